@@ -1,0 +1,13 @@
+add_library(tenon-headers INTERFACE)
+target_include_directories(tenon-headers INTERFACE
+                           $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+
+find_package(Threads REQUIRED)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_library(tenon SHARED ${sources})
+add_library(Tenon::tenon ALIAS tenon)
+target_include_directories(tenon PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(tenon PRIVATE TN_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tenon PUBLIC tenon-headers PRIVATE m ${CMAKE_DL_LIBS} Threads::Threads)
+set_target_properties(tenon PROPERTIES VERSION ${PROJECT_VERSION}
+                                       SOVERSION ${PROJECT_VERSION_MAJOR})

@@ -1,0 +1,63 @@
+/// A compiled model: a model with its backends, workloads and packed weights. It is specialised to
+/// each set of input shapes on first use, and keeps the most recent. Thread: any, several at once.
+#ifndef TENON_COMPILED_H
+#define TENON_COMPILED_H
+
+#include <tenon/model.h>
+
+typedef struct tn_compiled tn_compiled;
+
+/// Zero means the default throughout. All but `threads` is borrowed for the call.
+typedef struct tn_compile_options {
+    uint32_t struct_size;
+    uint32_t flags;         ///< TN_COMPILE_ bits.
+    uint32_t allow;         ///< TN_ALLOW_ bits.
+    uint32_t thread_count;  ///< Default: the CPUs that the process may use.
+    /// Backend ids in order of priority, with commas between. What they decline goes to the best
+    /// host backend and then the reference one, with a notice. Default: the planner chooses.
+    const char* backends;
+    /// The index, or part of the name, of the device of the first backend. Default: its first.
+    const char* device;
+    const char* const* options;  ///< Backends' own options, each "ID.KEY=VALUE".
+    uint32_t option_count;
+    uint32_t max_specialisations;  ///< How many are kept. Default: 8.
+    const tn_threads* threads;     ///< Replaces the built-in pool; outlives the compiled model.
+    const char* cache_directory;   ///< Where compiled artifacts are kept. Default: nowhere.
+    const void* tuning_data;       ///< Offered to each backend that takes tuning data.
+    size_t tuning_size;
+    tn_tuning_level tuning_level;
+} tn_compile_options;
+enum {
+    /// A node that the named backends decline is an error. With none named, so is a node that only
+    /// the reference backend takes.
+    TN_COMPILE_STRICT = 1 << 0,
+    /// Runs the graph as it was built: no folding, fusing of clamps or other rewrites.
+    TN_COMPILE_NO_REWRITES = 1 << 1,
+};
+
+/// Counts since compilation.
+typedef struct tn_compile_statistics {
+    uint32_t struct_size;
+    uint64_t specialisations;  ///< Graphs built and compiled.
+    uint64_t packs;            ///< Weights packed.
+    uint64_t pack_hits;        ///< Packed weights used again.
+    uint64_t packed_bytes;     ///< Held now.
+    uint64_t artifacts_made;
+    uint64_t artifact_hits;
+} tn_compile_statistics;
+
+/// Opens the backends. If the model's input shapes are fixed it also specialises it, so that a node
+/// that nothing can run fails here; otherwise that happens in a context. `options` may be NULL.
+TN_API tn_status tn_compile(tn_model* model, const tn_compile_options* options,
+                            tn_compiled** out_compiled, tn_message* why);
+TN_API void tn_compiled_release(tn_compiled* compiled);
+
+/// Set `out_statistics->struct_size` first.
+TN_API void tn_compiled_statistics(tn_compiled* compiled, tn_compile_statistics* out_statistics);
+
+/// Writes a backend's tuning data. Fails with `TN_NOT_FOUND` if the backend is not in use here, and
+/// with `TN_UNSUPPORTED` if it has none.
+TN_API tn_status tn_compiled_save_tuning(tn_compiled* compiled, const char* backend,
+                                         tn_writer* writer, tn_message* why);
+
+#endif

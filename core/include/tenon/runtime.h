@@ -1,0 +1,73 @@
+/// The runtime: a registry of plugins. Two runtimes share nothing. Thread: any, several at once.
+#ifndef TENON_RUNTIME_H
+#define TENON_RUNTIME_H
+
+#include <tenon/ops.h>
+#include <tenon/services.h>
+
+typedef struct tn_runtime tn_runtime;
+struct tn_plugin;
+
+/// Zero means the default throughout.
+typedef struct tn_runtime_options {
+    uint32_t struct_size;
+    uint32_t flags;  ///< TN_RUNTIME_ bits.
+    /// Plugin files or directories. They are searched first, then those in TENON_PLUGIN_PATH, then
+    /// the directory `tenon` beside libtenon. The first plugin with an id wins.
+    const char* const* plugin_paths;
+    uint32_t plugin_path_count;
+    tn_allocator* allocator;  ///< Outlives the runtime and all that is made from it.
+    /// Gets the notices of the core and its plugins, on any thread. Without it they are dropped.
+    void (*log)(void* user, tn_log_level level, const char* text);
+    void* log_user;
+} tn_runtime_options;
+enum {
+    TN_RUNTIME_NO_DISCOVERY = 1 << 0,  ///< Search `plugin_paths` only.
+};
+
+/// A plugin that was loaded, or a file that was rejected.
+typedef struct tn_plugin_info {
+    uint32_t struct_size;
+    const char* path;       ///< NULL for a plugin that is linked in.
+    const char* rejection;  ///< Why it was rejected, in which case the rest is zero; or NULL.
+    const char* id;
+    const char* description;
+    int32_t rank;
+    uint32_t flags;  ///< TN_BACKEND_ bits.
+    bool is_backend;
+    bool is_reader;
+} tn_plugin_info;
+
+/// The library's version, such as "1.0.0".
+TN_API const char* tn_version(void);
+
+/// "conv2d" and so on; NULL for an op that this library does not know.
+TN_API const char* tn_op_name(tn_op op);
+
+/// Creates a runtime and loads the plugins that it finds. A bad plugin is no failure: it is listed
+/// as rejected. `options` may be NULL.
+TN_API tn_status tn_runtime_create(const tn_runtime_options* options, tn_runtime** out_runtime,
+                                   tn_message* why);
+TN_API void tn_runtime_release(tn_runtime* runtime);
+
+/// Loads one more plugin file. Fails, with the reason, if it is rejected. `out_id` may be NULL; the
+/// id lives until the plugin is unloaded.
+TN_API tn_status tn_runtime_load_plugin(tn_runtime* runtime, const char* path, const char** out_id,
+                                        tn_message* why);
+/// Registers a plugin that is linked in: what its entry function returned.
+TN_API tn_status tn_runtime_register_plugin(tn_runtime* runtime, const struct tn_plugin* plugin,
+                                            tn_message* why);
+/// Removes a plugin from the registry, which frees its id. Its code stays loaded until the last
+/// model that uses it is released. Fails with `TN_NOT_FOUND`.
+TN_API tn_status tn_runtime_unload_plugin(tn_runtime* runtime, const char* id, tn_message* why);
+
+/// Entry `index` of the registry, in the order of discovery; NULL past the last. It lives until
+/// that plugin is unloaded or the runtime is released.
+TN_API const tn_plugin_info* tn_runtime_plugin(tn_runtime* runtime, uint32_t index);
+
+/// Describes a backend's device `index`, which may start its driver. Set `out_info->struct_size`
+/// first. Fails with `TN_NOT_FOUND` past the last; for index 0, `why` says why there is none.
+TN_API tn_status tn_runtime_device(tn_runtime* runtime, const char* id, uint32_t index,
+                                   tn_device_info* out_info, tn_message* why);
+
+#endif

@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(tenon-kit STATIC ${sources})
+add_library(Tenon::kit ALIAS tenon-kit)
+target_include_directories(tenon-kit PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(tenon-kit PUBLIC tenon-headers m)

@@ -1,0 +1,98 @@
+#include <tenon/kit/factory.h>
+
+/// Runs a row that has no factory of its own.
+typedef struct row_workload {
+    tn_kit_workload base;
+    const tn_kit_op* row;
+    const tn_node* node;
+} row_workload;
+
+static tn_status row_execute(const tn_workload* workload, const tn_execution* execution,
+                             tn_message* why) {
+    const row_workload* self = (const row_workload*)workload;
+    return self->row->run(self->node, execution, why);
+}
+
+static void row_requirements(const tn_workload* workload, tn_requirements* out_requirements) {
+    const row_workload* self = (const row_workload*)workload;
+    if (self->row->scratch_bytes) {
+        out_requirements->scratch_bytes = self->row->scratch_bytes(self->node);
+    }
+    if (self->row->flags & TN_KIT_ELIDABLE) out_requirements->flags = TN_WORKLOAD_ELIDABLE;
+}
+
+static const tn_iworkload row_vtable = {
+    .struct_size = sizeof row_vtable,
+    .execute = row_execute,
+    .destroy = tn_kit_workload_destroy,
+    .requirements = row_requirements,
+};
+
+static tn_status row_accepts(const tn_kit_op* row, tn_device* device, const tn_node* node,
+                             tn_message* why) {
+    if (row->supports) TN_TRY(row->supports(device, node, why));
+    if (node->has_clamp && node->op != TN_OP_CLAMP && !(row->flags & TN_KIT_CLAMPS)) {
+        return tn_decline(why, "no fused clamp on %s", node->op_name);
+    }
+    return TN_OK;
+}
+
+/// The first row that accepts `node`; or NULL, with the last row's reason in `why`.
+static const tn_kit_op* find_row(const tn_kit_op* ops, size_t count, tn_device* device,
+                                 const tn_node* node, tn_message* why) {
+    bool listed = false;
+    for (size_t i = 0; i < count; i++) {
+        if (ops[i].op != node->op) continue;
+        if (row_accepts(&ops[i], device, node, why) == TN_OK) return &ops[i];
+        listed = true;
+    }
+    if (!listed) tn_decline(why, "no %s kernel", node->op_name);
+    return NULL;
+}
+
+tn_status tn_kit_supports(const tn_kit_op* ops, size_t count, tn_device* device,
+                          const tn_node* node, tn_message* why) {
+    return find_row(ops, count, device, node, why) ? TN_OK : TN_UNSUPPORTED;
+}
+
+tn_status tn_kit_create(const tn_kit_op* ops, size_t count, tn_device* device, const tn_node* node,
+                        tn_workload** out_workload, tn_message* why) {
+    const tn_kit_op* row = find_row(ops, count, device, node, why);
+    if (!row) return TN_UNSUPPORTED;
+    if (row->create) return row->create(device, node, out_workload, why);
+    row_workload* self = tn_kit_workload_new(device, &row_vtable, sizeof *self, why);
+    if (!self) return TN_NO_MEMORY;
+    self->row = row;
+    self->node = node;
+    *out_workload = &self->base.base;
+    return TN_OK;
+}
+
+tn_status tn_kit_require_type(const tn_node* node, tn_dtype dtype, tn_message* why) {
+    for (uint32_t i = 0; i < node->input_count + node->output_count; i++) {
+        const tn_tensor* operand =
+            i < node->input_count ? node->inputs[i] : node->outputs[i - node->input_count];
+        if (!operand || (operand->dtype == dtype && !tn_is_quantized(operand))) continue;
+        return tn_decline(why, "%s%s operand; only %s is supported",
+                          tn_is_quantized(operand) ? "quantized " : "",
+                          tn_dtype_name(operand->dtype), tn_dtype_name(dtype));
+    }
+    return TN_OK;
+}
+
+void* tn_kit_workload_new(tn_device* device, const tn_iworkload* vtable, size_t bytes,
+                          tn_message* why) {
+    tn_kit_workload* self = device->host->allocate(device->host, bytes);
+    if (!self) {
+        tn_fail(why, TN_NO_MEMORY, "out of memory for a workload of %zu bytes", bytes);
+        return NULL;
+    }
+    self->base.vtable = vtable;
+    self->host = device->host;
+    return self;
+}
+
+void tn_kit_workload_destroy(tn_workload* workload) {
+    const tn_host* host = ((tn_kit_workload*)workload)->host;
+    host->release(host, workload);
+}

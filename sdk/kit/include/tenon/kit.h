@@ -1,0 +1,12 @@
+/// Optional helpers for writing a plugin. Link the static library tenon-kit.
+#ifndef TENON_KIT_H
+#define TENON_KIT_H
+
+#include <tenon/kit/factory.h>
+#include <tenon/kit/half.h>
+#include <tenon/kit/indexing.h>
+#include <tenon/kit/options.h>
+#include <tenon/kit/quantize.h>
+#include <tenon/plugin.h>
+
+#endif

@@ -1,0 +1,34 @@
+set(TENON_PYTHON "" CACHE FILEPATH "A Python with the packages of tests/requirements.txt")
+
+if(PKG_CONFIG_FOUND AND NOT CMAKE_CROSSCOMPILING)
+  pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+endif()
+if(NOT CMOCKA_FOUND)
+  message(STATUS "Leaving out the tests: they need libcmocka-dev and a native build")
+  return()
+endif()
+
+# tenon_add_c_test(NAME SOURCES file... [LIBRARIES target...]): a CMocka program.
+function(tenon_add_c_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(test_${name} ${arg_SOURCES})
+  target_link_libraries(test_${name} PRIVATE tenon tenon-kit PkgConfig::CMOCKA ${arg_LIBRARIES})
+  set_target_properties(test_${name} PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  add_test(NAME ${name} COMMAND test_${name})
+  set_tests_properties(${name} PROPERTIES LABELS c)
+endfunction()
+
+# tenon_add_python_test(NAME PATH): a pytest file or folder, which drives the built programs.
+function(tenon_add_python_test name path)
+  if(NOT TENON_PYTHON)
+    message(STATUS "Leaving out the test ${name}: TENON_PYTHON is not set")
+    return()
+  endif()
+  add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+           COMMAND ${TENON_PYTHON} -B -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/${path})
+  set_tests_properties(${name} PROPERTIES LABELS python
+                       ENVIRONMENT TENON_BUILD=${PROJECT_BINARY_DIR})
+endfunction()
+
+tenon_add_subdirectories()
