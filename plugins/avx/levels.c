@@ -1,0 +1,38 @@
+// This file is compiled for the baseline x86-64, so that detection runs anywhere.
+#include <cpuid.h>
+
+#include "level.h"
+#include "stream_kernels.h"
+
+/// The compiler's checks include that the operating system saves the registers.
+static bool has_avx2(void) {
+    unsigned eax = 0;
+    unsigned ebx = 0;
+    unsigned ecx = 0;
+    unsigned edx = 0;
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+           __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+}
+
+static bool has_avx512(void) {
+    return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+}
+
+extern const cpu_stream_kernels cpu_stream_kernels_avx2, cpu_stream_kernels_avx512;
+
+const cpu_level cpu_levels[] = {
+    {
+        .name = "avx2",
+        .instructions = "AVX2, FMA and F16C",
+        .is_available = has_avx2,
+        .stream = &cpu_stream_kernels_avx2,
+    },
+    {
+        .name = "avx512",
+        .instructions = "AVX-512 F, BW, DQ and VL",
+        .is_available = has_avx512,
+        .stream = &cpu_stream_kernels_avx512,
+    },
+};
+const size_t cpu_level_count = TN_COUNT(cpu_levels);

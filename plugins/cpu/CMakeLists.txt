@@ -1,0 +1,7 @@
+# The algorithms, which are compiled once and for the baseline CPU. kernels/ is compiled for each
+# level instead: see Levels.cmake.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/cpu/kernels/")
+add_library(tenon-cpu STATIC ${sources})
+target_include_directories(tenon-cpu PUBLIC .)
+target_link_libraries(tenon-cpu PUBLIC Tenon::kit)

@@ -1,0 +1,97 @@
+#include "backend.h"
+
+#include <string.h>
+
+#include "device.h"
+#include "grouping.h"
+
+extern const cpu_op_table cpu_movement_ops;
+
+/// A node goes to the first table that accepts it.
+static const cpu_op_table* const op_tables[] = {
+    &cpu_movement_ops,
+};
+
+/// The best level up to index `cap` that this CPU has; or NULL, with the reason.
+static const cpu_level* best_level(size_t cap, tn_message* why) {
+    for (size_t i = cap + 1; i-- > 0;) {
+        if (cpu_levels[i].is_available()) return &cpu_levels[i];
+    }
+    tn_fail(why, TN_NOT_FOUND, "it needs a CPU with %s, which this one lacks",
+            cpu_levels[0].instructions);
+    return NULL;
+}
+
+tn_status cpu_describe_device(const tn_host* host, uint32_t index, tn_device_info* out_info,
+                              tn_message* why) {
+    (void)host;
+    if (index > 0) return tn_fail(why, TN_NOT_FOUND, "the CPU is the only device");
+    const cpu_level* level = best_level(cpu_level_count - 1, why);
+    if (!level) return TN_NOT_FOUND;
+    snprintf(out_info->name, sizeof out_info->name, "CPU (%s)", level->instructions);
+    snprintf(out_info->driver, sizeof out_info->driver, "%s", level->name);
+    return TN_OK;
+}
+
+static tn_status read_options(const tn_host* host, cpu_device* device, tn_message* why) {
+    const char* names[CPU_MAX_LEVELS];
+    for (size_t i = 0; i < cpu_level_count; i++) names[i] = cpu_levels[i].name;
+    int32_t cap = (int32_t)cpu_level_count - 1;
+    TN_TRY(tn_kit_option_choice(host, "isa", names, cpu_level_count, &cap, why));
+    device->level = best_level((size_t)cap, why);
+    if (!device->level) return TN_NOT_FOUND;
+    device->fuse = 1;
+    TN_TRY(tn_kit_option_integer(host, "fuse", 0, 1, &device->fuse, why));
+    return TN_OK;
+}
+
+tn_status cpu_open_device(const tn_host* host, uint32_t index, tn_device** out_device,
+                          tn_message* why) {
+    if (index > 0) return tn_fail(why, TN_NOT_FOUND, "the CPU is the only device");
+    cpu_device settings = {.base.host = host};
+    TN_TRY(read_options(host, &settings, why));
+    cpu_device* device = host->allocate(host, sizeof *device);
+    if (!device) return tn_fail(why, TN_NO_MEMORY, "out of memory for a device");
+    *device = settings;
+    *out_device = &device->base;
+    return TN_OK;
+}
+
+void cpu_close_device(tn_device* device) {
+    device->host->release(device->host, device);
+}
+
+static bool lists_op(const cpu_op_table* table, tn_op op) {
+    for (size_t i = 0; i < table->count; i++) {
+        if (table->ops[i].op == op) return true;
+    }
+    return false;
+}
+
+/// The first table that accepts `node`; or NULL, with the last one's reason in `why`.
+static const cpu_op_table* find_table(tn_device* device, const tn_node* node, tn_message* why) {
+    bool listed = false;
+    for (size_t i = 0; i < TN_COUNT(op_tables); i++) {
+        const cpu_op_table* table = op_tables[i];
+        if (!lists_op(table, node->op)) continue;
+        if (tn_kit_supports(table->ops, table->count, device, node, why) == TN_OK) return table;
+        listed = true;
+    }
+    if (!listed) tn_decline(why, "no %s kernel", node->op_name);
+    return NULL;
+}
+
+tn_status cpu_supports(tn_device* device, const tn_node* node, tn_message* why) {
+    return find_table(device, node, why) ? TN_OK : TN_UNSUPPORTED;
+}
+
+tn_status cpu_create_workload(tn_device* device, const tn_node* node, tn_workload** out_workload,
+                              tn_message* why) {
+    const cpu_op_table* table = find_table(device, node, why);
+    if (!table) return TN_UNSUPPORTED;
+    return tn_kit_create(table->ops, table->count, device, node, out_workload, why);
+}
+
+const void* cpu_extension(const char* id) {
+    return strcmp(id, TN_EXTENSION_GROUPING) == 0 ? &cpu_grouping : NULL;
+}

@@ -1,0 +1,25 @@
+/// The CPU as a device, and the tables of ops that run on it.
+#ifndef TENON_CPU_DEVICE_H
+#define TENON_CPU_DEVICE_H
+
+#include <tenon/kit.h>
+
+#include "level.h"
+
+typedef struct cpu_device {
+    tn_device base;
+    const cpu_level* level;
+    int64_t fuse;  ///< The option `fuse`; 0 makes each node a workload of its own.
+} cpu_device;
+
+static inline const cpu_level* cpu_level_of(const tn_device* device) {
+    return ((const cpu_device*)device)->level;
+}
+
+/// The rows of one family of ops. backend.c lists the tables.
+typedef struct cpu_op_table {
+    const tn_kit_op* ops;
+    size_t count;
+} cpu_op_table;
+
+#endif

@@ -1,0 +1,240 @@
+#include "grouping.h"
+
+#define NONE (-1)
+
+/// One node's reading of one tensor.
+typedef struct use {
+    int32_t node;
+    int32_t next;  ///< The tensor's next use, or NONE.
+} use;
+
+typedef struct node_state {
+    int32_t group;   ///< The seed of its group, or NONE.
+    int32_t next;    ///< The members of a finished group form a ring.
+    int32_t reach;   ///< The last node of any finished group that spans this position.
+    uint32_t visit;  ///< The search that saw it last.
+} node_state;
+
+struct cpu_match {
+    const tn_graph* graph;
+    int32_t* producers;   ///< By tensor id.
+    int32_t* first_uses;  ///< By tensor id.
+    use* uses;
+    node_state* nodes;
+    int32_t* pending;  ///< The stack of a search.
+    uint32_t search;
+    size_t size;
+    int32_t members[CPU_GROUP_MAX_NODES];  ///< The first is the seed.
+};
+
+static void index_graph(cpu_match* self) {
+    const tn_graph* graph = self->graph;
+    for (uint32_t id = 0; id < graph->tensor_id_limit; id++) {
+        self->producers[id] = NONE;
+        self->first_uses[id] = NONE;
+    }
+    int32_t use_count = 0;
+    for (int32_t i = (int32_t)graph->node_count - 1; i >= 0; i--) {
+        const tn_node* node = graph->nodes[i];
+        self->nodes[i] = (node_state){.group = NONE, .next = i, .reach = i};
+        for (uint32_t k = 0; k < node->output_count; k++) self->producers[node->outputs[k]->id] = i;
+        for (uint32_t k = 0; k < node->input_count; k++) {
+            if (!node->inputs[k]) continue;
+            int32_t* first = &self->first_uses[node->inputs[k]->id];
+            self->uses[use_count] = (use){i, *first};
+            *first = use_count++;
+        }
+    }
+}
+
+/// The result is one block, for the host's `release`.
+static cpu_match* match_new(const tn_host* host, const tn_graph* graph, tn_message* why) {
+    size_t use_count = 0;
+    for (uint32_t i = 0; i < graph->node_count; i++) use_count += graph->nodes[i]->input_count;
+    const size_t ids = graph->tensor_id_limit;
+    cpu_match* self =
+        host->allocate(host, sizeof *self + 2 * ids * sizeof(int32_t) + use_count * sizeof(use) +
+                                 graph->node_count * (sizeof(node_state) + sizeof(int32_t)));
+    if (!self) {
+        tn_fail(why, TN_NO_MEMORY, "out of memory for an index of %u nodes", graph->node_count);
+        return NULL;
+    }
+    self->graph = graph;
+    self->producers = (int32_t*)(self + 1);
+    self->first_uses = self->producers + ids;
+    self->pending = self->first_uses + ids;
+    self->uses = (use*)(self->pending + graph->node_count);
+    self->nodes = (node_state*)(self->uses + use_count);
+    index_graph(self);
+    return self;
+}
+
+static bool is_member(const cpu_match* self, int32_t index) {
+    return self->nodes[index].group == self->members[0];
+}
+
+/// The node at `index`, unless it is in another group.
+static const tn_node* visible_node(const cpu_match* self, int32_t index) {
+    if (index == NONE || (self->nodes[index].group != NONE && !is_member(self, index))) return NULL;
+    return self->graph->nodes[index];
+}
+
+const tn_node* cpu_match_producer(const cpu_match* match, const tn_tensor* tensor) {
+    return tensor ? visible_node(match, match->producers[tensor->id]) : NULL;
+}
+
+const tn_node* cpu_match_consumer(const cpu_match* match, const tn_tensor* tensor,
+                                  size_t position) {
+    int32_t previous = NONE;
+    for (int32_t at = match->first_uses[tensor->id]; at != NONE; at = match->uses[at].next) {
+        const int32_t index = match->uses[at].node;
+        const tn_node* node = visible_node(match, index);
+        if (node && index != previous && position-- == 0) return node;
+        previous = index;
+    }
+    return NULL;
+}
+
+const tn_node* cpu_match_only_consumer(const cpu_match* match, const tn_tensor* tensor) {
+    const int32_t first = match->first_uses[tensor->id];
+    if (first == NONE) return NULL;
+    uint32_t count = 0;
+    for (int32_t at = first; at != NONE; at = match->uses[at].next) {
+        count += match->uses[at].node == match->uses[first].node;
+    }
+    return count == tensor->use_count ? visible_node(match, match->uses[first].node) : NULL;
+}
+
+bool cpu_match_escapes(const cpu_match* match, const tn_tensor* tensor) {
+    uint32_t count = 0;
+    for (int32_t at = match->first_uses[tensor->id]; at != NONE; at = match->uses[at].next) {
+        count += is_member(match, match->uses[at].node);
+    }
+    return count < tensor->use_count;
+}
+
+/// Queues the node at `index` with the rest of its group, unless this search has seen them.
+static void enqueue(cpu_match* self, int32_t index, size_t* depth) {
+    for (; self->nodes[index].visit != self->search; index = self->nodes[index].next) {
+        self->nodes[index].visit = self->search;
+        self->pending[(*depth)++] = index;
+    }
+}
+
+/// Whether a path leaves the group and comes back. Entering a finished group is entering all of it.
+static bool has_cycle(cpu_match* self) {
+    size_t depth = 0;
+    int32_t horizon = 0;
+    self->search++;
+    for (size_t i = 0; i < self->size; i++) {
+        enqueue(self, self->members[i], &depth);
+        if (self->members[i] > horizon) horizon = self->members[i];
+    }
+    // A path runs backwards only inside a finished group, so none returns from beyond this.
+    while (self->nodes[horizon].reach > horizon) horizon = self->nodes[horizon].reach;
+    while (depth > 0) {
+        const int32_t from = self->pending[--depth];
+        const tn_node* node = self->graph->nodes[from];
+        for (uint32_t k = 0; k < node->output_count; k++) {
+            int32_t at = self->first_uses[node->outputs[k]->id];
+            for (; at != NONE && self->uses[at].node <= horizon; at = self->uses[at].next) {
+                if (is_member(self, self->uses[at].node) && !is_member(self, from)) return true;
+                enqueue(self, self->uses[at].node, &depth);
+            }
+        }
+    }
+    return false;
+}
+
+bool cpu_match_take(cpu_match* match, const tn_node* node) {
+    if (!node || match->size == CPU_GROUP_MAX_NODES) return false;
+    const int32_t index = match->producers[node->outputs[0]->id];
+    if (match->nodes[index].group != NONE) return false;
+    match->members[match->size++] = index;
+    match->nodes[index].group = match->members[0];
+    if (!has_cycle(match)) return true;
+    cpu_match_rewind(match, match->size - 1);
+    return false;
+}
+
+bool cpu_match_has(const cpu_match* match, const tn_node* node) {
+    return node && is_member(match, match->producers[node->outputs[0]->id]);
+}
+
+size_t cpu_match_size(const cpu_match* match) {
+    return match->size;
+}
+
+void cpu_match_rewind(cpu_match* match, size_t size) {
+    while (match->size > size) match->nodes[match->members[--match->size]].group = NONE;
+}
+
+/// Leaves the members of the pattern's group at `seed` in `self`; there are none if it has none.
+static void try_pattern(cpu_match* self, const cpu_pattern* pattern, tn_device* device,
+                        int32_t seed) {
+    self->members[0] = seed;
+    self->size = 1;
+    self->nodes[seed].group = seed;
+    if (!pattern->match(device, self, self->graph->nodes[seed]) || self->size < 2) {
+        cpu_match_rewind(self, 0);
+    }
+}
+
+static void finish_group(cpu_match* self, int32_t* groups) {
+    int32_t first = INT32_MAX;
+    int32_t last = 0;
+    for (size_t i = 0; i < self->size; i++) {
+        const int32_t index = self->members[i];
+        groups[index] = self->members[0];
+        self->nodes[index].next = self->members[(i + 1) % self->size];
+        if (index < first) first = index;
+        if (index > last) last = index;
+    }
+    for (int32_t index = first; index < last; index++) {
+        if (self->nodes[index].reach < last) self->nodes[index].reach = last;
+    }
+}
+
+static tn_status group_partition(tn_device* device, const tn_graph* partition, int32_t* groups,
+                                 tn_message* why) {
+    if (!((const cpu_device*)device)->fuse) return TN_OK;
+    cpu_match* match = match_new(device->host, partition, why);
+    if (!match) return TN_NO_MEMORY;
+    for (const cpu_pattern* const* pattern = cpu_patterns; *pattern; pattern++) {
+        for (int32_t seed = 0; seed < (int32_t)partition->node_count; seed++) {
+            if (match->nodes[seed].group != NONE) continue;
+            try_pattern(match, *pattern, device, seed);
+            finish_group(match, groups);
+        }
+    }
+    device->host->release(device->host, match);
+    return TN_OK;
+}
+
+/// The first pattern that takes the whole of the graph, or NULL.
+static const cpu_pattern* find_pattern(cpu_match* match, tn_device* device) {
+    for (const cpu_pattern* const* pattern = cpu_patterns; *pattern; pattern++) {
+        for (int32_t seed = 0; seed < (int32_t)match->graph->node_count; seed++) {
+            try_pattern(match, *pattern, device, seed);
+            if (match->size == match->graph->node_count) return *pattern;
+            cpu_match_rewind(match, 0);
+        }
+    }
+    return NULL;
+}
+
+static tn_status create_group(tn_device* device, const tn_graph* group, tn_workload** out_workload,
+                              tn_message* why) {
+    cpu_match* match = match_new(device->host, group, why);
+    if (!match) return TN_NO_MEMORY;
+    const cpu_pattern* pattern = find_pattern(match, device);
+    device->host->release(device->host, match);
+    if (!pattern) return tn_decline(why, "no fused kernel takes these %u nodes", group->node_count);
+    return pattern->create(device, group, out_workload, why);
+}
+
+const tn_grouping_extension cpu_grouping = {
+    .struct_size = sizeof cpu_grouping,
+    .group = group_partition,
+    .create_workload = create_group,
+};

@@ -1,0 +1,11 @@
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  return()
+endif()
+include(../cpu/Levels.cmake)
+
+add_library(tenon-neon-levels STATIC levels.c)
+target_link_libraries(tenon-neon-levels PUBLIC tenon-cpu)
+tenon_add_cpu_level(tenon-neon-levels armv8 PORTABLE FLAGS -march=armv8-a)
+
+tenon_add_plugin(neon DIRECTORY ${TENON_PLUGIN_DIRECTORY} SOURCES entry.c)
+target_link_libraries(tenon-neon PRIVATE tenon-cpu tenon-neon-levels)

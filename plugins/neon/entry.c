@@ -1,0 +1,10 @@
+#include "backend.h"
+
+const tn_plugin* tn_plugin_entry(void) {
+    static const tn_plugin plugin = {
+        CPU_BACKEND,
+        .id = "neon",
+        .description = "AArch64 CPUs, with NEON",
+    };
+    return &plugin;
+}

@@ -1,0 +1,45 @@
+// This file is compiled for the baseline AArch64, so that detection runs anywhere.
+#include <asm/hwcap.h>
+#include <sys/auxv.h>
+
+#include "level.h"
+#include "stream_kernels.h"
+
+static bool has_neon(void) {
+    return getauxval(AT_HWCAP) & HWCAP_ASIMD;
+}
+
+static bool has_dot_product(void) {
+    return has_neon() && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP);
+}
+
+static bool has_i8mm(void) {
+    return has_dot_product() && (getauxval(AT_HWCAP2) & HWCAP2_I8MM);
+}
+
+extern const cpu_stream_kernels cpu_stream_kernels_armv8;
+
+/// The later levels add only integer instructions, so all share the float kernels.
+#define FLOAT_KERNELS .stream = &cpu_stream_kernels_armv8
+
+const cpu_level cpu_levels[] = {
+    {
+        .name = "armv8",
+        .instructions = "NEON",
+        .is_available = has_neon,
+        FLOAT_KERNELS,
+    },
+    {
+        .name = "dot",
+        .instructions = "NEON with dot product",
+        .is_available = has_dot_product,
+        FLOAT_KERNELS,
+    },
+    {
+        .name = "i8mm",
+        .instructions = "NEON with dot product and i8mm",
+        .is_available = has_i8mm,
+        FLOAT_KERNELS,
+    },
+};
+const size_t cpu_level_count = TN_COUNT(cpu_levels);
