@@ -38,6 +38,10 @@ enum {
     TN_UNARY_EXPM1 = 26,
     TN_UNARY_LOG1P = 27,
     TN_UNARY_NOT = 28,  ///< Logical on bool, bitwise on integers.
+    /// The integer LSTMs' functions, in gemmlowp's 16-bit fixed point. x is i16 with a scale of
+    /// 2^-9 to 2^-15, y is i16 with a scale of 2^-15, and both zero points are 0.
+    TN_UNARY_FIXED_SIGMOID = 29,
+    TN_UNARY_FIXED_TANH = 30,
 };
 
 /// TN_OP_BINARY: a, b -> y, all of one type; takes a clamp. On quantized tensors with
