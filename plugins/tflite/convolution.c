@@ -1,0 +1,323 @@
+// Convolutions, matrix products, pooling and resizing.
+#include <math.h>
+
+#include "builtins.h"
+
+/// Where an op's options keep the geometry of its window. Arrays go outermost axis first, and 0
+/// means that there is no such field: field 0 is always the padding.
+typedef struct window_fields {
+    uint32_t axes;
+    int strides[3];
+    int dilations[3];
+    int activation;
+} window_fields;
+
+static const window_fields conv_2d_fields = {2, {2, 1}, {5, 4}, 3};
+static const window_fields depthwise_fields = {2, {2, 1}, {6, 5}, 4};
+static const window_fields conv_3d_fields = {3, {1, 3, 2}, {5, 7, 6}, 4};
+static const window_fields transpose_conv_fields = {2, {2, 1}, {0}, 3};
+static const window_fields pool_fields = {2, {2, 1}, {0}, 5};
+enum { WINDOW_PADDING = 0, POOL_WIDTH = 3, POOL_HEIGHT = 4 };
+
+static tn_conv_desc read_steps(tfl_op* op, const window_fields* fields) {
+    tn_conv_desc desc = {sizeof desc, 1, {1, 1, 1}, {1, 1, 1}};
+    for (uint32_t axis = 0; axis < fields->axes; axis++) {
+        desc.strides[axis] = fb_int(op->source.options, fields->strides[axis]);
+        if (fields->dilations[axis]) {
+            desc.dilations[axis] = fb_int_or(op->source.options, fields->dilations[axis], 1);
+        }
+    }
+    return desc;
+}
+
+/// The extent of a dilated window.
+static int64_t reach(const tn_conv_desc* desc, uint32_t axis, int64_t window) {
+    return (window - 1) * desc->dilations[axis] + 1;
+}
+
+/// Sets the padding of `axes` spatial axes of these sizes. An odd total leaves more at the end.
+static void pad_window(tfl_op* op, int padding, uint32_t axes, const int64_t* sizes,
+                       const int64_t* window, tn_conv_desc* desc) {
+    if (padding != TFL_PADDING_SAME && padding != TFL_PADDING_VALID) {
+        tfl_reject(op, "padding %d is neither SAME nor VALID", padding);
+    }
+    for (uint32_t axis = 0; axis < axes && !tfl_failed(op); axis++) {
+        const int64_t stride = desc->strides[axis];
+        if (stride < 1 || desc->dilations[axis] < 1 || window[axis] < 1 || sizes[axis] < 0 ||
+            window[axis] > INT32_MAX / desc->dilations[axis]) {
+            tfl_reject(op, "a window of %lld has stride %lld and dilation %d over a size of %lld",
+                       (long long)window[axis], (long long)stride, desc->dilations[axis],
+                       (long long)sizes[axis]);
+        } else if (padding == TFL_PADDING_SAME && sizes[axis] > 0) {
+            const int64_t last_start = (sizes[axis] - 1) / stride * stride;
+            const int64_t total = last_start + reach(desc, axis, window[axis]) - sizes[axis];
+            desc->pad_before[axis] = (int32_t)(total > 0 ? total / 2 : 0);
+            desc->pad_after[axis] = (int32_t)(total > 0 ? total - total / 2 : 0);
+        }
+    }
+}
+
+/// Adds a node whose first two inputs are multiplied and summed. TFLite's per-channel kernels
+/// derive a multiplier all in double; the others round the product of the two scales to f32 first.
+static const tn_tensor* accumulate(tfl_op* op, tn_node node, bool in_double) {
+    const tn_tensor* x = node.inputs[0];
+    const tn_tensor* weights = node.inputs[1];
+    const tn_tensor y = tfl_output_type(op, 0);
+    if (tn_dtype_is_float(x->dtype)) return tn_build_node(op->builder, &node, &y);
+    if (!tfl_is_quantizable(y.dtype)) {
+        // BATCH_MATMUL alone defines a wide result as the plain accumulator.
+        if (node.op == TN_OP_MATMUL) return tn_build_node(op->builder, &node, &y);
+        return tfl_refuse(op, "an %s output from integers", tn_dtype_name(y.dtype));
+    }
+    if (x->scale == 0 || !tn_is_quantized(weights) || y.scale == 0) {
+        return tfl_reject(op, "its integer input, weights and output each need a scale");
+    }
+    const int64_t count = weights->channel_scales ? weights->dims[weights->channel_axis] : 1;
+    double* multipliers = tfl_allocate(op->emitter, count, sizeof *multipliers);
+    for (int64_t channel = 0; multipliers && channel < count; channel++) {
+        const double product = (double)x->scale * tn_scale_at(weights, channel);
+        multipliers[channel] = (in_double ? product : (float)product) / y.scale;
+    }
+    node.multipliers = multipliers;
+    node.multiplier_count = (uint32_t)count;
+    return tn_build_node(op->builder, &node, &y);
+}
+
+static const tn_tensor* bias_for(tfl_op* op, const tn_tensor* x, uint32_t index) {
+    const tn_tensor* bias = tfl_weights_for(op->builder, x, tfl_optional_input(op, index));
+    if (!bias || bias->rank == 1) return bias;
+    const int64_t count = tn_tensor_count(bias);
+    return tn_build_reshape(op->builder, bias, 1, &count);
+}
+
+const tn_tensor* tfl_convolution(tfl_op* op) {
+    const bool is_depthwise = op->kind == TN_OP_DEPTHWISE_CONV2D;
+    const window_fields* fields = is_depthwise ? &depthwise_fields : &conv_2d_fields;
+    if (op->kind == TN_OP_CONV3D) fields = &conv_3d_fields;
+    const uint32_t rank = fields->axes + 2;
+    const tn_tensor* x = tfl_ranked_input(op, 0, rank);
+    const tn_tensor* weights = tfl_weights_for(op->builder, x, tfl_ranked_input(op, 1, rank));
+    if (op->kind == TN_OP_CONV3D) {
+        weights = tn_build_transpose(op->builder, weights, rank, (const int32_t[]){4, 0, 1, 2, 3});
+    }
+    tn_conv_desc desc = read_steps(op, fields);
+    pad_window(op, fb_byte(op->source.options, WINDOW_PADDING), fields->axes, x->dims + 1,
+               weights->dims + 1, &desc);
+    if (!is_depthwise && tn_tensor_channels(weights) > 0) {
+        desc.groups = (int32_t)(tn_tensor_channels(x) / tn_tensor_channels(weights));
+    }
+    const tn_tensor* inputs[] = {x, weights, bias_for(op, x, 2)};
+    tn_node node = tn_node_of(op->kind, &desc, 3, inputs);
+    tfl_fuse_activation(op, fields->activation, &node);
+    return accumulate(op, node, x->dtype != TN_U8);
+}
+
+/// Sets what a transposed convolution crops from its full result to give `sizes`. It starts where
+/// the forward convolution of that result would.
+static void crop_to(tfl_op* op, int padding, const tn_tensor* x, const int64_t* sizes,
+                    const int64_t* window, tn_conv_desc* desc) {
+    const uint32_t axes = x->rank - 2;
+    if (tfl_failed(op)) return;
+    pad_window(op, padding, axes, sizes, window, desc);
+    for (uint32_t axis = 0; axis < axes && !tfl_failed(op); axis++) {
+        const double full = (double)(x->dims[axis + 1] - 1) * desc->strides[axis] +
+                            (double)reach(desc, axis, window[axis]);
+        const double after = full - desc->pad_before[axis] - (double)sizes[axis];
+        if (fabs(after) > INT32_MAX) {
+            tfl_reject(op, "output size %lld does not fit the input", (long long)sizes[axis]);
+            return;
+        }
+        desc->pad_after[axis] = (int32_t)after;
+    }
+}
+
+const tn_tensor* tfl_transpose_conv(tfl_op* op) {
+    const tfl_ints shape = tfl_input_ints(op, 0, 4);
+    const tn_tensor* x = tfl_ranked_input(op, 2, 4);
+    const tn_tensor* weights = tfl_weights_for(op->builder, x, tfl_ranked_input(op, 1, 4));
+    tn_conv_desc desc = read_steps(op, &transpose_conv_fields);
+    if (tfl_failed(op)) return NULL;
+    crop_to(op, fb_byte(op->source.options, WINDOW_PADDING), x, shape.at + 1, weights->dims + 1,
+            &desc);
+    const tn_tensor* inputs[] = {x, weights, bias_for(op, x, 3)};
+    tn_node node = tn_node_of(TN_OP_TRANSPOSE_CONV2D, &desc, 3, inputs);
+    tfl_fuse_activation(op, transpose_conv_fields.activation, &node);
+    return accumulate(op, node, x->dtype != TN_U8);
+}
+
+const tn_tensor* tfl_mediapipe_transpose_conv(tfl_op* op) {
+    // The options are a C struct, whose padding counts from 1.
+    struct {
+        int32_t padding;
+        int32_t stride_w;
+        int32_t stride_h;
+    } options;
+    if (op->source.custom_options.size < sizeof options) {
+        return tfl_reject(op, "its options lack the padding and strides");
+    }
+    memcpy(&options, op->source.custom_options.data, sizeof options);
+    const tn_tensor* x = tfl_ranked_input(op, 0, 4);
+    const tn_tensor* weights = tfl_weights_for(op->builder, x, tfl_ranked_input(op, 1, 4));
+    tn_conv_desc desc = {sizeof desc, 1, {options.stride_h, options.stride_w, 1}, {1, 1, 1}};
+    if (options.padding != 1 + TFL_PADDING_SAME && options.padding != 1 + TFL_PADDING_VALID) {
+        return tfl_reject(op, "padding %d is neither SAME nor VALID", options.padding);
+    }
+    for (uint32_t axis = 0; axis < 2 && options.padding == 1 + TFL_PADDING_SAME; axis++) {
+        if (desc.strides[axis] < 1) return tfl_reject(op, "stride %d", desc.strides[axis]);
+        const int64_t total =
+            weights->dims[axis + 1] - (x->dims[axis + 1] - 1) % desc.strides[axis] - 1;
+        desc.pad_before[axis] = (int32_t)(total > 0 ? total / 2 : 0);
+        desc.pad_after[axis] = (int32_t)(total > 0 ? total - total / 2 : 0);
+    }
+    const tn_tensor* inputs[] = {x, weights, bias_for(op, x, 2)};
+    return accumulate(op, tn_node_of(TN_OP_TRANSPOSE_CONV2D, &desc, 3, inputs), true);
+}
+
+/// A forward convolution with the mirrored filter, over the input with zeros between its elements.
+const tn_tensor* tfl_transpose_conv_3d(tfl_op* op) {
+    tn_builder* builder = op->builder;
+    const tfl_ints shape = tfl_input_ints(op, 0, 5);
+    const tn_tensor* filter = tfl_ranked_input(op, 1, 5);
+    const tn_tensor* x = tfl_ranked_input(op, 2, 5);
+    tn_conv_desc desc = read_steps(op, &conv_3d_fields);
+    if (tfl_failed(op)) return NULL;
+    crop_to(op, fb_byte(op->source.options, WINDOW_PADDING), x, shape.at + 1, filter->dims, &desc);
+    for (uint32_t axis = 0; axis < 3 && !tfl_failed(op); axis++) {
+        x = tfl_spread(op, x, axis + 1, desc.strides[axis], NULL);
+        const int64_t overlap = reach(&desc, axis, filter->dims[axis]) - 1;
+        desc.strides[axis] = 1;
+        desc.pad_before[axis] = (int32_t)(overlap - desc.pad_before[axis]);
+        desc.pad_after[axis] = (int32_t)(overlap - desc.pad_after[axis]);
+    }
+    const tn_reverse_desc spatial = {sizeof spatial, 0x7};
+    filter = tn_build_op(builder, TN_OP_REVERSE, &spatial, 1, &filter);
+    filter = tn_build_transpose(builder, filter, 5, (const int32_t[]){3, 0, 1, 2, 4});
+    const tn_tensor* inputs[] = {x, filter, bias_for(op, x, 3)};
+    tn_node node = tn_node_of(TN_OP_CONV3D, &desc, 3, inputs);
+    tfl_fuse_activation(op, conv_3d_fields.activation, &node);
+    return accumulate(op, node, true);
+}
+
+const tn_tensor* tfl_fully_connected(tfl_op* op) {
+    enum { ACTIVATION, WEIGHTS_FORMAT, KEEP_NUM_DIMS, QUANT_SPEC = 5 };
+    const fb_table options = op->source.options;
+    if (fb_byte(options, WEIGHTS_FORMAT) != 0) {
+        return tfl_refuse(op, "weights_format %d is not supported; only DEFAULT is",
+                          fb_byte(options, WEIGHTS_FORMAT));
+    }
+    if (fb_list(options, QUANT_SPEC, 1).count) return tfl_refuse(op, "quant_spec is not supported");
+    const tn_tensor* x = tfl_input(op, 0);
+    const tn_tensor* weights = tfl_weights_for(op->builder, x, tfl_ranked_input(op, 1, 2));
+    const int64_t depth = weights->dims[1];
+    if (!fb_byte(options, KEEP_NUM_DIMS) && depth > 0 && (x->rank != 2 || x->dims[1] != depth)) {
+        x = tn_build_reshape(op->builder, x, 2, (int64_t[]){tn_tensor_count(x) / depth, depth});
+    }
+    const tn_tensor* inputs[] = {x, weights, bias_for(op, x, 2)};
+    tn_node node = tn_node_of(TN_OP_FULLY_CONNECTED, NULL, 3, inputs);
+    tfl_fuse_activation(op, ACTIVATION, &node);
+    return accumulate(op, node, weights->channel_scales != NULL);
+}
+
+const tn_tensor* tfl_batch_matmul(tfl_op* op) {
+    enum { ADJ_X, ADJ_Y };
+    const fb_table options = op->source.options;
+    const tn_matmul_desc desc = {sizeof desc, fb_byte(options, ADJ_X) != 0,
+                                 fb_byte(options, ADJ_Y) != 0};
+    const tn_tensor* a = tfl_input(op, 0);
+    const tn_tensor* inputs[] = {a, tfl_weights_for(op->builder, a, tfl_input(op, 1))};
+    return accumulate(op, tn_node_of(TN_OP_MATMUL, &desc, 2, inputs), false);
+}
+
+const tn_tensor* tfl_pool(tfl_op* op) {
+    const fb_table options = op->source.options;
+    const tn_tensor type = tfl_output_type(op, 0);
+    const tn_tensor* x = tfl_ranked_input(op, 0, 4);
+    // The kernels work on raw values, and take the activation's bounds from the output.
+    if (x->dtype == type.dtype) x = tfl_relabel(op->builder, x, &type);
+    const int64_t window[] = {fb_int(options, POOL_HEIGHT), fb_int(options, POOL_WIDTH)};
+    tn_conv_desc steps = read_steps(op, &pool_fields);
+    pad_window(op, fb_byte(options, WINDOW_PADDING), 2, x->dims + 1, window, &steps);
+    tn_pool_desc desc = {sizeof desc, op->kind, {(int32_t)window[0], (int32_t)window[1], 1}};
+    memcpy(desc.strides, steps.strides, sizeof desc.strides);
+    memcpy(desc.dilations, steps.dilations, sizeof desc.dilations);
+    memcpy(desc.pad_before, steps.pad_before, sizeof desc.pad_before);
+    memcpy(desc.pad_after, steps.pad_after, sizeof desc.pad_after);
+    tn_node node = tn_node_of(TN_OP_POOL2D, &desc, 1, &x);
+    tfl_fuse_activation(op, pool_fields.activation, &node);
+    return tn_build_node(op->builder, &node, NULL);
+}
+
+/// One axis of a nearest-neighbour resize.
+typedef struct nearest_axis {
+    int64_t in;
+    int64_t out;
+    bool align_corners;
+    bool half_pixel;
+} nearest_axis;
+
+/// The element that TFLite takes for output `index`. It computes in f32.
+static int64_t tflite_nearest(nearest_axis axis, int64_t index) {
+    const int64_t ends = axis.align_corners && axis.out > 1;
+    const float scale = (float)(axis.in - ends) / (float)(axis.out - ends);
+    const float source = ((float)index + (axis.half_pixel ? 0.5F : 0)) * scale;
+    const int64_t nearest = (int64_t)(axis.align_corners ? roundf(source) : floorf(source));
+    return nearest < axis.in ? nearest : axis.in - 1;
+}
+
+/// Whether TN_OP_RESIZE, which computes exactly, takes the same elements.
+static bool is_exact_nearest(nearest_axis axis) {
+    if (axis.align_corners && axis.half_pixel) return false;
+    for (int64_t index = 0; index < axis.out; index++) {
+        int64_t exact = (2 * index + axis.half_pixel) * axis.in / (2 * axis.out);
+        if (axis.align_corners && axis.out > 1) {
+            exact = (2 * index * (axis.in - 1) + axis.out - 1) / (2 * (axis.out - 1));
+        }
+        if (exact != tflite_nearest(axis, index)) return false;
+    }
+    return true;
+}
+
+static const tn_tensor* gather_nearest(tfl_op* op, const tn_tensor* x, int32_t along,
+                                       nearest_axis axis) {
+    int32_t* sources = tfl_allocate(op->emitter, axis.out, sizeof *sources);
+    if (!sources) return x;
+    for (int64_t index = 0; index < axis.out; index++) {
+        sources[index] = (int32_t)tflite_nearest(axis, index);
+    }
+    const tn_tensor* indices = tn_build_constant(op->builder, TN_I32, 1, &axis.out, sources);
+    return tn_build_gather(op->builder, x, indices, along);
+}
+
+const tn_tensor* tfl_resize(tfl_op* op) {
+    // Beyond this, f32 no longer holds every coordinate.
+    enum { MAX_SIZE = 1 << 24 };
+    // The bilinear options start with two deprecated fields.
+    const int first_field = op->kind == TN_RESIZE_BILINEAR ? 2 : 0;
+    const bool align_corners = fb_byte(op->source.options, first_field) != 0;
+    const bool half_pixel = fb_byte(op->source.options, first_field + 1) != 0;
+    const tn_tensor* x = tfl_ranked_input(op, 0, 4);
+    const tfl_ints size = tfl_input_ints(op, 1, 2);
+    if (size.count != 2) return NULL;
+    nearest_axis axes[2];
+    for (int axis = 0; axis < 2; axis++) {
+        axes[axis] = (nearest_axis){x->dims[axis + 1], size.at[axis], align_corners, half_pixel};
+        if (size.at[axis] < 1 || size.at[axis] > MAX_SIZE || axes[axis].in > MAX_SIZE) {
+            return tfl_reject(op, "cannot resize from %lld to %lld", (long long)axes[axis].in,
+                              (long long)size.at[axis]);
+        }
+    }
+    if (op->kind == TN_RESIZE_NEAREST &&
+        !(is_exact_nearest(axes[0]) && is_exact_nearest(axes[1]))) {
+        return gather_nearest(op, gather_nearest(op, x, 1, axes[0]), 2, axes[1]);
+    }
+    if (align_corners && half_pixel) {
+        return tfl_reject(op, "align_corners and half_pixel_centers exclude each other");
+    }
+    tn_resize_desc desc = {sizeof desc,
+                           op->kind,
+                           TN_COORDINATES_ASYMMETRIC,
+                           {(int32_t)size.at[0], (int32_t)size.at[1]}};
+    if (align_corners) desc.coordinates = TN_COORDINATES_ALIGN_CORNERS;
+    if (half_pixel) desc.coordinates = TN_COORDINATES_HALF_PIXEL;
+    return tn_build_op(op->builder, TN_OP_RESIZE, &desc, 1, &x);
+}

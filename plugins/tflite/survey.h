@@ -1,0 +1,13 @@
+/// What can be known of a model before its shapes are.
+#ifndef TFLITE_SURVEY_H
+#define TFLITE_SURVEY_H
+
+#include <tenon/plugin/host.h>
+
+#include "file.h"
+
+/// Visits all that subgraph `entry` can run. Fails if it is damaged, or has ops or tensor types
+/// that Tenon lacks; every such op is named.
+tn_status tfl_survey(const tn_host* host, tfl_file* file, uint32_t entry, tn_message* why);
+
+#endif
