@@ -214,4 +214,41 @@ CPU_INLINE vi32 vi32_shift_right(vi32 x, int bits) {
     return _mm256_srai_epi32(x, bits);
 }
 
+CPU_INLINE vi32 vi32_load(const int32_t* from) {
+    return _mm256_loadu_si256((const void*)from);
+}
+
+CPU_INLINE vi32 vi32_load_u16(const uint16_t* from) {
+    return _mm256_cvtepu16_epi32(_mm_loadu_si128((const void*)from));
+}
+
+CPU_INLINE vi32 vi32_load_u8(const uint8_t* from) {
+    return _mm256_cvtepu8_epi32(_mm_loadu_si64((const void*)from));
+}
+
+CPU_INLINE vi32 vi32_load_i8(const int8_t* from) {
+    return _mm256_cvtepi8_epi32(_mm_loadu_si64((const void*)from));
+}
+
+CPU_INLINE void vi32_store_u8(uint8_t* to, vi32 x) {
+    const __m128i words =
+        _mm_packs_epi32(_mm256_castsi256_si128(x), _mm256_extracti128_si256(x, 1));
+    _mm_storeu_si64(to, _mm_packus_epi16(words, words));
+}
+
+CPU_INLINE void vf32_transpose_quads(vf32 rows[4]) {
+    const vf32 low01 = _mm256_unpacklo_ps(rows[0], rows[1]);
+    const vf32 high01 = _mm256_unpackhi_ps(rows[0], rows[1]);
+    const vf32 low23 = _mm256_unpacklo_ps(rows[2], rows[3]);
+    const vf32 high23 = _mm256_unpackhi_ps(rows[2], rows[3]);
+    rows[0] = _mm256_shuffle_ps(low01, low23, 0x44);
+    rows[1] = _mm256_shuffle_ps(low01, low23, 0xEE);
+    rows[2] = _mm256_shuffle_ps(high01, high23, 0x44);
+    rows[3] = _mm256_shuffle_ps(high01, high23, 0xEE);
+}
+
+CPU_INLINE void vf32_store_quad(float* to, vf32 x, size_t quad) {
+    _mm_storeu_ps(to, quad ? _mm256_extractf128_ps(x, 1) : _mm256_castps256_ps128(x));
+}
+
 #endif

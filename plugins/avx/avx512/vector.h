@@ -193,4 +193,44 @@ CPU_INLINE vi32 vi32_shift_right(vi32 x, int bits) {
     return _mm512_srai_epi32(x, bits);
 }
 
+CPU_INLINE vi32 vi32_load(const int32_t* from) {
+    return _mm512_loadu_si512((const void*)from);
+}
+
+CPU_INLINE vi32 vi32_load_u16(const uint16_t* from) {
+    return _mm512_cvtepu16_epi32(_mm256_loadu_si256((const void*)from));
+}
+
+CPU_INLINE vi32 vi32_load_u8(const uint8_t* from) {
+    return _mm512_cvtepu8_epi32(_mm_loadu_si128((const void*)from));
+}
+
+CPU_INLINE vi32 vi32_load_i8(const int8_t* from) {
+    return _mm512_cvtepi8_epi32(_mm_loadu_si128((const void*)from));
+}
+
+CPU_INLINE void vi32_store_u8(uint8_t* to, vi32 x) {
+    _mm_storeu_si128((__m128i*)to, _mm512_cvtepi32_epi8(x));
+}
+
+CPU_INLINE void vf32_transpose_quads(vf32 rows[4]) {
+    const vf32 low01 = _mm512_unpacklo_ps(rows[0], rows[1]);
+    const vf32 high01 = _mm512_unpackhi_ps(rows[0], rows[1]);
+    const vf32 low23 = _mm512_unpacklo_ps(rows[2], rows[3]);
+    const vf32 high23 = _mm512_unpackhi_ps(rows[2], rows[3]);
+    rows[0] = _mm512_shuffle_ps(low01, low23, 0x44);
+    rows[1] = _mm512_shuffle_ps(low01, low23, 0xEE);
+    rows[2] = _mm512_shuffle_ps(high01, high23, 0x44);
+    rows[3] = _mm512_shuffle_ps(high01, high23, 0xEE);
+}
+
+CPU_INLINE void vf32_store_quad(float* to, vf32 x, size_t quad) {
+    switch (quad) {
+        case 0: _mm_storeu_ps(to, _mm512_castps512_ps128(x)); break;
+        case 1: _mm_storeu_ps(to, _mm512_extractf32x4_ps(x, 1)); break;
+        case 2: _mm_storeu_ps(to, _mm512_extractf32x4_ps(x, 2)); break;
+        default: _mm_storeu_ps(to, _mm512_extractf32x4_ps(x, 3)); break;
+    }
+}
+
 #endif

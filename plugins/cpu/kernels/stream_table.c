@@ -1,6 +1,13 @@
-#include "stream_kernels.h"
-#include "vector.h"
+#include "stream.h"
 
 const cpu_stream_kernels CPU_KERNEL(cpu_stream_kernels) = {
-    .lanes = VF32_LANES,
+    .maps = &CPU_KERNEL(f32_maps),
+    .transpose = CPU_KERNEL(x32_transpose),
+    .reduce_rows = CPU_KERNEL(f32_reduce_rows),
+    .reduce_columns = CPU_KERNEL(f32_reduce_columns),
+    .softmax_rows = CPU_KERNEL(f32_softmax_rows),
+    .softmax_columns = CPU_KERNEL(f32_softmax_columns),
+    .normalize = CPU_KERNEL(f32_normalize),
+    .pool = CPU_KERNEL(f32_pool),
+    .bilinear = CPU_KERNEL(f32_bilinear),
 };

@@ -205,4 +205,47 @@ CPU_INLINE vi32 vi32_shift_right(vi32 x, int bits) {
     return vshlq_s32(x, vdupq_n_s32(-bits));
 }
 
+CPU_INLINE vi32 vi32_load(const int32_t* from) {
+    return vld1q_s32(from);
+}
+
+CPU_INLINE vi32 vi32_load_u16(const uint16_t* from) {
+    return vreinterpretq_s32_u32(vmovl_u16(vld1_u16(from)));
+}
+
+CPU_INLINE vi32 vi32_load_u8(const uint8_t* from) {
+    uint32_t bytes;
+    __builtin_memcpy(&bytes, from, sizeof bytes);
+    return vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(bytes)))));
+}
+
+CPU_INLINE vi32 vi32_load_i8(const int8_t* from) {
+    uint32_t bytes;
+    __builtin_memcpy(&bytes, from, sizeof bytes);
+    return vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(bytes))));
+}
+
+CPU_INLINE void vi32_store_u8(uint8_t* to, vi32 x) {
+    const int16x4_t words = vmovn_s32(x);
+    const int32_t bytes =
+        vget_lane_s32(vreinterpret_s32_s8(vmovn_s16(vcombine_s16(words, words))), 0);
+    __builtin_memcpy(to, &bytes, sizeof bytes);
+}
+
+CPU_INLINE void vf32_transpose_quads(vf32 rows[4]) {
+    const vf32 low02 = vzip1q_f32(rows[0], rows[2]);
+    const vf32 high02 = vzip2q_f32(rows[0], rows[2]);
+    const vf32 low13 = vzip1q_f32(rows[1], rows[3]);
+    const vf32 high13 = vzip2q_f32(rows[1], rows[3]);
+    rows[0] = vzip1q_f32(low02, low13);
+    rows[1] = vzip2q_f32(low02, low13);
+    rows[2] = vzip1q_f32(high02, high13);
+    rows[3] = vzip2q_f32(high02, high13);
+}
+
+CPU_INLINE void vf32_store_quad(float* to, vf32 x, size_t quad) {
+    (void)quad;
+    vst1q_f32(to, x);
+}
+
 #endif
