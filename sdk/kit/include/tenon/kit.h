@@ -3,10 +3,13 @@
 #define TENON_KIT_H
 
 #include <tenon/kit/factory.h>
+#include <tenon/kit/fixed_point.h>
+#include <tenon/kit/functions.h>
 #include <tenon/kit/half.h>
 #include <tenon/kit/indexing.h>
 #include <tenon/kit/options.h>
 #include <tenon/kit/quantize.h>
+#include <tenon/kit/resize.h>
 #include <tenon/plugin.h>
 
 #endif

@@ -1,4 +1,4 @@
-/// Quantized arithmetic, exactly as the reference backend does it.
+/// Quantized arithmetic, exactly as the reference backend does it. docs/numerics.md has the rules.
 #ifndef TENON_KIT_QUANTIZE_H
 #define TENON_KIT_QUANTIZE_H
 
@@ -37,6 +37,16 @@ static inline int64_t tn_round(float value, tn_rounding rounding) {
 static inline int64_t tn_quantize(float value, float scale, int32_t zero_point, tn_dtype dtype,
                                   tn_rounding rounding) {
     return tn_saturate(tn_round(value / scale, rounding) + zero_point, tn_dtype_range(dtype));
+}
+
+static inline float tn_dequantize(int64_t code, float scale, int32_t zero_point) {
+    return (float)(code - zero_point) * scale;
+}
+
+/// `value / 2^shift`, with ties away from zero. Both are below 2^62.
+static inline int64_t tn_rounding_shift(int64_t value, int32_t shift) {
+    const int64_t half = (INT64_C(1) << shift) >> 1;
+    return value < 0 ? -((half - value) >> shift) : (value + half) >> shift;
 }
 
 /// The raw values that a node's integer output 0 may take, given its type and clamp.
@@ -86,8 +96,18 @@ static inline int32_t tn_fixed_multiply(int32_t value, tn_fixed_multiplier multi
     const int32_t right = left - multiplier.exponent;
     const int64_t shifted = tn_saturate(value * (INT64_C(1) << left), tn_dtype_range(TN_I32));
     const int64_t high = (shifted * multiplier.mantissa + (INT64_C(1) << 30)) >> 31;
-    const int64_t half = (INT64_C(1) << right) >> 1;
-    return (int32_t)(high < 0 ? -((half - high) >> right) : (high + half) >> right);
+    return (int32_t)tn_rounding_shift(high, right);
+}
+
+/// TFLite's scaling of a 64-bit accumulator: 48 bits of it by 15 of the mantissa, with ties up.
+static inline int64_t tn_fixed_multiply_wide(int64_t value, tn_fixed_multiplier multiplier) {
+    const tn_range bits48 = {-(INT64_C(1) << 47), (INT64_C(1) << 47) - 1};
+    const int64_t mantissa =
+        tn_saturate((multiplier.mantissa + INT64_C(0x8000)) >> 16, tn_dtype_range(TN_I16));
+    const int64_t product = tn_saturate(value, bits48) * mantissa;
+    const int32_t right = 15 - multiplier.exponent;
+    if (right <= 0) return tn_saturate(product, bits48) * (INT64_C(1) << -right);
+    return (product + (INT64_C(1) << (right - 1))) >> right;
 }
 
 /// Scales an i32 accumulator as `rounding` says. The zero point and the clamp come afterwards.
@@ -98,9 +118,83 @@ static inline int64_t tn_rescale(int32_t value, double multiplier, tn_rounding r
     return tn_round((float)value * (float)multiplier, rounding);
 }
 
+/// The same for a 64-bit accumulator.
+static inline int64_t tn_rescale_wide(int64_t value, double multiplier, tn_rounding rounding) {
+    if (rounding == TN_ROUNDING_FIXED) {
+        return tn_fixed_multiply_wide(value, tn_fixed_multiplier_of(multiplier));
+    }
+    return tn_round((float)value * (float)multiplier, rounding);
+}
+
 /// The node's multiplier for an output channel.
 static inline double tn_multiplier_at(const tn_node* node, int64_t channel) {
     return node->multipliers[node->multiplier_count > 1 ? channel : 0];
+}
+
+/// TFLite's quantized ADD and SUB, which bring both operands to a common, finer scale.
+typedef struct tn_fixed_sum {
+    int32_t left_shift;
+    tn_fixed_multiplier a;
+    tn_fixed_multiplier b;
+    tn_fixed_multiplier y;
+} tn_fixed_sum;
+
+static inline tn_fixed_sum tn_fixed_sum_of(const tn_node* node) {
+    const double a = node->inputs[0]->scale;
+    const double b = node->inputs[1]->scale;
+    const double common = 2 * fmax(a, b);
+    const int32_t left_shift = node->inputs[0]->dtype == TN_I16 ? 15 : 20;
+    const tn_fixed_sum sum = {
+        left_shift, tn_fixed_multiplier_of(a / common), tn_fixed_multiplier_of(b / common),
+        tn_fixed_multiplier_of(common / ldexp(node->outputs[0]->scale, left_shift))};
+    return sum;
+}
+
+/// `a + sign * b`, of operands less their zero points. The output's zero point comes afterwards.
+static inline int32_t tn_fixed_sum_apply(const tn_fixed_sum* sum, int32_t a, int32_t sign,
+                                         int32_t b) {
+    const int32_t one = INT32_C(1) << sum->left_shift;
+    const int32_t total =
+        tn_fixed_multiply(a * one, sum->a) + sign * tn_fixed_multiply(b * one, sum->b);
+    return tn_fixed_multiply(total, sum->y);
+}
+
+/// Whether a quantized mean of `count` elements is computed in fixed point.
+static inline bool tn_mean_is_fixed(const tn_node* node, int64_t count) {
+    const int64_t limit = INT64_C(1) << 31 >> (8 * tn_dtype_size(node->inputs[0]->dtype));
+    return node->rounding == TN_ROUNDING_FIXED && count > 0 && count <= limit;
+}
+
+/// What `tn_fixed_multiply` scales such a mean's sum by. Its mantissa may be below 2^30.
+static inline tn_fixed_multiplier tn_fixed_mean(const tn_node* node, int64_t count) {
+    tn_fixed_multiplier fixed =
+        tn_fixed_multiplier_of((double)node->inputs[0]->scale / node->outputs[0]->scale);
+    int32_t shift = 0;
+    while (count >> (shift + 1) && shift < 31 + fixed.exponent) shift++;
+    fixed.mantissa = (int32_t)(((int64_t)fixed.mantissa << shift) / count);
+    fixed.exponent -= shift;
+    return fixed;
+}
+
+/// `sum / count` with ties away from zero, as the fixed-point average pool divides.
+static inline int64_t tn_rounding_divide(int64_t sum, int64_t count) {
+    return (sum < 0 ? sum - count / 2 : sum + count / 2) / count;
+}
+
+/// The integer weight, up to 2^30, of a code that lies `distance` from its softmax row's extreme.
+/// `step` is `fabsf(beta) * scale`.
+static inline int32_t tn_softmax_weight(float step, int32_t distance) {
+    const float exponent = -(step * (float)distance);
+    return (int32_t)tn_round((float)exp((double)exponent) * 0x1p30F, TN_ROUNDING_FLOAT_EVEN);
+}
+
+/// The logarithm of a row's total weight over 2^30. It is built from correctly rounded operations,
+/// which give the same bits on every device, as no library's `log` does.
+static inline float tn_softmax_log_total(int64_t total) {
+    float root = (float)total * 0x1p-30F;
+    for (int halving = 0; halving < 6; halving++) root = sqrtf(root);
+    const float z = (root - 1) / (root + 1);
+    return 128 * (z + z * z * z / 3);
 }
 
 #endif

@@ -1,0 +1,2 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+tenon_add_plugin(ref DIRECTORY ${TENON_PLUGIN_DIRECTORY} SOURCES ${sources})

@@ -1,0 +1,79 @@
+#include "kernels.h"
+
+typedef struct attention {
+    const tn_attention_desc* desc;
+    ref_view q;
+    ref_view k;
+    ref_view v;
+    ref_view mask;
+    ref_view y;
+    tn_index mask_strides;
+    int64_t keys;
+    double* weights;  ///< One for each key.
+} attention;
+
+size_t ref_attention_scratch(const tn_node* node) {
+    return (size_t)node->inputs[1]->dims[2] * sizeof(double);
+}
+
+/// The score of a row of q against a row of k. `at` is their place in [B, H, S, T].
+static double score(const attention* self, int64_t query, int64_t key, const tn_index* at) {
+    const tn_attention_desc* desc = self->desc;
+    if (desc->causal && at->at[3] > at->at[2] + desc->causal_offset) return -INFINITY;
+    const int64_t depth = self->q.tensor->dims[3];
+    double value = 0;
+    for (int64_t d = 0; d < depth; d++) {
+        value += ref_real(&self->q, query * depth + d) * ref_real(&self->k, key * depth + d);
+    }
+    value *= desc->scale;
+    if (desc->softcap != 0) value = desc->softcap * tanh(value / desc->softcap);
+    return value + ref_real_or(&self->mask, tn_index_offset(at, &self->mask_strides, 4), 0);
+}
+
+static void attend(const attention* self, int64_t query) {
+    const int64_t* dims = self->q.tensor->dims;
+    const int64_t groups = self->k.tensor->dims[1];
+    tn_index at = {{query / dims[2] / dims[1], query / dims[2] % dims[1], query % dims[2]}};
+    const int64_t first_key = (at.at[0] * groups + at.at[1] / (dims[1] / groups)) * self->keys;
+
+    double largest = -INFINITY;
+    for (int64_t t = 0; t < self->keys; t++) {
+        at.at[3] = t;
+        self->weights[t] = score(self, query, first_key + t, &at);
+        largest = ref_binary_real(TN_BINARY_MAX, largest, self->weights[t]);
+    }
+    const int64_t visible = largest == -INFINITY ? 0 : self->keys;
+    double total = 0;
+    for (int64_t t = 0; t < visible; t++) {
+        self->weights[t] = exp(self->weights[t] - largest);
+        total += self->weights[t];
+    }
+    const int64_t width = self->v.tensor->dims[3];
+    for (int64_t e = 0; e < width; e++) {
+        double sum = 0;
+        for (int64_t t = 0; t < visible; t++) {
+            sum += self->weights[t] * ref_real(&self->v, (first_key + t) * width + e);
+        }
+        ref_set_real(&self->y, query * width + e, visible ? sum / total : 0);
+    }
+}
+
+tn_status ref_attention(const tn_node* node, const tn_execution* execution, tn_message* why) {
+    attention self = {
+        .desc = node->attention,
+        .q = ref_input(node, execution, 0),
+        .k = ref_input(node, execution, 1),
+        .v = ref_input(node, execution, 2),
+        .mask = ref_input(node, execution, 3),
+        .y = ref_output(node, execution, 0),
+        .keys = node->inputs[1]->dims[2],
+    };
+    if (self.keys) self.weights = execution->scratch->data;
+    if (self.mask.tensor) self.mask_strides = tn_broadcast_strides(self.mask.tensor, 4);
+    const int64_t queries = tn_dims_product(node->inputs[0], 0, 3);
+    for (int64_t query = 0; query < queries; query++) {
+        TN_TRY(ref_check_cancel(execution, why));
+        attend(&self, query);
+    }
+    return TN_OK;
+}

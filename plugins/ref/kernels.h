@@ -1,0 +1,61 @@
+/// The kernels, by the file that holds them. Each takes every type that its op's check allows.
+#ifndef TENON_REF_KERNELS_H
+#define TENON_REF_KERNELS_H
+
+#include "walk.h"
+
+/// `tn_kit_op.run`.
+typedef tn_status ref_kernel(const tn_node* node, const tn_execution* execution, tn_message* why);
+/// The bytes of scratch that a kernel needs.
+typedef size_t ref_scratch_size(const tn_node* node);
+
+static inline tn_status ref_check_cancel(const tn_execution* execution, tn_message* why) {
+    return tn_cancelled(execution) ? tn_fail(why, TN_CANCELLED, "the run was cancelled") : TN_OK;
+}
+
+// elementwise.c
+ref_kernel ref_map, ref_clamp, ref_select, ref_prelu, ref_add_mul_add;
+
+// binary.c
+ref_kernel ref_binary, ref_compare;
+/// A TN_BINARY_ operation on floats, and on integers, whose result is still to be wrapped.
+double ref_binary_real(int32_t kind, double a, double b);
+int64_t ref_binary_integer(int32_t kind, int64_t a, int64_t b);
+
+// conversion.c
+ref_kernel ref_cast, ref_convert, ref_rescale, ref_table, ref_fake_quantize;
+
+// convolution.c, matmul.c, einsum.c, attention.c
+ref_kernel ref_convolution, ref_matmul, ref_einsum, ref_attention;
+ref_scratch_size ref_convolution_scratch, ref_matmul_scratch, ref_attention_scratch;
+
+// pool.c, resize.c
+ref_kernel ref_pool, ref_resize;
+
+// reduction.c, ordering.c
+ref_kernel ref_reduce, ref_cumsum, ref_arg_min_max, ref_top_k;
+ref_scratch_size ref_top_k_scratch;
+
+// softmax.c, normalization.c
+ref_kernel ref_softmax, ref_batch_norm, ref_norm, ref_local_response_norm;
+
+// rearrange.c
+ref_kernel ref_transpose, ref_slice, ref_broadcast, ref_tile, ref_reverse, ref_channel_shuffle,
+    ref_depth_to_space, ref_space_to_depth;
+
+// movement.c
+ref_kernel ref_copy, ref_concat, ref_split, ref_pad, ref_batch_space, ref_shape, ref_rank,
+    ref_range, ref_debug;
+
+// indexing.c
+ref_kernel ref_gather, ref_gather_nd, ref_gather_elements, ref_scatter_nd, ref_one_hot;
+
+// recurrent.c, integer_lstm.c
+ref_kernel ref_lstm, ref_gru, ref_quantized_lstm;
+ref_scratch_size ref_lstm_scratch, ref_gru_scratch;
+
+// detection.c
+ref_kernel ref_detection;
+ref_scratch_size ref_detection_scratch;
+
+#endif

@@ -1,0 +1,187 @@
+/// The ops that copy, join, pad and make tensors.
+#include "kernels.h"
+
+tn_status ref_copy(const tn_node* node, const tn_execution* execution, tn_message* why) {
+    (void)why;
+    const size_t bytes = tn_tensor_bytes(node->outputs[0]);
+    if (bytes) memmove(execution->outputs[0]->data, execution->inputs[0]->data, bytes);
+    return TN_OK;
+}
+
+/// CONCAT and STACK. Either way, each input fills its share of every row of y.
+tn_status ref_concat(const tn_node* node, const tn_execution* execution, tn_message* why) {
+    (void)why;
+    const ref_view y = ref_output(node, execution, 0);
+    const uint32_t axis = (uint32_t)node->along->axis;
+    const int64_t rows = tn_dims_product(y.tensor, 0, axis);
+    const int64_t width = tn_dims_product(y.tensor, axis, y.tensor->rank);
+    int64_t column = 0;
+    for (uint32_t k = 0; k < node->input_count; k++) {
+        const ref_view part = ref_input(node, execution, k);
+        const int64_t share = tn_dims_product(part.tensor, axis, part.tensor->rank);
+        for (int64_t row = 0; row < rows; row++) {
+            ref_move(&y, row * width + column, &part, row * share, share);
+        }
+        column += share;
+    }
+    return TN_OK;
+}
+
+tn_status ref_split(const tn_node* node, const tn_execution* execution, tn_message* why) {
+    (void)why;
+    const ref_view x = ref_input(node, execution, 0);
+    const uint32_t axis = (uint32_t)node->along->axis;
+    const int64_t rows = tn_dims_product(x.tensor, 0, axis);
+    const int64_t width = tn_dims_product(x.tensor, axis, x.tensor->rank);
+    int64_t column = 0;
+    for (uint32_t k = 0; k < node->output_count; k++) {
+        const ref_view part = ref_output(node, execution, k);
+        const int64_t share = tn_dims_product(part.tensor, axis, part.tensor->rank);
+        for (int64_t row = 0; row < rows; row++) {
+            ref_move(&part, row * share, &x, row * width + column, share);
+        }
+        column += share;
+    }
+    return TN_OK;
+}
+
+/// The index that padding shows at `position` of an axis of `size`; -1 for the constant.
+static int64_t padded_source(int32_t mode, int64_t position, int64_t size) {
+    if (position >= 0 && position < size) return position;
+    if (mode == TN_PAD_CONSTANT) return -1;
+    if (mode == TN_PAD_EDGE || size == 1) return position < 0 ? 0 : size - 1;
+    const int64_t repeats_edge = mode == TN_PAD_SYMMETRIC;
+    const int64_t period = 2 * (size - 1 + repeats_edge);
+    const int64_t phase = ref_binary_integer(TN_BINARY_FLOOR_MOD, position, period);
+    return phase < size ? phase : period - repeats_edge - phase;
+}
+
+/// The element of x that y shows at `position`; -1 for the constant.
+static int64_t padded_element(const tn_pad_desc* pad, const tn_tensor* x,
+                              const tn_index* position) {
+    int64_t offset = 0;
+    for (uint32_t axis = 0; axis < x->rank; axis++) {
+        const int64_t source =
+            padded_source(pad->mode, position->at[axis] - pad->before[axis], x->dims[axis]);
+        if (source < 0) return -1;
+        offset = offset * x->dims[axis] + source;
+    }
+    return offset;
+}
+
+tn_status ref_pad(const tn_node* node, const tn_execution* execution, tn_message* why) {
+    (void)why;
+    const ref_view x = ref_input(node, execution, 0);
+    const ref_view value = ref_input(node, execution, 1);
+    const ref_view y = ref_output(node, execution, 0);
+    // The innermost axes that have no padding move as one block.
+    tn_tensor outer_x = *x.tensor;
+    tn_tensor outer_y = *y.tensor;
+    while (outer_y.rank && outer_x.dims[outer_y.rank - 1] == outer_y.dims[outer_y.rank - 1]) {
+        outer_x.rank = --outer_y.rank;
+    }
+    const int64_t block = tn_dims_product(y.tensor, outer_y.rank, y.tensor->rank);
+    tn_index position = {{0}};
+    int64_t target = 0;
+    do {
+        const int64_t source = padded_element(node->pad, &outer_x, &position);
+        if (source >= 0) ref_move(&y, target, &x, source * block, block);
+        for (int64_t i = target; source < 0 && i < target + block; i++) {
+            if (value.tensor) {
+                ref_move(&y, i, &value, 0, 1);
+            } else {
+                ref_set_real(&y, i, 0);
+            }
+        }
+        target += block;
+    } while (tn_index_next(&position, &outer_y));
+    return TN_OK;
+}
+
+/// The pixel of `space` that is at `position` of the batched tensor; -1 if that is padding.
+static int64_t pixel_in_space(const tn_batch_space_desc* desc, const tn_tensor* space,
+                              const tn_index* position) {
+    int64_t phases = position->at[0] / space->dims[0];
+    int64_t pixel = 0;
+    int64_t stride = 1;
+    for (uint32_t axis = space->rank - 2; axis >= 1; axis--) {
+        const int64_t block = desc->block[axis - 1];
+        const int64_t at = position->at[axis] * block + phases % block - desc->before[axis - 1];
+        if (at < 0 || at >= space->dims[axis]) return -1;
+        pixel += at * stride;
+        stride *= space->dims[axis];
+        phases /= block;
+    }
+    return position->at[0] % space->dims[0] * stride + pixel;
+}
+
+/// SPACE_TO_BATCH and BATCH_TO_SPACE, which pair the same pixels.
+tn_status ref_batch_space(const tn_node* node, const tn_execution* execution, tn_message* why) {
+    (void)why;
+    const ref_view x = ref_input(node, execution, 0);
+    const ref_view y = ref_output(node, execution, 0);
+    const bool to_batch = node->op == TN_OP_SPACE_TO_BATCH;
+    const tn_tensor* space = to_batch ? x.tensor : y.tensor;
+    const int64_t channels = tn_tensor_channels(space);
+    tn_tensor batched_pixels = to_batch ? *y.tensor : *x.tensor;
+    batched_pixels.rank--;
+    tn_index position = {{0}};
+    int64_t batched = 0;
+    do {
+        const int64_t pixel = pixel_in_space(node->batch_space, space, &position);
+        if (pixel >= 0 && to_batch) {
+            ref_move(&y, batched, &x, pixel * channels, channels);
+        } else if (pixel >= 0) {
+            ref_move(&y, pixel * channels, &x, batched, channels);
+        } else if (to_batch) {
+            for (int64_t c = 0; c < channels; c++) ref_set_real(&y, batched + c, 0);
+        }
+        batched += channels;
+    } while (tn_index_next(&position, &batched_pixels));
+    return TN_OK;
+}
+
+tn_status ref_shape(const tn_node* node, const tn_execution* execution, tn_message* why) {
+    (void)why;
+    const tn_tensor* x = node->inputs[0];
+    const ref_view y = ref_output(node, execution, 0);
+    for (uint32_t axis = 0; axis < x->rank; axis++) ref_set_wrapped(&y, axis, x->dims[axis]);
+    return TN_OK;
+}
+
+tn_status ref_rank(const tn_node* node, const tn_execution* execution, tn_message* why) {
+    (void)why;
+    const ref_view y = ref_output(node, execution, 0);
+    ref_set_wrapped(&y, 0, node->inputs[0]->rank);
+    return TN_OK;
+}
+
+tn_status ref_range(const tn_node* node, const tn_execution* execution, tn_message* why) {
+    (void)why;
+    const ref_view start = ref_input(node, execution, 0);
+    const ref_view step = ref_input(node, execution, 1);
+    const ref_view y = ref_output(node, execution, 0);
+    for (int64_t i = 0; i < y.tensor->dims[0]; i++) {
+        if (ref_is_plain(&y)) {
+            const int64_t distance = ref_wrapping_multiply(i, ref_raw(&step, 0));
+            ref_set_wrapped(&y, i, ref_wrapping_add(ref_raw(&start, 0), distance));
+        } else {
+            ref_set_real(&y, i, ref_real(&start, 0) + (double)i * ref_real(&step, 0));
+        }
+    }
+    return TN_OK;
+}
+
+tn_status ref_debug(const tn_node* node, const tn_execution* execution, tn_message* why) {
+    const ref_view x = ref_input(node, execution, 0);
+    tn_tensor seen = *x.tensor;
+    seen.data = x.data;
+    tn_debug_report report = {sizeof report, node->name, &seen, NAN, NAN};
+    const int64_t count = tn_tensor_count(x.tensor);
+    for (int64_t i = 0; i < count; i++) {
+        report.min = fmin(report.min, ref_real(&x, i));
+        report.max = fmax(report.max, ref_real(&x, i));
+    }
+    execution->debug(execution, &report);
+    return ref_copy(node, execution, why);
+}
