@@ -60,7 +60,6 @@ int64_t ref_binary_integer(int32_t kind, int64_t a, int64_t b) {
         case TN_BINARY_MIN: return a < b ? a : b;
         case TN_BINARY_POW: return integer_power(a, b);
         case TN_BINARY_SQUARED_DIFFERENCE: return ref_wrapping_multiply(difference, difference);
-        case TN_BINARY_ATAN2: return ref_truncate(atan2((double)a, (double)b));
         case TN_BINARY_AND: return a & b;
         case TN_BINARY_OR: return a | b;
         case TN_BINARY_XOR: return a ^ b;
@@ -72,8 +71,7 @@ int64_t ref_binary_integer(int32_t kind, int64_t a, int64_t b) {
 
 static bool is_fixed_point(const tn_node* node) {
     const int32_t kind = node->binary->kind;
-    return node->rounding == TN_ROUNDING_FIXED && node->inputs[0]->scale != 0 &&
-           node->inputs[1]->scale != 0 && node->outputs[0]->scale != 0 &&
+    return node->rounding == TN_ROUNDING_FIXED && tn_is_quantized(node->inputs[0]) &&
            (kind == TN_BINARY_ADD || kind == TN_BINARY_SUB || kind == TN_BINARY_MUL);
 }
 
@@ -138,7 +136,7 @@ tn_status ref_compare(const tn_node* node, const tn_execution* execution, tn_mes
     const int32_t kind = node->compare->kind;
     ref_walk walk = ref_walk_broadcast(node);
     for (int64_t i = 0; i < walk.count; i++, ref_walk_next(&walk)) {
-        if (ref_is_plain(&a) && ref_is_plain(&b)) {
+        if (ref_is_plain(&a)) {
             // A double cannot tell large integers apart, so only their order is passed on.
             const int64_t left = ref_raw(&a, walk.offset[0]);
             const int64_t right = ref_raw(&b, walk.offset[1]);

@@ -1,32 +1,26 @@
 #include "kernels.h"
 
-static int64_t map_integer(const tn_node* node, tn_dtype dtype, int64_t x) {
-    if (node->op == TN_OP_ACTIVATION && node->activation->kind == TN_ACTIVATION_SQUARE) {
-        return ref_wrapping_multiply(x, x);
-    }
-    switch (node->op == TN_OP_UNARY ? node->unary->kind : 0) {
+static int64_t unary_integer(int32_t kind, tn_dtype dtype, int64_t x) {
+    switch (kind) {
         case TN_UNARY_ABS: return x < 0 ? ref_wrapping_multiply(x, -1) : x;
         case TN_UNARY_NEG: return ref_wrapping_multiply(x, -1);
-        case TN_UNARY_CEIL:
-        case TN_UNARY_FLOOR:
-        case TN_UNARY_ROUND: return x;
+        case TN_UNARY_SIGN: return (x > 0) - (x < 0);
         case TN_UNARY_NOT: return dtype == TN_BOOL ? !x : ~x;
-        default:
-            return tn_saturate(ref_truncate(tn_map_value(node, (double)x)), tn_dtype_range(dtype));
+        default: return x;  // The three roundings.
     }
 }
 
+/// UNARY and ACTIVATION.
 tn_status ref_map(const tn_node* node, const tn_execution* execution, tn_message* why) {
     (void)why;
     const ref_view x = ref_input(node, execution, 0);
     const ref_view y = ref_output(node, execution, 0);
     const int64_t count = tn_tensor_count(y.tensor);
-    const bool by_code = x.tensor->scale != 0 && y.tensor->scale != 0;
     for (int64_t i = 0; i < count; i++) {
-        if (by_code) {
+        if (x.is_quantized) {
             ref_set_saturated(&y, i, tn_map_code(node, (int32_t)ref_raw(&x, i)));
         } else if (ref_is_plain(&x)) {
-            ref_set_wrapped(&y, i, map_integer(node, x.dtype, ref_raw(&x, i)));
+            ref_set_wrapped(&y, i, unary_integer(node->unary->kind, x.dtype, ref_raw(&x, i)));
         } else {
             ref_set_real(&y, i, tn_map_value(node, ref_real(&x, i)));
         }
@@ -38,16 +32,12 @@ tn_status ref_clamp(const tn_node* node, const tn_execution* execution, tn_messa
     (void)why;
     const ref_view x = ref_input(node, execution, 0);
     const ref_view y = ref_output(node, execution, 0);
-    // Plain integers are in this class too; a float could not hold every one of them.
-    const bool keeps_codes = !x.is_float && !x.channel_stride && !y.channel_stride &&
-                             x.tensor->scale == y.tensor->scale &&
-                             x.tensor->zero_point == y.tensor->zero_point;
     const int64_t count = tn_tensor_count(y.tensor);
     for (int64_t i = 0; i < count; i++) {
-        if (keeps_codes) {
-            ref_set_saturated(&y, i, ref_raw(&x, i));
-        } else {
+        if (x.is_float) {
             ref_set_real(&y, i, ref_real(&x, i));
+        } else {
+            ref_set_saturated(&y, i, ref_raw(&x, i));
         }
     }
     return TN_OK;
@@ -85,28 +75,45 @@ tn_status ref_prelu(const tn_node* node, const tn_execution* execution, tn_messa
     return TN_OK;
 }
 
+/// Stores a + b, of the elements at the offsets `at`, as element `i` of `sum`.
+static void store_sum(const ref_view* in, const int64_t* at, const ref_view* sum, int64_t i) {
+    if (ref_is_plain(sum)) {
+        ref_set_wrapped(sum, i, ref_wrapping_add(ref_raw(&in[0], at[0]), ref_raw(&in[1], at[1])));
+    } else {
+        ref_set_real(sum, i, ref_real(&in[0], at[0]) + ref_real(&in[1], at[1]));
+    }
+}
+
+/// The same for (a + b) * mul + add.
+static void store_scaled_sum(const ref_view* in, const int64_t* at, const ref_view* y, int64_t i) {
+    if (ref_is_plain(y)) {
+        const int64_t sum = ref_wrapping_add(ref_raw(&in[0], at[0]), ref_raw(&in[1], at[1]));
+        const int64_t product = ref_wrapping_multiply(sum, ref_raw(&in[2], at[2]));
+        ref_set_wrapped(y, i, ref_wrapping_add(product, ref_raw(&in[3], at[3])));
+        return;
+    }
+    const double sum = ref_real(&in[0], at[0]) + ref_real(&in[1], at[1]);
+    const double factor = ref_real(&in[2], at[2]);
+    const double product = y->is_quantized ? (float)sum * (float)factor : sum * factor;
+    ref_set_real(y, i, product + ref_real(&in[3], at[3]));
+}
+
 tn_status ref_add_mul_add(const tn_node* node, const tn_execution* execution, tn_message* why) {
     (void)why;
-    const ref_view a = ref_input(node, execution, 0);
-    const ref_view b = ref_input(node, execution, 1);
-    const ref_view mul = ref_input(node, execution, 2);
-    const ref_view add = ref_input(node, execution, 3);
+    ref_view inputs[4];
+    for (uint32_t k = 0; k < TN_COUNT(inputs); k++) inputs[k] = ref_input(node, execution, k);
     const ref_view y = ref_output(node, execution, 0);
     const ref_view sum = ref_output(node, execution, 1);
     ref_walk walk = ref_walk_broadcast(node);
-    const int64_t count = tn_tensor_count(y.tensor);
-    for (int64_t i = 0; i < count; i++, ref_walk_next(&walk)) {
-        const double total = ref_real(&a, walk.offset[0]) + ref_real(&b, walk.offset[1]);
-        const double factor = ref_real(&mul, walk.offset[2]);
-        const double product = y.is_quantized ? (float)total * (float)factor : total * factor;
-        ref_set_real(&y, i, product + ref_real(&add, walk.offset[3]));
+    for (int64_t i = 0; i < walk.count; i++, ref_walk_next(&walk)) {
+        store_scaled_sum(inputs, walk.offset, &y, i);
     }
     // The sum has the shape of a and b alone, which may be smaller than y's.
-    const int64_t sum_count = sum.tensor ? tn_tensor_count(sum.tensor) : 0;
-    for (int64_t i = 0; i < sum_count; i++) {
-        ref_set_real(&sum, i,
-                     ref_real(&a, tn_broadcast_offset(a.tensor, sum.tensor, i)) +
-                         ref_real(&b, tn_broadcast_offset(b.tensor, sum.tensor, i)));
+    const int64_t count = sum.tensor ? tn_tensor_count(sum.tensor) : 0;
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t at[] = {tn_broadcast_offset(inputs[0].tensor, sum.tensor, i),
+                              tn_broadcast_offset(inputs[1].tensor, sum.tensor, i)};
+        store_sum(inputs, at, &sum, i);
     }
     return TN_OK;
 }

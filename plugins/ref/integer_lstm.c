@@ -76,7 +76,7 @@ static void compute_gate(const ref_lstm_state* lstm, int gate, int32_t cell_bits
         }
         values[u] = sum;
     }
-    if (normalised) {
+    if (normalised && lstm->cells) {
         layer_norm(values, lstm->cells, &inputs[TN_LSTM_LAYER_NORMS], &inputs[TN_LSTM_BIASES]);
     }
     for (int64_t u = 0; u < lstm->cells; u++) {
@@ -170,7 +170,7 @@ tn_status ref_quantized_lstm(const tn_node* node, const tn_execution* execution,
         const int32_t cell = tn_saturate_i16(added + kept);
         const int32_t squashed = tn_fixed_tanh(tn_saturate_i16(2 * cell), GATE_BITS);
         ref_set_centred(&next_hidden, i, tn_rounding_shift(tn_q15_multiply(gates[3], squashed), 8));
-        if (next_cell.tensor) ref_set_saturated(&next_cell, i, cell);
+        ref_set_saturated(&next_cell, i, cell);
     }
     return TN_OK;
 }

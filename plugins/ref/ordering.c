@@ -50,7 +50,7 @@ tn_status ref_top_k(const tn_node* node, const tn_execution* execution, tn_messa
         for (int64_t k = 0; k < to.length; k++) {
             const int64_t best = ref_ranking_take(&ranking);
             ref_move(&values, ref_in_lane(to, k), &x, ref_in_lane(from, best), 1);
-            if (indices.tensor) ref_set_wrapped(&indices, ref_in_lane(to, k), best);
+            ref_set_wrapped(&indices, ref_in_lane(to, k), best);
         }
     }
     return TN_OK;

@@ -39,8 +39,7 @@ static int64_t find_window(const pool* self, int64_t pixel, ref_walk* out_walk) 
         position[axis] = taps ? start + skipped * self->dilations[axis] : 0;
         const int64_t step = taps > 1 ? self->dilations[axis] * pixels_apart[axis] : 0;
         ref_walk_add(out_walk, taps, step * self->channels);
-        with_padding = ref_wrapping_multiply(
-            with_padding, taps_before(self, axis, start, size + self->pad_after[axis]));
+        with_padding *= taps_before(self, axis, start, size + self->pad_after[axis]);
     }
     out_walk->offset[0] = ref_pixel(batch, self->input_size, position) * self->channels;
     return self->desc->count_padding ? with_padding : out_walk->count;
@@ -74,7 +73,7 @@ static int64_t pool_integer(const pool* self, ref_walk* window, int64_t channel,
         sum = ref_wrapping_add(sum, ref_wrapping_multiply(value, kind == TN_POOL_L2 ? value : 1));
     }
     if (kind == TN_POOL_MAX) return largest;
-    if (window->count == 0 || divisor <= 0) return zero_point;
+    if (window->count == 0) return zero_point;
     const tn_rounding rounding = self->y.rounding;
     if (kind == TN_POOL_AVERAGE && rounding == TN_ROUNDING_FIXED) {
         return tn_rounding_divide(sum + divisor * zero_point, divisor);

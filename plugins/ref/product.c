@@ -112,7 +112,7 @@ void ref_product_add(const ref_product* product, int64_t x, int64_t w, int64_t l
 
 static int64_t rescale(const ref_product* product, int64_t channel, int64_t accumulator) {
     const tn_node* node = product->node;
-    const bool wide = node->inputs[0]->dtype == TN_I16 || product->y.dtype == TN_I64;
+    const bool wide = node->inputs[0]->dtype == TN_I16;
     const int64_t value = wide ? accumulator : ref_wrap(accumulator, TN_I32);
     if (node->rounding != TN_ROUNDING_FIXED) {
         return tn_rescale_wide(value, tn_multiplier_at(node, channel), node->rounding);

@@ -37,7 +37,7 @@ static void store_quantized_sum(const tn_node* node, const ref_view* y, int64_t 
     const float real = (float)sum * node->inputs[0]->scale;
     if (node->reduce->kind == TN_REDUCE_SUM) {
         ref_set_real(y, i, real);
-    } else if (y->is_quantized && tn_mean_is_fixed(node, count)) {
+    } else if (tn_mean_is_fixed(node, count)) {
         ref_set_centred(y, i, tn_fixed_multiply((int32_t)sum, tn_fixed_mean(node, count)));
     } else {
         ref_set_real(y, i, real / (float)count);
