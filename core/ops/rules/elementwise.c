@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "ops/rules/rules.h"
 
 static uint32_t unary_classes(int32_t kind) {
@@ -5,11 +7,21 @@ static uint32_t unary_classes(int32_t kind) {
     return kind <= TN_UNARY_ROUND ? TN_CLASS_NUMBER : TN_CLASS_REAL;
 }
 
+static tn_status fixed_point_type(tn_tensor* y, const tn_tensor* x, tn_message* why) {
+    int exponent = 0;
+    const bool power_of_two = frexpf(x->scale, &exponent) == 0.5F;
+    TN_REQUIRE(x->dtype == TN_I16 && x->zero_point == 0 && power_of_two && x->scale >= 0x1p-15F &&
+                   x->scale <= 0x1p-9F,
+               "x must be i16 with zero point 0 and a power of two from 2^-15 to 2^-9 as scale");
+    return tn_keep_type(y, &(tn_tensor){.dtype = TN_I16, .scale = 0x1p-15F}, why);
+}
+
 tn_status tn_infer_unary(const tn_node* node, tn_tensor* const* outputs, tn_message* why) {
     const tn_tensor* x = node->inputs[0];
-    TN_TRY(tn_check_range("the kind", node->unary->kind, TN_UNARY_ABS, TN_UNARY_NOT, why));
+    TN_TRY(tn_check_range("the kind", node->unary->kind, TN_UNARY_ABS, TN_UNARY_FIXED_TANH, why));
     TN_TRY(tn_check_class("x", x, unary_classes(node->unary->kind), why));
     tn_copy_shape(outputs[0], x);
+    if (node->unary->kind >= TN_UNARY_FIXED_SIGMOID) return fixed_point_type(outputs[0], x, why);
     return tn_computed_type(outputs[0], x, why);
 }
 
