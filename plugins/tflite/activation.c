@@ -38,9 +38,12 @@ static int32_t scale_by(int32_t value, double multiplier) {
     return tn_fixed_multiply(value, tn_fixed_multiplier_of(multiplier));
 }
 
-/// Divides by 2^`shift`, ties away from zero.
-static int32_t shift_right(int32_t value, int32_t shift) {
-    return (int32_t)llround(ldexp(value, -shift));
+static int32_t integer_rsqrt(int32_t value, const tn_tensor* x, const tn_tensor* y, float alpha) {
+    enum { FRACTION_BITS = 20 };
+    (void)alpha;
+    if (value <= 0) return INT32_MAX;
+    const int32_t inverse_root = (int32_t)llround(ldexp(1 / sqrt(value), FRACTION_BITS));
+    return scale_by(inverse_root, ldexp(1.0 / (sqrtf(x->scale) * y->scale), -FRACTION_BITS));
 }
 
 static int32_t integer_abs(int32_t value, const tn_tensor* x, const tn_tensor* y, float alpha) {
@@ -77,11 +80,11 @@ static int32_t integer_hard_swish(int32_t value, const tn_tensor* x, const tn_te
         const int32_t shifted = saturate_q15(fine * (INT64_C(1) << (to_gate.exponent - 1)));
         ramp = saturate_q15(INT64_C(2) * multiply_q15(shifted, to_gate));
     } else {
-        ramp = shift_right(multiply_q15(fine, to_gate), -to_gate.exponent);
+        ramp = (int32_t)tn_rounding_shift(multiply_q15(fine, to_gate), -to_gate.exponent);
     }
     const int32_t gate = (ramp + 32768) >> 1;
     const int32_t product = gate * multiply_q15(fine, to_output) / 32768;
-    return shift_right(product, -to_output.exponent);
+    return (int32_t)llround(ldexp(product, to_output.exponent));
 }
 
 static int32_t float_requantize(int32_t value, const tn_tensor* x, const tn_tensor* y,
@@ -103,6 +106,9 @@ const tn_tensor* tfl_requantize_part(tfl_op* op, const tn_tensor* x, const tn_te
 const tn_tensor* tfl_unary(tfl_op* op) {
     const tn_tensor* x = tfl_input(op, 0);
     if (op->kind == TN_UNARY_ABS && is_tabulable(op, x)) return tabulate(op, x, integer_abs, 0);
+    if (op->kind == TN_UNARY_RSQRT && x->dtype == TN_I8 && is_tabulable(op, x)) {
+        return tabulate(op, x, integer_rsqrt, 0);
+    }
     return tfl_simple_result(op, TN_OP_UNARY, TN_DESC(tn_unary_desc, .kind = op->kind), x);
 }
 

@@ -48,7 +48,6 @@ tfl_emit_op tfl_transpose_conv_3d;
 tfl_emit_op tfl_fully_connected;
 tfl_emit_op tfl_batch_matmul;
 tfl_emit_op tfl_pool;
-tfl_emit_op tfl_resize;
 
 // custom.c
 tfl_emit_op tfl_detection_post_process;
@@ -118,6 +117,9 @@ tfl_emit_op tfl_top_k;
 tfl_emit_op tfl_softmax;
 tfl_emit_op tfl_l2_normalization;
 tfl_emit_op tfl_local_response_normalization;
+
+// resize.c
+tfl_emit_op tfl_resize;
 
 // shapes.c
 tfl_emit_op tfl_identity;

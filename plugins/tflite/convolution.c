@@ -1,4 +1,4 @@
-// Convolutions, matrix products, pooling and resizing.
+// Convolutions, matrix products and pooling.
 #include <math.h>
 
 #include "builtins.h"
@@ -245,79 +245,4 @@ const tn_tensor* tfl_pool(tfl_op* op) {
     tn_node node = tn_node_of(TN_OP_POOL2D, &desc, 1, &x);
     tfl_fuse_activation(op, pool_fields.activation, &node);
     return tn_build_node(op->builder, &node, NULL);
-}
-
-/// One axis of a nearest-neighbour resize.
-typedef struct nearest_axis {
-    int64_t in;
-    int64_t out;
-    bool align_corners;
-    bool half_pixel;
-} nearest_axis;
-
-/// The element that TFLite takes for output `index`. It computes in f32.
-static int64_t tflite_nearest(nearest_axis axis, int64_t index) {
-    const int64_t ends = axis.align_corners && axis.out > 1;
-    const float scale = (float)(axis.in - ends) / (float)(axis.out - ends);
-    const float source = ((float)index + (axis.half_pixel ? 0.5F : 0)) * scale;
-    const int64_t nearest = (int64_t)(axis.align_corners ? roundf(source) : floorf(source));
-    return nearest < axis.in ? nearest : axis.in - 1;
-}
-
-/// Whether TN_OP_RESIZE, which computes exactly, takes the same elements.
-static bool is_exact_nearest(nearest_axis axis) {
-    if (axis.align_corners && axis.half_pixel) return false;
-    for (int64_t index = 0; index < axis.out; index++) {
-        int64_t exact = (2 * index + axis.half_pixel) * axis.in / (2 * axis.out);
-        if (axis.align_corners && axis.out > 1) {
-            exact = (2 * index * (axis.in - 1) + axis.out - 1) / (2 * (axis.out - 1));
-        }
-        if (exact != tflite_nearest(axis, index)) return false;
-    }
-    return true;
-}
-
-static const tn_tensor* gather_nearest(tfl_op* op, const tn_tensor* x, int32_t along,
-                                       nearest_axis axis) {
-    int32_t* sources = tfl_allocate(op->emitter, axis.out, sizeof *sources);
-    if (!sources) return x;
-    for (int64_t index = 0; index < axis.out; index++) {
-        sources[index] = (int32_t)tflite_nearest(axis, index);
-    }
-    const tn_tensor* indices = tn_build_constant(op->builder, TN_I32, 1, &axis.out, sources);
-    return tn_build_gather(op->builder, x, indices, along);
-}
-
-const tn_tensor* tfl_resize(tfl_op* op) {
-    // Beyond this, f32 no longer holds every coordinate.
-    enum { MAX_SIZE = 1 << 24 };
-    // The bilinear options start with two deprecated fields.
-    const int first_field = op->kind == TN_RESIZE_BILINEAR ? 2 : 0;
-    const bool align_corners = fb_byte(op->source.options, first_field) != 0;
-    const bool half_pixel = fb_byte(op->source.options, first_field + 1) != 0;
-    const tn_tensor* x = tfl_ranked_input(op, 0, 4);
-    const tfl_ints size = tfl_input_ints(op, 1, 2);
-    if (size.count != 2) return NULL;
-    nearest_axis axes[2];
-    for (int axis = 0; axis < 2; axis++) {
-        axes[axis] = (nearest_axis){x->dims[axis + 1], size.at[axis], align_corners, half_pixel};
-        if (size.at[axis] < 1 || size.at[axis] > MAX_SIZE || axes[axis].in > MAX_SIZE) {
-            return tfl_reject(op, "cannot resize from %lld to %lld", (long long)axes[axis].in,
-                              (long long)size.at[axis]);
-        }
-    }
-    if (op->kind == TN_RESIZE_NEAREST &&
-        !(is_exact_nearest(axes[0]) && is_exact_nearest(axes[1]))) {
-        return gather_nearest(op, gather_nearest(op, x, 1, axes[0]), 2, axes[1]);
-    }
-    if (align_corners && half_pixel) {
-        return tfl_reject(op, "align_corners and half_pixel_centers exclude each other");
-    }
-    tn_resize_desc desc = {sizeof desc,
-                           op->kind,
-                           TN_COORDINATES_ASYMMETRIC,
-                           {(int32_t)size.at[0], (int32_t)size.at[1]}};
-    if (align_corners) desc.coordinates = TN_COORDINATES_ALIGN_CORNERS;
-    if (half_pixel) desc.coordinates = TN_COORDINATES_HALF_PIXEL;
-    return tn_build_op(op->builder, TN_OP_RESIZE, &desc, 1, &x);
 }
