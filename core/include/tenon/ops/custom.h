@@ -19,6 +19,12 @@ typedef struct tn_attribute {
     const void* values;
 } tn_attribute;
 
+/// The size of one of an attribute's values; 0 for an unknown type.
+static inline size_t tn_attribute_size(int32_t type) {
+    static const size_t sizes[] = {0, sizeof(int64_t), sizeof(float), 1};
+    return (size_t)type < TN_COUNT(sizes) ? sizes[type] : 0;
+}
+
 /// TN_OP_CUSTOM: any inputs -> any outputs. The plugin that lists `name` in its
 /// `tn_custom_op_extension` supplies the shape rule. The builder copies all that this points to.
 typedef struct tn_custom_desc {

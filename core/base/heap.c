@@ -1,0 +1,69 @@
+#include "base/heap.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void* tn_heap_allocate(tn_allocator* heap, size_t bytes) {
+    if (bytes > PTRDIFF_MAX) return NULL;
+    if (bytes == 0) bytes = 1;
+    if (heap) return heap->allocate(heap, bytes, TN_ALIGNMENT);
+    void* memory = NULL;
+    return posix_memalign(&memory, TN_ALIGNMENT, bytes) == 0 ? memory : NULL;
+}
+
+void* tn_heap_zeroed(tn_allocator* heap, size_t bytes) {
+    void* memory = tn_heap_allocate(heap, bytes);
+    return memory ? memset(memory, 0, bytes) : NULL;
+}
+
+char* tn_heap_text(tn_allocator* heap, const char* text) {
+    const size_t size = strlen(text) + 1;
+    char* copy = tn_heap_allocate(heap, size);
+    return copy ? memcpy(copy, text, size) : NULL;
+}
+
+void tn_heap_release(tn_allocator* heap, void* memory) {
+    if (!heap) {
+        free(memory);
+    } else if (memory) {
+        heap->release(heap, memory);
+    }
+}
+
+void tn_copy_in(void* destination, size_t size, const void* source) {
+    memset(destination, 0, size);
+    if (source) {
+        const uint32_t given = *(const uint32_t*)source;
+        memcpy(destination, source, given < size ? given : size);
+    }
+    *(uint32_t*)destination = (uint32_t)size;
+}
+
+void tn_copy_out(void* destination, const void* source, size_t size) {
+    const uint32_t room = *(uint32_t*)destination;
+    memset(destination, 0, room);
+    memcpy(destination, source, room < size ? room : size);
+    *(uint32_t*)destination = room;
+}
+
+static tn_status append_bytes(tn_writer* writer, const void* data, size_t size, tn_message* why) {
+    tn_byte_buffer* buffer = (tn_byte_buffer*)writer;
+    if (size == 0) return TN_OK;
+    if (size > PTRDIFF_MAX / 2 - buffer->size) return tn_no_memory(why);
+    if (buffer->size + size > buffer->capacity) {
+        const size_t capacity = 2 * buffer->size + size;
+        uint8_t* grown = tn_heap_allocate(buffer->heap, capacity);
+        if (!grown) return tn_no_memory(why);
+        if (buffer->size) memcpy(grown, buffer->data, buffer->size);
+        tn_heap_release(buffer->heap, buffer->data);
+        buffer->data = grown;
+        buffer->capacity = capacity;
+    }
+    memcpy(buffer->data + buffer->size, data, size);
+    buffer->size += size;
+    return TN_OK;
+}
+
+tn_byte_buffer tn_byte_buffer_of(tn_allocator* heap) {
+    return (tn_byte_buffer){.writer = {sizeof(tn_writer), append_bytes}, .heap = heap};
+}

@@ -1,0 +1,43 @@
+/// Host memory, through the application's allocator or the C library's.
+#ifndef TENON_CORE_HEAP_H
+#define TENON_CORE_HEAP_H
+
+#include <tenon/services.h>
+
+enum {
+    TN_ALIGNMENT = 64,   ///< A cache line, and the widest vector.
+    TN_OVER_READ = 128,  ///< The most that a workload may read past an input.
+};
+
+/// Aligned to `TN_ALIGNMENT` and not initialised. A NULL `heap` is the C library's.
+void* tn_heap_allocate(tn_allocator* heap, size_t bytes);
+void* tn_heap_zeroed(tn_allocator* heap, size_t bytes);
+char* tn_heap_text(tn_allocator* heap, const char* text);
+void tn_heap_release(tn_allocator* heap, void* memory);
+
+static inline tn_status tn_no_memory(tn_message* why) {
+    tn_fail(why, TN_NO_MEMORY, "out of memory");
+    return TN_NO_MEMORY;
+}
+
+static inline size_t tn_align_up(size_t bytes, size_t alignment) {
+    return (bytes + alignment - 1) & ~(alignment - 1);
+}
+
+/// Copies a struct that starts with its size into one of `size` bytes, zeroing what it lacks.
+void tn_copy_in(void* destination, size_t size, const void* source);
+/// Fills as much of a caller's struct as its size says that it has.
+void tn_copy_out(void* destination, const void* source, size_t size);
+
+/// A writer that gathers its bytes on the heap. The owner releases `data`.
+typedef struct tn_byte_buffer {
+    tn_writer writer;
+    tn_allocator* heap;
+    uint8_t* data;
+    size_t size;
+    size_t capacity;
+} tn_byte_buffer;
+
+tn_byte_buffer tn_byte_buffer_of(tn_allocator* heap);
+
+#endif

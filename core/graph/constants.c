@@ -1,0 +1,176 @@
+#include "graph/constants.h"
+
+#include "base/hash.h"
+
+/// A constant further than this from given data is kept, which bounds recursion and recomputation.
+enum { DEEPEST = 8 };
+
+static bool is_small(const tn_value* value) {
+    return tn_tensor_count(&value->tensor) <= TN_SMALL_CONSTANT;
+}
+
+/// The id covers type and shape too, so that a packing tag need not.
+static void set_id(tn_tensor* tensor, uint64_t hash) {
+    hash = tn_hash_word(hash, (uint64_t)tensor->dtype);
+    hash = tn_hash_bytes(hash, tensor->dims, tensor->rank * sizeof tensor->dims[0]);
+    hash = tn_hash_bytes(hash, &tensor->scale, sizeof tensor->scale);
+    hash = tn_hash_word(hash, (uint64_t)tensor->zero_point);
+    if (tensor->channel_scales) {
+        const size_t bytes = (size_t)tensor->dims[tensor->channel_axis] * sizeof(float);
+        hash = tn_hash_bytes(hash + (uint64_t)tensor->channel_axis, tensor->channel_scales, bytes);
+        if (tensor->channel_zero_points) {
+            hash = tn_hash_bytes(hash, tensor->channel_zero_points, bytes);
+        }
+    }
+    tensor->constant_id = hash ? hash : 1;
+}
+
+static void borrow_bytes(tn_value* value, const void* data) {
+    value->borrowed = data;
+    if ((uintptr_t)data % tn_dtype_size(value->tensor.dtype) == 0) value->tensor.data = data;
+}
+
+void tn_constant_define(tn_dag* dag, tn_value* value, const void* data, bool borrow) {
+    const size_t bytes = tn_tensor_bytes(&value->tensor);
+    if (borrow && !is_small(value)) {
+        borrow_bytes(value, data);
+        set_id(&value->tensor, (uintptr_t)data);
+    } else {
+        value->tensor.data = tn_dag_copy(dag, data, bytes);
+        set_id(&value->tensor, tn_hash_bytes(0, data, bytes));
+    }
+}
+
+static uint64_t hash_vertex(const tn_vertex* vertex) {
+    const tn_node* node = &vertex->node;
+    const float clamp[] = {node->clamp_min, node->clamp_max};
+    uint64_t hash = tn_hash_word((uint64_t)node->op, (uint64_t)node->rounding);
+    hash = tn_hash_bytes(hash, node->desc, vertex->row->desc_size);
+    hash = tn_hash_bytes(hash, clamp, node->has_clamp ? sizeof clamp : 0);
+    hash = tn_hash_bytes(hash, node->multipliers, node->multiplier_count * sizeof(double));
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        hash = tn_hash_word(hash, node->inputs[i] ? node->inputs[i]->constant_id : 0);
+    }
+    return hash;
+}
+
+/// A reshape of bytes that stay where they are needs no copy.
+static bool share_bytes(const tn_vertex* vertex) {
+    if (vertex->node.op != TN_OP_RESHAPE) return false;
+    const tn_value* input = tn_input_of(vertex, 0);
+    tn_value* output = tn_output_of(vertex, 0);
+    if (input->borrowed) {
+        borrow_bytes(output, input->borrowed);
+    } else if (!input->owned) {
+        output->tensor.data = input->tensor.data;
+    }
+    return output->borrowed || output->tensor.data;
+}
+
+static bool can_fold(tn_dag* dag, const tn_vertex* vertex) {
+    const tn_node* node = &vertex->node;
+    if (node->op == TN_OP_CUSTOM || node->op == TN_OP_DEBUG) return false;
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        if (node->inputs[i] && !tn_is_constant(node->inputs[i])) return false;
+    }
+    return share_bytes(vertex) || dag->folder->accepts(dag->folder, vertex);
+}
+
+bool tn_constant_fold(tn_dag* dag, tn_vertex* vertex) {
+    if (!can_fold(dag, vertex)) return false;
+    uint32_t depth = 0;
+    for (uint32_t i = 0; i < vertex->node.input_count; i++) {
+        const tn_value* input = tn_input_of(vertex, i);
+        if (input && input->depth > depth) depth = input->depth;
+    }
+    const uint64_t hash = hash_vertex(vertex);
+    for (uint32_t i = 0; i < vertex->node.output_count; i++) {
+        tn_value* output = tn_output_of(vertex, i);
+        set_id(&output->tensor, tn_hash_word(hash, i));
+        if (is_small(output) || depth >= DEEPEST) {
+            output->holds++;
+        } else {
+            output->depth = depth + 1;
+        }
+    }
+    for (uint32_t i = 0; i < vertex->node.output_count; i++) {
+        if (tn_output_of(vertex, i)->holds) tn_constant_materialise(dag, tn_output_of(vertex, i));
+    }
+    return true;
+}
+
+static void* allocate_data(tn_dag* dag, const tn_value* value) {
+    const size_t bytes = tn_tensor_bytes(&value->tensor);
+    void* data = tn_heap_allocate(dag->region.heap, bytes + TN_OVER_READ);
+    if (!data) {
+        tn_build_fail(&dag->builder, TN_NO_MEMORY, "out of memory for a constant of %zu bytes",
+                      bytes);
+    }
+    return data;
+}
+
+/// Runs `vertex`, whose inputs have their data. `wanted` and the outputs that are held keep theirs.
+static void compute(tn_dag* dag, const tn_vertex* vertex, const tn_value* wanted) {
+    const uint32_t count = vertex->node.output_count;
+    void** results = tn_dag_allocate(dag, count * sizeof *results);
+    if (!results) return;
+    for (uint32_t i = 0; i < count; i++) results[i] = allocate_data(dag, tn_output_of(vertex, i));
+    tn_message why;
+    if (tn_dag_ok(dag))
+        tn_dag_check(dag, dag->folder->run(dag->folder, vertex, results, &why), &why);
+    for (uint32_t i = 0; i < count; i++) {
+        tn_value* output = tn_output_of(vertex, i);
+        if (!tn_dag_ok(dag) || output->tensor.data || (output != wanted && !output->holds)) {
+            tn_heap_release(dag->region.heap, results[i]);
+        } else {
+            output->tensor.data = output->owned = results[i];
+        }
+    }
+}
+
+bool tn_constant_materialise(tn_dag* dag, tn_value* value) {
+    if (!tn_dag_ok(dag) || value->tensor.data) return tn_dag_ok(dag);
+    if (value->borrowed) {
+        const size_t bytes = tn_tensor_bytes(&value->tensor);
+        value->tensor.data = value->owned = allocate_data(dag, value);
+        // In pieces, so that the file's pages and their copy are not both resident.
+        const size_t piece = 1 << 20;
+        for (size_t at = 0; value->owned && at < bytes; at += piece) {
+            const uint8_t* from = (const uint8_t*)value->borrowed + at;
+            const size_t size = bytes - at < piece ? bytes - at : piece;
+            memcpy((uint8_t*)value->owned + at, from, size);
+            tn_mapping_page_out(dag->file, from, size);
+        }
+        return tn_dag_ok(dag);
+    }
+    const tn_vertex* vertex = value->producer;
+    for (uint32_t i = 0; i < vertex->node.input_count; i++) {
+        tn_value* input = tn_input_of(vertex, i);
+        if (!input) continue;
+        input->holds++;
+        tn_constant_materialise(dag, input);
+    }
+    compute(dag, vertex, value);
+    for (uint32_t i = 0; i < vertex->node.input_count; i++) {
+        if (tn_input_of(vertex, i)) tn_constant_let_go(dag, tn_input_of(vertex, i));
+    }
+    return tn_dag_ok(dag);
+}
+
+void tn_constant_let_go(tn_dag* dag, tn_value* value) {
+    if (--value->holds) return;
+    if (value->owned) {
+        tn_heap_release(dag->region.heap, value->owned);
+        value->tensor.data = value->owned = NULL;
+    } else if (value->borrowed) {
+        tn_mapping_page_out(dag->file, value->borrowed, tn_tensor_bytes(&value->tensor));
+    }
+}
+
+bool tn_constant_suits(const tn_dag* dag, const tn_value* value, uint32_t alignment,
+                       uint32_t over_read) {
+    const void* data = value->tensor.data;
+    if (alignment && (uintptr_t)data % alignment) return false;
+    if (!over_read || data != value->borrowed) return true;
+    return tn_mapping_holds(dag->file, data, tn_tensor_bytes(&value->tensor) + over_read);
+}

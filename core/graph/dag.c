@@ -1,0 +1,225 @@
+/// The graph's memory, its values, and walks over it.
+#include "graph/dag.h"
+
+#include <math.h>
+
+void tn_dag_release(tn_dag* dag) {
+    for (uint32_t i = 0; i < dag->values.count; i++) {
+        tn_heap_release(dag->region.heap, ((tn_value*)dag->values.items[i])->owned);
+    }
+    tn_region_release(&dag->region);
+}
+
+bool tn_dag_check(tn_dag* dag, tn_status status, const tn_message* why) {
+    if (status != TN_OK) dag->builder.fail(&dag->builder, status, why->text);
+    return tn_dag_ok(dag);
+}
+
+void* tn_dag_allocate(tn_dag* dag, size_t bytes) {
+    void* memory = tn_region_allocate(&dag->region, bytes);
+    if (!memory) dag->builder.fail(&dag->builder, TN_NO_MEMORY, "out of memory");
+    return memory;
+}
+
+void* tn_dag_copy(tn_dag* dag, const void* data, size_t bytes) {
+    void* copy = tn_dag_allocate(dag, bytes);
+    if (copy && bytes) memcpy(copy, data, bytes);
+    return copy;
+}
+
+const char* tn_dag_text(tn_dag* dag, const char* text) {
+    return text ? tn_dag_copy(dag, text, strlen(text) + 1) : NULL;
+}
+
+bool tn_dag_push(tn_dag* dag, tn_list* list, void* item) {
+    if (tn_list_push(list, &dag->region, item)) return true;
+    dag->builder.fail(&dag->builder, TN_NO_MEMORY, "out of memory");
+    return false;
+}
+
+static bool has_channel_axis(const tn_tensor* tensor) {
+    return tensor->rank <= TN_MAX_RANK && (uint32_t)tensor->channel_axis < tensor->rank &&
+           (uint64_t)tensor->dims[tensor->channel_axis] <= INT32_MAX;
+}
+
+static void copy_channels(tn_dag* dag, tn_tensor* tensor) {
+    if (!has_channel_axis(tensor)) {
+        tn_build_fail(&dag->builder, TN_INVALID, "quantized along axis %d of a tensor of rank %u",
+                      tensor->channel_axis, tensor->rank);
+        return;
+    }
+    const size_t count = (size_t)tensor->dims[tensor->channel_axis];
+    tensor->channel_scales = tn_dag_copy(dag, tensor->channel_scales, count * sizeof(float));
+    if (tensor->channel_zero_points) {
+        tensor->channel_zero_points =
+            tn_dag_copy(dag, tensor->channel_zero_points, count * sizeof(int32_t));
+    }
+}
+
+tn_value* tn_dag_new_value(tn_dag* dag, const tn_tensor* like) {
+    tn_value* value = tn_dag_allocate(dag, sizeof *value);
+    if (!value || !tn_dag_push(dag, &dag->values, value)) return NULL;
+    tn_tensor* tensor = &value->tensor;
+    tn_copy_in(tensor, sizeof *tensor, like);
+    tensor->name = NULL;
+    tensor->data = NULL;
+    tensor->constant_id = 0;
+    tensor->use_count = 0;
+    tensor->id = dag->values.count - 1;
+    if (tensor->channel_scales) {
+        copy_channels(dag, tensor);
+    } else {
+        tensor->channel_axis = 0;
+        tensor->channel_zero_points = NULL;
+    }
+    return tn_dag_ok(dag) ? value : NULL;
+}
+
+static tn_status check_quantization(const tn_tensor* tensor, tn_message* why) {
+    if (tn_dtype_is_float(tensor->dtype) || tensor->dtype == TN_BOOL) {
+        return tn_fail(why, TN_INVALID, "a %s tensor has a scale", tn_dtype_name(tensor->dtype));
+    }
+    if (tensor->channel_scales && !has_channel_axis(tensor)) {
+        return tn_fail(why, TN_INVALID, "a tensor is quantized along an axis that it lacks");
+    }
+    const size_t size = tn_dtype_size(tensor->dtype);
+    const int64_t span = INT64_C(1) << (size < 4 ? 8 * size : 32);
+    const int64_t lowest = tensor->dtype == TN_U8 ? 0 : -span / 2;
+    const int64_t count = tensor->channel_scales ? tensor->dims[tensor->channel_axis] : 1;
+    for (int64_t i = 0; i < count; i++) {
+        const float scale = tn_scale_at(tensor, i);
+        const int32_t zero_point = tn_zero_point_at(tensor, i);
+        // Converters give a channel of all zeros the scale 0.
+        if (!isfinite(scale) || scale < 0) {
+            return tn_fail(why, TN_INVALID, "a tensor has the scale %g", scale);
+        }
+        if (zero_point < lowest || zero_point >= lowest + span) {
+            return tn_fail(why, TN_INVALID, "the zero point %d does not fit %s", zero_point,
+                           tn_dtype_name(tensor->dtype));
+        }
+    }
+    return TN_OK;
+}
+
+tn_status tn_check_tensor(const tn_tensor* tensor, tn_message* why) {
+    // 1 TiB: far above any model, and far enough below 2^63 that sums of sizes cannot overflow.
+    const int64_t largest = INT64_C(1) << 40;
+    if (!tn_dtype_size(tensor->dtype)) {
+        return tn_fail(why, TN_INVALID, "a tensor has the unknown type %d", tensor->dtype);
+    }
+    if (tensor->rank > TN_MAX_RANK) {
+        return tn_decline(why, "a tensor has rank %u; the most is %d", tensor->rank, TN_MAX_RANK);
+    }
+    int64_t bytes = (int64_t)tn_dtype_size(tensor->dtype);
+    for (uint32_t axis = 0; axis < tensor->rank; axis++) {
+        const int64_t size = tensor->dims[axis];
+        if (size < 0) return tn_fail(why, TN_INVALID, "a tensor has size %lld", (long long)size);
+        if (size > largest / bytes) {
+            tn_tensor_text text;
+            return tn_decline(why, "a tensor of %s is over the limit of 1 TiB",
+                              tn_tensor_describe(tensor, &text));
+        }
+        if (size) bytes *= size;
+    }
+    return tn_is_quantized(tensor) ? check_quantization(tensor, why) : TN_OK;
+}
+
+bool tn_same_type(const tn_tensor* a, const tn_tensor* b) {
+    if (a->dtype != b->dtype || !a->channel_scales != !b->channel_scales) return false;
+    if (!a->channel_scales) return a->scale == b->scale && a->zero_point == b->zero_point;
+    const int32_t axis = a->channel_axis;
+    if (axis != b->channel_axis || a->dims[axis] != b->dims[axis]) return false;
+    for (int64_t i = 0; i < a->dims[axis]; i++) {
+        if (a->channel_scales[i] != b->channel_scales[i]) return false;
+        if (tn_zero_point_at(a, i) != tn_zero_point_at(b, i)) return false;
+    }
+    return true;
+}
+
+static bool is_live(const tn_vertex* vertex, uint32_t stamp) {
+    if (tn_is_constant(vertex->node.outputs[0])) return false;
+    for (uint32_t i = 0; i < vertex->node.output_count; i++) {
+        if (tn_output_of(vertex, i)->stamp == stamp) return true;
+    }
+    return vertex->node.op == TN_OP_DEBUG;
+}
+
+void tn_prune_vertices(tn_list* vertices, uint32_t stamp) {
+    uint32_t first = vertices->count;
+    for (uint32_t at = vertices->count; at-- > 0;) {
+        tn_vertex* vertex = vertices->items[at];
+        if (!is_live(vertex, stamp)) continue;
+        for (uint32_t i = 0; i < vertex->node.input_count; i++) {
+            if (tn_input_of(vertex, i)) tn_input_of(vertex, i)->stamp = stamp;
+        }
+        vertices->items[--first] = vertex;
+    }
+    vertices->count -= first;
+    if (first) memmove(vertices->items, vertices->items + first, vertices->count * sizeof(void*));
+}
+
+void tn_dag_tidy(tn_dag* dag) {
+    for (uint32_t i = 0; i < dag->values.count; i++) {
+        tn_value* value = dag->values.items[i];
+        value->tensor.use_count = 0;
+        value->transposed_by = NULL;
+    }
+    const uint32_t stamp = tn_dag_new_stamp(dag);
+    for (uint32_t i = 0; i < dag->output_count + dag->states.count; i++) {
+        tn_value* result = i < dag->output_count
+                               ? dag->outputs[i]
+                               : ((tn_state*)dag->states.items[i - dag->output_count])->next;
+        result->stamp = stamp;
+        result->tensor.use_count++;
+    }
+    tn_prune_vertices(&dag->vertices, stamp);
+    for (uint32_t at = 0; at < dag->vertices.count; at++) {
+        tn_vertex* vertex = dag->vertices.items[at];
+        for (uint32_t i = 0; i < vertex->node.input_count; i++) {
+            if (tn_input_of(vertex, i)) tn_input_of(vertex, i)->tensor.use_count++;
+        }
+        for (uint32_t i = 0; i < vertex->node.output_count; i++) {
+            tn_output_of(vertex, i)->producer = vertex;
+        }
+    }
+}
+
+const tn_graph* tn_dag_view(tn_dag* dag, tn_vertex* const* vertices, uint32_t count) {
+    tn_graph* view = tn_dag_allocate(dag, sizeof *view);
+    const tn_node** nodes = tn_dag_allocate(dag, count * sizeof *nodes);
+    if (!view || !nodes) return NULL;
+    const uint32_t stamp = tn_dag_new_stamp(dag);
+    tn_list inputs = {0};
+    tn_list outputs = {0};
+    for (uint32_t at = 0; at < count; at++) {
+        nodes[at] = &vertices[at]->node;
+        for (uint32_t i = 0; i < nodes[at]->input_count; i++) {
+            tn_value* input = tn_input_of(vertices[at], i);
+            if (!input) continue;
+            if (input->stamp != stamp) tn_dag_push(dag, &inputs, input);
+            input->stamp = stamp;
+            input->tally++;
+        }
+        for (uint32_t i = 0; i < nodes[at]->output_count; i++) {
+            tn_output_of(vertices[at], i)->stamp = stamp;
+            tn_output_of(vertices[at], i)->tally = 0;
+        }
+    }
+    for (uint32_t at = 0; at < count; at++) {
+        for (uint32_t i = 0; i < nodes[at]->output_count; i++) {
+            tn_value* output = tn_output_of(vertices[at], i);
+            if (output->tensor.use_count > output->tally) tn_dag_push(dag, &outputs, output);
+        }
+    }
+    *view = (tn_graph){
+        .struct_size = sizeof *view,
+        .node_count = count,
+        .nodes = nodes,
+        .input_count = inputs.count,
+        .output_count = outputs.count,
+        .inputs = (const tn_tensor* const*)inputs.items,
+        .outputs = (const tn_tensor* const*)outputs.items,
+        .tensor_id_limit = dag->values.count,
+    };
+    return tn_dag_ok(dag) ? view : NULL;
+}

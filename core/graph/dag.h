@@ -1,0 +1,141 @@
+/// The graph of one specialisation, as the core holds it. Plugins see `tn_graph` views of it.
+#ifndef TENON_CORE_DAG_H
+#define TENON_CORE_DAG_H
+
+#include <tenon/build_ops.h>
+#include <tenon/runtime.h>
+
+#include "base/mapping.h"
+#include "base/region.h"
+#include "ops/op_table.h"
+
+typedef struct tn_vertex tn_vertex;
+
+/// A tensor of the graph.
+typedef struct tn_value {
+    tn_tensor tensor;
+    tn_vertex* producer;           ///< NULL for an input, a state or a given constant.
+    struct tn_value* replacement;  ///< What a rewrite put in its place.
+    tn_vertex* transposed_by;      ///< The latest transposition of it, to be used again.
+    uint32_t stamp;                ///< For walks: see `tn_dag_new_stamp`.
+    uint32_t tally;                ///< A walk's own count.
+
+    // A large constant has its data only while something holds it.
+    const void* borrowed;  ///< The source's bytes, which may be misaligned.
+    void* owned;           ///< Its data, if that is on the heap.
+    uint32_t holds;
+    uint32_t depth;  ///< The longest chain of nodes to run in order to compute it.
+} tn_value;
+
+/// A node of the graph.
+struct tn_vertex {
+    tn_node node;
+    const tn_op_row* row;
+    tn_list lowering;  ///< Vertices that write the same outputs; empty if it has none.
+    bool lowering_tried;
+    // Set by placement.
+    uint32_t backend;
+    uint32_t origin;  ///< The index of the node that it was lowered from, or its own.
+    uint32_t level;
+    uint32_t position;
+};
+
+/// Runs nodes on constants, through a backend.
+typedef struct tn_folder tn_folder;
+struct tn_folder {
+    bool (*accepts)(tn_folder* folder, const tn_vertex* vertex);
+    /// The inputs have their data. `outputs` has memory for each output.
+    tn_status (*run)(tn_folder* folder, const tn_vertex* vertex, void* const* outputs,
+                     tn_message* why);
+};
+
+/// Recurrent state.
+typedef struct tn_state {
+    const char* name;
+    tn_value* initial;
+    tn_value* current;
+    tn_value* next;  ///< `current` if it is never updated.
+} tn_state;
+
+/// Its builder's status is that of everything done to it, planning included: once that is an error,
+/// `why` has the message and the graph is only good for `tn_dag_release`.
+typedef struct tn_dag {
+    tn_builder builder;
+    tn_message why;
+    tn_region region;
+    tn_runtime* runtime;
+    tn_folder* folder;
+    const tn_mapping* file;  ///< Where borrowed constants may lie.
+    bool folding;
+    const char* origin;
+
+    uint32_t input_count;
+    uint32_t output_count;
+    tn_value** inputs;  ///< One that is constant decides a shape: the graph is for that value only.
+    tn_value** outputs;
+    const tn_tensor* given;  ///< The inputs, with any data, while the source emits.
+    tn_list states;
+    tn_list vertices;  ///< In an order in which they can run.
+    tn_list values;    ///< All that were ever made, by id.
+    uint32_t stamp;
+    tn_value placeholder;
+} tn_dag;
+
+static inline tn_value* tn_value_of(const tn_tensor* tensor) {
+    return (tn_value*)tensor;
+}
+
+static inline tn_value* tn_input_of(const tn_vertex* vertex, uint32_t index) {
+    return tn_value_of(tn_node_input(&vertex->node, index));
+}
+
+static inline tn_value* tn_output_of(const tn_vertex* vertex, uint32_t index) {
+    return tn_value_of(vertex->node.outputs[index]);
+}
+
+static inline bool tn_dag_ok(const tn_dag* dag) {
+    return dag->builder.status == TN_OK;
+}
+
+/// A number that no value's `stamp` has yet.
+static inline uint32_t tn_dag_new_stamp(tn_dag* dag) {
+    return ++dag->stamp;
+}
+
+/// Has `source` build the graph for `inputs`. The caller has set `region.heap` and the members from
+/// `runtime` to `folding`, and zeroed the rest.
+void tn_dag_build(tn_dag* dag, tn_source* source, const tn_tensor* inputs);
+void tn_dag_release(tn_dag* dag);
+
+/// Records `status` and the text in `why`, after the origin, unless it is `TN_OK` or there is an
+/// error already. Returns whether the graph is still sound.
+bool tn_dag_check(tn_dag* dag, tn_status status, const tn_message* why);
+
+// These record a lack of memory, and return NULL or false.
+void* tn_dag_allocate(tn_dag* dag, size_t bytes);
+void* tn_dag_copy(tn_dag* dag, const void* data, size_t bytes);
+const char* tn_dag_text(tn_dag* dag, const char* text);
+bool tn_dag_push(tn_dag* dag, tn_list* list, void* item);
+
+/// A new value with the type, shape and quantization of `like`, which may be NULL.
+tn_value* tn_dag_new_value(tn_dag* dag, const tn_tensor* like);
+/// Fails unless `tensor` has a known type, a sane size and sound quantization.
+tn_status tn_check_tensor(const tn_tensor* tensor, tn_message* why);
+/// Whether equal bytes mean equal values in the two.
+bool tn_same_type(const tn_tensor* a, const tn_tensor* b);
+
+/// Copies, checks and infers a node, without adding it. NULL on failure.
+tn_vertex* tn_dag_new_vertex(tn_dag* dag, const tn_node* node);
+/// Appends `vertex`, unless folding is on and it folds.
+void tn_dag_append(tn_dag* dag, tn_vertex* vertex);
+
+/// Drops from `vertices` those that no value with `stamp` depends on, and stamps what the rest
+/// read.
+void tn_prune_vertices(tn_list* vertices, uint32_t stamp);
+/// Drops dead nodes, then sets every `producer` and `use_count`.
+void tn_dag_tidy(tn_dag* dag);
+
+/// What a plugin sees of these vertices. Use counts must be current. NULL on failure.
+const tn_graph* tn_dag_view(tn_dag* dag, tn_vertex* const* vertices, uint32_t count);
+
+#endif

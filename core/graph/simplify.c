@@ -1,0 +1,76 @@
+#include "graph/rewrite.h"
+
+/// Whether `node` gives its first input back, given that the two have one shape and type.
+static bool is_identity(const tn_node* node) {
+    const uint32_t rank = node->outputs[0]->rank;
+    switch (node->op) {
+        case TN_OP_RESHAPE:
+        case TN_OP_CAST:
+        case TN_OP_BROADCAST_TO:
+        case TN_OP_TILE:
+        case TN_OP_PAD:
+        case TN_OP_CONCAT:
+        case TN_OP_SPLIT: return true;
+        case TN_OP_SLICE:
+            for (uint32_t axis = 0; axis < rank; axis++) {
+                if (node->slice->begin[axis] != 0) return false;
+            }
+            return true;
+        default: return false;
+    }
+}
+
+static bool drop_identity(tn_vertex* vertex) {
+    const tn_node* node = &vertex->node;
+    const tn_tensor* x = tn_node_input(node, 0);
+    if (!x || node->output_count != 1 || !tn_same_shape(x, node->outputs[0])) return false;
+    if (!tn_same_type(x, node->outputs[0]) || !is_identity(node)) return false;
+    return tn_replace_output(vertex, 0, x);
+}
+
+static bool merge_reshapes(tn_dag* dag, tn_vertex* vertex) {
+    const tn_vertex* first = tn_produced_by(tn_input_of(vertex, 0), TN_OP_RESHAPE);
+    if (!first) return false;
+    const tn_tensor* x = first->node.inputs[0];
+    const tn_tensor* y = vertex->node.outputs[0];
+    if (tn_same_shape(x, y) && tn_same_type(x, y)) return tn_replace_output(vertex, 0, x);
+    const tn_node merged = tn_node_of(TN_OP_RESHAPE, vertex->node.desc, 1, &x);
+    return tn_replace_output(vertex, 0, tn_build_node(&dag->builder, &merged, y));
+}
+
+/// The first of the two neighbouring axes that `axes` swaps, if it does nothing else; or -1.
+static int32_t swapped_axis(const int32_t* axes, uint32_t rank) {
+    int32_t first = 0;
+    while (first < (int32_t)rank && axes[first] == first) first++;
+    if (first + 1 >= (int32_t)rank || axes[first] != first + 1) return -1;
+    for (int32_t axis = first + 2; axis < (int32_t)rank; axis++) {
+        if (axes[axis] != axis) return -1;
+    }
+    return first;
+}
+
+/// Split an axis, swap the halves, merge them: as one op, transpositions can sink through it.
+static bool recognise_shuffle(tn_dag* dag, tn_vertex* merge) {
+    const tn_vertex* swap = tn_produced_by(tn_input_of(merge, 0), TN_OP_TRANSPOSE);
+    const tn_vertex* split = swap ? tn_produced_by(tn_input_of(swap, 0), TN_OP_RESHAPE) : NULL;
+    if (!split) return false;
+    const tn_tensor* x = split->node.inputs[0];
+    const tn_tensor* halves = split->node.outputs[0];
+    const tn_tensor* y = merge->node.outputs[0];
+    if (!tn_same_shape(x, y) || !tn_same_type(x, y) || x->channel_scales) return false;
+    const int32_t axis = swapped_axis(swap->node.transpose->axes, halves->rank);
+    if (axis < 0 || (uint32_t)axis >= x->rank || tn_tensor_count(x) == 0) return false;
+    if (tn_dims_product(x, 0, (uint32_t)axis) != tn_dims_product(halves, 0, (uint32_t)axis) ||
+        x->dims[axis] != halves->dims[axis] * halves->dims[axis + 1] || x->dims[axis] > INT32_MAX) {
+        return false;
+    }
+    const tn_shuffle_desc desc = {sizeof desc, axis, (int32_t)halves->dims[axis]};
+    return tn_replace_output(merge, 0,
+                             tn_build_op(&dag->builder, TN_OP_CHANNEL_SHUFFLE, &desc, 1, &x));
+}
+
+bool tn_rule_simplify(tn_dag* dag, tn_vertex* vertex) {
+    if (drop_identity(vertex)) return true;
+    if (vertex->node.op != TN_OP_RESHAPE) return false;
+    return recognise_shuffle(dag, vertex) || merge_reshapes(dag, vertex);
+}

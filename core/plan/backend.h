@@ -1,0 +1,70 @@
+/// A backend with its device open, and the host functions that it is handed.
+#ifndef TENON_CORE_BACKEND_H
+#define TENON_CORE_BACKEND_H
+
+#include <tenon/compiled.h>
+
+#include "plan/weights.h"
+#include "registry/registry.h"
+
+/// One of the user's "ID.KEY=VALUE".
+typedef struct tn_option {
+    const char* id;
+    const char* key;
+    const char* value;
+    bool asked;
+} tn_option;
+
+/// What the backends of one compiled model share. Its user serialises all calls.
+typedef struct tn_commons {
+    tn_runtime* runtime;
+    tn_list options;
+    const char* cache_directory;
+    const tn_threads* threads;
+    tn_weights weights;
+    tn_leases* leases;  ///< Of whoever is calling a factory; NULL otherwise.
+    tn_compile_statistics statistics;
+} tn_commons;
+
+typedef struct tn_backend {
+    tn_runtime_host host;
+    tn_commons* commons;
+    tn_module* module;
+    tn_device* device;
+    tn_device plain_device;
+    tn_device_info info;
+    bool takes_options;
+    bool named;    ///< The user asked for it.
+    bool imports;  ///< Its buffers are imported host memory.
+} tn_backend;
+
+static inline const char* tn_backend_id(const tn_backend* backend) {
+    return backend->module->plugin.id;
+}
+
+static inline bool tn_backend_has_buffers(const tn_backend* backend) {
+    return backend->module->memory.allocate_buffer != NULL;
+}
+
+static inline bool tn_backend_has_queue(const tn_backend* backend) {
+    return backend->module->queue.wait != NULL;
+}
+
+/// Opens the device that `selector` names by index or part of its name; for NULL, the first one,
+/// passing over software devices unless `backend->named`. Without `options`, the backend gets its
+/// defaults. A backend that failed to open needs no closing.
+tn_status tn_backend_open(tn_backend* backend, tn_commons* commons, tn_module* module,
+                          const char* selector, const tn_compile_options* options, tn_message* why);
+void tn_backend_close(tn_backend* backend);
+
+/// The backend's answer about one node as it stands, with a reason for a no.
+tn_status tn_backend_supports(const tn_backend* backend, const tn_node* node, tn_message* why);
+
+/// Puts the backend's id, and what it was doing, before the message of a call that failed.
+tn_status tn_backend_blame(const tn_backend* backend, tn_status status, const char* doing,
+                           tn_message* why);
+
+/// Submits what is in `queue`, and waits for it.
+tn_status tn_backend_sync(const tn_backend* backend, tn_queue* queue, tn_message* why);
+
+#endif

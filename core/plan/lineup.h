@@ -1,0 +1,28 @@
+/// The backends of a compiled model: which are opened, in what order, and for what.
+#ifndef TENON_CORE_LINEUP_H
+#define TENON_CORE_LINEUP_H
+
+#include "plan/folder.h"
+
+/// Placement keeps sets of backends as 32-bit masks.
+enum { TN_MOST_BACKENDS = 16 };
+
+typedef struct tn_lineup {
+    tn_commons commons;
+    tn_region region;
+    uint32_t count;
+    tn_backend* backends[TN_MOST_BACKENDS];  ///< By priority.
+    bool automatic;                          ///< The user named none.
+    bool strict;
+    tn_backend_folder folder;
+} tn_lineup;
+
+/// `lineup` arrives zeroed, and is to be closed even if this fails.
+tn_status tn_lineup_open(tn_lineup* lineup, tn_runtime* runtime, const tn_threads* threads,
+                         const tn_compile_options* options, tn_message* why);
+void tn_lineup_close(tn_lineup* lineup);
+
+/// The open backend with this id, or NULL.
+tn_backend* tn_lineup_find(const tn_lineup* lineup, const char* id);
+
+#endif

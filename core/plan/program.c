@@ -1,0 +1,125 @@
+#include "plan/program.h"
+
+#include "graph/rewrite.h"
+
+static void describe_step(tn_program* program, uint32_t index) {
+    static const char* const names[] = {
+        [TN_STEP_COMPUTE] = "group",     [TN_STEP_VIEW] = "view",   [TN_STEP_COPY] = "copy",
+        [TN_STEP_UPLOAD] = "upload",     [TN_STEP_UNMAP] = "unmap", [TN_STEP_MAP] = "map",
+        [TN_STEP_DOWNLOAD] = "download", [TN_STEP_SYNC] = "sync",
+    };
+    tn_step* step = program->steps.items[index];
+    tn_plan_step* info = &step->info;
+    const tn_work* work = &step->work;
+    info->struct_size = sizeof *info;
+    if (info->kind != TN_STEP_COPY) info->backend = tn_backend_id(tn_step_backend(program, step));
+    if (info->kind == TN_STEP_COMPUTE && work->vtable.name) {
+        info->name = work->vtable.name(work->workload);
+    }
+    if (!info->name && info->graph->node_count == 1) info->name = info->graph->nodes[0]->op_name;
+    if (!info->name) info->name = names[info->kind];
+    if (info->kind == TN_STEP_UPLOAD || info->kind == TN_STEP_DOWNLOAD) {
+        program->plan.transfer_bytes += tn_tensor_bytes(step->inputs[0]);
+    }
+    for (uint32_t i = 0; i < info->graph->node_count; i++) {
+        program->placements[((const tn_vertex*)info->graph->nodes[i])->origin].info.step = index;
+    }
+}
+
+/// Completes what `tn_context_plan` shows.
+static void describe(tn_program* program) {
+    tn_plan* plan = &program->plan;
+    const tn_plan_node** nodes =
+        tn_dag_allocate(&program->dag, program->placement_count * sizeof *nodes);
+    if (!nodes) return;
+    for (uint32_t i = 0; i < program->placement_count; i++) nodes[i] = &program->placements[i].info;
+    for (uint32_t i = 0; i < program->steps.count; i++) describe_step(program, i);
+    for (uint32_t i = 0; i < TN_SPACE_COUNT; i++) plan->arena_bytes += program->arena_bytes[i];
+    plan->struct_size = sizeof *plan;
+    plan->node_count = program->placement_count;
+    plan->nodes = nodes;
+    plan->step_count = program->steps.count;
+    plan->steps = (const tn_plan_step* const*)program->steps.items;
+}
+
+static void place_and_partition(tn_program* program) {
+    // Each round that fails rules out a backend for some node, so this ends.
+    do {
+        tn_place(program);
+    } while (tn_dag_ok(&program->dag) && !tn_partition(program));
+}
+
+static void run_stages(tn_program* program) {
+    static void (*const stages[])(tn_program*) = {
+        tn_gather_verdicts, place_and_partition, tn_create_workloads,
+        tn_route,           tn_overlay,          tn_lay_out_arenas,
+        describe,
+    };
+    for (size_t i = 0; i < TN_COUNT(stages) && tn_dag_ok(&program->dag); i++) stages[i](program);
+}
+
+tn_status tn_program_create(tn_lineup* lineup, tn_source* source, const tn_mapping* file,
+                            const tn_tensor* inputs, bool rewrites, tn_program** out_program,
+                            tn_message* why) {
+    tn_runtime* runtime = lineup->commons.runtime;
+    tn_program* program = tn_heap_zeroed(runtime->heap, sizeof *program);
+    if (!program) return tn_no_memory(why);
+    program->lineup = lineup;
+    program->leases.region.heap = runtime->heap;
+    tn_dag* dag = &program->dag;
+    dag->region.heap = runtime->heap;
+    dag->runtime = runtime;
+    dag->folder = &lineup->folder.base;
+    dag->file = file;
+    dag->folding = rewrites;
+    tn_dag_build(dag, source, inputs);
+    if (rewrites) tn_dag_optimise(dag);
+    run_stages(program);
+    const tn_status status = dag->builder.status;
+    if (status != TN_OK) {
+        *why = dag->why;
+        tn_program_destroy(program);
+        return status;
+    }
+    tn_report_fallbacks(program);
+    *out_program = program;
+    return TN_OK;
+}
+
+void tn_program_destroy(tn_program* program) {
+    for (uint32_t i = 0; i < program->steps.count; i++) {
+        tn_work_release(&((tn_step*)program->steps.items[i])->work);
+    }
+    for (uint32_t i = 0; i < program->units.count; i++) {
+        tn_work_release(&((tn_step*)program->units.items[i])->work);
+    }
+    tn_commons* commons = &program->lineup->commons;
+    tn_weights_end_leases(&commons->weights, &program->leases);
+    tn_dag_release(&program->dag);
+    tn_heap_release(commons->runtime->heap, program);
+}
+
+bool tn_program_fits(const tn_program* program, const tn_tensor* inputs) {
+    for (uint32_t i = 0; i < program->dag.input_count; i++) {
+        const tn_tensor* made_for = &program->dag.inputs[i]->tensor;
+        if (!tn_same_shape(made_for, &inputs[i])) return false;
+        const size_t bytes = tn_is_constant(made_for) ? tn_tensor_bytes(made_for) : 0;
+        if (bytes && (!inputs[i].data || memcmp(made_for->data, inputs[i].data, bytes) != 0)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+tn_slot* tn_new_slot(tn_program* program, const tn_tensor* tensor, tn_slot_kind kind,
+                     uint32_t space) {
+    tn_slot* slot = tn_dag_allocate(&program->dag, sizeof *slot);
+    if (!slot || !tn_dag_push(&program->dag, &program->slots, slot)) return NULL;
+    *slot = (tn_slot){.kind = kind, .space = space, .first = UINT32_MAX, .alignment = 1};
+    if (tensor) {
+        slot->bytes = tn_tensor_bytes(tensor);
+        slot->row_stride = tn_tensor_channels(tensor);
+        slot->alignment = (uint32_t)tn_dtype_size(tensor->dtype);
+    }
+    return slot;
+}

@@ -1,0 +1,128 @@
+/// A program: one specialisation of a compiled model, planned down to steps and memory offsets. It
+/// does not change once it is made. The stages record their errors in the program's graph.
+#ifndef TENON_CORE_PROGRAM_H
+#define TENON_CORE_PROGRAM_H
+
+#include <tenon/plan.h>
+
+#include "plan/lineup.h"
+#include "plan/workload.h"
+
+/// Space 0 is host memory, and space i + 1 the buffers of the lineup's backend i.
+enum { TN_HOST_SPACE = 0, TN_SPACE_COUNT = TN_MOST_BACKENDS + 1, TN_BUFFER_ALIGNMENT = 256 };
+
+typedef enum tn_slot_kind {
+    TN_SLOT_ARENA,
+    TN_SLOT_EXTERNAL,  ///< The caller's memory, or recurrent state.
+    TN_SLOT_CONSTANT,
+} tn_slot_kind;
+
+/// Where one tensor lives in one space. Slots that overlay each other form a tree, whose root has
+/// the kind, lifetime and needs of them all.
+typedef struct tn_slot {
+    tn_slot_kind kind;
+    uint32_t space;
+    uint32_t external;  ///< See `tn_external_count`.
+    struct tn_slot* parent;
+    size_t offset;  ///< In the parent; for a root, in the arena.
+    size_t bytes;
+    int64_t row_stride;
+    const void* data;   ///< A constant's, in host memory.
+    tn_buffer* buffer;  ///< A constant's, in device memory.
+    uint32_t first;     ///< The first and last step during which it is alive.
+    uint32_t last;
+    uint32_t alignment;
+    uint32_t dense_uses;  ///< Operands that cannot take it with a row stride.
+    bool needs_arena;     ///< It is over-read or imported, so it cannot be the caller's memory.
+} tn_slot;
+
+typedef struct tn_step {
+    tn_plan_step info;
+    uint32_t backend;  ///< Its index in the lineup; unused by a copy.
+    bool is_group;
+    tn_work work;
+    uint32_t input_count;
+    uint32_t output_count;
+    const tn_tensor* const* inputs;
+    const tn_tensor* const* outputs;
+    tn_slot** slots;  ///< The inputs, the outputs, then the scratch; NULL where there is none.
+} tn_step;
+
+/// A node of the rewritten graph, and where it goes.
+typedef struct tn_placement {
+    tn_plan_node info;
+    tn_vertex* vertex;
+    tn_verdict* verdicts;  ///< One for each backend of the lineup.
+    uint32_t backend;
+} tn_placement;
+
+typedef struct tn_program {
+    tn_dag dag;
+    tn_lineup* lineup;
+    uint32_t references;  ///< Guarded by the compiled model's lock.
+    tn_leases leases;
+    uint32_t placement_count;
+    tn_placement* placements;
+    tn_list units;  ///< The compute steps, in order.
+    tn_list steps;  ///< All steps, in order.
+    tn_list slots;
+    size_t arena_bytes[TN_SPACE_COUNT];
+    tn_plan plan;
+} tn_program;
+
+/// Externals are numbered: the inputs, the states as they are, the outputs, the states to come.
+static inline uint32_t tn_external_count(const tn_dag* dag) {
+    return dag->input_count + dag->output_count + 2 * dag->states.count;
+}
+
+static inline tn_backend* tn_step_backend(const tn_program* program, const tn_step* step) {
+    return program->lineup->backends[step->backend];
+}
+
+static inline uint32_t tn_step_slot_count(const tn_step* step) {
+    return step->input_count + step->output_count + 1;
+}
+
+/// Builds, rewrites and plans the graph that `source` emits for `inputs`.
+tn_status tn_program_create(tn_lineup* lineup, tn_source* source, const tn_mapping* file,
+                            const tn_tensor* inputs, bool rewrites, tn_program** out_program,
+                            tn_message* why);
+void tn_program_destroy(tn_program* program);
+
+/// Whether the program was made for these shapes, and for these values where they decide one.
+bool tn_program_fits(const tn_program* program, const tn_tensor* inputs);
+
+// The stages, in order.
+
+/// Asks every backend about every node.
+void tn_gather_verdicts(tn_program* program);
+/// Gives each node a backend, and makes the graph's vertices those that will run: lowered where
+/// need be. It may be repeated after `tn_placement_reject`.
+void tn_place(tn_program* program);
+void tn_placement_reject(tn_program* program, const tn_vertex* vertex);
+/// Sorts the vertices into partitions and groups, as `units`. False if a backend rejected nodes.
+bool tn_partition(tn_program* program);
+/// Tells the application's log about nodes that did not get the backend that was wanted.
+void tn_report_fallbacks(const tn_program* program);
+/// Calls the factories, and finds a home for each constant that a workload reads when it runs.
+void tn_create_workloads(tn_program* program);
+/// Makes `steps`: the units, with copies, transfers and syncs around them, and all their slots.
+void tn_route(tn_program* program);
+/// Overlays slots, so that views and copies vanish and ops run in place.
+void tn_overlay(tn_program* program);
+/// Gives each root slot its offset, sharing memory between those whose lives do not overlap.
+void tn_lay_out_arenas(tn_program* program);
+
+/// A slot for `tensor`, or for scratch if that is NULL. NULL on failure.
+tn_slot* tn_new_slot(tn_program* program, const tn_tensor* tensor, tn_slot_kind kind,
+                     uint32_t space);
+
+/// The slot of a constant that has its data, for `backend`; for the core itself if that is NULL.
+tn_slot* tn_constant_slot(tn_program* program, tn_value* value, const tn_backend* backend,
+                          const tn_requirements* needs);
+
+/// A workload that transfers `tensor`.
+bool tn_create_transfer(tn_program* program, const tn_backend* backend, tn_transfer kind,
+                        const tn_tensor* tensor, tn_work* out_work);
+
+#endif

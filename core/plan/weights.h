@@ -1,0 +1,45 @@
+/// What the specialisations of a compiled model share: packed weights, derived constants, and
+/// constants in device memory. An entry lasts while some specialisation has a lease on it.
+#ifndef TENON_CORE_WEIGHTS_H
+#define TENON_CORE_WEIGHTS_H
+
+#include <tenon/plugin.h>
+
+#include "base/region.h"
+
+typedef struct tn_weight {
+    uint64_t key;
+    uint32_t leases;
+    void* data;  ///< On the heap.
+    size_t bytes;
+    void (*release)(void* data);  ///< Called before `data` is freed; may be NULL.
+    struct tn_weight* next;
+} tn_weight;
+
+typedef struct tn_weights {
+    tn_allocator* heap;
+    tn_weight** buckets;
+    size_t bucket_count;
+    size_t count;
+    size_t bytes;
+} tn_weights;
+
+/// The leases of one owner.
+typedef struct tn_leases {
+    tn_region region;
+    tn_list weights;
+} tn_leases;
+
+/// Leases the entry with this key into `*out_weight`, which is NULL if there is none.
+tn_status tn_weights_find(tn_weights* weights, uint64_t key, tn_leases* leases,
+                          const tn_weight** out_weight, tn_message* why);
+
+/// Adds and leases an entry like `weight`, whose data it takes over even when it fails.
+tn_status tn_weights_add(tn_weights* weights, tn_weight weight, tn_leases* leases, tn_message* why);
+
+void tn_weights_end_leases(tn_weights* weights, tn_leases* leases);
+
+/// After the last lease has ended.
+void tn_weights_release(tn_weights* weights);
+
+#endif

@@ -1,0 +1,92 @@
+/// Creating a runtime, and finding its plugins.
+#include <dirent.h>
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/heap.h"
+#include "registry/registry.h"
+
+static int is_plugin_name(const struct dirent* entry) {
+    const size_t length = strlen(entry->d_name);
+    return entry->d_name[0] != '.' && length > 3 && strcmp(entry->d_name + length - 3, ".so") == 0;
+}
+
+/// Not alphasort: the order decides between rivals, and must not depend on the locale.
+static int by_name(const struct dirent** a, const struct dirent** b) {
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+/// Considers a file, or each plugin in a directory.
+static tn_status search(tn_runtime* runtime, const char* path, tn_message* why) {
+    struct dirent** entries = NULL;
+    const int count = scandir(path, &entries, is_plugin_name, by_name);
+    if (count < 0) return tn_registry_consider(runtime, path, why);
+    tn_status status = TN_OK;
+    for (int i = 0; i < count; i++) {
+        char file[PATH_MAX + NAME_MAX + 2];
+        snprintf(file, sizeof file, "%s/%s", path, entries[i]->d_name);
+        if (status == TN_OK) status = tn_registry_consider(runtime, file, why);
+        free(entries[i]);
+    }
+    free(entries);
+    return status;
+}
+
+/// An empty part of the list does not stand for the working directory.
+static tn_status search_environment(tn_runtime* runtime, tn_message* why) {
+    const char* list = secure_getenv("TENON_PLUGIN_PATH");
+    while (list && *list) {
+        const size_t length = strcspn(list, ":");
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%.*s", (int)length, list);
+        if (length) TN_TRY(search(runtime, path, why));
+        list += length + (list[length] == ':');
+    }
+    return TN_OK;
+}
+
+static tn_status search_beside_library(tn_runtime* runtime, tn_message* why) {
+    static const char anchor = 0;
+    Dl_info library;
+    char path[PATH_MAX + sizeof "tenon"];
+    // Linked into a program, the name is its argv[0], which may be bare and is then not a path.
+    if (!dladdr(&anchor, &library) || !library.dli_fname || !strchr(library.dli_fname, '/') ||
+        !realpath(library.dli_fname, path)) {
+        return TN_OK;
+    }
+    stpcpy(strrchr(path, '/') + 1, "tenon");
+    struct stat found;
+    return stat(path, &found) == 0 && S_ISDIR(found.st_mode) ? search(runtime, path, why) : TN_OK;
+}
+
+static tn_status discover(tn_runtime* runtime, const tn_runtime_options* options, tn_message* why) {
+    for (uint32_t i = 0; i < options->plugin_path_count; i++) {
+        TN_TRY(search(runtime, options->plugin_paths[i], why));
+    }
+    if (options->flags & TN_RUNTIME_NO_DISCOVERY) return TN_OK;
+    TN_TRY(search_environment(runtime, why));
+    return search_beside_library(runtime, why);
+}
+
+tn_status tn_runtime_create(const tn_runtime_options* options, tn_runtime** out_runtime,
+                            tn_message* why) {
+    *out_runtime = NULL;
+    tn_runtime_options chosen;
+    tn_copy_in(&chosen, sizeof chosen, options);
+    tn_runtime* runtime = tn_heap_zeroed(chosen.allocator, sizeof *runtime);
+    if (!runtime) return tn_no_memory(why);
+    runtime->references = 1;
+    runtime->heap = chosen.allocator;
+    runtime->log = chosen.log;
+    runtime->log_user = chosen.log_user;
+    pthread_mutex_init(&runtime->lock, NULL);
+    const tn_status status = discover(runtime, &chosen, why);
+    if (status == TN_OK) {
+        *out_runtime = runtime;
+    } else {
+        tn_runtime_release(runtime);
+    }
+    return status;
+}

@@ -1,0 +1,55 @@
+#include "base/heap.h"
+#include "registry/registry.h"
+
+static tn_runtime* runtime_of(const tn_host* host) {
+    return ((const tn_runtime_host*)host)->runtime;
+}
+
+static void* host_allocate(const tn_host* host, size_t bytes) {
+    return tn_heap_zeroed(runtime_of(host)->heap, bytes);
+}
+
+static void host_release(const tn_host* host, void* memory) {
+    tn_heap_release(runtime_of(host)->heap, memory);
+}
+
+static void host_log(const tn_host* host, tn_log_level level, const char* text) {
+    tn_log(runtime_of(host), level, "%s", text);
+}
+
+static const char* no_option(const tn_host* host, const char* key) {
+    (void)host;
+    (void)key;
+    return NULL;
+}
+
+static bool host_has_custom_op(const tn_host* host, const char* name) {
+    tn_module* module = tn_registry_custom_op(runtime_of(host), name);
+    tn_module_release(module);
+    return module != NULL;
+}
+
+tn_runtime_host tn_runtime_host_of(tn_runtime* runtime) {
+    const tn_host host = {
+        .struct_size = sizeof host,
+        .abi_major = TN_ABI_MAJOR,
+        .abi_minor = TN_ABI_MINOR,
+        .thread_count = 1,
+        .allocate = host_allocate,
+        .release = host_release,
+        .log = host_log,
+        .option = no_option,
+        .has_custom_op = host_has_custom_op,
+    };
+    return (tn_runtime_host){host, runtime};
+}
+
+void tn_log(const tn_runtime* runtime, tn_log_level level, const char* format, ...) {
+    if (!runtime->log) return;
+    tn_message line;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line.text, sizeof line.text, format, arguments);
+    va_end(arguments);
+    runtime->log(runtime->log_user, level, line.text);
+}

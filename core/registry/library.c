@@ -1,0 +1,86 @@
+#include "registry/library.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+#include <limits.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/mapping.h"
+
+/// The ELF header of the file that this code is in, which the linker provides.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
+
+static const char* machine_name(unsigned machine) {
+    switch (machine) {
+        case EM_X86_64: return "x86-64";
+        case EM_386: return "32-bit x86";
+        case EM_AARCH64: return "AArch64";
+        case EM_ARM: return "32-bit Arm";
+        case EM_RISCV: return "RISC-V";
+        default: return "another CPU";
+    }
+}
+
+/// dlopen maps segments without looking at the file's length, and a short file then raises SIGBUS.
+static bool segments_are_whole(const tn_mapping* file, const ElfW(Ehdr) * header) {
+    if (header->e_phoff > file->size) return false;
+    if (header->e_phnum > (file->size - header->e_phoff) / sizeof(ElfW(Phdr))) return false;
+    for (size_t i = 0; i < header->e_phnum; i++) {
+        ElfW(Phdr) segment;
+        memcpy(&segment, file->data + header->e_phoff + i * sizeof segment, sizeof segment);
+        if (segment.p_type != PT_LOAD) continue;
+        if (segment.p_offset > file->size || segment.p_filesz > file->size - segment.p_offset) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static tn_status check_file(const tn_mapping* file, const char* path, tn_message* why) {
+    if (file->size < sizeof(ElfW(Ehdr)) || memcmp(file->data, ELFMAG, SELFMAG) != 0) {
+        return tn_fail(why, TN_INVALID, "%s is not a shared library", path);
+    }
+    const ElfW(Ehdr)* header = (const ElfW(Ehdr)*)file->data;
+    if (header->e_machine != __ehdr_start.e_machine) {
+        return tn_fail(why, TN_INVALID, "%s was built for %s; this runtime is for %s. Rebuild it.",
+                       path, machine_name(header->e_machine), machine_name(__ehdr_start.e_machine));
+    }
+    if (!segments_are_whole(file, header)) {
+        return tn_fail(why, TN_INVALID, "%s is truncated. Build or copy it again.", path);
+    }
+    return TN_OK;
+}
+
+/// dlopen answers a name that it has seen with the library that it has, whatever file is there now.
+/// So such a name is spelt anew, with the inode's bits as "./" and ".//" before the last part.
+static void spell_with_inode(char* path, ino_t inode) {
+    char* base = strrchr(path, '/') + 1;
+    char name[NAME_MAX + 1];
+    snprintf(name, sizeof name, "%s", base);
+    for (; inode; inode >>= 1) base = stpcpy(base, inode & 1 ? ".//" : "./");
+    stpcpy(base, name);
+}
+
+tn_status tn_library_open(const char* path, void** out_library, struct stat* out_identity,
+                          tn_message* why) {
+    tn_mapping file;
+    TN_TRY(tn_mapping_open(path, &file, why));
+    const tn_status status = check_file(&file, path, why);
+    *out_identity = file.identity;
+    tn_mapping_close(&file);
+    TN_TRY(status);
+
+    char absolute[PATH_MAX + 3 * sizeof(ino_t) * CHAR_BIT];
+    if (!realpath(path, absolute)) return tn_fail(why, TN_IO_ERROR, "cannot resolve %s", path);
+    void* earlier = dlopen(absolute, RTLD_LAZY | RTLD_NOLOAD);
+    if (earlier) {
+        dlclose(earlier);
+        spell_with_inode(absolute, out_identity->st_ino);
+    }
+    *out_library = dlopen(absolute, RTLD_NOW | RTLD_LOCAL);
+    if (*out_library) return TN_OK;
+    return tn_fail(why, TN_INVALID, "%s cannot be loaded: %s", path, dlerror());
+}

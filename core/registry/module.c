@@ -1,0 +1,149 @@
+#include "registry/module.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "base/heap.h"
+#include "registry/library.h"
+
+static tn_status check_version(const tn_plugin* plugin, const char* name, tn_message* why) {
+    if (!plugin) return tn_fail(why, TN_INVALID, "%s: tn_plugin_entry returned NULL", name);
+    if (plugin->struct_size >= offsetof(tn_plugin, oldest_host_minor) &&
+        plugin->abi_major != TN_ABI_MAJOR) {
+        return tn_fail(why, TN_INVALID,
+                       "%s was built for plugin ABI %d.%d; this runtime offers %d.%d. Rebuild it "
+                       "against this SDK.",
+                       name, plugin->abi_major, plugin->abi_minor, TN_ABI_MAJOR, TN_ABI_MINOR);
+    }
+    if (plugin->struct_size < offsetof(tn_plugin, description)) {
+        return tn_fail(
+            why, TN_INVALID,
+            "%s gives its tn_plugin a struct_size of %u. Start it with TN_PLUGIN_HEADER.", name,
+            plugin->struct_size);
+    }
+    if (plugin->oldest_host_minor > TN_ABI_MINOR) {
+        return tn_fail(
+            why, TN_INVALID,
+            "%s needs plugin ABI %d.%d or later; this runtime offers %d.%d. Update Tenon.", name,
+            TN_ABI_MAJOR, plugin->oldest_host_minor, TN_ABI_MAJOR, TN_ABI_MINOR);
+    }
+    return TN_OK;
+}
+
+static bool id_is_valid(const char* id) {
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
+    if (!id) return false;
+    const size_t length = strspn(id, allowed);
+    return length > 0 && length < 64 && id[length] == '\0';
+}
+
+/// Copies an extension's table, and says whether the plugin has it.
+static bool fetch(const tn_plugin* plugin, const char* id, void* table, size_t size) {
+    const void* offered = plugin->extension ? plugin->extension(id) : NULL;
+    tn_copy_in(table, size, offered);
+    return offered != NULL;
+}
+
+/// The id of an extension that lacks a required function; NULL if all are whole.
+static const char* fetch_extensions(tn_module* m) {
+#define FETCH(id, member, whole) \
+    if (fetch(&m->plugin, id, &m->member, sizeof m->member) && !(whole)) return id
+    FETCH(TN_EXTENSION_READER, reader, m->reader.recognises && m->reader.open);
+    FETCH(TN_EXTENSION_CUSTOM_OP, custom_op, m->custom_op.names && m->custom_op.infer);
+    FETCH(TN_EXTENSION_GROUPING, grouping, m->grouping.group && m->grouping.create_workload);
+    FETCH(TN_EXTENSION_MEMORY, memory,
+          m->memory.allocate_buffer && m->memory.release_buffer && m->memory.create_transfer &&
+              (!m->memory.can_import || m->memory.import_buffer));
+    FETCH(TN_EXTENSION_QUEUE, queue,
+          m->queue.create_queue && m->queue.destroy_queue && m->queue.submit && m->queue.wait);
+    FETCH(TN_EXTENSION_TIMING, timing, m->timing.timestamp && m->queue.wait);
+    FETCH(TN_EXTENSION_COST, cost, m->cost.estimate);
+    FETCH(TN_EXTENSION_TUNING, tuning, m->tuning.load && m->tuning.save);
+#undef FETCH
+    return NULL;
+}
+
+static tn_status adopt(tn_module* module, const tn_plugin* offered, const char* name,
+                       tn_message* why) {
+    TN_TRY(check_version(offered, name, why));
+    tn_plugin* plugin = &module->plugin;
+    tn_copy_in(plugin, sizeof *plugin, offered);
+    if (!id_is_valid(plugin->id)) {
+        return tn_fail(why, TN_INVALID, "%s needs an id of 1 to 63 letters, digits, '_' or '-'",
+                       name);
+    }
+    if (!plugin->supports != !plugin->create_workload) {
+        return tn_fail(why, TN_INVALID, "%s has only one of supports and create_workload", name);
+    }
+    const char* broken = fetch_extensions(module);
+    if (broken) {
+        return tn_fail(why, TN_INVALID,
+                       "%s: its extension %s lacks a required function, or has a wrong struct_size",
+                       name, broken);
+    }
+    if (!plugin->supports && !module->reader.open && !module->custom_op.infer) {
+        return tn_fail(why, TN_INVALID,
+                       "%s offers no backend, reader or custom op within its struct_size", name);
+    }
+    return TN_OK;
+}
+
+static tn_status open_and_adopt(tn_module* module, const char* path, tn_message* why) {
+    TN_TRY(tn_library_open(path, &module->library, &module->identity, why));
+    void* symbol = dlsym(module->library, "tn_plugin_entry");
+    if (!symbol) {
+        return tn_fail(why, TN_INVALID, "%s is no Tenon plugin: it does not export tn_plugin_entry",
+                       path);
+    }
+    const tn_plugin* (*entry)(void) = NULL;
+    memcpy(&entry, &symbol, sizeof entry);
+    return adopt(module, entry(), path, why);
+}
+
+static tn_status create(tn_allocator* heap, const char* path, const tn_plugin* plugin,
+                        tn_module** out_module, tn_message* why) {
+    tn_module* module = tn_heap_zeroed(heap, sizeof *module);
+    if (!module) return tn_no_memory(why);
+    module->references = 1;
+    module->heap = heap;
+    const tn_status status =
+        path ? open_and_adopt(module, path, why) : adopt(module, plugin, "a linked-in plugin", why);
+    if (status == TN_OK) {
+        *out_module = module;
+    } else {
+        tn_module_release(module);
+    }
+    return status;
+}
+
+tn_status tn_module_load(tn_allocator* heap, const char* path, tn_module** out_module,
+                         tn_message* why) {
+    return create(heap, path, NULL, out_module, why);
+}
+
+tn_status tn_module_wrap(tn_allocator* heap, const tn_plugin* plugin, tn_module** out_module,
+                         tn_message* why) {
+    return create(heap, NULL, plugin, out_module, why);
+}
+
+void tn_module_release(tn_module* module) {
+    if (!module || !tn_reference_drop(&module->references)) return;
+    if (module->library) dlclose(module->library);
+    tn_heap_release(module->heap, module);
+}
+
+tn_status tn_module_describe_device(const tn_module* module, const tn_host* host, uint32_t index,
+                                    tn_device_info* out_info, tn_message* why) {
+    *out_info = (tn_device_info){.struct_size = sizeof *out_info};
+    const tn_status none = tn_fail(why, TN_NOT_FOUND, "no device %u", index);
+    if (module->plugin.describe_device) {
+        TN_TRY(module->plugin.describe_device(host, index, out_info, why));
+        out_info->name[sizeof out_info->name - 1] = '\0';
+        out_info->driver[sizeof out_info->driver - 1] = '\0';
+        return TN_OK;
+    }
+    if (index > 0) return none;
+    snprintf(out_info->name, sizeof out_info->name, "default");
+    return TN_OK;
+}

@@ -1,0 +1,42 @@
+/// A plugin that has been loaded and checked.
+#ifndef TENON_CORE_MODULE_H
+#define TENON_CORE_MODULE_H
+
+#include <sys/stat.h>
+#include <tenon/plugin.h>
+
+#include "base/references.h"
+
+/// Its tables are copies at this library's size. One that the plugin lacks is all zero.
+typedef struct tn_module {
+    tn_references references;
+    tn_allocator* heap;
+    void* library;  ///< NULL for a plugin that is linked in.
+    struct stat identity;
+    tn_plugin plugin;
+    tn_reader_extension reader;
+    tn_custom_op_extension custom_op;
+    tn_grouping_extension grouping;
+    tn_memory_extension memory;
+    tn_queue_extension queue;
+    tn_timing_extension timing;
+    tn_cost_extension cost;
+    tn_tuning_extension tuning;
+} tn_module;
+
+/// Messages start with `path`.
+tn_status tn_module_load(tn_allocator* heap, const char* path, tn_module** out_module,
+                         tn_message* why);
+tn_status tn_module_wrap(tn_allocator* heap, const tn_plugin* plugin, tn_module** out_module,
+                         tn_message* why);
+void tn_module_release(tn_module* module);
+
+static inline bool tn_module_is_backend(const tn_module* module) {
+    return module->plugin.supports != NULL;
+}
+
+/// Fills `out_info`, or fails with `TN_NOT_FOUND` past the last device.
+tn_status tn_module_describe_device(const tn_module* module, const tn_host* host, uint32_t index,
+                                    tn_device_info* out_info, tn_message* why);
+
+#endif

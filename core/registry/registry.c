@@ -1,0 +1,202 @@
+#include "registry/registry.h"
+
+#include <string.h>
+
+#include "base/heap.h"
+
+typedef struct tn_entry {
+    tn_plugin_info info;
+    tn_module* module;  ///< NULL for a rejected file.
+    struct tn_entry* next;
+} tn_entry;
+
+static void destroy_entry(tn_allocator* heap, tn_entry* entry) {
+    tn_module_release(entry->module);
+    tn_heap_release(heap, (void*)entry->info.path);
+    tn_heap_release(heap, (void*)entry->info.rejection);
+    tn_heap_release(heap, entry);
+}
+
+/// The link that leads to the plugin with this id; the list's end if there is none or `id` is NULL.
+static tn_entry** find_link(tn_runtime* runtime, const char* id) {
+    tn_entry** link = &runtime->entries;
+    while (*link && !(id && (*link)->module && strcmp((*link)->info.id, id) == 0)) {
+        link = &(*link)->next;
+    }
+    return link;
+}
+
+/// Appends a plugin, or else a rejected file. Call it with the lock held.
+static tn_status append(tn_runtime* runtime, const char* path, tn_module* module,
+                        const char* rejection, tn_message* why) {
+    tn_entry* entry = tn_heap_zeroed(runtime->heap, sizeof *entry);
+    if (!entry) return tn_no_memory(why);
+    tn_plugin_info* info = &entry->info;
+    info->struct_size = sizeof *info;
+    if (path) info->path = tn_heap_text(runtime->heap, path);
+    if (rejection) info->rejection = tn_heap_text(runtime->heap, rejection);
+    if ((path && !info->path) || (rejection && !info->rejection)) {
+        destroy_entry(runtime->heap, entry);
+        return tn_no_memory(why);
+    }
+    if (module) {
+        tn_reference_add(&module->references);
+        entry->module = module;
+        info->id = module->plugin.id;
+        info->description = module->plugin.description ? module->plugin.description : "";
+        info->rank = module->plugin.rank;
+        info->flags = module->plugin.flags;
+        info->is_backend = tn_module_is_backend(module);
+        info->is_reader = module->reader.open != NULL;
+    }
+    *find_link(runtime, NULL) = entry;
+    return TN_OK;
+}
+
+/// Enters `module` and drops the caller's reference. Meeting the same file again changes nothing.
+static tn_status enter(tn_runtime* runtime, const char* path, tn_module* module,
+                       const char** out_id, tn_message* why) {
+    pthread_mutex_lock(&runtime->lock);
+    const tn_entry* rival = *find_link(runtime, module->plugin.id);
+    tn_status status = TN_OK;
+    if (!rival) {
+        status = append(runtime, path, module, NULL, why);
+    } else if (!path || rival->module->library != module->library) {
+        status = tn_fail(why, TN_INVALID, "%s repeats the id \"%s\" of %s. Remove or rename one.",
+                         path ? path : "a linked-in plugin", module->plugin.id,
+                         rival->info.path ? rival->info.path : "a linked-in plugin");
+    }
+    if (status == TN_OK && out_id) *out_id = module->plugin.id;
+    pthread_mutex_unlock(&runtime->lock);
+    tn_module_release(module);
+    return status;
+}
+
+tn_status tn_runtime_load_plugin(tn_runtime* runtime, const char* path, const char** out_id,
+                                 tn_message* why) {
+    tn_module* module = NULL;
+    TN_TRY(tn_module_load(runtime->heap, path, &module, why));
+    return enter(runtime, path, module, out_id, why);
+}
+
+tn_status tn_runtime_register_plugin(tn_runtime* runtime, const tn_plugin* plugin,
+                                     tn_message* why) {
+    tn_module* module = NULL;
+    TN_TRY(tn_module_wrap(runtime->heap, plugin, &module, why));
+    return enter(runtime, NULL, module, NULL, why);
+}
+
+tn_status tn_registry_consider(tn_runtime* runtime, const char* path, tn_message* why) {
+    tn_message reason;
+    tn_status status = tn_runtime_load_plugin(runtime, path, NULL, &reason);
+    if (status == TN_OK) return TN_OK;
+    if (status == TN_NO_MEMORY) return tn_no_memory(why);
+    pthread_mutex_lock(&runtime->lock);
+    status = append(runtime, path, NULL, reason.text, why);
+    pthread_mutex_unlock(&runtime->lock);
+    return status;
+}
+
+tn_status tn_runtime_unload_plugin(tn_runtime* runtime, const char* id, tn_message* why) {
+    pthread_mutex_lock(&runtime->lock);
+    tn_entry** link = find_link(runtime, id);
+    tn_entry* entry = *link;
+    if (entry) *link = entry->next;
+    pthread_mutex_unlock(&runtime->lock);
+    if (!entry) return tn_fail(why, TN_NOT_FOUND, "no plugin \"%s\" is loaded", id);
+    destroy_entry(runtime->heap, entry);
+    return TN_OK;
+}
+
+const tn_plugin_info* tn_runtime_plugin(tn_runtime* runtime, uint32_t index) {
+    pthread_mutex_lock(&runtime->lock);
+    const tn_entry* entry = runtime->entries;
+    for (; entry && index > 0; index--) entry = entry->next;
+    pthread_mutex_unlock(&runtime->lock);
+    return entry ? &entry->info : NULL;
+}
+
+void tn_runtime_release(tn_runtime* runtime) {
+    if (!runtime || !tn_reference_drop(&runtime->references)) return;
+    while (runtime->entries) {
+        tn_entry* entry = runtime->entries;
+        runtime->entries = entry->next;
+        destroy_entry(runtime->heap, entry);
+    }
+    pthread_mutex_destroy(&runtime->lock);
+    tn_heap_release(runtime->heap, runtime);
+}
+
+tn_status tn_registry_snapshot(tn_runtime* runtime, tn_modules* out_modules, tn_message* why) {
+    pthread_mutex_lock(&runtime->lock);
+    size_t capacity = 0;
+    for (const tn_entry* entry = runtime->entries; entry; entry = entry->next) capacity++;
+    tn_module** items = tn_heap_allocate(runtime->heap, capacity * sizeof *items);
+    uint32_t count = 0;
+    for (const tn_entry* entry = runtime->entries; items && entry; entry = entry->next) {
+        if (!entry->module) continue;
+        uint32_t at = count++;
+        for (; at > 0 && items[at - 1]->plugin.rank < entry->info.rank; at--) {
+            items[at] = items[at - 1];
+        }
+        items[at] = entry->module;
+        tn_reference_add(&entry->module->references);
+    }
+    pthread_mutex_unlock(&runtime->lock);
+    *out_modules = (tn_modules){runtime->heap, count, items};
+    return items ? TN_OK : tn_no_memory(why);
+}
+
+void tn_modules_release(tn_modules* modules) {
+    for (uint32_t i = 0; i < modules->count; i++) tn_module_release(modules->items[i]);
+    tn_heap_release(modules->heap, modules->items);
+}
+
+tn_status tn_modules_find_backend(const tn_modules* modules, const char* id, size_t length,
+                                  tn_module** out_module, tn_message* why) {
+    tn_message known = {"none"};
+    size_t used = 0;
+    for (uint32_t i = 0; i < modules->count; i++) {
+        if (!tn_module_is_backend(modules->items[i])) continue;
+        const char* each = modules->items[i]->plugin.id;
+        if (strlen(each) == length && memcmp(each, id, length) == 0) {
+            *out_module = modules->items[i];
+            return TN_OK;
+        }
+        snprintf(known.text + used, sizeof known.text - used, "%s%s", used ? ", " : "", each);
+        used = strlen(known.text);
+    }
+    tn_fail(why, TN_NOT_FOUND, "no backend \"%.*s\" is loaded; the loaded ones are: %s",
+            (int)length, id, known.text);
+    return TN_NOT_FOUND;
+}
+
+tn_module* tn_registry_custom_op(tn_runtime* runtime, const char* name) {
+    pthread_mutex_lock(&runtime->lock);
+    tn_module* found = NULL;
+    for (const tn_entry* entry = runtime->entries; entry && !found; entry = entry->next) {
+        const char* const* names = entry->module ? entry->module->custom_op.names : NULL;
+        for (; names && *names; names++) {
+            if (strcmp(*names, name) == 0) found = entry->module;
+        }
+    }
+    if (found) tn_reference_add(&found->references);
+    pthread_mutex_unlock(&runtime->lock);
+    return found;
+}
+
+tn_status tn_runtime_device(tn_runtime* runtime, const char* id, uint32_t index,
+                            tn_device_info* out_info, tn_message* why) {
+    tn_message unheard;
+    if (!why) why = &unheard;
+    tn_modules modules;
+    TN_TRY(tn_registry_snapshot(runtime, &modules, why));
+    const tn_runtime_host host = tn_runtime_host_of(runtime);
+    tn_module* module = NULL;
+    tn_device_info info;
+    tn_status status = tn_modules_find_backend(&modules, id, strlen(id), &module, why);
+    if (status == TN_OK) status = tn_module_describe_device(module, &host.host, index, &info, why);
+    if (status == TN_OK) tn_copy_out(out_info, &info, sizeof info);
+    tn_modules_release(&modules);
+    return status;
+}

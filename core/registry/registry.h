@@ -1,0 +1,49 @@
+/// The runtime's inside: its plugins, and the host functions that need nothing more.
+#ifndef TENON_CORE_REGISTRY_H
+#define TENON_CORE_REGISTRY_H
+
+#include <pthread.h>
+#include <tenon/runtime.h>
+
+#include "registry/module.h"
+
+struct tn_runtime {
+    tn_references references;
+    tn_allocator* heap;
+    void (*log)(void* user, tn_log_level level, const char* text);
+    void* log_user;
+    pthread_mutex_t lock;  ///< Guards `entries`.
+    struct tn_entry* entries;
+};
+
+/// Loads a file into the registry. A rejection is recorded there, and is no failure.
+tn_status tn_registry_consider(tn_runtime* runtime, const char* path, tn_message* why);
+
+/// The loaded plugins at one moment, by falling rank. It keeps them loaded.
+typedef struct tn_modules {
+    tn_allocator* heap;
+    uint32_t count;
+    tn_module** items;
+} tn_modules;
+
+tn_status tn_registry_snapshot(tn_runtime* runtime, tn_modules* out_modules, tn_message* why);
+void tn_modules_release(tn_modules* modules);
+
+/// The backend whose id is the first `length` bytes of `id`. The message lists those that exist.
+tn_status tn_modules_find_backend(const tn_modules* modules, const char* id, size_t length,
+                                  tn_module** out_module, tn_message* why);
+
+/// The plugin that defines a custom op, or NULL. The caller releases it.
+tn_module* tn_registry_custom_op(tn_runtime* runtime, const char* name);
+
+TN_PRINTF(3) void tn_log(const tn_runtime* runtime, tn_log_level level, const char* format, ...);
+
+/// A host without options, packing or artifacts: what readers get, and what a device's starts as.
+typedef struct tn_runtime_host {
+    tn_host host;
+    tn_runtime* runtime;
+} tn_runtime_host;
+
+tn_runtime_host tn_runtime_host_of(tn_runtime* runtime);
+
+#endif

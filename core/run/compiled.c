@@ -1,0 +1,148 @@
+#include "run/compiled.h"
+
+#include "run/pool.h"
+
+enum { DEFAULT_SPECIALISATIONS = 8 };
+
+tn_tensor* tn_declared_inputs(const tn_compiled* compiled) {
+    const tn_model_info* info = &compiled->model->info;
+    tn_tensor* inputs = tn_heap_allocate(compiled->heap, info->input_count * sizeof *inputs);
+    for (uint32_t i = 0; inputs && i < info->input_count; i++) {
+        tn_copy_in(&inputs[i], sizeof inputs[i], info->inputs[i]);
+        inputs[i].data = NULL;
+    }
+    return inputs;
+}
+
+void tn_program_release(tn_program* program) {
+    if (--program->references == 0) tn_program_destroy(program);
+}
+
+static tn_status check_shapes_are_known(const tn_compiled* compiled, const tn_tensor* inputs,
+                                        tn_message* why) {
+    for (uint32_t i = 0; i < compiled->model->info.input_count; i++) {
+        for (uint32_t axis = 0; axis < inputs[i].rank; axis++) {
+            if (inputs[i].dims[axis] >= 0) continue;
+            tn_tensor_text text;
+            return tn_fail(why, TN_NEEDS_INPUT, "input \"%s\" is %s, so its shape must be given",
+                           inputs[i].name ? inputs[i].name : "",
+                           tn_tensor_describe(&inputs[i], &text));
+        }
+    }
+    return TN_OK;
+}
+
+static tn_status specialise(tn_compiled* compiled, const tn_tensor* inputs,
+                            tn_program** out_program, tn_message* why) {
+    TN_TRY(check_shapes_are_known(compiled, inputs, why));
+    tn_model* model = compiled->model;
+    pthread_mutex_lock(&model->lock);
+    const tn_status status = tn_program_create(&compiled->lineup, model->source, &model->file,
+                                               inputs, compiled->rewrites, out_program, why);
+    pthread_mutex_unlock(&model->lock);
+    TN_TRY(status);
+    (*out_program)->references = 1;
+    compiled->lineup.commons.statistics.specialisations++;
+    // The oldest goes only now, so that the weights which the two share were not dropped between.
+    if (compiled->program_count == compiled->capacity) {
+        tn_program_release(compiled->programs[--compiled->program_count]);
+    }
+    return TN_OK;
+}
+
+tn_status tn_compiled_acquire(tn_compiled* compiled, const tn_tensor* inputs,
+                              tn_program** out_program, tn_message* why) {
+    uint32_t at = 0;
+    while (at < compiled->program_count && !tn_program_fits(compiled->programs[at], inputs)) at++;
+    tn_program* program = NULL;
+    if (at < compiled->program_count) {
+        program = compiled->programs[at];
+    } else {
+        TN_TRY(specialise(compiled, inputs, &program, why));
+        at = compiled->program_count++;
+    }
+    memmove(compiled->programs + 1, compiled->programs, at * sizeof *compiled->programs);
+    compiled->programs[0] = program;
+    program->references++;
+    *out_program = program;
+    return TN_OK;
+}
+
+static tn_status prepare(tn_compiled* compiled, const tn_compile_options* options,
+                         tn_message* why) {
+    const tn_threads* threads = options->threads;
+    if (!threads) {
+        TN_TRY(tn_pool_create(compiled->heap, options->thread_count, &compiled->pool, why));
+        threads = compiled->pool;
+    } else if (threads->count == 0 || !threads->parallel_for) {
+        return tn_fail(why, TN_INVALID, "the given tn_threads has no count or no parallel_for");
+    }
+    TN_TRY(tn_lineup_open(&compiled->lineup, compiled->model->runtime, threads, options, why));
+    tn_tensor* inputs = tn_declared_inputs(compiled);
+    if (!inputs) return tn_no_memory(why);
+    tn_program* program = NULL;
+    const tn_status status = tn_compiled_acquire(compiled, inputs, &program, why);
+    if (program) tn_program_release(program);
+    tn_heap_release(compiled->heap, inputs);
+    return status == TN_NEEDS_INPUT ? TN_OK : status;
+}
+
+tn_status tn_compile(tn_model* model, const tn_compile_options* options, tn_compiled** out_compiled,
+                     tn_message* why) {
+    *out_compiled = NULL;
+    tn_compile_options chosen;
+    tn_copy_in(&chosen, sizeof chosen, options);
+    const uint32_t capacity =
+        chosen.max_specialisations ? chosen.max_specialisations : DEFAULT_SPECIALISATIONS;
+    tn_allocator* heap = model->runtime->heap;
+    tn_compiled* compiled = tn_heap_zeroed(heap, sizeof *compiled + capacity * sizeof(tn_program*));
+    if (!compiled) return tn_no_memory(why);
+    tn_reference_add(&model->references);
+    compiled->references = 1;
+    compiled->model = model;
+    compiled->heap = heap;
+    compiled->rewrites = !(chosen.flags & TN_COMPILE_NO_REWRITES);
+    compiled->capacity = capacity;
+    pthread_mutex_init(&compiled->lock, NULL);
+    tn_message cause;
+    const tn_status status = prepare(compiled, &chosen, &cause);
+    if (status != TN_OK) {
+        tn_compiled_release(compiled);
+        return tn_fail(why, status, "%s", cause.text);
+    }
+    *out_compiled = compiled;
+    return TN_OK;
+}
+
+void tn_compiled_release(tn_compiled* compiled) {
+    if (!compiled || !tn_reference_drop(&compiled->references)) return;
+    tn_model* model = compiled->model;
+    for (uint32_t i = 0; i < compiled->program_count; i++)
+        tn_program_release(compiled->programs[i]);
+    if (compiled->lineup.commons.runtime) tn_lineup_close(&compiled->lineup);
+    tn_pool_destroy(compiled->pool);
+    pthread_mutex_destroy(&compiled->lock);
+    tn_heap_release(compiled->heap, compiled);
+    tn_model_release(model);
+}
+
+void tn_compiled_statistics(tn_compiled* compiled, tn_compile_statistics* out_statistics) {
+    pthread_mutex_lock(&compiled->lock);
+    tn_compile_statistics statistics = compiled->lineup.commons.statistics;
+    statistics.packed_bytes = compiled->lineup.commons.weights.bytes;
+    pthread_mutex_unlock(&compiled->lock);
+    tn_copy_out(out_statistics, &statistics, sizeof statistics);
+}
+
+tn_status tn_compiled_save_tuning(tn_compiled* compiled, const char* backend, tn_writer* writer,
+                                  tn_message* why) {
+    const tn_backend* found = tn_lineup_find(&compiled->lineup, backend);
+    if (!found) return tn_fail(why, TN_NOT_FOUND, "backend %s is not in use here", backend);
+    if (!found->module->tuning.save) return tn_decline(why, "backend %s has no tuning", backend);
+    tn_message cause = {""};
+    pthread_mutex_lock(&compiled->lock);
+    const tn_status status = found->module->tuning.save(found->device, writer, &cause);
+    pthread_mutex_unlock(&compiled->lock);
+    if (tn_backend_blame(found, status, "cannot save its tuning", &cause) == TN_OK) return TN_OK;
+    return tn_fail(why, status, "%s", cause.text);
+}

@@ -1,0 +1,31 @@
+/// The inside of a compiled model.
+#ifndef TENON_CORE_COMPILED_H
+#define TENON_CORE_COMPILED_H
+
+#include "plan/program.h"
+#include "run/model.h"
+
+struct tn_compiled {
+    tn_references references;
+    tn_model* model;
+    tn_allocator* heap;
+    tn_threads* pool;  ///< NULL if the application brought its own threads.
+    bool rewrites;
+    uint32_t capacity;
+    /// Guards all below, and serialises the calls to each device. A run of a shape that its context
+    /// knows does not take it.
+    pthread_mutex_t lock;
+    tn_lineup lineup;
+    uint32_t program_count;
+    tn_program* programs[];  ///< The most recently used first.
+};
+
+/// The model's inputs as it declares them, without data, in memory that the caller releases.
+tn_tensor* tn_declared_inputs(const tn_compiled* compiled);
+
+/// The program for these inputs, made if need be. Call both with the lock held.
+tn_status tn_compiled_acquire(tn_compiled* compiled, const tn_tensor* inputs,
+                              tn_program** out_program, tn_message* why);
+void tn_program_release(tn_program* program);
+
+#endif

@@ -1,0 +1,247 @@
+#include <stdalign.h>
+
+#include "run/compiled.h"
+#include "run/instance.h"
+#include "run/recurrence.h"
+
+typedef struct output {
+    tn_tensor tensor;
+    void* given;  ///< The caller's memory, or NULL.
+    size_t given_capacity;
+    void* own;
+    size_t own_capacity;
+} output;
+
+struct tn_context {
+    tn_compiled* compiled;
+    tn_environment environment;
+    tn_recurrence recurrence;
+    tn_instance* instances;  ///< The most recently used first.
+    bool is_ready;           ///< The workspace and the outputs are those of the first instance.
+    tn_tensor* inputs;
+    output outputs[];
+};
+
+static const tn_model_info* model_of(const tn_context* context) {
+    return &context->compiled->model->info;
+}
+
+static const char* name_of(const tn_tensor* tensor) {
+    return tensor->name ? tensor->name : "";
+}
+
+tn_status tn_context_create(tn_compiled* compiled, tn_context** out_context, tn_message* why) {
+    *out_context = NULL;
+    const size_t outputs = compiled->model->info.output_count * sizeof(output);
+    tn_context* context = tn_heap_zeroed(compiled->heap, sizeof *context + outputs);
+    if (!context) return tn_no_memory(why);
+    tn_reference_add(&compiled->references);
+    context->compiled = compiled;
+    context->environment.workspace.lineup = &compiled->lineup;
+    context->recurrence.heap = compiled->heap;
+    context->inputs = tn_declared_inputs(compiled);
+    if (!context->inputs) {
+        tn_context_release(context);
+        return tn_no_memory(why);
+    }
+    *out_context = context;
+    return TN_OK;
+}
+
+/// Destroys the instance at `link` and all older ones. Call it with the lock held.
+static void drop_instances(tn_instance** link) {
+    while (*link) {
+        tn_instance* instance = *link;
+        tn_program* program = instance->program;
+        *link = instance->older;
+        tn_instance_destroy(instance);
+        tn_program_release(program);
+    }
+}
+
+void tn_context_release(tn_context* context) {
+    if (!context) return;
+    tn_compiled* compiled = context->compiled;
+    pthread_mutex_lock(&compiled->lock);
+    drop_instances(&context->instances);
+    tn_workspace_release(&context->environment.workspace);
+    pthread_mutex_unlock(&compiled->lock);
+    tn_recurrence_release(&context->recurrence);
+    for (uint32_t i = 0; i < model_of(context)->output_count; i++) {
+        tn_heap_release(compiled->heap, context->outputs[i].own);
+    }
+    tn_heap_release(compiled->heap, context->inputs);
+    tn_heap_release(compiled->heap, context);
+    tn_compiled_release(compiled);
+}
+
+static bool conforms(const tn_tensor* value, const tn_tensor* declared) {
+    if (value->dtype != declared->dtype || value->rank != declared->rank) return false;
+    for (uint32_t axis = 0; axis < value->rank; axis++) {
+        const int64_t wanted = declared->dims[axis];
+        if (value->dims[axis] < 0 || (wanted >= 0 && value->dims[axis] != wanted)) return false;
+    }
+    return true;
+}
+
+tn_status tn_context_set_input(tn_context* context, uint32_t index, const tn_tensor* value,
+                               tn_message* why) {
+    const tn_model_info* model = model_of(context);
+    if (index >= model->input_count) {
+        return tn_fail(why, TN_INVALID, "no input %u; the model has %u", index, model->input_count);
+    }
+    const tn_tensor* declared = model->inputs[index];
+    if (!conforms(value, declared)) {
+        tn_tensor_text wanted;
+        tn_tensor_text given;
+        return tn_fail(why, TN_INVALID, "input \"%s\" needs %s; it was given %s", name_of(declared),
+                       tn_tensor_describe(declared, &wanted), tn_tensor_describe(value, &given));
+    }
+    if ((uintptr_t)value->data % tn_dtype_size(value->dtype)) {
+        return tn_fail(why, TN_INVALID, "the data of input \"%s\" is not aligned to its elements",
+                       name_of(declared));
+    }
+    memcpy(context->inputs[index].dims, value->dims, value->rank * sizeof value->dims[0]);
+    context->inputs[index].data = value->data;
+    return TN_OK;
+}
+
+tn_status tn_context_set_output(tn_context* context, uint32_t index, void* data, size_t capacity,
+                                tn_message* why) {
+    const uint32_t count = model_of(context)->output_count;
+    if (index >= count)
+        return tn_fail(why, TN_INVALID, "no output %u; the model has %u", index, count);
+    context->outputs[index].given = data;
+    context->outputs[index].given_capacity = capacity;
+    return TN_OK;
+}
+
+/// Puts the instance for the current inputs first, making it if need be. The lock is held.
+static tn_status bring_forward(tn_context* context, tn_message* why) {
+    tn_instance** link = &context->instances;
+    while (*link && !tn_program_fits((*link)->program, context->inputs)) link = &(*link)->older;
+    tn_instance* instance = *link;
+    if (instance) {
+        *link = instance->older;
+    } else {
+        tn_program* program = NULL;
+        TN_TRY(tn_compiled_acquire(context->compiled, context->inputs, &program, why));
+        const tn_status status = tn_instance_create(program, &context->environment, &instance, why);
+        if (status != TN_OK) {
+            tn_program_release(program);
+            return status;
+        }
+    }
+    instance->older = context->instances;
+    context->instances = instance;
+    link = &context->instances;
+    for (uint32_t kept = 0; *link && kept < context->compiled->capacity; kept++)
+        link = &(*link)->older;
+    drop_instances(link);
+    return TN_OK;
+}
+
+static void describe_outputs(tn_context* context) {
+    const tn_dag* dag = &context->instances->program->dag;
+    for (uint32_t i = 0; i < dag->output_count; i++) {
+        tn_tensor* tensor = &context->outputs[i].tensor;
+        *tensor = dag->outputs[i]->tensor;
+        tensor->name = model_of(context)->outputs ? model_of(context)->outputs[i]->name : NULL;
+        tensor->data = NULL;
+        tensor->constant_id = 0;
+    }
+}
+
+/// Makes the first instance the one for the current inputs, with its memory if it is to run.
+static tn_status select_instance(tn_context* context, bool to_run, tn_message* why) {
+    const bool fits =
+        context->instances && tn_program_fits(context->instances->program, context->inputs);
+    if (fits && (context->is_ready || !to_run)) return TN_OK;
+    context->is_ready = false;
+    pthread_mutex_lock(&context->compiled->lock);
+    tn_status status = bring_forward(context, why);
+    if (status == TN_OK) describe_outputs(context);
+    if (status == TN_OK && to_run) {
+        status =
+            tn_workspace_reserve(&context->environment.workspace, context->instances->program, why);
+        context->is_ready = status == TN_OK;
+    }
+    pthread_mutex_unlock(&context->compiled->lock);
+    return status;
+}
+
+static tn_status locate_output(tn_context* context, output* out, void** out_data, tn_message* why) {
+    const size_t bytes = tn_tensor_bytes(&out->tensor);
+    if (out->given) {
+        if (bytes > out->given_capacity ||
+            (uintptr_t)out->given % tn_dtype_size(out->tensor.dtype)) {
+            tn_tensor_text text;
+            return tn_fail(why, TN_INVALID,
+                           "output \"%s\" is %s and needs %zu aligned bytes; its buffer has %zu",
+                           name_of(&out->tensor), tn_tensor_describe(&out->tensor, &text), bytes,
+                           out->given_capacity);
+        }
+    } else if (!out->own || bytes > out->own_capacity) {
+        tn_heap_release(context->compiled->heap, out->own);
+        out->own = tn_heap_allocate(context->compiled->heap, bytes);
+        out->own_capacity = bytes;
+        if (!out->own) return tn_no_memory(why);
+    }
+    out->tensor.data = *out_data = out->given ? out->given : out->own;
+    return TN_OK;
+}
+
+static tn_status locate_externals(tn_context* context, tn_message* why) {
+    static alignas(TN_ALIGNMENT) const uint8_t nothing[1];
+    const tn_dag* dag = &context->instances->program->dag;
+    void** inputs = context->instances->externals;
+    void** states = inputs + dag->input_count;
+    void** outputs = states + dag->states.count;
+    for (uint32_t i = 0; i < dag->input_count; i++) {
+        const tn_tensor* input = &context->inputs[i];
+        if (!input->data && tn_tensor_count(input)) {
+            return tn_fail(why, TN_NEEDS_INPUT, "input \"%s\" has no data", name_of(input));
+        }
+        inputs[i] = (void*)(input->data ? input->data : nothing);
+    }
+    for (uint32_t i = 0; i < dag->output_count; i++) {
+        TN_TRY(locate_output(context, &context->outputs[i], &outputs[i], why));
+    }
+    return tn_recurrence_locate(&context->recurrence, dag, states, outputs + dag->output_count,
+                                why);
+}
+
+tn_status tn_context_run(tn_context* context, tn_message* why) {
+    tn_message unheard;
+    if (!why) why = &unheard;
+    __atomic_store_n(&context->environment.cancel, 0, __ATOMIC_RELAXED);
+    TN_TRY(select_instance(context, true, why));
+    TN_TRY(locate_externals(context, why));
+    TN_TRY(tn_instance_run(context->instances, why));
+    tn_recurrence_advance(&context->recurrence, &context->instances->program->dag);
+    return TN_OK;
+}
+
+tn_status tn_context_plan(tn_context* context, const tn_plan** out_plan, tn_message* why) {
+    tn_message unheard;
+    TN_TRY(select_instance(context, false, why ? why : &unheard));
+    *out_plan = &context->instances->program->plan;
+    return TN_OK;
+}
+
+const tn_tensor* tn_context_output(const tn_context* context, uint32_t index) {
+    if (!context->instances || index >= model_of(context)->output_count) return NULL;
+    return &context->outputs[index].tensor;
+}
+
+void tn_context_reset(tn_context* context) {
+    tn_recurrence_reset(&context->recurrence);
+}
+
+void tn_context_cancel(tn_context* context) {
+    __atomic_store_n(&context->environment.cancel, 1, __ATOMIC_RELAXED);
+}
+
+void tn_context_observe(tn_context* context, const tn_observer* observer) {
+    tn_copy_in(&context->environment.observer, sizeof *observer, observer);
+}

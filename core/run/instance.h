@@ -1,0 +1,36 @@
+/// A program, set up to run in one context.
+#ifndef TENON_CORE_INSTANCE_H
+#define TENON_CORE_INSTANCE_H
+
+#include "run/workspace.h"
+
+/// What a context shares with its instances.
+typedef struct tn_environment {
+    tn_workspace workspace;
+    tn_observer observer;
+    int32_t cancel;
+} tn_environment;
+
+typedef struct tn_instance {
+    tn_region region;
+    tn_program* program;
+    tn_environment* environment;
+    void** externals;  ///< The caller sets these before each run.
+    void** bound_externals;
+    bool is_bound;
+    uint64_t bound_generation;
+    uint32_t call_count;
+    struct tn_call* calls;
+    tn_profile_event* events;
+    struct tn_instance* older;
+} tn_instance;
+
+/// The instance borrows the program and the environment.
+tn_status tn_instance_create(tn_program* program, tn_environment* environment,
+                             tn_instance** out_instance, tn_message* why);
+void tn_instance_destroy(tn_instance* instance);
+
+/// Runs every step. The workspace is large enough. No queue is busy afterwards, whatever happened.
+tn_status tn_instance_run(tn_instance* instance, tn_message* why);
+
+#endif

@@ -1,0 +1,148 @@
+#include "run/model.h"
+
+#include "base/heap.h"
+#include "store/serialised.h"
+
+static tn_model* new_model(tn_runtime* runtime) {
+    tn_model* model = tn_heap_zeroed(runtime->heap, sizeof *model);
+    if (!model) return NULL;
+    tn_reference_add(&runtime->references);
+    model->references = 1;
+    model->runtime = runtime;
+    model->host = tn_runtime_host_of(runtime);
+    pthread_mutex_init(&model->lock, NULL);
+    return model;
+}
+
+static void destroy_source(tn_source* source) {
+    if (source && source->struct_size >= sizeof *source && source->destroy) source->destroy(source);
+}
+
+void tn_model_release(tn_model* model) {
+    if (!model || !tn_reference_drop(&model->references)) return;
+    tn_runtime* runtime = model->runtime;
+    destroy_source(model->source);
+    tn_module_release(model->reader);
+    tn_mapping_close(&model->file);
+    pthread_mutex_destroy(&model->lock);
+    tn_heap_release(runtime->heap, model);
+    tn_runtime_release(runtime);
+}
+
+static tn_status check_source(const tn_source* source, tn_message* why) {
+    if (!source || source->struct_size < sizeof *source || !source->emit) {
+        return tn_fail(why, TN_INVALID, "a tn_source needs its struct_size and emit");
+    }
+    for (uint32_t i = 0; i < source->input_count; i++) {
+        const tn_tensor* input = source->inputs[i];
+        if (input->rank > TN_MAX_RANK || !tn_dtype_size(input->dtype)) {
+            return tn_decline(why, "input %u has rank %u and type %s; the highest rank is %d", i,
+                              input->rank, tn_dtype_name(input->dtype), TN_MAX_RANK);
+        }
+    }
+    return TN_OK;
+}
+
+/// Hands out the model if all went well, and releases it otherwise.
+static tn_status finish(tn_model* model, tn_status status, tn_model** out_model, tn_message* why) {
+    if (status == TN_OK) status = check_source(model->source, why);
+    if (status != TN_OK) {
+        tn_model_release(model);
+        return status;
+    }
+    const tn_source* source = model->source;
+    tn_model_info* info = &model->info;
+    info->struct_size = sizeof *info;
+    info->input_count = source->input_count;
+    info->output_count = source->output_count;
+    info->op_count = source->ops ? source->op_count : 0;
+    info->inputs = source->inputs;
+    info->outputs = source->outputs;
+    info->ops = source->ops;
+    info->format = model->reader ? model->reader->plugin.id : "graph";
+    *out_model = model;
+    return TN_OK;
+}
+
+static tn_status choose_reader(tn_model* model, const tn_model_file* file, tn_message* why) {
+    tn_modules modules;
+    TN_TRY(tn_registry_snapshot(model->runtime, &modules, why));
+    char readers[256] = "none";
+    size_t used = 0;
+    for (uint32_t i = 0; i < modules.count && !model->reader; i++) {
+        tn_module* module = modules.items[i];
+        if (!module->reader.open) continue;
+        if (module->reader.recognises(file)) {
+            tn_reference_add(&module->references);
+            model->reader = module;
+        }
+        snprintf(readers + used, sizeof readers - used, "%s%s", used ? ", " : "",
+                 module->plugin.id);
+        used = strlen(readers);
+    }
+    tn_modules_release(&modules);
+    if (model->reader) return TN_OK;
+    tn_fail(why, TN_INVALID, "not a model in a known format (readers loaded: %s)", readers);
+    return TN_INVALID;
+}
+
+static tn_status parse(tn_model* model, const tn_model_file* file, tn_message* why) {
+    model->info.file_bytes = file->size;
+    if (file->size == 0) return tn_fail(why, TN_INVALID, "the file is empty");
+    tn_source* source = NULL;
+    if (tn_is_serialised_graph(file->data, file->size)) {
+        TN_TRY(
+            tn_open_serialised_graph(model->runtime->heap, file->data, file->size, &source, why));
+    } else {
+        TN_TRY(choose_reader(model, file, why));
+        TN_TRY(model->reader->reader.open(&model->host.host, file, &source, why));
+    }
+    model->source = source;
+    return TN_OK;
+}
+
+/// Messages start with the path, once.
+static tn_status open_file(tn_model* model, const tn_model_file* file, tn_message* why) {
+    tn_message cause = {"its reader gives no reason"};
+    const tn_status status = parse(model, file, &cause);
+    if (status == TN_OK) return TN_OK;
+    if (!file->path || strstr(cause.text, file->path))
+        return tn_fail(why, status, "%s", cause.text);
+    return tn_fail(why, status, "%s: %s", file->path, cause.text);
+}
+
+tn_status tn_model_load(tn_runtime* runtime, const char* path, const char* signature,
+                        tn_model** out_model, tn_message* why) {
+    *out_model = NULL;
+    tn_model* model = new_model(runtime);
+    if (!model) return tn_no_memory(why);
+    tn_status status = tn_mapping_open(path, &model->file, why);
+    const tn_model_file file = {sizeof file, model->file.data, model->file.size, path, signature};
+    if (status == TN_OK) status = open_file(model, &file, why);
+    return finish(model, status, out_model, why);
+}
+
+tn_status tn_model_load_memory(tn_runtime* runtime, const void* data, size_t size,
+                               const char* signature, tn_model** out_model, tn_message* why) {
+    *out_model = NULL;
+    tn_model* model = new_model(runtime);
+    if (!model) return tn_no_memory(why);
+    const tn_model_file file = {sizeof file, data, size, NULL, signature};
+    return finish(model, open_file(model, &file, why), out_model, why);
+}
+
+tn_status tn_model_create(tn_runtime* runtime, tn_source* source, tn_model** out_model,
+                          tn_message* why) {
+    *out_model = NULL;
+    tn_model* model = new_model(runtime);
+    if (!model) {
+        destroy_source(source);
+        return tn_no_memory(why);
+    }
+    model->source = source;
+    return finish(model, TN_OK, out_model, why);
+}
+
+const tn_model_info* tn_model_describe(const tn_model* model) {
+    return &model->info;
+}

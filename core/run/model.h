@@ -1,0 +1,21 @@
+/// The inside of a model.
+#ifndef TENON_CORE_MODEL_H
+#define TENON_CORE_MODEL_H
+
+#include <tenon/model.h>
+
+#include "base/mapping.h"
+#include "registry/registry.h"
+
+struct tn_model {
+    tn_references references;
+    tn_runtime* runtime;
+    tn_runtime_host host;
+    tn_module* reader;  ///< NULL without one.
+    tn_mapping file;
+    tn_source* source;
+    pthread_mutex_t lock;  ///< Held while the source emits.
+    tn_model_info info;
+};
+
+#endif

@@ -1,0 +1,150 @@
+#include "run/workspace.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/// Host memory with a file descriptor, owned by a workspace and each device that imported it.
+typedef struct tn_shared_memory {
+    tn_references references;
+    tn_allocator* heap;
+    int fd;
+    void* data;
+    size_t bytes;
+} tn_shared_memory;
+
+static tn_allocator* heap_of(const tn_workspace* workspace) {
+    return workspace->lineup->commons.runtime->heap;
+}
+
+static void release_shared(void* user) {
+    tn_shared_memory* shared = user;
+    if (!tn_reference_drop(&shared->references)) return;
+    if (shared->data != MAP_FAILED) munmap(shared->data, shared->bytes);
+    if (shared->fd >= 0) close(shared->fd);
+    tn_heap_release(shared->heap, shared);
+}
+
+static tn_status create_shared(tn_workspace* workspace, size_t bytes, tn_message* why) {
+    tn_shared_memory* shared = tn_heap_allocate(heap_of(workspace), sizeof *shared);
+    if (!shared) return tn_no_memory(why);
+    *shared = (tn_shared_memory){1, heap_of(workspace), memfd_create("tenon-arena", MFD_CLOEXEC),
+                                 MAP_FAILED, tn_align_up(bytes, (size_t)sysconf(_SC_PAGESIZE))};
+    if (shared->fd >= 0 && ftruncate(shared->fd, (off_t)shared->bytes) == 0) {
+        shared->data = mmap(NULL, shared->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, shared->fd, 0);
+    }
+    if (shared->data == MAP_FAILED) {
+        tn_fail(why, TN_NO_MEMORY, "cannot get %zu bytes of shared memory: %s", bytes,
+                strerror(errno));
+        release_shared(shared);
+        return TN_NO_MEMORY;
+    }
+    workspace->shared = shared;
+    workspace->host = shared->data;
+    return TN_OK;
+}
+
+static void release_buffer(tn_workspace* workspace, uint32_t index) {
+    const tn_backend* backend = workspace->lineup->backends[index];
+    if (workspace->buffers[index]) {
+        backend->module->memory.release_buffer(backend->device, workspace->buffers[index]);
+    }
+    workspace->buffers[index] = NULL;
+    workspace->capacity[index + 1] = 0;
+    workspace->generation++;
+}
+
+static void release_host(tn_workspace* workspace) {
+    for (uint32_t i = 0; i < workspace->lineup->count; i++) {
+        if (workspace->lineup->backends[i]->imports) release_buffer(workspace, i);
+    }
+    if (workspace->shared) {
+        release_shared(workspace->shared);
+    } else {
+        tn_heap_release(heap_of(workspace), workspace->host);
+    }
+    workspace->shared = NULL;
+    workspace->host = NULL;
+    workspace->capacity[TN_HOST_SPACE] = 0;
+    workspace->generation++;
+}
+
+static tn_status reserve_host(tn_workspace* workspace, size_t bytes, bool shared, tn_message* why) {
+    if (bytes <= workspace->capacity[TN_HOST_SPACE] && (!shared || workspace->shared)) return TN_OK;
+    if (bytes < workspace->capacity[TN_HOST_SPACE]) bytes = workspace->capacity[TN_HOST_SPACE];
+    release_host(workspace);
+    if (shared) {
+        TN_TRY(create_shared(workspace, bytes, why));
+    } else {
+        workspace->host = tn_heap_allocate(heap_of(workspace), bytes);
+        if (!workspace->host) {
+            return tn_fail(why, TN_NO_MEMORY, "out of memory for %zu bytes of activations", bytes);
+        }
+    }
+    workspace->capacity[TN_HOST_SPACE] = bytes;
+    return TN_OK;
+}
+
+static tn_status import_host(tn_workspace* workspace, const tn_backend* backend,
+                             tn_buffer** out_buffer, tn_message* why) {
+    tn_shared_memory* shared = workspace->shared;
+    const tn_import memory = {sizeof memory, shared->fd,     shared->data,
+                              shared->bytes, release_shared, shared};
+    tn_reference_add(&shared->references);
+    const tn_status status =
+        backend->module->memory.import_buffer(backend->device, &memory, out_buffer, why);
+    if (status != TN_OK) release_shared(shared);
+    return status;
+}
+
+static tn_status reserve_device(tn_workspace* workspace, uint32_t index, size_t bytes,
+                                tn_message* why) {
+    const tn_backend* backend = workspace->lineup->backends[index];
+    const tn_module* module = backend->module;
+    why->text[0] = '\0';
+    if (tn_backend_has_queue(backend) && !workspace->has_queue[index]) {
+        TN_TRY(module->queue.create_queue(backend->device, &workspace->queues[index], why));
+        workspace->has_queue[index] = true;
+    }
+    tn_buffer* buffer = workspace->buffers[index];
+    if (backend->imports && !buffer) {
+        TN_TRY(import_host(workspace, backend, &buffer, why));
+    } else if (bytes > workspace->capacity[index + 1]) {
+        release_buffer(workspace, index);
+        bytes = tn_align_up(bytes, TN_BUFFER_ALIGNMENT);
+        TN_TRY(module->memory.allocate_buffer(backend->device, bytes, &buffer, why));
+        workspace->capacity[index + 1] = bytes;
+    }
+    workspace->buffers[index] = buffer;
+    return TN_OK;
+}
+
+tn_status tn_workspace_reserve(tn_workspace* workspace, const tn_program* program,
+                               tn_message* why) {
+    bool used[TN_MOST_BACKENDS] = {false};
+    bool shared = false;
+    for (uint32_t i = 0; i < program->units.count; i++) {
+        const tn_step* step = program->units.items[i];
+        used[step->backend] = true;
+        shared |= tn_step_backend(program, step)->imports;
+    }
+    TN_TRY(reserve_host(workspace, program->arena_bytes[TN_HOST_SPACE], shared, why));
+    for (uint32_t i = 0; i < workspace->lineup->count; i++) {
+        if (!used[i]) continue;
+        const tn_status status = reserve_device(workspace, i, program->arena_bytes[i + 1], why);
+        TN_TRY(tn_backend_blame(workspace->lineup->backends[i], status, "cannot set up a context",
+                                why));
+    }
+    return TN_OK;
+}
+
+void tn_workspace_release(tn_workspace* workspace) {
+    for (uint32_t i = 0; i < workspace->lineup->count; i++) {
+        const tn_backend* backend = workspace->lineup->backends[i];
+        if (workspace->has_queue[i]) {
+            backend->module->queue.destroy_queue(backend->device, workspace->queues[i]);
+        }
+        release_buffer(workspace, i);
+    }
+    release_host(workspace);
+}
