@@ -39,8 +39,9 @@ enum {
     TN_NEEDS_INPUT = 8,   ///< The answer depends on an input's shape or value that is not yet set.
 };
 
-/// Says why a call failed. The caller owns it, and it needs no initialisation: a call writes it
-/// only when it fails. Its size never changes. Applications may pass NULL; plugins never get NULL.
+/// Says why a call failed. The caller owns it. It needs no initialisation, and its text has a
+/// meaning only after a failure. Its size never changes. Applications may pass NULL; plugins never
+/// get NULL.
 typedef struct tn_message {
     char text[2048];
 } tn_message;
