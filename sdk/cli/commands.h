@@ -1,0 +1,21 @@
+/// The commands of `tenon`. A new one is a row here and a file in commands/.
+#ifndef TENON_CLI_COMMANDS_H
+#define TENON_CLI_COMMANDS_H
+
+#include "arguments.h"
+
+/// Name, operands and summary, in the order of the help.
+#define CLI_COMMANDS(ROW)                                                              \
+    ROW(demo, "[AUDIO]", "Run the built-in log-mel network, and draw a spectrogram")   \
+    ROW(backends, "", "List plugins, their devices, and the files that were rejected") \
+    ROW(info, "MODEL", "Show a model's inputs, outputs, ops and size")                 \
+    ROW(run, "MODEL", "Run a model once")                                              \
+    ROW(bench, "MODEL", "Time a model")
+
+/// A command adds its options to `parser`, calls `parser_run`, and does its work. A failure is
+/// printed by `main`, and gives the exit status 1.
+#define CLI_DECLARE(name, operands, summary) \
+    tn_status command_##name(cli_parser* parser, tn_message* why);
+CLI_COMMANDS(CLI_DECLARE)
+
+#endif

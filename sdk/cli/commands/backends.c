@@ -1,0 +1,95 @@
+/// `tenon backends`: what the registry found.
+#include "commands.h"
+#include "report.h"
+#include "session.h"
+
+static json_t* describe_plugin(const tn_plugin_info* plugin) {
+    return json_pack("{s:o, s:o, s:o}", "id", json_text(plugin->id), "description",
+                     json_text(plugin->description), "path", json_text(plugin->path));
+}
+
+static json_t* describe_backend(tn_runtime* runtime, const tn_plugin_info* plugin) {
+    json_t* devices = json_array();
+    tn_device_info device = {sizeof device};
+    tn_message why = {""};
+    for (uint32_t i = 0; tn_runtime_device(runtime, plugin->id, i, &device, &why) == TN_OK; i++) {
+        json_array_append_new(devices, json_pack("{s:o, s:o, s:b}", "name", json_text(device.name),
+                                                 "driver", json_text(device.driver), "software",
+                                                 (device.flags & TN_DEVICE_SOFTWARE) != 0));
+    }
+    json_t* backend = describe_plugin(plugin);
+    json_object_set_new(backend, "rank", json_integer(plugin->rank));
+    json_object_set_new(backend, "devices", devices);
+    if (!json_array_size(devices)) json_object_set_new(backend, "reason", json_text(why.text));
+    return backend;
+}
+
+static json_t* describe_registry(tn_runtime* runtime) {
+    json_t* backends = json_array();
+    json_t* readers = json_array();
+    json_t* rejected = json_array();
+    const tn_plugin_info* plugin;
+    for (uint32_t i = 0; (plugin = tn_runtime_plugin(runtime, i)); i++) {
+        if (plugin->is_backend) json_array_append_new(backends, describe_backend(runtime, plugin));
+        if (plugin->is_reader) json_array_append_new(readers, describe_plugin(plugin));
+        if (plugin->rejection) {
+            json_array_append_new(rejected, json_pack("{s:o, s:o}", "path", json_text(plugin->path),
+                                                      "reason", json_text(plugin->rejection)));
+        }
+    }
+    return json_pack("{s:o, s:o, s:o}", "backends", backends, "readers", readers, "rejected",
+                     rejected);
+}
+
+static const char* field(const json_t* object, const char* key) {
+    const char* text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+static void print_plugins(const char* title, const json_t* plugins) {
+    printf("%s:%s\n", title, json_array_size(plugins) ? "" : " none");
+    for (size_t i = 0; i < json_array_size(plugins); i++) {
+        const json_t* plugin = json_array_get(plugins, i);
+        printf("  %-10s %s\n", field(plugin, "id"), field(plugin, "description"));
+        const json_t* devices = json_object_get(plugin, "devices");
+        for (size_t index = 0; index < json_array_size(devices); index++) {
+            const json_t* device = json_array_get(devices, index);
+            const bool software = json_is_true(json_object_get(device, "software"));
+            printf("%13sdevice %zu: %s%s\n", "", index, field(device, "name"),
+                   software ? " (software; used only when named)" : "");
+        }
+        if (devices && !json_array_size(devices)) {
+            printf("%13sno device: %s\n", "", field(plugin, "reason"));
+        }
+    }
+}
+
+static void print_registry(const json_t* registry) {
+    print_plugins("Backends", json_object_get(registry, "backends"));
+    print_plugins("Readers", json_object_get(registry, "readers"));
+    const json_t* rejected = json_object_get(registry, "rejected");
+    if (json_array_size(rejected)) puts("Rejected:");
+    for (size_t i = 0; i < json_array_size(rejected); i++) {
+        const json_t* file = json_array_get(rejected, i);
+        printf("  %s\n%13s%s\n", field(file, "path"), "", field(file, "reason"));
+    }
+}
+
+tn_status command_backends(cli_parser* parser, tn_message* why) {
+    cli_session session = {0};
+    bool json = false;
+    session_add_plugin_option(&session, parser);
+    parser_add_json(parser, &json);
+    parser_run(parser, 0, 0);
+
+    TN_TRY(session_start(&session, why));
+    json_t* registry = describe_registry(session.runtime);
+    session_close(&session);
+    if (json) {
+        print_json(registry);
+    } else {
+        print_registry(registry);
+        json_decref(registry);
+    }
+    return TN_OK;
+}

@@ -1,0 +1,111 @@
+/// `tenon bench`: the time of a run from host inputs to host outputs, and the cost of starting.
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "commands.h"
+#include "inputs.h"
+#include "outputs.h"
+#include "profile.h"
+#include "report.h"
+#include "statistics.h"
+
+/// Without `--runs`, there are as many runs as fit in the budget, within these bounds.
+enum { BUDGET_MS = 1000, MIN_RUNS = 5, MAX_RUNS = 10000 };
+
+typedef struct bench_job {
+    cli_session session;
+    cli_inputs inputs;
+    cli_profile profile;
+    const char* directory;
+    uint32_t runs;
+    double* times_ms;
+} bench_job;
+
+/// The peak resident set in MiB, or NaN. getrusage would include the peak of the parent process
+/// at the time of the fork.
+static double peak_rss_mb(void) {
+    file_contents status;
+    if (file_read("/proc/self/status", &status, NULL) != TN_OK) return NAN;
+    const char* line = strstr((const char*)status.data, "VmHWM:");
+    const double kib = line ? strtod(line + strlen("VmHWM:"), NULL) : NAN;
+    free(status.data);
+    return kib / 1024;
+}
+
+/// Recurrent state is reset first, so that every run computes the same.
+static tn_status time_run(tn_context* context, double* out_ms, tn_message* why) {
+    tn_context_reset(context);
+    const double start = clock_ms();
+    const tn_status status = tn_context_run(context, why);
+    *out_ms = clock_ms() - start;
+    return status;
+}
+
+static tn_status time_runs(bench_job* job, tn_message* why) {
+    const uint32_t limit = job->runs ? job->runs : MAX_RUNS;
+    const double deadline = job->runs ? INFINITY : clock_ms() + BUDGET_MS;
+    job->times_ms = allocate(limit, sizeof *job->times_ms);
+    job->runs = 0;
+    while (job->runs < limit && (job->runs < MIN_RUNS || clock_ms() < deadline)) {
+        TN_TRY(time_run(job->session.context, &job->times_ms[job->runs++], why));
+    }
+    sort_values(job->times_ms, job->runs);
+    return TN_OK;
+}
+
+static void add_measure(json_t* result, const char* key, double value) {
+    json_object_set_new(result, key, json_measure(value));
+}
+
+static tn_status bench(bench_job* job, const char* model, tn_message* why) {
+    const double start_rss_mb = peak_rss_mb();
+    const double start_ms = clock_ms();
+    TN_TRY(session_open(&job->session, model, why));
+    const double load_ms = clock_ms() - start_ms;
+    TN_TRY(inputs_bind(&job->inputs, &job->session, MISSING_IS_RANDOM, why));
+    double first_run_ms = 0;
+    TN_TRY(time_run(job->session.context, &first_run_ms, why));
+    profile_start(&job->profile, job->session.context);
+    TN_TRY(time_runs(job, why));
+    const double end_rss_mb = peak_rss_mb();
+    if (job->directory) TN_TRY(outputs_write(&job->session, job->directory, why));
+    TN_TRY(profile_report(&job->profile, job->session.context, why));
+
+    json_t* result = json_object();
+    add_measure(result, "median_ms", quantile(job->times_ms, job->runs, 0.5));
+    add_measure(result, "min_ms", job->times_ms[0]);
+    add_measure(result, "p90_ms", quantile(job->times_ms, job->runs, 0.9));
+    add_measure(result, "load_ms", load_ms);
+    add_measure(result, "first_run_ms", first_run_ms);
+    add_measure(result, "peak_rss_mb", end_rss_mb);
+    add_measure(result, "start_rss_mb", start_rss_mb);
+    json_object_set_new(result, "runs", json_integer(job->runs));
+    print_json(result);
+    return TN_OK;
+}
+
+tn_status command_bench(cli_parser* parser, tn_message* why) {
+    bench_job job = {0};
+    bool json = true;
+    const cli_option options[] = {
+        {"runs", "N", "Timed runs, after the first (default: about a second's worth)",
+         .count = &job.runs},
+        {"output", "DIR", "Write the last run's outputs to DIR/output_N.npy", 'o',
+         .text = &job.directory},
+        {"json", NULL, "Print the result as JSON, which is the default", .flag = &json},
+    };
+    inputs_add_options(&job.inputs, parser);
+    parser_add(parser, options, TN_COUNT(options));
+    session_add_options(&job.session, parser);
+    profile_add_option(&job.profile, parser);
+    parser_run(parser, 1, 1);
+    inputs_check_usage(&job.inputs, parser);
+
+    const tn_status status = bench(&job, parser->operands[0], why);
+    session_close(&job.session);
+    inputs_release(&job.inputs);
+    profile_release(&job.profile);
+    free(job.times_ms);
+    return status;
+}

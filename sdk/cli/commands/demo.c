@@ -1,0 +1,98 @@
+/// `tenon demo`: a real network that needs no model file.
+#include <stdlib.h>
+
+#include "commands.h"
+#include "demo/log_mel.h"
+#include "demo/spectrogram.h"
+#include "demo/tune.h"
+#include "elements.h"
+#include "files/audio.h"
+#include "outputs.h"
+#include "plan_table.h"
+#include "profile.h"
+#include "report.h"
+
+typedef struct demo_job {
+    cli_session session;
+    cli_profile profile;
+    tn_tensor audio;
+    const char* directory;
+    char* features_path;
+    char* picture_path;  ///< NULL once it turns out that this build draws none.
+    double run_ms;
+    bool json;
+} demo_job;
+
+static tn_status bind_audio(demo_job* job, const char* path, tn_message* why) {
+    job->audio = *job->session.info->inputs[0];
+    if (path) {
+        TN_TRY(audio_to_input(path, LOG_MEL_RATE, &job->audio, why));
+    } else {
+        TN_TRY(tensor_allocate(&job->audio, why));
+        tune_synthesise((float*)job->audio.data);
+    }
+    return tn_context_set_input(job->session.context, 0, &job->audio, why);
+}
+
+static tn_status write_files(demo_job* job, tn_message* why) {
+    TN_TRY(outputs_write(&job->session, job->directory, why));
+    job->features_path = format_text("%s/output_0.npy", job->directory);
+    job->picture_path = format_text("%s/spectrogram.png", job->directory);
+    const float* features = tn_context_output(job->session.context, 0)->data;
+    const tn_status status = spectrogram_write(job->picture_path, features, why);
+    if (status != TN_UNSUPPORTED) return status;
+    notice("%s", why->text);
+    free(job->picture_path);
+    job->picture_path = NULL;
+    return TN_OK;
+}
+
+static void print_result(const demo_job* job, const char* path, const tn_plan* plan) {
+    if (job->json) {
+        print_json(json_pack("{s:o, s:f, s:o, s:o}", "outputs", outputs_json(&job->session),
+                             "run_ms", job->run_ms, "features", json_text(job->features_path),
+                             "spectrogram", json_text(job->picture_path)));
+        return;
+    }
+    printf("Whisper's log-mel features of %s\n\n", path ? path : "a synthesised tune");
+    plan_table_print(plan, stdout);
+    outputs_print(&job->session);
+    printf("Ran in %.1f ms. Wrote %s", job->run_ms, job->features_path);
+    if (job->picture_path) printf(" and %s", job->picture_path);
+    puts(".");
+}
+
+static tn_status demo(demo_job* job, const char* path, tn_message* why) {
+    TN_TRY(session_open(&job->session, "demo", why));
+    TN_TRY(bind_audio(job, path, why));
+    tn_context* context = job->session.context;
+    const tn_plan* plan = NULL;
+    TN_TRY(tn_context_plan(context, &plan, why));
+    profile_start(&job->profile, context);
+    const double start_ms = clock_ms();
+    TN_TRY(tn_context_run(context, why));
+    job->run_ms = clock_ms() - start_ms;
+    TN_TRY(write_files(job, why));
+    print_result(job, path, plan);
+    return profile_report(&job->profile, context, why);
+}
+
+tn_status command_demo(cli_parser* parser, tn_message* why) {
+    demo_job job = {.directory = "."};
+    const cli_option output = {"output", "DIR",
+                               "Write output_0.npy and spectrogram.png here (default: .)", 'o',
+                               .text = &job.directory};
+    parser_add(parser, &output, 1);
+    session_add_options(&job.session, parser);
+    profile_add_option(&job.profile, parser);
+    parser_add_json(parser, &job.json);
+    parser_run(parser, 0, 1);
+
+    const tn_status status = demo(&job, parser->operands[0], why);
+    session_close(&job.session);
+    profile_release(&job.profile);
+    tensor_release(&job.audio);
+    free(job.features_path);
+    free(job.picture_path);
+    return status;
+}

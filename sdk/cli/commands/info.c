@@ -1,0 +1,85 @@
+/// `tenon info`: what a model declares, without compiling it.
+
+#include "commands.h"
+#include "report.h"
+#include "session.h"
+
+static void count_op(json_t* counts, const char* op) {
+    json_t* name = json_text(op ? op : "");
+    const char* key = json_string_value(name);
+    const json_int_t count = json_integer_value(json_object_get(counts, key));
+    json_object_set_new(counts, key, json_integer(count + 1));
+    json_decref(name);
+}
+
+/// How often each op occurs, in order of first use. A model that is built in code may list none,
+/// and then those of its plan are counted.
+static tn_status count_ops(cli_session* session, json_t* counts, tn_message* why) {
+    const tn_model_info* info = session->info;
+    if (info->ops || info->file_bytes) {
+        for (uint32_t i = 0; info->ops && i < info->op_count; i++) count_op(counts, info->ops[i]);
+        return TN_OK;
+    }
+    const tn_compile_options options = {sizeof options, TN_COMPILE_NO_REWRITES};
+    const tn_plan* plan = NULL;
+    TN_TRY(tn_compile(session->model, &options, &session->compiled, why));
+    TN_TRY(tn_context_create(session->compiled, &session->context, why));
+    TN_TRY(tn_context_plan(session->context, &plan, why));
+    for (uint32_t i = 0; i < plan->node_count; i++) count_op(counts, plan->nodes[i]->node->op_name);
+    return TN_OK;
+}
+
+static json_t* describe_tensors(const tn_tensor* const* tensors, uint32_t count) {
+    json_t* list = json_array();
+    for (uint32_t i = 0; i < count; i++) json_array_append_new(list, json_tensor(tensors[i]));
+    return list;
+}
+
+static void print_tensors(const char* title, const tn_tensor* const* tensors, uint32_t count) {
+    printf("%s:\n", title);
+    for (uint32_t i = 0; i < count; i++) {
+        const tn_tensor* tensor = tensors[i];
+        tn_tensor_text shape;
+        printf("  %u \"%s\": %s", i, name_of(tensor), tn_tensor_describe(tensor, &shape));
+        if (tensor->scale != 0) {
+            printf(", scale %g, zero point %d", tensor->scale, tensor->zero_point);
+        }
+        putchar('\n');
+    }
+}
+
+static void print_model(const tn_model_info* info, json_t* ops) {
+    char size[32];
+    printf("Format: %s\nSize: %s\n", info->format, describe_bytes(info->file_bytes, size));
+    print_tensors("Inputs", info->inputs, info->input_count);
+    print_tensors("Outputs", info->outputs, info->output_count);
+    puts("Ops:");
+    for (void* op = json_object_iter(ops); op; op = json_object_iter_next(ops, op)) {
+        printf("  %5lld  %s\n", (long long)json_integer_value(json_object_iter_value(op)),
+               json_object_iter_key(op));
+    }
+}
+
+tn_status command_info(cli_parser* parser, tn_message* why) {
+    cli_session session = {0};
+    bool json = false;
+    session_add_model_options(&session, parser);
+    parser_add_json(parser, &json);
+    parser_run(parser, 1, 1);
+
+    json_t* ops = json_object();
+    tn_status status = session_load(&session, parser->operands[0], why);
+    if (status == TN_OK) status = count_ops(&session, ops, why);
+    const tn_model_info* info = session.info;
+    if (status == TN_OK && json) {
+        print_json(json_pack("{s:o, s:I, s:o, s:o, s:O}", "format", json_text(info->format),
+                             "bytes", (json_int_t)info->file_bytes, "inputs",
+                             describe_tensors(info->inputs, info->input_count), "outputs",
+                             describe_tensors(info->outputs, info->output_count), "ops", ops));
+    } else if (status == TN_OK) {
+        print_model(info, ops);
+    }
+    json_decref(ops);
+    session_close(&session);
+    return status;
+}

@@ -1,0 +1,39 @@
+/// A model's inputs: their options, and the tensors read or made for them.
+#ifndef TENON_CLI_INPUTS_H
+#define TENON_CLI_INPUTS_H
+
+#include "files/picture.h"
+#include "session.h"
+
+/// Start from zero. `inputs_release` frees the tensors, after the context's last run.
+typedef struct cli_inputs {
+    text_list files;
+    text_list shapes;
+    const char* mean;
+    const char* std;
+    uint32_t sample_rate;
+
+    pixel_scaling scaling;
+    tn_tensor* tensors;
+    uint32_t count;
+} cli_inputs;
+
+/// What becomes of an input for which no file is given.
+typedef enum missing_input {
+    MISSING_IS_ERROR,
+    MISSING_IS_RANDOM,  ///< Seeded. A size that is still symbolic becomes 1, with a notice.
+} missing_input;
+
+/// Adds `-i`, `--shape` and the options for pictures and audio.
+void inputs_add_options(cli_inputs* inputs, cli_parser* parser);
+
+/// Checks the options' form, after `parser_run`. Ends the process on wrong usage.
+void inputs_check_usage(cli_inputs* inputs, const cli_parser* parser);
+
+/// Reads or makes each input of the session's model, and sets it in the session's context.
+tn_status inputs_bind(cli_inputs* inputs, const cli_session* session, missing_input missing,
+                      tn_message* why);
+
+void inputs_release(cli_inputs* inputs);
+
+#endif

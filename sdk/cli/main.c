@@ -1,0 +1,78 @@
+/// Finds the command that the first argument names, and turns its result into an exit status.
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tenon/tenon.h>
+
+#include "commands.h"
+#include "report.h"
+
+typedef struct command {
+    const char* name;
+    const char* operands;
+    const char* summary;
+    tn_status (*run)(cli_parser* parser, tn_message* why);
+} command;
+
+#define CLI_ROW(name, operands, summary) {#name, operands, summary, command_##name},
+static const command commands[] = {CLI_COMMANDS(CLI_ROW)};
+
+static void print_commands(FILE* stream) {
+    fputs("Usage: tenon COMMAND [OPTIONS]\n\n", stream);
+    fputs("Runs neural networks on backends that load as plugins.\n\nCommands:\n", stream);
+    for (size_t i = 0; i < TN_COUNT(commands); i++) {
+        fprintf(stream, "  %-10s %s\n", commands[i].name, commands[i].summary);
+    }
+    fputs("\n`tenon COMMAND --help` lists a command's options; `tenon --version` the version.\n",
+          stream);
+}
+
+static int run_command(const command* chosen, int argc, char** argv) {
+    cli_parser parser = {
+        .command = chosen->name,
+        .synopsis = chosen->operands,
+        .summary = chosen->summary,
+        .argc = argc,
+        .argv = argv,
+    };
+    tn_message why = {""};
+    const tn_status status = chosen->run(&parser, &why);
+    parser_release(&parser);
+    if (status != TN_OK) notice("%s", why.text);
+    return status == TN_OK ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int dispatch(int argc, char** argv) {
+    if (argc < 2) {
+        print_commands(stderr);
+        return EXIT_USAGE;
+    }
+    const char* word = argv[1];
+    if (!strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help")) {
+        print_commands(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (!strcmp(word, "--version")) {
+        printf("tenon %s (plugin ABI %d.%d)\n", tn_version(), TN_ABI_MAJOR, TN_ABI_MINOR);
+        return EXIT_SUCCESS;
+    }
+    for (size_t i = 0; i < TN_COUNT(commands); i++) {
+        if (!strcmp(word, commands[i].name)) return run_command(&commands[i], argc - 1, argv + 1);
+    }
+    notice("there is no command \"%s\". `tenon --help` lists them.", word);
+    return EXIT_USAGE;
+}
+
+static void* allocate_json(size_t bytes) {
+    return allocate(bytes, 1);
+}
+
+int main(int argc, char** argv) {
+    json_set_alloc_funcs(allocate_json, free);
+    const int status = dispatch(argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        notice("cannot write to standard output: %s.", strerror(errno));
+        return EXIT_FAILURE;
+    }
+    return status;
+}

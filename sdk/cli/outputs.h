@@ -1,0 +1,22 @@
+/// A run's outputs: saved, summarised, or ranked as classes.
+#ifndef TENON_CLI_OUTPUTS_H
+#define TENON_CLI_OUTPUTS_H
+
+#include <jansson.h>
+
+#include "files/labels.h"
+#include "session.h"
+
+/// Writes `directory`/output_N.npy, and creates the directory if need be.
+tn_status outputs_write(const cli_session* session, const char* directory, tn_message* why);
+
+/// Each output's name, shape, and the range and mean of its real values.
+void outputs_print(const cli_session* session);
+json_t* outputs_json(const cli_session* session);
+
+/// The best classes, as objects with "index", "label" and "score". They come from the first output
+/// that has one element for each label.
+tn_status outputs_classify(const cli_session* session, const label_list* labels,
+                           json_t** out_classes, tn_message* why);
+
+#endif

@@ -1,0 +1,159 @@
+#include "profile.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "files/file.h"
+#include "report.h"
+#include "statistics.h"
+#include "steps.h"
+
+enum {
+    MAX_EVENTS = 1 << 22,  // 160 MiB; later runs are not recorded.
+    MAX_TRACED_RUNS = 20,  // More would only make the trace slow to open.
+    HOST_TRACK = 1,
+    DEVICE_TRACK = 2,
+};
+
+void profile_add_option(cli_profile* profile, cli_parser* parser) {
+    const cli_option option = {"profile", "FILE",
+                               "Write a Chrome trace, and print each step's time",
+                               .text = &profile->path};
+    parser_add(parser, &option, 1);
+}
+
+static void record(void* user, const tn_profile_event* event) {
+    cli_profile* profile = user;
+    if (profile->count == MAX_EVENTS) return;
+    if (profile->count == profile->capacity) {
+        profile->capacity = profile->capacity ? profile->capacity * 2 : 1024;
+        profile->events = reallocate(profile->events, profile->capacity, sizeof *event);
+    }
+    profile->events[profile->count++] = *event;
+}
+
+void profile_start(cli_profile* profile, tn_context* context) {
+    const tn_observer observer = {sizeof observer, profile, record};
+    if (profile->path) tn_context_observe(context, &observer);
+}
+
+static json_t* track_name(int track, const char* name) {
+    return json_pack("{s:s, s:s, s:i, s:i, s:{s:s}}", "name", "thread_name", "ph", "M", "pid", 1,
+                     "tid", track, "args", "name", name);
+}
+
+static json_t* trace_slice(const tn_plan* plan, uint32_t index, int track, int64_t start_ns,
+                           uint64_t duration_ns) {
+    const tn_plan_step* step = plan->steps[index];
+    char* shapes = step_shapes(step);
+    json_t* details = json_pack("{s:i, s:o, s:s}", "step", (int)index, "node",
+                                json_text(step_origin(step)), "shapes", shapes);
+    free(shapes);
+    return json_pack("{s:o, s:o, s:s, s:f, s:f, s:i, s:i, s:o}", "name", json_text(step->name),
+                     "cat", json_text(step_backend(step)), "ph", "X", "ts", (double)start_ns / 1e3,
+                     "dur", (double)duration_ns / 1e3, "pid", 1, "tid", track, "args", details);
+}
+
+/// The device's clock has no known origin, so its first event is drawn where it was enqueued.
+static json_t* trace_events(const cli_profile* profile, const tn_plan* plan) {
+    json_t* events = json_pack("[o]", track_name(HOST_TRACK, "host"));
+    uint64_t device_origin = 0;
+    bool has_device = false;
+    unsigned runs = 1;
+    for (size_t i = 0; i < profile->count; i++) {
+        const tn_profile_event* event = &profile->events[i];
+        if (i && event->step <= event[-1].step && ++runs > MAX_TRACED_RUNS) break;
+        const uint64_t start = event->start_ns - profile->events[0].start_ns;
+        json_array_append_new(events, trace_slice(plan, event->step, HOST_TRACK, (int64_t)start,
+                                                  event->end_ns - event->start_ns));
+        if (!event->device_end_ns) continue;
+        if (!has_device) {
+            has_device = true;
+            device_origin = event->device_start_ns - start;
+            json_array_append_new(events, track_name(DEVICE_TRACK, "device"));
+        }
+        json_array_append_new(events, trace_slice(plan, event->step, DEVICE_TRACK,
+                                                  (int64_t)(event->device_start_ns - device_origin),
+                                                  event->device_end_ns - event->device_start_ns));
+    }
+    return events;
+}
+
+static tn_status write_trace(const cli_profile* profile, const tn_plan* plan, tn_message* why) {
+    FILE* stream = NULL;
+    TN_TRY(file_create(profile->path, &stream, why));
+    json_t* trace = json_pack("{s:o}", "traceEvents", trace_events(profile, plan));
+    json_dumpf(trace, stream, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    json_decref(trace);
+    return file_finish(profile->path, stream, why);
+}
+
+/// Each step's median in nanoseconds, on its device's clock if it has one; -1 if it never ran.
+static double* step_medians(const cli_profile* profile, uint32_t step_count) {
+    // A counting sort by step, after which `ends[step]` is where that step's times end.
+    size_t* ends = allocate(step_count + 1UL, sizeof *ends);
+    for (size_t i = 0; i < profile->count; i++) ends[profile->events[i].step + 1]++;
+    for (uint32_t step = 0; step < step_count; step++) ends[step + 1] += ends[step];
+    double* times = allocate(profile->count, sizeof *times);
+    for (size_t i = 0; i < profile->count; i++) {
+        const tn_profile_event* event = &profile->events[i];
+        const uint64_t device_ns = event->device_end_ns - event->device_start_ns;
+        times[ends[event->step]++] =
+            (double)(event->device_end_ns ? device_ns : event->end_ns - event->start_ns);
+    }
+    double* medians = allocate(step_count, sizeof *medians);
+    for (uint32_t step = 0; step < step_count; step++) {
+        const size_t start = step ? ends[step - 1] : 0;
+        const size_t count = ends[step] - start;
+        sort_values(times + start, count);
+        medians[step] = count ? quantile(times + start, count, 0.5) : -1;
+    }
+    free(times);
+    free(ends);
+    return medians;
+}
+
+static double per(double amount, double whole) {
+    return whole > 0 ? amount / whole : 0;
+}
+
+static void print_table(const tn_plan* plan, const double* medians) {
+    double total_ns = 0;
+    double operations = 0;
+    int width = (int)strlen("workload");
+    for (uint32_t i = 0; i < plan->step_count; i++) {
+        if (medians[i] < 0) continue;
+        total_ns += medians[i];
+        operations += step_operations(plan->steps[i]);
+        const int length = (int)strlen(plan->steps[i]->name);
+        if (length > width) width = length;
+    }
+    fprintf(stderr, "%5s %11s %6s %8s %7s  %-8s %-*s  %s\n", "step", "median us", "%", "GFLOP/s",
+            "GB/s", "backend", width, "workload", "shapes");
+    for (uint32_t i = 0; i < plan->step_count; i++) {
+        if (medians[i] < 0) continue;
+        const tn_plan_step* step = plan->steps[i];
+        char* shapes = step_shapes(step);
+        fprintf(stderr, "%5u %11.1f %6.1f %8.1f %7.1f  %-8s %-*s  %s\n", i, medians[i] / 1e3,
+                100 * per(medians[i], total_ns), per(step_operations(step), medians[i]),
+                per((double)step_bytes(step), medians[i]), step_backend(step), width, step->name,
+                shapes);
+        free(shapes);
+    }
+    fprintf(stderr, "total %11.1f %6.1f %8.1f\n", total_ns / 1e3, 100.0, per(operations, total_ns));
+}
+
+tn_status profile_report(const cli_profile* profile, tn_context* context, tn_message* why) {
+    if (!profile->path) return TN_OK;
+    const tn_plan* plan = NULL;
+    TN_TRY(tn_context_plan(context, &plan, why));
+    TN_TRY(write_trace(profile, plan, why));
+    double* medians = step_medians(profile, plan->step_count);
+    print_table(plan, medians);
+    free(medians);
+    return TN_OK;
+}
+
+void profile_release(cli_profile* profile) {
+    free(profile->events);
+}

@@ -1,0 +1,25 @@
+/// `--profile`: a Chrome trace of the runs, and a table of each step's median time.
+#ifndef TENON_CLI_PROFILE_H
+#define TENON_CLI_PROFILE_H
+
+#include "session.h"
+
+/// Start from zero. Without the option, the functions do nothing.
+typedef struct cli_profile {
+    const char* path;
+    tn_profile_event* events;
+    size_t count;
+    size_t capacity;
+} cli_profile;
+
+void profile_add_option(cli_profile* profile, cli_parser* parser);
+
+/// Records the context's runs from now on.
+void profile_start(cli_profile* profile, tn_context* context);
+
+/// Writes the trace, and prints the table to standard error. All the runs had one plan.
+tn_status profile_report(const cli_profile* profile, tn_context* context, tn_message* why);
+
+void profile_release(cli_profile* profile);
+
+#endif

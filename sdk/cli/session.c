@@ -1,0 +1,120 @@
+#include "session.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "demo/log_mel.h"
+#include "files/file.h"
+#include "report.h"
+
+void session_add_plugin_option(cli_session* session, cli_parser* parser) {
+    const cli_option option = {"plugin", "FILE.so", "Load this plugin first; repeatable",
+                               .list = &session->plugins};
+    parser_add(parser, &option, 1);
+}
+
+void session_add_model_options(cli_session* session, cli_parser* parser) {
+    const cli_option option = {"signature", "NAME", "The entry point, in a model with several",
+                               .text = &session->signature};
+    parser_add(parser, &option, 1);
+    session_add_plugin_option(session, parser);
+}
+
+void session_add_options(cli_session* session, cli_parser* parser) {
+    const cli_option options[] = {
+        {"backend", "ID[,ID...]", "Backends in order of priority (default: the planner chooses)",
+         .text = &session->backends},
+        {"strict", NULL, "Fail where a node would fall back to another backend",
+         .flag = &session->strict},
+        {"device", "INDEX|NAME", "The first backend's device", .text = &session->device},
+        {"threads", "N", "Threads to use (default: one for each CPU)", .count = &session->threads},
+        {"fast-math", NULL, "Allow float requantization and the large Winograd tiles",
+         .flag = &session->fast_math},
+        {"fp16", NULL, "Allow f32 tensors to be stored and computed as f16",
+         .flag = &session->fp16},
+        {"tuning", "FILE", "Tuning data for the backends", .text = &session->tuning},
+        {"cache", "DIR", "Keep the backends' compiled artifacts here", .text = &session->cache},
+        {"option", "ID.KEY=VALUE", "A backend's own option; repeatable",
+         .list = &session->backend_options},
+    };
+    parser_add(parser, options, TN_COUNT(options));
+    session_add_model_options(session, parser);
+}
+
+static void print_log(void* user, tn_log_level level, const char* text) {
+    (void)user;
+    if (level == TN_LOG_NOTICE || getenv("TENON_VERBOSE")) notice("%s", text);
+}
+
+tn_status session_start(cli_session* session, tn_message* why) {
+    const tn_runtime_options options = {
+        .struct_size = sizeof options,
+        .plugin_paths = session->plugins.items,
+        .plugin_path_count = session->plugins.count,
+        .log = print_log,
+    };
+    return tn_runtime_create(&options, &session->runtime, why);
+}
+
+static tn_status check_named_plugins(const cli_session* session, tn_message* why) {
+    const tn_plugin_info* plugin;
+    for (uint32_t index = 0; (plugin = tn_runtime_plugin(session->runtime, index)); index++) {
+        for (uint32_t i = 0; i < session->plugins.count && plugin->rejection; i++) {
+            if (strcmp(plugin->path, session->plugins.items[i]) != 0) continue;
+            return tn_fail(why, TN_INVALID, "%s", plugin->rejection);
+        }
+    }
+    return TN_OK;
+}
+
+tn_status session_load(cli_session* session, const char* model, tn_message* why) {
+    TN_TRY(session_start(session, why));
+    TN_TRY(check_named_plugins(session, why));
+    if (strcmp(model, "demo") != 0) {
+        TN_TRY(tn_model_load(session->runtime, model, session->signature, &session->model, why));
+    } else if (session->signature) {
+        return tn_fail(why, TN_NOT_FOUND, "the demo has no signatures. Leave out --signature.");
+    } else {
+        TN_TRY(tn_model_create(session->runtime, log_mel_source(), &session->model, why));
+    }
+    session->info = tn_model_describe(session->model);
+    return TN_OK;
+}
+
+tn_status session_open(cli_session* session, const char* model, tn_message* why) {
+    TN_TRY(session_load(session, model, why));
+    file_contents tuning = {0};
+    if (session->tuning) TN_TRY(file_read(session->tuning, &tuning, why));
+    const tn_compile_options options = {
+        .struct_size = sizeof options,
+        .flags = session->strict ? TN_COMPILE_STRICT : 0,
+        .allow =
+            (session->fast_math ? TN_ALLOW_FAST_MATH : 0) | (session->fp16 ? TN_ALLOW_FP16 : 0),
+        .thread_count = session->threads,
+        .backends = session->backends,
+        .device = session->device,
+        .options = session->backend_options.items,
+        .option_count = session->backend_options.count,
+        .cache_directory = session->cache,
+        .tuning_data = tuning.data,
+        .tuning_size = tuning.size,
+    };
+    const tn_status status = tn_compile(session->model, &options, &session->compiled, why);
+    free(tuning.data);
+    TN_TRY(status);
+    return tn_context_create(session->compiled, &session->context, why);
+}
+
+void session_close(cli_session* session) {
+    if (session->context) tn_context_release(session->context);
+    if (session->compiled) tn_compiled_release(session->compiled);
+    if (session->model) tn_model_release(session->model);
+    if (session->runtime) tn_runtime_release(session->runtime);
+}
+
+double clock_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec * 1e-6;
+}

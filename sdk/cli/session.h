@@ -1,0 +1,49 @@
+/// What every command that runs a model shares: the options, and the objects that they lead to.
+#ifndef TENON_CLI_SESSION_H
+#define TENON_CLI_SESSION_H
+
+#include <tenon/tenon.h>
+
+#include "arguments.h"
+
+/// Start from zero. `session_close` releases whatever exists, after a failure too.
+typedef struct cli_session {
+    text_list plugins;
+    const char* signature;
+    const char* backends;
+    const char* device;
+    bool strict;
+    uint32_t threads;
+    bool fast_math;
+    bool fp16;
+    const char* tuning;
+    const char* cache;
+    text_list backend_options;
+
+    tn_runtime* runtime;
+    tn_model* model;
+    const tn_model_info* info;
+    tn_compiled* compiled;
+    tn_context* context;
+} cli_session;
+
+/// `--plugin`, then `session_start`, which makes the runtime. A plugin that is rejected is no
+/// failure yet.
+void session_add_plugin_option(cli_session* session, cli_parser* parser);
+tn_status session_start(cli_session* session, tn_message* why);
+
+/// Those and `--signature`, then `session_load`, which starts and loads `model`: a path, or "demo".
+/// It fails if a file named by `--plugin` was rejected.
+void session_add_model_options(cli_session* session, cli_parser* parser);
+tn_status session_load(cli_session* session, const char* model, tn_message* why);
+
+/// All the options, then `session_open`, which loads, compiles and makes a context.
+void session_add_options(cli_session* session, cli_parser* parser);
+tn_status session_open(cli_session* session, const char* model, tn_message* why);
+
+void session_close(cli_session* session);
+
+/// Milliseconds on a monotonic clock.
+double clock_ms(void);
+
+#endif

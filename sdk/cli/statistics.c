@@ -1,0 +1,20 @@
+#include "statistics.h"
+
+#include <stdlib.h>
+
+static int ascending(const void* left, const void* right) {
+    const double a = *(const double*)left;
+    const double b = *(const double*)right;
+    return (a > b) - (a < b);
+}
+
+void sort_values(double* values, size_t count) {
+    qsort(values, count, sizeof *values, ascending);
+}
+
+double quantile(const double* sorted, size_t count, double fraction) {
+    const double position = fraction * (double)(count - 1);
+    const size_t below = (size_t)position;
+    const size_t above = below + 1 < count ? below + 1 : below;
+    return sorted[below] + (position - (double)below) * (sorted[above] - sorted[below]);
+}
