@@ -1,0 +1,2 @@
+tenon_add_python_test(models test_corpus.py)
+tenon_add_python_test(models_emulated test_emulated.py)
