@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from harness import BUILD, SHARED
-
 from bench import generated
+from harness import BUILD, SHARED
 
 FLOAT = "f32"
 EXACT = "quantized, bit-exact"

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from corpus_cases import load_outputs, numbered_files, relative_error
-from harness import TENON
-
 from bench.cases import FAST_MATH, OVERHEAD, Case
 from bench.generated import CHAIN_LENGTH
+from corpus_cases import load_outputs, numbered_files, relative_error
+from harness import TENON
 
 PEER = Path(__file__).with_name("peer.py")
 
