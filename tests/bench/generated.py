@@ -50,7 +50,8 @@ def random_weight(
     """Values that keep the variance of activations about level, chosen by the weight's use."""
 
     def consumer(value: str) -> onnx.NodeProto:
-        return next(node for node in graph.node if value in node.input)
+        nodes: Sequence[onnx.NodeProto] = graph.node
+        return next(node for node in nodes if value in node.input)
 
     node = consumer(name)
     if node.op_type == "Unsqueeze":

@@ -1,0 +1,68 @@
+"""What the binaries need and export, and what the public headers need."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+from harness import BUILD, ROOT, require
+
+LIBRARY = BUILD / "lib" / "libtenon.so"
+PLUGINS = sorted((BUILD / "lib" / "tenon").glob("*.so"))
+INCLUDES = [ROOT / "core" / "include", ROOT / "sdk" / "kit" / "include"]
+HEADERS = sorted(path.relative_to(root) for root in INCLUDES for path in root.rglob("*.h"))
+C_RUNTIME = re.compile(r"(libc|libm|libdl|libpthread|ld-linux[-\w]*)\.so\.\d+")
+
+
+def output_of(*command):
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def needed_libraries(binary):
+    return re.findall(r"^ *NEEDED +(\S+)", output_of("objdump", "-p", binary), re.MULTILINE)
+
+
+def symbols(binary, which):
+    return output_of("nm", "--dynamic", "--format=just-symbols", which, binary).split()
+
+
+def test_libtenon_links_only_the_c_runtime():
+    libraries = needed_libraries(LIBRARY)
+    assert "libc.so.6" in libraries
+    assert [name for name in libraries if not C_RUNTIME.fullmatch(name)] == []
+
+
+def test_libtenon_exports_exactly_what_the_headers_declare():
+    text = "".join(path.read_text() for path in INCLUDES[0].rglob("*.h"))
+    declared = set(re.findall(r"^TN_API [^(]*?(tn_\w+)\(", text, re.MULTILINE))
+    assert set(symbols(LIBRARY, "--defined-only")) == declared - {"tn_plugin_entry"}
+
+
+def test_the_reference_plugin_is_among_those_checked():
+    assert "libtenon-ref.so" in [plugin.name for plugin in PLUGINS]
+
+
+@pytest.mark.parametrize("plugin", PLUGINS, ids=lambda path: path.name)
+def test_a_plugin_does_not_link_libtenon(plugin):
+    assert [name for name in needed_libraries(plugin) if name.startswith("libtenon")] == []
+    assert [name for name in symbols(plugin, "--undefined-only") if name.startswith("tn_")] == []
+
+
+@pytest.mark.parametrize("plugin", PLUGINS, ids=lambda path: path.name)
+def test_a_plugin_exports_one_symbol(plugin):
+    assert symbols(plugin, "--defined-only") == ["tn_plugin_entry"]
+
+
+@pytest.mark.parametrize(
+    ("compiler", "standard", "suffix"), [("cc", "c11", ".c"), ("c++", "c++17", ".cpp")]
+)
+def test_each_public_header_compiles_alone(compiler, standard, suffix, tmp_path):
+    require(shutil.which(compiler), f"the compiler {compiler}")
+    sources = [tmp_path / f"{index}{suffix}" for index in range(len(HEADERS))]
+    for source, header in zip(sources, HEADERS, strict=True):
+        source.write_text(f"#include <{header}>\n#include <{header}>\n")
+    flags = ["-fsyntax-only", "-Wall", "-Wpedantic", "-Werror", *(f"-I{i}" for i in INCLUDES)]
+    result = subprocess.run(
+        [compiler, f"-std={standard}", *flags, *sources], capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr

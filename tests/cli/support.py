@@ -1,0 +1,60 @@
+"""Small models and files for testing the command line."""
+
+import wave
+
+import numpy as np
+import onnx
+from harness import tenon
+from onnx import helper
+
+
+def save_model(path, nodes, inputs, outputs, initializers=()):
+    """`inputs` and `outputs` map each name to its NumPy type and shape."""
+
+    def declare(values):
+        return [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(t)), shape)
+            for name, (t, shape) in values.items()
+        ]
+
+    graph = helper.make_graph(nodes, "test", declare(inputs), declare(outputs), initializers)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path)
+    return path
+
+
+def identity(directory, shape, dtype=np.float32, name="x"):
+    """A model whose output shows what the command made of an input file."""
+    node = helper.make_node("Identity", [name], ["y"])
+    value = (dtype, shape)
+    return save_model(directory / "identity.onnx", [node], {name: value}, {"y": value})
+
+
+def subtraction(directory, shape=(2,)):
+    node = helper.make_node("Sub", ["a", "b"], ["y"], name="difference")
+    value = (np.float32, shape)
+    return save_model(directory / "sub.onnx", [node], {"a": value, "b": value}, {"y": value})
+
+
+def save_array(path, array):
+    np.save(path, array)
+    return path
+
+
+def save_wave(path, samples, rate):
+    """Writes [frames] or [frames, channels] as 16-bit PCM, and returns what was stored."""
+    pcm = np.round(np.asarray(samples) * 32767).astype("<i2")
+    with wave.open(str(path), "wb") as file:
+        file.setnchannels(pcm.shape[1] if pcm.ndim == 2 else 1)
+        file.setsampwidth(2)
+        file.setframerate(rate)
+        file.writeframes(pcm.tobytes())
+    return pcm / 32768
+
+
+def refusal(*arguments, status=1, **options):
+    """The one line with which the command refuses."""
+    result = tenon(*arguments, status=status, errors="replace", **options)
+    assert result.stdout == ""
+    (line,) = result.stderr.splitlines()
+    assert line.startswith("tenon: ")
+    return line

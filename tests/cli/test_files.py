@@ -1,0 +1,227 @@
+"""Input files as users save them. An identity model shows what was read."""
+
+import io
+
+import ml_dtypes
+import numpy as np
+import pytest
+from cli.support import identity, refusal, save_array, save_wave
+from harness import run_model, tenon
+from onnx import TensorProto, helper, numpy_helper
+from PIL import Image
+
+TYPES = ["float32", "float16", "int64", "int32", "int16", "int8", "uint8", "bool"]
+RGB = np.random.default_rng(0).integers(0, 256, (6, 5, 3), np.uint8)
+
+
+def read(path, shape, dtype=np.float32, *options):
+    (y,) = run_model(identity(path.parent, shape, dtype), [path], path.parent, *options)
+    return y
+
+
+def refused(path, shape, dtype=np.float32):
+    line = refusal("run", identity(path.parent, shape, dtype), "-i", path)
+    assert path.name in line
+    return line
+
+
+def sample(dtype, shape=(2, 3, 4)):
+    return np.random.default_rng(0).integers(-100, 100, shape).astype(dtype)
+
+
+def assert_same(actual, expected):
+    np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_npy_of_each_type_in_either_byte_and_axis_order(dtype, tmp_path):
+    x = sample(dtype)
+    swapped = x.astype(x.dtype.newbyteorder(">"))
+    for stored in (x, swapped, np.asfortranarray(x), np.asfortranarray(swapped)):
+        assert_same(read(save_array(tmp_path / "x.npy", stored), x.shape, dtype), x)
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (3, 0), (5,), (1, 2, 1, 2, 1, 2, 1, 2)])
+def test_npy_of_any_rank(shape, tmp_path):
+    x = sample("float32", shape)
+    assert_same(read(save_array(tmp_path / "x.npy", x), shape), x)
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_npy_of_each_version_under_any_name(version, tmp_path):
+    x = sample("float32")
+    with open(tmp_path / "x.data", "wb") as file:
+        np.lib.format.write_array(file, x, version)
+    assert_same(read(tmp_path / "x.data", x.shape), x)
+
+
+def test_bf16_is_read_as_void_or_as_its_bits_and_written_as_void(tmp_path):
+    x = sample(ml_dtypes.bfloat16)
+    for stored in (x, x.view(np.uint16)):
+        y = read(save_array(tmp_path / "x.npy", stored), x.shape, x.dtype)
+        assert y.dtype == "V2"
+        assert y.tobytes() == x.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("stored", "wanted", "words"),
+    [
+        (">f8", "float32", "f64 to f32"),
+        ("float64", "float16", "f64 to f16"),
+        ("int64", "int32", "i64 to i32"),
+        ("int64", "int8", "i64 to i8"),
+    ],
+)
+def test_wide_types_are_converted_with_a_notice(stored, wanted, words, tmp_path):
+    path = save_array(tmp_path / "x.npy", sample(stored))
+    result = tenon("run", identity(tmp_path, [2, 3, 4], wanted), "-i", path, "-o", tmp_path)
+    assert words in result.stderr
+    assert_same(np.load(tmp_path / "output_0.npy"), sample(wanted))
+
+
+@pytest.mark.parametrize(
+    ("array", "wanted"),
+    [
+        (np.int64([0, 2**31]), "int32"),
+        (np.int64([0, -1]), "uint8"),
+        (np.uint64([0, 2**63]), "int64"),
+    ],
+)
+def test_an_integer_that_does_not_fit_is_refused(array, wanted, tmp_path):
+    assert "element 1 " in refused(save_array(tmp_path / "x.npy", array), [2], wanted)
+
+
+def test_a_damaged_npy_is_refused(tmp_path):
+    path = save_array(tmp_path / "x.npy", np.float32([1, 2]))
+    whole = path.read_bytes()
+    for data, words in [
+        (whole[:-1], "truncated"),
+        (whole[:40], "truncated"),
+        (whole[:7], "truncated"),
+        (b"1, 2\n", "not a .npy file"),
+        (whole[:6] + b"\4" + whole[7:], "version 4"),
+        (whole.replace(b"<f4", b"<c8"), "'<c8'"),
+        (whole.replace(b"descr", b"dxscr"), "damaged"),
+        (whole.replace(b"(2,)", b"(-2)"), "damaged shape"),
+        (whole.replace(b"(2,), }" + b" " * 20, b"(4611686018427387904,4,), }"), "truncated"),
+    ]:
+        path.write_bytes(data)
+        assert words in refused(path, [2])
+
+
+@pytest.mark.parametrize("dtype", [*TYPES, "float64", ml_dtypes.bfloat16])
+def test_pb_with_raw_data_or_typed_fields(dtype, tmp_path):
+    x = sample(dtype)
+    wanted = np.float32 if dtype == "float64" else dtype
+    typed = helper.make_tensor("x", helper.np_dtype_to_tensor_dtype(x.dtype), x.shape, x)
+    assert not typed.raw_data
+    for tensor in (numpy_helper.from_array(x), typed):
+        (tmp_path / "x.pb").write_bytes(tensor.SerializeToString())
+        assert read(tmp_path / "x.pb", x.shape, wanted).tobytes() == x.astype(wanted).tobytes()
+
+
+def test_a_damaged_pb_is_refused(tmp_path):
+    def floats(**fields):
+        return TensorProto(data_type=TensorProto.FLOAT, **fields).SerializeToString()
+
+    for data, words in [
+        (floats(dims=[2], raw_data=bytes(8))[:-1], "truncated"),
+        (b"", "not an ONNX tensor"),
+        (floats(dims=[2], float_data=[1]), "as many elements"),
+        (floats(dims=[2], float_data=[1, 2, 3]), "as many elements"),
+        (floats(dims=[2], raw_data=bytes(12)), "as many elements"),
+        (floats(dims=[2**40]), "as many elements"),
+        (floats(dims=[-2]), "as many elements"),
+        (helper.make_tensor("x", TensorProto.STRING, [1], [b"a"]).SerializeToString(), "type 8"),
+    ]:
+        (tmp_path / "x.pb").write_bytes(data)
+        assert words in refused(tmp_path / "x.pb", [2])
+
+
+def save_picture(path, pixels):
+    Image.fromarray(pixels).save(path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "expected"),
+    [
+        ([1, 6, 5, 3], np.float32, RGB[None] / 127.5 - 1),
+        ([1, 3, 6, 5], np.float32, RGB.transpose(2, 0, 1)[None] / 255),
+        (["n", 3, "h", "w"], np.float32, RGB.transpose(2, 0, 1)[None] / 255),
+        ([6, 5, 3], np.uint8, RGB),
+        ([6, 5, 3], np.int8, RGB.astype(int) - 128),
+    ],
+)
+def test_a_picture_takes_the_layout_and_range_of_the_input(shape, dtype, expected, tmp_path):
+    y = read(save_picture(tmp_path / "x.png", RGB), shape, dtype)
+    assert y.shape == expected.shape
+    np.testing.assert_allclose(y, expected, atol=1e-6)
+
+
+def test_mean_and_std_apply_to_each_channel(tmp_path):
+    path = save_picture(tmp_path / "x.bmp", RGB)
+    y = read(path, [6, 5, 3], np.float32, "--mean", "10,20,30", "--std", "2")
+    np.testing.assert_allclose(y, (RGB - np.float32([10, 20, 30])) / 2, atol=1e-5)
+
+
+def test_grey_rgba_and_16_bit_pictures(tmp_path):
+    path = tmp_path / "x.png"
+    grey = RGB[..., 0]
+    assert_same(read(save_picture(path, grey), [6, 5, 3], np.uint8), np.dstack([grey] * 3))
+    assert_same(read(save_picture(path, np.dstack([RGB, grey])), [6, 5, 3], np.uint8), RGB)
+    luma = read(save_picture(path, RGB), [1, 6, 5], np.uint8)[0]
+    np.testing.assert_allclose(luma, RGB @ [0.299, 0.587, 0.114], atol=2)
+    deep = np.random.default_rng(0).integers(0, 2**16, (6, 5), np.uint16)
+    np.testing.assert_allclose(read(save_picture(path, deep), [6, 5]), deep / 65535, atol=1e-6)
+
+
+def test_a_picture_is_resized_whole(tmp_path):
+    def ramps(height, width):
+        rows, columns = np.mgrid[:height, :width] + 0.5
+        return np.dstack([rows / height, columns / width, np.ones_like(rows) / 2]) * 255
+
+    path = save_picture(tmp_path / "x.png", ramps(90, 200).round().astype(np.uint8))
+    y = read(path, ["h", "w", 3], np.uint8, "--shape", "x=30x20x3")
+    np.testing.assert_allclose(y, ramps(30, 20), atol=2)
+
+
+def test_a_picture_that_cannot_be_used_is_refused(tmp_path):
+    path = save_picture(tmp_path / "x.png", RGB)
+    for shape in ([30], [1, 30], [2, 6, 5, 3]):
+        assert "not the shape of one picture" in refused(path, shape)
+    whole = io.BytesIO()
+    Image.fromarray(RGB).save(whole, "png")
+    path.write_bytes(whole.getvalue()[:-40])
+    assert "truncated" in refused(path, [6, 5, 3])
+
+
+def tone(rate, hz=440):
+    return 0.5 * np.sin(2 * np.pi * hz * np.arange(rate // 4) / rate)
+
+
+def test_audio_is_padded_cut_or_taken_whole(tmp_path):
+    path = tmp_path / "x.wav"
+    stored = save_wave(path, tone(16000), 16000).astype(np.float32)
+    assert_same(read(path, ["batch", "time"]), stored[None])
+    assert_same(read(path, [1, 5000, 1])[0, :, 0], np.pad(stored, (0, 1000)))
+    assert_same(read(path, [1600]), stored[:1600])
+    assert "only the first 0.1 s" in tenon("run", identity(tmp_path, [1600]), "-i", path).stderr
+
+
+@pytest.mark.parametrize("rate", [16000, 8000])
+def test_stereo_audio_is_mixed_and_resampled(rate, tmp_path):
+    # The right channel is above the new Nyquist frequency, so it must vanish without an alias.
+    save_wave(tmp_path / "x.wav", np.stack([tone(44100), tone(44100, 12000)], axis=1), 44100)
+    y = read(tmp_path / "x.wav", [rate // 4], np.float32, "--sample-rate", rate)
+    np.testing.assert_allclose(y[200:-200], tone(rate)[200:-200] / 2, atol=1e-4)
+
+
+def test_audio_that_cannot_be_used_is_refused(tmp_path):
+    path = tmp_path / "x.wav"
+    save_wave(path, tone(16000), 16000)
+    assert "not one row of samples" in refused(path, [49, 10])
+    path.write_bytes(path.read_bytes()[:30])
+    assert "as audio" in refused(path, [100])
+    save_wave(path, [], 16000)
+    assert "no samples" in refused(path, [100])
