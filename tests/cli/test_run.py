@@ -178,7 +178,17 @@ def test_a_full_disk_is_an_error(a, tmp_path):
 
 
 def test_the_run_options_reach_a_run(a, b, tmp_path):
-    options = ["--backend", "ref", "--strict", "--device", "0", "--threads", "3", "--fast-math", "--fp16"]
+    options = [
+        "--backend",
+        "ref",
+        "--strict",
+        "--device",
+        "0",
+        "--threads",
+        "3",
+        "--fast-math",
+        "--fp16",
+    ]
     (y,) = run_model(subtraction(tmp_path), [a, b], tmp_path, *options)
     np.testing.assert_array_equal(y, [4, 5])
 
