@@ -27,13 +27,15 @@ void tensor_release(tn_tensor* tensor) {
 }
 
 void integer_range(tn_dtype dtype, int64_t* out_min, int64_t* out_max) {
-    if (dtype == TN_U8 || dtype == TN_BOOL) {
-        *out_min = 0;
-        *out_max = dtype == TN_U8 ? UINT8_MAX : 1;
-        return;
+    switch (dtype) {
+        case TN_I64: *out_max = INT64_MAX; break;
+        case TN_I32: *out_max = INT32_MAX; break;
+        case TN_I16: *out_max = INT16_MAX; break;
+        case TN_I8: *out_max = INT8_MAX; break;
+        case TN_U8: *out_max = UINT8_MAX; break;
+        default: *out_max = 1; break;
     }
-    *out_max = INT64_MAX >> (64 - 8 * tn_dtype_size(dtype));
-    *out_min = -*out_max - 1;
+    *out_min = dtype == TN_U8 || dtype == TN_BOOL ? 0 : -*out_max - 1;
 }
 
 static int64_t channel_of(const tn_tensor* tensor, int64_t index) {
