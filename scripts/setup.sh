@@ -27,7 +27,7 @@ missing_packages() {
     local package
     for package; do
         [[ $(dpkg-query -W -f '${db:Status-Status} ' "$package" 2>/dev/null) =~ (^| )installed ]] ||
-            echo "$package"
+            printf '%s ' "$package"
     done
 }
 
@@ -49,7 +49,7 @@ install_packages() {
         return
     fi
     local missing
-    mapfile -t missing < <(missing_packages "$@")
+    read -ra missing <<<"$(missing_packages "$@")"
     if [ ${#missing[@]} = 0 ] || apt_install "${missing[@]}"; then return; fi
     say "cannot install the missing packages. As root, run: apt-get install ${missing[*]}"
     [ -z "$(missing_packages "${essential_packages[@]}")" ] || exit 1
