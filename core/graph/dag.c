@@ -124,18 +124,6 @@ tn_status tn_check_tensor(const tn_tensor* tensor, tn_message* why) {
     return tn_is_quantized(tensor) ? check_quantization(tensor, why) : TN_OK;
 }
 
-bool tn_same_type(const tn_tensor* a, const tn_tensor* b) {
-    if (a->dtype != b->dtype || !a->channel_scales != !b->channel_scales) return false;
-    if (!a->channel_scales) return a->scale == b->scale && a->zero_point == b->zero_point;
-    const int32_t axis = a->channel_axis;
-    if (axis != b->channel_axis || a->dims[axis] != b->dims[axis]) return false;
-    for (int64_t i = 0; i < a->dims[axis]; i++) {
-        if (a->channel_scales[i] != b->channel_scales[i]) return false;
-        if (tn_zero_point_at(a, i) != tn_zero_point_at(b, i)) return false;
-    }
-    return true;
-}
-
 static bool is_live(const tn_vertex* vertex, uint32_t stamp) {
     if (tn_is_constant(vertex->node.outputs[0])) return false;
     for (uint32_t i = 0; i < vertex->node.output_count; i++) {

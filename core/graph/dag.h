@@ -121,8 +121,6 @@ bool tn_dag_push(tn_dag* dag, tn_list* list, void* item);
 tn_value* tn_dag_new_value(tn_dag* dag, const tn_tensor* like);
 /// Fails unless `tensor` has a known type, a sane size and sound quantization.
 tn_status tn_check_tensor(const tn_tensor* tensor, tn_message* why);
-/// Whether equal bytes mean equal values in the two.
-bool tn_same_type(const tn_tensor* a, const tn_tensor* b);
 
 /// Copies, checks and infers a node, without adding it. NULL on failure.
 tn_vertex* tn_dag_new_vertex(tn_dag* dag, const tn_node* node);

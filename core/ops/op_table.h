@@ -52,4 +52,6 @@ void tn_op_derive_multipliers(const tn_node* node, double* out_multipliers);
 /// Nodes whose inputs are all constant are folded here, even when rewrites are off.
 bool tn_op_lower(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs);
 
+bool tn_same_type(const tn_tensor* a, const tn_tensor* b);
+
 #endif

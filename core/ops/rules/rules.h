@@ -52,7 +52,6 @@ uint32_t tn_class_of(const tn_tensor* tensor);
 int64_t tn_size_add(int64_t a, int64_t b);
 int64_t tn_size_multiply(int64_t a, int64_t b);
 
-bool tn_same_type(const tn_tensor* a, const tn_tensor* b);
 /// Gives `y` the type and quantization of `x`.
 void tn_copy_type(tn_tensor* y, const tn_tensor* x);
 void tn_copy_shape(tn_tensor* y, const tn_tensor* x);
