@@ -31,9 +31,39 @@ static const char* reason_against(tn_dag* dag, const tn_backend* backend, tn_ver
     return tn_dag_text(dag, own.text);
 }
 
+/// Whether the first backend that has any use for `vertex` can run it only without its clamp.
+static bool must_lose_clamp(tn_dag* dag, const tn_lineup* lineup, tn_vertex* vertex) {
+    if (!vertex->node.has_clamp || vertex->node.op == TN_OP_CLAMP) return false;
+    tn_message why;
+    for (uint32_t i = 0; i < lineup->count; i++) {
+        const tn_backend* backend = lineup->backends[i];
+        if (can_run(dag, backend, vertex, 0, &why, &why)) return false;
+        const tn_list* parts = &vertex->lowering;
+        if (parts->count && can_run(dag, backend, parts->items[0], 1, &why, &why)) return true;
+    }
+    return false;
+}
+
+/// Makes such clamps nodes of their own again, to be placed by themselves.
+static void split_clamps(tn_dag* dag, const tn_lineup* lineup) {
+    tn_list split = {0};
+    for (uint32_t at = 0; at < dag->vertices.count; at++) {
+        tn_vertex* vertex = dag->vertices.items[at];
+        if (!must_lose_clamp(dag, lineup, vertex)) {
+            tn_dag_push(dag, &split, vertex);
+            continue;
+        }
+        for (uint32_t i = 0; i < vertex->lowering.count; i++) {
+            tn_dag_push(dag, &split, vertex->lowering.items[i]);
+        }
+    }
+    dag->vertices = split;
+}
+
 void tn_gather_verdicts(tn_program* program) {
     tn_dag* dag = &program->dag;
     const tn_lineup* lineup = program->lineup;
+    split_clamps(dag, lineup);
     const size_t count = dag->vertices.count;
     program->placements = tn_dag_allocate(dag, count * sizeof *program->placements);
     tn_verdict* verdicts = tn_dag_allocate(dag, count * lineup->count * sizeof *verdicts);

@@ -67,7 +67,7 @@ static inline void tn_build_fail(tn_builder* builder, tn_status status, const ch
     va_start(arguments, format);
     vsnprintf(why.text, sizeof why.text, format, arguments);
     va_end(arguments);
-    builder->fail(builder, status, why.text);
+    (builder->fail)(builder, status, why.text);  // Test frameworks have a macro of this name.
 }
 
 #endif
