@@ -40,7 +40,7 @@ static void attend(const attention* self, int64_t query) {
     for (int64_t t = 0; t < self->keys; t++) {
         at.at[3] = t;
         self->weights[t] = score(self, query, first_key + t, &at);
-        largest = ref_binary_real(TN_BINARY_MAX, largest, self->weights[t]);
+        largest = tn_binary_real(TN_BINARY_MAX, largest, self->weights[t]);
     }
     const int64_t visible = largest == -INFINITY ? 0 : self->keys;
     double total = 0;

@@ -1,14 +1,5 @@
 #include "kernels.h"
 
-/// A double that rounds to every narrower float as `value` does. Beyond 2^53 the low bits that it
-/// cannot hold are gathered in one, so that they still break ties.
-static double double_for_rounding(int64_t value) {
-    const int64_t exact = INT64_C(1) << 53;
-    const int64_t low_bits = 0x7FF;
-    if ((value >= -exact && value <= exact) || !(value & low_bits)) return (double)value;
-    return (double)((value & ~low_bits) | (low_bits + 1));
-}
-
 tn_status ref_cast(const tn_node* node, const tn_execution* execution, tn_message* why) {
     (void)why;
     const ref_view x = ref_input(node, execution, 0);
@@ -19,7 +10,7 @@ tn_status ref_cast(const tn_node* node, const tn_execution* execution, tn_messag
         if (x.is_float) {
             ref_set_real(&y, i, ref_real(&x, i));
         } else if (y.is_float) {
-            ref_set_real(&y, i, double_for_rounding(ref_raw(&x, i)));
+            ref_set_real(&y, i, tn_double_for_rounding(ref_raw(&x, i)));
         } else {
             ref_set_wrapped(&y, i, ref_raw(&x, i));
         }

@@ -97,13 +97,13 @@ static void contract(equation* self, const ref_view* inputs, uint32_t count, boo
         for (uint32_t k = 0; k < count; k++) {
             const int64_t offset = offset_in(self, k, inputs[k].tensor);
             if (plain) {
-                integer_term = ref_wrapping_multiply(integer_term, ref_raw(&inputs[k], offset));
+                integer_term = tn_wrapping_multiply(integer_term, ref_raw(&inputs[k], offset));
             } else {
                 real_term *= ref_real(&inputs[k], offset);
             }
         }
         real += real_term;
-        integer = ref_wrapping_add(integer, integer_term);
+        integer = tn_wrapping_add(integer, integer_term);
     }
     if (plain) {
         ref_set_wrapped(y, i, integer);

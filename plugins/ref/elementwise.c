@@ -1,15 +1,5 @@
 #include "kernels.h"
 
-static int64_t unary_integer(int32_t kind, tn_dtype dtype, int64_t x) {
-    switch (kind) {
-        case TN_UNARY_ABS: return x < 0 ? ref_wrapping_multiply(x, -1) : x;
-        case TN_UNARY_NEG: return ref_wrapping_multiply(x, -1);
-        case TN_UNARY_SIGN: return (x > 0) - (x < 0);
-        case TN_UNARY_NOT: return dtype == TN_BOOL ? !x : ~x;
-        default: return x;  // The three roundings.
-    }
-}
-
 /// UNARY and ACTIVATION.
 tn_status ref_map(const tn_node* node, const tn_execution* execution, tn_message* why) {
     (void)why;
@@ -20,7 +10,7 @@ tn_status ref_map(const tn_node* node, const tn_execution* execution, tn_message
         if (x.is_quantized) {
             ref_set_saturated(&y, i, tn_map_code(node, (int32_t)ref_raw(&x, i)));
         } else if (ref_is_plain(&x)) {
-            ref_set_wrapped(&y, i, unary_integer(node->unary->kind, x.dtype, ref_raw(&x, i)));
+            ref_set_wrapped(&y, i, tn_unary_integer(node->unary->kind, x.dtype, ref_raw(&x, i)));
         } else {
             ref_set_real(&y, i, tn_map_value(node, ref_real(&x, i)));
         }
@@ -66,7 +56,7 @@ tn_status ref_prelu(const tn_node* node, const tn_execution* execution, tn_messa
         if (ref_is_plain(&x)) {
             const int64_t value = ref_raw(&x, walk.offset[0]);
             const int64_t factor = value < 0 ? ref_raw(&slope, walk.offset[1]) : 1;
-            ref_set_wrapped(&y, i, ref_wrapping_multiply(factor, value));
+            ref_set_wrapped(&y, i, tn_wrapping_multiply(factor, value));
         } else {
             const double value = ref_real(&x, walk.offset[0]);
             ref_set_real(&y, i, value < 0 ? ref_real(&slope, walk.offset[1]) * value : value);
@@ -78,7 +68,7 @@ tn_status ref_prelu(const tn_node* node, const tn_execution* execution, tn_messa
 /// Stores a + b, of the elements at the offsets `at`, as element `i` of `sum`.
 static void store_sum(const ref_view* in, const int64_t* at, const ref_view* sum, int64_t i) {
     if (ref_is_plain(sum)) {
-        ref_set_wrapped(sum, i, ref_wrapping_add(ref_raw(&in[0], at[0]), ref_raw(&in[1], at[1])));
+        ref_set_wrapped(sum, i, tn_wrapping_add(ref_raw(&in[0], at[0]), ref_raw(&in[1], at[1])));
     } else {
         ref_set_real(sum, i, ref_real(&in[0], at[0]) + ref_real(&in[1], at[1]));
     }
@@ -87,9 +77,9 @@ static void store_sum(const ref_view* in, const int64_t* at, const ref_view* sum
 /// The same for (a + b) * mul + add.
 static void store_scaled_sum(const ref_view* in, const int64_t* at, const ref_view* y, int64_t i) {
     if (ref_is_plain(y)) {
-        const int64_t sum = ref_wrapping_add(ref_raw(&in[0], at[0]), ref_raw(&in[1], at[1]));
-        const int64_t product = ref_wrapping_multiply(sum, ref_raw(&in[2], at[2]));
-        ref_set_wrapped(y, i, ref_wrapping_add(product, ref_raw(&in[3], at[3])));
+        const int64_t sum = tn_wrapping_add(ref_raw(&in[0], at[0]), ref_raw(&in[1], at[1]));
+        const int64_t product = tn_wrapping_multiply(sum, ref_raw(&in[2], at[2]));
+        ref_set_wrapped(y, i, tn_wrapping_add(product, ref_raw(&in[3], at[3])));
         return;
     }
     const double sum = ref_real(&in[0], at[0]) + ref_real(&in[1], at[1]);

@@ -94,9 +94,9 @@ static void combine(int32_t kind, const ref_view* y, int64_t to, const ref_view*
         ref_move(y, to, updates, from, 1);
     } else if (ref_is_plain(y)) {
         ref_set_wrapped(y, to,
-                        ref_binary_integer(operation, ref_raw(y, to), ref_raw(updates, from)));
+                        tn_binary_integer(operation, ref_raw(y, to), ref_raw(updates, from)));
     } else {
-        ref_set_real(y, to, ref_binary_real(operation, ref_real(y, to), ref_real(updates, from)));
+        ref_set_real(y, to, tn_binary_real(operation, ref_real(y, to), ref_real(updates, from)));
     }
 }
 

@@ -19,7 +19,7 @@ static int64_t saturate_i8(int64_t value) {
 
 /// Limits a raw value to `clip`, which is real and off where it is less than one step.
 static int64_t clip_raw(int64_t value, float clip, float scale) {
-    const int64_t bound = ref_truncate(fminf(clip / scale, INT16_MAX));
+    const int64_t bound = tn_truncate(fminf(clip / scale, INT16_MAX));
     return bound > 0 ? tn_saturate(value, (tn_range){-bound, bound}) : value;
 }
 
@@ -45,7 +45,7 @@ static void layer_norm(double* values, int64_t count, const ref_view* weights,
     }
     const int64_t mean = 1024 * sum / count;
     int64_t variance = (squares * ((1 << 20) / count) - mean * mean) / (1 << 20);
-    if (variance < 1) variance = ref_truncate(fmaxf(1, 10000 * scale));
+    if (variance < 1) variance = tn_truncate(fmaxf(1, 10000 * scale));
     for (int64_t u = 0; u < count; u++) {
         const float deviation = (float)(1024 * (int64_t)values[u] - mean);
         const int64_t normal = tn_round(deviation / sqrtf((float)variance), TN_ROUNDING_FIXED);

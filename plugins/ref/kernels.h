@@ -18,9 +18,6 @@ ref_kernel ref_map, ref_clamp, ref_select, ref_prelu, ref_add_mul_add;
 
 // binary.c
 ref_kernel ref_binary, ref_compare;
-/// A TN_BINARY_ operation on floats, and on integers, whose result is still to be wrapped.
-double ref_binary_real(int32_t kind, double a, double b);
-int64_t ref_binary_integer(int32_t kind, int64_t a, int64_t b);
 
 // conversion.c
 ref_kernel ref_cast, ref_convert, ref_rescale, ref_table, ref_fake_quantize;
@@ -45,7 +42,7 @@ ref_kernel ref_transpose, ref_slice, ref_broadcast, ref_tile, ref_reverse, ref_c
 
 // movement.c
 ref_kernel ref_copy, ref_concat, ref_split, ref_pad, ref_batch_space, ref_shape, ref_rank,
-    ref_range, ref_debug;
+    ref_range;
 
 // indexing.c
 ref_kernel ref_gather, ref_gather_nd, ref_gather_elements, ref_scatter_nd, ref_one_hot;
@@ -53,9 +50,5 @@ ref_kernel ref_gather, ref_gather_nd, ref_gather_elements, ref_scatter_nd, ref_o
 // recurrent.c, integer_lstm.c
 ref_kernel ref_lstm, ref_gru, ref_quantized_lstm;
 ref_scratch_size ref_lstm_scratch, ref_gru_scratch;
-
-// detection.c
-ref_kernel ref_detection;
-ref_scratch_size ref_detection_scratch;
 
 #endif

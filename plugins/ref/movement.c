@@ -45,24 +45,13 @@ tn_status ref_split(const tn_node* node, const tn_execution* execution, tn_messa
     return TN_OK;
 }
 
-/// The index that padding shows at `position` of an axis of `size`; -1 for the constant.
-static int64_t padded_source(int32_t mode, int64_t position, int64_t size) {
-    if (position >= 0 && position < size) return position;
-    if (mode == TN_PAD_CONSTANT) return -1;
-    if (mode == TN_PAD_EDGE || size == 1) return position < 0 ? 0 : size - 1;
-    const int64_t repeats_edge = mode == TN_PAD_SYMMETRIC;
-    const int64_t period = 2 * (size - 1 + repeats_edge);
-    const int64_t phase = ref_binary_integer(TN_BINARY_FLOOR_MOD, position, period);
-    return phase < size ? phase : period - repeats_edge - phase;
-}
-
 /// The element of x that y shows at `position`; -1 for the constant.
 static int64_t padded_element(const tn_pad_desc* pad, const tn_tensor* x,
                               const tn_index* position) {
     int64_t offset = 0;
     for (uint32_t axis = 0; axis < x->rank; axis++) {
         const int64_t source =
-            padded_source(pad->mode, position->at[axis] - pad->before[axis], x->dims[axis]);
+            tn_padded_source(pad->mode, position->at[axis] - pad->before[axis], x->dims[axis]);
         if (source < 0) return -1;
         offset = offset * x->dims[axis] + source;
     }
@@ -163,25 +152,11 @@ tn_status ref_range(const tn_node* node, const tn_execution* execution, tn_messa
     const ref_view y = ref_output(node, execution, 0);
     for (int64_t i = 0; i < y.tensor->dims[0]; i++) {
         if (ref_is_plain(&y)) {
-            const int64_t distance = ref_wrapping_multiply(i, ref_raw(&step, 0));
-            ref_set_wrapped(&y, i, ref_wrapping_add(ref_raw(&start, 0), distance));
+            const int64_t distance = tn_wrapping_multiply(i, ref_raw(&step, 0));
+            ref_set_wrapped(&y, i, tn_wrapping_add(ref_raw(&start, 0), distance));
         } else {
             ref_set_real(&y, i, ref_real(&start, 0) + (double)i * ref_real(&step, 0));
         }
     }
     return TN_OK;
-}
-
-tn_status ref_debug(const tn_node* node, const tn_execution* execution, tn_message* why) {
-    const ref_view x = ref_input(node, execution, 0);
-    tn_tensor seen = *x.tensor;
-    seen.data = x.data;
-    tn_debug_report report = {sizeof report, node->name, &seen, NAN, NAN};
-    const int64_t count = tn_tensor_count(x.tensor);
-    for (int64_t i = 0; i < count; i++) {
-        report.min = fmin(report.min, ref_real(&x, i));
-        report.max = fmax(report.max, ref_real(&x, i));
-    }
-    execution->debug(execution, &report);
-    return ref_copy(node, execution, why);
 }

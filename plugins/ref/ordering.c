@@ -1,19 +1,18 @@
 #include "kernels.h"
-#include "ranking.h"
 
 /// A key for element `i` that is higher for a larger element, or else for a smaller one.
 static int64_t key_at(const ref_view* x, int64_t i, bool largest) {
-    const int64_t key = x->is_float ? ref_key_of((float)ref_real(x, i)) : ref_raw(x, i);
+    const int64_t key = x->is_float ? tn_key_of((float)ref_real(x, i)) : ref_raw(x, i);
     return largest ? key : ~key;
 }
 
 static int64_t find_extreme(const tn_arg_desc* desc, const ref_view* x, ref_lane lane) {
-    ref_candidate best = {INT64_MIN, 0};
+    tn_candidate best = {INT64_MIN, 0};
     for (int64_t k = 0; k < lane.length; k++) {
         const int64_t i = ref_in_lane(lane, k);
         const bool is_nan = x->is_float && isnan(ref_real(x, i));
         const int64_t key = is_nan ? INT64_MAX : key_at(x, i, desc->largest);
-        if (key > best.key || (desc->last && key == best.key)) best = (ref_candidate){key, k};
+        if (key > best.key || (desc->last && key == best.key)) best = (tn_candidate){key, k};
     }
     return best.index;
 }
@@ -30,7 +29,7 @@ tn_status ref_arg_min_max(const tn_node* node, const tn_execution* execution, tn
 }
 
 size_t ref_top_k_scratch(const tn_node* node) {
-    return (size_t)node->inputs[0]->dims[node->top_k->axis] * sizeof(ref_candidate);
+    return (size_t)node->inputs[0]->dims[node->top_k->axis] * sizeof(tn_candidate);
 }
 
 tn_status ref_top_k(const tn_node* node, const tn_execution* execution, tn_message* why) {
@@ -43,12 +42,12 @@ tn_status ref_top_k(const tn_node* node, const tn_execution* execution, tn_messa
     for (int64_t lane = 0; lane < input_lanes.count; lane++) {
         const ref_lane from = ref_lane_at(&input_lanes, lane);
         const ref_lane to = ref_lane_at(&output_lanes, lane);
-        ref_ranking ranking = {execution->scratch->data, 0};
+        tn_ranking ranking = {execution->scratch->data, 0};
         for (int64_t k = 0; k < from.length; k++) {
-            ref_ranking_add(&ranking, key_at(&x, ref_in_lane(from, k), node->top_k->largest), k);
+            tn_ranking_add(&ranking, key_at(&x, ref_in_lane(from, k), node->top_k->largest), k);
         }
         for (int64_t k = 0; k < to.length; k++) {
-            const int64_t best = ref_ranking_take(&ranking);
+            const int64_t best = tn_ranking_take(&ranking);
             ref_move(&values, ref_in_lane(to, k), &x, ref_in_lane(from, best), 1);
             ref_set_wrapped(&indices, ref_in_lane(to, k), best);
         }

@@ -51,7 +51,7 @@ static double pool_real(const pool* self, ref_walk* window, int64_t channel, int
     for (int64_t tap = 0; tap < window->count; tap++, ref_walk_next(window)) {
         const double value = ref_real(&self->x, window->offset[0] + channel);
         if (kind == TN_POOL_MAX) {
-            result = ref_binary_real(TN_BINARY_MAX, result, value);
+            result = tn_binary_real(TN_BINARY_MAX, result, value);
         } else {
             result += kind == TN_POOL_L2 ? value * value : value;
         }
@@ -70,7 +70,7 @@ static int64_t pool_integer(const pool* self, ref_walk* window, int64_t channel,
         const int64_t raw = ref_raw(&self->x, window->offset[0] + channel);
         const int64_t value = raw - zero_point;
         if (raw > largest) largest = raw;
-        sum = ref_wrapping_add(sum, ref_wrapping_multiply(value, kind == TN_POOL_L2 ? value : 1));
+        sum = tn_wrapping_add(sum, tn_wrapping_multiply(value, kind == TN_POOL_L2 ? value : 1));
     }
     if (kind == TN_POOL_MAX) return largest;
     if (window->count == 0) return zero_point;

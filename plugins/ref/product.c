@@ -82,14 +82,14 @@ static double dot_f32(const float* x, const float* w, int64_t length) {
 
 static int64_t dot_i32(const int32_t* x, const int32_t* w, int64_t length) {
     int64_t sum = 0;
-    for (int64_t k = 0; k < length; k++) sum = ref_wrapping_add(sum, (int64_t)x[k] * w[k]);
+    for (int64_t k = 0; k < length; k++) sum = tn_wrapping_add(sum, (int64_t)x[k] * w[k]);
     return sum;
 }
 
 static int64_t dot_i64(const int64_t* x, const int64_t* w, int64_t length) {
     int64_t sum = 0;
     for (int64_t k = 0; k < length; k++) {
-        sum = ref_wrapping_add(sum, ref_wrapping_multiply(x[k], w[k]));
+        sum = tn_wrapping_add(sum, tn_wrapping_multiply(x[k], w[k]));
     }
     return sum;
 }
@@ -107,13 +107,13 @@ void ref_product_add(const ref_product* product, int64_t x, int64_t w, int64_t l
         product->dtype == TN_I32
             ? dot_i32((const int32_t*)inputs + x, (const int32_t*)weights + w, length)
             : dot_i64((const int64_t*)inputs + x, (const int64_t*)weights + w, length);
-    sum->integer = ref_wrapping_add(sum->integer, dot);
+    sum->integer = tn_wrapping_add(sum->integer, dot);
 }
 
 static int64_t rescale(const ref_product* product, int64_t channel, int64_t accumulator) {
     const tn_node* node = product->node;
     const bool wide = node->inputs[0]->dtype == TN_I16;
-    const int64_t value = wide ? accumulator : ref_wrap(accumulator, TN_I32);
+    const int64_t value = wide ? accumulator : tn_wrap(accumulator, TN_I32);
     if (node->rounding != TN_ROUNDING_FIXED) {
         return tn_rescale_wide(value, tn_multiplier_at(node, channel), node->rounding);
     }
@@ -128,7 +128,7 @@ void ref_product_store(const ref_product* product, int64_t i, int64_t channel, r
         return;
     }
     const int64_t bias = product->bias.tensor ? ref_raw(&product->bias, channel) : 0;
-    const int64_t accumulator = ref_wrapping_add(sum.integer, bias);
+    const int64_t accumulator = tn_wrapping_add(sum.integer, bias);
     if (product->y.is_quantized) {
         ref_set_centred(&product->y, i, rescale(product, channel, accumulator));
     } else {

@@ -15,7 +15,7 @@ static double fold_real(int32_t operation, const ref_view* x, int64_t start, ref
     if (operation == TN_BINARY_MAX) result = -INFINITY;
     if (operation == TN_BINARY_MIN) result = INFINITY;
     for (int64_t k = 0; k < walk->count; k++, ref_walk_next(walk)) {
-        result = ref_binary_real(operation, result, ref_real(x, start + walk->offset[0]));
+        result = tn_binary_real(operation, result, ref_real(x, start + walk->offset[0]));
     }
     return result;
 }
@@ -26,7 +26,7 @@ static int64_t fold_integer(int32_t operation, const ref_view* x, int64_t start,
     if (operation == TN_BINARY_MAX) result = x->range.min;
     if (operation == TN_BINARY_MIN) result = x->range.max;
     for (int64_t k = 0; k < walk->count; k++, ref_walk_next(walk)) {
-        result = ref_binary_integer(operation, result, ref_raw(x, start + walk->offset[0]));
+        result = tn_binary_integer(operation, result, ref_raw(x, start + walk->offset[0]));
     }
     return result;
 }
@@ -58,7 +58,7 @@ static void reduce_one(const tn_node* node, const ref_view* x, int64_t start, re
     if (x->is_quantized && operation == TN_BINARY_ADD) {
         store_quantized_sum(node, y, i, result - count * x->tensor->zero_point, count);
     } else {
-        ref_set_wrapped(y, i, is_mean ? ref_binary_integer(TN_BINARY_DIV, result, count) : result);
+        ref_set_wrapped(y, i, is_mean ? tn_binary_integer(TN_BINARY_DIV, result, count) : result);
     }
 }
 
@@ -90,7 +90,7 @@ static void accumulate_lane(const tn_cumsum_desc* desc, const ref_view* x, ref_l
             real = next;
             continue;
         }
-        const int64_t next = ref_wrapping_add(integer, ref_centred(x, i));
+        const int64_t next = tn_wrapping_add(integer, ref_centred(x, i));
         const int64_t sum = desc->exclusive ? integer : next;
         if (x->is_quantized) {
             ref_set_real(y, i, (float)sum * x->tensor->scale);

@@ -25,7 +25,7 @@ static void softmax_quantized(const tn_node* node, const ref_view* x, ref_lane l
     const float step = fabsf(node->softmax->beta) * x->tensor->scale;
     int64_t extreme = ref_raw(x, lane.start);
     for (int64_t k = 1; k < lane.length; k++) {
-        extreme = ref_binary_integer(extreme_of, extreme, ref_raw(x, ref_in_lane(lane, k)));
+        extreme = tn_binary_integer(extreme_of, extreme, ref_raw(x, ref_in_lane(lane, k)));
     }
     int64_t total = 0;
     for (int64_t k = 0; k < lane.length; k++) {

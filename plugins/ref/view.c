@@ -34,15 +34,3 @@ ref_view ref_output(const tn_node* node, const tn_execution* execution, uint32_t
     }
     return view;
 }
-
-uint16_t ref_round_to_half(double value, tn_dtype dtype) {
-    // Going through the nearest f32 would round twice. The neighbour whose last bit is odd keeps
-    // the fact that `value` was no tie.
-    const float nearest = (float)value;
-    uint32_t bits = tn_f32_bits(nearest);
-    if (isfinite(nearest) && nearest != value && !(bits & 1U)) {
-        bits = fabs(value) > fabsf(nearest) ? bits + 1 : bits - 1;
-    }
-    const float odd = tn_f32_from_bits(bits);
-    return dtype == TN_F16 ? tn_f32_to_f16(odd) : tn_f32_to_bf16(odd);
-}

@@ -22,9 +22,6 @@ typedef struct ref_view {
 ref_view ref_input(const tn_node* node, const tn_execution* execution, uint32_t index);
 ref_view ref_output(const tn_node* node, const tn_execution* execution, uint32_t index);
 
-/// The 16-bit float of type `dtype` that is nearest to `value`.
-uint16_t ref_round_to_half(double value, tn_dtype dtype);
-
 /// Copies `count` elements between operands of one type.
 static inline void ref_move(const ref_view* to, int64_t to_index, const ref_view* from,
                             int64_t from_index, int64_t count) {
@@ -50,14 +47,7 @@ static inline int32_t ref_zero_point(const ref_view* view, int64_t i) {
 
 /// The stored value of an integer or bool element.
 static inline int64_t ref_raw(const ref_view* view, int64_t i) {
-    switch (view->dtype) {
-        case TN_I64: return ((const int64_t*)view->data)[i];
-        case TN_I32: return ((const int32_t*)view->data)[i];
-        case TN_I16: return ((const int16_t*)view->data)[i];
-        case TN_I8: return ((const int8_t*)view->data)[i];
-        case TN_BOOL: return ((const uint8_t*)view->data)[i] != 0;
-        default: return ((const uint8_t*)view->data)[i];
-    }
+    return tn_get_integer(view->dtype, view->data, (size_t)i);
 }
 
 /// An integer element less its zero point.
@@ -67,14 +57,8 @@ static inline int64_t ref_centred(const ref_view* view, int64_t i) {
 
 /// The number that an element stands for.
 static inline double ref_real(const ref_view* view, int64_t i) {
-    switch (view->dtype) {
-        case TN_F32: return ((const float*)view->data)[i];
-        case TN_F16: return tn_f16_to_f32(((const uint16_t*)view->data)[i]);
-        case TN_BF16: return tn_bf16_to_f32(((const uint16_t*)view->data)[i]);
-        default: break;
-    }
-    if (view->is_quantized) return (float)ref_centred(view, i) * ref_scale(view, i);
-    return (double)ref_raw(view, i);
+    if (view->dtype == TN_F32) return ((const float*)view->data)[i];
+    return tn_get_real(view->tensor, view->data, (size_t)i);
 }
 
 /// The same for an optional operand, which is `absent` throughout if it is not given.
@@ -82,44 +66,19 @@ static inline double ref_real_or(const ref_view* view, int64_t i, double absent)
     return view->tensor ? ref_real(view, i) : absent;
 }
 
-/// `value` wrapped to an integer type.
-static inline int64_t ref_wrap(int64_t value, tn_dtype dtype) {
-    switch (dtype) {
-        case TN_I32: return (int32_t)value;
-        case TN_I16: return (int16_t)value;
-        case TN_I8: return (int8_t)value;
-        case TN_U8: return (uint8_t)value;
-        case TN_BOOL: return value != 0;
-        default: return value;
-    }
-}
-
 /// Stores an integer, saturated to the type and the clamp.
 static inline void ref_set_saturated(const ref_view* view, int64_t i, int64_t value) {
-    const int64_t bounded = tn_saturate(value, view->range);
-    switch (view->dtype) {
-        case TN_I64: ((int64_t*)view->data)[i] = bounded; break;
-        case TN_I32: ((int32_t*)view->data)[i] = (int32_t)bounded; break;
-        case TN_I16: ((int16_t*)view->data)[i] = (int16_t)bounded; break;
-        default: ((uint8_t*)view->data)[i] = (uint8_t)bounded; break;
-    }
+    tn_set_integer(view->dtype, view->data, (size_t)i, tn_saturate(value, view->range));
 }
 
 /// Stores an integer, wrapped to the type and then clamped.
 static inline void ref_set_wrapped(const ref_view* view, int64_t i, int64_t value) {
-    ref_set_saturated(view, i, ref_wrap(value, view->dtype));
+    ref_set_saturated(view, i, tn_wrap(value, view->dtype));
 }
 
 /// Stores an integer that still lacks the zero point, saturated. It is below 2^63 - 2^31 in size.
 static inline void ref_set_centred(const ref_view* view, int64_t i, int64_t value) {
     ref_set_saturated(view, i, value + ref_zero_point(view, i));
-}
-
-/// `value` toward zero, saturated; NaN gives 0.
-static inline int64_t ref_truncate(double value) {
-    if (value >= 0x1p63) return INT64_MAX;
-    if (value <= -0x1p63) return INT64_MIN;
-    return isnan(value) ? 0 : (int64_t)value;
 }
 
 /// Stores a number, clamped: rounded once to a float, quantized from its f32 value, or truncated.
@@ -128,25 +87,17 @@ static inline void ref_set_real(const ref_view* view, int64_t i, double value) {
         ((float*)view->data)[i] = (float)tn_clamp(value, view->min, view->max);
     } else if (view->is_float) {
         const double bounded = tn_clamp(value, view->min, view->max);
-        ((uint16_t*)view->data)[i] = ref_round_to_half(bounded, view->dtype);
+        ((uint16_t*)view->data)[i] = tn_round_to_half(bounded, view->dtype);
     } else if (view->is_quantized) {
         ref_set_centred(view, i, tn_round((float)value / ref_scale(view, i), view->rounding));
     } else {
-        ref_set_saturated(view, i, view->dtype == TN_BOOL ? value != 0 : ref_truncate(value));
+        ref_set_saturated(view, i, view->dtype == TN_BOOL ? value != 0 : tn_truncate(value));
     }
 }
 
 /// Whether the operand holds plain integers or bools, whose arithmetic is exact and wraps.
 static inline bool ref_is_plain(const ref_view* view) {
     return !view->is_float && !view->is_quantized;
-}
-
-static inline int64_t ref_wrapping_add(int64_t a, int64_t b) {
-    return (int64_t)((uint64_t)a + (uint64_t)b);
-}
-
-static inline int64_t ref_wrapping_multiply(int64_t a, int64_t b) {
-    return (int64_t)((uint64_t)a * (uint64_t)b);
 }
 
 #endif

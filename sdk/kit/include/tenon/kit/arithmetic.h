@@ -1,0 +1,105 @@
+/// What the elementwise ops give for single values. Integer results are then wrapped to their type.
+#ifndef TENON_KIT_ARITHMETIC_H
+#define TENON_KIT_ARITHMETIC_H
+
+#include <tenon/kit/quantize.h>
+
+static inline int64_t tn_wrapping_add(int64_t a, int64_t b) {
+    return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
+static inline int64_t tn_wrapping_multiply(int64_t a, int64_t b) {
+    return (int64_t)((uint64_t)a * (uint64_t)b);
+}
+
+static inline int64_t tn_unary_integer(int32_t kind, tn_dtype dtype, int64_t x) {
+    switch (kind) {
+        case TN_UNARY_ABS: return x < 0 ? tn_wrapping_multiply(x, -1) : x;
+        case TN_UNARY_NEG: return tn_wrapping_multiply(x, -1);
+        case TN_UNARY_SIGN: return (x > 0) - (x < 0);
+        case TN_UNARY_NOT: return dtype == TN_BOOL ? !x : ~x;
+        default: return x;  // The three roundings.
+    }
+}
+
+static inline double tn_binary_real(int32_t kind, double a, double b) {
+    switch (kind) {
+        case TN_BINARY_ADD: return a + b;
+        case TN_BINARY_SUB: return a - b;
+        case TN_BINARY_MUL: return a * b;
+        case TN_BINARY_DIV: return a / b;
+        // The floor is a step, so the quotient must be the one that an f32 device sees.
+        case TN_BINARY_FLOOR_DIV: return floorf((float)(a / b));
+        case TN_BINARY_MOD: return fmod(a, b);
+        case TN_BINARY_FLOOR_MOD: {
+            const double rest = fmod(a, b);
+            return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+        }
+        case TN_BINARY_MAX: return a > b || isnan(a) ? a : b;
+        case TN_BINARY_MIN: return a < b || isnan(a) ? a : b;
+        case TN_BINARY_POW: return pow(a, b);
+        case TN_BINARY_SQUARED_DIFFERENCE: {
+            // Rounded, so that the quantized op is this one between dequantize and quantize.
+            const double difference = (float)(a - b);
+            return difference * difference;
+        }
+        default: return atan2(a, b);
+    }
+}
+
+static inline int64_t tn_integer_power(int64_t base, int64_t exponent) {
+    if (exponent < 0 && base != 1 && base != -1) return 0;
+    int64_t result = 1;
+    for (uint64_t bits = (uint64_t)exponent; bits; bits >>= 1) {
+        if (bits & 1U) result = tn_wrapping_multiply(result, base);
+        base = tn_wrapping_multiply(base, base);
+    }
+    return result;
+}
+
+static inline int64_t tn_integer_division(int32_t kind, int64_t a, int64_t b) {
+    if (b == 0) return 0;
+    // C leaves the lowest value over -1 undefined.
+    const int64_t quotient = b == -1 ? tn_wrapping_multiply(a, -1) : a / b;
+    const int64_t rest = b == -1 ? 0 : a % b;
+    const bool rounded_up = rest != 0 && (rest < 0) != (b < 0);
+    switch (kind) {
+        case TN_BINARY_DIV: return quotient;
+        case TN_BINARY_FLOOR_DIV: return quotient - rounded_up;
+        case TN_BINARY_MOD: return rest;
+        default: return rounded_up ? rest + b : rest;
+    }
+}
+
+static inline int64_t tn_binary_integer(int32_t kind, int64_t a, int64_t b) {
+    const int64_t difference = (int64_t)((uint64_t)a - (uint64_t)b);
+    const bool shifts_all_out = b < 0 || b > 63;
+    switch (kind) {
+        case TN_BINARY_ADD: return tn_wrapping_add(a, b);
+        case TN_BINARY_SUB: return difference;
+        case TN_BINARY_MUL: return tn_wrapping_multiply(a, b);
+        case TN_BINARY_MAX: return a > b ? a : b;
+        case TN_BINARY_MIN: return a < b ? a : b;
+        case TN_BINARY_POW: return tn_integer_power(a, b);
+        case TN_BINARY_SQUARED_DIFFERENCE: return tn_wrapping_multiply(difference, difference);
+        case TN_BINARY_AND: return a & b;
+        case TN_BINARY_OR: return a | b;
+        case TN_BINARY_XOR: return a ^ b;
+        case TN_BINARY_SHIFT_LEFT: return shifts_all_out ? 0 : (int64_t)((uint64_t)a << b);
+        case TN_BINARY_SHIFT_RIGHT: return a >> (shifts_all_out ? 63 : b);
+        default: return tn_integer_division(kind, a, b);
+    }
+}
+
+static inline bool tn_compare_holds(int32_t kind, double a, double b) {
+    switch (kind) {
+        case TN_COMPARE_EQUAL: return a == b;
+        case TN_COMPARE_NOT_EQUAL: return a != b;
+        case TN_COMPARE_LESS: return a < b;
+        case TN_COMPARE_LESS_EQUAL: return a <= b;
+        case TN_COMPARE_GREATER: return a > b;
+        default: return a >= b;
+    }
+}
+
+#endif
