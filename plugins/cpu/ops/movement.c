@@ -1,6 +1,175 @@
+// Ops that rearrange elements: each states its output as a strided view of its input.
 #include <string.h>
 
-#include "device.h"
+#include "copy.h"
+
+typedef struct view_workload {
+    cpu_workload base;
+    cpu_copy copy;
+} view_workload;
+
+static cpu_strides dense_strides(const cpu_axes* axes, size_t unit) {
+    cpu_strides strides = {{0}};
+    for (uint32_t axis = axes->rank; axis-- > 0;) {
+        strides.at[axis] = (ptrdiff_t)unit;
+        unit *= axes->dims[axis];
+    }
+    return strides;
+}
+
+/// Output axis i is axis `order[i]` of an input that has the shape `source`.
+static void view_transposed(cpu_copy* copy, const cpu_axes* source, const int32_t* order) {
+    const cpu_strides strides = dense_strides(source, copy->unit);
+    copy->axes.rank = source->rank;
+    for (uint32_t axis = 0; axis < source->rank; axis++) {
+        copy->axes.dims[axis] = source->dims[order[axis]];
+        copy->strides[CPU_COPY_FROM].at[axis] = strides.at[order[axis]];
+    }
+}
+
+static void view_shuffled(cpu_copy* copy, const tn_node* node) {
+    const cpu_span span = cpu_span_of(node->inputs[0], node->shuffle->axis);
+    const size_t groups = (size_t)node->shuffle->groups;
+    const cpu_axes source = {4, {span.outer, groups, span.length / groups, span.inner}};
+    view_transposed(copy, &source, (const int32_t[]){0, 2, 1, 3});
+}
+
+static void view_depth_to_space(cpu_copy* copy, const tn_node* node) {
+    const cpu_axes x = cpu_axes_of(node->inputs[0]);
+    const size_t block = (size_t)node->depth->block;
+    const size_t channels = (size_t)node->outputs[0]->dims[3];
+    if (node->depth->channels_outermost) {
+        const cpu_axes source = {5, {x.dims[0] * x.dims[1], x.dims[2], channels, block, block}};
+        view_transposed(copy, &source, (const int32_t[]){0, 3, 1, 4, 2});
+    } else {
+        const cpu_axes source = {4, {x.dims[0] * x.dims[1], x.dims[2], block, block * channels}};
+        view_transposed(copy, &source, (const int32_t[]){0, 2, 1, 3});
+    }
+}
+
+static void view_space_to_depth(cpu_copy* copy, const tn_node* node) {
+    const cpu_axes y = cpu_axes_of(node->outputs[0]);
+    const size_t block = (size_t)node->depth->block;
+    const size_t channels = (size_t)node->inputs[0]->dims[3];
+    const cpu_axes source = {5, {y.dims[0] * y.dims[1], block, y.dims[2], block, channels}};
+    view_transposed(copy, &source,
+                    node->depth->channels_outermost ? (const int32_t[]){0, 2, 4, 1, 3}
+                                                    : (const int32_t[]){0, 2, 1, 3, 4});
+}
+
+static void view_slice(cpu_copy* copy, const tn_slice_desc* slice) {
+    for (uint32_t axis = 0; axis < copy->axes.rank; axis++) {
+        ptrdiff_t* stride = &copy->strides[CPU_COPY_FROM].at[axis];
+        if (slice->size[axis] > 0) copy->start += slice->begin[axis] * *stride;
+        // The step of an axis that is never stepped along may be of any size.
+        if (slice->size[axis] > 1) *stride *= slice->step[axis];
+    }
+}
+
+static tn_status view_execute(const tn_workload* workload, const tn_execution* execution,
+                              tn_message* why) {
+    (void)why;
+    cpu_copy_run(&((const view_workload*)workload)->copy, execution, execution->inputs[0]->data,
+                 execution->outputs[0]->data);
+    return TN_OK;
+}
+
+static tn_status view_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
+                             tn_message* why) {
+    static const tn_iworkload vtable = CPU_VTABLE(view_execute);
+    view_workload* self =
+        cpu_workload_new(device, &vtable, sizeof *self, "copy", out_workload, why);
+    if (!self) return TN_NO_MEMORY;
+    const tn_tensor* x = node->inputs[0];
+    const cpu_axes source = cpu_axes_of(x);
+    cpu_copy* copy = &self->copy;
+    copy->unit = tn_dtype_size(x->dtype);
+    copy->axes = cpu_axes_of(node->outputs[0]);
+    copy->strides[CPU_COPY_FROM] = cpu_strides_of(x, tn_tensor_channels(x), copy->axes.rank);
+    switch (node->op) {
+        case TN_OP_TRANSPOSE: view_transposed(copy, &source, node->transpose->axes); break;
+        case TN_OP_SLICE: view_slice(copy, node->slice); break;
+        case TN_OP_CHANNEL_SHUFFLE: view_shuffled(copy, node); break;
+        case TN_OP_DEPTH_TO_SPACE: view_depth_to_space(copy, node); break;
+        case TN_OP_SPACE_TO_DEPTH: view_space_to_depth(copy, node); break;
+        default: break;
+    }
+    copy->strides[CPU_COPY_TO] = dense_strides(&copy->axes, copy->unit);
+    cpu_copy_plan(copy, self->base.kernels);
+    if (copy->transpose) self->base.name = "transpose";
+    return TN_OK;
+}
+
+/// A concatenation or a split: the parts lie side by side in each of the whole's rows.
+typedef struct parts_workload {
+    cpu_workload base;
+    bool splits;
+    size_t rows;
+    size_t row_bytes;
+    size_t part_bytes[];
+} parts_workload;
+
+typedef struct parts_job {
+    const parts_workload* self;
+    const tn_execution* execution;
+} parts_job;
+
+/// Rows are done in bands of about this size, which stay in the L1 cache from part to part.
+#define BAND_BYTES 16384
+
+static void copy_parts(const void* user, size_t begin, size_t end, uint32_t thread) {
+    (void)thread;
+    const parts_workload* self = ((const parts_job*)user)->self;
+    const tn_execution* execution = ((const parts_job*)user)->execution;
+    const tn_binding* const* parts = self->splits ? execution->outputs : execution->inputs;
+    const uint32_t count = self->splits ? execution->output_count : execution->input_count;
+    const tn_binding* whole = self->splits ? execution->inputs[0] : execution->outputs[0];
+    const ptrdiff_t step = (ptrdiff_t)self->row_bytes;
+    const size_t band = BAND_BYTES / self->row_bytes + 1;
+    for (size_t row = begin; row < end; row += band) {
+        const size_t rows = cpu_min(band, end - row);
+        char* place = (char*)whole->data + row * self->row_bytes;
+        for (uint32_t i = 0; i < count; i++) {
+            const size_t bytes = self->part_bytes[i];
+            if (bytes == 0) continue;
+            char* part = (char*)parts[i]->data + row * bytes;
+            if (self->splits) {
+                cpu_copy_blocks(rows, bytes, place, step, part, (ptrdiff_t)bytes);
+            } else {
+                cpu_copy_blocks(rows, bytes, part, (ptrdiff_t)bytes, place, step);
+            }
+            place += bytes;
+        }
+    }
+}
+
+static tn_status parts_execute(const tn_workload* workload, const tn_execution* execution,
+                               tn_message* why) {
+    (void)why;
+    const parts_job job = {(const parts_workload*)workload, execution};
+    cpu_parallel(execution, job.self->rows, job.self->row_bytes / 16 + 2, copy_parts, &job);
+    return TN_OK;
+}
+
+static tn_status parts_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
+                              tn_message* why) {
+    static const tn_iworkload vtable = CPU_VTABLE(parts_execute);
+    const bool splits = node->op == TN_OP_SPLIT;
+    const tn_tensor* const* parts = splits ? node->outputs : node->inputs;
+    const uint32_t count = splits ? node->output_count : node->input_count;
+    parts_workload* self = cpu_workload_new(device, &vtable, sizeof *self + count * sizeof(size_t),
+                                            "copy", out_workload, why);
+    if (!self) return TN_NO_MEMORY;
+    self->base.requirements.flags = TN_WORKLOAD_ELIDABLE;
+    self->splits = splits;
+    for (uint32_t i = 0; i < count; i++) {
+        const cpu_span span = cpu_span_of(parts[i], node->along->axis);
+        self->rows = span.outer;
+        self->part_bytes[i] = span.length * span.inner * tn_dtype_size(parts[i]->dtype);
+        self->row_bytes += self->part_bytes[i];
+    }
+    return TN_OK;
+}
 
 static tn_status reshape_run(const tn_node* node, const tn_execution* execution, tn_message* why) {
     (void)why;
@@ -11,5 +180,14 @@ static tn_status reshape_run(const tn_node* node, const tn_execution* execution,
 
 static const tn_kit_op ops[] = {
     {TN_OP_RESHAPE, .run = reshape_run, .flags = TN_KIT_ELIDABLE},
+    {TN_OP_DEBUG, .run = tn_kit_debug},
+    {TN_OP_CONCAT, .create = parts_create},
+    {TN_OP_SPLIT, .create = parts_create},
+    {TN_OP_TRANSPOSE, .create = view_create},
+    {TN_OP_SLICE, .create = view_create},
+    {TN_OP_BROADCAST_TO, .create = view_create},
+    {TN_OP_CHANNEL_SHUFFLE, .create = view_create},
+    {TN_OP_DEPTH_TO_SPACE, .create = view_create},
+    {TN_OP_SPACE_TO_DEPTH, .create = view_create},
 };
 const cpu_op_table cpu_movement_ops = {ops, TN_COUNT(ops)};

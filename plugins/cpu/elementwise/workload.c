@@ -1,0 +1,318 @@
+// Runs a program over tiles that are small enough for its temporaries to stay in the L1 cache.
+#include <string.h>
+
+#include "axes.h"
+#include "elementwise/program.h"
+#include "grouping.h"
+
+/// Elements per tile. With floats, three operands and three temporaries take 24 KiB.
+#define TILE 1024
+/// A lone map has no temporaries, and tiles only to share its work out.
+#define LONE_TILE 4096
+
+/// The loops over the output. The last two axes are a tile's rows and columns.
+typedef struct tiling {
+    cpu_axes axes;
+    cpu_axes grid;  ///< The same axes, counted in tiles.
+    size_t rows;
+    size_t columns;
+    size_t count;
+} tiling;
+
+typedef struct operand {
+    int64_t channels;  ///< Its row stride when it is dense.
+    const tn_tensor* tensor;
+} operand;
+
+typedef struct program_workload {
+    cpu_workload base;
+    size_t instruction_count;
+    size_t operand_count;
+    size_t temporaries;
+    size_t temporary_bytes;
+    cpu_instruction* instructions;
+    operand* operands;
+    cpu_strides* strides;  ///< These two hold while every operand is dense.
+    tiling tiling;
+} program_workload;
+
+typedef struct job {
+    const program_workload* self;
+    const tn_execution* execution;
+    const tiling* tiling;
+    const cpu_strides* strides;
+} job;
+
+static const tn_binding* binding_of(const tn_execution* execution, size_t index) {
+    return index < execution->input_count ? execution->inputs[index]
+                                          : execution->outputs[index - execution->input_count];
+}
+
+/// Without an `execution`, every operand is dense. With one, rows have gaps between them, so the
+/// last axis stays as it is.
+static void plan_tiles(const program_workload* self, const tn_execution* execution, tiling* out,
+                       cpu_strides* strides) {
+    const size_t count = self->operand_count;
+    out->axes = cpu_axes_of(self->operands[count - 1].tensor);
+    for (size_t i = 0; i < count; i++) {
+        const operand* each = &self->operands[i];
+        const int64_t row_stride =
+            execution ? binding_of(execution, i)->row_stride : each->channels;
+        strides[i] = cpu_strides_of(each->tensor, row_stride, out->axes.rank);
+    }
+    const uint32_t kept = execution && out->axes.rank ? 1 : 0;
+    cpu_axes_merge(&out->axes, out->axes.rank - kept, strides, count);
+    cpu_axes_make_plane(&out->axes, strides, count);
+    const uint32_t last = out->axes.rank - 1;
+    const size_t tile = self->instruction_count > 1 ? TILE : LONE_TILE;
+    out->columns = cpu_max(1, cpu_min(out->axes.dims[last], tile));
+    out->rows = cpu_max(1, cpu_min(out->axes.dims[last - 1], tile / out->columns));
+    out->grid = out->axes;
+    out->grid.dims[last] = cpu_divide_up(out->axes.dims[last], out->columns);
+    out->grid.dims[last - 1] = cpu_divide_up(out->axes.dims[last - 1], out->rows);
+    out->count = cpu_axes_count(&out->grid, out->grid.rank);
+}
+
+static inline void run_instruction(const cpu_instruction* instruction, const cpu_map_input* places,
+                                   size_t operand_count, size_t rows, size_t columns) {
+    cpu_map_tile tile;
+    bool gapless = true;
+    for (size_t i = 0; i <= instruction->input_count; i++) {
+        cpu_map_input place = places[instruction->places[i]];
+        const ptrdiff_t dense = (ptrdiff_t)(columns * instruction->sizes[i]);
+        if (instruction->places[i] >= operand_count) place.stride = dense;
+        gapless &= place.stride == (place.repeats ? 0 : dense);
+        if (i < instruction->input_count) {
+            tile.inputs[i] = place;
+        } else {
+            tile.output = (void*)place.data;
+            tile.output_stride = place.stride;
+        }
+    }
+    tile.rows = gapless ? 1 : rows;
+    tile.count = gapless ? rows * columns : columns;
+    instruction->map(&tile, &instruction->params);
+}
+
+static void run_tiles(const void* user, size_t begin, size_t end, uint32_t thread) {
+    const job* work = user;
+    const program_workload* self = work->self;
+    const tiling* tiles = work->tiling;
+    const uint32_t last = tiles->axes.rank - 1;
+    cpu_map_input places[CPU_PROGRAM_MAX_OPERANDS + CPU_PROGRAM_MAX_NODES];
+    for (size_t i = 0; i < self->temporaries; i++) {
+        const size_t offset = (thread * self->temporaries + i) * self->temporary_bytes;
+        places[self->operand_count + i] =
+            (cpu_map_input){(char*)work->execution->scratch->data + offset};
+    }
+    for (size_t tile = begin; tile < end; tile++) {
+        size_t at[CPU_MAX_AXES];
+        cpu_axes_locate(&tiles->grid, last + 1, tile, at);
+        at[last - 1] *= tiles->rows;
+        at[last] *= tiles->columns;
+        const size_t rows = cpu_min(tiles->rows, tiles->axes.dims[last - 1] - at[last - 1]);
+        const size_t columns = cpu_min(tiles->columns, tiles->axes.dims[last] - at[last]);
+        for (size_t i = 0; i < self->operand_count; i++) {
+            const cpu_strides* strides = &work->strides[i];
+            const char* data = binding_of(work->execution, i)->data;
+            places[i] = (cpu_map_input){data + cpu_strides_offset(strides, last + 1, at),
+                                        strides->at[last - 1],
+                                        strides->at[last] == 0 && tiles->columns > 1};
+        }
+        for (size_t i = 0; i < self->instruction_count; i++) {
+            run_instruction(&self->instructions[i], places, self->operand_count, rows, columns);
+        }
+    }
+}
+
+static void run(const job* work) {
+    const tiling* tiles = work->tiling;
+    // About what streaming a tile through the L2 cache costs, for each map.
+    const size_t cycles =
+        (tiles->rows * tiles->columns / 3 + 4 * tiles->rows) * work->self->instruction_count;
+    cpu_parallel(work->execution, tiles->count, cycles, run_tiles, work);
+}
+
+__attribute__((noinline)) static void run_strided(const program_workload* self,
+                                                  const tn_execution* execution) {
+    tiling tiles;
+    cpu_strides strides[CPU_PROGRAM_MAX_OPERANDS];
+    plan_tiles(self, execution, &tiles, strides);
+    run(&(job){self, execution, &tiles, strides});
+}
+
+static tn_status program_execute(const tn_workload* workload, const tn_execution* execution,
+                                 tn_message* why) {
+    (void)why;
+    const program_workload* self = (const program_workload*)workload;
+    for (size_t i = 0; i < self->operand_count; i++) {
+        if (binding_of(execution, i)->row_stride == self->operands[i].channels) continue;
+        run_strided(self, execution);
+        return TN_OK;
+    }
+    run(&(job){self, execution, &self->tiling, self->strides});
+    return TN_OK;
+}
+
+/// One map on one short row, where finding the tiles would cost more than the work.
+typedef struct row_workload {
+    cpu_workload base;
+    cpu_instruction instruction;
+    size_t count;
+    bool repeats[CPU_MAP_MAX_INPUTS];
+} row_workload;
+
+static tn_status row_execute(const tn_workload* workload, const tn_execution* execution,
+                             tn_message* why) {
+    (void)why;
+    const row_workload* self = (const row_workload*)workload;
+    cpu_map_tile tile;
+    tile.rows = 1;
+    tile.count = self->count;
+    for (size_t i = 0; i < self->instruction.input_count; i++) {
+        const tn_binding* input = execution->inputs[self->instruction.places[i]];
+        tile.inputs[i] = (cpu_map_input){input->data, 0, self->repeats[i]};
+    }
+    tile.output = execution->outputs[0]->data;
+    tile.output_stride = 0;
+    self->instruction.map(&tile, &self->instruction.params);
+    return TN_OK;
+}
+
+static bool is_one_row(const tn_graph* graph, const cpu_program* program) {
+    const int64_t count = tn_tensor_count(graph->outputs[0]);
+    for (uint32_t i = 0; i < graph->input_count; i++) {
+        const int64_t input_count = tn_tensor_count(graph->inputs[i]);
+        if (input_count != count && input_count != 1) return false;
+    }
+    return program->count == 1 && count <= TILE;
+}
+
+static tn_status row_create(tn_device* device, const tn_graph* graph, const cpu_program* program,
+                            tn_workload** out_workload, tn_message* why) {
+    static const tn_iworkload vtable = CPU_VTABLE(row_execute);
+    row_workload* self = cpu_workload_new(device, &vtable, sizeof *self, "map", out_workload, why);
+    if (!self) return TN_NO_MEMORY;
+    self->base.requirements.in_place_inputs = program->in_place_inputs;
+    self->instruction = program->instructions[0];
+    self->count = (size_t)tn_tensor_count(graph->outputs[0]);
+    for (size_t i = 0; i < self->instruction.input_count; i++) {
+        const tn_tensor* input = graph->inputs[self->instruction.places[i]];
+        self->repeats[i] = (size_t)tn_tensor_count(input) < self->count;
+    }
+    return TN_OK;
+}
+
+static size_t widest_element(const cpu_program* program) {
+    size_t widest = 1;
+    for (size_t i = 0; i < program->count; i++) {
+        const cpu_instruction* instruction = &program->instructions[i];
+        widest = cpu_max(widest, instruction->sizes[instruction->input_count]);
+    }
+    return widest;
+}
+
+static tn_status program_create(tn_device* device, const tn_graph* graph,
+                                tn_workload** out_workload, tn_message* why) {
+    static const tn_iworkload vtable = CPU_VTABLE(program_execute);
+    cpu_program program;
+    cpu_program_compile(cpu_level_of(device)->stream->maps, graph, &program);
+    if (is_one_row(graph, &program)) return row_create(device, graph, &program, out_workload, why);
+    const size_t count = graph->input_count + graph->output_count;
+    const size_t code_bytes = program.count * sizeof(cpu_instruction);
+    program_workload* self = cpu_workload_new(
+        device, &vtable,
+        sizeof *self + code_bytes + count * (sizeof(operand) + sizeof(cpu_strides)),
+        program.count > 1 ? "map chain" : "map", out_workload, why);
+    if (!self) return TN_NO_MEMORY;
+    self->instruction_count = program.count;
+    self->operand_count = count;
+    self->temporaries = program.temporaries;
+    self->temporary_bytes = TILE * widest_element(&program);
+    self->instructions = memcpy(self + 1, program.instructions, code_bytes);
+    self->operands = (operand*)(self->instructions + program.count);
+    self->strides = (cpu_strides*)(self->operands + count);
+    for (size_t i = 0; i < count; i++) {
+        const tn_tensor* tensor =
+            i < graph->input_count ? graph->inputs[i] : graph->outputs[i - graph->input_count];
+        self->operands[i] = (operand){tn_tensor_channels(tensor), tensor};
+    }
+    plan_tiles(self, NULL, &self->tiling, self->strides);
+    self->base.requirements = (tn_requirements){
+        .scratch_bytes = device->host->thread_count * self->temporaries * self->temporary_bytes,
+        .in_place_inputs = program.in_place_inputs,
+        .strided_inputs = UINT64_MAX,
+        .strided_outputs = UINT64_MAX,
+    };
+    return TN_OK;
+}
+
+static tn_status node_supports(tn_device* device, const tn_node* node, tn_message* why) {
+    (void)device;
+    return cpu_map_supports(node, why);
+}
+
+static tn_status node_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
+                             tn_message* why) {
+    const tn_graph alone = {.node_count = 1,
+                            .nodes = &node,
+                            .input_count = node->input_count,
+                            .inputs = node->inputs,
+                            .output_count = 1,
+                            .outputs = node->outputs};
+    return program_create(device, &alone, out_workload, why);
+}
+
+static const tn_kit_op ops[] = {
+    {TN_OP_UNARY, node_supports, .create = node_create},
+    {TN_OP_BINARY, node_supports, .create = node_create, .flags = TN_KIT_CLAMPS},
+    {TN_OP_COMPARE, node_supports, .create = node_create},
+    {TN_OP_SELECT, node_supports, .create = node_create},
+    {TN_OP_CAST, node_supports, .create = node_create},
+    {TN_OP_CLAMP, node_supports, .create = node_create},
+    {TN_OP_ACTIVATION, node_supports, .create = node_create},
+    {TN_OP_PRELU, node_supports, .create = node_create},
+};
+const cpu_op_table cpu_elementwise_ops = {ops, TN_COUNT(ops)};
+
+/// Nodes of another shape stay out: a smaller one would be computed over and over.
+static bool fits_chain(const tn_node* node, const tn_node* seed) {
+    return node && tn_same_shape(node->outputs[0], seed->outputs[0]) &&
+           cpu_map_supports(node, NULL) == TN_OK;
+}
+
+typedef struct chain {
+    size_t count;
+    const tn_node* nodes[CPU_PROGRAM_MAX_NODES];
+} chain;
+
+static void extend_chain(chain* self, cpu_match* match, const tn_node* node) {
+    if (self->count < CPU_PROGRAM_MAX_NODES && fits_chain(node, self->nodes[0]) &&
+        cpu_match_take(match, node)) {
+        self->nodes[self->count++] = node;
+    }
+}
+
+static void take_neighbours(chain* self, cpu_match* match, const tn_node* node) {
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        extend_chain(self, match, cpu_match_producer(match, node->inputs[i]));
+    }
+    const tn_node* reader = NULL;
+    for (size_t i = 0; (reader = cpu_match_consumer(match, node->outputs[0], i)); i++) {
+        extend_chain(self, match, reader);
+    }
+}
+
+static bool chain_match(tn_device* device, cpu_match* match, const tn_node* seed) {
+    (void)device;
+    if (!fits_chain(seed, seed)) return false;
+    chain self = {1, {seed}};
+    // A node that would close a cycle can fit once the nodes on that cycle have joined.
+    for (size_t before = 0; before < self.count;) {
+        before = self.count;
+        for (size_t i = 0; i < self.count; i++) take_neighbours(&self, match, self.nodes[i]);
+    }
+    return true;
+}
+
+const cpu_pattern cpu_chain_pattern = {chain_match, program_create};

@@ -1,0 +1,252 @@
+// A reduction over several runs of axes is one pass for each run, innermost first.
+#include "ops/reduce.h"
+
+#include <math.h>
+
+/// Columns per item of work: four cache lines of each row.
+#define STRIP 64
+
+static void reduce_rows(const void* user, size_t begin, size_t end, uint32_t thread) {
+    (void)thread;
+    const cpu_reduction* job = user;
+    job->kernels->reduce_rows(job->kind, end - begin, job->span.length,
+                              job->x + begin * job->span.length, job->scale, job->y + begin);
+}
+
+static void reduce_strips(const void* user, size_t begin, size_t end, uint32_t thread) {
+    (void)thread;
+    const cpu_reduction* job = user;
+    const cpu_span span = job->span;
+    const size_t strips = cpu_divide_up(span.inner, STRIP);
+    for (size_t outer = begin / strips; outer * strips < end; outer++) {
+        const size_t first = (cpu_max(begin, outer * strips) - outer * strips) * STRIP;
+        const size_t stop = cpu_min((end - outer * strips) * STRIP, span.inner);
+        job->kernels->reduce_columns(job->kind, span.length, stop - first,
+                                     job->x + outer * span.length * job->stride + first,
+                                     job->stride, job->scale, job->y + outer * span.inner + first);
+    }
+}
+
+void cpu_reduce(const cpu_reduction* reduction, const tn_execution* execution) {
+    const cpu_span span = reduction->span;
+    if (reduction->stride == 1) {
+        cpu_parallel(execution, span.outer, span.length / 6 + 10, reduce_rows, reduction);
+    } else {
+        cpu_parallel(execution, span.outer * cpu_divide_up(span.inner, STRIP),
+                     span.length * (cpu_min(span.inner, STRIP) / 6 + 1), reduce_strips, reduction);
+    }
+}
+
+typedef struct reduce_workload {
+    cpu_workload base;
+    int32_t kind;
+    tn_dtype dtype;
+    size_t results;
+    size_t length;  ///< Elements per result.
+    size_t pass_count;
+    cpu_span passes[TN_MAX_RANK / 2];
+    size_t second_half;  ///< Passes alternate between the start of the scratch and this offset.
+} reduce_workload;
+
+static void* pass_output(const reduce_workload* self, const tn_execution* execution, size_t pass) {
+    if (pass + 1 == self->pass_count) return execution->outputs[0]->data;
+    return (char*)execution->scratch->data + pass % 2 * self->second_half;
+}
+
+static tn_status f32_execute(const tn_workload* workload, const tn_execution* execution,
+                             tn_message* why) {
+    (void)why;
+    static const float of_nothing[] = {[TN_REDUCE_SUM] = 0,
+                                       [TN_REDUCE_MEAN] = NAN,
+                                       [TN_REDUCE_MAX] = -INFINITY,
+                                       [TN_REDUCE_MIN] = INFINITY,
+                                       [TN_REDUCE_PRODUCT] = 1};
+    const reduce_workload* self = (const reduce_workload*)workload;
+    if (self->length == 0) {
+        float* y = execution->outputs[0]->data;
+        for (size_t i = 0; i < self->results; i++) y[i] = of_nothing[self->kind];
+        return TN_OK;
+    }
+    const bool mean = self->kind == TN_REDUCE_MEAN;
+    cpu_reduction pass = {self->base.kernels, mean ? TN_REDUCE_SUM : self->kind,
+                          .x = execution->inputs[0]->data};
+    for (size_t i = 0; i < self->pass_count; i++) {
+        pass.span = self->passes[i];
+        pass.stride = pass.span.inner;
+        pass.scale = mean && i + 1 == self->pass_count ? 1 / (float)self->length : 1;
+        pass.y = pass_output(self, execution, i);
+        cpu_reduce(&pass, execution);
+        pass.x = pass.y;
+    }
+    return TN_OK;
+}
+
+/// Between passes, integers are i64.
+typedef struct integer_pass {
+    const reduce_workload* self;
+    cpu_span span;
+    tn_dtype from;
+    tn_dtype to;
+    int64_t divisor;
+    const void* x;
+    void* y;
+} integer_pass;
+
+static int64_t reduce_line(const integer_pass* pass, size_t first) {
+    const int32_t kind = pass->self->kind;
+    const tn_range range = tn_dtype_range(pass->self->dtype);
+    int64_t total = kind == TN_REDUCE_PRODUCT;
+    if (kind == TN_REDUCE_MAX) total = range.min;
+    if (kind == TN_REDUCE_MIN) total = range.max;
+    for (size_t i = 0; i < pass->span.length; i++) {
+        const int64_t value = tn_get_integer(pass->from, pass->x, first + i * pass->span.inner);
+        switch (kind) {
+            case TN_REDUCE_MAX: total = value > total ? value : total; break;
+            case TN_REDUCE_MIN: total = value < total ? value : total; break;
+            case TN_REDUCE_PRODUCT: total = tn_wrapping_multiply(total, value); break;
+            default: total = tn_wrapping_add(total, value); break;
+        }
+    }
+    return total;
+}
+
+static void reduce_integers(const void* user, size_t begin, size_t end, uint32_t thread) {
+    (void)thread;
+    const integer_pass* pass = user;
+    const cpu_span span = pass->span;
+    for (size_t i = begin; i < end; i++) {
+        const int64_t total =
+            reduce_line(pass, i / span.inner * span.length * span.inner + i % span.inner);
+        tn_set_integer(pass->to, pass->y, i, pass->divisor > 1 ? total / pass->divisor : total);
+    }
+}
+
+static tn_status integer_execute(const tn_workload* workload, const tn_execution* execution,
+                                 tn_message* why) {
+    (void)why;
+    const reduce_workload* self = (const reduce_workload*)workload;
+    integer_pass pass = {self, .from = self->dtype, .x = execution->inputs[0]->data};
+    for (size_t i = 0; i < self->pass_count; i++) {
+        const bool last = i + 1 == self->pass_count;
+        pass.span = self->passes[i];
+        pass.to = last ? self->dtype : TN_I64;
+        pass.divisor = last && self->kind == TN_REDUCE_MEAN ? (int64_t)self->length : 1;
+        pass.y = pass_output(self, execution, i);
+        cpu_parallel(execution, pass.span.outer * pass.span.inner, 2 * pass.span.length + 20,
+                     reduce_integers, &pass);
+        pass.from = pass.to;
+        pass.x = pass.y;
+    }
+    return TN_OK;
+}
+
+static void plan_passes(reduce_workload* self, const tn_tensor* x, uint32_t axes) {
+    size_t inner = 1;
+    size_t length = 1;
+    self->length = 1;
+    for (uint32_t axis = x->rank; axis-- > 0;) {
+        const size_t size = (size_t)x->dims[axis];
+        if (axes >> axis & 1) {
+            length *= size;
+            self->length *= size;
+        } else if (size != 1) {
+            if (length != 1) {
+                self->passes[self->pass_count++] =
+                    (cpu_span){(size_t)tn_dims_product(x, 0, axis + 1), length, inner};
+            }
+            length = 1;
+            inner *= size;
+        }
+    }
+    if (length != 1 || self->pass_count == 0)
+        self->passes[self->pass_count++] = (cpu_span){1, length, inner};
+}
+
+static tn_status reduce_supports(tn_device* device, const tn_node* node, tn_message* why) {
+    (void)device;
+    const bool selects = node->reduce->kind == TN_REDUCE_MAX || node->reduce->kind == TN_REDUCE_MIN;
+    TN_TRY(cpu_require_plain(node->inputs[0], selects, why));
+    return cpu_require_plain(node->outputs[0], selects, why);
+}
+
+static tn_status reduce_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
+                               tn_message* why) {
+    static const tn_iworkload f32_vtable = CPU_VTABLE(f32_execute);
+    static const tn_iworkload integer_vtable = CPU_VTABLE(integer_execute);
+    const tn_tensor* x = node->inputs[0];
+    const bool real = x->dtype == TN_F32;
+    reduce_workload* self = cpu_workload_new(device, real ? &f32_vtable : &integer_vtable,
+                                             sizeof *self, "reduce", out_workload, why);
+    if (!self) return TN_NO_MEMORY;
+    self->kind = node->reduce->kind;
+    self->dtype = x->dtype;
+    self->results = (size_t)tn_tensor_count(node->outputs[0]);
+    plan_passes(self, x, node->reduce->axes);
+    if (self->length == 0) {
+        self->pass_count = 1;
+        self->passes[0] = (cpu_span){1, 0, self->results};
+    }
+    // Each pass leaves fewer values than the one before, so the first two size the halves.
+    for (size_t i = 0; i < 2 && i + 1 < self->pass_count; i++) {
+        const size_t bytes = self->passes[i].outer * self->passes[i].inner *
+                             (real ? sizeof(float) : sizeof(int64_t));
+        if (i == 0) self->second_half = bytes;
+        self->base.requirements.scratch_bytes += bytes;
+    }
+    return TN_OK;
+}
+
+typedef struct cumsum_job {
+    const tn_cumsum_desc* desc;
+    tn_dtype dtype;
+    cpu_span span;
+    const void* x;
+    void* y;
+} cumsum_job;
+
+/// Floats are summed in double, which costs nothing here and keeps a long sum from drifting.
+static void cumsum_lines(const void* user, size_t begin, size_t end, uint32_t thread) {
+    (void)thread;
+    const cumsum_job* job = user;
+    const cpu_span span = job->span;
+    for (size_t line = begin; line < end; line++) {
+        const size_t first = line / span.inner * span.length * span.inner + line % span.inner;
+        double real = 0;
+        uint64_t whole = 0;
+        for (size_t i = 0; i < span.length; i++) {
+            const size_t at = first + (job->desc->reverse ? span.length - 1 - i : i) * span.inner;
+            if (job->dtype == TN_F32) {
+                const double next = real + ((const float*)job->x)[at];
+                ((float*)job->y)[at] = (float)(job->desc->exclusive ? real : next);
+                real = next;
+            } else {
+                const uint64_t next = whole + (uint64_t)tn_get_integer(job->dtype, job->x, at);
+                tn_set_integer(job->dtype, job->y, at,
+                               (int64_t)(job->desc->exclusive ? whole : next));
+                whole = next;
+            }
+        }
+    }
+}
+
+static tn_status cumsum_run(const tn_node* node, const tn_execution* execution, tn_message* why) {
+    (void)why;
+    const cumsum_job job = {node->cumsum, node->inputs[0]->dtype,
+                            cpu_span_of(node->inputs[0], node->cumsum->axis),
+                            execution->inputs[0]->data, execution->outputs[0]->data};
+    cpu_parallel(execution, job.span.outer * job.span.inner, 4 * job.span.length + 20, cumsum_lines,
+                 &job);
+    return TN_OK;
+}
+
+static tn_status cumsum_supports(tn_device* device, const tn_node* node, tn_message* why) {
+    (void)device;
+    TN_TRY(cpu_require_plain(node->inputs[0], false, why));
+    return cpu_require_plain(node->outputs[0], false, why);
+}
+
+static const tn_kit_op ops[] = {
+    {TN_OP_REDUCE, reduce_supports, .create = reduce_create},
+    {TN_OP_CUMSUM, cumsum_supports, .run = cumsum_run},
+};
+const cpu_op_table cpu_reduce_ops = {ops, TN_COUNT(ops)};

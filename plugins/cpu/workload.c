@@ -1,0 +1,41 @@
+#include "workload.h"
+
+const char* cpu_workload_name(const tn_workload* workload) {
+    return ((const cpu_workload*)workload)->name;
+}
+
+void cpu_workload_requirements(const tn_workload* workload, tn_requirements* out_requirements) {
+    const tn_requirements* stated = &((const cpu_workload*)workload)->requirements;
+    out_requirements->flags = stated->flags;
+    out_requirements->scratch_bytes = stated->scratch_bytes;
+    out_requirements->packed_inputs = stated->packed_inputs;
+    out_requirements->in_place_inputs = stated->in_place_inputs;
+    out_requirements->strided_inputs = stated->strided_inputs;
+    out_requirements->strided_outputs = stated->strided_outputs;
+}
+
+void* cpu_workload_new(tn_device* device, const tn_iworkload* vtable, size_t bytes,
+                       const char* name, tn_workload** out_workload, tn_message* why) {
+    cpu_workload* self = tn_kit_workload_new(device, vtable, bytes, why);
+    if (!self) return NULL;
+    self->kernels = cpu_level_of(device)->stream;
+    self->name = name;
+    *out_workload = &self->base.base;
+    return self;
+}
+
+tn_status cpu_supports_f32(tn_device* device, const tn_node* node, tn_message* why) {
+    (void)device;
+    return tn_kit_require_type(node, TN_F32, why);
+}
+
+tn_status cpu_require_plain(const tn_tensor* tensor, bool raw, tn_message* why) {
+    if (tensor->dtype == TN_F16 || tensor->dtype == TN_BF16) {
+        return tn_decline(why, "%s operand; floats are computed as f32",
+                          tn_dtype_name(tensor->dtype));
+    }
+    if (tn_is_quantized(tensor) && !raw) {
+        return tn_decline(why, "no kernel for quantized %s operands", tn_dtype_name(tensor->dtype));
+    }
+    return TN_OK;
+}
