@@ -71,9 +71,7 @@ const tn_tensor* tfl_resize(tfl_op* op) {
     if (align_corners && half_pixel) {
         return tfl_reject(op, "align_corners and half_pixel_centers exclude each other");
     }
-    tn_resize_desc desc = {sizeof desc,
-                           op->kind,
-                           TN_COORDINATES_ASYMMETRIC,
-                           {(int32_t)size.at[0], (int32_t)size.at[1]}};
+    const tn_resize_desc desc = {
+        sizeof desc, op->kind, coordinates_of(axes[0]), {(int32_t)size.at[0], (int32_t)size.at[1]}};
     return tn_build_op(op->builder, TN_OP_RESIZE, &desc, 1, &x);
 }
