@@ -1,0 +1,44 @@
+#include "arena.h"
+
+enum { BLOCK_BYTES = 64 * 1024, ALIGNMENT = 8 };
+
+struct onnx_block {
+    struct onnx_block* previous;
+    _Alignas(ALIGNMENT) uint8_t bytes[];
+};
+
+static uint8_t* add_block(onnx_arena* arena, size_t bytes) {
+    struct onnx_block* block = arena->host->allocate(arena->host, sizeof *block + bytes);
+    if (!block) return NULL;
+    block->previous = arena->blocks;
+    arena->blocks = block;
+    return block->bytes;
+}
+
+void* onnx_allocate(onnx_arena* arena, size_t count, size_t size) {
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2) return NULL;
+    bytes = bytes ? (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT : ALIGNMENT;
+    // A large piece gets a block of its own, so that the current one is not abandoned half used.
+    if (bytes > BLOCK_BYTES / 8) return add_block(arena, bytes);
+    if (bytes > arena->room) {
+        uint8_t* fresh = add_block(arena, BLOCK_BYTES);
+        if (!fresh) return NULL;
+        arena->next = fresh;
+        arena->room = BLOCK_BYTES;
+    }
+    void* piece = arena->next;
+    arena->next += bytes;
+    arena->room -= bytes;
+    return piece;
+}
+
+void onnx_arena_release(onnx_arena* arena) {
+    struct onnx_block* block = arena->blocks;
+    while (block) {
+        struct onnx_block* previous = block->previous;
+        arena->host->release(arena->host, block);
+        block = previous;
+    }
+    *arena = (onnx_arena){.host = arena->host};
+}

@@ -1,0 +1,254 @@
+#include "check.h"
+
+#include <string.h>
+
+#include "op_table.h"
+#include "order.h"
+#include "tensor_data.h"
+
+enum {
+    MAX_LISTED_OPS = 64,   // More would not fit a message.
+    MESSAGE_MARGIN = 256,  // Left for the file's name, which the core puts in front.
+};
+
+typedef struct unknown_op {
+    const Onnx__NodeProto* first;
+    size_t count;
+} unknown_op;
+
+/// Unknown ops are gathered over the whole model, and come before any other refusal.
+typedef struct checker {
+    onnx_model* model;
+    onnx_arena scratch;
+    unknown_op unknown[MAX_LISTED_OPS];
+    size_t unknown_count;
+    tn_message refusal;  ///< The first unsupported attribute or type; empty if there is none.
+    uint32_t depth;
+    size_t node_count;
+    tn_message* why;
+} checker;
+
+TN_PRINTF(3)
+static void refuse(checker* self, const Onnx__NodeProto* node, const char* format, ...) {
+    if (self->refusal.text[0]) return;
+    char* text = self->refusal.text;
+    onnx_op_name name;
+    const int used =
+        node ? snprintf(text, sizeof self->refusal.text,
+                        "node \"%.256s\": %s: ", onnx_node_name(node), onnx_op_name_of(node, &name))
+             : 0;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text + used, sizeof self->refusal.text - used, format, arguments);
+    va_end(arguments);
+}
+
+static void note_unknown(checker* self, const Onnx__NodeProto* node, const char* name) {
+    for (size_t index = 0; index < self->unknown_count; index++) {
+        onnx_op_name listed;
+        if (strcmp(onnx_op_name_of(self->unknown[index].first, &listed), name) == 0) {
+            self->unknown[index].count++;
+            return;
+        }
+    }
+    if (self->unknown_count < MAX_LISTED_OPS) {
+        self->unknown[self->unknown_count++] = (unknown_op){node, 1};
+    }
+}
+
+/// Writes the list with at most `name_bytes` of each node's name. False if it does not fit.
+static bool list_unknown(const checker* self, int name_bytes, tn_message* out_list) {
+    tn_message list = {"unsupported ONNX ops:"};
+    for (size_t index = 0; index < self->unknown_count; index++) {
+        const unknown_op* op = &self->unknown[index];
+        char more[32] = "";
+        if (op->count > 1) snprintf(more, sizeof more, " and %zu more", op->count - 1);
+        onnx_op_name name;
+        const size_t used = strlen(list.text);
+        snprintf(list.text + used, sizeof list.text - used, "%s %s (node \"%.*s\"%s)",
+                 index ? "," : "", onnx_op_name_of(op->first, &name), name_bytes,
+                 onnx_node_name(op->first), more);
+    }
+    tn_decline(out_list, "%s. Export the model without them, or load a plugin that defines them",
+               list.text);
+    return strlen(out_list->text) + MESSAGE_MARGIN < sizeof out_list->text;
+}
+
+static tn_status report_unknown(const checker* self) {
+    int name_bytes = 256;
+    while (!list_unknown(self, name_bytes, self->why) && name_bytes > 4) name_bytes /= 2;
+    return TN_UNSUPPORTED;
+}
+
+/// The first node that reads or writes `name`, or NULL.
+static const Onnx__NodeProto* user_of(const Onnx__GraphProto* graph, const char* name) {
+    for (size_t index = 0; index < graph->n_node; index++) {
+        const Onnx__NodeProto* node = graph->node[index];
+        for (size_t each = 0; each < node->n_input + node->n_output; each++) {
+            const bool is_input = each < node->n_input;
+            const char* operand = is_input ? node->input[each] : node->output[each - node->n_input];
+            if (strcmp(operand, name) == 0) return node;
+        }
+    }
+    return NULL;
+}
+
+static void refuse_value(checker* self, const Onnx__GraphProto* graph, const char* name,
+                         const char* type) {
+    if (self->refusal.text[0]) return;
+    refuse(self, user_of(graph, onnx_text(name)), "\"%s\" has the unsupported type %s",
+           onnx_text(name), type);
+}
+
+static void check_declaration(checker* self, const Onnx__GraphProto* graph,
+                              const Onnx__ValueInfoProto* info) {
+    if (!info->type) return;
+    const Onnx__TypeProto__Tensor* tensor = onnx_tensor_type(info);
+    const char* type = NULL;
+    switch (info->type->value_case) {
+        case ONNX__TYPE_PROTO__VALUE_SEQUENCE_TYPE: type = "sequence"; break;
+        case ONNX__TYPE_PROTO__VALUE_MAP_TYPE: type = "map"; break;
+        case ONNX__TYPE_PROTO__VALUE_OPTIONAL_TYPE: type = "optional"; break;
+        case ONNX__TYPE_PROTO__VALUE_SPARSE_TENSOR_TYPE: type = "sparse tensor"; break;
+        default:
+            if (tensor && tensor->elem_type && !onnx_dtype(tensor->elem_type)) {
+                type = onnx_type_name(tensor->elem_type);
+            }
+    }
+    if (type) refuse_value(self, graph, info->name, type);
+}
+
+static tn_status check_graph(checker* self, Onnx__GraphProto* graph);
+static tn_status check_nodes(checker* self, Onnx__NodeProto** nodes, size_t count);
+
+static tn_status check_attribute(checker* self, const Onnx__NodeProto* node,
+                                 Onnx__AttributeProto* attribute) {
+    Onnx__TensorProto* tensor = attribute->t;
+    if (tensor && !onnx_dtype(tensor->data_type)) {
+        refuse(self, node, "attribute \"%s\" has the unsupported type %s",
+               onnx_text(attribute->name), onnx_type_name(tensor->data_type));
+    } else if (tensor) {
+        TN_TRY(onnx_prepare_tensor(tensor, &self->model->arena, &self->model->files, self->why));
+    }
+    return attribute->g ? check_graph(self, attribute->g) : TN_OK;
+}
+
+static void check_against_table(checker* self, const Onnx__NodeProto* node, const onnx_op* op) {
+    for (size_t index = 0; index < node->n_attribute; index++) {
+        const Onnx__AttributeProto* attribute = node->attribute[index];
+        const char* name = onnx_text(attribute->name);
+        if (onnx_word_position(op->attributes, name, strlen(name)) < 0) {
+            refuse(self, node, "attribute \"%s\" is not supported", name);
+        } else if (strcmp(name, "to") == 0 && attribute->has_i && !onnx_dtype(attribute->i)) {
+            refuse(self, node, "attribute \"to\" names the unsupported type %s",
+                   onnx_type_name(attribute->i));
+        }
+    }
+}
+
+static tn_status check_function(checker* self, const Onnx__NodeProto* caller,
+                                onnx_function* function) {
+    Onnx__FunctionProto* proto = function->proto;
+    if (function->state == ONNX_CHECKING) {
+        return tn_fail(self->why, TN_INVALID, "function \"%s\" calls itself",
+                       onnx_text(proto->name));
+    }
+    if (function->state == ONNX_CHECKED) {
+        self->node_count += function->node_count;
+        return TN_OK;
+    }
+    function->state = ONNX_CHECKING;
+    const size_t before = self->node_count;
+    for (size_t index = 0; index < proto->n_attribute_proto; index++) {
+        TN_TRY(check_attribute(self, caller, proto->attribute_proto[index]));
+    }
+    TN_TRY(check_nodes(self, proto->node, proto->n_node));
+    function->node_count = self->node_count - before;
+    function->state = ONNX_CHECKED;
+    return TN_OK;
+}
+
+static tn_status check_node(checker* self, const Onnx__NodeProto* node) {
+    onnx_op_name buffer;
+    const char* name = onnx_op_name_of(node, &buffer);
+    if (strlen(name) + 1 == sizeof buffer.text) refuse(self, node, "the op's name is too long");
+    for (size_t index = 0; index < node->n_attribute; index++) {
+        TN_TRY(check_attribute(self, node, node->attribute[index]));
+    }
+    onnx_function* function = onnx_function_of(self->model, node);
+    if (function) return check_function(self, node, function);
+    const tn_host* host = self->model->arena.host;
+    const onnx_op* op = onnx_find_op(name);
+    if (op) {
+        check_against_table(self, node, op);
+    } else if (!host->has_custom_op(host, name)) {
+        note_unknown(self, node, name);
+    }
+    return TN_OK;
+}
+
+static tn_status check_nodes(checker* self, Onnx__NodeProto** nodes, size_t count) {
+    if (++self->depth > ONNX_MAX_DEPTH) {
+        return tn_decline(self->why, "the model's graphs and functions nest more than %d deep",
+                          ONNX_MAX_DEPTH);
+    }
+    TN_TRY(onnx_sort_nodes(self->scratch.host, nodes, count, self->why));
+    for (size_t index = 0; index < count; index++) {
+        TN_TRY(check_node(self, nodes[index]));
+        if (++self->node_count > ONNX_MAX_NODES) {
+            return tn_decline(self->why,
+                              "the model has more than %d nodes, with its functions "
+                              "expanded",
+                              ONNX_MAX_NODES);
+        }
+    }
+    self->depth--;
+    return TN_OK;
+}
+
+/// Before IR version 4, every initializer had to be listed as an input too.
+static tn_status check_initializers(checker* self, Onnx__GraphProto* graph) {
+    onnx_names names = {0};
+    for (size_t index = 0; index < graph->n_initializer; index++) {
+        Onnx__TensorProto* tensor = graph->initializer[index];
+        if (!onnx_names_set(&names, &self->scratch, onnx_text(tensor->name), tensor)) {
+            return onnx_no_memory(self->why);
+        }
+        if (!onnx_dtype(tensor->data_type)) {
+            refuse_value(self, graph, tensor->name, onnx_type_name(tensor->data_type));
+            continue;
+        }
+        TN_TRY(onnx_prepare_tensor(tensor, &self->model->arena, &self->model->files, self->why));
+    }
+    if (graph->n_sparse_initializer) {
+        const Onnx__TensorProto* values = graph->sparse_initializer[0]->values;
+        refuse_value(self, graph, values ? values->name : NULL, "sparse tensor");
+    }
+    size_t kept = 0;
+    for (size_t index = 0; index < graph->n_input; index++) {
+        Onnx__ValueInfoProto* input = graph->input[index];
+        if (!onnx_names_find(&names, onnx_text(input->name))) graph->input[kept++] = input;
+    }
+    graph->n_input = kept;
+    return TN_OK;
+}
+
+static tn_status check_graph(checker* self, Onnx__GraphProto* graph) {
+    TN_TRY(check_initializers(self, graph));
+    for (size_t index = 0; index < graph->n_input; index++) {
+        check_declaration(self, graph, graph->input[index]);
+    }
+    for (size_t index = 0; index < graph->n_output; index++) {
+        check_declaration(self, graph, graph->output[index]);
+    }
+    return check_nodes(self, graph->node, graph->n_node);
+}
+
+tn_status onnx_check_model(onnx_model* model, tn_message* why) {
+    checker self = {.model = model, .scratch = {.host = model->arena.host}, .why = why};
+    const tn_status status = check_graph(&self, model->proto->graph);
+    onnx_arena_release(&self.scratch);
+    if (status != TN_OK) return status;
+    if (self.unknown_count) return report_unknown(&self);
+    return self.refusal.text[0] ? tn_decline(why, "%s", self.refusal.text) : TN_OK;
+}

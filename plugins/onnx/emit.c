@@ -1,0 +1,208 @@
+#include "emit.h"
+
+#include "op_table.h"
+#include "ops/handlers.h"
+#include "tensor_data.h"
+
+/// What a function's input stands for when its caller leaves it out.
+static const onnx_value absent;
+
+static bool is_sound(const onnx_emitter* emitter) {
+    return emitter->builder->status == TN_OK;
+}
+
+static void fail_for_memory(const onnx_emitter* emitter) {
+    tn_message why;
+    const tn_status status = onnx_no_memory(&why);
+    emitter->builder->fail(emitter->builder, status, why.text);
+}
+
+void* onnx_emitter_allocate(onnx_emitter* emitter, size_t count, size_t size) {
+    void* memory = onnx_allocate(&emitter->scratch, count, size);
+    if (!memory) fail_for_memory(emitter);
+    return memory;
+}
+
+static void define(onnx_scope* scope, const char* name, onnx_value value) {
+    onnx_value* kept = onnx_emitter_allocate(scope->emitter, 1, sizeof *kept);
+    if (!kept) return;
+    *kept = value;
+    if (!onnx_names_set(&scope->values, &scope->emitter->scratch, onnx_text(name), kept)) {
+        fail_for_memory(scope->emitter);
+    }
+}
+
+static onnx_value look_up(const onnx_scope* scope, const char* name) {
+    tn_builder* builder = scope->emitter->builder;
+    for (; scope; scope = scope->outer) {
+        onnx_value* value = onnx_names_find(&scope->values, name);
+        if (!value) continue;
+        if (value->initializer && !value->tensor) {
+            const tn_tensor constant = onnx_tensor_of(value->initializer);
+            value->tensor = builder->constant(builder, &constant, true);
+        }
+        return *value;
+    }
+    tn_build_fail(builder, TN_INVALID,
+                  "\"%s\" is read, but it is no input or initializer, and no node can produce it",
+                  name);
+    return absent;
+}
+
+/// A graph's or function's output, which cannot be absent.
+static const tn_tensor* result_of(const onnx_scope* scope, const char* name) {
+    const tn_tensor* tensor = look_up(scope, onnx_text(name)).tensor;
+    if (!tensor) {
+        tn_build_fail(scope->emitter->builder, TN_INVALID, "output \"%s\" has no value",
+                      onnx_text(name));
+    }
+    return tensor;
+}
+
+static onnx_call* start_call(onnx_scope* scope, const Onnx__NodeProto* node) {
+    onnx_emitter* emitter = scope->emitter;
+    onnx_call* call = onnx_emitter_allocate(emitter, 1, sizeof *call);
+    if (!call) return NULL;
+    *call = (onnx_call){
+        .builder = emitter->builder,
+        .scope = scope,
+        .node = node,
+        .opset = scope->opset,
+        .output_count = node->n_output,
+    };
+    if (!onnx_renew_operands(call, node->n_input)) return NULL;
+    for (size_t index = 0; index < node->n_input; index++) {
+        const onnx_value value = *node->input[index] ? look_up(scope, node->input[index]) : absent;
+        call->inputs[index] = value.tensor;
+        call->producers[index] = value.producer;
+    }
+    return is_sound(emitter) ? call : NULL;
+}
+
+static bool has_its_inputs(const onnx_call* call) {
+    const onnx_op* op = call->op;
+    const bool variadic = op->max_inputs == ONNX_ANY;
+    const uint32_t needed =
+        variadic && call->input_count > op->min_inputs ? call->input_count : op->min_inputs;
+    for (uint32_t index = 0; index < needed; index++) {
+        if (!onnx_require(call, call->inputs[index], "input %u is missing", index)) return false;
+    }
+    const uint32_t most = op->max_inputs == ONNX_ANY || op->max_inputs == ONNX_ANY_OPTIONAL
+                              ? UINT32_MAX
+                              : op->max_inputs;
+    return onnx_require(call, call->input_count <= most, "it has %u inputs, and takes at most %u",
+                        call->input_count, most);
+}
+
+static void emit_nodes(onnx_scope* scope, Onnx__NodeProto* const* nodes, size_t count);
+
+static void emit_function(onnx_call* call, const onnx_function* function) {
+    const Onnx__FunctionProto* proto = function->proto;
+    onnx_scope* scope = onnx_scratch(call, 1, sizeof *scope);
+    const bool fits = call->input_count <= proto->n_input && call->output_count <= proto->n_output;
+    if (!onnx_require(call, fits, "it has more operands than its function") || !scope) return;
+    *scope = (onnx_scope){.emitter = call->scope->emitter,
+                          .opset = function->opset,
+                          .function = function,
+                          .caller = call};
+    for (size_t index = 0; index < proto->n_input; index++) {
+        const bool given = index < call->input_count;
+        define(scope, proto->input[index],
+               given ? (onnx_value){call->inputs[index], call->producers[index]} : absent);
+    }
+    emit_nodes(scope, proto->node, proto->n_node);
+    for (uint32_t index = 0; index < call->output_count; index++) {
+        if (onnx_wants(call, index)) call->outputs[index] = result_of(scope, proto->output[index]);
+    }
+}
+
+static void dispatch(onnx_call* call) {
+    const onnx_function* function = onnx_function_of(call->scope->emitter->model, call->node);
+    if (function) {
+        emit_function(call, function);
+        return;
+    }
+    onnx_op_name name;
+    call->op = onnx_find_op(onnx_op_name_of(call->node, &name));
+    if (!call->op) {
+        call->outputs[0] = onnx_custom(call);
+    } else if (onnx_require(call, call->opset > 0 || strchr(name.text, '.'),
+                            "the model imports no opset of ONNX's own domain") &&
+               has_its_inputs(call)) {
+        call->outputs[0] = call->op->handler(call);
+    }
+}
+
+static void emit_node(onnx_scope* scope, const Onnx__NodeProto* node) {
+    tn_builder* builder = scope->emitter->builder;
+    builder->origin(builder, onnx_node_name(node));
+    onnx_call* call = start_call(scope, node);
+    if (!call) return;
+    dispatch(call);
+    for (uint32_t index = 0; index < call->output_count && onnx_ok(call); index++) {
+        if (!onnx_wants(call, index)) continue;
+        if (!call->outputs[index]) onnx_refuse(call, "output %u is not supported", index);
+        const bool is_pattern = index == 0 && call->op;
+        define(scope, node->output[index],
+               (onnx_value){call->outputs[index], is_pattern ? call : NULL});
+    }
+}
+
+/// The check at open cannot count the turns of a loop, nor follow graphs passed to functions.
+static void emit_nodes(onnx_scope* scope, Onnx__NodeProto* const* nodes, size_t count) {
+    onnx_emitter* emitter = scope->emitter;
+    emitter->node_count += count + 1;
+    if (++emitter->depth > ONNX_MAX_DEPTH || emitter->node_count > ONNX_MAX_NODES) {
+        tn_build_fail(emitter->builder, TN_UNSUPPORTED,
+                      "the model expands to more than %d nodes or %d levels", ONNX_MAX_NODES,
+                      ONNX_MAX_DEPTH);
+    }
+    for (size_t index = 0; index < count && is_sound(emitter); index++) {
+        emit_node(scope, nodes[index]);
+    }
+    emitter->depth--;
+}
+
+static void emit_graph(onnx_scope* scope) {
+    const Onnx__GraphProto* graph = scope->graph;
+    for (size_t index = 0; index < graph->n_initializer; index++) {
+        const Onnx__TensorProto* initializer = graph->initializer[index];
+        define(scope, initializer->name, (onnx_value){.initializer = initializer});
+    }
+    emit_nodes(scope, graph->node, graph->n_node);
+}
+
+bool onnx_emit_subgraph(const onnx_call* call, const Onnx__GraphProto* graph,
+                        const tn_tensor* const* inputs, const tn_tensor** out_outputs) {
+    onnx_scope* scope = onnx_scratch(call, 1, sizeof *scope);
+    if (!scope) return false;
+    *scope = *call->scope;
+    scope->outer = call->scope;
+    scope->graph = graph;
+    scope->values = (onnx_names){0};
+    for (size_t index = 0; index < graph->n_input; index++) {
+        define(scope, graph->input[index]->name, (onnx_value){inputs[index]});
+    }
+    emit_graph(scope);
+    call->builder->origin(call->builder, onnx_node_name(call->node));
+    for (size_t index = 0; index < graph->n_output; index++) {
+        out_outputs[index] = result_of(scope, graph->output[index]->name);
+    }
+    return onnx_ok(call);
+}
+
+void onnx_emit_model(tn_source* source, tn_builder* builder) {
+    const onnx_model* model = (const onnx_model*)source;
+    onnx_emitter emitter = {model, builder, {.host = model->arena.host}};
+    onnx_scope scope = {&emitter, .graph = model->proto->graph, .opset = model->opset};
+    for (uint32_t index = 0; index < source->input_count; index++) {
+        define(&scope, source->inputs[index]->name, (onnx_value){builder->input(builder, index)});
+    }
+    emit_graph(&scope);
+    for (uint32_t index = 0; index < source->output_count && is_sound(&emitter); index++) {
+        builder->origin(builder, source->outputs[index]->name);
+        const tn_tensor* output = result_of(&scope, source->outputs[index]->name);
+        if (output) builder->output(builder, index, output);
+    }
+    onnx_arena_release(&emitter.scratch);
+}

@@ -1,0 +1,238 @@
+#include "op_table.h"
+
+#include <stdlib.h>
+
+#include "ops/handlers.h"
+
+#define CONV "auto_pad dilations group kernel_shape pads strides"
+#define CONV_TRANSPOSE CONV " output_padding output_shape"
+#define POOL "auto_pad ceil_mode dilations kernel_shape pads strides"
+#define AVERAGE POOL " count_include_pad"
+#define REDUCE "axes keepdims noop_with_empty_axes"
+#define NORM "axis epsilon stash_type"
+#define WINDOW "output_datatype periodic"
+#define QUANTIZE "axis block_size output_dtype precision saturate"
+#define FUSED_MATMUL "alpha transA transB transBatchA transBatchB"
+#define RECURRENT "activation_alpha activation_beta activations clip direction hidden_size layout"
+#define ATTENTION                                                                               \
+    "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision " \
+    "left_window_size right_window_size"
+#define RESIZE                                                                     \
+    "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside " \
+    "extrapolation_value keep_aspect_ratio_policy mode nearest_mode"
+#define SCAN                                                                       \
+    "body num_scan_inputs scan_input_axes scan_input_directions scan_output_axes " \
+    "scan_output_directions"
+
+/// In the order of `strcmp`, one row a line: docs/reader-ops.md is generated from them.
+static const onnx_op ops[] = {
+    {"Abs", onnx_unary, TN_UNARY_ABS, 1, 1, "", ONNX_MAPPING},
+    {"Acos", onnx_unary, TN_UNARY_ACOS, 1, 1, ""},
+    {"Acosh", onnx_unary, TN_UNARY_ACOSH, 1, 1, ""},
+    {"Add", onnx_binary, TN_BINARY_ADD, 2, 2, "", ONNX_ARITHMETIC},
+    {"AffineGrid", onnx_affine_grid, 0, 2, 2, "align_corners"},
+    {"And", onnx_binary, TN_BINARY_AND, 2, 2, ""},
+    {"ArgMax", onnx_arg_min_max, 1, 1, 1, "axis keepdims select_last_index"},
+    {"ArgMin", onnx_arg_min_max, 0, 1, 1, "axis keepdims select_last_index"},
+    {"Asin", onnx_unary, TN_UNARY_ASIN, 1, 1, ""},
+    {"Asinh", onnx_unary, TN_UNARY_ASINH, 1, 1, ""},
+    {"Atan", onnx_unary, TN_UNARY_ATAN, 1, 1, ""},
+    {"Atanh", onnx_unary, TN_UNARY_ATANH, 1, 1, ""},
+    {"Attention", onnx_attention, 0, 3, 7, ATTENTION},
+    {"AveragePool", onnx_pool, TN_POOL_AVERAGE, 1, 1, AVERAGE, ONNX_MOVING},
+    {"BatchNormalization", onnx_batch_norm, 0, 5, 5, "epsilon momentum spatial training_mode"},
+    {"BitCast", onnx_bit_cast, 0, 1, 1, "to"},
+    {"BitShift", onnx_bit_shift, 0, 2, 2, "direction"},
+    {"BitwiseAnd", onnx_binary, TN_BINARY_AND, 2, 2, ""},
+    {"BitwiseNot", onnx_unary, TN_UNARY_NOT, 1, 1, ""},
+    {"BitwiseOr", onnx_binary, TN_BINARY_OR, 2, 2, ""},
+    {"BitwiseXor", onnx_binary, TN_BINARY_XOR, 2, 2, ""},
+    {"BlackmanWindow", onnx_cosine_window, ONNX_BLACKMAN, 1, 1, WINDOW},
+    {"Cast", onnx_cast, 0, 1, 1, "to saturate round_mode"},
+    {"CastLike", onnx_cast, 0, 2, 2, "saturate round_mode"},
+    {"CausalConvWithState", onnx_causal_conv, 0, 2, 4, "activation dilation"},
+    {"Ceil", onnx_unary, TN_UNARY_CEIL, 1, 1, ""},
+    {"Celu", onnx_celu, 0, 1, 1, "alpha"},
+    {"CenterCropPad", onnx_center_crop_pad, 0, 2, 2, "axes"},
+    {"Clip", onnx_clip, 0, 1, 3, "min max"},
+    {"Col2Im", onnx_col2im, 0, 3, 3, "dilations pads strides"},
+    {"Concat", onnx_concat, 0, 1, ONNX_ANY, "axis", ONNX_JOINING},
+    {"Constant", onnx_constant, 0, 0, 0, "value value_float value_floats value_int value_ints"},
+    {"ConstantOfShape", onnx_constant_of_shape, 0, 1, 1, "value"},
+    {"Conv", onnx_conv, 0, 2, 3, CONV, ONNX_PRODUCT},
+    {"ConvInteger", onnx_conv_integer, 0, 2, 4, CONV},
+    {"ConvTranspose", onnx_conv_transpose, 0, 2, 3, CONV_TRANSPOSE, ONNX_PRODUCT},
+    {"Cos", onnx_unary, TN_UNARY_COS, 1, 1, ""},
+    {"Cosh", onnx_unary, TN_UNARY_COSH, 1, 1, ""},
+    {"CumProd", onnx_cumprod, 0, 2, 2, "exclusive reverse"},
+    {"CumSum", onnx_cumsum, 0, 2, 2, "exclusive reverse"},
+    {"DFT", onnx_dft, 0, 1, 3, "axis inverse onesided"},
+    {"DepthToSpace", onnx_depth, TN_OP_DEPTH_TO_SPACE, 1, 1, "blocksize mode", ONNX_MOVING},
+    {"DequantizeLinear", onnx_dequantize_linear, 0, 2, 3, "axis block_size output_dtype"},
+    {"Div", onnx_binary, TN_BINARY_DIV, 2, 2, ""},
+    {"Dropout", onnx_dropout, 0, 1, 3, "ratio seed"},
+    {"DynamicQuantizeLinear", onnx_dynamic_quantize_linear, 0, 1, 1, ""},
+    {"Einsum", onnx_einsum, 0, 1, ONNX_ANY, "equation"},
+    {"Elu", onnx_activation, TN_ACTIVATION_ELU, 1, 1, "alpha", ONNX_MAPPING},
+    {"Equal", onnx_compare, TN_COMPARE_EQUAL, 2, 2, ""},
+    {"Erf", onnx_unary, TN_UNARY_ERF, 1, 1, "", ONNX_MAPPING},
+    {"Exp", onnx_unary, TN_UNARY_EXP, 1, 1, "", ONNX_MAPPING},
+    {"Expand", onnx_expand, 0, 2, 2, "", ONNX_MOVING},
+    {"Expm1", onnx_unary, TN_UNARY_EXPM1, 1, 1, ""},
+    {"EyeLike", onnx_eye_like, 0, 1, 1, "dtype k"},
+    {"Flatten", onnx_flatten, 0, 1, 1, "axis", ONNX_MOVING},
+    {"Floor", onnx_unary, TN_UNARY_FLOOR, 1, 1, ""},
+    {"GRU", onnx_recurrent, ONNX_GRU, 3, 6, RECURRENT " linear_before_reset"},
+    {"Gather", onnx_gather, TN_OP_GATHER, 2, 2, "axis", ONNX_MOVING},
+    {"GatherElements", onnx_gather, TN_OP_GATHER_ELEMENTS, 2, 2, "axis"},
+    {"GatherND", onnx_gather, TN_OP_GATHER_ND, 2, 2, "batch_dims"},
+    {"GeGLU", onnx_gated, ONNX_GELU, 2, 2, "approximate"},
+    {"Gelu", onnx_gelu, 0, 1, 1, "approximate", ONNX_MAPPING},
+    {"Gemm", onnx_gemm, 0, 2, 3, "alpha beta transA transB", ONNX_PRODUCT},
+    {"GlobalAveragePool", onnx_global_pool, TN_REDUCE_MEAN, 1, 1, "", ONNX_MAPPING},
+    {"GlobalLpPool", onnx_global_lp_pool, 0, 1, 1, "p"},
+    {"GlobalMaxPool", onnx_global_pool, TN_REDUCE_MAX, 1, 1, "", ONNX_MOVING},
+    {"Greater", onnx_compare, TN_COMPARE_GREATER, 2, 2, ""},
+    {"GreaterOrEqual", onnx_compare, TN_COMPARE_GREATER_EQUAL, 2, 2, ""},
+    {"GridSample", onnx_grid_sample, 0, 2, 2, "align_corners mode padding_mode"},
+    {"GroupNormalization", onnx_group_norm, 0, 3, 3, "epsilon num_groups stash_type"},
+    {"HammingWindow", onnx_cosine_window, ONNX_HAMMING, 1, 1, WINDOW " alpha beta"},
+    {"HannWindow", onnx_cosine_window, ONNX_HANN, 1, 1, WINDOW},
+    {"HardSigmoid", onnx_activation, TN_ACTIVATION_HARD_SIGMOID, 1, 1, "alpha beta", ONNX_MAPPING},
+    {"HardSwish", onnx_activation, TN_ACTIVATION_HARD_SWISH, 1, 1, "", ONNX_MAPPING},
+    {"Hardmax", onnx_softmax, TN_OP_ARG_MIN_MAX, 1, 1, "axis"},
+    {"Identity", onnx_identity, 0, 1, 1, "", ONNX_MOVING},
+    {"If", onnx_if, 0, 1, 1, "then_branch else_branch"},
+    {"InstanceNormalization", onnx_instance_norm, 0, 3, 3, "epsilon"},
+    {"IsInf", onnx_is_inf, 0, 1, 1, "detect_negative detect_positive"},
+    {"IsNaN", onnx_is_nan, 0, 1, 1, ""},
+    {"LRN", onnx_lrn, 0, 1, 1, "alpha beta bias size"},
+    {"LSTM", onnx_recurrent, ONNX_LSTM, 3, 8, RECURRENT " input_forget"},
+    {"LayerNormalization", onnx_layer_norm, TN_OP_LAYER_NORM, 2, 3, NORM},
+    {"LeakyRelu", onnx_activation, TN_ACTIVATION_LEAKY_RELU, 1, 1, "alpha", ONNX_MAPPING},
+    {"Less", onnx_compare, TN_COMPARE_LESS, 2, 2, ""},
+    {"LessOrEqual", onnx_compare, TN_COMPARE_LESS_EQUAL, 2, 2, ""},
+    {"Log", onnx_unary, TN_UNARY_LOG, 1, 1, ""},
+    {"Log1p", onnx_unary, TN_UNARY_LOG1P, 1, 1, ""},
+    {"LogSoftmax", onnx_softmax, TN_OP_LOG_SOFTMAX, 1, 1, "axis"},
+    {"Loop", onnx_loop, 0, 0, ONNX_ANY_OPTIONAL, "body"},
+    {"LpNormalization", onnx_lp_norm, 0, 1, 1, "axis p"},
+    {"LpPool", onnx_lp_pool, 0, 1, 1, POOL " p"},
+    {"MatMul", onnx_matmul, 0, 2, 2, "", ONNX_PRODUCT},
+    {"MatMulInteger", onnx_matmul_integer, 0, 2, 4, ""},
+    {"Max", onnx_variadic, TN_BINARY_MAX, 1, ONNX_ANY, ""},
+    {"MaxPool", onnx_pool, TN_POOL_MAX, 1, 1, POOL " storage_order", ONNX_MOVING},
+    {"MaxUnpool", onnx_max_unpool, 0, 2, 3, "kernel_shape pads strides"},
+    {"Mean", onnx_mean, 0, 1, ONNX_ANY, ""},
+    {"MeanVarianceNormalization", onnx_mean_variance_norm, 0, 1, 1, "axes epsilon"},
+    {"Min", onnx_variadic, TN_BINARY_MIN, 1, ONNX_ANY, ""},
+    {"Mish", onnx_mish, 0, 1, 1, ""},
+    {"Mod", onnx_mod, 0, 2, 2, "fmod"},
+    {"Mul", onnx_binary, TN_BINARY_MUL, 2, 2, "", ONNX_ARITHMETIC},
+    {"Neg", onnx_unary, TN_UNARY_NEG, 1, 1, "", ONNX_MAPPING},
+    {"NegativeLogLikelihoodLoss", onnx_loss, 0, 2, 3, "ignore_index reduction"},
+    {"Not", onnx_unary, TN_UNARY_NOT, 1, 1, ""},
+    {"OneHot", onnx_one_hot, 0, 3, 3, "axis"},
+    {"Or", onnx_binary, TN_BINARY_OR, 2, 2, ""},
+    {"PRelu", onnx_prelu, 0, 2, 2, ""},
+    {"Pad", onnx_pad, 0, 1, 4, "mode pads value"},
+    {"Pow", onnx_pow, 0, 2, 2, ""},
+    {"QLinearConv", onnx_qlinear_conv, 0, 8, 9, CONV},
+    {"QLinearMatMul", onnx_qlinear_binary, 0, 8, 8, ""},
+    {"QuantizeLinear", onnx_quantize_linear, 0, 2, 3, QUANTIZE},
+    {"RMSNormalization", onnx_layer_norm, TN_OP_RMS_NORM, 2, 2, NORM},
+    {"RNN", onnx_recurrent, ONNX_RNN, 3, 6, RECURRENT},
+    {"Range", onnx_range, 0, 3, 3, "stash_type"},
+    {"Reciprocal", onnx_unary, TN_UNARY_RECIPROCAL, 1, 1, ""},
+    {"ReduceL1", onnx_reduce, ONNX_REDUCE_L1, 1, 2, REDUCE},
+    {"ReduceL2", onnx_reduce, ONNX_REDUCE_L2, 1, 2, REDUCE},
+    {"ReduceLogSum", onnx_reduce, ONNX_REDUCE_LOG_SUM, 1, 2, REDUCE},
+    {"ReduceLogSumExp", onnx_reduce, ONNX_REDUCE_LOG_SUM_EXP, 1, 2, REDUCE},
+    {"ReduceMax", onnx_reduce, TN_REDUCE_MAX, 1, 2, REDUCE, ONNX_MOVING},
+    {"ReduceMean", onnx_reduce, TN_REDUCE_MEAN, 1, 2, REDUCE, ONNX_MAPPING},
+    {"ReduceMin", onnx_reduce, TN_REDUCE_MIN, 1, 2, REDUCE, ONNX_MOVING},
+    {"ReduceProd", onnx_reduce, TN_REDUCE_PRODUCT, 1, 2, REDUCE},
+    {"ReduceSum", onnx_reduce, TN_REDUCE_SUM, 1, 2, REDUCE},
+    {"ReduceSumSquare", onnx_reduce, ONNX_REDUCE_SUM_SQUARE, 1, 2, REDUCE},
+    {"Relu", onnx_relu, 0, 1, 1, "", ONNX_MOVING},
+    {"Reshape", onnx_reshape, 0, 2, 2, "allowzero", ONNX_MOVING},
+    {"Resize", onnx_resize, 0, 1, 4, RESIZE, ONNX_MOVING},
+    {"ReverseSequence", onnx_reverse_sequence, 0, 2, 2, "batch_axis time_axis"},
+    {"RotaryEmbedding", onnx_rotary, 0, 3, 4, "interleaved num_heads rotary_embedding_dim"},
+    {"Round", onnx_unary, TN_UNARY_ROUND, 1, 1, ""},
+    {"STFT", onnx_stft, 0, 2, 4, "onesided"},
+    {"Scan", onnx_scan, 0, 1, ONNX_ANY_OPTIONAL, SCAN},
+    {"Scatter", onnx_scatter_elements, 0, 3, 3, "axis"},
+    {"ScatterElements", onnx_scatter_elements, 0, 3, 3, "axis reduction"},
+    {"ScatterND", onnx_scatter_nd, 0, 3, 3, "reduction"},
+    {"Selu", onnx_selu, 0, 1, 1, "alpha gamma"},
+    {"Shape", onnx_shape, 0, 1, 1, "start end"},
+    {"Shrink", onnx_shrink, 0, 1, 1, "bias lambd"},
+    {"Sigmoid", onnx_unary, TN_UNARY_SIGMOID, 1, 1, "", ONNX_MAPPING},
+    {"Sign", onnx_unary, TN_UNARY_SIGN, 1, 1, ""},
+    {"SimplifiedLayerNormalization", onnx_layer_norm, TN_OP_RMS_NORM, 2, 2, NORM},
+    {"Sin", onnx_unary, TN_UNARY_SIN, 1, 1, ""},
+    {"Sinh", onnx_unary, TN_UNARY_SINH, 1, 1, ""},
+    {"Size", onnx_size, 0, 1, 1, ""},
+    {"Slice", onnx_slice, 0, 1, 5, "axes ends starts", ONNX_MOVING},
+    {"Softmax", onnx_softmax, TN_OP_SOFTMAX, 1, 1, "axis", ONNX_MAPPING},
+    {"SoftmaxCrossEntropyLoss", onnx_loss, 1, 2, 3, "ignore_index reduction"},
+    {"Softplus", onnx_activation, TN_ACTIVATION_SOFTPLUS, 1, 1, "", ONNX_MAPPING},
+    {"Softsign", onnx_softsign, 0, 1, 1, ""},
+    {"SpaceToDepth", onnx_depth, TN_OP_SPACE_TO_DEPTH, 1, 1, "blocksize mode", ONNX_MOVING},
+    {"Split", onnx_split, 0, 1, 2, "axis num_outputs split"},
+    {"Sqrt", onnx_unary, TN_UNARY_SQRT, 1, 1, ""},
+    {"Squeeze", onnx_squeeze, 0, 1, 2, "axes", ONNX_MOVING},
+    {"Sub", onnx_binary, TN_BINARY_SUB, 2, 2, "", ONNX_ARITHMETIC},
+    {"Sum", onnx_variadic, TN_BINARY_ADD, 1, ONNX_ANY, ""},
+    {"SwiGLU", onnx_gated, ONNX_SWISH, 2, 2, "alpha"},
+    {"Swish", onnx_swish, 0, 1, 1, "alpha"},
+    {"Tan", onnx_unary, TN_UNARY_TAN, 1, 1, ""},
+    {"Tanh", onnx_unary, TN_UNARY_TANH, 1, 1, "", ONNX_MAPPING},
+    {"TensorScatter", onnx_tensor_scatter, 0, 2, 3, "axis mode"},
+    {"ThresholdedRelu", onnx_thresholded_relu, 0, 1, 1, "alpha"},
+    {"Tile", onnx_tile, 0, 2, 2, "", ONNX_MOVING},
+    {"TopK", onnx_top_k, 0, 1, 2, "axis k largest sorted"},
+    {"Transpose", onnx_transpose, 0, 1, 1, "perm", ONNX_MOVING},
+    {"Trilu", onnx_trilu, 0, 1, 2, "upper"},
+    {"Unsqueeze", onnx_unsqueeze, 0, 1, 2, "axes", ONNX_MOVING},
+    {"Upsample", onnx_resize, 1, 1, 2, "mode scales", ONNX_MOVING},
+    {"Where", onnx_where, 0, 3, 3, ""},
+    {"Xor", onnx_binary, TN_BINARY_XOR, 2, 2, ""},
+    {"com.microsoft.BiasGelu", onnx_biased_gelu, TN_ACTIVATION_GELU, 2, 2, ""},
+    {"com.microsoft.DequantizeLinear", onnx_dequantize_linear, 0, 2, 3, "axis"},
+    {"com.microsoft.DynamicQuantizeMatMul", onnx_dynamic_quantize_matmul, 0, 3, 5, ""},
+    {"com.microsoft.FastGelu", onnx_biased_gelu, TN_ACTIVATION_GELU_TANH, 1, 2, ""},
+    {"com.microsoft.FusedMatMul", onnx_fused_matmul, 0, 2, 2, FUSED_MATMUL},
+    {"com.microsoft.Gelu", onnx_gelu, 0, 1, 1, "", ONNX_MAPPING},
+    {"com.microsoft.MatMulIntegerToFloat", onnx_matmul_integer_to_float, 0, 4, 7, ""},
+    {"com.microsoft.QGemm", onnx_qgemm, 0, 6, 9, "alpha transA transB"},
+    {"com.microsoft.QLinearAdd", onnx_qlinear_binary, 0, 2, 8, ""},
+    {"com.microsoft.QLinearAveragePool", onnx_qlinear_unary, 0, 2, 5, AVERAGE " channels_last"},
+    {"com.microsoft.QLinearConcat", onnx_qlinear_concat, 0, 5, ONNX_ANY, "axis"},
+    {"com.microsoft.QLinearGlobalAveragePool", onnx_qlinear_unary, 0, 5, 5, "channels_last"},
+    {"com.microsoft.QLinearLeakyRelu", onnx_qlinear_unary, 0, 2, 5, "alpha"},
+    {"com.microsoft.QLinearMul", onnx_qlinear_binary, 0, 2, 8, ""},
+    {"com.microsoft.QLinearSigmoid", onnx_qlinear_unary, 0, 2, 5, ""},
+    {"com.microsoft.QLinearSoftmax", onnx_qlinear_unary, 0, 2, 5, "axis opset"},
+    {"com.microsoft.QuantizeLinear", onnx_quantize_linear, 0, 2, 3, "axis"},
+    {"com.microsoft.QuickGelu", onnx_swish, 1, 1, 1, "alpha"},
+    {"com.microsoft.SkipLayerNormalization", onnx_skip_layer_norm, 0, 3, 5, "epsilon"},
+};
+
+static int compare_name(const void* name, const void* op) {
+    return strcmp(name, ((const onnx_op*)op)->name);
+}
+
+const onnx_op* onnx_find_op(const char* name) {
+    return bsearch(name, ops, TN_COUNT(ops), sizeof *ops, compare_name);
+}
+
+int32_t onnx_word_position(const char* words, const char* word, size_t length) {
+    for (int32_t position = 0; *words; position++) {
+        const size_t each = strcspn(words, " ");
+        if (each == length && memcmp(words, word, length) == 0) return position;
+        words += each + (words[each] == ' ');
+    }
+    return -1;
+}

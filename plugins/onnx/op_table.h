@@ -1,0 +1,44 @@
+/// The ONNX ops that are read.
+#ifndef TENON_ONNX_OP_TABLE_H
+#define TENON_ONNX_OP_TABLE_H
+
+#include "call.h"
+
+/// The newest opset of the default domain whose changes are known here.
+#define ONNX_NEWEST_OPSET 29
+
+/// Adds the nodes of an op. Returns its first output, and puts any others in `call->outputs`.
+/// The inputs that the op's row requires are there. NULL on failure.
+typedef const tn_tensor* onnx_handler(onnx_call* call);
+
+/// For `max_inputs`: any number, all present; or any number, of which some may be left out.
+enum { ONNX_ANY = 254, ONNX_ANY_OPTIONAL = 255 };
+
+/// How an op between DequantizeLinear and QuantizeLinear runs on the integers. Its handler is then
+/// given quantized inputs and a `result_type`, and may return NULL, without an error, to decline.
+typedef enum onnx_integer_form {
+    ONNX_FLOAT_ONLY,
+    ONNX_PRODUCT,     ///< Activations, weights and a bias. Takes a clamp.
+    ONNX_ARITHMETIC,  ///< Every input is quantized. Takes a clamp.
+    ONNX_MAPPING,     ///< The first input is quantized.
+    ONNX_MOVING,      ///< The first input and the output have one quantization.
+    ONNX_JOINING,     ///< Every input and the output have one quantization.
+} onnx_integer_form;
+
+typedef struct onnx_op {
+    const char* name;  ///< "DOMAIN.OP" outside the default domain.
+    onnx_handler* handler;
+    int32_t variant;  ///< For a handler that serves several ops.
+    uint8_t min_inputs;
+    uint8_t max_inputs;
+    const char* attributes;  ///< Those of any opset, with spaces between. Others are refused.
+    onnx_integer_form integer_form;
+} onnx_op;
+
+/// NULL for an op that is not in the table.
+const onnx_op* onnx_find_op(const char* name);
+
+/// The position of the `length` bytes at `word` among `words`, which have spaces between; or -1.
+int32_t onnx_word_position(const char* words, const char* word, size_t length);
+
+#endif

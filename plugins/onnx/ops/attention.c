@@ -1,0 +1,179 @@
+#include <math.h>
+
+#include "handlers.h"
+
+enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, KEY_LENGTHS };
+
+/// [B, S, H * D] to [B, H, S, D], where `attribute` gives H. Rank 4 is so already.
+static const tn_tensor* split_heads(const onnx_call* call, const tn_tensor* x,
+                                    const char* attribute) {
+    if (!onnx_require_rank(call, x, 3, 4) || x->rank == 4) return x;
+    const int64_t heads = onnx_positive(call, attribute);
+    x = tn_build_reshape(call->builder, x,
+                         ONNX_DIMS(x->dims[0], x->dims[1], heads, x->dims[2] / heads));
+    return onnx_move_axis(call, x, 2, 1);
+}
+
+static const tn_tensor* join_heads(const onnx_call* call, const tn_tensor* y) {
+    if (call->inputs[0]->rank == 4) return y;
+    return tn_build_reshape(call->builder, onnx_move_axis(call, y, 1, 2),
+                            ONNX_DIMS(y->dims[0], y->dims[2], y->dims[1] * y->dims[3]));
+}
+
+static const tn_tensor* after_past(const onnx_call* call, uint32_t past, const tn_tensor* x) {
+    const tn_tensor* parts[] = {call->inputs[past], split_heads(call, x, "kv_num_heads")};
+    return parts[0] ? tn_build_concat(call->builder, 2, parts, 2) : parts[1];
+}
+
+/// `mask`, which may be NULL for zeros, with minus infinity wherever `visible` is false.
+static const tn_tensor* restricted(const onnx_call* call, const tn_tensor* mask,
+                                   const tn_tensor* visible) {
+    tn_builder* builder = call->builder;
+    const tn_dtype dtype = call->inputs[QUERY]->dtype;
+    return tn_build_select(builder, visible, mask ? mask : tn_build_scalar(builder, dtype, 0),
+                           tn_build_scalar(builder, dtype, -INFINITY));
+}
+
+/// The node's own mask as floats. Keys past its end are hidden.
+static const tn_tensor* given_mask(const onnx_call* call, int64_t keys) {
+    const tn_tensor* mask = call->inputs[MASK];
+    if (!mask || !onnx_require_rank(call, mask, 1, 4)) return NULL;
+    const tn_dtype dtype = call->inputs[QUERY]->dtype;
+    mask = mask->dtype == TN_BOOL ? restricted(call, NULL, mask)
+                                  : tn_build_cast(call->builder, mask, dtype);
+    const int64_t missing = keys - tn_tensor_channels(mask);
+    if (missing <= 0 || (call->opset < 24 && tn_tensor_channels(mask) == 1) || !onnx_ok(call))
+        return mask;
+    return onnx_pad_axis(call, mask, mask->rank - 1, 0, missing,
+                         tn_build_scalar(call->builder, dtype, -INFINITY));
+}
+
+/// All that hides keys from queries, as one mask to add; NULL if nothing does.
+static const tn_tensor* whole_mask(const onnx_call* call, int64_t queries, int64_t keys,
+                                   bool causal) {
+    tn_builder* builder = call->builder;
+    const tn_tensor* mask = given_mask(call, keys);
+    const tn_tensor* past = call->inputs[PAST_KEY];
+    // How far each key lies ahead of each query.
+    const tn_tensor* ahead = onnx_diagonals(call, queries, keys);
+    if (call->inputs[KEY_LENGTHS]) {
+        const tn_tensor* lengths = onnx_along_axis(call, call->inputs[KEY_LENGTHS], 0, 4);
+        mask = restricted(
+            call, mask,
+            tn_build_compare(builder, TN_COMPARE_LESS, onnx_ramp(call, keys, 0, 1), lengths));
+        ahead = tn_build_binary(
+            builder, TN_BINARY_SUB, ahead,
+            tn_build_binary_scalar(builder, TN_BINARY_SUB, lengths, (double)queries));
+    } else if (past) {
+        ahead = tn_build_binary_scalar(builder, TN_BINARY_SUB, ahead, (double)past->dims[2]);
+    }
+    const int64_t left = onnx_int(call, "left_window_size", -1);
+    const int64_t right = causal ? 0 : onnx_int(call, "right_window_size", -1);
+    if (left >= 0)
+        mask = restricted(
+            call, mask, onnx_compare_scalar(call, TN_COMPARE_GREATER_EQUAL, ahead, -(double)left));
+    if (right >= 0)
+        mask = restricted(call, mask,
+                          onnx_compare_scalar(call, TN_COMPARE_LESS_EQUAL, ahead, (double)right));
+    return mask;
+}
+
+/// The fourth output: the scores at the stage that qk_matmul_output_mode names.
+static const tn_tensor* scores_of(const onnx_call* call, const tn_attention_desc* desc,
+                                  const tn_tensor* q, const tn_tensor* k, const tn_tensor* mask) {
+    enum { PRODUCT, CAPPED, MASKED, NORMALISED };
+    tn_builder* builder = call->builder;
+    const int64_t stage = onnx_int(call, "qk_matmul_output_mode", PRODUCT);
+    if (!onnx_require(call, stage >= PRODUCT && stage <= NORMALISED && k->dims[1] > 0,
+                      "attribute \"qk_matmul_output_mode\" must be from 0 to 3")) {
+        return NULL;
+    }
+    const tn_tensor* grouped = tn_build_reshape(
+        builder, onnx_widen(call, q),
+        ONNX_DIMS(q->dims[0], k->dims[1], q->dims[1] / k->dims[1] * q->dims[2], q->dims[3]));
+    const tn_tensor* y = tn_build_matmul(builder, grouped, onnx_widen(call, k), true);
+    y = tn_build_reshape(builder, y, ONNX_DIMS(q->dims[0], q->dims[1], q->dims[2], k->dims[2]));
+    y = tn_build_binary_scalar(builder, TN_BINARY_MUL, y, desc->scale);
+    if (stage >= CAPPED && desc->softcap != 0) {
+        y = tn_build_unary(builder, TN_UNARY_TANH,
+                           tn_build_binary_scalar(builder, TN_BINARY_DIV, y, desc->softcap));
+        y = tn_build_binary_scalar(builder, TN_BINARY_MUL, y, desc->softcap);
+    }
+    if (stage >= MASKED && mask)
+        y = tn_build_binary(builder, TN_BINARY_ADD, y, onnx_widen(call, mask));
+    if (stage == NORMALISED) {
+        const tn_tensor* best = tn_build_reduce(builder, TN_REDUCE_MAX, y, 1U << 3, true);
+        y = tn_build_op(builder, TN_OP_SOFTMAX, TN_DESC(tn_softmax_desc, .axis = 3, .beta = 1), 1,
+                        &y);
+        y = tn_build_select(builder, onnx_compare_scalar(call, TN_COMPARE_EQUAL, best, -INFINITY),
+                            tn_build_scalar(builder, TN_F32, 0), y);
+    }
+    return tn_build_cast(builder, y, q->dtype);
+}
+
+const tn_tensor* onnx_attention(onnx_call* call) {
+    const tn_tensor* past = call->inputs[PAST_KEY];
+    const tn_tensor* q = split_heads(call, call->inputs[QUERY], "q_num_heads");
+    const tn_tensor* k = after_past(call, PAST_KEY, call->inputs[KEY]);
+    const tn_tensor* v = after_past(call, PAST_VALUE, call->inputs[VALUE]);
+    if (!onnx_require_size(call, "the number of keys", k->dims[2], 0) ||
+        !onnx_require(call, !past || !call->inputs[KEY_LENGTHS],
+                      "nonpad_kv_seqlen excludes past_key")) {
+        return NULL;
+    }
+    call->outputs[1] = k;
+    call->outputs[2] = v;
+    const bool causal = onnx_int(call, "is_causal", 0);
+    // The op's own causal mask has one offset for the whole batch.
+    const bool causal_in_mask = causal && (call->inputs[KEY_LENGTHS] || onnx_wants(call, 3));
+    const tn_attention_desc desc = {
+        sizeof desc,
+        .scale = onnx_float(call, "scale", 1 / sqrtf((float)q->dims[3])),
+        .softcap = fmaxf(onnx_float(call, "softcap", 0), 0),
+        .causal = causal && !causal_in_mask,
+        .causal_offset = past ? (int32_t)past->dims[2] : 0,
+    };
+    const tn_tensor* mask = whole_mask(call, q->dims[2], k->dims[2], causal_in_mask);
+    const tn_tensor* inputs[] = {q, k, tn_build_cast(call->builder, v, q->dtype), mask};
+    const tn_tensor* y = tn_build_op(call->builder, TN_OP_ATTENTION, &desc, mask ? 4 : 3, inputs);
+    if (onnx_wants(call, 3)) call->outputs[3] = scores_of(call, &desc, q, k, mask);
+    return join_heads(call, y);
+}
+
+/// The cosines or sines as [B, 1, S, pairs].
+static const tn_tensor* angles_of(const onnx_call* call, uint32_t index) {
+    const tn_tensor* cache = call->inputs[index];
+    if (call->inputs[3]) cache = tn_build_gather(call->builder, cache, call->inputs[3], 0);
+    onnx_require_rank(call, cache, 3, 3);
+    return onnx_insert_axis(call, cache, 1);
+}
+
+const tn_tensor* onnx_rotary(onnx_call* call) {
+    tn_builder* builder = call->builder;
+    const tn_tensor* x = split_heads(call, call->inputs[0], "num_heads");
+    const int64_t stated = onnx_int(call, "rotary_embedding_dim", 0);
+    const int64_t width = stated ? stated : x->dims[3];
+    if (!onnx_require(call, width > 0 && width <= x->dims[3] && width % 2 == 0,
+                      "attribute \"rotary_embedding_dim\" must be even and fit a head")) {
+        return NULL;
+    }
+    // The two halves of each pair get an axis of their own.
+    const uint32_t axis = onnx_int(call, "interleaved", 0) ? 4 : 3;
+    int64_t dims[] = {x->dims[0], x->dims[1], x->dims[2], width / 2, width / 2};
+    dims[axis] = 2;
+    const tn_tensor* rotated = tn_build_narrow(builder, x, 3, 0, width);
+    const tn_tensor* pairs = tn_build_reshape(builder, rotated, TN_COUNT(dims), dims);
+    const tn_tensor* halves[] = {
+        tn_build_unary(builder, TN_UNARY_NEG, tn_build_narrow(builder, pairs, axis, 1, 1)),
+        tn_build_narrow(builder, pairs, axis, 0, 1)};
+    const tn_tensor* along = tn_build_binary(builder, TN_BINARY_MUL, pairs,
+                                             onnx_insert_axis(call, angles_of(call, 1), axis));
+    const tn_tensor* across =
+        tn_build_binary(builder, TN_BINARY_MUL, tn_build_concat(builder, 2, halves, (int32_t)axis),
+                        onnx_insert_axis(call, angles_of(call, 2), axis));
+    const tn_tensor* y =
+        onnx_reshape_like(call, tn_build_binary(builder, TN_BINARY_ADD, along, across), rotated);
+    if (width == x->dims[3]) return join_heads(call, y);
+    const tn_tensor* parts[] = {y, tn_build_narrow(builder, x, 3, width, x->dims[3] - width)};
+    return join_heads(call, tn_build_concat(builder, 2, parts, 3));
+}

@@ -1,0 +1,94 @@
+// Ops that make a tensor from attributes and shapes.
+#include <math.h>
+
+#include "handlers.h"
+#include "tensor_data.h"
+
+static const tn_tensor* borrow(const onnx_call* call, tn_tensor type, const void* data) {
+    type.data = data ? data : "";
+    return call->builder->constant(call->builder, &type, true);
+}
+
+static const tn_tensor* tensor_attribute(const onnx_call* call, const char* name) {
+    const Onnx__AttributeProto* attribute = onnx_attribute(call, name, ONNX_ATTRIBUTE(TENSOR));
+    if (!attribute) return NULL;
+    const tn_tensor value = onnx_tensor_of(attribute->t);
+    return borrow(call, value, value.data);
+}
+
+const tn_tensor* onnx_constant(onnx_call* call) {
+    const tn_tensor* value = tensor_attribute(call, "value");
+    if (value) return value;
+    const Onnx__AttributeProto* given = onnx_attribute(call, "value_int", ONNX_ATTRIBUTE(INT));
+    if (given) return borrow(call, tn_tensor_of(TN_I64, 0, NULL), &given->i);
+    given = onnx_attribute(call, "value_float", ONNX_ATTRIBUTE(FLOAT));
+    if (given) return borrow(call, tn_tensor_of(TN_F32, 0, NULL), &given->f);
+    given = onnx_attribute(call, "value_ints", ONNX_ATTRIBUTE(INTS));
+    if (given) return borrow(call, tn_tensor_of(TN_I64, ONNX_DIMS(given->n_ints)), given->ints);
+    given = onnx_attribute(call, "value_floats", ONNX_ATTRIBUTE(FLOATS));
+    if (given) return borrow(call, tn_tensor_of(TN_F32, ONNX_DIMS(given->n_floats)), given->floats);
+    return onnx_fail(call, TN_INVALID, "it has no value");
+}
+
+const tn_tensor* onnx_constant_of_shape(onnx_call* call) {
+    const tn_shape_desc shape = onnx_shape_of(call, onnx_ints_of(call, call->inputs[0]));
+    const tn_tensor* value = tensor_attribute(call, "value");
+    if (!value) return onnx_filled(call, TN_F32, 0, shape.rank, shape.dims);
+    return tn_build_broadcast(call->builder, onnx_as_scalar(call, value), shape.rank, shape.dims);
+}
+
+static int64_t bounded_index(int64_t index, int64_t size) {
+    if (index < 0) return index < -size ? 0 : index + size;
+    return index > size ? size : index;
+}
+
+const tn_tensor* onnx_shape(onnx_call* call) {
+    const tn_tensor* x = call->inputs[0];
+    const int64_t start = bounded_index(onnx_int(call, "start", 0), x->rank);
+    const int64_t end = bounded_index(onnx_int(call, "end", x->rank), x->rank);
+    return onnx_int_vector(call, end > start ? end - start : 0, x->dims + start);
+}
+
+const tn_tensor* onnx_size(onnx_call* call) {
+    const int64_t count = tn_tensor_count(call->inputs[0]);
+    return tn_build_constant(call->builder, TN_I64, 0, NULL, &count);
+}
+
+/// Negative on failure.
+static double range_length(const onnx_call* call) {
+    if (tn_dtype_is_float(call->inputs[0]->dtype)) {
+        const float start = onnx_float_of(call, call->inputs[0]);
+        const float limit = onnx_float_of(call, call->inputs[1]);
+        const float step = onnx_float_of(call, call->inputs[2]);
+        const double steps = step != 0 ? ceil((double)(limit - start) / step) : NAN;
+        return isnan(steps) ? -1 : fmax(steps, 0);
+    }
+    const int64_t start = onnx_int_of(call, call->inputs[0]);
+    const int64_t limit = onnx_int_of(call, call->inputs[1]);
+    const int64_t step = onnx_int_of(call, call->inputs[2]);
+    if (step == 0) return -1;
+    if (step > 0 ? limit <= start : limit >= start) return 0;
+    const uint64_t distance = step > 0 ? (uint64_t)limit - start : (uint64_t)start - limit;
+    const uint64_t steps = (distance - 1) / (step > 0 ? (uint64_t)step : -(uint64_t)step) + 1;
+    return (double)steps;
+}
+
+const tn_tensor* onnx_range(onnx_call* call) {
+    const double length = range_length(call);
+    if (!onnx_require(call, length >= 0 && length <= ONNX_MAX_SIZE,
+                      "start, limit and delta must give at most %d elements", ONNX_MAX_SIZE)) {
+        return NULL;
+    }
+    const tn_shape_desc shape = tn_shape_desc_of(ONNX_DIMS((int64_t)length));
+    const tn_tensor* inputs[] = {call->inputs[0], call->inputs[2]};
+    return tn_build_op(call->builder, TN_OP_RANGE, &shape, 2, inputs);
+}
+
+const tn_tensor* onnx_eye_like(onnx_call* call) {
+    const tn_tensor* x = call->inputs[0];
+    if (!onnx_require_rank(call, x, 2, 2)) return NULL;
+    const tn_tensor* on_diagonal =
+        onnx_compare_scalar(call, TN_COMPARE_EQUAL, onnx_diagonals(call, x->dims[0], x->dims[1]),
+                            (double)onnx_int(call, "k", 0));
+    return tn_build_cast(call->builder, on_diagonal, onnx_type(call, "dtype", x->dtype));
+}

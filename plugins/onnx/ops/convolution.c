@@ -1,0 +1,171 @@
+#include "handlers.h"
+#include "quantized.h"
+#include "window.h"
+
+static tn_conv_desc conv_desc_of(const onnx_window* window, int64_t groups) {
+    const onnx_window planar = onnx_planar_window(window);
+    tn_conv_desc desc = {sizeof desc, (int32_t)groups, {1, 1, 1}, {1, 1, 1}};
+    for (uint32_t index = 0; index < planar.rank; index++) {
+        desc.strides[index] = (int32_t)planar.axes[index].stride;
+        desc.dilations[index] = (int32_t)planar.axes[index].dilation;
+        desc.pad_before[index] = (int32_t)planar.axes[index].before;
+        desc.pad_after[index] = (int32_t)planar.axes[index].after;
+    }
+    return desc;
+}
+
+const tn_tensor* onnx_convolve(const onnx_call* call, const onnx_window* window, int64_t groups,
+                               const tn_tensor* x, const tn_tensor* weights,
+                               const tn_tensor* bias) {
+    if (!onnx_require_rank(call, weights, x->rank, x->rank) ||
+        !onnx_require_size(call, "attribute \"group\"", groups, 1) ||
+        !onnx_scaled_along(weights, 0)) {
+        return NULL;
+    }
+    const bool depthwise =
+        window->rank < 3 && groups > 1 && groups == x->dims[1] && weights->dims[1] == 1;
+    const tn_tensor* filters = onnx_enter_spatial(call, onnx_stripped(call, weights));
+    if (depthwise) filters = tn_build_transpose(call->builder, filters, ONNX_AXES(3, 1, 2, 0));
+    filters = onnx_labelled_as(call, filters, weights, depthwise ? 3 : 0);
+    const tn_conv_desc desc = conv_desc_of(window, groups);
+    const tn_op op = depthwise           ? TN_OP_DEPTHWISE_CONV2D
+                     : window->rank == 3 ? TN_OP_CONV3D
+                                         : TN_OP_CONV2D;
+    const tn_tensor* y =
+        onnx_build_product(call, op, &desc, onnx_enter_spatial(call, x), filters, bias);
+    return y ? onnx_leave_spatial(call, y, window->rank) : NULL;
+}
+
+const tn_tensor* onnx_conv(onnx_call* call) {
+    const tn_tensor* x = call->inputs[0];
+    const tn_tensor* weights = call->inputs[1];
+    onnx_window window;
+    if (!onnx_window_over(call, x, weights->dims + 2, &window)) return NULL;
+    return onnx_convolve(call, &window, onnx_int(call, "group", 1), x, weights, call->inputs[2]);
+}
+
+/// Turns the pads into what is cropped from the full result: after it, less than nothing.
+static bool crop_to_output(const onnx_call* call, onnx_window* window) {
+    const int32_t auto_pad = onnx_auto_pad(call);
+    const onnx_ints extra = onnx_int_list(call, "output_padding");
+    const onnx_ints shape = onnx_int_list(call, "output_shape");
+    const uint32_t rank = window->rank;
+    const bool sound = (extra.count == 0 || extra.count == rank) &&
+                       (shape.count == 0 || shape.count == rank || shape.count == rank + 2);
+    if (!onnx_require(call, sound, "output_padding or output_shape has the wrong length")) {
+        return false;
+    }
+    for (uint32_t index = 0; index < rank; index++) {
+        onnx_window_axis* axis = &window->axes[index];
+        const int64_t full = (axis->input - 1) * axis->stride + onnx_extent(axis);
+        const int64_t added = extra.count ? extra.at[index] : 0;
+        if (!onnx_require_size(call, "the uncropped size", full, 0) ||
+            !onnx_require_size(call, "output_padding", added, 0)) {
+            return false;
+        }
+        const bool derived = shape.count || auto_pad >= ONNX_PAD_SAME_UPPER;
+        axis->output = shape.count ? shape.at[shape.count - rank + index]
+                       : derived   ? axis->input * axis->stride
+                                   : full + added - axis->before - axis->after;
+        if (!onnx_require_size(call, "an output size", axis->output, 0)) return false;
+        if (derived) {
+            const int64_t total = full + added > axis->output ? full + added - axis->output : 0;
+            axis->before = auto_pad == ONNX_PAD_SAME_UPPER ? total / 2 : total - total / 2;
+        }
+        axis->after = full - axis->before - axis->output;
+    }
+    return true;
+}
+
+/// [C, O / groups, kernel...] to [O, C / groups, kernel...].
+static const tn_tensor* swap_channels(const onnx_call* call, const tn_tensor* weights,
+                                      int64_t groups) {
+    tn_builder* builder = call->builder;
+    tn_tensor shape = *weights;
+    shape.dims[0] = weights->dims[1] * groups;
+    shape.dims[1] = weights->dims[0] / groups;
+    const tn_tensor* split =
+        tn_build_reshape(builder, weights,
+                         ONNX_DIMS(groups, shape.dims[1], weights->dims[1],
+                                   tn_dims_product(weights, 2, weights->rank)));
+    return onnx_reshape_like(call, tn_build_transpose(builder, split, ONNX_AXES(0, 2, 1, 3)),
+                             &shape);
+}
+
+/// `x` with `stride` - 1 zeros after each element of `axis`.
+static const tn_tensor* spread(const onnx_call* call, const tn_tensor* x, uint32_t axis,
+                               int64_t stride) {
+    tn_tensor shape = *x;
+    shape.dims[axis] *= stride;
+    const tn_tensor* spaced = onnx_insert_axis(call, x, axis + 1);
+    return onnx_reshape_like(call, onnx_pad_axis(call, spaced, axis + 1, 0, stride - 1, NULL),
+                             &shape);
+}
+
+/// Tenon has no transposed 3-D convolution. It is the plain one of the spread-out input with the
+/// mirrored kernel.
+static const tn_tensor* transpose_conv3d(const onnx_call* call, onnx_window window, int64_t groups,
+                                         const tn_tensor* filters) {
+    const tn_tensor* x = call->inputs[0];
+    for (uint32_t index = 0; index < window.rank && onnx_ok(call); index++) {
+        onnx_window_axis* axis = &window.axes[index];
+        const int64_t margin = onnx_extent(axis) - 1;
+        x = onnx_pad_axis(call, spread(call, x, index + 2, axis->stride), index + 2,
+                          margin - axis->before, margin - axis->after - (axis->stride - 1), NULL);
+        *axis = (onnx_window_axis){.stride = 1, .dilation = axis->dilation};
+    }
+    const tn_reverse_desc spatial_axes = {sizeof spatial_axes, 0x1CU};
+    filters = tn_build_op(call->builder, TN_OP_REVERSE, &spatial_axes, 1, &filters);
+    return onnx_convolve(call, &window, groups, x, filters, call->inputs[2]);
+}
+
+const tn_tensor* onnx_conv_transpose(onnx_call* call) {
+    const tn_tensor* x = call->inputs[0];
+    const tn_tensor* weights = call->inputs[1];
+    const int64_t groups = onnx_int(call, "group", 1);
+    onnx_window window;
+    if (!onnx_require_rank(call, x, 3, 5) || !onnx_require_rank(call, weights, x->rank, x->rank) ||
+        !onnx_require(call,
+                      groups > 0 && groups <= weights->dims[0] && weights->dims[0] % groups == 0,
+                      "attribute \"group\" does not divide the weights") ||
+        !onnx_read_window(call, x->rank - 2, x->dims + 2, weights->dims + 2, &window) ||
+        !crop_to_output(call, &window)) {
+        return NULL;
+    }
+    const bool scales_fit = groups == 1 ? onnx_scaled_along(weights, 1) : !weights->channel_scales;
+    if (!scales_fit || (call->result_type && window.rank == 3)) return NULL;
+    const tn_tensor* filters = swap_channels(call, onnx_stripped(call, weights), groups);
+    if (window.rank == 3) return transpose_conv3d(call, window, groups, filters);
+    filters = onnx_labelled_as(call, onnx_enter_spatial(call, filters), weights, 0);
+    const tn_conv_desc desc = conv_desc_of(&window, groups);
+    const tn_tensor* y = onnx_build_product(call, TN_OP_TRANSPOSE_CONV2D, &desc,
+                                            onnx_enter_spatial(call, x), filters, call->inputs[2]);
+    return y ? onnx_leave_spatial(call, y, window.rank) : NULL;
+}
+
+const tn_tensor* onnx_causal_conv(onnx_call* call) {
+    tn_builder* builder = call->builder;
+    const tn_tensor* x = call->inputs[0];
+    const tn_tensor* weights = call->inputs[1];
+    const onnx_window_axis axis = {
+        .kernel = weights->dims[2], .stride = 1, .dilation = onnx_int(call, "dilation", 1)};
+    if (!onnx_require_rank(call, x, 3, 3) ||
+        !onnx_require_size(call, "the kernel", axis.kernel, 1) ||
+        !onnx_require_size(call, "attribute \"dilation\"", axis.dilation, 1)) {
+        return NULL;
+    }
+    const int64_t history = onnx_extent(&axis) - 1;
+    const tn_tensor* parts[] = {call->inputs[3], x};
+    const tn_tensor* whole = parts[0] ? tn_build_concat(builder, 2, parts, 2)
+                                      : onnx_pad_axis(call, x, 2, history, 0, NULL);
+    if (!onnx_require(call, whole->dims[2] - x->dims[2] == history, "the state needs %lld steps",
+                      (long long)history)) {
+        return NULL;
+    }
+    call->outputs[1] = tn_build_narrow(builder, whole, 2, history ? x->dims[2] : 0, history);
+    const onnx_window window = {1, {axis}};
+    const tn_tensor* y = onnx_convolve(call, &window, x->dims[1], whole, weights, call->inputs[2]);
+    if (!y || !onnx_choice(call, "activation", "none silu swish")) return y;
+    return tn_build_op(builder, TN_OP_ACTIVATION,
+                       TN_DESC(tn_activation_desc, .kind = TN_ACTIVATION_SWISH), 1, &y);
+}

@@ -1,0 +1,182 @@
+// Products whose zero points are known only at run time. The integer kernels run on the raw values,
+// and the zero points a and b are taken out afterwards:
+//
+//     sum (x - a)(w - b) = sum x w - b sum x - a sum (w - b)
+//
+// For constant weights the last sum is a constant, and a constant b goes into the kernel.
+#include <math.h>
+
+#include "handlers.h"
+#include "quantized.h"
+#include "window.h"
+
+typedef struct factor {
+    const tn_tensor* values;
+    const tn_tensor* zero_point;  ///< What is still to be taken out, or NULL.
+} factor;
+
+/// Attaches the zero point to the values if it is one constant.
+static factor factor_of(const onnx_call* call, const tn_tensor* values,
+                        const tn_tensor* zero_point) {
+    const bool is_byte = values->dtype == TN_U8 || values->dtype == TN_I8;
+    onnx_require(call, is_byte && (!zero_point || zero_point->dtype == values->dtype),
+                 "an operand and its zero point must both be u8 or both i8");
+    if (!zero_point || !tn_is_constant(zero_point)) return (factor){values, zero_point};
+    const onnx_ints list = onnx_ints_of(call, zero_point);
+    for (size_t index = 1; index < list.count; index++) {
+        if (list.at[index] != list.at[0]) return (factor){values, zero_point};
+    }
+    if (list.count == 0 || list.at[0] == 0) return (factor){values};
+    tn_tensor type = tn_tensor_of(values->dtype, 0, NULL);
+    type.scale = 1;
+    type.zero_point = (int32_t)list.at[0];
+    return (factor){tn_build_relabel(call->builder, values, &type)};
+}
+
+/// `y` - `zero_point` * `sums`, in i32.
+static const tn_tensor* corrected(const onnx_call* call, const tn_tensor* y,
+                                  const tn_tensor* zero_point, const tn_tensor* sums) {
+    tn_builder* builder = call->builder;
+    if (!y || !sums) return NULL;
+    const tn_tensor* excess =
+        tn_build_binary(builder, TN_BINARY_MUL, tn_build_cast(builder, zero_point, TN_I32), sums);
+    return tn_build_binary(builder, TN_BINARY_SUB, y, excess);
+}
+
+static const tn_tensor* integer_matmul(const onnx_call* call, factor a, factor b) {
+    const tn_tensor accumulator = tn_tensor_of(TN_I32, 0, NULL);
+    onnx_call integer = *call;
+    integer.result_type = &accumulator;
+    const bool vectors = a.values->rank < 2 || b.values->rank < 2;
+    const tn_tensor* left = a.values->rank == 1 ? onnx_insert_axis(call, a.values, 0) : a.values;
+    const tn_tensor* right = b.values->rank == 1 ? onnx_insert_axis(call, b.values, 1) : b.values;
+    const int64_t depth = tn_tensor_channels(left);
+    const tn_tensor* y = onnx_matrix_product(&integer, left, right);
+    if (b.zero_point) {
+        const tn_tensor* ones = onnx_filled(call, right->dtype, 1, ONNX_DIMS(depth, 1));
+        y = corrected(call, y, b.zero_point, onnx_matrix_product(&integer, left, ones));
+    }
+    if (a.zero_point) {
+        const tn_tensor* ones = onnx_filled(call, left->dtype, 1, ONNX_DIMS(1, depth));
+        const tn_tensor* sums = onnx_matrix_product(&integer, ones, right);
+        if (b.zero_point) {
+            sums = corrected(call, sums, b.zero_point,
+                             tn_build_scalar(call->builder, TN_I32, (double)depth));
+        }
+        const bool by_row = a.zero_point->rank == 1;
+        y = corrected(call, y, by_row ? onnx_insert_axis(call, a.zero_point, 1) : a.zero_point,
+                      sums);
+    }
+    if (!y || !vectors) return y;
+    if (a.values->rank == 1) y = onnx_remove_axis(call, y, y->rank - 2);
+    return b.values->rank == 1 ? onnx_remove_axis(call, y, y->rank - 1) : y;
+}
+
+const tn_tensor* onnx_matmul_integer(onnx_call* call) {
+    const factor a = factor_of(call, call->inputs[0], call->inputs[2]);
+    return integer_matmul(call, a, factor_of(call, call->inputs[1], call->inputs[3]));
+}
+
+/// The sum of each filter less its zero point, as [O].
+static const tn_tensor* filter_sums(const onnx_call* call) {
+    tn_builder* builder = call->builder;
+    const tn_tensor* filters =
+        tn_build_cast(builder, onnx_as_matrix(call, call->inputs[1], 1), TN_I32);
+    if (call->inputs[3]) {
+        const tn_tensor* zero_points = onnx_along_axis(call, call->inputs[3], 0, 2);
+        filters = tn_build_binary(builder, TN_BINARY_SUB, filters,
+                                  tn_build_cast(builder, zero_points, TN_I32));
+    }
+    return tn_build_reduce(builder, TN_REDUCE_SUM, filters, 1U << 1, false);
+}
+
+/// Padding stands for the zero point, which the kernel does not know: so it is added beforehand.
+static const tn_tensor* pad_with_zero_point(const onnx_call* call, factor x, onnx_window* window) {
+    const tn_tensor* zero_point = onnx_as_scalar(call, x.zero_point);
+    const tn_tensor* padded = x.values;
+    for (uint32_t index = 0; index < window->rank; index++) {
+        onnx_window_axis* axis = &window->axes[index];
+        padded = onnx_pad_axis(call, padded, index + 2, axis->before, axis->after, zero_point);
+        axis->before = 0;
+        axis->after = 0;
+    }
+    return padded;
+}
+
+const tn_tensor* onnx_conv_integer(onnx_call* call) {
+    factor x = factor_of(call, call->inputs[0], call->inputs[2]);
+    const factor w = factor_of(call, call->inputs[1], call->inputs[3]);
+    const uint32_t rank = x.values->rank;
+    const int64_t groups = onnx_int(call, "group", 1);
+    onnx_window window;
+    if (!onnx_window_over(call, x.values, w.values->dims + 2, &window)) return NULL;
+    if (x.zero_point) x.values = pad_with_zero_point(call, x, &window);
+    const tn_tensor accumulator = tn_tensor_of(TN_I32, 0, NULL);
+    onnx_call integer = *call;
+    integer.result_type = &accumulator;
+    const tn_tensor* y = onnx_convolve(&integer, &window, groups, x.values, w.values, NULL);
+    if (w.zero_point) {
+        const tn_tensor* ones =
+            onnx_filled(call, w.values->dtype, 1, w.values->rank, w.values->dims);
+        y = corrected(call, y, onnx_along_axis(call, w.zero_point, 1, rank),
+                      onnx_convolve(&integer, &window, groups, x.values, ones, NULL));
+    }
+    if (!x.zero_point) return y;
+    return corrected(call, y, onnx_as_scalar(call, x.zero_point),
+                     onnx_along_axis(call, filter_sums(call), 1, rank));
+}
+
+/// Writes the u8 values, the scale and the zero point that cover `x` and 0.
+static void quantize_to_range(const onnx_call* call, const tn_tensor* x, const tn_tensor* out[3]) {
+    tn_builder* builder = call->builder;
+    const uint32_t all = (1U << x->rank) - 1;
+    const tn_tensor* min = tn_build_reduce(builder, TN_REDUCE_MIN, x, all, false);
+    const tn_tensor* max = tn_build_reduce(builder, TN_REDUCE_MAX, x, all, false);
+    min = tn_build_clamp(builder, min, -INFINITY, 0);
+    max = tn_build_clamp(builder, max, 0, INFINITY);
+    const tn_tensor* span = tn_build_binary(builder, TN_BINARY_SUB, max, min);
+    const tn_tensor* scale =
+        tn_build_select(builder, onnx_compare_scalar(call, TN_COMPARE_EQUAL, span, 0),
+                        tn_build_scalar(builder, x->dtype, 1),
+                        tn_build_binary_scalar(builder, TN_BINARY_DIV, span, UINT8_MAX));
+    onnx_scaling scaling = {TN_U8, scale};
+    const tn_tensor* depth = tn_build_unary(builder, TN_UNARY_NEG, min);
+    scaling.zero_point = onnx_stripped(call, onnx_quantize(call, depth, &scaling, TN_F32));
+    out[0] = onnx_stripped(call, onnx_quantize(call, x, &scaling, TN_F32));
+    out[1] = scale;
+    out[2] = scaling.zero_point;
+}
+
+const tn_tensor* onnx_dynamic_quantize_linear(onnx_call* call) {
+    quantize_to_range(call, call->inputs[0], call->outputs);
+    return call->outputs[0];
+}
+
+static const tn_tensor* to_real(const onnx_call* call, const tn_tensor* sums,
+                                const tn_tensor* a_scale, const tn_tensor* b_scale,
+                                const tn_tensor* bias) {
+    tn_builder* builder = call->builder;
+    if (!sums) return NULL;
+    const tn_tensor* scale = tn_build_binary(builder, TN_BINARY_MUL, onnx_widen(call, a_scale),
+                                             onnx_widen(call, b_scale));
+    const tn_tensor* y =
+        tn_build_binary(builder, TN_BINARY_MUL, tn_build_cast(builder, sums, TN_F32), scale);
+    if (bias) y = tn_build_binary(builder, TN_BINARY_ADD, y, onnx_widen(call, bias));
+    return tn_build_cast(builder, y, b_scale->dtype);
+}
+
+const tn_tensor* onnx_matmul_integer_to_float(onnx_call* call) {
+    const tn_tensor* const* inputs = call->inputs;
+    const factor a = factor_of(call, inputs[0], inputs[4]);
+    const tn_tensor* sums = integer_matmul(call, a, factor_of(call, inputs[1], inputs[5]));
+    return to_real(call, sums, onnx_as_scalar(call, inputs[2]), inputs[3], inputs[6]);
+}
+
+const tn_tensor* onnx_dynamic_quantize_matmul(onnx_call* call) {
+    const tn_tensor* const* inputs = call->inputs;
+    const tn_tensor* quantized[3];
+    quantize_to_range(call, inputs[0], quantized);
+    const factor a = factor_of(call, quantized[0], quantized[2]);
+    const tn_tensor* sums = integer_matmul(call, a, factor_of(call, inputs[1], inputs[3]));
+    return to_real(call, sums, quantized[1], inputs[2], inputs[4]);
+}

@@ -1,0 +1,109 @@
+/// The handlers of the op table, with their variants and what they share, by file.
+#ifndef TENON_ONNX_OPS_HANDLERS_H
+#define TENON_ONNX_OPS_HANDLERS_H
+
+#include "op_table.h"
+#include "shapes.h"
+
+// activation.c
+onnx_handler onnx_activation, onnx_relu, onnx_clip, onnx_prelu, onnx_gelu, onnx_biased_gelu,
+    onnx_swish, onnx_gated, onnx_selu, onnx_celu, onnx_mish, onnx_softsign, onnx_thresholded_relu,
+    onnx_shrink;
+enum { ONNX_GELU, ONNX_SWISH };
+
+// attention.c
+onnx_handler onnx_attention, onnx_rotary;
+
+// constants.c
+onnx_handler onnx_constant, onnx_constant_of_shape, onnx_shape, onnx_size, onnx_range,
+    onnx_eye_like;
+
+// control_flow.c
+onnx_handler onnx_if, onnx_loop, onnx_scan;
+#define ONNX_MAX_STEPS 16384
+/// Refuses more than `ONNX_MAX_STEPS`. True if it does not, and nothing has failed before.
+bool onnx_may_unroll(const onnx_call* call, int64_t steps);
+
+// convolution.c
+onnx_handler onnx_conv, onnx_conv_transpose, onnx_causal_conv;
+
+// custom.c
+onnx_handler onnx_custom;
+
+// dynamic_quantization.c
+onnx_handler onnx_matmul_integer, onnx_conv_integer, onnx_dynamic_quantize_linear,
+    onnx_matmul_integer_to_float, onnx_dynamic_quantize_matmul;
+
+// elementwise.c
+onnx_handler onnx_unary, onnx_binary, onnx_compare, onnx_where, onnx_variadic, onnx_mean, onnx_mod,
+    onnx_bit_shift, onnx_pow, onnx_cast, onnx_bit_cast, onnx_is_nan, onnx_is_inf, onnx_identity,
+    onnx_dropout;
+
+// grid.c
+onnx_handler onnx_grid_sample, onnx_affine_grid;
+
+// indexing.c
+onnx_handler onnx_gather, onnx_scatter_nd, onnx_scatter_elements, onnx_tensor_scatter, onnx_one_hot,
+    onnx_reverse_sequence, onnx_loss;
+/// GatherElements and ScatterElements. The indices of the latter broadcast to the updates.
+const tn_tensor* onnx_gather_along(const onnx_call* call, const tn_tensor* x,
+                                   const tn_tensor* indices, uint32_t axis);
+const tn_tensor* onnx_scatter_along(const onnx_call* call, int32_t kind, const tn_tensor* x,
+                                    const tn_tensor* indices, const tn_tensor* updates,
+                                    uint32_t axis);
+
+// matrix.c
+onnx_handler onnx_matmul, onnx_gemm, onnx_fused_matmul, onnx_einsum;
+/// NumPy's matmul. NULL on failure, or if it declines quantized operands.
+const tn_tensor* onnx_matrix_product(const onnx_call* call, const tn_tensor* a, const tn_tensor* b);
+
+// movement.c
+onnx_handler onnx_concat, onnx_split, onnx_slice, onnx_expand, onnx_tile, onnx_pad,
+    onnx_center_crop_pad, onnx_trilu;
+
+// normalization.c
+onnx_handler onnx_softmax, onnx_batch_norm, onnx_instance_norm, onnx_layer_norm,
+    onnx_skip_layer_norm, onnx_group_norm, onnx_mean_variance_norm, onnx_lp_norm, onnx_lrn;
+
+// pooling.c
+onnx_handler onnx_pool, onnx_lp_pool, onnx_global_pool, onnx_global_lp_pool, onnx_max_unpool,
+    onnx_col2im;
+
+// qdq.c
+onnx_handler onnx_dequantize_linear, onnx_quantize_linear;
+
+// qoperator.c
+onnx_handler onnx_qlinear_conv, onnx_qlinear_binary, onnx_qlinear_unary, onnx_qlinear_concat,
+    onnx_qgemm;
+
+// recurrent.c
+onnx_handler onnx_recurrent;
+enum { ONNX_RNN, ONNX_GRU, ONNX_LSTM };
+
+// reduction.c
+onnx_handler onnx_reduce, onnx_arg_min_max, onnx_top_k, onnx_cumsum, onnx_cumprod;
+/// Reductions that are a sum between two functions; they follow the TN_REDUCE_ kinds.
+enum {
+    ONNX_REDUCE_L1 = 64,
+    ONNX_REDUCE_L2,
+    ONNX_REDUCE_LOG_SUM,
+    ONNX_REDUCE_LOG_SUM_EXP,
+    ONNX_REDUCE_SUM_SQUARE
+};
+const tn_tensor* onnx_compound_reduction(const onnx_call* call, int32_t kind, const tn_tensor* x,
+                                         uint32_t axes, bool keep_dims);
+/// ArgMin or ArgMax, as i64 and without `axis`.
+const tn_tensor* onnx_extreme_index(const onnx_call* call, const tn_tensor* x, uint32_t axis,
+                                    bool largest, bool last);
+
+// reshaping.c
+onnx_handler onnx_reshape, onnx_flatten, onnx_squeeze, onnx_unsqueeze, onnx_transpose, onnx_depth;
+
+// resize.c
+onnx_handler onnx_resize;
+
+// signal.c
+onnx_handler onnx_cosine_window, onnx_dft, onnx_stft;
+enum { ONNX_HANN, ONNX_HAMMING, ONNX_BLACKMAN };
+
+#endif

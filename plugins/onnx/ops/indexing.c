@@ -1,0 +1,150 @@
+// Ops whose indices are data.
+#include "handlers.h"
+
+const tn_tensor* onnx_gather(onnx_call* call) {
+    const tn_tensor* x = call->inputs[0];
+    tn_gather_desc desc = {sizeof desc};
+    if (call->op->variant == TN_OP_GATHER_ND) {
+        desc.batch_dims = onnx_axis(call, onnx_int(call, "batch_dims", 0), x->rank);
+    } else {
+        desc.axis = onnx_axis(call, onnx_int(call, "axis", 0), x->rank);
+    }
+    return tn_build_op(call->builder, call->op->variant, &desc, 2, call->inputs);
+}
+
+static int32_t scatter_kind(const onnx_call* call) {
+    static const int32_t kinds[] = {TN_SCATTER_UPDATE, TN_SCATTER_ADD, TN_SCATTER_MUL,
+                                    TN_SCATTER_MAX, TN_SCATTER_MIN};
+    return kinds[onnx_choice(call, "reduction", "none add mul max min")];
+}
+
+const tn_tensor* onnx_scatter_nd(onnx_call* call) {
+    const tn_scatter_desc desc = {sizeof desc, scatter_kind(call)};
+    return tn_build_op(call->builder, TN_OP_SCATTER_ND, &desc, 3, call->inputs);
+}
+
+const tn_tensor* onnx_scatter_along(const onnx_call* call, int32_t kind, const tn_tensor* x,
+                                    const tn_tensor* indices, const tn_tensor* updates,
+                                    uint32_t axis) {
+    tn_builder* builder = call->builder;
+    if (!onnx_require_rank(call, updates, x->rank, x->rank)) return x;
+    const int64_t count = tn_tensor_count(updates);
+    const tn_tensor* columns[TN_MAX_RANK];
+    for (uint32_t each = 0; each < x->rank; each++) {
+        const tn_tensor* column = each == axis
+                                      ? tn_build_cast(builder, indices, TN_I64)
+                                      : onnx_ramp(call, updates->dims[each], each, x->rank);
+        column = tn_build_broadcast(builder, column, updates->rank, updates->dims);
+        columns[each] = tn_build_reshape(builder, column, ONNX_DIMS(count, 1));
+    }
+    const tn_scatter_desc desc = {sizeof desc, kind};
+    const tn_tensor* inputs[] = {x, tn_build_concat(builder, x->rank, columns, 1),
+                                 tn_build_reshape(builder, updates, ONNX_DIMS(count))};
+    return tn_build_op(builder, TN_OP_SCATTER_ND, &desc, 3, inputs);
+}
+
+const tn_tensor* onnx_scatter_elements(onnx_call* call) {
+    const tn_tensor* x = call->inputs[0];
+    const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", 0), x->rank);
+    if (!onnx_require(call, tn_same_shape(call->inputs[1], call->inputs[2]),
+                      "indices and updates differ in shape")) {
+        return NULL;
+    }
+    return onnx_scatter_along(call, scatter_kind(call), x, call->inputs[1], call->inputs[2], axis);
+}
+
+const tn_tensor* onnx_tensor_scatter(onnx_call* call) {
+    tn_builder* builder = call->builder;
+    const tn_tensor* cache = call->inputs[0];
+    const tn_tensor* update = call->inputs[1];
+    const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", -2), cache->rank);
+    const tn_tensor* places = onnx_ramp(call, update->dims[axis], axis, cache->rank);
+    if (call->inputs[2]) {
+        const tn_tensor* starts = onnx_along_axis(call, call->inputs[2], 0, cache->rank);
+        places = tn_build_binary(builder, TN_BINARY_ADD, places, starts);
+    }
+    if (onnx_choice(call, "mode", "linear circular")) {
+        places =
+            tn_build_binary_scalar(builder, TN_BINARY_FLOOR_MOD, places, (double)cache->dims[axis]);
+    }
+    return onnx_scatter_along(call, TN_SCATTER_UPDATE, cache, places, update, axis);
+}
+
+const tn_tensor* onnx_one_hot(onnx_call* call) {
+    tn_builder* builder = call->builder;
+    const tn_tensor* indices = tn_build_cast(builder, call->inputs[0], TN_I64);
+    const int64_t depth = onnx_int_of(call, call->inputs[1]);
+    const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", -1), indices->rank + 1);
+    if (!onnx_require_size(call, "the depth", depth, 1)) return NULL;
+    if (call->opset >= 11) {
+        const tn_tensor* wrapped =
+            tn_build_binary_scalar(builder, TN_BINARY_ADD, indices, (double)depth);
+        indices = tn_build_select(builder, onnx_compare_scalar(call, TN_COMPARE_LESS, indices, 0),
+                                  wrapped, indices);
+    }
+    const tn_tensor* values = tn_build_reshape(builder, call->inputs[2], ONNX_DIMS(2));
+    const tn_one_hot_desc desc = {sizeof desc, (int32_t)axis, (int32_t)depth};
+    const tn_tensor* inputs[] = {indices, tn_build_narrow(builder, values, 0, 1, 1),
+                                 tn_build_narrow(builder, values, 0, 0, 1)};
+    return tn_build_op(builder, TN_OP_ONE_HOT, &desc, 3, inputs);
+}
+
+const tn_tensor* onnx_reverse_sequence(onnx_call* call) {
+    tn_builder* builder = call->builder;
+    const tn_tensor* x = call->inputs[0];
+    const uint32_t batch_axis = onnx_axis(call, onnx_int(call, "batch_axis", 1), x->rank);
+    const uint32_t time_axis = onnx_axis(call, onnx_int(call, "time_axis", 0), x->rank);
+    const tn_tensor* lengths = onnx_along_axis(call, call->inputs[1], batch_axis, x->rank);
+    const tn_tensor* steps = onnx_ramp(call, x->dims[time_axis], time_axis, x->rank);
+    const tn_tensor* last = tn_build_binary_scalar(builder, TN_BINARY_SUB, lengths, 1);
+    const tn_tensor* sources =
+        tn_build_select(builder, tn_build_compare(builder, TN_COMPARE_LESS, steps, lengths),
+                        tn_build_binary(builder, TN_BINARY_SUB, last, steps), steps);
+    return onnx_gather_along(call, x, tn_build_broadcast(builder, sources, x->rank, x->dims),
+                             time_axis);
+}
+
+const tn_tensor* onnx_gather_along(const onnx_call* call, const tn_tensor* x,
+                                   const tn_tensor* indices, uint32_t axis) {
+    const tn_gather_desc desc = {sizeof desc, (int32_t)axis};
+    const tn_tensor* inputs[] = {x, indices};
+    return tn_build_op(call->builder, TN_OP_GATHER_ELEMENTS, &desc, 2, inputs);
+}
+
+static const tn_tensor* sum_all(const onnx_call* call, const tn_tensor* x) {
+    return tn_build_reduce(call->builder, TN_REDUCE_SUM, x, (1U << x->rank) - 1, false);
+}
+
+/// NegativeLogLikelihoodLoss; with a variant of 1, of the log-softmax of its input.
+const tn_tensor* onnx_loss(onnx_call* call) {
+    enum { MEAN, SUM, NONE };
+    tn_builder* builder = call->builder;
+    const tn_tensor* scores = onnx_widen(call, call->inputs[0]);
+    const tn_tensor* labels = tn_build_cast(builder, call->inputs[1], TN_I64);
+    if (call->op->variant) {
+        scores = tn_build_op(builder, TN_OP_LOG_SOFTMAX,
+                             TN_DESC(tn_softmax_desc, .axis = 1, .beta = 1), 1, &scores);
+        call->outputs[1] = tn_build_cast(builder, scores, call->inputs[0]->dtype);
+    }
+    const int64_t ignore = onnx_int(call, "ignore_index", INT64_MIN);
+    const tn_tensor* counted =
+        tn_build_compare(builder, TN_COMPARE_NOT_EQUAL, labels,
+                         tn_build_constant(builder, TN_I64, 0, NULL, &ignore));
+    labels = tn_build_select(builder, counted, labels, tn_build_scalar(builder, TN_I64, 0));
+    const tn_tensor* zero = tn_build_scalar(builder, TN_F32, 0);
+    const tn_tensor* weights =
+        call->inputs[2] ? tn_build_gather(builder, onnx_widen(call, call->inputs[2]), labels, 0)
+                        : tn_build_scalar(builder, TN_F32, 1);
+    const tn_tensor* picked = onnx_gather_along(call, scores, onnx_insert_axis(call, labels, 1), 1);
+    const tn_tensor* loss =
+        tn_build_unary(builder, TN_UNARY_NEG, onnx_remove_axis(call, picked, 1));
+    loss = tn_build_select(builder, counted, tn_build_binary(builder, TN_BINARY_MUL, loss, weights),
+                           zero);
+    const int32_t reduction = onnx_choice(call, "reduction", "mean sum none");
+    if (reduction != NONE) loss = sum_all(call, loss);
+    if (reduction == MEAN) {
+        const tn_tensor* total = sum_all(call, tn_build_select(builder, counted, weights, zero));
+        loss = tn_build_binary(builder, TN_BINARY_DIV, loss, total);
+    }
+    return tn_build_cast(builder, loss, call->inputs[0]->dtype);
+}

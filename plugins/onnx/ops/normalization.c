@@ -1,0 +1,178 @@
+#include "handlers.h"
+
+static float epsilon_of(const onnx_call* call) {
+    return onnx_float(call, "epsilon", 1e-5F);
+}
+
+static const tn_tensor* softmax_along(const onnx_call* call, const tn_tensor* x, uint32_t axis) {
+    if (call->op->variant != TN_OP_ARG_MIN_MAX) {
+        const tn_softmax_desc desc = {sizeof desc, (int32_t)axis, 1};
+        return onnx_build(call, call->op->variant, &desc, 1, &x);
+    }
+    const tn_tensor* best =
+        onnx_insert_axis(call, onnx_extreme_index(call, x, axis, true, false), axis);
+    const tn_tensor* places = onnx_ramp(call, x->dims[axis], axis, x->rank);
+    const tn_tensor* hot = tn_build_compare(call->builder, TN_COMPARE_EQUAL, best, places);
+    return tn_build_cast(call->builder, hot, x->dtype);
+}
+
+/// Softmax, LogSoftmax and Hardmax. Before opset 13 they run over all the axes from `axis` on.
+const tn_tensor* onnx_softmax(onnx_call* call) {
+    const tn_tensor* x = call->inputs[0];
+    const bool flattens = call->opset < 13;
+    const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", flattens ? 1 : -1), x->rank);
+    if (!flattens || tn_dims_product(x, axis + 1, x->rank) == 1)
+        return softmax_along(call, x, axis);
+    return onnx_reshape_like(call, softmax_along(call, onnx_as_matrix(call, x, axis), 1), x);
+}
+
+const tn_tensor* onnx_batch_norm(onnx_call* call) {
+    tn_builder* builder = call->builder;
+    const tn_tensor* x = call->inputs[0];
+    if (call->opset < 7) return onnx_refuse(call, "opsets before 7 are not supported");
+    if (onnx_int(call, "training_mode", 0)) {
+        return onnx_refuse(call, "attribute \"training_mode\" is not supported");
+    }
+    if (!onnx_require_rank(call, x, 1, TN_MAX_RANK)) return NULL;
+    // Without `spatial`, each element of a sample has parameters of its own.
+    const bool flat = x->rank == 1 || call->inputs[1]->rank > 1;
+    const tn_tensor* inputs[] = {flat ? onnx_as_matrix(call, x, 1) : onnx_channels_last(call, x),
+                                 call->inputs[3], call->inputs[4], call->inputs[1],
+                                 call->inputs[2]};
+    for (size_t index = 1; index < TN_COUNT(inputs); index++) {
+        if (flat) inputs[index] = onnx_along_axis(call, inputs[index], 0, 1);
+    }
+    const tn_norm_desc desc = {sizeof desc, (int32_t)inputs[0]->rank - 1, epsilon_of(call)};
+    const tn_tensor* y = tn_build_op(builder, TN_OP_BATCH_NORM, &desc, 5, inputs);
+    return flat ? onnx_reshape_like(call, y, x) : onnx_channels_first(call, y);
+}
+
+const tn_tensor* onnx_instance_norm(onnx_call* call) {
+    const tn_norm_desc desc = {sizeof desc, 0, epsilon_of(call)};
+    const tn_tensor* inputs[] = {onnx_channels_last(call, call->inputs[0]), call->inputs[1],
+                                 call->inputs[2]};
+    return onnx_channels_first(call,
+                               tn_build_op(call->builder, TN_OP_INSTANCE_NORM, &desc, 3, inputs));
+}
+
+static const tn_tensor* mean_of(const onnx_call* call, const tn_tensor* x, uint32_t axes) {
+    return tn_build_reduce(call->builder, TN_REDUCE_MEAN, x, axes, true);
+}
+
+static const tn_tensor* mean_square(const onnx_call* call, const tn_tensor* x, uint32_t axes) {
+    return mean_of(call, tn_build_binary(call->builder, TN_BINARY_MUL, x, x), axes);
+}
+
+/// Sets outputs 1 and 2 to the mean and the inverse standard deviation.
+static void report_statistics(onnx_call* call, const tn_tensor* x, const tn_norm_desc* desc) {
+    tn_builder* builder = call->builder;
+    const uint32_t axes = (1U << x->rank) - (1U << desc->axis);
+    const tn_dtype dtype = onnx_type(call, "stash_type", TN_F32);
+    x = onnx_widen(call, x);
+    const tn_tensor* mean = mean_of(call, x, axes);
+    const tn_tensor* variance =
+        mean_square(call, tn_build_binary(builder, TN_BINARY_SUB, x, mean), axes);
+    variance = tn_build_binary_scalar(builder, TN_BINARY_ADD, variance, desc->epsilon);
+    call->outputs[1] = tn_build_cast(builder, mean, dtype);
+    call->outputs[2] =
+        tn_build_cast(builder, tn_build_unary(builder, TN_UNARY_RSQRT, variance), dtype);
+}
+
+/// LayerNormalization and RMSNormalization. The latter's result has the type of its scale.
+const tn_tensor* onnx_layer_norm(onnx_call* call) {
+    const tn_tensor* x = call->inputs[0];
+    const tn_tensor* scale = call->inputs[1];
+    const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", -1), x->rank);
+    const tn_norm_desc desc = {sizeof desc, (int32_t)axis, epsilon_of(call)};
+    const tn_op op = call->op->variant;
+    if (op == TN_OP_LAYER_NORM && (onnx_wants(call, 1) || onnx_wants(call, 2))) {
+        report_statistics(call, x, &desc);
+    }
+    const bool mixed = x->dtype != scale->dtype;
+    const tn_tensor* inputs[] = {mixed ? onnx_widen(call, x) : x,
+                                 mixed ? onnx_widen(call, scale) : scale, call->inputs[2]};
+    const tn_tensor* y = tn_build_op(call->builder, op, &desc, inputs[2] ? 3 : 2, inputs);
+    return tn_build_cast(call->builder, y, scale->dtype);
+}
+
+const tn_tensor* onnx_skip_layer_norm(onnx_call* call) {
+    tn_builder* builder = call->builder;
+    const tn_tensor* sum = call->inputs[0];
+    if (call->inputs[4]) sum = tn_build_binary(builder, TN_BINARY_ADD, sum, call->inputs[4]);
+    sum = tn_build_binary(builder, TN_BINARY_ADD, sum, call->inputs[1]);
+    const tn_norm_desc desc = {sizeof desc, (int32_t)onnx_axis(call, -1, sum->rank),
+                               onnx_float(call, "epsilon", 1e-12F)};
+    if (onnx_wants(call, 1) || onnx_wants(call, 2)) report_statistics(call, sum, &desc);
+    call->outputs[3] = sum;
+    const tn_tensor* inputs[] = {sum, call->inputs[2], call->inputs[3]};
+    return tn_build_op(builder, TN_OP_LAYER_NORM, &desc, 3, inputs);
+}
+
+/// The scale and bias go by group in opset 18, and by channel from opset 21 on.
+const tn_tensor* onnx_group_norm(onnx_call* call) {
+    tn_builder* builder = call->builder;
+    const tn_tensor* x = call->inputs[0];
+    const int64_t groups = onnx_positive(call, "num_groups");
+    if (!onnx_require_rank(call, x, 2, TN_MAX_RANK) ||
+        !onnx_require(call, x->dims[1] % groups == 0, "%lld channels do not make %lld groups",
+                      (long long)x->dims[1], (long long)groups)) {
+        return NULL;
+    }
+    const int64_t area = tn_dims_product(x, 2, x->rank);
+    const tn_tensor* inputs[] = {
+        tn_build_reshape(builder, x, ONNX_DIMS(x->dims[0], groups, x->dims[1] / groups, area)),
+        call->inputs[1], call->inputs[2]};
+    for (size_t index = 1; index < TN_COUNT(inputs); index++) {
+        const int64_t count = tn_tensor_count(inputs[index]);
+        inputs[index] =
+            tn_build_reshape(builder, inputs[index], ONNX_DIMS(groups, count / groups, 1));
+    }
+    const tn_norm_desc desc = {sizeof desc, 2, epsilon_of(call)};
+    return onnx_reshape_like(call, tn_build_op(builder, TN_OP_LAYER_NORM, &desc, 3, inputs), x);
+}
+
+const tn_tensor* onnx_mean_variance_norm(onnx_call* call) {
+    static const int64_t per_channel[] = {0, 2, 3};
+    tn_builder* builder = call->builder;
+    const tn_tensor* x = onnx_widen(call, call->inputs[0]);
+    onnx_ints named = onnx_int_list(call, "axes");
+    if (!named.given) named = (onnx_ints){true, TN_COUNT(per_channel), per_channel};
+    const uint32_t axes = named.count ? onnx_axis_set(call, named, x->rank) : (1U << x->rank) - 1;
+    const tn_tensor* centred = tn_build_binary(builder, TN_BINARY_SUB, x, mean_of(call, x, axes));
+    const tn_tensor* spread =
+        tn_build_unary(builder, TN_UNARY_SQRT, mean_square(call, centred, axes));
+    spread =
+        tn_build_binary_scalar(builder, TN_BINARY_ADD, spread, onnx_float(call, "epsilon", 1e-9F));
+    return tn_build_cast(builder, tn_build_binary(builder, TN_BINARY_DIV, centred, spread),
+                         call->inputs[0]->dtype);
+}
+
+/// A vector of zeros stays one.
+const tn_tensor* onnx_lp_norm(onnx_call* call) {
+    tn_builder* builder = call->builder;
+    const tn_tensor* x = onnx_widen(call, call->inputs[0]);
+    const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", -1), x->rank);
+    const int64_t p = onnx_int(call, "p", 2);
+    if (!onnx_require(call, p == 1 || p == 2, "attribute \"p\" must be 1 or 2")) return NULL;
+    const tn_tensor* norm = onnx_compound_reduction(call, p == 1 ? ONNX_REDUCE_L1 : ONNX_REDUCE_L2,
+                                                    x, 1U << axis, true);
+    norm = tn_build_select(builder, onnx_compare_scalar(call, TN_COMPARE_EQUAL, norm, 0),
+                           tn_build_scalar(builder, norm->dtype, 1), norm);
+    return tn_build_cast(builder, tn_build_binary(builder, TN_BINARY_DIV, x, norm),
+                         call->inputs[0]->dtype);
+}
+
+const tn_tensor* onnx_lrn(onnx_call* call) {
+    const int32_t size = onnx_positive(call, "size");
+    const tn_lrn_desc desc = {
+        sizeof desc,
+        .before = (size - 1) / 2,
+        .after = size / 2,
+        .bias = onnx_float(call, "bias", 1),
+        .alpha = onnx_float(call, "alpha", 1e-4F) / (float)size,
+        .beta = onnx_float(call, "beta", 0.75F),
+    };
+    const tn_tensor* x = onnx_channels_last(call, call->inputs[0]);
+    return onnx_channels_first(call,
+                               tn_build_op(call->builder, TN_OP_LOCAL_RESPONSE_NORM, &desc, 1, &x));
+}

@@ -1,0 +1,257 @@
+// RNN, GRU and LSTM.
+#include <strings.h>
+
+#include "handlers.h"
+
+enum { X, WEIGHTS, RECURRENT_WEIGHTS, BIASES, LENGTHS, HIDDEN, CELL, PEEPHOLES };
+enum { FORWARD, REVERSE, BIDIRECTIONAL };
+
+/// One direction of a layer. The tensors are without their first axis, and NULL where absent.
+typedef struct direction {
+    const onnx_call* call;
+    int64_t units;
+    bool reverse;
+    int32_t activation;
+    float clip;
+    const tn_tensor* weights;
+    const tn_tensor* recurrent_weights;
+    const tn_tensor* biases[2];  ///< For the input, and for the recurrence.
+    const tn_tensor* peepholes;
+} direction;
+
+/// What runs through a layer: [T, B, size], then the hidden state and the cell, each [B, U].
+typedef struct sequence {
+    const tn_tensor* parts[3];
+} sequence;
+
+static int64_t gate_count(const onnx_call* call) {
+    return call->op->variant == ONNX_LSTM ? 4 : call->op->variant == ONNX_GRU ? 3 : 1;
+}
+
+static const tn_tensor* gate_of(const direction* self, const tn_tensor* all, int64_t gate) {
+    return all ? tn_build_narrow(self->call->builder, all, 0, gate * self->units, self->units)
+               : NULL;
+}
+
+static const tn_tensor* total_bias(const direction* self) {
+    if (!self->biases[0]) return NULL;
+    return tn_build_binary(self->call->builder, TN_BINARY_ADD, self->biases[0], self->biases[1]);
+}
+
+static sequence run_node(const direction* self, tn_node node, uint32_t output_count) {
+    sequence result = {0};
+    node.output_count = output_count;
+    self->call->builder->node(self->call->builder, &node, result.parts);
+    return result;
+}
+
+static sequence run_lstm(const direction* self, sequence in) {
+    // Tenon's gates are input, forget, cell, output; ONNX's are input, output, forget, cell.
+    static const int64_t gates[] = {0, 2, 3, 1};
+    static const uint32_t runs[] = {TN_LSTM_INPUT_WEIGHTS, TN_LSTM_RECURRENT_WEIGHTS,
+                                    TN_LSTM_BIASES, TN_LSTM_PEEPHOLES};
+    const tn_tensor* sources[] = {self->weights, self->recurrent_weights, total_bias(self),
+                                  self->peepholes};
+    const tn_tensor* inputs[TN_LSTM_INPUT_COUNT] = {in.parts[0], in.parts[1], in.parts[2]};
+    const bool coupled = onnx_int(self->call, "input_forget", 0);
+    for (size_t run = 0; run < TN_COUNT(runs); run++) {
+        const tn_tensor** slots = &inputs[runs[run]];
+        for (size_t gate = 0; gate < TN_COUNT(gates); gate++) {
+            const bool exists = runs[run] != TN_LSTM_PEEPHOLES || gates[gate] != 3;
+            if (exists) slots[gate] = gate_of(self, sources[run], gates[gate]);
+        }
+        // ONNX derives the forget gate from the input gate, and Tenon the other way round:
+        // 1 - sigmoid(x) is sigmoid(-x).
+        if (coupled && slots[0]) {
+            slots[1] = tn_build_unary(self->call->builder, TN_UNARY_NEG, slots[0]);
+            slots[0] = NULL;
+        }
+    }
+    const tn_lstm_desc desc = {sizeof desc, true, self->reverse, self->activation,
+                               .gate_clip = self->clip};
+    return run_node(self, tn_node_of(TN_OP_LSTM, &desc, TN_COUNT(inputs), inputs), 3);
+}
+
+static sequence run_gru(const direction* self, sequence in) {
+    const tn_gru_desc desc = {sizeof desc,
+                              true,
+                              self->reverse,
+                              self->activation,
+                              onnx_int(self->call, "linear_before_reset", 0) != 0,
+                              self->clip};
+    const tn_tensor* inputs[] = {in.parts[0],     in.parts[1],
+                                 self->weights,   self->recurrent_weights,
+                                 self->biases[0], self->biases[1]};
+    return run_node(self, tn_node_of(TN_OP_GRU, &desc, TN_COUNT(inputs), inputs), 2);
+}
+
+/// Tenon has no op for the plain RNN, which is unrolled.
+static sequence run_rnn(const direction* self, sequence in) {
+    const onnx_call* call = self->call;
+    tn_builder* builder = call->builder;
+    const int64_t steps = in.parts[0]->dims[0];
+    const tn_tensor** states =
+        onnx_may_unroll(call, steps) ? onnx_scratch(call, steps, sizeof *states) : NULL;
+    if (!states) return in;
+    const tn_tensor* operands[] = {in.parts[0], self->weights, total_bias(self)};
+    const tn_tensor* driven = tn_build_op(builder, TN_OP_FULLY_CONNECTED, NULL, 3, operands);
+    const tn_tensor* hidden = in.parts[1];
+    for (int64_t count = 0; count < steps && onnx_ok(call); count++) {
+        const int64_t step = self->reverse ? steps - 1 - count : count;
+        hidden = tn_build_matmul(builder, hidden, self->recurrent_weights, true);
+        hidden = tn_build_binary(builder, TN_BINARY_ADD, hidden, onnx_pick(call, driven, 0, step));
+        if (self->clip > 0) hidden = tn_build_clamp(builder, hidden, -self->clip, self->clip);
+        hidden =
+            self->activation == TN_CELL_RELU
+                ? tn_build_binary_scalar(builder, TN_BINARY_MAX, hidden, 0)
+                : tn_build_unary(
+                      builder, self->activation == TN_CELL_TANH ? TN_UNARY_TANH : TN_UNARY_SIGMOID,
+                      hidden);
+        states[step] = hidden;
+    }
+    return (sequence){{steps ? onnx_stack(call, steps, states, 0) : driven, hidden}};
+}
+
+static sequence run_whole(const direction* self, sequence in) {
+    if (self->call->op->variant == ONNX_LSTM) return run_lstm(self, in);
+    return self->call->op->variant == ONNX_GRU ? run_gru(self, in) : run_rnn(self, in);
+}
+
+/// Row `row` of the batch, for its first `length` steps; its later outputs are zeros.
+static sequence run_row(const direction* self, sequence in, int64_t row, int64_t length) {
+    const onnx_call* call = self->call;
+    const int64_t steps = in.parts[0]->dims[0];
+    if (!onnx_require(call, length >= 0 && length <= steps, "a sequence length is out of range"))
+        return in;
+    for (uint32_t part = 0; part < 3 && in.parts[part]; part++) {
+        in.parts[part] = tn_build_narrow(call->builder, in.parts[part], part == 0, row, 1);
+    }
+    const tn_dtype dtype = in.parts[0]->dtype;
+    if (length == 0) {
+        const tn_tensor* zeros = onnx_filled(call, dtype, 0, ONNX_DIMS(1, self->units));
+        return (sequence){
+            {onnx_filled(call, dtype, 0, ONNX_DIMS(steps, 1, self->units)), zeros, zeros}};
+    }
+    in.parts[0] = tn_build_narrow(call->builder, in.parts[0], 0, 0, length);
+    sequence out = run_whole(self, in);
+    out.parts[0] = onnx_pad_axis(call, out.parts[0], 0, 0, steps - length, NULL);
+    return out;
+}
+
+static sequence run_direction(const direction* self, sequence in) {
+    const onnx_call* call = self->call;
+    const onnx_ints lengths = onnx_ints_of(call, call->inputs[LENGTHS]);
+    const int64_t rows = in.parts[0]->dims[1];
+    bool ragged = false;
+    for (size_t row = 0; row < lengths.count; row++)
+        ragged |= lengths.at[row] != in.parts[0]->dims[0];
+    if (!ragged) return run_whole(self, in);
+    if (!onnx_require(call, (int64_t)lengths.count == rows, "it needs %lld sequence lengths",
+                      (long long)rows))
+        return in;
+    const tn_tensor** pieces = onnx_scratch(call, 3 * rows, sizeof *pieces);
+    if (!pieces) return in;
+    for (int64_t row = 0; row < rows; row++) {
+        const sequence each = run_row(self, in, row, lengths.at[row]);
+        for (int64_t part = 0; part < 3; part++) pieces[part * rows + row] = each.parts[part];
+    }
+    for (uint32_t part = 0; part < 3 && in.parts[part]; part++) {
+        in.parts[part] =
+            tn_build_concat(call->builder, (uint32_t)rows, pieces + part * rows, part == 0);
+    }
+    return in;
+}
+
+/// A TN_CELL_ value, or -1.
+static int32_t cell_named(ProtobufCBinaryData name) {
+    static const char* const names[] = {
+        [TN_CELL_TANH] = "Tanh", [TN_CELL_SIGMOID] = "Sigmoid", [TN_CELL_RELU] = "Relu"};
+    for (int32_t kind = 0; kind < (int32_t)TN_COUNT(names); kind++) {
+        if (name.len == strlen(names[kind]) &&
+            strncasecmp((const char*)name.data, names[kind], name.len) == 0)
+            return kind;
+    }
+    return -1;
+}
+
+/// Gates use the sigmoid, and an LSTM's two other functions are one.
+static int32_t activation_of(const onnx_call* call, int64_t index) {
+    const Onnx__AttributeProto* given =
+        onnx_attribute(call, "activations", ONNX_ATTRIBUTE(STRINGS));
+    if (!given || given->n_strings == 0) return TN_CELL_TANH;
+    const size_t count = call->op->variant == ONNX_RNN ? 1 : gate_count(call) - 1;
+    if (!onnx_require(call, given->n_strings >= (index + 1) * count,
+                      "attribute \"activations\" is too short"))
+        return 0;
+    const ProtobufCBinaryData* names = given->strings + index * count;
+    const int32_t kind = cell_named(names[count - 1]);
+    if (kind < 0 ||
+        (count > 1 && (cell_named(names[0]) != TN_CELL_SIGMOID || cell_named(names[1]) != kind))) {
+        onnx_refuse(call,
+                    "attribute \"activations\" must have Sigmoid for the gates, and one of Tanh, "
+                    "Sigmoid and Relu for the rest");
+    }
+    return kind;
+}
+
+static direction direction_of(const onnx_call* call, int64_t index, bool reverse) {
+    direction self = {
+        .call = call,
+        .units = tn_tensor_channels(call->inputs[RECURRENT_WEIGHTS]),
+        .reverse = reverse,
+        .activation = activation_of(call, index),
+        .clip = onnx_float(call, "clip", 0),
+        .weights = onnx_pick(call, call->inputs[WEIGHTS], 0, index),
+        .recurrent_weights = onnx_pick(call, call->inputs[RECURRENT_WEIGHTS], 0, index),
+        .peepholes = onnx_pick(call, call->inputs[PEEPHOLES], 0, index),
+    };
+    const tn_tensor* biases = onnx_pick(call, call->inputs[BIASES], 0, index);
+    if (!biases) return self;
+    biases = tn_build_reshape(call->builder, biases, ONNX_DIMS(2, call->inputs[WEIGHTS]->dims[1]));
+    self.biases[0] = onnx_pick(call, biases, 0, 0);
+    self.biases[1] = onnx_pick(call, biases, 0, 1);
+    return self;
+}
+
+static bool has_sound_weights(const onnx_call* call, int64_t directions) {
+    const tn_tensor* weights = call->inputs[WEIGHTS];
+    const tn_tensor* recurrent = call->inputs[RECURRENT_WEIGHTS];
+    const int64_t units = tn_tensor_channels(recurrent);
+    return onnx_require_rank(call, call->inputs[X], 3, 3) &&
+           onnx_require_rank(call, weights, 3, 3) && onnx_require_rank(call, recurrent, 3, 3) &&
+           onnx_require_size(call, "the hidden size", units, 1) &&
+           onnx_require(call,
+                        weights->dims[0] == directions &&
+                            weights->dims[1] == gate_count(call) * units &&
+                            recurrent->dims[1] == weights->dims[1] &&
+                            onnx_int(call, "hidden_size", units) == units,
+                        "the weights do not fit the direction and hidden_size");
+}
+
+const tn_tensor* onnx_recurrent(onnx_call* call) {
+    const int32_t way = onnx_choice(call, "direction", "forward reverse bidirectional");
+    const int64_t directions = way == BIDIRECTIONAL ? 2 : 1;
+    const uint32_t batch_first = onnx_int(call, "layout", 0) != 0;
+    const uint32_t part_count = call->op->variant == ONNX_LSTM ? 3 : 2;
+    if (!has_sound_weights(call, directions)) return NULL;
+    const tn_tensor* x = onnx_move_axis(call, call->inputs[X], batch_first, 0);
+    const tn_tensor* results[3][2];
+    for (int64_t index = 0; index < directions; index++) {
+        const direction self = direction_of(call, index, way == REVERSE || index == 1);
+        sequence in = {{x}};
+        for (uint32_t part = 1; part < part_count; part++) {
+            const tn_tensor* given =
+                onnx_pick(call, call->inputs[HIDDEN + part - 1], batch_first, index);
+            in.parts[part] =
+                given ? given : onnx_filled(call, x->dtype, 0, ONNX_DIMS(x->dims[1], self.units));
+        }
+        const sequence out = run_direction(&self, in);
+        if (!onnx_ok(call)) return NULL;
+        for (uint32_t part = 0; part < part_count; part++) results[part][index] = out.parts[part];
+    }
+    for (uint32_t part = 1; part < part_count; part++) {
+        call->outputs[part] = onnx_stack(call, directions, results[part], batch_first);
+    }
+    const tn_tensor* y = onnx_stack(call, directions, results[0], 1);
+    return batch_first ? onnx_move_axis(call, y, 2, 0) : y;
+}

@@ -1,0 +1,131 @@
+// Fourier transforms, as products with a constant matrix, and their windows.
+#include <math.h>
+
+#include "handlers.h"
+
+/// The matrix of a longer transform would take more than 256 MiB.
+enum { MAX_LENGTH = 4096, MAX_WINDOW = 1 << 24 };
+
+const tn_tensor* onnx_cosine_window(onnx_call* call) {
+    const int64_t size = onnx_int_of(call, call->inputs[0]);
+    if (!onnx_require(call, size >= 0 && size <= MAX_WINDOW, "the size must be from 0 to %d",
+                      MAX_WINDOW))
+        return NULL;
+    double terms[3] = {0.5, 0.5, 0};
+    if (call->op->variant == ONNX_BLACKMAN) {
+        terms[0] = 0.42;
+        terms[2] = 0.08;
+    } else if (call->op->variant == ONNX_HAMMING) {
+        terms[0] = onnx_float(call, "alpha", call->opset < 29 ? 25.0F / 46 : 0.54F);
+        terms[1] = onnx_float(call, "beta", call->opset < 29 ? 21.0F / 46 : 0.46F);
+    }
+    const double period = (double)(onnx_int(call, "periodic", 1) ? size : size - 1);
+    float* values = onnx_scratch(call, size, sizeof *values);
+    if (!values) return NULL;
+    for (int64_t index = 0; index < size; index++) {
+        const double angle = 2 * M_PI * (double)index / period;
+        values[index] = (float)(terms[0] - terms[1] * cos(angle) + terms[2] * cos(2 * angle));
+    }
+    return tn_build_cast(call->builder, tn_build_constant(call->builder, TN_F32, 1, &size, values),
+                         onnx_type(call, "output_datatype", TN_F32));
+}
+
+typedef struct transform {
+    int64_t length;
+    bool inverse;
+    bool onesided;  ///< Only the bins up to `length` / 2 are written or, if `inverse`, read.
+} transform;
+
+/// What input `from` adds to output `to`, as the matrix of a complex factor.
+static void twiddle(const transform* self, int64_t from, int64_t to, float out_factor[2][2]) {
+    const double angle = 2 * M_PI * (double)(from * to % self->length) / (double)self->length;
+    double gain = self->inverse ? 1 / (double)self->length : 1;
+    // Each bin of half a spectrum also stands for its mirror image, unless it is its own.
+    if (self->inverse && self->onesided && 2 * from % self->length != 0) gain *= 2;
+    const float real = (float)(gain * cos(angle));
+    const float imaginary = (float)(gain * sin(self->inverse ? angle : -angle));
+    out_factor[0][0] = real;
+    out_factor[0][1] = imaginary;
+    out_factor[1][0] = -imaginary;
+    out_factor[1][1] = real;
+}
+
+/// Transforms the last axis but one of `x`; its last holds a real and perhaps an imaginary part.
+static const tn_tensor* fourier(const onnx_call* call, const transform* self, const tn_tensor* x) {
+    tn_builder* builder = call->builder;
+    const int64_t parts_in = tn_tensor_channels(x);
+    if (self->length > MAX_LENGTH)
+        return onnx_refuse(call, "lengths over %d are not supported", MAX_LENGTH);
+    if (!onnx_require_size(call, "the length", self->length, 1) ||
+        !onnx_require(call, parts_in == 1 || parts_in == 2,
+                      "the last axis must have size 1 or 2")) {
+        return NULL;
+    }
+    const int64_t bins = self->onesided ? self->length / 2 + 1 : self->length;
+    const int64_t count_in = self->inverse ? bins : self->length;
+    const int64_t count_out = self->inverse ? self->length : bins;
+    const int64_t parts_out = self->inverse && self->onesided ? 1 : 2;
+    const int64_t columns = count_out * parts_out;
+    float* matrix = onnx_scratch(call, count_in * parts_in * columns, sizeof *matrix);
+    if (!matrix) return NULL;
+    for (int64_t from = 0; from < count_in; from++) {
+        for (int64_t to = 0; to < count_out; to++) {
+            float factor[2][2];
+            twiddle(self, from, to, factor);
+            for (int64_t part = 0; part < parts_in; part++) {
+                memcpy(matrix + (from * parts_in + part) * columns + to * parts_out, factor[part],
+                       parts_out * sizeof *matrix);
+            }
+        }
+    }
+    const uint32_t axis = x->rank - 2;
+    tn_tensor shape = *x;
+    shape.dims[axis] = count_out;
+    shape.dims[axis + 1] = parts_out;
+    const tn_tensor* rows =
+        onnx_pad_axis(call, onnx_widen(call, x), axis, 0, count_in - x->dims[axis], NULL);
+    const tn_tensor* factors =
+        tn_build_constant(builder, TN_F32, ONNX_DIMS(count_in * parts_in, columns), matrix);
+    const tn_tensor* y = tn_build_matmul(builder, onnx_as_matrix(call, rows, axis), factors, false);
+    return tn_build_cast(builder, onnx_reshape_like(call, y, &shape), x->dtype);
+}
+
+const tn_tensor* onnx_dft(onnx_call* call) {
+    const tn_tensor* x = call->inputs[0];
+    const int64_t given = call->inputs[2] ? onnx_int_of(call, call->inputs[2])
+                                          : onnx_int(call, "axis", call->opset < 20 ? 1 : -2);
+    const uint32_t axis = onnx_axis(call, given, x->rank);
+    if (!onnx_require(call, axis + 1 < x->rank, "the last axis is not one of the signal"))
+        return NULL;
+    transform self = {x->dims[axis], onnx_int(call, "inverse", 0), onnx_int(call, "onesided", 0)};
+    if (self.inverse && self.onesided) self.length = 2 * (self.length - 1);
+    if (call->inputs[1]) self.length = onnx_int_of(call, call->inputs[1]);
+    const tn_tensor* y = fourier(call, &self, onnx_move_axis(call, x, axis, x->rank - 2));
+    return y ? onnx_move_axis(call, y, x->rank - 2, axis) : NULL;
+}
+
+const tn_tensor* onnx_stft(onnx_call* call) {
+    tn_builder* builder = call->builder;
+    const tn_tensor* signal = call->inputs[0];
+    const tn_tensor* window = call->inputs[2];
+    if (signal->rank == 2) signal = onnx_insert_axis(call, signal, 2);
+    const int64_t step = onnx_int_of(call, call->inputs[1]);
+    const int64_t length = call->inputs[3] ? onnx_int_of(call, call->inputs[3])
+                           : window        ? tn_tensor_count(window)
+                                           : signal->dims[1];
+    if (!onnx_require_rank(call, signal, 3, 3) || !onnx_require_size(call, "frame_step", step, 1) ||
+        !onnx_require(call, length >= 1 && length <= signal->dims[1],
+                      "a frame does not fit the signal")) {
+        return NULL;
+    }
+    const tn_tensor* starts = onnx_ramp(call, (signal->dims[1] - length) / step + 1, 0, 2);
+    starts = tn_build_binary_scalar(builder, TN_BINARY_MUL, starts, (double)step);
+    const tn_tensor* places =
+        tn_build_binary(builder, TN_BINARY_ADD, starts, onnx_ramp(call, length, 1, 2));
+    const tn_tensor* frames = tn_build_gather(builder, signal, places, 1);
+    if (window)
+        frames =
+            tn_build_binary(builder, TN_BINARY_MUL, frames, onnx_along_axis(call, window, 0, 2));
+    const transform self = {length, false, onnx_int(call, "onesided", 1)};
+    return fourier(call, &self, frames);
+}

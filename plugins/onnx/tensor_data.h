@@ -1,0 +1,21 @@
+/// ONNX's element types, and the several ways in which a TensorProto holds its elements.
+#ifndef TENON_ONNX_TENSOR_DATA_H
+#define TENON_ONNX_TENSOR_DATA_H
+
+#include "external_data.h"
+
+/// Tenon's type for a TensorProto.DataType; 0 if it has none.
+tn_dtype onnx_dtype(int64_t data_type);
+/// "float64" and so on.
+const char* onnx_type_name(int64_t data_type);
+/// NULL unless `info` declares a tensor.
+const Onnx__TypeProto__Tensor* onnx_tensor_type(const Onnx__ValueInfoProto* info);
+
+/// Checks an unpacked tensor of a supported type, and points its `raw_data` at its elements,
+/// wherever they were stored. Call it once for each tensor.
+tn_status onnx_prepare_tensor(Onnx__TensorProto* tensor, onnx_arena* arena,
+                              onnx_external_files* files, tn_message* why);
+/// The type, shape, name and data of a prepared tensor.
+tn_tensor onnx_tensor_of(const Onnx__TensorProto* tensor);
+
+#endif
