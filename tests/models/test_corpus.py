@@ -7,7 +7,7 @@ import pytest
 from corpus_cases import load_outputs, numbered_files, relative_error
 from harness import corpus, run_model
 
-HOST_BACKEND = {"x86_64": "avx", "aarch64": "neon"}.get(platform.machine())
+BACKENDS = ["ref", *{"x86_64": ["avx"], "aarch64": ["neon"]}.get(platform.machine(), [])]
 
 CASES = [
     "ad01_int8.tflite",
@@ -39,7 +39,7 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize("backend", filter(None, ["ref", HOST_BACKEND]))
+@pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("case", CASES)
 def test_model_matches_the_corpus(case, backend, tmp_path):
     name = case.split("/")[0]
