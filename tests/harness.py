@@ -32,7 +32,7 @@ def tenon(*arguments, status=0, command=(TENON,), **options):
     result = subprocess.run(
         [*map(str, command), *map(str, arguments)], capture_output=True, text=True, **options
     )
-    assert status is None or result.returncode == status, result.stderr
+    assert status is None or result.returncode == status, result.stderr or result.stdout
     return result
 
 

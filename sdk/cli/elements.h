@@ -8,9 +8,6 @@
 tn_status tensor_allocate(tn_tensor* tensor, tn_message* why);
 void tensor_release(tn_tensor* tensor);
 
-/// The least and greatest value of an integer or bool type.
-void integer_range(tn_dtype dtype, int64_t* out_min, int64_t* out_max);
-
 /// The real value of element `index`: dequantized, if the tensor is quantized.
 double element_real(const tn_tensor* tensor, int64_t index);
 

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tenon/kit/quantize.h>
 #include <unistd.h>
 
 #include "elements.h"
@@ -185,14 +186,14 @@ static tn_status make_random(tn_tensor* tensor, unsigned short seed[static 3], t
                name_of(tensor), tn_tensor_describe(tensor, &text));
     }
     TN_TRY(tensor_allocate(tensor, why));
-    int64_t min = tn_dtype_is_float(tensor->dtype) ? -1 : 0;
-    int64_t max = 1;
+    tn_range range = {tn_dtype_is_float(tensor->dtype) ? -1 : 0, 1};
     if (tn_dtype_size(tensor->dtype) == 1 || tn_is_quantized(tensor)) {
-        integer_range(tensor->dtype, &min, &max);
+        range = tn_dtype_range(tensor->dtype);
     }
+    const double width = (double)range.max - (double)range.min;
     const int64_t count = tn_tensor_count(tensor);
     for (int64_t i = 0; i < count; i++) {
-        element_set_raw(tensor, i, (double)min + erand48(seed) * ((double)max - (double)min));
+        element_set_raw(tensor, i, (double)range.min + erand48(seed) * width);
     }
     return TN_OK;
 }

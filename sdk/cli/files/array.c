@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <tenon/build_ops.h>
+#include <tenon/kit/elements.h>
 
 #include "elements.h"
 #include "report.h"
@@ -63,21 +64,18 @@ static void convert_doubles(const stored_array* array, tn_tensor* tensor) {
 /// The array is i64 or unsigned, so that zero extension gives its values.
 static tn_status convert_integers(const stored_array* array, const char* path, tn_tensor* tensor,
                                   tn_message* why) {
-    int64_t min;
-    int64_t max;
-    integer_range(tensor->dtype, &min, &max);
-    if (array->type.kind == ARRAY_UNSIGNED) min = 0;
-    const size_t size = tn_dtype_size(tensor->dtype);
+    tn_range range = tn_dtype_range(tensor->dtype);
+    if (array->type.kind == ARRAY_UNSIGNED) range.min = 0;
     const int64_t count = tn_tensor_count(tensor);
     for (int64_t i = 0; i < count; i++) {
         int64_t value = 0;
         memcpy(&value, array->data + i * array->type.size, array->type.size);
-        if (value < min || value > max) {
+        if (value < range.min || value > range.max) {
             return tn_fail(why, TN_INVALID,
                            "input \"%s\" needs %s; element %lld of %s does not fit.",
                            name_of(tensor), tn_dtype_name(tensor->dtype), (long long)i, path);
         }
-        memcpy((uint8_t*)tensor->data + i * size, &value, size);
+        tn_set_integer(tensor->dtype, (void*)tensor->data, (size_t)i, value);
     }
     return TN_OK;
 }
