@@ -1,6 +1,7 @@
 """What the Python tests share: where things are, and how to run the command."""
 
 import os
+import platform
 import subprocess
 from pathlib import Path
 
@@ -11,6 +12,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TENON_BUILD", ROOT / "build"))
 SHARED = Path(os.environ.get("TENON_SHARED", ROOT.parent / "shared"))
 TENON = BUILD / "bin" / "tenon"
+HOST_BACKEND = {"x86_64": "avx", "aarch64": "neon"}.get(platform.machine(), "ref")
 
 
 def require(available, what):

@@ -12,7 +12,7 @@ from statistics import median
 from bench.cases import FAST_MATH, OVERHEAD, Case
 from bench.generated import CHAIN_LENGTH
 from corpus_cases import load_outputs, numbered_files, relative_error
-from harness import TENON
+from harness import HOST_BACKEND, TENON
 
 PEER = Path(__file__).with_name("peer.py")
 
@@ -96,6 +96,7 @@ def measure(case: Case, threads: int, settings: Settings) -> Result:
     if case.group == FAST_MATH:
         tenon.append("--fast-math")
     if case.group == OVERHEAD:
+        tenon.append(f"--option={HOST_BACKEND}.fuse=0")
         check_unfused(case, tenon)
     peer_rounds, tenon_rounds = [], []
     for _ in range(settings.rounds):

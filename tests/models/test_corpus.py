@@ -1,13 +1,9 @@
 """Trained models give the outputs of TensorFlow's and ONNX Runtime's reference kernels."""
 
-import platform
-
 import numpy as np
 import pytest
 from corpus_cases import load_outputs, numbered_files, relative_error
-from harness import corpus, run_model
-
-BACKENDS = ["ref", *{"x86_64": ["avx"], "aarch64": ["neon"]}.get(platform.machine(), [])]
+from harness import HOST_BACKEND, corpus, run_model
 
 CASES = [
     "ad01_int8.tflite",
@@ -39,7 +35,7 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", ["ref", HOST_BACKEND])
 @pytest.mark.parametrize("case", CASES)
 def test_model_matches_the_corpus(case, backend, tmp_path):
     name = case.split("/")[0]
