@@ -29,9 +29,8 @@ static void load_row(const ref_view* view, int64_t row, bool raw, double* out_ve
     }
 }
 
-/// The inverse, for an output that may be absent.
 static void store_row(const ref_view* view, int64_t row, bool raw, const double* vector) {
-    const int64_t width = view->tensor ? tn_tensor_channels(view->tensor) : 0;
+    const int64_t width = tn_tensor_channels(view->tensor);
     for (int64_t k = 0; k < width; k++) {
         if (raw) {
             ref_set_saturated(view, row * width + k, (int64_t)vector[k]);
