@@ -46,6 +46,11 @@ static int32_t integer_rsqrt(int32_t value, const tn_tensor* x, const tn_tensor*
     return scale_by(inverse_root, ldexp(1.0 / (sqrtf(x->scale) * y->scale), -FRACTION_BITS));
 }
 
+static int32_t truncated_sqrt(int32_t value, const tn_tensor* x, const tn_tensor* y, float alpha) {
+    (void)alpha;
+    return (int32_t)fminf(sqrtf(fmaxf((float)value * x->scale, 0)) / y->scale, UINT16_MAX);
+}
+
 static int32_t integer_abs(int32_t value, const tn_tensor* x, const tn_tensor* y, float alpha) {
     (void)alpha;
     return scale_by(value < 0 ? -value : value, x->scale / y->scale);
@@ -105,10 +110,11 @@ const tn_tensor* tfl_requantize_part(tfl_op* op, const tn_tensor* x, const tn_te
 
 const tn_tensor* tfl_unary(tfl_op* op) {
     const tn_tensor* x = tfl_input(op, 0);
-    if (op->kind == TN_UNARY_ABS && is_tabulable(op, x)) return tabulate(op, x, integer_abs, 0);
-    if (op->kind == TN_UNARY_RSQRT && x->dtype == TN_I8 && is_tabulable(op, x)) {
-        return tabulate(op, x, integer_rsqrt, 0);
-    }
+    integer_kernel* kernel = NULL;
+    if (op->kind == TN_UNARY_ABS) kernel = integer_abs;
+    if (op->kind == TN_UNARY_SQRT) kernel = truncated_sqrt;
+    if (op->kind == TN_UNARY_RSQRT && x->dtype == TN_I8) kernel = integer_rsqrt;
+    if (kernel && is_tabulable(op, x)) return tabulate(op, x, kernel, 0);
     return tfl_simple_result(op, TN_OP_UNARY, TN_DESC(tn_unary_desc, .kind = op->kind), x);
 }
 

@@ -225,7 +225,17 @@ const tn_tensor* tfl_batch_matmul(tfl_op* op) {
                                  fb_byte(options, ADJ_Y) != 0};
     const tn_tensor* a = tfl_input(op, 0);
     const tn_tensor* inputs[] = {a, tfl_weights_for(op->builder, a, tfl_input(op, 1))};
-    return accumulate(op, tn_node_of(TN_OP_MATMUL, &desc, 2, inputs), false);
+    const tn_tensor* b = inputs[1];
+    const tn_tensor y = tfl_output_type(op, 0);
+    if (b->dtype != TN_I16 || a->scale == 0 || b->scale == 0 || y.scale == 0) {
+        return accumulate(op, tn_node_of(TN_OP_MATMUL, &desc, 2, inputs), false);
+    }
+    // Tenon's quantized product has 8-bit weights, so two 16-bit operands go through i64.
+    const double multiplier = (double)(a->scale * b->scale) / y.scale;
+    inputs[0] = tn_build_cast(op->builder, tfl_centred(op->builder, a), TN_I64);
+    inputs[1] = tn_build_cast(op->builder, tfl_centred(op->builder, b), TN_I64);
+    const tn_tensor* sums = tn_build_op(op->builder, TN_OP_MATMUL, &desc, 2, inputs);
+    return tfl_rescale(op->builder, sums, multiplier, &y);
 }
 
 const tn_tensor* tfl_pool(tfl_op* op) {

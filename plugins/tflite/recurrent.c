@@ -81,12 +81,11 @@ static const tn_tensor* run_both_ways(tfl_op* op, direction forward, direction b
 static int32_t cell_activation(tfl_op* op) {
     const uint8_t activation = fb_byte(op->source.options, RECURRENT_ACTIVATION);
     switch (activation) {
-        case TFL_ACTIVATION_NONE: return TN_CELL_IDENTITY;
         case TFL_ACTIVATION_RELU: return TN_CELL_RELU;
         case TFL_ACTIVATION_RELU6: return TN_CELL_RELU6;
         case TFL_ACTIVATION_TANH: return TN_CELL_TANH;
         default:
-            tfl_refuse(op, "fused_activation_function %d is not supported", activation);
+            tfl_refuse(op, "fused_activation_function %d is not TANH, RELU or RELU6", activation);
             return TN_CELL_TANH;
     }
 }
@@ -113,8 +112,6 @@ static void read_intermediates(tfl_op* op, bool has_layer_norm, tn_lstm_desc* de
             desc->gate_scales[index] = scale;
         }
     }
-    // The kernel has tanh built in, whatever the options say.
-    desc->activation = TN_CELL_TANH;
 }
 
 static void add_lstm(tfl_op* op, const tn_lstm_desc* desc, const tn_tensor* const* inputs,
@@ -157,7 +154,8 @@ static const tn_tensor* run_lstm(tfl_op* op, const direction* way) {
         .struct_size = sizeof desc,
         .time_major = way->time_major,
         .reverse = way->reverse,
-        .activation = cell_activation(op),
+        // The integer kernel has tanh built in, whatever the options say.
+        .activation = tn_dtype_is_float(x->dtype) ? cell_activation(op) : TN_CELL_TANH,
         .cell_clip = fb_float(op->source.options, LSTM_CELL_CLIP),
         .projection_clip = fb_float(op->source.options, LSTM_PROJECTION_CLIP),
     };

@@ -1,0 +1,19 @@
+"""All the cases."""
+
+from . import (
+    cases_convolution,
+    cases_detection,
+    cases_elementwise,
+    cases_movement,
+    cases_stateful,
+    cases_thresholds,
+)
+
+CASES = [
+    *cases_convolution.CASES,
+    *cases_detection.CASES,
+    *cases_elementwise.CASES,
+    *cases_movement.CASES,
+    *cases_stateful.CASES,
+    *cases_thresholds.CASES,
+]

@@ -1,0 +1,36 @@
+"""LiteRT's reference kernels, and how results are compared with theirs."""
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+
+def reference(content, default_kernels=False):
+    kernels = OpResolverType.BUILTIN_REF
+    if default_kernels:
+        kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    interpreter = Interpreter(model_content=content, experimental_op_resolver_type=kernels)
+    interpreter.allocate_tensors()
+    return interpreter
+
+
+def invoke(interpreter, inputs):
+    for details, value in zip(interpreter.get_input_details(), inputs, strict=True):
+        interpreter.set_tensor(details["index"], value)
+    interpreter.invoke()
+    return [read_output(interpreter, details) for details in interpreter.get_output_details()]
+
+
+def read_output(interpreter, details):
+    if 0 in details["shape"]:
+        return np.zeros(details["shape"], details["dtype"])
+    return np.asarray(interpreter.get_tensor(details["index"]))
+
+
+def assert_agree(outputs, expected, steps=0):
+    """Integers agree to `steps`; floats to f32's error over the short sums of these cases."""
+    assert [(a.dtype, a.shape) for a in outputs] == [(a.dtype, a.shape) for a in expected]
+    for actual, wanted in zip(outputs, expected, strict=True):
+        if wanted.dtype.kind == "f":
+            np.testing.assert_allclose(actual, wanted, rtol=1e-5, atol=1e-5)
+        else:
+            np.testing.assert_allclose(actual.astype(np.int64), wanted, rtol=0, atol=steps)

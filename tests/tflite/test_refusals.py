@@ -1,0 +1,94 @@
+"""What the reader cannot run, and damaged files, get one message that names the cause."""
+
+import pytest
+from harness import BUILD, tenon
+
+from .case import BOOL, F32, I32, TANH, case, const, out, rand, weights
+from .cases import CASES
+from .cases_stateful import handle, loop
+from .generator import Op, Subgraph, describe, model_bytes, options, serialise, table
+
+
+def test_all_unknown_ops_are_named_at_once_with_their_nodes(saved):
+    x = rand(F32, 4)
+    names = ["UNIQUE", "RELU", "WHERE", "UNIQUE", "FlexErf"]
+    ops = [Op(name, [x], [out().but(name=f"n{index}")]) for index, name in enumerate(names)]
+    ops.append(Op("IF", [const([1], BOOL)], [out()], options("If", thenSubgraphIndex=1)))
+    model = describe(Subgraph(ops), Subgraph([Op("RFFT2D", [x], [out().but(name="inner")])]))
+    model.operatorCodes.append(table("OperatorCode", deprecatedBuiltinCode=127, builtinCode=999))
+    model.subgraphs[0].operators.append(table("Operator", opcodeIndex=len(model.operatorCodes) - 1))
+    assert (
+        'UNIQUE (node "n0" and 1 more), WHERE (node "n2"), custom op FlexErf (node "n4"), '
+        'builtin 999 (node "operator 6"), RFFT2D (node "inner")'
+    ) in tenon("info", saved(serialise(model)), status=1).stderr
+
+
+def one_op(name, inputs, settings=None, output=None):
+    return case(name, "", inputs, (output or out()).but(name="culprit"), settings).subgraphs
+
+
+def dense(kernel, x=None, **settings):
+    inputs = [x or rand(F32, 1, 4), kernel, None]
+    return one_op("FULLY_CONNECTED", inputs, options("FullyConnected", **settings))
+
+
+def unset_variable():
+    resource, find = handle("memory")
+    return [Subgraph([find, Op("READ_VARIABLE", [resource], [out().but(name="culprit")])])]
+
+
+BLOCKWISE = table("QuantizationParameters", detailsType=2, details=table("BlockwiseQuantization"))
+REFUSALS = {
+    "FULLY_CONNECTED: weights_format 1": dense(weights(F32, 4, 4), weightsFormat=1),
+    "FULLY_CONNECTED: fused_activation_function TANH": dense(
+        weights(F32, 4, 4), fusedActivationFunction=TANH
+    ),
+    "has 60 of its 64 bytes": dense(weights(F32, 4, 4).but(stored=bytes(60))),
+    "has 3 scales": dense(weights("i8", 4, 4).but(scale=[1, 1, 1])),
+    "has scale -1": dense(weights("i8", 4, 4).but(scale=-1)),
+    "blockwise": dense(weights("i8", 4, 4).but(fields={"quantization": BLOCKWISE})),
+    "external_buffer": dense(weights(F32, 4, 4).but(fields={"externalBuffer": 1})),
+    "has type FLOAT64": one_op("ADD", [rand(F32, 2), const([1, 2], "float64")]),
+    "CONV_2D: a window of 1 has stride 0": one_op(
+        "CONV_2D", [rand(F32, 1, 2, 2, 1), weights(F32, 1, 1, 1, 1)], options("Conv2D")
+    ),
+    "RESIZE_BILINEAR: align_corners and half_pixel_centers": one_op(
+        "RESIZE_BILINEAR",
+        [rand(F32, 1, 2, 2, 1), const([4, 4])],
+        options("ResizeBilinear", alignCorners=True, halfPixelCenters=True),
+    ),
+    "ADD: input 1 is missing": one_op("ADD", [rand(F32, 2)]),
+    "MEAN: there is no axis 2 in rank 2": one_op("MEAN", [rand(F32, 2, 2), const([2])]),
+    "BITCAST: from i32 to u8": one_op("BITCAST", [rand(I32, 2)], output=out("uint8")),
+    "IF: subgraph 0 calls itself": one_op("IF", [const([1], BOOL)], options("If")),
+    'variable "/memory" is read before it has a value': unset_variable(),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSALS)
+def test_a_refusal_names_the_cause_and_the_node(cause, saved):
+    message = tenon("bench", saved(model_bytes(*REFUSALS[cause])), status=1).stderr
+    assert cause in message and "culprit" in message
+
+
+def test_a_loop_that_never_ends_is_refused(saved):
+    result = tenon("bench", saved(model_bytes(*loop(1, step=0))), status=1, timeout=120)
+    assert "WHILE: loops and calls unroll to more than" in result.stderr
+
+
+def test_a_truncated_file_says_so(saved):
+    content = model_bytes(*dense(weights(F32, 4, 4)))
+    for size in (8, len(content) // 2, len(content) - 8):
+        assert "truncated or damaged" in tenon("info", saved(content[:size]), status=1).stderr
+
+
+def test_damaged_files_run_or_are_refused_with_a_message(saved):
+    # The last case of each op, and those with storage or options that have a parser of their own.
+    chosen = {case.subgraphs[0].ops[-1].name: case for case in CASES if "all-" not in case.name}
+    chosen |= {case.name: case for case in CASES if "DENSIFY" in case.name or "int4" in case.name}
+    paths = [saved(model_bytes(*case.subgraphs), case.name) for case in chosen.values()]
+    rounds, driver = 40, (BUILD / "tests/bin/tflite-driver",)
+    result = tenon("damage", rounds, *paths, command=driver, timeout=600)
+    ran, refused = map(int, result.stdout.split())
+    assert ran + refused == 2 * rounds * len(paths)
+    assert ran > len(paths) and refused > rounds * len(paths)
