@@ -4,6 +4,7 @@ Where those round differently from TensorFlow 2.19.1's, Tenon gives the latter's
 """
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from .generator import model_bytes
 from .oracle import assert_agree, invoke, reference
 from .recorded import RECORD, digest, digest_of_case
 
+BACKEND = os.environ.get("TENON_TEST_BACKEND", "ref")
 RECORDED = json.loads(RECORD.read_text())
 TABLE = (ROOT / "plugins/tflite/builtins.c").read_text()
 
@@ -25,7 +27,7 @@ TABLE = (ROOT / "plugins/tflite/builtins.c").read_text()
 def test_agrees_with_the_reference_kernels(case, saved, tmp_path):
     oracle = reference(model_bytes(*(case.oracle or case.subgraphs)), case.default_kernels)
     path = saved(model_bytes(*case.subgraphs))
-    outputs = run_model(path, case.inputs, tmp_path, "--backend", "ref")
+    outputs = run_model(path, case.inputs, tmp_path, "--backend", BACKEND)
     if case.name in RECORDED:
         question, answer = RECORDED[case.name].split()
         assert question == digest_of_case(case), "the case has changed: see recorded.py"
