@@ -90,15 +90,15 @@ CPU_INLINE vf32 vf32_with_sign(vf32 magnitude, vf32 sign) {
 }
 
 CPU_INLINE vf32 vf32_floor(vf32 x) {
-    return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+    return _mm512_roundscale_ps(x, (_MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC));
 }
 
 CPU_INLINE vf32 vf32_ceil(vf32 x) {
-    return _mm512_roundscale_ps(x, _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC);
+    return _mm512_roundscale_ps(x, (_MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC));
 }
 
 CPU_INLINE vf32 vf32_round(vf32 x) {
-    return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+    return _mm512_roundscale_ps(x, (_MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC));
 }
 
 CPU_INLINE vmask vf32_equal(vf32 a, vf32 b) {

@@ -1,0 +1,26 @@
+"""The avx backend on a CPU that lacks its instructions."""
+
+import json
+import shutil
+
+import pytest
+from harness import TENON, require, tenon
+
+NEHALEM = ("qemu-x86_64", "-cpu", "Nehalem", TENON)
+REASON = "it needs a CPU with AVX2, FMA and F16C"
+
+
+@pytest.fixture(autouse=True)
+def emulator():
+    require(shutil.which("qemu-x86_64"), "qemu-x86_64, of the package qemu-user")
+
+
+def test_the_backend_is_listed_without_a_device():
+    registry = json.loads(tenon("backends", "--json", command=NEHALEM).stdout)
+    assert [entry["devices"] for entry in registry["backends"] if entry["id"] == "avx"] == [[]]
+    assert REASON in tenon("backends", command=NEHALEM).stdout
+
+
+def test_naming_the_backend_fails_with_the_reason(tmp_path):
+    result = tenon("demo", "--backend", "avx", "-o", tmp_path, command=NEHALEM, status=1)
+    assert REASON in result.stderr
