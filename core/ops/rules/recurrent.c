@@ -95,6 +95,10 @@ static tn_status check_integer_lstm(const tn_node* node, tn_message* why) {
     TN_TRY(tn_check_dtype("quantized x", node->inputs[TN_LSTM_X], TN_I8, why));
     TN_REQUIRE(desc->activation == TN_CELL_TANH && desc->gate_clip == 0,
                "an integer LSTM has tanh as its activation, and no gate clip");
+    const tn_tensor* cell = node->inputs[TN_LSTM_CELL];
+    TN_REQUIRE(cell->zero_point == 0 && fabsf(log2f(cell->scale) + 12) < 3.5F,
+               "the cell state has scale %g and zero point %d; they must be 2^-15 to 2^-9, and 0",
+               cell->scale, cell->zero_point);
     TN_REQUIRE(is_scale(desc->hidden_scale), "hidden_scale is %g; it must be positive",
                desc->hidden_scale);
     TN_TRY(tn_check_range("hidden_zero_point", desc->hidden_zero_point, INT8_MIN, INT8_MAX, why));

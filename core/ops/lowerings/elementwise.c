@@ -1,0 +1,163 @@
+#include "ops/lowerings/lowerings.h"
+#include "ops/steps/steps.h"
+
+static bool lower_to_table(tn_builder* builder, const tn_node* node,
+                           const tn_tensor** out_outputs) {
+    out_outputs[0] = tn_look_up(builder, node->inputs[0], tn_table_of(builder, node));
+    return true;
+}
+
+bool tn_lower_unary(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
+    const tn_tensor* x = node->inputs[0];
+    const int32_t kind = node->unary->kind;
+    if (tn_is_quantized(x)) return lower_to_table(builder, node, out_outputs);
+    if (kind != TN_UNARY_RSQRT && kind != TN_UNARY_RECIPROCAL) return false;
+    if (kind == TN_UNARY_RSQRT) x = tn_unary(builder, TN_UNARY_SQRT, x);
+    out_outputs[0] = tn_div(builder, tn_real(builder, 1), x);
+    return true;
+}
+
+static const tn_tensor* fixed_sum(tn_builder* builder, const tn_node* node) {
+    const tn_fixed_sum sum = tn_fixed_sum_of(node);
+    const tn_fixed_multiplier multipliers[] = {sum.a, sum.b, sum.y};
+    double reals[3];
+    for (int i = 0; i < 3; i++) {
+        reals[i] = ldexp(multipliers[i].mantissa, multipliers[i].exponent - 31);
+    }
+    const tn_tensor* terms[2];
+    for (int i = 0; i < 2; i++) {
+        const tn_tensor* centred = tn_to_centred(builder, node->inputs[i], TN_I32);
+        const tn_tensor* widened = tn_times(builder, centred, 1 << sum.left_shift);
+        terms[i] = tn_rescaled(builder, widened, reals[i], NULL);
+    }
+    const tn_tensor* total = tn_binary(builder, node->binary->kind, terms[0], terms[1]);
+    return tn_rescaled(builder, total, reals[2], node->outputs[0]);
+}
+
+static const tn_tensor* fixed_product(tn_builder* builder, const tn_node* node) {
+    const tn_tensor* a = node->inputs[0];
+    const tn_tensor* b = node->inputs[1];
+    // Only i16 operands with a zero point have products beyond 32 bits.
+    const tn_dtype dtype = a->dtype == TN_I16 && (a->zero_point || b->zero_point) ? TN_I64 : TN_I32;
+    const tn_tensor* product =
+        tn_mul(builder, tn_to_centred(builder, a, dtype), tn_to_centred(builder, b, dtype));
+    product = tn_cast(builder, tn_limit(builder, product, tn_dtype_range(TN_I32)), TN_I32);
+    return tn_rescaled(builder, product, node->multipliers[0], node->outputs[0]);
+}
+
+bool tn_lower_binary(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
+    const tn_tensor* a = node->inputs[0];
+    const tn_tensor* b = node->inputs[1];
+    const int32_t kind = node->binary->kind;
+    if (tn_is_quantized(a)) {
+        if (node->rounding != TN_ROUNDING_FIXED || kind > TN_BINARY_MUL) return false;
+        out_outputs[0] =
+            kind == TN_BINARY_MUL ? fixed_product(builder, node) : fixed_sum(builder, node);
+    } else if (kind == TN_BINARY_SQUARED_DIFFERENCE) {
+        const tn_tensor* difference = tn_sub(builder, a, b);
+        out_outputs[0] = tn_mul(builder, difference, difference);
+    } else if (kind == TN_BINARY_FLOOR_DIV && a->dtype == TN_F32) {
+        out_outputs[0] = tn_unary(builder, TN_UNARY_FLOOR, tn_div(builder, a, b));
+    } else {
+        return false;
+    }
+    return true;
+}
+
+bool tn_lower_clamp(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
+    const tn_tensor* x = node->inputs[0];
+    if (x->dtype != TN_F32) {
+        const tn_tensor* raw = tn_to_raw(builder, x, x->dtype);
+        out_outputs[0] = tn_relabel(builder, tn_limit(builder, raw, tn_output_range(node)), x);
+        return true;
+    }
+    if (!isinf(node->clamp_min)) {
+        x = tn_binary(builder, TN_BINARY_MAX, x, tn_real(builder, node->clamp_min));
+    }
+    if (!isinf(node->clamp_max)) {
+        x = tn_binary(builder, TN_BINARY_MIN, x, tn_real(builder, node->clamp_max));
+    }
+    out_outputs[0] = x;
+    return true;
+}
+
+/// `x < 0 ? negative : x`.
+static const tn_tensor* where_negative(tn_builder* builder, const tn_tensor* x,
+                                       const tn_tensor* negative) {
+    const tn_tensor* below = tn_build_compare(builder, TN_COMPARE_LESS, x, tn_like(builder, x, 0));
+    return tn_build_select(builder, below, negative, x);
+}
+
+/// max(x, 0) + log(1 + exp(-|x|)), in which nothing overflows.
+static const tn_tensor* softplus(tn_builder* builder, const tn_tensor* x) {
+    const tn_tensor* magnitude = tn_unary(builder, TN_UNARY_ABS, x);
+    const tn_tensor* tail =
+        tn_unary(builder, TN_UNARY_EXP, tn_unary(builder, TN_UNARY_NEG, magnitude));
+    const tn_tensor* ramp = tn_build_clamp(builder, x, 0, INFINITY);
+    return tn_add(builder, ramp, tn_unary(builder, TN_UNARY_LOG1P, tail));
+}
+
+/// What the activations of the form x * gate(x) multiply by.
+static const tn_tensor* gate(tn_builder* builder, int32_t kind, const tn_tensor* x) {
+    if (kind == TN_ACTIVATION_HARD_SWISH) {
+        return tn_build_clamp(builder, tn_over(builder, tn_plus(builder, x, 3), 6), 0, 1);
+    }
+    if (kind == TN_ACTIVATION_GELU) {
+        const tn_tensor* error = tn_unary(builder, TN_UNARY_ERF, tn_times(builder, x, M_SQRT1_2));
+        return tn_times(builder, tn_plus(builder, error, 1), 0.5);
+    }
+    if (kind == TN_ACTIVATION_GELU_TANH) {
+        // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel below zero.
+        const double slope = 2 * sqrt(M_2_PI);
+        const tn_tensor* curve = tn_times(builder, tn_mul(builder, x, x), 0.044715 * slope);
+        x = tn_mul(builder, x, tn_plus(builder, curve, slope));
+    }
+    return tn_unary(builder, TN_UNARY_SIGMOID, x);
+}
+
+static const tn_tensor* activate(tn_builder* builder, const tn_activation_desc* desc,
+                                 const tn_tensor* x) {
+    switch (desc->kind) {
+        case TN_ACTIVATION_LINEAR:
+        case TN_ACTIVATION_HARD_SIGMOID:
+            x = tn_plus(builder, tn_times(builder, x, desc->alpha), desc->beta);
+            return desc->kind == TN_ACTIVATION_LINEAR ? x : tn_build_clamp(builder, x, 0, 1);
+        case TN_ACTIVATION_LEAKY_RELU:
+            return where_negative(builder, x, tn_times(builder, x, desc->alpha));
+        case TN_ACTIVATION_ELU: {
+            const tn_tensor* curve = tn_unary(builder, TN_UNARY_EXPM1, x);
+            return where_negative(builder, x, tn_times(builder, curve, desc->alpha));
+        }
+        case TN_ACTIVATION_SOFTPLUS: return softplus(builder, x);
+        case TN_ACTIVATION_SQUARE: return tn_mul(builder, x, x);
+        default: return tn_mul(builder, x, gate(builder, desc->kind, x));
+    }
+}
+
+bool tn_lower_activation(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
+    if (tn_is_quantized(node->inputs[0])) return lower_to_table(builder, node, out_outputs);
+    out_outputs[0] = activate(builder, node->activation, node->inputs[0]);
+    return true;
+}
+
+bool tn_lower_prelu(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
+    const tn_tensor* x = node->inputs[0];
+    if (tn_is_quantized(x)) return false;
+    out_outputs[0] = where_negative(builder, x, tn_mul(builder, x, node->inputs[1]));
+    return true;
+}
+
+bool tn_lower_add_mul_add(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
+    // The steps are spelt out for quantized operands too: a fused f32 op might round less often.
+    const bool quantized = tn_is_quantized(node->inputs[0]);
+    const tn_tensor* inputs[4];
+    for (uint32_t i = 0; i < TN_COUNT(inputs); i++) {
+        inputs[i] = quantized ? tn_to_f32(builder, node->inputs[i]) : node->inputs[i];
+    }
+    const tn_tensor* sum = tn_add(builder, inputs[0], inputs[1]);
+    const tn_tensor* y = tn_add(builder, tn_mul(builder, sum, inputs[2]), inputs[3]);
+    for (uint32_t i = 0; i < node->output_count; i++) {
+        out_outputs[i] = tn_from_f32(builder, i ? sum : y, node->outputs[i], node->rounding);
+    }
+    return true;
+}
