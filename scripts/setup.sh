@@ -67,7 +67,7 @@ build() (
         set -- -G Ninja "$@"
     fi
     cmake -S "$root" -B "$directory" "$@" | sed -n 's/^-- \(Leaving out\)/\1/p'
-    cmake --build "$directory" | sed -u '/^ninja: no work to do/d'
+    cmake --build "$directory" | sed -u '/^ninja: no work to do/d; /Re-checking globbed directories/d'
 ) </dev/null >&2
 
 # Unpacks arm64 libraries into a private folder, which needs neither root nor multiarch.

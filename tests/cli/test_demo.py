@@ -77,8 +77,8 @@ def test_json_of_demo_and_info(tmp_path):
 
 def test_a_file_that_is_not_audio_is_refused(tmp_path):
     (tmp_path / "notes.txt").write_text("This is no sound.\n" * 10)
-    assert "cannot read notes.txt as audio" in refusal("demo", "notes.txt", cwd=tmp_path)
-    assert "No such file" in refusal("demo", "missing.wav", cwd=tmp_path)
+    for name, words in [("notes.txt", "notes.txt as audio"), ("missing.wav", "No such file")]:
+        assert words in refusal("demo", name, "--backend", "ref", cwd=tmp_path)
 
 
 def test_a_picture_that_cannot_be_written_is_an_error(tmp_path):

@@ -1,12 +1,10 @@
 """Input files as users save them. An identity model shows what was read."""
 
-import io
-
 import ml_dtypes
 import numpy as np
 import pytest
 from cli.support import identity, refusal, save_array, save_wave
-from harness import run_model, tenon
+from harness import corpus, run_model, tenon
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
@@ -190,10 +188,27 @@ def test_a_picture_that_cannot_be_used_is_refused(tmp_path):
     path = save_picture(tmp_path / "x.png", RGB)
     for shape in ([30], [1, 30], [2, 6, 5, 3]):
         assert "not the shape of one picture" in refused(path, shape)
-    whole = io.BytesIO()
-    Image.fromarray(RGB).save(whole, "png")
-    path.write_bytes(whole.getvalue()[:-40])
-    assert "truncated" in refused(path, [6, 5, 3])
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "bmp", "gif"])
+def test_each_picture_format_is_read_whole_and_refused_truncated(suffix, tmp_path):
+    pixels = np.dstack([np.add.outer(np.arange(64), np.arange(64)).astype(np.uint8)] * 3)
+    path = save_picture(tmp_path / f"x.{suffix}", pixels)
+    np.testing.assert_allclose(read(path, pixels.shape, np.uint8), pixels, atol=4)
+    path.write_bytes(path.read_bytes()[:-40])
+    assert "truncated" in refused(path, pixels.shape)
+
+
+def test_a_scaled_picture_is_quantized_as_the_input_is(tmp_path):
+    # This model's input has the scale 1 and the zero point -128.
+    model = corpus() / "models" / "resnet8_int8.tflite"
+    halves = np.random.default_rng(0).integers(0, 100, (32, 32, 3))
+    path = save_picture(tmp_path / "x.png", (halves * 2 + 10).astype(np.uint8))
+    (y,) = run_model(model, [path], tmp_path, "--mean", 10, "--std", 2)
+    (expected,) = run_model(model, [(halves[None] - 128).astype(np.int8)], tmp_path)
+    (unscaled,) = run_model(model, [path], tmp_path)
+    assert_same(y, expected)
+    assert (y != unscaled).any()
 
 
 def tone(rate, hz=440):

@@ -7,6 +7,7 @@ import re
 import numpy as np
 import pytest
 from cli.support import identity, refusal, save_array, save_model, subtraction
+from corpus_cases import load_outputs, relative_error
 from harness import corpus, run_model, tenon
 from onnx import helper, numpy_helper
 
@@ -229,3 +230,11 @@ def test_profile_writes_a_trace_and_a_table(tmp_path):
     median_us, _, gflops = map(float, row.split()[1:4])
     assert median_us == pytest.approx(sorted(event["dur"] for event in runs)[1], abs=0.06)
     assert gflops == pytest.approx(2 * 64 * 128 * 256 / median_us / 1e3, rel=0.01, abs=0.06)
+
+
+def test_bench_starts_each_run_from_fresh_state(tmp_path):
+    name = "mnist_lstm_fp32.tflite"
+    case = corpus() / "expected" / name / "unsaturated"
+    arguments = ("-i", case / "input_0.npy", "--runs", 3, "-o", tmp_path)
+    tenon("bench", corpus() / "models" / name, *arguments)
+    assert relative_error(name, load_outputs(tmp_path), load_outputs(case)) <= 1

@@ -2,12 +2,12 @@
 
 #ifdef TENON_PICTURES
 
-#include <limits.h>
 #include <math.h>
 #include <stb_image.h>
 #include <stb_image_resize.h>
 #include <stb_image_write.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "elements.h"
 #include "report.h"
@@ -22,15 +22,27 @@ typedef struct picture {
     float* pixels;  ///< Interleaved, from 0 to 255.
 } picture;
 
+/// stb takes the missing end of a BMP or GIF for zeros, so reads past the end are noted here.
+typedef struct picture_reader {
+    const file_contents* file;
+    size_t position;
+    bool overrun;
+} picture_reader;
+
 typedef struct picture_layout {
     uint32_t row_axis;  ///< The columns are on the next.
     int channels;
     bool planar;
 } picture_layout;
 
+/// stb knows more formats, but misreads 16-bit or truncated PNM, and takes much else for TGA.
 bool picture_recognise(const file_contents* file) {
-    return file->size <= INT_MAX &&
-           stbi_info_from_memory(file->data, (int)file->size, NULL, NULL, NULL);
+    static const char* const signatures[] = {"\x89PNG", "\xFF\xD8\xFF", "BM", "GIF8"};
+    for (size_t i = 0; i < TN_COUNT(signatures); i++) {
+        const char* signature = signatures[i];
+        if (strncmp((const char*)file->data, signature, strlen(signature)) == 0) return true;
+    }
+    return false;
 }
 
 static bool is_channel_count(int64_t size) {
@@ -55,11 +67,35 @@ static bool find_layout(const tn_tensor* tensor, picture_layout* out_layout) {
     return tensor->dtype != TN_BOOL && tensor->dims[out_layout->row_axis] != 1;
 }
 
+static int reader_read(void* user, char* data, int size) {
+    picture_reader* reader = user;
+    const size_t left = reader->file->size - reader->position;
+    const size_t count = (size_t)size < left ? (size_t)size : left;
+    reader->overrun |= size > 0 && left == 0;
+    memcpy(data, reader->file->data + reader->position, count);
+    reader->position += count;
+    return (int)count;
+}
+
+static void reader_skip(void* user, int size) {
+    picture_reader* reader = user;
+    const size_t left = reader->file->size - reader->position;
+    reader->position += (size_t)size < left ? (size_t)size : left;
+}
+
+static int reader_at_end(void* user) {
+    const picture_reader* reader = user;
+    return reader->position == reader->file->size;
+}
+
 static tn_status decode(const file_contents* file, picture* image, tn_message* why) {
-    uint16_t* deep = stbi_load_16_from_memory(file->data, (int)file->size, &image->width,
-                                              &image->height, NULL, image->channels);
-    if (!deep) {
-        const char* reason = stbi_failure_reason();
+    const stbi_io_callbacks callbacks = {reader_read, reader_skip, reader_at_end};
+    picture_reader reader = {file};
+    uint16_t* deep = stbi_load_16_from_callbacks(&callbacks, &reader, &image->width,
+                                                 &image->height, NULL, image->channels);
+    if (!deep || reader.overrun) {
+        stbi_image_free(deep);
+        const char* reason = reader.overrun ? "it ends early" : stbi_failure_reason();
         return tn_fail(why, TN_INVALID, "the picture %s is damaged or truncated (%s).", file->path,
                        reason && *reason ? reason : "no reason given");
     }
