@@ -13,7 +13,8 @@ typedef struct tn_range {
 
 /// The values of an integer or bool type.
 static inline tn_range tn_dtype_range(tn_dtype dtype) {
-    const int64_t max = (int64_t)(UINT64_MAX >> (65 - 8 * tn_dtype_size(dtype)));
+    const size_t size = tn_dtype_size(dtype);
+    const int64_t max = size ? INT64_MAX >> (64 - 8 * size) : 0;
     tn_range range = {-max - 1, max};
     if (dtype == TN_U8 || dtype == TN_BOOL) {
         range.min = 0;
