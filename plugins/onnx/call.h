@@ -46,6 +46,7 @@ struct onnx_call {
     onnx_bounds bounds;
     /// Left by an op that quantizes or dequantizes: the integers, with their quantization attached.
     const tn_tensor* quantized;
+    const struct onnx_norm* norm;  ///< Left by an op that ends a spelled-out norm.
 };
 
 /// A list of integers, from an attribute or a tensor.

@@ -133,6 +133,12 @@ static void dispatch(onnx_call* call) {
     }
 }
 
+/// Patterns see through an op that changes nothing, such as a cast to the same type.
+static const onnx_call* producer_of(const onnx_call* call) {
+    if (call->outputs[0] == call->inputs[0]) return call->producers[0];
+    return call->op ? call : NULL;
+}
+
 static void emit_node(onnx_scope* scope, const Onnx__NodeProto* node) {
     tn_builder* builder = scope->emitter->builder;
     builder->origin(builder, onnx_node_name(node));
@@ -142,9 +148,8 @@ static void emit_node(onnx_scope* scope, const Onnx__NodeProto* node) {
     for (uint32_t index = 0; index < call->output_count && onnx_ok(call); index++) {
         if (!onnx_wants(call, index)) continue;
         if (!call->outputs[index]) onnx_refuse(call, "output %u is not supported", index);
-        const bool is_pattern = index == 0 && call->op;
-        define(scope, node->output[index],
-               (onnx_value){call->outputs[index], is_pattern ? call : NULL});
+        const onnx_call* producer = index == 0 ? producer_of(call) : NULL;
+        define(scope, node->output[index], (onnx_value){call->outputs[index], producer});
     }
 }
 

@@ -161,7 +161,7 @@ static const onnx_op ops[] = {
     {"RotaryEmbedding", onnx_rotary, 0, 3, 4, "interleaved num_heads rotary_embedding_dim"},
     {"Round", onnx_unary, TN_UNARY_ROUND, 1, 1, ""},
     {"STFT", onnx_stft, 0, 2, 4, "onesided"},
-    {"Scan", onnx_scan, 0, 1, ONNX_ANY_OPTIONAL, SCAN},
+    {"Scan", onnx_scan, 0, 0, ONNX_ANY_OPTIONAL, SCAN},
     {"Scatter", onnx_scatter_elements, 0, 3, 3, "axis"},
     {"ScatterElements", onnx_scatter_elements, 0, 3, 3, "axis reduction"},
     {"ScatterND", onnx_scatter_nd, 0, 3, 3, "reduction"},

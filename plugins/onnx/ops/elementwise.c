@@ -8,6 +8,8 @@ const tn_tensor* onnx_unary(onnx_call* call) {
 }
 
 const tn_tensor* onnx_binary(onnx_call* call) {
+    const tn_tensor* norm = onnx_spelled_out_norm(call);
+    if (norm) return norm;
     const tn_binary_desc desc = {sizeof desc, call->op->variant};
     return onnx_build(call, TN_OP_BINARY, &desc, 2, call->inputs);
 }
