@@ -1,6 +1,7 @@
 // This file is compiled for the baseline x86-64, so that detection runs anywhere.
 #include <cpuid.h>
 
+#include "dense_kernels.h"
 #include "level.h"
 #include "stream_kernels.h"
 
@@ -19,6 +20,7 @@ static bool has_avx512(void) {
            __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
 }
 
+extern const cpu_dense_kernels cpu_dense_kernels_avx2, cpu_dense_kernels_avx512;
 extern const cpu_stream_kernels cpu_stream_kernels_avx2, cpu_stream_kernels_avx512;
 
 const cpu_level cpu_levels[] = {
@@ -26,12 +28,14 @@ const cpu_level cpu_levels[] = {
         .name = "avx2",
         .instructions = "AVX2, FMA and F16C",
         .is_available = has_avx2,
+        .dense = &cpu_dense_kernels_avx2,
         .stream = &cpu_stream_kernels_avx2,
     },
     {
         .name = "avx512",
         .instructions = "AVX-512 F, BW, DQ and VL",
         .is_available = has_avx512,
+        .dense = &cpu_dense_kernels_avx512,
         .stream = &cpu_stream_kernels_avx512,
     },
 };

@@ -5,6 +5,7 @@
 #include "device.h"
 #include "grouping.h"
 
+extern const cpu_op_table cpu_dense_ops;
 extern const cpu_op_table cpu_elementwise_ops;
 extern const cpu_op_table cpu_indexing_ops;
 extern const cpu_op_table cpu_movement_ops;
@@ -18,8 +19,9 @@ extern const cpu_op_table cpu_softmax_ops;
 
 /// A node goes to the first table that accepts it.
 static const cpu_op_table* const op_tables[] = {
-    &cpu_elementwise_ops, &cpu_indexing_ops, &cpu_movement_ops, &cpu_norm_ops,   &cpu_pad_ops,
-    &cpu_pool_ops,        &cpu_ranking_ops,  &cpu_reduce_ops,   &cpu_resize_ops, &cpu_softmax_ops,
+    &cpu_dense_ops,  &cpu_elementwise_ops, &cpu_indexing_ops, &cpu_movement_ops,
+    &cpu_norm_ops,   &cpu_pad_ops,         &cpu_pool_ops,     &cpu_ranking_ops,
+    &cpu_reduce_ops, &cpu_resize_ops,      &cpu_softmax_ops,
 };
 
 /// The best level up to index `cap` that this CPU has; or NULL, with the reason.
@@ -52,6 +54,10 @@ static tn_status read_options(const tn_host* host, cpu_device* device, tn_messag
     if (!device->level) return TN_NOT_FOUND;
     device->fuse = 1;
     TN_TRY(tn_kit_option_integer(host, "fuse", 0, 1, &device->fuse, why));
+    static const char* const algorithms[] = {"auto",      "general",  "gemv",
+                                             "separable", "winograd", "winograd_large"};
+    TN_TRY(tn_kit_option_choice(host, "algorithm", algorithms, TN_COUNT(algorithms),
+                                &device->algorithm, why));
     return TN_OK;
 }
 

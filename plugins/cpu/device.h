@@ -6,10 +6,21 @@
 
 #include "level.h"
 
+/// The option `algorithm`, which forces one wherever it applies.
+enum {
+    CPU_ALGORITHM_AUTO,
+    CPU_ALGORITHM_GENERAL,  ///< For each op, the algorithm that takes every shape.
+    CPU_ALGORITHM_GEMV,
+    CPU_ALGORITHM_SEPARABLE,
+    CPU_ALGORITHM_WINOGRAD,
+    CPU_ALGORITHM_WINOGRAD_LARGE,
+};
+
 typedef struct cpu_device {
     tn_device base;
     const cpu_level* level;
     int64_t fuse;  ///< The option `fuse`; 0 makes each node a workload of its own.
+    int32_t algorithm;
 } cpu_device;
 
 static inline const cpu_level* cpu_level_of(const tn_device* device) {

@@ -228,9 +228,18 @@ static tn_status create_group(tn_device* device, const tn_graph* group, tn_workl
     cpu_match* match = match_new(device->host, group, why);
     if (!match) return TN_NO_MEMORY;
     const cpu_pattern* pattern = find_pattern(match, device);
+    tn_status status = TN_OK;
+    if (!pattern) {
+        status = tn_decline(why, "no fused kernel takes these %u nodes", group->node_count);
+    } else if (pattern->create) {
+        status = pattern->create(device, group, out_workload, why);
+    } else {
+        cpu_match_rewind(match, 1);
+        const tn_node* seed = group->nodes[match->members[0]];
+        status = pattern->create_by_matching(device, match, seed, group, out_workload, why);
+    }
     device->host->release(device->host, match);
-    if (!pattern) return tn_decline(why, "no fused kernel takes these %u nodes", group->node_count);
-    return pattern->create(device, group, out_workload, why);
+    return status;
 }
 
 const tn_grouping_extension cpu_grouping = {

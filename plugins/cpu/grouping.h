@@ -17,6 +17,11 @@ typedef struct cpu_pattern {
     /// The group's nodes are in an order in which they can run.
     tn_status (*create)(tn_device* device, const tn_graph* group, tn_workload** out_workload,
                         tn_message* why);
+    /// In place of `create`, for a pattern that learns what its group does by matching it once
+    /// more.
+    tn_status (*create_by_matching)(tn_device* device, cpu_match* match, const tn_node* seed,
+                                    const tn_graph* group, tn_workload** out_workload,
+                                    tn_message* why);
 } cpu_pattern;
 
 /// The node that writes `tensor`; NULL if it is outside the graph or in another group.

@@ -8,6 +8,7 @@ void cpu_workload_requirements(const tn_workload* workload, tn_requirements* out
     const tn_requirements* stated = &((const cpu_workload*)workload)->requirements;
     out_requirements->flags = stated->flags;
     out_requirements->scratch_bytes = stated->scratch_bytes;
+    out_requirements->over_read = stated->over_read;
     out_requirements->packed_inputs = stated->packed_inputs;
     out_requirements->in_place_inputs = stated->in_place_inputs;
     out_requirements->strided_inputs = stated->strided_inputs;

@@ -2,6 +2,7 @@
 #include <asm/hwcap.h>
 #include <sys/auxv.h>
 
+#include "dense_kernels.h"
 #include "level.h"
 #include "stream_kernels.h"
 
@@ -17,10 +18,11 @@ static bool has_i8mm(void) {
     return has_dot_product() && (getauxval(AT_HWCAP2) & HWCAP2_I8MM);
 }
 
+extern const cpu_dense_kernels cpu_dense_kernels_armv8;
 extern const cpu_stream_kernels cpu_stream_kernels_armv8;
 
 /// The later levels add only integer instructions, so all share the float kernels.
-#define FLOAT_KERNELS .stream = &cpu_stream_kernels_armv8
+#define FLOAT_KERNELS .dense = &cpu_dense_kernels_armv8, .stream = &cpu_stream_kernels_armv8
 
 const cpu_level cpu_levels[] = {
     {

@@ -222,7 +222,7 @@ bool cpu_find_activation(const tn_node* const* nodes, size_t count, const tn_ten
     return false;
 }
 
-const tn_tensor* cpu_match_activation(cpu_match* match, const tn_tensor* x) {
+const tn_tensor* cpu_match_activation(cpu_match* match, const tn_tensor* x, int32_t* out_kind) {
     formulas self;
     start(&self, x);
     // A node has a formula only once its inputs have, so they are gathered in a runnable order.
@@ -244,5 +244,6 @@ const tn_tensor* cpu_match_activation(cpu_match* match, const tn_tensor* x) {
         cpu_match_rewind(match, size);
         return NULL;
     }
+    if (out_kind) *out_kind = found.kind;
     return found.y;
 }

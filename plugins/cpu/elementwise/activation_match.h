@@ -17,7 +17,7 @@ bool cpu_find_activation(const tn_node* const* nodes, size_t count, const tn_ten
                          cpu_activation_match* out_found);
 
 /// Takes the nodes of such an activation into the group, and returns its result; or NULL, with no
-/// change.
-const tn_tensor* cpu_match_activation(cpu_match* match, const tn_tensor* x);
+/// change. `out_kind` may be NULL.
+const tn_tensor* cpu_match_activation(cpu_match* match, const tn_tensor* x, int32_t* out_kind);
 
 #endif

@@ -1,0 +1,260 @@
+#include "attention.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "algorithms.h"
+#include "grouping.h"
+
+/// Queries whose scores are held at once.
+#define SCORE_ROWS 24
+
+enum { QUERIES, KEYS, VALUES, MASK, OPERAND_COUNT };
+
+typedef struct attention_workload {
+    cpu_workload base;
+    const cpu_level* level;
+    cpu_attention attention;
+    int32_t operands[OPERAND_COUNT];
+    bool packs;  ///< False: there are too few queries to repay packing the keys and values.
+    cpu_panels key_panels;
+    cpu_panels value_panels;
+    size_t thread_size;  ///< Floats of scratch: the packed keys, the packed values, the scores.
+    cpu_tiling tiling;
+} attention_workload;
+
+typedef struct attention_job {
+    const attention_workload* self;
+    const tn_execution* execution;
+} attention_job;
+
+/// One head's operands.
+typedef struct head {
+    const float* q;
+    cpu_matrix k;  ///< Transposed: a column for each key.
+    cpu_matrix v;
+    const float* mask;
+    float* y;
+    float* packed_k;
+    float* packed_v;
+    float* scores;
+} head;
+
+cpu_heads cpu_heads_of(const tn_tensor* tensor) {
+    cpu_heads heads = {tensor};
+    if (!tensor) return heads;
+    const tn_index strides = tn_broadcast_strides(tensor, 4);
+    for (size_t axis = 0; axis < 4; axis++) heads.strides[axis] = (size_t)strides.at[axis];
+    return heads;
+}
+
+/// Multiplies `a` by the first `columns` of `b`, or a few more, and returns how many that was. They
+/// become the output's stride if `sink.stride` is 0.
+static size_t multiply(const attention_workload* self, const cpu_rows* a, cpu_matrix b,
+                       const cpu_panels* panels, const float* packed, size_t columns,
+                       cpu_sink sink) {
+    const cpu_dense_kernels* kernels = self->level->dense;
+    const size_t panel_end = cpu_min(panels->per_group, cpu_divide_up(columns, panels->width));
+    const cpu_panel last = cpu_panel_at(panels, panel_end - 1);
+    columns = last.column + last.columns;
+    if (!sink.stride) sink.stride = columns;
+    sink.min = -INFINITY;
+    sink.max = INFINITY;
+    if (self->packs) {
+        cpu_multiply(
+            kernels,
+            &(cpu_product){
+                .a = *a, .panels = panels, .packed = packed, .panel_end = panel_end, .sink = sink});
+        return columns;
+    }
+    const bool by_rows = b.column_stride <= 1;
+    for (size_t row = 0; row < a->count; row++) {
+        const cpu_sink part = cpu_sink_at(&sink, row, 0);
+        (by_rows ? kernels->gemv : kernels->gemv_transposed)(
+            a->data + row * a->stride, a->depth, b.data, by_rows ? b.row_stride : b.column_stride,
+            columns, &part);
+    }
+    return columns;
+}
+
+static void scale_and_mask(const attention_workload* self, const head* at, size_t first,
+                           size_t rows, size_t columns) {
+    const cpu_attention* attention = &self->attention;
+    const cpu_map_kernels* maps = self->level->stream->maps;
+    cpu_map* linear = maps->activation[TN_ACTIVATION_LINEAR];
+    const float cap = attention->desc.softcap;
+    const size_t count = rows * columns;
+    cpu_map_params params = {attention->desc.scale, 0, -INFINITY, INFINITY};
+    if (cap != 0) {
+        params.alpha /= cap;
+        cpu_map_row(linear, &params, count, at->scores, at->scores);
+        cpu_map_row(maps->unary[TN_UNARY_TANH], &params, count, at->scores, at->scores);
+        params.alpha = cap;
+    }
+    cpu_map_row(linear, &params, count, at->scores, at->scores);
+    if (!at->mask) return;
+    const size_t* strides = attention->mask.strides;
+    const ptrdiff_t row_bytes = (ptrdiff_t)(columns * sizeof(float));
+    const cpu_map_input mask = {at->mask + first * strides[2],
+                                (ptrdiff_t)(strides[2] * sizeof(float)), strides[3] == 0};
+    const cpu_map_tile tile = {
+        rows, columns, {{at->scores, row_bytes}, mask}, at->scores, row_bytes};
+    maps->binary[TN_BINARY_ADD](&tile, &params);
+}
+
+static size_t visible_keys(const cpu_attention* attention, size_t query) {
+    if (!attention->desc.causal) return attention->keys;
+    const int64_t end = (int64_t)query + attention->desc.causal_offset + 1;
+    return end < 0 ? 0 : cpu_min((size_t)end, attention->keys);
+}
+
+static bool is_masked_out(const float* scores, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (scores[i] != -INFINITY) return false;
+    }
+    return true;
+}
+
+static void attend(const attention_workload* self, const head* at, size_t first, size_t rows) {
+    const cpu_attention* attention = &self->attention;
+    const size_t keys = visible_keys(attention, first + rows - 1);
+    const size_t q_stride = attention->q.strides[2];
+    size_t columns = 0;
+    if (keys) {
+        const cpu_rows queries = {rows, attention->depth, 1, at->q + first * q_stride, q_stride};
+        columns = multiply(self, &queries, at->k, &self->key_panels, at->packed_k, keys,
+                           (cpu_sink){.data = at->scores});
+        scale_and_mask(self, at, first, rows, columns);
+    }
+    for (size_t row = 0; row < rows; row++) {
+        float* scores = at->scores + row * columns;
+        size_t visible = visible_keys(attention, first + row);
+        if (attention->zero_if_masked && is_masked_out(scores, visible)) visible = 0;
+        if (visible) self->level->stream->softmax_rows(1, visible, scores, 1, false, scores);
+        memset(scores + visible, 0, (keys - visible) * sizeof *scores);
+    }
+    const size_t y_stride = attention->y.strides[2];
+    const cpu_rows weights = {rows, keys, 1, at->scores, columns};
+    multiply(self, &weights, at->v, &self->value_panels, at->packed_v, attention->value_depth,
+             (cpu_sink){.data = at->y + first * y_stride, .stride = y_stride});
+}
+
+/// An empty operand may have no memory. Nothing is read from it, so any address stands in.
+static const float* head_of(const attention_job* job, int operand, const cpu_heads* heads,
+                            size_t batch, size_t index) {
+    if (!heads->tensor) return NULL;
+    if (!tn_tensor_count(heads->tensor)) return job->execution->outputs[0]->data;
+    const float* data = job->execution->inputs[job->self->operands[operand]]->data;
+    return data + batch * heads->strides[0] + index * heads->strides[1];
+}
+
+static head find_head(const attention_job* job, size_t position, uint32_t thread) {
+    const attention_workload* self = job->self;
+    const cpu_attention* of = &self->attention;
+    const size_t batch = position / of->heads;
+    const size_t index = position % of->heads;
+    const size_t key_index = index / of->heads_per_key;
+    float* y = job->execution->outputs[0]->data;
+    head found = {
+        .q = head_of(job, QUERIES, &of->q, batch, index),
+        .k = {head_of(job, KEYS, &of->k, batch, key_index), of->k.strides[3], of->k.strides[2]},
+        .v = {head_of(job, VALUES, &of->v, batch, key_index), of->v.strides[2], of->v.strides[3]},
+        .mask = head_of(job, MASK, &of->mask, batch, index),
+        .y = y + batch * of->y.strides[0] + index * of->y.strides[1],
+        .packed_k = (float*)job->execution->scratch->data + thread * self->thread_size,
+    };
+    found.packed_v = found.packed_k + (self->packs ? cpu_panels_size(&self->key_panels) : 0);
+    found.scores = found.packed_v + (self->packs ? cpu_panels_size(&self->value_panels) : 0);
+    return found;
+}
+
+static void attention_block(const void* user, const cpu_block* block) {
+    const attention_job* job = user;
+    const attention_workload* self = job->self;
+    const size_t queries = self->attention.queries;
+    const size_t end = block->row + block->rows;
+    for (size_t position = block->row / queries; position * queries < end; position++) {
+        const head at = find_head(job, position, block->thread);
+        if (self->packs) {
+            cpu_panels_pack(self->level, &self->key_panels, at.k, at.packed_k);
+            cpu_panels_pack(self->level, &self->value_panels, at.v, at.packed_v);
+        }
+        const size_t start = position * queries;
+        const size_t last = cpu_min(queries, end - start);
+        for (size_t query = cpu_max(block->row, start) - start; query < last; query += SCORE_ROWS) {
+            attend(self, &at, query, cpu_min(SCORE_ROWS, last - query));
+        }
+    }
+}
+
+static tn_status execute(const tn_workload* workload, const tn_execution* execution,
+                         tn_message* why) {
+    const attention_job job = {(const attention_workload*)workload, execution};
+    return cpu_tiling_run(&job.self->tiling, execution, attention_block, &job, why);
+}
+
+static const tn_iworkload vtable = CPU_VTABLE(execute);
+
+static void plan_tiling(attention_workload* self, uint32_t threads) {
+    const cpu_attention* attention = &self->attention;
+    const size_t heads = attention->batches * attention->heads;
+    const size_t queries = attention->queries;
+    // Threads take whole heads if there are enough, as each packs the heads that it works on.
+    const size_t multiple = heads % threads == 0 || heads > 4 * (size_t)threads ? queries : 1;
+    self->tiling = (cpu_tiling){heads * queries, 1, multiple, queries};
+    const double scores = (double)heads * (double)queries * (double)attention->keys;
+    const double products = scores * (double)(attention->depth + attention->value_depth);
+    cpu_tiling_share(&self->tiling, threads,
+                     cpu_multiply_cycles(self->level->dense, products) + 2 * scores, 0, 0);
+}
+
+tn_status cpu_attention_new(tn_device* device, const cpu_attention* attention,
+                            const tn_graph* group, tn_workload** out_workload, tn_message* why) {
+    const bool packs = !cpu_gemv_wins((const cpu_device*)device, attention->queries);
+    attention_workload* self =
+        cpu_workload_new(device, &vtable, sizeof *self, packs ? "attention gemm" : "attention gemv",
+                         out_workload, why);
+    if (!self) return TN_NO_MEMORY;
+    self->level = cpu_level_of(device);
+    self->attention = *attention;
+    self->packs = packs;
+    const tn_tensor* operands[] = {attention->q.tensor, attention->k.tensor, attention->v.tensor,
+                                   attention->mask.tensor};
+    for (size_t i = 0; i < OPERAND_COUNT; i++) {
+        self->operands[i] = cpu_operand_index(group->inputs, group->input_count, operands[i]);
+    }
+    const cpu_dense_kernels* kernels = self->level->dense;
+    self->key_panels = cpu_panels_of(kernels, 1, attention->keys, attention->depth);
+    self->value_panels = cpu_panels_of(kernels, 1, attention->value_depth, attention->keys);
+    const size_t packed = cpu_panels_size(&self->key_panels) + cpu_panels_size(&self->value_panels);
+    const size_t scores = cpu_min(SCORE_ROWS, attention->queries) * attention->keys;
+    self->thread_size = cpu_round_up((packs ? packed : 0) + scores + 1, 16);
+    const uint32_t threads = device->host->thread_count;
+    self->base.requirements.scratch_bytes = self->thread_size * sizeof(float) * threads;
+    plan_tiling(self, threads);
+    return TN_OK;
+}
+
+tn_status cpu_attention_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
+                               tn_message* why) {
+    const int64_t* q = node->inputs[0]->dims;
+    const int64_t* v = node->inputs[2]->dims;
+    const cpu_attention attention = {
+        .batches = (size_t)q[0],
+        .heads = (size_t)q[1],
+        .heads_per_key = (size_t)(q[1] / v[1]),
+        .queries = (size_t)q[2],
+        .keys = (size_t)v[2],
+        .depth = (size_t)q[3],
+        .value_depth = (size_t)v[3],
+        .q = cpu_heads_of(node->inputs[0]),
+        .k = cpu_heads_of(node->inputs[1]),
+        .v = cpu_heads_of(node->inputs[2]),
+        .mask = cpu_heads_of(tn_node_input(node, 3)),
+        .y = cpu_heads_of(node->outputs[0]),
+        .desc = *node->attention,
+        .zero_if_masked = true,
+    };
+    const tn_graph alone = {.input_count = node->input_count, .inputs = node->inputs};
+    return cpu_attention_new(device, &attention, &alone, out_workload, why);
+}

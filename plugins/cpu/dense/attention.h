@@ -1,0 +1,42 @@
+/// Attention as one workload, whose scores never leave the cache.
+#ifndef TENON_CPU_DENSE_ATTENTION_H
+#define TENON_CPU_DENSE_ATTENTION_H
+
+#include "device.h"
+
+/// An operand seen as [batch, head, row, column]. One of the last two strides is 1, and for the
+/// queries and the output it is the last.
+typedef struct cpu_heads {
+    const tn_tensor* tensor;
+    size_t strides[4];
+} cpu_heads;
+
+/// A dense `tensor` of rank 4 or less, which broadcasts along the axes of size 1.
+cpu_heads cpu_heads_of(const tn_tensor* tensor);
+
+typedef struct cpu_attention {
+    size_t batches;
+    size_t heads;
+    size_t heads_per_key;
+    size_t queries;
+    size_t keys;
+    size_t depth;
+    size_t value_depth;
+    cpu_heads q;
+    cpu_heads k;  ///< A row for each key.
+    cpu_heads v;
+    cpu_heads mask;  ///< Its tensor may be NULL.
+    cpu_heads y;
+    tn_attention_desc desc;
+    bool zero_if_masked;  ///< A row whose keys are all masked out gives zeros, not NaN.
+} cpu_attention;
+
+/// `group` lists the workload's operands.
+tn_status cpu_attention_new(tn_device* device, const cpu_attention* attention,
+                            const tn_graph* group, tn_workload** out_workload, tn_message* why);
+
+/// `tn_kit_op.create` for TN_OP_ATTENTION.
+tn_status cpu_attention_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
+                               tn_message* why);
+
+#endif

@@ -1,0 +1,49 @@
+/// A layer: a convolution or matrix product, with the nodes around it that it does on the way.
+#ifndef TENON_CPU_DENSE_LAYER_H
+#define TENON_CPU_DENSE_LAYER_H
+
+#include <tenon/node.h>
+
+/// y = activation(clamp(x * weights + bias + addend)).
+typedef struct cpu_layer {
+    const tn_node* node;
+    tn_conv_desc conv;  ///< A convolution's, with the padding that it took over.
+    const tn_tensor* x;
+    const tn_tensor* weights;
+    const tn_tensor* bias;    ///< NULL, or a value per column.
+    const tn_tensor* addend;  ///< NULL, or one row, or y's rows with as many columns or fewer.
+    const tn_tensor* y;
+    float min;
+    float max;
+    tn_activation_desc activation;  ///< Its kind is 0 for none.
+    int32_t function;               ///< A TN_UNARY_ kind in its place, or 0.
+} cpu_layer;
+
+/// Whether `node` is an f32 convolution or matrix product.
+bool cpu_is_layer(const tn_node* node);
+
+cpu_layer cpu_layer_of(const tn_node* node);
+
+/// Each of these makes the layer do `node` too and returns true, or else changes nothing.
+///
+/// `node` writes the layer's x.
+bool cpu_layer_prepend(cpu_layer* layer, const tn_node* node);
+/// `node` is the only reader of the layer's y.
+bool cpu_layer_append(cpu_layer* layer, const tn_node* node);
+/// `node` writes the layer's addend.
+bool cpu_layer_extend_addend(cpu_layer* layer, const tn_node* node);
+
+/// Whether `tensor` has one value for each of `y`'s columns, and broadcasts over its rows.
+static inline bool cpu_is_row_of(const tn_tensor* tensor, const tn_tensor* y) {
+    return tn_tensor_count(tensor) == tn_tensor_channels(y) &&
+           tn_tensor_channels(tensor) == tn_tensor_channels(y);
+}
+
+static inline bool cpu_layer_activates(const cpu_layer* layer) {
+    return layer->activation.kind || layer->function;
+}
+
+/// Whether the layer has one input channel for each output channel.
+bool cpu_layer_is_depthwise(const cpu_layer* layer);
+
+#endif

@@ -1,0 +1,126 @@
+// Depthwise convolution, one output line at a time, with channels along the vectors.
+#include "dense_table.h"
+#include "sink.h"
+
+#define MAX_PIXELS 8
+#define MAX_TAPS 7
+/// Channel vectors that the general kernel works on at once.
+#define GENERAL_VECTORS 4
+
+/// Adds one input line to neighbouring outputs, loading each input once. Of the columns under the
+/// tile, which start at offset `at`, those from `first` to `end - 1` are inside the line.
+CPU_INLINE void add_line(vf32* sums, const float* line, ptrdiff_t at, size_t input_stride,
+                         const float* weights, int64_t first, int64_t end, int taps, int stride,
+                         int pixels) {
+    const int span = (pixels - 1) * stride + taps;
+    vf32 factors[MAX_TAPS];
+    UNROLLED for (int tap = 0; tap < taps; tap++) {
+        factors[tap] = vf32_load(weights + tap * VF32_LANES);
+    }
+    UNROLLED for (int column = 0; column < span; column++) {
+        const bool outside =
+            (column < taps / 2 && column < first) || (column >= span - taps / 2 && column >= end);
+        const vf32 x = outside ? vf32_zero() : vf32_load(line + at);
+        at += (ptrdiff_t)input_stride;
+        // Hides the progression, or the compiler keeps every column's offset on the stack.
+        __asm__("" : "+r"(at));
+        UNROLLED for (int tap = 0; tap < taps; tap++) {
+            const int start = column - tap;
+            if (start < 0 || start % stride != 0 || start / stride >= pixels) continue;
+            sums[start / stride] = vf32_fma(x, factors[tap], sums[start / stride]);
+        }
+    }
+}
+
+CPU_INLINE void convolve_tile(const cpu_depthwise_call* call, int64_t x, int taps, int stride,
+                              int pixels) {
+    const int64_t left = x * stride - call->pad;
+    const cpu_sink* sink = &call->sink;
+    const float* weights = call->weights;
+    for (size_t channel = 0; channel < call->channels; channel += VF32_LANES) {
+        vf32 sums[MAX_PIXELS];
+        const vf32 bias = sink->bias ? vf32_load(sink->bias + channel) : vf32_zero();
+        UNROLLED for (int i = 0; i < pixels; i++) sums[i] = bias;
+        for (size_t line = 0; line < call->lines; line++) {
+            add_line(sums, call->input + line * call->line_step + channel,
+                     left * (ptrdiff_t)call->input_stride, call->input_stride,
+                     weights + line * taps * VF32_LANES, -left, call->input_width - left, taps,
+                     stride, pixels);
+        }
+        weights += call->weights_step;
+        sink_clamp(sink, sums, pixels);
+        const size_t step = sink->stride;
+        float* to = sink->data + x * step + channel;
+        const size_t lanes = call->channels - channel;
+        if (lanes >= VF32_LANES) {
+            UNROLLED for (int i = 0; i < pixels; i++) vf32_store(to + i * step, sums[i]);
+        } else {
+            UNROLLED for (int i = 0; i < pixels; i++)
+                vf32_store_first(to + i * step, sums[i], lanes);
+        }
+    }
+}
+
+CPU_INLINE void convolve_line(const cpu_depthwise_call* call, int taps, int stride, int pixels) {
+    // The last tile overlaps the one before, so that there is no remainder.
+    const int64_t last = call->output_width - pixels;
+    for (int64_t x = 0; x < call->output_width; x += pixels) {
+        convolve_tile(call, x < last ? x : last, taps, stride, pixels);
+    }
+}
+
+CPU_INLINE void convolve_pixel(const cpu_depthwise_call* call, int64_t x, size_t channel,
+                               int vectors) {
+    vf32 sums[GENERAL_VECTORS];
+    UNROLLED for (int v = 0; v < vectors; v++) {
+        sums[v] = sink_bias(&call->sink, channel + v * VF32_LANES, call->channels);
+    }
+    const float* weights = call->weights + channel / VF32_LANES * call->weights_step;
+    for (int64_t tap = 0; tap < call->kernel_width; tap++) {
+        const int64_t column = x * call->stride - call->pad + tap * call->dilation;
+        if (column < 0 || column >= call->input_width) continue;
+        for (size_t line = 0; line < call->lines; line++) {
+            const float* from =
+                call->input + line * call->line_step + column * call->input_stride + channel;
+            const float* factors = weights + (line * call->kernel_width + tap) * VF32_LANES;
+            UNROLLED for (int v = 0; v < vectors; v++) {
+                sums[v] = vf32_fma(vf32_load(from + v * VF32_LANES),
+                                   vf32_load(factors + v * call->weights_step), sums[v]);
+            }
+        }
+    }
+    UNROLLED for (int v = 0; v < vectors; v++) {
+        sink_store(&call->sink, (size_t)x, channel + v * VF32_LANES, call->channels, sums[v]);
+    }
+}
+
+static void f32_depthwise_general(const cpu_depthwise_call* call) {
+    const size_t width = (size_t)GENERAL_VECTORS * VF32_LANES;
+    for (int64_t x = 0; x < call->output_width; x++) {
+        size_t channel = 0;
+        for (; channel + width <= call->channels; channel += width) {
+            convolve_pixel(call, x, channel, GENERAL_VECTORS);
+        }
+        for (; channel < call->channels; channel += VF32_LANES) convolve_pixel(call, x, channel, 1);
+    }
+}
+
+/// Window width, stride, pixels. Eight sums hide their latency; seven and five fit the widths that
+/// halving 224 and 320 gives.
+#define WIDTHS(TILE, taps, stride) TILE(taps, stride, 8) TILE(taps, stride, 7) TILE(taps, stride, 5)
+#define DEPTHWISE_TILES(TILE) \
+    WIDTHS(TILE, 3, 1) WIDTHS(TILE, 3, 2) WIDTHS(TILE, 5, 1) WIDTHS(TILE, 5, 2) TILE(7, 1, 7)
+
+#define DEFINE_DEPTHWISE(taps, stride, pixels)                                               \
+    static void f32_depthwise_##taps##s##stride##_##pixels(const cpu_depthwise_call* call) { \
+        convolve_line(call, taps, stride, pixels);                                           \
+    }
+DEPTHWISE_TILES(DEFINE_DEPTHWISE)
+
+#define LIST_DEPTHWISE(taps, stride, pixels)                                            \
+    {KERNEL_NAME("f32_depthwise_" #taps "s" #stride "_" #pixels), taps, stride, pixels, \
+     f32_depthwise_##taps##s##stride##_##pixels},
+const cpu_depthwise_kernel CPU_KERNEL(cpu_depthwise_kernels)[] = {
+    {KERNEL_NAME("f32_depthwise_general"), 0, 0, 1, f32_depthwise_general},
+    DEPTHWISE_TILES(LIST_DEPTHWISE){NULL},
+};
