@@ -113,7 +113,7 @@ typedef struct cpu_winograd_kernel {
     uint32_t axes;
     /// Point p of tile i is at `table[p * tiles + i]`, and is read in whole vectors.
     void (*transform_input)(const void* const* table, const cpu_winograd_planes* planes);
-    /// With one axis, a tile's outputs are neighbouring pixels and only `width` counts.
+    /// A tile's lines are `line_pixels` apart; with one axis, its outputs are.
     void (*transform_output)(const cpu_winograd_planes* planes, const cpu_winograd_place* places,
                              size_t line_pixels, size_t columns, const cpu_sink* sink);
 } cpu_winograd_kernel;

@@ -139,14 +139,14 @@ static void winograd_block(const void* user, const cpu_block* block) {
     const size_t stride = cpu_round_up(stage->weights.layout.channels, job->kernels->lanes);
     const cpu_winograd_planes inputs = {(float*)scratch, plane_size(tiles, stride), stride, tiles};
     stage->winograd->transform_input(table, &inputs);
+    const size_t line_pixels = stage->window.y.kernel > 1 ? (size_t)stage->layer.y->dims[2] : 1;
     for (size_t index = block->panel; index < block->panel_end; index++) {
         const cpu_panel panel = cpu_panel_at(&stage->weights.layout.panels, index);
         const cpu_winograd_planes products = {(float*)(scratch + layout.products),
                                               plane_size(tiles, panel.width), panel.width, tiles};
         multiply_points(job, &inputs, &panel, &products);
         const cpu_sink sink = cpu_sink_at(&operands->sink, 0, panel.column);
-        stage->winograd->transform_output(&products, places, (size_t)stage->layer.y->dims[2],
-                                          panel.columns, &sink);
+        stage->winograd->transform_output(&products, places, line_pixels, panel.columns, &sink);
     }
     if (cpu_layer_activates(&stage->layer)) activate_tiles(job, block, places);
 }

@@ -96,11 +96,13 @@ CPU_INLINE void transform_output(const cpu_winograd_planes* planes,
                                  size_t columns, const cpu_sink* shared_sink, int points,
                                  int outputs, int axes) {
     const int lines = axes == 2 ? outputs : 1;
+    const size_t step = axes == 2 ? 1 : line_pixels;
     // Copies, which no store can change.
     const cpu_winograd_planes from = *planes;
     const cpu_sink sink = *shared_sink;
     for (size_t tile = 0; tile < from.tiles; tile++) {
-        const cpu_winograd_place place = places[tile];
+        cpu_winograd_place place = places[tile];
+        if (axes == 1) place.width *= place.height;
         for (size_t column = 0; column < columns; column += VF32_LANES) {
             vf32 m[MAX_POINTS * MAX_POINTS];
             collect_tile(m, from.data + tile * from.stride + column, from.plane, points, outputs,
@@ -109,7 +111,7 @@ CPU_INLINE void transform_output(const cpu_winograd_planes* planes,
             UNROLLED for (int y = 0; y < lines; y++) {
                 UNROLLED for (int x = 0; x < outputs; x++) {
                     if ((y && y >= (int)place.height) || (x && x >= (int)place.width)) continue;
-                    sink_store(&sink, place.pixel + y * line_pixels + x, column, columns,
+                    sink_store(&sink, place.pixel + y * line_pixels + x * step, column, columns,
                                vf32_add(m[y * points + x], bias));
                 }
             }
