@@ -71,8 +71,14 @@ const tn_tensor* tfl_expand_dims(tfl_op* op) {
     return tfl_unsqueeze(op, x, (uint32_t)tfl_axis(op, tfl_input_int(op, 1), x->rank + 1));
 }
 
+/// A constant, so that what is computed from it does not depend on the input's data.
 const tn_tensor* tfl_shape_or_rank(tfl_op* op) {
-    return tfl_simple_result(op, op->kind, NULL, tfl_input(op, 0));
+    const tn_tensor* x = tfl_input(op, 0);
+    const int64_t rank = x->rank;
+    const tn_tensor* answer = op->kind == TN_OP_SHAPE
+                                  ? tn_build_constant(op->builder, TN_I64, 1, &rank, x->dims)
+                                  : tn_build_constant(op->builder, TN_I64, 0, NULL, &rank);
+    return tn_build_cast(op->builder, answer, tfl_output_type(op, 0).dtype);
 }
 
 const tn_tensor* tfl_broadcast_to(tfl_op* op) {

@@ -47,7 +47,8 @@ def test_an_unknown_signature_is_answered_with_the_known_ones(saved):
 
 @pytest.mark.parametrize("batch", [1, 4])
 def test_shape_arithmetic_follows_a_symbolic_size(batch, saved, tmp_path):
-    x = rand(F32, 1, 2, 3).but(signature=(-1, 2, 3))
+    # Too large for the model to be specialised to its values.
+    x = rand(F32, 1, 20, 30).but(signature=(-1, 20, 30))
     shape, first, target = out("int32"), out("int32"), out("int32")
     ops = [
         Op("SHAPE", [x], [shape], options("Shape", outType=2)),
@@ -55,9 +56,9 @@ def test_shape_arithmetic_follows_a_symbolic_size(batch, saved, tmp_path):
         Op("CONCATENATION", [const([-1]), first], [target], options("Concatenation")),
         Op("RESHAPE", [x, target], [out()]),
     ]
-    value = rand(F32, batch, 2, 3).data
+    value = rand(F32, batch, 20, 30).data
     outputs = run_model(saved(model_bytes(Subgraph(ops))), [value], tmp_path)
-    assert_agree(outputs, [value.reshape(6, batch)])
+    assert_agree(outputs, [value.reshape(600, batch)])
 
 
 def test_weights_may_follow_the_flatbuffer_at_any_alignment(saved, tmp_path):
