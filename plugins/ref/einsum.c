@@ -115,7 +115,7 @@ static void contract(equation* self, const ref_view* inputs, uint32_t count, boo
 tn_status ref_einsum(const tn_node* node, const tn_execution* execution, tn_message* why) {
     equation self = {0};
     read_equation(node, &self);
-    ref_view inputs[MAX_OPERANDS];
+    ref_view inputs[MAX_OPERANDS] = {{0}};
     bool has_terms = true;
     for (uint32_t k = 0; k < node->input_count; k++) {
         inputs[k] = ref_input(node, execution, k);

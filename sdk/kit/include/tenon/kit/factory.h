@@ -10,7 +10,7 @@ extern "C" {
 
 /// One way to run an op. It has `run` or `create`. Of several rows for an op, the first that
 /// accepts a node gets it.
-typedef struct tn_kit_op {
+typedef struct tn_kit_op {  // NOLINT(*.Padding): rows are written in this order.
     tn_op op;
     /// Declines what the row cannot run. NULL accepts every node of the op.
     tn_status (*supports)(tn_device* device, const tn_node* node, tn_message* why);
