@@ -99,7 +99,7 @@ bool tn_lower_conv3d(tn_builder* builder, const tn_node* node, const tn_tensor**
 static const tn_tensor* taps_as_outputs(tn_builder* builder, const tn_tensor* weights) {
     const int64_t taps = weights->dims[1] * weights->dims[2];
     const int64_t dims[] = {weights->dims[0] * taps, 1, 1, weights->dims[3]};
-    tn_tensor type = tn_tensor_of(weights->dtype, 0, NULL);
+    tn_tensor type = tn_tensor_of(weights->dtype, 4, dims);
     tn_copy_type(&type, weights);
     if (weights->channel_scales) {
         float* scales = tn_table_room(builder, dims[0], 1, sizeof *scales);
