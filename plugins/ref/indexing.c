@@ -81,9 +81,9 @@ tn_status ref_gather_elements(const tn_node* node, const tn_execution* execution
     return TN_OK;
 }
 
-/// Combines element `from` of `updates` into element `to` of y.
-static void combine(int32_t kind, const ref_view* y, int64_t to, const ref_view* updates,
-                    int64_t from) {
+/// Combines element `from` of `updates` into element `to` of y, or of its real `totals`.
+static void combine(int32_t kind, const ref_view* y, float* totals, int64_t to,
+                    const ref_view* updates, int64_t from) {
     static const int32_t operations[] = {
         [TN_SCATTER_ADD] = TN_BINARY_ADD, [TN_SCATTER_SUB] = TN_BINARY_SUB,
         [TN_SCATTER_MUL] = TN_BINARY_MUL, [TN_SCATTER_MAX] = TN_BINARY_MAX,
@@ -96,8 +96,16 @@ static void combine(int32_t kind, const ref_view* y, int64_t to, const ref_view*
         ref_set_wrapped(y, to,
                         tn_binary_integer(operation, ref_raw(y, to), ref_raw(updates, from)));
     } else {
-        ref_set_real(y, to, tn_binary_real(operation, ref_real(y, to), ref_real(updates, from)));
+        totals[to] = (float)tn_binary_real(operation, totals[to], ref_real(updates, from));
     }
+}
+
+/// Real values are combined in f32, and converted to their own type once, at the end.
+size_t ref_scatter_nd_scratch(const tn_node* node) {
+    const tn_tensor* y = node->outputs[0];
+    const bool is_real = tn_dtype_is_float(y->dtype) || tn_is_quantized(y);
+    if (!is_real || node->scatter->kind == TN_SCATTER_UPDATE) return 0;
+    return (size_t)tn_tensor_count(y) * sizeof(float);
 }
 
 tn_status ref_scatter_nd(const tn_node* node, const tn_execution* execution, tn_message* why) {
@@ -107,14 +115,18 @@ tn_status ref_scatter_nd(const tn_node* node, const tn_execution* execution, tn_
     const uint32_t indexed = (uint32_t)tn_tensor_channels(indices.tensor);
     const int64_t rows = tn_dims_product(indices.tensor, 0, indices.tensor->rank - 1);
     const int64_t block = tn_dims_product(y.tensor, indexed, y.tensor->rank);
+    const int64_t total_count = (int64_t)(ref_scatter_nd_scratch(node) / sizeof(float));
+    float* totals = execution->scratch->data;
     TN_TRY(ref_copy(node, execution, why));
+    for (int64_t i = 0; i < total_count; i++) totals[i] = (float)ref_real(&y, i);
     for (int64_t row = 0; row < rows; row++) {
         int64_t slice = 0;
         TN_TRY(read_index_row(&indices, row, y.tensor, 0, &slice, why));
         for (int64_t k = 0; k < block; k++) {
-            combine(node->scatter->kind, &y, slice * block + k, &updates, row * block + k);
+            combine(node->scatter->kind, &y, totals, slice * block + k, &updates, row * block + k);
         }
     }
+    for (int64_t i = 0; i < total_count; i++) ref_set_real(&y, i, totals[i]);
     return TN_OK;
 }
 

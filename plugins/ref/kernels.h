@@ -46,6 +46,7 @@ ref_kernel ref_copy, ref_concat, ref_split, ref_pad, ref_batch_space, ref_shape,
 
 // indexing.c
 ref_kernel ref_gather, ref_gather_nd, ref_gather_elements, ref_scatter_nd, ref_one_hot;
+ref_scratch_size ref_scatter_nd_scratch;
 
 // recurrent.c, integer_lstm.c
 ref_kernel ref_lstm, ref_gru, ref_quantized_lstm;

@@ -28,7 +28,7 @@ static const tn_kit_op ops[] = {
     {TN_OP_PAD, .run = ref_pad},
     {TN_OP_BROADCAST_TO, .run = ref_broadcast},
     {TN_OP_GATHER, .run = ref_gather},
-    {TN_OP_SCATTER_ND, .run = ref_scatter_nd},
+    {TN_OP_SCATTER_ND, .run = ref_scatter_nd, .scratch_bytes = ref_scatter_nd_scratch},
     {TN_OP_DETECTION_POST_PROCESS, .run = tn_kit_detection,
      .scratch_bytes = tn_kit_detection_scratch},
 

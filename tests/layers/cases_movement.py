@@ -188,9 +188,10 @@ def scatters():
     for (name, operation), kind in itertools.product(operations.items(), NUMBERS):
         x = sample(kind, 3, 4, 5)
         updates = raw(x, x.data[1, ::-1])
-        y = raw(x, x.data.copy())
+        values = numbers(x).copy()
         for place, update in zip(map(tuple, indices.data), numbers(updates), strict=True):
-            y.data[place] = like(x, operation(numbers(y)[place], update)).data
+            values[place] = operation(values[place], update)
+        y = like(x, values)
         settings = desc("scatter", kind=f"SCATTER_{name.upper()}")
         yield case("scatter_nd", f"{name}-{kind}", "SCATTER_ND", [x, indices, updates], y, settings)
 

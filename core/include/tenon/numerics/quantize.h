@@ -172,7 +172,7 @@ static inline tn_fixed_multiplier tn_fixed_mean(const tn_node* node, int64_t cou
         tn_fixed_multiplier_of((double)node->inputs[0]->scale / node->outputs[0]->scale);
     int32_t shift = 0;
     while (count >> (shift + 1) && shift < 31 + fixed.exponent) shift++;
-    fixed.mantissa = (int32_t)(((int64_t)fixed.mantissa << shift) / count);
+    fixed.mantissa = (int32_t)(fixed.mantissa * (INT64_C(1) << shift) / count);
     fixed.exponent -= shift;
     return fixed;
 }
