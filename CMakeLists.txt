@@ -20,6 +20,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(TENON_PLUGIN_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tenon)
+set(TENON_EXAMPLE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tenon-examples)
+
+file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set(CMAKE_INSTALL_RPATH $ORIGIN/${to_libraries})
 
 # Adds each folder here that has a CMakeLists.txt.
 function(tenon_add_subdirectories)
@@ -33,6 +37,7 @@ endfunction()
 add_subdirectory(core)
 add_subdirectory(sdk)
 add_subdirectory(plugins)
+include(cmake/Install.cmake)
 
 if(TENON_BUILD_TESTS)
   enable_testing()

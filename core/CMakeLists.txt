@@ -11,3 +11,9 @@ target_compile_definitions(tenon PRIVATE TN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tenon PUBLIC tenon-headers PRIVATE m ${CMAKE_DL_LIBS} Threads::Threads)
 set_target_properties(tenon PROPERTIES VERSION ${PROJECT_VERSION}
                                        SOVERSION ${PROJECT_VERSION_MAJOR})
+
+add_library(tenon-static STATIC $<TARGET_OBJECTS:tenon>)
+add_library(Tenon::static ALIAS tenon-static)
+add_dependencies(tenon-static tenon)
+target_link_libraries(tenon-static PUBLIC tenon-headers m ${CMAKE_DL_LIBS} Threads::Threads)
+set_target_properties(tenon-static PROPERTIES OUTPUT_NAME tenon LINKER_LANGUAGE C)

@@ -2,7 +2,7 @@ find_program(PROTOC_C protoc-c)
 # The schema and its compiler are the build machine's, also when cross-compiling.
 find_file(ONNX_PROTO onnx/onnx.proto PATHS /usr/include NO_CMAKE_FIND_ROOT_PATH)
 if(PKG_CONFIG_FOUND)
-  pkg_check_modules(PROTOBUF_C IMPORTED_TARGET libprotobuf-c)
+  pkg_check_modules(PROTOBUF_C IMPORTED_TARGET GLOBAL libprotobuf-c)
 endif()
 if(NOT PROTOC_C OR NOT ONNX_PROTO OR NOT PROTOBUF_C_FOUND)
   message(STATUS "Leaving out the onnx reader: it needs protobuf-c-compiler, libprotobuf-c-dev "

@@ -10,7 +10,8 @@
     ROW(backends, "", "List plugins, their devices, and the files that were rejected") \
     ROW(info, "MODEL", "Show a model's inputs, outputs, ops and size")                 \
     ROW(run, "MODEL", "Run a model once")                                              \
-    ROW(bench, "MODEL", "Time a model")
+    ROW(bench, "MODEL", "Time a model")                                                \
+    ROW(new, "NAME", "Write a backend project into the folder NAME")
 
 /// A command adds its options to `parser`, calls `parser_run`, and does its work. A failure is
 /// printed by `main`, and gives the exit status 1.

@@ -10,7 +10,8 @@
 typedef uint64_t tn_fence;
 
 /// With this extension `execute` only enqueues, and the queue runs its work in order. A partition
-/// ends in a sync step, which submits and waits once. Each context has its own queue.
+/// ends in a sync step, which submits and waits once. Each context has its own queue. What
+/// `execute` was handed stays valid until that wait has returned.
 typedef struct tn_queue_extension {
     uint32_t struct_size;
     /// Thread: any, but one call at a time per device; so is `destroy_queue`.

@@ -40,6 +40,12 @@ tn_status tn_kit_create(const tn_kit_op* ops, size_t count, tn_device* device, c
 /// Declines a node unless all its operands have this type and no quantization.
 tn_status tn_kit_require_type(const tn_node* node, tn_dtype dtype, tn_message* why);
 
+/// `value` within the node's clamp, if it has one. NaN stays NaN.
+static inline float tn_kit_clamp(const tn_node* node, float value) {
+    if (node->has_clamp && value < node->clamp_min) return node->clamp_min;
+    return node->has_clamp && value > node->clamp_max ? node->clamp_max : value;
+}
+
 /// The start of a workload that is one block of host memory.
 typedef struct tn_kit_workload {
     tn_workload base;

@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.21)
+project(sample C)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(TENON_GIT_URL "" CACHE STRING "Build Tenon from this repository, in place of an installed one")
+set(TENON_GIT_TAG main CACHE STRING "The branch, tag or commit to fetch")
+if(TENON_GIT_URL)
+  include(FetchContent)
+  FetchContent_Declare(Tenon GIT_REPOSITORY ${TENON_GIT_URL} GIT_TAG ${TENON_GIT_TAG})
+  FetchContent_MakeAvailable(Tenon)
+else()
+  find_package(Tenon REQUIRED)
+endif()
+
+tenon_add_plugin(sample SOURCES sample.c)
