@@ -7,9 +7,13 @@ if(NOT backend)
   return()
 endif()
 
-tenon_add_c_test(cpu_graphs SOURCES graphs.c LIBRARIES tenon-test-support)
+tenon_add_c_test(cpu_graphs SOURCES graphs.c compare.c LIBRARIES tenon-test-support)
 target_compile_definitions(test_cpu_graphs PRIVATE BACKEND="${backend}")
 add_dependencies(test_cpu_graphs tenon-${backend} tenon-ref)
+
+tenon_add_c_test(cpu_dense_graphs SOURCES dense_graphs.c compare.c LIBRARIES tenon-test-support)
+target_compile_definitions(test_cpu_dense_graphs PRIVATE BACKEND="${backend}")
+add_dependencies(test_cpu_dense_graphs tenon-${backend} tenon-ref)
 
 add_library(tenon-test-levels STATIC levels.c)
 target_link_libraries(tenon-test-levels PUBLIC tenon-${backend}-levels tenon-test-support)
@@ -37,3 +41,9 @@ target_link_libraries(tenon-test-simde PRIVATE tenon-cpu)
 set_target_properties(tenon-test-simde PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_compile_definitions(tenon-test-levels PRIVATE HAVE_SIMDE)
 target_link_libraries(tenon-test-levels PRIVATE tenon-test-simde)
+
+# The dense graphs again, on a backend whose one level is that emulation.
+tenon_add_c_test(cpu_dense_graphs_simde SOURCES dense_graphs.c compare.c simde/backend.c
+                 LIBRARIES tenon-cpu tenon-test-simde tenon-test-support)
+target_compile_definitions(test_cpu_dense_graphs_simde PRIVATE BACKEND="simde" EMULATED)
+add_dependencies(test_cpu_dense_graphs_simde tenon-ref)
