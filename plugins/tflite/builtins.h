@@ -18,6 +18,8 @@ typedef struct tfl_builtin {
 
 /// The kind of the first SELECT, where a vector as the condition chooses along the first axis.
 enum { TFL_SELECT_ROWS = 1 };
+/// The kinds of the ops that make real numbers of complex ones.
+enum { TFL_REAL_PART, TFL_IMAGINARY_PART, TFL_MAGNITUDE };
 
 /// NULL for an op that is not defined here. `name` matters for a custom op only.
 const tfl_builtin* tfl_find_builtin(int32_t code, const char* name);
@@ -134,5 +136,11 @@ tfl_emit_op tfl_zeros_like;
 tfl_emit_op tfl_range;
 /// `x` without the axes of size 1 whose bits are set in `axes`.
 const tn_tensor* tfl_drop_axes(tn_builder* builder, const tn_tensor* x, uint32_t axes);
+
+// spectrum.c
+tfl_emit_op tfl_rfft2d;
+tfl_emit_op tfl_complex_part;
+/// Whether the op, which may be NULL, works on COMPLEX64 tensors.
+bool tfl_takes_complex(const tfl_builtin* builtin);
 
 #endif

@@ -5,6 +5,7 @@
 
 enum {
     MAX_CALL_DEPTH = 32,
+    MAX_VARIABLES = 4096,  // They are found by a linear search.
     // Loops are unrolled, so one that never ends has to be stopped. This is room for a recurrent
     // cell of 30 operators over 2,000 time steps.
     MAX_STEPS_IN_CALLS = 1 << 16,
@@ -73,6 +74,9 @@ tfl_variable* tfl_find_variable(tfl_emitter* emitter, const char* scope, const c
     snprintf(full_name, bytes, "%s/%s", scope, name);
     for (tfl_variable* each = emitter->variables; each; each = each->next) {
         if (strcmp(each->name, full_name) == 0) return each;
+    }
+    if (++emitter->variable_count > MAX_VARIABLES) {
+        tfl_fail(emitter, TN_UNSUPPORTED, "the model has more than %d variables", MAX_VARIABLES);
     }
     tfl_variable* added = tfl_allocate(emitter, 1, sizeof *added);
     if (!added) return NULL;

@@ -5,17 +5,35 @@
 #include "builtins.h"
 
 /// The schema's TensorType, in order. A `dtype` of 0 has no counterpart in Tenon.
+/// spectrum.c says why a complex number is an i64.
 static const struct element_type {
     const char* name;
     tn_dtype dtype;
     int packed_bits;
 } element_types[] = {
-    {"FLOAT32", TN_F32}, {"FLOAT16", TN_F16}, {"INT32", TN_I32},     {"UINT8", TN_U8},
-    {"INT64", TN_I64},   {"STRING"},          {"BOOL", TN_BOOL},     {"INT16", TN_I16},
-    {"COMPLEX64"},       {"INT8", TN_I8},     {"FLOAT64"},           {"COMPLEX128"},
-    {"UINT64"},          {"RESOURCE"},        {"VARIANT"},           {"UINT32"},
-    {"UINT16"},          {"INT4", TN_I8, 4},  {"BFLOAT16", TN_BF16}, {"INT2", TN_I8, 2},
-    {"UINT4"},           {"FLOAT8_E4M3FN"},   {"FLOAT8_E5M2"},
+    {"FLOAT32", TN_F32},
+    {"FLOAT16", TN_F16},
+    {"INT32", TN_I32},
+    {"UINT8", TN_U8},
+    {"INT64", TN_I64},
+    {"STRING"},
+    {"BOOL", TN_BOOL},
+    {"INT16", TN_I16},
+    {"COMPLEX64", TN_I64},
+    {"INT8", TN_I8},
+    {"FLOAT64"},
+    {"COMPLEX128"},
+    {"UINT64"},
+    {"RESOURCE"},
+    {"VARIANT"},
+    {"UINT32"},
+    {"UINT16"},
+    {"INT4", TN_I8, 4},
+    {"BFLOAT16", TN_BF16},
+    {"INT2", TN_I8, 2},
+    {"UINT4"},
+    {"FLOAT8_E4M3FN"},
+    {"FLOAT8_E5M2"},
 };
 
 static struct element_type element_type_of(fb_table tensor) {

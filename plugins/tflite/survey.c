@@ -61,7 +61,8 @@ static bool take_step(survey* self) {
     return !self->file->buffer.damaged;
 }
 
-static void visit_tensors(survey* self, const tfl_subgraph* subgraph, fb_vector indices) {
+static void visit_tensors(survey* self, const tfl_subgraph* subgraph, fb_vector indices,
+                          bool may_be_complex) {
     for (uint32_t each = 0; each < indices.count && take_step(self); each++) {
         const int64_t index = fb_int_at(indices, each);
         if (index == -1) continue;
@@ -72,6 +73,13 @@ static void visit_tensors(survey* self, const tfl_subgraph* subgraph, fb_vector 
         }
         tn_tensor type;
         self->tensor_status = tfl_tensor_type(tensor, &type, &self->tensor_why);
+        if (!may_be_complex && fb_byte(tensor, TENSOR_TYPE) == TFL_TYPE_COMPLEX) {
+            self->tensor_status =
+                tn_decline(&self->tensor_why,
+                           "tensor \"%s\" has type COMPLEX64, which is supported only on the way "
+                           "from RFFT2D to REAL, IMAG or COMPLEX_ABS",
+                           type.name);
+        }
     }
 }
 
@@ -91,15 +99,15 @@ static void note_unknown(survey* self, const tfl_operator* source, const char* n
 
 static void visit_subgraph(survey* self, uint32_t index) {
     const tfl_subgraph subgraph = tfl_subgraph_at(self->file, index);
-    visit_tensors(self, &subgraph, subgraph.inputs);
-    visit_tensors(self, &subgraph, subgraph.outputs);
+    visit_tensors(self, &subgraph, subgraph.inputs, false);
+    visit_tensors(self, &subgraph, subgraph.outputs, false);
     for (uint32_t each = 0; each < subgraph.operators.count && take_step(self); each++) {
         const tfl_operator source = tfl_operator_at(self->file, &subgraph, each);
         tfl_node_name room;
         const char* node = tfl_name_node(&subgraph, each, &room);
         const bool tensors_were_good = self->tensor_status == TN_OK;
-        visit_tensors(self, &subgraph, source.inputs);
-        visit_tensors(self, &subgraph, source.outputs);
+        visit_tensors(self, &subgraph, source.inputs, tfl_takes_complex(source.builtin));
+        visit_tensors(self, &subgraph, source.outputs, tfl_takes_complex(source.builtin));
         if (tensors_were_good && self->tensor_status != TN_OK) {
             const tn_message cause = self->tensor_why;
             tn_fail(&self->tensor_why, self->tensor_status, "%s at node \"%s\": %s", source.name,

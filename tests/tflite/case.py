@@ -22,7 +22,7 @@ class Case:
     subgraphs: list
     steps: float = 0  # How far a quantized output may be from the oracle's.
     oracle: list | None = None  # Equivalent subgraphs, where LiteRT cannot run the case's own.
-    default_kernels: bool = False  # The oracle is not the reference kernel, which has a fault.
+    default_kernels: bool = False  # The oracle, where a reference kernel is faulty or missing.
 
     @property
     def inputs(self):

@@ -15,6 +15,7 @@ from .case import (
     RELU6,
     RELU_N1_TO_1,
     RNG,
+    Case,
     case,
     collect,
     const,
@@ -26,7 +27,7 @@ from .case import (
     sweep,
     weights,
 )
-from .generator import options
+from .generator import Op, Subgraph, options
 
 
 def float_unary():
@@ -239,6 +240,35 @@ def normalisations():
     yield replace(normalised, default_kernels=True)
 
 
+def stablehlo():
+    for name in ("ADD", "MULTIPLY", "MAXIMUM", "MINIMUM"):
+        yield case(f"STABLEHLO_{name}", F32, [rand(F32, 3, 4), rand(F32, 3, 4)], out())
+    for name in ("AND", "SHIFT_LEFT"):
+        inputs = [rand(I32, 20, low=-99, high=99), rand(I32, 20, low=0, high=20)]
+        yield case(f"STABLEHLO_{name}", I32, inputs, out(I32))
+
+
+def spectra():
+    for shape, lengths in (((3, 1, 12), (1, 16)), ((2, 5, 9), (4, 8)), ((3, 4), (8, 4))):
+        spectrum, flat = out("complex64"), out("complex64")
+        ops = [
+            Op("RFFT2D", [rand(F32, *shape), const(lengths)], [spectrum]),
+            Op("RESHAPE", [spectrum, const([-1, lengths[1] // 2 + 1])], [flat]),
+            *(Op(name, [flat], [out()]) for name in ("REAL", "IMAG", "COMPLEX_ABS")),
+        ]
+        parts = [op.outputs[0] for op in ops[2:]]
+        name = f"RFFT2D-{lengths[0]}x{lengths[1]}"
+        yield Case(name, [Subgraph(ops, outputs=parts)])
+
+
 CASES = collect(
-    float_unary, quantized_unary, arithmetic, comparisons, conversions, reductions, normalisations
+    stablehlo,
+    spectra,
+    float_unary,
+    quantized_unary,
+    arithmetic,
+    comparisons,
+    conversions,
+    reductions,
+    normalisations,
 )

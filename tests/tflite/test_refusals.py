@@ -14,12 +14,12 @@ def test_all_unknown_ops_are_named_at_once_with_their_nodes(saved):
     names = ["UNIQUE", "RELU", "WHERE", "UNIQUE", "FlexErf"]
     ops = [Op(name, [x], [out().but(name=f"n{index}")]) for index, name in enumerate(names)]
     ops.append(Op("IF", [const([1], BOOL)], [out()], options("If", thenSubgraphIndex=1)))
-    model = describe(Subgraph(ops), Subgraph([Op("RFFT2D", [x], [out().but(name="inner")])]))
+    model = describe(Subgraph(ops), Subgraph([Op("MULTINOMIAL", [x], [out().but(name="inner")])]))
     model.operatorCodes.append(table("OperatorCode", deprecatedBuiltinCode=127, builtinCode=999))
     model.subgraphs[0].operators.append(table("Operator", opcodeIndex=len(model.operatorCodes) - 1))
     assert (
         'UNIQUE (node "n0" and 1 more), WHERE (node "n2"), custom op FlexErf (node "n4"), '
-        'builtin 999 (node "operator 6"), RFFT2D (node "inner")'
+        'builtin 999 (node "operator 6"), MULTINOMIAL (node "inner")'
     ) in tenon("info", saved(serialise(model)), status=1).stderr
 
 
@@ -57,6 +57,7 @@ REFUSALS = {
         [rand(F32, 1, 2, 2, 1), const([4, 4])],
         options("ResizeBilinear", alignCorners=True, halfPixelCenters=True),
     ),
+    "has type COMPLEX64": one_op("CAST", [const([1j], "complex64")]),
     "ADD: input 1 is missing": one_op("ADD", [rand(F32, 2)]),
     "MEAN: there is no axis 2 in rank 2": one_op("MEAN", [rand(F32, 2, 2), const([2])]),
     "BITCAST: from i32 to u8": one_op("BITCAST", [rand(I32, 2)], output=out("uint8")),
@@ -87,7 +88,7 @@ def test_damaged_files_run_or_are_refused_with_a_message(saved):
     chosen = {case.subgraphs[0].ops[-1].name: case for case in CASES if "all-" not in case.name}
     chosen |= {case.name: case for case in CASES if "DENSIFY" in case.name or "int4" in case.name}
     paths = [saved(model_bytes(*case.subgraphs), case.name) for case in chosen.values()]
-    rounds, driver = 40, (BUILD / "tests/bin/tflite-driver",)
+    rounds, driver = 150, (BUILD / "tests/bin/tflite-driver",)
     result = tenon("damage", rounds, *paths, command=driver, timeout=600)
     ran, refused = map(int, result.stdout.split())
     assert ran + refused == 2 * rounds * len(paths)
