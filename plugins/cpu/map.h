@@ -47,7 +47,8 @@ typedef struct cpu_map_kernels {
     cpu_map* clamp;  ///< With infinite bounds, a copy.
     cpu_map* prelu;
     cpu_map* select;
-    cpu_map* multiply_add;  ///< a * b + c, rounded once.
+    /// a * b + c, rounded twice as the two nodes are: lowered quantized ops depend on every bit.
+    cpu_map* multiply_add;
 } cpu_map_kernels;
 
 /// Applies a map of one input to one row.

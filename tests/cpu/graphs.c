@@ -256,6 +256,50 @@ static void a_tensor_inside_a_pattern_is_still_written_if_it_is_needed(void** st
     assert_string_equal(compare(graph, 2e-6F), "map chain");
 }
 
+static void build_product_and_sum(tn_builder* builder, const fixture* self) {
+    (void)self;
+    const value x = builder->input(builder, 0);
+    builder->output(builder, 0, BY(ADD, BY(MUL, x, 1.7), 0.3));
+}
+
+static void a_fused_product_and_sum_still_round_twice(void** state) {
+    (void)state;
+    const fixture graph = {.build = build_product_and_sum, .inputs = {F32(70, 100)}};
+    assert_string_equal(compare(graph, 0), "map");
+}
+
+/// Bit 0 of the seed makes keys repeat, and bit 1 makes a weight infinite. Some indices are no key.
+static void build_one_hot_product(tn_builder* builder, const fixture* self) {
+    enum { KEYS = 300, WIDTH = 5 };
+    int32_t keys[KEYS];
+    float weights[KEYS * WIDTH];
+    uint64_t state = 1;
+    fill_randomly(&state, weights, TN_COUNT(weights));
+    for (int32_t i = 0; i < KEYS; i++) keys[i] = self->seed & 1 ? 100 - i / 2 : i;
+    if (self->seed & 2) weights[7] = INFINITY;
+    const value indices = tn_build_cast(builder, BY(MUL, builder->input(builder, 0), 400), TN_I32);
+    const value hits = tn_build_compare(
+        builder, TN_COMPARE_EQUAL,
+        tn_build_broadcast(builder, indices, 2, (int64_t[]){indices->dims[0], KEYS}),
+        tn_build_constant(builder, TN_I32, 1, (int64_t[]){KEYS}, keys));
+    const value y = tn_build_matmul(
+        builder, tn_build_cast(builder, hits, TN_F32),
+        tn_build_constant(builder, TN_F32, 2, (int64_t[]){KEYS, WIDTH}, weights), false);
+    const value finite =
+        tn_build_compare(builder, TN_COMPARE_LESS, y, tn_build_scalar(builder, TN_F32, 9));
+    builder->output(builder, 0,
+                    tn_build_select(builder, finite, y, tn_build_scalar(builder, TN_F32, 9)));
+}
+
+static void a_one_hot_product_becomes_a_look_up(void** state) {
+    (void)state;
+    for (uint64_t seed = 0; seed < 4; seed++) {
+        const fixture graph = {
+            .build = build_one_hot_product, .inputs = {F32(200, 1)}, .seed = seed};
+        assert_string_equal(compare(graph, 1e-6F), "map chain, embedding, map chain");
+    }
+}
+
 static void an_unknown_level_is_refused_with_the_known_ones(void** state) {
     (void)state;
     const char* option = BACKEND ".isa=mmx";
@@ -274,6 +318,8 @@ int main(void) {
         cmocka_unit_test(filters_read_and_write_columns_of_a_concatenation),
         cmocka_unit_test(spelt_out_ops_become_their_one_kernel),
         cmocka_unit_test(a_tensor_inside_a_pattern_is_still_written_if_it_is_needed),
+        cmocka_unit_test(a_fused_product_and_sum_still_round_twice),
+        cmocka_unit_test(a_one_hot_product_becomes_a_look_up),
         cmocka_unit_test(an_unknown_level_is_refused_with_the_known_ones),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -198,8 +198,8 @@ MAP(f32_to_f16, v.a, TN_F16, TN_F32)
 MAP(f32_prelu, vf32_activate(TN_ACTIVATION_LEAKY_RELU, v.a, v.b, v.b), TN_F32, TN_F32, TN_F32)
 MAP(f32_select, vf32_select(vf32_equal(v.a, vf32_zero()), v.c, v.b), TN_F32, TN_BOOL, TN_F32,
     TN_F32)
-MAP(f32_multiply_add, vf32_clamp(vf32_fma(v.a, v.b, v.c), v.low, v.high), TN_F32, TN_F32, TN_F32,
-    TN_F32)
+MAP(f32_multiply_add, vf32_clamp(vf32_add(vf32_mul(v.a, v.b), v.c), v.low, v.high), TN_F32, TN_F32,
+    TN_F32, TN_F32)
 
 const cpu_map_kernels CPU_KERNEL(f32_maps) = {
     .unary =
