@@ -7,7 +7,7 @@
 static tn_tensor random_shape(uint64_t* state) {
     static const int64_t channels[] = {1, 2, 3, 4, 12, 33, 64, 1100};
     const int64_t depth = channels[random_below(state, TN_COUNT(channels))];
-    const uint32_t side = depth > 100 ? 4 : 24;
+    const uint32_t side = depth > 100 ? 4 : depth > 20 ? 24 : 48;
     const int64_t batch = 1 + random_below(state, 2);
     const int64_t height = 1 + random_below(state, side);
     return F32(batch, height, 1 + random_below(state, side), depth);

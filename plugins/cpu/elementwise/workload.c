@@ -1,7 +1,7 @@
 // Runs a program over tiles that are small enough for its temporaries to stay in the L1 cache.
 #include <string.h>
 
-#include "axes.h"
+#include "copy.h"
 #include "elementwise/program.h"
 #include "grouping.h"
 
@@ -9,6 +9,12 @@
 #define TILE 1024
 /// A lone map has no temporaries, and tiles only to share its work out.
 #define LONE_TILE 4096
+
+/// Rows shorter than this do not fill a vector. An input that is not one run of them is copied into
+/// one, so that the maps see a single long row.
+#define NARROW 8
+/// Up to this length, that also pays for an input whose rows are all the same, as it is done once.
+#define SHORT 48
 
 /// The loops over the output. The last two axes are a tile's rows and columns.
 typedef struct tiling {
@@ -22,7 +28,10 @@ typedef struct tiling {
 typedef struct operand {
     int64_t channels;  ///< Its row stride when it is dense.
     const tn_tensor* tensor;
+    size_t staging;  ///< Its offset in a thread's scratch, if it is copied there; or NOT_STAGED.
 } operand;
+
+#define NOT_STAGED SIZE_MAX
 
 typedef struct program_workload {
     cpu_workload base;
@@ -30,6 +39,7 @@ typedef struct program_workload {
     size_t operand_count;
     size_t temporaries;
     size_t temporary_bytes;
+    size_t thread_bytes;  ///< Of scratch.
     cpu_instruction* instructions;
     operand* operands;
     cpu_strides* strides;  ///< These two hold while every operand is dense.
@@ -64,7 +74,8 @@ static void plan_tiles(const program_workload* self, const tn_execution* executi
     cpu_axes_merge(&out->axes, out->axes.rank - kept, strides, count);
     cpu_axes_make_plane(&out->axes, strides, count);
     const uint32_t last = out->axes.rank - 1;
-    const size_t tile = self->instruction_count > 1 ? TILE : LONE_TILE;
+    const bool lone = self->instruction_count == 1 && out->axes.dims[last] >= SHORT;
+    const size_t tile = lone ? LONE_TILE : TILE;
     out->columns = cpu_max(1, cpu_min(out->axes.dims[last], tile));
     out->rows = cpu_max(1, cpu_min(out->axes.dims[last - 1], tile / out->columns));
     out->grid = out->axes;
@@ -94,16 +105,47 @@ static inline void run_instruction(const cpu_instruction* instruction, const cpu
     instruction->map(&tile, &instruction->params);
 }
 
+/// Copies a tile of an input to `to`, as dense rows.
+static void stage(cpu_map_input from, size_t size, size_t rows, size_t columns, char* to) {
+    const ptrdiff_t row_bytes = (ptrdiff_t)(columns * size);
+    if (!from.repeats) {
+        cpu_copy_blocks(rows, columns * size, from.data, from.stride, to, row_bytes);
+        return;
+    }
+    for (size_t i = 0; i < columns; i++)
+        cpu_copy_blocks(rows, size, from.data, from.stride, to + i * size, row_bytes);
+}
+
+/// `staged` has the source of what each input's copy holds now.
+static void stage_inputs(const job* work, size_t rows, char* scratch, const void** staged,
+                         cpu_map_input* places) {
+    const size_t columns = work->tiling->columns;
+    for (size_t i = 0; i < work->execution->input_count; i++) {
+        const operand* input = &work->self->operands[i];
+        if (input->staging == NOT_STAGED) continue;
+        const size_t size = tn_dtype_size(input->tensor->dtype);
+        // Rows that are all the same serve the next tile too, which may be taller than this one.
+        const size_t height = places[i].stride ? rows : work->tiling->rows;
+        if (staged[i] != places[i].data)
+            stage(places[i], size, height, columns, scratch + input->staging);
+        staged[i] = places[i].data;
+        places[i] = (cpu_map_input){scratch + input->staging, (ptrdiff_t)(columns * size)};
+    }
+}
+
 static void run_tiles(const void* user, size_t begin, size_t end, uint32_t thread) {
     const job* work = user;
     const program_workload* self = work->self;
     const tiling* tiles = work->tiling;
     const uint32_t last = tiles->axes.rank - 1;
     cpu_map_input places[CPU_PROGRAM_MAX_OPERANDS + CPU_PROGRAM_MAX_NODES];
+    const void* staged[CPU_PROGRAM_MAX_OPERANDS];
+    memset((void*)staged, 0, self->operand_count * sizeof *staged);
+    char* scratch = self->thread_bytes
+                        ? (char*)work->execution->scratch->data + thread * self->thread_bytes
+                        : NULL;
     for (size_t i = 0; i < self->temporaries; i++) {
-        const size_t offset = (thread * self->temporaries + i) * self->temporary_bytes;
-        places[self->operand_count + i] =
-            (cpu_map_input){(char*)work->execution->scratch->data + offset};
+        places[self->operand_count + i] = (cpu_map_input){scratch + i * self->temporary_bytes};
     }
     for (size_t tile = begin; tile < end; tile++) {
         size_t at[CPU_MAX_AXES];
@@ -119,6 +161,7 @@ static void run_tiles(const void* user, size_t begin, size_t end, uint32_t threa
                                         strides->at[last - 1],
                                         strides->at[last] == 0 && tiles->columns > 1};
         }
+        if (scratch && tiles == &self->tiling) stage_inputs(work, rows, scratch, staged, places);
         for (size_t i = 0; i < self->instruction_count; i++) {
             run_instruction(&self->instructions[i], places, self->operand_count, rows, columns);
         }
@@ -212,6 +255,23 @@ static size_t widest_element(const cpu_program* program) {
     return widest;
 }
 
+/// Lays out a thread's scratch: the temporaries, and then the copies of inputs.
+static void plan_scratch(program_workload* self, size_t input_count) {
+    const tiling* tiles = &self->tiling;
+    const uint32_t last = tiles->axes.rank - 1;
+    self->thread_bytes = self->temporaries * self->temporary_bytes;
+    for (size_t i = 0; i < input_count && tiles->rows > 1; i++) {
+        const size_t size = tn_dtype_size(self->operands[i].tensor->dtype);
+        const ptrdiff_t down = self->strides[i].at[last - 1];
+        const ptrdiff_t across = self->strides[i].at[last];
+        const bool gapless = down == across * (ptrdiff_t)tiles->columns;
+        const bool is_reused = down == 0 && tiles->grid.dims[last - 1] >= 8;
+        if (gapless || tiles->columns >= (is_reused ? SHORT : NARROW)) continue;
+        self->operands[i].staging = self->thread_bytes;
+        self->thread_bytes += TILE * size;
+    }
+}
+
 static tn_status program_create(tn_device* device, const tn_graph* graph,
                                 tn_workload** out_workload, tn_message* why) {
     static const tn_iworkload vtable = CPU_VTABLE(program_execute);
@@ -235,14 +295,17 @@ static tn_status program_create(tn_device* device, const tn_graph* graph,
     for (size_t i = 0; i < count; i++) {
         const tn_tensor* tensor =
             i < graph->input_count ? graph->inputs[i] : graph->outputs[i - graph->input_count];
-        self->operands[i] = (operand){tn_tensor_channels(tensor), tensor};
+        self->operands[i] = (operand){tn_tensor_channels(tensor), tensor, NOT_STAGED};
     }
     plan_tiles(self, NULL, &self->tiling, self->strides);
+    plan_scratch(self, graph->input_count);
+    // With narrow rows, gaps between them cost more than the copy that they save.
+    const uint64_t strided = tn_tensor_channels(graph->outputs[0]) < NARROW ? 0 : UINT64_MAX;
     self->base.requirements = (tn_requirements){
-        .scratch_bytes = device->host->thread_count * self->temporaries * self->temporary_bytes,
+        .scratch_bytes = device->host->thread_count * self->thread_bytes,
         .in_place_inputs = program.in_place_inputs,
-        .strided_inputs = UINT64_MAX,
-        .strided_outputs = UINT64_MAX,
+        .strided_inputs = strided,
+        .strided_outputs = strided,
     };
     return TN_OK;
 }

@@ -12,6 +12,9 @@
 /// The least x whose exp(x) is a normal float, rounded up.
 #define VF32_EXP_FLOOR (-87.33F)
 
+/// Floats near this are 1 apart, so adding it rounds, and leaves the integer in the mantissa.
+#define VF32_ROUNDER 0x1.8p23F
+
 /// Horner's rule; the highest power's coefficient comes first.
 CPU_INLINE vf32 vf32_polynomial(vf32 x, const float* coefficients, size_t count) {
     vf32 sum = vf32_splat(coefficients[0]);
@@ -30,8 +33,7 @@ CPU_INLINE vf32_exp_parts vf32_exp_split(vf32 x) {
     // A minimax fit of (exp(r) - 1 - r) / r^2 for |r| <= ln(2) / 2, to 1.4e-8 of exp(r) - 1.
     static const float fit[] = {0.00138825295F, 0.00836652238F, 0.0416672006F, 0.166665435F,
                                 0.49999997F};
-    // Floats near this are 1 apart, so the addition rounds, and leaves n + 127 in the mantissa.
-    const vf32 rounder = vf32_splat(0x1.8p23F + 127);
+    const vf32 rounder = vf32_splat(VF32_ROUNDER + 127);
     const vf32 shifted = vf32_fma(x, vf32_splat(0x1.715476p0F), rounder);
     const vf32 n = vf32_sub(shifted, rounder);
     const vf32 coarse = vf32_fnma(n, vf32_splat(0x1.62e43p-1F), x);
@@ -110,26 +112,35 @@ CPU_INLINE vf32 vf32_tanh(vf32 x) {
     return vf32_with_sign(vf32_abs(vf32_div(t, vf32_add(t, vf32_splat(2)))), x);
 }
 
-/// log(erfc(x)) for x >= 0. Past 4, where erfc is below 2e-8, it only keeps falling.
-CPU_INLINE vf32 vf32_log_erfc(vf32 x) {
-    // A minimax fit of log(erfc(x)) / x from 0 to 4, to 2.2e-8 of erf(x).
+CPU_INLINE vf32 vf32_erf(vf32 x) {
+    // A minimax fit of log(erfc(x)) / x from 0 to 4, to 2.2e-8 of erf(x). Beyond, erf rounds to 1.
     static const float fit[] = {5.70307247e-06F, -8.58149142e-05F, 0.00052188104F,
                                 -0.00147399819F, -1.77614456e-05F, 0.0192384459F,
                                 -0.102797002F,   -0.636617839F,    -1.12837923F};
-    return vf32_mul(x, vf32_polynomial(vf32_at_most(x, vf32_splat(4)), fit, TN_COUNT(fit)));
+    const vf32 size = vf32_at_most(vf32_abs(x), vf32_splat(4));
+    const vf32 log_erfc = vf32_mul(size, vf32_polynomial(size, fit, TN_COUNT(fit)));
+    return vf32_with_sign(vf32_abs(vf32_expm1_negative(log_erfc)), x);
 }
 
-CPU_INLINE vf32 vf32_erf(vf32 x) {
-    return vf32_with_sign(vf32_abs(vf32_expm1_negative(vf32_log_erfc(vf32_abs(x)))), x);
-}
-
-/// Within 2e-7 * |x|: the far negative tail is not accurate relative to itself.
+/// max(x, 0) - |x| * Q(|x|), where Q is the normal distribution's tail. It is within 2e-7 * |x|,
+/// so the far negative side is not accurate relative to itself.
 CPU_INLINE vf32 vf32_gelu(vf32 x) {
-    const vf32 half_x = vf32_mul(x, vf32_splat(0.5F));
-    const vf32 tail =
-        vf32_exp_negative(vf32_log_erfc(vf32_mul(vf32_abs(x), vf32_splat((float)M_SQRT1_2))));
-    return vf32_mul(half_x,
-                    vf32_select(vf32_less(x, vf32_zero()), tail, vf32_sub(vf32_splat(2), tail)));
+    // Minimax fits of log2(2 Q(a)) / a from 0 to 5.7, to 7.3e-8 of Q; and of 2^r for |r| <= 1/2.
+    static const float tail[] = {4.38967982e-06F, -2.05327506e-05F, -0.000522777438F,
+                                 0.00753259612F,  -0.0527858473F,   -0.459127814F,
+                                 -1.15111232F};
+    static const float power[] = {0.00132647424F, 0.00967151765F, 0.0555073358F,
+                                  0.240222424F,   0.693147004F,   1};
+    const vf32 slope =
+        vf32_polynomial(vf32_at_most(vf32_abs(x), vf32_splat(5.7F)), tail, TN_COUNT(tail));
+    // Past the fit the exponent keeps falling, until just short of the subnormals.
+    const vf32 size = vf32_at_most(vf32_abs(x), vf32_splat(24));
+    const vf32 rounder = vf32_splat(VF32_ROUNDER + 126);
+    const vf32 shifted = vf32_fma(size, slope, rounder);
+    const vf32 r = vf32_fma(size, slope, vf32_sub(rounder, shifted));
+    const vf32 scale = vf32_mul(size, vf32_power_of_two(vf32_bits(shifted)));
+    const vf32 step = vf32_select(vf32_less(x, vf32_zero()), vf32_zero(), vf32_splat(1));
+    return vf32_fnma(scale, vf32_polynomial(r, power, TN_COUNT(power)), vf32_mul(x, step));
 }
 
 /// (1 + tanh(u)) / 2 is sigmoid(2 u).
