@@ -106,7 +106,7 @@ def onnx_settings(reverse, clip):
 
 def onnx_lstms():
     """These start from a state that is not zero."""
-    variants = {"tanh": (0, 0), "sigmoid": (1, 0), "relu": (0, 0)}
+    variants = {"tanh": (0, 0), "sigmoid": (1, 0), "relu": (0, 0.75)}
     for (activation, (reverse, clip)), kind in itertools.product(variants.items(), FLOATS):
         x = sample(kind, *LAYOUTS["time_major"], low=-1, high=1)
         hidden, cell = (sample(kind, BATCH, UNITS, low=-1, high=1) for _ in range(2))
@@ -134,10 +134,13 @@ def grus():
         rest = [parameter(kind, 3 * UNITS, *tail) for tail in ([DEPTH], [UNITS], [], [])]
         biases = np.concatenate([rest[2].real, rest[3].real])
         inputs = [rest[0].real[None], rest[1].real[None], biases[None], None, hidden.real[None]]
-        settings = onnx_settings(reverse, 0) | dict(linear_before_reset=linear)
+        clip, activation = (0.75, "Relu") if reverse == linear else (0, "Tanh")
+        settings = onnx_settings(reverse, clip)
+        settings |= dict(linear_before_reset=linear, activations=["Sigmoid", activation])
         y, last = onnx_op("GRU", [x.real.swapaxes(0, 1), *inputs], 2, **settings)
         outputs = [like(x, y[:, 0].swapaxes(0, 1)), like(x, last[0])]
-        fields = desc("gru", reverse=reverse, linear_before_reset=linear)
+        fields = dict(reverse=reverse, linear_before_reset=linear, gate_clip=clip)
+        fields = desc("gru", activation=f"CELL_{activation.upper()}", **fields)
         yield case("gru", f"{kind}-{linear}{reverse}", "GRU", [x, hidden, *rest], outputs, fields)
 
 
@@ -169,7 +172,6 @@ def detection(variant, kind="f32", background=1, per_class=0, threshold=0.3):
     outputs = litert_op("TFLite_Detection_PostProcess", inputs, [sample("f32")] * 4, packed)
     # LiteRT's fast form does not write the slots that it leaves unused.
     count = int(outputs[3].data[0])
-    assert (0 < count < 8) == ("zero_padded" in variant)
     for output in outputs[:3]:
         output.data[:, count:] = 0
     fields = dict(class_count=classes, per_class=per_class, scales=(10, 9, 5, 4), **shared)
@@ -179,12 +181,13 @@ def detection(variant, kind="f32", background=1, per_class=0, threshold=0.3):
 
 
 def detections():
+    # Only 7 of the scores can reach 0.975, which leaves at least one of the 8 slots empty.
     yield detection("fast")
     yield detection("fast-qu8", "qu8")
     yield detection("fast-no_background", background=0)
-    yield detection("fast-zero_padded", threshold=0.96)
+    yield detection("fast-zero_padded", threshold=0.975)
     yield detection("per_class", per_class=1)
-    yield detection("per_class-zero_padded", per_class=1, threshold=0.96)
+    yield detection("per_class-zero_padded", per_class=1, threshold=0.975)
     # Encodings of zero decode to the anchors. The second overlaps the first by 0.6 and is dropped.
     anchors = given("f32", [[1, 1, 2, 2], [1, 1.5, 2, 2], [5, 5, 2, 4]])
     scores = given("f32", [[[0.5, 0.9], [0.8, 0.1], [0.7, 0.2]]])

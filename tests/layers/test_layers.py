@@ -8,6 +8,7 @@ import pytest
 
 from . import (
     cases_elementwise,
+    cases_empty,
     cases_matrix,
     cases_movement,
     cases_quantized,
@@ -20,6 +21,7 @@ from .case import NEAREST, desc, given, sample
 
 MODULES = [
     cases_elementwise,
+    cases_empty,
     cases_matrix,
     cases_movement,
     cases_quantized,
