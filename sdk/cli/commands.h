@@ -11,6 +11,7 @@
     ROW(info, "MODEL", "Show a model's inputs, outputs, ops and size")                 \
     ROW(run, "MODEL", "Run a model once")                                              \
     ROW(bench, "MODEL", "Time a model")                                                \
+    ROW(conform, "PLUGIN.so|ID", "Test a backend's numerics and its contract")         \
     ROW(new, "NAME", "Write a backend project into the folder NAME")
 
 /// A command adds its options to `parser`, calls `parser_run`, and does its work. A failure is

@@ -21,12 +21,8 @@ void session_add_model_options(cli_session* session, cli_parser* parser) {
     session_add_plugin_option(session, parser);
 }
 
-void session_add_options(cli_session* session, cli_parser* parser) {
+void session_add_backend_options(cli_session* session, cli_parser* parser) {
     const cli_option options[] = {
-        {"backend", "ID[,ID...]", "Backends in order of priority (default: the planner chooses)",
-         .text = &session->backends},
-        {"strict", NULL, "Fail where a node would fall back to another backend",
-         .flag = &session->strict},
         {"device", "INDEX|NAME", "The first backend's device", .text = &session->device},
         {"threads", "N", "Threads to use (default: one for each CPU)", .count = &session->threads},
         {"fast-math", NULL, "Allow float requantization and the large Winograd tiles",
@@ -39,6 +35,21 @@ void session_add_options(cli_session* session, cli_parser* parser) {
          .list = &session->backend_options},
     };
     parser_add(parser, options, TN_COUNT(options));
+}
+
+uint32_t session_allowances(const cli_session* session) {
+    return (session->fast_math ? TN_ALLOW_FAST_MATH : 0) | (session->fp16 ? TN_ALLOW_FP16 : 0);
+}
+
+void session_add_options(cli_session* session, cli_parser* parser) {
+    const cli_option options[] = {
+        {"backend", "ID[,ID...]", "Backends in order of priority (default: the planner chooses)",
+         .text = &session->backends},
+        {"strict", NULL, "Fail where a node would fall back to another backend",
+         .flag = &session->strict},
+    };
+    parser_add(parser, options, TN_COUNT(options));
+    session_add_backend_options(session, parser);
     session_add_model_options(session, parser);
 }
 
@@ -89,8 +100,7 @@ tn_status session_open(cli_session* session, const char* model, tn_message* why)
     const tn_compile_options options = {
         .struct_size = sizeof options,
         .flags = session->strict ? TN_COMPILE_STRICT : 0,
-        .allow =
-            (session->fast_math ? TN_ALLOW_FAST_MATH : 0) | (session->fp16 ? TN_ALLOW_FP16 : 0),
+        .allow = session_allowances(session),
         .thread_count = session->threads,
         .backends = session->backends,
         .device = session->device,

@@ -37,6 +37,10 @@ tn_status session_start(cli_session* session, tn_message* why);
 void session_add_model_options(cli_session* session, cli_parser* parser);
 tn_status session_load(cli_session* session, const char* model, tn_message* why);
 
+/// The options that are passed on to a backend, and the TN_ALLOW_ bits among them.
+void session_add_backend_options(cli_session* session, cli_parser* parser);
+uint32_t session_allowances(const cli_session* session);
+
 /// All the options, then `session_open`, which loads, compiles and makes a context.
 void session_add_options(cli_session* session, cli_parser* parser);
 tn_status session_open(cli_session* session, const char* model, tn_message* why);

@@ -1,0 +1,146 @@
+/// `tenon conform`: tests a backend against the reference one, and against the plugin contract.
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "commands.h"
+#include "conform/tally.h"
+#include "report.h"
+#include "session.h"
+
+/// Far above any case's time, even under emulation, but a GPU driver may be compiling.
+enum { DEFAULT_TIME_LIMIT = 30 };
+
+typedef struct conform_command {
+    tally results;
+    cli_session session;
+    const char* filter;
+    const char* seed;
+    const char* junit;
+    uint32_t time_limit;
+    bool bench;
+    bool list;
+    bool json;
+    size_t selected;
+    size_t done;
+    double drawn_ms;
+} conform_command;
+
+static void draw_progress(conform_command* self, const test_case* test) {
+    static const char full[] = "##############################";
+    const double now = clock_ms();
+    if (now - self->drawn_ms < 100 || !isatty(STDERR_FILENO)) return;
+    self->drawn_ms = now;
+    const int width = sizeof full - 1;
+    fprintf(stderr, "\r[%-*.*s] %zu/%zu, %u failed, %s\033[K", width,
+            (int)(self->done * width / self->selected), full, self->done, self->selected,
+            self->results.all.failed, test->layer);
+}
+
+static void take_result(supervisor* run, const test_case* test, const case_result* result) {
+    conform_command* self = (conform_command*)run;
+    tally_add(&self->results, test, result);
+    self->done++;
+    draw_progress(self, test);
+}
+
+static uint64_t parse_seed(const cli_parser* parser, const char* text) {
+    char* end = NULL;
+    const unsigned long long seed = strtoull(text, &end, 10);
+    if (!isdigit((unsigned char)*text) || *end || seed > INT64_MAX) {
+        usage_error(parser, "--seed needs a whole number from 0 up, not \"%s\"", text);
+    }
+    return seed;
+}
+
+static conform_settings parse(conform_command* self, cli_parser* parser) {
+    const cli_option options[] = {
+        {"filter", "GLOB", "Run only the cases whose layer/case matches", .text = &self->filter},
+        {"seed", "N", "Draw other shapes and values (default: 0)", .text = &self->seed},
+        {"junit", "FILE", "Also write the results as JUnit XML", .text = &self->junit},
+        {"bench", NULL, "Time each layer beside the CPU backend", .flag = &self->bench},
+        {"timeout", "SECONDS", "The time limit of a case (default: 30)",
+         .count = &self->time_limit},
+        {"list", NULL, "Print the names of the cases, and run none", .flag = &self->list},
+    };
+    cli_session* session = &self->session;
+    parser_add(parser, options, TN_COUNT(options));
+    session_add_backend_options(session, parser);
+    session_add_plugin_option(session, parser);
+    parser_add_json(parser, &self->json);
+    parser_run(parser, 0, 1);
+    if (!self->list && !parser->operand_count)
+        usage_error(parser, "conform needs %s", parser->synopsis);
+    return (conform_settings){
+        .plugin = parser->operands[0],
+        .filter = self->filter,
+        .device = session->device,
+        .tuning = session->tuning,
+        .cache = session->cache,
+        .seed = self->seed ? parse_seed(parser, self->seed) : 0,
+        .allow = session_allowances(session),
+        .threads = session->threads,
+        .bench = self->bench,
+        .options = session->backend_options.items,
+        .option_count = session->backend_options.count,
+        .plugin_paths = session->plugins.items,
+        .plugin_path_count = session->plugins.count,
+    };
+}
+
+static tn_status verdict(const conform_command* self, tn_message* why) {
+    const counts* all = &self->results.all;
+    const char* plugin = self->results.run.settings->plugin;
+    if (!self->selected) {
+        return tn_fail(why, TN_NOT_FOUND,
+                       "no case matches \"%s\". `tenon conform --list` names them all.",
+                       self->filter);
+    }
+    if (all->failed) return tn_fail(why, TN_DEVICE_ERROR, "%s does not conform.", plugin);
+    if (all->passed) return TN_OK;
+    return tn_fail(why, TN_UNSUPPORTED, "%s ran none of the cases, so it does not pass.", plugin);
+}
+
+static tn_status junit_failure(const conform_command* self, tn_message* why) {
+    return tn_fail(why, TN_IO_ERROR, "cannot write %s: %s.", self->junit, strerror(errno));
+}
+
+static tn_status run_and_report(conform_command* self, tn_message* why) {
+    // Opened first, so that a wrong path does not cost a whole run.
+    FILE* junit = self->junit ? fopen(self->junit, "we") : NULL;
+    if (self->junit && !junit) return junit_failure(self, why);
+    tn_status status = supervisor_run(&self->results.run, why);
+    if (self->drawn_ms > 0) fputs("\r\033[K", stderr);
+    if (status == TN_OK && self->json) tally_print_json(&self->results);
+    if (status == TN_OK && !self->json && self->selected) tally_print_text(&self->results);
+    fflush(stdout);
+    if (junit) {
+        if (status == TN_OK) tally_write_junit(&self->results, junit);
+        const bool failed = ferror(junit);
+        if ((fclose(junit) != 0 || failed) && status == TN_OK) status = junit_failure(self, why);
+    }
+    return status == TN_OK ? verdict(self, why) : status;
+}
+
+tn_status command_conform(cli_parser* parser, tn_message* why) {
+    conform_command self = {.time_limit = DEFAULT_TIME_LIMIT};
+    const conform_settings settings = parse(&self, parser);
+    catalogue cases;
+    TN_TRY(catalogue_create(&cases, why));
+    for (size_t i = 0; i < cases.count; i++) {
+        if (!case_matches(&cases.cases[i], self.filter)) continue;
+        self.selected++;
+        if (self.list) puts(cases.cases[i].name);
+    }
+    self.results.run = (supervisor){.settings = &settings,
+                                    .cases = &cases,
+                                    .time_limit = self.time_limit,
+                                    .report = take_result};
+    tn_status status = TN_OK;
+    if (!self.list) status = run_and_report(&self, why);
+    if (self.list && !self.selected) status = verdict(&self, why);
+    tally_release(&self.results);
+    free(cases.cases);
+    return status;
+}

@@ -1,0 +1,89 @@
+#include "tally.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "report.h"
+
+static void count(counts* sums, const case_result* result) {
+    const bool passed = result->outcome == OUTCOME_PASSED;
+    sums->passed += passed;
+    sums->failed += result->outcome == OUTCOME_FAILED;
+    sums->unsupported += result->outcome == OUTCOME_UNSUPPORTED;
+    sums->lowered += passed && result->lowered;
+    sums->inexact += passed && result->inexact;
+    if (!passed || !(result->plugin_ns > 0 && result->cpu_ns > 0)) return;
+    sums->timed++;
+    sums->plugin_ns += result->plugin_ns;
+    sums->cpu_ns += result->cpu_ns;
+}
+
+void tally_add(tally* self, const test_case* test, const case_result* result) {
+    if (result->outcome == OUTCOME_OMITTED) return;
+    // One more than the catalogue has, for a plugin that does not load.
+    if (!self->cases) self->cases = allocate(self->run.cases->count + 1, sizeof *self->cases);
+    self->cases[self->case_count++] = (tallied_case){test, *result};
+
+    // Cases arrive layer by layer.
+    if (!self->layer_count || strcmp(self->layers[self->layer_count - 1].name, test->layer) != 0) {
+        self->layers = reallocate(self->layers, self->layer_count + 1, sizeof *self->layers);
+        self->layers[self->layer_count++] = (layer_tally){.name = test->layer};
+    }
+    layer_tally* layer = &self->layers[self->layer_count - 1];
+    count(&self->all, result);
+    count(&layer->all, result);
+    if (test->type < TYPE_COUNT) count(&layer->types[test->type], result);
+    if (result->op > 0 && result->op < TN_OP_CUSTOM) layer->ops[result->op] = true;
+}
+
+void tally_release(tally* self) {
+    free(self->layers);
+    free(self->cases);
+}
+
+/// Appends `option`, if any, and `value` as one word of the shell; nothing if `value` is NULL.
+static void append_word(char** command, const char* option, const char* value) {
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=./:,";
+    if (!value) return;
+    const bool quoted = !*value || value[strspn(value, plain)];
+    char* word = allocate(strlen(value) + 1, sizeof "'\\''");
+    char* end = word;
+    for (; *value; value++) {
+        *end++ = *value;
+        if (*value == '\'') end = stpcpy(end, "\\''");
+    }
+    const char* quote = quoted ? "'" : "";
+    char* longer =
+        format_text("%s %s%s%s%s%s", *command, option, *option ? " " : "", quote, word, quote);
+    free(word);
+    free(*command);
+    *command = longer;
+}
+
+static void append_number(char** command, const char* option, uint64_t value) {
+    char text[24];
+    snprintf(text, sizeof text, "%" PRIu64, value);
+    append_word(command, option, text);
+}
+
+char* tally_repeat_command(const tally* self, const test_case* test) {
+    const conform_settings* settings = self->run.settings;
+    char* command = format_text("tenon conform");
+    append_word(&command, "", settings->plugin);
+    // Loading is part of every run, and no case of its own.
+    append_word(&command, "--filter", test->family || test->check ? test->name : settings->filter);
+    append_number(&command, "--seed", settings->seed);
+    append_word(&command, "--device", settings->device);
+    if (settings->threads) append_number(&command, "--threads", settings->threads);
+    if (settings->allow & TN_ALLOW_FAST_MATH) append_word(&command, "", "--fast-math");
+    if (settings->allow & TN_ALLOW_FP16) append_word(&command, "", "--fp16");
+    append_word(&command, "--tuning", settings->tuning);
+    append_word(&command, "--cache", settings->cache);
+    for (uint32_t i = 0; i < settings->option_count; i++)
+        append_word(&command, "--option", settings->options[i]);
+    for (uint32_t i = 0; i < settings->plugin_path_count; i++) {
+        append_word(&command, "--plugin", settings->plugin_paths[i]);
+    }
+    return command;
+}

@@ -1,0 +1,110 @@
+#include <tenon/kit/elements.h>
+
+#include "draft.h"
+
+/// Indices whose innermost `count` elements run through `sizes`. Some count from the end.
+static const tn_tensor* draw_indices(draft* d, shape dims, const int64_t* sizes, int64_t count) {
+    tn_tensor* indices = draft_tensor(d, draft_plain(d, one_in(d, 2) ? TN_I64 : TN_I32), dims);
+    for (int64_t i = 0; i < tn_tensor_count(indices); i++) {
+        const int64_t size = sizes[i % count];
+        const int64_t index = draw(d, 0, size - 1);
+        tn_set_integer(indices->dtype, (void*)indices->data, i,
+                       one_in(d, 4) ? index - size : index);
+    }
+    return one_in(d, 3) ? indices : draft_feed(d, indices);
+}
+
+/// A shape without an empty axis: in an EMPTY case, it is the indices that have none.
+static shape draw_source_shape(draft* d, uint32_t min_rank) {
+    shape dims = draw_shape(d, min_rank);
+    for (uint32_t axis = 0; axis < dims.rank; axis++) dims.dims[axis] += dims.dims[axis] == 0;
+    return dims;
+}
+
+static int64_t draw_index_count(draft* d) {
+    return d->edge == EMPTY ? 0 : draw(d, 1, 9);
+}
+
+enum { PLAIN, BATCHED };
+
+static void gather(draft* d) {
+    const shape dims = draw_source_shape(d, 2);
+    const int32_t batch_dims = d->kind == BATCHED;
+    const tn_gather_desc* desc = TN_DESC(tn_gather_desc, .axis = draw(d, batch_dims, dims.rank - 1),
+                                         .batch_dims = batch_dims);
+    draft_note(d, "axis %d", desc->axis);
+    shape index_dims = tn_shape_desc_of(batch_dims, dims.dims);
+    const int32_t extra = d->edge ? 1 : draw(d, 0, 2);
+    for (int32_t i = 0; i < extra; i++) index_dims.dims[index_dims.rank++] = draw_index_count(d);
+    // An embedding table is a constant.
+    tn_tensor* x = draft_values(d, draft_type(d, ACTIVATIONS), dims, ACTIVATIONS);
+    if (d->test->number % 4 != 3) draft_feed(d, x);
+    const tn_tensor* indices = draw_indices(d, index_dims, &dims.dims[desc->axis], 1);
+    draft_finish(d, NODE(TN_OP_GATHER, desc, x, indices), NULL);
+}
+
+static void gather_nd(draft* d) {
+    const shape dims = draw_source_shape(d, 2);
+    const int32_t batch_dims = d->kind == BATCHED;
+    const int64_t depth = draw(d, 1, dims.rank - batch_dims);
+    shape index_dims = tn_shape_desc_of(batch_dims, dims.dims);
+    if (d->edge || !one_in(d, 4)) index_dims.dims[index_dims.rank++] = draw_index_count(d);
+    index_dims.dims[index_dims.rank++] = depth;
+    const tn_tensor* x = draft_input(d, dims, ACTIVATIONS);
+    const tn_tensor* indices = draw_indices(d, index_dims, dims.dims + batch_dims, depth);
+    const tn_gather_desc* desc = TN_DESC(tn_gather_desc, .batch_dims = batch_dims);
+    draft_finish(d, NODE(TN_OP_GATHER_ND, desc, x, indices), NULL);
+}
+
+static void gather_elements(draft* d) {
+    const shape dims = draw_source_shape(d, 1);
+    const tn_gather_desc* desc = TN_DESC(tn_gather_desc, .axis = draw_axis(d, dims));
+    draft_note(d, "axis %d", desc->axis);
+    shape index_dims = dims;
+    index_dims.dims[desc->axis] = draw_index_count(d);
+    const tn_tensor* x = draft_input(d, dims, ACTIVATIONS);
+    const tn_tensor* indices = draw_indices(d, index_dims, &dims.dims[desc->axis], 1);
+    draft_finish(d, NODE(TN_OP_GATHER_ELEMENTS, desc, x, indices), NULL);
+}
+
+/// Indices repeat, so the order of the updates matters.
+static void scatter_nd(draft* d) {
+    const shape dims = draw_source_shape(d, 1);
+    const int64_t depth = draw(d, 1, dims.rank);
+    const int64_t count = draw_index_count(d);
+    shape update_dims = tn_shape_desc_of(dims.rank - depth + 1, dims.dims + depth - 1);
+    update_dims.dims[0] = count;
+    const tn_tensor* x = draft_input(d, dims, ACTIVATIONS);
+    const tn_tensor* indices = draw_indices(d, SHAPE(count, depth), dims.dims, depth);
+    const tn_tensor* updates = draft_input_of(d, x, update_dims, within(1));
+    const tn_scatter_desc* desc = TN_DESC(tn_scatter_desc, .kind = d->kind);
+    draft_finish(d, NODE(TN_OP_SCATTER_ND, desc, x, indices, updates), NULL);
+}
+
+static void one_hot(draft* d) {
+    const shape dims = draw_shape(d, 1);
+    const tn_one_hot_desc* desc =
+        TN_DESC(tn_one_hot_desc, .axis = draw(d, 0, dims.rank), .depth = draw(d, 1, 9));
+    const tn_tensor* index_type = draft_plain(d, one_in(d, 2) ? TN_I64 : TN_I32);
+    const tn_tensor* indices = draft_feed(d, draft_integers(d, index_type, dims, -1, desc->depth));
+    const tn_tensor* type = draft_type(d, ACTIVATIONS);
+    const tn_tensor* on = draft_parameter(d, draft_values(d, type, SCALAR_SHAPE, (interval){1, 2}));
+    const tn_tensor* off = draft_parameter(d, draft_values(d, type, SCALAR_SHAPE, within(0.5)));
+    draft_finish(d, NODE(TN_OP_ONE_HOT, desc, indices, on, off), NULL);
+}
+
+const family indexing_families[] = {
+    {"gather", "plain", gather, PLAIN, ALL_TYPES, 9, SHAPES},
+    {"gather", "batched", gather, BATCHED, F32 | F16 | QU8 | QI8 | I64, 4, 0},
+    {"gather_nd", "plain", gather_nd, PLAIN, ALL_TYPES, 6, SHAPES},
+    {"gather_nd", "batched", gather_nd, BATCHED, F32 | F16 | QU8 | QI8 | I64, 3, 0},
+    {"gather_elements", "plain", gather_elements, 0, ALL_TYPES, 6, SHAPES},
+    {"scatter_nd", "update", scatter_nd, TN_SCATTER_UPDATE, ALL_TYPES, 6, SHAPES},
+    {"scatter_nd", "add", scatter_nd, TN_SCATTER_ADD, NUMBERS, 3, 0},
+    {"scatter_nd", "sub", scatter_nd, TN_SCATTER_SUB, REALS | INDICES, 3, 0},
+    {"scatter_nd", "mul", scatter_nd, TN_SCATTER_MUL, REALS | INDICES, 3, 0},
+    {"scatter_nd", "max", scatter_nd, TN_SCATTER_MAX, REALS | INDICES, 3, 0},
+    {"scatter_nd", "min", scatter_nd, TN_SCATTER_MIN, REALS | INDICES, 3, 0},
+    {"one_hot", "plain", one_hot, 0, ALL_TYPES, 5, SCALAR | EMPTY},
+    {0},
+};

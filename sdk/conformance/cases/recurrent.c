@@ -1,0 +1,183 @@
+#include <math.h>
+
+#include "draft.h"
+
+enum {
+    CIFG = 1 << 0,
+    PEEPHOLE = 1 << 1,
+    PROJECTION = 1 << 2,
+    LAYER_NORM = 1 << 3,
+    CLIPPED = 1 << 4,
+    EVERY_OPTION = CIFG | PEEPHOLE | PROJECTION | LAYER_NORM | CLIPPED,
+    SEQUENCE = 1 << 5,
+    TIME_MAJOR = 1 << 6,
+    REVERSED = 1 << 7,
+    ANY_ACTIVATION = 1 << 8,
+    LINEAR_BEFORE_RESET = 1 << 9,
+};
+enum { INPUT_GATE, FORGET_GATE, CELL_GATE, OUTPUT_GATE, GATE_COUNT };
+
+typedef struct cell_sizes {
+    int64_t batch, inputs, units, outputs;
+    shape x;
+} cell_sizes;
+
+static cell_sizes draw_sizes(draft* d) {
+    cell_sizes size = {
+        .batch = draw(d, 1, 3), .inputs = draw_channels(d, 33), .units = draw(d, 8, 35)};
+    if (d->edge == LARGE) size = (cell_sizes){.batch = 9, .inputs = 75, .units = 67};
+    size.outputs = d->kind & PROJECTION ? draw_channels(d, 17) : size.units;
+    const int64_t steps = draw(d, 1, 4);
+    size.x = SHAPE(size.batch, size.inputs);
+    if (d->kind & SEQUENCE) size.x = SHAPE(size.batch, steps, size.inputs);
+    if (d->kind & TIME_MAJOR) size.x = SHAPE(steps, size.batch, size.inputs);
+    return size;
+}
+
+static int32_t draw_cell_activation(draft* d) {
+    const int32_t activation =
+        d->kind & ANY_ACTIVATION ? (int32_t)(d->test->number % 4) + 1 : TN_CELL_TANH;
+    if (activation != TN_CELL_TANH) draft_note(d, "activation %d", activation);
+    return activation;
+}
+
+/// A parameter: of the case's float type, or else of `dtype` and symmetric.
+static const tn_tensor* cell_parameter(draft* d, tn_dtype dtype, shape dims, interval range) {
+    const tn_tensor* type = draft_plain(d, d->dtype);
+    if (d->quantized) {
+        const double scale = range.high * draw_real(d, (interval){1, 1.2});
+        type = draft_quantized(d, dtype, scale / (dtype == TN_I8 ? INT8_MAX : INT16_MAX), 0);
+    }
+    return draft_parameter(d, draft_values(d, type, dims, range));
+}
+
+static const tn_tensor* cell_weights(draft* d, int64_t rows, int64_t columns) {
+    return cell_parameter(d, TN_I8, SHAPE(rows, columns), within(sqrt(3.0 / (double)columns)));
+}
+
+/// `scale` is that of the sum that an integer bias is added to.
+static const tn_tensor* cell_bias(draft* d, int64_t size, double scale) {
+    const tn_tensor* type =
+        d->quantized ? draft_quantized(d, TN_I32, scale, 0) : draft_plain(d, d->dtype);
+    return draft_parameter(d, draft_values(d, type, SHAPE(size), within(0.5)));
+}
+
+static void add_gate(draft* d, cell_sizes size, uint32_t gate, const tn_tensor** inputs) {
+    const tn_tensor* weights = cell_weights(d, size.units, size.inputs);
+    inputs[TN_LSTM_INPUT_WEIGHTS + gate] = weights;
+    inputs[TN_LSTM_RECURRENT_WEIGHTS + gate] = cell_weights(d, size.units, size.outputs);
+    if ((d->kind & PEEPHOLE) && gate != CELL_GATE) {
+        inputs[TN_LSTM_PEEPHOLES + gate] =
+            cell_parameter(d, TN_I16, SHAPE(size.units), within(0.5));
+    }
+    double bias_scale = (double)inputs[TN_LSTM_X]->scale * weights->scale;
+    if (d->kind & LAYER_NORM) {
+        const tn_tensor* norm = cell_parameter(d, TN_I16, SHAPE(size.units), (interval){0.5, 1.5});
+        inputs[TN_LSTM_LAYER_NORMS + gate] = norm;
+        bias_scale = norm->scale / 1024.0;
+    }
+    inputs[TN_LSTM_BIASES + gate] = cell_bias(d, size.units, bias_scale);
+}
+
+static tn_lstm_desc draw_lstm(draft* d, const tn_tensor* hidden) {
+    tn_lstm_desc desc = {.struct_size = sizeof desc,
+                         .time_major = (d->kind & TIME_MAJOR) != 0,
+                         .reverse = (d->kind & REVERSED) != 0,
+                         .activation = draw_cell_activation(d)};
+    if (d->kind & CLIPPED) {
+        desc.cell_clip = 0.75F;
+        desc.projection_clip = d->kind & PROJECTION ? 0.25F : 0;
+        desc.gate_clip = d->quantized ? 0 : 1.5F;
+    }
+    if (!d->quantized) return desc;
+    const tn_tensor* unprojected = d->kind & PROJECTION ? draft_type(d, within(1)) : hidden;
+    desc.hidden_scale = unprojected->scale;
+    desc.hidden_zero_point = unprojected->zero_point;
+    for (uint32_t gate = 0; gate < GATE_COUNT && (d->kind & LAYER_NORM); gate++) {
+        desc.gate_scales[gate] = (float)draw_real(d, (interval){0x1p-12, 0x1p-11});
+    }
+    return desc;
+}
+
+static void lstm(draft* d) {
+    const cell_sizes size = draw_sizes(d);
+    const tn_tensor* inputs[TN_LSTM_INPUT_COUNT] = {0};
+    inputs[TN_LSTM_X] = draft_input(d, size.x, within(1));
+    inputs[TN_LSTM_HIDDEN] = draft_input(d, SHAPE(size.batch, size.outputs), within(1));
+    const tn_tensor* cell_type = d->quantized
+                                     ? draft_quantized(d, TN_I16, ldexp(1, -draw(d, 9, 13)), 0)
+                                     : draft_plain(d, d->dtype);
+    inputs[TN_LSTM_CELL] = draft_input_of(d, cell_type, SHAPE(size.batch, size.units), within(1));
+    const tn_lstm_desc desc = draw_lstm(d, inputs[TN_LSTM_HIDDEN]);
+    for (uint32_t gate = d->kind & CIFG ? FORGET_GATE : INPUT_GATE; gate < GATE_COUNT; gate++) {
+        add_gate(d, size, gate, inputs);
+    }
+    if (d->kind & PROJECTION) {
+        const tn_tensor* projection = cell_weights(d, size.outputs, size.units);
+        const double scale = (double)projection->scale * desc.hidden_scale;
+        inputs[TN_LSTM_PROJECTION] = projection;
+        if (!one_in(d, 3)) inputs[TN_LSTM_PROJECTION_BIAS] = cell_bias(d, size.outputs, scale);
+    }
+    draft_finish_all(d, tn_node_of(TN_OP_LSTM, &desc, TN_COUNT(inputs), inputs), 3, NULL);
+}
+
+static void quantized_lstm(draft* d) {
+    const cell_sizes size = draw_sizes(d);
+    const tn_tensor* data_type = draft_quantized(d, TN_U8, 1.0 / 128, 128);
+    const tn_tensor* x = draft_input_of(d, data_type, size.x, within(1));
+    const tn_tensor* hidden =
+        draft_input_of(d, data_type, SHAPE(size.batch, size.units), within(1));
+    const tn_tensor* cell =
+        draft_input_of(d, draft_quantized(d, TN_I16, 0x1p-11, 0), SHAPE(size.batch, size.units),
+                       within(one_in(d, 3) ? 16 : 2));
+    const int64_t terms = size.inputs + size.units;
+    const interval range = within(6 / sqrt((double)terms));
+    const tn_tensor* weights = draft_parameter(
+        d, draft_values(d, draft_type(d, range), SHAPE(GATE_COUNT * size.units, terms), range));
+    const tn_tensor* bias = cell_bias(d, GATE_COUNT * size.units, weights->scale / 128.0);
+    draft_finish_all(d, NODE(TN_OP_QUANTIZED_LSTM, NULL, x, hidden, cell, weights, bias), 2, NULL);
+}
+
+static void gru(draft* d) {
+    const cell_sizes size = draw_sizes(d);
+    const tn_gru_desc* desc =
+        TN_DESC(tn_gru_desc, .time_major = (d->kind & TIME_MAJOR) != 0,
+                .reverse = (d->kind & REVERSED) != 0, .activation = draw_cell_activation(d),
+                .linear_before_reset = (d->kind & LINEAR_BEFORE_RESET) != 0,
+                .gate_clip = d->kind & CLIPPED ? 0.75F : 0);
+    const int64_t rows = 3 * size.units;
+    const tn_tensor* x = draft_input(d, size.x, within(1));
+    const tn_tensor* hidden = draft_input(d, SHAPE(size.batch, size.units), within(1));
+    const tn_tensor* weights = cell_weights(d, rows, size.inputs);
+    const tn_tensor* recurrent = cell_weights(d, rows, size.units);
+    const tn_tensor* bias = one_in(d, 4) ? NULL : cell_bias(d, rows, 0);
+    const tn_tensor* recurrent_bias = one_in(d, 4) ? NULL : cell_bias(d, rows, 0);
+    draft_finish_all(d, NODE(TN_OP_GRU, desc, x, hidden, weights, recurrent, bias, recurrent_bias),
+                     2, NULL);
+}
+
+#define LSTM_OPTIONS(layer, form, types)                                        \
+    {layer, "plain", lstm, (form), types, 5, LARGE},                            \
+        {layer, "cifg", lstm, (form) | CIFG, types, 3, 0},                      \
+        {layer, "peephole", lstm, (form) | PEEPHOLE, types, 3, 0},              \
+        {layer, "projection", lstm, (form) | PROJECTION, types, 3, 0},          \
+        {layer, "layer_norm", lstm, (form) | LAYER_NORM, types, 3, 0},          \
+        {layer, "clipped", lstm, (form) | PROJECTION | CLIPPED, types, 2, 0}, { \
+        layer, "every_option", lstm, (form) | EVERY_OPTION, types, 3, 0         \
+    }
+
+const family recurrent_families[] = {
+    LSTM_OPTIONS("lstm", 0, FLOATS),
+    {"lstm", "activations", lstm, ANY_ACTIVATION, FLOATS, 4, 0},
+    LSTM_OPTIONS("q_lstm", 0, QI8),
+    LSTM_OPTIONS("unidirectional_sequence_lstm", SEQUENCE, FLOATS | QI8),
+    {"unidirectional_sequence_lstm", "time_major", lstm, TIME_MAJOR, FLOATS | QI8, 4, 0},
+    {"unidirectional_sequence_lstm", "reverse", lstm, SEQUENCE | REVERSED, FLOATS | QI8, 2, 0},
+    {"quantized_lstm", "plain", quantized_lstm, 0, QU8, 12, LARGE},
+    {"gru", "step", gru, 0, FLOATS, 4, 0},
+    {"gru", "sequence", gru, SEQUENCE, FLOATS, 4, LARGE},
+    {"gru", "linear_before_reset", gru, TIME_MAJOR | LINEAR_BEFORE_RESET, FLOATS, 4, 0},
+    {"gru", "reverse_clipped", gru, TIME_MAJOR | REVERSED | CLIPPED, FLOATS, 3, 0},
+    {"gru", "activations", gru, ANY_ACTIVATION, FLOATS, 4, 0},
+    {0},
+};

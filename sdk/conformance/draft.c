@@ -1,0 +1,200 @@
+#include "draft.h"
+
+#include <stdalign.h>
+#include <stdlib.h>
+
+#include "result.h"
+
+struct draft_block {
+    struct draft_block* next;
+    alignas(max_align_t) char bytes[];
+};
+
+void* draft_allocate(draft* d, size_t bytes) {
+    struct draft_block* block = must_allocate(sizeof *block + bytes);
+    block->next = d->blocks;
+    d->blocks = block;
+    return block->bytes;
+}
+
+static void* duplicate(draft* d, const void* data, size_t bytes) {
+    return bytes ? memcpy(draft_allocate(d, bytes), data, bytes) : NULL;
+}
+
+static tn_tensor* add_tensor(draft* d, const tn_tensor* like, tensor_role role) {
+    if (d->tensor_count == DRAFT_MAX_TENSORS) give_up("the case has too many tensors");
+    tn_tensor* tensor = &d->tensors[d->tensor_count];
+    *tensor = *like;
+    tensor->data = NULL;
+    tensor->id = d->tensor_count++;
+    d->roles[tensor->id] = role;
+    return tensor;
+}
+
+tn_tensor* draft_tensor(draft* d, const tn_tensor* type, shape dims) {
+    tn_tensor* tensor = add_tensor(d, type, ROLE_CONSTANT);
+    tensor->rank = dims.rank;
+    memcpy(tensor->dims, dims.dims, sizeof tensor->dims);
+    tensor->data = draft_allocate(d, tn_tensor_bytes(tensor));
+    return tensor;
+}
+
+tn_tensor* draft_feed(draft* d, tn_tensor* tensor) {
+    d->roles[tensor->id] = ROLE_INPUT;
+    return tensor;
+}
+
+static void record_node(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
+    draft* d = (draft*)builder;
+    if (d->node_count == DRAFT_MAX_NODES) give_up("the case has too many nodes");
+    for (uint32_t i = 0; i < node->output_count; i++) {
+        const tn_tensor* stated = node->outputs ? node->outputs[i] : NULL;
+        out_outputs[i] = stated ? add_tensor(d, stated, ROLE_STATED_RESULT)
+                                : add_tensor(d, node->inputs[0], ROLE_RESULT);
+    }
+    tn_node* copy = &d->nodes[d->node_count++];
+    *copy = *node;
+    copy->rounding = d->rounding;
+    copy->inputs = duplicate(d, node->inputs, node->input_count * sizeof *node->inputs);
+    copy->outputs = duplicate(d, out_outputs, node->output_count * sizeof *out_outputs);
+    // Every descriptor starts with its size.
+    if (node->desc) copy->desc = duplicate(d, node->desc, *(const uint32_t*)node->desc);
+}
+
+const tn_tensor* draft_apply(draft* d, tn_node node, const tn_tensor* type) {
+    return tn_build_node(&d->builder, &node, type);
+}
+
+void draft_output(draft* d, const tn_tensor* tensor) {
+    if (d->output_count && d->outputs[d->output_count - 1] == tensor) return;
+    if (d->output_count == DRAFT_MAX_OUTPUTS) give_up("the case has too many outputs");
+    d->outputs[d->output_count++] = tensor;
+}
+
+void draft_finish(draft* d, tn_node node, const tn_tensor* type) {
+    draft_output(d, draft_apply(d, node, type));
+}
+
+void draft_finish_all(draft* d, tn_node node, uint32_t count, const tn_tensor* const* types) {
+    const tn_tensor** outputs = draft_allocate(d, count * sizeof *outputs);
+    node.output_count = count;
+    node.outputs = types;
+    record_node(&d->builder, &node, outputs);
+    for (uint32_t i = 0; i < count; i++) draft_output(d, outputs[i]);
+}
+
+void draft_note(draft* d, const char* format, ...) {
+    char text[sizeof d->note];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    const size_t used = strlen(d->note);
+    snprintf(d->note + used, sizeof d->note - used, "%s%s", used ? "; " : "", text);
+}
+
+/// FNV-1a. A case's data depends on its name, so adding or filtering cases changes no other.
+static uint64_t hash_name(const char* name) {
+    uint64_t hash = UINT64_C(0xCBF29CE484222325);
+    for (; *name; name++) hash = (hash ^ (uint8_t)*name) * UINT64_C(0x100000001B3);
+    return hash;
+}
+
+draft* draft_begin(const test_case* test, uint64_t seed, uint32_t allow) {
+    draft* d = must_allocate(sizeof *d);
+    d->builder = (tn_builder){.struct_size = sizeof d->builder, .node = record_node};
+    d->test = test;
+    d->edge = test->edge;
+    d->dtype = case_type_dtype(test->type);
+    d->quantized = case_type_in(test->type, QUANTIZED | QI8C);
+    d->f16_values = allow & TN_ALLOW_FP16;
+    d->random = hash_name(test->name) ^ seed * UINT64_C(0xD1342543DE82EF95);
+    const bool even = test->edge && test->edge != TIES ? one_in(d, 2) : test->number % 2;
+    d->rounding = d->quantized && even ? TN_ROUNDING_FLOAT_EVEN : TN_ROUNDING_FIXED;
+    // Five is odd, so that run-time weights meet both roundings.
+    d->constant_weights = test->number % 5 != 2;
+    return d;
+}
+
+draft* draft_create(const test_case* test, uint64_t seed, uint32_t allow) {
+    draft* d = draft_begin(test, seed, allow);
+    d->kind = test->family->kind;
+    test->family->build(d);
+    return d;
+}
+
+void draft_destroy(draft* d) {
+    while (d->blocks) {
+        struct draft_block* block = d->blocks;
+        d->blocks = block->next;
+        free(block);
+    }
+    free(d);
+}
+
+/// `built` has the builder's tensor for each id of the draft so far.
+static void replay_node(const draft* d, const tn_node* recorded, const tn_tensor** built,
+                        tn_builder* builder) {
+    const tn_tensor* inputs[DRAFT_MAX_TENSORS];
+    const tn_tensor* types[DRAFT_MAX_TENSORS];
+    const tn_tensor* outputs[DRAFT_MAX_TENSORS];
+    for (uint32_t i = 0; i < recorded->input_count; i++) {
+        inputs[i] = recorded->inputs[i] ? built[recorded->inputs[i]->id] : NULL;
+    }
+    for (uint32_t i = 0; i < recorded->output_count; i++) {
+        const tn_tensor* output = recorded->outputs[i];
+        types[i] = d->roles[output->id] == ROLE_STATED_RESULT ? output : NULL;
+    }
+    tn_node node = *recorded;
+    node.inputs = inputs;
+    node.outputs = types;
+    builder->node(builder, &node, outputs);
+    for (uint32_t i = 0; i < node.output_count; i++) built[recorded->outputs[i]->id] = outputs[i];
+}
+
+void draft_replay(const draft* d, const void* const* data, tn_builder* builder) {
+    const tn_tensor* built[DRAFT_MAX_TENSORS] = {0};
+    uint32_t input_count = 0;
+    for (uint32_t id = 0; id < d->tensor_count; id++) {
+        if (d->roles[id] == ROLE_INPUT) built[id] = builder->input(builder, input_count++);
+        if (d->roles[id] != ROLE_CONSTANT) continue;
+        tn_tensor value = d->tensors[id];
+        value.data = data[id];
+        built[id] = builder->constant(builder, &value, true);
+    }
+    for (uint32_t i = 0; i < d->node_count; i++) replay_node(d, &d->nodes[i], built, builder);
+    for (uint32_t i = 0; i < d->output_count; i++) {
+        builder->output(builder, i, built[d->outputs[i]->id]);
+    }
+}
+
+static void describe_node(const draft* d, const tn_node* node, FILE* text) {
+    fprintf(text, "%s(", tn_op_name(node->op));
+    const char* separator = "";
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        const tn_tensor* input = node->inputs[i];
+        if (!input) continue;
+        tn_tensor_text words;
+        const tensor_role role = d->roles[input->id];
+        fprintf(text, "%s%s%s", separator, role == ROLE_CONSTANT ? "constant " : "",
+                role <= ROLE_INPUT ? tn_tensor_describe(input, &words) : "result");
+        separator = ", ";
+    }
+    fputc(')', text);
+    if (node->has_clamp) fprintf(text, " clamped to [%g, %g]", node->clamp_min, node->clamp_max);
+}
+
+void draft_describe(const draft* d, char* out_text, size_t size) {
+    memset(out_text, 0, size);
+    FILE* text = fmemopen(out_text, size - 1, "w");
+    if (!text) give_up("out of memory");
+    for (uint32_t i = 0; i < d->node_count; i++) {
+        fputs(i ? ", " : "", text);
+        describe_node(d, &d->nodes[i], text);
+    }
+    if (d->quantized) {
+        fputs(d->rounding == TN_ROUNDING_FIXED ? "; fixed-point rounding" : "; ties to even", text);
+    }
+    if (*d->note) fprintf(text, "; %s", d->note);
+    fclose(text);
+}

@@ -1,0 +1,150 @@
+#include "numeric.h"
+
+#include <math.h>
+
+/// What the TN_OP_DEBUG nodes of a run reported.
+typedef struct debug_log {
+    uint32_t count;
+    double min;
+    double max;
+    bool has_data;
+} debug_log;
+
+static void log_report(void* user, const tn_debug_report* report) {
+    debug_log* log = user;
+    *log = (debug_log){log->count + 1, report->min, report->max,
+                       report->tensor && report->tensor->data};
+}
+
+static debug_log run_observed(tn_context* context) {
+    debug_log log = {0};
+    tn_context_observe(
+        context,
+        &(tn_observer){.struct_size = sizeof(tn_observer), .user = &log, .debug = log_report});
+    if (tn_context_run(context, NULL) != TN_OK) log.count = 0;
+    tn_context_observe(context, NULL);
+    return log;
+}
+
+static bool same_real(double a, double b) {
+    return (float)a == (float)b || (isnan(a) && isnan(b));
+}
+
+static bool check_debug_report(const attempt* run, case_result* result) {
+    const debug_log wanted = run_observed(run->answer->context);
+    const debug_log got = run_observed(run->context);
+    if (got.count == wanted.count && got.has_data && same_real(got.min, wanted.min) &&
+        same_real(got.max, wanted.max)) {
+        return true;
+    }
+    return result_fail(
+        result, WRONG_VALUE,
+        "%u debug reports %s data, from %g to %g; there should be %u with data, from %g to %g",
+        got.count, got.has_data ? "with" : "without", got.min, got.max, wanted.count, wanted.min,
+        wanted.max);
+}
+
+/// The shortest of several runs, in nanoseconds; 0 if one fails.
+static double time_runs(tn_context* context) {
+    double best = INFINITY;
+    for (int i = 0; i < 7; i++) {
+        const double start = monotonic_seconds();
+        if (tn_context_run(context, NULL) != TN_OK) return 0;
+        best = fmin(best, monotonic_seconds() - start);
+    }
+    return best * 1e9;
+}
+
+static void bench(const attempt* run, case_result* result) {
+    rig* owner = run->trial->rig;
+    tn_compile_options options = rig_plain_options(&owner->cpu);
+    options.allow = owner->settings->allow;
+    options.thread_count = owner->settings->threads;
+    trial peer = {0};
+    attempt peer_run = {0};
+    if (trial_compile(&peer, owner, run->trial->draft, owner->reference_runtime, &options, NULL) ==
+            TN_OK &&
+        attempt_open(&peer_run, &peer, run->answer, NULL) == TN_OK) {
+        result->plugin_ns = time_runs(run->context);
+        result->cpu_ns = time_runs(peer_run.context);
+    }
+    attempt_release(&peer_run);
+    trial_release(&peer);
+}
+
+static bool run_and_judge(const trial* compiled, const answer* expected, case_result* result) {
+    tn_message why;
+    attempt run = {0};
+    bool right =
+        expect_ok(attempt_open(&run, compiled, expected, &why), "making a context", &why, result);
+    right = right && attempt_try(&run, result);
+    if (right && compiled->draft->nodes[0].op == TN_OP_DEBUG)
+        right = check_debug_report(&run, result);
+    const involvement part = run.context ? involvement_of(run.context) : (involvement){0};
+    result->lowered = part.lowered;
+    result->idle = !part.computes;
+    if (right && part.computes && compiled->rig->settings->bench) bench(&run, result);
+    attempt_release(&run);
+    return right;
+}
+
+bool numeric_try(rig* owner, const draft* d, const tn_compile_options* options,
+                 case_result* result) {
+    draft_describe(d, result->graph, sizeof result->graph);
+    report_progress(result);
+    const memory_mark mark = memory_mark_now(owner);
+    tn_message why;
+    trial compiled = {0};
+    answer expected = {0};
+    const tn_status status = trial_compile(&compiled, owner, d, owner->runtime, options, &why);
+    if (status == TN_UNSUPPORTED) {
+        result->outcome = OUTCOME_UNSUPPORTED;
+        snprintf(result->message, sizeof result->message, "%s", why.text);
+    } else if (answer_compute(&expected, owner, d, result)) {
+        if (status != TN_OK) result_fail(result, FALSE_CLAIM, "%s", why.text);
+        if (status == TN_OK && run_and_judge(&compiled, &expected, result))
+            result->outcome = OUTCOME_PASSED;
+    }
+    answer_release(&expected);
+    trial_release(&compiled);
+    memory_is_restored(owner, mark, result);
+    return result->outcome == OUTCOME_PASSED;
+}
+
+bool numeric_is_native(rig* owner, const test_case* test) {
+    draft* d = draft_create(test, owner->settings->seed, owner->settings->allow);
+    trial compiled = {0};
+    tn_context* context = NULL;
+    involvement part = {0};
+    if (trial_compile(&compiled, owner, d, owner->runtime, &owner->options, NULL) == TN_OK &&
+        tn_context_create(compiled.compiled, &context, NULL) == TN_OK) {
+        part = involvement_of(context);
+    }
+    tn_context_release(context);
+    trial_release(&compiled);
+    draft_destroy(d);
+    return part.computes && !part.lowered;
+}
+
+const test_case* numeric_first_native(rig* owner) {
+    for (; owner->declined_cases < owner->cases->count; owner->declined_cases++) {
+        const test_case* test = &owner->cases->cases[owner->declined_cases];
+        if (owner->found_native || (test->family && numeric_is_native(owner, test))) {
+            owner->found_native = true;
+            return test;
+        }
+        if (owner->declined_cases % 64 == 0) report_progress(&(case_result){0});
+    }
+    return NULL;
+}
+
+void numeric_run(rig* owner, const test_case* test, case_result* result) {
+    draft* d = draft_create(test, owner->settings->seed, owner->settings->allow);
+    if (d->node_count == 1) result->op = d->nodes[0].op;
+    numeric_try(owner, d, &owner->options, result);
+    draft_destroy(d);
+    // The core answers some cases alone, which is no merit of a plugin that does nothing.
+    if (result->outcome == OUTCOME_PASSED && result->idle && !numeric_first_native(owner)) {
+        result->outcome = OUTCOME_UNSUPPORTED;
+    }
+}

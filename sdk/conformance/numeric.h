@@ -1,0 +1,20 @@
+/// Running one numeric case.
+#ifndef TENON_CONFORMANCE_NUMERIC_H
+#define TENON_CONFORMANCE_NUMERIC_H
+
+#include "trial.h"
+
+void numeric_run(rig* owner, const test_case* test, case_result* result);
+
+/// Compiles `d` on the plugin with `options`, runs it once and judges it. False if the plugin
+/// declined it, which makes the outcome `OUTCOME_UNSUPPORTED`, or failed.
+bool numeric_try(rig* owner, const draft* d, const tn_compile_options* options,
+                 case_result* result);
+
+/// Whether the plugin takes the case as it is, without lowering, and has work to do in it.
+bool numeric_is_native(rig* owner, const test_case* test);
+
+/// The first case for which that holds; NULL if the plugin declines everything.
+const test_case* numeric_first_native(rig* owner);
+
+#endif

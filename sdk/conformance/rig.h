@@ -1,0 +1,45 @@
+/// The child's two runtimes: one with the plugin under test, and one for the reference results.
+/// They are apart so that the user's options, and the plugin's id, touch only the first.
+#ifndef TENON_CONFORMANCE_RIG_H
+#define TENON_CONFORMANCE_RIG_H
+
+#include "catalogue.h"
+#include "guard.h"
+#include "result.h"
+#include "settings.h"
+
+typedef struct located_backend {
+    char id[64];
+    char* path;
+    uint32_t flags;
+} located_backend;
+
+typedef struct rig {
+    const conform_settings* settings;
+    const catalogue* cases;
+    located_backend plugin;
+    located_backend reference;
+    located_backend cpu;  ///< The best host backend, or else the reference one.
+    guard_allocator allocator;
+    tn_runtime* runtime;
+    tn_runtime* reference_runtime;  ///< With `--bench`, it has the CPU backend too.
+    tn_compile_options options;     ///< For the plugin.
+    fenced* buffers;
+    size_t declined_cases;  ///< How far the search for a case that the plugin takes has come.
+    bool found_native;
+} rig;
+
+/// Finds and loads the plugins, and checks that the device opens with the user's options.
+/// `rig_close` is due after a failure too.
+tn_status rig_open(rig* out_rig, const conform_settings* settings, const catalogue* cases,
+                   tn_message* why);
+void rig_close(rig* self);
+
+/// Releases both runtimes, which unloads the plugin; and makes them anew.
+void rig_unload(rig* self);
+tn_status rig_load(rig* self, tn_message* why);
+
+/// The options that make `backend` run a case as it was built, and without help.
+tn_compile_options rig_plain_options(const located_backend* backend);
+
+#endif

@@ -1,0 +1,231 @@
+#include "tolerance.h"
+
+#include <float.h>
+#include <math.h>
+
+/// What an error is measured against, where the result itself is smaller.
+typedef enum error_scale {
+    OWN_SIZE,     ///< Nothing: the error is relative throughout.
+    UNIT,         ///< 1, which is the size of the terms that may cancel.
+    RANDOM_WALK,  ///< The square root of the length: a sum of unit terms.
+    SHARE,        ///< 1 over the length: a probability.
+} error_scale;
+
+/// An f32 result may be off by `steps + growth * sqrt(length)` steps of 2^-23. `steps` covers the
+/// approximation of functions. Rounding errors along a sum add up as a random walk, whose largest
+/// excursion in a million sums is about 2 sqrt(length) steps. So `growth` is 4, for twice that, and
+/// 8 where Winograd's small tiles, or a chain of two sums, double it.
+typedef struct rule {
+    double steps;
+    double growth;
+    error_scale scale;
+    double length;
+} rule;
+
+static const rule exact = {0};
+static const rule one_rounding = {1, 0, OWN_SIZE};
+static const rule few_roundings = {4, 0, OWN_SIZE};
+static const rule short_formula = {8, 0, UNIT};
+static const rule approximated = {32, 0, UNIT};
+static const rule approximated_relative = {32, 0, OWN_SIZE};
+
+/// What the large Winograd tiles cost beside the small ones.
+#define FAST_MATH_FACTOR 32
+/// The size that tensors inside a graph of several nodes reach.
+#define GRAPH_SCALE 4
+
+static rule unary_rule(int32_t kind) {
+    switch (kind) {
+        case TN_UNARY_ABS:
+        case TN_UNARY_NEG:
+        case TN_UNARY_SIGN:
+        case TN_UNARY_CEIL:
+        case TN_UNARY_FLOOR:
+        case TN_UNARY_ROUND:
+        case TN_UNARY_NOT: return exact;
+        case TN_UNARY_SQRT:
+        case TN_UNARY_RSQRT:
+        case TN_UNARY_RECIPROCAL: return few_roundings;
+        case TN_UNARY_EXP:
+        case TN_UNARY_EXPM1:
+        case TN_UNARY_LOG1P: return approximated_relative;
+        default: return approximated;
+    }
+}
+
+static rule binary_rule(int32_t kind) {
+    switch (kind) {
+        case TN_BINARY_MAX:
+        case TN_BINARY_MIN: return exact;
+        case TN_BINARY_ADD:
+        case TN_BINARY_SUB:
+        case TN_BINARY_MUL: return one_rounding;
+        case TN_BINARY_DIV:
+        case TN_BINARY_SQUARED_DIFFERENCE: return few_roundings;
+        case TN_BINARY_POW: return approximated_relative;
+        case TN_BINARY_ATAN2: return approximated;
+        default: return short_formula;
+    }
+}
+
+static double count_of(const tn_tensor* tensor) {
+    return (double)tn_tensor_count(tensor);
+}
+
+static rule reduce_rule(const tn_node* node) {
+    const double length = count_of(node->inputs[0]) / fmax(count_of(node->outputs[0]), 1);
+    switch (node->reduce->kind) {
+        case TN_REDUCE_SUM: return (rule){2, 4, RANDOM_WALK, length};
+        case TN_REDUCE_MEAN: return (rule){4, 4, UNIT, length};
+        case TN_REDUCE_PRODUCT: return (rule){2, 4, OWN_SIZE, length};
+        default: return exact;
+    }
+}
+
+static rule pool_rule(const tn_node* node) {
+    const int32_t* window = node->pool->window;
+    const double length =
+        (double)window[0] * window[1] * (node->op == TN_OP_POOL3D ? window[2] : 1);
+    return node->pool->kind == TN_POOL_MAX ? exact : (rule){4, 4, UNIT, length};
+}
+
+/// The weights for one output channel.
+static double fan_in(const tn_node* node) {
+    return count_of(node->inputs[1]) / fmax((double)tn_tensor_channels(node->outputs[0]), 1);
+}
+
+static double axis_length(const tn_node* node, int32_t axis) {
+    return (double)node->inputs[0]->dims[axis];
+}
+
+static double time_steps(const tn_node* node) {
+    if (node->op != TN_OP_LSTM && node->op != TN_OP_GRU) return 1;
+    const bool time_major = node->op == TN_OP_LSTM ? node->lstm->time_major : node->gru->time_major;
+    return node->inputs[0]->rank == 3 ? axis_length(node, !time_major) : 1;
+}
+
+static rule sum_rule(const tn_node* node) {
+    const tn_tensor* x = node->inputs[0];
+    const int32_t last = (int32_t)x->rank - 1;
+    switch (node->op) {
+        case TN_OP_CONV2D:
+        case TN_OP_CONV3D:
+        case TN_OP_TRANSPOSE_CONV2D: return (rule){8, 8, UNIT, fan_in(node)};
+        case TN_OP_DEPTHWISE_CONV2D:
+        case TN_OP_FULLY_CONNECTED: return (rule){4, 4, UNIT, fan_in(node)};
+        case TN_OP_MATMUL:
+            return (rule){4, 4, UNIT, axis_length(node, last - (node->matmul->transpose_a != 0))};
+        case TN_OP_EINSUM: return (rule){4, 4, RANDOM_WALK, count_of(x)};
+        case TN_OP_ATTENTION:
+            return (rule){32, 8, UNIT, axis_length(node, 3) + (double)node->inputs[1]->dims[2]};
+        case TN_OP_CUMSUM: return (rule){2, 4, RANDOM_WALK, axis_length(node, node->cumsum->axis)};
+        case TN_OP_SOFTMAX: return (rule){64, 4, SHARE, axis_length(node, node->softmax->axis)};
+        case TN_OP_LOG_SOFTMAX: return (rule){64, 4, UNIT, axis_length(node, node->softmax->axis)};
+        case TN_OP_L2_NORM: return (rule){8, 4, OWN_SIZE, axis_length(node, node->norm->axis)};
+        case TN_OP_INSTANCE_NORM:
+            return (rule){32, 8, UNIT, (double)tn_dims_product(x, 1, x->rank - 1)};
+        case TN_OP_LAYER_NORM:
+        case TN_OP_RMS_NORM:
+            return (rule){32, 8, UNIT, (double)tn_dims_product(x, node->norm->axis, x->rank)};
+        case TN_OP_LSTM:
+        case TN_OP_GRU:
+            return (rule){64 * time_steps(node), 8, UNIT,
+                          axis_length(node, last) + (double)tn_tensor_channels(node->inputs[1])};
+        default: return exact;
+    }
+}
+
+static rule rule_of(const tn_node* node) {
+    switch (node->op) {
+        case TN_OP_UNARY: return unary_rule(node->unary->kind);
+        case TN_OP_BINARY: return binary_rule(node->binary->kind);
+        case TN_OP_REDUCE: return reduce_rule(node);
+        case TN_OP_POOL2D:
+        case TN_OP_POOL3D: return pool_rule(node);
+        case TN_OP_PRELU: return one_rounding;
+        case TN_OP_ACTIVATION:
+        case TN_OP_LOCAL_RESPONSE_NORM:
+        case TN_OP_DETECTION_POST_PROCESS: return approximated;
+        case TN_OP_ADD_MUL_ADD:
+        case TN_OP_BATCH_NORM:
+        case TN_OP_FAKE_QUANTIZE:
+        case TN_OP_RANGE: return short_formula;
+        case TN_OP_SCATTER_ND:
+            return node->scatter->kind == TN_SCATTER_UPDATE ? exact : short_formula;
+        case TN_OP_RESIZE:
+            if (node->resize->kind == TN_RESIZE_NEAREST) return exact;
+            // A coordinate's rounding error grows with the coordinate.
+            return (rule){8 + 4 * (axis_length(node, 1) + axis_length(node, 2)), 0, UNIT};
+        default: return sum_rule(node);
+    }
+}
+
+static double scale_of(rule of) {
+    const double length = fmax(of.length, 1);
+    const double scales[] = {0, 1, sqrt(length), 1 / length};
+    return scales[of.scale];
+}
+
+/// The relative error of one node's float arithmetic.
+static double arithmetic_error(const tn_node* node, rule of, uint32_t allow) {
+    if (allow & TN_ALLOW_FP16) {
+        // The approximations are now finer than a step, and f16 sums have no room for Winograd.
+        return (fmin(of.steps, 4 * time_steps(node)) + fmin(of.growth, 2) * sqrt(of.length)) *
+               0x1p-10;
+    }
+    const bool winograd = (allow & TN_ALLOW_FAST_MATH) && node->op == TN_OP_CONV2D;
+    return (of.steps + of.growth * sqrt(of.length)) * FLT_EPSILON *
+           (winograd ? FAST_MATH_FACTOR : 1);
+}
+
+static tolerance float_tolerance(const tn_plan* plan, tn_dtype dtype, uint32_t allow) {
+    const bool half = dtype == TN_F16 || (allow & TN_ALLOW_FP16);
+    // A 16-bit result is rounded once, and so may land one step of its type away.
+    const double storage = dtype == TN_BF16 ? 0x1p-7 : half ? 0x1p-10 : 0;
+    tolerance limit = {.scale = plan->node_count > 1 ? GRAPH_SCALE : 0, .overflow = INFINITY};
+    for (uint32_t i = 0; i < plan->node_count; i++) {
+        const tn_node* node = plan->nodes[i]->node;
+        const rule of = rule_of(node);
+        // An exact conversion into f32 is not exact once that is stored as f16.
+        const bool narrowed = (allow & TN_ALLOW_FP16) && node->inputs[0]->dtype != dtype;
+        if (of.steps == 0 && !narrowed) continue;
+        limit.relative += arithmetic_error(node, of, allow) + storage;
+        limit.scale = fmax(limit.scale, scale_of(of));
+        // Arithmetic may flush f32's subnormal numbers to zero.
+        limit.absolute = half ? 0x1p-24 : FLT_MIN;
+        if (allow & TN_ALLOW_FP16) limit.overflow = 65504;
+    }
+    return limit;
+}
+
+/// Whether a node rounds a real number to a quantized one.
+static bool requantizes(const tn_node* node) {
+    const bool by_definition =
+        node->op == TN_OP_QUANTIZE || node->op == TN_OP_RESCALE || node->op == TN_OP_QUANTIZED_LSTM;
+    const bool rescales = node->op == TN_OP_UNARY || node->op == TN_OP_BINARY;
+    return by_definition || rescales || rule_of(node).steps != 0;
+}
+
+/// Quantized ops that are defined by a float function, whose last bit is free.
+static bool follows_floats(const tn_node* node) {
+    if (node->op == TN_OP_BINARY) {
+        return node->binary->kind == TN_BINARY_POW || node->binary->kind == TN_BINARY_ATAN2;
+    }
+    if (node->op == TN_OP_REDUCE) return node->reduce->kind == TN_REDUCE_PRODUCT;
+    return node->op == TN_OP_LOCAL_RESPONSE_NORM;
+}
+
+tolerance tolerance_of(const tn_plan* plan, const tn_tensor* output, uint32_t allow,
+                       uint32_t backend_flags) {
+    if (tn_dtype_is_float(output->dtype)) return float_tolerance(plan, output->dtype, allow);
+    tolerance limit = {.overflow = INFINITY};
+    if (!tn_is_quantized(output)) return limit;
+    const bool lenient =
+        (allow & TN_ALLOW_FAST_MATH) || (backend_flags & TN_BACKEND_WITHIN_ONE_STEP);
+    for (uint32_t i = 0; i < plan->node_count; i++) {
+        const tn_node* node = plan->nodes[i]->node;
+        if (follows_floats(node) || (lenient && requantizes(node)))
+            limit.absolute += time_steps(node);
+    }
+    return limit;
+}

@@ -1,0 +1,20 @@
+/// How far a result may lie from the reference backend's. This is the only place that says so.
+#ifndef TENON_CONFORMANCE_TOLERANCE_H
+#define TENON_CONFORMANCE_TOLERANCE_H
+
+#include <tenon/plan.h>
+
+/// An element whose reference value is y may be off by `relative * max(|y|, scale) + absolute`.
+typedef struct tolerance {
+    double relative;
+    double scale;
+    double absolute;
+    double overflow;  ///< From this magnitude on, infinity is as good as y.
+} tolerance;
+
+/// For `output` of the graph whose nodes `plan` lists. `allow` holds TN_ALLOW_ bits, and
+/// `backend_flags` TN_BACKEND_ bits.
+tolerance tolerance_of(const tn_plan* plan, const tn_tensor* output, uint32_t allow,
+                       uint32_t backend_flags);
+
+#endif
