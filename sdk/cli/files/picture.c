@@ -91,8 +91,8 @@ static int reader_at_end(void* user) {
 static tn_status decode(const file_contents* file, picture* image, tn_message* why) {
     const stbi_io_callbacks callbacks = {reader_read, reader_skip, reader_at_end};
     picture_reader reader = {file};
-    uint16_t* deep = stbi_load_16_from_callbacks(&callbacks, &reader, &image->width,
-                                                 &image->height, NULL, image->channels);
+    uint16_t* deep = stbi_load_16_from_callbacks(&callbacks, &reader, &image->width, &image->height,
+                                                 NULL, image->channels);
     if (!deep || reader.overrun) {
         stbi_image_free(deep);
         const char* reason = reader.overrun ? "it ends early" : stbi_failure_reason();
