@@ -8,6 +8,8 @@
 #define PIECE_LINES 16
 /// Blocks of up to this size are moved by inline code, as a call would cost more than the move.
 #define INLINE_BYTES 256
+/// Planes are transposed in place through a buffer of this size.
+#define IN_PLACE_BYTES 4096
 
 /// Moves a block of at least `chunk` bytes; its last chunk overlaps the one before.
 CPU_INLINE void copy_chunks(size_t chunk, size_t count, size_t unit, const char* from,
@@ -96,7 +98,8 @@ typedef struct copy_job {
     char* to;
 } copy_job;
 
-static void copy_plane(const cpu_copy* copy, const size_t* sizes, const char* from, char* to) {
+static inline void copy_plane(const cpu_copy* copy, const size_t* sizes, const char* from,
+                              char* to) {
     const ptrdiff_t* from_steps = &copy->strides[CPU_COPY_FROM].at[copy->axes.rank - 2];
     const ptrdiff_t* to_steps = &copy->strides[CPU_COPY_TO].at[copy->axes.rank - 2];
     if (copy->transpose) {
@@ -136,11 +139,60 @@ static void copy_pieces(const void* user, size_t begin, size_t end, uint32_t thr
     }
 }
 
+/// Planes that are one piece each, where finding each one's place would cost as much as moving it.
+static void copy_small_planes(const void* user, size_t begin, size_t end, uint32_t thread) {
+    (void)thread;
+    const copy_job* job = user;
+    const cpu_copy* copy = job->copy;
+    const uint32_t outer = copy->axes.rank - 2;
+    const cpu_strides* from_strides = &copy->strides[CPU_COPY_FROM];
+    const cpu_strides* to_strides = &copy->strides[CPU_COPY_TO];
+    for (size_t plane = begin; plane < end;) {
+        size_t at[CPU_MAX_AXES] = {0};
+        cpu_axes_locate(&copy->axes, outer, plane, at);
+        const char* from = job->from + cpu_strides_offset(from_strides, outer, at);
+        char* to = job->to + cpu_strides_offset(to_strides, outer, at);
+        const size_t count = cpu_min(end - plane, copy->axes.dims[outer - 1] - at[outer - 1]);
+        for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) {
+            copy_plane(copy, &copy->axes.dims[outer], from + i * from_strides->at[outer - 1],
+                       to + i * to_strides->at[outer - 1]);
+        }
+        plane += count;
+    }
+}
+
+bool cpu_copy_works_in_place(const cpu_copy* copy) {
+    const size_t plane_bytes = copy->axes.dims[1] * copy->axes.dims[2] * copy->unit;
+    return copy->transpose && copy->axes.rank == 3 && copy->pieces == 1 && copy->start == 0 &&
+           plane_bytes <= IN_PLACE_BYTES &&
+           copy->strides[CPU_COPY_FROM].at[0] == (ptrdiff_t)plane_bytes &&
+           copy->strides[CPU_COPY_TO].at[0] == (ptrdiff_t)plane_bytes &&
+           copy->strides[CPU_COPY_FROM].at[2] == (ptrdiff_t)(copy->axes.dims[1] * copy->unit);
+}
+
+static void turn_in_place(const void* user, size_t begin, size_t end, uint32_t thread) {
+    (void)thread;
+    const cpu_copy* copy = ((const copy_job*)user)->copy;
+    const size_t plane_bytes = (size_t)copy->strides[CPU_COPY_TO].at[0];
+    const size_t batch = IN_PLACE_BYTES / plane_bytes;
+    _Alignas(64) char saved[IN_PLACE_BYTES];
+    for (size_t plane = begin; plane < end; plane += batch) {
+        char* planes = ((const copy_job*)user)->to + plane * plane_bytes;
+        const size_t bytes = cpu_min(batch, end - plane) * plane_bytes;
+        memcpy(saved, planes, bytes);
+        for (size_t at = 0; at < bytes; at += plane_bytes)
+            copy_plane(copy, &copy->axes.dims[1], saved + at, planes + at);
+    }
+}
+
 void cpu_copy_run(const cpu_copy* copy, const tn_execution* execution, const void* from, void* to) {
     const size_t blocks = cpu_axes_count(&copy->axes, copy->axes.rank);
     if (blocks * copy->unit == 0) return;
     const copy_job job = {copy, (const char*)from + copy->start, to};
     const size_t items = cpu_axes_count(&copy->axes, copy->axes.rank - 2) * copy->pieces;
     const size_t cycles = blocks * copy->unit / 16 + (copy->transpose ? blocks / 8 : blocks);
-    cpu_parallel(execution, items, cycles / items + 1, copy_pieces, &job);
+    cpu_range_task* task =
+        copy->pieces == 1 && copy->axes.rank > 2 ? copy_small_planes : copy_pieces;
+    if (from == to) task = turn_in_place;
+    cpu_parallel(execution, items, cycles / items + 1, task, &job);
 }

@@ -21,6 +21,11 @@ typedef struct cpu_copy {
 } cpu_copy;
 
 void cpu_copy_plan(cpu_copy* copy, const cpu_stream_kernels* kernels);
+
+/// Whether a copy to a dense destination only transposes small planes, each within itself. Then the
+/// destination may be the source, which spares the caches a whole tensor.
+bool cpu_copy_works_in_place(const cpu_copy* copy);
+
 void cpu_copy_run(const cpu_copy* copy, const tn_execution* execution, const void* from, void* to);
 
 /// Copies `count` blocks of `unit` bytes, whose places advance by the two steps.

@@ -131,7 +131,7 @@ static void pooling_matches_for_every_small_window(void** state) {
     const cpu_stream_kernels* kernels = *state;
     EACH_SIZE(channels) {
         float* x = fenced_floats(0, 15 * *channels);
-        x[14 * *channels] = NAN;
+        for (size_t i = 0; i < *channels; i += 2) x[i % 15 * *channels + i] = NAN;
         for (size_t window = 0; window < 16; window++) {
             const cpu_pool_run run = {.pixels = 2,
                                       .channels = *channels,

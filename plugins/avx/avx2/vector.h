@@ -166,6 +166,11 @@ CPU_INLINE vf32 vf32_min(vf32 a, vf32 b) {
     return _mm256_or_ps(_mm256_min_ps(a, b), vf32_either_nan(a, b));
 }
 
+/// The instruction gives its second operand if either is NaN, so only a and b need a check.
+CPU_INLINE vf32 vf32_max3(vf32 a, vf32 b, vf32 c) {
+    return _mm256_or_ps(_mm256_max_ps(_mm256_max_ps(a, b), c), vf32_either_nan(a, b));
+}
+
 CPU_INLINE float vf32_sum_lanes(vf32 x) {
     const __m128 four = _mm_add_ps(_mm256_castps256_ps128(x), _mm256_extractf128_ps(x, 1));
     const __m128 two = _mm_add_ps(four, _mm_movehl_ps(four, four));

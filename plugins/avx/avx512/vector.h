@@ -149,6 +149,12 @@ CPU_INLINE vf32 vf32_min(vf32 a, vf32 b) {
     return vf32_select(vf32_either_nan(a, a), a, _mm512_min_ps(a, b));
 }
 
+/// The instruction gives its second operand if either is NaN, so only a and b need a check.
+CPU_INLINE vf32 vf32_max3(vf32 a, vf32 b, vf32 c) {
+    return vf32_select(vf32_either_nan(a, b), vf32_splat(__builtin_nanf("")),
+                       _mm512_max_ps(_mm512_max_ps(a, b), c));
+}
+
 CPU_INLINE float vf32_sum_lanes(vf32 x) {
     return _mm512_reduce_add_ps(x);
 }

@@ -176,8 +176,7 @@ static void run(const job* work) {
     cpu_parallel(work->execution, tiles->count, cycles, run_tiles, work);
 }
 
-__attribute__((noinline)) static void run_strided(const program_workload* self,
-                                                  const tn_execution* execution) {
+CPU_OUT_OF_LINE void run_strided(const program_workload* self, const tn_execution* execution) {
     tiling tiles;
     cpu_strides strides[CPU_PROGRAM_MAX_OPERANDS];
     plan_tiles(self, execution, &tiles, strides);

@@ -2,28 +2,42 @@
 
 #include "stream.h"
 
-CPU_INLINE vf32 accumulate(int32_t kind, vf32 total, vf32 x) {
-    switch (kind) {
-        case TN_POOL_MAX: return vf32_max(total, x);
-        case TN_POOL_AVERAGE: return vf32_add(total, x);
-        default: return vf32_fma(x, x, total);
+CPU_INLINE vf32 combine(int32_t kind, vf32 a, vf32 b) {
+    return kind == TN_POOL_MAX ? vf32_max(a, b) : vf32_add(a, b);
+}
+
+CPU_INLINE vf32 combine3(int32_t kind, vf32 a, vf32 b, vf32 c) {
+    return kind == TN_POOL_MAX ? vf32_max3(a, b, c) : vf32_add(vf32_add(a, b), c);
+}
+
+CPU_INLINE vf32 tap(int32_t kind, const float* x, size_t lanes) {
+    const vf32 value = vf32_load_some(x, lanes);
+    return kind == TN_POOL_L2 ? vf32_mul(value, value) : value;
+}
+
+CPU_INLINE vf32 pool_row(int32_t kind, size_t width, const float* x, size_t step, size_t lanes) {
+    vf32 total = tap(kind, x, lanes);
+    size_t i = 1;
+    for (; i + 1 < width; i += 2) {
+        total = combine3(kind, tap(kind, x + i * step, lanes), tap(kind, x + (i + 1) * step, lanes),
+                         total);
     }
+    return i < width ? combine(kind, tap(kind, x + i * step, lanes), total) : total;
 }
 
 /// One window, on `lanes` channels.
 CPU_INLINE void pool_window(int32_t kind, size_t height, size_t width, const cpu_pool_run* run,
                             const float* x, size_t lanes, float* y) {
-    vf32 total = vf32_splat(kind == TN_POOL_MAX ? -INFINITY : 0);
-#pragma GCC unroll 3
-    for (size_t row = 0; row < height; row++, x += run->row_step) {
-        vf32 across = vf32_load_some(x, lanes);
-        if (kind == TN_POOL_L2) across = vf32_mul(across, across);
-#pragma GCC unroll 2
-        for (size_t column = 1; column < width; column++) {
-            across = accumulate(kind, across, vf32_load_some(x + column * run->column_step, lanes));
-        }
-        total =
-            row ? accumulate(kind == TN_POOL_L2 ? TN_POOL_AVERAGE : kind, total, across) : across;
+    const size_t down = run->row_step;
+    const size_t step = run->column_step;
+    vf32 total = height ? pool_row(kind, width, x, step, lanes)
+                        : vf32_splat(kind == TN_POOL_MAX ? -INFINITY : 0);
+    if (__builtin_constant_p(height) && height == 3) {
+        total = combine3(kind, total, pool_row(kind, width, x + down, step, lanes),
+                         pool_row(kind, width, x + 2 * down, step, lanes));
+    } else {
+        for (size_t row = 1; row < height; row++)
+            total = combine(kind, total, pool_row(kind, width, x + row * down, step, lanes));
     }
     if (kind != TN_POOL_MAX) total = vf32_mul(total, vf32_splat(run->scale));
     if (kind == TN_POOL_L2) total = vf32_sqrt(total);

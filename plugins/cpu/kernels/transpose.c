@@ -35,7 +35,8 @@ static void transpose_scalar(size_t rows, size_t columns, const float* x, ptrdif
 }
 
 /// Fewer than 4 rows into a dense output, as when a picture's planes become pixels.
-static void interleave(size_t rows, size_t columns, const float* x, ptrdiff_t x_stride, float* y) {
+CPU_OUT_OF_LINE void interleave(size_t rows, size_t columns, const float* x, ptrdiff_t x_stride,
+                                float* y) {
     size_t column = 0;
     for (; (column + VF32_LANES - 1) * rows + 4 <= columns * rows; column += VF32_LANES) {
         transpose_block(rows, x + column, x_stride, y + column * rows, (ptrdiff_t)rows);
@@ -44,16 +45,16 @@ static void interleave(size_t rows, size_t columns, const float* x, ptrdiff_t x_
                      (ptrdiff_t)rows);
 }
 
-void CPU_KERNEL(x32_transpose)(size_t rows, size_t columns, const float* x, ptrdiff_t x_stride,
-                               float* y, ptrdiff_t y_stride) {
-    if (rows < 4 && y_stride == (ptrdiff_t)rows) {
-        interleave(rows, columns, x, x_stride, y);
-        return;
-    }
-    if (rows < 4 || columns < VF32_LANES) {
-        transpose_scalar(rows, columns, x, x_stride, y, y_stride);
-        return;
-    }
+/// Four rows into a dense output, as in a shuffle of four groups of channels.
+static void interleave_four(size_t columns, const float* x, ptrdiff_t x_stride, float* y) {
+    const size_t last = columns - VF32_LANES;
+    for (size_t column = 0; column < last; column += VF32_LANES)
+        transpose_block(4, x + column, x_stride, y + 4 * column, 4);
+    transpose_block(4, x + last, x_stride, y + 4 * last, 4);
+}
+
+CPU_OUT_OF_LINE void transpose_bands(size_t rows, size_t columns, const float* x,
+                                     ptrdiff_t x_stride, float* y, ptrdiff_t y_stride) {
     // The last block in each direction moves back to fit, and writes some elements again.
     for (size_t band = 0; band < rows; band += BAND) {
         for (size_t left = 0; left < columns; left += VF32_LANES) {
@@ -64,5 +65,18 @@ void CPU_KERNEL(x32_transpose)(size_t rows, size_t columns, const float* x, ptrd
                                 y + column * y_stride + row, y_stride);
             }
         }
+    }
+}
+
+void CPU_KERNEL(x32_transpose)(size_t rows, size_t columns, const float* x, ptrdiff_t x_stride,
+                               float* y, ptrdiff_t y_stride) {
+    if (rows == 4 && y_stride == 4 && columns >= VF32_LANES) {
+        interleave_four(columns, x, x_stride, y);
+    } else if (rows < 4 && y_stride == (ptrdiff_t)rows) {
+        interleave(rows, columns, x, x_stride, y);
+    } else if (rows < 4 || columns < VF32_LANES) {
+        transpose_scalar(rows, columns, x, x_stride, y, y_stride);
+    } else {
+        transpose_bands(rows, columns, x, x_stride, y, y_stride);
     }
 }

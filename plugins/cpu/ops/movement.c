@@ -97,6 +97,7 @@ static tn_status view_create(tn_device* device, const tn_node* node, tn_workload
     copy->strides[CPU_COPY_TO] = dense_strides(&copy->axes, copy->unit);
     cpu_copy_plan(copy, self->base.kernels);
     if (copy->transpose) self->base.name = "transpose";
+    self->base.requirements.in_place_inputs = cpu_copy_works_in_place(copy);
     return TN_OK;
 }
 

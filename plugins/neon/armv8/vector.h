@@ -161,6 +161,10 @@ CPU_INLINE vf32 vf32_min(vf32 a, vf32 b) {
     return vminq_f32(a, b);
 }
 
+CPU_INLINE vf32 vf32_max3(vf32 a, vf32 b, vf32 c) {
+    return vmaxq_f32(vmaxq_f32(a, b), c);
+}
+
 CPU_INLINE float vf32_sum_lanes(vf32 x) {
     return vaddvq_f32(x);
 }
