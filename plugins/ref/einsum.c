@@ -115,9 +115,10 @@ static void contract(equation* self, const ref_view* inputs, uint32_t count, boo
 tn_status ref_einsum(const tn_node* node, const tn_execution* execution, tn_message* why) {
     equation self = {0};
     read_equation(node, &self);
-    ref_view inputs[MAX_OPERANDS] = {{0}};
+    const uint32_t count = node->input_count;
+    ref_view inputs[MAX_OPERANDS];
     bool has_terms = true;
-    for (uint32_t k = 0; k < node->input_count; k++) {
+    for (uint32_t k = 0; k < count; k++) {
         inputs[k] = ref_input(node, execution, k);
         has_terms &= tn_tensor_count(node->inputs[k]) > 0;
     }
@@ -125,7 +126,7 @@ tn_status ref_einsum(const tn_node* node, const tn_execution* execution, tn_mess
     int64_t i = 0;
     do {
         TN_TRY(ref_check_cancel(execution, why));
-        contract(&self, inputs, node->input_count, has_terms, &y, i++);
+        contract(&self, inputs, count, has_terms, &y, i++);
     } while (advance(&self, self.output.labels, self.output.rank));
     return TN_OK;
 }

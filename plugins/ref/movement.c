@@ -8,37 +8,24 @@ tn_status ref_copy(const tn_node* node, const tn_execution* execution, tn_messag
     return TN_OK;
 }
 
-/// CONCAT and STACK. Either way, each input fills its share of every row of y.
-tn_status ref_concat(const tn_node* node, const tn_execution* execution, tn_message* why) {
+/// CONCAT, STACK and SPLIT. In all three, each part is its share of every row of the whole.
+tn_status ref_parts(const tn_node* node, const tn_execution* execution, tn_message* why) {
     (void)why;
-    const ref_view y = ref_output(node, execution, 0);
+    const bool splits = node->op == TN_OP_SPLIT;
+    const ref_view whole = (splits ? ref_input : ref_output)(node, execution, 0);
     const uint32_t axis = (uint32_t)node->along->axis;
-    const int64_t rows = tn_dims_product(y.tensor, 0, axis);
-    const int64_t width = tn_dims_product(y.tensor, axis, y.tensor->rank);
+    const int64_t rows = tn_dims_product(whole.tensor, 0, axis);
+    const int64_t width = tn_dims_product(whole.tensor, axis, whole.tensor->rank);
     int64_t column = 0;
-    for (uint32_t k = 0; k < node->input_count; k++) {
-        const ref_view part = ref_input(node, execution, k);
+    for (uint32_t k = 0; k < (splits ? node->output_count : node->input_count); k++) {
+        const ref_view part = (splits ? ref_output : ref_input)(node, execution, k);
         const int64_t share = tn_dims_product(part.tensor, axis, part.tensor->rank);
         for (int64_t row = 0; row < rows; row++) {
-            ref_move(&y, row * width + column, &part, row * share, share);
-        }
-        column += share;
-    }
-    return TN_OK;
-}
-
-tn_status ref_split(const tn_node* node, const tn_execution* execution, tn_message* why) {
-    (void)why;
-    const ref_view x = ref_input(node, execution, 0);
-    const uint32_t axis = (uint32_t)node->along->axis;
-    const int64_t rows = tn_dims_product(x.tensor, 0, axis);
-    const int64_t width = tn_dims_product(x.tensor, axis, x.tensor->rank);
-    int64_t column = 0;
-    for (uint32_t k = 0; k < node->output_count; k++) {
-        const ref_view part = ref_output(node, execution, k);
-        const int64_t share = tn_dims_product(part.tensor, axis, part.tensor->rank);
-        for (int64_t row = 0; row < rows; row++) {
-            ref_move(&part, row * share, &x, row * width + column, share);
+            if (splits) {
+                ref_move(&part, row * share, &whole, row * width + column, share);
+            } else {
+                ref_move(&whole, row * width + column, &part, row * share, share);
+            }
         }
         column += share;
     }

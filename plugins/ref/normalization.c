@@ -122,9 +122,9 @@ tn_status ref_norm(const tn_node* node, const tn_execution* execution, tn_messag
     return TN_OK;
 }
 
-/// The sum of the squares in the window around element `i`, which is at `position`.
-static double squares_around(const tn_lrn_desc* desc, const ref_view* x, const tn_index* position,
-                             int64_t i) {
+/// Walks the window around `position`, with offsets from the element there.
+static ref_walk window_around(const tn_lrn_desc* desc, const ref_view* x,
+                              const tn_index* position) {
     const uint32_t first_axis = desc->within_channel ? 1 : x->tensor->rank - 1;
     const uint32_t end_axis = desc->within_channel ? 3 : x->tensor->rank;
     ref_walk window = ref_walk_start();
@@ -135,12 +135,30 @@ static double squares_around(const tn_lrn_desc* desc, const ref_view* x, const t
         ref_walk_add(&window, last - first + 1, ref_stride(x->tensor, axis));
         window.offset[0] += (first - position->at[axis]) * ref_stride(x->tensor, axis);
     }
+    return window;
+}
+
+/// What element `i` is divided by.
+static double response_real(const tn_lrn_desc* desc, const ref_view* x, int64_t i,
+                            ref_walk* window) {
     double squares = 0;
-    for (int64_t k = 0; k < window.count; k++, ref_walk_next(&window)) {
-        const double value = ref_real(x, i + window.offset[0]);
+    for (int64_t k = 0; k < window->count; k++, ref_walk_next(window)) {
+        const double value = ref_real(x, i + window->offset[0]);
         squares += value * value;
     }
-    return squares;
+    return pow(desc->bias + desc->alpha * squares, desc->beta);
+}
+
+static float response_quantized(const tn_lrn_desc* desc, const ref_view* x, int64_t i,
+                                ref_walk* window) {
+    int64_t squares = 0;
+    for (int64_t k = 0; k < window->count; k++, ref_walk_next(window)) {
+        const int64_t value = ref_centred(x, i + window->offset[0]);
+        squares += value * value;
+    }
+    const float scale = x->tensor->scale;
+    const float base = (float)squares * (scale * scale) * desc->alpha + desc->bias;
+    return (float)tn_binary_real(TN_BINARY_POW, base, desc->beta);
 }
 
 tn_status ref_local_response_norm(const tn_node* node, const tn_execution* execution,
@@ -152,8 +170,10 @@ tn_status ref_local_response_norm(const tn_node* node, const tn_execution* execu
     tn_index position = {{0}};
     int64_t i = 0;
     do {
-        const double base = desc->bias + desc->alpha * squares_around(desc, &x, &position, i);
-        ref_set_real(&y, i, ref_real(&x, i) / pow(base, desc->beta));
+        ref_walk window = window_around(desc, &x, &position);
+        const double response = x.is_quantized ? response_quantized(desc, &x, i, &window)
+                                               : response_real(desc, &x, i, &window);
+        ref_set_real(&y, i, ref_real(&x, i) / response);
         i++;
     } while (tn_index_next(&position, x.tensor));
     return TN_OK;

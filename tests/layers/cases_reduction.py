@@ -150,7 +150,7 @@ def norms():
 def local_response_norms():
     fields = dict(bias=1.5, alpha=0.125, beta=0.75)
     for kind in REALS:
-        x = sample(kind, 2, 4, 5, 7)
+        x = sample(kind, 2, 14, 15, 7)
         y = onnx_op("LRN", [channels_first(x.real)], size=5, **(fields | dict(alpha=0.125 * 5)))
         y, settings = holding(kind, channels_last(y)), desc("lrn", before=2, after=2, **fields)
         yield case("normalization", f"across-{kind}", "LOCAL_RESPONSE_NORM", [x], y, settings)

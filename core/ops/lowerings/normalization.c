@@ -107,8 +107,8 @@ bool tn_lower_local_response_norm(tn_builder* builder, const tn_node* node,
                                   const tn_tensor** out_outputs) {
     const tn_lrn_desc* desc = node->lrn;
     const tn_tensor* x = node->inputs[0];
-    if (tn_is_quantized(x)) return false;
-    const tn_tensor* sums = tn_mul(builder, x, x);
+    const tn_tensor* sums = tn_is_quantized(x) ? tn_to_centred(builder, x, TN_I64) : x;
+    sums = tn_mul(builder, sums, sums);
     if (desc->within_channel) {
         sums = sum_around(builder, desc, sums, 1, x->dims[1]);
         sums = sum_around(builder, desc, sums, 2, x->dims[2]);
@@ -117,8 +117,12 @@ bool tn_lower_local_response_norm(tn_builder* builder, const tn_node* node,
         sums = TN_RESHAPE(builder, sums, tn_tensor_count(x) / channels, channels);
         sums = tn_reshape_as(builder, sum_around(builder, desc, sums, 1, channels), x);
     }
+    if (tn_is_quantized(x)) {
+        sums = tn_times(builder, tn_cast(builder, sums, TN_F32), x->scale * x->scale);
+    }
     const tn_tensor* base = tn_plus(builder, tn_times(builder, sums, desc->alpha), desc->bias);
     const tn_tensor* power = tn_binary(builder, TN_BINARY_POW, base, tn_real(builder, desc->beta));
-    out_outputs[0] = tn_div(builder, x, power);
+    const tn_tensor* y = tn_div(builder, tn_to_f32(builder, x), power);
+    out_outputs[0] = tn_from_f32(builder, y, node->outputs[0], node->rounding);
     return true;
 }
