@@ -153,10 +153,8 @@ void tn_dag_tidy(tn_dag* dag) {
         value->transposed_by = NULL;
     }
     const uint32_t stamp = tn_dag_new_stamp(dag);
-    for (uint32_t i = 0; i < dag->output_count + dag->states.count; i++) {
-        tn_value* result = i < dag->output_count
-                               ? dag->outputs[i]
-                               : ((tn_state*)dag->states.items[i - dag->output_count])->next;
+    for (uint32_t i = 0; i < tn_dag_result_count(dag); i++) {
+        tn_value* result = tn_dag_result(dag, i);
         result->stamp = stamp;
         result->tensor.use_count++;
     }

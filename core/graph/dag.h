@@ -33,6 +33,7 @@ struct tn_vertex {
     const tn_op_row* row;
     tn_list lowering;  ///< Vertices that write the same outputs; empty if it has none.
     bool lowering_tried;
+    tn_list absorbed;  ///< The names of the nodes that rewrites merged into it.
     // Set by placement.
     uint32_t backend;
     uint32_t origin;  ///< The index of the node that it was lowered from, or its own.
@@ -95,6 +96,26 @@ static inline tn_value* tn_output_of(const tn_vertex* vertex, uint32_t index) {
 
 static inline bool tn_dag_ok(const tn_dag* dag) {
     return dag->builder.status == TN_OK;
+}
+
+/// The inputs, then the states as they are.
+static inline uint32_t tn_dag_source_count(const tn_dag* dag) {
+    return dag->input_count + dag->states.count;
+}
+
+static inline tn_value* tn_dag_source(const tn_dag* dag, uint32_t index) {
+    if (index < dag->input_count) return dag->inputs[index];
+    return ((tn_state*)dag->states.items[index - dag->input_count])->current;
+}
+
+/// The outputs, then the states to come.
+static inline uint32_t tn_dag_result_count(const tn_dag* dag) {
+    return dag->output_count + dag->states.count;
+}
+
+static inline tn_value* tn_dag_result(const tn_dag* dag, uint32_t index) {
+    if (index < dag->output_count) return dag->outputs[index];
+    return ((tn_state*)dag->states.items[index - dag->output_count])->next;
 }
 
 /// A number that no value's `stamp` has yet.

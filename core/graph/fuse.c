@@ -9,6 +9,12 @@ static tn_vertex* sole_producer(const tn_value* value) {
     return value->producer && tn_output_of(value->producer, 0) == value ? value->producer : NULL;
 }
 
+/// Notes, for plans, that `vertex` now does the work of `merged` too.
+static void absorb(tn_dag* dag, tn_vertex* vertex, const tn_vertex* merged) {
+    if (strcmp(vertex->node.name, merged->node.name) == 0) return;
+    tn_dag_push(dag, &vertex->absorbed, (void*)merged->node.name);
+}
+
 /// The f32 layer with constant weights that computes `value` for one reader; or NULL.
 static const tn_node* weighted_layer(const tn_value* value) {
     const tn_vertex* producer = sole_producer(value);
@@ -59,7 +65,13 @@ static bool fold_into(tn_dag* dag, tn_vertex* vertex, const tn_node* layer, affi
     folded.has_clamp = vertex->node.has_clamp;
     folded.clamp_min = vertex->node.clamp_min;
     folded.clamp_max = vertex->node.clamp_max;
-    return tn_replace_output(vertex, 0, tn_build_node(builder, &folded, NULL));
+    const tn_tensor* y = tn_build_node(builder, &folded, NULL);
+    tn_vertex* merged = tn_value_of(y)->producer;
+    if (merged) {
+        merged->absorbed = ((const tn_vertex*)layer)->absorbed;
+        absorb(dag, merged, vertex);
+    }
+    return tn_replace_output(vertex, 0, y);
 }
 
 static bool fold_batch_norm(tn_dag* dag, tn_vertex* vertex) {
@@ -108,7 +120,6 @@ bool tn_rule_fold_affine(tn_dag* dag, tn_vertex* vertex) {
 }
 
 bool tn_rule_fuse_clamp(tn_dag* dag, tn_vertex* vertex) {
-    (void)dag;
     const tn_node* clamp = &vertex->node;
     if (clamp->op != TN_OP_CLAMP || !clamp->has_clamp) return false;
     tn_value* x = tn_input_of(vertex, 0);
@@ -126,6 +137,7 @@ bool tn_rule_fuse_clamp(tn_dag* dag, tn_vertex* vertex) {
     node->has_clamp = 1;
     node->clamp_min = min;
     node->clamp_max = max;
+    absorb(dag, producer, vertex);
     x->tensor.use_count = 0;
     return tn_replace_output(vertex, 0, &x->tensor);
 }

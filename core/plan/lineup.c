@@ -24,6 +24,18 @@ static tn_status add_option(tn_lineup* lineup, const tn_modules* modules, const 
     return tn_modules_find_backend(modules, id, strlen(id), &module, why);
 }
 
+static tn_status add_pin(tn_lineup* lineup, const tn_pin* given, tn_message* why) {
+    if (!given->name || !given->backend)
+        return tn_fail(why, TN_INVALID, "a pin needs a name and a backend");
+    tn_pin* pin = tn_region_allocate(&lineup->region, sizeof *pin);
+    if (!pin) return tn_no_memory(why);
+    *pin = (tn_pin){sizeof *pin, given->occurrence, copy_text(lineup, given->name),
+                    copy_text(lineup, given->backend)};
+    const bool kept =
+        pin->name && pin->backend && tn_list_push(&lineup->pins, &lineup->region, pin);
+    return kept ? TN_OK : tn_no_memory(why);
+}
+
 tn_backend* tn_lineup_find(const tn_lineup* lineup, const char* id) {
     for (uint32_t i = 0; i < lineup->count; i++) {
         if (strcmp(tn_backend_id(lineup->backends[i]), id) == 0) return lineup->backends[i];
@@ -128,6 +140,8 @@ static tn_status open_all(tn_lineup* lineup, const tn_modules* modules,
     for (uint32_t i = 0; i < options->option_count; i++) {
         TN_TRY(add_option(lineup, modules, options->options[i], why));
     }
+    for (uint32_t i = 0; i < options->pin_count; i++)
+        TN_TRY(add_pin(lineup, options->pins[i], why));
     if (options->cache_directory) {
         lineup->commons.cache_directory = copy_text(lineup, options->cache_directory);
         if (!lineup->commons.cache_directory) return tn_no_memory(why);

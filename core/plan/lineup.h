@@ -14,6 +14,7 @@ typedef struct tn_lineup {
     tn_backend* backends[TN_MOST_BACKENDS];  ///< By priority.
     bool automatic;                          ///< The user named none.
     bool strict;
+    tn_list pins;
     tn_backend_folder folder;
 } tn_lineup;
 

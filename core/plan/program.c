@@ -1,6 +1,8 @@
 #include "plan/program.h"
 
+#include "graph/constants.h"
 #include "graph/rewrite.h"
+#include "plan/estimates.h"
 
 static void describe_step(tn_program* program, uint32_t index) {
     static const char* const names[] = {
@@ -22,7 +24,9 @@ static void describe_step(tn_program* program, uint32_t index) {
         program->plan.transfer_bytes += tn_tensor_bytes(step->inputs[0]);
     }
     for (uint32_t i = 0; i < info->graph->node_count; i++) {
-        program->placements[((const tn_vertex*)info->graph->nodes[i])->origin].info.step = index;
+        const tn_node* node = info->graph->nodes[i];
+        program->placements[((const tn_vertex*)node)->origin].info.step = index;
+        if (info->kind == TN_STEP_COMPUTE) info->operations += tn_node_operations(node);
     }
 }
 
@@ -51,29 +55,28 @@ static void place_and_partition(tn_program* program) {
 
 static void run_stages(tn_program* program) {
     static void (*const stages[])(tn_program*) = {
-        tn_gather_verdicts, place_and_partition, tn_create_workloads,
-        tn_route,           tn_overlay,          tn_lay_out_arenas,
-        describe,
+        tn_gather_verdicts, tn_apply_pins, place_and_partition, tn_create_workloads,
+        tn_route,           tn_overlay,    tn_lay_out_arenas,   describe,
     };
     for (size_t i = 0; i < TN_COUNT(stages) && tn_dag_ok(&program->dag); i++) stages[i](program);
 }
 
-tn_status tn_program_create(tn_lineup* lineup, tn_source* source, const tn_mapping* file,
-                            const tn_tensor* inputs, bool rewrites, tn_program** out_program,
+tn_status tn_program_create(tn_lineup* lineup, const tn_request* request, tn_program** out_program,
                             tn_message* why) {
     tn_runtime* runtime = lineup->commons.runtime;
     tn_program* program = tn_heap_zeroed(runtime->heap, sizeof *program);
     if (!program) return tn_no_memory(why);
     program->lineup = lineup;
+    program->request = *request;
     program->leases.region.heap = runtime->heap;
     tn_dag* dag = &program->dag;
     dag->region.heap = runtime->heap;
     dag->runtime = runtime;
     dag->folder = &lineup->folder.base;
-    dag->file = file;
-    dag->folding = rewrites;
-    tn_dag_build(dag, source, inputs);
-    if (rewrites) tn_dag_optimise(dag);
+    dag->file = request->file;
+    dag->folding = request->rewrites;
+    tn_dag_build(dag, request->source, request->inputs);
+    if (request->rewrites) tn_dag_optimise(dag);
     run_stages(program);
     const tn_status status = dag->builder.status;
     if (status != TN_OK) {
@@ -81,7 +84,6 @@ tn_status tn_program_create(tn_lineup* lineup, tn_source* source, const tn_mappi
         tn_program_destroy(program);
         return status;
     }
-    tn_report_fallbacks(program);
     *out_program = program;
     return TN_OK;
 }
@@ -109,6 +111,28 @@ bool tn_program_fits(const tn_program* program, const tn_tensor* inputs) {
         }
     }
     return true;
+}
+
+tn_status tn_program_serialise_step(tn_program* program, uint32_t index, tn_writer* writer,
+                                    tn_message* why) {
+    const tn_graph* graph = index < program->steps.count ? program->plan.steps[index]->graph : NULL;
+    if (!graph || graph->node_count == 0)
+        return tn_fail(why, TN_INVALID, "step %u has no nodes", index);
+    tn_dag* dag = &program->dag;
+    for (uint32_t i = 0; i < graph->input_count; i++) {
+        if (!tn_is_constant(graph->inputs[i])) continue;
+        tn_value_of(graph->inputs[i])->holds++;
+        tn_constant_materialise(dag, tn_value_of(graph->inputs[i]));
+    }
+    const tn_status status = tn_dag_ok(dag)
+                                 ? tn_graph_serialise(dag->runtime, graph, writer, why)
+                                 : tn_fail(why, dag->builder.status, "%s", dag->why.text);
+    for (uint32_t i = 0; i < graph->input_count; i++) {
+        if (tn_is_constant(graph->inputs[i]))
+            tn_constant_let_go(dag, tn_value_of(graph->inputs[i]));
+    }
+    dag->builder.status = TN_OK;
+    return status;
 }
 
 tn_slot* tn_new_slot(tn_program* program, const tn_tensor* tensor, tn_slot_kind kind,

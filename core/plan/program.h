@@ -6,6 +6,7 @@
 #include <tenon/plan.h>
 
 #include "plan/lineup.h"
+#include "plan/solver.h"
 #include "plan/workload.h"
 
 /// Space 0 is host memory, and space i + 1 the buffers of the lineup's backend i.
@@ -56,8 +57,26 @@ typedef struct tn_placement {
     uint32_t backend;
 } tn_placement;
 
+/// What one backend was measured to take. It is stored as it is.
+typedef struct tn_timings {
+    tn_overheads overheads;
+    uint64_t node_count;
+    double node_ns[];  ///< By placement; negative where it did not run.
+} tn_timings;
+
+/// What a program is made from. It borrows all of it while it is being made.
+typedef struct tn_request {
+    tn_source* source;
+    const tn_mapping* file;
+    const tn_tensor* inputs;
+    bool rewrites;
+    uint32_t trial;  ///< Not 0: the lineup's backend `trial - 1` gets all that it can run.
+    const tn_timings* timings[TN_MOST_BACKENDS];  ///< Entries may be NULL.
+} tn_request;
+
 typedef struct tn_program {
     tn_dag dag;
+    tn_request request;
     tn_lineup* lineup;
     uint32_t references;  ///< Guarded by the compiled model's lock.
     tn_leases leases;
@@ -72,7 +91,7 @@ typedef struct tn_program {
 
 /// Externals are numbered: the inputs, the states as they are, the outputs, the states to come.
 static inline uint32_t tn_external_count(const tn_dag* dag) {
-    return dag->input_count + dag->output_count + 2 * dag->states.count;
+    return tn_dag_source_count(dag) + tn_dag_result_count(dag);
 }
 
 static inline tn_backend* tn_step_backend(const tn_program* program, const tn_step* step) {
@@ -83,9 +102,8 @@ static inline uint32_t tn_step_slot_count(const tn_step* step) {
     return step->input_count + step->output_count + 1;
 }
 
-/// Builds, rewrites and plans the graph that `source` emits for `inputs`.
-tn_status tn_program_create(tn_lineup* lineup, tn_source* source, const tn_mapping* file,
-                            const tn_tensor* inputs, bool rewrites, tn_program** out_program,
+/// Builds, rewrites and plans a graph.
+tn_status tn_program_create(tn_lineup* lineup, const tn_request* request, tn_program** out_program,
                             tn_message* why);
 void tn_program_destroy(tn_program* program);
 
@@ -96,10 +114,14 @@ bool tn_program_fits(const tn_program* program, const tn_tensor* inputs);
 
 /// Asks every backend about every node.
 void tn_gather_verdicts(tn_program* program);
+/// Numbers the nodes that share a name, and marks those that are pinned.
+void tn_apply_pins(tn_program* program);
 /// Gives each node a backend, and makes the graph's vertices those that will run: lowered where
 /// need be. It may be repeated after `tn_placement_reject`.
 void tn_place(tn_program* program);
 void tn_placement_reject(tn_program* program, const tn_vertex* vertex);
+/// Part of `tn_place`: estimates the placement, after replacing it with the fastest if `optimise`.
+void tn_cost_placement(tn_program* program, bool optimise);
 /// Sorts the vertices into partitions and groups, as `units`. False if a backend rejected nodes.
 bool tn_partition(tn_program* program);
 /// Tells the application's log about nodes that did not get the backend that was wanted.
@@ -120,6 +142,10 @@ tn_slot* tn_new_slot(tn_program* program, const tn_tensor* tensor, tn_slot_kind 
 /// The slot of a constant that has its data, for `backend`; for the core itself if that is NULL.
 tn_slot* tn_constant_slot(tn_program* program, tn_value* value, const tn_backend* backend,
                           const tn_requirements* needs);
+
+/// Writes the graph of step `index`, with its constants computed again where they were dropped.
+tn_status tn_program_serialise_step(tn_program* program, uint32_t index, tn_writer* writer,
+                                    tn_message* why);
 
 /// A workload that transfers `tensor`.
 bool tn_create_transfer(tn_program* program, const tn_backend* backend, tn_transfer kind,

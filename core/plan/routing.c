@@ -90,38 +90,27 @@ static tn_slot* external_slot(router* r, const tn_tensor* tensor, uint32_t exter
     return slot;
 }
 
-static const tn_state* state_at(const tn_dag* dag, uint32_t index) {
-    return dag->states.items[index];
-}
-
 /// Inputs and outputs are copied through the arena here; overlaying removes the copies that it can.
 static void copy_in(router* r) {
     const tn_dag* dag = &r->program->dag;
-    for (uint32_t i = 0; i < dag->input_count + dag->states.count; i++) {
-        const tn_value* value =
-            i < dag->input_count ? dag->inputs[i] : state_at(dag, i - dag->input_count)->current;
-        const tn_tensor* tensor = &value->tensor;
+    for (uint32_t i = 0; i < tn_dag_source_count(dag); i++) {
+        const tn_tensor* tensor = &tn_dag_source(dag, i)->tensor;
         if (tn_is_constant(tensor) || tensor->use_count == 0) continue;
         r->tensors[tensor->id].host = arena_slot(r, tensor, TN_HOST_SPACE);
         add_step(r, TN_STEP_COPY, tensor, external_slot(r, tensor, i), r->tensors[tensor->id].host);
     }
 }
 
-static tn_value* result_at(const tn_dag* dag, uint32_t index) {
-    return index < dag->output_count ? dag->outputs[index]
-                                     : state_at(dag, index - dag->output_count)->next;
-}
-
 static void copy_out(router* r) {
     const tn_dag* dag = &r->program->dag;
     const tn_requirements no_needs = {0};
-    for (uint32_t i = 0; i < dag->output_count + dag->states.count; i++) {
-        tn_value* value = result_at(dag, i);
+    for (uint32_t i = 0; i < tn_dag_result_count(dag); i++) {
+        tn_value* value = tn_dag_result(dag, i);
         const tn_tensor* tensor = &value->tensor;
         tn_slot* from = tn_is_constant(tensor)
                             ? tn_constant_slot(r->program, value, NULL, &no_needs)
                             : r->tensors[tensor->id].host;
-        const uint32_t external = dag->input_count + dag->states.count + i;
+        const uint32_t external = tn_dag_source_count(dag) + i;
         add_step(r, TN_STEP_COPY, tensor, from, external_slot(r, tensor, external));
     }
 }
@@ -142,8 +131,8 @@ static void mark_leaving(router* r) {
             }
         }
     }
-    for (uint32_t i = 0; i < program->dag.output_count + program->dag.states.count; i++) {
-        r->tensors[result_at(&program->dag, i)->tensor.id].leaves = true;
+    for (uint32_t i = 0; i < tn_dag_result_count(&program->dag); i++) {
+        r->tensors[tn_dag_result(&program->dag, i)->tensor.id].leaves = true;
     }
 }
 

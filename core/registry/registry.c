@@ -154,8 +154,7 @@ void tn_modules_release(tn_modules* modules) {
 
 tn_status tn_modules_find_backend(const tn_modules* modules, const char* id, size_t length,
                                   tn_module** out_module, tn_message* why) {
-    tn_message known = {"none"};
-    size_t used = 0;
+    tn_message known = {""};
     for (uint32_t i = 0; i < modules->count; i++) {
         if (!tn_module_is_backend(modules->items[i])) continue;
         const char* each = modules->items[i]->plugin.id;
@@ -163,11 +162,10 @@ tn_status tn_modules_find_backend(const tn_modules* modules, const char* id, siz
             *out_module = modules->items[i];
             return TN_OK;
         }
-        snprintf(known.text + used, sizeof known.text - used, "%s%s", used ? ", " : "", each);
-        used = strlen(known.text);
+        tn_message_append(&known, "%s%s", known.text[0] ? ", " : "", each);
     }
     tn_fail(why, TN_NOT_FOUND, "no backend \"%.*s\" is loaded; the loaded ones are: %s",
-            (int)length, id, known.text);
+            (int)length, id, known.text[0] ? known.text : "none");
     return TN_NOT_FOUND;
 }
 

@@ -1,5 +1,6 @@
 #include "run/compiled.h"
 
+#include "run/measure.h"
 #include "run/pool.h"
 
 enum { DEFAULT_SPECIALISATIONS = 8 };
@@ -36,11 +37,16 @@ static tn_status specialise(tn_compiled* compiled, const tn_tensor* inputs,
                             tn_program** out_program, tn_message* why) {
     TN_TRY(check_shapes_are_known(compiled, inputs, why));
     tn_model* model = compiled->model;
+    const tn_request request = {model->source, &model->file, inputs,
+                                !(compiled->flags & TN_COMPILE_NO_REWRITES)};
     pthread_mutex_lock(&model->lock);
-    const tn_status status = tn_program_create(&compiled->lineup, model->source, &model->file,
-                                               inputs, compiled->rewrites, out_program, why);
+    const tn_status status =
+        compiled->flags & TN_COMPILE_MEASURE
+            ? tn_program_create_measured(&compiled->lineup, &request, out_program, why)
+            : tn_program_create(&compiled->lineup, &request, out_program, why);
     pthread_mutex_unlock(&model->lock);
     TN_TRY(status);
+    tn_report_fallbacks(*out_program);
     (*out_program)->references = 1;
     compiled->lineup.commons.statistics.specialisations++;
     // The oldest goes only now, so that the weights which the two share were not dropped between.
@@ -101,7 +107,7 @@ tn_status tn_compile(tn_model* model, const tn_compile_options* options, tn_comp
     compiled->references = 1;
     compiled->model = model;
     compiled->heap = heap;
-    compiled->rewrites = !(chosen.flags & TN_COMPILE_NO_REWRITES);
+    compiled->flags = chosen.flags;
     compiled->capacity = capacity;
     pthread_mutex_init(&compiled->lock, NULL);
     tn_message cause;

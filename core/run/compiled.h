@@ -10,7 +10,7 @@ struct tn_compiled {
     tn_model* model;
     tn_allocator* heap;
     tn_threads* pool;  ///< NULL if the application brought its own threads.
-    bool rewrites;
+    uint32_t flags;    ///< TN_COMPILE_ bits.
     uint32_t capacity;
     /// Guards all below, and serialises the calls to each device. A run of a shape that its context
     /// knows does not take it.

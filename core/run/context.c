@@ -229,6 +229,16 @@ tn_status tn_context_plan(tn_context* context, const tn_plan** out_plan, tn_mess
     return TN_OK;
 }
 
+tn_status tn_context_serialise_step(tn_context* context, uint32_t index, tn_writer* writer,
+                                    tn_message* why) {
+    if (!context->instances) return tn_fail(why, TN_INVALID, "the context has no plan yet");
+    pthread_mutex_lock(&context->compiled->lock);
+    const tn_status status =
+        tn_program_serialise_step(context->instances->program, index, writer, why);
+    pthread_mutex_unlock(&context->compiled->lock);
+    return status;
+}
+
 const tn_tensor* tn_context_output(const tn_context* context, uint32_t index) {
     if (!context->instances || index >= model_of(context)->output_count) return NULL;
     return &context->outputs[index].tensor;

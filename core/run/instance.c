@@ -223,14 +223,56 @@ static tn_status execute_timed(const tn_call* call, tn_profile_event* event, tn_
     return TN_OK;
 }
 
-static tn_status run_profiled(tn_instance* instance, tn_message* why) {
-    for (uint32_t i = 0; i < instance->call_count; i++) {
-        const tn_status status = execute_timed(&instance->calls[i], &instance->events[i], why);
-        if (status != TN_OK) return abandon(&instance->calls[i], status, why);
+/// Shows the observer operand `index` of `call`, if that is in host memory.
+static tn_status show_tensor(const tn_call* call, uint32_t index, const tn_tensor* tensor,
+                             tn_message* why) {
+    const tn_environment* environment = call->instance->environment;
+    const tn_slot* slot = call->step->slots[index];
+    if (slot->space != TN_HOST_SPACE) return TN_OK;
+    const tn_binding* binding = &call->bindings[index];
+    const uint8_t* rows =
+        binding->buffer ? environment->workspace.host + binding->offset : binding->data;
+    uint8_t* dense = tn_heap_allocate(call->instance->region.heap, slot->bytes);
+    if (!dense) return tn_no_memory(why);
+    const size_t element = tn_dtype_size(tensor->dtype);
+    const size_t row = (size_t)tn_tensor_channels(tensor) * element;
+    for (size_t at = 0; at < slot->bytes; at += row, rows += (size_t)slot->row_stride * element) {
+        memcpy(dense + at, rows, row);
     }
-    const tn_observer observer = instance->environment->observer;
+    tn_tensor shown = *tensor;
+    shown.data = dense;
+    environment->observer.tensor(environment->observer.user, call->execution.workload_id, &shown);
+    tn_heap_release(call->instance->region.heap, dense);
+    return TN_OK;
+}
+
+/// Shows what the calls from `*next` up to `last` have made, unless a queue still has to run them.
+static tn_status show_tensors(const tn_call** next, const tn_call* last, tn_message* why) {
+    const tn_step_kind kind = last->step->info.kind;
+    if (kind != TN_STEP_COPY && kind != TN_STEP_SYNC && tn_backend_has_queue(backend_of(last)))
+        return TN_OK;
+    for (; *next <= last; (*next)++) {
+        const tn_step* step = (*next)->step;
+        if (step->info.kind == TN_STEP_COPY) continue;
+        if (step->info.kind == TN_STEP_MAP) TN_TRY(show_tensor(*next, 0, step->inputs[0], why));
+        for (uint32_t i = 0; i < step->output_count && !backend_of(*next)->imports; i++) {
+            TN_TRY(show_tensor(*next, step->input_count + i, step->outputs[i], why));
+        }
+    }
+    return TN_OK;
+}
+
+static tn_status run_observed(tn_instance* instance, tn_message* why) {
+    const tn_observer* observer = &instance->environment->observer;
+    const tn_call* unshown = instance->calls;
     for (uint32_t i = 0; i < instance->call_count; i++) {
-        observer.profile(observer.user, &instance->events[i]);
+        const tn_call* call = &instance->calls[i];
+        const tn_status status = execute_timed(call, &instance->events[i], why);
+        if (status != TN_OK) return abandon(call, status, why);
+        if (observer->tensor) TN_TRY(show_tensors(&unshown, call, why));
+    }
+    for (uint32_t i = 0; i < instance->call_count && observer->profile; i++) {
+        observer->profile(observer->user, &instance->events[i]);
     }
     return TN_OK;
 }
@@ -238,7 +280,8 @@ static tn_status run_profiled(tn_instance* instance, tn_message* why) {
 tn_status tn_instance_run(tn_instance* instance, tn_message* why) {
     why->text[0] = '\0';
     TN_TRY(bind_calls(instance, why));
-    if (instance->environment->observer.profile) return run_profiled(instance, why);
+    const tn_observer* observer = &instance->environment->observer;
+    if (observer->profile || observer->tensor) return run_observed(instance, why);
     const tn_call* end = instance->calls + instance->call_count;
     for (const tn_call* call = instance->calls; call < end; call++) {
         const tn_status status = execute(call, why);

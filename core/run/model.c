@@ -67,8 +67,7 @@ static tn_status finish(tn_model* model, tn_status status, tn_model** out_model,
 static tn_status choose_reader(tn_model* model, const tn_model_file* file, tn_message* why) {
     tn_modules modules;
     TN_TRY(tn_registry_snapshot(model->runtime, &modules, why));
-    char readers[256] = "none";
-    size_t used = 0;
+    tn_message readers = {""};
     for (uint32_t i = 0; i < modules.count && !model->reader; i++) {
         tn_module* module = modules.items[i];
         if (!module->reader.open) continue;
@@ -76,13 +75,12 @@ static tn_status choose_reader(tn_model* model, const tn_model_file* file, tn_me
             tn_reference_add(&module->references);
             model->reader = module;
         }
-        snprintf(readers + used, sizeof readers - used, "%s%s", used ? ", " : "",
-                 module->plugin.id);
-        used = strlen(readers);
+        tn_message_append(&readers, "%s%s", readers.text[0] ? ", " : "", module->plugin.id);
     }
     tn_modules_release(&modules);
     if (model->reader) return TN_OK;
-    tn_fail(why, TN_INVALID, "not a model in a known format (readers loaded: %s)", readers);
+    tn_fail(why, TN_INVALID, "not a model in a known format (readers loaded: %s)",
+            readers.text[0] ? readers.text : "none");
     return TN_INVALID;
 }
 

@@ -124,7 +124,7 @@ static void print_table(const tn_plan* plan, const double* medians) {
     for (uint32_t i = 0; i < plan->step_count; i++) {
         if (medians[i] < 0) continue;
         total_ns += medians[i];
-        operations += step_operations(plan->steps[i]);
+        operations += plan->steps[i]->operations;
         const int length = (int)strlen(plan->steps[i]->name);
         if (length > width) width = length;
     }
@@ -135,7 +135,7 @@ static void print_table(const tn_plan* plan, const double* medians) {
         const tn_plan_step* step = plan->steps[i];
         char* shapes = step_shapes(step);
         fprintf(stderr, "%5u %11.1f %6.1f %8.1f %7.1f  %-8s %-*s  %s\n", i, medians[i] / 1e3,
-                100 * per(medians[i], total_ns), per(step_operations(step), medians[i]),
+                100 * per(medians[i], total_ns), per(step->operations, medians[i]),
                 per((double)step_bytes(step), medians[i]), step_backend(step), width, step->name,
                 shapes);
         free(shapes);

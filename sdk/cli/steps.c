@@ -4,41 +4,6 @@
 
 #include "report.h"
 
-static double count_of(const tn_tensor* tensor) {
-    return (double)tn_tensor_count(tensor);
-}
-
-static double node_operations(const tn_node* node) {
-    const tn_tensor* x = tn_node_input(node, 0);
-    const tn_tensor* w = tn_node_input(node, 1);
-    const tn_tensor* y = node->output_count ? node->outputs[0] : NULL;
-    if (!x || !y) return 0;
-    const double elements = count_of(x) > count_of(y) ? count_of(x) : count_of(y);
-    if (!w) return elements;
-    switch (node->op) {
-        case TN_OP_CONV2D:
-        case TN_OP_CONV3D:
-        case TN_OP_DEPTHWISE_CONV2D:
-        case TN_OP_FULLY_CONNECTED:
-            return 2 * (double)tn_dims_product(y, 0, y->rank - 1) * count_of(w);
-        case TN_OP_TRANSPOSE_CONV2D:
-            return 2 * (double)tn_dims_product(x, 0, x->rank - 1) * count_of(w);
-        case TN_OP_MATMUL:
-            return 2 * count_of(y) * (double)x->dims[x->rank - (node->matmul->transpose_a ? 2 : 1)];
-        case TN_OP_ATTENTION: return 2 * (count_of(x) + count_of(y)) * (double)w->dims[2];
-        default: return count_of(y);
-    }
-}
-
-double step_operations(const tn_plan_step* step) {
-    if (step->kind != TN_STEP_COMPUTE) return 0;
-    double operations = 0;
-    for (uint32_t i = 0; i < step->graph->node_count; i++) {
-        operations += node_operations(step->graph->nodes[i]);
-    }
-    return operations;
-}
-
 size_t step_bytes(const tn_plan_step* step) {
     const tn_graph* graph = step->graph;
     if (step->kind == TN_STEP_VIEW || !graph) return 0;

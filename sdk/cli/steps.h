@@ -4,10 +4,6 @@
 
 #include <tenon/plan.h>
 
-/// Two for each multiply-add of a convolution or product; one for each element of anything else
-/// that computes.
-double step_operations(const tn_plan_step* step);
-
 /// The size of its inputs and outputs, constants included.
 size_t step_bytes(const tn_plan_step* step);
 

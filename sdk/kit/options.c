@@ -29,8 +29,7 @@ tn_status tn_kit_option_choice(const tn_host* host, const char* key, const char*
     }
     tn_fail(why, TN_INVALID, "option %s is \"%s\"; it takes", key, text);
     for (size_t i = 0; i < count; i++) {
-        const size_t used = strlen(why->text);
-        snprintf(why->text + used, sizeof why->text - used, "%s %s", i ? "," : "", words[i]);
+        tn_message_append(why, "%s %s", i ? "," : "", words[i]);
     }
     return TN_INVALID;
 }

@@ -7,6 +7,14 @@
 
 typedef struct tn_compiled tn_compiled;
 
+/// Holds a node of the plan to a backend. One that cannot hold is an error.
+typedef struct tn_pin {
+    uint32_t struct_size;
+    uint32_t occurrence;  ///< As in `tn_plan_node`.
+    const char* name;
+    const char* backend;
+} tn_pin;
+
 /// Zero means the default throughout. All but `threads` is borrowed for the call.
 typedef struct tn_compile_options {
     uint32_t struct_size;
@@ -14,7 +22,8 @@ typedef struct tn_compile_options {
     uint32_t allow;         ///< TN_ALLOW_ bits.
     uint32_t thread_count;  ///< Default: the CPUs that the process may use.
     /// Backend ids in order of priority, with commas between. What they decline goes to the best
-    /// host backend and then the reference one, with a notice. Default: the planner chooses.
+    /// host backend and then the reference one, with a notice. Default: the planner minimises
+    /// the estimated time.
     const char* backends;
     /// The index, or part of the name, of the device of the first backend. Default: its first.
     const char* device;
@@ -26,6 +35,8 @@ typedef struct tn_compile_options {
     const void* tuning_data;       ///< Offered to each backend that takes tuning data.
     size_t tuning_size;
     tn_tuning_level tuning_level;
+    uint32_t pin_count;
+    const tn_pin* const* pins;
 } tn_compile_options;
 enum {
     /// A node that the named backends decline is an error. With none named, so is a node that only
@@ -33,6 +44,10 @@ enum {
     TN_COMPILE_STRICT = 1 << 0,
     /// Runs the graph as it was built: no folding, fusing of clamps or other rewrites.
     TN_COMPILE_NO_REWRITES = 1 << 1,
+    /// Times each specialisation on each backend, with zeros as input, and plans by that in place
+    /// of
+    /// estimates. The timings are kept in `cache_directory`.
+    TN_COMPILE_MEASURE = 1 << 2,
 };
 
 /// Counts since compilation.

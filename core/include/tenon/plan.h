@@ -8,7 +8,8 @@
 typedef struct tn_verdict {
     uint32_t struct_size;
     const char* backend;
-    const char* reason;  ///< Why it declined; NULL if it can run the node, directly or lowered.
+    const char* reason;   ///< Why it declined; NULL if it can run the node, directly or lowered.
+    double estimated_ns;  ///< Negative if it declined.
 } tn_verdict;
 
 /// A node of the graph after the rewrites.
@@ -19,9 +20,13 @@ typedef struct tn_plan_node {
     const char* backend;
     bool lowered;         ///< It runs as the simpler nodes that it was lowered to.
     bool fallback;        ///< The backends that the user named declined it.
-    double estimated_ns;  ///< Negative if its backend gives no estimate.
+    double estimated_ns;  ///< On its backend, without transfers.
     uint32_t verdict_count;
     const tn_verdict* const* verdicts;  ///< Of each backend that was considered.
+    bool pinned;
+    uint32_t occurrence;  ///< How many nodes before it have its name. Pins go by both.
+    uint32_t absorbed_count;
+    const char* const* absorbed;  ///< The names of other source nodes that were merged into it.
 } tn_plan_node;
 #define TN_NO_STEP UINT32_MAX
 
@@ -45,7 +50,18 @@ typedef struct tn_plan_step {
     const char* backend;    ///< NULL for a copy, which the core does.
     const char* name;       ///< The workload's name for itself, or else its op's.
     const tn_graph* graph;  ///< The nodes that it runs, none for a transfer, and its operands.
+    /// Two for each multiply-add of a convolution or product; one for each element of other nodes.
+    double operations;
 } tn_plan_step;
+
+/// The op that would help a backend most, of those that it declined.
+typedef struct tn_missing_op {
+    uint32_t struct_size;
+    const char* backend;
+    tn_op op;
+    uint32_t node_count;
+    double cost_ns;  ///< What those nodes take elsewhere, and the transfers and waits around them.
+} tn_missing_op;
 
 typedef struct tn_plan {
     uint32_t struct_size;
@@ -56,11 +72,20 @@ typedef struct tn_plan {
     const tn_plan_step* const* steps;  ///< In the order in which they run.
     size_t arena_bytes;     ///< Activations and scratch of one context, devices included.
     size_t transfer_bytes;  ///< Uploaded and downloaded in one run.
+    double estimated_ns;    ///< Of one run: the nodes, the transfers, and starting each partition.
+    uint32_t missing_op_count;
+    const tn_missing_op* const* missing_ops;  ///< One for each backend that declined a node.
 } tn_plan;
 
 /// Specialises the model to the context's inputs without running it. An input that is not set has
 /// its declared shape; `TN_NEEDS_INPUT` says that this is not enough. The plan is valid until the
 /// context next runs or plans with other shapes, or is released.
 TN_API tn_status tn_context_plan(tn_context* context, const tn_plan** out_plan, tn_message* why);
+
+/// Writes what step `index` of the context's last plan or run computes, as `tn_graph_serialise`
+/// does. Loaded again, it is a model whose inputs are those of the step's graph that are not
+/// constant. Fails with `TN_INVALID` for a step without nodes.
+TN_API tn_status tn_context_serialise_step(tn_context* context, uint32_t index, tn_writer* writer,
+                                           tn_message* why);
 
 #endif

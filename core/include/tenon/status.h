@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 /// The plugin ABI that these headers describe. A new major breaks plugins; a new minor only adds.
 ///
@@ -56,6 +57,16 @@ static inline tn_status tn_fail(tn_message* why, tn_status status, const char* f
         va_end(arguments);
     }
     return status;
+}
+
+/// Adds formatted text to a message that has some already, as far as there is room.
+TN_PRINTF(2)
+static inline void tn_message_append(tn_message* message, const char* format, ...) {
+    const size_t used = strlen(message->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message->text + used, sizeof message->text - used, format, arguments);
+    va_end(arguments);
 }
 
 /// Says no to a sound request, with the reason.

@@ -1,0 +1,140 @@
+/// Asking every backend whether it can run each node, directly or lowered, and how fast.
+#include <math.h>
+
+#include "graph/lower.h"
+#include "plan/estimates.h"
+#include "plan/program.h"
+
+/// Real lowerings are five or six deep; this only stops one that would not end.
+enum { DEEPEST_LOWERING = 24 };
+
+/// About how much slower scalar code that computes in double is than a vectorised backend.
+#define REFERENCE_SLOWDOWN 30
+
+/// NaN for a backend that has no estimate and is no CPU.
+static double estimate(const tn_backend* backend, const tn_node* node) {
+    const tn_module* module = backend->module;
+    const double own = module->cost.estimate ? module->cost.estimate(backend->device, node) : -1;
+    if (own >= 0 && isfinite(own)) return own;
+    if (module->plugin.flags & TN_BACKEND_REFERENCE)
+        return REFERENCE_SLOWDOWN * tn_host_estimate(node);
+    return module->plugin.flags & TN_BACKEND_HOST_CPU ? tn_host_estimate(node) : NAN;
+}
+
+typedef struct inquiry {
+    tn_dag* dag;
+    const tn_backend* backend;
+    double ns;
+    tn_message own;      ///< The reason against the node itself.
+    tn_message deepest;  ///< The reason against the node at which lowering ended.
+} inquiry;
+
+static bool inquire(inquiry* q, tn_vertex* vertex, uint32_t depth) {
+    if (tn_backend_supports(q->backend, &vertex->node, depth ? &q->deepest : &q->own) == TN_OK) {
+        q->ns += estimate(q->backend, &vertex->node);
+        return true;
+    }
+    const tn_list* parts = tn_vertex_lowering(q->dag, vertex);
+    if (parts->count == 0 || depth == DEEPEST_LOWERING) return false;
+    for (uint32_t i = 0; i < parts->count; i++) {
+        if (!inquire(q, parts->items[i], depth + 1)) return false;
+    }
+    return true;
+}
+
+/// Whether the backend can run the vertex or all of its lowering.
+static bool can_run(inquiry* q, const tn_backend* backend, tn_vertex* vertex) {
+    q->backend = backend;
+    q->ns = 0;
+    q->deepest.text[0] = '\0';
+    return inquire(q, vertex, 0);
+}
+
+static tn_verdict verdict_of(inquiry* q, const tn_backend* backend, tn_vertex* vertex) {
+    tn_verdict verdict = {sizeof verdict, tn_backend_id(backend), NULL, -1};
+    if (can_run(q, backend, vertex)) {
+        verdict.estimated_ns = q->ns;
+        return verdict;
+    }
+    if (q->deepest.text[0] && strcmp(q->own.text, q->deepest.text) != 0) {
+        tn_message_append(&q->own, "; lowered: %s", q->deepest.text);
+    }
+    verdict.reason = tn_dag_text(q->dag, q->own.text);
+    return verdict;
+}
+
+/// Timings replace estimates. A backend with neither is taken to be twice as fast as the fastest
+/// other one, so that a new plugin is used.
+static void complete_estimates(const tn_program* program, uint32_t at) {
+    const tn_placement* placement = &program->placements[at];
+    double fastest = tn_host_estimate(placement->info.node);
+    for (uint32_t i = 0; i < program->lineup->count; i++) {
+        tn_verdict* verdict = &placement->verdicts[i];
+        const tn_timings* timings = program->request.timings[i];
+        if (verdict->reason) continue;
+        if (timings && at < timings->node_count && timings->node_ns[at] >= 0) {
+            verdict->estimated_ns = timings->node_ns[at];
+        }
+        fastest = fmin(fastest, verdict->estimated_ns);
+    }
+    for (uint32_t i = 0; i < program->lineup->count; i++) {
+        if (isnan(placement->verdicts[i].estimated_ns))
+            placement->verdicts[i].estimated_ns = fastest / 2;
+    }
+}
+
+/// Whether the first backend that has any use for `vertex` can run it only without its clamp.
+static bool must_lose_clamp(inquiry* q, const tn_lineup* lineup, tn_vertex* vertex) {
+    if (!vertex->node.has_clamp || vertex->node.op == TN_OP_CLAMP) return false;
+    for (uint32_t i = 0; i < lineup->count; i++) {
+        if (can_run(q, lineup->backends[i], vertex)) return false;
+        const tn_list* parts = &vertex->lowering;
+        if (parts->count && can_run(q, lineup->backends[i], parts->items[0])) return true;
+    }
+    return false;
+}
+
+/// Makes such clamps nodes of their own again, to be placed by themselves.
+static void split_clamps(inquiry* q, const tn_lineup* lineup) {
+    tn_dag* dag = q->dag;
+    tn_list split = {0};
+    for (uint32_t at = 0; at < dag->vertices.count; at++) {
+        tn_vertex* vertex = dag->vertices.items[at];
+        if (!must_lose_clamp(q, lineup, vertex)) {
+            tn_dag_push(dag, &split, vertex);
+            continue;
+        }
+        ((tn_vertex*)vertex->lowering.items[0])->absorbed = vertex->absorbed;
+        for (uint32_t i = 0; i < vertex->lowering.count; i++) {
+            tn_dag_push(dag, &split, vertex->lowering.items[i]);
+        }
+    }
+    dag->vertices = split;
+}
+
+void tn_gather_verdicts(tn_program* program) {
+    tn_dag* dag = &program->dag;
+    const tn_lineup* lineup = program->lineup;
+    inquiry q = {dag};
+    split_clamps(&q, lineup);
+    const size_t count = dag->vertices.count;
+    program->placements = tn_dag_allocate(dag, count * sizeof *program->placements);
+    tn_verdict* verdicts = tn_dag_allocate(dag, count * lineup->count * sizeof *verdicts);
+    const tn_verdict** pointers = tn_dag_allocate(dag, count * lineup->count * sizeof *pointers);
+    for (uint32_t at = 0; at < count && tn_dag_ok(dag); at++) {
+        tn_vertex* vertex = dag->vertices.items[at];
+        const tn_plan_node info = {.struct_size = sizeof info,
+                                   .step = TN_NO_STEP,
+                                   .node = &vertex->node,
+                                   .verdict_count = lineup->count,
+                                   .verdicts = pointers,
+                                   .absorbed_count = vertex->absorbed.count,
+                                   .absorbed = (const char* const*)vertex->absorbed.items};
+        program->placements[program->placement_count++] = (tn_placement){info, vertex, verdicts};
+        for (uint32_t i = 0; i < lineup->count; i++) {
+            *verdicts = verdict_of(&q, lineup->backends[i], vertex);
+            *pointers++ = verdicts++;
+        }
+        complete_estimates(program, at);
+    }
+}

@@ -1,0 +1,240 @@
+#include "run/measure.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "run/instance.h"
+
+/// The first run pays for page faults and lazy set-up, and the median of the others is kept.
+enum { RUNS = 8 };
+
+typedef struct step_times {
+    double host[RUNS];
+    double device[RUNS];
+} step_times;
+
+/// The model with all that one backend can run placed on it.
+typedef struct trial {
+    tn_lineup* lineup;
+    tn_request request;
+    tn_region region;
+    tn_program* program;
+    step_times* times;  ///< By step.
+    int run;
+} trial;
+
+static void record(void* user, const tn_profile_event* event) {
+    const trial* t = user;
+    t->times[event->step].host[t->run] = (double)(event->end_ns - event->start_ns);
+    t->times[event->step].device[t->run] = (double)(event->device_end_ns - event->device_start_ns);
+}
+
+static int ascending(const void* left, const void* right) {
+    const double a = *(const double*)left;
+    const double b = *(const double*)right;
+    return (a > b) - (a < b);
+}
+
+static double median(double* runs) {
+    qsort(runs + 1, RUNS - 1, sizeof *runs, ascending);
+    return runs[RUNS / 2];
+}
+
+/// Inputs and states are zeros, which are valid indices too.
+static tn_status run_on_zeros(trial* t, tn_instance* instance, tn_message* why) {
+    const tn_dag* dag = &t->program->dag;
+    for (uint32_t i = 0; i < tn_external_count(dag); i++) {
+        const uint32_t sources = tn_dag_source_count(dag);
+        const tn_value* value =
+            i < sources ? tn_dag_source(dag, i) : tn_dag_result(dag, i - sources);
+        instance->externals[i] = tn_region_allocate(&t->region, tn_tensor_bytes(&value->tensor));
+        if (!instance->externals[i]) return tn_no_memory(why);
+    }
+    for (t->run = 0; t->run < RUNS; t->run++) TN_TRY(tn_instance_run(instance, why));
+    return TN_OK;
+}
+
+static tn_status run_trial(trial* t, tn_message* why) {
+    TN_TRY(tn_program_create(t->lineup, &t->request, &t->program, why));
+    t->times = tn_region_allocate(&t->region, t->program->steps.count * sizeof *t->times);
+    if (!t->times) return tn_no_memory(why);
+    tn_environment environment = {.workspace.lineup = t->lineup,
+                                  .observer = {.user = t, .profile = record}};
+    tn_instance* instance = NULL;
+    tn_status status = tn_workspace_reserve(&environment.workspace, t->program, why);
+    if (status == TN_OK) status = tn_instance_create(t->program, &environment, &instance, why);
+    if (status == TN_OK) status = run_on_zeros(t, instance, why);
+    if (instance) tn_instance_destroy(instance);
+    tn_workspace_release(&environment.workspace);
+    return status;
+}
+
+static double weight_of(const tn_program* program, const tn_node* node) {
+    return program->placements[((const tn_vertex*)node)->origin].info.estimated_ns + 1;
+}
+
+static double weight_of_step(const tn_program* program, const tn_step* step) {
+    double weight = 0;
+    for (uint32_t i = 0; i < step->info.graph->node_count; i++) {
+        weight += weight_of(program, step->info.graph->nodes[i]);
+    }
+    return weight;
+}
+
+/// What the steps of the backend on trial add up to.
+typedef struct totals {
+    double host_ns;
+    double work_ns;
+    double transfer_ns;
+    double transfer_bytes;
+    double weight;
+    double syncs;
+} totals;
+
+/// A group's time is shared among its nodes as their estimates are.
+static void book_step(const trial* t, const tn_step* step, double ns, tn_timings* timings,
+                      totals* sums) {
+    const tn_graph* graph = step->info.graph;
+    const double weight = weight_of_step(t->program, step);
+    for (uint32_t i = 0; i < graph->node_count; i++) {
+        const tn_node* node = graph->nodes[i];
+        timings->node_ns[((const tn_vertex*)node)->origin] +=
+            ns * weight_of(t->program, node) / weight;
+    }
+    sums->weight += weight;
+    sums->work_ns += ns;
+    sums->syncs += step->info.kind == TN_STEP_SYNC;
+    if (graph->node_count == 0 && graph->input_count) {
+        sums->transfer_ns += ns;
+        sums->transfer_bytes += (double)tn_tensor_bytes(graph->inputs[0]);
+    }
+}
+
+static void summarise(const trial* t, tn_timings* timings) {
+    const tn_program* program = t->program;
+    const uint32_t index = t->request.trial - 1;
+    const tn_backend* backend = t->lineup->backends[index];
+    const bool queued = tn_backend_has_queue(backend);
+    totals sums = {0};
+    for (uint32_t at = 0; at < program->placement_count; at++) {
+        timings->node_ns[at] = program->placements[at].backend == index ? 0 : -1;
+    }
+    for (uint32_t i = 0; i < program->steps.count; i++) {
+        const tn_step* step = program->steps.items[i];
+        if (step->backend != index || step->info.kind == TN_STEP_COPY) continue;
+        const double host_ns = median(t->times[i].host);
+        sums.host_ns += host_ns;
+        book_step(t, step, queued ? median(t->times[i].device) : host_ns, timings, &sums);
+    }
+    tn_overheads* overheads = &timings->overheads;
+    *overheads = (tn_overheads){sizeof *overheads};
+    if (sums.transfer_bytes > 0)
+        overheads->transfer_ns_per_byte = sums.transfer_ns / sums.transfer_bytes;
+    if (!queued || sums.syncs == 0) return;
+    if (backend->module->timing.timestamp) {
+        overheads->partition_ns = fmax(sums.host_ns - sums.work_ns, 0) / sums.syncs;
+        return;
+    }
+    // Without a device clock, only the total is known. The overheads stay the backend's own.
+    if (backend->module->cost.overheads)
+        backend->module->cost.overheads(backend->device, overheads);
+    const double rest = fmax(sums.host_ns - overheads->partition_ns * sums.syncs -
+                                 overheads->transfer_ns_per_byte * sums.transfer_bytes,
+                             0);
+    for (uint32_t at = 0; at < program->placement_count; at++) {
+        if (timings->node_ns[at] < 0) continue;
+        timings->node_ns[at] = rest * (program->placements[at].info.estimated_ns + 1) / sums.weight;
+    }
+}
+
+static size_t timings_size(size_t node_count) {
+    return sizeof(tn_timings) + node_count * sizeof(double);
+}
+
+static tn_status write_timings(trial* t, tn_writer* writer, tn_message* why) {
+    const size_t size = timings_size(t->program->placement_count);
+    tn_timings* timings = tn_region_allocate(&t->region, size);
+    if (!timings) return tn_no_memory(why);
+    timings->node_count = t->program->placement_count;
+    summarise(t, timings);
+    return writer->write(writer, timings, size, why);
+}
+
+static tn_status make_timings(void* user, tn_writer* writer, tn_message* why) {
+    trial* t = user;
+    tn_status status = run_trial(t, why);
+    if (status == TN_OK) status = write_timings(t, writer, why);
+    if (t->program) tn_program_destroy(t->program);
+    tn_region_release(&t->region);
+    return status;
+}
+
+/// All that a graph's speed depends on; not its weights or names.
+static uint64_t hash_structure(const tn_program* program) {
+    uint64_t hash = 0;
+    for (uint32_t at = 0; at < program->placement_count; at++) {
+        const tn_vertex* vertex = program->placements[at].vertex;
+        const tn_node* node = &vertex->node;
+        hash = tn_hash_word(hash, (uint64_t)node->op);
+        hash = node->op == TN_OP_CUSTOM
+                   ? tn_hash_bytes(hash, node->custom->name, strlen(node->custom->name))
+                   : tn_hash_bytes(hash, node->desc, vertex->row->desc_size);
+        for (uint32_t i = 0; i < node->input_count; i++) {
+            const tn_tensor* input = node->inputs[i];
+            if (!input) continue;
+            hash = tn_hash_word(hash, (uint64_t)input->dtype << 1 | tn_is_constant(input));
+            hash = tn_hash_bytes(hash, input->dims, input->rank * sizeof input->dims[0]);
+        }
+    }
+    return hash;
+}
+
+/// The reference backend is timed only where it is the best that the host has.
+static bool is_worth_timing(const tn_program* program, uint32_t index) {
+    const bool is_reference =
+        program->lineup->backends[index]->module->plugin.flags & TN_BACKEND_REFERENCE;
+    for (uint32_t at = 0; at < program->placement_count; at++) {
+        const tn_placement* placement = &program->placements[at];
+        if (is_reference ? placement->backend == index : !placement->verdicts[index].reason)
+            return true;
+    }
+    return false;
+}
+
+static tn_status fetch_timings(const tn_program* estimated, uint32_t index, tn_request* request,
+                               tn_message* why) {
+    tn_lineup* lineup = estimated->lineup;
+    const tn_host* host = &lineup->backends[index]->host.host;
+    trial t = {lineup, estimated->request, {.heap = estimated->dag.region.heap}};
+    t.request.trial = index + 1;
+    char tag[64];
+    snprintf(tag, sizeof tag, "timings 1, %u threads, graph %llx", host->thread_count,
+             (unsigned long long)hash_structure(estimated));
+    const tn_artifact_request wanted = {sizeof wanted, NULL, tag, strlen(tag), make_timings, &t};
+    void* data = NULL;
+    size_t size = 0;
+    TN_TRY(host->fetch_artifact(host, &wanted, &data, &size, why));
+    request->timings[index] = data;
+    if (size == timings_size(estimated->placement_count)) return TN_OK;
+    return tn_fail(why, TN_INVALID, "the stored timings are for another graph");
+}
+
+tn_status tn_program_create_measured(tn_lineup* lineup, const tn_request* request,
+                                     tn_program** out_program, tn_message* why) {
+    // The program that is planned on estimates holds the packed weights until the end.
+    tn_program* estimated = NULL;
+    TN_TRY(tn_program_create(lineup, request, &estimated, why));
+    tn_request measured = *request;
+    tn_status status = TN_OK;
+    for (uint32_t i = 0; i < lineup->count && status == TN_OK; i++) {
+        if (is_worth_timing(estimated, i)) status = fetch_timings(estimated, i, &measured, why);
+        tn_backend_blame(lineup->backends[i], status, "cannot be measured", why);
+    }
+    if (status == TN_OK) status = tn_program_create(lineup, &measured, out_program, why);
+    for (uint32_t i = 0; i < lineup->count; i++) {
+        tn_heap_release(estimated->dag.region.heap, (void*)measured.timings[i]);
+    }
+    tn_program_destroy(estimated);
+    return status;
+}
