@@ -109,7 +109,7 @@ static bool plan_walk(fb_table sparsity, const tn_tensor* type, sparse_walk* wal
 static bool walk_level(sparse_walk* walk, uint32_t depth, int64_t parent, int64_t offset) {
     if (--walk->steps_left < 0) return false;
     if (depth == walk->level_count) {
-        if (walk->stored.size < walk->element_size) return false;
+        if (!walk->stored.data || walk->stored.size < walk->element_size) return false;
         memcpy(walk->dense + offset * walk->element_size, walk->stored.data, walk->element_size);
         walk->stored.data += walk->element_size;
         walk->stored.size -= walk->element_size;
