@@ -111,7 +111,7 @@ bool numeric_try(rig* owner, const draft* d, const tn_compile_options* options,
     return result->outcome == OUTCOME_PASSED;
 }
 
-bool numeric_is_native(rig* owner, const test_case* test) {
+static bool compiles_natively(rig* owner, const test_case* test) {
     draft* d = draft_create(test, owner->settings->seed, owner->settings->allow);
     trial compiled = {0};
     tn_context* context = NULL;
@@ -126,14 +126,23 @@ bool numeric_is_native(rig* owner, const test_case* test) {
     return part.computes && !part.lowered;
 }
 
+bool numeric_is_native(rig* owner, const test_case* test) {
+    uint8_t* support = &owner->support[test - owner->cases->cases];
+    if (*support == SUPPORT_UNKNOWN) {
+        case_result searching = {0};
+        snprintf(searching.graph, sizeof searching.graph, "compiling %s", test->name);
+        report_progress(&searching);
+        *support = compiles_natively(owner, test) ? SUPPORT_NATIVE : SUPPORT_NOT_NATIVE;
+    }
+    return *support == SUPPORT_NATIVE;
+}
+
 const test_case* numeric_first_native(rig* owner) {
-    for (; owner->declined_cases < owner->cases->count; owner->declined_cases++) {
-        const test_case* test = &owner->cases->cases[owner->declined_cases];
-        if (owner->found_native || (test->family && numeric_is_native(owner, test))) {
-            owner->found_native = true;
-            return test;
-        }
-        if (owner->declined_cases % 64 == 0) report_progress(&(case_result){0});
+    const test_case* cases = owner->cases->cases;
+    const uint8_t* known = memchr(owner->support, SUPPORT_NATIVE, owner->cases->count);
+    if (known) return &cases[known - owner->support];
+    for (size_t i = 0; i < owner->cases->count && cases[i].family; i++) {
+        if (numeric_is_native(owner, &cases[i])) return &cases[i];
     }
     return NULL;
 }
@@ -143,6 +152,10 @@ void numeric_run(rig* owner, const test_case* test, case_result* result) {
     if (d->node_count == 1) result->op = d->nodes[0].op;
     numeric_try(owner, d, &owner->options, result);
     draft_destroy(d);
+    if (result->outcome != OUTCOME_FAILED) {
+        const bool native = result->outcome == OUTCOME_PASSED && !result->idle && !result->lowered;
+        owner->support[test - owner->cases->cases] = native ? SUPPORT_NATIVE : SUPPORT_NOT_NATIVE;
+    }
     // The core answers some cases alone, which is no merit of a plugin that does nothing.
     if (result->outcome == OUTCOME_PASSED && result->idle && !numeric_first_native(owner)) {
         result->outcome = OUTCOME_UNSUPPORTED;

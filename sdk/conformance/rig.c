@@ -141,7 +141,7 @@ static tn_status try_device(rig* self, tn_message* why) {
 
 tn_status rig_open(rig* out_rig, const conform_settings* settings, const catalogue* cases,
                    tn_message* why) {
-    *out_rig = (rig){.settings = settings, .cases = cases};
+    *out_rig = (rig){.settings = settings, .cases = cases, .support = must_allocate(cases->count)};
     guard_allocator_init(&out_rig->allocator);
     TN_TRY(locate(out_rig, why));
     tn_compile_options* options = &out_rig->options;
@@ -160,6 +160,7 @@ tn_status rig_open(rig* out_rig, const conform_settings* settings, const catalog
 void rig_close(rig* self) {
     rig_unload(self);
     free((void*)self->options.tuning_data);
+    free(self->support);
     free(self->plugin.path);
     free(self->reference.path);
     free(self->cpu.path);

@@ -14,6 +14,8 @@ typedef struct located_backend {
     uint32_t flags;
 } located_backend;
 
+typedef enum case_support { SUPPORT_UNKNOWN, SUPPORT_NATIVE, SUPPORT_NOT_NATIVE } case_support;
+
 typedef struct rig {
     const conform_settings* settings;
     const catalogue* cases;
@@ -25,8 +27,7 @@ typedef struct rig {
     tn_runtime* reference_runtime;  ///< With `--bench`, it has the CPU backend too.
     tn_compile_options options;     ///< For the plugin.
     fenced* buffers;
-    size_t declined_cases;  ///< How far the search for a case that the plugin takes has come.
-    bool found_native;
+    uint8_t* support;  ///< For each case, a `case_support`.
 } rig;
 
 /// Finds and loads the plugins, and checks that the device opens with the user's options.

@@ -4,13 +4,17 @@
 
 #include "../rig.h"
 
+/// Which of a layer's cases a check takes as samples. Of each kind it gets one float case and one
+/// other, where the plugin runs such a case without lowering.
+typedef enum sampling { ONE_OF_LAYER, LARGE_OF_LAYER, ONE_OF_EACH_FAMILY } sampling;
+
 /// A check has one of the two functions. It starts as passed, and may fail or omit itself.
 typedef struct contract_check {
     const char* name;
     void (*run)(rig* owner, case_result* result);
     /// Makes a case for each layer, and is called with some cases of it that the plugin takes.
     void (*run_on_sample)(rig* owner, const test_case* sample, case_result* result);
-    bool prefers_large;  ///< Its samples are the large cases, where the plugin takes those.
+    sampling samples;
 } contract_check;
 
 /// Ends with a row of zeros.

@@ -1,0 +1,153 @@
+/// Checks that a workload stays right over many runs, bindings, contexts and threads.
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "checks.h"
+
+/// A copy of a context's outputs, one after another.
+static uint8_t* copy_outputs(const attempt* run) {
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < run->trial->source.output_count; i++) bytes += run->outputs[i]->bytes;
+    uint8_t* copy = must_allocate(bytes);
+    uint8_t* end = copy;
+    for (uint32_t i = 0; i < run->trial->source.output_count; i++) {
+        end = mempcpy(end, run->outputs[i]->data, run->outputs[i]->bytes);
+    }
+    return copy;
+}
+
+static bool outputs_equal(const attempt* run, const uint8_t* copy) {
+    for (uint32_t i = 0; i < run->trial->source.output_count; i++) {
+        if (memcmp(copy, run->outputs[i]->data, run->outputs[i]->bytes) != 0) return false;
+        copy += run->outputs[i]->bytes;
+    }
+    return true;
+}
+
+static bool repeats(attempt* run, case_result* result) {
+    uint8_t* first = copy_outputs(run);
+    bool same = true;
+    for (int i = 0; i < 2 && same; i++) {
+        same = attempt_try(run, result) &&
+               (outputs_equal(run, first) ||
+                result_fail(result, NOT_REPEATABLE,
+                            "the results are within tolerance, but their bits differ"));
+    }
+    free(first);
+    return same || blame(result, NOT_REPEATABLE, "when the same inputs were run again");
+}
+
+void check_repeatable(rig* owner, const test_case* sample, case_result* result) {
+    fixture setup;
+    if (fixture_open(&setup, owner, sample, result)) repeats(&setup.first, result);
+    fixture_close(&setup);
+}
+
+/// `retired` keeps the old buffers alive, so that a plugin that still uses them is told so.
+static bool follows_bindings(fixture* setup, attempt* retired, case_result* result) {
+    tn_message why;
+    attempt* run = &setup->first;
+    attempt_refill(run, &setup->answers[1]);
+    if (!attempt_try(run, result)) {
+        return blame(result, STALE_BINDING, "after the inputs were changed in their buffers");
+    }
+    *retired = *run;
+    retired->context = NULL;
+    *run = (attempt){.trial = run->trial, .context = run->context};
+    if (!expect_ok(attempt_bind(run, &setup->answers[0], &why), "binding", &why, result))
+        return false;
+    return attempt_try(run, result) ||
+           blame(result, STALE_BINDING, "after other buffers were bound");
+}
+
+void check_rebinding(rig* owner, const test_case* sample, case_result* result) {
+    fixture setup;
+    attempt retired = {0};
+    if (fixture_open(&setup, owner, sample, result)) follows_bindings(&setup, &retired, result);
+    attempt_release(&retired);
+    fixture_close(&setup);
+}
+
+/// A context that runs on a thread of its own.
+typedef struct lane {
+    attempt* run;
+    uint8_t* serial;  ///< Its outputs when it ran alone.
+    pthread_barrier_t* start;
+    case_result result;
+} lane;
+
+static void* run_lane(void* user) {
+    // Long enough to be preempted in the middle of a kernel, where the lanes share one core.
+    const double duration = 0.012;
+    lane* self = user;
+    tn_message why;
+    pthread_barrier_wait(self->start);
+    const double end = monotonic_seconds() + duration;
+    for (int runs = 0; runs < 2 || monotonic_seconds() < end; runs++) {
+        if (!expect_ok(tn_context_run(self->run->context, &why), "the run", &why, &self->result))
+            break;
+        if (!outputs_equal(self->run, self->serial) && !attempt_judge(self->run, &self->result))
+            break;
+    }
+    return NULL;
+}
+
+static bool runs_in_parallel(attempt* first, attempt* second, case_result* result) {
+    pthread_barrier_t start;
+    pthread_barrier_init(&start, NULL, 2);
+    lane lanes[] = {{first, copy_outputs(first), &start}, {second, copy_outputs(second), &start}};
+    pthread_t other;
+    if (pthread_create(&other, NULL, run_lane, &lanes[1]) != 0) give_up("cannot start a thread");
+    run_lane(&lanes[0]);
+    pthread_join(other, NULL);
+    pthread_barrier_destroy(&start);
+    for (size_t i = 0; i < TN_COUNT(lanes); i++) {
+        const case_result* own = &lanes[i].result;
+        if (own->outcome == OUTCOME_FAILED) result_fail(result, own->diagnosis, "%s", own->message);
+        free(lanes[i].serial);
+    }
+    return result->outcome != OUTCOME_FAILED;
+}
+
+static bool contexts_stay_apart(fixture* setup, attempt* second, case_result* result) {
+    tn_message why;
+    attempt* first = &setup->first;
+    const tn_status status = attempt_open(second, &setup->compiled, &setup->answers[1], &why);
+    if (!expect_ok(status, "making a second context", &why, result)) return false;
+    if (!attempt_try(second, result) || !attempt_try(first, result) ||
+        !attempt_try(second, result)) {
+        return blame(result, SHARED_STATE, "when two contexts took turns");
+    }
+    if (!runs_in_parallel(first, second, result)) {
+        return blame(result, SHARED_STATE, "when two contexts ran at once");
+    }
+    attempt_release(second);
+    return attempt_try(first, result) ||
+           blame(result, SHARED_STATE, "after another context was released");
+}
+
+void check_concurrent(rig* owner, const test_case* sample, case_result* result) {
+    fixture setup;
+    attempt second = {0};
+    if (fixture_open(&setup, owner, sample, result)) contexts_stay_apart(&setup, &second, result);
+    attempt_release(&second);
+    fixture_close(&setup);
+}
+
+/// What an application's pool may do: any order, and any thread for any item.
+static void run_backwards(const tn_threads* threads, size_t items, tn_task* task, void* user) {
+    for (size_t i = items; i-- > 0;)
+        task(user, i, threads->count - 1 - (uint32_t)(i % threads->count));
+}
+
+void check_thread_counts(rig* owner, const test_case* sample, case_result* result) {
+    tn_compile_options options = owner->options;
+    options.thread_count = 1;
+    if (!sample_passes(owner, sample, &options, result)) return;
+    const tn_threads backwards = {sizeof backwards, 7, run_backwards};
+    options.thread_count = 0;
+    options.threads = &backwards;
+    if (!sample_passes(owner, sample, &options, result)) {
+        blame(result, THREAD_DEPENDENCE, "with 7 threads, and the items of each loop in reverse");
+    }
+}

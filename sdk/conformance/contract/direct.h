@@ -1,0 +1,47 @@
+/// Calling a plugin without the core in between, which would hide some faults or never provoke
+/// them.
+#ifndef TENON_CONFORMANCE_CONTRACT_DIRECT_H
+#define TENON_CONFORMANCE_CONTRACT_DIRECT_H
+
+#include <tenon/plugin.h>
+
+#include "rig.h"
+
+/// Keeps what is written to it, in memory from `malloc`.
+typedef struct byte_sink {
+    tn_writer writer;
+    uint8_t* data;
+    size_t size;
+} byte_sink;
+
+byte_sink byte_sink_empty(void);
+
+/// The plugin's table, a host of the suite's own, and the device that the user chose.
+typedef struct direct {
+    tn_host host;
+    rig* rig;
+    void* library;
+    const tn_plugin* exported;
+    tn_plugin plugin;  ///< A copy, with zeros past the plugin's `struct_size`.
+    tn_device* device;
+    tn_device plain_device;
+    struct packed_block* packed;
+} direct;
+
+/// Opens the plugin and its device. `direct_close` is due whatever it returns.
+bool direct_open(direct* out_direct, rig* owner, case_result* result);
+void direct_close(direct* self);
+
+/// NULL if the plugin has no such extension.
+const void* direct_extension(const direct* self, const char* id);
+
+/// A check of the plugin, or of the `table` of one of its extensions.
+typedef void direct_check(direct* self, const void* table, case_result* result);
+
+/// Runs `check` on an open device. Unless `extension` is NULL, the check is omitted without it.
+void direct_run(rig* owner, const char* extension, direct_check* check, case_result* result);
+
+/// Whether the plugin has an extension. Omits the check if not.
+bool offers_extension(rig* owner, const char* extension, case_result* result);
+
+#endif

@@ -1,0 +1,152 @@
+/// Checks of what a plugin holds: host memory, the process's resources and cached artifacts.
+#include <dirent.h>
+#include <ftw.h>
+#include <limits.h>
+#include <malloc.h>
+#include <stdlib.h>
+
+#include "checks.h"
+
+/// Compiles and runs while allocation number `doomed` fails. False if there were fewer.
+static bool try_failing(rig* owner, const answer* expected, long doomed, case_result* result) {
+    // One thread, so that allocations come in the same order each time.
+    tn_compile_options options = owner->options;
+    options.thread_count = 1;
+    const memory_mark mark = memory_mark_now(owner);
+    tn_message why = {""};
+    trial compiled = {0};
+    attempt run = {0};
+    owner->allocator.countdown = doomed;
+    tn_status status =
+        trial_compile(&compiled, owner, expected->trial.draft, owner->runtime, &options, &why);
+    if (status == TN_OK) status = attempt_open(&run, &compiled, expected, &why);
+    if (status == TN_OK) status = attempt_run(&run, &why);
+    const bool reached = atomic_exchange(&owner->allocator.countdown, 0) <= 0;
+    if (status == TN_OK) attempt_judge(&run, result);
+    attempt_release(&run);
+    trial_release(&compiled);
+    memory_is_restored(owner, mark, result);
+    return reached;
+}
+
+void check_failed_allocations(rig* owner, const test_case* sample, case_result* result) {
+    if (!sample_passes(owner, sample, &owner->options, result)) return;
+    draft* d = sample_draft(owner, sample, result);
+    answer expected = {0};
+    bool more = answer_compute(&expected, owner, d, result);
+    for (long doomed = 1; more; doomed++) {
+        case_result progress = *result;
+        snprintf(progress.graph, sizeof progress.graph, "with host allocation %ld failing, %s",
+                 doomed, result->graph);
+        report_progress(&progress);
+        more = try_failing(owner, &expected, doomed, result);
+        if (result->outcome != OUTCOME_FAILED) continue;
+        result_explain(result, "after host allocation %ld failed", doomed);
+        break;
+    }
+    answer_release(&expected);
+    draft_destroy(d);
+}
+
+static long count_entries(const char* path) {
+    long count = 0;
+    DIR* directory = opendir(path);
+    while (directory && readdir(directory)) count++;
+    if (directory) closedir(directory);
+    return count;
+}
+
+enum { DESCRIPTORS, THREADS, HEAP, RESOURCE_COUNT };
+
+static void measure_resources(const rig* owner, long out_amounts[RESOURCE_COUNT]) {
+    const struct mallinfo2 heap = mallinfo2();
+    out_amounts[DESCRIPTORS] = count_entries("/proc/self/fd");
+    out_amounts[THREADS] = count_entries("/proc/self/task");
+    // Drivers keep heap memory in ways that their plugins cannot help.
+    out_amounts[HEAP] =
+        owner->plugin.flags & TN_BACKEND_HOST_CPU ? (long)(heap.uordblks + heap.hblkhd) : 0;
+}
+
+static bool reload(rig* owner, const test_case* sample, case_result* result) {
+    tn_message why;
+    rig_unload(owner);
+    if (rig_load(owner, &why) != TN_OK) give_up(why.text);
+    return sample_passes(owner, sample, &owner->options, result) ||
+           result_explain(result, "after the plugin was loaded again");
+}
+
+void check_load_cycles(rig* owner, case_result* result) {
+    // Caches, malloc's too, fill up and then stay flat. Only a leak grows in every cycle.
+    enum { CYCLES = 12 };
+    static const char* const names[] = {"open files", "threads", "bytes from malloc"};
+    const test_case* sample = numeric_first_native(owner);
+    if (!sample) result->outcome = OUTCOME_OMITTED;
+    if (!sample || !sample_passes(owner, sample, &owner->options, result)) return;
+    long amounts[CYCLES + 1][RESOURCE_COUNT];
+    measure_resources(owner, amounts[0]);
+    for (int cycle = 1; cycle <= CYCLES; cycle++) {
+        if (!reload(owner, sample, result)) return;
+        measure_resources(owner, amounts[cycle]);
+    }
+    for (int kind = 0; kind < RESOURCE_COUNT; kind++) {
+        bool grows = true;
+        for (int cycle = 1; cycle <= CYCLES; cycle++)
+            grows &= amounts[cycle][kind] > amounts[cycle - 1][kind];
+        if (!grows) continue;
+        result_fail(result, LEAK, "each cycle of loading, running and unloading left %ld more %s",
+                    amounts[CYCLES][kind] - amounts[CYCLES - 1][kind], names[kind]);
+    }
+}
+
+static tn_compile_statistics compile_statistics(rig* owner, const draft* d,
+                                                const tn_compile_options* options) {
+    tn_compile_statistics statistics = {.struct_size = sizeof statistics};
+    trial compiled = {0};
+    if (trial_compile(&compiled, owner, d, owner->runtime, options, NULL) == TN_OK) {
+        tn_compiled_statistics(compiled.compiled, &statistics);
+    }
+    trial_release(&compiled);
+    return statistics;
+}
+
+static int remove_entry(const char* path, const struct stat* status, int type, struct FTW* walk) {
+    (void)status;
+    (void)type;
+    (void)walk;
+    return remove(path);
+}
+
+static void use_cache(rig* owner, const test_case* sample, const char* directory,
+                      case_result* result) {
+    tn_compile_options options = owner->options;
+    options.cache_directory = directory;
+    draft* d = sample_draft(owner, sample, result);
+    const tn_compile_statistics cold = compile_statistics(owner, d, &options);
+    const tn_compile_statistics warm = compile_statistics(owner, d, &options);
+    draft_destroy(d);
+    if (!cold.artifacts_made) {
+        result->outcome = OUTCOME_OMITTED;
+    } else if (warm.artifacts_made) {
+        result_fail(
+            result, BROKEN_CONTRACT,
+            "a second compilation made its artifacts again: their tags differ from run to run");
+    } else if (!sample_passes(owner, sample, &options, result)) {
+        result_explain(result, "with artifacts from the cache");
+    }
+}
+
+void check_artifact_cache(rig* owner, case_result* result) {
+    const test_case* sample = numeric_first_native(owner);
+    if (!sample) {
+        result->outcome = OUTCOME_OMITTED;
+        return;
+    }
+    char directory[PATH_MAX];
+    const char* temporary = getenv("TMPDIR");
+    snprintf(directory, sizeof directory, "%s/tenon-conform-XXXXXX",
+             temporary ? temporary : P_tmpdir);
+    if (!mkdtemp(directory))
+        give_up("cannot make a temporary folder; set TMPDIR to a writable one");
+    use_cache(owner, sample, directory, result);
+    nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
