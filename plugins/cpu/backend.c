@@ -16,12 +16,13 @@ extern const cpu_op_table cpu_ranking_ops;
 extern const cpu_op_table cpu_reduce_ops;
 extern const cpu_op_table cpu_resize_ops;
 extern const cpu_op_table cpu_softmax_ops;
+extern const cpu_op_table cpu_wide_matmul_ops;
 
 /// A node goes to the first table that accepts it.
 static const cpu_op_table* const op_tables[] = {
     &cpu_dense_ops,  &cpu_elementwise_ops, &cpu_indexing_ops, &cpu_movement_ops,
     &cpu_norm_ops,   &cpu_pad_ops,         &cpu_pool_ops,     &cpu_ranking_ops,
-    &cpu_reduce_ops, &cpu_resize_ops,      &cpu_softmax_ops,
+    &cpu_reduce_ops, &cpu_resize_ops,      &cpu_softmax_ops,  &cpu_wide_matmul_ops,
 };
 
 /// The best level up to index `cap` that this CPU has; or NULL, with the reason.
