@@ -158,7 +158,7 @@ static float response_quantized(const tn_lrn_desc* desc, const ref_view* x, int6
     }
     const float scale = x->tensor->scale;
     const float base = (float)squares * (scale * scale) * desc->alpha + desc->bias;
-    return (float)tn_binary_real(TN_BINARY_POW, base, desc->beta);
+    return tn_power_by_roots(base, desc->beta);
 }
 
 tn_status ref_local_response_norm(const tn_node* node, const tn_execution* execution,

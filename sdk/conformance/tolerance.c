@@ -211,8 +211,7 @@ static bool follows_floats(const tn_node* node) {
     if (node->op == TN_OP_BINARY) {
         return node->binary->kind == TN_BINARY_POW || node->binary->kind == TN_BINARY_ATAN2;
     }
-    if (node->op == TN_OP_REDUCE) return node->reduce->kind == TN_REDUCE_PRODUCT;
-    return node->op == TN_OP_LOCAL_RESPONSE_NORM;
+    return node->op == TN_OP_REDUCE && node->reduce->kind == TN_REDUCE_PRODUCT;
 }
 
 tolerance tolerance_of(const tn_plan* plan, const tn_tensor* output, uint32_t allow,

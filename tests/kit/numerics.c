@@ -78,6 +78,19 @@ static void the_softmax_logarithm_is_close_to_libm(void** state) {
     }
 }
 
+static void the_power_by_roots_is_close_to_libm(void** state) {
+    (void)state;
+    for (int tenths = -30; tenths <= 30; tenths++) {
+        const float exponent = (float)tenths / 10;
+        for (int step = -20; step <= 20; step++) {
+            const float base = ldexpf(1.3F, step);
+            const double exact = pow((double)base, (double)exponent);
+            // Up to 26 products, of roots that are each within two roundings.
+            assert_true(fabs(tn_power_by_roots(base, exponent) - exact) < 80 * 0x1p-24 * exact);
+        }
+    }
+}
+
 static void fixed_point_functions_are_symmetric_and_saturate(void** state) {
     (void)state;
     for (int32_t x = 1; x <= INT16_MAX; x++) {
@@ -123,6 +136,7 @@ int main(void) {
         cmocka_unit_test(wide_scaling_keeps_15_bits_of_the_multiplier),
         cmocka_unit_test(a_mean_is_in_fixed_point_while_its_sum_fits),
         cmocka_unit_test(the_softmax_logarithm_is_close_to_libm),
+        cmocka_unit_test(the_power_by_roots_is_close_to_libm),
         cmocka_unit_test(fixed_point_functions_are_symmetric_and_saturate),
         cmocka_unit_test(resize_taps_stay_inside_the_input),
         cmocka_unit_test(the_clamp_is_quantized_with_the_nodes_rounding),

@@ -70,8 +70,6 @@ static bool floats_agree(tn_dtype dtype, float actual, float expected) {
 
 static void assert_same_output(uint64_t seed, const tn_tensor* actual, const tn_tensor* expected) {
     const tn_dtype dtype = expected->dtype;
-    // docs/numerics.md lists the quantized ops that are only as exact as their float form.
-    const int64_t steps = (seed & OP_BITS) == TN_OP_LOCAL_RESPONSE_NORM;
     assert_true(tn_same_shape(actual, expected) && actual->dtype == dtype);
     for (size_t i = 0; i < (size_t)tn_tensor_count(expected); i++) {
         bool same = false;
@@ -79,9 +77,8 @@ static void assert_same_output(uint64_t seed, const tn_tensor* actual, const tn_
             same = floats_agree(dtype, tn_get_float(dtype, actual->data, i),
                                 tn_get_float(dtype, expected->data, i));
         } else {
-            const int64_t a = tn_get_integer(dtype, actual->data, i);
-            const int64_t b = tn_get_integer(dtype, expected->data, i);
-            same = a == b || (steps && llabs(a - b) <= steps);
+            same =
+                tn_get_integer(dtype, actual->data, i) == tn_get_integer(dtype, expected->data, i);
         }
         if (same) continue;
         tn_tensor_text text;

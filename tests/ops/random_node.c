@@ -202,7 +202,8 @@ static void along_axes(drawing* d) {
     } else if (op == TN_OP_SOFTMAX || op == TN_OP_LOG_SOFTMAX) {
         DESCRIBE(d, tn_softmax_desc, axis, (first ? 1.0F : -0.7F) * (second ? 1.0F : 3.0F));
     } else if (op == TN_OP_LOCAL_RESPONSE_NORM) {
-        DESCRIBE(d, tn_lrn_desc, x.rank == 4, draw(d, 0, 6), first + second, 1.5F, 0.3F, 0.75F);
+        const float beta = (float)draw(d, -10, 50) / 20;
+        DESCRIBE(d, tn_lrn_desc, x.rank == 4, draw(d, 0, 6), first + second, 1.5F, 0.3F, beta);
     } else {
         normalization(d, x, axis);
     }

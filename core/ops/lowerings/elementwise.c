@@ -45,11 +45,29 @@ static const tn_tensor* fixed_product(tn_builder* builder, const tn_node* node) 
     return tn_rescaled(builder, product, node->multipliers[0], node->outputs[0]);
 }
 
+/// Looks each pair of 8-bit codes up, for the functions whose last bit differs between devices.
+static const tn_tensor* look_up_pairs(tn_builder* builder, const tn_node* node) {
+    const tn_tensor* a = node->inputs[0];
+    const tn_tensor* b = node->inputs[1];
+    const tn_tensor* rows = tn_along(builder, tn_to_f32(builder, tn_all_codes(builder, a)), 0, 2);
+    const tn_tensor* columns = tn_to_f32(builder, tn_all_codes(builder, b));
+    const tn_tensor* table = tn_binary(builder, node->binary->kind, rows, columns);
+    table = tn_from_f32(builder, table, node->outputs[0], node->rounding);
+
+    const tn_tensor* pairs = tn_times(builder, tn_to_raw(builder, a, TN_I32), 256);
+    pairs = tn_add(builder, pairs, tn_to_raw(builder, b, TN_I32));
+    pairs = tn_plus(builder, pairs, -257.0 * (double)tn_dtype_range(a->dtype).min);
+    return tn_build_gather(builder, TN_RESHAPE(builder, table, 65536), pairs, 0);
+}
+
 bool tn_lower_binary(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
     const tn_tensor* a = node->inputs[0];
     const tn_tensor* b = node->inputs[1];
     const int32_t kind = node->binary->kind;
-    if (tn_is_quantized(a)) {
+    const bool is_transcendental = kind == TN_BINARY_POW || kind == TN_BINARY_ATAN2;
+    if (tn_is_quantized(a) && is_transcendental && a->dtype != TN_I16) {
+        out_outputs[0] = look_up_pairs(builder, node);
+    } else if (tn_is_quantized(a)) {
         if (node->rounding != TN_ROUNDING_FIXED || kind > TN_BINARY_MUL) return false;
         out_outputs[0] =
             kind == TN_BINARY_MUL ? fixed_product(builder, node) : fixed_sum(builder, node);

@@ -1,14 +1,7 @@
+#include <tenon/numerics/padding.h>
+
 #include "ops/lowerings/lowerings.h"
 #include "ops/steps/steps.h"
-
-/// The index that position `at` of a mirrored or extended axis of `size` reads.
-static int64_t padded_source(int32_t mode, int64_t at, int64_t size) {
-    if (mode == TN_PAD_EDGE || size == 1) return tn_saturate(at, (tn_range){0, size - 1});
-    const int64_t repeats_edge = mode == TN_PAD_SYMMETRIC;
-    const int64_t period = 2 * (size - 1 + repeats_edge);
-    const int64_t phase = (at % period + period) % period;
-    return phase < size ? phase : period - phase - repeats_edge;
-}
 
 bool tn_lower_pad(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
     const tn_pad_desc* desc = node->pad;
@@ -20,7 +13,7 @@ bool tn_lower_pad(tn_builder* builder, const tn_node* node, const tn_tensor** ou
         if (in == out) continue;
         int64_t* sources = tn_table_room(builder, out, 1, sizeof *sources);
         for (int64_t i = 0; sources && i < out; i++) {
-            sources[i] = padded_source(desc->mode, i - desc->before[axis], in);
+            sources[i] = tn_padded_source(desc->mode, i - desc->before[axis], in);
         }
         x = tn_pick(builder, x, axis, 1, &out, sources, NULL);
     }

@@ -103,6 +103,24 @@ static const tn_tensor* sum_around(tn_builder* builder, const tn_lrn_desc* desc,
     return tn_reduce_windows(builder, TN_REDUCE_SUM, x, axis, window, NULL);
 }
 
+/// `tn_power_by_roots`.
+static const tn_tensor* power_by_roots(tn_builder* builder, const tn_tensor* base, float exponent) {
+    const int64_t bits = tn_power_exponent(exponent);
+    const tn_tensor* power = NULL;
+    const tn_tensor* square = base;
+    for (int bit = TN_POWER_BITS; bits >> bit; bit++) {
+        if (bits >> bit & 1) power = tn_mul(builder, square, power);
+        square = tn_mul(builder, square, square);
+    }
+    const tn_tensor* root = base;
+    for (int bit = TN_POWER_BITS - 1; bit >= 0 && bits % (INT64_C(2) << bit); bit--) {
+        root = tn_unary(builder, TN_UNARY_SQRT, root);
+        if (bits >> bit & 1) power = tn_mul(builder, root, power);
+    }
+    if (!power) return tn_real(builder, 1);
+    return exponent < 0 ? tn_div(builder, tn_real(builder, 1), power) : power;
+}
+
 bool tn_lower_local_response_norm(tn_builder* builder, const tn_node* node,
                                   const tn_tensor** out_outputs) {
     const tn_lrn_desc* desc = node->lrn;
@@ -121,7 +139,9 @@ bool tn_lower_local_response_norm(tn_builder* builder, const tn_node* node,
         sums = tn_times(builder, tn_cast(builder, sums, TN_F32), x->scale * x->scale);
     }
     const tn_tensor* base = tn_plus(builder, tn_times(builder, sums, desc->alpha), desc->bias);
-    const tn_tensor* power = tn_binary(builder, TN_BINARY_POW, base, tn_real(builder, desc->beta));
+    const tn_tensor* power =
+        tn_is_quantized(x) ? power_by_roots(builder, base, desc->beta)
+                           : tn_binary(builder, TN_BINARY_POW, base, tn_real(builder, desc->beta));
     const tn_tensor* y = tn_div(builder, tn_to_f32(builder, x), power);
     out_outputs[0] = tn_from_f32(builder, y, node->outputs[0], node->rounding);
     return true;

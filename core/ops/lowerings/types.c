@@ -76,9 +76,9 @@ bool tn_lower_through_bits(tn_builder* builder, const tn_node* node,
         const tn_tensor bits = bits_of(node->inputs[i]);
         copy.inputs[i] = tn_relabel(builder, node->inputs[i], &bits);
     }
-    const tn_tensor* x = node->inputs[0];
-    if (node->op == TN_OP_PAD && !tn_node_input(node, 1) && x->zero_point) {
-        copy.inputs[1] = tn_integer(builder, x->dtype, x->zero_point);
+    const tn_tensor* y = node->outputs[0];
+    if (node->op == TN_OP_PAD && !tn_node_input(node, 1) && y->zero_point) {
+        copy.inputs[1] = tn_integer(builder, y->dtype, y->zero_point);
         copy.node.input_count = 2;
     }
     for (uint32_t i = 0; i < node->output_count; i++) copy.outputs[i] = bits_of(node->outputs[i]);

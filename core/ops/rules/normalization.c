@@ -16,10 +16,11 @@ static tn_status check_epsilon(const tn_norm_desc* desc, tn_message* why) {
 
 /// Checks the inputs after x, which have one value for each of `channels`.
 static tn_status check_channel_parameters(const tn_node* node, const char* const* names,
-                                          int64_t channels, tn_message* why) {
-    for (uint32_t i = 1; i < node->input_count; i++) {
-        TN_TRY(tn_check_parameter(names[i - 1], node->inputs[i], node->inputs[0], why));
-        TN_TRY(tn_check_vector(names[i - 1], node->inputs[i], channels, why));
+                                          uint32_t count, int64_t channels, tn_message* why) {
+    for (uint32_t i = 0; i < count; i++) {
+        const tn_tensor* parameter = tn_node_input(node, i + 1);
+        TN_TRY(tn_check_parameter(names[i], parameter, node->inputs[0], why));
+        TN_TRY(tn_check_vector(names[i], parameter, channels, why));
     }
     return check_epsilon(node->norm, why);
 }
@@ -35,7 +36,7 @@ tn_status tn_infer_batch_norm(const tn_node* node, tn_tensor* const* outputs, tn
     const tn_tensor* x = node->inputs[0];
     TN_TRY(normalized_output(x, outputs[0], why));
     TN_TRY(tn_check_axis(node->norm->axis, x->rank, why));
-    return check_channel_parameters(node, names, x->dims[node->norm->axis], why);
+    return check_channel_parameters(node, names, TN_COUNT(names), x->dims[node->norm->axis], why);
 }
 
 static const char* const affine_names[] = {"gamma", "beta"};
@@ -44,7 +45,8 @@ tn_status tn_infer_instance_norm(const tn_node* node, tn_tensor* const* outputs,
     const tn_tensor* x = node->inputs[0];
     TN_TRY(normalized_output(x, outputs[0], why));
     TN_TRY(tn_check_rank("x", x, 2, TN_MAX_RANK, why));
-    return check_channel_parameters(node, affine_names, tn_tensor_channels(x), why);
+    return check_channel_parameters(node, affine_names, TN_COUNT(affine_names),
+                                    tn_tensor_channels(x), why);
 }
 
 /// Also the rule of the RMS and L2 norms, which have fewer inputs.

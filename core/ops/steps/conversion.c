@@ -72,11 +72,14 @@ const tn_tensor* tn_rescaled(tn_builder* builder, const tn_tensor* x, double mul
     return tn_build_node(builder, &node, y);
 }
 
-const tn_tensor* tn_table_of(tn_builder* builder, const tn_node* node) {
-    const tn_tensor* x = node->inputs[0];
+const tn_tensor* tn_all_codes(tn_builder* builder, const tn_tensor* x) {
     const tn_range range = tn_dtype_range(x->dtype);
     const tn_tensor* raw = tn_iota(builder, x->dtype, range.max - range.min + 1, range.min, 1);
-    const tn_tensor* codes = tn_relabel(builder, raw, x);
+    return tn_relabel(builder, raw, x);
+}
+
+const tn_tensor* tn_table_of(tn_builder* builder, const tn_node* node) {
+    const tn_tensor* codes = tn_all_codes(builder, node->inputs[0]);
     tn_node mapped = *node;
     mapped.inputs = &codes;
     if (node->op == TN_OP_UNARY && node->unary->kind >= TN_UNARY_FIXED_SIGMOID) {

@@ -82,6 +82,8 @@ const tn_tensor* tn_scales(tn_builder* builder, const tn_tensor* x);
 /// A fixed-point TN_OP_RESCALE with the type of `y`.
 const tn_tensor* tn_rescaled(tn_builder* builder, const tn_tensor* x, double multiplier,
                              const tn_tensor* y);
+/// A constant of every value of x's 8- or 16-bit type, in order, with x's quantization.
+const tn_tensor* tn_all_codes(tn_builder* builder, const tn_tensor* x);
 /// The table of the UNARY or ACTIVATION `node`, over every code of its quantized input.
 const tn_tensor* tn_table_of(tn_builder* builder, const tn_node* node);
 const tn_tensor* tn_look_up(tn_builder* builder, const tn_tensor* x, const tn_tensor* table);

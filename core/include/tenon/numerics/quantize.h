@@ -198,4 +198,28 @@ static inline float tn_softmax_log_total(int64_t total) {
     return 128 * (z + z * z * z / 3);
 }
 
+/// The magnitude of an exponent in fixed point, with `TN_POWER_BITS` fractional bits, up to 256.
+#define TN_POWER_BITS 24
+static inline int64_t tn_power_exponent(float exponent) {
+    return tn_round(ldexpf(fminf(fabsf(exponent), 256), TN_POWER_BITS), TN_ROUNDING_FLOAT_EVEN);
+}
+
+/// `pow` from correctly rounded operations, for the same reason: the product of the repeated
+/// squares and then of the repeated square roots of `base` that the exponent's bits select.
+static inline float tn_power_by_roots(float base, float exponent) {
+    const int64_t bits = tn_power_exponent(exponent);
+    float power = 1;
+    float square = base;
+    for (int bit = TN_POWER_BITS; bits >> bit; bit++) {
+        if (bits >> bit & 1) power *= square;
+        square *= square;
+    }
+    float root = base;
+    for (int bit = TN_POWER_BITS - 1; bit >= 0 && bits % (INT64_C(2) << bit); bit--) {
+        root = sqrtf(root);
+        if (bits >> bit & 1) power *= root;
+    }
+    return exponent < 0 ? 1 / power : power;
+}
+
 #endif

@@ -2,6 +2,7 @@
 #ifndef TENON_KIT_INDEXING_H
 #define TENON_KIT_INDEXING_H
 
+#include <tenon/numerics/padding.h>
 #include <tenon/ops/movement.h>
 
 /// A position in a tensor, or the elements between neighbours along each axis.
@@ -52,17 +53,6 @@ static inline int64_t tn_broadcast_offset(const tn_tensor* input, const tn_tenso
         position /= size;
     }
     return offset;
-}
-
-/// The index that padding shows at `position` of an axis of `size`; -1 for the constant.
-static inline int64_t tn_padded_source(int32_t mode, int64_t position, int64_t size) {
-    if (position >= 0 && position < size) return position;
-    if (mode == TN_PAD_CONSTANT) return -1;
-    if (mode == TN_PAD_EDGE || size == 1) return position < 0 ? 0 : size - 1;
-    const int64_t repeats_edge = mode == TN_PAD_SYMMETRIC;
-    const int64_t period = 2 * (size - 1 + repeats_edge);
-    const int64_t phase = (position % period + period) % period;
-    return phase < size ? phase : period - repeats_edge - phase;
 }
 
 #endif
