@@ -12,6 +12,7 @@
     ROW(run, "MODEL", "Run a model once")                                              \
     ROW(bench, "MODEL", "Time a model")                                                \
     ROW(conform, "PLUGIN.so|ID", "Test a backend's numerics and its contract")         \
+    ROW(plan, "MODEL", "Show where each node runs, and why")                           \
     ROW(new, "NAME", "Write a backend project into the folder NAME")
 
 /// A command adds its options to `parser`, calls `parser_run`, and does its work. A failure is

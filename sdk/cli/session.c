@@ -6,6 +6,7 @@
 
 #include "demo/log_mel.h"
 #include "files/file.h"
+#include "plan/document.h"
 #include "report.h"
 
 void session_add_plugin_option(cli_session* session, cli_parser* parser) {
@@ -47,6 +48,10 @@ void session_add_options(cli_session* session, cli_parser* parser) {
          .text = &session->backends},
         {"strict", NULL, "Fail where a node would fall back to another backend",
          .flag = &session->strict},
+        {"measure", NULL, "Place nodes by timing each backend; --cache keeps the timings",
+         .flag = &session->measure},
+        {"plan", "FILE", "Pin nodes to the backends that an edited plan gives them",
+         .text = &session->plan},
     };
     parser_add(parser, options, TN_COUNT(options));
     session_add_backend_options(session, parser);
@@ -93,13 +98,13 @@ tn_status session_load(cli_session* session, const char* model, tn_message* why)
     return TN_OK;
 }
 
-tn_status session_open(cli_session* session, const char* model, tn_message* why) {
-    TN_TRY(session_load(session, model, why));
+static tn_status compile(cli_session* session, const plan_pins* pins, tn_message* why) {
     file_contents tuning = {0};
     if (session->tuning) TN_TRY(file_read(session->tuning, &tuning, why));
     const tn_compile_options options = {
         .struct_size = sizeof options,
-        .flags = session->strict ? TN_COMPILE_STRICT : 0,
+        .flags =
+            (session->strict ? TN_COMPILE_STRICT : 0) | (session->measure ? TN_COMPILE_MEASURE : 0),
         .allow = session_allowances(session),
         .thread_count = session->threads,
         .backends = session->backends,
@@ -109,9 +114,20 @@ tn_status session_open(cli_session* session, const char* model, tn_message* why)
         .cache_directory = session->cache,
         .tuning_data = tuning.data,
         .tuning_size = tuning.size,
+        .pin_count = pins->count,
+        .pins = pins->pointers,
     };
     const tn_status status = tn_compile(session->model, &options, &session->compiled, why);
     free(tuning.data);
+    return status;
+}
+
+tn_status session_open(cli_session* session, const char* model, tn_message* why) {
+    TN_TRY(session_load(session, model, why));
+    plan_pins pins = {0};
+    tn_status status = session->plan ? plan_pins_read(session->plan, &pins, why) : TN_OK;
+    if (status == TN_OK) status = compile(session, &pins, why);
+    plan_pins_release(&pins);
     TN_TRY(status);
     return tn_context_create(session->compiled, &session->context, why);
 }

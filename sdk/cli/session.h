@@ -16,6 +16,8 @@ typedef struct cli_session {
     uint32_t threads;
     bool fast_math;
     bool fp16;
+    bool measure;
+    const char* plan;
     const char* tuning;
     const char* cache;
     text_list backend_options;

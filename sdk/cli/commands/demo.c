@@ -8,7 +8,7 @@
 #include "elements.h"
 #include "files/audio.h"
 #include "outputs.h"
-#include "plan_table.h"
+#include "plan/table.h"
 #include "profile.h"
 #include "report.h"
 
@@ -55,7 +55,9 @@ static void print_result(const demo_job* job, const char* path, const tn_plan* p
         return;
     }
     printf("Whisper's log-mel features of %s\n\n", path ? path : "a synthesised tune");
-    plan_table_print(plan, stdout);
+    json_t* document = plan_document(plan);
+    plan_table_print(document);
+    json_decref(document);
     outputs_print(&job->session);
     printf("Ran in %.1f ms. Wrote %s", job->run_ms, job->features_path);
     if (job->picture_path) printf(" and %s", job->picture_path);

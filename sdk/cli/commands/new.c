@@ -6,8 +6,9 @@
 #include <sys/stat.h>
 
 #include "commands.h"
+#include "embedded.h"
 #include "files/file.h"
-#include "project_template.h"
+
 #include "report.h"
 #include "session.h"
 
@@ -55,9 +56,9 @@ static tn_status write_project(const char* name, tn_message* why) {
     }
     char source[80];
     snprintf(source, sizeof source, "%s.c", name);
-    TN_TRY(write_renamed(name, source, template_source, why));
-    TN_TRY(write_renamed(name, "CMakeLists.txt", template_cmake, why));
-    return write_renamed(name, "README.md", template_readme, why);
+    TN_TRY(write_renamed(name, source, embedded_source, why));
+    TN_TRY(write_renamed(name, "CMakeLists.txt", embedded_cmake, why));
+    return write_renamed(name, "README.md", embedded_readme, why);
 }
 
 tn_status command_new(cli_parser* parser, tn_message* why) {

@@ -1,5 +1,6 @@
 /// `tenon run`: one run, from files to files.
 #include "commands.h"
+#include "dump.h"
 #include "inputs.h"
 #include "outputs.h"
 #include "profile.h"
@@ -9,6 +10,7 @@ typedef struct run_job {
     cli_session session;
     cli_inputs inputs;
     cli_profile profile;
+    cli_dump dump;
     const char* directory;
     const char* labels_path;
     label_list labels;
@@ -49,7 +51,8 @@ static tn_status run(run_job* job, const char* model, tn_message* why) {
     TN_TRY(session_open(&job->session, model, why));
     TN_TRY(inputs_bind(&job->inputs, &job->session, MISSING_IS_ERROR, why));
     profile_start(&job->profile, job->session.context);
-    TN_TRY(tn_context_run(job->session.context, why));
+    TN_TRY(job->profile.path ? tn_context_run(job->session.context, why)
+                             : dump_run(&job->dump, job->session.context, why));
     if (job->directory) TN_TRY(outputs_write(&job->session, job->directory, why));
     TN_TRY(print_result(job, why));
     return profile_report(&job->profile, job->session.context, why);
@@ -66,9 +69,12 @@ tn_status command_run(cli_parser* parser, tn_message* why) {
     parser_add(parser, options, TN_COUNT(options));
     session_add_options(&job.session, parser);
     profile_add_option(&job.profile, parser);
+    dump_add_option(&job.dump, parser);
     parser_add_json(parser, &job.json);
     parser_run(parser, 1, 1);
     inputs_check_usage(&job.inputs, parser);
+    if (job.profile.path && job.dump.directory)
+        usage_error(parser, "--dump would distort --profile; use one at a time");
 
     const tn_status status = run(&job, parser->operands[0], why);
     session_close(&job.session);

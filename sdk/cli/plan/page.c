@@ -1,0 +1,231 @@
+/// The nodes are the rows of a table, and the graph runs down beside them in lanes, as a version
+/// history does. That stays readable however many there are.
+#include "plan/page.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "embedded.h"
+#include "files/file.h"
+#include "report.h"
+
+/// The first two are as in page.css.
+enum {
+    ROW_HEIGHT = 26,
+    COLOURS = 6,
+    LANE_WIDTH = 14,
+    WIDEST_GRAPH = 280,
+    BAR_WIDTH = 90,
+    COSTLIEST = 5
+};
+
+typedef struct row {
+    const char* name;
+    json_t* entry;
+    double cost;
+    int colour;
+    size_t lane;
+    size_t last_reader;  ///< Its own number if nothing reads it.
+} row;
+
+typedef struct page {
+    FILE* out;
+    row* rows;
+    size_t count;
+    size_t lanes;
+    double highest_cost;
+} page;
+
+static void put_text(const page* p, const char* text) {
+    for (; *text; text++) {
+        if (strchr("<>&\"'", *text)) {
+            fprintf(p->out, "&#%d;", *text);
+        } else {
+            fputc(*text, p->out);
+        }
+    }
+}
+
+static void put_element(const page* p, const char* start, const char* text, const char* end) {
+    fputs(start, p->out);
+    put_text(p, text);
+    fputs(end, p->out);
+}
+
+/// The number of the entry that writes input `index` of entry `reader`; `reader` if there is none.
+static size_t producer_of(const page* p, size_t reader, size_t index) {
+    const json_t* number = json_array_get(json_object_get(p->rows[reader].entry, "inputs"), index);
+    const size_t producer = (size_t)json_integer_value(number);
+    return json_is_integer(number) && producer < reader ? producer : reader;
+}
+
+static size_t input_count(const page* p, size_t reader) {
+    return json_array_size(json_object_get(p->rows[reader].entry, "inputs"));
+}
+
+static void gather_rows(page* p, json_t* document) {
+    json_t* colours = json_object();
+    const char* key;
+    json_t* entry;
+    json_object_foreach(document, key, entry) {
+        const char* backend = plan_text(entry, "dispatch");
+        if (!json_object_get(colours, backend)) {
+            json_object_set_new(colours, backend,
+                                json_integer((json_int_t)json_object_size(colours)));
+        }
+        const size_t at = p->count++;
+        p->rows[at] = (row){plan_entry_name(key, entry), entry,
+                            fmax(json_number_value(json_object_get(entry, "cost")), 0),
+                            (int)(json_integer_value(json_object_get(colours, backend)) % COLOURS),
+                            .last_reader = at};
+        p->highest_cost = fmax(p->highest_cost, p->rows[at].cost);
+        for (size_t i = 0; i < input_count(p, at); i++)
+            p->rows[producer_of(p, at, i)].last_reader = at;
+    }
+    json_decref(colours);
+}
+
+/// A node takes the first lane that is free, and keeps it until its last reader.
+static void assign_lanes(page* p) {
+    size_t* busy_until = allocate(p->count, sizeof *busy_until);
+    for (size_t at = 0; at < p->count; at++) {
+        size_t lane = 0;
+        while (busy_until[lane] > at) lane++;
+        busy_until[lane] = p->rows[at].last_reader;
+        p->rows[at].lane = lane;
+        if (lane >= p->lanes) p->lanes = lane + 1;
+    }
+    free(busy_until);
+}
+
+static void put_graph(const page* p) {
+    const double pitch = fmin(LANE_WIDTH, (double)WIDEST_GRAPH / (double)(p->lanes + 1));
+    fprintf(p->out, "<svg width=\"%.0f\" height=\"%zu\">\n", pitch * (double)(p->lanes + 1),
+            p->count * ROW_HEIGHT);
+    for (size_t at = 0; at < p->count; at++) {
+        const double x = pitch * (double)(p->rows[at].lane + 1);
+        const size_t y = at * ROW_HEIGHT + ROW_HEIGHT / 2;
+        for (size_t i = 0; i < input_count(p, at); i++) {
+            const size_t from = producer_of(p, at, i);
+            if (from == at) continue;
+            fprintf(p->out, "<path class=\"b%d\" d=\"M%.1f %zuV%zuQ%.1f %zu %.1f %zu\"/>",
+                    p->rows[from].colour, pitch * (double)(p->rows[from].lane + 1),
+                    from * ROW_HEIGHT + ROW_HEIGHT / 2, y - ROW_HEIGHT / 2,
+                    pitch * (double)(p->rows[from].lane + 1), y, x, y);
+        }
+        fprintf(p->out, "<circle class=\"b%d\" cx=\"%.1f\" cy=\"%zu\" r=\"4.5\"/>\n",
+                p->rows[at].colour, x, y);
+    }
+    fputs("</svg>\n", p->out);
+}
+
+static void put_list_cell(const page* p, const json_t* strings, const char* otherwise) {
+    char* text = plan_join(strings);
+    put_element(p, "<td class=\"name\" title=\"", *text ? text : otherwise, "\">");
+    put_element(p, "", *text ? text : otherwise, "</td>");
+    free(text);
+}
+
+static void put_row(const page* p, size_t at) {
+    const row* r = &p->rows[at];
+    const json_t* entry = r->entry;
+    const bool is_edge =
+        at && strcmp(plan_text(entry, "dispatch"), plan_text(r[-1].entry, "dispatch")) != 0;
+    fprintf(p->out, "<tr id=\"n%zu\" class=\"b%d%s\"><td class=\"number\">%zu</td>", at, r->colour,
+            is_edge ? " edge" : "", at);
+    put_list_cell(p, json_object_get(entry, "source"), r->name);
+    put_element(p, "<td>", plan_text(entry, "op"), "</td>");
+    put_element(p, "<td>", plan_text(entry, "output"), "</td>");
+    put_element(p, "<td><span class=\"chip\">", plan_text(entry, "dispatch"), "</span></td>");
+    put_list_cell(p, json_object_get(entry, "supported"), "");
+    char time[32];
+    put_element(p, "<td class=\"number\">",
+                describe_time(json_object_get(entry, "estimated_us"), time), "</td>");
+    if (json_is_number(json_object_get(entry, "cost"))) {
+        fprintf(p->out,
+                "<td class=\"number\">%.2f%%</td><td><span class=\"bar\" "
+                "style=\"width:%.1fpx\"></span></td>",
+                r->cost, r->cost > 0 ? BAR_WIDTH * r->cost / p->highest_cost : 0);
+    } else {
+        fputs("<td></td><td></td>", p->out);
+    }
+    fputs("<td class=\"why\">", p->out);
+    json_t* declined = json_object_get(entry, "declined");
+    const char* backend;
+    json_t* reason;
+    json_object_foreach(declined, backend, reason) {
+        put_element(p, "<b>", backend, ":</b> ");
+        put_element(p, "", plan_text(declined, backend), " ");
+    }
+    fputs("</td></tr>\n", p->out);
+}
+
+/// The whole run as one bar, in order.
+static void put_strip(const page* p) {
+    fputs("<div class=\"strip\">", p->out);
+    for (size_t at = 0; at < p->count; at++) {
+        fprintf(p->out, "<a href=\"#n%zu\" class=\"b%d\" style=\"flex:%f\" ", at,
+                p->rows[at].colour, p->rows[at].cost);
+        put_element(p, "title=\"", p->rows[at].name, "\"></a>\n");
+    }
+    fputs("</div>\n", p->out);
+}
+
+static int by_falling_cost(const void* left, const void* right) {
+    const row* a = *(const row* const*)left;
+    const row* b = *(const row* const*)right;
+    return a->cost == b->cost ? (a > b) - (a < b) : (a->cost < b->cost) - (a->cost > b->cost);
+}
+
+static void put_costliest(const page* p) {
+    const row** ranked = allocate(p->count, sizeof *ranked);
+    for (size_t at = 0; at < p->count; at++) ranked[at] = &p->rows[at];
+    qsort(ranked, p->count, sizeof *ranked, by_falling_cost);
+    fputs("<h2>Costliest nodes</h2>\n<ol>\n", p->out);
+    for (size_t i = 0; i < p->count && i < COSTLIEST; i++) {
+        fprintf(p->out, "<li class=\"b%d\">%.1f%% ", ranked[i]->colour, ranked[i]->cost);
+        put_element(p, "<span class=\"chip\">", plan_text(ranked[i]->entry, "dispatch"),
+                    "</span> ");
+        fprintf(p->out, "<a href=\"#n%zu\">", (size_t)(ranked[i] - p->rows));
+        put_element(p, "", ranked[i]->name, "</a></li>\n");
+    }
+    fputs("</ol>\n", p->out);
+    free(ranked);
+}
+
+static void put_page(const page* p, json_t* document, const char* title) {
+    fprintf(p->out,
+            "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<style>\n%s</style>\n",
+            embedded_page_style);
+    put_element(p, "<title>", title, "</title>\n");
+    put_element(p, "<h1>Compute plan of ", title, "</h1>\n");
+    put_strip(p);
+    json_t* lines = plan_summary_lines(document);
+    fputs("<ul>\n", p->out);
+    for (size_t i = 0; i < json_array_size(lines); i++) {
+        put_element(p, "<li>", json_string_value(json_array_get(lines, i)), "</li>\n");
+    }
+    json_decref(lines);
+    fputs("</ul>\n", p->out);
+    put_costliest(p);
+    fputs("<h2>All nodes</h2>\n<div class=\"nodes\">\n", p->out);
+    put_graph(p);
+    fputs(
+        "<table><thead><tr><th>#</th><th>node</th><th>op</th><th>output</th><th>dispatch</th>"
+        "<th>supported</th><th class=\"number\">time</th><th "
+        "class=\"number\">cost</th><th></th><th>declined</th></tr></thead><tbody>\n",
+        p->out);
+    for (size_t at = 0; at < p->count; at++) put_row(p, at);
+    fputs("</tbody></table>\n</div>\n</html>\n", p->out);
+}
+
+tn_status plan_page_write(json_t* document, const char* title, const char* path, tn_message* why) {
+    page p = {0};
+    TN_TRY(file_create(path, &p.out, why));
+    p.rows = allocate(json_object_size(document), sizeof *p.rows);
+    gather_rows(&p, document);
+    assign_lanes(&p);
+    put_page(&p, document, title);
+    free(p.rows);
+    return file_finish(path, p.out, why);
+}

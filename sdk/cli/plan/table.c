@@ -1,0 +1,110 @@
+#include "plan/table.h"
+
+#include <stdlib.h>
+
+#include "report.h"
+
+enum { NUMBER, COST, TIME, DISPATCH, SUPPORTED, PARTITION, OP, OUTPUT, WORKLOAD, NAME, COLUMNS };
+
+typedef struct table_row {
+    char* cells[COLUMNS];
+} table_row;
+
+static char* integer_cell(const json_t* number) {
+    return json_is_integer(number) ? format_text("%lld", (long long)json_integer_value(number))
+                                   : allocate(1, 1);
+}
+
+static table_row describe_entry(size_t index, const char* key, const json_t* entry) {
+    const json_t* cost = json_object_get(entry, "cost");
+    const json_t* source = json_object_get(entry, "source");
+    char time[32];
+    return (table_row){{
+        [NUMBER] = format_text("%zu", index),
+        [COST] = json_is_number(cost) ? format_text("%.2f%%", json_number_value(cost))
+                                      : format_text("-"),
+        [TIME] = format_text("%s", describe_time(json_object_get(entry, "estimated_us"), time)),
+        [DISPATCH] = format_text("%s", plan_text(entry, "dispatch")),
+        [SUPPORTED] = plan_join(json_object_get(entry, "supported")),
+        [PARTITION] = integer_cell(json_object_get(entry, "partition")),
+        [OP] = format_text("%s", plan_text(entry, "op")),
+        [OUTPUT] = format_text("%s", plan_text(entry, "output")),
+        [WORKLOAD] = format_text("%s", json_is_true(json_object_get(entry, "lowered"))
+                                           ? "(lowered)"
+                                           : plan_text(entry, "workload")),
+        [NAME] = json_array_size(source) ? plan_join(source) : format_text("%s", key),
+    }};
+}
+
+/// A model's names must not be able to steer the terminal.
+static void print_text(const char* text) {
+    for (const unsigned char* c = (const unsigned char*)text; *c; c++) {
+        const bool is_c1_control = c[0] == 0xC2 && c[1] >= 0x80 && c[1] < 0xA0;
+        c += is_c1_control;
+        putchar(is_c1_control || *c < ' ' || *c == 0x7F ? '?' : *c);
+    }
+}
+
+/// A column of width 0 is left out.
+static void print_row(const char* const* cells, const int* widths) {
+    for (int column = 0; column < NAME; column++) {
+        if (widths[column] == 0) continue;
+        const int padding = widths[column] - (int)strlen(cells[column]);
+        printf("%*s", column <= TIME ? padding : 0, "");
+        print_text(cells[column]);
+        printf("%*s  ", column <= TIME ? 0 : padding, "");
+    }
+    print_text(cells[NAME]);
+    putchar('\n');
+}
+
+static void print_reasons(json_t* declined, int indent) {
+    const char* backend;
+    json_t* reason;
+    json_object_foreach(declined, backend, reason) {
+        printf("%*snot on ", indent, "");
+        print_text(backend);
+        fputs(": ", stdout);
+        print_text(plan_text(declined, backend));
+        putchar('\n');
+    }
+}
+
+static void print_summary(json_t* document) {
+    json_t* lines = plan_summary_lines(document);
+    putchar('\n');
+    for (size_t i = 0; i < json_array_size(lines); i++) {
+        print_text(json_string_value(json_array_get(lines, i)));
+        putchar('\n');
+    }
+    json_decref(lines);
+}
+
+void plan_table_print(json_t* document) {
+    static const char* const titles[COLUMNS] = {"#",    "cost", "time",   "dispatch", "supported",
+                                                "part", "op",   "output", "workload", "node"};
+    table_row* rows = allocate(json_object_size(document), sizeof *rows);
+    int widths[COLUMNS] = {0};
+    size_t index = 0;
+    const char* key;
+    json_t* entry;
+    json_object_foreach(document, key, entry) {
+        rows[index] = describe_entry(index, key, entry);
+        for (int column = 0; column < COLUMNS; column++) {
+            const int length = (int)strlen(rows[index].cells[column]);
+            if (length && !widths[column]) widths[column] = (int)strlen(titles[column]);
+            if (length > widths[column]) widths[column] = length;
+        }
+        index++;
+    }
+    print_row(titles, widths);
+    index = 0;
+    json_object_foreach(document, key, entry) {
+        print_row((const char* const*)rows[index].cells, widths);
+        print_reasons(json_object_get(entry, "declined"), widths[NUMBER] + 4);
+        for (int column = 0; column < COLUMNS; column++) free(rows[index].cells[column]);
+        index++;
+    }
+    free(rows);
+    print_summary(document);
+}

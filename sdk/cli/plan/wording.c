@@ -1,0 +1,95 @@
+/// The words that the table and the page share.
+#include <stdlib.h>
+
+#include "plan/document.h"
+#include "report.h"
+
+const char* plan_text(const json_t* entry, const char* member) {
+    const char* text = json_string_value(json_object_get(entry, member));
+    return text ? text : "";
+}
+
+const char* plan_entry_name(const char* key, const json_t* entry) {
+    const char* name = json_string_value(json_array_get(json_object_get(entry, "source"), 0));
+    return name ? name : key;
+}
+
+char* plan_join(const json_t* strings) {
+    size_t size = 1;
+    for (size_t i = 0; i < json_array_size(strings); i++)
+        size += json_string_length(json_array_get(strings, i)) + 2;
+    char* text = allocate(size, 1);
+    char* end = text;
+    for (size_t i = 0; i < json_array_size(strings); i++) {
+        end = stpcpy(stpcpy(end, i ? ", " : ""), json_string_value(json_array_get(strings, i)));
+    }
+    return text;
+}
+
+const char* describe_time(const json_t* us, char out[static 32]) {
+    const double time = json_number_value(us);
+    if (!json_is_number(us)) return "";
+    if (time < 1) {
+        snprintf(out, 32, "%.0f ns", time * 1e3);
+    } else if (time < 1e3) {
+        snprintf(out, 32, "%.1f us", time);
+    } else {
+        snprintf(out, 32, "%.2f ms", time / 1e3);
+    }
+    return out;
+}
+
+static long long integer(const json_t* object, const char* member) {
+    return json_integer_value(json_object_get(object, member));
+}
+
+static void add_shares(json_t* document, json_t* lines) {
+    json_t* shares = json_object();
+    const char* key;
+    json_t* entry;
+    json_object_foreach(document, key, entry) {
+        const char* backend = plan_text(entry, "dispatch");
+        const json_t* share = json_object_get(shares, backend);
+        const double cost = json_number_value(json_object_get(share, "cost")) +
+                            json_number_value(json_object_get(entry, "cost"));
+        json_object_set_new(
+            shares, backend,
+            json_pack("{s:I, s:o}", "nodes", (json_int_t)integer(share, "nodes") + 1, "cost",
+                      json_measure(cost)));
+    }
+    json_object_foreach(shares, key, entry) {
+        json_array_append_new(lines,
+                              json_sprintf("%s: %lld of %zu nodes, %.1f%% of the cost", key,
+                                           integer(entry, "nodes"), json_object_size(document),
+                                           json_number_value(json_object_get(entry, "cost"))));
+    }
+    json_decref(shares);
+}
+
+json_t* plan_summary_lines(json_t* document) {
+    json_t* lines = json_array();
+    add_shares(document, lines);
+    const json_t* totals =
+        json_object_get(json_object_iter_value(json_object_iter(document)), "totals");
+    if (!totals) return lines;
+    char time[32];
+    char transfers[32];
+    char memory[32];
+    json_array_append_new(
+        lines, json_sprintf("partitions: %lld, transfers: %s, peak memory: %s, estimated time: %s",
+                            integer(totals, "partitions"),
+                            describe_bytes((size_t)integer(totals, "transfer_bytes"), transfers),
+                            describe_bytes((size_t)integer(totals, "peak_bytes"), memory),
+                            describe_time(json_object_get(totals, "estimated_us"), time)));
+    size_t index;
+    const json_t* op;
+    json_array_foreach(json_object_get(totals, "missing_ops"), index, op) {
+        json_array_append_new(
+            lines,
+            json_sprintf(
+                "%s would gain most from %s: it declines %lld such node(s), which cost about %s",
+                plan_text(op, "backend"), plan_text(op, "op"), integer(op, "nodes"),
+                describe_time(json_object_get(op, "cost_us"), time)));
+    }
+    return lines;
+}
