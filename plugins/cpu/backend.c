@@ -8,6 +8,7 @@
 extern const cpu_op_table cpu_dense_ops;
 extern const cpu_op_table cpu_elementwise_ops;
 extern const cpu_op_table cpu_indexing_ops;
+extern const cpu_op_table cpu_local_response_ops;
 extern const cpu_op_table cpu_movement_ops;
 extern const cpu_op_table cpu_norm_ops;
 extern const cpu_op_table cpu_pad_ops;
@@ -20,9 +21,10 @@ extern const cpu_op_table cpu_wide_matmul_ops;
 
 /// A node goes to the first table that accepts it.
 static const cpu_op_table* const op_tables[] = {
-    &cpu_dense_ops,  &cpu_elementwise_ops, &cpu_indexing_ops, &cpu_movement_ops,
-    &cpu_norm_ops,   &cpu_pad_ops,         &cpu_pool_ops,     &cpu_ranking_ops,
-    &cpu_reduce_ops, &cpu_resize_ops,      &cpu_softmax_ops,  &cpu_wide_matmul_ops,
+    &cpu_dense_ops,       &cpu_elementwise_ops, &cpu_indexing_ops, &cpu_local_response_ops,
+    &cpu_movement_ops,    &cpu_norm_ops,        &cpu_pad_ops,      &cpu_pool_ops,
+    &cpu_ranking_ops,     &cpu_reduce_ops,      &cpu_resize_ops,   &cpu_softmax_ops,
+    &cpu_wide_matmul_ops,
 };
 
 /// The best level up to index `cap` that this CPU has; or NULL, with the reason.

@@ -157,10 +157,6 @@ bool cpu_match_take(cpu_match* match, const tn_node* node) {
     return false;
 }
 
-bool cpu_match_has(const cpu_match* match, const tn_node* node) {
-    return node && is_member(match, match->producers[node->outputs[0]->id]);
-}
-
 size_t cpu_match_size(const cpu_match* match) {
     return match->size;
 }

@@ -38,9 +38,6 @@ const tn_node* cpu_match_only_consumer(const cpu_match* match, const tn_tensor* 
 /// is full, or a path would leave the group and come back.
 bool cpu_match_take(cpu_match* match, const tn_node* node);
 
-/// Whether the group has `node`.
-bool cpu_match_has(const cpu_match* match, const tn_node* node);
-
 /// The number of members; and a way back to an earlier number, which drops the later ones.
 size_t cpu_match_size(const cpu_match* match);
 void cpu_match_rewind(cpu_match* match, size_t size);

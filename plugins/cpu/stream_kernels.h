@@ -2,6 +2,8 @@
 #ifndef TENON_CPU_STREAM_KERNELS_H
 #define TENON_CPU_STREAM_KERNELS_H
 
+#include <tenon/ops/normalization.h>
+
 #include "level.h"
 #include "map.h"
 
@@ -38,6 +40,11 @@ typedef struct cpu_norm_params {
 /// Normalises each dense row of `count`. y may be x.
 typedef void cpu_normalize_kernel(size_t rows, size_t count, const float* x,
                                   const cpu_norm_params* params, float* y);
+
+/// The local response norm along each dense row of `count`, with a positive bias and beta.
+/// `squares` has room for `before + count + after` floats. y may be x.
+typedef void cpu_local_response_kernel(size_t rows, size_t count, const float* x,
+                                       const tn_lrn_desc* desc, float* squares, float* y);
 
 /// Neighbouring output pixels whose windows have the same extent inside the input.
 typedef struct cpu_pool_run {
@@ -89,6 +96,7 @@ struct cpu_stream_kernels {
     cpu_softmax_rows_kernel* softmax_rows;
     cpu_softmax_columns_kernel* softmax_columns;
     cpu_normalize_kernel* normalize;
+    cpu_local_response_kernel* local_response;
     cpu_pool_kernel* pool;
     cpu_bilinear_kernel* bilinear;
 };

@@ -248,6 +248,21 @@ static void build_exposed_middle(tn_builder* builder, const fixture* self) {
     builder->output(builder, 1, middle);
 }
 
+static void build_exposed_product(tn_builder* builder, const fixture* self) {
+    uint64_t state = self->seed;
+    const value x = tn_build_matmul(builder, builder->input(builder, 0),
+                                    random_constant(builder, &state, F32(8, 8)), false);
+    builder->output(builder, 0, spell(builder, SWISH, x));
+    builder->output(builder, 1, x);
+}
+
+static void an_activation_does_not_overwrite_a_product_that_is_needed(void** state) {
+    (void)state;
+    const fixture graph = {
+        .build = build_exposed_product, .inputs = {F32(9, 8)}, .output_count = 2};
+    assert_mentions(compare(graph, 2e-6F), ", map");
+}
+
 static void a_tensor_inside_a_pattern_is_still_written_if_it_is_needed(void** state) {
     (void)state;
     fixture graph = {.build = build_exposed_middle, .inputs = {F32(70, 100)}, .output_count = 2};
@@ -317,6 +332,7 @@ int main(void) {
         cmocka_unit_test(random_movement_matches),
         cmocka_unit_test(filters_read_and_write_columns_of_a_concatenation),
         cmocka_unit_test(spelt_out_ops_become_their_one_kernel),
+        cmocka_unit_test(an_activation_does_not_overwrite_a_product_that_is_needed),
         cmocka_unit_test(a_tensor_inside_a_pattern_is_still_written_if_it_is_needed),
         cmocka_unit_test(a_fused_product_and_sum_still_round_twice),
         cmocka_unit_test(a_one_hot_product_becomes_a_look_up),

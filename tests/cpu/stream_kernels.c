@@ -116,6 +116,23 @@ static void layer_norm_is_accurate_when_the_mean_dwarfs_the_deviations(void** st
     }
 }
 
+static void the_local_response_norm_sums_only_inside_each_row(void** state) {
+    const cpu_stream_kernels* kernels = *state;
+    EACH_SIZE(count) {
+        const tn_lrn_desc desc = {sizeof desc, 0, 2, 1, 1.5F, 0.25F, *count % 2 ? 0.75F : 0.6F};
+        const float* x = fenced_floats(0, 2 * *count);
+        float* y = fenced_floats(1, 2 * *count);
+        kernels->local_response(2, *count, x, &desc, fenced_floats(2, *count + 3), y);
+        for (size_t i = 0; i < 2 * *count; i++) {
+            double sum = 0;
+            for (size_t k = i < 2 ? 0 : i - 2; k <= i + 1; k++) {
+                if (k / *count == i / *count) sum += (double)x[k] * x[k];
+            }
+            assert_within(y[i], x[i] / pow(1.5 + 0.25 * sum, desc.beta), 1e-6);
+        }
+    }
+}
+
 static double pooled(int32_t kind, const cpu_pool_run* run, const float* x) {
     double total = kind == TN_POOL_MAX ? -INFINITY : 0;
     for (size_t i = 0; i < run->height * run->width; i++) {
@@ -180,6 +197,7 @@ int main(void) {
         cmocka_unit_test(reductions_match_and_keep_nan),
         cmocka_unit_test(softmax_is_right_on_large_inputs_with_either_sign_of_beta),
         cmocka_unit_test(layer_norm_is_accurate_when_the_mean_dwarfs_the_deviations),
+        cmocka_unit_test(the_local_response_norm_sums_only_inside_each_row),
         cmocka_unit_test(pooling_matches_for_every_small_window),
         cmocka_unit_test(bilinear_resizing_blends_four_pixels),
     };

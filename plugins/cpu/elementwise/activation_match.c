@@ -238,12 +238,14 @@ const tn_tensor* cpu_match_activation(cpu_match* match, const tn_tensor* x, int3
     cpu_activation_match found;
     if (!cpu_find_activation(nodes, count, x, &found)) return NULL;
     const size_t size = cpu_match_size(match);
-    for (size_t i = 0; i < count; i++) {
-        if (!(found.nodes >> i & 1) || cpu_match_has(match, nodes[i])) continue;
-        if (cpu_match_take(match, nodes[i])) continue;
+    bool taken = true;
+    for (size_t i = 0; i < count && taken; i++) {
+        if (found.nodes >> i & 1) taken = cpu_match_take(match, nodes[i]);
+    }
+    if (!taken || cpu_match_escapes(match, x)) {
         cpu_match_rewind(match, size);
         return NULL;
     }
-    if (out_kind) *out_kind = found.kind;
+    *out_kind = found.kind;
     return found.y;
 }

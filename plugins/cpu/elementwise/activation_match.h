@@ -16,8 +16,8 @@ typedef struct cpu_activation_match {
 bool cpu_find_activation(const tn_node* const* nodes, size_t count, const tn_tensor* x,
                          cpu_activation_match* out_found);
 
-/// Takes the nodes of such an activation into the group, and returns its result; or NULL, with no
-/// change. `out_kind` may be NULL.
+/// Takes the nodes of such an activation into the group, if nothing else needs `x` either. Returns
+/// its result and sets `*out_kind`; or returns NULL, with no change.
 const tn_tensor* cpu_match_activation(cpu_match* match, const tn_tensor* x, int32_t* out_kind);
 
 #endif

@@ -98,8 +98,7 @@ static void float_binary(block* values, const cpu_map_params* params) {
     for (size_t i = 0; i < values->count; i++) {
         const float a = float_of(values->a[i], TN_F32);
         const float b = float_of(values->b[i], TN_F32);
-        const double y =
-            params->kind == TN_BINARY_POW ? powf(a, b) : tn_binary_real(params->kind, a, b);
+        const double y = tn_binary_real(params->kind, a, b);
         values->a[i] = tn_f32_bits((float)tn_clamp(y, params->low, params->high));
     }
 }

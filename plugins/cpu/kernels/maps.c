@@ -111,7 +111,7 @@ CPU_INLINE void map_tile(const cpu_map_tile* tile, const cpu_map_params* params,
             c.at += c.step * UNROLL * VF32_LANES;
         }
         for (size_t done = 0; done < left; done += VF32_LANES) {
-            const size_t count = left - done < VF32_LANES ? left - done : VF32_LANES;
+            const size_t count = vf32_lanes_left(left - done);
             v.a = load_first(types.a, a.at + done * a.step, count);
             v.b = load_first(types.b, b.at + done * b.step, count);
             v.c = load_first(types.c, c.at + done * c.step, count);

@@ -1,3 +1,4 @@
+#include <string.h>
 #include <tenon/ops/reduction.h>
 
 #include "stream.h"
@@ -22,7 +23,7 @@ CPU_INLINE moments moments_about(const float* x, size_t count, vf32 centre) {
         odd = accumulate(odd, vf32_sub(vf32_load(x + i + VF32_LANES), centre));
     }
     for (; i < count; i += VF32_LANES) {
-        const size_t lanes = count - i < VF32_LANES ? count - i : VF32_LANES;
+        const size_t lanes = vf32_lanes_left(count - i);
         even = accumulate(even, vf32_sub(vf32_load_padded(x + i, lanes, centre), centre));
     }
     return (moments){vf32_add(even.sum, odd.sum), vf32_add(even.squares, odd.squares)};
@@ -62,5 +63,35 @@ void CPU_KERNEL(f32_normalize)(size_t rows, size_t count, const float* x,
         size_t i = 0;
         for (; i + VF32_LANES <= count; i += VF32_LANES) apply(&map, x, i, VF32_LANES, y);
         if (i < count) apply(&map, x, i, count - i, y);
+    }
+}
+
+/// base^-beta. The usual beta needs only square roots.
+CPU_INLINE vf32 inverse_power(vf32 base, float beta) {
+    if (beta != 0.75F) return vf32_exp(vf32_mul(vf32_log(base), vf32_splat(-beta)));
+    const vf32 root = vf32_sqrt(base);
+    return vf32_div(vf32_splat(1), vf32_mul(root, vf32_sqrt(root)));
+}
+
+void CPU_KERNEL(f32_local_response)(size_t rows, size_t count, const float* x,
+                                    const tn_lrn_desc* desc, float* squares, float* y) {
+    const size_t reach = (size_t)desc->before + (size_t)desc->after;
+    memset(squares, 0, (count + reach) * sizeof *squares);
+    for (size_t row = 0; row < rows; row++, x += count, y += count) {
+        for (size_t i = 0; i < count; i += VF32_LANES) {
+            const vf32 value = vf32_load_first(x + i, vf32_lanes_left(count - i));
+            vf32_store_first(squares + desc->before + i, vf32_mul(value, value),
+                             vf32_lanes_left(count - i));
+        }
+        for (size_t i = 0; i < count; i += VF32_LANES) {
+            const size_t lanes = vf32_lanes_left(count - i);
+            vf32 sum = vf32_zero();
+            for (size_t k = 0; k <= reach; k++)
+                sum = vf32_add(sum, vf32_load_first(squares + i + k, lanes));
+            const vf32 base = vf32_fma(sum, vf32_splat(desc->alpha), vf32_splat(desc->bias));
+            vf32_store_first(
+                y + i, vf32_mul(vf32_load_first(x + i, lanes), inverse_power(base, desc->beta)),
+                lanes);
+        }
     }
 }

@@ -95,7 +95,7 @@ CPU_INLINE void reduce_columns(int32_t kind, size_t rows, size_t count, const fl
             reduce_band(kind, CHAINS, VF32_LANES, height, band + i, stride, !row, factor, y + i);
         }
         for (; i < count; i += VF32_LANES) {
-            const size_t lanes = count - i < VF32_LANES ? count - i : VF32_LANES;
+            const size_t lanes = vf32_lanes_left(count - i);
             reduce_band(kind, 1, lanes, height, band + i, stride, !row, factor, y + i);
         }
     }

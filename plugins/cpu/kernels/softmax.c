@@ -24,7 +24,7 @@ CPU_INLINE vf32 row_peak(const float* x, size_t count, vf32 direction) {
         odd = vf32_at_least(odd, vf32_mul(vf32_load(x + i + VF32_LANES), direction));
     }
     for (; i < count; i += VF32_LANES) {
-        const size_t lanes = count - i < VF32_LANES ? count - i : VF32_LANES;
+        const size_t lanes = vf32_lanes_left(count - i);
         even = vf32_at_least(even,
                              vf32_mul(vf32_load_padded(x + i, lanes, vf32_splat(x[0])), direction));
     }

@@ -12,8 +12,14 @@ cpu_reduce_columns_kernel CPU_KERNEL(f32_reduce_columns);
 cpu_softmax_rows_kernel CPU_KERNEL(f32_softmax_rows);
 cpu_softmax_columns_kernel CPU_KERNEL(f32_softmax_columns);
 cpu_normalize_kernel CPU_KERNEL(f32_normalize);
+cpu_local_response_kernel CPU_KERNEL(f32_local_response);
 cpu_pool_kernel CPU_KERNEL(f32_pool);
 cpu_bilinear_kernel CPU_KERNEL(f32_bilinear);
+
+/// How many of the `count` elements that remain the next vector takes.
+CPU_INLINE size_t vf32_lanes_left(size_t count) {
+    return count < VF32_LANES ? count : VF32_LANES;
+}
 
 /// These two move `count` lanes, and cost nothing extra where that is the constant VF32_LANES.
 CPU_INLINE vf32 vf32_load_some(const float* from, size_t count) {
