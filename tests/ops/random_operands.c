@@ -92,7 +92,9 @@ static bool takes_special_values(tn_op op) {
 }
 
 static float draw_float(drawing* d) {
-    static const float special[] = {NAN, INFINITY, -INFINITY, 0, 200, -200, 0x1.fffffep-2F};
+    static const float special[] = {NAN, INFINITY, -INFINITY, 0, 200, -200};
+    // Just below half a step, which rounding by adding a half gets wrong.
+    if (d->node.op == TN_OP_QUANTIZE && one_in(d, 5)) return 0x1.fffffep-2F * d->type.scale;
     if (takes_special_values(d->node.op) && one_in(d, 30)) {
         return special[draw(d, 0, TN_COUNT(special) - 1)];
     }
