@@ -127,6 +127,8 @@ typedef struct cpu_dense_tuning {
     uint32_t l2_bytes;
 } cpu_dense_tuning;
 
+#define CPU_PEAK_SUMS 14
+
 struct cpu_dense_kernels {
     uint32_t lanes;
     cpu_dense_tuning tuning;
@@ -137,6 +139,8 @@ struct cpu_dense_kernels {
     const cpu_winograd_kernel* winograd;
     cpu_gemv* gemv;             ///< b is [depth][columns].
     cpu_gemv* gemv_transposed;  ///< b is [columns][depth].
+    /// Does `CPU_PEAK_SUMS` independent vector multiply-adds a turn, to measure the peak rate.
+    float (*multiply_in_registers)(size_t turns);
 };
 
 #endif

@@ -19,6 +19,12 @@ add_library(tenon-test-levels STATIC levels.c)
 target_link_libraries(tenon-test-levels PUBLIC tenon-${backend}-levels tenon-test-support)
 tenon_add_c_test(cpu_maps SOURCES maps.c LIBRARIES tenon-test-levels)
 tenon_add_c_test(cpu_stream_kernels SOURCES stream_kernels.c LIBRARIES tenon-test-levels)
+tenon_add_c_test(cpu_dense_kernels SOURCES dense_kernels.c LIBRARIES tenon-test-levels)
+
+add_executable(tenon-microbench microbench.c)
+target_link_libraries(tenon-microbench PRIVATE tenon-${backend}-levels tenon-test-support tenon)
+target_compile_definitions(tenon-microbench PRIVATE BACKEND="${backend}")
+add_dependencies(tenon-microbench tenon-${backend})
 
 if(NOT backend STREQUAL avx)
   return()

@@ -6,32 +6,38 @@
 /// A multiple of every page size.
 #define SLOT_BYTES ((size_t)1 << 20)
 
-static const cpu_stream_kernels* current;
+static const cpu_level* current;
 
 static int give_kernels(void** state) {
-    *state = (void*)current;
+    *state = (void*)current->stream;
     return 0;
 }
 
-static int run_at(const char* name, const cpu_stream_kernels* kernels,
-                  const struct CMUnitTest* tests, size_t count) {
-    print_message("Level %s\n", name);
-    current = kernels;
-    return _cmocka_run_group_tests(name, tests, count, give_kernels, NULL);
+const cpu_level* current_level(void) {
+    return current;
+}
+
+static int run_at(const cpu_level* level, const struct CMUnitTest* tests, size_t count) {
+    print_message("Level %s\n", level->name);
+    current = level;
+    return _cmocka_run_group_tests(level->name, tests, count, give_kernels, NULL);
 }
 
 int run_at_every_level(const struct CMUnitTest* tests, size_t count) {
     int failures = 0;
     for (const cpu_level* level = cpu_levels; level < cpu_levels + cpu_level_count; level++) {
         if (level->is_available()) {
-            failures += run_at(level->name, level->stream, tests, count);
+            failures += run_at(level, tests, count);
         } else {
             print_message("Level %s is skipped: it needs %s\n", level->name, level->instructions);
         }
     }
 #ifdef HAVE_SIMDE
     extern const cpu_stream_kernels cpu_stream_kernels_simde;
-    failures += run_at("avx512, emulated", &cpu_stream_kernels_simde, tests, count);
+    extern const cpu_dense_kernels cpu_dense_kernels_simde;
+    static const cpu_level emulated = {"avx512, emulated", .dense = &cpu_dense_kernels_simde,
+                                       .stream = &cpu_stream_kernels_simde};
+    failures += run_at(&emulated, tests, count);
 #endif
     return failures;
 }

@@ -8,6 +8,9 @@
 /// Each test's state is a `const cpu_stream_kernels*`. Returns the number of failures.
 int run_at_every_level(const struct CMUnitTest* tests, size_t count);
 
+/// The level that the test in progress runs at.
+const cpu_level* current_level(void);
+
 /// Memory that ends at a page which cannot be touched, so that an overrun is a fault. Each `slot`
 /// below 4 is one buffer, which the next call for it takes back.
 void* fenced_bytes(size_t slot, size_t bytes);

@@ -12,7 +12,12 @@ CPU_INLINE gemm_quad gemm_quad_load(const float* from) {
 }
 
 CPU_INLINE vf32 gemm_quad_fma(gemm_quad quad, int index, vf32 weights, vf32 sum) {
-    return vf32_fma(vf32_splat(quad[index]), weights, sum);
+    sum = vf32_fma(vf32_splat(quad[index]), weights, sum);
+#ifdef __AVX__
+    // Holds the multiply in its place. GCC would chain a sum's four together, and then spill.
+    __asm__ volatile("" : "+v"(sum));
+#endif
+    return sum;
 }
 
 #endif

@@ -9,5 +9,6 @@ extern const cpu_depthwise_kernel CPU_KERNEL(cpu_depthwise_kernels)[];
 extern const cpu_winograd_kernel CPU_KERNEL(cpu_winograd_kernels)[];
 cpu_gemv CPU_KERNEL(f32_gemv);
 cpu_gemv CPU_KERNEL(f32_gemv_transposed);
+float CPU_KERNEL(f32_multiply_in_registers)(size_t turns);
 
 #endif

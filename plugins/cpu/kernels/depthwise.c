@@ -9,7 +9,7 @@
 
 /// Adds one input line to neighbouring outputs, loading each input once. Of the columns under the
 /// tile, which start at offset `at`, those from `first` to `end - 1` are inside the line.
-CPU_INLINE void add_line(vf32* sums, const float* line, ptrdiff_t at, size_t input_stride,
+CPU_INLINE void add_line(vf32* sums, const float* input, ptrdiff_t at, size_t input_stride,
                          const float* weights, int64_t first, int64_t end, int taps, int stride,
                          int pixels) {
     const int span = (pixels - 1) * stride + taps;
@@ -20,7 +20,7 @@ CPU_INLINE void add_line(vf32* sums, const float* line, ptrdiff_t at, size_t inp
     UNROLLED for (int column = 0; column < span; column++) {
         const bool outside =
             (column < taps / 2 && column < first) || (column >= span - taps / 2 && column >= end);
-        const vf32 x = outside ? vf32_zero() : vf32_load(line + at);
+        const vf32 x = __builtin_expect(outside, 0) ? vf32_zero() : vf32_load(input + at);
         at += (ptrdiff_t)input_stride;
         // Hides the progression, or the compiler keeps every column's offset on the stack.
         __asm__("" : "+r"(at));
@@ -32,40 +32,52 @@ CPU_INLINE void add_line(vf32* sums, const float* line, ptrdiff_t at, size_t inp
     }
 }
 
-CPU_INLINE void convolve_tile(const cpu_depthwise_call* call, int64_t x, int taps, int stride,
-                              int pixels) {
+/// One vector of channels, of which `lanes` exist, for the pixels from `x` on.
+CPU_INLINE void convolve_tile(const cpu_depthwise_call* call, int64_t x, size_t channel,
+                              size_t lanes, const float* weights, bool has_min, bool has_max,
+                              int taps, int stride, int pixels) {
     const int64_t left = x * stride - call->pad;
     const cpu_sink* sink = &call->sink;
-    const float* weights = call->weights;
-    for (size_t channel = 0; channel < call->channels; channel += VF32_LANES) {
-        vf32 sums[MAX_PIXELS];
-        const vf32 bias = sink->bias ? vf32_load(sink->bias + channel) : vf32_zero();
-        UNROLLED for (int i = 0; i < pixels; i++) sums[i] = bias;
-        for (size_t line = 0; line < call->lines; line++) {
-            add_line(sums, call->input + line * call->line_step + channel,
-                     left * (ptrdiff_t)call->input_stride, call->input_stride,
-                     weights + line * taps * VF32_LANES, -left, call->input_width - left, taps,
-                     stride, pixels);
-        }
-        weights += call->weights_step;
-        sink_clamp(sink, sums, pixels);
-        const size_t step = sink->stride;
-        float* to = sink->data + x * step + channel;
-        const size_t lanes = call->channels - channel;
-        if (lanes >= VF32_LANES) {
-            UNROLLED for (int i = 0; i < pixels; i++) vf32_store(to + i * step, sums[i]);
+    vf32 sums[MAX_PIXELS];
+    const vf32 bias = sink->bias ? vf32_load(sink->bias + channel) : vf32_zero();
+    UNROLLED for (int i = 0; i < pixels; i++) sums[i] = bias;
+    ptrdiff_t at = left * (ptrdiff_t)call->input_stride + (ptrdiff_t)channel;
+    for (size_t line = 0; line < call->lines; line++) {
+        add_line(sums, call->input, at, call->input_stride, weights, -left,
+                 call->input_width - left, taps, stride, pixels);
+        at += (ptrdiff_t)call->line_step;
+        weights += taps * VF32_LANES;
+    }
+    sink_clamp(sink, has_min, has_max, sums, pixels);
+    float* to = sink->data + x * sink->stride + channel;
+    UNROLLED for (int i = 0; i < pixels; i++, to += sink->stride) {
+        if (lanes == VF32_LANES) {
+            vf32_store(to, sums[i]);
         } else {
-            UNROLLED for (int i = 0; i < pixels; i++)
-                vf32_store_first(to + i * step, sums[i], lanes);
+            vf32_store_first(to, sums[i], lanes);
         }
     }
 }
 
-CPU_INLINE void convolve_line(const cpu_depthwise_call* call, int taps, int stride, int pixels) {
+CPU_INLINE void convolve_line(const cpu_depthwise_call* shared, int taps, int stride, int pixels) {
+    // A copy, which no store can change.
+    const cpu_depthwise_call call = *shared;
+    const bool has_min = call.sink.min != -INFINITY;
+    const bool has_max = call.sink.max != INFINITY;
+    const size_t rest = call.channels % VF32_LANES;
     // The last tile overlaps the one before, so that there is no remainder.
-    const int64_t last = call->output_width - pixels;
-    for (int64_t x = 0; x < call->output_width; x += pixels) {
-        convolve_tile(call, x < last ? x : last, taps, stride, pixels);
+    const int64_t last = call.output_width - pixels;
+    for (int64_t next = 0; next < call.output_width; next += pixels) {
+        const int64_t x = next < last ? next : last;
+        const float* weights = call.weights;
+        size_t channel = 0;
+        for (; channel < call.channels - rest;
+             channel += VF32_LANES, weights += call.weights_step) {
+            convolve_tile(&call, x, channel, VF32_LANES, weights, has_min, has_max, taps, stride,
+                          pixels);
+        }
+        if (rest)
+            convolve_tile(&call, x, channel, rest, weights, has_min, has_max, taps, stride, pixels);
     }
 }
 

@@ -1,8 +1,9 @@
 // The matrix product's register tiles. Rows are read where they lie, directly or through a table
 // of pointers, so that one kernel serves products and convolutions.
+#include "tiles.h"  // First, as it may set the compiler's options.
+
 #include "dense_table.h"
 #include "sink.h"
-#include "tiles.h"
 
 #define MAX_ROWS 8
 #define MAX_VECTORS 4
@@ -12,11 +13,20 @@
 /// Sums in flight that keep two multipliers of latency four busy.
 #define BUSY_SUMS 8
 
-/// The part of the upcoming panel that is still to be fetched.
-typedef struct lookahead {
-    uintptr_t next;
-    uintptr_t end;
-} lookahead;
+/// What the tiles of one call share, and where the next of them starts.
+typedef struct walk {
+    vf32 bias[MAX_VECTORS];
+    size_t row;
+    const float* a;  ///< Without a table.
+    const float* addend;
+    float* to;
+    size_t addend_end;
+    size_t last_lanes;
+    bool has_min;
+    bool has_max;
+    uintptr_t prefetch;  ///< The part of the upcoming panel that is still to be fetched.
+    uintptr_t prefetch_end;
+} walk;
 
 /// Adds one tap to `sums`, and returns the rest of the panel. A tile with few sums spreads the
 /// steps over `sets` copies of them, as it would otherwise wait for each one's latency.
@@ -54,118 +64,134 @@ CPU_INLINE const float* multiply_run(vf32* sums, const float* const* a, const fl
     return b;
 }
 
-CPU_INLINE void add_addend(const cpu_gemm_call* call, vf32* sums, size_t row, int rows,
-                           int vectors) {
-    const cpu_sink* sink = &call->sink;
-    const size_t end = sink->addend_columns < call->columns ? sink->addend_columns : call->columns;
-    UNROLLED for (int v = 0; v < vectors; v++) {
-        const size_t column = (size_t)v * VF32_LANES;
-        if (column >= end) return;
-        const float* from = sink->addend + row * sink->addend_stride + column;
-        if (column + VF32_LANES <= end) {
-            UNROLLED for (int i = 0; i < rows; i++) {
-                vf32* sum = &sums[i * vectors + v];
-                *sum = vf32_add(*sum, vf32_load(from + i * sink->addend_stride));
-            }
+/// With `whole`, every vector of the panel is full, and so is the addend if there is one.
+CPU_INLINE void add_addend(const walk* at, size_t stride, vf32* sums, int rows, int vectors,
+                           bool whole) {
+    const float* from = at->addend;
+    UNROLLED for (int i = 0; i < rows; i++, from += stride) {
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            const size_t column = (size_t)v * VF32_LANES;
+            const vf32 x =
+                whole ? vf32_load(from + column) : load_until(from, column, at->addend_end);
+            sums[i * vectors + v] = vf32_add(sums[i * vectors + v], x);
+        }
+    }
+}
+
+CPU_INLINE void store_tile(walk* at, size_t stride, const vf32* sums, int rows, int vectors,
+                           bool whole) {
+    const int last = vectors - 1;
+    float* to = at->to;
+    UNROLLED for (int i = 0; i < rows; i++, to += stride) {
+        UNROLLED for (int v = 0; v < last; v++)
+            vf32_store(to + v * VF32_LANES, sums[i * vectors + v]);
+        if (whole) {
+            vf32_store(to + last * VF32_LANES, sums[i * vectors + last]);
         } else {
-            UNROLLED for (int i = 0; i < rows; i++) {
-                vf32* sum = &sums[i * vectors + v];
-                *sum =
-                    vf32_add(*sum, vf32_load_first(from + i * sink->addend_stride, end - column));
-            }
+            vf32_store_first(to + last * VF32_LANES, sums[i * vectors + last], at->last_lanes);
         }
     }
+    at->to = to;
 }
 
-CPU_INLINE void store_tile(const cpu_gemm_call* call, const vf32* sums, size_t row, int rows,
-                           int vectors) {
-    const size_t stride = call->sink.stride;
-    float* to = call->sink.data + row * stride;
-    const size_t last_lanes = call->columns - (size_t)(vectors - 1) * VF32_LANES;
-    if (last_lanes == VF32_LANES) {
-        UNROLLED for (int i = 0; i < rows; i++) {
-            UNROLLED for (int v = 0; v < vectors; v++) {
-                vf32_store(to + i * stride + v * VF32_LANES, sums[i * vectors + v]);
-            }
-        }
-        return;
-    }
-    UNROLLED for (int i = 0; i < rows; i++) {
-        const int last = vectors - 1;
-        UNROLLED for (int v = 0; v < last; v++) {
-            vf32_store(to + i * stride + v * VF32_LANES, sums[i * vectors + v]);
-        }
-        vf32_store_first(to + i * stride + last * VF32_LANES, sums[i * vectors + last], last_lanes);
-    }
-}
-
-CPU_INLINE void multiply_tile(const cpu_gemm_call* call, const vf32* bias, lookahead* ahead,
-                              size_t row, int rows, int vectors, bool indirect) {
+CPU_INLINE void multiply_tile(const cpu_gemm_call* call, walk* at, int rows, int vectors,
+                              bool indirect, bool whole) {
     const int count = rows * vectors;
     const int sets = count * 4 <= BUSY_SUMS ? 4 : count * 2 <= BUSY_SUMS ? 2 : 1;
     vf32 sums[MAX_ROWS * MAX_VECTORS];
     UNROLLED for (int i = 0; i < count * sets; i++) {
-        sums[i] = i < count ? bias[i % vectors] : vf32_zero();
+        sums[i] = i < count ? at->bias[i % vectors] : vf32_zero();
     }
     const cpu_rows* left = &call->a;
     const float* b = call->b;
     // With nothing left to fetch, the prefetches go to lines that are in the cache already.
-    const bool fetching = ahead->next < ahead->end;
-    uintptr_t prefetch = fetching ? ahead->next : (uintptr_t)b;
-    for (size_t tap = 0; tap < (indirect ? left->taps : 1); tap++) {
-        const float* a[MAX_ROWS];
-        UNROLLED for (int i = 0; i < rows; i++) {
-            a[i] = indirect ? left->table[tap * left->count + row + i]
-                            : left->data + (row + i) * left->stride;
+    const bool fetching = at->prefetch < at->prefetch_end;
+    uintptr_t prefetch = fetching ? at->prefetch : (uintptr_t)b;
+    const float* a[MAX_ROWS];
+    if (indirect) {
+        for (size_t tap = 0; tap < left->taps; tap++) {
+            UNROLLED for (int i = 0; i < rows; i++) a[i] =
+                left->table[tap * left->count + at->row + i];
+            b = multiply_run(sums, a, b, left->offset, left->offset + left->depth, &prefetch, rows,
+                             vectors, sets);
         }
-        b = multiply_run(sums, a, b, left->offset, left->offset + left->depth, &prefetch, rows,
-                         vectors, sets);
+    } else {
+        UNROLLED for (int i = 0; i < rows; i++, at->a += left->stride) a[i] = at->a;
+        multiply_run(sums, a, b, 0, left->depth, &prefetch, rows, vectors, sets);
     }
-    if (fetching) ahead->next = prefetch;
+    if (fetching) at->prefetch = prefetch;
     UNROLLED for (int i = count; i < count * sets; i++) {
         sums[i % count] = vf32_add(sums[i % count], sums[i]);
     }
-    add_addend(call, sums, row, rows, vectors);
-    sink_clamp(&call->sink, sums, count);
-    store_tile(call, sums, row, rows, vectors);
+    const cpu_sink* sink = &call->sink;
+    if (at->addend_end) {
+        add_addend(at, sink->addend_stride, sums, rows, vectors, whole);
+        at->addend += rows * sink->addend_stride;
+    }
+    sink_clamp(sink, at->has_min, at->has_max, sums, count);
+    store_tile(at, sink->stride, sums, rows, vectors, whole);
+    at->row += rows;
 }
 
-/// Covers the rows that whole tiles leave. Two middling tiles beat a whole one and a sliver.
-CPU_INLINE void multiply_rest(const cpu_gemm_call* call, const vf32* bias, lookahead* ahead,
-                              size_t row, int rows, int vectors) {
-    while (row < call->a.count) {
-        const size_t left = call->a.count - row;
-        const size_t height = left < (size_t)rows ? left : (left + 1) / 2;
-        UNROLLED for (int each = 1; each < rows; each++) {
-            if (height != (size_t)each) continue;
-            multiply_tile(call, bias, ahead, row, each, vectors, call->a.table != NULL);
+CPU_INLINE void multiply_tiles(const cpu_gemm_call* call, walk* at, size_t end, int rows,
+                               int vectors, bool whole) {
+    if (call->a.table) {
+        while (at->row < end) multiply_tile(call, at, rows, vectors, true, whole);
+    } else {
+        while (at->row < end) multiply_tile(call, at, rows, vectors, false, whole);
+    }
+}
+
+CPU_INLINE void multiply_low_tile(const cpu_gemm_call* call, walk* at, int height, int rows,
+                                  int vectors) {
+    if (height < rows) multiply_tile(call, at, height, vectors, call->a.table != NULL, false);
+}
+
+/// Covers the rows that full tiles leave, in one or two lower tiles.
+CPU_INLINE void multiply_rest(const cpu_gemm_call* call, walk* at, int rows, int vectors) {
+    while (at->row < call->a.count) {
+        const size_t left = call->a.count - at->row;
+        switch (left < (size_t)rows ? left : (left + 1) / 2) {
+            case 1: multiply_low_tile(call, at, 1, rows, vectors); break;
+            case 2: multiply_low_tile(call, at, 2, rows, vectors); break;
+            case 3: multiply_low_tile(call, at, 3, rows, vectors); break;
+            case 4: multiply_low_tile(call, at, 4, rows, vectors); break;
+            case 5: multiply_low_tile(call, at, 5, rows, vectors); break;
+            case 6: multiply_low_tile(call, at, 6, rows, vectors); break;
+            default: multiply_low_tile(call, at, MAX_ROWS - 1, rows, vectors); break;
         }
-        row += height;
     }
 }
 
 CPU_INLINE void multiply_panel(const cpu_gemm_call* call, int rows, int vectors) {
-    vf32 bias[MAX_VECTORS];
+    const cpu_sink* sink = &call->sink;
+    const size_t width = (size_t)vectors * VF32_LANES;
+    walk at;
     UNROLLED for (int v = 0; v < vectors; v++) {
-        bias[v] = sink_bias(&call->sink, (size_t)v * VF32_LANES, call->columns);
+        at.bias[v] = sink_bias(sink, (size_t)v * VF32_LANES, call->columns);
     }
-    const uintptr_t upcoming = (uintptr_t)call->upcoming;
-    lookahead ahead = {upcoming, upcoming + call->upcoming_size * sizeof(float)};
+    at.row = 0;
+    at.a = call->a.table ? NULL : call->a.data + call->a.offset;
+    at.addend = sink->addend;
+    at.to = sink->data;
+    at.addend_end = sink->addend_columns < call->columns ? sink->addend_columns : call->columns;
+    at.last_lanes = call->columns + VF32_LANES - width;
+    at.has_min = sink->min != -INFINITY;
+    at.has_max = sink->max != INFINITY;
+    at.prefetch = (uintptr_t)call->upcoming;
+    at.prefetch_end = at.prefetch + call->upcoming_size * sizeof(float);
+
+    // Two middling tiles beat a full one and a sliver.
     const size_t remainder = call->a.count % rows;
-    size_t whole = call->a.count - remainder;
-    if (whole && remainder && remainder * vectors < BUSY_SUMS && remainder + 1 < (size_t)rows) {
-        whole -= rows;
-    }
-    if (call->a.table) {
-        for (size_t row = 0; row < whole; row += rows) {
-            multiply_tile(call, bias, &ahead, row, rows, vectors, true);
-        }
+    size_t end = call->a.count - remainder;
+    if (end && remainder && remainder * vectors < BUSY_SUMS && remainder + 1 < (size_t)rows)
+        end -= rows;
+    if (call->columns == width && (at.addend_end == 0 || at.addend_end == width)) {
+        multiply_tiles(call, &at, end, rows, vectors, true);
     } else {
-        for (size_t row = 0; row < whole; row += rows) {
-            multiply_tile(call, bias, &ahead, row, rows, vectors, false);
-        }
+        multiply_tiles(call, &at, end, rows, vectors, false);
     }
-    multiply_rest(call, bias, &ahead, whole, rows, vectors);
+    multiply_rest(call, &at, rows, vectors);
 }
 
 #define DEFINE_GEMM(rows, vectors, columns)                              \

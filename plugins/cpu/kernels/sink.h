@@ -33,12 +33,13 @@ CPU_INLINE vf32 sink_bias(const cpu_sink* sink, size_t column, size_t end) {
     return sink->bias ? load_until(sink->bias, column, end) : vf32_zero();
 }
 
-CPU_INLINE void sink_clamp(const cpu_sink* sink, vf32* sums, int count) {
-    if (sink->min != -INFINITY) {
+CPU_INLINE void sink_clamp(const cpu_sink* sink, bool has_min, bool has_max, vf32* sums,
+                           int count) {
+    if (has_min) {
         const vf32 bound = vf32_splat(sink->min);
         UNROLLED for (int i = 0; i < count; i++) sums[i] = vf32_at_least(sums[i], bound);
     }
-    if (sink->max != INFINITY) {
+    if (has_max) {
         const vf32 bound = vf32_splat(sink->max);
         UNROLLED for (int i = 0; i < count; i++) sums[i] = vf32_at_most(sums[i], bound);
     }

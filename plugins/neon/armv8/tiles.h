@@ -2,6 +2,12 @@
 #ifndef TENON_NEON_ARMV8_TILES_H
 #define TENON_NEON_ARMV8_TILES_H
 
+// The tiles fill the registers, which GCC's early scheduler and regional allocator cannot cope
+// with: they leave spills and moves in the inner loops.
+#ifndef __clang__
+#pragma GCC optimize("no-schedule-insns", "ira-region=one")
+#endif
+
 #include "vector.h"
 
 /// Rows, vectors, columns. Each row takes a register besides its sums, as does each vector.

@@ -1,0 +1,97 @@
+"""Estimates how fast neon's matrix-product inner loops run, for want of Arm hardware.
+
+It cross-compiles the kernels as the build does, and gives each function's densest loop to llvm-mca,
+which assumes that every load hits L1. The exit status is 1 if a loop spills or is below the target.
+"""
+
+import argparse
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+TOOLS = {"aarch64-linux-gnu-gcc": "gcc-aarch64-linux-gnu", "llvm-mca-19": "llvm-19"}
+ITERATIONS = 200
+TARGET = 0.9
+# Neoverse N1 has two vector pipes, each of which starts a multiply every cycle.
+MULTIPLIES_PER_CYCLE = 2
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    level: str
+    march: str
+    multiply: str  # The mnemonics that do the work, as a regular expression.
+
+
+SOURCES = [Source("plugins/cpu/kernels/gemm.c", "armv8", "armv8-a", "fmla")]
+
+
+def run(*command: str, text: str | None = None) -> str:
+    return subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def compile_source(source: Source) -> str:
+    folders = [f"plugins/neon/{source.level}", "plugins/neon/armv8", "plugins/cpu"]
+    includes = [f"-I{ROOT / folder}" for folder in (*folders, "core/include", "sdk/kit/include")]
+    flags = ["-O2", "-std=c11", "-fPIC", "-ffp-contract=off", "-D_GNU_SOURCE"]
+    flags += [f"-march={source.march}", f"-DCPU_LEVEL={source.level}"]
+    return run("aarch64-linux-gnu-gcc", *flags, *includes, "-S", "-o-", str(ROOT / source.path))
+
+
+def straight_loops(body: str) -> Iterator[list[str]]:
+    """The instructions of each loop that has one branch, back to its start."""
+    block: list[str] = []
+    starts: dict[str, int] = {}
+    for line in body.splitlines():
+        if label := re.match(r"(\.L\d+):", line):
+            starts[label[1]] = len(block)
+        elif re.match(r"\t[a-z]", line):
+            block.append(line.strip())
+            if branch := re.search(r"\s(\.L\d+)$", line):
+                if branch[1] in starts:
+                    yield block[starts[branch[1]] :]
+                block, starts = [], {}
+
+
+def count(loop: list[str], mnemonics: str) -> int:
+    return sum(bool(re.match(rf"({mnemonics})\s", instruction)) for instruction in loop)
+
+
+def cycles_per_turn(loop: list[str]) -> float:
+    options = ["-mtriple=aarch64", "-mcpu=neoverse-n1", f"-iterations={ITERATIONS}"]
+    report = run("llvm-mca-19", *options, text="\n".join(loop))
+    return int(re.findall(r"Total Cycles:\s+(\d+)", report)[0]) / ITERATIONS
+
+
+def main() -> int:
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    for tool, package in TOOLS.items():
+        if not shutil.which(tool):
+            sys.exit(f"{tool} is missing; install the package {package}")
+    print(f"{'kernel':28}{'multiplies':>11}{'cycles':>8}{'of peak':>9}{'spills':>8}")
+    passed = True
+    for source in SOURCES:
+        functions = re.findall(r"^(\w+):\n(.*?)\.cfi_endproc", compile_source(source), re.M | re.S)
+        if not functions:
+            sys.exit(f"{source.path} has no kernels")
+        for name, body in functions:
+            loops = list(straight_loops(body))
+            most = max(count(loop, source.multiply) for loop in loops)
+            # A kernel has a direct and an indirect form of its main loop: the worse one counts.
+            main_loops = [loop for loop in loops if count(loop, source.multiply) == most]
+            cycles = max(cycles_per_turn(loop) for loop in main_loops)
+            spills = max(sum("[sp" in line for line in loop) for loop in main_loops)
+            share = most / MULTIPLIES_PER_CYCLE / cycles
+            print(f"{name:28}{most:11}{cycles:8.1f}{share:9.0%}{spills:8}")
+            passed &= share >= TARGET and not spills
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
