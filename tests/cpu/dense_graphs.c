@@ -8,7 +8,7 @@
 #include <tenon/plugin.h>
 extern const tn_plugin simde_plugin;
 #define PLUGIN &simde_plugin
-enum { CASES = 30, MAX_PRODUCTS = 1 << 18 };
+enum { CASES = 50, MAX_PRODUCTS = 1 << 18 };
 #else
 #define PLUGIN NULL
 enum { CASES = 200, MAX_PRODUCTS = 1 << 22 };
@@ -337,7 +337,7 @@ static void convolutions_match_with_every_algorithm(void** state) {
 
 static void depthwise_convolutions_match_alone_and_fused(void** state) {
     (void)state;
-    compare_all(build_depthwise, "auto", "depthwise_3s1");
+    compare_all(build_depthwise, "auto", "depthwise f32");
     compare_all(build_depthwise, "general", "depthwise_general");
     compare_all(build_depthwise, "separable", "separable");
 }
