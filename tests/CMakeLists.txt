@@ -31,4 +31,16 @@ function(tenon_add_python_test name path)
                        ENVIRONMENT TENON_BUILD=${PROJECT_BINARY_DIR})
 endfunction()
 
+# For a test that loads libtenon into Python, where a sanitizer's runtime has to come first. The
+# interpreter frees little at exit, so leaks are left to the tests that are programs.
+function(tenon_preload_sanitizer name)
+  if(TEST ${name} AND TENON_SANITIZE MATCHES "address|thread")
+    string(SUBSTRING ${CMAKE_MATCH_0} 0 1 initial)
+    execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=lib${initial}san.so
+                    OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+    set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT
+                 LD_PRELOAD=${runtime}:libstdc++.so.6 ASAN_OPTIONS=detect_leaks=0)
+  endif()
+endfunction()
+
 tenon_add_subdirectories()

@@ -32,6 +32,13 @@ bool onnx_renew_operands(onnx_call* call, uint32_t input_count) {
     return call->inputs && call->producers && call->outputs;
 }
 
+bool onnx_require_input(const onnx_call* call, uint32_t index) {
+    if (!call->inputs[index] && call->producers[index]) {
+        onnx_refuse(call, "input %u has the unsupported type sequence", index);
+    }
+    return onnx_require(call, call->inputs[index], "input %u is missing", index);
+}
+
 bool onnx_wants(const onnx_call* call, uint32_t index) {
     return index < call->node->n_output && *call->node->output[index];
 }
@@ -101,7 +108,7 @@ int32_t onnx_choice(const onnx_call* call, const char* name, const char* words) 
     const char* word = (const char*)attribute->s.data;
     const int32_t position = onnx_word_position(words, word, attribute->s.len);
     if (position >= 0) return position;
-    onnx_refuse(call, "attribute \"%s\" is \"%.*s\"; supported are: %s", name,
+    onnx_refuse(call, "attribute \"%s\" is \"%.*s\", which is not supported; these are: %s", name,
                 (int)attribute->s.len, word, words);
     return 0;
 }

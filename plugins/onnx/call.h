@@ -13,7 +13,7 @@ typedef struct onnx_call onnx_call;
 
 /// What a name stands for.
 typedef struct onnx_value {
-    const tn_tensor* tensor;  ///< Never quantized: in ONNX, scales are operands.
+    const tn_tensor* tensor;  ///< Never quantized: scales are operands. NULL for a sequence.
     /// The node whose first output this is, or NULL. Patterns are found by looking back along it.
     const onnx_call* producer;
     const Onnx__TensorProto* initializer;  ///< Becomes `tensor` when it is first read.
@@ -25,6 +25,11 @@ typedef struct onnx_bounds {
     float min;
     float max;
 } onnx_bounds;
+
+typedef struct onnx_sequence {
+    const tn_tensor* const* items;  ///< Not NULL, even if it is empty.
+    int64_t count;
+} onnx_sequence;
 
 /// `inputs`, `producers` and `outputs` have at least this many entries, NULL where absent.
 #define ONNX_FIXED_OPERANDS 10
@@ -46,6 +51,7 @@ struct onnx_call {
     onnx_bounds bounds;
     /// Left by an op that quantizes or dequantizes: the integers, with their quantization attached.
     const tn_tensor* quantized;
+    onnx_sequence sequence;        ///< Left by an op whose result is one, in place of a tensor.
     const struct onnx_norm* norm;  ///< Left by an op that ends a spelled-out norm.
 };
 
@@ -81,6 +87,8 @@ void* onnx_scratch(const onnx_call* call, size_t count, size_t size);
 /// failure.
 bool onnx_renew_operands(onnx_call* call, uint32_t input_count);
 
+/// As `onnx_require`, that input `index` is there, and is a tensor.
+bool onnx_require_input(const onnx_call* call, uint32_t index);
 /// Whether the node names its output `index`.
 bool onnx_wants(const onnx_call* call, uint32_t index);
 

@@ -23,6 +23,7 @@ typedef struct checker {
     unknown_op unknown[MAX_LISTED_OPS];
     size_t unknown_count;
     tn_message refusal;  ///< The first unsupported attribute or type; empty if there is none.
+    onnx_names fixed;    ///< The values that follow from shapes and constants alone.
     uint32_t depth;
     size_t node_count;
     tn_message* why;
@@ -168,6 +169,19 @@ static tn_status check_function(checker* self, const Onnx__NodeProto* caller,
     return TN_OK;
 }
 
+static bool follows_from_shapes(const checker* self, const Onnx__NodeProto* node, const char* op) {
+    if (strcmp(op, "Shape") == 0 || strcmp(op, "Size") == 0) return true;
+    for (size_t index = 0; index < node->n_input; index++) {
+        if (*node->input[index] && !onnx_names_find(&self->fixed, node->input[index])) return false;
+    }
+    return true;
+}
+
+static tn_status note_fixed(checker* self, const char* name) {
+    const bool noted = onnx_names_set(&self->fixed, &self->scratch, onnx_text(name), self);
+    return noted ? TN_OK : onnx_no_memory(self->why);
+}
+
 static tn_status check_node(checker* self, const Onnx__NodeProto* node) {
     onnx_op_name buffer;
     const char* name = onnx_op_name_of(node, &buffer);
@@ -175,10 +189,15 @@ static tn_status check_node(checker* self, const Onnx__NodeProto* node) {
     for (size_t index = 0; index < node->n_attribute; index++) {
         TN_TRY(check_attribute(self, node, node->attribute[index]));
     }
+    const bool is_fixed = follows_from_shapes(self, node, name);
+    for (size_t index = 0; index < node->n_output && is_fixed; index++) {
+        TN_TRY(note_fixed(self, node->output[index]));
+    }
     onnx_function* function = onnx_function_of(self->model, node);
     if (function) return check_function(self, node, function);
     const tn_host* host = self->model->arena.host;
-    const onnx_op* op = onnx_find_op(name);
+    // NonZero of data has a shape that depends on it, and is listed with the unknown ops.
+    const onnx_op* op = is_fixed || strcmp(name, "NonZero") != 0 ? onnx_find_op(name) : NULL;
     if (op) {
         check_against_table(self, node, op);
     } else if (!host->has_custom_op(host, name)) {
@@ -214,6 +233,7 @@ static tn_status check_initializers(checker* self, Onnx__GraphProto* graph) {
         if (!onnx_names_set(&names, &self->scratch, onnx_text(tensor->name), tensor)) {
             return onnx_no_memory(self->why);
         }
+        TN_TRY(note_fixed(self, tensor->name));
         if (!onnx_dtype(tensor->data_type)) {
             refuse_value(self, graph, tensor->name, onnx_type_name(tensor->data_type));
             continue;

@@ -4,6 +4,9 @@
 #include "ops/handlers.h"
 #include "tensor_data.h"
 
+/// For names, calls and tables. A node takes about 500 bytes; weights take none.
+enum { MAX_SCRATCH_BYTES = 1 << 30 };
+
 /// What a function's input stands for when its caller leaves it out.
 static const onnx_value absent;
 
@@ -18,6 +21,12 @@ static void fail_for_memory(const onnx_emitter* emitter) {
 }
 
 void* onnx_emitter_allocate(onnx_emitter* emitter, size_t count, size_t size) {
+    if (size && count > (MAX_SCRATCH_BYTES - emitter->scratch_bytes) / size) {
+        tn_build_fail(emitter->builder, TN_UNSUPPORTED, "reading the model takes more than %d MiB",
+                      MAX_SCRATCH_BYTES >> 20);
+        return NULL;
+    }
+    emitter->scratch_bytes += count * size;
     void* memory = onnx_allocate(&emitter->scratch, count, size);
     if (!memory) fail_for_memory(emitter);
     return memory;
@@ -49,14 +58,17 @@ static onnx_value look_up(const onnx_scope* scope, const char* name) {
     return absent;
 }
 
-/// A graph's or function's output, which cannot be absent.
+/// A graph's or function's output, which must be a tensor.
 static const tn_tensor* result_of(const onnx_scope* scope, const char* name) {
-    const tn_tensor* tensor = look_up(scope, onnx_text(name)).tensor;
-    if (!tensor) {
-        tn_build_fail(scope->emitter->builder, TN_INVALID, "output \"%s\" has no value",
+    const onnx_value value = look_up(scope, onnx_text(name));
+    tn_builder* builder = scope->emitter->builder;
+    if (!value.tensor && value.producer) {
+        tn_build_fail(builder, TN_UNSUPPORTED, "output \"%s\" has the unsupported type sequence",
                       onnx_text(name));
+    } else if (!value.tensor) {
+        tn_build_fail(builder, TN_INVALID, "output \"%s\" has no value", onnx_text(name));
     }
-    return tensor;
+    return value.tensor;
 }
 
 static onnx_call* start_call(onnx_scope* scope, const Onnx__NodeProto* node) {
@@ -85,7 +97,7 @@ static bool has_its_inputs(const onnx_call* call) {
     const uint32_t needed =
         variadic && call->input_count > op->min_inputs ? call->input_count : op->min_inputs;
     for (uint32_t index = 0; index < needed; index++) {
-        if (!onnx_require(call, call->inputs[index], "input %u is missing", index)) return false;
+        if (!onnx_require_input(call, index)) return false;
     }
     const uint32_t most = op->max_inputs == ONNX_ANY || op->max_inputs == ONNX_ANY_OPTIONAL
                               ? UINT32_MAX
@@ -135,7 +147,7 @@ static void dispatch(onnx_call* call) {
 
 /// Patterns see through an op that changes nothing, such as a cast to the same type.
 static const onnx_call* producer_of(const onnx_call* call) {
-    if (call->outputs[0] == call->inputs[0]) return call->producers[0];
+    if (call->outputs[0] && call->outputs[0] == call->inputs[0]) return call->producers[0];
     return call->op ? call : NULL;
 }
 
@@ -147,7 +159,8 @@ static void emit_node(onnx_scope* scope, const Onnx__NodeProto* node) {
     dispatch(call);
     for (uint32_t index = 0; index < call->output_count && onnx_ok(call); index++) {
         if (!onnx_wants(call, index)) continue;
-        if (!call->outputs[index]) onnx_refuse(call, "output %u is not supported", index);
+        const bool made = call->outputs[index] || (index == 0 && call->sequence.items);
+        if (!made) onnx_refuse(call, "output %u is not supported", index);
         const onnx_call* producer = index == 0 ? producer_of(call) : NULL;
         define(scope, node->output[index], (onnx_value){call->outputs[index], producer});
     }

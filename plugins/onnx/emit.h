@@ -8,6 +8,7 @@ typedef struct onnx_emitter {
     const onnx_model* model;
     tn_builder* builder;
     onnx_arena scratch;
+    size_t scratch_bytes;
     uint32_t depth;
     size_t node_count;
 } onnx_emitter;

@@ -10,6 +10,9 @@
 #define AVERAGE POOL " count_include_pad"
 #define REDUCE "axes keepdims noop_with_empty_axes"
 #define NORM "axis epsilon stash_type"
+#define SKIP "epsilon"
+#define EMBED "epsilon mask_index_type"
+#define PACKED_ATTENTION "mask_filter_value num_heads qkv_hidden_sizes scale unidirectional"
 #define WINDOW "output_datatype periodic"
 #define QUANTIZE "axis block_size output_dtype precision saturate"
 #define FUSED_MATMUL "alpha transA transB transBatchA transBatchB"
@@ -57,6 +60,7 @@ static const onnx_op ops[] = {
     {"Clip", onnx_clip, 0, 1, 3, "min max"},
     {"Col2Im", onnx_col2im, 0, 3, 3, "dilations pads strides"},
     {"Concat", onnx_concat, 0, 1, ONNX_ANY, "axis", ONNX_JOINING},
+    {"ConcatFromSequence", onnx_concat_from_sequence, 0, 0, 1, "axis new_axis"},
     {"Constant", onnx_constant, 0, 0, 0, "value value_float value_floats value_int value_ints"},
     {"ConstantOfShape", onnx_constant_of_shape, 0, 1, 1, "value"},
     {"Conv", onnx_conv, 0, 2, 3, CONV, ONNX_PRODUCT},
@@ -131,6 +135,7 @@ static const onnx_op ops[] = {
     {"Mul", onnx_binary, TN_BINARY_MUL, 2, 2, "", ONNX_ARITHMETIC},
     {"Neg", onnx_unary, TN_UNARY_NEG, 1, 1, "", ONNX_MAPPING},
     {"NegativeLogLikelihoodLoss", onnx_loss, 0, 2, 3, "ignore_index reduction"},
+    {"NonZero", onnx_non_zero, 0, 1, 1, ""},
     {"Not", onnx_unary, TN_UNARY_NOT, 1, 1, ""},
     {"OneHot", onnx_one_hot, 0, 3, 3, "axis"},
     {"Or", onnx_binary, TN_BINARY_OR, 2, 2, ""},
@@ -166,6 +171,12 @@ static const onnx_op ops[] = {
     {"ScatterElements", onnx_scatter_elements, 0, 3, 3, "axis reduction"},
     {"ScatterND", onnx_scatter_nd, 0, 3, 3, "reduction"},
     {"Selu", onnx_selu, 0, 1, 1, "alpha gamma"},
+    {"SequenceAt", onnx_sequence_at, 0, 0, 2, ""},
+    {"SequenceConstruct", onnx_sequence_construct, 0, 1, ONNX_ANY, ""},
+    {"SequenceEmpty", onnx_sequence_construct, 0, 0, 0, "dtype"},
+    {"SequenceErase", onnx_sequence_erase, 0, 0, 2, ""},
+    {"SequenceInsert", onnx_sequence_insert, 0, 0, 3, ""},
+    {"SequenceLength", onnx_sequence_length, 0, 0, 1, ""},
     {"Shape", onnx_shape, 0, 1, 1, "start end"},
     {"Shrink", onnx_shrink, 0, 1, 1, "bias lambd"},
     {"Sigmoid", onnx_unary, TN_UNARY_SIGMOID, 1, 1, "", ONNX_MAPPING},
@@ -181,6 +192,7 @@ static const onnx_op ops[] = {
     {"Softsign", onnx_softsign, 0, 1, 1, ""},
     {"SpaceToDepth", onnx_depth, TN_OP_SPACE_TO_DEPTH, 1, 1, "blocksize mode", ONNX_MOVING},
     {"Split", onnx_split, 0, 1, 2, "axis num_outputs split"},
+    {"SplitToSequence", onnx_split_to_sequence, 0, 1, 2, "axis keepdims"},
     {"Sqrt", onnx_unary, TN_UNARY_SQRT, 1, 1, ""},
     {"Squeeze", onnx_squeeze, 0, 1, 2, "axes", ONNX_MOVING},
     {"Sub", onnx_binary, TN_BINARY_SUB, 2, 2, "", ONNX_ARITHMETIC},
@@ -199,9 +211,11 @@ static const onnx_op ops[] = {
     {"Upsample", onnx_resize, 1, 1, 2, "mode scales", ONNX_MOVING},
     {"Where", onnx_where, 0, 3, 3, ""},
     {"Xor", onnx_binary, TN_BINARY_XOR, 2, 2, ""},
+    {"com.microsoft.Attention", onnx_packed_attention, 0, 2, 6, PACKED_ATTENTION},
     {"com.microsoft.BiasGelu", onnx_biased_gelu, TN_ACTIVATION_GELU, 2, 2, ""},
     {"com.microsoft.DequantizeLinear", onnx_dequantize_linear, 0, 2, 3, "axis"},
     {"com.microsoft.DynamicQuantizeMatMul", onnx_dynamic_quantize_matmul, 0, 3, 5, ""},
+    {"com.microsoft.EmbedLayerNormalization", onnx_embed_layer_norm, 0, 1, 9, EMBED},
     {"com.microsoft.FastGelu", onnx_biased_gelu, TN_ACTIVATION_GELU_TANH, 1, 2, ""},
     {"com.microsoft.FusedMatMul", onnx_fused_matmul, 0, 2, 2, FUSED_MATMUL},
     {"com.microsoft.Gelu", onnx_gelu, 0, 1, 1, "", ONNX_MAPPING},
@@ -217,7 +231,8 @@ static const onnx_op ops[] = {
     {"com.microsoft.QLinearSoftmax", onnx_qlinear_unary, 0, 2, 5, "axis opset"},
     {"com.microsoft.QuantizeLinear", onnx_quantize_linear, 0, 2, 3, "axis"},
     {"com.microsoft.QuickGelu", onnx_swish, 1, 1, 1, "alpha"},
-    {"com.microsoft.SkipLayerNormalization", onnx_skip_layer_norm, 0, 3, 5, "epsilon"},
+    {"com.microsoft.SkipLayerNormalization", onnx_skip_norm, TN_OP_LAYER_NORM, 3, 5, SKIP},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", onnx_skip_norm, TN_OP_RMS_NORM, 3, 4, SKIP},
 };
 
 static int compare_name(const void* name, const void* op) {

@@ -1,4 +1,4 @@
-"""Runs one node on the reference backend, through ctypes and the public API.
+"""Runs one node on the reference backend, or a model file, through ctypes and the public API.
 
 The structs and enums are read from the headers, so that none of them is written down twice.
 """
@@ -298,3 +298,28 @@ def run(runtime, node, primitives=0, threads=1):
             for index in range(len(node.outputs))
         ]
         return Result(outputs, _planned_ops(context), reports)
+
+
+class Session:
+    """A model file in one context, which lives as long as `stack`."""
+
+    def __init__(self, stack, path, backends=None):
+        arena = Arena()
+        options = arena.struct("compile_options", backends=backends and arena.text(backends))
+        runtime = _create(stack, "runtime_create", "runtime", None)
+        model = _create(stack, "model_load", "model", runtime, arena.text(str(path)), None)
+        self.compiled = _create(stack, "compile", "compiled", model, options)
+        self.context = _create(stack, "context_create", "context", self.compiled)
+
+    def first_output(self, inputs):
+        arena = Arena()
+        for index, data in enumerate(inputs):
+            _call("context_set_input", self.context, index, arena.tensor(Tensor(data)))
+        _call("context_run", self.context)
+        return _read_tensor(LIBRARY.tn_context_output(c.c_void_p(self.context), 0))
+
+    def statistics(self):
+        result = STRUCTURES["compile_statistics"]()
+        result.struct_size = c.sizeof(result)
+        LIBRARY.tn_compiled_statistics(c.c_void_p(self.compiled), c.byref(result))
+        return result

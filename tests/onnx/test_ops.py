@@ -128,6 +128,24 @@ OTHERS = [
     case("MatMul", real(2, 1, 3, 4), real(5, 4, 2)),
     case("Slice", IMAGE, ints(-1, 5), ints(-(2**63), 2), ints(2, 3), ints(-2, 1)),
     case("Pad", IMAGE, ints(2, 3, 1, 0), None, ints(-1, 2), mode="reflect"),
+    case("Pad", real(3), ints(-4, 2), np.float32(7)),
+    case("com.microsoft.SkipSimplifiedLayerNormalization", LINE, LINE**2, real(9), real(9, seed=1)),
+    *(
+        case("com.microsoft.Attention", LINE, real(9, 18) / 3, real(18), mask, num_heads=2, **more)
+        for mask, more in [
+            (np.int32([4, 2]), {"qkv_hidden_sizes": [4, 4, 10]}),
+            (np.int32([[1, 0, 1, 1], [1, 1, 0, 0]]), {"scale": 0.2}),
+            (None, {"unidirectional": 1}),
+        ]
+    ),
+    case(
+        "com.microsoft.EmbedLayerNormalization",
+        np.int32([[3, 0, 2], [1, 1, 4]]),
+        np.int32([[0, 0, 1], [0, 1, 1]]),
+        *[real(5, 8), real(4, 8), real(2, 8), real(8), real(8, seed=1)],
+        np.int32([[1, 1, 1], [1, 1, 0]]),
+        outputs="y lengths",
+    ),
     case("Expand", real(3, 1), ints(2, 1, 4)),
     case("Reshape", real(2, 0, 3), ints(0, 3, 0), allowzero=1),
     case("DepthToSpace", IMAGE, blocksize=2, mode="CRD"),
@@ -230,6 +248,28 @@ def test_functions_nest_and_pass_on_attributes_and_their_defaults(tmp_path):
     nodes = [node("local.Outer", "x", "y", gain=3.0), node("local.Leak", "x", "z")]
     model = model_of(nodes, {"x": LINE}, outputs="y z", functions=functions)
     assert_agrees(model, {"x": LINE}, tmp_path)
+
+
+def test_non_zero_of_what_follows_from_shapes(tmp_path):
+    nodes = [node("Shape", "x", "s"), node("Mul", "s pattern", "m"), node("NonZero", "m")]
+    model = model_of(nodes, {"x": LINE}, {"pattern": np.int64([[1, 0, 1], [0, 2, 2]])})
+    assert_agrees(model, {"x": LINE}, tmp_path)
+
+
+def test_sequences_within_a_graph(tmp_path):
+    nodes = [
+        node("SplitToSequence", "x", "rows", axis=1, keepdims=0),
+        node("SequenceAt", "rows back", "row"),
+        node("SequenceErase", "rows one", "fewer"),
+        node("SequenceInsert", "fewer row zero", "more"),
+        node("SequenceInsert", "more row", "most"),
+        node("ConcatFromSequence", "most", axis=-1, new_axis=1),
+        node("SplitToSequence", "x four", "uneven", axis=-1),
+        node("SequenceAt", "uneven two", "rest"),
+        node("SequenceLength", "uneven", "length"),
+    ]
+    numbers = {"back": -2, "zero": 0, "one": 1, "two": 2, "four": 4}
+    assert_agrees(model_of(nodes, {"x": LINE}, numbers, "y rest length"), {"x": LINE}, tmp_path)
 
 
 def test_a_loop_is_unrolled_until_its_condition_fails(tmp_path):

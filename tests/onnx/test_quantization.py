@@ -71,7 +71,7 @@ def scalings(dtype, **scales):
 
 
 def between(op, *operands, after=(), **attributes):
-    """`op` on dequantized operands; `after` leads from its result "r" to "t", which is quantized."""
+    """`op` on dequantized operands. `after` leads from its result "r" to the quantized "t"."""
     nodes = [node("DequantizeLinear", f"{x} {x}_s {x}_z", f"{x}_f") for x in operands if x != "b"]
     names = " ".join(x if x == "b" else f"{x}_f" for x in operands)
     last = node("QuantizeLinear", f"{'t' if after else 'r'} y_s y_z")

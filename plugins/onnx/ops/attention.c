@@ -4,9 +4,8 @@
 
 enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, KEY_LENGTHS };
 
-/// [B, S, H * D] to [B, H, S, D], where `attribute` gives H. Rank 4 is so already.
-static const tn_tensor* split_heads(const onnx_call* call, const tn_tensor* x,
-                                    const char* attribute) {
+const tn_tensor* onnx_split_heads(const onnx_call* call, const tn_tensor* x,
+                                  const char* attribute) {
     if (!onnx_require_rank(call, x, 3, 4) || x->rank == 4) return x;
     const int64_t heads = onnx_positive(call, attribute);
     x = tn_build_reshape(call->builder, x,
@@ -14,14 +13,14 @@ static const tn_tensor* split_heads(const onnx_call* call, const tn_tensor* x,
     return onnx_move_axis(call, x, 2, 1);
 }
 
-static const tn_tensor* join_heads(const onnx_call* call, const tn_tensor* y) {
+const tn_tensor* onnx_join_heads(const onnx_call* call, const tn_tensor* y) {
     if (call->inputs[0]->rank == 4) return y;
     return tn_build_reshape(call->builder, onnx_move_axis(call, y, 1, 2),
                             ONNX_DIMS(y->dims[0], y->dims[2], y->dims[1] * y->dims[3]));
 }
 
 static const tn_tensor* after_past(const onnx_call* call, uint32_t past, const tn_tensor* x) {
-    const tn_tensor* parts[] = {call->inputs[past], split_heads(call, x, "kv_num_heads")};
+    const tn_tensor* parts[] = {call->inputs[past], onnx_split_heads(call, x, "kv_num_heads")};
     return parts[0] ? tn_build_concat(call->builder, 2, parts, 2) : parts[1];
 }
 
@@ -113,7 +112,7 @@ static const tn_tensor* scores_of(const onnx_call* call, const tn_attention_desc
 
 const tn_tensor* onnx_attention(onnx_call* call) {
     const tn_tensor* past = call->inputs[PAST_KEY];
-    const tn_tensor* q = split_heads(call, call->inputs[QUERY], "q_num_heads");
+    const tn_tensor* q = onnx_split_heads(call, call->inputs[QUERY], "q_num_heads");
     const tn_tensor* k = after_past(call, PAST_KEY, call->inputs[KEY]);
     const tn_tensor* v = after_past(call, PAST_VALUE, call->inputs[VALUE]);
     if (!onnx_require_size(call, "the number of keys", k->dims[2], 0) ||
@@ -137,7 +136,7 @@ const tn_tensor* onnx_attention(onnx_call* call) {
     const tn_tensor* inputs[] = {q, k, tn_build_cast(call->builder, v, q->dtype), mask};
     const tn_tensor* y = tn_build_op(call->builder, TN_OP_ATTENTION, &desc, mask ? 4 : 3, inputs);
     if (onnx_wants(call, 3)) call->outputs[3] = scores_of(call, &desc, q, k, mask);
-    return join_heads(call, y);
+    return onnx_join_heads(call, y);
 }
 
 /// The cosines or sines as [B, 1, S, pairs].
@@ -150,7 +149,7 @@ static const tn_tensor* angles_of(const onnx_call* call, uint32_t index) {
 
 const tn_tensor* onnx_rotary(onnx_call* call) {
     tn_builder* builder = call->builder;
-    const tn_tensor* x = split_heads(call, call->inputs[0], "num_heads");
+    const tn_tensor* x = onnx_split_heads(call, call->inputs[0], "num_heads");
     const int64_t stated = onnx_int(call, "rotary_embedding_dim", 0);
     const int64_t width = stated ? stated : x->dims[3];
     if (!onnx_require(call, width > 0 && width <= x->dims[3] && width % 2 == 0,
@@ -173,7 +172,7 @@ const tn_tensor* onnx_rotary(onnx_call* call) {
                         onnx_insert_axis(call, angles_of(call, 2), axis));
     const tn_tensor* y =
         onnx_reshape_like(call, tn_build_binary(builder, TN_BINARY_ADD, along, across), rotated);
-    if (width == x->dims[3]) return join_heads(call, y);
+    if (width == x->dims[3]) return onnx_join_heads(call, y);
     const tn_tensor* parts[] = {y, tn_build_narrow(builder, x, 3, width, x->dims[3] - width)};
-    return join_heads(call, tn_build_concat(builder, 2, parts, 3));
+    return onnx_join_heads(call, tn_build_concat(builder, 2, parts, 3));
 }

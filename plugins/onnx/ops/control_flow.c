@@ -91,7 +91,7 @@ const tn_tensor* onnx_loop(onnx_call* call) {
         return NULL;
     }
     for (uint32_t index = 2; index < carried + 2; index++) {
-        if (!onnx_require(call, call->inputs[index], "input %u is missing", index)) return NULL;
+        if (!onnx_require_input(call, index)) return NULL;
         self.inputs[index] = call->inputs[index];
     }
     const int64_t limit = call->inputs[0] ? onnx_int_of(call, call->inputs[0]) : INT64_MAX;
@@ -125,7 +125,7 @@ static uint32_t scan_axis(const onnx_call* call, uint32_t carried, uint32_t inde
 const tn_tensor* onnx_scan(onnx_call* call) {
     if (call->opset < 9) return onnx_refuse(call, "opsets before 9 are not supported");
     for (uint32_t index = 0; index < call->input_count; index++) {
-        if (!onnx_require(call, call->inputs[index], "input %u is missing", index)) return NULL;
+        if (!onnx_require_input(call, index)) return NULL;
     }
     const uint32_t scanned = onnx_positive(call, "num_scan_inputs");
     const uint32_t carried = call->input_count - scanned;

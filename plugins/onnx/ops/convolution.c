@@ -163,6 +163,7 @@ const tn_tensor* onnx_causal_conv(onnx_call* call) {
         return NULL;
     }
     call->outputs[1] = tn_build_narrow(builder, whole, 2, history ? x->dims[2] : 0, history);
+    if (x->dims[2] == 0) return x;
     const onnx_window window = {1, {axis}};
     const tn_tensor* y = onnx_convolve(call, &window, x->dims[1], whole, weights, call->inputs[2]);
     if (!y || !onnx_choice(call, "activation", "none silu swish")) return y;

@@ -13,10 +13,17 @@ enum { ONNX_GELU, ONNX_SWISH };
 
 // attention.c
 onnx_handler onnx_attention, onnx_rotary;
+/// [B, S, H * D] to [B, H, S, D], where `attribute` gives H. Rank 4 is so already.
+const tn_tensor* onnx_split_heads(const onnx_call* call, const tn_tensor* x, const char* attribute);
+/// The reverse, unless the call's first input has rank 4.
+const tn_tensor* onnx_join_heads(const onnx_call* call, const tn_tensor* y);
+
+// bert.c
+onnx_handler onnx_packed_attention, onnx_embed_layer_norm;
 
 // constants.c
-onnx_handler onnx_constant, onnx_constant_of_shape, onnx_shape, onnx_size, onnx_range,
-    onnx_eye_like;
+onnx_handler onnx_non_zero, onnx_constant, onnx_constant_of_shape, onnx_shape, onnx_size,
+    onnx_range, onnx_eye_like;
 
 // control_flow.c
 onnx_handler onnx_if, onnx_loop, onnx_scan;
@@ -60,10 +67,13 @@ const tn_tensor* onnx_matrix_product(const onnx_call* call, const tn_tensor* a, 
 // movement.c
 onnx_handler onnx_concat, onnx_split, onnx_slice, onnx_expand, onnx_tile, onnx_pad,
     onnx_center_crop_pad, onnx_trilu;
+/// Cuts `axis` into `count` parts: of the `sizes`, or without any of size `even` and then the rest.
+bool onnx_cut(const onnx_call* call, const tn_tensor* x, uint32_t axis, onnx_ints sizes,
+              int64_t even, int64_t count, const tn_tensor** out_parts);
 
 // normalization.c
-onnx_handler onnx_softmax, onnx_batch_norm, onnx_instance_norm, onnx_layer_norm,
-    onnx_skip_layer_norm, onnx_group_norm, onnx_mean_variance_norm, onnx_lp_norm, onnx_lrn;
+onnx_handler onnx_softmax, onnx_batch_norm, onnx_instance_norm, onnx_layer_norm, onnx_skip_norm,
+    onnx_group_norm, onnx_mean_variance_norm, onnx_lp_norm, onnx_lrn;
 
 // patterns.c
 /// One node for the norm that the binary op `call` completes; NULL if it completes none.
@@ -105,6 +115,10 @@ onnx_handler onnx_reshape, onnx_flatten, onnx_squeeze, onnx_unsqueeze, onnx_tran
 
 // resize.c
 onnx_handler onnx_resize;
+
+// sequences.c
+onnx_handler onnx_sequence_construct, onnx_sequence_length, onnx_sequence_at, onnx_sequence_insert,
+    onnx_sequence_erase, onnx_concat_from_sequence, onnx_split_to_sequence;
 
 // signal.c
 onnx_handler onnx_cosine_window, onnx_dft, onnx_stft;

@@ -12,6 +12,23 @@ const tn_tensor* onnx_concat(onnx_call* call) {
     return tn_build_concat(call->builder, call->input_count, call->inputs, (int32_t)axis);
 }
 
+bool onnx_cut(const onnx_call* call, const tn_tensor* x, uint32_t axis, onnx_ints sizes,
+              int64_t even, int64_t count, const tn_tensor** out_parts) {
+    int64_t begin = 0;
+    for (int64_t part = 0; part < count; part++) {
+        const int64_t left = x->dims[axis] - begin;
+        const int64_t size = sizes.count ? sizes.at[part] : even < left ? even : left;
+        const bool fits = size >= 0 && size <= left && (part + 1 < count || size == left);
+        if (!onnx_require(call, fits, "the parts do not add up to %lld",
+                          (long long)x->dims[axis])) {
+            return false;
+        }
+        out_parts[part] = tn_build_narrow(call->builder, x, axis, size ? begin : 0, size);
+        begin += size;
+    }
+    return onnx_ok(call);
+}
+
 const tn_tensor* onnx_split(onnx_call* call) {
     const tn_tensor* x = call->inputs[0];
     const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", 0), x->rank);
@@ -24,18 +41,7 @@ const tn_tensor* onnx_split(onnx_call* call) {
         return NULL;
     }
     const int64_t even = (x->dims[axis] + parts - 1) / parts;
-    int64_t begin = 0;
-    for (int64_t part = 0; part < parts; part++) {
-        const int64_t left = x->dims[axis] - begin;
-        const int64_t size = sizes.count ? sizes.at[part] : even < left ? even : left;
-        if (size < 0 || size > left || (part + 1 == parts && size != left)) {
-            return onnx_fail(call, TN_INVALID, "the parts do not add up to %lld",
-                             (long long)x->dims[axis]);
-        }
-        call->outputs[part] = tn_build_narrow(call->builder, x, axis, size ? begin : 0, size);
-        begin += size;
-    }
-    return call->outputs[0];
+    return onnx_cut(call, x, axis, sizes, even, parts, call->outputs) ? call->outputs[0] : NULL;
 }
 
 static int64_t slice_bound(int64_t index, int64_t size, int64_t min, int64_t max) {
@@ -143,6 +149,11 @@ const tn_tensor* onnx_pad(onnx_call* call) {
         if (!onnx_require_size(call, "a pad", before, -ONNX_MAX_SIZE) ||
             !onnx_require_size(call, "a pad", after, -ONNX_MAX_SIZE)) {
             return NULL;
+        }
+        if (mode == CONSTANT && (before < 0 || after < 0)) {
+            // What is cropped may reach into what is added at the other end.
+            x = onnx_pad_axis(call, x, axis, before, after, pad_value(call));
+            continue;
         }
         // Negative pads crop, and do so first.
         x = onnx_pad_axis(call, x, axis, before < 0 ? before : 0, after < 0 ? after : 0, NULL);

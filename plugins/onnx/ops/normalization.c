@@ -95,17 +95,20 @@ const tn_tensor* onnx_layer_norm(onnx_call* call) {
     return tn_build_cast(call->builder, y, scale->dtype);
 }
 
-const tn_tensor* onnx_skip_layer_norm(onnx_call* call) {
+/// Only the layer norm has a beta, which comes before the bias among the inputs.
+const tn_tensor* onnx_skip_norm(onnx_call* call) {
     tn_builder* builder = call->builder;
+    const tn_op op = call->op->variant;
+    const uint32_t count = op == TN_OP_LAYER_NORM ? 3 : 2;
+    const tn_tensor* bias = call->inputs[count + 1];
     const tn_tensor* sum = call->inputs[0];
-    if (call->inputs[4]) sum = tn_build_binary(builder, TN_BINARY_ADD, sum, call->inputs[4]);
+    if (bias) sum = tn_build_binary(builder, TN_BINARY_ADD, sum, bias);
     sum = tn_build_binary(builder, TN_BINARY_ADD, sum, call->inputs[1]);
     const tn_norm_desc desc = {sizeof desc, (int32_t)onnx_axis(call, -1, sum->rank),
                                onnx_float(call, "epsilon", 1e-12F)};
-    if (onnx_wants(call, 1) || onnx_wants(call, 2)) report_statistics(call, sum, &desc);
     call->outputs[3] = sum;
     const tn_tensor* inputs[] = {sum, call->inputs[2], call->inputs[3]};
-    return tn_build_op(builder, TN_OP_LAYER_NORM, &desc, 3, inputs);
+    return tn_build_op(builder, op, &desc, count, inputs);
 }
 
 /// The scale and bias go by group in opset 18, and by channel from opset 21 on.

@@ -1,0 +1,93 @@
+"""A public transformer with symbolic shapes, at several lengths in one context."""
+
+import json
+from contextlib import ExitStack
+
+import numpy as np
+import onnx
+import pytest
+from harness import run_model, tenon
+from huggingface_hub import hf_hub_download
+from layers.binding import Session
+
+from .support import graph_of, peer_outputs, save
+
+
+def download(name):
+    try:
+        return hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{name}")
+    except OSError as error:
+        pytest.skip(f"needs the Hugging Face hub: {error}")
+
+
+def vectorised_backend():
+    backends = json.loads(tenon("backends", "--json").stdout)["backends"]
+    usable = [each["id"] for each in backends if each["id"] in ("avx", "neon") and each["devices"]]
+    return usable[0] if usable else pytest.skip("needs a CPU that avx or neon runs on")
+
+
+def sentence(length, seed):
+    """Random words between [CLS] and [SEP]; the last two places are padding."""
+    words = np.random.default_rng(seed).integers(2000, 20000, length - 4)
+    ids = np.array([[101, *words, 102, 0, 0]])
+    mask = (ids != 0).astype(np.int64)
+    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+
+
+def cosine(a, b):
+    assert a.shape == b.shape
+    return np.vdot(a, b) / np.linalg.norm(a) / np.linalg.norm(b)
+
+
+def run_three_lengths(path):
+    """Returns each run's inputs and output, after checking that the runs shared their work."""
+    runs, counts = [], []
+    with ExitStack() as stack:
+        session = Session(stack, path, vectorised_backend())
+        for seed, length in enumerate([7, 128, 7]):
+            inputs = sentence(length, seed)
+            runs.append((inputs, session.first_output(inputs.values())))
+            counts.append(session.statistics())
+    assert [each.specialisations for each in counts] == [1, 2, 2]
+    assert counts[0].packs == counts[1].packs == counts[2].packs
+    return runs, counts[0].packs
+
+
+def test_f32_agrees_at_each_length():
+    path = download("model.onnx")
+    runs, packs = run_three_lengths(path)
+    assert packs >= 36  # Six layers of six products.
+    for inputs, actual in runs:
+        assert cosine(actual, peer_outputs(path, inputs)[0]) >= 0.999
+
+
+def test_quantized_is_nearer_to_its_peer_than_to_the_float_model():
+    """With dynamic quantization, one value that rounds the other way moves every later scale. So
+    ONNX Runtime's own optimization levels fall to a cosine of 0.991 at 128 tokens, and
+    0.999 is asked of each layer, in the next test.
+    """
+    path, float_path = download("model_quantized.onnx"), download("model.onnx")
+    for inputs, actual in run_three_lengths(path)[0]:
+        expected = peer_outputs(path, inputs)[0]
+        print(f"{actual.shape[1]} tokens: cosine {cosine(actual, expected):.5f}")
+        assert cosine(actual, expected) > cosine(peer_outputs(float_path, inputs)[0], expected)
+
+
+@pytest.mark.parametrize("length", [7, 128])
+def test_each_quantized_layer_agrees_on_the_same_input(length, tmp_path):
+    model = onnx.load(download("model_quantized.onnx"))
+    graph = model.graph
+    layers = ["/embeddings", *(f"/encoder/layer.{index}/output" for index in range(5))]
+    cuts = [f"{layer}/LayerNorm/Add_1_output_0" for layer in layers]
+    graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, cuts))
+    inputs = sentence(length, 1)
+    expected = peer_outputs(model, inputs)
+    given = {f"given{name}": value for name, value in zip(cuts, expected[1:], strict=True)}
+    graph.input.extend(graph_of([], given).input)
+    for node in graph.node:
+        node.input[:] = [f"given{name}" if name in cuts else name for name in node.input]
+    options = ["--backend", vectorised_backend()]
+    outputs = run_model(save(model, tmp_path), (inputs | given).values(), tmp_path, *options)
+    cosines = [cosine(*pair) for pair in zip(outputs, expected, strict=True)]
+    print(f"{length} tokens: the lowest cosine of a layer is {min(cosines):.5f}")
+    assert min(cosines) >= 0.999
