@@ -11,7 +11,7 @@ media_packages=(libstb-dev libsndfile1-dev libsamplerate0-dev)
 build_packages=("${essential_packages[@]}" "${onnx_packages[@]}" "${media_packages[@]}")
 cross_packages=(qemu-user)
 [ "$(uname -m)" = aarch64 ] || cross_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
-test_packages=(libcmocka-dev libsimde-dev libonnx-testdata g++ python3-venv ca-certificates "${cross_packages[@]}")
+test_packages=(dpkg-dev file git libcmocka-dev libsimde-dev libonnx-testdata g++ python3-venv ca-certificates "${cross_packages[@]}")
 sysroot_packages=(libjansson4 libjansson-dev libprotobuf-c1 libprotobuf-c-dev)
 
 say() {

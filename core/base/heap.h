@@ -24,6 +24,11 @@ static inline size_t tn_align_up(size_t bytes, size_t alignment) {
     return (bytes + alignment - 1) & ~(alignment - 1);
 }
 
+/// `alignment` is a power of two.
+static inline bool tn_is_aligned(const void* data, size_t alignment) {
+    return ((uintptr_t)data & (alignment - 1)) == 0;
+}
+
 /// Copies a struct that starts with its size into one of `size` bytes, zeroing what it lacks.
 void tn_copy_in(void* destination, size_t size, const void* source);
 /// Fills as much of a caller's struct as its size says that it has.

@@ -27,7 +27,7 @@ static void set_id(tn_tensor* tensor, uint64_t hash) {
 
 static void borrow_bytes(tn_value* value, const void* data) {
     value->borrowed = data;
-    if ((uintptr_t)data % tn_dtype_size(value->tensor.dtype) == 0) value->tensor.data = data;
+    if (tn_is_aligned(data, tn_dtype_size(value->tensor.dtype))) value->tensor.data = data;
 }
 
 void tn_constant_define(tn_dag* dag, tn_value* value, const void* data, bool borrow) {
@@ -170,7 +170,7 @@ void tn_constant_let_go(tn_dag* dag, tn_value* value) {
 bool tn_constant_suits(const tn_dag* dag, const tn_value* value, uint32_t alignment,
                        uint32_t over_read) {
     const void* data = value->tensor.data;
-    if (alignment && (uintptr_t)data % alignment) return false;
+    if (alignment && !tn_is_aligned(data, alignment)) return false;
     if (!over_read || data != value->borrowed) return true;
     return tn_mapping_holds(dag->file, data, tn_tensor_bytes(&value->tensor) + over_read);
 }

@@ -28,7 +28,7 @@ static bool folder_accepts(tn_folder* base, const tn_vertex* vertex) {
 /// An input where the workload can read it: in place, or else copied into `region`.
 static void* stage(const tn_value* value, const tn_requirements* needs, tn_region* region) {
     const void* data = value->tensor.data;
-    const bool aligned = !needs->alignment || (uintptr_t)data % needs->alignment == 0;
+    const bool aligned = !needs->alignment || tn_is_aligned(data, needs->alignment);
     if (aligned && (!needs->over_read || data != value->borrowed)) return (void*)data;
     const size_t bytes = tn_tensor_bytes(&value->tensor);
     uint8_t* room = tn_region_allocate(region, bytes + TN_ALIGNMENT);

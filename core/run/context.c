@@ -97,7 +97,7 @@ tn_status tn_context_set_input(tn_context* context, uint32_t index, const tn_ten
         return tn_fail(why, TN_INVALID, "input \"%s\" needs %s; it was given %s", name_of(declared),
                        tn_tensor_describe(declared, &wanted), tn_tensor_describe(value, &given));
     }
-    if ((uintptr_t)value->data % tn_dtype_size(value->dtype)) {
+    if (!tn_is_aligned(value->data, tn_dtype_size(value->dtype))) {
         return tn_fail(why, TN_INVALID, "the data of input \"%s\" is not aligned to its elements",
                        name_of(declared));
     }
@@ -174,7 +174,7 @@ static tn_status locate_output(tn_context* context, output* out, void** out_data
     const size_t bytes = tn_tensor_bytes(&out->tensor);
     if (out->given) {
         if (bytes > out->given_capacity ||
-            (uintptr_t)out->given % tn_dtype_size(out->tensor.dtype)) {
+            !tn_is_aligned(out->given, tn_dtype_size(out->tensor.dtype))) {
             tn_tensor_text text;
             return tn_fail(why, TN_INVALID,
                            "output \"%s\" is %s and needs %zu aligned bytes; its buffer has %zu",

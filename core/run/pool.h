@@ -8,7 +8,7 @@
 /// `count` includes the calling thread; 0 means the CPUs that the process may use.
 tn_status tn_pool_create(tn_allocator* heap, uint32_t count, tn_threads** out_pool,
                          tn_message* why);
-void tn_pool_destroy(tn_threads* pool);
+void tn_pool_destroy(tn_threads* threads);
 
 /// CLOCK_MONOTONIC, in nanoseconds.
 uint64_t tn_now_ns(void);
