@@ -60,6 +60,10 @@ void tn_dag_append(tn_dag* dag, tn_vertex* vertex) {
 static void build_node(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
     tn_dag* dag = dag_of(builder);
     tn_vertex* vertex = tn_dag_new_vertex(dag, node);
+    // These need no input's value, and are lowered to constants.
+    const bool is_known = node->op == TN_OP_SHAPE || node->op == TN_OP_RANK;
+    if (vertex && dag->folding && is_known && tn_op_lower(builder, &vertex->node, out_outputs))
+        return;
     if (vertex) tn_dag_append(dag, vertex);
     for (uint32_t i = 0; i < node->output_count; i++) {
         out_outputs[i] = result(dag, vertex ? tn_output_of(vertex, i) : NULL);

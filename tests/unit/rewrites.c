@@ -86,6 +86,22 @@ static void deep_constants_fold_without_recursion_or_repetition(void** state) {
     fixture_close(&f);
 }
 
+static void ones_like(tn_builder* b, const fixture* f) {
+    (void)f;
+    const tn_tensor* x = b->input(b, 0);
+    const tn_tensor* shape = tn_build_cast(b, tn_build_op(b, TN_OP_SHAPE, NULL, 1, &x), TN_I64);
+    const int64_t* dims = b->value(b, shape);
+    if (dims) b->output(b, 0, tn_build_broadcast(b, tn_build_scalar(b, TN_F32, 1), x->rank, dims));
+}
+
+static void the_shape_of_a_large_input_is_a_constant(void** state) {
+    (void)state;
+    fixture f = {.build = ones_like, .inputs = {F32(3, 1000)}};
+    assert_int_equal(fixture_plan(&f)->node_count, 0);
+    assert_true(tn_same_shape(tn_context_output(f.context, 0), &f.inputs[0]));
+    fixture_close(&f);
+}
+
 static void clamps_that_do_not_overlap(tn_builder* b, const fixture* f) {
     (void)f;
     const tn_tensor* x = tn_build_binary_scalar(b, TN_BINARY_MUL, b->input(b, 0), 2);
@@ -105,6 +121,7 @@ int main(void) {
         cmocka_unit_test(batch_norm_bias_and_clamp_join_their_convolution),
         cmocka_unit_test(constants_fold_unless_rewrites_are_off),
         cmocka_unit_test(deep_constants_fold_without_recursion_or_repetition),
+        cmocka_unit_test(the_shape_of_a_large_input_is_a_constant),
         cmocka_unit_test(clamps_apply_in_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
