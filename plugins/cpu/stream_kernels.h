@@ -3,6 +3,7 @@
 #define TENON_CPU_STREAM_KERNELS_H
 
 #include <tenon/ops/normalization.h>
+#include <tenon/ops/reduction.h>
 
 #include "level.h"
 #include "map.h"
@@ -18,6 +19,14 @@ typedef void cpu_reduce_rows_kernel(int32_t kind, size_t rows, size_t count, con
 /// The same, for each of `count` columns.
 typedef void cpu_reduce_columns_kernel(int32_t kind, size_t rows, size_t count, const float* x,
                                        size_t stride, float scale, float* y);
+
+/// A row of bytes has this many at least, which fill any vector, and at most.
+#define CPU_ARG_BYTES_MIN 16
+#define CPU_ARG_BYTES_MAX 65536
+
+/// The index that TN_OP_ARG_MIN_MAX gives for each dense row of `count` i8 or u8.
+typedef void cpu_arg_bytes_kernel(const tn_arg_desc* desc, bool is_signed, size_t rows,
+                                  size_t count, const void* x, int32_t* y);
 
 /// The softmax of beta * x, or its logarithm, along each dense row of `count`. y may be x.
 typedef void cpu_softmax_rows_kernel(size_t rows, size_t count, const float* x, float beta,
@@ -93,6 +102,7 @@ struct cpu_stream_kernels {
     cpu_transpose_kernel* transpose;
     cpu_reduce_rows_kernel* reduce_rows;
     cpu_reduce_columns_kernel* reduce_columns;
+    cpu_arg_bytes_kernel* arg_bytes;
     cpu_softmax_rows_kernel* softmax_rows;
     cpu_softmax_columns_kernel* softmax_columns;
     cpu_normalize_kernel* normalize;

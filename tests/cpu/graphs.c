@@ -315,6 +315,33 @@ static void a_one_hot_product_becomes_a_look_up(void** state) {
     }
 }
 
+/// The seed picks the two factors and the coordinates. The sum is a column of a concatenation.
+static void build_pyramid(tn_builder* builder, const fixture* self) {
+    uint64_t state = self->seed;
+    const value x = builder->input(builder, 0);
+    const tn_resize_desc resize = {sizeof resize,
+                                   TN_RESIZE_NEAREST,
+                                   (int32_t)(self->seed / 9),
+                                   {(int32_t)(x->dims[1] * (1 + self->seed % 3)),
+                                    (int32_t)(x->dims[2] * (2 + self->seed / 3 % 3))}};
+    const value zoomed = tn_build_op(builder, TN_OP_RESIZE, &resize, 1, &x);
+    const value lateral = random_constant(builder, &state, tn_tensor_of(TN_F32, 4, zoomed->dims));
+    const value sum =
+        OF(TANH, OP(SUB, OP(SUB, zoomed, lateral), smaller(builder, &state, lateral)));
+    const value halves[] = {sum, OF(NEG, sum)};
+    builder->output(builder, 0, self->seed % 2 ? tn_build_concat(builder, 2, halves, 3) : sum);
+}
+
+static void a_chain_reads_through_a_resize_by_whole_factors(void** state) {
+    (void)state;
+    for (uint64_t seed = 0; seed < 27; seed++) {
+        const fixture graph = {
+            .build = build_pyramid, .inputs = {F32(2, 1 + seed % 4, 19, 20)}, .seed = seed};
+        const bool aligns_corners = seed / 9 == TN_COORDINATES_ALIGN_CORNERS;
+        assert_int_equal(strstr(compare(graph, 1e-6F), "resize") != NULL, aligns_corners);
+    }
+}
+
 static void an_unknown_level_is_refused_with_the_known_ones(void** state) {
     (void)state;
     const char* option = BACKEND ".isa=mmx";
@@ -336,6 +363,7 @@ int main(void) {
         cmocka_unit_test(a_tensor_inside_a_pattern_is_still_written_if_it_is_needed),
         cmocka_unit_test(a_fused_product_and_sum_still_round_twice),
         cmocka_unit_test(a_one_hot_product_becomes_a_look_up),
+        cmocka_unit_test(a_chain_reads_through_a_resize_by_whole_factors),
         cmocka_unit_test(an_unknown_level_is_refused_with_the_known_ones),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -64,6 +64,33 @@ static void reductions_match_and_keep_nan(void** state) {
     }
 }
 
+static int32_t plain_extreme(const tn_arg_desc* desc, tn_dtype dtype, const void* x, size_t count) {
+    size_t winner = 0;
+    for (size_t i = 1; i < count; i++) {
+        const int64_t lead = tn_get_integer(dtype, x, i) - tn_get_integer(dtype, x, winner);
+        if ((desc->largest ? lead : -lead) > 0 || (lead == 0 && desc->last)) winner = i;
+    }
+    return (int32_t)winner;
+}
+
+static void the_extreme_byte_is_the_first_or_last_of_its_equals(void** state) {
+    static const size_t counts[] = {CPU_ARG_BYTES_MIN, 17, 21, 32, 1001, CPU_ARG_BYTES_MAX};
+    const cpu_stream_kernels* kernels = *state;
+    uint64_t seed = 1;
+    for (size_t variant = 0; variant < 8 * TN_COUNT(counts); variant++) {
+        const size_t count = counts[variant / 8];
+        const tn_arg_desc desc = {sizeof desc, 1, (int32_t)(variant & 1), (int32_t)(variant & 2)};
+        const tn_dtype dtype = variant & 4 ? TN_I8 : TN_U8;
+        uint8_t* x = fenced_bytes(0, 3 * count);
+        for (size_t i = 0; i < 3 * count; i++)
+            x[i] = (uint8_t)(random_below(&seed, 4) / 2 * 128 - random_below(&seed, 2));
+        int32_t y[3];
+        kernels->arg_bytes(&desc, dtype == TN_I8, 3, count, x, y);
+        for (size_t i = 0; i < 3; i++)
+            assert_int_equal(y[i], plain_extreme(&desc, dtype, x + i * count, count));
+    }
+}
+
 static void check_softmax(line from, double beta, bool logarithm, const float* y) {
     double total = 0;
     for (size_t i = 0; i < from.count; i++) total += exp(beta * (from.x[i * from.step] - 1000));
@@ -195,6 +222,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(transposition_moves_every_element_and_no_other),
         cmocka_unit_test(reductions_match_and_keep_nan),
+        cmocka_unit_test(the_extreme_byte_is_the_first_or_last_of_its_equals),
         cmocka_unit_test(softmax_is_right_on_large_inputs_with_either_sign_of_beta),
         cmocka_unit_test(layer_norm_is_accurate_when_the_mean_dwarfs_the_deviations),
         cmocka_unit_test(the_local_response_norm_sums_only_inside_each_row),

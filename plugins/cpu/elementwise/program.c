@@ -132,7 +132,7 @@ static void merge_activation(compiler* self, const tn_tensor* x) {
     }
 }
 
-/// Every map broadcasts its inputs, so the readers of a broadcast can read its source.
+/// Every map broadcasts and zooms its inputs, so the readers of such a node can read its source.
 static void skip_broadcast(compiler* self, uint32_t index) {
     step* broadcast = &self->steps[index];
     for (uint32_t i = index + 1; i < self->graph->node_count; i++) {
@@ -173,7 +173,8 @@ static void simplify(compiler* self) {
             merge_product(self, &self->steps[i]);
     }
     for (uint32_t i = 0; i < graph->node_count; i++) {
-        if (graph->nodes[i]->op == TN_OP_BROADCAST_TO) skip_broadcast(self, i);
+        const tn_op op = graph->nodes[i]->op;
+        if (op == TN_OP_BROADCAST_TO || op == TN_OP_RESIZE) skip_broadcast(self, i);
     }
 }
 

@@ -38,4 +38,9 @@ cpu_map* cpu_binary_map(const cpu_map_kernels* maps, int32_t kind, tn_dtype dtyp
 void cpu_program_compile(const cpu_map_kernels* maps, const tn_graph* graph,
                          cpu_program* out_program);
 
+/// A workload that runs such nodes. A nearest resize by whole factors may be among them, if its
+/// result is no output.
+tn_status cpu_program_create(tn_device* device, const tn_graph* graph, tn_workload** out_workload,
+                             tn_message* why);
+
 #endif

@@ -3,7 +3,6 @@
 
 #include "copy.h"
 #include "elementwise/program.h"
-#include "grouping.h"
 
 /// Elements per tile. With floats, three operands and three temporaries take 24 KiB.
 #define TILE 1024
@@ -58,6 +57,37 @@ static const tn_binding* binding_of(const tn_execution* execution, size_t index)
                                           : execution->outputs[index - execution->input_count];
 }
 
+/// An input that is smaller than the picture along an axis, but not of size 1, is zoomed: each of
+/// its pixels stands for a block. The loops [N, H, W, C] then become [N, H / down, down, across,
+/// W / across, C], along which that too is a broadcast.
+static void split_for_zoom(const program_workload* self, cpu_axes* axes, cpu_strides* strides) {
+    size_t down = 1;
+    size_t across = 1;
+    uint64_t zoomed = 0;
+    for (size_t i = 0; i < self->operand_count && axes->rank == 4; i++) {
+        const tn_tensor* x = self->operands[i].tensor;
+        if (x->rank != 4) continue;
+        const size_t height = (size_t)x->dims[1];
+        const size_t width = (size_t)x->dims[2];
+        if ((height == 1 || height == axes->dims[1]) && (width == 1 || width == axes->dims[2]))
+            continue;
+        zoomed |= UINT64_C(1) << i;
+        down = axes->dims[1] / height;
+        across = axes->dims[2] / width;
+    }
+    if (!zoomed) return;
+    *axes = (cpu_axes){
+        6,
+        {axes->dims[0], axes->dims[1] / down, down, across, axes->dims[2] / across, axes->dims[3]}};
+    for (size_t i = 0; i < self->operand_count; i++) {
+        const cpu_strides was = strides[i];
+        const ptrdiff_t* at = was.at;
+        strides[i] = zoomed >> i & 1 ? (cpu_strides){{at[0], at[1], 0, 0, at[2], at[3]}}
+                                     : (cpu_strides){{at[0], at[1] * (ptrdiff_t)down, at[1], at[2],
+                                                      at[2] * (ptrdiff_t)across, at[3]}};
+    }
+}
+
 /// Without an `execution`, every operand is dense. With one, rows have gaps between them, so the
 /// last axis stays as it is.
 static void plan_tiles(const program_workload* self, const tn_execution* execution, tiling* out,
@@ -70,6 +100,7 @@ static void plan_tiles(const program_workload* self, const tn_execution* executi
             execution ? binding_of(execution, i)->row_stride : each->channels;
         strides[i] = cpu_strides_of(each->tensor, row_stride, out->axes.rank);
     }
+    split_for_zoom(self, &out->axes, strides);
     const uint32_t kept = execution && out->axes.rank ? 1 : 0;
     cpu_axes_merge(&out->axes, out->axes.rank - kept, strides, count);
     cpu_axes_make_plane(&out->axes, strides, count);
@@ -271,8 +302,8 @@ static void plan_scratch(program_workload* self, size_t input_count) {
     }
 }
 
-static tn_status program_create(tn_device* device, const tn_graph* graph,
-                                tn_workload** out_workload, tn_message* why) {
+tn_status cpu_program_create(tn_device* device, const tn_graph* graph, tn_workload** out_workload,
+                             tn_message* why) {
     static const tn_iworkload vtable = CPU_VTABLE(program_execute);
     cpu_program program;
     cpu_program_compile(cpu_level_of(device)->stream->maps, graph, &program);
@@ -322,7 +353,7 @@ static tn_status node_create(tn_device* device, const tn_node* node, tn_workload
                             .inputs = node->inputs,
                             .output_count = 1,
                             .outputs = node->outputs};
-    return program_create(device, &alone, out_workload, why);
+    return cpu_program_create(device, &alone, out_workload, why);
 }
 
 static const tn_kit_op ops[] = {
@@ -336,45 +367,3 @@ static const tn_kit_op ops[] = {
     {TN_OP_PRELU, node_supports, .create = node_create},
 };
 const cpu_op_table cpu_elementwise_ops = {ops, TN_COUNT(ops)};
-
-/// Nodes of another shape stay out: a smaller one would be computed over and over.
-static bool fits_chain(const tn_node* node, const tn_node* seed) {
-    return node && tn_same_shape(node->outputs[0], seed->outputs[0]) &&
-           cpu_map_supports(node, NULL) == TN_OK;
-}
-
-typedef struct chain {
-    size_t count;
-    const tn_node* nodes[CPU_PROGRAM_MAX_NODES];
-} chain;
-
-static void extend_chain(chain* self, cpu_match* match, const tn_node* node) {
-    if (self->count < CPU_PROGRAM_MAX_NODES && fits_chain(node, self->nodes[0]) &&
-        cpu_match_take(match, node)) {
-        self->nodes[self->count++] = node;
-    }
-}
-
-static void take_neighbours(chain* self, cpu_match* match, const tn_node* node) {
-    for (uint32_t i = 0; i < node->input_count; i++) {
-        extend_chain(self, match, cpu_match_producer(match, node->inputs[i]));
-    }
-    const tn_node* reader = NULL;
-    for (size_t i = 0; (reader = cpu_match_consumer(match, node->outputs[0], i)); i++) {
-        extend_chain(self, match, reader);
-    }
-}
-
-static bool chain_match(tn_device* device, cpu_match* match, const tn_node* seed) {
-    (void)device;
-    if (!fits_chain(seed, seed)) return false;
-    chain self = {1, {seed}};
-    // A node that would close a cycle can fit once the nodes on that cycle have joined.
-    for (size_t before = 0; before < self.count;) {
-        before = self.count;
-        for (size_t i = 0; i < self.count; i++) take_neighbours(&self, match, self.nodes[i]);
-    }
-    return true;
-}
-
-const cpu_pattern cpu_chain_pattern = {chain_match, program_create};

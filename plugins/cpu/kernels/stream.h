@@ -9,6 +9,7 @@ extern const cpu_map_kernels CPU_KERNEL(f32_maps);
 cpu_transpose_kernel CPU_KERNEL(x32_transpose);
 cpu_reduce_rows_kernel CPU_KERNEL(f32_reduce_rows);
 cpu_reduce_columns_kernel CPU_KERNEL(f32_reduce_columns);
+cpu_arg_bytes_kernel CPU_KERNEL(x8_arg_min_max);
 cpu_softmax_rows_kernel CPU_KERNEL(f32_softmax_rows);
 cpu_softmax_columns_kernel CPU_KERNEL(f32_softmax_columns);
 cpu_normalize_kernel CPU_KERNEL(f32_normalize);

@@ -5,6 +5,7 @@ const cpu_stream_kernels CPU_KERNEL(cpu_stream_kernels) = {
     .transpose = CPU_KERNEL(x32_transpose),
     .reduce_rows = CPU_KERNEL(f32_reduce_rows),
     .reduce_columns = CPU_KERNEL(f32_reduce_columns),
+    .arg_bytes = CPU_KERNEL(x8_arg_min_max),
     .softmax_rows = CPU_KERNEL(f32_softmax_rows),
     .softmax_columns = CPU_KERNEL(f32_softmax_columns),
     .normalize = CPU_KERNEL(f32_normalize),

@@ -8,10 +8,16 @@ CPU_INLINE int64_t key_of(tn_dtype dtype, const void* data, size_t index) {
                            : tn_get_integer(dtype, data, index);
 }
 
+typedef struct ranking_workload {
+    cpu_workload base;
+    const tn_node* node;
+} ranking_workload;
+
 typedef struct ranking_job {
     const tn_node* node;
     const tn_execution* execution;
     cpu_span span;
+    const cpu_stream_kernels* kernels;
 } ranking_job;
 
 static size_t line_start(size_t line, size_t length, size_t inner) {
@@ -53,11 +59,45 @@ static void arg_lines(const void* user, size_t begin, size_t end, uint32_t threa
     }
 }
 
-static tn_status arg_run(const tn_node* node, const tn_execution* execution, tn_message* why) {
+static void arg_byte_rows(const void* user, size_t begin, size_t end, uint32_t thread) {
+    (void)thread;
+    const ranking_job* job = user;
+    const tn_node* node = job->node;
+    const uint8_t* x = job->execution->inputs[0]->data;
+    int32_t found[256];
+    for (size_t row = begin; row < end; row += TN_COUNT(found)) {
+        const size_t rows = cpu_min(TN_COUNT(found), end - row);
+        job->kernels->arg_bytes(node->arg, node->inputs[0]->dtype == TN_I8, rows, job->span.length,
+                                x + row * job->span.length, found);
+        for (size_t i = 0; i < rows; i++)
+            tn_set_integer(node->outputs[0]->dtype, job->execution->outputs[0]->data, row + i,
+                           found[i]);
+    }
+}
+
+static tn_status arg_execute(const tn_workload* workload, const tn_execution* execution,
+                             tn_message* why) {
     (void)why;
-    const ranking_job job = {node, execution, cpu_span_of(node->inputs[0], node->arg->axis)};
-    cpu_parallel(execution, job.span.outer * job.span.inner, 2 * job.span.length + 10, arg_lines,
-                 &job);
+    const ranking_workload* self = (const ranking_workload*)workload;
+    const tn_tensor* x = self->node->inputs[0];
+    const cpu_span span = cpu_span_of(x, self->node->arg->axis);
+    const ranking_job job = {self->node, execution, span, self->base.kernels};
+    if ((x->dtype == TN_I8 || x->dtype == TN_U8) && span.inner == 1 &&
+        span.length >= CPU_ARG_BYTES_MIN && span.length <= CPU_ARG_BYTES_MAX) {
+        cpu_parallel(execution, span.outer, span.length / 4 + 6, arg_byte_rows, &job);
+    } else {
+        cpu_parallel(execution, span.outer * span.inner, 2 * span.length + 10, arg_lines, &job);
+    }
+    return TN_OK;
+}
+
+static tn_status arg_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
+                            tn_message* why) {
+    static const tn_iworkload vtable = CPU_VTABLE(arg_execute);
+    ranking_workload* self =
+        cpu_workload_new(device, &vtable, sizeof *self, "reduce", out_workload, why);
+    if (!self) return TN_NO_MEMORY;
+    self->node = node;
     return TN_OK;
 }
 
@@ -112,15 +152,10 @@ static void top_k_lines(const void* user, size_t begin, size_t end, uint32_t thr
     for (size_t line = begin; line < end; line++) top_k_line(job, line, heap);
 }
 
-typedef struct top_k_workload {
-    cpu_workload base;
-    const tn_node* node;
-} top_k_workload;
-
 static tn_status top_k_execute(const tn_workload* workload, const tn_execution* execution,
                                tn_message* why) {
     (void)why;
-    const tn_node* node = ((const top_k_workload*)workload)->node;
+    const tn_node* node = ((const ranking_workload*)workload)->node;
     const ranking_job job = {node, execution, cpu_span_of(node->inputs[0], node->top_k->axis)};
     cpu_parallel(execution, job.span.outer * job.span.inner,
                  3 * job.span.length + 50 * (size_t)node->top_k->k, top_k_lines, &job);
@@ -130,7 +165,7 @@ static tn_status top_k_execute(const tn_workload* workload, const tn_execution* 
 static tn_status top_k_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
                               tn_message* why) {
     static const tn_iworkload vtable = CPU_VTABLE(top_k_execute);
-    top_k_workload* self =
+    ranking_workload* self =
         cpu_workload_new(device, &vtable, sizeof *self, "heap", out_workload, why);
     if (!self) return TN_NO_MEMORY;
     self->node = node;
@@ -145,7 +180,7 @@ static tn_status ranking_supports(tn_device* device, const tn_node* node, tn_mes
 }
 
 static const tn_kit_op ops[] = {
-    {TN_OP_ARG_MIN_MAX, ranking_supports, .run = arg_run},
+    {TN_OP_ARG_MIN_MAX, ranking_supports, .create = arg_create},
     {TN_OP_TOP_K, ranking_supports, .create = top_k_create},
     {TN_OP_DETECTION_POST_PROCESS, .run = tn_kit_detection,
      .scratch_bytes = tn_kit_detection_scratch},
