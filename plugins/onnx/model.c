@@ -79,7 +79,7 @@ static tn_status declare(const Onnx__ValueInfoProto* info, bool is_input, tn_ten
     out_tensor->name = name;
     const Onnx__TypeProto__Tensor* type = onnx_tensor_type(info);
     if (type) out_tensor->dtype = onnx_dtype(type->elem_type);
-    if (is_input && (!out_tensor->dtype || !type->shape)) {
+    if (is_input && (!type || !out_tensor->dtype || !type->shape)) {
         return tn_decline(why, "input \"%s\" declares no %s; export the model with one", name,
                           out_tensor->dtype ? "rank" : "type");
     }

@@ -81,14 +81,13 @@ static void find_taps(const sampler* self, const tn_tensor* coordinate, int64_t 
 }
 
 /// Combination `choice` of one tap on each axis, as an offset into the flattened image.
-static tap combine_taps(tn_builder* builder, const tn_tensor* x, tap taps[][MAX_WIDTH], int width,
-                        int choice) {
+static tap combine_taps(tn_builder* builder, uint32_t rank, const int64_t* sizes,
+                        tap taps[][MAX_WIDTH], int width, int choice) {
     tap all = taps[0][choice % width];
-    for (uint32_t axis = 1; axis < x->rank - 2; axis++) {
+    for (uint32_t axis = 1; axis < rank; axis++) {
         choice /= width;
         const tap* next = &taps[axis][choice % width];
-        all.index =
-            tn_build_binary_scalar(builder, TN_BINARY_MUL, all.index, (double)x->dims[axis + 2]);
+        all.index = tn_build_binary_scalar(builder, TN_BINARY_MUL, all.index, (double)sizes[axis]);
         all.index = tn_build_binary(builder, TN_BINARY_ADD, all.index, next->index);
         all.weight = tn_build_binary(builder, TN_BINARY_MUL, all.weight, next->weight);
     }
@@ -127,7 +126,7 @@ const tn_tensor* onnx_grid_sample(onnx_call* call) {
                              ONNX_DIMS(x->dims[0], tn_dims_product(x, 2, x->rank), x->dims[1]));
     const tn_tensor* sum = NULL;
     for (int choice = 0; choice < choices; choice++) {
-        const tap each = combine_taps(builder, x, taps, width, choice);
+        const tap each = combine_taps(builder, spatial, x->dims + 2, taps, width, choice);
         const tn_tensor* inputs[] = {image, each.index};
         const tn_tensor* term = tn_build_op(
             builder, TN_OP_GATHER, TN_DESC(tn_gather_desc, .axis = 1, .batch_dims = 1), 2, inputs);
