@@ -1,0 +1,113 @@
+"""Each planted fault is caught and called by its name; without one, the same plugin passes."""
+
+import pytest
+
+from conformance_runs import FAULTY, conform, planted
+
+ADD = "elementwise_binary/f32_add_*"
+QUANTIZE = "quantize/qi8_per_tensor_*"
+EVERY_EXTENSION = "cost custom_op grouping memory queue reader timing tuning"
+
+
+def contract(check):
+    return f"contract/{check}_elementwise_binary"
+
+
+# The fault, the extensions that it needs, the cases to run, the diagnosis and part of the message.
+FAULTS = [
+    ("padding_off_by_one", "", "pooling2d/f32_max*", "wrong value", "the worst, at ["),
+    ("imprecise", "", ADD, "wrong value", "within"),
+    ("ignored_clamp", "", ADD, "wrong value", "should be"),
+    ("no_saturation", "", "quantize/qi8_per_tensor_saturation", "wrong value", "should be"),
+    ("declared_two_steps", "", QUANTIZE, "wrong value", "within 1"),
+    ("wrong_rounding", "", QUANTIZE, "wrong rounding", "should be"),
+    ("drops_nan", "", ADD, "wrong NaN or infinity", "is 0, and should be"),
+    ("skipped_tail", "", ADD, "unwritten output", "poison"),
+    ("unwritten_output", "", ADD, "unwritten output", "poison"),
+    ("overrun", "", ADD, "overrun", "output 0"),
+    ("underrun", "", ADD, "overrun", "at byte -4"),
+    ("over_read", "", ADD, "overrun", "input 0"),
+    ("scratch_overrun", "", "elementwise_binary/f32_add_0", "overrun", "scratch"),
+    ("changed_input", "", ADD, "changed input", "input 0 was changed"),
+    ("changed_constant", "", ADD, "changed input", "constant 0 was changed"),
+    ("false_claim", "", "elementwise_binary/f32_mul_*", "false claim of support", "only addition"),
+    ("failed_run", "", ADD, "failed run", "café"),
+    ("leak", "", ADD, "leak", "not released"),
+    ("crash", "", ADD, "crash", "signal 11"),
+    ("abort", "", ADD, "crash", "signal 6"),
+    ("exit", "", ADD, "crash", "exited with status 0"),
+    ("crash_on_load", "", ADD, "crash", "signal 6"),
+    ("plugin_size", "", "contract/struct_sizes", "wrong struct size", "tn_plugin"),
+    ("workload_size", "", "contract/struct_sizes", "wrong struct size", "tn_iworkload"),
+    ("endless_devices", "", "contract/devices", "broken contract", "TN_NOT_FOUND"),
+    ("no_reason", "", "contract/reasons", "missing reason", "without saying why"),
+    ("wrong_refusal", "", "contract/reasons", "broken contract", "TN_UNSUPPORTED"),
+    ("accepts_unknown_ops", "", "contract/unknown_ops", "false claim of support", "cannot know"),
+    ("declines_everything", "", "contract/runs_something", "broken contract", "none of the cases"),
+    ("drifts", "", contract("repeatable"), "not repeatable", "run again"),
+    ("stale_binding", "", contract("rebinding"), "stale binding", "other buffers"),
+    ("bindings_in_workload", "", contract("concurrent"), "shared state", "took turns"),
+    ("shared_scratch", "", contract("concurrent"), "shared state", "at once"),
+    ("assumes_loop_order", "", contract("thread_counts"), "thread dependence", "7 threads"),
+    ("unchecked_allocation", "", contract("failed_allocations"), "crash", "signal 11"),
+    ("leak_on_failure", "", contract("failed_allocations"), "leak", "after host allocation"),
+    ("leaked_file", "", "contract/load_cycles", "leak", "1 more open files"),
+    ("extension_by_prefix", "cost", "contract/unknown_extensions", "broken contract", "unknown"),
+    ("nan_estimate", "cost", "contract/extension_cost", "broken contract", "nan"),
+    ("shapeless_custom_op", "custom_op", "contract/extension_custom_op", "broken contract", "no type"),
+    ("cyclic_group", "grouping", "contract/extension_grouping", "false claim of support", "group"),
+    ("lost_offset", "memory", "contract/extension_memory", "wrong value", "offset 512"),
+    ("import_never_released", "memory import", "contract/extension_memory", "leak", "0 times"),
+    ("missing_sync", "queue", "contract/extension_queue", "missing sync", "one run later"),
+    ("reader_over_read", "reader", "contract/extension_reader", "overrun", "file 0"),
+    ("backward_clock", "queue timing", "contract/extension_timing", "broken contract", "backwards"),
+    ("unreadable_tuning", "tuning", "contract/extension_tuning", "failed run", "what was saved"),
+]
+
+
+@pytest.mark.parametrize(
+    ("fault", "extensions", "cases", "diagnosis", "words"), FAULTS, ids=[row[0] for row in FAULTS]
+)
+def test_fault_is_caught_and_named(fault, extensions, cases, diagnosis, words):
+    report = conform(FAULTY, "--filter", cases, status=1, env=planted(fault, extensions))
+    assert {failure["diagnosis"] for failure in report["failures"]} == {diagnosis}
+    assert words in report["failures"][0]["message"]
+
+
+def test_plugin_without_a_fault_passes_the_whole_suite():
+    report = conform(FAULTY, env=planted())
+    assert report["layers"]["pooling2d"]["types"]["f32"]["passed"] > 0
+    assert report["layers"]["softmax"]["passed"] == 0
+
+
+@pytest.mark.parametrize("extensions", [EVERY_EXTENSION, "memory import queue"])
+def test_sound_extensions_pass_and_each_is_checked(extensions):
+    environment = planted(extensions=extensions)
+    report = conform(FAULTY, "--filter", "contract/extension_*", env=environment)
+    assert report["passed"] == len(set(extensions.split()) - {"import"})
+    conform(FAULTY, "--filter", "*elementwise_binary*", env=environment)
+
+
+@pytest.mark.parametrize("fault", ["crash", "hang"])
+def test_crash_or_hang_is_one_failed_case_and_the_run_goes_on(fault):
+    sound = conform(FAULTY, "--filter", ADD, env=planted())
+    report = conform(FAULTY, "--filter", ADD, "--timeout", 2, status=1, env=planted(fault))
+    [failure] = report["failures"]
+    assert (failure["case"], failure["diagnosis"]) == ("elementwise_binary/f32_add_scalar", fault)
+    assert failure["graph"].startswith("binary(scalar f32, scalar f32)")
+    assert report["passed"] == sound["passed"] - 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "options"), [("declared_one_step", []), ("wrong_rounding", ["--fast-math"])]
+)
+def test_one_step_is_allowed_where_it_is_declared_and_is_reported(fault, options):
+    report = conform(FAULTY, "--filter", QUANTIZE, *options, env=planted(fault))
+    assert report["inexact"] > 0
+    assert report["within_one_step"] == (fault == "declared_one_step")
+
+
+def test_plugin_that_declines_everything_passes_no_layer():
+    report = conform(FAULTY, "--filter", "[rs][ah][an][pk]*/*", status=1, env=planted("declines_everything"))
+    assert set(report["layers"]) == {"rank", "shape"}
+    assert (report["passed"], report["failed"]) == (0, 0)

@@ -1,0 +1,26 @@
+"""Running `tenon conform`, on a backend or on the plugin with planted faults."""
+
+import json
+import os
+
+from harness import BUILD, TENON, tenon
+
+FAULTY = BUILD / "tests" / "conformance" / "libtenon-faulty.so"
+
+
+def planted(fault="", extensions=""):
+    """The environment in which the faulty plugin has this fault and these extensions."""
+    ids = " ".join(f"tenon.{name}" for name in extensions.split())
+    # The sanitizers would turn a planted signal into an exit status.
+    return os.environ | {"FAULT": fault, "FAULTY_EXTENSIONS": ids, "ASAN_OPTIONS": "handle_segv=0"}
+
+
+def conform(plugin, *options, status=None, command=(TENON,), **more):
+    """The JSON report. With no `status`, the run must pass, and a failure shows the first cases."""
+    result = tenon("conform", plugin, "--json", *options, status=status, command=command, **more)
+    assert result.stdout, result.stderr
+    report = json.loads(result.stdout)
+    if status is None:
+        assert report["failures"][:3] == []
+        assert result.returncode == 0, result.stderr
+    return report
