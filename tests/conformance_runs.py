@@ -2,8 +2,9 @@
 
 import json
 import os
+import runpy
 
-from harness import BUILD, TENON, tenon
+from harness import BUILD, ROOT, TENON, tenon
 
 FAULTY = BUILD / "tests" / "conformance" / "libtenon-faulty.so"
 
@@ -24,3 +25,11 @@ def conform(plugin, *options, status=None, command=(TENON,), **more):
         assert report["failures"][:3] == []
         assert result.returncode == 0, result.stderr
     return report
+
+
+def assert_layer_table_is_current(backend, command=(TENON,)):
+    script = runpy.run_path(str(ROOT / "scripts" / "layer_table.py"))
+    page = (ROOT / "docs" / "layers.md").read_text()
+    advice = "run scripts/layer_table.py > docs/layers.md"
+    assert page.startswith(script["INTRODUCTION"]), advice
+    assert script["section"](backend, command) in page, advice

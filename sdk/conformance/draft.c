@@ -93,13 +93,6 @@ void draft_note(draft* d, const char* format, ...) {
     snprintf(d->note + used, sizeof d->note - used, "%s%s", used ? "; " : "", text);
 }
 
-/// FNV-1a. A case's data depends on its name, so adding or filtering cases changes no other.
-static uint64_t hash_name(const char* name) {
-    uint64_t hash = UINT64_C(0xCBF29CE484222325);
-    for (; *name; name++) hash = (hash ^ (uint8_t)*name) * UINT64_C(0x100000001B3);
-    return hash;
-}
-
 draft* draft_begin(const test_case* test, uint64_t seed, uint32_t allow) {
     draft* d = must_allocate(sizeof *d);
     d->builder = (tn_builder){.struct_size = sizeof d->builder, .node = record_node};
@@ -108,7 +101,8 @@ draft* draft_begin(const test_case* test, uint64_t seed, uint32_t allow) {
     d->dtype = case_type_dtype(test->type);
     d->quantized = case_type_in(test->type, QUANTIZED | QI8C);
     d->f16_values = allow & TN_ALLOW_FP16;
-    d->random = hash_name(test->name) ^ seed * UINT64_C(0xD1342543DE82EF95);
+    // A case's data depends on its name, so adding or filtering cases changes no other.
+    d->random = hash_bytes(test->name, strlen(test->name)) ^ seed * UINT64_C(0xD1342543DE82EF95);
     const bool even = test->edge && test->edge != TIES ? one_in(d, 2) : test->number % 2;
     d->rounding = d->quantized && even ? TN_ROUNDING_FLOAT_EVEN : TN_ROUNDING_FIXED;
     // Five is odd, so that run-time weights meet both roundings.

@@ -92,6 +92,8 @@ TN_PRINTF(2) void draft_note(draft* d, const char* format, ...);
 
 // Random choices: choices.c. Bounds are inclusive.
 
+uint64_t hash_bytes(const void* data, size_t size);
+
 uint64_t draw_bits(draft* d);
 int32_t draw(draft* d, int64_t low, int64_t high);
 double draw_real(draft* d, interval range);

@@ -206,25 +206,16 @@ static bool requantizes(const tn_node* node) {
     return by_definition || rescales || rule_of(node).steps != 0;
 }
 
-/// Quantized ops that are defined by a float function, whose last bit is free.
-static bool follows_floats(const tn_node* node) {
-    if (node->op == TN_OP_BINARY) {
-        return node->binary->kind == TN_BINARY_POW || node->binary->kind == TN_BINARY_ATAN2;
-    }
-    return node->op == TN_OP_REDUCE && node->reduce->kind == TN_REDUCE_PRODUCT;
-}
-
 tolerance tolerance_of(const tn_plan* plan, const tn_tensor* output, uint32_t allow,
                        uint32_t backend_flags) {
     if (tn_dtype_is_float(output->dtype)) return float_tolerance(plan, output->dtype, allow);
     tolerance limit = {.overflow = INFINITY};
-    if (!tn_is_quantized(output)) return limit;
     const bool lenient =
         (allow & TN_ALLOW_FAST_MATH) || (backend_flags & TN_BACKEND_WITHIN_ONE_STEP);
+    if (!lenient || !tn_is_quantized(output)) return limit;
     for (uint32_t i = 0; i < plan->node_count; i++) {
         const tn_node* node = plan->nodes[i]->node;
-        if (follows_floats(node) || (lenient && requantizes(node)))
-            limit.absolute += time_steps(node);
+        if (requantizes(node)) limit.absolute += time_steps(node);
     }
     return limit;
 }

@@ -168,10 +168,29 @@ bool expect_ok(tn_status status, const char* action, const tn_message* why, case
     return status == TN_OK || result_fail(result, FAILED_RUN, "%s failed: %s", action, why->text);
 }
 
+/// A hash of the constants as the core holds them, which may be in copies of its own.
+static uint64_t hash_constants(tn_context* context) {
+    const tn_plan* plan = NULL;
+    uint64_t hash = 0;
+    if (tn_context_plan(context, &plan, NULL) != TN_OK) return 0;
+    for (uint32_t step = 0; step < plan->step_count; step++) {
+        const tn_graph* graph = plan->steps[step]->graph;
+        for (uint32_t i = 0; i < graph->input_count; i++) {
+            const tn_tensor* input = graph->inputs[i];
+            if (tn_is_constant(input) && input->data)
+                hash += hash_bytes(input->data, tn_tensor_bytes(input));
+        }
+    }
+    return hash;
+}
+
 bool attempt_try(attempt* self, case_result* result) {
     tn_message why;
-    return expect_ok(attempt_run(self, &why), "the run", &why, result) &&
-           attempt_judge(self, result);
+    const uint64_t constants = hash_constants(self->context);
+    if (!expect_ok(attempt_run(self, &why), "the run", &why, result)) return false;
+    if (hash_constants(self->context) != constants)
+        return result_fail(result, CHANGED_INPUT, "a constant was changed");
+    return attempt_judge(self, result);
 }
 
 void attempt_release(attempt* self) {

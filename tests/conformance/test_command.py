@@ -131,7 +131,7 @@ def test_bench_times_the_plugin_beside_the_cpu_backend():
 
 
 def test_progress_is_drawn_on_a_terminal_only():
-    command = [TENON, "conform", "ref", "--filter", "floor/f32_plain_*"]
+    command = [TENON, "conform", "ref", "--filter", "floor/f32_plain_[0-3]"]
     assert tenon(*command[1:]).stderr == ""
     terminal, program_end = pty.openpty()
     subprocess.run(command, stdout=subprocess.DEVNULL, stderr=program_end, check=True)

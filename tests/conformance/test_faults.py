@@ -3,6 +3,7 @@
 import pytest
 
 from conformance_runs import FAULTY, conform, planted
+from harness import BUILD
 
 ADD = "elementwise_binary/f32_add_*"
 QUANTIZE = "quantize/qi8_per_tensor_*"
@@ -29,7 +30,7 @@ FAULTS = [
     ("over_read", "", ADD, "overrun", "input 0"),
     ("scratch_overrun", "", "elementwise_binary/f32_add_0", "overrun", "scratch"),
     ("changed_input", "", ADD, "changed input", "input 0 was changed"),
-    ("changed_constant", "", ADD, "changed input", "constant 0 was changed"),
+    ("changed_constant", "", ADD, "changed input", "constant was changed"),
     ("false_claim", "", "elementwise_binary/f32_mul_*", "false claim of support", "only addition"),
     ("failed_run", "", ADD, "failed run", "café"),
     ("leak", "", ADD, "leak", "not released"),
@@ -55,7 +56,7 @@ FAULTS = [
     ("extension_by_prefix", "cost", "contract/unknown_extensions", "broken contract", "unknown"),
     ("nan_estimate", "cost", "contract/extension_cost", "broken contract", "nan"),
     ("shapeless_custom_op", "custom_op", "contract/extension_custom_op", "broken contract", "no type"),
-    ("cyclic_group", "grouping", "contract/extension_grouping", "false claim of support", "group"),
+    ("cyclic_group", "grouping", "contract/extension_grouping", "broken contract", "group"),
     ("lost_offset", "memory", "contract/extension_memory", "wrong value", "offset 512"),
     ("import_never_released", "memory import", "contract/extension_memory", "leak", "0 times"),
     ("missing_sync", "queue", "contract/extension_queue", "missing sync", "one run later"),
@@ -72,6 +73,14 @@ def test_fault_is_caught_and_named(fault, extensions, cases, diagnosis, words):
     report = conform(FAULTY, "--filter", cases, status=1, env=planted(fault, extensions))
     assert {failure["diagnosis"] for failure in report["failures"]} == {diagnosis}
     assert words in report["failures"][0]["message"]
+
+
+def test_leak_from_malloc_is_caught():
+    if "TENON_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text():
+        pytest.skip("a sanitizer's malloc does not say how much is in use")
+    report = conform(FAULTY, "--filter", "*/load_cycles", status=1, env=planted("malloc_leak"))
+    [failure] = report["failures"]
+    assert failure["diagnosis"] == "leak" and "from malloc" in failure["message"]
 
 
 def test_plugin_without_a_fault_passes_the_whole_suite():

@@ -14,13 +14,13 @@ void check_grouping(rig* owner, case_result* result) {
         if (strcmp(test->layer, "graph") != 0 || test->edge || test->number % 4 < 2 ||
             test->type != TYPE_F32)
             continue;
-        if (!numeric_is_native(owner, test)) continue;
         draft* d = sample_draft(owner, test, result);
         case_result own = {0};
         if (numeric_try(owner, d, &options, &own)) result->outcome = OUTCOME_PASSED;
         draft_destroy(d);
         if (own.outcome != OUTCOME_FAILED) continue;
-        result_fail(result, own.diagnosis, "%s", own.message);
+        result_fail(result, own.diagnosis == FALSE_CLAIM ? BROKEN_CONTRACT : own.diagnosis, "%s",
+                    own.message);
         return;
     }
 }

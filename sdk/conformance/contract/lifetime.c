@@ -58,13 +58,17 @@ static long count_entries(const char* path) {
 
 enum { DESCRIPTORS, THREADS, HEAP, RESOURCE_COUNT };
 
-static void measure_resources(const rig* owner, long out_amounts[RESOURCE_COUNT]) {
+static void measure_resources(bool count_heap, long out_amounts[RESOURCE_COUNT]) {
     const struct mallinfo2 heap = mallinfo2();
     out_amounts[DESCRIPTORS] = count_entries("/proc/self/fd");
     out_amounts[THREADS] = count_entries("/proc/self/task");
-    // Drivers keep heap memory in ways that their plugins cannot help.
-    out_amounts[HEAP] =
-        owner->plugin.flags & TN_BACKEND_HOST_CPU ? (long)(heap.uordblks + heap.hblkhd) : 0;
+    out_amounts[HEAP] = count_heap ? (long)(heap.uordblks + heap.hblkhd) : 0;
+}
+
+static bool has_driver(rig* owner) {
+    case_result probes[] = {{.outcome = OUTCOME_PASSED}, {.outcome = OUTCOME_PASSED}};
+    return offers_extension(owner, TN_EXTENSION_MEMORY, &probes[0]) ||
+           offers_extension(owner, TN_EXTENSION_QUEUE, &probes[1]);
 }
 
 static bool reload(rig* owner, const test_case* sample, case_result* result) {
@@ -82,11 +86,13 @@ void check_load_cycles(rig* owner, case_result* result) {
     const test_case* sample = numeric_first_native(owner);
     if (!sample) result->outcome = OUTCOME_OMITTED;
     if (!sample || !sample_passes(owner, sample, &owner->options, result)) return;
+    // Drivers keep heap memory in ways that their plugins cannot help.
+    const bool count_heap = !has_driver(owner);
     long amounts[CYCLES + 1][RESOURCE_COUNT];
-    measure_resources(owner, amounts[0]);
+    measure_resources(count_heap, amounts[0]);
     for (int cycle = 1; cycle <= CYCLES; cycle++) {
         if (!reload(owner, sample, result)) return;
-        measure_resources(owner, amounts[cycle]);
+        measure_resources(count_heap, amounts[cycle]);
     }
     for (int kind = 0; kind < RESOURCE_COUNT; kind++) {
         bool grows = true;

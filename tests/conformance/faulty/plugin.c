@@ -10,6 +10,7 @@ typedef struct workload {
     job bound;  ///< These three change during runs, which is a fault wherever they are used.
     int runs;
     float* shared_scratch;
+    void* forgotten;
 } workload;
 
 static job job_of(const workload* self, const tn_execution* execution) {
@@ -87,6 +88,7 @@ tn_status create_workload(tn_device* device, const tn_node* node, tn_workload** 
         TN_TRY(add_own_scratch(self, why));
     }
     if (fault("leaked_file") && open("/dev/null", O_RDONLY | O_CLOEXEC) < 0) abort();
+    if (fault("malloc_leak")) self->forgotten = malloc(4096);
     *out_workload = &self->base.base;
     return TN_OK;
 }
