@@ -2,6 +2,7 @@
 
 import os
 import platform
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -27,6 +28,15 @@ def require(available, what):
 def corpus():
     require((SHARED / "corpus").is_dir(), f"the model corpus in {SHARED}")
     return SHARED / "corpus"
+
+
+def emulated_tenon():
+    """The command that runs the AArch64 build under qemu."""
+    if platform.machine() == "aarch64":
+        pytest.skip("neon runs natively here")
+    for program in ("aarch64-linux-gnu-gcc", "qemu-aarch64"):
+        require(shutil.which(program), f"{program}, which scripts/aarch64 installs")
+    return (ROOT / "scripts" / "aarch64",)
 
 
 def tenon(*arguments, status=0, command=(TENON,), **options):

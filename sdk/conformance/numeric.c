@@ -137,14 +137,12 @@ bool numeric_is_native(rig* owner, const test_case* test) {
     return *support == SUPPORT_NATIVE;
 }
 
-const test_case* numeric_first_native(rig* owner) {
-    const test_case* cases = owner->cases->cases;
-    const uint8_t* known = memchr(owner->support, SUPPORT_NATIVE, owner->cases->count);
-    if (known) return &cases[known - owner->support];
-    for (size_t i = 0; i < owner->cases->count && cases[i].family; i++) {
-        if (numeric_is_native(owner, &cases[i])) return &cases[i];
+bool numeric_runs_anything(rig* owner) {
+    if (memchr(owner->support, SUPPORT_NATIVE, owner->cases->count)) return true;
+    for (const test_case* test = owner->cases->cases; test->family; test++) {
+        if (numeric_is_native(owner, test)) return true;
     }
-    return NULL;
+    return false;
 }
 
 void numeric_run(rig* owner, const test_case* test, case_result* result) {
@@ -157,7 +155,7 @@ void numeric_run(rig* owner, const test_case* test, case_result* result) {
         owner->support[test - owner->cases->cases] = native ? SUPPORT_NATIVE : SUPPORT_NOT_NATIVE;
     }
     // The core answers some cases alone, which is no merit of a plugin that does nothing.
-    if (result->outcome == OUTCOME_PASSED && result->idle && !numeric_first_native(owner)) {
+    if (result->outcome == OUTCOME_PASSED && result->idle && !numeric_runs_anything(owner)) {
         result->outcome = OUTCOME_UNSUPPORTED;
     }
 }

@@ -14,7 +14,7 @@ bool numeric_try(rig* owner, const draft* d, const tn_compile_options* options,
 /// Whether the plugin takes the case as it is, without lowering, and has work to do in it.
 bool numeric_is_native(rig* owner, const test_case* test);
 
-/// A case for which that holds; NULL if the plugin declines everything.
-const test_case* numeric_first_native(rig* owner);
+/// Whether that holds for any case at all.
+bool numeric_runs_anything(rig* owner);
 
 #endif

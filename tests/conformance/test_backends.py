@@ -1,11 +1,12 @@
 """The backends of this build pass the whole suite."""
 
 import pytest
-
 from conformance_runs import assert_layer_table_is_current, conform
 from harness import BUILD
 
-PRESENT = [name for name in ("ref", "avx", "neon") if (BUILD / f"lib/tenon/libtenon-{name}.so").exists()]
+PRESENT = [
+    name for name in ("ref", "avx", "neon") if (BUILD / f"lib/tenon/libtenon-{name}.so").exists()
+]
 
 
 @pytest.mark.parametrize("backend", PRESENT)

@@ -9,7 +9,6 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
-
 from conformance_runs import FAULTY, conform, planted
 from harness import BUILD, SHARED, TENON, require, tenon
 

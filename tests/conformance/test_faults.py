@@ -1,7 +1,6 @@
 """Each planted fault is caught and called by its name; without one, the same plugin passes."""
 
 import pytest
-
 from conformance_runs import FAULTY, conform, planted
 from harness import BUILD
 
@@ -55,7 +54,13 @@ FAULTS = [
     ("leaked_file", "", "contract/load_cycles", "leak", "1 more open files"),
     ("extension_by_prefix", "cost", "contract/unknown_extensions", "broken contract", "unknown"),
     ("nan_estimate", "cost", "contract/extension_cost", "broken contract", "nan"),
-    ("shapeless_custom_op", "custom_op", "contract/extension_custom_op", "broken contract", "no type"),
+    (
+        "shapeless_custom_op",
+        "custom_op",
+        "contract/extension_custom_op",
+        "broken contract",
+        "no type",
+    ),
     ("cyclic_group", "grouping", "contract/extension_grouping", "broken contract", "group"),
     ("lost_offset", "memory", "contract/extension_memory", "wrong value", "offset 512"),
     ("import_never_released", "memory import", "contract/extension_memory", "leak", "0 times"),
@@ -117,6 +122,8 @@ def test_one_step_is_allowed_where_it_is_declared_and_is_reported(fault, options
 
 
 def test_plugin_that_declines_everything_passes_no_layer():
-    report = conform(FAULTY, "--filter", "[rs][ah][an][pk]*/*", status=1, env=planted("declines_everything"))
+    report = conform(
+        FAULTY, "--filter", "[rs][ah][an][pk]*/*", status=1, env=planted("declines_everything")
+    )
     assert set(report["layers"]) == {"rank", "shape"}
     assert (report["passed"], report["failed"]) == (0, 0)

@@ -125,7 +125,7 @@ void check_devices(rig* owner, case_result* result) {
 }
 
 void check_runs_something(rig* owner, case_result* result) {
-    if (!numeric_first_native(owner))
+    if (!numeric_runs_anything(owner))
         result_fail(result, BROKEN_CONTRACT, "the plugin runs none of the cases");
 }
 

@@ -21,6 +21,10 @@ plugin_check check_memory, check_queue, check_timing;
 // extensions.c
 plugin_check check_grouping, check_tuning, check_custom_ops, check_reader;
 
+/// A case that the plugin runs without lowering: one that matches the glob `preferred` if there is
+/// any. Without one at all, it omits the check and returns NULL.
+const test_case* choose_sample(rig* owner, const char* preferred, case_result* result);
+
 /// Builds `sample`, and names it in `result` as the graph under way.
 draft* sample_draft(rig* owner, const test_case* sample, case_result* result);
 

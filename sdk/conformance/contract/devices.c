@@ -190,8 +190,9 @@ static void explain_lateness(attempt* run, case_result* result) {
 
 void check_queue(rig* owner, case_result* result) {
     direct_run(owner, TN_EXTENSION_QUEUE, idle_queue, result);
-    const test_case* sample =
-        result->outcome == OUTCOME_PASSED ? numeric_first_native(owner) : NULL;
+    if (result->outcome != OUTCOME_PASSED) return;
+    // The more work there is, the likelier that it outlasts a wait that does not wait.
+    const test_case* sample = choose_sample(owner, "*_large", result);
     if (!sample) return;
     fixture setup;
     bool right = fixture_open(&setup, owner, sample, result);

@@ -68,22 +68,11 @@ static bool tuning_survives(rig* owner, const test_case* sample, const draft* d,
     return result_fail(result, cut.diagnosis, "with half of the tuning data: %s", cut.message);
 }
 
-/// The plugin's convolution if it has one, since that is what backends tune.
-static const test_case* tunable_sample(rig* owner) {
-    for (const test_case* test = owner->cases->cases; test->family; test++) {
-        if (strcmp(test->layer, "convolution2d") == 0 && numeric_is_native(owner, test))
-            return test;
-    }
-    return numeric_first_native(owner);
-}
-
 void check_tuning(rig* owner, case_result* result) {
     if (!offers_extension(owner, TN_EXTENSION_TUNING, result)) return;
-    const test_case* sample = tunable_sample(owner);
-    if (!sample) {
-        result->outcome = OUTCOME_OMITTED;
-        return;
-    }
+    // Convolutions are what backends tune.
+    const test_case* sample = choose_sample(owner, "convolution2d/*", result);
+    if (!sample) return;
     draft* d = sample_draft(owner, sample, result);
     byte_sink first = byte_sink_empty();
     byte_sink second = byte_sink_empty();

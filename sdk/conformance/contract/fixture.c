@@ -1,5 +1,19 @@
 #include "checks.h"
 
+static const test_case* first_native(rig* owner, const char* filter) {
+    for (const test_case* test = owner->cases->cases; test->family; test++) {
+        if (case_matches(test, filter) && numeric_is_native(owner, test)) return test;
+    }
+    return NULL;
+}
+
+const test_case* choose_sample(rig* owner, const char* preferred, case_result* result) {
+    const test_case* sample = first_native(owner, preferred);
+    if (!sample) sample = first_native(owner, NULL);
+    if (!sample) result->outcome = OUTCOME_OMITTED;
+    return sample;
+}
+
 draft* sample_draft(rig* owner, const test_case* sample, case_result* result) {
     draft* d = draft_create(sample, owner->settings->seed, owner->settings->allow);
     const size_t used = (size_t)snprintf(result->graph, sizeof result->graph, "%s: ", sample->name);

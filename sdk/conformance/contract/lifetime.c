@@ -83,8 +83,7 @@ void check_load_cycles(rig* owner, case_result* result) {
     // Caches, malloc's too, fill up and then stay flat. Only a leak grows in every cycle.
     enum { CYCLES = 12 };
     static const char* const names[] = {"open files", "threads", "bytes from malloc"};
-    const test_case* sample = numeric_first_native(owner);
-    if (!sample) result->outcome = OUTCOME_OMITTED;
+    const test_case* sample = choose_sample(owner, "convolution2d/*", result);
     if (!sample || !sample_passes(owner, sample, &owner->options, result)) return;
     // Drivers keep heap memory in ways that their plugins cannot help.
     const bool count_heap = !has_driver(owner);
@@ -142,11 +141,8 @@ static void use_cache(rig* owner, const test_case* sample, const char* directory
 }
 
 void check_artifact_cache(rig* owner, case_result* result) {
-    const test_case* sample = numeric_first_native(owner);
-    if (!sample) {
-        result->outcome = OUTCOME_OMITTED;
-        return;
-    }
+    const test_case* sample = choose_sample(owner, "convolution2d/*", result);
+    if (!sample) return;
     char directory[PATH_MAX];
     const char* temporary = getenv("TMPDIR");
     snprintf(directory, sizeof directory, "%s/tenon-conform-XXXXXX",
