@@ -6,7 +6,6 @@ import subprocess
 
 import numpy as np
 import pytest
-
 from harness import ROOT, corpus, require, run_model, tenon
 
 

@@ -8,7 +8,6 @@ import subprocess
 
 import numpy as np
 import pytest
-
 from harness import BUILD, ROOT, corpus, require, run_model, tenon
 
 
