@@ -2,6 +2,7 @@
 #include <cpuid.h>
 
 #include "dense_kernels.h"
+#include "integer_kernels.h"
 #include "level.h"
 #include "stream_kernels.h"
 
@@ -20,6 +21,12 @@ static bool has_avx512(void) {
            __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
 }
 
+static bool has_vnni(void) {
+    return has_avx512() && __builtin_cpu_supports("avx512vnni");
+}
+
+extern const cpu_integer_kernels cpu_integer_kernels_avx2, cpu_integer_kernels_avx512,
+    cpu_integer_kernels_vnni;
 extern const cpu_dense_kernels cpu_dense_kernels_avx2, cpu_dense_kernels_avx512;
 extern const cpu_stream_kernels cpu_stream_kernels_avx2, cpu_stream_kernels_avx512;
 
@@ -29,6 +36,7 @@ const cpu_level cpu_levels[] = {
         .instructions = "AVX2, FMA and F16C",
         .is_available = has_avx2,
         .dense = &cpu_dense_kernels_avx2,
+        .integer = &cpu_integer_kernels_avx2,
         .stream = &cpu_stream_kernels_avx2,
     },
     {
@@ -36,6 +44,15 @@ const cpu_level cpu_levels[] = {
         .instructions = "AVX-512 F, BW, DQ and VL",
         .is_available = has_avx512,
         .dense = &cpu_dense_kernels_avx512,
+        .integer = &cpu_integer_kernels_avx512,
+        .stream = &cpu_stream_kernels_avx512,
+    },
+    {
+        .name = "vnni",
+        .instructions = "AVX-512 F, BW, DQ, VL and VNNI",
+        .is_available = has_vnni,
+        .dense = &cpu_dense_kernels_avx512,
+        .integer = &cpu_integer_kernels_vnni,
         .stream = &cpu_stream_kernels_avx512,
     },
 };

@@ -1,10 +1,12 @@
-# tenon_add_cpu_level(LIBRARY LEVEL [VECTOR folder] [PORTABLE] FLAGS flag...)
+# tenon_add_cpu_level(LIBRARY LEVEL [VECTOR folder...] [PORTABLE] FLAGS flag...)
 #
-# Compiles LEVEL/*.c with FLAGS into LIBRARY, and with PORTABLE also plugins/cpu/kernels/*.c. They
-# find "vector.h" in LEVEL/, or in the VECTOR folder, and CPU_KERNEL(name) gives name_LEVEL.
+# Compiles LEVEL/*.c and plugins/cpu/kernels/integer/*.c with FLAGS into LIBRARY, and with PORTABLE
+# also plugins/cpu/kernels/*.c. They find "vector.h" and the like in LEVEL/, or else in the VECTOR
+# folders, and CPU_KERNEL(name) gives name_LEVEL.
 function(tenon_add_cpu_level library level)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "PORTABLE" "VECTOR" "FLAGS")
-  file(GLOB sources CONFIGURE_DEPENDS ${level}/*.c)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "PORTABLE" "" "VECTOR;FLAGS")
+  file(GLOB sources CONFIGURE_DEPENDS ${level}/*.c
+       ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/kernels/integer/*.c)
   if(arg_PORTABLE)
     file(GLOB portable CONFIGURE_DEPENDS ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/kernels/*.c)
     list(APPEND sources ${portable})

@@ -5,6 +5,11 @@
 #include "device.h"
 #include "grouping.h"
 
+extern const cpu_op_table cpu_integer_elementwise_ops;
+extern const cpu_op_table cpu_integer_layer_ops;
+extern const cpu_op_table cpu_integer_pooling_ops;
+extern const cpu_op_table cpu_integer_resize_ops;
+extern const cpu_op_table cpu_integer_softmax_ops;
 extern const cpu_op_table cpu_dense_ops;
 extern const cpu_op_table cpu_elementwise_ops;
 extern const cpu_op_table cpu_indexing_ops;
@@ -21,9 +26,23 @@ extern const cpu_op_table cpu_wide_matmul_ops;
 
 /// A node goes to the first table that accepts it.
 static const cpu_op_table* const op_tables[] = {
-    &cpu_dense_ops,       &cpu_elementwise_ops, &cpu_indexing_ops, &cpu_local_response_ops,
-    &cpu_movement_ops,    &cpu_norm_ops,        &cpu_pad_ops,      &cpu_pool_ops,
-    &cpu_ranking_ops,     &cpu_reduce_ops,      &cpu_resize_ops,   &cpu_softmax_ops,
+    &cpu_integer_elementwise_ops,
+    &cpu_integer_layer_ops,
+    &cpu_integer_pooling_ops,
+    &cpu_integer_resize_ops,
+    &cpu_integer_softmax_ops,
+    &cpu_dense_ops,
+    &cpu_elementwise_ops,
+    &cpu_indexing_ops,
+    &cpu_local_response_ops,
+    &cpu_movement_ops,
+    &cpu_norm_ops,
+    &cpu_pad_ops,
+    &cpu_pool_ops,
+    &cpu_ranking_ops,
+    &cpu_reduce_ops,
+    &cpu_resize_ops,
+    &cpu_softmax_ops,
     &cpu_wide_matmul_ops,
 };
 

@@ -15,6 +15,9 @@
 /// For a function whose stack frame would slow the quick paths of its caller.
 #define CPU_OUT_OF_LINE static __attribute__((noinline))
 
+/// Arrays of vectors stay in registers only if every loop over them is unrolled.
+#define UNROLLED _Pragma("GCC unroll 32")
+
 typedef struct cpu_dense_kernels cpu_dense_kernels;      ///< f32 products and convolutions.
 typedef struct cpu_integer_kernels cpu_integer_kernels;  ///< Quantized arithmetic.
 typedef struct cpu_stream_kernels cpu_stream_kernels;    ///< All else: they stream over rows.

@@ -49,4 +49,13 @@ static inline cpu_span cpu_span_of(const tn_tensor* tensor, int32_t axis) {
                       (size_t)tn_dims_product(tensor, (uint32_t)axis + 1, tensor->rank)};
 }
 
+/// The matrix of `operand` that product `index` of the matrix product `y` uses.
+static inline size_t cpu_matrix_index(const tn_tensor* operand, const tn_tensor* y, size_t index) {
+    tn_tensor leading = *operand;
+    tn_tensor products = *y;
+    leading.rank -= 2;
+    products.rank -= 2;
+    return (size_t)tn_broadcast_offset(&leading, &products, (int64_t)index);
+}
+
 #endif

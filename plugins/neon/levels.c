@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 
 #include "dense_kernels.h"
+#include "integer_kernels.h"
 #include "level.h"
 #include "stream_kernels.h"
 
@@ -19,6 +20,8 @@ static bool has_i8mm(void) {
 }
 
 extern const cpu_dense_kernels cpu_dense_kernels_armv8;
+extern const cpu_integer_kernels cpu_integer_kernels_armv8, cpu_integer_kernels_dot,
+    cpu_integer_kernels_i8mm;
 extern const cpu_stream_kernels cpu_stream_kernels_armv8;
 
 /// The later levels add only integer instructions, so all share the float kernels.
@@ -29,18 +32,21 @@ const cpu_level cpu_levels[] = {
         .name = "armv8",
         .instructions = "NEON",
         .is_available = has_neon,
+        .integer = &cpu_integer_kernels_armv8,
         FLOAT_KERNELS,
     },
     {
         .name = "dot",
         .instructions = "NEON with dot product",
         .is_available = has_dot_product,
+        .integer = &cpu_integer_kernels_dot,
         FLOAT_KERNELS,
     },
     {
         .name = "i8mm",
         .instructions = "NEON with dot product and i8mm",
         .is_available = has_i8mm,
+        .integer = &cpu_integer_kernels_i8mm,
         FLOAT_KERNELS,
     },
 };

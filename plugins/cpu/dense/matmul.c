@@ -30,15 +30,6 @@ static matmul_shape shape_of(const cpu_layer* layer) {
     return shape;
 }
 
-/// The matrix of `operand` that product `index` uses.
-static size_t matrix_index(const tn_tensor* operand, const tn_tensor* y, size_t index) {
-    tn_tensor leading = *operand;
-    tn_tensor products = *y;
-    leading.rank -= 2;
-    products.rank -= 2;
-    return (size_t)tn_broadcast_offset(&leading, &products, (int64_t)index);
-}
-
 /// `count` rows of a product's a, from `row` on.
 static cpu_rows left_rows(const cpu_dense_job* job, const cpu_block* block,
                           const matmul_shape* shape, size_t matrix, size_t row, size_t count) {
@@ -94,8 +85,9 @@ static void matmul_block(const void* user, const cpu_block* block) {
     for (size_t row = block->row; row < end;) {
         const size_t product = row / shape.rows;
         const size_t count = cpu_min(end, (product + 1) * shape.rows) - row;
-        const size_t a_matrix = shape.batched ? matrix_index(layer->x, layer->y, product) : 0;
-        const size_t b_matrix = shape.batched ? matrix_index(layer->weights, layer->y, product) : 0;
+        const size_t a_matrix = shape.batched ? cpu_matrix_index(layer->x, layer->y, product) : 0;
+        const size_t b_matrix =
+            shape.batched ? cpu_matrix_index(layer->weights, layer->y, product) : 0;
         const cpu_rows a = left_rows(job, block, &shape, a_matrix, row % shape.rows, count);
         const cpu_sink sink = cpu_sink_at(&job->stages[0].sink, row, 0);
         multiply_rows(job, block, &shape, &a, b_matrix, &sink);

@@ -10,7 +10,7 @@ typedef struct wide_matmul {
     size_t rows;  ///< Of one matrix.
     size_t depth;
     size_t columns;
-    tn_tensor batches[3];  ///< The leading axes of a, b and y.
+    const tn_node* node;
 } wide_matmul;
 
 typedef struct job {
@@ -41,10 +41,9 @@ static void multiply_rows(const void* user, size_t begin, size_t end, uint32_t t
         void* y = (char*)execution->outputs[0]->data + row * self->columns * size;
         memset(y, 0, self->columns * size);
         if (!self->depth) continue;
-        const int64_t product = (int64_t)(row / self->rows);
-        const size_t left = (size_t)tn_broadcast_offset(self->batches, self->batches + 2, product);
-        const size_t right =
-            (size_t)tn_broadcast_offset(self->batches + 1, self->batches + 2, product);
+        const tn_node* node = self->node;
+        const size_t left = cpu_matrix_index(node->inputs[0], node->outputs[0], row / self->rows);
+        const size_t right = cpu_matrix_index(node->inputs[1], node->outputs[0], row / self->rows);
         const void* a = (const char*)execution->inputs[0]->data +
                         (left * self->rows + row % self->rows) * self->depth * size;
         const void* b =
@@ -60,7 +59,7 @@ static void multiply_rows(const void* user, size_t begin, size_t end, uint32_t t
 static tn_status execute(const tn_workload* workload, const tn_execution* execution,
                          tn_message* why) {
     const wide_matmul* self = (const wide_matmul*)workload;
-    cpu_parallel(execution, (size_t)tn_tensor_count(&self->batches[2]) * self->rows,
+    cpu_parallel(execution, (size_t)tn_tensor_count(self->node->outputs[0]) / self->columns,
                  self->depth * self->columns, multiply_rows, &(job){self, execution});
     return tn_cancelled(execution) ? tn_fail(why, TN_CANCELLED, "the run was cancelled") : TN_OK;
 }
@@ -85,10 +84,7 @@ static tn_status create(tn_device* device, const tn_node* node, tn_workload** ou
     self->rows = (size_t)y->dims[y->rank - 2];
     self->depth = (size_t)tn_tensor_channels(node->inputs[0]);
     self->columns = (size_t)tn_tensor_channels(y);
-    for (size_t i = 0; i < 3; i++) {
-        self->batches[i] = i < 2 ? *node->inputs[i] : *y;
-        self->batches[i].rank -= 2;
-    }
+    self->node = node;
     return TN_OK;
 }
 

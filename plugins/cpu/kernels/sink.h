@@ -7,9 +7,6 @@
 #include "dense_kernels.h"
 #include "vector.h"
 
-/// Arrays of vectors stay in registers only if every loop over them is unrolled.
-#define UNROLLED _Pragma("GCC unroll 32")
-
 /// `text` with the level appended.
 #define KERNEL_NAME(text) text "_" KERNEL_STRING(CPU_LEVEL)
 #define KERNEL_STRING(level) KERNEL_QUOTE(level)
