@@ -48,6 +48,8 @@ def test_a_network_from_the_quantizer_stays_in_integers(form, kind, per_channel,
     dtype = quantization.QuantType.QInt8 if kind == "i8" else quantization.QuantType.QUInt8
     path = tmp_path / "quantized.onnx"
     options = {"per_channel": per_channel, "activation_type": dtype, "weight_type": dtype}
+    # Per channel, the quantizer gives QLinearConv i8 weights regardless; 7 bits do not saturate.
+    options["reduce_range"] = per_channel
     source = save(float_network(), tmp_path)
     quantization.quantize_static(
         source, path, Calibration(), quantization.QuantFormat[form], **options
