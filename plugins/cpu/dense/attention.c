@@ -91,15 +91,19 @@ static void scale_and_mask(const attention_workload* self, const head* at, size_
         cpu_map_row(maps->unary[TN_UNARY_TANH], &params, count, at->scores, at->scores);
         params.alpha = cap;
     }
-    cpu_map_row(linear, &params, count, at->scores, at->scores);
-    if (!at->mask) return;
+    if (!at->mask) {
+        cpu_map_row(linear, &params, count, at->scores, at->scores);
+        return;
+    }
     const size_t* strides = attention->mask.strides;
     const ptrdiff_t row_bytes = (ptrdiff_t)(columns * sizeof(float));
     const cpu_map_input mask = {at->mask + first * strides[2],
                                 (ptrdiff_t)(strides[2] * sizeof(float)), strides[3] == 0};
-    const cpu_map_tile tile = {
-        rows, columns, {{at->scores, row_bytes}, mask}, at->scores, row_bytes};
-    maps->binary[TN_BINARY_ADD](&tile, &params);
+    const cpu_map_input factor = {&params.alpha, 0, true};
+    maps->multiply_add(
+        &(cpu_map_tile){
+            rows, columns, {{at->scores, row_bytes}, factor, mask}, at->scores, row_bytes},
+        &params);
 }
 
 static size_t visible_keys(const cpu_attention* attention, size_t query) {

@@ -64,6 +64,7 @@ static void pointwise_block(const void* user, const cpu_block* block) {
                         operands->x + block->row * operands->x_stride, operands->x_stride};
     const cpu_sink sink = cpu_sink_at(&operands->sink, block->row, 0);
     cpu_stage_multiply(job, 0, &a, 0, block, &sink);
+    cpu_stage_activate_panels(job, &job->plan->stages[0], block, &sink, block->rows);
 }
 
 static size_t tap_depth(const cpu_stage* stage) {
@@ -83,6 +84,7 @@ static void indirect_block(const void* user, const cpu_block* block) {
     const cpu_rows a = {block->rows, tap_depth(stage), taps, .table = table};
     const cpu_sink sink = cpu_sink_at(&operands->sink, block->row, 0);
     cpu_stage_multiply(job, 0, &a, 0, block, &sink);
+    cpu_stage_activate_panels(job, &job->plan->stages[0], block, &sink, block->rows);
 }
 
 void cpu_plan_convolution(const cpu_device* device, cpu_dense_plan* plan) {

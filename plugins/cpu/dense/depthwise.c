@@ -135,6 +135,7 @@ static void separable_block(const void* user, const cpu_block* block) {
     const cpu_sink sink = cpu_sink_at(&job->stages[1].sink, block->row * width, 0);
     whole.panel_end = cpu_panels_count(&layout->panels);
     cpu_stage_multiply(job, 1, &a, 0, &whole, &sink);
+    cpu_stage_activate_panels(job, &stages[1], &whole, &sink, a.count);
 }
 
 void cpu_plan_separable(const cpu_device* device, cpu_dense_plan* plan) {

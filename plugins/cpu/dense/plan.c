@@ -43,12 +43,17 @@ void cpu_stage_multiply(const cpu_dense_job* job, size_t stage_index, const cpu_
         .sink = *sink,
     };
     cpu_multiply(job->kernels, &product);
+}
+
+void cpu_stage_activate_panels(const cpu_dense_job* job, const cpu_stage* stage,
+                               const cpu_block* block, const cpu_sink* sink, size_t rows) {
     if (!cpu_layer_activates(&stage->layer)) return;
+    const cpu_panels* panels = &stage->weights.layout.panels;
     const cpu_panel first = cpu_panel_at(panels, block->panel);
     const cpu_panel last = cpu_panel_at(panels, block->panel_end - 1);
     const size_t begin = first.group * panels->columns + first.column;
     const size_t end = last.group * panels->columns + last.column + last.columns;
-    cpu_stage_activate(job, stage, sink->data + begin, sink->stride, a->count, end - begin);
+    cpu_stage_activate(job, stage, sink->data + begin, sink->stride, rows, end - begin);
 }
 
 /// An empty operand may have no memory; the zeros stand in, so that no address is made from NULL.

@@ -65,7 +65,11 @@ static inline void* cpu_thread_scratch(const cpu_dense_job* job, const cpu_block
 void cpu_stage_activate(const cpu_dense_job* job, const cpu_stage* stage, float* data,
                         size_t stride, size_t rows, size_t columns);
 
-/// Multiplies `a` by the block's panels into `sink`, which starts at column 0, and activates that.
+/// The same for the columns of the block's panels. `sink` starts at column 0.
+void cpu_stage_activate_panels(const cpu_dense_job* job, const cpu_stage* stage,
+                               const cpu_block* block, const cpu_sink* sink, size_t rows);
+
+/// Multiplies `a` by the block's panels, from `first_depth` on, into `sink`.
 void cpu_stage_multiply(const cpu_dense_job* job, size_t stage_index, const cpu_rows* a,
                         size_t first_depth, const cpu_block* block, const cpu_sink* sink);
 

@@ -69,6 +69,9 @@ static void convolve_cells(const cpu_dense_job* job, const cpu_block* block, siz
         sink.addend_stride *= x->stride;
         cpu_stage_multiply(job, 0, &a, first_tap * layout->channels, block, &sink);
     }
+    const cpu_sink cells = cpu_sink_at(&operands->sink, line * x->output + start, 0);
+    cpu_stage_activate_panels(job, stage, block, &cells,
+                              cpu_min(count * x->stride, (size_t)(x->output - start)));
 }
 
 static void transposed_block(const void* user, const cpu_block* block) {

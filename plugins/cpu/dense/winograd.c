@@ -111,14 +111,11 @@ static void multiply_points(const cpu_dense_job* job, const cpu_winograd_planes*
 static void activate_tiles(const cpu_dense_job* job, const cpu_block* block,
                            const cpu_winograd_place* places) {
     const cpu_stage* stage = &job->plan->stages[0];
-    const cpu_sink* sink = &job->stages[0].sink;
-    const size_t first = cpu_panel_at(&stage->weights.layout.panels, block->panel).column;
-    const cpu_panel last = cpu_panel_at(&stage->weights.layout.panels, block->panel_end - 1);
     for (size_t i = 0; i < block->rows; i++) {
         for (size_t y = 0; y < places[i].height; y++) {
             const size_t pixel = places[i].pixel + y * stage->layer.y->dims[2];
-            cpu_stage_activate(job, stage, sink->data + pixel * sink->stride + first, sink->stride,
-                               places[i].width, last.column + last.columns - first);
+            const cpu_sink line = cpu_sink_at(&job->stages[0].sink, pixel, 0);
+            cpu_stage_activate_panels(job, stage, block, &line, places[i].width);
         }
     }
 }

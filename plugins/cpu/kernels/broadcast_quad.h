@@ -6,18 +6,14 @@
 #include "vector.h"
 
 typedef const float* gemm_quad;
+#define GEMM_QUAD_SAVES_LOADS false
 
 CPU_INLINE gemm_quad gemm_quad_load(const float* from) {
     return from;
 }
 
 CPU_INLINE vf32 gemm_quad_fma(gemm_quad quad, int index, vf32 weights, vf32 sum) {
-    sum = vf32_fma(vf32_splat(quad[index]), weights, sum);
-#ifdef __AVX__
-    // Holds the multiply in its place. GCC would chain a sum's four together, and then spill.
-    __asm__ volatile("" : "+v"(sum));
-#endif
-    return sum;
+    return vf32_fma(vf32_splat(quad[index]), weights, sum);
 }
 
 #endif

@@ -7,7 +7,7 @@
 
 #define MAX_ROWS 8
 #define MAX_VECTORS 4
-/// Steps of depth per turn of the inner loop, which also prefetches one cache line.
+/// Steps of depth for each cache line that is prefetched.
 #define QUAD 4
 #define LINE_BYTES 64
 /// Sums in flight that keep two multipliers of latency four busy.
@@ -28,39 +28,64 @@ typedef struct walk {
     uintptr_t prefetch_end;
 } walk;
 
-/// Adds one tap to `sums`, and returns the rest of the panel. A tile with few sums spreads the
-/// steps over `sets` copies of them, as it would otherwise wait for each one's latency.
+/// Keeps the compiler from holding what `pointer` leads to in registers, which the sums need.
+#define FORGET(pointer) __asm__ volatile("" : "+r"(pointer) : : "memory")
+
+CPU_INLINE void prefetch_next(uintptr_t* address, size_t bytes) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it may run past the weights.
+    __builtin_prefetch((const void*)*address, 0, 2);
+    *address += bytes;
+}
+
+CPU_INLINE void multiply_step(vf32* sums, const float* const* a, size_t k, const float* b, int rows,
+                              int vectors) {
+    vf32 weights[MAX_VECTORS];
+    UNROLLED for (int v = 0; v < vectors; v++) weights[v] = vf32_load(b + v * VF32_LANES);
+    UNROLLED for (int i = 0; i < rows; i++) {
+        const vf32 x = vf32_splat(a[i][k]);
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            sums[i * vectors + v] = vf32_fma(x, weights[v], sums[i * vectors + v]);
+        }
+    }
+}
+
+/// A tile with few sums spreads the four steps over `sets` copies of them, as it would otherwise
+/// wait for each one's latency.
+CPU_INLINE void multiply_quad(vf32* sums, const float* const* a, size_t k, const float* b, int rows,
+                              int vectors, int sets) {
+    gemm_quad quads[MAX_ROWS];
+    UNROLLED for (int i = 0; i < rows; i++) quads[i] = gemm_quad_load(a[i] + k);
+    UNROLLED for (int step = 0; step < QUAD; step++, b += vectors * VF32_LANES) {
+        vf32 weights[MAX_VECTORS];
+        UNROLLED for (int v = 0; v < vectors; v++) weights[v] = vf32_load(b + v * VF32_LANES);
+        UNROLLED for (int i = 0; i < rows; i++) {
+            UNROLLED for (int v = 0; v < vectors; v++) {
+                vf32* sum = &sums[((step % sets) * rows + i) * vectors + v];
+                *sum = gemm_quad_fma(quads[i], step, weights[v], *sum);
+            }
+        }
+    }
+}
+
+/// Adds one tap to `sums`, and returns the rest of the panel.
 CPU_INLINE const float* multiply_run(vf32* sums, const float* const* a, const float* b, size_t k,
                                      size_t end, uintptr_t* prefetch, int rows, int vectors,
                                      int sets) {
-    for (; k + QUAD <= end; k += QUAD) {
-        gemm_quad quads[MAX_ROWS];
-        UNROLLED for (int i = 0; i < rows; i++) quads[i] = gemm_quad_load(a[i] + k);
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): it may run past the weights.
-        __builtin_prefetch((const void*)*prefetch, 0, 2);
-        *prefetch += LINE_BYTES;
-        UNROLLED for (int step = 0; step < QUAD; step++) {
-            vf32 weights[MAX_VECTORS];
-            UNROLLED for (int v = 0; v < vectors; v++) weights[v] = vf32_load(b + v * VF32_LANES);
-            b += vectors * VF32_LANES;
-            UNROLLED for (int i = 0; i < rows; i++) {
-                UNROLLED for (int v = 0; v < vectors; v++) {
-                    vf32* sum = &sums[((step % sets) * rows + i) * vectors + v];
-                    *sum = gemm_quad_fma(quads[i], step, weights[v], *sum);
-                }
-            }
+    const size_t width = (size_t)vectors * VF32_LANES;
+    if (!GEMM_QUAD_SAVES_LOADS && rows * vectors > BUSY_SUMS) {
+        // GCC unrolls this after it has given each sum one register; a quad would spill.
+#pragma GCC unroll 4
+        for (; k < end; k++, b += width) {
+            prefetch_next(prefetch, LINE_BYTES / QUAD);
+            multiply_step(sums, a, k, b, rows, vectors);
         }
+        return b;
     }
-    for (; k < end; k++) {
-        UNROLLED for (int i = 0; i < rows; i++) {
-            const vf32 x = vf32_splat(a[i][k]);
-            UNROLLED for (int v = 0; v < vectors; v++) {
-                vf32* sum = &sums[i * vectors + v];
-                *sum = vf32_fma(x, vf32_load(b + v * VF32_LANES), *sum);
-            }
-        }
-        b += vectors * VF32_LANES;
+    for (; k + QUAD <= end; k += QUAD, b += QUAD * width) {
+        prefetch_next(prefetch, LINE_BYTES);
+        multiply_quad(sums, a, k, b, rows, vectors, sets);
     }
+    for (; k < end; k++, b += width) multiply_step(sums, a, k, b, rows, vectors);
     return b;
 }
 
@@ -96,6 +121,8 @@ CPU_INLINE void store_tile(walk* at, size_t stride, const vf32* sums, int rows, 
 
 CPU_INLINE void multiply_tile(const cpu_gemm_call* call, walk* at, int rows, int vectors,
                               bool indirect, bool whole) {
+    FORGET(at);
+    FORGET(call);
     const int count = rows * vectors;
     const int sets = count * 4 <= BUSY_SUMS ? 4 : count * 2 <= BUSY_SUMS ? 2 : 1;
     vf32 sums[MAX_ROWS * MAX_VECTORS];
@@ -119,6 +146,8 @@ CPU_INLINE void multiply_tile(const cpu_gemm_call* call, walk* at, int rows, int
         UNROLLED for (int i = 0; i < rows; i++, at->a += left->stride) a[i] = at->a;
         multiply_run(sums, a, b, 0, left->depth, &prefetch, rows, vectors, sets);
     }
+    FORGET(at);
+    FORGET(call);
     if (fetching) at->prefetch = prefetch;
     UNROLLED for (int i = count; i < count * sets; i++) {
         sums[i % count] = vf32_add(sums[i % count], sums[i]);

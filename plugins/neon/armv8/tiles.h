@@ -22,6 +22,7 @@
 
 /// Four neighbouring floats of a product's left operand: one load serves four steps of depth.
 typedef float32x4_t gemm_quad;
+#define GEMM_QUAD_SAVES_LOADS true
 
 CPU_INLINE gemm_quad gemm_quad_load(const float* from) {
     return vld1q_f32(from);
