@@ -192,6 +192,22 @@ static void build_depthwise(tn_builder* builder, const fixture* self) {
     finish(builder, &state, y);
 }
 
+/// Lines that are long enough for each phase of the dilation to fill a tile.
+static void build_dilated_depthwise(tn_builder* builder, const fixture* self) {
+    uint64_t state = self->seed;
+    convolution conv = plain_convolution(TN_OP_DEPTHWISE_CONV2D, PICK(&state, 3, 5), 11);
+    for (int axis = 0; axis < 2; axis++) {
+        conv.desc.dilations[axis] = PICK(&state, 2, 3, 4);
+        const uint32_t most = (uint32_t)(conv.desc.pad_before[axis] * conv.desc.dilations[axis]);
+        conv.desc.pad_before[axis] =
+            (int32_t)(one_in(&state, 2) ? most : random_below(&state, most + 3));
+        conv.desc.pad_after[axis] =
+            (int32_t)(one_in(&state, 2) ? most : random_below(&state, most + 3));
+    }
+    const value x = activations(builder, &state, F32(1, 17, 17 + random_below(&state, 30), 11));
+    finish(builder, &state, convolve(builder, &state, &conv, x));
+}
+
 static void build_transposed(tn_builder* builder, const fixture* self) {
     uint64_t state = self->seed;
     const int32_t groups = PICK(&state, 1, 1, 2);
@@ -340,6 +356,7 @@ static void depthwise_convolutions_match_alone_and_fused(void** state) {
     compare_all(build_depthwise, "auto", "depthwise f32");
     compare_all(build_depthwise, "general", "depthwise_general");
     compare_all(build_depthwise, "separable", "separable");
+    compare_all(build_dilated_depthwise, "auto", "depthwise_3s1");
 }
 
 static void transposed_convolutions_match(void** state) {

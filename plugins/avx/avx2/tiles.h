@@ -9,10 +9,10 @@
 #define GEMM_TILES(TILE) TILE(8, 1, 8) TILE(6, 2, 16) TILE(4, 3, 24)
 
 /// Measured on Zen 3.
-#define DENSE_TUNING                                                                      \
-    {                                                                                     \
-        .panel_vectors = 2, .row_multiple = 12, .depth_block = 768, .l1_bytes = 32 << 10, \
-        .l2_bytes = 512 << 10                                                             \
+#define DENSE_TUNING                                                                       \
+    {                                                                                      \
+        .panel_vectors = 2, .row_multiple = 12, .depth_block = 1024, .l1_bytes = 32 << 10, \
+        .l2_bytes = 512 << 10                                                              \
     }
 
 #endif

@@ -9,10 +9,10 @@
 #define GEMM_TILES(TILE) TILE(8, 1, 16) TILE(8, 2, 32) TILE(8, 3, 48) TILE(6, 4, 64)
 
 /// From the caches of Skylake-SP and Zen 4, not from measurement.
-#define DENSE_TUNING                                                                      \
-    {                                                                                     \
-        .panel_vectors = 3, .row_multiple = 24, .depth_block = 512, .l1_bytes = 32 << 10, \
-        .l2_bytes = 1024 << 10                                                            \
+#define DENSE_TUNING                                                                       \
+    {                                                                                      \
+        .panel_vectors = 3, .row_multiple = 24, .depth_block = 1024, .l1_bytes = 32 << 10, \
+        .l2_bytes = 1024 << 10                                                             \
     }
 
 #endif

@@ -36,11 +36,11 @@ void cpu_plan_product(const cpu_device* device, cpu_dense_plan* plan, size_t row
     const cpu_dense_kernels* kernels = plan->level->dense;
     const cpu_dense_tuning* tuning = &kernels->tuning;
     const size_t size = cpu_panels_size(panels);
-    // With weights that stay in L2, a block's rows should stay in L1; otherwise they get the L2.
+    // With weights that stay in L2, a block's rows should stay in L1; otherwise in L2.
     const bool resident = size * sizeof(float) <= tuning->l2_bytes / 2;
     const size_t row_size = resident ? input_size + panels->groups * panels->columns
                                      : cpu_min(input_size, tuning->depth_block);
-    const size_t room = (resident ? tuning->l1_bytes : tuning->l2_bytes) / 2 / sizeof(float);
+    const size_t room = (resident ? tuning->l1_bytes / 2 : tuning->l2_bytes / 4) / sizeof(float);
     const size_t fitting =
         cpu_min(MAX_BLOCK_ROWS, cpu_max(MIN_BLOCK_ROWS, room / cpu_max(1, row_size)));
     plan->tiling = (cpu_tiling){

@@ -1,8 +1,9 @@
 // Depthwise convolution, alone and fused with the pointwise one that follows it.
 #include "algorithms.h"
 
-/// Pixels that a fused block should have, to repay reading the pointwise weights.
-#define SEPARABLE_PIXELS 48
+/// Pixels that a fused block should have, to repay reading the pointwise weights, if they fit in a
+/// quarter of L2. Measured on Zen 3.
+#define SEPARABLE_PIXELS 192
 
 static bool kernel_fits(const cpu_depthwise_kernel* kernel, const cpu_window_axis* x) {
     const int64_t overhang = (x->output - 1) * x->stride + x->kernel - x->pad - x->input;
@@ -11,10 +12,9 @@ static bool kernel_fits(const cpu_depthwise_kernel* kernel, const cpu_window_axi
 }
 
 /// The kernel that covers a line in least time. The first in the list takes anything.
-static const cpu_depthwise_kernel* choose_kernel(const cpu_device* device,
+static const cpu_depthwise_kernel* choose_kernel(const cpu_dense_kernels* kernels,
                                                  const cpu_window_axis* x) {
-    const cpu_depthwise_kernel* best = device->level->dense->depthwise;
-    if (device->algorithm == CPU_ALGORITHM_GENERAL) return best;
+    const cpu_depthwise_kernel* best = kernels->depthwise;
     size_t least = SIZE_MAX;
     for (const cpu_depthwise_kernel* kernel = best + 1; kernel->name; kernel++) {
         if (!kernel_fits(kernel, x)) continue;
@@ -27,6 +27,20 @@ static const cpu_depthwise_kernel* choose_kernel(const cpu_device* device,
     return best;
 }
 
+/// With a stride of 1, the outputs that are a dilation apart read inputs that are too, so each such
+/// phase is a line without dilation. `*out_column` is its first input.
+static cpu_window_axis phase_of(const cpu_window_axis* x, int64_t phase, int64_t* out_column) {
+    const int64_t step = x->dilation;
+    const int64_t pad = (x->pad - phase + step - 1) / step;
+    *out_column = phase - x->pad + pad * step;
+    return (cpu_window_axis){(x->input - *out_column + step - 1) / step,
+                             (x->output - phase + step - 1) / step,
+                             x->kernel,
+                             1,
+                             1,
+                             pad};
+}
+
 static void stage_depthwise(const cpu_device* device, cpu_stage* stage) {
     const cpu_dense_kernels* kernels = device->level->dense;
     cpu_stage_convolution(kernels, stage);
@@ -34,48 +48,75 @@ static void stage_depthwise(const cpu_device* device, cpu_stage* stage) {
     // Each group is one column, so together they make one matrix with a row for each tap.
     layout->panels = cpu_panels_of_vectors(kernels, layout->panels.groups, layout->panels.depth);
     layout->channel_stride = layout->tap_stride;
-    stage->depthwise = choose_kernel(device, &stage->window.x);
+    const cpu_window_axis* x = &stage->window.x;
+    stage->depthwise = kernels->depthwise;
+    if (device->algorithm != CPU_ALGORITHM_GENERAL) {
+        int64_t column = 0;
+        const cpu_window_axis line =
+            x->stride == 1 && x->dilation <= x->input ? phase_of(x, 0, &column) : *x;
+        stage->depthwise = choose_kernel(kernels, &line);
+    }
     stage->reads_whole_vectors = true;
+}
+
+/// Completes `call`, which has its fields for the horizontal axis, for each of the block's lines.
+static void convolve_each_line(const cpu_dense_job* job, const cpu_block* block,
+                               const cpu_depthwise_kernel* kernel, cpu_depthwise_call call,
+                               size_t output_line_size) {
+    const cpu_window* window = &job->plan->stages[0].window;
+    const cpu_window_axis* y = &window->y;
+    const size_t line_size = (size_t)window->x.input * job->stages[0].x_stride;
+    const size_t tap_line_size = (size_t)window->x.kernel * job->kernels->lanes;
+    const float* input = call.input;
+    const float* weights = call.weights;
+    call.line_step = (size_t)y->dilation * line_size;
+    for (size_t i = 0; i < block->rows; i++) {
+        const int64_t line = (int64_t)(block->row + i);
+        const int64_t top = line % y->output * y->stride - y->pad;
+        int64_t first = 0;
+        int64_t end = line_size ? y->kernel : 0;
+        while (first < end && top + first * y->dilation < 0) first++;
+        while (first < end && top + (end - 1) * y->dilation >= y->input) end--;
+        const int64_t input_line = line / y->output * y->input + top + first * y->dilation;
+        call.lines = (size_t)(end - first);
+        call.input = call.lines ? input + input_line * line_size : NULL;
+        call.weights = weights + first * tap_line_size;
+        kernel->run(&call);
+        call.sink.data += output_line_size;
+    }
 }
 
 /// Computes the block's lines and channel vectors into `sink`, which starts at its first line.
 static void convolve_lines(const cpu_dense_job* job, const cpu_block* block, const cpu_sink* sink) {
     const cpu_stage* stage = &job->plan->stages[0];
     const cpu_operands* operands = &job->stages[0];
-    const cpu_window_axis* y = &stage->window.y;
     const cpu_window_axis* x = &stage->window.x;
     const cpu_panels* panels = &stage->weights.layout.panels;
     const size_t channel = block->panel * panels->lanes;
-    const size_t line_size = (size_t)x->input * operands->x_stride;
-    cpu_depthwise_call call = {
-        .line_step = (size_t)y->dilation * line_size,
-        .input_stride = operands->x_stride,
-        .input_width = x->input,
-        .output_width = x->output,
-        .kernel_width = x->kernel,
-        .stride = x->stride,
-        .dilation = x->dilation,
-        .pad = x->pad,
-        .channels = cpu_min(block->panel_end * panels->lanes, panels->columns) - channel,
-        .weights_step = panels->depth * panels->lanes,
-    };
-    for (size_t i = 0; i < block->rows; i++) {
-        const int64_t line = (int64_t)(block->row + i);
-        const int64_t top = line % y->output * y->stride - y->pad;
-        int64_t first = 0;
-        int64_t end = x->input ? y->kernel : 0;
-        while (first < end && top + first * y->dilation < 0) first++;
-        while (first < end && top + (end - 1) * y->dilation >= y->input) end--;
-        const int64_t input_line = line / y->output * y->input + top + first * y->dilation;
-        call.lines = (size_t)(end - first);
-        call.input = call.lines ? operands->x + input_line * line_size + channel : NULL;
-        call.weights = operands->weights + block->panel * call.weights_step +
-                       first * x->kernel * panels->lanes;
-        call.sink = cpu_sink_at(sink, i * x->output, channel);
-        stage->depthwise->run(&call);
-        cpu_stage_activate(job, stage, call.sink.data, sink->stride, (size_t)x->output,
-                           call.channels);
+    const int64_t phases = stage->depthwise->kernel_width ? x->dilation : 1;
+    for (int64_t phase = 0; phase < phases && phase < x->output; phase++) {
+        int64_t column = 0;
+        const cpu_window_axis line = phases > 1 ? phase_of(x, phase, &column) : *x;
+        cpu_depthwise_call call = {
+            .input = operands->x + column * operands->x_stride + channel,
+            .input_stride = phases * operands->x_stride,
+            .input_width = line.input,
+            .output_width = line.output,
+            .kernel_width = line.kernel,
+            .stride = line.stride,
+            .dilation = line.dilation,
+            .pad = line.pad,
+            .channels = cpu_min(block->panel_end * panels->lanes, panels->columns) - channel,
+            .weights = operands->weights + channel * panels->depth,
+            .weights_step = panels->depth * panels->lanes,
+            .sink = cpu_sink_at(sink, (size_t)phase, channel),
+        };
+        call.sink.stride *= phases;
+        convolve_each_line(job, block,
+                           phase ? choose_kernel(job->kernels, &line) : stage->depthwise, call,
+                           x->output * sink->stride);
     }
+    cpu_stage_activate_panels(job, stage, block, sink, block->rows * x->output);
 }
 
 static void depthwise_block(const void* user, const cpu_block* block) {
@@ -148,12 +189,14 @@ void cpu_plan_separable(const cpu_device* device, cpu_dense_plan* plan) {
     plan->algorithm = "separable";
     plan->kernel = stages[0].depthwise->name;
     plan->task = separable_block;
-    plan->tiling = (cpu_tiling){lines, 1, 1, cpu_divide_up(SEPARABLE_PIXELS, width)};
+    const size_t pixel_bytes = stages[0].weights.layout.panels.padded_columns * sizeof(float);
+    const size_t pixels =
+        cpu_min(SEPARABLE_PIXELS, cpu_divide_up(kernels->tuning.l2_bytes / 4, pixel_bytes));
+    plan->tiling = (cpu_tiling){lines, 1, 1, cpu_divide_up(pixels, width)};
     const double products =
         (double)lines * (double)width * (double)cpu_panels_size(&stages[1].weights.layout.panels);
     cpu_tiling_share(&plan->tiling, device->base.host->thread_count,
                      depthwise_cycles(kernels, &stages[0]) + cpu_multiply_cycles(kernels, products),
                      0, 0);
-    plan->thread_bytes = plan->tiling.block_rows * width *
-                         stages[0].weights.layout.panels.padded_columns * sizeof(float);
+    plan->thread_bytes = cpu_min(lines, plan->tiling.block_rows) * width * pixel_bytes;
 }

@@ -7,6 +7,7 @@
 #define MAX_PANEL_WIDTH 64
 /// Floats of weights that are gathered on the stack for the Winograd transform.
 #define GATHERED_FLOATS 4096
+#define BAND_ROWS 32
 
 static cpu_matrix tap_of(const cpu_weights_layout* layout, const float* source,
                          const cpu_panel* panel, size_t tap) {
@@ -106,10 +107,29 @@ typedef struct pack_job {
     float* packed;
 } pack_job;
 
+/// Rows that are dense in the source go a band at a time, so that it is read in order.
+static void pack_bands(const pack_job* job, size_t begin, size_t end) {
+    const cpu_panels* panels = &job->layout->panels;
+    for (size_t row = 0; row < panels->depth; row += BAND_ROWS) {
+        for (size_t index = begin; index < end; index++) {
+            const cpu_panel panel = cpu_panel_at(panels, index);
+            cpu_matrix from = tap_of(job->layout, job->source, &panel, 0);
+            from.data += row * from.row_stride;
+            cpu_matrix_copy(job->level, from, cpu_min(BAND_ROWS, panels->depth - row),
+                            panel.columns, job->packed + panel.offset + row * panel.width,
+                            panel.width, panel.width);
+        }
+    }
+}
+
 static void pack_panels(const void* user, size_t begin, size_t end, uint32_t thread) {
     (void)thread;
     const pack_job* job = user;
     const cpu_weights_layout* layout = job->layout;
+    if (layout->column_stride == 1 && layout->kernel[0] * layout->kernel[1] == 1) {
+        pack_bands(job, begin, end);
+        return;
+    }
     for (size_t index = begin; index < end && layout->panels.depth; index++) {
         const cpu_panel panel = cpu_panel_at(&layout->panels, index);
         float* to = job->packed + panel.offset;

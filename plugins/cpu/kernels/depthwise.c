@@ -81,23 +81,27 @@ CPU_INLINE void convolve_line(const cpu_depthwise_call* shared, int taps, int st
     }
 }
 
-CPU_INLINE void convolve_pixel(const cpu_depthwise_call* call, int64_t x, size_t channel,
-                               int vectors) {
+/// The taps of one output pixel that are inside the line.
+typedef struct tap_range {
+    int64_t first;
+    int64_t end;
+    int64_t column;  ///< What the first of them reads.
+} tap_range;
+
+CPU_INLINE void convolve_pixel(const cpu_depthwise_call* call, int64_t x, tap_range taps,
+                               size_t channel, int vectors) {
     vf32 sums[GENERAL_VECTORS];
     UNROLLED for (int v = 0; v < vectors; v++) {
         sums[v] = sink_bias(&call->sink, channel + v * VF32_LANES, call->channels);
     }
     const float* weights = call->weights + channel / VF32_LANES * call->weights_step;
-    for (int64_t tap = 0; tap < call->kernel_width; tap++) {
-        const int64_t column = x * call->stride - call->pad + tap * call->dilation;
-        if (column < 0 || column >= call->input_width) continue;
-        for (size_t line = 0; line < call->lines; line++) {
-            const float* from =
-                call->input + line * call->line_step + column * call->input_stride + channel;
-            const float* factors = weights + (line * call->kernel_width + tap) * VF32_LANES;
+    const size_t tap_step = call->dilation * call->input_stride;
+    for (size_t line = 0; line < call->lines; line++, weights += call->kernel_width * VF32_LANES) {
+        size_t at = line * call->line_step + taps.column * call->input_stride + channel;
+        for (int64_t tap = taps.first; tap < taps.end; tap++, at += tap_step) {
             UNROLLED for (int v = 0; v < vectors; v++) {
-                sums[v] = vf32_fma(vf32_load(from + v * VF32_LANES),
-                                   vf32_load(factors + v * call->weights_step), sums[v]);
+                const vf32 factors = vf32_load(weights + v * call->weights_step + tap * VF32_LANES);
+                sums[v] = vf32_fma(vf32_load(call->input + at + v * VF32_LANES), factors, sums[v]);
             }
         }
     }
@@ -106,14 +110,22 @@ CPU_INLINE void convolve_pixel(const cpu_depthwise_call* call, int64_t x, size_t
     }
 }
 
-static void f32_depthwise_general(const cpu_depthwise_call* call) {
+static void f32_depthwise_general(const cpu_depthwise_call* shared) {
+    const cpu_depthwise_call call = *shared;
     const size_t width = (size_t)GENERAL_VECTORS * VF32_LANES;
-    for (int64_t x = 0; x < call->output_width; x++) {
-        size_t channel = 0;
-        for (; channel + width <= call->channels; channel += width) {
-            convolve_pixel(call, x, channel, GENERAL_VECTORS);
+    for (int64_t x = 0; x < call.output_width; x++) {
+        const int64_t left = x * call.stride - call.pad;
+        tap_range taps = {0, call.kernel_width, left};
+        for (; taps.first < taps.end && taps.column < 0; taps.first++) taps.column += call.dilation;
+        while (taps.first < taps.end && left + (taps.end - 1) * call.dilation >= call.input_width) {
+            taps.end--;
         }
-        for (; channel < call->channels; channel += VF32_LANES) convolve_pixel(call, x, channel, 1);
+        size_t channel = 0;
+        for (; channel + width <= call.channels; channel += width) {
+            convolve_pixel(&call, x, taps, channel, GENERAL_VECTORS);
+        }
+        for (; channel < call.channels; channel += VF32_LANES)
+            convolve_pixel(&call, x, taps, channel, 1);
     }
 }
 

@@ -14,10 +14,10 @@
 #define GEMM_TILES(TILE) TILE(8, 1, 4) TILE(8, 2, 8) TILE(6, 3, 12) TILE(4, 4, 16)
 
 /// From the caches of Neoverse N1 and Cortex-A76, not from measurement.
-#define DENSE_TUNING                                                                      \
-    {                                                                                     \
-        .panel_vectors = 3, .row_multiple = 12, .depth_block = 768, .l1_bytes = 64 << 10, \
-        .l2_bytes = 512 << 10                                                             \
+#define DENSE_TUNING                                                                       \
+    {                                                                                      \
+        .panel_vectors = 3, .row_multiple = 12, .depth_block = 1024, .l1_bytes = 64 << 10, \
+        .l2_bytes = 512 << 10                                                              \
     }
 
 /// Four neighbouring floats of a product's left operand: one load serves four steps of depth.
