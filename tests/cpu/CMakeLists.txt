@@ -26,6 +26,8 @@ target_link_libraries(tenon-microbench PRIVATE tenon-${backend}-levels tenon-tes
 target_compile_definitions(tenon-microbench PRIVATE BACKEND="${backend}")
 add_dependencies(tenon-microbench tenon-${backend})
 
+tenon_add_python_test(cpu_neon_estimate_emulated test_neon_estimate.py)
+
 if(NOT backend STREQUAL avx)
   return()
 endif()
