@@ -135,7 +135,8 @@ static void add_all(catalogue* list) {
 tn_status catalogue_create(catalogue* out_catalogue, tn_message* why) {
     *out_catalogue = (catalogue){0};
     add_all(out_catalogue);
-    out_catalogue->cases = calloc(out_catalogue->count, sizeof(test_case));
+    // The spare one ends the list with a row of zeros.
+    out_catalogue->cases = calloc(out_catalogue->count + 1, sizeof(test_case));
     if (!out_catalogue->cases) return tn_fail(why, TN_NO_MEMORY, "out of memory for the cases");
     add_all(out_catalogue);
     return TN_OK;

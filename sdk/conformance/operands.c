@@ -177,7 +177,7 @@ tn_tensor* draft_bias(draft* d, const tn_tensor* x, const tn_tensor* weights, in
         return draft_parameter(d, draft_values(d, draft_plain(d, d->dtype), dims, within(1)));
     }
     const tn_dtype dtype = d->dtype == TN_I16 && one_in(d, 2) ? TN_I64 : TN_I32;
-    const int64_t bound = d->quantized ? llround(1 / (x->scale * tn_scale_at(weights, 0))) : 1000;
+    const int64_t bound = d->quantized ? llround(1.0 / (x->scale * tn_scale_at(weights, 0))) : 1000;
     return draft_parameter(d, draft_integers(d, draft_plain(d, dtype), dims, -bound, bound));
 }
 

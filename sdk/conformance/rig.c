@@ -6,7 +6,8 @@
 static void take_backend(located_backend* backend, const tn_plugin_info* info) {
     snprintf(backend->id, sizeof backend->id, "%s", info->id);
     free(backend->path);
-    backend->path = strcpy(must_allocate(strlen(info->path) + 1), info->path);
+    backend->path = strdup(info->path);
+    if (!backend->path) give_up("out of memory");
     backend->flags = info->flags;
 }
 

@@ -169,7 +169,7 @@ static tn_status run_child(supervision* run, tn_message* why) {
     static const test_case load = {
         .name = CONTRACT_LAYER "/load", .layer = CONTRACT_LAYER, .type = TYPE_COUNT};
     supervisor* owner = run->owner;
-    child process;
+    child process = {0};
     TN_TRY(child_start(run, &process, why));
     record greeting;
     const arrival how = receive(run, &process, &greeting);

@@ -17,6 +17,7 @@ def contract(check):
 FAULTS = [
     ("padding_off_by_one", "", "pooling2d/f32_max*", "wrong value", "the worst, at ["),
     ("imprecise", "", ADD, "wrong value", "within"),
+    ("stores_f16", "", ADD, "wrong value", "within"),
     ("ignored_clamp", "", ADD, "wrong value", "should be"),
     ("no_saturation", "", "quantize/qi8_per_tensor_saturation", "wrong value", "should be"),
     ("declared_two_steps", "", QUANTIZE, "wrong value", "within 1"),
@@ -119,6 +120,10 @@ def test_one_step_is_allowed_where_it_is_declared_and_is_reported(fault, options
     report = conform(FAULTY, "--filter", QUANTIZE, *options, env=planted(fault))
     assert report["inexact"] > 0
     assert report["within_one_step"] == (fault == "declared_one_step")
+
+
+def test_f16_storage_is_allowed_with_fp16():
+    assert conform(FAULTY, "--filter", ADD, "--fp16", env=planted("stores_f16"))["passed"] > 0
 
 
 def test_plugin_that_declines_everything_passes_no_layer():

@@ -24,7 +24,9 @@ static void add_half(void* user, size_t index, uint32_t thread) {
 static void spoil_sums(const job* self, float* y, int64_t count) {
     const bool imprecise = fault("imprecise");
     const bool drops_nan = fault("drops_nan");
+    const bool stores_f16 = fault("stores_f16");
     for (int64_t i = 0; i < count; i++) {
+        if (stores_f16) y[i] = tn_f16_to_f32(tn_f32_to_f16(y[i]));
         if (imprecise) y[i] *= 1 + 0x1p-20F;
         if (drops_nan && isnan(y[i])) y[i] = 0;
     }
