@@ -1,6 +1,7 @@
 /// Checks that a workload stays right over many runs, bindings, contexts and threads.
 #include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "checks.h"
 
@@ -68,39 +69,56 @@ void check_rebinding(rig* owner, const test_case* sample, case_result* result) {
     fixture_close(&setup);
 }
 
-/// A context that runs on a thread of its own.
+/// A context that runs beside another.
 typedef struct lane {
     attempt* run;
     uint8_t* serial;  ///< Its outputs when it ran alone.
-    pthread_barrier_t* start;
+    atomic_int runs;
+    atomic_bool stopped;
     case_result result;
 } lane;
 
-static void* run_lane(void* user) {
-    // Long enough to be preempted in the middle of a kernel, where the lanes share one core.
-    const double duration = 0.012;
+static bool lane_is_right(lane* self, tn_status status, const tn_message* why) {
+    return expect_ok(status, "the run", why, &self->result) &&
+           (outputs_equal(self->run, self->serial) || attempt_judge(self->run, &self->result));
+}
+
+/// Sleeps between runs: where the lanes share a core, waking up interrupts the other's kernel.
+static void* run_intruder(void* user) {
     lane* self = user;
     tn_message why;
-    pthread_barrier_wait(self->start);
-    const double end = monotonic_seconds() + duration;
-    for (int runs = 0; runs < 2 || monotonic_seconds() < end; runs++) {
-        if (!expect_ok(tn_context_run(self->run->context, &why), "the run", &why, &self->result))
-            break;
-        if (!outputs_equal(self->run, self->serial) && !attempt_judge(self->run, &self->result))
-            break;
+    while (!self->stopped) {
+        usleep(20);
+        const tn_status status = tn_context_run(self->run->context, &why);
+        self->runs++;
+        if (!lane_is_right(self, status, &why)) self->stopped = true;
     }
     return NULL;
 }
 
+/// Runs until the intruder has ended enough runs in the middle of this lane's, however busy the
+/// machine is. Long kernels need few such overlaps, as hardly any falls outside the kernel.
+static void run_steadily(lane* self, const lane* intruder) {
+    enum { FEW_OVERLAPS = 4, MANY_OVERLAPS = 24 };
+    const double start = monotonic_seconds();
+    tn_message why;
+    for (int overlaps = 0; overlaps < MANY_OVERLAPS && !intruder->stopped;) {
+        const int before = intruder->runs;
+        const tn_status status = tn_context_run(self->run->context, &why);
+        overlaps += intruder->runs != before;
+        const double patience = overlaps < FEW_OVERLAPS ? 2 : 0.01;
+        if (!lane_is_right(self, status, &why) || monotonic_seconds() - start > patience) return;
+    }
+}
+
 static bool runs_in_parallel(attempt* first, attempt* second, case_result* result) {
-    pthread_barrier_t start;
-    pthread_barrier_init(&start, NULL, 2);
-    lane lanes[] = {{first, copy_outputs(first), &start}, {second, copy_outputs(second), &start}};
+    lane lanes[] = {{first, copy_outputs(first)}, {second, copy_outputs(second)}};
     pthread_t other;
-    if (pthread_create(&other, NULL, run_lane, &lanes[1]) != 0) give_up("cannot start a thread");
-    run_lane(&lanes[0]);
+    if (pthread_create(&other, NULL, run_intruder, &lanes[1]) != 0)
+        give_up("cannot start a thread");
+    run_steadily(&lanes[0], &lanes[1]);
+    lanes[1].stopped = true;
     pthread_join(other, NULL);
-    pthread_barrier_destroy(&start);
     for (size_t i = 0; i < TN_COUNT(lanes); i++) {
         const case_result* own = &lanes[i].result;
         if (own->outcome == OUTCOME_FAILED) result_fail(result, own->diagnosis, "%s", own->message);
