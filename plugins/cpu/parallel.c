@@ -21,7 +21,7 @@ static void run_range(void* user, size_t index, uint32_t thread) {
 void cpu_parallel_split(const tn_threads* threads, size_t items, size_t item_cycles,
                         cpu_range_task* task, const void* job) {
     const size_t cycles = items * item_cycles;
-    const size_t busy = cpu_min(threads->count, cpu_max(1, cycles / (CPU_PARALLEL_MIN_CYCLES / 2)));
+    const size_t busy = cpu_max(1, cpu_min(threads->count, cycles / (CPU_PARALLEL_MIN_CYCLES / 2)));
     const size_t each = cpu_min(RANGES_PER_THREAD, cpu_max(1, cycles / busy / LONG_RANGE_CYCLES));
     split self = {task, job, items, cpu_min(items, busy * each)};
     threads->parallel_for(threads, self.ranges, run_range, &self);

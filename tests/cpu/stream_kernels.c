@@ -5,7 +5,8 @@
 #include "levels.h"
 
 static const size_t sizes[] = {1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 64, 67, 130};
-#define EACH_SIZE(name) for (const size_t* name = sizes; name < sizes + TN_COUNT(sizes); (name)++)
+#define EACH_SIZE(name) \
+    for (const size_t*(name) = sizes; (name) < sizes + TN_COUNT(sizes); (name)++)
 
 /// `count` elements of `x`, `step` apart.
 typedef struct line {

@@ -216,7 +216,7 @@ static size_t free_temporary(const compiler* self, uint32_t index, const tn_tens
 
 static void assign_places(const compiler* self, cpu_program* program) {
     const tn_graph* graph = self->graph;
-    const tn_tensor* places[CPU_PROGRAM_MAX_OPERANDS + CPU_PROGRAM_MAX_NODES];
+    const tn_tensor* places[CPU_PROGRAM_MAX_OPERANDS + CPU_PROGRAM_MAX_NODES] = {0};
     const uint32_t operands = graph->input_count + graph->output_count;
     for (uint32_t i = 0; i < operands; i++) {
         places[i] =

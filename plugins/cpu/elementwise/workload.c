@@ -179,7 +179,7 @@ static void run_tiles(const void* user, size_t begin, size_t end, uint32_t threa
         places[self->operand_count + i] = (cpu_map_input){scratch + i * self->temporary_bytes};
     }
     for (size_t tile = begin; tile < end; tile++) {
-        size_t at[CPU_MAX_AXES];
+        size_t at[CPU_MAX_AXES] = {0};
         cpu_axes_locate(&tiles->grid, last + 1, tile, at);
         at[last - 1] *= tiles->rows;
         at[last] *= tiles->columns;

@@ -60,7 +60,9 @@ static tn_status norm_new(tn_device* device, const norm* spec, const tn_tensor* 
     self->x = cpu_operand_index(inputs, input_count, spec->x);
     self->gamma = cpu_operand_index(inputs, input_count, spec->gamma);
     self->beta = cpu_operand_index(inputs, input_count, spec->beta);
-    self->base.requirements.in_place_inputs = UINT64_C(1) << self->x;
+    for (uint32_t i = 0; i < input_count; i++) {
+        if (inputs[i] == spec->x) self->base.requirements.in_place_inputs |= UINT64_C(1) << i;
+    }
     if (spec->op == TN_OP_L2_NORM) {
         self->params = (cpu_norm_params){.square_scale = 1, .floor = spec->epsilon};
     } else {
