@@ -217,6 +217,7 @@ static size_t free_temporary(const compiler* self, uint32_t index, const tn_tens
 static void assign_places(const compiler* self, cpu_program* program) {
     const tn_graph* graph = self->graph;
     const tn_tensor* places[CPU_PROGRAM_MAX_OPERANDS + CPU_PROGRAM_MAX_NODES] = {0};
+    size_t temporaries = 0;
     const uint32_t operands = graph->input_count + graph->output_count;
     for (uint32_t i = 0; i < operands; i++) {
         places[i] =
@@ -229,12 +230,10 @@ static void assign_places(const compiler* self, cpu_program* program) {
         *to = (cpu_instruction){from->map, (uint8_t)from->input_count, .params = from->params};
         for (uint32_t k = 0; k <= from->input_count; k++) {
             const tn_tensor* tensor = k < from->input_count ? from->inputs[k] : from->output;
-            int32_t place =
-                cpu_operand_index(places, operands + (uint32_t)program->temporaries, tensor);
+            int32_t place = cpu_operand_index(places, operands + (uint32_t)temporaries, tensor);
             if (place < 0) {
-                const size_t temporary =
-                    free_temporary(self, i, places + operands, program->temporaries);
-                program->temporaries = cpu_max(program->temporaries, temporary + 1);
+                const size_t temporary = free_temporary(self, i, places + operands, temporaries);
+                temporaries = cpu_max(temporaries, temporary + 1);
                 place = (int32_t)(operands + temporary);
                 places[place] = tensor;
             }
@@ -244,6 +243,7 @@ static void assign_places(const compiler* self, cpu_program* program) {
         if (output_index(self, from->output) == 0)
             program->in_place_inputs = in_place_inputs(self, i);
     }
+    program->temporaries = temporaries;
 }
 
 void cpu_program_compile(const cpu_map_kernels* maps, const tn_graph* graph,
