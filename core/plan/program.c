@@ -30,6 +30,21 @@ static void describe_step(tn_program* program, uint32_t index) {
     }
 }
 
+static void describe_sources(tn_program* program) {
+    tn_dag* dag = &program->dag;
+    const uint32_t count = tn_dag_source_count(dag);
+    const tn_tensor** tensors =
+        tn_dag_allocate(dag, ((size_t)count + dag->states.count) * sizeof *tensors);
+    if (!tensors) return;
+    for (uint32_t i = 0; i < count; i++) tensors[i] = &tn_dag_source(dag, i)->tensor;
+    for (uint32_t i = 0; i < dag->states.count; i++)
+        tensors[count + i] = &((const tn_state*)dag->states.items[i])->initial->tensor;
+    program->plan.tensor_id_limit = dag->values.count;
+    program->plan.source_count = count;
+    program->plan.sources = tensors;
+    program->plan.initial_states = tensors + count;
+}
+
 /// Completes what `tn_context_plan` shows.
 static void describe(tn_program* program) {
     tn_plan* plan = &program->plan;
@@ -44,6 +59,7 @@ static void describe(tn_program* program) {
     plan->nodes = nodes;
     plan->step_count = program->steps.count;
     plan->steps = (const tn_plan_step* const*)program->steps.items;
+    describe_sources(program);
 }
 
 static void place_and_partition(tn_program* program) {

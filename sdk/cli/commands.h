@@ -13,6 +13,7 @@
     ROW(bench, "MODEL", "Time a model")                                                \
     ROW(conform, "PLUGIN.so|ID", "Test a backend's numerics and its contract")         \
     ROW(plan, "MODEL", "Show where each node runs, and why")                           \
+    ROW(diff, "MODEL", "Find the first node that departs from the reference backend")  \
     ROW(new, "NAME", "Write a backend project into the folder NAME")
 
 /// A command adds its options to `parser`, calls `parser_run`, and does its work. A failure is

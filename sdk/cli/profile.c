@@ -129,15 +129,17 @@ static void print_table(const tn_plan* plan, const double* medians) {
         if (length > width) width = length;
     }
     fprintf(stderr, "%5s %11s %6s %8s %7s  %-8s %-*s  %s\n", "step", "median us", "%", "GFLOP/s",
-            "GB/s", "backend", width, "workload", "shapes");
+            "GB/s", "backend", width, "workload", "shapes, node");
     for (uint32_t i = 0; i < plan->step_count; i++) {
         if (medians[i] < 0) continue;
         const tn_plan_step* step = plan->steps[i];
         char* shapes = step_shapes(step);
-        fprintf(stderr, "%5u %11.1f %6.1f %8.1f %7.1f  %-8s %-*s  %s\n", i, medians[i] / 1e3,
+        fprintf(stderr, "%5u %11.1f %6.1f %8.1f %7.1f  %-8s %-*s  %s  ", i, medians[i] / 1e3,
                 100 * per(medians[i], total_ns), per(step->operations, medians[i]),
                 per((double)step_bytes(step), medians[i]), step_backend(step), width, step->name,
                 shapes);
+        print_untrusted(step_origin(step), stderr);
+        fputc('\n', stderr);
         free(shapes);
     }
     fprintf(stderr, "total %11.1f %6.1f %8.1f\n", total_ns / 1e3, 100.0, per(operations, total_ns));

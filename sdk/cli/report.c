@@ -4,15 +4,41 @@
 #include <stdlib.h>
 #include <string.h>
 
+/// `line_break` is what a newline becomes.
+static void print_tamed(const char* text, const char* line_break, FILE* stream) {
+    for (const unsigned char* c = (const unsigned char*)text; *c; c++) {
+        const bool is_c1_control = c[0] == 0xC2 && c[1] >= 0x80 && c[1] < 0xA0;
+        c += is_c1_control;
+        if (*c == '\n') {
+            fputs(line_break, stream);
+        } else {
+            fputc(is_c1_control || *c < ' ' || *c == 0x7F ? '?' : *c, stream);
+        }
+    }
+}
+
+void print_untrusted(const char* text, FILE* stream) {
+    print_tamed(text, "?", stream);
+}
+
+void print_field(const char* label, const char* text) {
+    printf("  %-8s", label);
+    print_tamed(text, "\n          ", stdout);
+    putchar('\n');
+}
+
 void notice(const char* format, ...) {
     va_list arguments;
     va_start(arguments, format);
+    char* text = NULL;
+    const bool formatted = vasprintf(&text, format, arguments) >= 0;
+    va_end(arguments);
     flockfile(stderr);
     fputs("tenon: ", stderr);
-    vfprintf(stderr, format, arguments);
+    print_tamed(formatted ? text : "out of memory.", "\n", stderr);
     fputc('\n', stderr);
     funlockfile(stderr);
-    va_end(arguments);
+    if (formatted) free(text);
 }
 
 static _Noreturn void out_of_memory(void) {

@@ -8,6 +8,12 @@
 /// Prints "tenon: " and a line to standard error.
 TN_PRINTF(1) void notice(const char* format, ...);
 
+/// Prints text that came from a file, with '?' for each control character, so that it can neither
+/// steer the terminal nor forge a line.
+void print_untrusted(const char* text, FILE* stream);
+/// Prints an indented label, and such text with its further lines aligned.
+void print_field(const char* label, const char* text);
+
 /// Zeroed memory, never NULL: without it the command ends with a message.
 __attribute__((returns_nonnull)) void* allocate(size_t count, size_t size);
 /// Resizes a block from `allocate`, or NULL. What it adds is not zeroed.

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /// The arguments, which the options and then the plugin paths follow. "" stands for NULL.
-enum { NUMBERS, PLUGIN, FILTER, DEVICE, TUNING, CACHE, FIXED_COUNT };
+enum { NUMBERS, PLUGIN, FILTER, DEVICE, TUNING, CACHE, REPRODUCER, FIXED_COUNT };
 /// The first argument has these, with a colon after each.
 enum { FIRST, SEED, ALLOW, THREADS, BENCH, OPTION_COUNT, NUMBER_COUNT };
 enum { NUMBERS_SIZE = NUMBER_COUNT * 21 + 1 };
@@ -31,6 +31,7 @@ const char** settings_to_arguments(const conform_settings* settings, size_t firs
     arguments[DEVICE] = or_empty(settings->device);
     arguments[TUNING] = or_empty(settings->tuning);
     arguments[CACHE] = or_empty(settings->cache);
+    arguments[REPRODUCER] = or_empty(settings->reproducer);
     const char** next = arguments + FIXED_COUNT;
     for (uint32_t i = 0; i < settings->option_count; i++) *next++ = settings->options[i];
     for (uint32_t i = 0; i < settings->plugin_path_count; i++) *next++ = settings->plugin_paths[i];
@@ -56,6 +57,7 @@ bool settings_from_arguments(int count, char** arguments, conform_settings* out_
         .device = or_null(arguments[DEVICE]),
         .tuning = or_null(arguments[TUNING]),
         .cache = or_null(arguments[CACHE]),
+        .reproducer = or_null(arguments[REPRODUCER]),
         .seed = numbers[SEED],
         .allow = (uint32_t)numbers[ALLOW],
         .threads = (uint32_t)numbers[THREADS],

@@ -18,6 +18,7 @@ typedef struct conform_settings {
     uint32_t option_count;
     const char* const* plugin_paths;  ///< Searched first for an id.
     uint32_t plugin_path_count;
+    const char* reproducer;  ///< A file to run in place of the catalogue, or NULL.
 } conform_settings;
 
 /// The arguments that make a child run the selected cases from index `first` on. They point into

@@ -219,3 +219,26 @@ tolerance tolerance_of(const tn_plan* plan, const tn_tensor* output, uint32_t al
     }
     return limit;
 }
+
+double tolerance_magnitude(const tn_node* node, const double operands[static 2], double result) {
+    // Terms that cancel leave errors of their own size, however small their sum is.
+    switch (node->op) {
+        case TN_OP_CONV2D:
+        case TN_OP_CONV3D:
+        case TN_OP_DEPTHWISE_CONV2D:
+        case TN_OP_TRANSPOSE_CONV2D:
+        case TN_OP_FULLY_CONNECTED:
+        case TN_OP_MATMUL:
+        case TN_OP_EINSUM: return fmax(operands[0] * operands[1], result);
+        case TN_OP_REDUCE:
+        case TN_OP_CUMSUM:
+        case TN_OP_POOL2D:
+        case TN_OP_POOL3D:
+        case TN_OP_RESIZE: return fmax(operands[0], result);
+        case TN_OP_BATCH_NORM:
+        case TN_OP_ADD_MUL_ADD:
+        case TN_OP_LOG_SOFTMAX: return fmax(fmax(operands[0], result), 1);
+        // The approximation of a function errs by a part of 1, even where its value is small.
+        default: return fmax(result, rule_of(node).scale == OWN_SIZE ? 0 : 1);
+    }
+}

@@ -5,6 +5,7 @@
 
 #include "contract/contract.h"
 #include "numeric.h"
+#include "reproducer/replay.h"
 
 /// What the fault handler needs, since a signal brings no argument.
 static struct {
@@ -38,7 +39,11 @@ static void run_cases(rig* owner, size_t first) {
         record message = {.kind = RECORD_RESULT};
         watch.result = &message.result;
         const double start = monotonic_seconds();
-        (test->check ? contract_run : numeric_run)(owner, test, &message.result);
+        if (owner->settings->reproducer) {
+            replay_run(owner, &message.result);
+        } else {
+            (test->check ? contract_run : numeric_run)(owner, test, &message.result);
+        }
         message.result.seconds = monotonic_seconds() - start;
         watch.result = NULL;
         record_send(&message);
@@ -56,7 +61,7 @@ int conform_worker(int count, char** arguments) {
     tn_message why;
     catalogue cases = {0};
     rig owner = {0};
-    tn_status status = catalogue_create(&cases, &why);
+    tn_status status = catalogue_for(&settings, &cases, &why);
     if (status == TN_OK) status = rig_open(&owner, &settings, &cases, &why);
     record greeting = {.kind = status == TN_OK ? RECORD_READY : RECORD_REFUSED,
                        .backend_flags = owner.plugin.flags};

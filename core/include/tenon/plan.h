@@ -75,6 +75,10 @@ typedef struct tn_plan {
     double estimated_ns;    ///< Of one run: the nodes, the transfers, and starting each partition.
     uint32_t missing_op_count;
     const tn_missing_op* const* missing_ops;  ///< One for each backend that declined a node.
+    uint32_t tensor_id_limit;                 ///< Every tensor's `id` is below this.
+    uint32_t source_count;
+    const tn_tensor* const* sources;         ///< The model's inputs, then its recurrent states.
+    const tn_tensor* const* initial_states;  ///< For each of the latter, a constant with its data.
 } tn_plan;
 
 /// Specialises the model to the context's inputs without running it. An input that is not set has

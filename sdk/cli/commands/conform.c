@@ -1,4 +1,6 @@
 /// `tenon conform`: tests a backend against the reference one, and against the plugin contract.
+#include <conformance/reproducer/replay.h>
+#include <conformance/reproducer/reproducer.h>
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -18,6 +20,8 @@ typedef struct conform_command {
     const char* filter;
     const char* seed;
     const char* junit;
+    const char* reproducer;
+    char stored_id[64];
     uint32_t time_limit;
     bool bench;
     bool list;
@@ -58,6 +62,8 @@ static conform_settings parse(conform_command* self, cli_parser* parser) {
     const cli_option options[] = {
         {"filter", "GLOB", "Run only the cases whose layer/case matches", .text = &self->filter},
         {"seed", "N", "Draw other shapes and values (default: 0)", .text = &self->seed},
+        {"case", "FILE", "Replay a reproducer from `tenon diff`, by default on its own backend",
+         .text = &self->reproducer},
         {"junit", "FILE", "Also write the results as JUnit XML", .text = &self->junit},
         {"bench", NULL, "Time each layer beside the CPU backend", .flag = &self->bench},
         {"timeout", "SECONDS", "The time limit of a case (default: 30)",
@@ -70,10 +76,13 @@ static conform_settings parse(conform_command* self, cli_parser* parser) {
     session_add_plugin_option(session, parser);
     parser_add_json(parser, &self->json);
     parser_run(parser, 0, 1);
-    if (!self->list && !parser->operand_count)
+    if (self->reproducer && (self->filter || self->seed || self->bench || self->list))
+        usage_error(parser, "--case does not go with --filter, --seed, --bench or --list");
+    if (!self->list && !self->reproducer && !parser->operand_count)
         usage_error(parser, "conform needs %s", parser->synopsis);
     return (conform_settings){
         .plugin = parser->operands[0],
+        .reproducer = self->reproducer,
         .filter = self->filter,
         .device = session->device,
         .tuning = session->tuning,
@@ -123,11 +132,25 @@ static tn_status run_and_report(conform_command* self, tn_message* why) {
     return status == TN_OK ? verdict(self, why) : status;
 }
 
+/// Checks the reproducer, and makes its backend the plugin unless the user named one.
+static tn_status adopt_reproducer(conform_command* self, conform_settings* settings,
+                                  tn_message* why) {
+    reproducer_file file;
+    const tn_status status = reproducer_read(self->reproducer, &file, why);
+    if (status == TN_OK && !settings->plugin) {
+        snprintf(self->stored_id, sizeof self->stored_id, "%s", file.contents.backend);
+        settings->plugin = self->stored_id;
+    }
+    reproducer_file_release(&file);
+    return status;
+}
+
 tn_status command_conform(cli_parser* parser, tn_message* why) {
     conform_command self = {.time_limit = DEFAULT_TIME_LIMIT};
-    const conform_settings settings = parse(&self, parser);
+    conform_settings settings = parse(&self, parser);
+    if (self.reproducer) TN_TRY(adopt_reproducer(&self, &settings, why));
     catalogue cases;
-    TN_TRY(catalogue_create(&cases, why));
+    TN_TRY(catalogue_for(&settings, &cases, why));
     for (size_t i = 0; i < cases.count; i++) {
         if (!case_matches(&cases.cases[i], self.filter)) continue;
         self.selected++;

@@ -73,7 +73,8 @@ char* tally_repeat_command(const tally* self, const test_case* test) {
     append_word(&command, "", settings->plugin);
     // Loading is part of every run, and no case of its own.
     append_word(&command, "--filter", test->family || test->check ? test->name : settings->filter);
-    append_number(&command, "--seed", settings->seed);
+    append_word(&command, "--case", settings->reproducer);
+    if (!settings->reproducer) append_number(&command, "--seed", settings->seed);
     append_word(&command, "--device", settings->device);
     if (settings->threads) append_number(&command, "--threads", settings->threads);
     if (settings->allow & TN_ALLOW_FAST_MATH) append_word(&command, "", "--fast-math");

@@ -1,6 +1,7 @@
 /// The report for a reader at a terminal.
 #include <stdlib.h>
 
+#include "report.h"
 #include "tally.h"
 
 /// A fault shows in many cases of a layer, and the first few say it all.
@@ -79,8 +80,9 @@ static void print_failures(const tally* self) {
         }
         char* command = tally_repeat_command(self, entry->test);
         printf("\nFAILED %s: %s\n", entry->test->name, diagnosis_name(entry->result.diagnosis));
-        if (*entry->result.graph) printf("  case:   %s\n", entry->result.graph);
-        printf("  found:  %s\n  repeat: %s\n", entry->result.message, command);
+        if (*entry->result.graph) print_field("case:", entry->result.graph);
+        print_field("found:", entry->result.message);
+        print_field("repeat:", command);
         free(command);
     }
     if (hidden)
@@ -93,14 +95,15 @@ static void print_reasons(const tally* self) {
     for (size_t i = 0; i < self->case_count; i++) {
         const tallied_case* entry = &self->cases[i];
         if (entry->result.outcome != OUTCOME_UNSUPPORTED) continue;
-        printf("\nUNSUPPORTED %s\n  case:   %s\n  reason: %s\n", entry->test->name,
-               entry->result.graph, entry->result.message);
+        printf("\nUNSUPPORTED %s\n", entry->test->name);
+        print_field("case:", entry->result.graph);
+        print_field("reason:", entry->result.message);
     }
 }
 
 void tally_print_text(const tally* self) {
     const counts* all = &self->all;
-    print_coverage(self);
+    if (!self->run.settings->reproducer) print_coverage(self);
     if (all->timed) print_timings(self);
     print_reasons(self);
     print_failures(self);

@@ -81,8 +81,7 @@ static json_t* describe_totals(const tn_plan* plan) {
 json_t* plan_document(const tn_plan* plan) {
     double total_ns = 0;
     for (uint32_t i = 0; i < plan->node_count; i++) total_ns += plan->nodes[i]->estimated_ns;
-    const uint32_t id_limit = plan->step_count ? plan->steps[0]->graph->tensor_id_limit : 0;
-    uint32_t* producers = allocate(id_limit, sizeof *producers);
+    uint32_t* producers = allocate(plan->tensor_id_limit, sizeof *producers);
     json_t* document = json_object();
     double so_far_ns = 0;
     double shown = 0;

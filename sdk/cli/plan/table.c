@@ -36,25 +36,16 @@ static table_row describe_entry(size_t index, const char* key, const json_t* ent
     }};
 }
 
-/// A model's names must not be able to steer the terminal.
-static void print_text(const char* text) {
-    for (const unsigned char* c = (const unsigned char*)text; *c; c++) {
-        const bool is_c1_control = c[0] == 0xC2 && c[1] >= 0x80 && c[1] < 0xA0;
-        c += is_c1_control;
-        putchar(is_c1_control || *c < ' ' || *c == 0x7F ? '?' : *c);
-    }
-}
-
 /// A column of width 0 is left out.
 static void print_row(const char* const* cells, const int* widths) {
     for (int column = 0; column < NAME; column++) {
         if (widths[column] == 0) continue;
         const int padding = widths[column] - (int)strlen(cells[column]);
         printf("%*s", column <= TIME ? padding : 0, "");
-        print_text(cells[column]);
+        print_untrusted(cells[column], stdout);
         printf("%*s  ", column <= TIME ? 0 : padding, "");
     }
-    print_text(cells[NAME]);
+    print_untrusted(cells[NAME], stdout);
     putchar('\n');
 }
 
@@ -63,9 +54,9 @@ static void print_reasons(json_t* declined, int indent) {
     json_t* reason;
     json_object_foreach(declined, backend, reason) {
         printf("%*snot on ", indent, "");
-        print_text(backend);
+        print_untrusted(backend, stdout);
         fputs(": ", stdout);
-        print_text(plan_text(declined, backend));
+        print_untrusted(plan_text(declined, backend), stdout);
         putchar('\n');
     }
 }
@@ -74,7 +65,7 @@ static void print_summary(json_t* document) {
     json_t* lines = plan_summary_lines(document);
     putchar('\n');
     for (size_t i = 0; i < json_array_size(lines); i++) {
-        print_text(json_string_value(json_array_get(lines, i)));
+        print_untrusted(json_string_value(json_array_get(lines, i)), stdout);
         putchar('\n');
     }
     json_decref(lines);

@@ -1,0 +1,92 @@
+/// `tenon diff`: the first node that departs from the reference backend.
+#include "commands.h"
+#include "diff/search.h"
+#include "inputs.h"
+#include "plan/document.h"
+#include "report.h"
+
+static void print_nodes(const char* label, const json_t* nodes) {
+    for (size_t i = 0; i < json_array_size(nodes); i++) {
+        const json_t* node = json_array_get(nodes, i);
+        printf("  %-8s\"", i ? "" : label);
+        print_untrusted(plan_text(node, "name"), stdout);
+        printf("\" (%s, %s)\n", plan_text(node, "op"), plan_text(node, "output"));
+    }
+}
+
+static void print_departure(const diff_search* search) {
+    const json_t* departure = search->departure;
+    const json_t* nodes = json_object_get(departure, "nodes");
+    const size_t group_size = json_array_size(json_object_get(departure, "step_nodes"));
+    printf("%s departs from %s at step %lld: %s\n", plan_text(departure, "backend"),
+           search->reference, (long long)json_integer_value(json_object_get(departure, "step")),
+           plan_text(departure, "diagnosis"));
+    print_nodes("node:", nodes);
+    if (group_size > 1) {
+        printf("  %-8s%zu nodes; %s\n", "group:", group_size,
+               json_array_size(nodes) == 1 ? "this one departs on its own too"
+                                           : "none of them departs on its own");
+    }
+    print_field("kernel:", plan_text(departure, "workload"));
+    print_field("found:", plan_text(departure, "message"));
+    print_field("case:", search->path);
+    puts("Replay it with `tenon conform PLUGIN.so|ID --case FILE`.");
+}
+
+static void print_result(const diff_search* search, bool json) {
+    if (json) {
+        print_json(json_pack("{s:s, s:s, s:i, s:i, s:O?}", "backend", search->tested, "reference",
+                             search->reference, "compared", (int)search->compared, "unverified",
+                             (int)search->unverified, "departure", search->departure));
+    } else if (search->departure) {
+        print_departure(search);
+    } else {
+        printf("No step departs from %s: %u compared, %u of them on %s.\n", search->reference,
+               search->compared, search->on_tested, search->tested);
+    }
+    fflush(stdout);
+    if (search->unverified) {
+        notice("%u step(s) hold a node that %s cannot run. Its results were taken on trust.",
+               search->unverified, search->reference);
+    }
+}
+
+static tn_status diff(diff_search* search, bool json, tn_message* why) {
+    TN_TRY(diff_search_run(search, why));
+    if (!search->departure && !search->on_tested) {
+        return tn_fail(why, TN_UNSUPPORTED,
+                       "%s computes no step of this model, so there is nothing to compare. "
+                       "`tenon plan` shows why.",
+                       search->tested);
+    }
+    print_result(search, json);
+    if (!search->departure) return TN_OK;
+    return tn_fail(why, TN_DEVICE_ERROR, "%s departs from %s.",
+                   plan_text(search->departure, "backend"), search->reference);
+}
+
+tn_status command_diff(cli_parser* parser, tn_message* why) {
+    cli_session session = {0};
+    cli_inputs inputs = {0};
+    diff_search search = {&session, .path = "reproducer.tncase"};
+    bool json = false;
+    const cli_option option = {"output", "FILE",
+                               "Where the reproducer goes (default: reproducer.tncase)", 'o',
+                               .text = &search.path};
+    inputs_add_options(&inputs, parser);
+    parser_add(parser, &option, 1);
+    session_add_options(&session, parser);
+    parser_add_json(parser, &json);
+    parser_run(parser, 1, 1);
+    inputs_check_usage(&inputs, parser);
+    if (!session.backends || !*session.backends) usage_error(parser, "diff needs --backend ID");
+
+    tn_status status = session_open(&session, parser->operands[0], why);
+    if (status == TN_OK) status = inputs_bind(&inputs, &session, MISSING_IS_RANDOM, why);
+    search.inputs = inputs.tensors;
+    if (status == TN_OK) status = diff(&search, json, why);
+    json_decref(search.departure);
+    session_close(&session);
+    inputs_release(&inputs);
+    return status;
+}

@@ -1,0 +1,223 @@
+#include "diff/search.h"
+
+#include <stdlib.h>
+
+#include "files/file.h"
+#include "report.h"
+
+/// A pass over the steps of one plan.
+typedef struct walk {
+    diff_search* search;
+    tn_context* context;
+    const tn_plan* plan;
+    /// Set in the walk through a group that has departed, where each step is one of its nodes.
+    const char* group_backend;
+    void** values;        ///< By tensor id: what the reference backend made of it.
+    uint32_t* last_read;  ///< By tensor id: the step after which its value can go.
+    json_t* departure;
+} walk;
+
+static tn_status take_walk(walk* w, const byte_span* inputs, uint32_t count, tn_message* why);
+
+typedef struct growing_buffer {
+    tn_writer writer;
+    uint8_t* data;
+    size_t size;
+    size_t capacity;
+} growing_buffer;
+
+static tn_status append(tn_writer* writer, const void* data, size_t size, tn_message* why) {
+    (void)why;
+    growing_buffer* buffer = (growing_buffer*)writer;
+    if (size > buffer->capacity - buffer->size) {
+        buffer->capacity = 2 * (buffer->size + size);
+        buffer->data = reallocate(buffer->data, buffer->capacity, 1);
+    }
+    memcpy(buffer->data + buffer->size, data, size);
+    buffer->size += size;
+    return TN_OK;
+}
+
+static void keep_value(const walk* w, const tn_tensor* tensor, const void* data) {
+    const size_t bytes = tn_tensor_bytes(tensor);
+    w->values[tensor->id] = allocate(bytes, 1);
+    if (bytes) memcpy(w->values[tensor->id], data, bytes);
+}
+
+/// All but the graph. The caller frees `options` and `inputs`.
+static reproducer gather(const walk* w, const tn_plan_step* step) {
+    const cli_session* session = w->search->session;
+    const text_list* options = &session->backend_options;
+    reproducer made = {.backend = w->group_backend ? w->group_backend : step->backend,
+                       .allow = session_allowances(session),
+                       .threads = session->threads,
+                       .options = allocate(options->count, sizeof *made.options),
+                       .tuning = w->search->tuning,
+                       .inputs = allocate(step->graph->input_count, sizeof *made.inputs)};
+    const size_t length = strlen(made.backend);
+    for (uint32_t i = 0; i < options->count; i++) {
+        const char* option = options->items[i];
+        if (strncmp(option, made.backend, length) == 0 && option[length] == '.')
+            made.options[made.option_count++] = option;
+    }
+    for (uint32_t i = 0; i < step->graph->input_count; i++) {
+        const tn_tensor* input = step->graph->inputs[i];
+        if (tn_is_constant(input)) continue;
+        made.inputs[made.input_count++] = (byte_span){w->values[input->id], tn_tensor_bytes(input)};
+    }
+    return made;
+}
+
+static json_t* describe_nodes(const tn_graph* graph) {
+    json_t* nodes = json_array();
+    for (uint32_t i = 0; i < graph->node_count; i++) {
+        const tn_node* node = graph->nodes[i];
+        tn_tensor_text output;
+        json_array_append_new(
+            nodes, json_pack("{s:o, s:s, s:s}", "name", json_text(node->name), "op", node->op_name,
+                             "output", tn_tensor_describe(node->outputs[0], &output)));
+    }
+    return nodes;
+}
+
+/// Looks for a node of the group that departs on its own, which makes a smaller reproducer.
+static tn_status narrow_down(walk* w, const excerpt* group, tn_message* why) {
+    walk inner = {w->search, group->context, group->plan, group->source->backend};
+    const tn_status status =
+        take_walk(&inner, group->source->inputs, group->source->input_count, why);
+    w->departure = inner.departure;
+    return status;
+}
+
+static tn_status record_departure(walk* w, const tn_graph* graph, const reproducer* source,
+                                  const case_result* result, tn_message* why) {
+    const char* path = w->search->path;
+    w->departure = json_pack("{s:s, s:o, s:s, s:o, s:o}", "backend", source->backend, "nodes",
+                             describe_nodes(graph), "diagnosis", diagnosis_name(result->diagnosis),
+                             "message", json_text(result->message), "reproducer", json_text(path));
+    FILE* stream = NULL;
+    TN_TRY(file_create(path, &stream, why));
+    reproducer_write(source, stream);
+    return file_finish(path, stream, why);
+}
+
+static tn_status judge(walk* w, uint32_t index, const excerpt* expected, tn_message* why) {
+    diff_search* search = w->search;
+    const cli_session* session = search->session;
+    const tn_plan_step* step = w->plan->steps[index];
+    const bool is_tested = strcmp(expected->source->backend, search->tested) == 0;
+    if (!is_tested && strcmp(expected->source->backend, search->reference) == 0) return TN_OK;
+    case_result result = {0};
+    excerpt_judge(expected, session->runtime, is_tested ? session->device : NULL, session->cache,
+                  &result);
+    // A backend may take a node only as part of a group.
+    if (result.outcome == OUTCOME_UNSUPPORTED && !w->group_backend)
+        return tn_fail(why, TN_UNSUPPORTED, "%s", result.message);
+    if (!w->group_backend) {
+        search->compared++;
+        search->on_tested += is_tested;
+        search->unverified += !expected->is_reference;
+    }
+    if (result.outcome != OUTCOME_FAILED) return TN_OK;
+    if (step->graph->node_count > 1 && !w->group_backend) TN_TRY(narrow_down(w, expected, why));
+    if (!w->departure) TN_TRY(record_departure(w, step->graph, expected->source, &result, why));
+    // The outermost walk is the last to get here, and has the step as the user's plan shows it.
+    json_object_set_new(w->departure, "step", json_integer(index));
+    json_object_set_new(w->departure, "workload", json_text(step->name));
+    json_object_set_new(w->departure, "step_nodes", describe_nodes(step->graph));
+    return TN_OK;
+}
+
+static void pass_values_on(const walk* w, uint32_t index, const excerpt* expected) {
+    const tn_graph* graph = w->plan->steps[index]->graph;
+    for (uint32_t i = 0; i < graph->output_count; i++)
+        keep_value(w, graph->outputs[i], tn_context_output(expected->context, i)->data);
+    for (uint32_t i = 0; i < graph->input_count; i++) {
+        const uint32_t id = graph->inputs[i]->id;
+        if (w->last_read[id] != index) continue;
+        free(w->values[id]);
+        w->values[id] = NULL;
+    }
+}
+
+static tn_status take_step(walk* w, uint32_t index, tn_message* why) {
+    const tn_plan_step* step = w->plan->steps[index];
+    growing_buffer graph = {{sizeof graph.writer, append}};
+    reproducer source = gather(w, step);
+    excerpt expected = {0};
+    tn_status status = tn_context_serialise_step(w->context, index, &graph.writer, why);
+    source.graph = (byte_span){graph.data, graph.size};
+    if (status == TN_OK) {
+        status = excerpt_compute(&expected, &source, w->search->session->runtime,
+                                 w->search->reference, why);
+    }
+    if (status == TN_OK && (step->kind == TN_STEP_COMPUTE || w->group_backend))
+        status = judge(w, index, &expected, why);
+    if (status == TN_OK) pass_values_on(w, index, &expected);
+    excerpt_release(&expected);
+    free(source.options);
+    free(source.inputs);
+    free(graph.data);
+    return status;
+}
+
+/// Transfers have no nodes, and a step without results has nothing to compare.
+static bool computes(const tn_plan_step* step) {
+    return step->graph->node_count && step->graph->output_count;
+}
+
+static tn_status take_walk(walk* w, const byte_span* inputs, uint32_t count, tn_message* why) {
+    const tn_plan* plan = w->plan;
+    w->values = allocate(plan->tensor_id_limit, sizeof *w->values);
+    w->last_read = allocate(plan->tensor_id_limit, sizeof *w->last_read);
+    for (uint32_t i = 0; i < plan->source_count; i++) {
+        keep_value(w, plan->sources[i],
+                   i < count ? inputs[i].data : plan->initial_states[i - count]->data);
+    }
+    for (uint32_t at = 0; at < plan->step_count; at++) {
+        const tn_graph* graph = plan->steps[at]->graph;
+        for (uint32_t i = 0; i < graph->input_count && computes(plan->steps[at]); i++)
+            w->last_read[graph->inputs[i]->id] = at;
+    }
+    tn_status status = TN_OK;
+    for (uint32_t at = 0; at < plan->step_count && status == TN_OK && !w->departure; at++) {
+        if (computes(plan->steps[at])) status = take_step(w, at, why);
+    }
+    for (uint32_t id = 0; id < plan->tensor_id_limit; id++) free(w->values[id]);
+    free(w->values);
+    free(w->last_read);
+    return status;
+}
+
+static tn_status find_backends(diff_search* self, tn_message* why) {
+    const char* named = self->session->backends + strspn(self->session->backends, " ");
+    const size_t length = strcspn(named, ", ");
+    const tn_plugin_info* info;
+    for (uint32_t i = 0; (info = tn_runtime_plugin(self->session->runtime, i)); i++) {
+        if (!info->is_backend) continue;
+        if (strncmp(info->id, named, length) == 0 && !info->id[length]) self->tested = info->id;
+        if (!self->reference && (info->flags & TN_BACKEND_REFERENCE)) self->reference = info->id;
+    }
+    if (self->reference) return TN_OK;
+    return tn_fail(why, TN_NOT_FOUND,
+                   "there is no reference backend to compare with. "
+                   "`tenon backends` shows what was found.");
+}
+
+tn_status diff_search_run(diff_search* self, tn_message* why) {
+    const cli_session* session = self->session;
+    walk w = {self, session->context};
+    file_contents tuning = {0};
+    TN_TRY(find_backends(self, why));
+    TN_TRY(tn_context_plan(session->context, &w.plan, why));
+    if (session->tuning) TN_TRY(file_read(session->tuning, &tuning, why));
+    self->tuning = (byte_span){tuning.data, tuning.size};
+    const uint32_t count = session->info->input_count;
+    byte_span* inputs = allocate(count, sizeof *inputs);
+    for (uint32_t i = 0; i < count; i++) inputs[i].data = self->inputs[i].data;
+    const tn_status status = take_walk(&w, inputs, count, why);
+    self->departure = w.departure;
+    free(inputs);
+    free(tuning.data);
+    return status;
+}

@@ -1,0 +1,29 @@
+/// The search for the first step that departs from the reference backend.
+#ifndef TENON_CLI_DIFF_SEARCH_H
+#define TENON_CLI_DIFF_SEARCH_H
+
+#include <conformance/reproducer/excerpt.h>
+#include <jansson.h>
+
+#include "session.h"
+
+/// Set the first part, and leave the rest zero.
+typedef struct diff_search {
+    const cli_session* session;
+    const tn_tensor* inputs;  ///< The model's, with their data.
+    const char* path;         ///< Where the reproducer goes.
+
+    const char* reference;  ///< Its id.
+    const char* tested;     ///< The id of the first backend that the user named.
+    byte_span tuning;
+    uint32_t compared;    ///< Steps.
+    uint32_t on_tested;   ///< Those of them that ran on `tested`.
+    uint32_t unverified;  ///< Steps with a node that the reference backend cannot run.
+    json_t* departure;    ///< What `tenon diff --json` shows of it, or NULL. The caller frees it.
+} diff_search;
+
+/// Takes the steps of the session's plan in order, and gives each the inputs that the reference
+/// backend computes for it. A departure is no failure.
+tn_status diff_search_run(diff_search* self, tn_message* why);
+
+#endif
