@@ -4,7 +4,7 @@
 #include "plan/program.h"
 
 /// Some 20 ms of search.
-#define EFFORT 2e6
+#define EFFORT ((tn_effort){2e6, 2e6})
 
 static double sound(double ns) {
     return ns > 0 && isfinite(ns) ? ns : 0;

@@ -3,7 +3,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/hash.h"
+
 #define ON_HOST (UINT32_C(1) << 31)
+enum { LONGEST_RUN = 16 };
 
 bool tn_solver_init(tn_solver* s, const tn_problem* problem, tn_region* region) {
     const size_t nodes = (size_t)problem->node_count + 1;
@@ -254,7 +257,8 @@ static bool polish(search* state, uint32_t longest, double* effort) {
     const tn_problem* p = &state->solver->problem;
     uint8_t* trial = state->solver->trial;
     const double before = state->least;
-    for (uint32_t first = 0; first<p->node_count&& * effort> 0; first++) {
+    for (uint32_t first = 0; first < p->node_count; first++) {
+        if (*effort <= 0) break;
         for (uint32_t backend = 0; backend < p->backend_count; backend++) {
             if (backend == state->best[first] || !is_candidate(p, first, backend)) continue;
             memcpy(trial, state->best, p->node_count);
@@ -269,8 +273,36 @@ static bool polish(search* state, uint32_t longest, double* effort) {
     return state->least < before;
 }
 
-void tn_solver_solve(tn_solver* s, double effort, uint8_t* choices) {
-    enum { LONGEST_RUN = 16 };
+/// Leaves a local minimum: moves a part of a run of nodes to one backend, and polishes from there.
+/// The choices are a hash of `round`, so that a model always gets the same plan.
+static void kick(search* state, uint32_t round, double* effort) {
+    tn_solver* s = state->solver;
+    const tn_problem* p = &s->problem;
+    const uint64_t bits = tn_hash_word(1, round);
+    const uint32_t backend = round % p->backend_count;
+    const uint32_t first = (uint32_t)(bits >> 32) % p->node_count;
+    memcpy(s->trial, state->best, p->node_count);
+    for (uint32_t i = 0; i < LONGEST_RUN; i++) {
+        const uint32_t node = (first + i) % p->node_count;
+        if ((bits >> 2 * i & 3) && is_candidate(p, node, backend))
+            s->trial[node] = (uint8_t)backend;
+    }
+    search local = {s, s->before, INFINITY};
+    consider(&local);
+    while (polish(&local, 1, effort)) {
+    }
+    memcpy(s->trial, local.best, p->node_count);
+    consider(state);
+}
+
+static void refine(search* state, double effort) {
+    enum { KICKS = 48 };
+    while (polish(state, 1, &effort) || polish(state, LONGEST_RUN, &effort)) {
+    }
+    for (uint32_t round = 0; round < KICKS && effort > 0; round++) kick(state, round, &effort);
+}
+
+void tn_solver_solve(tn_solver* s, tn_effort effort, uint8_t* choices) {
     const tn_problem* p = &s->problem;
     search state = {s, choices, INFINITY};
     double placements = 1;
@@ -281,7 +313,7 @@ void tn_solver_solve(tn_solver* s, double effort, uint8_t* choices) {
         choices[node] = (uint8_t)cheapest(p, node, false);
     }
     if (placements == 1) return;
-    if (placements * p->node_count <= effort) {
+    if (placements * p->node_count <= effort.enumerating) {
         try_all(&state);
         return;
     }
@@ -297,6 +329,5 @@ void tn_solver_solve(tn_solver* s, double effort, uint8_t* choices) {
         }
         consider_without_islands(&state);
     }
-    while (polish(&state, 1, &effort) || polish(&state, LONGEST_RUN, &effort)) {
-    }
+    refine(&state, effort.polishing);
 }

@@ -47,9 +47,14 @@ bool tn_solver_init(tn_solver* solver, const tn_problem* problem, tn_region* reg
 /// The nodes' costs, each transfer that `choices` leads to, and the start of each partition.
 double tn_solver_cost(tn_solver* solver, const uint8_t* choices);
 
-/// Fills `choices`. It tries every placement if that takes less than `effort` visits of a node.
-/// Otherwise its work is linear in the problem's size, plus about `effort` to polish the result.
-void tn_solver_solve(tn_solver* solver, double effort, uint8_t* choices);
+/// In visits of a node.
+typedef struct tn_effort {
+    double enumerating;  ///< Every placement is tried if that takes no more.
+    double polishing;    ///< Otherwise the work is linear in the problem's size, plus about this.
+} tn_effort;
+
+/// Fills `choices`.
+void tn_solver_solve(tn_solver* solver, tn_effort effort, uint8_t* choices);
 
 static inline double tn_transfer_ns(const tn_overheads* overheads, double bytes) {
     return overheads->transfer_ns + overheads->transfer_ns_per_byte * bytes;
