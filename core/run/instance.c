@@ -229,9 +229,9 @@ static tn_status show_tensor(const tn_call* call, uint32_t index, const tn_tenso
     const tn_environment* environment = call->instance->environment;
     const tn_slot* slot = call->step->slots[index];
     if (slot->space != TN_HOST_SPACE) return TN_OK;
-    const tn_binding* binding = &call->bindings[index];
+    const tn_binding binding = locate(call, slot);
     const uint8_t* rows =
-        binding->buffer ? environment->workspace.host + binding->offset : binding->data;
+        binding.buffer ? environment->workspace.host + binding.offset : binding.data;
     uint8_t* dense = tn_heap_allocate(call->instance->region.heap, slot->bytes);
     if (!dense) return tn_no_memory(why);
     const size_t element = tn_dtype_size(tensor->dtype);
@@ -246,30 +246,43 @@ static tn_status show_tensor(const tn_call* call, uint32_t index, const tn_tenso
     return TN_OK;
 }
 
-/// Shows what the calls from `*next` up to `last` have made, unless a queue still has to run them.
-static tn_status show_tensors(const tn_call** next, const tn_call* last, tn_message* why) {
-    const tn_step_kind kind = last->step->info.kind;
-    if (kind != TN_STEP_COPY && kind != TN_STEP_SYNC && tn_backend_has_queue(backend_of(last)))
-        return TN_OK;
-    for (; *next <= last; (*next)++) {
-        const tn_step* step = (*next)->step;
+/// Shows what the steps from `*next` up to `end` have made. Views have no call, but have results.
+static tn_status show_steps(const tn_instance* instance, uint32_t* next, uint32_t end,
+                            tn_message* why) {
+    for (; *next < end; (*next)++) {
+        const tn_step* step = instance->program->steps.items[*next];
+        const tn_call call = {.execution.workload_id = *next, .step = step, .instance = instance};
         if (step->info.kind == TN_STEP_COPY) continue;
-        if (step->info.kind == TN_STEP_MAP) TN_TRY(show_tensor(*next, 0, step->inputs[0], why));
-        for (uint32_t i = 0; i < step->output_count && !backend_of(*next)->imports; i++) {
-            TN_TRY(show_tensor(*next, step->input_count + i, step->outputs[i], why));
+        if (step->info.kind == TN_STEP_MAP) TN_TRY(show_tensor(&call, 0, step->inputs[0], why));
+        for (uint32_t i = 0; i < step->output_count && !backend_of(&call)->imports; i++) {
+            TN_TRY(show_tensor(&call, step->input_count + i, step->outputs[i], why));
         }
     }
     return TN_OK;
 }
 
+/// Shows all that `call` has completed, unless that is still on its way from a device.
+static tn_status show_results(const tn_call* call, uint32_t* unshown, tn_message* why) {
+    const tn_instance* instance = call->instance;
+    const tn_step_kind kind = call->step->info.kind;
+    if (kind != TN_STEP_COPY && kind != TN_STEP_SYNC && tn_backend_has_queue(backend_of(call))) {
+        if (tn_backend_has_buffers(backend_of(call))) return TN_OK;
+        // It works in host memory, which the partition's later steps use again.
+        TN_TRY(tn_backend_sync(backend_of(call), call->execution.queue, why));
+    }
+    const bool is_last = call + 1 == instance->calls + instance->call_count;
+    const uint32_t end = is_last ? instance->program->steps.count : call[1].execution.workload_id;
+    return show_steps(instance, unshown, end, why);
+}
+
 static tn_status run_observed(tn_instance* instance, tn_message* why) {
     const tn_observer* observer = &instance->environment->observer;
-    const tn_call* unshown = instance->calls;
+    uint32_t unshown = 0;
     for (uint32_t i = 0; i < instance->call_count; i++) {
         const tn_call* call = &instance->calls[i];
         const tn_status status = execute_timed(call, &instance->events[i], why);
         if (status != TN_OK) return abandon(call, status, why);
-        if (observer->tensor) TN_TRY(show_tensors(&unshown, call, why));
+        if (observer->tensor) TN_TRY(show_results(call, &unshown, why));
     }
     for (uint32_t i = 0; i < instance->call_count && observer->profile; i++) {
         observer->profile(observer->user, &instance->events[i]);

@@ -1,5 +1,7 @@
 #include "grouping.h"
 
+#include <tenon/kit/tensor_map.h>
+
 #define NONE (-1)
 
 /// One node's reading of one tensor.
@@ -17,8 +19,9 @@ typedef struct node_state {
 
 struct cpu_match {
     const tn_graph* graph;
-    int32_t* producers;   ///< By tensor id.
-    int32_t* first_uses;  ///< By tensor id.
+    tn_tensor_map tensors;
+    int32_t* producers;   ///< By a tensor's slot.
+    int32_t* first_uses;  ///< By a tensor's slot.
     use* uses;
     node_state* nodes;
     int32_t* pending;  ///< The stack of a search.
@@ -29,18 +32,19 @@ struct cpu_match {
 
 static void index_graph(cpu_match* self) {
     const tn_graph* graph = self->graph;
-    for (uint32_t id = 0; id < graph->tensor_id_limit; id++) {
-        self->producers[id] = NONE;
-        self->first_uses[id] = NONE;
+    for (size_t slot = 0; slot < self->tensors.slot_count; slot++) {
+        self->producers[slot] = NONE;
+        self->first_uses[slot] = NONE;
     }
     int32_t use_count = 0;
     for (int32_t i = (int32_t)graph->node_count - 1; i >= 0; i--) {
         const tn_node* node = graph->nodes[i];
         self->nodes[i] = (node_state){.group = NONE, .next = i, .reach = i};
-        for (uint32_t k = 0; k < node->output_count; k++) self->producers[node->outputs[k]->id] = i;
+        for (uint32_t k = 0; k < node->output_count; k++)
+            self->producers[tn_tensor_slot(&self->tensors, node->outputs[k])] = i;
         for (uint32_t k = 0; k < node->input_count; k++) {
             if (!node->inputs[k]) continue;
-            int32_t* first = &self->first_uses[node->inputs[k]->id];
+            int32_t* first = &self->first_uses[tn_tensor_slot(&self->tensors, node->inputs[k])];
             self->uses[use_count] = (use){i, *first};
             *first = use_count++;
         }
@@ -51,18 +55,19 @@ static void index_graph(cpu_match* self) {
 static cpu_match* match_new(const tn_host* host, const tn_graph* graph, tn_message* why) {
     size_t use_count = 0;
     for (uint32_t i = 0; i < graph->node_count; i++) use_count += graph->nodes[i]->input_count;
-    const size_t ids = graph->tensor_id_limit;
+    const size_t slots = tn_tensor_map_slots(graph);
     cpu_match* self =
-        host->allocate(host, sizeof *self + 2 * ids * sizeof(int32_t) + use_count * sizeof(use) +
+        host->allocate(host, sizeof *self + 3 * slots * sizeof(int32_t) + use_count * sizeof(use) +
                                  graph->node_count * (sizeof(node_state) + sizeof(int32_t)));
     if (!self) {
         tn_fail(why, TN_NO_MEMORY, "out of memory for an index of %u nodes", graph->node_count);
         return NULL;
     }
     self->graph = graph;
-    self->producers = (int32_t*)(self + 1);
-    self->first_uses = self->producers + ids;
-    self->pending = self->first_uses + ids;
+    self->tensors = (tn_tensor_map){slots, (uint32_t*)(self + 1)};
+    self->producers = (int32_t*)(self->tensors.keys + slots);
+    self->first_uses = self->producers + slots;
+    self->pending = self->first_uses + slots;
     self->uses = (use*)(self->pending + graph->node_count);
     self->nodes = (node_state*)(self->uses + use_count);
     index_graph(self);
@@ -80,13 +85,15 @@ static const tn_node* visible_node(const cpu_match* self, int32_t index) {
 }
 
 const tn_node* cpu_match_producer(const cpu_match* match, const tn_tensor* tensor) {
-    return tensor ? visible_node(match, match->producers[tensor->id]) : NULL;
+    return tensor ? visible_node(match, match->producers[tn_tensor_slot(&match->tensors, tensor)])
+                  : NULL;
 }
 
 const tn_node* cpu_match_consumer(const cpu_match* match, const tn_tensor* tensor,
                                   size_t position) {
     int32_t previous = NONE;
-    for (int32_t at = match->first_uses[tensor->id]; at != NONE; at = match->uses[at].next) {
+    for (int32_t at = match->first_uses[tn_tensor_slot(&match->tensors, tensor)]; at != NONE;
+         at = match->uses[at].next) {
         const int32_t index = match->uses[at].node;
         const tn_node* node = visible_node(match, index);
         if (node && index != previous && position-- == 0) return node;
@@ -96,18 +103,20 @@ const tn_node* cpu_match_consumer(const cpu_match* match, const tn_tensor* tenso
 }
 
 const tn_node* cpu_match_only_consumer(const cpu_match* match, const tn_tensor* tensor) {
-    const int32_t first = match->first_uses[tensor->id];
+    const int32_t first = match->first_uses[tn_tensor_slot(&match->tensors, tensor)];
     if (first == NONE) return NULL;
     uint32_t count = 0;
     for (int32_t at = first; at != NONE; at = match->uses[at].next) {
-        count += match->uses[at].node == match->uses[first].node;
+        if (match->uses[at].node != match->uses[first].node) return NULL;
+        count++;
     }
     return count == tensor->use_count ? visible_node(match, match->uses[first].node) : NULL;
 }
 
 bool cpu_match_escapes(const cpu_match* match, const tn_tensor* tensor) {
     uint32_t count = 0;
-    for (int32_t at = match->first_uses[tensor->id]; at != NONE; at = match->uses[at].next) {
+    for (int32_t at = match->first_uses[tn_tensor_slot(&match->tensors, tensor)]; at != NONE;
+         at = match->uses[at].next) {
         count += is_member(match, match->uses[at].node);
     }
     return count < tensor->use_count;
@@ -136,7 +145,7 @@ static bool has_cycle(cpu_match* self) {
         const int32_t from = self->pending[--depth];
         const tn_node* node = self->graph->nodes[from];
         for (uint32_t k = 0; k < node->output_count; k++) {
-            int32_t at = self->first_uses[node->outputs[k]->id];
+            int32_t at = self->first_uses[tn_tensor_slot(&self->tensors, node->outputs[k])];
             for (; at != NONE && self->uses[at].node <= horizon; at = self->uses[at].next) {
                 if (is_member(self, self->uses[at].node) && !is_member(self, from)) return true;
                 enqueue(self, self->uses[at].node, &depth);
@@ -148,7 +157,7 @@ static bool has_cycle(cpu_match* self) {
 
 bool cpu_match_take(cpu_match* match, const tn_node* node) {
     if (!node || match->size == CPU_GROUP_MAX_NODES) return false;
-    const int32_t index = match->producers[node->outputs[0]->id];
+    const int32_t index = match->producers[tn_tensor_slot(&match->tensors, node->outputs[0])];
     if (match->nodes[index].group != NONE) return false;
     match->members[match->size++] = index;
     match->nodes[index].group = match->members[0];

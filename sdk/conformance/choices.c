@@ -2,14 +2,6 @@
 
 #include "draft.h"
 
-/// FNV-1a.
-uint64_t hash_bytes(const void* data, size_t size) {
-    uint64_t hash = UINT64_C(0xCBF29CE484222325);
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const uint8_t*)data)[i]) * UINT64_C(0x100000001B3);
-    return hash;
-}
-
 /// SplitMix64.
 uint64_t draw_bits(draft* d) {
     uint64_t bits = d->random += UINT64_C(0x9E3779B97F4A7C15);

@@ -7,6 +7,7 @@
 #define TENON_CONFORMANCE_DRAFT_H
 
 #include "catalogue.h"
+#include "hash.h"
 
 enum { DRAFT_MAX_TENSORS = 64, DRAFT_MAX_NODES = 24, DRAFT_MAX_OUTPUTS = 8 };
 
@@ -91,8 +92,6 @@ void draft_finish_all(draft* d, tn_node node, uint32_t count, const tn_tensor* c
 TN_PRINTF(2) void draft_note(draft* d, const char* format, ...);
 
 // Random choices: choices.c. Bounds are inclusive.
-
-uint64_t hash_bytes(const void* data, size_t size);
 
 uint64_t draw_bits(draft* d);
 int32_t draw(draft* d, int64_t low, int64_t high);

@@ -16,13 +16,13 @@ typedef struct compilation {
     const tn_graph* graph;
 } compilation;
 
-static tn_status emit_program(const tn_graph* graph, npu_address* homes, tn_writer* writer,
-                              tn_message* why) {
+static tn_status emit_program(const tn_graph* graph, const tn_tensor_map* tensors,
+                              npu_address* homes, tn_writer* writer, tn_message* why) {
     int64_t next_base = SCRATCH + 1;
     for (uint32_t i = 0; i < graph->output_count; i++)
-        homes[graph->outputs[i]->id].base = next_base++;
+        homes[tn_tensor_slot(tensors, graph->outputs[i])].base = next_base++;
     for (uint32_t i = 0; i < graph->input_count; i++)
-        homes[graph->inputs[i]->id].base = next_base++;
+        homes[tn_tensor_slot(tensors, graph->inputs[i])].base = next_base++;
     int64_t scratch_used = 0;
     for (uint32_t at = 0; at < graph->node_count; at++) {
         const tn_node* node = graph->nodes[at];
@@ -30,9 +30,10 @@ static tn_status emit_program(const tn_graph* graph, npu_address* homes, tn_writ
         TN_TRY(npu_select(node, &instruction, why));
         for (uint32_t i = 0; i < TN_COUNT(instruction.inputs); i++) {
             const tn_tensor* input = tn_node_input(node, i);
-            instruction.inputs[i] = input ? homes[input->id] : (npu_address){-1, 0};
+            instruction.inputs[i] =
+                input ? homes[tn_tensor_slot(tensors, input)] : (npu_address){-1, 0};
         }
-        npu_address* home = &homes[node->outputs[0]->id];
+        npu_address* home = &homes[tn_tensor_slot(tensors, node->outputs[0])];
         if (home->base == SCRATCH) {
             home->offset = scratch_used;
             scratch_used += instruction.count;
@@ -46,10 +47,11 @@ static tn_status emit_program(const tn_graph* graph, npu_address* homes, tn_writ
 /// Called only when the cache lacks the program. A vendor's compiler may take minutes here.
 static tn_status compile(void* user, tn_writer* writer, tn_message* why) {
     const compilation* job = user;
-    npu_address* homes =
-        job->host->allocate(job->host, job->graph->tensor_id_limit * sizeof *homes);
+    const size_t slots = tn_tensor_map_slots(job->graph);
+    npu_address* homes = job->host->allocate(job->host, slots * (sizeof *homes + sizeof(uint32_t)));
     if (!homes) return npu_no_memory(why);
-    const tn_status status = emit_program(job->graph, homes, writer, why);
+    const tn_tensor_map tensors = {slots, (uint32_t*)(homes + slots)};
+    const tn_status status = emit_program(job->graph, &tensors, homes, writer, why);
     job->host->release(job->host, homes);
     return status;
 }

@@ -30,7 +30,7 @@ typedef struct encoder {
 
 static void put(encoder* e, const void* data, size_t size) {
     if (size) fwrite(data, 1, size, e->stream);
-    e->checksum = hash_bytes(e->checksum, data, size);
+    e->checksum = hash_more(e->checksum, data, size);
 }
 
 static void put_blob(encoder* e, byte_span blob) {
@@ -113,7 +113,7 @@ static bool is_intact(const uint8_t* bytes, size_t size) {
     uint64_t checksum = 0;
     if (size < sizeof(header) + sizeof checksum || size % ALIGNMENT) return false;
     memcpy(&checksum, bytes + size - sizeof checksum, sizeof checksum);
-    return checksum == hash_bytes(HASH_START, bytes, size - sizeof checksum);
+    return checksum == hash_bytes(bytes, size - sizeof checksum);
 }
 
 static tn_status parse(const char* path, reproducer_file* file, size_t size, tn_message* why) {

@@ -14,6 +14,7 @@
 #include <tenon/kit/quantize.h>
 #include <tenon/kit/ranking.h>
 #include <tenon/kit/resize.h>
+#include <tenon/kit/tensor_map.h>
 #include <tenon/plugin.h>
 
 #endif

@@ -1,0 +1,71 @@
+"""Dumps of intermediate tensors, and profiles."""
+
+import json
+
+import numpy as np
+import pytest
+from harness import tenon
+from plans.support import NPU, node, plugin, sandwich, save_graph, save_input
+
+
+def dump(directory, model, *options):
+    """What each named node left, by name."""
+    tenon("run", model, "-i", directory / "x.npy", "--dump", directory / "dump", *options)
+    return {path.stem.split("_", 2)[2]: np.load(path) for path in (directory / "dump").iterdir()}
+
+
+@pytest.mark.parametrize("unified", [0, 1])
+def test_a_dump_has_what_comes_back_from_a_device(tmp_path, unified):
+    x, _ = save_input(tmp_path)
+    found = dump(tmp_path, sandwich(tmp_path), *plugin(NPU, unified=unified), "--backend", "npu")
+    expected = {"double": 2 * x, "wave": np.sin(2 * x), "square": np.sin(2 * x) ** 2}
+    assert found.keys() == expected.keys()
+    for name, value in expected.items():
+        np.testing.assert_allclose(found[name], value, atol=1e-6)
+
+
+@pytest.mark.parametrize("backend", [[], ["--backend", "ref"]])
+def test_a_dump_has_views_and_the_columns_of_a_concatenation(tmp_path, backend):
+    x, _ = save_input(tmp_path, (4, 16))
+    weights = np.random.default_rng(1).uniform(-1, 1, (2, 16, 16)).astype(np.float32)
+    nodes = [
+        node("Gemm", ["x", "v"], "left"),
+        node("Gemm", ["x", "w"], "right"),
+        node("Concat", ["left", "right"], "both", axis=1),
+        node("Reshape", ["both", "shape"], "folded"),
+        node("Softmax", ["folded"], "y", axis=0),
+    ]
+    constants = {"v": weights[0], "w": weights[1], "shape": np.array([16, 8])}
+    found = dump(tmp_path, save_graph(tmp_path / "m.onnx", nodes, x.shape, constants), *backend)
+    left, right = x @ weights
+    both = np.concatenate([left, right], axis=1)
+    expected = {"left": left, "right": right, "both": both, "folded": both.reshape(16, 8)}
+    for name, value in expected.items():
+        np.testing.assert_allclose(found[name], value, atol=1e-5, err_msg=name)
+
+
+def test_a_name_cannot_lead_a_dump_out_of_its_folder(tmp_path):
+    save_input(tmp_path)
+    found = dump(tmp_path, sandwich(tmp_path, ["../../up", "/" * 300, "."]), "--backend", "ref")
+    assert len(found) == 3
+    assert {path.name for path in tmp_path.iterdir()} == {"x.npy", "sandwich.onnx", "dump"}
+
+
+def test_a_profile_has_host_and_device_times_and_a_table(tmp_path):
+    _, path = save_input(tmp_path)
+    trace = tmp_path / "trace.json"
+    model = sandwich(tmp_path, ["double", 'wa"ve', "square"])
+    result = tenon("run", model, "-i", path, *plugin(NPU), "--backend=npu", "--profile", trace)
+    events = json.loads(trace.read_text())["traceEvents"]
+    tracks = {e["args"]["name"]: e["tid"] for e in events if e["ph"] == "M"}
+
+    def nodes_on(track):
+        slices = [e for e in events if e["ph"] == "X" and e["tid"] == tracks[track]]
+        for first, second in zip(slices, slices[1:], strict=False):
+            assert first["ts"] + first["dur"] <= second["ts"] + 1e-6
+        return [e["args"]["node"] for e in slices if e["args"]["node"]]
+
+    assert nodes_on("host") == ["double", 'wa"ve', "square"]
+    assert nodes_on("device") == ["double", "square"]
+    assert "GFLOP/s" in result.stderr and "GB/s" in result.stderr
+    assert any(line.endswith('4x8 f32  wa"ve') for line in result.stderr.splitlines())

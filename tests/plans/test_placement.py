@@ -1,0 +1,171 @@
+"""Placement by cost, by measurement and by pins, as `tenon plan` shows it."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from harness import HOST_BACKEND, run_model, tenon
+from plans.support import (
+    ANE,
+    NPU,
+    dispatches,
+    failure,
+    node,
+    plan_of,
+    plugin,
+    sandwich,
+    save_graph,
+    save_input,
+    totals,
+)
+
+# With the ops that these two would be lowered to.
+PAD_AND_CONVOLUTION = "pad,conv2d,gather,concat"
+
+
+def demo_beside_ane(transfer_us):
+    return plan_of("demo", *plugin(ANE, decline=PAD_AND_CONVOLUTION, transfer_us=transfer_us))
+
+
+def test_the_demo_has_the_shape_of_core_mls_plans():
+    plan = plan_of("demo")
+    assert sum(entry["cost"] for entry in plan.values()) == pytest.approx(100, abs=0.01)
+    for number, (key, entry) in enumerate(plan.items()):
+        assert re.fullmatch(rf"{number}_{entry['op']}_\w+", key)
+        assert list(entry)[:3] == ["dispatch", "supported", "cost"]
+        assert entry["dispatch"] in entry["supported"]
+        assert (entry["version"], entry["partition"]) == (1, 0)
+        assert entry["source"] and entry["estimated_us"] > 0
+    costliest = sorted(plan.values(), key=lambda entry: -entry["cost"])[:2]
+    assert {entry["source"][0] for entry in costliest} == {"dft_real", "dft_imaginary"}
+
+
+def test_with_costly_transfers_the_cheap_ops_stay_on_the_cpu():
+    plan = demo_beside_ane(transfer_us=1_000_000)
+    assert set(dispatches(plan)) == {HOST_BACKEND}
+    for entry in plan.values():
+        declined = entry["op"] in ("pad", "conv2d")
+        assert ("ane" in entry["supported"]) != declined
+        assert entry["declined"].get("ane", "").startswith("it has no") == declined
+    assert totals(plan)["partitions"] == 1
+
+
+def test_with_free_transfers_the_cheap_ops_move():
+    for entry in demo_beside_ane(transfer_us=0).values():
+        assert entry["dispatch"] == (HOST_BACKEND if entry["op"] in ("pad", "conv2d") else "ane")
+
+
+def test_a_long_stretch_moves_where_an_island_does_not():
+    placed = {(e["source"][0], e["op"]): e["dispatch"] for e in demo_beside_ane(50).values()}
+    assert placed["pad", "reshape"] == HOST_BACKEND
+    assert placed["mel", "matmul"] == placed["bands_first", "transpose"] == "ane"
+
+
+def test_the_missing_op_is_the_costliest_that_was_declined():
+    (missing,) = [op for op in totals(demo_beside_ane(0))["missing_ops"] if op["backend"] == "ane"]
+    assert (missing["op"], missing["nodes"]) == ("conv2d", 2)
+
+
+def test_a_backend_without_estimates_is_used(tmp_path):
+    assert dispatches(plan_of(sandwich(tmp_path), *plugin(ANE))) == ["ane"] * 3
+
+
+def test_totals_count_partitions_and_transfers(tmp_path):
+    plan = plan_of(sandwich(tmp_path), *plugin(NPU), "--backend", "npu")
+    assert dispatches(plan) == ["npu", HOST_BACKEND, "npu"]
+    assert [entry["partition"] for entry in plan.values()] == [0, 1, 2]
+    assert [entry["inputs"] for entry in plan.values()] == [[], [0], [1, 1]]
+    assert totals(plan)["transfer_bytes"] == 4 * (4 * 8 * 4)
+
+
+def test_measuring_replaces_a_false_estimate(tmp_path):
+    """The proxy claims 1 ns for what the scalar reference backend then computes."""
+    model = save_graph(tmp_path / "m.onnx", [node("MatMul", ["x", "x"], "y")], (64, 64))
+    (claimed,) = plan_of(model, *plugin(ANE, transfer_us=0)).values()
+    (measured,) = plan_of(model, *plugin(ANE, transfer_us=0), "--measure").values()
+    assert (claimed["dispatch"], claimed["estimated_us"]) == ("ane", 0.001)
+    assert measured["estimated_us"] > 0.1
+
+
+def test_timings_are_kept_and_read_from_the_cache(tmp_path):
+    cache = tmp_path / "cache"
+    command = [sandwich(tmp_path), "--measure", "--cache", cache, "--threads", 1]
+
+    def stored():
+        return {path: path.stat().st_mtime_ns for path in cache.rglob("*") if path.is_file()}
+
+    first = plan_of(*command)
+    kept = stored()
+    assert len(kept) == 1
+    assert plan_of(*command) == first
+    assert stored() == kept
+    plan_of(*command, "--threads", 2)
+    assert len(stored()) == 2
+    for path in stored():
+        path.write_bytes(path.read_bytes()[:-3])
+    assert dispatches(plan_of(*command)) == dispatches(first)
+
+
+def edited_plan(directory, model, edit):
+    plan = plan_of(model)
+    edit(list(plan.values()))
+    (directory / "plan.json").write_text(json.dumps(plan))
+    return directory / "plan.json"
+
+
+def test_an_edited_plan_pins_nodes_and_the_model_still_runs(tmp_path):
+    model = sandwich(tmp_path)
+
+    def move(entries):
+        entries[0]["dispatch"] = "npu"
+        entries[1]["dispatch"] = "ref"
+
+    options = [*plugin(NPU), "--plan", edited_plan(tmp_path, model, move)]
+    assert dispatches(plan_of(model, *options)) == ["npu", "ref", HOST_BACKEND]
+    x, _ = save_input(tmp_path)
+    np.testing.assert_allclose(
+        run_model(model, [x], tmp_path, *options)[0], np.sin(2 * x) ** 2, atol=1e-6
+    )
+
+
+def test_nodes_that_a_plan_leaves_out_are_placed_as_usual(tmp_path):
+    pins = tmp_path / "pins.json"
+    pins.write_text(json.dumps({"any": {"source": ["same"], "occurrence": 2, "dispatch": "ref"}}))
+    plan = plan_of(sandwich(tmp_path, ["same"] * 3), "--plan", pins)
+    assert dispatches(plan) == [HOST_BACKEND, HOST_BACKEND, "ref"]
+
+
+def test_a_pin_is_not_undone_by_measuring(tmp_path):
+    model = sandwich(tmp_path)
+    pins = edited_plan(tmp_path, model, lambda entries: entries[0].update(dispatch="npu"))
+    assert dispatches(plan_of(model, *plugin(NPU), "--plan", pins, "--measure"))[0] == "npu"
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"dispatch": "npu"}, 'cannot pin "wave" to npu: the chip has no unary instruction'),
+        ({"dispatch": "acme"}, 'cannot pin "wave" to acme: the backends in use are npu, '),
+        ({"source": ["wav"]}, "the graph has no such node"),
+        ({"occurrence": 1}, "no such node with occurrence 1"),
+        ({"source": ["double"], "dispatch": "npu"}, f"it is pinned to {HOST_BACKEND} too"),
+        ({"source": []}, 'has no "source", by which pins go'),
+        ({"occurrence": -1}, 'a whole number from 0 up as "occurrence"'),
+        ({"dispatch": None}, 'needs a backend\'s id as "dispatch"'),
+        ({"version": 2}, "has plan format 2; this program reads up to 1"),
+    ],
+)
+def test_a_pin_that_cannot_hold_says_why(tmp_path, change, reason):
+    model = sandwich(tmp_path)
+    pins = edited_plan(tmp_path, model, lambda entries: entries[1].update(change))
+    assert reason in failure("plan", model, *plugin(NPU), "--plan", pins)
+
+
+def test_a_pin_cannot_reach_past_strict(tmp_path):
+    model = sandwich(tmp_path)
+    pins = edited_plan(tmp_path, model, lambda entries: entries[1].update(dispatch="ref"))
+    result = tenon(
+        "plan", model, *plugin(ANE), "--backend=ane", "--strict", "--plan", pins, status=1
+    )
+    assert "the backends in use are ane" in result.stderr
