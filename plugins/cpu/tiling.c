@@ -27,7 +27,7 @@ void cpu_tiling_share(cpu_tiling* tiling, uint32_t threads, double cycles, doubl
     const size_t units = cpu_divide_up(tiling->rows, tiling->row_multiple);
     double best = cycles + (rows_cost + panels_cost) / 2;
     for (size_t across = 1; across <= cpu_min(parts, tiling->panels); across++) {
-        const size_t down = cpu_min(parts / across, units);
+        const size_t down = cpu_max(1, cpu_min(parts / across, units));
         const double time = cycles * longest_share(tiling, down, across, threads) +
                             rows_cost / (double)down + panels_cost / (double)across;
         if (down * across == 1 || time >= best) continue;

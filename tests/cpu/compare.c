@@ -11,7 +11,7 @@ const char* compare(fixture fast, float tolerance) {
     fast.options.flags = TN_COMPILE_STRICT;
     if (!fast.options.thread_count) fast.options.thread_count = 3;
     fast.allocator = &heap.base;
-    float* x = malloc(tn_tensor_bytes(&fast.inputs[0]));
+    float* x = malloc(tn_tensor_bytes(&fast.inputs[0]) + 1);
     uint64_t state = fast.seed;
     fill_randomly(&state, x, tn_tensor_count(&fast.inputs[0]));
     fixture_compute(&fast, x);

@@ -42,7 +42,7 @@ typedef struct permutation {
 
 static cpu_heads permuted_heads(const tn_tensor* tensor, permutation order) {
     const cpu_heads plain = cpu_heads_of(tensor);
-    cpu_heads heads = {tensor};
+    cpu_heads heads = plain;
     for (size_t axis = 0; axis < 4; axis++) heads.strides[axis] = plain.strides[order.axes[axis]];
     return heads;
 }
@@ -109,6 +109,10 @@ static const tn_tensor* take_softmax(cpu_match* match, const tn_tensor* scores,
     return cpu_match_take(match, node) ? node->outputs[0] : NULL;
 }
 
+static bool is_variable(const cpu_heads* heads) {
+    return heads->tensor && !tn_is_constant(heads->tensor);
+}
+
 static bool describe(cpu_match* match, const tn_node* first, cpu_attention* out) {
     if (!is_product(first)) return false;
     *out = (cpu_attention){.heads_per_key = 1, .desc.scale = 1};
@@ -135,7 +139,7 @@ static bool describe(cpu_match* match, const tn_node* first, cpu_attention* out)
     out->v = trace_operand(match, second->inputs[1], second->matmul->transpose_b, true, NULL);
     out->y = trace_output(match, y);
     // Constant keys or values are weights, which separate products pack only once.
-    return !tn_is_constant(out->k.tensor) && !tn_is_constant(out->v.tensor);
+    return is_variable(&out->k) && is_variable(&out->v);
 }
 
 static bool match_attention(tn_device* device, cpu_match* match, const tn_node* seed) {
@@ -148,7 +152,7 @@ static tn_status create_attention(tn_device* device, cpu_match* match, const tn_
                                   const tn_graph* group, tn_workload** out_workload,
                                   tn_message* why) {
     cpu_attention attention;
-    describe(match, seed, &attention);
+    if (!describe(match, seed, &attention)) return tn_decline(why, "the group is no attention");
     return cpu_attention_new(device, &attention, group, out_workload, why);
 }
 

@@ -112,6 +112,7 @@ bool cpu_layer_append(cpu_layer* layer, const tn_node* node) {
 }
 
 bool cpu_layer_extend_addend(cpu_layer* layer, const tn_node* node) {
+    if (layer->y->rank == 0) return false;
     const uint32_t last = layer->y->rank - 1;
     if (!tn_same_shape(layer->addend, layer->y) || !pads_with_zeros(node, 1U << last)) return false;
     if (node->pad->before[last]) return false;

@@ -115,7 +115,7 @@ static bool match_layers(tn_device* device, cpu_match* match, const tn_node* see
 static tn_status create_layers(tn_device* device, cpu_match* match, const tn_node* seed,
                                const tn_graph* group, tn_workload** out_workload, tn_message* why) {
     cpu_dense_plan plan;
-    describe(device, match, seed, &plan);
+    if (!describe(device, match, seed, &plan)) return tn_decline(why, "the group is no layer");
     choose_algorithm((const cpu_device*)device, &plan);
     return cpu_dense_workload_new(device, &plan, group, out_workload, why);
 }

@@ -82,8 +82,8 @@ static void pack_winograd(const cpu_level* level, const cpu_weights_layout* layo
         .columns = panel->width,
         .sink = {.stride = layout->channels * panel->width, .min = -INFINITY, .max = INFINITY},
     };
-    const size_t batch = GATHERED_FLOATS / channel_size / 8 * 8;
-    const size_t step = cpu_max(1, batch);
+    // Whole groups of eight channels transpose fastest.
+    const size_t step = cpu_max(1, GATHERED_FLOATS / cpu_max(1, channel_size) / 8 * 8);
     for (size_t first = 0; first < layout->channels; first += step) {
         const size_t count = cpu_min(step, layout->channels - first);
         for (size_t tap = 0; tap < taps; tap++) {
