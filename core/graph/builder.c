@@ -57,13 +57,18 @@ void tn_dag_append(tn_dag* dag, tn_vertex* vertex) {
     if (!dag->folding || !tn_constant_fold(dag, vertex)) tn_dag_push(dag, &dag->vertices, vertex);
 }
 
+/// Such an op needs no input's value, and is lowered to a constant.
+static bool reads_only_shapes(const tn_vertex* vertex) {
+    return vertex->node.op == TN_OP_SHAPE || vertex->node.op == TN_OP_RANK;
+}
+
 static void build_node(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
     tn_dag* dag = dag_of(builder);
     tn_vertex* vertex = tn_dag_new_vertex(dag, node);
-    // These need no input's value, and are lowered to constants.
-    const bool is_known = node->op == TN_OP_SHAPE || node->op == TN_OP_RANK;
-    if (vertex && dag->folding && is_known && tn_op_lower(builder, &vertex->node, out_outputs))
+    if (vertex && dag->folding && reads_only_shapes(vertex) &&
+        tn_op_lower(builder, &vertex->node, out_outputs)) {
         return;
+    }
     if (vertex) tn_dag_append(dag, vertex);
     for (uint32_t i = 0; i < node->output_count; i++) {
         out_outputs[i] = result(dag, vertex ? tn_output_of(vertex, i) : NULL);
@@ -88,31 +93,49 @@ static void specialise_input(tn_dag* dag, uint32_t index) {
     }
 }
 
+static void fold_shape(tn_dag* dag, const tn_vertex* vertex) {
+    const bool folding = dag->folding;
+    dag->folding = true;
+    const tn_tensor* known = NULL;
+    if (tn_op_lower(&dag->builder, &vertex->node, &known) && known->data) {
+        tn_constant_define(dag, tn_output_of(vertex, 0), known->data, false);
+    }
+    dag->folding = folding;
+}
+
+/// Gives the stamp of `value` to all whose elements it depends on.
+static void stamp_ancestors(tn_dag* dag, tn_value* value) {
+    value->stamp = tn_dag_new_stamp(dag);
+    for (uint32_t at = dag->vertices.count; at-- > 0;) {
+        const tn_vertex* vertex = dag->vertices.items[at];
+        if (tn_vertex_feeds(vertex, value->stamp) && !reads_only_shapes(vertex)) {
+            tn_stamp_inputs(vertex, value->stamp);
+        }
+    }
+}
+
 /// Folds all that `value` depends on, after fixing the inputs among that.
 static void force_constant(tn_dag* dag, tn_value* value) {
-    const size_t bytes = dag->vertices.count * sizeof(void*);
-    tn_list ancestors = {tn_heap_allocate(dag->region.heap, bytes), dag->vertices.count};
-    if (!ancestors.items) {
-        build_fail(&dag->builder, TN_NO_MEMORY, "out of memory");
-        return;
-    }
-    if (bytes) memcpy(ancestors.items, dag->vertices.items, bytes);
-    value->stamp = tn_dag_new_stamp(dag);
-    tn_prune_vertices(&ancestors, value->stamp);
+    stamp_ancestors(dag, value);
     for (uint32_t i = 0; i < dag->input_count && dag->given; i++) {
         const tn_value* input = dag->inputs[i];
         if (input->stamp == value->stamp && !tn_is_constant(&input->tensor)) {
             specialise_input(dag, i);
         }
     }
-    for (uint32_t i = 0; i < ancestors.count && tn_dag_ok(dag); i++) {
-        tn_constant_fold(dag, ancestors.items[i]);
+    for (uint32_t at = 0; at < dag->vertices.count && tn_dag_ok(dag); at++) {
+        tn_vertex* vertex = dag->vertices.items[at];
+        if (!tn_vertex_feeds(vertex, value->stamp)) continue;
+        if (reads_only_shapes(vertex)) {
+            fold_shape(dag, vertex);
+        } else {
+            tn_constant_fold(dag, vertex);
+        }
     }
-    tn_heap_release(dag->region.heap, ancestors.items);
     if (!tn_is_constant(&value->tensor)) {
         build_fail(&dag->builder, TN_UNSUPPORTED,
-                   "a shape or parameter cannot be computed before the run: it depends on state "
-                   "or a custom op, or no host backend is loaded");
+                   "a shape or parameter cannot be computed before the run: it depends on state, "
+                   "a custom op or a debug node, or no host backend is loaded");
     }
 }
 

@@ -4,13 +4,14 @@
 
 /// A constant further than this from given data is kept, which bounds recursion and recomputation.
 enum { DEEPEST = 8 };
+/// One that is computed this often is kept until planning ends, which makes the total work linear.
+enum { MOST_COMPUTATIONS = 4 };
 
 static bool is_small(const tn_value* value) {
     return tn_tensor_count(&value->tensor) <= TN_SMALL_CONSTANT;
 }
 
-/// The id covers type and shape too, so that a packing tag need not.
-static void set_id(tn_tensor* tensor, uint64_t hash) {
+static uint64_t hash_type_and_shape(uint64_t hash, const tn_tensor* tensor) {
     hash = tn_hash_word(hash, (uint64_t)tensor->dtype);
     hash = tn_hash_bytes(hash, tensor->dims, tensor->rank * sizeof tensor->dims[0]);
     hash = tn_hash_bytes(hash, &tensor->scale, sizeof tensor->scale);
@@ -22,6 +23,12 @@ static void set_id(tn_tensor* tensor, uint64_t hash) {
             hash = tn_hash_bytes(hash, tensor->channel_zero_points, bytes);
         }
     }
+    return hash;
+}
+
+/// The id covers type and shape too, so that a packing tag need not.
+static void set_id(tn_tensor* tensor, uint64_t hash) {
+    hash = hash_type_and_shape(hash, tensor);
     tensor->constant_id = hash ? hash : 1;
 }
 
@@ -50,6 +57,10 @@ static uint64_t hash_vertex(const tn_vertex* vertex) {
     hash = tn_hash_bytes(hash, node->multipliers, node->multiplier_count * sizeof(double));
     for (uint32_t i = 0; i < node->input_count; i++) {
         hash = tn_hash_word(hash, node->inputs[i] ? node->inputs[i]->constant_id : 0);
+    }
+    // One output may depend on the others: a part of a split starts where those before it end.
+    for (uint32_t i = 0; i < node->output_count; i++) {
+        hash = hash_type_and_shape(hash, node->outputs[i]);
     }
     return hash;
 }
@@ -115,9 +126,12 @@ static void compute(tn_dag* dag, const tn_vertex* vertex, const tn_value* wanted
     void** results = tn_dag_allocate(dag, count * sizeof *results);
     if (!results) return;
     for (uint32_t i = 0; i < count; i++) results[i] = allocate_data(dag, tn_output_of(vertex, i));
+    const char* reader = dag->origin;
+    dag->origin = vertex->node.name;
     tn_message why;
     if (tn_dag_ok(dag))
         tn_dag_check(dag, dag->folder->run(dag->folder, vertex, results, &why), &why);
+    dag->origin = reader;
     for (uint32_t i = 0; i < count; i++) {
         tn_value* output = tn_output_of(vertex, i);
         if (!tn_dag_ok(dag) || output->tensor.data || (output != wanted && !output->holds)) {
@@ -130,6 +144,11 @@ static void compute(tn_dag* dag, const tn_vertex* vertex, const tn_value* wanted
 
 bool tn_constant_materialise(tn_dag* dag, tn_value* value) {
     if (!tn_dag_ok(dag) || value->tensor.data) return tn_dag_ok(dag);
+    if (++value->computations == MOST_COMPUTATIONS) {
+        value->holds++;
+        value->next_kept = dag->kept;
+        dag->kept = value;
+    }
     if (value->borrowed) {
         const size_t bytes = tn_tensor_bytes(&value->tensor);
         value->tensor.data = value->owned = allocate_data(dag, value);
@@ -164,6 +183,13 @@ void tn_constant_let_go(tn_dag* dag, tn_value* value) {
         value->tensor.data = value->owned = NULL;
     } else if (value->borrowed) {
         tn_mapping_page_out(dag->file, value->borrowed, tn_tensor_bytes(&value->tensor));
+    }
+}
+
+void tn_constants_let_go_kept(tn_dag* dag) {
+    for (; dag->kept; dag->kept = dag->kept->next_kept) {
+        dag->kept->computations = 0;
+        tn_constant_let_go(dag, dag->kept);
     }
 }
 

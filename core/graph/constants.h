@@ -18,6 +18,9 @@ bool tn_constant_materialise(tn_dag* dag, tn_value* value);
 /// Takes one from `holds`.
 void tn_constant_let_go(tn_dag* dag, tn_value* value);
 
+/// Lets go of the constants that were kept because they had been computed again and again.
+void tn_constants_let_go_kept(tn_dag* dag);
+
 /// Whether a workload with these needs can read the constant's data where it is.
 bool tn_constant_suits(const tn_dag* dag, const tn_value* value, uint32_t alignment,
                        uint32_t over_read);

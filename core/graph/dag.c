@@ -49,7 +49,11 @@ static void copy_channels(tn_dag* dag, tn_tensor* tensor) {
         return;
     }
     const size_t count = (size_t)tensor->dims[tensor->channel_axis];
-    tensor->channel_scales = tn_dag_copy(dag, tensor->channel_scales, count * sizeof(float));
+    float* scales = tn_dag_allocate(dag, (count + 1) * sizeof *scales);
+    if (!scales) return;
+    tensor->channel_scales = memcpy(scales, tensor->channel_scales, count * sizeof *scales);
+    // A shape rule may lengthen the axis and then compare scales. This ends such a comparison.
+    scales[count] = NAN;
     if (tensor->channel_zero_points) {
         tensor->channel_zero_points =
             tn_dag_copy(dag, tensor->channel_zero_points, count * sizeof(int32_t));
@@ -124,22 +128,26 @@ tn_status tn_check_tensor(const tn_tensor* tensor, tn_message* why) {
     return tn_is_quantized(tensor) ? check_quantization(tensor, why) : TN_OK;
 }
 
-static bool is_live(const tn_vertex* vertex, uint32_t stamp) {
+bool tn_vertex_feeds(const tn_vertex* vertex, uint32_t stamp) {
     if (tn_is_constant(vertex->node.outputs[0])) return false;
     for (uint32_t i = 0; i < vertex->node.output_count; i++) {
         if (tn_output_of(vertex, i)->stamp == stamp) return true;
     }
-    return vertex->node.op == TN_OP_DEBUG;
+    return false;
+}
+
+void tn_stamp_inputs(const tn_vertex* vertex, uint32_t stamp) {
+    for (uint32_t i = 0; i < vertex->node.input_count; i++) {
+        if (tn_input_of(vertex, i)) tn_input_of(vertex, i)->stamp = stamp;
+    }
 }
 
 void tn_prune_vertices(tn_list* vertices, uint32_t stamp) {
     uint32_t first = vertices->count;
     for (uint32_t at = vertices->count; at-- > 0;) {
         tn_vertex* vertex = vertices->items[at];
-        if (!is_live(vertex, stamp)) continue;
-        for (uint32_t i = 0; i < vertex->node.input_count; i++) {
-            if (tn_input_of(vertex, i)) tn_input_of(vertex, i)->stamp = stamp;
-        }
+        if (!tn_vertex_feeds(vertex, stamp) && vertex->node.op != TN_OP_DEBUG) continue;
+        tn_stamp_inputs(vertex, stamp);
         vertices->items[--first] = vertex;
     }
     vertices->count -= first;

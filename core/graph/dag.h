@@ -25,6 +25,8 @@ typedef struct tn_value {
     void* owned;           ///< Its data, if that is on the heap.
     uint32_t holds;
     uint32_t depth;  ///< The longest chain of nodes to run in order to compute it.
+    uint32_t computations;
+    struct tn_value* next_kept;
 } tn_value;
 
 /// A node of the graph.
@@ -78,6 +80,7 @@ typedef struct tn_dag {
     tn_list states;
     tn_list vertices;  ///< In an order in which they can run.
     tn_list values;    ///< All that were ever made, by id.
+    tn_value* kept;    ///< See `tn_constants_let_go_kept`.
     uint32_t stamp;
     tn_value placeholder;
 } tn_dag;
@@ -148,8 +151,11 @@ tn_vertex* tn_dag_new_vertex(tn_dag* dag, const tn_node* node);
 /// Appends `vertex`, unless folding is on and it folds.
 void tn_dag_append(tn_dag* dag, tn_vertex* vertex);
 
-/// Drops from `vertices` those that no value with `stamp` depends on, and stamps what the rest
-/// read.
+/// Whether `vertex` has to run for one of the values with `stamp`.
+bool tn_vertex_feeds(const tn_vertex* vertex, uint32_t stamp);
+void tn_stamp_inputs(const tn_vertex* vertex, uint32_t stamp);
+/// Drops from `vertices` those that no debug node and no value with `stamp` depends on, and stamps
+/// what the rest read.
 void tn_prune_vertices(tn_list* vertices, uint32_t stamp);
 /// Drops dead nodes, then sets every `producer` and `use_count`.
 void tn_dag_tidy(tn_dag* dag);

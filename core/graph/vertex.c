@@ -74,11 +74,26 @@ static tn_status infer_custom(tn_dag* dag, const tn_node* node, tn_message* why)
     return status;
 }
 
-static tn_status infer(tn_dag* dag, const tn_node* node, tn_message* why) {
+/// The scales of a stated type were counted by its shape, which inference has replaced.
+static tn_status check_stated_scales(const tn_tensor* output, const tn_tensor* stated,
+                                     tn_message* why) {
+    if (!stated || !stated->dtype || !stated->channel_scales || !output->channel_scales) {
+        return TN_OK;
+    }
+    const long long scales = stated->dims[stated->channel_axis];
+    const long long channels = output->dims[stated->channel_axis];
+    if (scales == channels) return TN_OK;
+    return tn_fail(why, TN_INVALID, "an output states %lld scale(s) for %lld channels", scales,
+                   channels);
+}
+
+static tn_status infer(tn_dag* dag, const tn_node* node, const tn_tensor* const* stated,
+                       tn_message* why) {
     if (node->output_count == 0) return tn_fail(why, TN_INVALID, "%s has no output", node->op_name);
     TN_TRY(tn_op_infer(node, (tn_tensor* const*)node->outputs, why));
     if (node->op == TN_OP_CUSTOM) TN_TRY(infer_custom(dag, node, why));
     for (uint32_t i = 0; i < node->output_count; i++) {
+        if (stated) TN_TRY(check_stated_scales(node->outputs[i], stated[i], why));
         TN_TRY(tn_check_tensor(node->outputs[i], why));
     }
     return TN_OK;
@@ -122,10 +137,11 @@ tn_vertex* tn_dag_new_vertex(tn_dag* dag, const tn_node* node) {
         copy->name && copy->name != dag->origin ? tn_dag_text(dag, copy->name) : dag->origin;
     if (!copy->name) copy->name = copy->op_name;
     const uint32_t first_id = dag->values.count;
+    const tn_tensor* const* stated = copy->outputs;
     copy_descriptor(dag, vertex);
     copy_operands(dag, vertex);
     tn_message why;
-    if (!tn_dag_ok(dag) || !tn_dag_check(dag, infer(dag, copy, &why), &why)) return NULL;
+    if (!tn_dag_ok(dag) || !tn_dag_check(dag, infer(dag, copy, stated, &why), &why)) return NULL;
     restore_identities(vertex, first_id);
     derive_multipliers(dag, copy);
     return tn_dag_ok(dag) ? vertex : NULL;

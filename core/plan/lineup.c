@@ -58,11 +58,25 @@ static tn_status add(tn_lineup* lineup, tn_module* module, bool named,
     return TN_OK;
 }
 
+/// Whether the user gave the backend anything that it could find wrong.
+static bool is_configured(const tn_lineup* lineup, const tn_module* module,
+                          const tn_compile_options* options) {
+    for (uint32_t i = 0; i < lineup->commons.options.count; i++) {
+        const tn_option* option = lineup->commons.options.items[i];
+        if (strcmp(option->id, module->plugin.id) == 0) return true;
+    }
+    return options->tuning_size && module->tuning.load;
+}
+
 /// Adds a backend that the user did not name. One without a working device is passed over.
 static tn_status try_adding(tn_lineup* lineup, tn_module* module, const tn_compile_options* options,
                             tn_message* why) {
     const tn_status status = add(lineup, module, false, options, why);
-    if (status == TN_OK || status == TN_NO_MEMORY || status == TN_INVALID) return status;
+    if (status == TN_OK || status == TN_NO_MEMORY) return status;
+    if (status == TN_INVALID &&
+        (lineup->count == TN_MOST_BACKENDS || is_configured(lineup, module, options))) {
+        return status;
+    }
     tn_log(lineup->commons.runtime, status == TN_NOT_FOUND ? TN_LOG_DETAIL : TN_LOG_NOTICE, "%s",
            why->text);
     return TN_OK;
@@ -142,7 +156,7 @@ static tn_status open_all(tn_lineup* lineup, const tn_modules* modules,
     }
     for (uint32_t i = 0; i < options->pin_count; i++)
         TN_TRY(add_pin(lineup, options->pins[i], why));
-    if (options->cache_directory) {
+    if (options->cache_directory && options->cache_directory[0]) {
         lineup->commons.cache_directory = copy_text(lineup, options->cache_directory);
         if (!lineup->commons.cache_directory) return tn_no_memory(why);
     }

@@ -94,6 +94,7 @@ tn_status tn_program_create(tn_lineup* lineup, const tn_request* request, tn_pro
     tn_dag_build(dag, request->source, request->inputs);
     if (request->rewrites) tn_dag_optimise(dag);
     run_stages(program);
+    tn_constants_let_go_kept(dag);
     const tn_status status = dag->builder.status;
     if (status != TN_OK) {
         *why = dag->why;
@@ -147,6 +148,7 @@ tn_status tn_program_serialise_step(tn_program* program, uint32_t index, tn_writ
         if (tn_is_constant(graph->inputs[i]))
             tn_constant_let_go(dag, tn_value_of(graph->inputs[i]));
     }
+    tn_constants_let_go_kept(dag);
     dag->builder.status = TN_OK;
     return status;
 }

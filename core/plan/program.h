@@ -78,7 +78,8 @@ typedef struct tn_program {
     tn_dag dag;
     tn_request request;
     tn_lineup* lineup;
-    uint32_t references;  ///< Guarded by the compiled model's lock.
+    uint32_t references;       ///< Guarded by the compiled model's lock.
+    struct tn_program* older;  ///< The next in that model's cache; guarded likewise.
     tn_leases leases;
     uint32_t placement_count;
     tn_placement* placements;

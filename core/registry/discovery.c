@@ -74,7 +74,7 @@ tn_status tn_runtime_create(const tn_runtime_options* options, tn_runtime** out_
                             tn_message* why) {
     *out_runtime = NULL;
     tn_runtime_options chosen;
-    tn_copy_in(&chosen, sizeof chosen, options);
+    TN_TRY(tn_copy_options(&chosen, sizeof chosen, options, "tn_runtime_options", why));
     tn_runtime* runtime = tn_heap_zeroed(chosen.allocator, sizeof *runtime);
     if (!runtime) return tn_no_memory(why);
     runtime->references = 1;

@@ -49,28 +49,36 @@ static tn_status specialise(tn_compiled* compiled, const tn_tensor* inputs,
     tn_report_fallbacks(*out_program);
     (*out_program)->references = 1;
     compiled->lineup.commons.statistics.specialisations++;
-    // The oldest goes only now, so that the weights which the two share were not dropped between.
-    if (compiled->program_count == compiled->capacity) {
-        tn_program_release(compiled->programs[--compiled->program_count]);
-    }
     return TN_OK;
+}
+
+/// Drops all but the `kept` most recently used programs from the cache.
+static void trim_programs(tn_compiled* compiled, uint32_t kept) {
+    tn_program** link = &compiled->programs;
+    for (; *link && kept > 0; kept--) link = &(*link)->older;
+    while (*link) {
+        tn_program* program = *link;
+        *link = program->older;
+        tn_program_release(program);
+    }
 }
 
 tn_status tn_compiled_acquire(tn_compiled* compiled, const tn_tensor* inputs,
                               tn_program** out_program, tn_message* why) {
-    uint32_t at = 0;
-    while (at < compiled->program_count && !tn_program_fits(compiled->programs[at], inputs)) at++;
-    tn_program* program = NULL;
-    if (at < compiled->program_count) {
-        program = compiled->programs[at];
+    tn_program** link = &compiled->programs;
+    while (*link && !tn_program_fits(*link, inputs)) link = &(*link)->older;
+    tn_program* program = *link;
+    if (program) {
+        *link = program->older;
     } else {
         TN_TRY(specialise(compiled, inputs, &program, why));
-        at = compiled->program_count++;
     }
-    memmove(compiled->programs + 1, compiled->programs, at * sizeof *compiled->programs);
-    compiled->programs[0] = program;
+    program->older = compiled->programs;
+    compiled->programs = program;
     program->references++;
     *out_program = program;
+    // The oldest goes only now, so that the weights which the two share were not dropped between.
+    trim_programs(compiled, compiled->capacity);
     return TN_OK;
 }
 
@@ -97,11 +105,11 @@ tn_status tn_compile(tn_model* model, const tn_compile_options* options, tn_comp
                      tn_message* why) {
     *out_compiled = NULL;
     tn_compile_options chosen;
-    tn_copy_in(&chosen, sizeof chosen, options);
+    TN_TRY(tn_copy_options(&chosen, sizeof chosen, options, "tn_compile_options", why));
     const uint32_t capacity =
         chosen.max_specialisations ? chosen.max_specialisations : DEFAULT_SPECIALISATIONS;
     tn_allocator* heap = model->runtime->heap;
-    tn_compiled* compiled = tn_heap_zeroed(heap, sizeof *compiled + capacity * sizeof(tn_program*));
+    tn_compiled* compiled = tn_heap_zeroed(heap, sizeof *compiled);
     if (!compiled) return tn_no_memory(why);
     tn_reference_add(&model->references);
     compiled->references = 1;
@@ -123,8 +131,7 @@ tn_status tn_compile(tn_model* model, const tn_compile_options* options, tn_comp
 void tn_compiled_release(tn_compiled* compiled) {
     if (!compiled || !tn_reference_drop(&compiled->references)) return;
     tn_model* model = compiled->model;
-    for (uint32_t i = 0; i < compiled->program_count; i++)
-        tn_program_release(compiled->programs[i]);
+    trim_programs(compiled, 0);
     if (compiled->lineup.commons.runtime) tn_lineup_close(&compiled->lineup);
     tn_pool_destroy(compiled->pool);
     pthread_mutex_destroy(&compiled->lock);

@@ -12,12 +12,11 @@ struct tn_compiled {
     tn_threads* pool;  ///< NULL if the application brought its own threads.
     uint32_t flags;    ///< TN_COMPILE_ bits.
     uint32_t capacity;
-    /// Guards all below, and serialises the calls to each device. A run of a shape that its context
-    /// knows does not take it.
+    /// Guards all below, and serialises the calls to each device. A run of the same shapes as its
+    /// context's last one does not take it.
     pthread_mutex_t lock;
     tn_lineup lineup;
-    uint32_t program_count;
-    tn_program* programs[];  ///< The most recently used first.
+    tn_program* programs;  ///< The most recently used first.
 };
 
 /// The model's inputs as it declares them, without data, in memory that the caller releases.

@@ -170,8 +170,29 @@ static tn_status select_instance(tn_context* context, bool to_run, tn_message* w
     return status;
 }
 
-static tn_status locate_output(tn_context* context, output* out, void** out_data, tn_message* why) {
+/// Feeding an output back as an input is tempting, and would give wrong results without a word.
+static tn_status check_overlap(const tn_context* context, uint32_t index, const void* memory,
+                               size_t bytes, tn_message* why) {
+    const uintptr_t start = (uintptr_t)memory;
+    for (uint32_t i = 0; i < model_of(context)->input_count && memory && bytes; i++) {
+        const tn_tensor* input = &context->inputs[i];
+        const uintptr_t data = (uintptr_t)input->data;
+        if (data >= start + bytes || tn_tensor_count(input) == 0) continue;
+        if (data + tn_tensor_bytes(input) <= start) continue;
+        return tn_fail(why, TN_INVALID,
+                       "input \"%s\" overlaps the memory of output %u; copy it, or give that "
+                       "output another buffer",
+                       name_of(input), index);
+    }
+    return TN_OK;
+}
+
+static tn_status locate_output(tn_context* context, uint32_t index, void** out_data,
+                               tn_message* why) {
+    output* out = &context->outputs[index];
     const size_t bytes = tn_tensor_bytes(&out->tensor);
+    TN_TRY(out->given ? check_overlap(context, index, out->given, bytes, why)
+                      : check_overlap(context, index, out->own, out->own_capacity, why));
     if (out->given) {
         if (bytes > out->given_capacity ||
             !tn_is_aligned(out->given, tn_dtype_size(out->tensor.dtype))) {
@@ -205,7 +226,7 @@ static tn_status locate_externals(tn_context* context, tn_message* why) {
         inputs[i] = (void*)(input->data ? input->data : nothing);
     }
     for (uint32_t i = 0; i < dag->output_count; i++) {
-        TN_TRY(locate_output(context, &context->outputs[i], &outputs[i], why));
+        TN_TRY(locate_output(context, i, &outputs[i], why));
     }
     return tn_recurrence_locate(&context->recurrence, dag, states, outputs + dag->output_count,
                                 why);

@@ -39,6 +39,11 @@ static tn_status check_source(const tn_source* source, tn_message* why) {
             return tn_decline(why, "input %u has rank %u and type %s; the highest rank is %d", i,
                               input->rank, tn_dtype_name(input->dtype), TN_MAX_RANK);
         }
+        const uint32_t axis = (uint32_t)input->channel_axis;
+        if (input->channel_scales && (axis >= input->rank || input->dims[axis] < 0)) {
+            return tn_fail(why, TN_INVALID,
+                           "input %u is quantized along an axis without a fixed size", i);
+        }
     }
     return TN_OK;
 }

@@ -1,6 +1,9 @@
 #include "run/recurrence.h"
 
-static tn_memory_cell** find_link(tn_recurrence* recurrence, const char* name) {
+/// Tries `expected` first. Cells are made in the order of the states, so it is mostly right.
+static tn_memory_cell** find_link(tn_recurrence* recurrence, tn_memory_cell** expected,
+                                  const char* name) {
+    if (*expected && strcmp((*expected)->name, name) == 0) return expected;
     tn_memory_cell** link = &recurrence->cells;
     while (*link && strcmp((*link)->name, name) != 0) link = &(*link)->older;
     return link;
@@ -21,38 +24,54 @@ static tn_memory_cell* new_cell(tn_allocator* heap, const char* name, size_t byt
     return cell;
 }
 
+/// Puts a cell with room for `bytes` at `link`, with the contents of the one that was there.
+static bool grow(tn_allocator* heap, tn_memory_cell** link, const char* name, size_t bytes) {
+    tn_memory_cell* larger = new_cell(heap, name, bytes);
+    if (!larger) return false;
+    tn_memory_cell* smaller = *link;
+    if (smaller) {
+        larger->older = smaller->older;
+        larger->bytes = smaller->bytes;
+        larger->is_set = smaller->is_set;
+        memcpy(larger->current, smaller->current, smaller->bytes);
+    }
+    tn_heap_release(heap, smaller);
+    *link = larger;
+    return true;
+}
+
 tn_status tn_recurrence_locate(tn_recurrence* recurrence, const tn_dag* dag, void** out_current,
                                void** out_next, tn_message* why) {
+    tn_memory_cell** link = &recurrence->cells;
     for (uint32_t i = 0; i < dag->states.count; i++) {
         const tn_state* state = dag->states.items[i];
-        const size_t bytes = tn_tensor_bytes(&state->initial->tensor);
-        tn_memory_cell** link = find_link(recurrence, state->name);
-        if (!*link || (*link)->capacity < bytes) {
-            tn_memory_cell* larger = new_cell(recurrence->heap, state->name, bytes);
-            if (!larger) return tn_no_memory(why);
-            larger->older = *link ? (*link)->older : NULL;
-            tn_heap_release(recurrence->heap, *link);
-            *link = larger;
-        }
+        const tn_tensor* initial = &state->initial->tensor;
+        const size_t bytes = tn_tensor_bytes(initial);
+        link = find_link(recurrence, link, state->name);
+        const bool fits = *link && (*link)->capacity >= bytes;
+        if (!fits && !grow(recurrence->heap, link, state->name, bytes)) return tn_no_memory(why);
         tn_memory_cell* cell = *link;
-        if (!cell->is_set || cell->bytes != bytes) {
-            memcpy(cell->current, state->initial->tensor.data, bytes);
-        }
-        cell->is_set = true;
-        cell->bytes = bytes;
-        out_current[i] = cell->current;
+        // The initial value is read where it is, so that the cell survives a run that fails.
+        const bool continues = cell->is_set && cell->bytes == bytes;
+        out_current[i] = continues ? cell->current : (void*)initial->data;
         out_next[i] = cell->next;
+        link = &cell->older;
     }
     return TN_OK;
 }
 
 void tn_recurrence_advance(tn_recurrence* recurrence, const tn_dag* dag) {
+    tn_memory_cell** link = &recurrence->cells;
     for (uint32_t i = 0; i < dag->states.count; i++) {
-        tn_memory_cell* cell = *find_link(recurrence, ((tn_state*)dag->states.items[i])->name);
+        const tn_state* state = dag->states.items[i];
+        tn_memory_cell* cell = *find_link(recurrence, link, state->name);
         if (!cell) continue;
         uint8_t* written = cell->next;
         cell->next = cell->current;
         cell->current = written;
+        cell->bytes = tn_tensor_bytes(&state->initial->tensor);
+        cell->is_set = true;
+        link = &cell->older;
     }
 }
 

@@ -122,7 +122,8 @@ static tn_status reserve_device(tn_workspace* workspace, uint32_t index, size_t 
 tn_status tn_workspace_reserve(tn_workspace* workspace, const tn_program* program,
                                tn_message* why) {
     bool used[TN_MOST_BACKENDS] = {false};
-    bool shared = false;
+    // Once shared, always shared, so that alternating between two shapes allocates nothing.
+    bool shared = workspace->shared != NULL;
     for (uint32_t i = 0; i < program->units.count; i++) {
         const tn_step* step = program->units.items[i];
         used[step->backend] = true;

@@ -241,6 +241,43 @@ static void observers_see_a_run_and_can_cancel_it(void** state) {
     fixture_close(&f);
 }
 
+/// A running total for each element. The index makes a run fail when the sum is out of range.
+static void totals(tn_builder* b, const fixture* f) {
+    (void)f;
+    const tn_tensor* x = b->input(b, 0);
+    const tn_tensor* start = tn_build_broadcast(b, tn_build_scalar(b, TN_F32, 100), 1, x->dims);
+    const tn_tensor* total = b->state(b, "totals", start);
+    const tn_tensor* next = tn_build_binary(b, TN_BINARY_ADD, total, x);
+    b->update_state(b, total, next);
+    const tn_tensor* sum = tn_build_reduce(b, TN_REDUCE_SUM, x, 1, false);
+    b->output(b, 0, tn_build_gather(b, next, tn_build_cast(b, sum, TN_I32), 0));
+}
+
+static void state_of_another_size_starts_afresh_only_if_the_run_succeeds(void** state) {
+    (void)state;
+    fixture f = {.build = totals, .inputs = {F32(-1)}};
+    assert_ok(&f, fixture_open(&f));
+    assert_true(total_after(&f, 1, 0.5F) == 100.5F);
+    tn_tensor too_large = F32(40);
+    too_large.data = (float[40]){50};
+    assert_ok(&f, tn_context_set_input(f.context, 0, &too_large, &f.why));
+    assert_int_equal(tn_context_run(f.context, &f.why), TN_INVALID);
+    assert_true(total_after(&f, 1, 0.5F) == 101);
+    assert_true(total_after(&f, 2, 0.25F) == 100.25F);
+    fixture_close(&f);
+}
+
+static void the_limit_on_specialisations_costs_no_memory(void** state) {
+    (void)state;
+    test_heap heap = test_heap_of(0);
+    heap.largest = 1 << 20;
+    fixture f = {.build = accumulator, .inputs = {F32(-1)}, .allocator = &heap.base};
+    f.options.max_specialisations = UINT32_MAX;
+    assert_ok(&f, fixture_open(&f));
+    assert_true(total_after(&f, 1, 1) == 101);
+    fixture_close(&f);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_known_shape_compiles_and_allocates_nothing),
@@ -252,6 +289,8 @@ int main(void) {
         cmocka_unit_test(contexts_on_several_threads_keep_their_own_state),
         cmocka_unit_test(a_plugin_defines_a_custom_op),
         cmocka_unit_test(observers_see_a_run_and_can_cancel_it),
+        cmocka_unit_test(state_of_another_size_starts_afresh_only_if_the_run_succeeds),
+        cmocka_unit_test(the_limit_on_specialisations_costs_no_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,6 @@
 /// Backends with their own memory and queue.
+#include <tenon/kit.h>
+
 #include "accelerator.h"
 #include "fixture.h"
 
@@ -92,6 +94,73 @@ static void a_factory_that_declines_after_a_yes_is_at_fault(void** state) {
     fixture_close(&f);
 }
 
+static tn_status fail_to_start(const tn_host* host, uint32_t index, tn_device** out_device,
+                               tn_message* why) {
+    (void)host;
+    (void)index;
+    (void)out_device;
+    return tn_fail(why, TN_INVALID, "its firmware is damaged");
+}
+
+static void a_broken_driver_spoils_only_the_runs_that_ask_for_it(void** state) {
+    (void)state;
+    tn_plugin broken = accelerator_plugin;
+    broken.open_device = fail_to_start;
+    fixture automatic = {.build = sandwich, .inputs = {F32(2)}, .plugins = {&broken}};
+    assert_sandwich(&automatic);
+    assert_mentions(automatic.notices.text, "its firmware is damaged");
+    fixture_close(&automatic);
+    fixture named = on_accelerator(sandwich, NULL);
+    named.plugins[0] = &broken;
+    assert_int_equal(fixture_open(&named), TN_INVALID);
+    fixture_close(&named);
+}
+
+static void four_doublings(tn_builder* b, const fixture* f) {
+    (void)f;
+    const tn_tensor* x = b->input(b, 0);
+    for (int i = 0; i < 4; i++) x = tn_build_binary(b, TN_BINARY_ADD, x, x);
+    b->output(b, 0, x);
+}
+
+static void note_tensor(void* user, uint32_t step, const tn_tensor* tensor) {
+    (void)step;
+    tn_message_append(user, "%g ", *(const float*)tensor->data);
+}
+
+static tn_status double_one(const tn_node* node, const tn_execution* execution, tn_message* why) {
+    (void)node;
+    (void)why;
+    *(float*)execution->outputs[0]->data = 2 * *(const float*)execution->inputs[0]->data;
+    return TN_OK;
+}
+
+static const void* queue_only(const char* id) {
+    return strcmp(id, TN_EXTENSION_QUEUE) == 0 ? accelerator_plugin.extension(id) : NULL;
+}
+
+static tn_status create_doubler(tn_device* device, const tn_node* node, tn_workload** out_workload,
+                                tn_message* why) {
+    static const tn_kit_op row = {TN_OP_BINARY, .run = double_one};
+    return tn_kit_create(&row, 1, device, node, out_workload, why);
+}
+
+static void an_observer_sees_queued_results_before_their_memory_is_used_again(void** state) {
+    (void)state;
+    tn_plugin in_host_memory = accelerator_plugin;
+    in_host_memory.extension = queue_only;
+    in_host_memory.create_workload = create_doubler;
+    fixture f = on_accelerator(four_doublings, NULL);
+    f.plugins[0] = &in_host_memory;
+    f.inputs[0] = F32(1);
+    assert_ok(&f, fixture_open(&f));
+    tn_message seen = {""};
+    tn_context_observe(f.context, TN_DESC(tn_observer, .user = &seen, .tensor = note_tensor));
+    fixture_compute(&f, (float[]){1});
+    assert_string_equal(seen.text, "2 4 8 16 ");
+    fixture_close(&f);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_partition_uploads_downloads_and_waits_once),
@@ -100,6 +169,8 @@ int main(void) {
         cmocka_unit_test(a_group_with_a_path_around_it_is_refused),
         cmocka_unit_test(a_late_error_reaches_the_caller),
         cmocka_unit_test(a_factory_that_declines_after_a_yes_is_at_fault),
+        cmocka_unit_test(a_broken_driver_spoils_only_the_runs_that_ask_for_it),
+        cmocka_unit_test(an_observer_sees_queued_results_before_their_memory_is_used_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -63,10 +63,52 @@ static void the_first_error_in_a_graph_is_the_one_reported(void** state) {
     }
 }
 
+static void quantized_along_rows(tn_builder* b, const fixture* f) {
+    tn_tensor type = tn_tensor_of(TN_I8, 1, (int64_t[]){1});
+    type.channel_scales = (float[]){1};
+    const tn_tensor* x = b->input(b, 0);
+    const tn_shape_desc shape = tn_shape_desc_of(x->rank, x->dims);
+    const tn_node node = tn_node_of((tn_op)f->seed, &shape, 1, &x);
+    b->output(b, 0, tn_build_node(b, &node, &type));
+}
+
+static void too_few_channel_scales_are_refused(void** state) {
+    (void)state;
+    static const tn_op ops[] = {TN_OP_RESHAPE, TN_OP_QUANTIZE, TN_OP_CAST};
+    for (size_t i = 0; i < TN_COUNT(ops); i++) {
+        fixture f = {.build = quantized_along_rows, .inputs = {F32(1 << 20)}, .seed = ops[i]};
+        if (ops[i] == TN_OP_RESHAPE) f.inputs[0].dtype = TN_I8;
+        assert_int_equal(fixture_open(&f), TN_INVALID);
+        assert_mentions(f.why.text, "1 scale(s) for 1048576 channels");
+        fixture_close(&f);
+    }
+    fixture f = {.build = nonsense, .inputs = {tn_tensor_of(TN_I8, 1, (int64_t[]){-1})}};
+    f.inputs[0].channel_scales = (float[]){1};
+    assert_int_equal(fixture_open(&f), TN_INVALID);
+    assert_mentions(f.why.text, "input 0 is quantized along an axis without a fixed size");
+    fixture_close(&f);
+}
+
+static void options_without_their_size_are_refused(void** state) {
+    (void)state;
+    fixture f = random_graph(0);
+    const tn_runtime_options for_runtime = {.flags = TN_RUNTIME_NO_DISCOVERY};
+    assert_int_equal(tn_runtime_create(&for_runtime, &f.runtime, &f.why), TN_INVALID);
+    assert_mentions(f.why.text, "tn_runtime_options has a struct_size of 0");
+    assert_ok(&f, fixture_open(&f));
+    const tn_compile_options for_model = {.backends = "ref"};
+    tn_compiled* compiled = NULL;
+    assert_int_equal(tn_compile(f.model, &for_model, &compiled, &f.why), TN_INVALID);
+    assert_mentions(f.why.text, "tn_compile_options has a struct_size of 0");
+    fixture_close(&f);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_failed_allocation_is_an_error_and_no_leak),
         cmocka_unit_test(the_first_error_in_a_graph_is_the_one_reported),
+        cmocka_unit_test(too_few_channel_scales_are_refused),
+        cmocka_unit_test(options_without_their_size_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

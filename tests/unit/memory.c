@@ -75,6 +75,22 @@ static void an_output_buffer_that_is_too_small_is_refused(void** state) {
     fixture_close(&f);
 }
 
+static void an_output_that_overlaps_an_input_is_refused(void** state) {
+    (void)state;
+    fixture f = {.build = chain, .inputs = {F32(2)}};
+    f.inputs[0].name = "x";
+    f.inputs[0].data = fixture_compute(&f, (float[]){1, 2});
+    assert_int_equal(fixture_run(&f), TN_INVALID);
+    assert_mentions(f.why.text, "input \"x\" overlaps the memory of output 0");
+    float both[] = {1, 2, 0, 0};
+    f.inputs[0].data = both;
+    assert_ok(&f, tn_context_set_output(f.context, 0, both + 1, sizeof(float[2]), &f.why));
+    assert_int_equal(fixture_run(&f), TN_INVALID);
+    assert_ok(&f, tn_context_set_output(f.context, 0, both + 2, sizeof(float[2]), &f.why));
+    assert_all_close(fixture_compute(&f, both), (float[]){1, 2}, 2, 0);
+    fixture_close(&f);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_chain_needs_two_tensors_of_memory),
@@ -82,6 +98,7 @@ int main(void) {
         cmocka_unit_test(an_input_a_constant_and_a_repeat_can_be_outputs),
         cmocka_unit_test(empty_tensors_run),
         cmocka_unit_test(an_output_buffer_that_is_too_small_is_refused),
+        cmocka_unit_test(an_output_that_overlaps_an_input_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -24,6 +24,7 @@ struct tn_builder {
     const tn_tensor* (*constant)(tn_builder* builder, const tn_tensor* value, bool borrow);
     /// Adds `node`, and writes its `output_count` results to `out_outputs`. `node->outputs`, or
     /// any entry of it, may be NULL for the op's default; an entry states a type and quantization.
+    /// With `channel_scales`, it also has the output's size on their axis.
     void (*node)(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs);
     /// The elements of `tensor`, now; NULL on failure. Where they depend on model inputs of at
     /// most `TN_SMALL_CONSTANT` elements, the graph is specialised to those inputs' values.

@@ -45,8 +45,7 @@ enum {
     /// Runs the graph as it was built: no folding, fusing of clamps or other rewrites.
     TN_COMPILE_NO_REWRITES = 1 << 1,
     /// Times each specialisation on each backend, with zeros as input, and plans by that in place
-    /// of
-    /// estimates. The timings are kept in `cache_directory`.
+    /// of estimates. The timings are kept in `cache_directory`.
     TN_COMPILE_MEASURE = 1 << 2,
 };
 

@@ -18,7 +18,8 @@ TN_API tn_status tn_context_set_input(tn_context* context, uint32_t index, const
                                       tn_message* why);
 
 /// Makes runs write output `index` to `data`, which is aligned to the element size and overlaps no
-/// input. A run fails if `capacity` bytes are too few. NULL goes back to the context's own memory.
+/// input. A run fails if it does, or if `capacity` bytes are too few. NULL goes back to the
+/// context's own memory.
 TN_API tn_status tn_context_set_output(tn_context* context, uint32_t index, void* data,
                                        size_t capacity, tn_message* why);
 
@@ -27,7 +28,8 @@ TN_API tn_status tn_context_set_output(tn_context* context, uint32_t index, void
 TN_API tn_status tn_context_run(tn_context* context, tn_message* why);
 
 /// Output `index`, with the shape of the last run or plan and the data of the last run; valid until
-/// the next of either. NULL before the first, or past the last output.
+/// the next of either. NULL before the first, or past the last output. The context's own memory
+/// cannot be an input of its next run.
 TN_API const tn_tensor* tn_context_output(const tn_context* context, uint32_t index);
 
 /// Puts the recurrent state back to its initial value.
@@ -55,7 +57,7 @@ typedef struct tn_observer {
     /// Gets what TN_OP_DEBUG nodes report.
     void (*debug)(void* user, const tn_debug_report* report);
     /// Gets each tensor that a step leaves in host memory, dense and with its data, as soon as it
-    /// is there. Those inside a group or a device are not seen.
+    /// is there. Those inside a group or a device, and those of a view step, are not seen.
     void (*tensor)(void* user, uint32_t step, const tn_tensor* tensor);
 } tn_observer;
 

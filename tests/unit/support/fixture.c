@@ -120,6 +120,7 @@ enum { GUARD = 64, POISON = 0xFF };
 static void* heap_allocate(tn_allocator* allocator, size_t bytes, size_t alignment) {
     test_heap* heap = (test_heap*)allocator;
     assert_true(alignment <= GUARD);
+    if (heap->largest && bytes > heap->largest) return NULL;
     void* block = NULL;
     if (++heap->made == heap->fail_at || posix_memalign(&block, GUARD, bytes + 2 * GUARD))
         return NULL;

@@ -65,6 +65,7 @@ typedef struct test_heap {
     long fail_at;
     _Atomic long made;
     _Atomic long live;
+    size_t largest;  ///< Not 0: larger allocations fail.
 } test_heap;
 
 test_heap test_heap_of(long fail_at);
