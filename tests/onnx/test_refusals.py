@@ -30,6 +30,12 @@ def test_every_unknown_op_is_named_at_once(tmp_path):
     assert 'NonZero (node "inside")' in message
 
 
+def test_an_rnn_whose_input_does_not_fit_its_weights_is_refused(tmp_path):
+    inputs = {"x": real(3, 1, 5), "w": real(1, 2, 4), "r": real(1, 2, 2)}
+    rnn = helper.make_node("RNN", list(inputs), ["y"], name="culprit", hidden_size=2)
+    assert '"culprit"' in refusal(model_of([rnn], inputs), tmp_path, "bench")
+
+
 def test_long_node_names_do_not_crowd_out_ops(tmp_path):
     nodes = [node(f"Op{index}", "x", name="n" * 300) for index in range(40)]
     message = refusal(model_of(nodes, INPUTS), tmp_path)

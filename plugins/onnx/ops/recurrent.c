@@ -109,6 +109,7 @@ static sequence run_rnn(const direction* self, sequence in) {
                       hidden);
         states[step] = hidden;
     }
+    if (!onnx_ok(call)) return in;
     return (sequence){{steps ? onnx_stack(call, steps, states, 0) : driven, hidden}};
 }
 
