@@ -191,8 +191,7 @@ static tn_status locate_output(tn_context* context, uint32_t index, void** out_d
                                tn_message* why) {
     output* out = &context->outputs[index];
     const size_t bytes = tn_tensor_bytes(&out->tensor);
-    TN_TRY(out->given ? check_overlap(context, index, out->given, bytes, why)
-                      : check_overlap(context, index, out->own, out->own_capacity, why));
+    if (!out->given) TN_TRY(check_overlap(context, index, out->own, out->own_capacity, why));
     if (out->given) {
         if (bytes > out->given_capacity ||
             !tn_is_aligned(out->given, tn_dtype_size(out->tensor.dtype))) {
@@ -202,6 +201,7 @@ static tn_status locate_output(tn_context* context, uint32_t index, void** out_d
                            name_of(&out->tensor), tn_tensor_describe(&out->tensor, &text), bytes,
                            out->given_capacity);
         }
+        TN_TRY(check_overlap(context, index, out->given, bytes, why));
     } else if (!out->own || bytes > out->own_capacity) {
         tn_heap_release(context->compiled->heap, out->own);
         out->own = tn_heap_allocate(context->compiled->heap, bytes);

@@ -107,7 +107,7 @@ static tn_status reserve_device(tn_workspace* workspace, uint32_t index, size_t 
         workspace->has_queue[index] = true;
     }
     tn_buffer* buffer = workspace->buffers[index];
-    if (backend->imports && !buffer) {
+    if (backend->imports && workspace->shared && !buffer) {
         TN_TRY(import_host(workspace, backend, &buffer, why));
     } else if (bytes > workspace->capacity[index + 1]) {
         release_buffer(workspace, index);

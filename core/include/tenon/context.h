@@ -57,7 +57,7 @@ typedef struct tn_observer {
     /// Gets what TN_OP_DEBUG nodes report.
     void (*debug)(void* user, const tn_debug_report* report);
     /// Gets each tensor that a step leaves in host memory, dense and with its data, as soon as it
-    /// is there. Those inside a group or a device, and those of a view step, are not seen.
+    /// is there. Those inside a group or a device are not seen.
     void (*tensor)(void* user, uint32_t step, const tn_tensor* tensor);
 } tn_observer;
 

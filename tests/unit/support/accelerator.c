@@ -162,7 +162,9 @@ static tn_status group_nodes(tn_device* base, const tn_graph* partition, int32_t
 static tn_status allocate_buffer(tn_device* base, size_t bytes, tn_buffer** out_buffer,
                                  tn_message* why) {
     *out_buffer = base->host->allocate(base->host, sizeof **out_buffer + bytes);
-    return *out_buffer ? TN_OK : tn_fail(why, TN_NO_MEMORY, "out of memory on the device");
+    if (*out_buffer) return TN_OK;
+    tn_fail(why, TN_NO_MEMORY, "out of memory on the device");
+    return TN_NO_MEMORY;
 }
 
 static tn_status import_buffer(tn_device* base, const tn_import* memory, tn_buffer** out_buffer,
