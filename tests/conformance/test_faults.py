@@ -5,6 +5,7 @@ from conformance_runs import FAULTY, conform, planted
 from harness import BUILD
 
 ADD = "elementwise_binary/f32_add_*"
+FEW_ADDS = "elementwise_binary/f32_add_[0-2]"  # Where each failure restarts the child.
 QUANTIZE = "quantize/qi8_per_tensor_*"
 EVERY_EXTENSION = "cost custom_op grouping memory queue reader timing tuning"
 
@@ -25,9 +26,9 @@ FAULTS = [
     ("drops_nan", "", ADD, "wrong NaN or infinity", "is 0, and should be"),
     ("skipped_tail", "", ADD, "unwritten output", "poison"),
     ("unwritten_output", "", ADD, "unwritten output", "poison"),
-    ("overrun", "", ADD, "overrun", "output 0"),
-    ("underrun", "", ADD, "overrun", "at byte -4"),
-    ("over_read", "", ADD, "overrun", "input 0"),
+    ("overrun", "", FEW_ADDS, "overrun", "output 0"),
+    ("underrun", "", FEW_ADDS, "overrun", "at byte -4"),
+    ("over_read", "", FEW_ADDS, "overrun", "input 0"),
     ("scratch_overrun", "", "elementwise_binary/f32_add_0", "overrun", "scratch"),
     ("changed_input", "", ADD, "changed input", "input 0 was changed"),
     ("changed_constant", "", ADD, "changed input", "constant was changed"),
