@@ -16,7 +16,13 @@
 #define CPU_OUT_OF_LINE static __attribute__((noinline))
 
 /// Arrays of vectors stay in registers only if every loop over them is unrolled.
+#ifndef __SANITIZE_ADDRESS__
 #define UNROLLED _Pragma("GCC unroll 32")
+#else
+// Instrumenting every copy takes minutes a file. Left rolled, the arrays look partly unset to GCC.
+#define UNROLLED
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 
 typedef struct cpu_dense_kernels cpu_dense_kernels;      ///< f32 products and convolutions.
 typedef struct cpu_integer_kernels cpu_integer_kernels;  ///< Quantized arithmetic.
