@@ -4,6 +4,10 @@
 
 #include "plan/program.h"
 
+/// Searches are linear in the gaps. Only a graph with thousands of tensors alive has more than
+/// this.
+enum { MOST_GAPS = 512 };
+
 typedef struct gap {
     size_t offset;
     size_t bytes;
@@ -43,6 +47,14 @@ static size_t take(arena* a, size_t bytes) {
     return offset;
 }
 
+static void abandon_smallest_gap(arena* a) {
+    size_t smallest = 0;
+    for (size_t i = 1; i < a->gap_count; i++) {
+        if (a->gaps[i].bytes < a->gaps[smallest].bytes) smallest = i;
+    }
+    remove_gap(a, smallest);
+}
+
 static void give_back(arena* a, gap freed) {
     size_t at = 0;
     while (at < a->gap_count && a->gaps[at].offset < freed.offset) at++;
@@ -56,6 +68,7 @@ static void give_back(arena* a, gap freed) {
     }
     memmove(a->gaps + at + 1, a->gaps + at, (a->gap_count++ - at) * sizeof *a->gaps);
     a->gaps[at] = freed;
+    if (a->gap_count > MOST_GAPS) abandon_smallest_gap(a);
 }
 
 static int by_birth(const void* left, const void* right) {

@@ -13,7 +13,7 @@ typedef struct use {
 typedef struct node_state {
     int32_t group;   ///< The seed of its group, or NONE.
     int32_t next;    ///< The members of a finished group form a ring.
-    int32_t reach;   ///< The last node of any finished group that spans this position.
+    int32_t reach;   ///< A cell of a Fenwick tree: see `reach_from`.
     uint32_t visit;  ///< The search that saw it last.
 } node_state;
 
@@ -130,6 +130,15 @@ static void enqueue(cpu_match* self, int32_t index, size_t* depth) {
     }
 }
 
+/// The last node of any finished group that starts at `index` or before; at least `index`.
+static int32_t reach_from(const cpu_match* self, int32_t index) {
+    int32_t reach = index;
+    for (int32_t at = index; at >= 0; at = (at & (at + 1)) - 1) {
+        if (self->nodes[at].reach > reach) reach = self->nodes[at].reach;
+    }
+    return reach;
+}
+
 /// Whether a path leaves the group and comes back. Entering a finished group is entering all of it.
 static bool has_cycle(cpu_match* self) {
     size_t depth = 0;
@@ -140,7 +149,7 @@ static bool has_cycle(cpu_match* self) {
         if (self->members[i] > horizon) horizon = self->members[i];
     }
     // A path runs backwards only inside a finished group, so none returns from beyond this.
-    while (self->nodes[horizon].reach > horizon) horizon = self->nodes[horizon].reach;
+    while (reach_from(self, horizon) > horizon) horizon = reach_from(self, horizon);
     while (depth > 0) {
         const int32_t from = self->pending[--depth];
         const tn_node* node = self->graph->nodes[from];
@@ -195,7 +204,7 @@ static void finish_group(cpu_match* self, int32_t* groups) {
         if (index < first) first = index;
         if (index > last) last = index;
     }
-    for (int32_t index = first; index < last; index++) {
+    for (int32_t index = first; index < (int64_t)self->graph->node_count; index |= index + 1) {
         if (self->nodes[index].reach < last) self->nodes[index].reach = last;
     }
 }

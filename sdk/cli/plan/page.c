@@ -16,7 +16,7 @@ enum {
     LANE_WIDTH = 14,
     WIDEST_GRAPH = 280,
     BAR_WIDTH = 90,
-    COSTLIEST = 5
+    MOST_RANKED = 5,
 };
 
 typedef struct row {
@@ -34,6 +34,9 @@ typedef struct page {
     size_t count;
     size_t lanes;
     double highest_cost;
+    json_t* colours;   ///< By backend, numbered as they first appear.
+    bool is_detailed;  ///< It has Tenon's own members, which Core ML's files lack.
+    bool has_reasons;
 } page;
 
 static void put_text(const page* p, const char* text) {
@@ -64,7 +67,7 @@ static size_t input_count(const page* p, size_t reader) {
 }
 
 static void gather_rows(page* p, json_t* document) {
-    json_t* colours = json_object();
+    json_t* colours = p->colours = json_object();
     const char* key;
     json_t* entry;
     json_object_foreach(document, key, entry) {
@@ -81,8 +84,9 @@ static void gather_rows(page* p, json_t* document) {
         p->highest_cost = fmax(p->highest_cost, p->rows[at].cost);
         for (size_t i = 0; i < input_count(p, at); i++)
             p->rows[producer_of(p, at, i)].last_reader = at;
+        p->is_detailed |= json_object_get(entry, "op") != NULL;
+        p->has_reasons |= json_object_size(json_object_get(entry, "declined")) > 0;
     }
-    json_decref(colours);
 }
 
 /// A node takes the first lane that is free, and keeps it until its last reader.
@@ -126,6 +130,31 @@ static void put_list_cell(const page* p, const json_t* strings, const char* othe
     free(text);
 }
 
+static void put_details(const page* p, const json_t* entry) {
+    const json_t* partition = json_object_get(entry, "partition");
+    char text[32] = "";
+    put_element(p, "<td title=\"", plan_text(entry, "workload"), "\">");
+    put_element(p, "", plan_text(entry, "op"),
+                json_is_true(json_object_get(entry, "lowered")) ? " (lowered)</td>" : "</td>");
+    put_element(p, "<td>", plan_text(entry, "output"), "</td>");
+    if (json_is_integer(partition))
+        snprintf(text, sizeof text, "%lld", (long long)json_integer_value(partition));
+    put_element(p, "<td class=\"number\">", text, "</td>");
+    put_element(p, "<td class=\"number\">",
+                describe_time(json_object_get(entry, "estimated_us"), text), "</td>");
+}
+
+static void put_reasons(const page* p, json_t* declined) {
+    const char* backend;
+    json_t* reason;
+    fputs("<td class=\"why\">", p->out);
+    json_object_foreach(declined, backend, reason) {
+        put_element(p, "<b>", backend, ":</b> ");
+        put_element(p, "", plan_text(declined, backend), " ");
+    }
+    fputs("</td>", p->out);
+}
+
 static void put_row(const page* p, size_t at) {
     const row* r = &p->rows[at];
     const json_t* entry = r->entry;
@@ -134,13 +163,9 @@ static void put_row(const page* p, size_t at) {
     fprintf(p->out, "<tr id=\"n%zu\" class=\"b%d%s\"><td class=\"number\">%zu</td>", at, r->colour,
             is_edge ? " edge" : "", at);
     put_list_cell(p, json_object_get(entry, "source"), r->name);
-    put_element(p, "<td>", plan_text(entry, "op"), "</td>");
-    put_element(p, "<td>", plan_text(entry, "output"), "</td>");
     put_element(p, "<td><span class=\"chip\">", plan_text(entry, "dispatch"), "</span></td>");
     put_list_cell(p, json_object_get(entry, "supported"), "");
-    char time[32];
-    put_element(p, "<td class=\"number\">",
-                describe_time(json_object_get(entry, "estimated_us"), time), "</td>");
+    if (p->is_detailed) put_details(p, entry);
     if (json_is_number(json_object_get(entry, "cost"))) {
         fprintf(p->out,
                 "<td class=\"number\">%.2f%%</td><td><span class=\"bar\" "
@@ -149,23 +174,16 @@ static void put_row(const page* p, size_t at) {
     } else {
         fputs("<td></td><td></td>", p->out);
     }
-    fputs("<td class=\"why\">", p->out);
-    json_t* declined = json_object_get(entry, "declined");
-    const char* backend;
-    json_t* reason;
-    json_object_foreach(declined, backend, reason) {
-        put_element(p, "<b>", backend, ":</b> ");
-        put_element(p, "", plan_text(declined, backend), " ");
-    }
-    fputs("</td></tr>\n", p->out);
+    if (p->has_reasons) put_reasons(p, json_object_get(entry, "declined"));
+    fputs("</tr>\n", p->out);
 }
 
-/// The whole run as one bar, in order.
-static void put_strip(const page* p) {
-    fputs("<div class=\"strip\">", p->out);
+/// The whole run as one bar, in order. Each node is as wide as its cost, or all are alike.
+static void put_strip(const page* p, bool by_cost) {
+    fprintf(p->out, "<div class=\"strip\"><span>by %s</span>", by_cost ? "cost" : "node");
     for (size_t at = 0; at < p->count; at++) {
-        fprintf(p->out, "<a href=\"#n%zu\" class=\"b%d\" style=\"flex:%f\" ", at,
-                p->rows[at].colour, p->rows[at].cost);
+        fprintf(p->out, "<a href=\"#n%zu\" class=\"b%d\" style=\"flex:%g\" ", at,
+                p->rows[at].colour, by_cost ? p->rows[at].cost : 1);
         put_element(p, "title=\"", p->rows[at].name, "\"></a>\n");
     }
     fputs("</div>\n", p->out);
@@ -181,16 +199,89 @@ static void put_costliest(const page* p) {
     const row** ranked = allocate(p->count, sizeof *ranked);
     for (size_t at = 0; at < p->count; at++) ranked[at] = &p->rows[at];
     qsort(ranked, p->count, sizeof *ranked, by_falling_cost);
-    fputs("<h2>Costliest nodes</h2>\n<ol>\n", p->out);
-    for (size_t i = 0; i < p->count && i < COSTLIEST; i++) {
-        fprintf(p->out, "<li class=\"b%d\">%.1f%% ", ranked[i]->colour, ranked[i]->cost);
+    fputs("<section><h2>Costliest nodes</h2>\n<ul>\n", p->out);
+    for (size_t i = 0; i < p->count && i < MOST_RANKED; i++) {
+        fprintf(p->out, "<li class=\"b%d\"><span class=\"figure\">%.1f%%</span> ",
+                ranked[i]->colour, ranked[i]->cost);
         put_element(p, "<span class=\"chip\">", plan_text(ranked[i]->entry, "dispatch"),
                     "</span> ");
         fprintf(p->out, "<a href=\"#n%zu\">", (size_t)(ranked[i] - p->rows));
         put_element(p, "", ranked[i]->name, "</a></li>\n");
     }
-    fputs("</ol>\n", p->out);
+    fputs("</ul></section>\n", p->out);
     free(ranked);
+}
+
+/// For each "backend: reason", how many nodes have it and the first of them.
+static json_t* count_reasons(const page* p) {
+    json_t* counts = json_object();
+    for (size_t at = p->count; at-- > 0;) {
+        json_t* declined = json_object_get(p->rows[at].entry, "declined");
+        const char* backend;
+        json_t* reason;
+        json_object_foreach(declined, backend, reason) {
+            char* words = format_text("%s: %s", backend, plan_text(declined, backend));
+            const json_int_t count =
+                json_integer_value(json_array_get(json_object_get(counts, words), 0));
+            json_object_set_new(counts, words, json_pack("[I, I]", count + 1, (json_int_t)at));
+            free(words);
+        }
+    }
+    return counts;
+}
+
+static void put_commonest_reasons(const page* p) {
+    json_t* counts = count_reasons(p);
+    fputs("<section><h2>Commonest reasons for declining</h2>\n<ul>\n", p->out);
+    for (int i = 0; i < MOST_RANKED && json_object_size(counts); i++) {
+        const char* commonest = "";
+        long long most = 0;
+        const char* words;
+        json_t* tally;
+        json_object_foreach(counts, words, tally) {
+            if (json_integer_value(json_array_get(tally, 0)) < most) continue;
+            most = json_integer_value(json_array_get(tally, 0));
+            commonest = words;
+        }
+        fprintf(
+            p->out, "<li><span class=\"figure\">%lld &times;</span> <a href=\"#n%lld\" ", most,
+            (long long)json_integer_value(json_array_get(json_object_get(counts, commonest), 1)));
+        put_element(p, "title=\"", commonest, "\">");
+        put_element(p, "", commonest, "</a></li>\n");
+        json_object_del(counts, commonest);
+    }
+    fputs("</ul></section>\n", p->out);
+    json_decref(counts);
+}
+
+/// The first lines are the backends' shares, in the order of their colours, so they are the legend.
+static void put_summary(const page* p, json_t* document) {
+    json_t* lines = plan_summary_lines(document);
+    fputs("<ul class=\"summary\">\n", p->out);
+    for (size_t i = 0; i < json_array_size(lines); i++) {
+        if (i < json_object_size(p->colours)) {
+            fprintf(p->out, "<li class=\"legend b%zu\">", i % COLOURS);
+        } else {
+            fputs("<li>", p->out);
+        }
+        put_element(p, "", json_string_value(json_array_get(lines, i)), "</li>\n");
+    }
+    fputs("</ul>\n", p->out);
+    json_decref(lines);
+}
+
+static void put_nodes(const page* p) {
+    fputs("<h2>All nodes</h2>\n<div class=\"nodes\">\n", p->out);
+    put_graph(p);
+    fprintf(p->out,
+            "<table><thead><tr><th class=\"number\">#</th><th>node</th><th>dispatch</th>"
+            "<th>supported</th>%s<th class=\"number\">cost</th><th></th>%s</tr></thead><tbody>\n",
+            p->is_detailed ? "<th>op</th><th>output</th><th class=\"number\">part</th>"
+                             "<th class=\"number\">time</th>"
+                           : "",
+            p->has_reasons ? "<th>declined</th>" : "");
+    for (size_t at = 0; at < p->count; at++) put_row(p, at);
+    fputs("</tbody></table>\n</div>\n", p->out);
 }
 
 static void put_page(const page* p, json_t* document, const char* title) {
@@ -199,24 +290,15 @@ static void put_page(const page* p, json_t* document, const char* title) {
             embedded_page_style);
     put_element(p, "<title>", title, "</title>\n");
     put_element(p, "<h1>Compute plan of ", title, "</h1>\n");
-    put_strip(p);
-    json_t* lines = plan_summary_lines(document);
-    fputs("<ul>\n", p->out);
-    for (size_t i = 0; i < json_array_size(lines); i++) {
-        put_element(p, "<li>", json_string_value(json_array_get(lines, i)), "</li>\n");
-    }
-    json_decref(lines);
-    fputs("</ul>\n", p->out);
+    put_strip(p, true);
+    put_strip(p, false);
+    put_summary(p, document);
+    fputs("<div class=\"rankings\">\n", p->out);
     put_costliest(p);
-    fputs("<h2>All nodes</h2>\n<div class=\"nodes\">\n", p->out);
-    put_graph(p);
-    fputs(
-        "<table><thead><tr><th>#</th><th>node</th><th>op</th><th>output</th><th>dispatch</th>"
-        "<th>supported</th><th class=\"number\">time</th><th "
-        "class=\"number\">cost</th><th></th><th>declined</th></tr></thead><tbody>\n",
-        p->out);
-    for (size_t at = 0; at < p->count; at++) put_row(p, at);
-    fputs("</tbody></table>\n</div>\n</html>\n", p->out);
+    if (p->has_reasons) put_commonest_reasons(p);
+    fputs("</div>\n", p->out);
+    put_nodes(p);
+    fputs("</html>\n", p->out);
 }
 
 tn_status plan_page_write(json_t* document, const char* title, const char* path, tn_message* why) {
@@ -225,7 +307,9 @@ tn_status plan_page_write(json_t* document, const char* title, const char* path,
     p.rows = allocate(json_object_size(document), sizeof *p.rows);
     gather_rows(&p, document);
     assign_lanes(&p);
-    put_page(&p, document, title);
+    const char* slash = strrchr(title, '/');
+    put_page(&p, document, slash ? slash + 1 : title);
+    json_decref(p.colours);
     free(p.rows);
     return file_finish(path, p.out, why);
 }

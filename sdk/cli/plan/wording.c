@@ -87,8 +87,9 @@ json_t* plan_summary_lines(json_t* document) {
         json_array_append_new(
             lines,
             json_sprintf(
-                "%s would gain most from %s: it declines %lld such node(s), which cost about %s",
+                "%s would gain most from %s: it declines %lld such node%s, at a cost of about %s",
                 plan_text(op, "backend"), plan_text(op, "op"), integer(op, "nodes"),
+                integer(op, "nodes") == 1 ? "" : "s",
                 describe_time(json_object_get(op, "cost_us"), time)));
     }
     return lines;
