@@ -5,13 +5,18 @@
 
 #include "base/hash.h"
 #include "run/instance.h"
+#include "run/pool.h"
 
-/// The first run pays for page faults and lazy set-up, and the median of the others is kept.
-enum { RUNS = 8 };
+/// A step's time is its median over a round of runs, in the round where that is least. Rounds go on
+/// for a while, since a short model is not warm after one, and other programs disturb some.
+enum { RUNS = 5, MOST_ROUNDS = 64 };
+#define LEAST_NS 50000000
 
 typedef struct step_times {
     double host[RUNS];
     double device[RUNS];
+    double host_ns;
+    double device_ns;
 } step_times;
 
 /// The model with all that one backend can run placed on it.
@@ -37,8 +42,18 @@ static int ascending(const void* left, const void* right) {
 }
 
 static double median(double* runs) {
-    qsort(runs + 1, RUNS - 1, sizeof *runs, ascending);
+    qsort(runs, RUNS, sizeof *runs, ascending);
     return runs[RUNS / 2];
+}
+
+static tn_status run_round(trial* t, tn_instance* instance, bool is_first, tn_message* why) {
+    for (t->run = 0; t->run < RUNS; t->run++) TN_TRY(tn_instance_run(instance, why));
+    for (uint32_t i = 0; i < t->program->steps.count; i++) {
+        step_times* times = &t->times[i];
+        times->host_ns = fmin(median(times->host), is_first ? INFINITY : times->host_ns);
+        times->device_ns = fmin(median(times->device), is_first ? INFINITY : times->device_ns);
+    }
+    return TN_OK;
 }
 
 /// Inputs and states are zeros, which are valid indices too.
@@ -51,7 +66,12 @@ static tn_status run_on_zeros(trial* t, tn_instance* instance, tn_message* why) 
         instance->externals[i] = tn_region_allocate(&t->region, tn_tensor_bytes(&value->tensor));
         if (!instance->externals[i]) return tn_no_memory(why);
     }
-    for (t->run = 0; t->run < RUNS; t->run++) TN_TRY(tn_instance_run(instance, why));
+    // The first run pays for page faults and lazy set-up.
+    TN_TRY(tn_instance_run(instance, why));
+    const uint64_t start = tn_now_ns();
+    for (int round = 0; round == 0 || (round < MOST_ROUNDS && tn_now_ns() - start < LEAST_NS);
+         round++)
+        TN_TRY(run_round(t, instance, round == 0, why));
     return TN_OK;
 }
 
@@ -123,9 +143,9 @@ static void summarise(const trial* t, tn_timings* timings) {
     for (uint32_t i = 0; i < program->steps.count; i++) {
         const tn_step* step = program->steps.items[i];
         if (step->backend != index || step->info.kind == TN_STEP_COPY) continue;
-        const double host_ns = median(t->times[i].host);
+        const double host_ns = t->times[i].host_ns;
         sums.host_ns += host_ns;
-        book_step(t, step, queued ? median(t->times[i].device) : host_ns, timings, &sums);
+        book_step(t, step, queued ? t->times[i].device_ns : host_ns, timings, &sums);
     }
     tn_overheads* overheads = &timings->overheads;
     *overheads = (tn_overheads){sizeof *overheads};

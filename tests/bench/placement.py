@@ -9,6 +9,7 @@ expects after --measure, over what a run then takes.
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -33,7 +34,7 @@ def estimate_ms(plan: Any) -> float:
 def best_medians(variants: dict[str, list[object]], rounds: int) -> dict[str, float]:
     """The variants take turns, so that a busy moment does not fall on one of them alone."""
     best = {
-        name: ask("bench", *words, "--runs", 3)["median_ms"] for name, words in variants.items()
+        name: ask("bench", *words, "--runs", 2)["median_ms"] for name, words in variants.items()
     }
     for _ in range(rounds):
         for name, words in variants.items():
@@ -68,12 +69,23 @@ def compare(model: Path, latency_us: int, cache: str, options: argparse.Namespac
     return ratios
 
 
+def leave_only_ref(directory: Path) -> None:
+    """Plugins are discovered beside libtenon, so this uses a copy with fewer of them."""
+    (directory / "tenon").mkdir()
+    for library in (BUILD / "lib").glob("libtenon.so*"):
+        shutil.copy(library, directory)
+    for plugin in ("ref", "onnx", "tflite"):
+        shutil.copy(BUILD / "lib" / "tenon" / f"libtenon-{plugin}.so", directory / "tenon")
+    os.environ["LD_LIBRARY_PATH"] = str(directory)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("words", nargs="*", help="parts of the models' names; default: all")
     parser.add_argument("--latencies", default="0,200,5000", help="the NPU's, in microseconds")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--ref", action="store_true", help="make ref the host, so the NPU can win")
     options = parser.parse_args()
     models = sorted((CORPUS / "models").glob("*"))
     models = [path for path in models if any(word in path.name for word in options.words or [""])]
@@ -81,6 +93,8 @@ def main() -> None:
         parser.error(f"no such model in {CORPUS}")
     print(f"{'model':34} latency   host ms    npu ms     auto measured estimate  on npu")
     with tempfile.TemporaryDirectory() as cache:
+        if options.ref:
+            leave_only_ref(Path(cache))
         rows = [
             compare(model, int(latency), cache, options)
             for model in models

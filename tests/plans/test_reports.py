@@ -67,6 +67,19 @@ def test_a_saved_plan_is_shown_as_the_model_was(tmp_path):
     assert tenon("plan", "--from", write_json(tmp_path, plan_of(*command))).stdout == table
 
 
+def test_a_plan_whose_keys_were_sorted_keeps_its_order(tmp_path):
+    (tmp_path / "sorted.json").write_text(json.dumps(plan_of("demo"), sort_keys=True))
+    assert tenon("plan", "--from", tmp_path / "sorted.json").stdout == tenon("plan", "demo").stdout
+
+
+def test_a_page_draws_only_the_edges_between_entries_that_are_left(tmp_path):
+    plan = plan_of(sandwich(tmp_path))
+    del plan["1_unary_x"]
+    plan["2_binary_x_y"]["inputs"] = [1, 0]
+    tenon("plan", "--from", write_json(tmp_path, plan), "--html", tmp_path / "plan.html")
+    assert Page(tmp_path / "plan.html").tags.count("path") == 1
+
+
 @pytest.mark.parametrize(
     ("text", "reason"),
     [

@@ -10,7 +10,7 @@ enum { PLAN_FORMAT_VERSION = 1 };
 
 json_t* plan_document(const tn_plan* plan);
 
-/// Reads a plan and checks its entries.
+/// Reads a plan, checks its entries, and puts them in the order of their numbers.
 tn_status plan_read(const char* path, json_t** out_document, tn_message* why);
 
 /// The pins that a plan file asks for. `plan_pins_release` frees them, after a failure too.
@@ -26,6 +26,9 @@ void plan_pins_release(plan_pins* pins);
 
 /// A member's text; "" if it has none.
 const char* plan_text(const json_t* entry, const char* member);
+
+/// The number that a key starts with; 0 without one.
+size_t plan_entry_number(const char* key);
 
 /// The entry's first source node, or else its key.
 const char* plan_entry_name(const char* key, const json_t* entry);

@@ -24,6 +24,7 @@ typedef struct row {
     json_t* entry;
     double cost;
     int colour;
+    size_t number;  ///< Its key's, by which other entries name it as an input.
     size_t lane;
     size_t last_reader;  ///< Its own number if nothing reads it.
 } row;
@@ -55,11 +56,17 @@ static void put_element(const page* p, const char* start, const char* text, cons
     fputs(end, p->out);
 }
 
-/// The number of the entry that writes input `index` of entry `reader`; `reader` if there is none.
+static int against_number(const void* key, const void* item) {
+    const size_t number = *(const size_t*)key;
+    return (number > ((const row*)item)->number) - (number < ((const row*)item)->number);
+}
+
+/// The row that writes input `index` of row `reader`; `reader` if there is none.
 static size_t producer_of(const page* p, size_t reader, size_t index) {
-    const json_t* number = json_array_get(json_object_get(p->rows[reader].entry, "inputs"), index);
-    const size_t producer = (size_t)json_integer_value(number);
-    return json_is_integer(number) && producer < reader ? producer : reader;
+    const json_t* input = json_array_get(json_object_get(p->rows[reader].entry, "inputs"), index);
+    const size_t number = (size_t)json_integer_value(input);
+    const row* producer = bsearch(&number, p->rows, reader, sizeof *p->rows, against_number);
+    return json_is_integer(input) && producer ? (size_t)(producer - p->rows) : reader;
 }
 
 static size_t input_count(const page* p, size_t reader) {
@@ -77,9 +84,11 @@ static void gather_rows(page* p, json_t* document) {
                                 json_integer((json_int_t)json_object_size(colours)));
         }
         const size_t at = p->count++;
-        p->rows[at] = (row){plan_entry_name(key, entry), entry,
+        p->rows[at] = (row){plan_entry_name(key, entry),
+                            entry,
                             fmax(json_number_value(json_object_get(entry, "cost")), 0),
                             (int)(json_integer_value(json_object_get(colours, backend)) % COLOURS),
+                            .number = plan_entry_number(key),
                             .last_reader = at};
         p->highest_cost = fmax(p->highest_cost, p->rows[at].cost);
         for (size_t i = 0; i < input_count(p, at); i++)

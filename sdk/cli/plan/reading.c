@@ -51,6 +51,38 @@ static tn_status check_entries(const char* path, json_t* document, tn_message* w
     return TN_OK;
 }
 
+typedef struct keyed_entry {
+    const char* key;
+    size_t position;
+} keyed_entry;
+
+static int by_number(const void* left, const void* right) {
+    const keyed_entry* a = left;
+    const keyed_entry* b = right;
+    const size_t first = plan_entry_number(a->key);
+    const size_t second = plan_entry_number(b->key);
+    if (first != second) return first < second ? -1 : 1;
+    return (a->position > b->position) - (a->position < b->position);
+}
+
+/// JSON tools may reorder the members of an object.
+static json_t* in_order(json_t* document) {
+    keyed_entry* entries = allocate(json_object_size(document), sizeof *entries);
+    size_t count = 0;
+    const char* key;
+    json_t* entry;
+    json_object_foreach(document, key, entry) {
+        entries[count] = (keyed_entry){key, count};
+        count++;
+    }
+    qsort(entries, count, sizeof *entries, by_number);
+    json_t* ordered = json_object();
+    for (size_t i = 0; i < count; i++)
+        json_object_set(ordered, entries[i].key, json_object_get(document, entries[i].key));
+    free(entries);
+    return ordered;
+}
+
 tn_status plan_read(const char* path, json_t** out_document, tn_message* why) {
     file_contents file;
     TN_TRY(file_read(path, &file, why));
@@ -63,11 +95,8 @@ tn_status plan_read(const char* path, json_t** out_document, tn_message* why) {
     if (!document)
         return tn_fail(why, TN_INVALID, "%s, line %d: %s.", path, error.line, error.text);
     status = check_entries(path, document, why);
-    if (status == TN_OK) {
-        *out_document = document;
-    } else {
-        json_decref(document);
-    }
+    if (status == TN_OK) *out_document = in_order(document);
+    json_decref(document);
     return status;
 }
 

@@ -9,6 +9,10 @@ const char* plan_text(const json_t* entry, const char* member) {
     return text ? text : "";
 }
 
+size_t plan_entry_number(const char* key) {
+    return strtoull(key, NULL, 10);
+}
+
 const char* plan_entry_name(const char* key, const json_t* entry) {
     const char* name = json_string_value(json_array_get(json_object_get(entry, "source"), 0));
     return name ? name : key;
