@@ -273,19 +273,18 @@ static bool polish(search* state, uint32_t longest, double* effort) {
     return state->least < before;
 }
 
-/// Leaves a local minimum: moves a part of a run of nodes to one backend, and polishes from there.
-/// The choices are a hash of `round`, so that a model always gets the same plan.
+/// Leaves a local minimum: moves most of a run of nodes, together or apart, and polishes from
+/// there. The choices are a hash of `round`, so that a model always gets the same plan.
 static void kick(search* state, uint32_t round, double* effort) {
     tn_solver* s = state->solver;
     const tn_problem* p = &s->problem;
-    const uint64_t bits = tn_hash_word(1, round);
-    const uint32_t backend = round % p->backend_count;
-    const uint32_t first = (uint32_t)(bits >> 32) % p->node_count;
+    const uint32_t first = (uint32_t)(tn_hash_word(1, round) >> 32) % p->node_count;
     memcpy(s->trial, state->best, p->node_count);
-    for (uint32_t i = 0; i < LONGEST_RUN; i++) {
+    for (uint32_t i = 0; i < LONGEST_RUN && i < p->node_count; i++) {
         const uint32_t node = (first + i) % p->node_count;
-        if ((bits >> 2 * i & 3) && is_candidate(p, node, backend))
-            s->trial[node] = (uint8_t)backend;
+        const uint32_t luck = (uint32_t)(tn_hash_word(round + 2, i) >> 32);
+        const uint32_t backend = (round % 2 ? luck / 8 : round / 2) % p->backend_count;
+        if (luck % 8 < 5 && is_candidate(p, node, backend)) s->trial[node] = (uint8_t)backend;
     }
     search local = {s, s->before, INFINITY};
     consider(&local);
@@ -296,7 +295,7 @@ static void kick(search* state, uint32_t round, double* effort) {
 }
 
 static void refine(search* state, double effort) {
-    enum { KICKS = 48 };
+    enum { KICKS = 256 };
     while (polish(state, 1, &effort) || polish(state, LONGEST_RUN, &effort)) {
     }
     for (uint32_t round = 0; round < KICKS && effort > 0; round++) kick(state, round, &effort);
