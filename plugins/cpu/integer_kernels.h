@@ -94,6 +94,7 @@ typedef struct cpu_integer_depthwise_call {
     const int16_t* const* taps;  ///< What the first pixel reads.
     size_t x_step;
     const void* blocks;
+    size_t block_bytes;
     uint8_t* y;
     size_t y_stride;
     cpu_codes codes;
@@ -181,8 +182,6 @@ struct cpu_integer_kernels {
     void (*sum)(const cpu_patch* patch, int32_t start, int32_t* sums);
     /// Each channel's largest code within the clamp. It writes only `channels` bytes.
     void (*largest)(const cpu_patch* patch, const cpu_codes* codes, uint8_t* y);
-    /// The first channel with the largest code, for each pixel of one line; below 2^23 channels.
-    void (*arg_max)(const cpu_patch* patch, int32_t* indices);
     void (*blend)(const cpu_blend_call* call);
 };
 

@@ -20,13 +20,6 @@ enum { POOL = 1 << 17 };
 #define TOLERANCE 1e-5F
 #define LARGE_TILE_TOLERANCE 1e-4F
 
-#define PICK(state, ...) \
-    ((int32_t[]){__VA_ARGS__})[random_below(state, TN_COUNT(((int32_t[]){__VA_ARGS__})))]
-
-static bool one_in(uint64_t* state, uint32_t count) {
-    return random_below(state, count) == 0;
-}
-
 static value variable(tn_builder* builder, uint64_t* state, tn_tensor shape) {
     const int64_t count = tn_tensor_count(&shape);
     const int64_t start = random_below(state, (uint32_t)(POOL - count));

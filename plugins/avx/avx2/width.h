@@ -41,12 +41,6 @@ CPU_INLINE vi32 vi32_increment_above(vi32 x, vi32 a, vi32 b) {
     return vi32_sub(x, _mm256_cmpgt_epi32(a, b));
 }
 
-CPU_INLINE int32_t vi32_max_lanes(vi32 x) {
-    const __m128i four = _mm_max_epi32(_mm256_castsi256_si128(x), _mm256_extracti128_si256(x, 1));
-    const __m128i two = _mm_max_epi32(four, _mm_shuffle_epi32(four, 0x4E));
-    return _mm_cvtsi128_si32(_mm_max_epi32(two, _mm_shuffle_epi32(two, 0xB1)));
-}
-
 /// Undoes the order in which the packing instructions leave four vectors.
 CPU_INLINE vu8 vu8_order_packed(vu8 x, bool paired) {
     if (paired) return _mm256_permute4x64_epi64(x, 0xD8);

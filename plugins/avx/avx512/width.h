@@ -34,10 +34,6 @@ CPU_INLINE vi32 vi32_increment_above(vi32 x, vi32 a, vi32 b) {
     return _mm512_mask_add_epi32(x, _mm512_cmpgt_epi32_mask(a, b), x, vi32_splat(1));
 }
 
-CPU_INLINE int32_t vi32_max_lanes(vi32 x) {
-    return _mm512_reduce_max_epi32(x);
-}
-
 CPU_INLINE vu8 vu8_order_packed(vu8 x, bool paired) {
     static const int32_t orders[2][16] = {
         {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15},

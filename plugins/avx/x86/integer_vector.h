@@ -10,10 +10,6 @@ CPU_INLINE vi32 vi32_mul(vi32 a, vi32 b) {
     return X86(mullo_epi32)(a, b);
 }
 
-CPU_INLINE vi32 vi32_max(vi32 a, vi32 b) {
-    return X86(max_epi32)(a, b);
-}
-
 CPU_INLINE vi32 vi32_xor(vi32 a, vi32 b) {
     return a ^ b;
 }
@@ -160,7 +156,7 @@ CPU_INLINE vi32 vi32_scale_rectified(vi32 x, const vscale* scale) {
 CPU_INLINE vi32 vi32_scale_up(vi32 x, const vscale* scale) {
     const vi32 left = vi32_load(scale->left);
     const vi32 limit = X86(srav_epi32)(vi32_splat(INT32_MAX), left);
-    return X86(sllv_epi32)(vi32_max(X86(min_epi32)(x, limit), ~limit), left);
+    return X86(sllv_epi32)(X86(max_epi32)(X86(min_epi32)(x, limit), ~limit), left);
 }
 
 CPU_INLINE vi32 vi32_scale_down(vi32 x, const vscale* scale) {

@@ -124,6 +124,7 @@ static void convolve_slice(const cpu_integer_job* job, const cpu_block* block, s
         .taps = lines.taps,
         .x_step = (size_t)layer->window.x.stride * channels,
         .blocks = job->packed + channel / layer->kernels->columns * layer->layout.block_bytes,
+        .block_bytes = layer->layout.block_bytes,
         .y_stride = job->y_stride,
         .codes = layer->y_codes,
     };

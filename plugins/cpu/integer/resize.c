@@ -1,10 +1,8 @@
-// The bilinear resize of 8-bit pixels and their arg max, alone or together. Together they are the
+// The bilinear resize of 8-bit pixels, and an arg max that may follow it. Together they are the
 // head of a segmentation network, whose large scores then exist only a line at a time.
 #include "grouping.h"
 #include "integer/codes.h"
 
-/// The arg max kernel keeps a channel in this many bits.
-#define MAX_CLASSES (1 << 23)
 /// Pixels whose indices are kept on the stack.
 #define CHUNK 512
 
@@ -12,8 +10,8 @@ typedef struct head_workload {
     cpu_workload base;
     const cpu_integer_kernels* kernels;
     const tn_tensor* x;
-    const tn_tensor* resized;  ///< NULL without a resize.
-    const tn_tensor* indices;  ///< NULL without an arg max.
+    const tn_tensor* resized;
+    const tn_node* arg_max;  ///< NULL without one.
     cpu_blending blending;
     size_t line_bytes;  ///< Of a weighted line in scratch.
     size_t thread_bytes;
@@ -30,28 +28,13 @@ static void classify(const job* work, const uint8_t* scores, size_t first, size_
     const size_t channels = (size_t)tn_tensor_channels(self->x);
     void* y = work->execution->outputs[0]->data;
     for (size_t done = 0; done < pixels; done += CHUNK) {
-        const cpu_patch patch = {
-            .x = scores + done * channels,
-            .length = cpu_min(CHUNK, pixels - done),
-            .pixel_step = channels,
-            .channels = channels,
-            .flip = cpu_codes_of(self->x).flip,
-        };
-        if (self->indices->dtype == TN_I32) {
-            self->kernels->arg_max(&patch, (int32_t*)y + first + done);
-            continue;
-        }
         int32_t indices[CHUNK];
-        self->kernels->arg_max(&patch, indices);
-        for (size_t i = 0; i < patch.length; i++) ((int64_t*)y)[first + done + i] = indices[i];
+        const size_t count = cpu_min(CHUNK, pixels - done);
+        self->base.kernels->arg_bytes(self->arg_max->arg, self->x->dtype == TN_I8, count, channels,
+                                      scores + done * channels, indices);
+        const tn_dtype dtype = self->arg_max->outputs[0]->dtype;
+        for (size_t i = 0; i < count; i++) tn_set_integer(dtype, y, first + done + i, indices[i]);
     }
-}
-
-static void classify_pixels(const void* user, size_t begin, size_t end, uint32_t thread) {
-    (void)thread;
-    const job* work = user;
-    const uint8_t* x = work->execution->inputs[0]->data;
-    classify(work, x + begin * (size_t)tn_tensor_channels(work->self->x), begin, end - begin);
 }
 
 static void resize_lines(const void* user, size_t begin, size_t end, uint32_t thread) {
@@ -77,12 +60,12 @@ static void resize_lines(const void* user, size_t begin, size_t end, uint32_t th
         call.top = picture + tap.first * x_line;
         call.bottom = picture + tap.second * x_line;
         call.fraction = tap.fraction;
-        if (!self->indices) {
+        if (!self->arg_max) {
             call.y =
                 (uint8_t*)work->execution->outputs[0]->data + line * call.pixels * call.channels;
         }
         self->kernels->blend(&call);
-        if (self->indices) classify(work, call.y, line * call.pixels, call.pixels);
+        if (self->arg_max) classify(work, call.y, line * call.pixels, call.pixels);
     }
 }
 
@@ -90,16 +73,9 @@ static tn_status execute(const tn_workload* workload, const tn_execution* execut
                          tn_message* why) {
     (void)why;
     const head_workload* self = (const head_workload*)workload;
-    const job work = {self, execution};
-    const size_t pixel_cycles = 8 + (size_t)tn_tensor_channels(self->x) / 2;
-    if (self->resized) {
-        const int64_t* out = self->resized->dims;
-        cpu_parallel(execution, (size_t)(out[0] * out[1]), (size_t)out[2] * pixel_cycles,
-                     resize_lines, &work);
-    } else {
-        cpu_parallel(execution, (size_t)tn_tensor_count(self->indices), pixel_cycles,
-                     classify_pixels, &work);
-    }
+    const int64_t* out = self->resized->dims;
+    cpu_parallel(execution, (size_t)(out[0] * out[1]), (size_t)(out[2] * (8 + out[3] / 2)),
+                 resize_lines, &(job){self, execution});
     return TN_OK;
 }
 
@@ -127,32 +103,29 @@ static void plan_resize(head_workload* self, const tn_node* node, uint32_t threa
             *next++ = tap_at(self->blending, node->resize->coordinates, i, in[axis], out[axis]);
         }
     }
-    const size_t scores = self->indices ? (size_t)(out[2] * out[3]) + CPU_INTEGER_OVERRUN : 0;
+    const size_t scores = self->arg_max ? (size_t)(out[2] * out[3]) : 0;
     self->line_bytes =
         cpu_round_up((size_t)(in[2] * in[3]) * sizeof(float) + CPU_INTEGER_OVERRUN, 64);
     self->thread_bytes = 2 * self->line_bytes + cpu_round_up(scores, 64);
     self->base.requirements.scratch_bytes = threads * self->thread_bytes;
 }
 
-/// The nodes are a resize, an arg max, or both.
+/// The nodes are a resize, and maybe an arg max.
 static tn_status create_head(tn_device* device, const tn_graph* group, tn_workload** out_workload,
                              tn_message* why) {
     static const tn_iworkload vtable = CPU_VTABLE(execute);
-    static const char* const names[] = {"q8 arg max", "q8 resize", "q8 resize and arg max"};
-    const tn_node* first = group->nodes[0];
-    const tn_node* last = group->nodes[group->node_count - 1];
-    const bool resizes = first->op == TN_OP_RESIZE;
-    const size_t taps =
-        resizes ? (size_t)first->resize->size[0] + (size_t)first->resize->size[1] : 0;
+    const tn_node* node = group->nodes[0];
+    const bool classifies = group->node_count > 1;
+    const size_t taps = (size_t)node->resize->size[0] + (size_t)node->resize->size[1];
     head_workload* self =
         cpu_workload_new(device, &vtable, sizeof *self + taps * sizeof(cpu_code_tap),
-                         names[resizes ? group->node_count : 0], out_workload, why);
+                         classifies ? "q8 resize and arg max" : "q8 resize", out_workload, why);
     if (!self) return TN_NO_MEMORY;
     self->base.requirements.over_read = CPU_INTEGER_OVERRUN;
     self->kernels = cpu_integer_kernels_of(device);
-    self->x = first->inputs[0];
-    if (last->op == TN_OP_ARG_MIN_MAX) self->indices = last->outputs[0];
-    if (resizes) plan_resize(self, first, device->host->thread_count);
+    self->x = node->inputs[0];
+    self->arg_max = classifies ? group->nodes[1] : NULL;
+    plan_resize(self, node, device->host->thread_count);
     return TN_OK;
 }
 
@@ -163,29 +136,21 @@ static tn_status create(tn_device* device, const tn_node* node, tn_workload** ou
 
 static tn_status supports(tn_device* device, const tn_node* node, tn_message* why) {
     (void)device;
-    const tn_tensor* x = node->inputs[0];
-    TN_TRY(cpu_require_codes(x, why));
-    if (node->op == TN_OP_RESIZE) {
-        return node->resize->kind == TN_RESIZE_BILINEAR ? TN_OK : tn_decline(why, "not bilinear");
-    }
-    const tn_arg_desc* arg = node->arg;
-    if (arg->largest && !arg->last && arg->axis + 1 == (int32_t)x->rank &&
-        tn_tensor_channels(x) < MAX_CLASSES) {
-        return TN_OK;
-    }
-    return tn_decline(why, "the integer kernel finds the first maximum along the last axis");
+    if (node->resize->kind != TN_RESIZE_BILINEAR) return tn_decline(why, "not bilinear");
+    return cpu_require_codes(node->inputs[0], why);
 }
 
 static const tn_kit_op ops[] = {
     {TN_OP_RESIZE, supports, .create = create},
-    {TN_OP_ARG_MIN_MAX, supports, .create = create},
 };
 const cpu_op_table cpu_integer_resize_ops = {ops, TN_COUNT(ops)};
 
 static bool match_head(tn_device* device, cpu_match* match, const tn_node* seed) {
     if (seed->op != TN_OP_RESIZE || supports(device, seed, NULL) != TN_OK) return false;
     const tn_node* next = cpu_match_only_consumer(match, seed->outputs[0]);
-    return next && next->op == TN_OP_ARG_MIN_MAX && supports(device, next, NULL) == TN_OK &&
+    const int64_t classes = seed->outputs[0]->dims[3];
+    return next && next->op == TN_OP_ARG_MIN_MAX && next->arg->axis == 3 &&
+           classes >= CPU_ARG_BYTES_MIN && classes <= CPU_ARG_BYTES_MAX &&
            cpu_match_take(match, next);
 }
 

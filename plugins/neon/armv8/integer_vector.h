@@ -18,14 +18,6 @@ CPU_INLINE vi32 vi32_mul(vi32 a, vi32 b) {
     return vmulq_s32(a, b);
 }
 
-CPU_INLINE vi32 vi32_max(vi32 a, vi32 b) {
-    return vmaxq_s32(a, b);
-}
-
-CPU_INLINE int32_t vi32_max_lanes(vi32 x) {
-    return vmaxvq_s32(x);
-}
-
 CPU_INLINE vi32 vi32_xor(vi32 a, vi32 b) {
     return veorq_s32(a, b);
 }

@@ -36,6 +36,27 @@
 #define _mm512_cvtepi8_epi32(x) LANE_BY_LANE(__m512i, int32_t, int8_t, x, lane)
 #define _mm512_cvtepi32_epi8(x) LANE_BY_LANE(__m128i, uint8_t, int32_t, x, lane)
 #define _mm512_srai_epi32(x, bits) LANE_BY_LANE(__m512i, int32_t, int32_t, x, lane >> (bits))
+#define _mm512_cvtepu8_epi16(x) emulate_widening(x)
+static inline __m512i emulate_widening(__m256i x) {
+    uint8_t bytes[32];
+    uint16_t words[32];
+    memcpy(bytes, &x, sizeof bytes);
+    for (int i = 0; i < 32; i++) words[i] = bytes[i];
+    return _mm512_loadu_si512(words);
+}
+
+#define _mm512_srav_epi32(x, bits) emulate_shifts(x, bits)
+static inline __m512i emulate_shifts(__m512i x, __m512i bits) {
+    int32_t counts[16];
+    memcpy(counts, &bits, sizeof counts);
+    return LANE_BY_LANE(__m512i, int32_t, int32_t, x, lane >> counts[i]);
+}
+
+/// What does not fit converts to the lowest integer.
+#define CONVERTED(x, whole) \
+    LANE_BY_LANE(__m512i, int32_t, float, x, fabsf(lane) < 0x1p31F ? whole(lane) : -0x1p31F)
+#define _mm512_cvtps_epi32(x) CONVERTED(x, nearbyintf)
+#define _mm512_cvttps_epi32(x) CONVERTED(x, truncf)
 
 /// SIMDe rounds the product; the instruction does not.
 #undef _mm512_fmadd_ps

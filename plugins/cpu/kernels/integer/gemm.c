@@ -32,21 +32,40 @@ CPU_INLINE void multiply_tile(tile_shape shape, const cpu_integer_gemm_call* cal
     dot_accumulate(shape.rows, shape.vectors, (const dot_operand*)call->a + first * call->a_stride,
                    call->a_stride, weights, call->depth, sums);
     uint8_t* y = call->y + first * call->y_stride;
-    if (header->scaling == CPU_SCALING_NONE) {
+    if (shape.scaling == CPU_SCALING_NONE) {
         store_sums(shape, sums, call->columns, y, call->y_stride);
     } else {
         store_tile(shape, sums, header, codes, call->columns, y, call->y_stride);
     }
 }
 
-/// Each does as many whole tiles as there are from row `first` on, and returns the next row.
-#define DEFINE_TILES(name, tile_rows, vectors)                                                 \
+/// Does as many whole tiles as there are from row `first` on, and returns the next row.
+CPU_INLINE size_t multiply_tiles(tile_shape shape, const cpu_integer_gemm_call* call,
+                                 const dot_operand* weights, const vcodes* codes, size_t first) {
+    for (; first + shape.rows <= call->rows; first += shape.rows) {
+        multiply_tile(shape, call, weights, codes, first);
+    }
+    return first;
+}
+
+CPU_INLINE size_t multiply_scaled(size_t rows, size_t vectors, const cpu_integer_gemm_call* call,
+                                  const dot_operand* weights, const vcodes* codes, size_t first) {
+#define CASE(scaling) \
+    case scaling:     \
+        return multiply_tiles((tile_shape){rows, vectors, scaling}, call, weights, codes, first)
+    switch (((const column_header*)call->panel)->scaling) {
+        CASE(CPU_SCALING_NONE);
+        CASE(CPU_SCALING_FLOAT);
+        CASE(CPU_SCALING_FIXED);
+        default: CASE(CPU_SCALING_RECTIFIED);
+    }
+#undef CASE
+}
+
+#define DEFINE_TILES(name, rows, vectors)                                                      \
     CPU_OUT_OF_LINE size_t name(const cpu_integer_gemm_call* call, const dot_operand* weights, \
                                 const vcodes* codes, size_t first) {                           \
-        for (; first + (tile_rows) <= call->rows; first += (tile_rows)) {                      \
-            multiply_tile((tile_shape){tile_rows, vectors}, call, weights, codes, first);      \
-        }                                                                                      \
-        return first;                                                                          \
+        return multiply_scaled(rows, vectors, call, weights, codes, first);                    \
     }
 
 DEFINE_TILES(q8_gemm_full, DOT_ROWS, 2)

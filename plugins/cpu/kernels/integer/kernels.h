@@ -43,7 +43,6 @@ cpu_code_map CPU_KERNEL(q8_dequantize);
 cpu_code_map CPU_KERNEL(q8_lookup);
 void CPU_KERNEL(q8_sum)(const cpu_patch* patch, int32_t start, int32_t* sums);
 void CPU_KERNEL(q8_largest)(const cpu_patch* patch, const cpu_codes* codes, uint8_t* y);
-void CPU_KERNEL(q8_arg_max)(const cpu_patch* patch, int32_t* indices);
 void CPU_KERNEL(q8_blend)(const cpu_blend_call* call);
 
 CPU_INLINE vi32 load_codes(const uint8_t* from, int32_t flip) {

@@ -29,6 +29,5 @@ const cpu_integer_kernels CPU_KERNEL(cpu_integer_kernels) = {
     .lookup = CPU_KERNEL(q8_lookup),
     .sum = CPU_KERNEL(q8_sum),
     .largest = CPU_KERNEL(q8_largest),
-    .arg_max = CPU_KERNEL(q8_arg_max),
     .blend = CPU_KERNEL(q8_blend),
 };

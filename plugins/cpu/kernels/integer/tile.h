@@ -7,6 +7,7 @@
 typedef struct tile_shape {
     size_t rows;
     size_t vectors;
+    cpu_scaling scaling;
     bool paired;  ///< A row's lanes are in the order that `vpairs_accumulate` leaves.
 } tile_shape;
 
@@ -16,8 +17,8 @@ CPU_INLINE vi32 scale_sums(cpu_scaling scaling, vi32 sums, const vscale* scale) 
     return vi32_scale_down(vi32_scale_up(sums, scale), scale);
 }
 
-CPU_INLINE void store_scaled(tile_shape shape, cpu_scaling scaling, vi32 sums[][2],
-                             const vscale* scales, const vcodes* codes, uint8_t* y, size_t stride) {
+CPU_INLINE void store_scaled(tile_shape shape, vi32 sums[][2], const vscale* scales,
+                             const vcodes* codes, uint8_t* y, size_t stride) {
     const size_t together = 4 / shape.vectors;
     UNROLLED for (size_t first = 0; first < shape.rows; first += together) {
         const size_t rows = cpu_min(together, shape.rows - first);
@@ -25,8 +26,8 @@ CPU_INLINE void store_scaled(tile_shape shape, cpu_scaling scaling, vi32 sums[][
         UNROLLED for (size_t i = 0; i < 4; i++) {
             const size_t row = i / shape.vectors;
             const size_t v = i % shape.vectors;
-            values[i] =
-                row < rows ? scale_sums(scaling, sums[first + row][v], &scales[v]) : vi32_splat(0);
+            values[i] = row < rows ? scale_sums(shape.scaling, sums[first + row][v], &scales[v])
+                                   : vi32_splat(0);
         }
         const vu8 bytes = encode(values, codes, shape.paired);
         UNROLLED for (size_t row = 0; row < rows; row++, y += stride) {
@@ -46,13 +47,7 @@ CPU_INLINE void store_tile(tile_shape shape, vi32 sums[][2], const column_header
     const bool whole = columns >= shape.vectors * LANES;
     uint8_t* to = whole ? y : (uint8_t*)spare;
     const size_t stride = whole ? y_stride : COLUMNS;
-    if (header->scaling == CPU_SCALING_RECTIFIED) {
-        store_scaled(shape, CPU_SCALING_RECTIFIED, sums, header->scales, codes, to, stride);
-    } else if (header->scaling == CPU_SCALING_FLOAT) {
-        store_scaled(shape, CPU_SCALING_FLOAT, sums, header->scales, codes, to, stride);
-    } else {
-        store_scaled(shape, CPU_SCALING_FIXED, sums, header->scales, codes, to, stride);
-    }
+    store_scaled(shape, sums, header->scales, codes, to, stride);
     if (whole) return;
     for (size_t row = 0; row < shape.rows; row++)
         copy_short(y + row * y_stride, spare[row], columns);
