@@ -27,9 +27,15 @@ class Source:
     level: str
     march: str
     multiply: str  # The mnemonics that do the work, as a regular expression.
+    kernels: str = r"\w+"  # The functions that count, likewise.
 
 
-SOURCES = [Source("plugins/cpu/kernels/gemm.c", "armv8", "armv8-a", "fmla")]
+SOURCES = [
+    Source("plugins/cpu/kernels/gemm.c", "armv8", "armv8-a", "fmla"),
+    Source(
+        "plugins/cpu/kernels/integer/gemm.c", "dot", "armv8.2-a+dotprod", "sdot", "q8_gemm_full"
+    ),
+]
 
 
 def run(*command: str, text: str | None = None) -> str:
@@ -77,13 +83,14 @@ def main() -> int:
     print(f"{'kernel':28}{'multiplies':>11}{'cycles':>8}{'of peak':>9}{'spills':>8}")
     passed = True
     for source in SOURCES:
-        functions = re.findall(r"^(\w+):\n(.*?)\.cfi_endproc", compile_source(source), re.M | re.S)
+        pattern = rf"^({source.kernels})(?:\.\w+)*:\n(.*?)\.cfi_endproc"
+        functions = re.findall(pattern, compile_source(source), re.M | re.S)
         if not functions:
             sys.exit(f"{source.path} has no kernels")
         for name, body in functions:
             loops = list(straight_loops(body))
             most = max(count(loop, source.multiply) for loop in loops)
-            # A kernel has a direct and an indirect form of its main loop: the worse one counts.
+            # A kernel has several forms of its main loop: the worst one counts.
             main_loops = [loop for loop in loops if count(loop, source.multiply) == most]
             cycles = max(cycles_per_turn(loop) for loop in main_loops)
             spills = max(sum("[sp" in line for line in loop) for loop in main_loops)
