@@ -1,14 +1,19 @@
-// Times each level's dense microkernels on data in cache, and a whole SGEMM of 1024 on one thread,
-// against the rate of multiplies in registers. The exit status is 1 if an SGEMM misses its target.
+// Times each level's dense and 8-bit microkernels on data in cache, and a whole SGEMM of 1024 on
+// one thread, against the rate of f32 multiplies in registers. The exit status is 1 if an SGEMM
+// misses its target.
 #include <math.h>
 #include <time.h>
 
 #include "dense_kernels.h"
 #include "fixture.h"
+#include "integer_kernels.h"
 
 #define SGEMM_TARGET 0.8
 enum { SIDE = 1024, CHANNELS = 64, ROWS = 24, DEPTH = 128, WIDTH = 280, PEAK_TURNS = 1 << 16 };
 
+enum { TAPS = 9 };
+
+static _Alignas(64) char packed[1 << 16];
 static _Alignas(64) float left[SIDE * SIDE];
 static _Alignas(64) float right[SIDE * SIDE];
 static _Alignas(64) float result[SIDE * SIDE];
@@ -98,6 +103,38 @@ static double winograd_work(const cpu_dense_kernels* kernels, const void* subjec
     return 2.0 * CHANNELS * pow(kernel->outputs * kernel->taps, kernel->axes);
 }
 
+static double integer_gemm_work(const cpu_dense_kernels* kernels, const void* subject) {
+    (void)kernels;
+    const cpu_integer_kernels* integer = subject;
+    integer->gemm(&(cpu_integer_gemm_call){.rows = ROWS,
+                                           .depth = DEPTH,
+                                           .columns = integer->columns,
+                                           .a = left,
+                                           .a_stride = DEPTH,
+                                           .panel = packed,
+                                           .y = (uint8_t*)result,
+                                           .y_stride = integer->columns});
+    return 2.0 * ROWS * DEPTH * (double)integer->columns;
+}
+
+static double integer_depthwise_work(const cpu_dense_kernels* kernels, const void* subject) {
+    (void)kernels;
+    const cpu_integer_kernels* integer = subject;
+    const int16_t* taps[TAPS + 1];
+    for (size_t tap = 0; tap <= TAPS; tap++) {
+        taps[tap] = (const int16_t*)left + (tap / 3 % 3 * (WIDTH + 2) + tap % 3) * integer->columns;
+    }
+    integer->depthwise(&(cpu_integer_depthwise_call){.pixels = WIDTH,
+                                                     .channels = integer->columns,
+                                                     .tap_pairs = TN_COUNT(taps) / 2,
+                                                     .taps = taps,
+                                                     .x_step = integer->columns,
+                                                     .blocks = packed,
+                                                     .y = (uint8_t*)result,
+                                                     .y_stride = integer->columns});
+    return 2.0 * WIDTH * TAPS * (double)integer->columns;
+}
+
 /// With seed 1, b arrives with each run, and packing it is part of the time.
 static void build_sgemm(tn_builder* builder, const fixture* self) {
     const tn_tensor* a = builder->input(builder, 0);
@@ -119,6 +156,25 @@ static double report(const char* name, work_function* work, const cpu_dense_kern
     const double peak = fmax(before, rate(peak_work, kernels, NULL));
     printf("%-36s%8.1f%8.1f%8.0f%%\n", name, measured, peak, 100 * measured / peak);
     return measured / peak;
+}
+
+static void report_integers(const cpu_level* level) {
+    static const char* const scalings[] = {"i32", "float", "fixed", "rectified"};
+    const cpu_integer_kernels* integer = level->integer;
+    printf("%-36s%8s%8s%9s\n", level->name, "GOP/s", "peak", "of peak");
+    for (size_t scaling = 0; scaling < TN_COUNT(scalings); scaling++) {
+        cpu_filters filters = {(const uint8_t*)right,           integer->columns, DEPTH, DEPTH, 1,
+                               .scaling = (cpu_scaling)scaling, .widened = true};
+        char name[64];
+        snprintf(name, sizeof name, "%s, %s", integer->gemm_name, scalings[scaling]);
+        integer->pack_panel(&filters, packed);
+        report(name, integer_gemm_work, level->dense, integer);
+        if (scaling == CPU_SCALING_NONE) continue;
+        filters.depth = TAPS;
+        snprintf(name, sizeof name, "%s, %s", integer->depthwise_name, scalings[scaling]);
+        integer->pack_depthwise(&filters, packed);
+        report(name, integer_depthwise_work, level->dense, integer);
+    }
 }
 
 static bool report_level(const cpu_level* level) {
@@ -156,9 +212,10 @@ int main(void) {
     fill_randomly(&state, right, TN_COUNT(right));
     bool reached = true;
     for (const cpu_level* level = cpu_levels; level < cpu_levels + cpu_level_count; level++) {
-        if (level > cpu_levels && level->dense == level[-1].dense) continue;
         if (level->is_available()) {
-            reached &= report_level(level);
+            if (level == cpu_levels || level->dense != level[-1].dense)
+                reached &= report_level(level);
+            report_integers(level);
         } else {
             printf("%s is skipped: it needs %s\n", level->name, level->instructions);
         }

@@ -58,6 +58,10 @@ static inline __m512i emulate_shifts(__m512i x, __m512i bits) {
 #define _mm512_cvtps_epi32(x) CONVERTED(x, nearbyintf)
 #define _mm512_cvttps_epi32(x) CONVERTED(x, truncf)
 
+/// SIMDe's alias has the masked form's parameters.
+#undef _mm512_madd_epi16
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
+
 /// SIMDe rounds the product; the instruction does not.
 #undef _mm512_fmadd_ps
 #undef _mm512_fnmadd_ps
