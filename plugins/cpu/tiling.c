@@ -64,8 +64,9 @@ static void run_rows(const tiled_run* run, cpu_block* block, size_t end) {
 static void run_part(void* user, size_t index, uint32_t thread) {
     const tiled_run* run = user;
     const cpu_tiling* tiling = run->tiling;
-    const size_t down = index / tiling->panel_parts;
-    const size_t across = index % tiling->panel_parts;
+    // A thread takes consecutive parts, and so keeps to the same panels.
+    const size_t down = index % tiling->row_parts;
+    const size_t across = index / tiling->row_parts;
     const size_t units = cpu_divide_up(tiling->rows, tiling->row_multiple);
     cpu_block block = {
         .row = units * down / tiling->row_parts * tiling->row_multiple,
