@@ -12,11 +12,12 @@ static void add_text(tn_sha256* hash, const char* text) {
     tn_sha256_add(hash, text, strlen(text) + 1);
 }
 
-/// A build is known by its file's size and time; a plugin that is linked in, by the program's.
+/// A build is known by its file's size and change time, which unlike the modification time no
+/// packager can set. A plugin that is linked in is known by the program's file.
 static void add_build(tn_sha256* hash, const tn_module* module) {
     struct stat file = module->identity;
     if (!module->library) stat("/proc/self/exe", &file);
-    const int64_t build[] = {file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec};
+    const int64_t build[] = {file.st_size, file.st_ctim.tv_sec, file.st_ctim.tv_nsec};
     tn_sha256_add(hash, build, sizeof build);
 }
 
