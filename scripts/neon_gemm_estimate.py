@@ -35,6 +35,7 @@ SOURCES = [
     Source(
         "plugins/cpu/kernels/integer/gemm.c", "dot", "armv8.2-a+dotprod", "sdot", "q8_gemm_full"
     ),
+    Source("plugins/neon/fp16/gemm.c", "fp16", "armv8.2-a+fp16", "fmla"),
 ]
 
 

@@ -76,8 +76,8 @@ static tn_status read_options(const tn_host* host, cpu_device* device, tn_messag
     if (!device->level) return TN_NOT_FOUND;
     device->fuse = 1;
     TN_TRY(tn_kit_option_integer(host, "fuse", 0, 1, &device->fuse, why));
-    static const char* const algorithms[] = {"auto",      "general",  "gemv",
-                                             "separable", "winograd", "winograd_large"};
+    static const char* const algorithms[] = {"auto",     "general",        "gemv", "separable",
+                                             "winograd", "winograd_large", "f16"};
     TN_TRY(tn_kit_option_choice(host, "algorithm", algorithms, TN_COUNT(algorithms),
                                 &device->algorithm, why));
     return TN_OK;

@@ -1,8 +1,20 @@
 /// The microkernels of f32 matrix products and convolutions. Sizes and strides count floats.
+///
+/// A level's `half` has the same kernels in f16 arithmetic. Their weights are f16, and so is each
+/// operand that is marked as half; sizes and strides then count those.
 #ifndef TENON_CPU_DENSE_KERNELS_H
 #define TENON_CPU_DENSE_KERNELS_H
 
 #include "level.h"
+
+/// The most products that are summed in f16, before the sum is added to the output. A longer sum
+/// would grow until it rounds its terms away.
+#define CPU_HALF_DEPTH 256
+
+/// The address `count` elements past `data`, which with `half` holds f16.
+static inline float* cpu_advance(const float* data, size_t count, bool half) {
+    return (float*)((const char*)data + count * (half ? sizeof(uint16_t) : sizeof(float)));
+}
 
 /// Where sums go: data[row][column] = clamp(sum + bias[column] + addend[row][column]).
 typedef struct cpu_sink {
@@ -14,15 +26,18 @@ typedef struct cpu_sink {
     size_t addend_columns;  ///< The addend is zero from this column on.
     float min;              ///< Infinite bounds cost nothing.
     float max;
+    bool half;  ///< Of `data` and `addend`.
 } cpu_sink;
 
 /// The part of `sink` that starts at this row and column.
 static inline cpu_sink cpu_sink_at(const cpu_sink* sink, size_t row, size_t column) {
     cpu_sink part = *sink;
-    part.data += row * sink->stride + column;
+    part.data = cpu_advance(part.data, row * sink->stride + column, sink->half);
     if (part.bias) part.bias += column;
     part.addend_columns = column < sink->addend_columns ? sink->addend_columns - column : 0;
-    if (part.addend_columns) part.addend += row * sink->addend_stride + column;
+    if (part.addend_columns) {
+        part.addend = cpu_advance(part.addend, row * sink->addend_stride + column, sink->half);
+    }
     return part;
 }
 
@@ -37,6 +52,7 @@ typedef struct cpu_rows {
     size_t stride;
     const void* const* table;
     size_t offset;
+    bool half;
 } cpu_rows;
 
 typedef struct cpu_gemm_call {
@@ -77,6 +93,7 @@ typedef struct cpu_depthwise_call {
     const float* weights;  ///< [channel vector][line][tap][lane], from the first line that counts.
     size_t weights_step;   ///< From one channel vector to the next.
     cpu_sink sink;         ///< Without an addend.
+    bool half_input;
 } cpu_depthwise_call;
 
 /// Takes windows of this width and stride without dilation, with at most half a window of padding
@@ -141,6 +158,10 @@ struct cpu_dense_kernels {
     cpu_gemv* gemv_transposed;  ///< b is [columns][depth].
     /// Does `CPU_PEAK_SUMS` independent vector multiply-adds a turn, to measure the peak rate.
     float (*multiply_in_registers)(size_t turns);
+    /// The arithmetic is f16. There is no `gemv`, and `gemm` takes only f16 rows without a table.
+    bool half;
+    /// Makes such rows of `count` rows of `a`, from `first` on. It may write a vector past each.
+    void (*gather)(const cpu_rows* a, size_t first, size_t count, uint16_t* to, size_t to_stride);
 };
 
 #endif

@@ -14,6 +14,7 @@ enum {
     CPU_ALGORITHM_SEPARABLE,
     CPU_ALGORITHM_WINOGRAD,
     CPU_ALGORITHM_WINOGRAD_LARGE,
+    CPU_ALGORITHM_F16,  ///< Where f16 is allowed, even for the layers that it does not speed up.
 };
 
 typedef struct cpu_device {

@@ -35,6 +35,8 @@ typedef struct cpu_level {
     const cpu_dense_kernels* dense;
     const cpu_integer_kernels* integer;
     const cpu_stream_kernels* stream;
+    /// The same with `dense` in f16 arithmetic, for a CPU that has that too; or NULL.
+    const struct cpu_level* half;
 } cpu_level;
 
 #define CPU_MAX_LEVELS 8

@@ -11,6 +11,10 @@ static bool has_neon(void) {
     return getauxval(AT_HWCAP) & HWCAP_ASIMD;
 }
 
+static bool has_fp16(void) {
+    return has_neon() && (getauxval(AT_HWCAP) & HWCAP_ASIMDHP);
+}
+
 static bool has_dot_product(void) {
     return has_neon() && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP);
 }
@@ -22,10 +26,21 @@ static bool has_i8mm(void) {
 extern const cpu_dense_kernels cpu_dense_kernels_armv8;
 extern const cpu_integer_kernels cpu_integer_kernels_armv8, cpu_integer_kernels_dot,
     cpu_integer_kernels_i8mm;
+extern const cpu_dense_kernels cpu_dense_kernels_fp16;
 extern const cpu_stream_kernels cpu_stream_kernels_armv8;
 
+/// A CPU can have f16 arithmetic with or without any of the later levels.
+static const cpu_level fp16 = {
+    .name = "fp16",
+    .instructions = "NEON with f16 arithmetic",
+    .is_available = has_fp16,
+    .dense = &cpu_dense_kernels_fp16,
+    .stream = &cpu_stream_kernels_armv8,
+};
+
 /// The later levels add only integer instructions, so all share the float kernels.
-#define FLOAT_KERNELS .dense = &cpu_dense_kernels_armv8, .stream = &cpu_stream_kernels_armv8
+#define FLOAT_KERNELS \
+    .dense = &cpu_dense_kernels_armv8, .stream = &cpu_stream_kernels_armv8, .half = &fp16
 
 const cpu_level cpu_levels[] = {
     {

@@ -177,20 +177,28 @@ static void report_integers(const cpu_level* level) {
     }
 }
 
-static bool report_level(const cpu_level* level) {
+static void report_kernels(const cpu_level* level) {
     const cpu_dense_kernels* kernels = level->dense;
     printf("%-36s%8s%8s%9s\n", level->name, "GFLOP/s", "peak", "of peak");
     for (const cpu_gemm_kernel* each = kernels->gemm; each->name; each++) {
         report(each->name, gemm_work, kernels, each);
     }
-    report("f32_gemv", gemv_work, kernels, &kernels->gemv);
-    report("f32_gemv_transposed", gemv_work, kernels, &kernels->gemv_transposed);
+    if (!kernels->half) {
+        report("f32_gemv", gemv_work, kernels, &kernels->gemv);
+        report("f32_gemv_transposed", gemv_work, kernels, &kernels->gemv_transposed);
+    }
     for (const cpu_depthwise_kernel* each = kernels->depthwise; each->name; each++) {
         report(each->name, depthwise_work, kernels, each);
     }
     for (const cpu_winograd_kernel* each = kernels->winograd; each->name; each++) {
         report(each->name, winograd_work, kernels, each);
     }
+}
+
+static bool report_level(const cpu_level* level) {
+    const cpu_dense_kernels* kernels = level->dense;
+    if (level->half && level->half->is_available()) report_kernels(level->half);
+    report_kernels(level);
     char text[64];
     snprintf(text, sizeof text, BACKEND ".isa=%s", level->name);
     const char* option = text;

@@ -60,8 +60,8 @@ void cpu_plan_product(const cpu_device* device, cpu_dense_plan* plan, size_t row
 static void pointwise_block(const void* user, const cpu_block* block) {
     const cpu_dense_job* job = user;
     const cpu_operands* operands = &job->stages[0];
-    const cpu_rows a = {block->rows, job->plan->stages[0].weights.layout.channels, 1,
-                        operands->x + block->row * operands->x_stride, operands->x_stride};
+    const cpu_rows a = cpu_rows_of_x(operands, block->row, block->rows,
+                                     job->plan->stages[0].weights.layout.channels);
     const cpu_sink sink = cpu_sink_at(&operands->sink, block->row, 0);
     cpu_stage_multiply(job, 0, &a, 0, block, &sink);
     cpu_stage_activate_panels(job, &job->plan->stages[0], block, &sink, block->rows);
@@ -78,10 +78,12 @@ static void indirect_block(const void* user, const cpu_block* block) {
     const cpu_operands* operands = &job->stages[0];
     const size_t taps = cpu_window_taps(&stage->window);
     const void** table = cpu_thread_scratch(job, block);
-    const cpu_window_input input = {operands->x, operands->x_stride * sizeof(float), job->zeros};
+    const size_t pixel_bytes = operands->x_stride * tn_dtype_size(stage->layer.x->dtype);
+    const cpu_window_input input = {operands->x, pixel_bytes, job->zeros};
     cpu_window_index(&stage->window, &input, block->row, block->rows, table,
                      table + taps * block->rows);
-    const cpu_rows a = {block->rows, tap_depth(stage), taps, .table = table};
+    const cpu_rows a = {block->rows, tap_depth(stage), taps, .table = table,
+                        .half = operands->half_x};
     const cpu_sink sink = cpu_sink_at(&operands->sink, block->row, 0);
     cpu_stage_multiply(job, 0, &a, 0, block, &sink);
     cpu_stage_activate_panels(job, &job->plan->stages[0], block, &sink, block->rows);

@@ -49,6 +49,7 @@ static void stage_depthwise(const cpu_device* device, cpu_stage* stage) {
     layout->panels = cpu_panels_of_vectors(kernels, layout->panels.groups, layout->panels.depth);
     layout->channel_stride = layout->tap_stride;
     const cpu_window_axis* x = &stage->window.x;
+    stage->depthwise_kernels = kernels;
     stage->depthwise = kernels->depthwise;
     if (device->algorithm != CPU_ALGORITHM_GENERAL) {
         int64_t column = 0;
@@ -66,7 +67,8 @@ static void convolve_each_line(const cpu_dense_job* job, const cpu_block* block,
     const cpu_window* window = &job->plan->stages[0].window;
     const cpu_window_axis* y = &window->y;
     const size_t line_size = (size_t)window->x.input * job->stages[0].x_stride;
-    const size_t tap_line_size = (size_t)window->x.kernel * job->kernels->lanes;
+    const cpu_dense_kernels* kernels = job->plan->stages[0].depthwise_kernels;
+    const size_t tap_line_size = (size_t)window->x.kernel * kernels->lanes;
     const float* input = call.input;
     const float* weights = call.weights;
     call.line_step = (size_t)y->dilation * line_size;
@@ -79,10 +81,11 @@ static void convolve_each_line(const cpu_dense_job* job, const cpu_block* block,
         while (first < end && top + (end - 1) * y->dilation >= y->input) end--;
         const int64_t input_line = line / y->output * y->input + top + first * y->dilation;
         call.lines = (size_t)(end - first);
-        call.input = call.lines ? input + input_line * line_size : NULL;
-        call.weights = weights + first * tap_line_size;
+        call.input =
+            call.lines ? cpu_advance(input, input_line * line_size, call.half_input) : NULL;
+        call.weights = cpu_advance(weights, first * tap_line_size, kernels->half);
         kernel->run(&call);
-        call.sink.data += output_line_size;
+        call.sink.data = cpu_advance(call.sink.data, output_line_size, call.sink.half);
     }
 }
 
@@ -98,7 +101,8 @@ static void convolve_lines(const cpu_dense_job* job, const cpu_block* block, con
         int64_t column = 0;
         const cpu_window_axis line = phases > 1 ? phase_of(x, phase, &column) : *x;
         cpu_depthwise_call call = {
-            .input = operands->x + column * operands->x_stride + channel,
+            .input =
+                cpu_advance(operands->x, column * operands->x_stride + channel, operands->half_x),
             .input_stride = phases * operands->x_stride,
             .input_width = line.input,
             .output_width = line.output,
@@ -107,14 +111,15 @@ static void convolve_lines(const cpu_dense_job* job, const cpu_block* block, con
             .dilation = line.dilation,
             .pad = line.pad,
             .channels = cpu_min(block->panel_end * panels->lanes, panels->columns) - channel,
-            .weights = operands->weights + channel * panels->depth,
+            .weights = cpu_advance(operands->weights, channel * panels->depth, panels->half),
             .weights_step = panels->depth * panels->lanes,
             .sink = cpu_sink_at(sink, (size_t)phase, channel),
+            .half_input = operands->half_x,
         };
         call.sink.stride *= phases;
-        convolve_each_line(job, block,
-                           phase ? choose_kernel(job->kernels, &line) : stage->depthwise, call,
-                           x->output * sink->stride);
+        convolve_each_line(
+            job, block, phase ? choose_kernel(stage->depthwise_kernels, &line) : stage->depthwise,
+            call, x->output * sink->stride);
     }
     cpu_stage_activate_panels(job, stage, block, sink, block->rows * x->output);
 }

@@ -35,8 +35,7 @@ static cpu_rows left_rows(const cpu_dense_job* job, const cpu_block* block,
                           const matmul_shape* shape, size_t matrix, size_t row, size_t count) {
     const cpu_operands* operands = &job->stages[0];
     if (!shape->transpose_a) {
-        const float* first = operands->x + (matrix * shape->rows + row) * operands->x_stride;
-        return (cpu_rows){count, shape->depth, 1, first, operands->x_stride};
+        return cpu_rows_of_x(operands, matrix * shape->rows + row, count, shape->depth);
     }
     if (!shape->depth) return (cpu_rows){count, 0, 1, job->zeros, 0};
     float* rows = cpu_thread_scratch(job, block);
@@ -57,12 +56,13 @@ static void multiply_rows(const cpu_dense_job* job, const cpu_block* block,
     const size_t columns = last.column + last.columns - first;
     const float* weights = job->stages[0].weights;
     if (cpu_panels_size(&stage->weights.layout.panels) || !shape->depth) {
-        const cpu_product product = {.a = *a,
-                                     .panels = &panels,
-                                     .packed = weights + matrix * cpu_panels_size(&panels),
-                                     .panel = block->panel,
-                                     .panel_end = block->panel_end,
-                                     .sink = *sink};
+        const cpu_product product = {
+            .a = *a,
+            .panels = &panels,
+            .packed = cpu_advance(weights, matrix * cpu_panels_size(&panels), panels.half),
+            .panel = block->panel,
+            .panel_end = block->panel_end,
+            .sink = *sink};
         cpu_multiply(job->kernels, &product);
     } else {
         cpu_gemv* gemv = shape->transpose_b ? job->kernels->gemv_transposed : job->kernels->gemv;
@@ -74,7 +74,8 @@ static void multiply_rows(const cpu_dense_job* job, const cpu_block* block,
             gemv(a->data + row * a->stride, shape->depth, weights, stride, columns, &part);
         }
     }
-    cpu_stage_activate(job, stage, sink->data + first, sink->stride, a->count, columns);
+    cpu_stage_activate(job, stage, cpu_sink_at(sink, 0, first).data, sink->stride, a->count,
+                       columns);
 }
 
 static void matmul_block(const void* user, const cpu_block* block) {

@@ -2,6 +2,7 @@
 #include "algorithms.h"
 #include "attention.h"
 #include "elementwise/activation_match.h"
+#include "half/choice.h"
 
 /// No memory holds an operand of this many elements. Below it, padding panels to whole vectors and
 /// giving each thread its scratch cannot overflow a size.
@@ -21,8 +22,13 @@ static tn_status dense_supports(tn_device* device, const tn_node* node, tn_messa
     return TN_OK;
 }
 
-static void choose_algorithm(const cpu_device* device, cpu_dense_plan* plan) {
+static void choose_algorithm(const cpu_device* opened, cpu_dense_plan* plan) {
     const cpu_layer* layer = &plan->stages[0].layer;
+    // Of a pair, one may compute in f16: the first takes the device's level, the second the plan's.
+    cpu_device adapted = *opened;
+    adapted.level = cpu_level_for_layer(opened, layer);
+    plan->level = cpu_level_for_layer(opened, &plan->stages[plan->stage_count - 1].layer);
+    const cpu_device* device = &adapted;
     const tn_op op = layer->node->op;
     if (plan->stage_count == 2) {
         cpu_plan_separable(device, plan);
@@ -92,6 +98,7 @@ static bool describe(tn_device* device, cpu_match* match, const tn_node* seed,
     cpu_layer layer = cpu_layer_of(seed);
     absorb(match, &layer, cpu_layer_prepend, private_producer(match, layer.x));
     absorb_followers(match, &layer);
+    cpu_absorb_half_casts((const cpu_device*)device, match, &layer);
     *plan = (cpu_dense_plan){.level = cpu_level_of(device)};
     plan->stages[plan->stage_count++].layer = layer;
 

@@ -3,10 +3,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "half/product.h"
 #include "stream_kernels.h"
 
-static cpu_panels lay_out(size_t lanes, size_t main_vectors, size_t max_vectors, size_t groups,
-                          size_t columns, size_t depth) {
+static cpu_panels lay_out(const cpu_dense_kernels* kernels, size_t main_vectors, size_t max_vectors,
+                          size_t groups, size_t columns, size_t depth) {
+    const size_t lanes = kernels->lanes;
     const size_t vectors = cpu_divide_up(columns, lanes);
     const size_t leading =
         vectors > max_vectors ? cpu_divide_up(vectors - max_vectors, main_vectors) : 0;
@@ -16,17 +18,18 @@ static cpu_panels lay_out(size_t lanes, size_t main_vectors, size_t max_vectors,
                         lanes,
                         main_vectors * lanes,
                         vectors * lanes,
-                        vectors ? leading + 1 : 0};
+                        vectors ? leading + 1 : 0,
+                        kernels->half};
 }
 
 cpu_panels cpu_panels_of(const cpu_dense_kernels* kernels, size_t groups, size_t columns,
                          size_t depth) {
-    return lay_out(kernels->lanes, kernels->tuning.panel_vectors, kernels->gemm_count, groups,
-                   columns, depth);
+    return lay_out(kernels, kernels->tuning.panel_vectors, kernels->gemm_count, groups, columns,
+                   depth);
 }
 
 cpu_panels cpu_panels_of_vectors(const cpu_dense_kernels* kernels, size_t columns, size_t depth) {
-    return lay_out(kernels->lanes, 1, 1, 1, columns, depth);
+    return lay_out(kernels, 1, 1, 1, columns, depth);
 }
 
 void cpu_matrix_copy(const cpu_level* level, cpu_matrix from, size_t rows, size_t columns,
@@ -59,9 +62,8 @@ void cpu_panels_pack(const cpu_level* level, const cpu_panels* panels, cpu_matri
     }
 }
 
-/// Multiplies by the slice of each panel that starts at `first_depth`.
-static void multiply_slice(const cpu_dense_kernels* kernels, const cpu_product* product,
-                           const cpu_rows* a, size_t first_depth, const cpu_sink* sink) {
+void cpu_multiply_slice(const cpu_dense_kernels* kernels, const cpu_product* product,
+                        const cpu_rows* a, size_t first_depth, const cpu_sink* sink) {
     const cpu_panels* panels = product->panels;
     cpu_gemm_call call;
     call.a = *a;
@@ -70,10 +72,12 @@ static void multiply_slice(const cpu_dense_kernels* kernels, const cpu_product* 
         const bool last = index + 1 == product->panel_end;
         const cpu_panel next = last ? panel : cpu_panel_at(panels, index + 1);
         call.a.offset = a->offset + panel.group * product->group_offset;
-        call.b = product->packed + panel.offset + first_depth * panel.width;
+        call.b =
+            cpu_advance(product->packed, panel.offset + first_depth * panel.width, panels->half);
         call.columns = panel.columns;
         call.sink = cpu_sink_at(sink, 0, panel.group * panels->columns + panel.column);
-        call.upcoming = product->packed + next.offset + first_depth * next.width;
+        call.upcoming =
+            cpu_advance(product->packed, next.offset + first_depth * next.width, panels->half);
         call.upcoming_size = last ? 0 : a->taps * a->depth * next.width;
         cpu_gemm_for(kernels, panel.width)->run(&call);
         panel = next;
@@ -85,11 +89,18 @@ static size_t even_piece(size_t total, size_t limit) {
     return cpu_divide_up(total, cpu_divide_up(total, limit));
 }
 
+static void multiply_slice(const cpu_dense_kernels* kernels, const cpu_product* product,
+                           const cpu_rows* a, size_t first_depth, const cpu_sink* sink) {
+    (kernels->half ? cpu_half_multiply_slice : cpu_multiply_slice)(kernels, product, a, first_depth,
+                                                                   sink);
+}
+
 void cpu_multiply(const cpu_dense_kernels* kernels, const cpu_product* product) {
     const cpu_rows* a = &product->a;
-    const size_t limit = kernels->tuning.depth_block;
+    const size_t limit = kernels->half ? CPU_HALF_DEPTH : kernels->tuning.depth_block;
     // A single tile reads each weight once, so slices would only break up the stream.
-    if (a->taps * a->depth <= limit || a->count <= kernels->gemm[kernels->gemm_count - 1].rows) {
+    const bool single = a->count <= kernels->gemm[kernels->gemm_count - 1].rows;
+    if (a->taps * a->depth <= limit || (single && !kernels->half)) {
         multiply_slice(kernels, product, a, product->first_depth, &product->sink);
         return;
     }

@@ -15,6 +15,7 @@ typedef struct cpu_panels {
     size_t width;           ///< Of each panel but a group's last, which takes the rest.
     size_t padded_columns;  ///< A whole number of vectors.
     size_t per_group;
+    size_t half;  ///< 1 if the weights are f16.
 } cpu_panels;
 
 typedef struct cpu_panel {
@@ -22,7 +23,7 @@ typedef struct cpu_panel {
     size_t column;  ///< Within the group.
     size_t columns;
     size_t width;   ///< With the padding.
-    size_t offset;  ///< In floats, from the start of the packed weights.
+    size_t offset;  ///< In weights, from the start of the packed weights.
 } cpu_panel;
 
 /// Panels for the level's product kernels.
@@ -88,5 +89,9 @@ typedef struct cpu_product {
 } cpu_product;
 
 void cpu_multiply(const cpu_dense_kernels* kernels, const cpu_product* product);
+
+/// Multiplies `a` by the slice of each panel that starts at `first_depth`.
+void cpu_multiply_slice(const cpu_dense_kernels* kernels, const cpu_product* product,
+                        const cpu_rows* a, size_t first_depth, const cpu_sink* sink);
 
 #endif

@@ -81,10 +81,12 @@ static cpu_operands bind_stage(const cpu_dense_job* job, const cpu_stage* stage,
     cpu_operands operands = {
         .x = input_data(job, execution, stage->x),
         .x_stride = (size_t)(stage->x < 0 ? 0 : execution->inputs[stage->x]->row_stride),
+        .half_x = layer->x->dtype == TN_F16,
         .weights = bind_weights(job, stage, execution),
         .sink = {.bias = input_data(job, execution, stage->bias),
                  .min = layer->min,
-                 .max = layer->max},
+                 .max = layer->max,
+                 .half = layer->y->dtype == TN_F16},
     };
     if (layer->addend) {
         const int64_t columns = tn_tensor_channels(layer->addend);
@@ -138,7 +140,7 @@ static void declare_inputs(dense_workload* self, const tn_graph* group) {
         *(stage->needs_dense_input ? &dense : &rows) |= input_bits(group, layer->x);
         dense |= input_bits(group, layer->bias);
         addends |= input_bits(group, layer->addend);
-        const uint32_t lanes = self->plan.level->dense->lanes;
+        const uint32_t lanes = (uint32_t)stage->weights.layout.panels.lanes;
         if (stage->reads_whole_vectors && tn_tensor_channels(layer->x) % lanes) {
             self->base.requirements.over_read = lanes * sizeof(float);
         }

@@ -15,6 +15,7 @@ typedef struct cpu_stage {
     cpu_window window;    ///< Of a convolution.
     cpu_weights weights;  ///< Without panels, they are used as they are.
     const cpu_depthwise_kernel* depthwise;
+    const cpu_dense_kernels* depthwise_kernels;  ///< Its table, which may not be the plan's.
     const cpu_winograd_kernel* winograd;
     bool needs_dense_input;
     bool reads_whole_vectors;  ///< Of the input and the bias.
@@ -44,6 +45,7 @@ typedef struct cpu_dense_plan {
 typedef struct cpu_operands {
     const float* x;
     size_t x_stride;
+    bool half_x;
     const float* weights;
     cpu_sink sink;
 } cpu_operands;
@@ -55,6 +57,13 @@ typedef struct cpu_dense_job {
     const float* zeros;
     char* scratch;
 } cpu_dense_job;
+
+/// `count` rows of the operands' x, from `first` on.
+static inline cpu_rows cpu_rows_of_x(const cpu_operands* operands, size_t first, size_t count,
+                                     size_t depth) {
+    const float* data = cpu_advance(operands->x, first * operands->x_stride, operands->half_x);
+    return (cpu_rows){count, depth, 1, data, operands->x_stride, .half = operands->half_x};
+}
 
 /// The thread's `thread_bytes`, aligned to 64.
 static inline void* cpu_thread_scratch(const cpu_dense_job* job, const cpu_block* block) {

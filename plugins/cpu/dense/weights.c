@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "stream_kernels.h"
+
 #define MAX_POINTS 6
 #define MAX_TAPS 5
 #define MAX_PANEL_WIDTH 64
@@ -105,6 +107,7 @@ typedef struct pack_job {
     const cpu_weights_layout* layout;
     const float* source;
     float* packed;
+    const tn_host* host;  ///< For constant weights.
 } pack_job;
 
 /// Rows that are dense in the source go a band at a time, so that it is read in order.
@@ -141,9 +144,26 @@ static void pack_panels(const void* user, size_t begin, size_t end, uint32_t thr
     }
 }
 
+/// Packs one panel after another as f32, and narrows it.
+static tn_status fill_half(const pack_job* job, uint16_t* packed, tn_message* why) {
+    const cpu_panels* panels = &job->layout->panels;
+    const size_t widest =
+        cpu_max(cpu_panel_at(panels, 0).width, cpu_panel_at(panels, panels->per_group - 1).width);
+    float* wide = job->host->allocate(job->host, widest * panels->depth * sizeof *wide);
+    if (!wide) return tn_fail(why, TN_NO_MEMORY, "out of memory for a panel of weights");
+    for (size_t index = 0; index < cpu_panels_count(panels); index++) {
+        const cpu_panel panel = cpu_panel_at(panels, index);
+        pack_taps(job->level, job->layout, job->source, &panel, wide);
+        cpu_map_row(job->level->stream->maps->to_f16, &(cpu_map_params){0},
+                    panel.width * panels->depth, wide, packed + panel.offset);
+    }
+    job->host->release(job->host, wide);
+    return TN_OK;
+}
+
 static tn_status fill_packed(void* user, void* packed, tn_message* why) {
-    (void)why;
     pack_job* job = user;
+    if (job->layout->panels.half) return fill_half(job, packed, why);
     job->packed = packed;
     pack_panels(job, 0, cpu_panels_count(&job->layout->panels), 0);
     return TN_OK;
@@ -153,14 +173,14 @@ tn_status cpu_weights_prepare(tn_device* device, cpu_weights* weights, const tn_
                               tn_message* why) {
     const size_t size = cpu_panels_size(&weights->layout.panels);
     if (!tn_is_constant(tensor) || !size) return TN_OK;
-    pack_job job = {cpu_level_of(device), &weights->layout, tensor->data};
+    pack_job job = {cpu_level_of(device), &weights->layout, tensor->data, .host = device->host};
     const tn_pack_request request = {
         .struct_size = sizeof request,
         .source_count = 1,
         .sources = &tensor,
         .tag = &weights->layout,
         .tag_size = sizeof weights->layout,
-        .bytes = size * sizeof(float),
+        .bytes = size * (weights->layout.panels.half ? sizeof(uint16_t) : sizeof(float)),
         .fill = fill_packed,
         .user = &job,
     };

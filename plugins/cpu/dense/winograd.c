@@ -161,6 +161,7 @@ static const cpu_winograd_kernel* kernel_for(const cpu_device* device, const win
     if (rule->large && !(device->base.host->allow & TN_ALLOW_FAST_MATH)) return NULL;
     if (rule->large && device->algorithm == CPU_ALGORITHM_WINOGRAD) return NULL;
     const cpu_winograd_kernel* kernel = device->level->dense->winograd;
+    if (!kernel->name) return NULL;
     while (kernel->outputs != rule->outputs || kernel->taps != rule->taps || kernel->axes != axes) {
         kernel++;
     }
