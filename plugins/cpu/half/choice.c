@@ -34,6 +34,27 @@ static bool can_read_half(const cpu_layer* layer) {
     return node->op != TN_OP_TRANSPOSE_CONV2D;
 }
 
+static bool absorb_output_cast(cpu_match* match, cpu_layer* layer, tn_dtype to) {
+    const tn_node* next = cpu_match_only_consumer(match, layer->y);
+    if (!is_cast(next, layer->y->dtype, to) || !cpu_match_take(match, next)) return false;
+    layer->y = next->outputs[0];
+    return true;
+}
+
+/// The clamp of an f16 op is lowered apart from it, between casts of its own.
+static void absorb_clamp(cpu_match* match, cpu_layer* layer) {
+    const size_t size = cpu_match_size(match);
+    cpu_layer grown = *layer;
+    const tn_node* next =
+        absorb_output_cast(match, &grown, TN_F32) ? cpu_match_only_consumer(match, grown.y) : NULL;
+    if (next && next->op == TN_OP_CLAMP && cpu_layer_append(&grown, next) &&
+        cpu_match_take(match, next) && absorb_output_cast(match, &grown, TN_F16)) {
+        *layer = grown;
+    } else {
+        cpu_match_rewind(match, size);
+    }
+}
+
 void cpu_absorb_half_casts(const cpu_device* device, cpu_match* match, cpu_layer* layer) {
     if (!may_use_half(device, layer)) return;
     const tn_node* before = layer->x->use_count == 1 ? cpu_match_producer(match, layer->x) : NULL;
@@ -43,8 +64,5 @@ void cpu_absorb_half_casts(const cpu_device* device, cpu_match* match, cpu_layer
     // The addend and the activation are f32 work on the output.
     if (layer->addend || cpu_layer_activates(layer)) return;
     if (cpu_level_for_layer(device, layer) == device->level) return;
-    const tn_node* after = cpu_match_only_consumer(match, layer->y);
-    if (is_cast(after, TN_F32, TN_F16) && cpu_match_take(match, after)) {
-        layer->y = after->outputs[0];
-    }
+    if (absorb_output_cast(match, layer, TN_F16)) absorb_clamp(match, layer);
 }
