@@ -1,6 +1,7 @@
 """neon's f16 arithmetic, on emulated cores with and without it."""
 
 import json
+import platform
 import re
 import shutil
 
@@ -29,10 +30,6 @@ CONVOLUTIONS = [
     (9, 9, 9, 3, 1, 2),
     (9, 9, 9, 4, 3, 1),
 ]
-KERNELS = {
-    *(f"f16_gemm_{tile}" for tile in ("8x8", "8x16", "6x24", "4x32")),
-    *(f"f16_depthwise_{tile}" for tile in ("general", "3s1", "3s2", "5s1", "5s2")),
-}
 
 
 @pytest.fixture(autouse=True)
@@ -53,6 +50,13 @@ def run_on_neon(model, inputs, directory, *options):
 
 def kernels_of(workloads):
     return set(re.findall(r"(f\d\d_(?:gemm|depthwise|winograd)\w*)_[a-z0-9]+", " ".join(workloads)))
+
+
+def listed_kernels():
+    """The names in the plugin's own lists, so that a new kernel cannot go untested."""
+    build = ROOT / ("build" if platform.machine() == "aarch64" else "build-aarch64")
+    plugin = (build / "lib" / "tenon" / "libtenon-neon.so").read_bytes().decode("latin-1")
+    return set(re.findall(r"(f16_(?:gemm|depthwise)_[a-z0-9]+)_fp16", plugin))
 
 
 def save_model(directory, nodes, inputs, constants, outputs):
@@ -92,7 +96,7 @@ def test_every_kernel_matches_ref(dtype, tmp_path):
     expected = run_model(model, inputs, tmp_path, "--backend", "ref")
     forced = ["--option", "neon.algorithm=f16"] if dtype == np.float32 else []
     actual, workloads = run_on_neon(model, inputs, tmp_path, "--fp16", *forced)
-    assert kernels_of(workloads) == KERNELS
+    assert kernels_of(workloads) == listed_kernels()
     assert not [name for name in workloads if name.startswith("map")], "a cast is left"
     for output, reference in zip(actual, expected, strict=True):
         np.testing.assert_array_equal(output, reference, strict=True)
