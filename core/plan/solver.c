@@ -278,7 +278,7 @@ static bool polish(search* state, uint32_t longest, double* effort) {
 static void kick(search* state, uint32_t round, double* effort) {
     tn_solver* s = state->solver;
     const tn_problem* p = &s->problem;
-    const uint32_t first = (uint32_t)(tn_hash_word(1, round) >> 32) % p->node_count;
+    const uint32_t first = (uint32_t)((tn_hash_word(1, round) >> 32) * p->node_count >> 32);
     memcpy(s->trial, state->best, p->node_count);
     for (uint32_t i = 0; i < LONGEST_RUN && i < p->node_count; i++) {
         const uint32_t node = (first + i) % p->node_count;

@@ -105,8 +105,8 @@ static double time_of(const puzzle* p, const uint8_t* choices) {
 static double search(const puzzle* p, uint8_t* choices, uint32_t node, double spent, double best) {
     if (spent >= best) return best;
     if (node == p->node_count) return fmin(best, time_of(p, choices));
-    for (uint8_t backend = 0; backend < BACKENDS; backend++) {
-        choices[node] = backend;
+    for (int backend = 0; backend < BACKENDS; backend++) {
+        choices[node] = (uint8_t)backend;
         best = search(p, choices, node + 1, spent + p->ns[node][backend], best);
     }
     return best;
