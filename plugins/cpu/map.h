@@ -36,7 +36,7 @@ typedef struct cpu_map_params {
 
 typedef void cpu_map(const cpu_map_tile* tile, const cpu_map_params* params);
 
-/// The vectorised maps, all on f32. An entry that is NULL is left to the scalar maps.
+/// The vectorised maps, nearly all on f32. An entry that is NULL is left to the scalar maps.
 typedef struct cpu_map_kernels {
     cpu_map* unary[TN_UNARY_ERF + 1];
     cpu_map* activation[TN_ACTIVATION_SWISH + 1];
@@ -44,6 +44,9 @@ typedef struct cpu_map_kernels {
     cpu_map* compare[TN_COMPARE_GREATER_EQUAL + 1];
     cpu_map* to_f32[TN_BOOL + 1];
     cpu_map* to_f16;
+    cpu_map* to_u8;
+    cpu_map* i32_add;  ///< These two wrap, and take no clamp. Zero points are corrected with them.
+    cpu_map* i32_sub;
     cpu_map* clamp;  ///< With infinite bounds, a copy.
     cpu_map* prelu;
     cpu_map* select;

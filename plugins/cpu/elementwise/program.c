@@ -64,6 +64,7 @@ static cpu_map* unary_map(const cpu_map_kernels* maps, int32_t kind, tn_dtype dt
 
 static cpu_map* cast_map(const cpu_map_kernels* maps, tn_dtype from, tn_dtype to) {
     if (to == TN_F32 && maps->to_f32[from]) return maps->to_f32[from];
+    if (from == TN_F32 && to == TN_U8) return maps->to_u8;
     return from == TN_F32 && to == TN_F16 ? maps->to_f16 : cpu_scalar_cast;
 }
 
@@ -83,6 +84,10 @@ static cpu_map* choose_map(const cpu_map_kernels* maps, const tn_node* node, ste
             params->kind = node->unary->kind;
             return unary_map(maps, params->kind, from);
         case TN_OP_BINARY:
+            if (from == TN_I32 && !node->has_clamp) {
+                if (node->binary->kind == TN_BINARY_ADD) return maps->i32_add;
+                if (node->binary->kind == TN_BINARY_SUB) return maps->i32_sub;
+            }
             if (!is_squaring(node)) return cpu_binary_map(maps, node->binary->kind, from, params);
             self->inputs[1] = self->inputs[0];
             return maps->binary[TN_BINARY_MUL];

@@ -116,7 +116,7 @@ static void convolve_slice(const cpu_integer_job* job, const cpu_block* block, s
         .channel = channel,
         .channels = channels,
     };
-    for (size_t slot = 0; slot < layer->depthwise.lines; slot++) lines.held[slot] = -1;
+    memset(lines.held, -1, layer->depthwise.lines * sizeof *lines.held);
     cpu_integer_depthwise_call call = {
         .pixels = (size_t)layer->window.x.output,
         .channels = channels,

@@ -1,5 +1,4 @@
 // Elementwise ops on 8-bit tensors. Every function of one tensor to another becomes a table.
-#include <string.h>
 #include <tenon/kit/functions.h>
 
 #include "axes.h"
@@ -34,7 +33,7 @@ static void run_tiles(const void* user, size_t begin, size_t end, uint32_t threa
     cpu_code_params params = self->op.params;
     params.table = self->binds_table ? execution->inputs[1]->data : self->table;
     for (size_t index = begin; index < end; index++) {
-        size_t at[CPU_MAX_AXES];
+        size_t at[CPU_MAX_AXES] = {0};
         cpu_axes_locate(&self->grid, last + 1, index, at);
         at[last - 1] *= self->rows;
         at[last] *= self->columns;

@@ -45,10 +45,11 @@ CPU_INLINE vf32 load(tn_dtype dtype, const void* from) {
     }
 }
 
-/// A bool is given as the bits of the integer 0 or 1.
+/// A bool or u8 is given as the bits of its integer.
 CPU_INLINE void store(tn_dtype dtype, void* to, vf32 x) {
     switch (dtype) {
         case TN_F16: vf32_store_f16(to, x); break;
+        case TN_U8:
         case TN_BOOL: vi32_store_u8(to, vf32_bits(x)); break;
         default: vf32_store(to, x); break;
     }
@@ -195,6 +196,19 @@ MAP(i8_to_f32, v.a, TN_F32, TN_I8)
 MAP(u8_to_f32, v.a, TN_F32, TN_U8)
 MAP(f32_to_f16, v.a, TN_F16, TN_F32)
 
+/// The cast to u8, as the bits of an integer. Adding 2^23 leaves it in the mantissa.
+CPU_INLINE vf32 whole_byte(vf32 x) {
+    const vf32 anchor = vf32_splat(0x1p23F);
+    x = vf32_select(vf32_less(vf32_zero(), x), vf32_at_most(x, vf32_splat(UINT8_MAX)), vf32_zero());
+    return vf32_from_bits(vi32_sub(vf32_bits(vf32_add(vf32_floor(x), anchor)), vf32_bits(anchor)));
+}
+
+MAP(f32_to_u8, whole_byte(v.a), TN_U8, TN_F32)
+
+// Integers of 32 bits are carried as the bits of floats.
+MAP(i32_add, vf32_from_bits(vi32_add(vf32_bits(v.a), vf32_bits(v.b))), TN_F32, TN_F32, TN_F32)
+MAP(i32_sub, vf32_from_bits(vi32_sub(vf32_bits(v.a), vf32_bits(v.b))), TN_F32, TN_F32, TN_F32)
+
 MAP(f32_prelu, vf32_activate(TN_ACTIVATION_LEAKY_RELU, v.a, v.b, v.b), TN_F32, TN_F32, TN_F32)
 MAP(f32_select, vf32_select(vf32_equal(v.a, vf32_zero()), v.c, v.b), TN_F32, TN_BOOL, TN_F32,
     TN_F32)
@@ -260,6 +274,9 @@ const cpu_map_kernels CPU_KERNEL(f32_maps) = {
             [TN_U8] = u8_to_f32,
             [TN_BOOL] = u8_to_f32,
         },
+    .to_u8 = f32_to_u8,
+    .i32_add = i32_add,
+    .i32_sub = i32_sub,
     .to_f16 = f32_to_f16,
     .clamp = f32_clamp,
     .prelu = f32_prelu,
