@@ -60,7 +60,7 @@ def test_demo_stands_for_a_model(options, tmp_path):
 
 def test_without_arguments_it_prints_the_plan_and_writes_here(tmp_path):
     lines = tenon("demo", cwd=tmp_path).stdout.splitlines()
-    assert sum(line.split()[2:3] == ["conv2d"] for line in lines) == 2
+    assert sum("conv2d" in line.split() for line in lines) == 2
     assert {path.name for path in tmp_path.iterdir()} == {"output_0.npy", "spectrogram.png"}
     # The tune starts on the E above middle C.
     first_note = np.load(tmp_path / "output_0.npy")[0, :, 0, 20]
