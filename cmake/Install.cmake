@@ -21,6 +21,15 @@ endforeach()
 
 install(TARGETS ${exported} EXPORT Tenon INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS tenon-sample tenon-npu DESTINATION ${CMAKE_INSTALL_LIBDIR}/tenon-examples)
+# The programs get their final search path at once. Otherwise CMake reserves room for it with empty
+# entries, which the dynamic loader takes for the working directory.
+file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+foreach(program tenon-cli tenon-host)
+  if(TARGET ${program})
+    set_target_properties(${program} PROPERTIES BUILD_WITH_INSTALL_RPATH ON
+                          INSTALL_RPATH "$ORIGIN/${to_libraries};$ORIGIN/../lib")
+  endif()
+endforeach()
 if(TARGET tenon-cli)
   install(TARGETS tenon-cli)
 endif()

@@ -38,6 +38,12 @@ def test_libtenon_exports_exactly_what_the_headers_declare():
     assert set(symbols(LIBRARY, "--defined-only")) == declared - {"tn_plugin_entry"}
 
 
+def test_no_binary_looks_for_libraries_in_the_working_directory():
+    for binary in [LIBRARY, *PLUGINS, *(BUILD / "bin").iterdir()]:
+        for paths in re.findall(r"^ *R(?:UN)?PATH +(.*)", output_of("objdump", "-p", binary), re.M):
+            assert all(path.startswith(("/", "$ORIGIN")) for path in paths.split(":")), binary
+
+
 def test_the_reference_plugin_is_among_those_checked():
     assert "libtenon-ref.so" in [plugin.name for plugin in PLUGINS]
 
