@@ -44,10 +44,10 @@ FLOAT_CORPUS = [
     "blazeface_fp16.tflite",
     "super_resolution.onnx",
     "yunet_n_320.onnx",
-    "ultraface_rfb_320.onnx",
     "ppocr_v3_det.onnx",
     "magika_v3_3.onnx",
 ]
+ULTRAFACE = "ultraface_rfb_320.onnx"
 LIGHT = ["resnet50", "squeezenet", "shufflenet", "inception_v2"]
 QUANTIZED_CORPUS = [
     "mobilenet_v2_224_int8.tflite",
@@ -60,6 +60,7 @@ QUANTIZED_CORPUS = [
 
 CASES = [
     *(Case(name, FLOAT) for name in FLOAT_CORPUS),
+    Case(ULTRAFACE, FLOAT, partial(generated.write_with_constant_weights, ULTRAFACE)),
     Case("minilm", FLOAT, generated.write_minilm),
     *(Case(name, FLOAT, partial(generated.write_light_model, name)) for name in LIGHT),
     *(Case(name, group) for group in (EXACT, FAST_MATH) for name in QUANTIZED_CORPUS),

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from corpus_cases import Array
+from harness import SHARED
 from huggingface_hub import hf_hub_download
 from onnx import helper, numpy_helper
 
@@ -99,6 +100,19 @@ def write_light_model(name: str, directory: Path) -> None:
     for key in classifier.input[1:]:
         constants[key] *= LOGIT_SPREAD / logits.std()
     save_case(directory, with_constants(model, constants).SerializeToString(), inputs)
+
+
+def write_with_constant_weights(name: str, directory: Path) -> None:
+    """A corpus model whose weights are inputs too, which ONNX Runtime would not fold or pack."""
+    model = onnx.load(SHARED / "corpus" / "models" / name)
+    weights = {tensor.name for tensor in model.graph.initializer}
+    inputs = [entry for entry in model.graph.input if entry.name not in weights]
+    del model.graph.input[:]
+    model.graph.input.extend(inputs)
+    model.ir_version = max(model.ir_version, 4)
+    onnx.save(model, directory / "model.onnx")
+    for path in (SHARED / "corpus" / "expected" / name).glob("*.npy"):
+        (directory / path.name).write_bytes(path.read_bytes())
 
 
 def write_minilm(directory: Path) -> None:
