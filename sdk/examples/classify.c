@@ -22,7 +22,7 @@ static tn_status classify(session* s, const char* path, tn_message* why) {
     for (uint32_t axis = 0; axis < input.rank; axis++) {
         if (input.dims[axis] < 0) input.dims[axis] = 1;
     }
-    input.data = s->input = calloc(1, tn_tensor_bytes(&input));
+    input.data = s->input = calloc(1, tn_tensor_bytes(&input) + 1);  // It may be empty.
     TN_TRY(tn_context_set_input(s->context, 0, &input, why));
     TN_TRY(tn_context_run(s->context, why));
 
