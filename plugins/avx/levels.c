@@ -6,7 +6,8 @@
 #include "level.h"
 #include "stream_kernels.h"
 
-/// The compiler's checks include that the operating system saves the registers.
+/// The compiler's checks include that the operating system saves the registers. They go first, as
+/// they are cached, whereas CPUID traps in a virtual machine.
 static bool has_avx2(void) {
     unsigned eax = 0;
     unsigned ebx = 0;
@@ -17,12 +18,12 @@ static bool has_avx2(void) {
 }
 
 static bool has_avx512(void) {
-    return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") && has_avx2();
 }
 
 static bool has_vnni(void) {
-    return has_avx512() && __builtin_cpu_supports("avx512vnni");
+    return __builtin_cpu_supports("avx512vnni") && has_avx512();
 }
 
 extern const cpu_integer_kernels cpu_integer_kernels_avx2, cpu_integer_kernels_avx512,
