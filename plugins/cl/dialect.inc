@@ -1,0 +1,250 @@
+// The kernels' dialect, which plugins/gpu/README.md describes, in OpenCL C 1.2. The host defines
+// LANES, the CONSTANT_ and HAS_ macros and COOPERATIVE.
+#include "slots.h"
+
+#pragma OPENCL FP_CONTRACT OFF
+
+#define JOIN_NOW(a, b) a##b
+#define JOIN(a, b) JOIN_NOW(a, b)
+
+typedef JOIN(float, LANES) vec;
+typedef JOIN(int, LANES) ivec;
+
+#define int(x) ((int)(x))
+#define uint(x) ((uint)(x))
+#define float(x) ((float)(x))
+#define long(x) ((long)(x))
+#define ulong(x) ((ulong)(x))
+#define to_vec JOIN(convert_float, LANES)
+#define to_ivec JOIN(convert_int, LANES)
+#define to_float4 convert_float4
+#define to_int4 convert_int4
+#define float_bits as_int
+#define bits_float as_float
+
+#define splat(x) ((vec)(x))
+#define isplat(x) ((ivec)(x))
+#define splat4(x) ((float4)(x))
+#define isplat4(x) ((int4)(x))
+#define make4(a, b, c, d) ((float4)((a), (b), (c), (d)))
+#define imake4(a, b, c, d) ((int4)((a), (b), (c), (d)))
+
+#define FUNCTION static inline __attribute__((always_inline))
+#define INOUT
+#define EXACT
+#define UNROLL _Pragma("unroll")
+
+typedef union {
+    vec floats;
+    ivec integers;
+    float each_float[LANES];
+    int each_integer[LANES];
+} lanes_of_vec;
+
+FUNCTION float lane(vec v, int i) {
+    lanes_of_vec lanes;
+    lanes.floats = v;
+    return lanes.each_float[i];
+}
+
+FUNCTION int ilane(ivec v, int i) {
+    lanes_of_vec lanes;
+    lanes.integers = v;
+    return lanes.each_integer[i];
+}
+
+FUNCTION vec with_lane(vec v, int i, float x) {
+    lanes_of_vec lanes;
+    lanes.floats = v;
+    lanes.each_float[i] = x;
+    return lanes.floats;
+}
+
+FUNCTION ivec with_ilane(ivec v, int i, int x) {
+    lanes_of_vec lanes;
+    lanes.integers = v;
+    lanes.each_integer[i] = x;
+    return lanes.integers;
+}
+
+#define pick(test, a, b) ((test) ? (a) : (b))
+#define is_less(a, b) ((a) < (b))
+#define is_less_equal(a, b) ((a) <= (b))
+#define is_equal(a, b) ((a) == (b))
+#define is_nan isnan
+
+// Without the instruction, fma() is a slow emulation.
+#if FAST_FMA
+#define multiply_add fma
+#else
+#define multiply_add(a, b, c) ((a) * (b) + (c))
+#endif
+#define magnitude fabs
+#define round_even rint
+#define high_product mul_hi
+
+#define math_exp exp
+#define math_expm1 expm1
+#define math_log log
+#define math_log1p log1p
+#define math_rsqrt rsqrt
+#define math_tanh tanh
+#define math_erf erf
+#define math_sin sin
+#define math_cos cos
+#define math_tan tan
+#define math_asin asin
+#define math_acos acos
+#define math_atan atan
+#define math_sinh sinh
+#define math_cosh cosh
+#define math_asinh asinh
+#define math_acosh acosh
+#define math_atanh atanh
+#define math_pow pow
+#define math_atan2 atan2
+#define math_fmod fmod
+
+// As cl_arguments on the host.
+typedef struct {
+    int extent[3];
+    int origin[3];
+    float clamp[2];
+    union {
+        int words[GPU_PARAMETER_WORDS];
+#ifdef PARAMETERS
+        struct PARAMETERS named;
+#endif
+    } given;
+    ulong offsets[GPU_SLOTS];
+#if LOOSE
+    int constants[GPU_CONSTANTS];
+#endif
+} kernel_arguments;
+
+typedef struct {
+    const kernel_arguments* arguments;
+    __global uchar* slots[GPU_SLOTS];
+#ifdef SHARED_TYPE
+    __local SHARED_TYPE* shared;
+#endif
+} kernel_context;
+
+#define CONTEXT const kernel_context *context,
+#define PASS context,
+#define parameters (context->arguments->given.named)
+#define CLAMP_MIN (context->arguments->clamp[0])
+#define CLAMP_MAX (context->arguments->clamp[1])
+#if LOOSE
+#define GPU_CONSTANT(index) (context->arguments->constants[index])
+#else
+#define GPU_CONSTANT(index) CONSTANT_##index
+#endif
+
+#define GLOBAL_X int(get_global_id(0))
+#define GLOBAL_Y int(get_global_id(1))
+#define GLOBAL_Z int(get_global_id(2))
+#define LOCAL_X int(get_local_id(0))
+#define LOCAL_Y int(get_local_id(1))
+#define LOCAL_Z int(get_local_id(2))
+#define GROUP_X int(get_group_id(0))
+#define GROUP_Y int(get_group_id(1))
+#define GROUP_Z int(get_group_id(2))
+#define EXTENT_X (context->arguments->extent[0])
+#define EXTENT_Y (context->arguments->extent[1])
+#define EXTENT_Z (context->arguments->extent[2])
+#if !COOPERATIVE
+#define LOCAL_SIZE_X int(get_local_size(0))
+#define LOCAL_SIZE_Y int(get_local_size(1))
+#define LOCAL_SIZE_Z int(get_local_size(2))
+#endif
+
+#define AT(type, slot, index) ((__global type*)context->slots[slot] + (index))
+#define load_f32(slot, index) (*AT(float, slot, index))
+#define load_f16(slot, index) vload_half(0, AT(half, slot, index))
+#define load_i32(slot, index) (*AT(int, slot, index))
+#define load_u16(slot, index) int(*AT(ushort, slot, index))
+#define load_u8(slot, index) int(*AT(uchar, slot, index))
+#define load_i64(slot, index) (*AT(long, slot, index))
+#define load_vec(slot, index) JOIN(vload, LANES)(0, AT(float, slot, index))
+#define load_ivec(slot, index) JOIN(vload, LANES)(0, AT(int, slot, index))
+#define load_vec_f16(slot, index) JOIN(vload_half, LANES)(0, AT(half, slot, index))
+#define load_aligned_vec(slot, index) (*(__global vec*)AT(float, slot, index))
+#define load_aligned_ivec(slot, index) (*(__global ivec*)AT(int, slot, index))
+#define load_aligned_vec_f16(slot, index) JOIN(vloada_half, LANES)(0, AT(half, slot, index))
+#define load_float4(slot, index) (*(__global float4*)AT(float, slot, index))
+#define load_int4(slot, index) (*(__global int4*)AT(int, slot, index))
+
+#define store_f32(slot, index, x) (*AT(float, slot, index) = (x))
+#define store_f16(slot, index, x) vstore_half_rte(float(x), 0, AT(half, slot, index))
+#define store_i32(slot, index, x) (*AT(int, slot, index) = (x))
+#define store_u16(slot, index, x) (*AT(ushort, slot, index) = (ushort)(x))
+#define store_u8(slot, index, x) (*AT(uchar, slot, index) = (uchar)(x))
+#define store_i64(slot, index, x) (*AT(long, slot, index) = (x))
+#define store_vec(slot, index, v) JOIN(vstore, LANES)(v, 0, AT(float, slot, index))
+#define store_ivec(slot, index, v) JOIN(vstore, LANES)(v, 0, AT(int, slot, index))
+#define store_vec_f16(slot, index, v) \
+    JOIN(JOIN(vstore_half, LANES), _rte)(v, 0, AT(half, slot, index))
+#define store_aligned_vec(slot, index, v) (*(__global vec*)AT(float, slot, index) = (v))
+#define store_float4(slot, index, v) (*(__global float4*)AT(float, slot, index) = (v))
+#define store_int4(slot, index, v) (*(__global int4*)AT(int, slot, index) = (v))
+
+#if HAS_HALF
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+typedef half hscalar;
+typedef JOIN(half, LANES) hvec;
+#define to_hvec JOIN(convert_half, LANES)
+#define load_aligned_hvec(slot, index) (*(__global hvec*)AT(half, slot, index))
+#else
+typedef float hscalar;
+typedef vec hvec;
+#define to_hvec to_vec
+#define load_aligned_hvec load_aligned_vec_f16
+#endif
+#define to_hscalar(x) ((hscalar)(x))
+#define from_hvec to_vec
+
+#if HAS_DOT
+#pragma OPENCL EXTENSION cl_arm_integer_dot_product_int8 : enable
+#define dot_i8(a, b) arm_dot(as_char4(a), as_char4(b))
+#else
+FUNCTION int dot_i8(int a, int b) {
+    const int4 products = convert_int4(as_char4(a)) * convert_int4(as_char4(b));
+    return products.x + products.y + products.z + products.w;
+}
+#endif
+
+#define shared_memory (context->shared)
+#define group_barrier() barrier(CLK_LOCAL_MEM_FENCE)
+
+#ifdef SHARED_TYPE
+#define START_SHARED                          \
+    __local SHARED_TYPE shared[SHARED_COUNT]; \
+    own.shared = shared;
+#else
+#define START_SHARED
+#endif
+
+#if COOPERATIVE
+#define GROUP_SIZE __attribute__((reqd_work_group_size(LOCAL_SIZE_X, LOCAL_SIZE_Y, LOCAL_SIZE_Z)))
+#define IS_INSIDE true
+#else
+#define GROUP_SIZE
+#define IS_INSIDE (GLOBAL_X < EXTENT_X && GLOBAL_Y < EXTENT_Y && GLOBAL_Z < EXTENT_Z)
+#endif
+
+#define START_SLOT(i) own.slots[i] = buffer_##i + arguments.offsets[i];
+
+#define KERNEL                                                                                     \
+    FUNCTION void kernel_body(const kernel_context* context);                                      \
+    __kernel GROUP_SIZE void KERNEL_NAME(                                                          \
+        __global uchar* buffer_0, __global uchar* buffer_1, __global uchar* buffer_2,              \
+        __global uchar* buffer_3, __global uchar* buffer_4, __global uchar* buffer_5,              \
+        __global uchar* buffer_6, __global uchar* buffer_7, const kernel_arguments arguments) {    \
+        kernel_context own;                                                                        \
+        const kernel_context* context = &own;                                                      \
+        own.arguments = &arguments;                                                                \
+        START_SLOT(0) START_SLOT(1) START_SLOT(2) START_SLOT(3) START_SLOT(4) START_SLOT(5)        \
+        START_SLOT(6) START_SLOT(7) START_SHARED if (IS_INSIDE) kernel_body(context);              \
+    }                                                                                              \
+    FUNCTION void kernel_body(const kernel_context* context)

@@ -1,0 +1,5 @@
+#include "op.h"
+
+const gpu_op gpu_dense_ops[] = {
+    {0},
+};

@@ -1,0 +1,117 @@
+/// An open device, and the little that OpenCL and Vulkan each have to supply.
+#ifndef TENON_GPU_DEVICE_H
+#define TENON_GPU_DEVICE_H
+
+#include "choice.h"
+#include "launch.h"
+
+typedef struct gpu_device gpu_device;
+
+/// Device memory during a run.
+typedef struct gpu_range {
+    tn_buffer* buffer;  ///< NULL for a slot that is not used.
+    size_t offset;      ///< A multiple of 256.
+    size_t bytes;       ///< The buffer goes on to the next multiple of 256.
+} gpu_range;
+
+/// Work that runs in order. The backend defines it. Thread: one at a time.
+typedef struct gpu_stream gpu_stream;
+
+/// Those that take a device are called one at a time for it, but streams run beside them, and so
+/// do other devices of the same driver.
+typedef struct gpu_api {
+    /// As in `tn_memory_extension`. A buffer's size is a multiple of 256.
+    tn_status (*allocate)(gpu_device* device, size_t bytes, tn_buffer** out_buffer,
+                          tn_message* why);
+    tn_status (*import)(gpu_device* device, const tn_import* memory, tn_buffer** out_buffer,
+                        tn_message* why);
+    void (*release)(gpu_device* device, tn_buffer* buffer);
+    /// Compiles the kernel for the launch's constants, width, features and local size, or finds it
+    /// compiled. Declines a local size that the compiled kernel cannot run. During a factory call.
+    tn_status (*compile)(gpu_device* device, const gpu_launch* launch,
+                         const gpu_pipeline** out_pipeline, tn_message* why);
+
+    tn_status (*create_stream)(gpu_device* device, gpu_stream** out_stream, tn_message* why);
+    void (*destroy_stream)(gpu_stream* stream);
+    /// Enqueues `launch`, which lives until the next wait.
+    tn_status (*dispatch)(gpu_stream* stream, const gpu_launch* launch,
+                          const gpu_range slots[GPU_SLOTS], tn_message* why);
+    /// Enqueues a transfer between `range` and `host`, which is NULL for MAP and UNMAP. The host's
+    /// memory lasts until the next wait, and may have any alignment.
+    tn_status (*transfer)(gpu_stream* stream, tn_transfer kind, gpu_range range, void* host,
+                          tn_message* why);
+    /// As in `tn_timing_extension`.
+    tn_status (*timestamp)(gpu_stream* stream, uint64_t* out_time, tn_message* why);
+    /// Starts all that was enqueued. One wait follows, even if this fails.
+    tn_status (*submit)(gpu_stream* stream, tn_message* why);
+    tn_status (*wait)(gpu_stream* stream, tn_message* why);
+} gpu_api;
+
+/// Devices that want the same kernels and tiles. Shipped tuning data goes by this.
+typedef enum gpu_family {
+    GPU_GENERIC,
+    GPU_CPU_VECTOR,  ///< A CPU on which one work-item fills the vector registers: PoCL.
+    GPU_CPU_LANES,   ///< A CPU on which each work-item is one lane of them: lavapipe.
+    GPU_MALI,
+    GPU_ADRENO,
+    GPU_INTEL,
+    GPU_AMD,
+    GPU_NVIDIA,
+    GPU_FAMILIES,
+} gpu_family;
+
+extern const char* const gpu_family_names[GPU_FAMILIES];
+
+/// The family of a real GPU, by its PCI or Khronos vendor id.
+gpu_family gpu_family_of_vendor(uint32_t vendor);
+
+typedef struct gpu_limits {
+    uint32_t most_local[3];
+    uint32_t most_items;    ///< In one group.
+    uint32_t shared_bytes;  ///< Of one group.
+    uint32_t most_lanes;    ///< Of `vec`: 16 in OpenCL, 4 in Vulkan.
+    uint32_t units;         ///< Compute units; 0 if the device does not say.
+    size_t most_range;      ///< Bytes that one slot can reach.
+} gpu_limits;
+
+/// The start of a backend's own device. The backend fills all above `algorithm`, then calls
+/// `gpu_device_open`.
+struct gpu_device {
+    tn_device base;
+    const gpu_api* api;
+    const char* backend;         ///< "cl" or "vulkan".
+    const char* shipped_tuning;  ///< The text of the backend's own tuning file.
+    tn_device_info info;
+    gpu_family family;
+    uint32_t features;  ///< GPU_ bits.
+    bool unified;       ///< It can import host memory.
+    gpu_limits limits;
+
+    gpu_algorithm algorithm;  ///< Forced wherever it applies, unless GPU_AUTOMATIC.
+    bool fuses;
+    tn_queue* setup;  ///< For factories' own work: see `gpu_setup_queue`.
+    struct gpu_tuner* tuner;
+};
+
+/// Reads the options that both backends have, which may change `family`, `features` and `unified`.
+/// After a failure too, `gpu_device_close` is called.
+tn_status gpu_device_open(gpu_device* device, tn_message* why);
+void gpu_device_close(gpu_device* device);
+
+
+
+static inline bool gpu_is_cpu(const gpu_device* device) {
+    return device->family == GPU_CPU_VECTOR || device->family == GPU_CPU_LANES;
+}
+
+/// The lanes of `vec` that suit a kernel which streams through memory.
+static inline uint32_t gpu_stream_lanes(const gpu_device* device) {
+    return device->family == GPU_CPU_VECTOR ? device->limits.most_lanes : 4;
+}
+
+/// Whether the user allows TN_ALLOW_ bit `what`.
+static inline bool gpu_allows(const gpu_device* device, uint32_t what) {
+    return (device->base.host->allow & what) != 0;
+}
+
+#endif

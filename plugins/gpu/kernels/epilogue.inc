@@ -1,0 +1,51 @@
+// The end of a float kernel: the node's clamp, the fused chain, and the store. The chain's program
+// is in constants, so the compiler is left with its steps alone, in a straight line.
+#ifndef EPILOGUE_INC
+#define EPILOGUE_INC
+#include "elements.inc"
+#include "epilogue.h"
+#include "functions.inc"
+
+#define PICK_STEP(i, c0, c1, c2, c3, c4, c5, c6, c7)                                 \
+    (i < 4 ? (i < 2 ? (i == 0 ? GPU_CONSTANT(c0) : GPU_CONSTANT(c1))                 \
+                    : (i == 2 ? GPU_CONSTANT(c2) : GPU_CONSTANT(c3)))                \
+           : (i < 6 ? (i == 4 ? GPU_CONSTANT(c4) : GPU_CONSTANT(c5))                 \
+                    : (i == 6 ? GPU_CONSTANT(c6) : GPU_CONSTANT(c7))))
+#define STEP_CODE(i) PICK_STEP(i, 40, 43, 46, 49, 52, 55, 58, 61)
+#define STEP_ALPHA(i) bits_float(PICK_STEP(i, 41, 44, 47, 50, 53, 56, 59, 62))
+#define STEP_BETA(i) bits_float(PICK_STEP(i, 42, 45, 48, 51, 54, 57, 60, 63))
+
+// `form` is 0, or as OPERAND_0.
+FUNCTION vec load_operand(CONTEXT int slot, int form, int row, int channel, int channels) {
+    const int type = form & 15;
+    const int spread = form >> 4;
+    if (form == 0) return splat(0.0f);
+    if (spread == SPREAD_ROWS || spread == SPREAD_SINGLE) {
+        return splat(load_float(slot, type, spread == SPREAD_ROWS ? row : 0));
+    }
+    const int start = spread == SPREAD_FULL ? row * channels : 0;
+    return load_floats(slot, type, start + channel, channels - channel);
+}
+
+FUNCTION vec finish_result(CONTEXT int row, int channel, int channels, vec value) {
+    vec sources[SOURCE_ALPHA + 1];
+    sources[0] = limited(value, CLAMP_MIN, CLAMP_MAX);
+    sources[SOURCE_OPERAND] = load_operand(PASS IN3, OPERAND_0, row, channel, channels);
+    sources[SOURCE_OPERAND + 1] = load_operand(PASS IN4, OPERAND_1, row, channel, channels);
+    sources[SOURCE_OPERAND + 2] = load_operand(PASS IN5, OPERAND_2, row, channel, channels);
+    UNROLL for (int i = 0; i < STEP_COUNT; i++) {
+        const int code = STEP_CODE(i);
+        sources[SOURCE_ALPHA] = splat(STEP_ALPHA(i));
+        sources[i + 1] = apply_function(code & 255, sources[(code >> 8) & 15], sources[code >> 12],
+                                        STEP_ALPHA(i), STEP_BETA(i));
+    }
+    return sources[STEP_COUNT];
+}
+
+// `channel` is below `channels`.
+FUNCTION void store_result(CONTEXT int row, int channel, int channels, vec value) {
+    const vec result = finish_result(PASS row, channel, channels, value);
+    store_floats(OUT0, RESULT_TYPE, row * channels + channel, channels - channel, result);
+}
+
+#endif

@@ -1,0 +1,5 @@
+#include "op.h"
+
+const gpu_op gpu_general_ops[] = {
+    {0},
+};

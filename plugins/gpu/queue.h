@@ -1,0 +1,35 @@
+/// A context's queue: the backend's stream, and the flag by which kernels report bad indices.
+#ifndef TENON_GPU_QUEUE_H
+#define TENON_GPU_QUEUE_H
+
+#include "device.h"
+
+struct tn_queue {
+    gpu_device* device;
+    gpu_stream* stream;
+    tn_buffer* fault;
+    int32_t fault_seen;  ///< The flag, as last downloaded.
+    bool fault_is_clear;
+    bool fault_is_used;  ///< By work since the last wait.
+};
+
+extern const tn_queue_extension gpu_queue_extension;
+extern const tn_timing_extension gpu_timing_extension;
+
+/// The flag, for a launch that is about to be enqueued.
+tn_status gpu_queue_fault_flag(tn_queue* queue, gpu_range* out_range, tn_message* why);
+
+/// The device's queue for work during a factory call, which is made on first use.
+tn_status gpu_setup_queue(gpu_device* device, tn_queue** out_queue, tn_message* why);
+
+/// Submits and waits, whatever `status` the enqueueing ended with, and returns the first failure.
+tn_status gpu_queue_finish(tn_queue* queue, tn_status status, tn_message* why);
+
+/// `api->allocate`, for any size.
+tn_status gpu_allocate(gpu_device* device, size_t bytes, tn_buffer** out_buffer, tn_message* why);
+
+/// Copies to or from the start of `buffer` on the setup queue, and waits.
+tn_status gpu_transfer_now(gpu_device* device, tn_transfer kind, tn_buffer* buffer, void* host,
+                           size_t bytes, tn_message* why);
+
+#endif

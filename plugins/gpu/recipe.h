@@ -1,0 +1,109 @@
+/// A recipe: the launches that compute one node, or one fused group. Ops write recipes, and know
+/// nothing of OpenCL or Vulkan.
+///
+/// The first failure sticks: after it, calls do nothing and return harmless values, so an op checks
+/// none of them.
+#ifndef TENON_GPU_RECIPE_H
+#define TENON_GPU_RECIPE_H
+
+#include "device.h"
+
+typedef struct gpu_op gpu_op;
+typedef struct gpu_chain gpu_chain;
+
+/// What a workload is to compute.
+typedef struct gpu_job {
+    const gpu_op* op;
+    const tn_node* node;
+    const gpu_chain* chain;  ///< The elementwise nodes fused behind `node`, or NULL.
+    const tn_graph* graph;   ///< Its inputs and outputs are the workload's.
+} gpu_job;
+
+typedef struct gpu_recipe {
+    gpu_device* device;
+    const gpu_job* job;  ///< Only while it is written.
+    gpu_choice choice;
+    char name[64];  ///< For plans and profiles. Default: that of the last kernel.
+    gpu_launch* launches;
+    uint32_t launch_count;
+    uint32_t launch_capacity;
+    size_t scratch_bytes;
+    uint64_t bound_inputs;  ///< Those of the first 64 that a launch uses.
+    tn_status status;
+    tn_message* why;
+    gpu_launch* spare;  ///< What `gpu_add_launch` returns after a failure.
+} gpu_recipe;
+
+/// Appends a launch with `x * y * z` work-items and 4 lanes; with none, it is dropped. The pointer
+/// is valid until the next launch is added.
+gpu_launch* gpu_add_launch(gpu_recipe* recipe, const char* kernel, int64_t x, int64_t y, int64_t z);
+
+/// Copies a kernel's struct of parameters into `launch`.
+#define GPU_SET_PARAMETERS(launch, value)                                                    \
+    do {                                                                                     \
+        _Static_assert(sizeof(value) <= sizeof((launch)->arguments.parameters), "too many"); \
+        memcpy((launch)->arguments.parameters, &(value), sizeof(value));                     \
+    } while (0)
+
+/// An input or output of the job; nowhere for NULL. A constant that no launch uses is not uploaded.
+gpu_view gpu_operand(gpu_recipe* recipe, const tn_tensor* tensor);
+
+/// Memory for the length of one execution. It is not initialised.
+gpu_view gpu_scratch(gpu_recipe* recipe, size_t bytes);
+
+/// A word for OUT1. A kernel that meets an index out of range stores 1 there and touches no memory
+/// by that index; the run then fails with `TN_INVALID`.
+static inline gpu_view gpu_fault_flag(void) {
+    return (gpu_view){GPU_FAULT, .bytes = sizeof(int32_t)};
+}
+
+/// A copy of `data` on the device. Equal tables share their memory.
+gpu_view gpu_table(gpu_recipe* recipe, const void* data, size_t bytes);
+
+/// Something that kernels make from operands, such as weights in a kernel's own layout.
+typedef struct gpu_derivation {
+    const tn_tensor* sources[4];  ///< Entries may be NULL.
+    const void* tag;              ///< Bytes, without padding, that cover all else it depends on.
+    size_t tag_size;
+    size_t bytes;
+    /// Adds the launches that fill `result`. They may use scratch, tables and the sources.
+    void (*write)(gpu_recipe* recipe, gpu_view result, const void* user);
+    const void* user;
+} gpu_derivation;
+
+/// If all sources are constants, the launches run once, now, and every shape and context shares the
+/// result. Otherwise they join the recipe, and the result is scratch.
+gpu_view gpu_derive(gpu_recipe* recipe, const gpu_derivation* derivation);
+
+/// Makes `launch` the one that writes the job's float result through "epilogue.inc": binds OUT0 and
+/// IN3 to IN5, and sets the node's clamp, the fused chain and the type to store.
+void gpu_attach_epilogue(gpu_recipe* recipe, gpu_launch* launch);
+
+/// Zeroed host memory that the caller releases through the host; NULL after a failure.
+void* gpu_recipe_allocate(gpu_recipe* recipe, size_t bytes);
+
+TN_PRINTF(2) void gpu_recipe_name(gpu_recipe* recipe, const char* format, ...);
+TN_PRINTF(3) void gpu_recipe_fail(gpu_recipe* recipe, tn_status status, const char* format, ...);
+
+// For workloads and the tuner.
+
+/// Has the job's op write its recipe for `choice`. After a failure too, the recipe is released.
+tn_status gpu_recipe_write(gpu_device* device, const gpu_job* job, const gpu_choice* choice,
+                           gpu_recipe* out_recipe, tn_message* why);
+void gpu_recipe_release(gpu_recipe* recipe);
+
+/// Whether the device can run `launch` with this local size, as far as is known before compiling.
+bool gpu_local_fits(const gpu_device* device, const uint32_t local[3]);
+
+/// Compiles one launch, after giving it the default local size if it has none.
+tn_status gpu_launch_compile(gpu_device* device, gpu_launch* launch, tn_message* why);
+
+/// Compiles every launch that has no pipeline yet.
+tn_status gpu_recipe_compile(gpu_recipe* recipe, tn_message* why);
+
+/// Enqueues one launch, on the queue, operands and scratch of `execution`.
+tn_status gpu_launch_enqueue(const gpu_launch* launch, const tn_execution* execution, tn_message* why);
+tn_status gpu_recipe_enqueue(const gpu_recipe* recipe, const tn_execution* execution,
+                             tn_message* why);
+
+#endif
