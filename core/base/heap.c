@@ -30,6 +30,22 @@ void tn_heap_release(tn_allocator* heap, void* memory) {
     }
 }
 
+static void* watched_allocate(tn_allocator* base, size_t bytes, size_t alignment) {
+    (void)alignment;
+    tn_watched_heap* heap = (tn_watched_heap*)base;
+    void* memory = tn_heap_allocate(heap->inner, bytes);
+    if (!memory) heap->refusals++;
+    return memory;
+}
+
+static void watched_release(tn_allocator* base, void* memory) {
+    tn_heap_release(((tn_watched_heap*)base)->inner, memory);
+}
+
+void tn_watched_heap_init(tn_watched_heap* heap, tn_allocator* inner) {
+    *heap = (tn_watched_heap){{sizeof heap->base, watched_allocate, watched_release}, inner};
+}
+
 void tn_copy_in(void* destination, size_t size, const void* source) {
     memset(destination, 0, size);
     if (source) {

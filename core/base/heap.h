@@ -15,6 +15,15 @@ void* tn_heap_zeroed(tn_allocator* heap, size_t bytes);
 char* tn_heap_text(tn_allocator* heap, const char* text);
 void tn_heap_release(tn_allocator* heap, void* memory);
 
+/// An allocator in front of another, which counts the allocations that fail.
+typedef struct tn_watched_heap {
+    tn_allocator base;
+    tn_allocator* inner;
+    _Atomic uint32_t refusals;
+} tn_watched_heap;
+
+void tn_watched_heap_init(tn_watched_heap* heap, tn_allocator* inner);
+
 static inline tn_status tn_no_memory(tn_message* why) {
     tn_fail(why, TN_NO_MEMORY, "out of memory");
     return TN_NO_MEMORY;

@@ -80,6 +80,7 @@ static tn_status choose_device(tn_backend* backend, const char* selector, uint32
                                                            index, &backend->info, why);
         if (status == TN_NOT_FOUND && index > 0) break;
         TN_TRY(status);
+        backend->has_devices = true;
         *out_index = index;
         if (device_matches(backend, index, selector)) return TN_OK;
     }
@@ -135,7 +136,7 @@ tn_status tn_backend_open(tn_backend* backend, tn_commons* commons, tn_module* m
     host->serialise = tn_host_serialise;
     const tn_status status = open_device(backend, selector, options, why);
     if (status == TN_OK) return TN_OK;
-    tn_backend_blame(backend, status, "cannot be used", why);
+    tn_backend_explain(backend, status, "cannot be used", why);
     tn_backend_close(backend);
     return status;
 }
@@ -161,12 +162,18 @@ tn_status tn_backend_supports(const tn_backend* backend, const tn_node* node, tn
     return status;
 }
 
-tn_status tn_backend_blame(const tn_backend* backend, tn_status status, const char* doing,
-                           tn_message* why) {
+tn_status tn_backend_explain(const tn_backend* backend, tn_status status, const char* doing,
+                             tn_message* why) {
     if (status == TN_OK) return TN_OK;
     const tn_message cause = *why;
     return tn_fail(why, status, "backend %s %s: %s", tn_backend_id(backend), doing,
                    cause.text[0] ? cause.text : "it gives no reason");
+}
+
+tn_status tn_backend_blame(const tn_backend* backend, tn_status status, const char* doing,
+                           tn_message* why) {
+    if (status != TN_OK && !backend->commons->culprit) backend->commons->culprit = backend;
+    return tn_backend_explain(backend, status, doing, why);
 }
 
 tn_status tn_backend_sync(const tn_backend* backend, tn_queue* queue, tn_message* why) {

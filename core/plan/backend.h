@@ -24,6 +24,7 @@ typedef struct tn_commons {
     tn_weights weights;
     tn_leases* leases;  ///< Of whoever is calling a factory; NULL otherwise.
     tn_compile_statistics statistics;
+    const struct tn_backend* culprit;  ///< The first that was blamed since this was set to NULL.
 } tn_commons;
 
 typedef struct tn_backend {
@@ -34,6 +35,7 @@ typedef struct tn_backend {
     tn_device plain_device;
     tn_device_info info;
     bool takes_options;
+    bool has_devices;
     bool named;    ///< The user asked for it.
     bool imports;  ///< Its buffers are imported host memory.
 } tn_backend;
@@ -61,6 +63,9 @@ void tn_backend_close(tn_backend* backend);
 tn_status tn_backend_supports(const tn_backend* backend, const tn_node* node, tn_message* why);
 
 /// Puts the backend's id, and what it was doing, before the message of a call that failed.
+tn_status tn_backend_explain(const tn_backend* backend, tn_status status, const char* doing,
+                             tn_message* why);
+/// The same, and makes it the commons' `culprit`. So a run, which holds no lock, cannot use it.
 tn_status tn_backend_blame(const tn_backend* backend, tn_status status, const char* doing,
                            tn_message* why);
 

@@ -43,19 +43,28 @@ tn_backend* tn_lineup_find(const tn_lineup* lineup, const char* id) {
     return NULL;
 }
 
-static tn_status add(tn_lineup* lineup, tn_module* module, bool named,
-                     const tn_compile_options* options, tn_message* why) {
-    if (tn_lineup_find(lineup, module->plugin.id)) return TN_OK;
-    if (lineup->count == TN_MOST_BACKENDS) {
-        return tn_fail(why, TN_INVALID, "a model can use %d backends at most", TN_MOST_BACKENDS);
+void tn_announce_fallback(const tn_lineup* lineup, const char* reason) {
+    tn_log(lineup->commons.runtime, TN_LOG_NOTICE, "falling back: %s", reason);
+}
+
+static bool is_reference(const tn_module* module) {
+    return tn_module_is_backend(module) && (module->plugin.flags & TN_BACKEND_REFERENCE);
+}
+
+static bool is_fast_host(const tn_module* module) {
+    return tn_module_is_backend(module) && !is_reference(module) &&
+           (module->plugin.flags & TN_BACKEND_HOST_CPU);
+}
+
+/// Places are kept for the backends that all others fall back to.
+static bool has_room(const tn_lineup* lineup, const tn_module* module) {
+    bool awaits_reference = !lineup->strict && !is_reference(module);
+    bool awaits_host = awaits_reference && !is_fast_host(module);
+    for (uint32_t i = 0; i < lineup->count; i++) {
+        awaits_reference &= !is_reference(lineup->backends[i]->module);
+        awaits_host &= !is_fast_host(lineup->backends[i]->module);
     }
-    tn_backend* backend = tn_region_allocate(&lineup->region, sizeof *backend);
-    if (!backend) return tn_no_memory(why);
-    backend->named = named;
-    const char* selector = lineup->count == 0 ? options->device : NULL;
-    TN_TRY(tn_backend_open(backend, &lineup->commons, module, selector, options, why));
-    lineup->backends[lineup->count++] = backend;
-    return TN_OK;
+    return lineup->count + awaits_reference + awaits_host < TN_MOST_BACKENDS;
 }
 
 /// Whether the user gave the backend anything that it could find wrong.
@@ -68,39 +77,63 @@ static bool is_configured(const tn_lineup* lineup, const tn_module* module,
     return options->tuning_size && module->tuning.load;
 }
 
-/// Adds a backend that the user did not name. One without a working device is passed over.
+/// Goes on without a backend that cannot be used, where that is allowed. It is normal for one that
+/// nobody named to have no device.
+static tn_status pass_over(tn_lineup* lineup, bool named, tn_status status, tn_message* why) {
+    if (!named && status == TN_NOT_FOUND) {
+        tn_log(lineup->commons.runtime, TN_LOG_DETAIL, "%s", why->text);
+        return TN_OK;
+    }
+    if (lineup->strict) return status;
+    lineup->lacks_named |= named;
+    tn_announce_fallback(lineup, why->text);
+    return TN_OK;
+}
+
+/// The user's mistakes and the host's lack of memory are errors. The backend's own faults need not
+/// be.
+static tn_status add(tn_lineup* lineup, tn_module* module, bool named, const char* selector,
+                     const tn_compile_options* options, tn_message* why) {
+    if (tn_lineup_find(lineup, module->plugin.id)) return TN_OK;
+    if (!has_room(lineup, module)) {
+        tn_fail(why, TN_INVALID, "backend %s cannot be used: a model can use %d backends at most",
+                module->plugin.id, TN_MOST_BACKENDS);
+        return pass_over(lineup, named, TN_INVALID, why);
+    }
+    tn_backend* backend = tn_region_allocate(&lineup->region, sizeof *backend);
+    if (!backend) return tn_no_memory(why);
+    backend->named = named;
+    const uint32_t refusals = tn_heap_refusals(lineup->commons.runtime);
+    const tn_status status =
+        tn_backend_open(backend, &lineup->commons, module, selector, options, why);
+    if (status == TN_OK) {
+        lineup->backends[lineup->count++] = backend;
+        return TN_OK;
+    }
+    if (tn_heap_refusals(lineup->commons.runtime) != refusals) return status;
+    if (status == TN_INVALID && is_configured(lineup, module, options)) return status;
+    if (status == TN_NOT_FOUND && named && selector && backend->has_devices) return status;
+    return pass_over(lineup, named, status, why);
+}
+
+/// Where the user named none, the chosen device is that of the first backend that has it.
 static tn_status try_adding(tn_lineup* lineup, tn_module* module, const tn_compile_options* options,
                             tn_message* why) {
-    const tn_status status = add(lineup, module, false, options, why);
-    if (status == TN_OK || status == TN_NO_MEMORY) return status;
-    if (status == TN_INVALID &&
-        (lineup->count == TN_MOST_BACKENDS || is_configured(lineup, module, options))) {
-        return status;
-    }
-    tn_log(lineup->commons.runtime, status == TN_NOT_FOUND ? TN_LOG_DETAIL : TN_LOG_NOTICE, "%s",
-           why->text);
-    return TN_OK;
+    const char* selector = lineup->automatic && lineup->count == 0 ? options->device : NULL;
+    return add(lineup, module, false, selector, options, why);
 }
 
 static tn_status add_named(tn_lineup* lineup, const tn_modules* modules,
                            const tn_compile_options* options, tn_message* why) {
-    for (const char* rest = options->backends;; rest++) {
+    const char* selector = options->device;
+    for (const char* rest = options->backends;; rest++, selector = NULL) {
         rest += strspn(rest, " ");
         tn_module* module = NULL;
         TN_TRY(tn_modules_find_backend(modules, rest, strcspn(rest, ", "), &module, why));
-        TN_TRY(add(lineup, module, true, options, why));
+        TN_TRY(add(lineup, module, true, selector, options, why));
         rest = strchr(rest, ',');
         if (!rest) return TN_OK;
     }
-}
-
-static bool is_reference(const tn_module* module) {
-    return tn_module_is_backend(module) && (module->plugin.flags & TN_BACKEND_REFERENCE);
-}
-
-static bool is_fast_host(const tn_module* module) {
-    return tn_module_is_backend(module) && !is_reference(module) &&
-           (module->plugin.flags & TN_BACKEND_HOST_CPU);
 }
 
 static tn_status add_unnamed(tn_lineup* lineup, const tn_modules* modules,
@@ -125,8 +158,9 @@ static tn_status add_unnamed(tn_lineup* lineup, const tn_modules* modules,
 static tn_status open_for_folding(tn_lineup* lineup, tn_backend* backend, tn_module* module,
                                   tn_message* why) {
     if (backend->device || module->memory.allocate_buffer) return TN_OK;
+    const uint32_t refusals = tn_heap_refusals(lineup->commons.runtime);
     const tn_status status = tn_backend_open(backend, &lineup->commons, module, NULL, NULL, why);
-    return status == TN_NO_MEMORY ? status : TN_OK;
+    return tn_heap_refusals(lineup->commons.runtime) == refusals ? TN_OK : status;
 }
 
 static tn_status open_folder(tn_lineup* lineup, const tn_modules* modules, bool rewrites,
@@ -162,7 +196,7 @@ static tn_status open_all(tn_lineup* lineup, const tn_modules* modules,
     }
     if (!lineup->automatic) TN_TRY(add_named(lineup, modules, options, why));
     TN_TRY(add_unnamed(lineup, modules, options, why));
-    if (lineup->count == 0 && options->device) {
+    if (lineup->count == 0 && lineup->automatic && options->device) {
         return tn_fail(why, TN_NOT_FOUND, "no backend has a device \"%s\"", options->device);
     }
     if (lineup->count == 0) {

@@ -14,6 +14,7 @@ typedef struct tn_lineup {
     tn_backend* backends[TN_MOST_BACKENDS];  ///< By priority.
     bool automatic;                          ///< The user named none.
     bool strict;
+    bool lacks_named;  ///< One that the user named could not be opened.
     tn_list pins;
     tn_backend_folder folder;
 } tn_lineup;
@@ -22,6 +23,9 @@ typedef struct tn_lineup {
 tn_status tn_lineup_open(tn_lineup* lineup, tn_runtime* runtime, const tn_threads* threads,
                          const tn_compile_options* options, tn_message* why);
 void tn_lineup_close(tn_lineup* lineup);
+
+/// Tells the application's log that a backend has failed, and that others take over.
+void tn_announce_fallback(const tn_lineup* lineup, const char* reason);
 
 /// The open backend with this id, or NULL.
 tn_backend* tn_lineup_find(const tn_lineup* lineup, const char* id);

@@ -102,9 +102,10 @@ static void emit_in_order(const partition* part, unit* top) {
             tn_dag_push(dag, &part->program->units, current->step);
             current = current->caller;
         } else if (needed->progress == OPEN) {
-            tn_build_fail(&dag->builder, TN_DEVICE_ERROR,
-                          "backend %s made a group that a path leaves and comes back to",
-                          tn_backend_id(tn_step_backend(part->program, current->step)));
+            tn_message why = {"a path leaves a group and comes back to it"};
+            tn_backend_blame(tn_step_backend(part->program, current->step), TN_DEVICE_ERROR,
+                             "cannot group its nodes", &why);
+            tn_dag_check(dag, TN_DEVICE_ERROR, &why);
         } else {
             needed->caller = current;
             current = needed;

@@ -94,7 +94,8 @@ static void describe_choice(const tn_lineup* lineup, tn_placement* placement) {
 static void expand(tn_program* program, tn_placement* placement, tn_vertex* vertex) {
     const tn_backend* backend = program->lineup->backends[placement->backend];
     tn_message why;
-    if (vertex->lowering.count == 0 || tn_backend_supports(backend, &vertex->node, &why) == TN_OK) {
+    if (vertex->lowering.count == 0 ||
+        tn_ask_backend(&program->dag, backend, &vertex->node, &why)) {
         vertex->backend = placement->backend;
         vertex->origin = (uint32_t)(placement - program->placements);
         tn_dag_push(&program->dag, &program->dag.vertices, vertex);

@@ -118,7 +118,9 @@ void tn_program_destroy(tn_program* program) {
     tn_heap_release(commons->runtime->heap, program);
 }
 
-bool tn_program_fits(const tn_program* program, const tn_tensor* inputs) {
+bool tn_program_fits(const tn_program* program, const tn_tensor* inputs,
+                     const tn_failures* failures) {
+    if (program->avoided != failures->mask) return false;
     for (uint32_t i = 0; i < program->dag.input_count; i++) {
         const tn_tensor* made_for = &program->dag.inputs[i]->tensor;
         if (!tn_same_shape(made_for, &inputs[i])) return false;

@@ -5,7 +5,7 @@
 
 #include <tenon/plan.h>
 
-#include "plan/lineup.h"
+#include "plan/failures.h"
 #include "plan/solver.h"
 #include "plan/workload.h"
 
@@ -72,6 +72,8 @@ typedef struct tn_request {
     bool rewrites;
     uint32_t trial;  ///< Not 0: the lineup's backend `trial - 1` gets all that it can run.
     const tn_timings* timings[TN_MOST_BACKENDS];  ///< Entries may be NULL.
+    /// Not NULL: why that backend has failed, and is not to be asked about any node.
+    const char* failures[TN_MOST_BACKENDS];
 } tn_request;
 
 typedef struct tn_program {
@@ -80,6 +82,7 @@ typedef struct tn_program {
     tn_lineup* lineup;
     uint32_t references;       ///< Guarded by the compiled model's lock.
     struct tn_program* older;  ///< The next in that model's cache; guarded likewise.
+    uint32_t avoided;          ///< It serves the contexts that have this mask of failed backends.
     tn_leases leases;
     uint32_t placement_count;
     tn_placement* placements;
@@ -108,8 +111,13 @@ tn_status tn_program_create(tn_lineup* lineup, const tn_request* request, tn_pro
                             tn_message* why);
 void tn_program_destroy(tn_program* program);
 
-/// Whether the program was made for these shapes, and for these values where they decide one.
-bool tn_program_fits(const tn_program* program, const tn_tensor* inputs);
+/// Whether the program was made for these shapes, for these values where they decide one, and to do
+/// without these backends.
+bool tn_program_fits(const tn_program* program, const tn_tensor* inputs,
+                     const tn_failures* failures);
+
+/// Whether `backend` takes `node` as it stands. A backend that fails to answer is an error.
+bool tn_ask_backend(tn_dag* dag, const tn_backend* backend, const tn_node* node, tn_message* why);
 
 // The stages, in order.
 

@@ -21,8 +21,18 @@ static double estimate(const tn_backend* backend, const tn_node* node) {
     return module->plugin.flags & TN_BACKEND_HOST_CPU ? tn_host_estimate(node) : NAN;
 }
 
+bool tn_ask_backend(tn_dag* dag, const tn_backend* backend, const tn_node* node, tn_message* why) {
+    const tn_status status = tn_backend_supports(backend, node, why);
+    if (status == TN_DEVICE_ERROR || status == TN_IO_ERROR || status == TN_NO_MEMORY) {
+        if (tn_dag_ok(dag)) tn_backend_blame(backend, status, "cannot say what it supports", why);
+        tn_dag_check(dag, status, why);
+    }
+    return status == TN_OK;
+}
+
 typedef struct inquiry {
     tn_dag* dag;
+    const char* const* failures;
     const tn_backend* backend;
     double ns;
     tn_message own;      ///< The reason against the node itself.
@@ -30,7 +40,7 @@ typedef struct inquiry {
 } inquiry;
 
 static bool inquire(inquiry* q, tn_vertex* vertex, uint32_t depth) {
-    if (tn_backend_supports(q->backend, &vertex->node, depth ? &q->deepest : &q->own) == TN_OK) {
+    if (tn_ask_backend(q->dag, q->backend, &vertex->node, depth ? &q->deepest : &q->own)) {
         q->ns += estimate(q->backend, &vertex->node);
         return true;
     }
@@ -50,8 +60,10 @@ static bool can_run(inquiry* q, const tn_backend* backend, tn_vertex* vertex) {
     return inquire(q, vertex, 0);
 }
 
-static tn_verdict verdict_of(inquiry* q, const tn_backend* backend, tn_vertex* vertex) {
-    tn_verdict verdict = {sizeof verdict, tn_backend_id(backend), NULL, -1};
+static tn_verdict verdict_of(inquiry* q, const tn_backend* backend, const char* failure,
+                             tn_vertex* vertex) {
+    tn_verdict verdict = {sizeof verdict, tn_backend_id(backend), failure, -1};
+    if (failure) return verdict;
     if (can_run(q, backend, vertex)) {
         verdict.estimated_ns = q->ns;
         return verdict;
@@ -87,6 +99,7 @@ static void complete_estimates(const tn_program* program, uint32_t at) {
 static bool must_lose_clamp(inquiry* q, const tn_lineup* lineup, tn_vertex* vertex) {
     if (!vertex->node.has_clamp || vertex->node.op == TN_OP_CLAMP) return false;
     for (uint32_t i = 0; i < lineup->count; i++) {
+        if (q->failures[i]) continue;
         if (can_run(q, lineup->backends[i], vertex)) return false;
         const tn_list* parts = &vertex->lowering;
         if (parts->count && can_run(q, lineup->backends[i], parts->items[0])) return true;
@@ -115,7 +128,11 @@ static void split_clamps(inquiry* q, const tn_lineup* lineup) {
 void tn_gather_verdicts(tn_program* program) {
     tn_dag* dag = &program->dag;
     const tn_lineup* lineup = program->lineup;
-    inquiry q = {dag};
+    const char* failures[TN_MOST_BACKENDS];
+    for (uint32_t i = 0; i < TN_MOST_BACKENDS; i++) {
+        failures[i] = tn_dag_text(dag, program->request.failures[i]);
+    }
+    inquiry q = {dag, failures};
     split_clamps(&q, lineup);
     const size_t count = dag->vertices.count;
     program->placements = tn_dag_allocate(dag, count * sizeof *program->placements);
@@ -132,7 +149,7 @@ void tn_gather_verdicts(tn_program* program) {
                                    .absorbed = (const char* const*)vertex->absorbed.items};
         program->placements[program->placement_count++] = (tn_placement){info, vertex, verdicts};
         for (uint32_t i = 0; i < lineup->count; i++) {
-            *verdicts = verdict_of(&q, lineup->backends[i], vertex);
+            *verdicts = verdict_of(&q, lineup->backends[i], failures[i], vertex);
             *pointers++ = verdicts++;
         }
         complete_estimates(program, at);

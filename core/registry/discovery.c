@@ -78,7 +78,8 @@ tn_status tn_runtime_create(const tn_runtime_options* options, tn_runtime** out_
     tn_runtime* runtime = tn_heap_zeroed(chosen.allocator, sizeof *runtime);
     if (!runtime) return tn_no_memory(why);
     runtime->references = 1;
-    runtime->heap = chosen.allocator;
+    tn_watched_heap_init(&runtime->watched, chosen.allocator);
+    runtime->heap = &runtime->watched.base;
     runtime->log = chosen.log;
     runtime->log_user = chosen.log_user;
     pthread_mutex_init(&runtime->lock, NULL);

@@ -5,16 +5,23 @@
 #include <pthread.h>
 #include <tenon/runtime.h>
 
+#include "base/heap.h"
 #include "registry/module.h"
 
 struct tn_runtime {
     tn_references references;
-    tn_allocator* heap;
+    tn_allocator* heap;  ///< `watched`, which is in front of the application's.
+    tn_watched_heap watched;
     void (*log)(void* user, tn_log_level level, const char* text);
     void* log_user;
     pthread_mutex_t lock;  ///< Guards `entries`.
     struct tn_entry* entries;
 };
+
+/// How often the host's allocator has failed. A backend reports that as it does a full device.
+static inline uint32_t tn_heap_refusals(const tn_runtime* runtime) {
+    return runtime->watched.refusals;
+}
 
 /// Loads a file into the registry. A rejection is recorded there, and is no failure.
 tn_status tn_registry_consider(tn_runtime* runtime, const char* path, tn_message* why);

@@ -33,22 +33,61 @@ static tn_status check_shapes_are_known(const tn_compiled* compiled, const tn_te
     return TN_OK;
 }
 
-static tn_status specialise(tn_compiled* compiled, const tn_tensor* inputs,
-                            tn_program** out_program, tn_message* why) {
-    TN_TRY(check_shapes_are_known(compiled, inputs, why));
+static tn_status create_program(tn_compiled* compiled, const tn_tensor* inputs,
+                                const tn_failures* failures, tn_program** out_program,
+                                tn_message* why) {
     tn_model* model = compiled->model;
-    const tn_request request = {model->source, &model->file, inputs,
-                                !(compiled->flags & TN_COMPILE_NO_REWRITES)};
+    tn_request request = {model->source, &model->file, inputs,
+                          !(compiled->flags & TN_COMPILE_NO_REWRITES)};
+    memcpy(request.failures, failures->reasons, sizeof request.failures);
+    compiled->lineup.commons.culprit = NULL;
     pthread_mutex_lock(&model->lock);
     const tn_status status =
         compiled->flags & TN_COMPILE_MEASURE
             ? tn_program_create_measured(&compiled->lineup, &request, out_program, why)
             : tn_program_create(&compiled->lineup, &request, out_program, why);
     pthread_mutex_unlock(&model->lock);
+    return status;
+}
+
+/// Makes the program, again and again without each backend that fails, which it adds to `failures`.
+static tn_status create_despite_failures(tn_compiled* compiled, const tn_tensor* inputs,
+                                         tn_failures* failures, tn_program** out_program,
+                                         tn_message* why) {
+    tn_lineup* lineup = &compiled->lineup;
+    const uint32_t refusals = tn_heap_refusals(lineup->commons.runtime);
+    const tn_status status = create_program(compiled, inputs, failures, out_program, why);
+    const tn_backend* culprit = lineup->commons.culprit;
+    if (!tn_may_fall_back(lineup, culprit, status, refusals)) return status;
+    if (culprit == &lineup->folder.fast) {
+        tn_backend_close(&lineup->folder.fast);
+        tn_announce_fallback(lineup, why->text);
+    } else {
+        const tn_status added = tn_failures_add(failures, lineup, culprit, why->text);
+        if (added != TN_OK) return added == TN_NO_MEMORY ? tn_no_memory(why) : status;
+    }
+    tn_message later;
+    const tn_status retried =
+        create_despite_failures(compiled, inputs, failures, out_program, &later);
+    return tn_fallback_outcome(status, retried, &later, why);
+}
+
+static tn_status specialise(tn_compiled* compiled, const tn_tensor* inputs, tn_failures* failures,
+                            tn_program** out_program, tn_message* why) {
+    TN_TRY(check_shapes_are_known(compiled, inputs, why));
+    tn_lineup* lineup = &compiled->lineup;
+    const uint32_t known = failures->mask;
+    const tn_status status = create_despite_failures(compiled, inputs, failures, out_program, why);
+    const bool has_failure = failures->mask || lineup->lacks_named;
+    if (status == TN_OK) tn_failures_announce(failures, lineup, known);
+    // Other shapes may need other kernels and less memory, so they try those backends again.
+    tn_failures_keep(failures, lineup, known);
     TN_TRY(status);
-    tn_report_fallbacks(*out_program);
+    // A failure has had its notice, which a list of all the backend's nodes would only bury.
+    if (!has_failure) tn_report_fallbacks(*out_program);
     (*out_program)->references = 1;
-    compiled->lineup.commons.statistics.specialisations++;
+    (*out_program)->avoided = known;
+    lineup->commons.statistics.specialisations++;
     return TN_OK;
 }
 
@@ -63,15 +102,15 @@ static void trim_programs(tn_compiled* compiled, uint32_t kept) {
     }
 }
 
-tn_status tn_compiled_acquire(tn_compiled* compiled, const tn_tensor* inputs,
+tn_status tn_compiled_acquire(tn_compiled* compiled, const tn_tensor* inputs, tn_failures* failures,
                               tn_program** out_program, tn_message* why) {
     tn_program** link = &compiled->programs;
-    while (*link && !tn_program_fits(*link, inputs)) link = &(*link)->older;
+    while (*link && !tn_program_fits(*link, inputs, failures)) link = &(*link)->older;
     tn_program* program = *link;
     if (program) {
         *link = program->older;
     } else {
-        TN_TRY(specialise(compiled, inputs, &program, why));
+        TN_TRY(specialise(compiled, inputs, failures, &program, why));
     }
     program->older = compiled->programs;
     compiled->programs = program;
@@ -95,7 +134,8 @@ static tn_status prepare(tn_compiled* compiled, const tn_compile_options* option
     tn_tensor* inputs = tn_declared_inputs(compiled);
     if (!inputs) return tn_no_memory(why);
     tn_program* program = NULL;
-    const tn_status status = tn_compiled_acquire(compiled, inputs, &program, why);
+    tn_failures none = {0};
+    const tn_status status = tn_compiled_acquire(compiled, inputs, &none, &program, why);
     if (program) tn_program_release(program);
     tn_heap_release(compiled->heap, inputs);
     return status == TN_NEEDS_INPUT ? TN_OK : status;

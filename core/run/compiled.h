@@ -22,8 +22,9 @@ struct tn_compiled {
 /// The model's inputs as it declares them, without data, in memory that the caller releases.
 tn_tensor* tn_declared_inputs(const tn_compiled* compiled);
 
-/// The program for these inputs, made if need be. Call both with the lock held.
-tn_status tn_compiled_acquire(tn_compiled* compiled, const tn_tensor* inputs,
+/// The program for these inputs that does without `failures`, made if need be. `failures` is as it
+/// was afterwards. Call both with the lock held.
+tn_status tn_compiled_acquire(tn_compiled* compiled, const tn_tensor* inputs, tn_failures* failures,
                               tn_program** out_program, tn_message* why);
 void tn_program_release(tn_program* program);
 

@@ -16,6 +16,7 @@ struct tn_context {
     tn_compiled* compiled;
     tn_environment environment;
     tn_recurrence recurrence;
+    tn_failures failures;    ///< The backends that have failed this context.
     tn_instance* instances;  ///< The most recently used first.
     bool is_ready;           ///< The workspace and the outputs are those of the first instance.
     tn_tensor* inputs;
@@ -67,6 +68,7 @@ void tn_context_release(tn_context* context) {
     tn_workspace_release(&context->environment.workspace);
     pthread_mutex_unlock(&compiled->lock);
     tn_recurrence_release(&context->recurrence);
+    tn_failures_keep(&context->failures, &compiled->lineup, 0);
     for (uint32_t i = 0; i < model_of(context)->output_count; i++) {
         tn_heap_release(compiled->heap, context->outputs[i].own);
     }
@@ -116,16 +118,21 @@ tn_status tn_context_set_output(tn_context* context, uint32_t index, void* data,
     return TN_OK;
 }
 
+static bool suits(const tn_context* context, const tn_instance* instance) {
+    return tn_program_fits(instance->program, context->inputs, &context->failures);
+}
+
 /// Puts the instance for the current inputs first, making it if need be. The lock is held.
 static tn_status bring_forward(tn_context* context, tn_message* why) {
     tn_instance** link = &context->instances;
-    while (*link && !tn_program_fits((*link)->program, context->inputs)) link = &(*link)->older;
+    while (*link && !suits(context, *link)) link = &(*link)->older;
     tn_instance* instance = *link;
     if (instance) {
         *link = instance->older;
     } else {
         tn_program* program = NULL;
-        TN_TRY(tn_compiled_acquire(context->compiled, context->inputs, &program, why));
+        TN_TRY(tn_compiled_acquire(context->compiled, context->inputs, &context->failures, &program,
+                                   why));
         const tn_status status = tn_instance_create(program, &context->environment, &instance, why);
         if (status != TN_OK) {
             tn_program_release(program);
@@ -152,18 +159,28 @@ static void describe_outputs(tn_context* context) {
     }
 }
 
+/// The lock is held.
+static tn_status reserve_workspace(tn_context* context, tn_message* why) {
+    tn_environment* environment = &context->environment;
+    tn_commons* commons = &context->compiled->lineup.commons;
+    commons->culprit = NULL;
+    tn_workspace_vacate(&environment->workspace, context->failures.mask);
+    const tn_status status =
+        tn_workspace_reserve(&environment->workspace, context->instances->program, why);
+    environment->culprit = commons->culprit;
+    return status;
+}
+
 /// Makes the first instance the one for the current inputs, with its memory if it is to run.
 static tn_status select_instance(tn_context* context, bool to_run, tn_message* why) {
-    const bool fits =
-        context->instances && tn_program_fits(context->instances->program, context->inputs);
+    const bool fits = context->instances && suits(context, context->instances);
     if (fits && (context->is_ready || !to_run)) return TN_OK;
     context->is_ready = false;
     pthread_mutex_lock(&context->compiled->lock);
     tn_status status = bring_forward(context, why);
     if (status == TN_OK) describe_outputs(context);
     if (status == TN_OK && to_run) {
-        status =
-            tn_workspace_reserve(&context->environment.workspace, context->instances->program, why);
+        status = reserve_workspace(context, why);
         context->is_ready = status == TN_OK;
     }
     pthread_mutex_unlock(&context->compiled->lock);
@@ -232,20 +249,57 @@ static tn_status locate_externals(tn_context* context, tn_message* why) {
                                 why);
 }
 
-tn_status tn_context_run(tn_context* context, tn_message* why) {
-    tn_message unheard;
-    if (!why) why = &unheard;
-    __atomic_store_n(&context->environment.cancel, 0, __ATOMIC_RELAXED);
-    TN_TRY(select_instance(context, true, why));
+static tn_status attempt(tn_context* context, bool to_run, tn_message* why) {
+    TN_TRY(select_instance(context, to_run, why));
+    if (!to_run) return TN_OK;
     TN_TRY(locate_externals(context, why));
     TN_TRY(tn_instance_run(context->instances, why));
     tn_recurrence_advance(&context->recurrence, &context->instances->program->dag);
     return TN_OK;
 }
 
+static tn_status persevere(tn_context* context, bool to_run, tn_message* why);
+
+/// Starts again without the backend that failed with `status`. A run that fails has changed neither
+/// the inputs nor the recurrent state, so nothing is lost.
+static tn_status fall_back(tn_context* context, bool to_run, tn_status status, tn_message* why) {
+    const tn_lineup* lineup = &context->compiled->lineup;
+    tn_failures* failures = &context->failures;
+    const uint32_t known = failures->mask;
+    const tn_status added =
+        tn_failures_add(failures, lineup, context->environment.culprit, why->text);
+    if (added != TN_OK) return added == TN_NO_MEMORY ? tn_no_memory(why) : status;
+    const uint32_t culprit = failures->mask & ~known;
+    tn_message later;
+    const tn_status retried = persevere(context, to_run, &later);
+    if (retried == TN_UNSUPPORTED) {
+        // There is nothing better for the next run than to try the same backend again.
+        tn_failures_keep(failures, lineup, known);
+        context->is_ready = false;
+    } else {
+        tn_failures_announce(failures, lineup, ~culprit);
+    }
+    return tn_fallback_outcome(status, retried, &later, why);
+}
+
+static tn_status persevere(tn_context* context, bool to_run, tn_message* why) {
+    const tn_lineup* lineup = &context->compiled->lineup;
+    const uint32_t refusals = tn_heap_refusals(lineup->commons.runtime);
+    context->environment.culprit = NULL;
+    const tn_status status = attempt(context, to_run, why);
+    if (!tn_may_fall_back(lineup, context->environment.culprit, status, refusals)) return status;
+    return fall_back(context, to_run, status, why);
+}
+
+tn_status tn_context_run(tn_context* context, tn_message* why) {
+    tn_message unheard;
+    __atomic_store_n(&context->environment.cancel, 0, __ATOMIC_RELAXED);
+    return persevere(context, true, why ? why : &unheard);
+}
+
 tn_status tn_context_plan(tn_context* context, const tn_plan** out_plan, tn_message* why) {
     tn_message unheard;
-    TN_TRY(select_instance(context, false, why ? why : &unheard));
+    TN_TRY(persevere(context, false, why ? why : &unheard));
     *out_plan = &context->instances->program->plan;
     return TN_OK;
 }

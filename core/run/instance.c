@@ -45,6 +45,7 @@ static void forward_report(const tn_execution* execution, const tn_debug_report*
 }
 
 static tn_status blame(const tn_call* call, tn_status status, tn_message* why) {
+    if (status == TN_OK) return TN_OK;
     if (status == TN_CANCELLED) return tn_fail(why, status, "the run was cancelled");
     const tn_plan_step* info = &call->step->info;
     char doing[256];
@@ -53,7 +54,8 @@ static tn_status blame(const tn_call* call, tn_status status, tn_message* why) {
     } else {
         snprintf(doing, sizeof doing, "failed in its %s step", info->name);
     }
-    return tn_backend_blame(backend_of(call), status, doing, why);
+    call->instance->environment->culprit = backend_of(call);
+    return tn_backend_explain(backend_of(call), status, doing, why);
 }
 
 static const tn_slot* root_of(const tn_slot* slot) {
@@ -176,8 +178,7 @@ static tn_status bind_call(tn_call* call, bool afresh, tn_message* why) {
     }
     call->execution.queue = call->instance->environment->workspace.queues[step->backend];
     if (!changed || !step->work.vtable.bind) return TN_OK;
-    const tn_status status = step->work.vtable.bind(call->workload, &call->execution, why);
-    return status == TN_OK ? TN_OK : blame(call, status, why);
+    return blame(call, step->work.vtable.bind(call->workload, &call->execution, why), why);
 }
 
 static tn_status bind_calls(tn_instance* instance, tn_message* why) {
@@ -268,7 +269,7 @@ static tn_status show_results(const tn_call* call, uint32_t* unshown, tn_message
     if (kind != TN_STEP_COPY && kind != TN_STEP_SYNC && tn_backend_has_queue(backend_of(call))) {
         if (tn_backend_has_buffers(backend_of(call))) return TN_OK;
         // It works in host memory, which the partition's later steps use again.
-        TN_TRY(tn_backend_sync(backend_of(call), call->execution.queue, why));
+        TN_TRY(blame(call, tn_backend_sync(backend_of(call), call->execution.queue, why), why));
     }
     const bool is_last = call + 1 == instance->calls + instance->call_count;
     const uint32_t end = is_last ? instance->program->steps.count : call[1].execution.workload_id;

@@ -9,6 +9,7 @@ typedef struct tn_environment {
     tn_workspace workspace;
     tn_observer observer;
     int32_t cancel;
+    const tn_backend* culprit;  ///< The last backend that failed one of the instances.
 } tn_environment;
 
 typedef struct tn_instance {

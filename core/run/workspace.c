@@ -139,6 +139,12 @@ tn_status tn_workspace_reserve(tn_workspace* workspace, const tn_program* progra
     return TN_OK;
 }
 
+void tn_workspace_vacate(tn_workspace* workspace, uint32_t failed) {
+    for (uint32_t i = 0; i < workspace->lineup->count; i++) {
+        if (failed >> i & 1) release_buffer(workspace, i);
+    }
+}
+
 void tn_workspace_release(tn_workspace* workspace) {
     for (uint32_t i = 0; i < workspace->lineup->count; i++) {
         const tn_backend* backend = workspace->lineup->backends[i];

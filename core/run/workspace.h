@@ -16,8 +16,10 @@ typedef struct tn_workspace {
     bool has_queue[TN_MOST_BACKENDS];
 } tn_workspace;
 
-/// Makes it large enough for `program`. Call both with the compiled model's lock held.
+/// Makes it large enough for `program`. Call these with the compiled model's lock held.
 tn_status tn_workspace_reserve(tn_workspace* workspace, const tn_program* program, tn_message* why);
+/// Gives back the device memory of the backends in the mask `failed`.
+void tn_workspace_vacate(tn_workspace* workspace, uint32_t failed);
 void tn_workspace_release(tn_workspace* workspace);
 
 #endif

@@ -37,6 +37,20 @@ void profile_start(cli_profile* profile, tn_context* context) {
     if (profile->path) tn_context_observe(context, &observer);
 }
 
+tn_status profile_follow_plan(cli_profile* profile, tn_context* context, tn_message* why) {
+    if (!profile->path) return TN_OK;
+    const tn_plan* plan = NULL;
+    TN_TRY(tn_context_plan(context, &plan, why));
+    if (plan != profile->plan && profile->earlier_count) {
+        profile->count -= profile->earlier_count;
+        memmove(profile->events, profile->events + profile->earlier_count,
+                profile->count * sizeof *profile->events);
+    }
+    profile->plan = plan;
+    profile->earlier_count = profile->count;
+    return TN_OK;
+}
+
 static json_t* track_name(int track, const char* name) {
     return json_pack("{s:s, s:s, s:i, s:i, s:{s:s}}", "name", "thread_name", "ph", "M", "pid", 1,
                      "tid", track, "args", "name", name);

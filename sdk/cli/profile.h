@@ -10,12 +10,17 @@ typedef struct cli_profile {
     tn_profile_event* events;
     size_t count;
     size_t capacity;
+    const tn_plan* plan;
+    size_t earlier_count;  ///< The events before the last run's.
 } cli_profile;
 
 void profile_add_option(cli_profile* profile, cli_parser* parser);
 
 /// Records the context's runs from now on.
 void profile_start(cli_profile* profile, tn_context* context);
+
+/// After each of several runs. If a backend's failure has changed the plan, it drops those before.
+tn_status profile_follow_plan(cli_profile* profile, tn_context* context, tn_message* why);
 
 /// Writes the trace, and prints the table to standard error. All the runs had one plan.
 tn_status profile_report(const cli_profile* profile, tn_context* context, tn_message* why);

@@ -46,7 +46,7 @@ void session_add_options(cli_session* session, cli_parser* parser) {
     const cli_option options[] = {
         {"backend", "ID[,ID...]", "Backends in order of priority (default: the planner chooses)",
          .text = &session->backends},
-        {"strict", NULL, "Fail where a node would fall back to another backend",
+        {"strict", NULL, "Fail where a backend declines or fails, and do not fall back",
          .flag = &session->strict},
         {"measure", NULL, "Place nodes by timing each backend; --cache keeps the timings",
          .flag = &session->measure},

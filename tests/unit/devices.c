@@ -71,14 +71,16 @@ static void a_group_is_one_step_that_shows_its_nodes(void** state) {
 static void a_group_with_a_path_around_it_is_refused(void** state) {
     (void)state;
     fixture f = on_accelerator(three_negations, (const char*[]){"accelerator.cycle=1"});
+    f.options.flags = TN_COMPILE_STRICT;
     assert_int_equal(fixture_open(&f), TN_DEVICE_ERROR);
-    assert_mentions(f.why.text, "leaves and comes back");
+    assert_mentions(f.why.text, "a path leaves a group and comes back to it");
     fixture_close(&f);
 }
 
 static void a_late_error_reaches_the_caller(void** state) {
     (void)state;
     fixture f = on_accelerator(three_negations, (const char*[]){"accelerator.fail=1"});
+    f.options.flags = TN_COMPILE_STRICT;
     f.inputs[0].data = (float[]){1, 2};
     assert_ok(&f, fixture_open(&f));
     assert_int_equal(fixture_run(&f), TN_DEVICE_ERROR);
@@ -89,6 +91,7 @@ static void a_late_error_reaches_the_caller(void** state) {
 static void a_factory_that_declines_after_a_yes_is_at_fault(void** state) {
     (void)state;
     fixture f = on_accelerator(three_negations, (const char*[]){"accelerator.lie=1"});
+    f.options.flags = TN_COMPILE_STRICT;
     assert_int_equal(fixture_open(&f), TN_DEVICE_ERROR);
     assert_mentions(f.why.text, "backend accelerator claimed support, then declined: not today");
     fixture_close(&f);
@@ -102,7 +105,7 @@ static tn_status fail_to_start(const tn_host* host, uint32_t index, tn_device** 
     return tn_fail(why, TN_INVALID, "its firmware is damaged");
 }
 
-static void a_broken_driver_spoils_only_the_runs_that_ask_for_it(void** state) {
+static void a_broken_driver_spoils_only_the_runs_that_insist_on_it(void** state) {
     (void)state;
     tn_plugin broken = accelerator_plugin;
     broken.open_device = fail_to_start;
@@ -112,6 +115,7 @@ static void a_broken_driver_spoils_only_the_runs_that_ask_for_it(void** state) {
     fixture_close(&automatic);
     fixture named = on_accelerator(sandwich, NULL);
     named.plugins[0] = &broken;
+    named.options.flags = TN_COMPILE_STRICT;
     assert_int_equal(fixture_open(&named), TN_INVALID);
     fixture_close(&named);
 }
@@ -169,7 +173,7 @@ int main(void) {
         cmocka_unit_test(a_group_with_a_path_around_it_is_refused),
         cmocka_unit_test(a_late_error_reaches_the_caller),
         cmocka_unit_test(a_factory_that_declines_after_a_yes_is_at_fault),
-        cmocka_unit_test(a_broken_driver_spoils_only_the_runs_that_ask_for_it),
+        cmocka_unit_test(a_broken_driver_spoils_only_the_runs_that_insist_on_it),
         cmocka_unit_test(an_observer_sees_queued_results_before_their_memory_is_used_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

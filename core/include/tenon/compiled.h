@@ -40,7 +40,7 @@ typedef struct tn_compile_options {
 } tn_compile_options;
 enum {
     /// A node that the named backends decline is an error. With none named, so is a node that only
-    /// the reference backend takes.
+    /// the reference backend takes. So is a backend that fails, when it opens, compiles or runs.
     TN_COMPILE_STRICT = 1 << 0,
     /// Runs the graph as it was built: no folding, fusing of clamps or other rewrites.
     TN_COMPILE_NO_REWRITES = 1 << 1,

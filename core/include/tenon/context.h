@@ -24,7 +24,9 @@ TN_API tn_status tn_context_set_output(tn_context* context, uint32_t index, void
                                        size_t capacity, tn_message* why);
 
 /// Runs the model, after specialising it if the shapes are new. A run of the same shapes as the one
-/// before allocates nothing. A failed run leaves the recurrent state as it was.
+/// before allocates nothing. A failed run leaves the recurrent state as it was. Unless placement
+/// is strict, a backend that fails is dropped from this context, and the run is done again on the
+/// rest.
 TN_API tn_status tn_context_run(tn_context* context, tn_message* why);
 
 /// Output `index`, with the shape of the last run or plan and the data of the last run; valid until

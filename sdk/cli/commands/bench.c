@@ -49,6 +49,7 @@ static tn_status time_runs(bench_job* job, tn_message* why) {
     job->runs = 0;
     while (job->runs < limit && (job->runs < MIN_RUNS || clock_ms() < deadline)) {
         TN_TRY(time_run(job->session.context, &job->times_ms[job->runs++], why));
+        TN_TRY(profile_follow_plan(&job->profile, job->session.context, why));
     }
     sort_values(job->times_ms, job->runs);
     return TN_OK;

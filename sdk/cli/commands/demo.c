@@ -75,6 +75,8 @@ static tn_status demo(demo_job* job, const char* path, tn_message* why) {
     TN_TRY(tn_context_run(context, why));
     job->run_ms = clock_ms() - start_ms;
     TN_TRY(write_files(job, why));
+    // A backend that failed in the run has changed the plan.
+    TN_TRY(tn_context_plan(context, &plan, why));
     print_result(job, path, plan);
     return profile_report(&job->profile, context, why);
 }
