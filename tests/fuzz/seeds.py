@@ -1,0 +1,120 @@
+"""Usage: PYTHONPATH=tests python -m tests.fuzz.seeds DIRECTORY
+
+Writes the first inputs of each fuzz target into DIRECTORY/TARGET.
+"""
+
+import io
+import itertools
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+from harness import BUILD
+from onnx import helper, numpy_helper
+
+from ..onnx.support import model_of, node, real
+from ..tflite.cases import CASES
+from ..tflite.generator import model_bytes
+
+PROGRAMS = BUILD / "tests" / "fuzz" / "bin"
+ONNX_TESTS = Path("/usr/share/libonnx-testdata/data")
+LARGEST = 8000
+TYPES = ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "bool"]
+
+
+def tflite_seeds():
+    for case in CASES:
+        yield case.name, model_bytes(*case.subgraphs)
+
+
+def with_constant_operands(path):
+    """ONNX's node tests feed every operand, but models keep all but the first as initializers."""
+    model = onnx.load(path)
+    given = {each.name for each in model.graph.initializer}
+    for index, declared in reversed(list(enumerate(model.graph.input))[1:]):
+        data = path.parent / "test_data_set_0" / f"input_{index}.pb"
+        if declared.type.HasField("tensor_type") and declared.name not in given and data.exists():
+            model.graph.initializer.append(onnx.load_tensor(data))
+            model.graph.initializer[-1].name = declared.name
+            del model.graph.input[index]
+    return model
+
+
+def function_model():
+    body = [node("Relu", "a", "b"), node("LeakyRelu", "b", "c")]
+    body[1].attribute.append(helper.make_attribute_ref("alpha", onnx.AttributeProto.FLOAT))
+    opsets = [helper.make_opsetid("", 21)]
+    function = helper.make_function("local", "F", ["a"], ["c"], body, opsets, ["alpha"])
+    return model_of([node("local.F", "x", alpha=0.5)], {"x": real(2, 3)}, functions=[function])
+
+
+def qdq_model():
+    constants = {"s": np.float32(0.1), "z": np.uint8(3), "w": np.ones((2, 2, 1, 1), np.uint8)}
+    nodes = [
+        node("QuantizeLinear", "x s z", "q"),
+        node("DequantizeLinear", "q s z", "d"),
+        node("DequantizeLinear", "w s z", "v"),
+        node("Conv", "d v", "c"),
+        node("QuantizeLinear", "c s z"),
+    ]
+    return model_of(nodes, {"x": real(1, 2, 3, 3)}, constants)
+
+
+def onnx_seeds():
+    yield "function", function_model().SerializeToString()
+    yield "qdq", qdq_model().SerializeToString()
+    for path in sorted(ONNX_TESTS.glob("*/*/model.onnx")):
+        yield path.parent.name, with_constant_operands(path).SerializeToString()
+
+
+def array_seeds():
+    layouts = itertools.cycle(itertools.product("<>", "CF", (1, 2, 3)))
+    for dtype, shape in itertools.product(TYPES, [(), (0, 2), (2, 3, 2)]):
+        values = np.arange(np.prod(shape, dtype=int)).reshape(shape).astype(dtype)
+        endian, order, version = next(layouts)
+        saved = io.BytesIO()
+        stored = values.astype(values.dtype.newbyteorder(endian), order)
+        np.lib.format.write_array(saved, stored, (version, 0))
+        raw = numpy_helper.from_array(values)
+        typed = helper.make_tensor("t", raw.data_type, shape, values.ravel())
+        name = f"{dtype}-rank{len(shape)}"
+        yield f"{name}.npy", saved.getvalue()
+        yield f"{name}-raw.pb", raw.SerializeToString()
+        yield f"{name}-typed.pb", typed.SerializeToString()
+
+
+def plan_seeds():
+    entry = {"dispatch": "ane", "supported": ["cpu", "ane"], "cost": 0.75}
+    yield "core-ml", json.dumps({"1_conv": entry, "2_relu": entry | {"cost": None}}).encode()
+
+
+def cache_seeds():
+    """See targets/cache.c. Timings are doubles, in nanoseconds."""
+    for kind, length in itertools.product(range(3), (0, 5, 16)):
+        timings = np.full(length, 100.0 * kind).tobytes()
+        yield f"kind{kind}-length{length}", bytes([kind]) + timings
+
+
+WRITERS = {
+    "array": array_seeds,
+    "cache": cache_seeds,
+    "onnx": onnx_seeds,
+    "plan": plan_seeds,
+    "tflite": tflite_seeds,
+}
+
+
+def write_seeds(directory):
+    subprocess.run([PROGRAMS / "fuzz-graph-seeds", directory], check=True)
+    for target, seeds in WRITERS.items():
+        (directory / target).mkdir(parents=True, exist_ok=True)
+        for name, content in seeds():
+            if len(content) <= LARGEST:
+                (directory / target / name.replace("/", "-")).write_bytes(content)
+
+
+if __name__ == "__main__":
+    write_seeds(Path(sys.argv[1]))

@@ -1,0 +1,155 @@
+#include "models.h"
+
+#include <stdlib.h>
+
+#include "elements.h"
+
+enum {
+    MEMORY_BUDGET = 4 << 20,
+    MOST_INPUT_BYTES = 256 << 10,
+    MOST_OPERATIONS = 100000,  ///< Some tens of milliseconds on ref, under the sanitizers.
+};
+
+static void* capped_allocate(tn_allocator* allocator, size_t bytes, size_t alignment) {
+    (void)allocator;
+    void* memory = NULL;
+    return bytes <= MEMORY_BUDGET && !posix_memalign(&memory, alignment, bytes) ? memory : NULL;
+}
+
+static void capped_release(tn_allocator* allocator, void* memory) {
+    (void)allocator;
+    free(memory);
+}
+
+tn_runtime* fuzz_runtime(void) {
+    static tn_runtime* runtime;
+    if (runtime) return runtime;
+    static tn_allocator capped = {sizeof capped, capped_allocate, capped_release};
+    const tn_runtime_options options = {sizeof options, .allocator = &capped};
+    FUZZ_REQUIRE(tn_runtime_create(&options, &runtime, NULL) == TN_OK);
+    return runtime;
+}
+
+const char* fuzz_host_backend(void) {
+    const tn_plugin_info* plugin;
+    for (uint32_t i = 0; (plugin = tn_runtime_plugin(fuzz_runtime(), i)); i++) {
+        const uint32_t kind = plugin->flags & (TN_BACKEND_HOST_CPU | TN_BACKEND_REFERENCE);
+        if (kind == TN_BACKEND_HOST_CPU) return plugin->id;
+    }
+    return "ref";
+}
+
+bool fuzz_is_brief(const tn_plan* plan) {
+    double operations = 0;
+    for (uint32_t i = 0; i < plan->step_count; i++) operations += plan->steps[i]->operations;
+    return operations <= MOST_OPERATIONS;
+}
+
+static uint32_t next_random(uint64_t* state) {
+    *state = *state * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)(*state >> 32);
+}
+
+/// Small numbers, which make sense as sizes and indices, or else any bits at all.
+static void fill(tn_tensor* input, uint8_t seed) {
+    uint64_t state = seed;
+    const size_t count = (size_t)tn_tensor_count(input);
+    if (seed % 4 == 3 && input->dtype != TN_BOOL) {
+        for (size_t i = 0; i < tn_tensor_bytes(input); i++)
+            ((uint8_t*)input->data)[i] = (uint8_t)next_random(&state);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const int32_t number = (int32_t)(next_random(&state) % 8);
+        const int32_t value = seed % 4 == 2 && input->dtype != TN_BOOL ? number - 3 : number % 2;
+        element_set_raw(input, (int64_t)i, value);
+    }
+}
+
+/// Gives `input` a size for each symbolic axis. False if it is too large to try.
+static bool choose_shape(tn_tensor* input, uint8_t seed) {
+    double bytes = (double)tn_dtype_size(input->dtype);
+    for (uint32_t axis = 0; axis < input->rank; axis++) {
+        if (input->dims[axis] < 0) input->dims[axis] = 1 + seed / 4 % 4;
+        bytes *= (double)(input->dims[axis] ? input->dims[axis] : 1);
+    }
+    return bytes <= MOST_INPUT_BYTES;
+}
+
+/// One that is too large is left unset, so that planning still meets its shape.
+static void bind_input(tn_context* context, uint32_t index, tn_tensor input, uint8_t seed,
+                       void** out_data) {
+    if (!choose_shape(&input, seed)) return;
+    *out_data = malloc(tn_tensor_bytes(&input) ? tn_tensor_bytes(&input) : 1);
+    FUZZ_REQUIRE(*out_data);
+    input.data = *out_data;
+    fill(&input, seed);
+    tn_message why = {""};
+    fuzz_succeeded(tn_context_set_input(context, index, &input, &why), &why);
+}
+
+/// The sanitizer checks that each output has the memory that its shape claims.
+static void read_outputs(const tn_context* context, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        const tn_tensor* output = tn_context_output(context, i);
+        FUZZ_REQUIRE(output);
+        const size_t bytes = tn_tensor_bytes(output);
+        if (bytes) (void)((const volatile uint8_t*)output->data)[bytes - 1];
+    }
+}
+
+static void plan_and_run(tn_context* context, const tn_model_info* info) {
+    tn_message why = {""};
+    const tn_plan* plan = NULL;
+    if (!fuzz_succeeded(tn_context_plan(context, &plan, &why), &why) || !fuzz_is_brief(plan))
+        return;
+    const int runs = plan->source_count > info->input_count ? 2 : 1;
+    for (int run = 0; run < runs && fuzz_succeeded(tn_context_run(context, &why), &why); run++)
+        read_outputs(context, info->output_count);
+}
+
+void fuzz_exercise(tn_model* model, const char* backend, uint32_t flags, uint32_t allow,
+                   uint8_t seed) {
+    const tn_model_info* info = tn_model_describe(model);
+    const tn_compile_options options = {sizeof options, flags, allow, 1, backend};
+    tn_message why = {""};
+    tn_compiled* compiled = NULL;
+    tn_context* context = NULL;
+    void** inputs = calloc(info->input_count + 1UL, sizeof *inputs);
+    FUZZ_REQUIRE(inputs);
+    if (fuzz_succeeded(tn_compile(model, &options, &compiled, &why), &why) &&
+        fuzz_succeeded(tn_context_create(compiled, &context, &why), &why)) {
+        for (uint32_t i = 0; i < info->input_count; i++)
+            bind_input(context, i, *info->inputs[i], seed, &inputs[i]);
+        plan_and_run(context, info);
+    }
+    tn_context_release(context);
+    tn_compiled_release(compiled);
+    for (uint32_t i = 0; i < info->input_count; i++) free(inputs[i]);
+    free(inputs);
+}
+
+/// What `tenon info` reads.
+static void read_description(const tn_model_info* info) {
+    tn_message words = {""};
+    for (uint32_t i = 0; i < info->input_count + info->output_count; i++) {
+        const tn_tensor* tensor =
+            i < info->input_count ? info->inputs[i] : info->outputs[i - info->input_count];
+        FUZZ_REQUIRE(tensor->rank <= TN_MAX_RANK);
+        tn_tensor_text text;
+        tn_fail(&words, TN_OK, "%s %s", tensor->name ? tensor->name : "",
+                tn_tensor_describe(tensor, &text));
+    }
+    for (uint32_t i = 0; i < info->op_count; i++) tn_fail(&words, TN_OK, "%s", info->ops[i]);
+}
+
+void fuzz_reader(const char* format, const uint8_t* data, size_t size) {
+    tn_message why = {""};
+    tn_model* model = NULL;
+    if (!fuzz_succeeded(tn_model_load_memory(fuzz_runtime(), data, size, NULL, &model, &why), &why))
+        return;
+    const tn_model_info* info = tn_model_describe(model);
+    read_description(info);
+    if (strcmp(info->format, format) == 0) fuzz_exercise(model, "ref", 0, 0, (uint8_t)size);
+    tn_model_release(model);
+}

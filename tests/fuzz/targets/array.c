@@ -1,0 +1,50 @@
+/// .npy files and ONNX's .pb tensors: parsed, converted for an input of each type, and written.
+#include <stdlib.h>
+#include <tenon/build_ops.h>
+
+#include "files/npy.h"
+#include "files/tensor_proto.h"
+#include "report.h"
+#include "target.h"
+
+void fuzz_start(void) {
+}
+
+static void require_round_trip(const tn_tensor* tensor) {
+    const char* path = fuzz_file(NULL, 0);
+    tn_message why;
+    file_contents file;
+    stored_array again;
+    FUZZ_REQUIRE(npy_write(path, tensor, &why) == TN_OK);
+    FUZZ_REQUIRE(file_read(path, &file, &why) == TN_OK);
+    FUZZ_REQUIRE(npy_parse(&file, &again, &why) == TN_OK);
+    FUZZ_REQUIRE(shape_fits(tensor, again.rank, again.dims));
+    FUZZ_REQUIRE(memcmp(again.data, tensor->data, tn_tensor_bytes(tensor)) == 0);
+    free(again.data);
+    free(file.data);
+}
+
+static void convert(const stored_array* array, tn_dtype dtype) {
+    static const int64_t symbolic[TN_MAX_RANK] = {-1, -1, -1, -1, -1, -1, -1, -1};
+    tn_tensor tensor = tn_tensor_of(dtype, array->rank, symbolic);
+    tn_message why = {""};
+    if (array_to_input(array, "array", &tensor, &why) == TN_OK) {
+        require_round_trip(&tensor);
+    } else {
+        FUZZ_REQUIRE(why.text[0]);
+    }
+    free((void*)tensor.data);
+}
+
+void fuzz_try(const uint8_t* data, size_t size) {
+    const file_contents file = {"array", memcpy(allocate(size + 1, 1), data, size), size};
+    tn_message why = {""};
+    stored_array array;
+    const tn_status status = npy_recognise(&file) ? npy_parse(&file, &array, &why)
+                                                  : tensor_proto_parse(&file, &array, &why);
+    if (fuzz_succeeded(status, &why)) {
+        for (tn_dtype dtype = TN_F32; dtype <= TN_BOOL; dtype++) convert(&array, dtype);
+    }
+    free(array.data);
+    free(file.data);
+}

@@ -1,0 +1,46 @@
+"""Each fuzz target takes its seeds, and the inputs that once broke it, without a fault."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from .seeds import PROGRAMS, write_seeds
+
+HERE = Path(__file__).parent
+TARGETS = sorted(source.stem for source in (HERE / "targets").glob("*.c"))
+
+
+@pytest.fixture(scope="module")
+def seeds(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("seeds")
+    write_seeds(directory)
+    return directory
+
+
+def replay(target, inputs):
+    """Returns what the target said of each input."""
+    result = subprocess.run(
+        [PROGRAMS / f"fuzz-{target}", *inputs],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        env=os.environ | {"TENON_FUZZ_VERBOSE": "1"},
+        timeout=300,
+    )
+    assert result.returncode == 0, result.stderr[-4000:]
+    return result.stderr.split("Running: ")[1:]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_most_seeds_are_taken_and_none_breaks_its_target(target, seeds):
+    inputs = sorted((seeds / target).iterdir())
+    reports = replay(target, inputs)
+    assert len(reports) == len(inputs)
+    assert sum("refused: " in report for report in reports) < len(inputs) / 2
+
+
+@pytest.mark.parametrize("finding", sorted(HERE.glob("findings/*/*")), ids=lambda path: path.name)
+def test_finding_stays_mended(finding):
+    assert len(replay(finding.parent.name, [finding])) == 1
