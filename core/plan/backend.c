@@ -134,6 +134,7 @@ tn_status tn_backend_open(tn_backend* backend, tn_commons* commons, tn_module* m
     host->pack = host_pack;
     host->fetch_artifact = tn_host_fetch_artifact;
     host->serialise = tn_host_serialise;
+    host->keeps_artifacts = commons->cache_directory != NULL;
     const tn_status status = open_device(backend, selector, options, why);
     if (status == TN_OK) return TN_OK;
     tn_backend_explain(backend, status, "cannot be used", why);

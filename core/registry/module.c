@@ -107,6 +107,7 @@ static tn_status create(tn_allocator* heap, const char* path, const tn_plugin* p
     if (!module) return tn_no_memory(why);
     module->references = 1;
     module->heap = heap;
+    pthread_mutex_init(&module->driver_lock, NULL);
     const tn_status status =
         path ? open_and_adopt(module, path, why) : adopt(module, plugin, "a linked-in plugin", why);
     if (status == TN_OK) {
@@ -129,13 +130,30 @@ tn_status tn_module_wrap(tn_allocator* heap, const tn_plugin* plugin, tn_module*
 
 void tn_module_release(tn_module* module) {
     if (!module || !tn_reference_drop(&module->references)) return;
+    if (module->has_driver && module->plugin.stop_driver)
+        module->plugin.stop_driver(module->driver);
+    pthread_mutex_destroy(&module->driver_lock);
     if (module->library) dlclose(module->library);
     tn_heap_release(module->heap, module);
 }
 
-tn_status tn_module_describe_device(const tn_module* module, const tn_host* host, uint32_t index,
+static tn_status start_driver(tn_module* module, tn_host* host, tn_message* why) {
+    tn_status status = TN_OK;
+    pthread_mutex_lock(&module->driver_lock);
+    if (module->plugin.start_driver && !module->has_driver) {
+        tn_fail(why, TN_DEVICE_ERROR, "its driver does not start");
+        status = module->plugin.start_driver(&module->driver, why);
+        module->has_driver = status == TN_OK;
+    }
+    host->driver = module->driver;
+    pthread_mutex_unlock(&module->driver_lock);
+    return status;
+}
+
+tn_status tn_module_describe_device(tn_module* module, tn_host* host, uint32_t index,
                                     tn_device_info* out_info, tn_message* why) {
     *out_info = (tn_device_info){.struct_size = sizeof *out_info};
+    TN_TRY(start_driver(module, host, why));
     const tn_status none = tn_fail(why, TN_NOT_FOUND, "no device %u", index);
     if (module->plugin.describe_device) {
         TN_TRY(module->plugin.describe_device(host, index, out_info, why));

@@ -2,6 +2,7 @@
 #ifndef TENON_CORE_MODULE_H
 #define TENON_CORE_MODULE_H
 
+#include <pthread.h>
 #include <sys/stat.h>
 #include <tenon/plugin.h>
 
@@ -22,6 +23,9 @@ typedef struct tn_module {
     tn_timing_extension timing;
     tn_cost_extension cost;
     tn_tuning_extension tuning;
+    pthread_mutex_t driver_lock;
+    bool has_driver;
+    void* driver;
 } tn_module;
 
 /// Messages start with `path`.
@@ -35,8 +39,9 @@ static inline bool tn_module_is_backend(const tn_module* module) {
     return module->plugin.supports != NULL;
 }
 
-/// Fills `out_info`, or fails with `TN_NOT_FOUND` past the last device.
-tn_status tn_module_describe_device(const tn_module* module, const tn_host* host, uint32_t index,
+/// Fills `out_info`, or fails with `TN_NOT_FOUND` past the last device. It starts the plugin's
+/// driver if need be, and sets `host->driver`.
+tn_status tn_module_describe_device(tn_module* module, tn_host* host, uint32_t index,
                                     tn_device_info* out_info, tn_message* why);
 
 #endif

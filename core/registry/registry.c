@@ -189,7 +189,7 @@ tn_status tn_runtime_device(tn_runtime* runtime, const char* id, uint32_t index,
     if (!why) why = &unheard;
     tn_modules modules;
     TN_TRY(tn_registry_snapshot(runtime, &modules, why));
-    const tn_runtime_host host = tn_runtime_host_of(runtime);
+    tn_runtime_host host = tn_runtime_host_of(runtime);
     tn_module* module = NULL;
     tn_device_info info;
     tn_status status = tn_modules_find_backend(&modules, id, strlen(id), &module, why);

@@ -136,11 +136,16 @@ bool direct_open(direct* out_direct, rig* owner, case_result* result) {
     self->exported = entry();
     const size_t size = self->exported->struct_size;
     memcpy(&self->plugin, self->exported, size < sizeof self->plugin ? size : sizeof self->plugin);
+    tn_message why = {""};
+    if (self->plugin.start_driver) {
+        const tn_status started = self->plugin.start_driver(&self->host.driver, &why);
+        self->has_driver = started == TN_OK;
+        if (!expect_ok(started, "start_driver", &why, result)) return false;
+    }
     if (!self->plugin.open_device) {
         self->device = &self->plain_device;
         return true;
     }
-    tn_message why = {""};
     tn_device* device = NULL;
     const tn_status status =
         self->plugin.open_device(&self->host, chosen_device(owner), &device, &why);
@@ -159,6 +164,7 @@ void direct_close(direct* self) {
     if (self->device && self->plugin.open_device && self->plugin.close_device) {
         self->plugin.close_device(self->device);
     }
+    if (self->has_driver && self->plugin.stop_driver) self->plugin.stop_driver(self->host.driver);
     dlclose(self->library);
 }
 

@@ -23,6 +23,7 @@ typedef struct direct {
     void* library;
     const tn_plugin* exported;
     tn_plugin plugin;  ///< A copy, with zeros past the plugin's `struct_size`.
+    bool has_driver;
     tn_device* device;
     tn_device plain_device;
     struct packed_block* packed;

@@ -25,8 +25,8 @@ typedef struct tn_plugin {
     uint32_t flags;  ///< TN_BACKEND_ bits.
 
     /// Fills `out_info`, which arrives zeroed, for device `index`. Returns `TN_NOT_FOUND` past the
-    /// last one; for index 0, `why` then tells the user why there is none. Start no driver before
-    /// this or `open_device` is called. NULL: there is one device. Thread: any, several at once.
+    /// last one; for index 0, `why` then tells the user why there is none. NULL: there is one
+    /// device. Thread: any, several at once.
     tn_status (*describe_device)(const tn_host* host, uint32_t index, tn_device_info* out_info,
                                  tn_message* why);
     /// Opens device `index`, and sets its `host`. NULL: the core supplies a plain `tn_device`.
@@ -46,6 +46,14 @@ typedef struct tn_plugin {
 
     /// The extension table with this id, or NULL. Tables live as long as the plugin is loaded.
     const void* (*extension)(const char* id);
+
+    /// Starts what all devices in one runtime share, such as a driver's instance and compiled
+    /// kernels; `*out_driver` becomes every host's `driver`. It is called before the first
+    /// `describe_device` or `open_device`, which fail as it does; after a failure it may be called
+    /// again. Thread: any, one call at a time per runtime.
+    tn_status (*start_driver)(void** out_driver, tn_message* why);
+    /// Called before the plugin is unloaded, after its last device has closed.
+    void (*stop_driver)(void* driver);
 } tn_plugin;
 
 /// Starts the initialiser of a `tn_plugin`, in C.

@@ -61,6 +61,8 @@ struct tn_host {
                            tn_message* why);
     /// Whether a loaded plugin defines the custom op `name`.
     bool (*has_custom_op)(const tn_host* host, const char* name);
+    void* driver;          ///< What the plugin's `start_driver` made, or NULL.
+    bool keeps_artifacts;  ///< There is a cache behind `fetch_artifact`.
 };
 
 #endif
