@@ -132,6 +132,7 @@ tn_status tn_backend_open(tn_backend* backend, tn_commons* commons, tn_module* m
     host->thread_count = commons->threads->count;
     host->option = host_option;
     host->pack = host_pack;
+    host->may_measure = tn_host_may_measure;
     host->fetch_artifact = tn_host_fetch_artifact;
     host->serialise = tn_host_serialise;
     host->keeps_artifacts = commons->cache_directory != NULL;

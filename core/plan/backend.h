@@ -4,6 +4,7 @@
 
 #include <tenon/compiled.h>
 
+#include "plan/listener.h"
 #include "plan/weights.h"
 #include "registry/registry.h"
 
@@ -25,6 +26,7 @@ typedef struct tn_commons {
     tn_leases* leases;  ///< Of whoever is calling a factory; NULL otherwise.
     tn_compile_statistics statistics;
     const struct tn_backend* culprit;  ///< The first that was blamed since this was set to NULL.
+    tn_tuning_listener listener;
 } tn_commons;
 
 typedef struct tn_backend {

@@ -146,11 +146,17 @@ static void call_factory(tn_program* program, tn_step* step) {
     tn_dag_check(&program->dag, tn_work_adopt(&step->work, backend, status, workload, &why), &why);
 }
 
-static void create_workload(tn_program* program, tn_step* step) {
+static void create_workload(tn_program* program, tn_step* step, uint32_t position) {
     for (uint32_t i = 0; i < step->input_count; i++) {
         if (constant_input(step, i) && !materialise(program, constant_input(step, i))) return;
     }
+    tn_tuning_listener* listener = &program->lineup->commons.listener;
+    listener->workloads_done = position;
+    listener->workload_count = program->units.count;
     call_factory(program, step);
+    if (!tn_dag_ok(&program->dag)) return;
+    tn_message why;
+    tn_dag_check(&program->dag, tn_report_tuned(tn_step_backend(program, step), &why), &why);
     const tn_requirements* needs = &step->work.needs;
     for (uint32_t i = 0; i < step->input_count && tn_dag_ok(&program->dag); i++) {
         tn_value* constant = constant_input(step, i);
@@ -173,7 +179,7 @@ void tn_create_workloads(tn_program* program) {
         if (step->output_count && tn_outputs_are_empty(step->outputs, step->output_count)) {
             step->info.kind = TN_STEP_VIEW;
         } else {
-            create_workload(program, step);
+            create_workload(program, step, at);
         }
         for (uint32_t i = 0; i < step->input_count; i++) {
             if (constant_input(step, i)) tn_constant_let_go(dag, constant_input(step, i));

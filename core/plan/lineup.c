@@ -211,6 +211,7 @@ tn_status tn_lineup_open(tn_lineup* lineup, tn_runtime* runtime, const tn_thread
     lineup->region.heap = runtime->heap;
     lineup->commons.runtime = runtime;
     lineup->commons.threads = threads;
+    lineup->commons.listener = (tn_tuning_listener){options->on_tuning, options->tuning_user};
     lineup->commons.weights.heap = runtime->heap;
     lineup->automatic = !options->backends || !options->backends[0];
     lineup->strict = options->flags & TN_COMPILE_STRICT;

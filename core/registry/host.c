@@ -29,6 +29,13 @@ static bool host_has_custom_op(const tn_host* host, const char* name) {
     return module != NULL;
 }
 
+static bool never_measure(const tn_host* host, const char* subject, double fraction) {
+    (void)host;
+    (void)subject;
+    (void)fraction;
+    return false;
+}
+
 tn_runtime_host tn_runtime_host_of(tn_runtime* runtime) {
     const tn_host host = {
         .struct_size = sizeof host,
@@ -40,6 +47,7 @@ tn_runtime_host tn_runtime_host_of(tn_runtime* runtime) {
         .log = host_log,
         .option = no_option,
         .has_custom_op = host_has_custom_op,
+        .may_measure = never_measure,
     };
     return (tn_runtime_host){host, runtime};
 }

@@ -8,6 +8,7 @@
 #include "files/file.h"
 #include "plan/document.h"
 #include "report.h"
+#include "tune/tuning_file.h"
 
 void session_add_plugin_option(cli_session* session, cli_parser* parser) {
     const cli_option option = {"plugin", "FILE.so", "Load this plugin first; repeatable",
@@ -30,7 +31,7 @@ void session_add_backend_options(cli_session* session, cli_parser* parser) {
          .flag = &session->fast_math},
         {"fp16", NULL, "Allow f32 tensors to be stored and computed as f16",
          .flag = &session->fp16},
-        {"tuning", "FILE", "Tuning data for the backends", .text = &session->tuning},
+        {"tuning", "FILE", "A tuning file, Tenon's or CLTuner's", .text = &session->tuning},
         {"cache", "DIR", "Keep the backends' compiled artifacts here", .text = &session->cache},
         {"option", "ID.KEY=VALUE", "A backend's own option; repeatable",
          .list = &session->backend_options},
@@ -100,7 +101,7 @@ tn_status session_load(cli_session* session, const char* model, tn_message* why)
 
 static tn_status compile(cli_session* session, const plan_pins* pins, tn_message* why) {
     file_contents tuning = {0};
-    if (session->tuning) TN_TRY(file_read(session->tuning, &tuning, why));
+    if (session->tuning) TN_TRY(tuning_file_read(session->tuning, &tuning, why));
     const tn_compile_options options = {
         .struct_size = sizeof options,
         .flags =
@@ -114,6 +115,9 @@ static tn_status compile(cli_session* session, const plan_pins* pins, tn_message
         .cache_directory = session->cache,
         .tuning_data = tuning.data,
         .tuning_size = tuning.size,
+        .tuning_level = session->tuning_level,
+        .on_tuning = session->on_tuning,
+        .tuning_user = session->tuning_user,
         .pin_count = pins->count,
         .pins = pins->pointers,
     };

@@ -21,6 +21,9 @@ typedef struct cli_session {
     const char* tuning;
     const char* cache;
     text_list backend_options;
+    tn_tuning_level tuning_level;  ///< This and the next two are as in `tn_compile_options`.
+    tn_tuning_answer (*on_tuning)(void* user, const tn_tuning_progress* progress);
+    void* tuning_user;
 
     tn_runtime* runtime;
     tn_model* model;

@@ -7,11 +7,13 @@
 
 #include "chip.h"
 
+#define NPU_DEVICE_NAME "Simulated NPU"
+
 typedef struct npu_device {
     tn_device base;
     int64_t unified;     ///< Option: it shares the host's memory.
     int64_t latency_us;  ///< Option: what it takes to start the chip.
-    struct npu_tuned* tuned;
+    tn_kit_tuning tuning;
 } npu_device;
 
 /// memory.c
@@ -48,7 +50,6 @@ extern const tn_grouping_extension npu_grouping;
 /// tuning.c: sets a convolution's burst from the tuning data, measuring it first if that is
 /// allowed.
 tn_status npu_tune(npu_device* device, npu_instruction* instruction, tn_message* why);
-void npu_forget_tuning(npu_device* device);
 extern const tn_tuning_extension npu_tuning;
 
 static inline tn_status npu_no_memory(tn_message* why) {

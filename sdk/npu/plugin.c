@@ -4,7 +4,7 @@ static tn_status describe_device(const tn_host* host, uint32_t index, tn_device_
                                  tn_message* why) {
     (void)host;
     if (index > 0) return tn_fail(why, TN_NOT_FOUND, "there is one device");
-    snprintf(out_info->name, sizeof out_info->name, "Simulated NPU");
+    snprintf(out_info->name, sizeof out_info->name, NPU_DEVICE_NAME);
     snprintf(out_info->driver, sizeof out_info->driver, "1");
     return TN_OK;
 }
@@ -12,7 +12,7 @@ static tn_status describe_device(const tn_host* host, uint32_t index, tn_device_
 static tn_status open_device(const tn_host* host, uint32_t index, tn_device** out_device,
                              tn_message* why) {
     (void)index;
-    npu_device opened = {{host}};
+    npu_device opened = {.base.host = host, .tuning.host = host};
     TN_TRY(tn_kit_option_integer(host, "unified", 0, 1, &opened.unified, why));
     TN_TRY(tn_kit_option_integer(host, "latency_us", 0, 999999, &opened.latency_us, why));
     npu_device* device = host->allocate(host, sizeof *device);
@@ -23,7 +23,7 @@ static tn_status open_device(const tn_host* host, uint32_t index, tn_device** ou
 }
 
 static void close_device(tn_device* device) {
-    npu_forget_tuning((npu_device*)device);
+    tn_kit_tuning_release(&((npu_device*)device)->tuning);
     device->host->release(device->host, device);
 }
 

@@ -88,14 +88,16 @@ static tn_message tuned_from(const char* data) {
 static void tuning_data_is_measured_kept_and_checked(void** state) {
     (void)state;
     tn_message result = tuned_from("");
-    assert_mentions(result.text, "conv_5x6x8_3x3x3_g1 ");
+    assert_mentions(result.text, "npu \"Simulated NPU\" conv_5x6x8_3x3x3_g1 measured burst=");
     // A burst of 3 is never measured, so it shows that the user's data was used.
-    result = tuned_from(
-        "\xEF\xBB\xBF"
-        "other 1\r\n\r\nconv_5x6x8_3x3x3_g1 3");
-    assert_string_equal(result.text, "other 1\nconv_5x6x8_3x3x3_g1 3\n");
-    result = tuned_from("a 1\nb 9\n");
-    assert_mentions(result.text, "line 2 of the tuning data");
+    const char* file =
+        "tenon-tuning 1\n"
+        "other \"Simulated NPU\" conv_5x6x8_3x3x3_g1 unmeasured tile=9\n"
+        "npu \"Simulated NPU\" conv_5x6x8_3x3x3_g1 measured burst=3 unknown=kept\n";
+    result = tuned_from(file);
+    assert_string_equal(result.text, file);
+    result = tuned_from("a;1;1;1\nb;9\n");
+    assert_mentions(result.text, "the tuning data, line 2");
 }
 
 int main(void) {

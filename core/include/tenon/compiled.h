@@ -15,6 +15,25 @@ typedef struct tn_pin {
     const char* backend;
 } tn_pin;
 
+/// How far tuning has come. It is borrowed for the callback.
+typedef struct tn_tuning_progress {
+    uint32_t struct_size;
+    const char* backend;
+    const char* subject;  ///< What is being measured; NULL once a workload is finished.
+    double fraction;      ///< Of this specialisation's workloads, from 0 to 1.
+    /// Once a workload is finished, what `tn_compiled_save_tuning` would write; otherwise NULL.
+    const void* data;
+    size_t size;
+} tn_tuning_progress;
+
+typedef int32_t tn_tuning_answer;
+enum {
+    TN_TUNING_GO_ON = 0,
+    TN_TUNING_SETTLE = 1,  ///< Skip this measurement: the backend takes the best that it knows.
+    /// The same; and once a workload is finished, compilation fails with `TN_CANCELLED`.
+    TN_TUNING_CANCEL = 2,
+};
+
 /// Zero means the default throughout. All but `threads` is borrowed for the call.
 typedef struct tn_compile_options {
     uint32_t struct_size;
@@ -32,9 +51,14 @@ typedef struct tn_compile_options {
     uint32_t max_specialisations;  ///< How many are kept. Default: 8.
     const tn_threads* threads;     ///< Replaces the built-in pool; outlives the compiled model.
     const char* cache_directory;   ///< Where compiled artifacts are kept. Default: nowhere.
-    const void* tuning_data;       ///< Offered to each backend that takes tuning data.
+    const void* tuning_data;       ///< A tuning file, offered to each backend that takes one.
     size_t tuning_size;
     tn_tuning_level tuning_level;
+    /// While tuning, it is asked before each measurement, and after each workload of a backend
+    /// that tunes. It runs on the thread that compiles or specialises, must not use this model,
+    /// and like `tuning_user` outlives the compiled model. Default: tuning runs to its end.
+    tn_tuning_answer (*on_tuning)(void* user, const tn_tuning_progress* progress);
+    void* tuning_user;
     uint32_t pin_count;
     const tn_pin* const* pins;
 } tn_compile_options;

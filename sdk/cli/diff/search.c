@@ -4,6 +4,7 @@
 
 #include "files/file.h"
 #include "report.h"
+#include "tune/tuning_file.h"
 
 /// A pass over the steps of one plan.
 typedef struct walk {
@@ -210,7 +211,7 @@ tn_status diff_search_run(diff_search* self, tn_message* why) {
     file_contents tuning = {0};
     TN_TRY(find_backends(self, why));
     TN_TRY(tn_context_plan(session->context, &w.plan, why));
-    if (session->tuning) TN_TRY(file_read(session->tuning, &tuning, why));
+    if (session->tuning) TN_TRY(tuning_file_read(session->tuning, &tuning, why));
     self->tuning = (byte_span){tuning.data, tuning.size};
     const uint32_t count = session->info->input_count;
     byte_span* inputs = allocate(count, sizeof *inputs);

@@ -63,6 +63,10 @@ struct tn_host {
     bool (*has_custom_op)(const tn_host* host, const char* name);
     void* driver;          ///< What the plugin's `start_driver` made, or NULL.
     bool keeps_artifacts;  ///< There is a cache behind `fetch_artifact`.
+    /// Ask before each measurement for tuning. It shows the user what is being tuned, and the
+    /// share of this factory call's measuring that is done, from 0 to 1. False: settle for the best
+    /// so far. Only during a factory call, on its thread.
+    bool (*may_measure)(const tn_host* host, const char* subject, double fraction);
 };
 
 #endif

@@ -15,6 +15,7 @@
 #include <tenon/kit/ranking.h>
 #include <tenon/kit/resize.h>
 #include <tenon/kit/tensor_map.h>
+#include <tenon/kit/tuning.h>
 #include <tenon/plugin.h>
 
 #endif
