@@ -98,12 +98,20 @@ def cache_seeds():
         yield f"kind{kind}-length{length}", bytes([kind]) + timings
 
 
+def tuning_seeds():
+    own = b'tenon-tuning 1\n# note\ncl "GPU \\"2\\"\\x0A" gemm/8x8 measured lws=4,4,1 tile="a b"\n'
+    yield "own", own + b'@cltuner "" add_MP2 unmeasured lws=0,0,0 wbsm=-1 # beside\n# last\n'
+    yield "cltuner", b"\xef\xbb\xbftitle\r\n\r\ngemm_MP2;4;2;1\r\ngemm_MP2;0;0;0"
+    yield "joined", b'lws wbsm\n"pool_MP2";4;2;1;-3\nlws\nadd_MP2;1;1;8\n' + own
+
+
 WRITERS = {
     "array": array_seeds,
     "cache": cache_seeds,
     "onnx": onnx_seeds,
     "plan": plan_seeds,
     "tflite": tflite_seeds,
+    "tuning": tuning_seeds,
 }
 
 

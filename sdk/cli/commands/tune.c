@@ -12,7 +12,8 @@
 typedef struct tune_job {
     cli_session session;
     cli_inputs inputs;
-    uint32_t budget_s;  ///< 0: none.
+    uint32_t budget_s;   ///< 0: none.
+    double deadline_ms;  ///< Set at the first measurement, so that every run gets somewhere.
     bool json;
     findings findings;
     progress_bar bar;
@@ -43,7 +44,10 @@ static tn_tuning_answer on_tuning(void* user, const tn_tuning_progress* progress
         job->storing = findings_take(&job->findings, progress->backend, progress->data,
                                      progress->size, &job->storing_why);
     }
-    const bool is_late = job->budget_s && clock_ms() - job->bar.start_ms >= job->budget_s * 1e3;
+    if (job->budget_s && progress->subject && job->deadline_ms == 0) {
+        job->deadline_ms = clock_ms() + job->budget_s * 1e3;
+    }
+    const bool is_late = job->deadline_ms != 0 && clock_ms() >= job->deadline_ms;
     const bool is_done = !progress->subject && progress->fraction == 1;
     job->stopped |= (interrupted || is_late) && !is_done;
     if (job->stopped || job->storing != TN_OK) return TN_TUNING_CANCEL;
@@ -125,7 +129,7 @@ tn_status command_tune(cli_parser* parser, tn_message* why) {
     const char* level = "normal";
     const cli_option options[] = {
         {"level", "LEVEL", "rapid, normal (the default) or exhaustive", .text = &level},
-        {"budget", "SECONDS", "Stop after this long, and keep what was found",
+        {"budget", "SECONDS", "Stop measuring after this long, and keep what was found",
          .count = &job.budget_s},
     };
     parser_add(parser, options, TN_COUNT(options));

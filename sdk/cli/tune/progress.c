@@ -1,25 +1,26 @@
 #include "tune/progress.h"
 
+#include <math.h>
 #include <unistd.h>
 
 #include "report.h"
 #include "session.h"
 
 /// The line fits 80 columns.
-enum { BAR_WIDTH = 20, SUBJECT_WIDTH = 40, REDRAW_MS = 100 };
+enum { BAR_WIDTH = 20, SUBJECT_WIDTH = 40, REDRAW_MS = 100, LOG_MS = 10000 };
 
 #define CLEAR_LINE "\033[K"
 
 progress_bar progress_start(void) {
-    return (progress_bar){isatty(STDERR_FILENO), clock_ms(), .drawn_tenths = -1};
+    return (progress_bar){isatty(STDERR_FILENO), clock_ms(), -INFINITY, -1};
 }
 
 void progress_show(progress_bar* bar, double fraction, const char* subject) {
     const double now = clock_ms();
     const int tenths = (int)(fraction * 10);
-    const bool is_stale = bar->on_terminal && subject && now - bar->drawn_ms >= REDRAW_MS;
+    const bool is_stale = subject && now - bar->drawn_ms >= (bar->on_terminal ? REDRAW_MS : LOG_MS);
     if (tenths == bar->drawn_tenths && !is_stale) return;
-    bar->drawn_ms = now;
+    if (subject) bar->drawn_ms = now;
     bar->drawn_tenths = tenths;
 
     char cells[BAR_WIDTH + 1] = "";

@@ -1,4 +1,5 @@
-/// A progress bar on standard error. In a log it is a line for each tenth of the way.
+/// A progress bar on standard error. In a log it is a line for each tenth of the way, and
+/// one every ten seconds.
 #ifndef TENON_CLI_TUNE_PROGRESS_H
 #define TENON_CLI_TUNE_PROGRESS_H
 
@@ -7,7 +8,7 @@
 typedef struct progress_bar {
     bool on_terminal;
     double start_ms;
-    double drawn_ms;
+    double drawn_ms;   ///< When a subject was last shown.
     int drawn_tenths;  ///< -1 before the first line.
 } progress_bar;
 
