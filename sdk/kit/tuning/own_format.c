@@ -3,7 +3,7 @@
 
 #include "internal.h"
 
-#define ROW_FORM "PLUGIN DEVICE KEY measured|unmeasured NAME=VALUE..."
+#define ROW_FORM "PLUGIN DEVICE KEY measured|unmeasured [NAME=VALUE ...]"
 
 /// Reads what follows a backslash at `*next`, and moves past it. 0 if it is no escape.
 static char unescape(char** next) {
@@ -78,7 +78,8 @@ tn_status tn_kit_tuning_parse_own(char* line, parsed_row* out_parsed, const char
     const char* mark = "";
     const char** const words[] = {&row->plugin, &row->device, &row->key, &mark};
     for (size_t i = 0; i < TN_COUNT(words); i++) {
-        if (at_end(line)) return tn_fail(why, TN_INVALID, "the row is cut short of " ROW_FORM);
+        if (at_end(line))
+            return tn_fail(why, TN_INVALID, "the row is cut short. A row is " ROW_FORM);
         TN_TRY(take_word(&line, words[i], why));
     }
     row->measured = strcmp(mark, "measured") == 0;
