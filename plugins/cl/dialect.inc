@@ -32,7 +32,11 @@ typedef JOIN(int, LANES) ivec;
 #define FUNCTION static inline __attribute__((always_inline))
 #define INOUT
 #define EXACT
+#if LOOSE
+#define UNROLL
+#else
 #define UNROLL _Pragma("unroll")
+#endif
 
 typedef union {
     vec floats;
@@ -105,7 +109,7 @@ FUNCTION ivec with_ilane(ivec v, int i, int x) {
 #define math_atan2 atan2
 #define math_fmod fmod
 
-// As cl_arguments on the host.
+// As ocl_arguments on the host.
 typedef struct {
     int extent[3];
     int origin[3];
@@ -116,7 +120,7 @@ typedef struct {
         struct PARAMETERS named;
 #endif
     } given;
-    ulong offsets[GPU_SLOTS];
+    uint offsets[GPU_SLOTS];
 #if LOOSE
     int constants[GPU_CONSTANTS];
 #endif
@@ -233,7 +237,7 @@ FUNCTION int dot_i8(int a, int b) {
 #define IS_INSIDE (GLOBAL_X < EXTENT_X && GLOBAL_Y < EXTENT_Y && GLOBAL_Z < EXTENT_Z)
 #endif
 
-#define START_SLOT(i) own.slots[i] = buffer_##i + arguments.offsets[i];
+#define START_SLOT(i) own.slots[i] = buffer_##i + (size_t)arguments.offsets[i] * 256;
 
 #define KERNEL                                                                                     \
     FUNCTION void kernel_body(const kernel_context* context);                                      \

@@ -68,6 +68,11 @@ static inline double gpu_launch_items(const gpu_launch* launch) {
     return (double)extent[0] * extent[1] * extent[2];
 }
 
+/// `bytes`, rounded up to the alignment of every view.
+static inline size_t gpu_whole_blocks(size_t bytes) {
+    return (bytes + 255) / 256 * 256;
+}
+
 /// How many steps of `step` cover `count`.
 static inline int64_t gpu_steps(int64_t count, int64_t step) {
     return (count + step - 1) / step;

@@ -9,7 +9,7 @@ struct tn_queue {
     gpu_stream* stream;
     tn_buffer* fault;
     int32_t fault_seen;  ///< The flag, as last downloaded.
-    bool fault_is_clear;
+    int32_t zero;
     bool fault_is_used;  ///< By work since the last wait.
 };
 

@@ -29,6 +29,7 @@ typedef struct gpu_recipe {
     uint32_t launch_capacity;
     size_t scratch_bytes;
     uint64_t bound_inputs;  ///< Those of the first 64 that a launch uses.
+    uint32_t last_operand;  ///< Where `gpu_operand` starts to look.
     tn_status status;
     tn_message* why;
     gpu_launch* spare;  ///< What `gpu_add_launch` returns after a failure.
@@ -82,12 +83,15 @@ void gpu_attach_epilogue(gpu_recipe* recipe, gpu_launch* launch);
 /// Zeroed host memory that the caller releases through the host; NULL after a failure.
 void* gpu_recipe_allocate(gpu_recipe* recipe, size_t bytes);
 
+/// Fails the recipe if a view cannot have this size. False after any failure.
+bool gpu_recipe_can_reach(gpu_recipe* recipe, size_t bytes);
+
 TN_PRINTF(2) void gpu_recipe_name(gpu_recipe* recipe, const char* format, ...);
 TN_PRINTF(3) void gpu_recipe_fail(gpu_recipe* recipe, tn_status status, const char* format, ...);
 
 // For workloads and the tuner.
 
-/// Has the job's op write its recipe for `choice`. After a failure too, the recipe is released.
+/// Has the job's op write its recipe for `choice`. Release the recipe after a failure too.
 tn_status gpu_recipe_write(gpu_device* device, const gpu_job* job, const gpu_choice* choice,
                            gpu_recipe* out_recipe, tn_message* why);
 void gpu_recipe_release(gpu_recipe* recipe);

@@ -1,0 +1,90 @@
+/// The cl backend: the kernels of plugins/gpu on OpenCL 1.2 and later.
+#include <tenon/kit/options.h>
+
+#include "backend.h"
+#include "buffer.h"
+#include "program.h"
+#include "sources.h"
+#include "stream.h"
+
+static const gpu_api api = {
+    .allocate = ocl_allocate,
+    .import = ocl_import,
+    .release = ocl_release,
+    .compile = ocl_compile,
+    .create_stream = ocl_create_stream,
+    .destroy_stream = ocl_destroy_stream,
+    .dispatch = ocl_dispatch,
+    .transfer = ocl_transfer,
+    .timestamp = ocl_timestamp,
+    .submit = ocl_submit,
+    .wait = ocl_wait,
+};
+
+static tn_status find_adapter(const tn_host* host, uint32_t index, ocl_adapter** out_adapter, tn_message* why) {
+    const ocl_driver* driver = host->driver;
+    if (index >= driver->count) {
+        tn_fail(why, TN_NOT_FOUND, "there is no OpenCL device %u", index);
+        return TN_NOT_FOUND;
+    }
+    *out_adapter = &driver->adapters[index];
+    return TN_OK;
+}
+
+static tn_status describe_device(const tn_host* host, uint32_t index, tn_device_info* out_info,
+                                 tn_message* why) {
+    ocl_adapter* adapter = NULL;
+    TN_TRY(find_adapter(host, index, &adapter, why));
+    const tn_device_info* info = &adapter->description.info;
+    out_info->flags = info->flags;
+    memcpy(out_info->name, info->name, sizeof info->name);
+    memcpy(out_info->driver, info->driver, sizeof info->driver);
+    return TN_OK;
+}
+
+static void close_device(tn_device* device) {
+    gpu_device_close((gpu_device*)device);
+    device->host->release(device->host, device);
+}
+
+static tn_status open_device(const tn_host* host, uint32_t index, tn_device** out_device,
+                             tn_message* why) {
+    static const char* const occasions[] = {"auto", "always", "never"};
+    int32_t specialisation = OCL_WHEN_LARGE;
+    TN_TRY(tn_kit_option_choice(host, "specialise", occasions, TN_COUNT(occasions), &specialisation, why));
+    ocl_adapter* adapter = NULL;
+    TN_TRY(find_adapter(host, index, &adapter, why));
+    TN_TRY(ocl_connect(adapter, why));
+    ocl_device* device = host->allocate(host, sizeof *device);
+    if (!device) return tn_fail(why, TN_NO_MEMORY, "out of memory");
+    *device = (ocl_device){adapter->description, adapter, (ocl_specialisation)specialisation};
+    device->base.base.host = host;
+    device->base.api = &api;
+    device->base.backend = "cl";
+    device->base.shipped_tuning = ocl_shipped_tuning;
+    const tn_status status = gpu_device_open(&device->base, why);
+    if (status == TN_OK) {
+        *out_device = &device->base.base;
+    } else {
+        close_device(&device->base.base);
+    }
+    return status;
+}
+
+const tn_plugin* tn_plugin_entry(void) {
+    static const tn_plugin plugin = {
+        TN_PLUGIN_HEADER,
+        .id = "cl",
+        .description = "GPUs, through OpenCL",
+        .rank = 210,
+        .describe_device = describe_device,
+        .open_device = open_device,
+        .close_device = close_device,
+        .supports = gpu_supports,
+        .create_workload = gpu_create_workload,
+        .extension = gpu_extension,
+        .start_driver = ocl_start_driver,
+        .stop_driver = ocl_stop_driver,
+    };
+    return &plugin;
+}

@@ -1,0 +1,27 @@
+#include "backend.h"
+
+#include "queue.h"
+#include "workload.h"
+
+tn_status gpu_supports(tn_device* device, const tn_node* node, tn_message* why) {
+    const gpu_op* op = NULL;
+    return gpu_find_op((gpu_device*)device, node, &op, why);
+}
+
+tn_status gpu_create_workload(tn_device* device, const tn_node* node, tn_workload** out_workload,
+                              tn_message* why) {
+    const tn_graph graph = {sizeof graph,       1,           &node, node->input_count,
+                            node->output_count, node->inputs, node->outputs};
+    gpu_job job = {.node = node, .graph = &graph};
+    TN_TRY(gpu_find_op((gpu_device*)device, node, &job.op, why));
+    return gpu_workload_create((gpu_device*)device, &job, out_workload, why);
+}
+
+const void* gpu_extension(const char* id) {
+    if (strcmp(id, TN_EXTENSION_MEMORY) == 0) return &gpu_memory_extension;
+    if (strcmp(id, TN_EXTENSION_QUEUE) == 0) return &gpu_queue_extension;
+    if (strcmp(id, TN_EXTENSION_TIMING) == 0) return &gpu_timing_extension;
+    if (strcmp(id, TN_EXTENSION_GROUPING) == 0) return &gpu_grouping_extension;
+    if (strcmp(id, TN_EXTENSION_COST) == 0) return &gpu_cost_extension;
+    return NULL;
+}

@@ -1,0 +1,79 @@
+/// The grouping extension: a chain of elementwise nodes, alone or behind an op with an epilogue,
+/// becomes one kernel.
+#include "backend.h"
+#include "elementwise/chain.h"
+#include "workload.h"
+
+/// How far ahead a chain's next node is looked for, which keeps grouping linear.
+enum { HORIZON = 48 };
+
+/// Starts a job with `node`, as the op that has the epilogue or as the chain's first step.
+static bool start(const gpu_device* device, const tn_node* node, gpu_job* job, gpu_chain* chain) {
+    *job = (gpu_job){&gpu_chain_op, node, chain};
+    if (gpu_chain_start(chain, node)) return true;
+    tn_message unheard;
+    if (gpu_find_op(device, node, &job->op, &unheard) != TN_OK) return false;
+    *chain = (gpu_chain){.values = {node->outputs[0]}};
+    return (job->op->flags & GPU_OP_EPILOGUE) != 0;
+}
+
+/// How many of the node's inputs are among the chain's values from `first` on.
+static uint32_t reads_of(const tn_node* node, const gpu_chain* chain, uint32_t first) {
+    uint32_t reads = 0;
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        for (uint32_t value = first; value <= chain->step_count; value++) {
+            reads += node->inputs[i] && node->inputs[i] == chain->values[value];
+        }
+    }
+    return reads;
+}
+
+/// Makes the longest group that starts at node `head` and of which only the last result is needed
+/// elsewhere. So no path can leave it and come back.
+static void grow(const gpu_device* device, const tn_graph* partition, uint32_t head, int32_t* groups) {
+    gpu_job job;
+    gpu_chain chain;
+    if (!start(device, partition->nodes[head], &job, &chain)) return;
+    const uint32_t first_own = job.op == &gpu_chain_op ? 1 : 0;
+    uint32_t members[MOST_STEPS + 1] = {head};
+    uint32_t count = 1;
+    uint32_t closed = 1;
+    uint32_t uses_outside = gpu_chain_result(&chain)->use_count;
+    for (uint32_t at = head + 1; at < partition->node_count && at <= members[count - 1] + HORIZON; at++) {
+        const tn_node* node = partition->nodes[at];
+        if (groups[at] != TN_GROUP_ALONE || !reads_of(node, &chain, 0)) continue;
+        const uint32_t reads = reads_of(node, &chain, first_own);
+        if (!gpu_chain_append(&chain, node)) continue;
+        members[count++] = at;
+        uses_outside -= reads;
+        if (uses_outside == 0 && node->outputs[0]->use_count) closed = count;
+        uses_outside += node->outputs[0]->use_count;
+    }
+    for (uint32_t i = 0; i < closed && closed > 1; i++) groups[members[i]] = (int32_t)head;
+}
+
+static tn_status group(tn_device* base, const tn_graph* partition, int32_t* groups, tn_message* why) {
+    (void)why;
+    const gpu_device* device = (const gpu_device*)base;
+    for (uint32_t i = 0; i < partition->node_count && device->fuses; i++) {
+        if (groups[i] == TN_GROUP_ALONE) grow(device, partition, i, groups);
+    }
+    return TN_OK;
+}
+
+static tn_status create_workload(tn_device* base, const tn_graph* graph, tn_workload** out_workload,
+                                 tn_message* why) {
+    gpu_device* device = (gpu_device*)base;
+    gpu_job job;
+    gpu_chain chain;
+    bool fits = start(device, graph->nodes[0], &job, &chain);
+    for (uint32_t i = 1; i < graph->node_count && fits; i++) {
+        fits = gpu_chain_append(&chain, graph->nodes[i]);
+    }
+    if (!fits) return tn_decline(why, "the group is no chain");
+    job.graph = graph;
+    return gpu_workload_create(device, &job, out_workload, why);
+}
+
+const tn_grouping_extension gpu_grouping_extension = {sizeof gpu_grouping_extension, group,
+                                                      create_workload};

@@ -1,0 +1,140 @@
+/// Tables and derived weights: device memory that the host shares between shapes and contexts.
+#include "queue.h"
+#include "recipe.h"
+
+/// What the host keeps for one buffer.
+typedef struct kept_buffer {
+    gpu_device* device;
+    tn_buffer* buffer;
+} kept_buffer;
+
+typedef struct order {
+    gpu_recipe* recipe;
+    size_t bytes;
+    const void* table;                 ///< The contents, or
+    const gpu_derivation* derivation;  ///< how to make them.
+} order;
+
+static void release_kept(void* packed) {
+    const kept_buffer* kept = packed;
+    kept->device->api->release(kept->device, kept->buffer);
+}
+
+static bool is_used(const gpu_recipe* recipe, uint32_t input) {
+    for (uint32_t i = 0; i < recipe->launch_count; i++) {
+        for (int slot = 0; slot < GPU_SLOTS; slot++) {
+            const gpu_view* view = &recipe->launches[i].slots[slot];
+            if (view->place == GPU_INPUT && view->index == input) return true;
+        }
+    }
+    return false;
+}
+
+enum { SOURCES = TN_COUNT(((gpu_derivation*)NULL)->sources) };
+
+/// Gives the sources and the scratch, which is the last binding, memory for one execution.
+static tn_status bind_once(const gpu_recipe* recipe, const gpu_derivation* derivation,
+                           tn_binding bindings[SOURCES + 1], tn_message* why) {
+    gpu_device* device = recipe->device;
+    for (uint32_t i = 0; i < SOURCES; i++) {
+        if (!is_used(recipe, i)) continue;
+        const tn_tensor* source = derivation->sources[i];
+        const size_t bytes = tn_tensor_bytes(source);
+        TN_TRY(gpu_allocate(device, bytes, &bindings[i].buffer, why));
+        TN_TRY(gpu_transfer_now(device, TN_TRANSFER_UPLOAD, bindings[i].buffer, (void*)source->data,
+                                bytes, why));
+    }
+    if (!recipe->scratch_bytes) return TN_OK;
+    return gpu_allocate(device, recipe->scratch_bytes, &bindings[SOURCES].buffer, why);
+}
+
+static tn_status run_once(gpu_recipe* recipe, const gpu_derivation* derivation, tn_message* why) {
+    gpu_device* device = recipe->device;
+    tn_binding bindings[SOURCES + 1] = {{0}};
+    const tn_binding* inputs[SOURCES];
+    for (int i = 0; i < SOURCES; i++) inputs[i] = &bindings[i];
+    tn_execution execution = {.inputs = inputs, .scratch = &bindings[SOURCES]};
+    TN_TRY(gpu_recipe_compile(recipe, why));
+    TN_TRY(gpu_setup_queue(device, &execution.queue, why));
+    tn_status status = bind_once(recipe, derivation, bindings, why);
+    if (status == TN_OK) {
+        status = gpu_queue_finish(execution.queue, gpu_recipe_enqueue(recipe, &execution, why), why);
+    }
+    for (int i = 0; i <= SOURCES; i++) {
+        if (bindings[i].buffer) device->api->release(device, bindings[i].buffer);
+    }
+    return status;
+}
+
+static tn_status derive_now(const order* wanted, tn_buffer* buffer, tn_message* why) {
+    const gpu_recipe* outer = wanted->recipe;
+    const gpu_derivation* derivation = wanted->derivation;
+    const tn_graph sources = {.input_count = SOURCES, .inputs = derivation->sources};
+    const gpu_job job = {outer->job->op, outer->job->node, NULL, &sources};
+    gpu_recipe recipe = {outer->device, &job, outer->choice, .why = why, .spare = outer->spare};
+    derivation->write(&recipe, (gpu_view){GPU_BUFFER, .buffer = buffer, .bytes = wanted->bytes},
+                      derivation->user);
+    const tn_status status = recipe.status == TN_OK ? run_once(&recipe, derivation, why) : recipe.status;
+    gpu_recipe_release(&recipe);
+    return status;
+}
+
+static tn_status fill(void* user, void* packed, tn_message* why) {
+    const order* wanted = user;
+    kept_buffer* kept = packed;
+    kept->device = wanted->recipe->device;
+    TN_TRY(gpu_allocate(kept->device, wanted->bytes, &kept->buffer, why));
+    const tn_status status = wanted->derivation
+                                 ? derive_now(wanted, kept->buffer, why)
+                                 : gpu_transfer_now(kept->device, TN_TRANSFER_UPLOAD, kept->buffer,
+                                                    (void*)wanted->table, wanted->bytes, why);
+    if (status != TN_OK) release_kept(kept);
+    return status;
+}
+
+static gpu_view keep(order* wanted, tn_pack_request* request) {
+    gpu_recipe* recipe = wanted->recipe;
+    if (!gpu_recipe_can_reach(recipe, wanted->bytes)) return (gpu_view){GPU_NOWHERE};
+    request->struct_size = sizeof *request;
+    request->bytes = sizeof(kept_buffer);
+    request->fill = fill;
+    request->release = release_kept;
+    request->user = wanted;
+    const tn_host* host = recipe->device->base.host;
+    const void* packed = NULL;
+    recipe->status = host->pack(host, request, &packed, recipe->why);
+    if (recipe->status != TN_OK) return (gpu_view){GPU_NOWHERE};
+    return (gpu_view){GPU_BUFFER, .buffer = ((const kept_buffer*)packed)->buffer,
+                      .bytes = wanted->bytes};
+}
+
+gpu_view gpu_table(gpu_recipe* recipe, const void* data, size_t bytes) {
+    order wanted = {recipe, bytes, .table = data};
+    return keep(&wanted, &(tn_pack_request){.tag = data, .tag_size = bytes});
+}
+
+gpu_view gpu_derive(gpu_recipe* recipe, const gpu_derivation* derivation) {
+    for (int i = 0; i < SOURCES; i++) {
+        if (!derivation->sources[i] || tn_is_constant(derivation->sources[i])) continue;
+        const gpu_view result = gpu_scratch(recipe, derivation->bytes);
+        if (recipe->status == TN_OK) derivation->write(recipe, result, derivation->user);
+        return result;
+    }
+    // Two kinds of derivation may have equal tags, so the function and the size join the tag.
+    const struct {
+        void (*write)(gpu_recipe*, gpu_view, const void*);
+        size_t bytes;
+    } kind = {derivation->write, derivation->bytes};
+    const size_t size = sizeof kind + derivation->tag_size;
+    uint8_t* tag = gpu_recipe_allocate(recipe, size);
+    if (!tag) return (gpu_view){GPU_NOWHERE};
+    memcpy(tag, &kind, sizeof kind);
+    if (derivation->tag_size) memcpy(tag + sizeof kind, derivation->tag, derivation->tag_size);
+    order wanted = {recipe, derivation->bytes, .derivation = derivation};
+    const gpu_view result = keep(&wanted, &(tn_pack_request){.source_count = SOURCES,
+                                                             .sources = derivation->sources,
+                                                             .tag = tag,
+                                                             .tag_size = size});
+    recipe->device->base.host->release(recipe->device->base.host, tag);
+    return result;
+}
