@@ -8,10 +8,12 @@ export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 essential_packages=(gcc libc6-dev cmake ninja-build pkgconf libjansson-dev)
 onnx_packages=(protobuf-c-compiler libprotobuf-c-dev libonnx-dev)
 media_packages=(libstb-dev libsndfile1-dev libsamplerate0-dev)
-build_packages=("${essential_packages[@]}" "${onnx_packages[@]}" "${media_packages[@]}")
+gpu_packages=(ocl-icd-opencl-dev libvulkan-dev glslc)
+build_packages=("${essential_packages[@]}" "${onnx_packages[@]}" "${media_packages[@]}" "${gpu_packages[@]}")
+gpu_test_packages=(pocl-opencl-icd oclgrind mesa-vulkan-drivers vulkan-validationlayers libclblast-dev)
 cross_packages=(qemu-user)
 [ "$(uname -m)" = aarch64 ] || cross_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
-test_packages=(dpkg-dev file git libcmocka-dev libsimde-dev libonnx-testdata g++ python3-venv ca-certificates "${cross_packages[@]}")
+test_packages=(dpkg-dev file git libcmocka-dev libsimde-dev libonnx-testdata g++ python3-venv ca-certificates "${cross_packages[@]}" "${gpu_test_packages[@]}")
 sysroot_packages=(libjansson4 libjansson-dev libprotobuf-c1 libprotobuf-c-dev)
 
 say() {

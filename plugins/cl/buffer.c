@@ -7,7 +7,8 @@ static tn_status create(gpu_device* device, size_t bytes, void* data, tn_buffer*
     if (!buffer) return tn_fail(why, TN_NO_MEMORY, "out of memory");
     const cl_mem_flags flags = CL_MEM_READ_WRITE | (data ? CL_MEM_USE_HOST_PTR : 0);
     cl_int error = CL_SUCCESS;
-    buffer->memory = clCreateBuffer(((ocl_device*)device)->adapter->context, flags, bytes, data, &error);
+    buffer->memory =
+        clCreateBuffer(((ocl_device*)device)->adapter->context, flags, bytes, data, &error);
     if (error != CL_SUCCESS) {
         host->release(host, buffer);
         char action[64];

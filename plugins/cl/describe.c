@@ -35,7 +35,8 @@ static gpu_limits limits_of(cl_device_id id) {
     size_t sizes[16] = {0};
     property(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizes, sizeof sizes);
     return (gpu_limits){
-        .most_local = {at_most(sizes[0], INT32_MAX), at_most(sizes[1], INT32_MAX), at_most(sizes[2], INT32_MAX)},
+        .most_local = {at_most(sizes[0], INT32_MAX), at_most(sizes[1], INT32_MAX),
+                       at_most(sizes[2], INT32_MAX)},
         .most_items = at_most(PROPERTY(size_t, id, CL_DEVICE_MAX_WORK_GROUP_SIZE), INT32_MAX),
         .shared_bytes = at_most(PROPERTY(cl_ulong, id, CL_DEVICE_LOCAL_MEM_SIZE), INT32_MAX),
         .most_lanes = 16,
@@ -77,7 +78,8 @@ static void fill(ocl_adapter* adapter, char* const texts[TEXTS]) {
     const bool is_cpu = (PROPERTY(cl_device_type, id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
     device->info = (tn_device_info){sizeof device->info, is_cpu ? TN_DEVICE_SOFTWARE : 0};
     snprintf(device->info.name, sizeof device->info.name, "%s", texts[NAME]);
-    snprintf(device->info.driver, sizeof device->info.driver, "%s, %s", texts[DRIVER], texts[VERSION]);
+    snprintf(device->info.driver, sizeof device->info.driver, "%s, %s", texts[DRIVER],
+             texts[VERSION]);
     device->family = gpu_family_of_vendor(PROPERTY(cl_uint, id, CL_DEVICE_VENDOR_ID));
     // These two do not give a PCI vendor id.
     if (strstr(texts[NAME], "Mali") || strstr(texts[NAME], "Immortalis")) device->family = GPU_MALI;
@@ -86,21 +88,24 @@ static void fill(ocl_adapter* adapter, char* const texts[TEXTS]) {
     device->features = features_of(texts);
     device->unified = PROPERTY(cl_bool, id, CL_DEVICE_HOST_UNIFIED_MEMORY);
     device->limits = limits_of(id);
-    const cl_device_fp_config floats = PROPERTY(cl_device_fp_config, id, CL_DEVICE_SINGLE_FP_CONFIG);
+    const cl_device_fp_config floats =
+        PROPERTY(cl_device_fp_config, id, CL_DEVICE_SINGLE_FP_CONFIG);
     adapter->divides_exactly = (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
     adapter->has_fma = (floats & CL_FP_FMA) != 0;
 }
 
 tn_status ocl_describe(ocl_adapter* adapter, tn_message* why) {
-    static const cl_device_info names[TEXTS] = {CL_DEVICE_NAME, CL_DEVICE_VERSION, CL_DRIVER_VERSION,
-                                                CL_DEVICE_PROFILE, CL_DEVICE_EXTENSIONS};
+    static const cl_device_info names[TEXTS] = {CL_DEVICE_NAME, CL_DEVICE_VERSION,
+                                                CL_DRIVER_VERSION, CL_DEVICE_PROFILE,
+                                                CL_DEVICE_EXTENSIONS};
     char* texts[TEXTS];
     bool has_all = true;
     for (int i = 0; i < TEXTS; i++) {
         texts[i] = text_property(adapter->id, names[i]);
         has_all = has_all && texts[i];
     }
-    const tn_status status = has_all ? check_usable(adapter->id, texts, why) : tn_fail(why, TN_NO_MEMORY, "out of memory");
+    const tn_status status = has_all ? check_usable(adapter->id, texts, why)
+                                     : tn_fail(why, TN_NO_MEMORY, "out of memory");
     if (has_all && status == TN_OK) fill(adapter, texts);
     for (int i = 0; i < TEXTS; i++) free(texts[i]);
     return status;

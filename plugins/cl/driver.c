@@ -21,18 +21,20 @@ tn_status ocl_check(cl_int error, const char* action, tn_message* why) {
     if (error == CL_SUCCESS) return TN_OK;
     const bool is_memory = error == CL_MEM_OBJECT_ALLOCATION_FAILURE ||
                            error == CL_INVALID_BUFFER_SIZE || error == CL_OUT_OF_HOST_MEMORY;
-    return tn_fail(why, is_memory ? TN_NO_MEMORY : TN_DEVICE_ERROR, "cannot %s: %s (OpenCL error %d)",
-                   action, meaning_of(error), error);
+    return tn_fail(why, is_memory ? TN_NO_MEMORY : TN_DEVICE_ERROR,
+                   "cannot %s: %s (OpenCL error %d)", action, meaning_of(error), error);
 }
 
 enum { MOST_PLATFORMS = 16, MOST_DEVICES = 64 };
 
 /// Adds the platform's usable devices, of the CPU type or of the others. A platform that fails
 /// only leaves its reason in `why`.
-static void add_adapters(ocl_driver* driver, cl_platform_id platform, bool software, tn_message* why) {
+static void add_adapters(ocl_driver* driver, cl_platform_id platform, bool software,
+                         tn_message* why) {
     cl_device_id ids[MOST_DEVICES];
     cl_uint count = 0;
-    if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MOST_DEVICES, ids, &count) != CL_SUCCESS) return;
+    if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MOST_DEVICES, ids, &count) != CL_SUCCESS)
+        return;
     for (cl_uint i = 0; i < count && i < MOST_DEVICES && driver->count < MOST_DEVICES; i++) {
         ocl_adapter* adapter = &driver->adapters[driver->count];
         *adapter = (ocl_adapter){platform, ids[i]};

@@ -21,7 +21,8 @@ static const gpu_api api = {
     .wait = ocl_wait,
 };
 
-static tn_status find_adapter(const tn_host* host, uint32_t index, ocl_adapter** out_adapter, tn_message* why) {
+static tn_status find_adapter(const tn_host* host, uint32_t index, ocl_adapter** out_adapter,
+                              tn_message* why) {
     const ocl_driver* driver = host->driver;
     if (index >= driver->count) {
         tn_fail(why, TN_NOT_FOUND, "there is no OpenCL device %u", index);
@@ -51,7 +52,8 @@ static tn_status open_device(const tn_host* host, uint32_t index, tn_device** ou
                              tn_message* why) {
     static const char* const occasions[] = {"auto", "always", "never"};
     int32_t specialisation = OCL_WHEN_LARGE;
-    TN_TRY(tn_kit_option_choice(host, "specialise", occasions, TN_COUNT(occasions), &specialisation, why));
+    TN_TRY(tn_kit_option_choice(host, "specialise", occasions, TN_COUNT(occasions), &specialisation,
+                                why));
     ocl_adapter* adapter = NULL;
     TN_TRY(find_adapter(host, index, &adapter, why));
     TN_TRY(ocl_connect(adapter, why));

@@ -11,7 +11,8 @@ enum { LARGE_LAUNCH = 2048 };
 static ocl_variant variant_of(const ocl_device* device, const gpu_launch* launch) {
     ocl_variant variant = {.width = launch->width, .features = launch->features};
     snprintf(variant.kernel, sizeof variant.kernel, "%s", launch->kernel);
-    const bool is_small = device->specialisation == OCL_WHEN_LARGE && gpu_launch_items(launch) < LARGE_LAUNCH;
+    const bool is_small =
+        device->specialisation == OCL_WHEN_LARGE && gpu_launch_items(launch) < LARGE_LAUNCH;
     variant.is_loose = launch->loose && (is_small || device->specialisation == OCL_NEVER);
     if (!variant.is_loose) memcpy(variant.constants, launch->constants, sizeof variant.constants);
     if (launch->cooperative) memcpy(variant.local, launch->local, sizeof variant.local);
@@ -39,7 +40,7 @@ static void write_prelude(const ocl_adapter* adapter, const ocl_variant* variant
         fprintf(text, "#define %s %u\n", macros[i].name, macros[i].value);
     }
     for (int axis = 0; axis < 3 && variant->local[0]; axis++) {
-        fprintf(text, "#define LOCAL_SIZE_%c %u\n", "XYZ"[axis], variant->local[axis]);
+        fprintf(text, "#define LOCAL_SIZE_%c %u\n", "XYZ"[axis], variant -> local[axis]);
     }
     for (int i = 0; i < GPU_CONSTANTS; i++) {
         fprintf(text, "#define CONSTANT_%d ((int)0x%xu)\n", i, (uint32_t)variant->constants[i]);
@@ -47,13 +48,16 @@ static void write_prelude(const ocl_adapter* adapter, const ocl_variant* variant
 }
 
 static tn_status build(const ocl_adapter* adapter, gpu_pipeline* pipeline, tn_message* why) {
-    const char* options = adapter->divides_exactly ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
+    const char* options =
+        adapter->divides_exactly ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
     const cl_int error = clBuildProgram(pipeline->program, 1, &adapter->id, options, NULL, NULL);
     if (error == CL_SUCCESS) return TN_OK;
     size_t size = 0;
     clGetProgramBuildInfo(pipeline->program, adapter->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
     char* log = calloc(size + 1, 1);
-    if (log) clGetProgramBuildInfo(pipeline->program, adapter->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+    if (log)
+        clGetProgramBuildInfo(pipeline->program, adapter->id, CL_PROGRAM_BUILD_LOG, size, log,
+                              NULL);
     tn_fail(why, TN_DEVICE_ERROR, "the kernel %s does not build (OpenCL error %d): %s",
             pipeline->variant.kernel, error, log ? log : "");
     free(log);
@@ -83,7 +87,8 @@ static tn_status build_source(const ocl_adapter* adapter, gpu_pipeline* pipeline
 static tn_status build_binary(const ocl_adapter* adapter, gpu_pipeline* pipeline,
                               const unsigned char* binary, size_t size, tn_message* why) {
     cl_int error = CL_SUCCESS;
-    pipeline->program = clCreateProgramWithBinary(adapter->context, 1, &adapter->id, &size, &binary, NULL, &error);
+    pipeline->program =
+        clCreateProgramWithBinary(adapter->context, 1, &adapter->id, &size, &binary, NULL, &error);
     TN_TRY(ocl_check(error, "load a program", why));
     return build(adapter, pipeline, why);
 }
@@ -104,7 +109,8 @@ static tn_status make_binary(void* user, tn_writer* writer, tn_message* why) {
     if (size == 0) return TN_OK;
     unsigned char* binary = malloc(size);
     if (!binary) return tn_fail(why, TN_NO_MEMORY, "out of memory");
-    const cl_int error = clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL);
+    const cl_int error =
+        clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL);
     tn_status status = ocl_check(error, "get a program's binary", why);
     if (status == TN_OK) status = writer->write(writer, binary, size, why);
     free(binary);
@@ -115,12 +121,13 @@ static tn_status make_binary(void* user, tn_writer* writer, tn_message* why) {
 static tn_status use_cache(const ocl_device* device, gpu_pipeline* pipeline, tn_message* why) {
     const tn_host* host = device->base.base.host;
     order wanted = {device->adapter, pipeline};
-    const tn_artifact_request request = {sizeof request, NULL, &pipeline->variant,
+    const tn_artifact_request request = {sizeof request,           NULL,        &pipeline->variant,
                                          sizeof pipeline->variant, make_binary, &wanted};
     void* binary = NULL;
     size_t size = 0;
     TN_TRY(host->fetch_artifact(host, &request, &binary, &size, why));
-    if (!pipeline->program && size && build_binary(device->adapter, pipeline, binary, size, why) != TN_OK) {
+    if (!pipeline->program && size &&
+        build_binary(device->adapter, pipeline, binary, size, why) != TN_OK) {
         tn_kit_log(host, TN_LOG_DETAIL, "a cached program is built anew: %s", why->text);
     }
     host->release(host, binary);
@@ -135,15 +142,17 @@ static tn_status complete(const ocl_device* device, gpu_pipeline* pipeline, tn_m
                          "create a kernel", why));
     }
     if (pipeline->most_items) return TN_OK;
-    return ocl_check(clGetKernelWorkGroupInfo(pipeline->kernel, device->adapter->id, CL_KERNEL_WORK_GROUP_SIZE,
-                                              sizeof pipeline->most_items, &pipeline->most_items, NULL),
-                     "get a kernel's group size", why);
+    return ocl_check(
+        clGetKernelWorkGroupInfo(pipeline->kernel, device->adapter->id, CL_KERNEL_WORK_GROUP_SIZE,
+                                 sizeof pipeline->most_items, &pipeline->most_items, NULL),
+        "get a kernel's group size", why);
 }
 
 /// The adapter's pipeline for `variant`, which is empty if it is new. NULL without memory.
 static gpu_pipeline* find(ocl_adapter* adapter, const ocl_variant* variant) {
     gpu_pipeline* pipeline = adapter->pipelines;
-    while (pipeline && memcmp(&pipeline->variant, variant, sizeof *variant) != 0) pipeline = pipeline->next;
+    while (pipeline && memcmp(&pipeline->variant, variant, sizeof *variant) != 0)
+        pipeline = pipeline->next;
     if (pipeline) return pipeline;
     pipeline = calloc(1, sizeof *pipeline);
     if (!pipeline) return NULL;

@@ -71,7 +71,8 @@ static cl_int set_arguments(const gpu_launch* launch, const gpu_range slots[GPU_
         arguments.offsets[slot] = (cl_uint)(slots[slot].offset / 256);
     }
     memcpy(arguments.constants, launch->constants, sizeof arguments.constants);
-    const size_t size = pipeline->variant.is_loose ? sizeof arguments : offsetof(ocl_arguments, constants);
+    const size_t size =
+        pipeline->variant.is_loose ? sizeof arguments : offsetof(ocl_arguments, constants);
     return clSetKernelArg(pipeline->kernel, GPU_SLOTS, size, &arguments);
 }
 
@@ -81,14 +82,16 @@ tn_status ocl_dispatch(gpu_stream* stream, const gpu_launch* launch,
     size_t local[3];
     for (int axis = 0; axis < 3; axis++) {
         local[axis] = launch->local[axis];
-        global[axis] = (size_t)gpu_steps(launch->arguments.extent[axis], launch->local[axis]) * local[axis];
+        global[axis] =
+            (size_t)gpu_steps(launch->arguments.extent[axis], launch->local[axis]) * local[axis];
     }
     gpu_pipeline* pipeline = (gpu_pipeline*)launch->pipeline;
     stream->is_busy = true;
     pthread_mutex_lock(&pipeline->lock);
     cl_int error = set_arguments(launch, slots);
     if (error == CL_SUCCESS) {
-        error = clEnqueueNDRangeKernel(stream->queue, pipeline->kernel, 3, NULL, global, local, 0, NULL, NULL);
+        error = clEnqueueNDRangeKernel(stream->queue, pipeline->kernel, 3, NULL, global, local, 0,
+                                       NULL, NULL);
     }
     pthread_mutex_unlock(&pipeline->lock);
     return ocl_check(error, "start a kernel", why);
@@ -102,10 +105,12 @@ tn_status ocl_transfer(gpu_stream* stream, tn_transfer kind, gpu_range range, vo
     cl_mem memory = range.buffer->memory;
     stream->is_busy = true;
     if (kind == TN_TRANSFER_UPLOAD || kind == TN_TRANSFER_UNMAP) {
-        return ocl_check(clEnqueueWriteBuffer(stream->queue, memory, CL_FALSE, range.offset, range.bytes, host, 0, NULL, NULL),
+        return ocl_check(clEnqueueWriteBuffer(stream->queue, memory, CL_FALSE, range.offset,
+                                              range.bytes, host, 0, NULL, NULL),
                          "upload a tensor", why);
     }
-    return ocl_check(clEnqueueReadBuffer(stream->queue, memory, CL_FALSE, range.offset, range.bytes, host, 0, NULL, NULL),
+    return ocl_check(clEnqueueReadBuffer(stream->queue, memory, CL_FALSE, range.offset, range.bytes,
+                                         host, 0, NULL, NULL),
                      "download a tensor", why);
 }
 
@@ -135,7 +140,8 @@ tn_status ocl_wait(gpu_stream* stream, tn_message* why) {
         reading* done = stream->readings;
         stream->readings = done->next;
         if (done->marker && error == CL_SUCCESS) {
-            error = clGetEventProfilingInfo(done->marker, CL_PROFILING_COMMAND_END, sizeof *done->time, done->time, NULL);
+            error = clGetEventProfilingInfo(done->marker, CL_PROFILING_COMMAND_END,
+                                            sizeof *done->time, done->time, NULL);
         }
         if (done->marker) clReleaseEvent(done->marker);
         host_of(stream)->release(host_of(stream), done);

@@ -16,10 +16,10 @@ typedef struct family_rates {
 /// The two CPU rows are rounded from PoCL and lavapipe. The others are about half of what the
 /// makers state for a middling device, and were not measured.
 static const family_rates rates[GPU_FAMILIES] = {
-    [GPU_GENERIC] = {20, 2, 4, 20e3, 300e3},    [GPU_CPU_VECTOR] = {40, 8, 2, 8e3, 45e3},
-    [GPU_CPU_LANES] = {3, 1, 2, 30e3, 200e3},   [GPU_MALI] = {25, 2, 6, 25e3, 400e3},
-    [GPU_ADRENO] = {150, 6, 2, 20e3, 400e3},    [GPU_INTEL] = {8, 0.4, 64, 8e3, 100e3},
-    [GPU_AMD] = {150, 6, 32, 4e3, 50e3},        [GPU_NVIDIA] = {200, 6, 32, 3e3, 30e3},
+    [GPU_GENERIC] = {20, 2, 4, 20e3, 300e3},  [GPU_CPU_VECTOR] = {40, 8, 2, 8e3, 45e3},
+    [GPU_CPU_LANES] = {3, 1, 2, 30e3, 200e3}, [GPU_MALI] = {25, 2, 6, 25e3, 400e3},
+    [GPU_ADRENO] = {150, 6, 2, 20e3, 400e3},  [GPU_INTEL] = {8, 0.4, 64, 8e3, 100e3},
+    [GPU_AMD] = {150, 6, 32, 4e3, 50e3},      [GPU_NVIDIA] = {200, 6, 32, 3e3, 30e3},
 };
 
 static double estimate(tn_device* base, const tn_node* node) {
@@ -28,7 +28,8 @@ static double estimate(tn_device* base, const tn_node* node) {
     if (node->op == TN_OP_RESHAPE) return 0;
     const double units = device->limits.units ? device->limits.units : rate->usual_units;
     const double busy = fmax(tn_node_operations(node) / rate->operations_per_ns,
-                             tn_node_traffic(node) / rate->bytes_per_ns) / units;
+                             tn_node_traffic(node) / rate->bytes_per_ns) /
+                        units;
     // Most of these end up in the kernel before them.
     gpu_chain chain;
     const bool is_fused = device->fuses && gpu_chain_start(&chain, node);

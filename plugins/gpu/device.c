@@ -51,7 +51,8 @@ tn_status gpu_device_open(gpu_device* device, tn_message* why) {
     int32_t family = (int32_t)device->family;
     int32_t algorithm = GPU_AUTOMATIC;
     TN_TRY(tn_kit_option_choice(host, "family", gpu_family_names, GPU_FAMILIES, &family, why));
-    TN_TRY(tn_kit_option_choice(host, "algorithm", gpu_algorithm_names, GPU_ALGORITHMS, &algorithm, why));
+    TN_TRY(tn_kit_option_choice(host, "algorithm", gpu_algorithm_names, GPU_ALGORITHMS, &algorithm,
+                                why));
     device->family = (gpu_family)family;
     device->algorithm = (gpu_algorithm)algorithm;
     device->fuses = true;

@@ -98,11 +98,10 @@ struct gpu_device {
 tn_status gpu_device_open(gpu_device* device, tn_message* why);
 void gpu_device_close(gpu_device* device);
 
-
-
 /// The size of the largest view. Kernels index with `int`.
 static inline size_t gpu_most_bytes(const gpu_device* device) {
-    return (device->limits.most_range < INT32_MAX ? device->limits.most_range : INT32_MAX) / 256 * 256;
+    return (device->limits.most_range < INT32_MAX ? device->limits.most_range : INT32_MAX) / 256 *
+           256;
 }
 
 static inline bool gpu_is_cpu(const gpu_device* device) {

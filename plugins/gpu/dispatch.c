@@ -57,7 +57,8 @@ tn_status gpu_launch_compile(gpu_device* device, gpu_launch* launch, tn_message*
     }
     // A kernel that needs many registers runs only in smaller groups.
     tn_status status = TN_UNSUPPORTED;
-    for (uint32_t items = usual_items(device, launch); items && status == TN_UNSUPPORTED; items /= 4) {
+    for (uint32_t items = usual_items(device, launch); items && status == TN_UNSUPPORTED;
+         items /= 4) {
         spread(device, items, launch);
         status = device->api->compile(device, launch, &launch->pipeline, why);
     }

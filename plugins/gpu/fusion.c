@@ -30,7 +30,8 @@ static uint32_t reads_of(const tn_node* node, const gpu_chain* chain, uint32_t f
 
 /// Makes the longest group that starts at node `head` and of which only the last result is needed
 /// elsewhere. So no path can leave it and come back.
-static void grow(const gpu_device* device, const tn_graph* partition, uint32_t head, int32_t* groups) {
+static void grow(const gpu_device* device, const tn_graph* partition, uint32_t head,
+                 int32_t* groups) {
     gpu_job job;
     gpu_chain chain;
     if (!start(device, partition->nodes[head], &job, &chain)) return;
@@ -39,7 +40,8 @@ static void grow(const gpu_device* device, const tn_graph* partition, uint32_t h
     uint32_t count = 1;
     uint32_t closed = 1;
     uint32_t uses_outside = gpu_chain_result(&chain)->use_count;
-    for (uint32_t at = head + 1; at < partition->node_count && at <= members[count - 1] + HORIZON; at++) {
+    for (uint32_t at = head + 1; at < partition->node_count && at <= members[count - 1] + HORIZON;
+         at++) {
         const tn_node* node = partition->nodes[at];
         if (groups[at] != TN_GROUP_ALONE || !reads_of(node, &chain, 0)) continue;
         const uint32_t reads = reads_of(node, &chain, first_own);
@@ -52,7 +54,8 @@ static void grow(const gpu_device* device, const tn_graph* partition, uint32_t h
     for (uint32_t i = 0; i < closed && closed > 1; i++) groups[members[i]] = (int32_t)head;
 }
 
-static tn_status group(tn_device* base, const tn_graph* partition, int32_t* groups, tn_message* why) {
+static tn_status group(tn_device* base, const tn_graph* partition, int32_t* groups,
+                       tn_message* why) {
     (void)why;
     const gpu_device* device = (const gpu_device*)base;
     for (uint32_t i = 0; i < partition->node_count && device->fuses; i++) {

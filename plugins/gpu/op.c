@@ -1,7 +1,8 @@
 #include "op.h"
 
 static const tn_tensor* operand_of(const tn_node* node, uint32_t index) {
-    return index < node->input_count ? node->inputs[index] : node->outputs[index - node->input_count];
+    return index < node->input_count ? node->inputs[index]
+                                     : node->outputs[index - node->input_count];
 }
 
 tn_status gpu_require_floats(const gpu_device* device, const tn_node* node, tn_message* why) {
@@ -20,7 +21,8 @@ static tn_status check_operands(const gpu_device* device, const tn_node* node, t
     for (uint32_t i = 0; i < node->input_count + node->output_count; i++) {
         const tn_tensor* operand = operand_of(node, i);
         if (!operand) continue;
-        if (!tn_dtype_size(operand->dtype)) return tn_decline(why, "type %d is unknown", operand->dtype);
+        if (!tn_dtype_size(operand->dtype))
+            return tn_decline(why, "type %d is unknown", operand->dtype);
         if (tn_tensor_bytes(operand) > gpu_most_bytes(device)) {
             return tn_decline(why, "an operand has %zu bytes; a kernel reaches %zu on this device",
                               tn_tensor_bytes(operand), gpu_most_bytes(device));

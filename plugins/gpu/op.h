@@ -32,7 +32,7 @@ enum {
     /// It writes its one output through `gpu_attach_epilogue`, and so takes a clamp and a chain.
     GPU_OP_EPILOGUE = 1 << 1,
     GPU_OP_ELIDABLE = 1 << 2,  ///< See `TN_WORKLOAD_ELIDABLE`.
-    
+
 };
 
 extern const gpu_op gpu_dense_ops[];        ///< Float products and convolutions.

@@ -35,8 +35,8 @@ tn_status gpu_queue_fault_flag(tn_queue* queue, gpu_range* out_range, tn_message
     if (queue->fault_is_used) return TN_OK;
     // Cleared in every run, so that each run enqueues the same work.
     queue->fault_is_used = true;
-    return queue->device->api->transfer(queue->stream, TN_TRANSFER_UPLOAD, *out_range,
-                                        &queue->zero, why);
+    return queue->device->api->transfer(queue->stream, TN_TRANSFER_UPLOAD, *out_range, &queue->zero,
+                                        why);
 }
 
 static tn_status submit(tn_queue* queue, tn_fence* out_fence, tn_message* why) {
@@ -94,5 +94,6 @@ tn_status gpu_transfer_now(gpu_device* device, tn_transfer kind, tn_buffer* buff
     tn_queue* queue = NULL;
     TN_TRY(gpu_setup_queue(device, &queue, why));
     const gpu_range range = {buffer, 0, bytes};
-    return gpu_queue_finish(queue, device->api->transfer(queue->stream, kind, range, host, why), why);
+    return gpu_queue_finish(queue, device->api->transfer(queue->stream, kind, range, host, why),
+                            why);
 }

@@ -32,7 +32,8 @@ static bool make_room(gpu_recipe* recipe) {
     const uint32_t capacity = recipe->launch_capacity ? 2 * recipe->launch_capacity : 1;
     gpu_launch* launches = gpu_recipe_allocate(recipe, capacity * sizeof *launches);
     if (!launches) return false;
-    if (recipe->launches) memcpy(launches, recipe->launches, recipe->launch_count * sizeof *launches);
+    if (recipe->launches)
+        memcpy(launches, recipe->launches, recipe->launch_count * sizeof *launches);
     const tn_host* host = recipe->device->base.host;
     host->release(host, recipe->launches);
     recipe->launches = launches;
@@ -40,7 +41,8 @@ static bool make_room(gpu_recipe* recipe) {
     return true;
 }
 
-gpu_launch* gpu_add_launch(gpu_recipe* recipe, const char* kernel, int64_t x, int64_t y, int64_t z) {
+gpu_launch* gpu_add_launch(gpu_recipe* recipe, const char* kernel, int64_t x, int64_t y,
+                           int64_t z) {
     if (x > INT32_MAX || y > INT32_MAX || z > INT32_MAX) {
         gpu_recipe_fail(recipe, TN_DEVICE_ERROR, "%s needs too many work-items", kernel);
     }

@@ -106,7 +106,8 @@ tn_status gpu_launch_compile(gpu_device* device, gpu_launch* launch, tn_message*
 tn_status gpu_recipe_compile(gpu_recipe* recipe, tn_message* why);
 
 /// Enqueues one launch, on the queue, operands and scratch of `execution`.
-tn_status gpu_launch_enqueue(const gpu_launch* launch, const tn_execution* execution, tn_message* why);
+tn_status gpu_launch_enqueue(const gpu_launch* launch, const tn_execution* execution,
+                             tn_message* why);
 tn_status gpu_recipe_enqueue(const gpu_recipe* recipe, const tn_execution* execution,
                              tn_message* why);
 

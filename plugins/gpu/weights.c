@@ -58,7 +58,8 @@ static tn_status run_once(gpu_recipe* recipe, const gpu_derivation* derivation, 
     TN_TRY(gpu_setup_queue(device, &execution.queue, why));
     tn_status status = bind_once(recipe, derivation, bindings, why);
     if (status == TN_OK) {
-        status = gpu_queue_finish(execution.queue, gpu_recipe_enqueue(recipe, &execution, why), why);
+        status =
+            gpu_queue_finish(execution.queue, gpu_recipe_enqueue(recipe, &execution, why), why);
     }
     for (int i = 0; i <= SOURCES; i++) {
         if (bindings[i].buffer) device->api->release(device, bindings[i].buffer);
@@ -74,7 +75,8 @@ static tn_status derive_now(const order* wanted, tn_buffer* buffer, tn_message* 
     gpu_recipe recipe = {outer->device, &job, outer->choice, .why = why, .spare = outer->spare};
     derivation->write(&recipe, (gpu_view){GPU_BUFFER, .buffer = buffer, .bytes = wanted->bytes},
                       derivation->user);
-    const tn_status status = recipe.status == TN_OK ? run_once(&recipe, derivation, why) : recipe.status;
+    const tn_status status =
+        recipe.status == TN_OK ? run_once(&recipe, derivation, why) : recipe.status;
     gpu_recipe_release(&recipe);
     return status;
 }
@@ -131,10 +133,10 @@ gpu_view gpu_derive(gpu_recipe* recipe, const gpu_derivation* derivation) {
     memcpy(tag, &kind, sizeof kind);
     if (derivation->tag_size) memcpy(tag + sizeof kind, derivation->tag, derivation->tag_size);
     order wanted = {recipe, derivation->bytes, .derivation = derivation};
-    const gpu_view result = keep(&wanted, &(tn_pack_request){.source_count = SOURCES,
-                                                             .sources = derivation->sources,
-                                                             .tag = tag,
-                                                             .tag_size = size});
+    const gpu_view result = keep(
+        &wanted,
+        &(tn_pack_request){
+            .source_count = SOURCES, .sources = derivation->sources, .tag = tag, .tag_size = size});
     recipe->device->base.host->release(recipe->device->base.host, tag);
     return result;
 }

@@ -12,12 +12,14 @@ static gpu_step of_kind(int32_t base, int32_t kind, int32_t last) {
 gpu_step gpu_function_of(const tn_node* node) {
     switch (node->op) {
         case TN_OP_UNARY: return of_kind(FUNCTION_UNARY, node->unary->kind, TN_UNARY_NOT);
-        case TN_OP_BINARY: return of_kind(FUNCTION_BINARY, node->binary->kind, TN_BINARY_SHIFT_RIGHT);
+        case TN_OP_BINARY:
+            return of_kind(FUNCTION_BINARY, node->binary->kind, TN_BINARY_SHIFT_RIGHT);
         case TN_OP_COMPARE:
             return of_kind(FUNCTION_COMPARE, node->compare->kind, TN_COMPARE_GREATER_EQUAL);
         case TN_OP_ACTIVATION: {
             const tn_activation_desc* activation = node->activation;
-            const gpu_step step = of_kind(FUNCTION_ACTIVATION, activation->kind, TN_ACTIVATION_SWISH);
+            const gpu_step step =
+                of_kind(FUNCTION_ACTIVATION, activation->kind, TN_ACTIVATION_SWISH);
             return (gpu_step){step.code, activation->alpha, activation->beta};
         }
         case TN_OP_PRELU: return (gpu_step){FUNCTION_PRELU};
@@ -47,7 +49,8 @@ static int32_t spread_of(const tn_tensor* operand, const tn_tensor* result) {
 }
 
 /// The source that holds `tensor`, which becomes an operand if need be; -1 if there is no room.
-static int32_t source_of(gpu_chain* chain, const tn_tensor* tensor, gpu_step* step, bool* has_alpha) {
+static int32_t source_of(gpu_chain* chain, const tn_tensor* tensor, gpu_step* step,
+                         bool* has_alpha) {
     for (uint32_t i = 0; i <= chain->step_count; i++) {
         if (chain->values[i] == tensor) return (int32_t)i;
     }
@@ -55,7 +58,8 @@ static int32_t source_of(gpu_chain* chain, const tn_tensor* tensor, gpu_step* st
         if (chain->operands[i] == tensor) return SOURCE_OPERAND + (int32_t)i;
     }
     // A number in the program costs a compilation of its own, so it is an operand while they last.
-    const bool is_number = tn_is_constant(tensor) && tn_tensor_count(tensor) == 1 && tensor->dtype == TN_F32;
+    const bool is_number =
+        tn_is_constant(tensor) && tn_tensor_count(tensor) == 1 && tensor->dtype == TN_F32;
     if (is_number && !*has_alpha && chain->operand_count >= MOST_OPERANDS - 1) {
         memcpy(&step->alpha, tensor->data, sizeof step->alpha);
         *has_alpha = true;
@@ -147,12 +151,14 @@ void gpu_write_chain(gpu_recipe* recipe, const gpu_chain* chain) {
     int64_t channels = count;
     for (uint32_t i = 0; i < chain->operand_count; i++) {
         const int32_t spread = spread_of(chain->operands[i], first);
-        if (spread == SPREAD_CHANNELS || spread == SPREAD_ROWS) channels = tn_tensor_channels(first);
+        if (spread == SPREAD_CHANNELS || spread == SPREAD_ROWS)
+            channels = tn_tensor_channels(first);
     }
     if (count == 0) return;
     uint32_t lanes = gpu_stream_lanes(recipe->device);
     if (channels < count && channels % lanes != 0 && channels < 4 * lanes) lanes = 4;
-    gpu_launch* launch = gpu_add_launch(recipe, "chain", gpu_steps(channels, lanes), count / channels, 1);
+    gpu_launch* launch =
+        gpu_add_launch(recipe, "chain", gpu_steps(channels, lanes), count / channels, 1);
     const struct chain_parameters parameters = {(int)channels};
     GPU_SET_PARAMETERS(launch, parameters);
     launch->slots[IN0] = gpu_operand(recipe, first);

@@ -50,7 +50,8 @@ static gpu_launch* add_broadcast(gpu_recipe* recipe, const char* kernel, const t
     memcpy(parameters.steps, axes[0].strides, sizeof parameters.steps);
     const size_t table_bytes = (size_t)parameters.outer_rank * sizeof *axes;
     const gpu_view table = table_bytes ? gpu_table(recipe, axes + 1, table_bytes) : (gpu_view){0};
-    gpu_launch* launch = gpu_add_launch(recipe, kernel, axes[0].size, tn_tensor_count(y) / axes[0].size, 1);
+    gpu_launch* launch =
+        gpu_add_launch(recipe, kernel, axes[0].size, tn_tensor_count(y) / axes[0].size, 1);
     GPU_SET_PARAMETERS(launch, parameters);
     for (uint32_t i = 0; i < node->input_count; i++) {
         launch->slots[IN0 + i] = gpu_operand(recipe, node->inputs[i]);
@@ -103,7 +104,8 @@ static void write_map(gpu_recipe* recipe, const tn_node* node) {
         struct broadcast_parameters parameters = {0};
         split_words(range.min, parameters.low);
         split_words(range.max, parameters.high);
-        add_broadcast(recipe, "map_integer", node, parameters)->features = has_i64(node) ? GPU_INT64 : 0;
+        add_broadcast(recipe, "map_integer", node, parameters)->features =
+            has_i64(node) ? GPU_INT64 : 0;
     }
 }
 
