@@ -73,6 +73,25 @@ void npu_chip_execute(const npu_instruction* instruction, const float* const inp
     }
 }
 
+/// The figures are about what the simulation takes. A burst costs the same however few channels it
+/// has, and does not cross groups, so a depthwise convolution pays a whole one for each element.
+double npu_chip_estimate_ns(const npu_instruction* instruction) {
+    const double count = (double)instruction->count;
+    if (instruction->opcode != NPU_CONVOLVE) {
+        const double ns_per_element = instruction->opcode == NPU_SOFT_CLIP ? 25 : 4;
+        return count * ns_per_element;
+    }
+    const double ns_per_burst = 10;
+    const double ns_per_tap = 1.5;
+    const double ns_per_input_channel = 3.8;
+    const npu_convolution* c = &instruction->convolution;
+    const double per_group = (double)c->output[2] / c->groups;
+    const double bursts = count / per_group * ceil(per_group / instruction->burst);
+    const double taps = (double)c->kernel[0] * c->kernel[1];
+    const double depth = (double)c->input[2] / c->groups;
+    return bursts * (ns_per_burst + taps * (ns_per_tap + depth * ns_per_input_channel));
+}
+
 uint64_t npu_chip_clock_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

@@ -6,8 +6,9 @@
 
 enum { NPU_ADD = 1, NPU_SUB, NPU_MUL, NPU_COPY, NPU_CONVOLVE, NPU_SOFT_CLIP };
 
-/// The most output channels that the convolution engine works on at once.
-enum { NPU_LONGEST_BURST = 8 };
+/// The most output channels that the convolution engine works on at once, and how many it takes
+/// when it is not tuned.
+enum { NPU_LONGEST_BURST = 8, NPU_DEFAULT_BURST = 4 };
 
 /// Programs address memory through base registers, so that one program serves every context.
 typedef struct npu_address {
@@ -43,6 +44,9 @@ typedef struct npu_instruction {
 /// Runs one instruction, on its operands' resolved addresses.
 void npu_chip_execute(const npu_instruction* instruction, const float* const inputs[3],
                       float* output);
+
+/// About how long that takes.
+double npu_chip_estimate_ns(const npu_instruction* instruction);
 
 uint64_t npu_chip_clock_ns(void);
 

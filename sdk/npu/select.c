@@ -63,6 +63,7 @@ static tn_status select_convolution(const tn_node* node, npu_instruction* out, t
     const int64_t* y = operands[2]->dims;
     npu_convolution* c = &out->convolution;
     out->opcode = NPU_CONVOLVE;
+    out->burst = NPU_DEFAULT_BURST;
     if (node->op == TN_OP_FULLY_CONNECTED) {
         const int32_t rows = (int32_t)(out->count / w[0]);
         *c = (npu_convolution){
@@ -105,24 +106,19 @@ tn_status npu_select(const tn_node* node, npu_instruction* out_instruction, tn_m
     return tn_decline(why, "the chip has no %s instruction", node->op_name);
 }
 
-/// The figures are about what the simulation takes.
 static double estimate(tn_device* device, const tn_node* node) {
     (void)device;
-    const double ns_per_element = 5;
-    const double ns_per_product = 0.8;
     npu_instruction instruction;
     tn_message why;
-    if (npu_select(node, &instruction, &why) != TN_OK) return -1;
-    const bool convolves = instruction.opcode == NPU_CONVOLVE;
-    const int64_t products =
-        convolves ? tn_dims_product(node->inputs[1], 1, node->inputs[1]->rank) : 0;
-    return (double)instruction.count * (ns_per_element + ns_per_product * (double)products);
+    return npu_select(node, &instruction, &why) == TN_OK ? npu_chip_estimate_ns(&instruction) : -1;
 }
 
 static void overheads(tn_device* base, tn_overheads* out_overheads) {
     const npu_device* device = (const npu_device*)base;
     const double wake_up_ns = 50000;
-    out_overheads->partition_ns = wake_up_ns + 1000 * (double)device->latency_us;
+    // The latency is a sleep, which Linux lets run over by its timer slack.
+    const double slack_ns = device->latency_us ? 50000 : 0;
+    out_overheads->partition_ns = wake_up_ns + 1000 * (double)device->latency_us + slack_ns;
     out_overheads->transfer_ns = 100;
     out_overheads->transfer_ns_per_byte = device->unified ? 0 : 0.1;
 }

@@ -1,8 +1,6 @@
 /// Tuning: the best burst for each convolution shape, as rows of a tuning file.
 #include "npu.h"
 
-enum { DEFAULT_BURST = 4 };
-
 /// Times each burst on zeros, once for each tuning level, and leaves the fastest in `instruction`.
 /// `*out_finished` is false if the user stopped it before every burst had its turn.
 static tn_status measure(const tn_host* host, const char* key, npu_instruction* instruction,
@@ -60,7 +58,7 @@ tn_status npu_tune(npu_device* device, npu_instruction* instruction, tn_message*
         tn_kit_log(host, TN_LOG_NOTICE, "npu ignores the row for %s: it needs a burst from 1 to %d",
                    key, NPU_LONGEST_BURST);
     }
-    instruction->burst = DEFAULT_BURST;
+    instruction->burst = NPU_DEFAULT_BURST;
     if (host->tuning_level == TN_TUNING_OFF) return TN_OK;
     bool finished = false;
     TN_TRY(measure(host, key, instruction, &finished, why));
