@@ -102,18 +102,33 @@ static tn_status write_trace(const cli_profile* profile, const tn_plan* plan, tn
     return file_finish(profile->path, stream, why);
 }
 
-/// Each step's median in nanoseconds, on its device's clock if it has one; -1 if it never ran.
-static double* step_medians(const cli_profile* profile, uint32_t step_count) {
+/// On the device's clock if there is one. A sync waits for work that is on that clock already, so
+/// it counts only what is left over; `unawaited_ns` adds that work up.
+static double own_time(const tn_plan* plan, const tn_profile_event* event, double* unawaited_ns) {
+    if (event->device_end_ns) {
+        const double device_ns = (double)(event->device_end_ns - event->device_start_ns);
+        *unawaited_ns += device_ns;
+        return device_ns;
+    }
+    const double host_ns = (double)(event->end_ns - event->start_ns);
+    if (plan->steps[event->step]->kind != TN_STEP_SYNC) return host_ns;
+    const double rest_ns = host_ns > *unawaited_ns ? host_ns - *unawaited_ns : 0;
+    *unawaited_ns = 0;
+    return rest_ns;
+}
+
+/// Each step's median in nanoseconds; -1 if it never ran.
+static double* step_medians(const cli_profile* profile, const tn_plan* plan) {
+    const uint32_t step_count = plan->step_count;
     // A counting sort by step, after which `ends[step]` is where that step's times end.
     size_t* ends = allocate(step_count + 1UL, sizeof *ends);
     for (size_t i = 0; i < profile->count; i++) ends[profile->events[i].step + 1]++;
     for (uint32_t step = 0; step < step_count; step++) ends[step + 1] += ends[step];
     double* times = allocate(profile->count, sizeof *times);
+    double unawaited_ns = 0;
     for (size_t i = 0; i < profile->count; i++) {
         const tn_profile_event* event = &profile->events[i];
-        const uint64_t device_ns = event->device_end_ns - event->device_start_ns;
-        times[ends[event->step]++] =
-            (double)(event->device_end_ns ? device_ns : event->end_ns - event->start_ns);
+        times[ends[event->step]++] = own_time(plan, event, &unawaited_ns);
     }
     double* medians = allocate(step_count, sizeof *medians);
     for (uint32_t step = 0; step < step_count; step++) {
@@ -164,7 +179,7 @@ tn_status profile_report(const cli_profile* profile, tn_context* context, tn_mes
     const tn_plan* plan = NULL;
     TN_TRY(tn_context_plan(context, &plan, why));
     TN_TRY(write_trace(profile, plan, why));
-    double* medians = step_medians(profile, plan->step_count);
+    double* medians = step_medians(profile, plan);
     print_table(plan, medians);
     free(medians);
     return TN_OK;

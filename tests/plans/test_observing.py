@@ -69,3 +69,18 @@ def test_a_profile_has_host_and_device_times_and_a_table(tmp_path):
     assert nodes_on("device") == ["double", "square"]
     assert "GFLOP/s" in result.stderr and "GB/s" in result.stderr
     assert any(line.endswith('4x8 f32  wa"ve') for line in result.stderr.splitlines())
+
+
+def test_a_profile_does_not_count_a_devices_work_again_in_the_wait_for_it(tmp_path):
+    _, path = save_input(tmp_path, (1, 16, 32, 32))
+    weights = {"w": np.ones((16, 16, 3, 3), np.float32)}
+    model = save_graph(
+        tmp_path / "m.onnx", [node("Conv", ["x", "w"], "y")], (1, 16, 32, 32), weights
+    )
+    trace = tmp_path / "trace.json"
+    result = tenon("run", model, "-i", path, *plugin(NPU), "--backend=npu", "--profile", trace)
+    slices = [e for e in json.loads(trace.read_text())["traceEvents"] if e["ph"] == "X"]
+    (sync,) = [e for e in slices if e["name"] == "sync"]
+    on_device = sum(e["dur"] for e in slices if e["tid"] != sync["tid"])
+    (row,) = [line.split() for line in result.stderr.splitlines() if " sync " in line]
+    assert float(row[1]) == pytest.approx(max(sync["dur"] - on_device, 0), abs=0.1)
