@@ -5,6 +5,6 @@
 #include <tenon/numerics/work.h>
 
 /// The nanoseconds that a vectorised CPU backend is taken to need. It is never 0.
-double tn_host_estimate(const tn_node* node);
+double tn_host_estimate(const tn_node* node, uint32_t threads);
 
 #endif

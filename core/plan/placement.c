@@ -56,13 +56,28 @@ static uint32_t first_taker(const tn_lineup* lineup, const tn_placement* placeme
     return first;
 }
 
+bool tn_is_on_trial(const tn_program* program, const tn_placement* placement, uint32_t index) {
+    const tn_lineup* lineup = program->lineup;
+    if (placement->info.pinned) return placement->backend == index;
+    if (placement->verdicts[index].reason) return false;
+    if (!(lineup->backends[index]->module->plugin.flags & TN_BACKEND_REFERENCE)) return true;
+    for (uint32_t i = 0; i < lineup->count; i++) {
+        const uint32_t kind = lineup->backends[i]->module->plugin.flags &
+                              (TN_BACKEND_HOST_CPU | TN_BACKEND_REFERENCE);
+        if (kind != TN_BACKEND_HOST_CPU || placement->verdicts[i].reason) continue;
+        if (placement->verdicts[i].estimated_ns <= placement->verdicts[index].estimated_ns)
+            return false;
+    }
+    return true;
+}
+
 static void place_by_priority(tn_program* program) {
     const tn_lineup* lineup = program->lineup;
     const uint32_t trial = program->request.trial;
     for (uint32_t at = 0; at < program->placement_count; at++) {
         tn_placement* placement = &program->placements[at];
         if (!placement->info.pinned) {
-            const bool on_trial = trial && !placement->verdicts[trial - 1].reason;
+            const bool on_trial = trial && tn_is_on_trial(program, placement, trial - 1);
             placement->backend = on_trial ? trial - 1 : first_taker(lineup, placement);
         } else if (placement->verdicts[placement->backend].reason) {
             const tn_verdict* verdict = &placement->verdicts[placement->backend];

@@ -70,7 +70,7 @@ typedef struct tn_request {
     const tn_mapping* file;
     const tn_tensor* inputs;
     bool rewrites;
-    uint32_t trial;  ///< Not 0: the lineup's backend `trial - 1` gets all that it can run.
+    uint32_t trial;  ///< Not 0: the lineup's backend `trial - 1` gets all that is on trial for it.
     const tn_timings* timings[TN_MOST_BACKENDS];  ///< Entries may be NULL.
     /// Not NULL: why that backend has failed, and is not to be asked about any node.
     const char* failures[TN_MOST_BACKENDS];
@@ -129,6 +129,9 @@ void tn_apply_pins(tn_program* program);
 /// need be. It may be repeated after `tn_placement_reject`.
 void tn_place(tn_program* program);
 void tn_placement_reject(tn_program* program, const tn_vertex* vertex);
+/// Whether measuring times the node on backend `index`. The reference backend is slow, and is timed
+/// only where it is estimated to be the best that the host has.
+bool tn_is_on_trial(const tn_program* program, const tn_placement* placement, uint32_t index);
 /// Part of `tn_place`: estimates the placement, after replacing it with the fastest if `optimise`.
 void tn_cost_placement(tn_program* program, bool optimise);
 /// Sorts the vertices into partitions and groups, as `units`. False if a backend rejected nodes.

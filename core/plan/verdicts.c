@@ -11,14 +11,18 @@ enum { DEEPEST_LOWERING = 24 };
 /// About how much slower scalar code that computes in double is than a vectorised backend.
 #define REFERENCE_SLOWDOWN 30
 
+static bool is_host(const tn_backend* backend) {
+    return backend->module->plugin.flags & (TN_BACKEND_HOST_CPU | TN_BACKEND_REFERENCE);
+}
+
 /// NaN for a backend that has no estimate and is no CPU.
 static double estimate(const tn_backend* backend, const tn_node* node) {
     const tn_module* module = backend->module;
     const double own = module->cost.estimate ? module->cost.estimate(backend->device, node) : -1;
     if (own >= 0 && isfinite(own)) return own;
-    if (module->plugin.flags & TN_BACKEND_REFERENCE)
-        return REFERENCE_SLOWDOWN * tn_host_estimate(node);
-    return module->plugin.flags & TN_BACKEND_HOST_CPU ? tn_host_estimate(node) : NAN;
+    if (!is_host(backend)) return NAN;
+    const double ns = tn_host_estimate(node, backend->host.host.thread_count);
+    return module->plugin.flags & TN_BACKEND_REFERENCE ? REFERENCE_SLOWDOWN * ns : ns;
 }
 
 bool tn_ask_backend(tn_dag* dag, const tn_backend* backend, const tn_node* node, tn_message* why) {
@@ -75,19 +79,42 @@ static tn_verdict verdict_of(inquiry* q, const tn_backend* backend, const char* 
     return verdict;
 }
 
-/// Timings replace estimates. A backend with neither is taken to be twice as fast as the fastest
-/// other one, so that a new plugin is used.
+/// Negative if the node was not timed on backend `index`.
+static double timing_of(const tn_program* program, uint32_t at, uint32_t index) {
+    const tn_timings* timings = program->request.timings[index];
+    const bool timed =
+        timings && at < timings->node_count && !program->placements[at].verdicts[index].reason;
+    return timed ? timings->node_ns[at] : -1;
+}
+
+/// A host backend that was not timed on the node is taken to overrun its estimate as much as one
+/// that was. Otherwise a guess would beat a measurement.
+static void apply_timings(const tn_program* program, uint32_t at) {
+    const tn_lineup* lineup = program->lineup;
+    tn_verdict* verdicts = program->placements[at].verdicts;
+    double overrun = 1;
+    for (uint32_t i = 0; i < lineup->count; i++) {
+        const double ns = timing_of(program, at, i);
+        if (ns < 0) continue;
+        if (is_host(lineup->backends[i]) && verdicts[i].estimated_ns > 0)
+            overrun = fmax(overrun, ns / verdicts[i].estimated_ns);
+        verdicts[i].estimated_ns = ns;
+    }
+    for (uint32_t i = 0; i < lineup->count; i++) {
+        if (is_host(lineup->backends[i]) && !verdicts[i].reason && timing_of(program, at, i) < 0)
+            verdicts[i].estimated_ns *= overrun;
+    }
+}
+
+/// A backend with no estimate or timing is taken to be twice as fast as the fastest other one, so
+/// that a new plugin is used.
 static void complete_estimates(const tn_program* program, uint32_t at) {
     const tn_placement* placement = &program->placements[at];
-    double fastest = tn_host_estimate(placement->info.node);
+    const uint32_t threads = program->lineup->commons.threads->count;
+    double fastest = tn_host_estimate(placement->info.node, threads);
     for (uint32_t i = 0; i < program->lineup->count; i++) {
-        tn_verdict* verdict = &placement->verdicts[i];
-        const tn_timings* timings = program->request.timings[i];
-        if (verdict->reason) continue;
-        if (timings && at < timings->node_count && timings->node_ns[at] >= 0) {
-            verdict->estimated_ns = timings->node_ns[at];
-        }
-        fastest = fmin(fastest, verdict->estimated_ns);
+        if (!placement->verdicts[i].reason)
+            fastest = fmin(fastest, placement->verdicts[i].estimated_ns);
     }
     for (uint32_t i = 0; i < program->lineup->count; i++) {
         if (isnan(placement->verdicts[i].estimated_ns))
@@ -152,6 +179,7 @@ void tn_gather_verdicts(tn_program* program) {
             *verdicts = verdict_of(&q, lineup->backends[i], failures[i], vertex);
             *pointers++ = verdicts++;
         }
+        apply_timings(program, at);
         complete_estimates(program, at);
     }
 }

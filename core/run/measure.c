@@ -7,52 +7,75 @@
 #include "run/instance.h"
 #include "run/pool.h"
 
-/// A step's time is its median over a round of runs, in the round where that is least. Rounds go on
-/// for a while, since a short model is not warm after one, and other programs disturb some.
-enum { RUNS = 5, MOST_ROUNDS = 64 };
-#define LEAST_NS 50000000
+/// A step's time is its median over samples that are spread over `WINDOW_NS`. The least would
+/// flatter short steps, which have more chances to meet a quiet moment, and add up to a run that
+/// never is.
+enum { FEWEST_SAMPLES = 5, MOST_SAMPLES = 25 };
+#define WINDOW_NS UINT64_C(50000000)
+/// A slow backend gets fewer samples than the fewest, and at least one.
+#define PATIENCE_NS UINT64_C(500000000)
 
 typedef struct step_times {
-    double host[RUNS];
-    double device[RUNS];
-    double host_ns;
-    double device_ns;
+    float host[MOST_SAMPLES];
+    float device[MOST_SAMPLES];
 } step_times;
 
-/// The model with all that one backend can run placed on it.
+/// The model with all the nodes that are on trial for one backend placed on it.
 typedef struct trial {
     tn_lineup* lineup;
     tn_request request;
     tn_region region;
     tn_program* program;
     step_times* times;  ///< By step.
-    int run;
+    uint32_t sample_count;
+    double clock_ns;  ///< What reading the clock adds to the time of a step.
 } trial;
 
 static void record(void* user, const tn_profile_event* event) {
     const trial* t = user;
-    t->times[event->step].host[t->run] = (double)(event->end_ns - event->start_ns);
-    t->times[event->step].device[t->run] = (double)(event->device_end_ns - event->device_start_ns);
+    step_times* times = &t->times[event->step];
+    times->host[t->sample_count] = (float)(event->end_ns - event->start_ns);
+    times->device[t->sample_count] = (float)(event->device_end_ns - event->device_start_ns);
 }
 
 static int ascending(const void* left, const void* right) {
-    const double a = *(const double*)left;
-    const double b = *(const double*)right;
+    const float a = *(const float*)left;
+    const float b = *(const float*)right;
     return (a > b) - (a < b);
 }
 
-static double median(double* runs) {
-    qsort(runs, RUNS, sizeof *runs, ascending);
-    return runs[RUNS / 2];
+/// Of two in the middle it takes the lower, as a disturbance only ever adds time.
+static double median(float* samples, uint32_t count) {
+    qsort(samples, count, sizeof *samples, ascending);
+    return samples[(count - 1) / 2];
 }
 
-static tn_status run_round(trial* t, tn_instance* instance, bool is_first, tn_message* why) {
-    for (t->run = 0; t->run < RUNS; t->run++) TN_TRY(tn_instance_run(instance, why));
-    for (uint32_t i = 0; i < t->program->steps.count; i++) {
-        step_times* times = &t->times[i];
-        times->host_ns = fmin(median(times->host), is_first ? INFINITY : times->host_ns);
-        times->device_ns = fmin(median(times->device), is_first ? INFINITY : times->device_ns);
+static double time_the_clock(void) {
+    float samples[MOST_SAMPLES];
+    for (uint32_t i = 0; i < MOST_SAMPLES; i++) {
+        const uint64_t start = tn_now_ns();
+        samples[i] = (float)(tn_now_ns() - start);
     }
+    return median(samples, MOST_SAMPLES);
+}
+
+static bool has_enough_samples(const trial* t, uint64_t elapsed_ns) {
+    return t->sample_count == MOST_SAMPLES ||
+           elapsed_ns >= (t->sample_count < FEWEST_SAMPLES ? PATIENCE_NS : WINDOW_NS);
+}
+
+/// A sample is the last run in its share of the window.
+static tn_status take_samples(trial* t, tn_instance* instance, tn_message* why) {
+    t->clock_ns = time_the_clock();
+    const uint64_t start = tn_now_ns();
+    uint64_t sample_start = start;
+    do {
+        do {
+            TN_TRY(tn_instance_run(instance, why));
+        } while (tn_now_ns() - sample_start < WINDOW_NS / MOST_SAMPLES);
+        t->sample_count++;
+        sample_start = tn_now_ns();
+    } while (!has_enough_samples(t, sample_start - start));
     return TN_OK;
 }
 
@@ -68,11 +91,7 @@ static tn_status run_on_zeros(trial* t, tn_instance* instance, tn_message* why) 
     }
     // The first run pays for page faults and lazy set-up.
     TN_TRY(tn_instance_run(instance, why));
-    const uint64_t start = tn_now_ns();
-    for (int round = 0; round == 0 || (round < MOST_ROUNDS && tn_now_ns() - start < LEAST_NS);
-         round++)
-        TN_TRY(run_round(t, instance, round == 0, why));
-    return TN_OK;
+    return take_samples(t, instance, why);
 }
 
 static tn_status run_trial(trial* t, tn_message* why) {
@@ -143,9 +162,10 @@ static void summarise(const trial* t, tn_timings* timings) {
     for (uint32_t i = 0; i < program->steps.count; i++) {
         const tn_step* step = program->steps.items[i];
         if (step->backend != index || step->info.kind == TN_STEP_COPY) continue;
-        const double host_ns = t->times[i].host_ns;
+        const double host_ns = fmax(median(t->times[i].host, t->sample_count) - t->clock_ns, 0);
+        const double device_ns = median(t->times[i].device, t->sample_count);
         sums.host_ns += host_ns;
-        book_step(t, step, queued ? t->times[i].device_ns : host_ns, timings, &sums);
+        book_step(t, step, queued ? device_ns : host_ns, timings, &sums);
     }
     tn_overheads* overheads = &timings->overheads;
     *overheads = (tn_overheads){sizeof *overheads};
@@ -190,13 +210,15 @@ static tn_status make_timings(void* user, tn_writer* writer, tn_message* why) {
     return status;
 }
 
-/// All that a graph's speed depends on; not its weights or names.
-static uint64_t hash_structure(const tn_program* program) {
+/// All that the timings of backend `index` depend on; not the graph's weights or names.
+static uint64_t hash_trial(const tn_program* program, uint32_t index) {
     uint64_t hash = 0;
     for (uint32_t at = 0; at < program->placement_count; at++) {
         const tn_vertex* vertex = program->placements[at].vertex;
         const tn_node* node = &vertex->node;
-        hash = tn_hash_word(hash, (uint64_t)node->op);
+        hash = tn_hash_word(hash, tn_is_on_trial(program, &program->placements[at], index));
+        hash = tn_hash_word(hash, (uint64_t)node->op << 1 | node->has_clamp);
+        hash = tn_hash_word(hash, (uint64_t)node->outputs[0]->dtype);
         hash = node->op == TN_OP_CUSTOM
                    ? tn_hash_bytes(hash, node->custom->name, strlen(node->custom->name))
                    : tn_hash_bytes(hash, node->desc, vertex->row->desc_size);
@@ -210,14 +232,9 @@ static uint64_t hash_structure(const tn_program* program) {
     return hash;
 }
 
-/// The reference backend is timed only where it is the best that the host has.
 static bool is_worth_timing(const tn_program* program, uint32_t index) {
-    const bool is_reference =
-        program->lineup->backends[index]->module->plugin.flags & TN_BACKEND_REFERENCE;
     for (uint32_t at = 0; at < program->placement_count; at++) {
-        const tn_placement* placement = &program->placements[at];
-        if (is_reference ? placement->backend == index : !placement->verdicts[index].reason)
-            return true;
+        if (tn_is_on_trial(program, &program->placements[at], index)) return true;
     }
     return false;
 }
@@ -229,8 +246,8 @@ static tn_status fetch_timings(const tn_program* estimated, uint32_t index, tn_r
     trial t = {lineup, estimated->request, {.heap = estimated->dag.region.heap}};
     t.request.trial = index + 1;
     char tag[64];
-    snprintf(tag, sizeof tag, "timings 1, %u threads, graph %llx", host->thread_count,
-             (unsigned long long)hash_structure(estimated));
+    snprintf(tag, sizeof tag, "timings 2, %u threads, graph %llx", host->thread_count,
+             (unsigned long long)hash_trial(estimated, index));
     const tn_artifact_request wanted = {sizeof wanted, NULL, tag, strlen(tag), make_timings, &t};
     void* data = NULL;
     size_t size = 0;

@@ -25,7 +25,8 @@ PAD_AND_CONVOLUTION = "pad,conv2d,gather,concat"
 
 
 def demo_beside_ane(transfer_us):
-    return plan_of("demo", *plugin(ANE, decline=PAD_AND_CONVOLUTION, transfer_us=transfer_us))
+    ane = plugin(ANE, decline=PAD_AND_CONVOLUTION, transfer_us=transfer_us)
+    return plan_of("demo", *ane, "--threads", 1)
 
 
 def test_the_demo_has_the_shape_of_core_mls_plans():
@@ -79,6 +80,31 @@ def test_totals_count_partitions_and_transfers(tmp_path):
     assert totals(plan)["transfer_bytes"] == 4 * (4 * 8 * 4)
 
 
+def test_threads_shorten_the_hosts_estimate_of_large_nodes_only(tmp_path):
+    def speed_up(side):
+        model = save_graph(tmp_path / "m.onnx", [node("MatMul", ["x", "x"], "y")], (side, side))
+        one, four = (totals(plan_of(model, "--threads", n))["estimated_us"] for n in (1, 4))
+        return one / four
+
+    assert speed_up(4) == 1
+    assert 2 < speed_up(256) < 4
+
+
+def test_the_npu_knows_that_a_depthwise_convolution_wastes_its_bursts(tmp_path):
+    """Both have as many products and results, but the chip computes four dense results at once."""
+
+    def estimate(channels):
+        conv = node("Conv", ["x", "w"], "y", group=channels)
+        weights = {"w": np.ones((8, 1, 3, 3), np.float32)}
+        model = save_graph(tmp_path / "m.onnx", [conv], (1, channels, 16, 16), weights)
+        plan = plan_of(model, *plugin(NPU), "--backend=npu").values()
+        (entry,) = [e for e in plan if e["op"].endswith("conv2d")]
+        assert entry["dispatch"] == "npu"
+        return entry["estimated_us"]
+
+    assert estimate(8) == pytest.approx(4 * estimate(1), rel=0.01)
+
+
 def test_measuring_replaces_a_false_estimate(tmp_path):
     """The proxy claims 1 ns for what the scalar reference backend then computes."""
     model = save_graph(tmp_path / "m.onnx", [node("MatMul", ["x", "x"], "y")], (64, 64))
@@ -105,6 +131,17 @@ def test_timings_are_kept_and_read_from_the_cache(tmp_path):
     for path in stored():
         path.write_bytes(path.read_bytes()[:-3])
     assert dispatches(plan_of(*command)) == dispatches(first)
+
+
+def test_timings_taken_under_a_pin_do_not_stand_for_the_whole_model(tmp_path):
+    """The proxy's false 1 ns would stay on the node that the pin kept it from running."""
+    pins = tmp_path / "pins.json"
+    pins.write_text(json.dumps({"any": {"source": ["second"], "dispatch": "ref"}}))
+    nodes = [node("MatMul", ["x", "x"], "first"), node("MatMul", ["first", "x"], "second")]
+    model = save_graph(tmp_path / "m.onnx", nodes, (64, 64))
+    command = [model, *plugin(ANE, transfer_us=0), "--measure", "--cache", tmp_path / "cache"]
+    plan_of(*command, "--plan", pins)
+    assert all(entry["estimated_us"] > 0.1 for entry in plan_of(*command).values())
 
 
 def edited_plan(directory, model, edit):
