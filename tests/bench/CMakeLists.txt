@@ -4,3 +4,35 @@ add_executable(bench_planning planning.c)
 target_link_libraries(bench_planning PRIVATE tenon)
 set_target_properties(bench_planning PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+# bench_placement reads its inputs with the command's code.
+if(TARGET tenon-cli)
+  set(npu ${PROJECT_SOURCE_DIR}/sdk/npu)
+  file(GLOB npu_sources CONFIGURE_DEPENDS ${npu}/*.c)
+  list(REMOVE_ITEM npu_sources ${npu}/chip.c)
+  tenon_add_plugin(paced-npu DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
+                   SOURCES placement_chip.c ${npu_sources})
+  target_include_directories(tenon-paced-npu PRIVATE ${npu})
+  find_package(Threads REQUIRED)
+  target_link_libraries(tenon-paced-npu PRIVATE Threads::Threads)
+
+  set(fast ref)
+  foreach(candidate avx neon)
+    if(TARGET tenon-${candidate})
+      set(fast ${candidate})
+    endif()
+  endforeach()
+  set(cli ${PROJECT_SOURCE_DIR}/sdk/cli)
+  add_executable(bench_placement placement.c placement_clock.c ${cli}/files/npy.c
+                 ${cli}/files/array.c ${cli}/files/file.c ${cli}/elements.c ${cli}/report.c
+                 ${cli}/statistics.c)
+  target_include_directories(bench_placement PRIVATE ${cli})
+  target_link_libraries(bench_placement PRIVATE tenon tenon-kit PkgConfig::JANSSON ${CMAKE_DL_LIBS})
+  target_compile_definitions(bench_placement PRIVATE
+                             FAST_HOST="${fast}" PLUGINS="${TENON_PLUGIN_DIRECTORY}"
+                             EXAMPLE_NPU="$<TARGET_FILE:tenon-npu>"
+                             PACED_NPU="$<TARGET_FILE:tenon-paced-npu>")
+  add_dependencies(bench_placement tenon-npu tenon-paced-npu tenon-${fast} tenon-ref)
+  set_target_properties(bench_placement PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+endif()
