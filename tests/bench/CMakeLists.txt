@@ -27,7 +27,8 @@ if(TARGET tenon-cli)
                  ${cli}/files/array.c ${cli}/files/file.c ${cli}/elements.c ${cli}/report.c
                  ${cli}/statistics.c)
   target_include_directories(bench_placement PRIVATE ${cli})
-  target_link_libraries(bench_placement PRIVATE tenon tenon-kit PkgConfig::JANSSON ${CMAKE_DL_LIBS})
+  target_link_libraries(bench_placement PRIVATE tenon tenon-kit PkgConfig::JANSSON Threads::Threads
+                                                ${CMAKE_DL_LIBS})
   target_compile_definitions(bench_placement PRIVATE
                              FAST_HOST="${fast}" PLUGINS="${TENON_PLUGIN_DIRECTORY}"
                              EXAMPLE_NPU="$<TARGET_FILE:tenon-npu>"

@@ -159,7 +159,7 @@ static bool npu_is_hopeless(const row* r) {
            (npu_ns > ROW_NS / MEASUREMENTS + limit_ns || take_turn(npu) > limit_ns);
 }
 
-/// The order changes from round to round, so that none always follows the same other one.
+/// Each round starts with another contender.
 static void play_rounds(row* r) {
     // A context's first run pays for its page faults.
     for (int i = 0; i < CONTENDERS; i++) {
@@ -169,7 +169,7 @@ static void play_rounds(row* r) {
     for (int round = 0; round < MOST_ROUNDS; round++, r->rounds++) {
         if (round >= FEWEST_ROUNDS && now_ns() - start > ROUNDS_NS) return;
         for (int turn = 0; turn < CONTENDERS; turn++) {
-            contender* c = &r->contenders[round % 2 ? turn : CONTENDERS - 1 - turn];
+            contender* c = &r->contenders[(r->rounds + (size_t)turn) % CONTENDERS];
             c->ns[r->rounds] = c->context ? take_turn(c) : INFINITY;
         }
     }

@@ -19,9 +19,10 @@ double npu_chip_estimate_ns(const npu_instruction* instruction) {
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the signature is the real chip's.
-void npu_chip_execute(const npu_instruction* instruction, const float* const inputs[3], float* y) {
+void npu_chip_execute(const npu_instruction* instruction, const float* const inputs[3],
+                      float* output) {
     (void)inputs;
-    (void)y;
+    (void)output;
     const uint64_t end = npu_chip_clock_ns() + (uint64_t)npu_chip_estimate_ns(instruction);
     while (npu_chip_clock_ns() < end) {
     }

@@ -2,6 +2,7 @@
 #include "placement_clock.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdint.h>
 #include <time.h>
@@ -10,6 +11,8 @@
 #define SECOND_NS INT64_C(1000000000)
 /// What Linux adds to a sleep.
 #define TIMER_SLACK_NS 50000
+/// No other program has run between two readings that are closer than this.
+#define SHORTEST_ABSENCE_NS 20000
 
 static bool is_own;
 static _Atomic int64_t slept_ns;
@@ -28,11 +31,36 @@ bool use_own_clock(void) {
     return is_own;
 }
 
+static int64_t read_real(clockid_t clock) {
+    struct timespec time = {0};
+    real_clock(clock, &time);
+    return time.tv_sec * SECOND_NS + time.tv_nsec;
+}
+
+/// Processor time takes a system call, which would swamp a short step. So it is read only after a
+/// gap, and the wall clock fills in between.
+static int64_t busy_ns(void) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static int64_t last_wall_ns;
+    static int64_t total_ns;
+    pthread_mutex_lock(&lock);
+    const int64_t gap_ns = read_real(CLOCK_MONOTONIC) - last_wall_ns;
+    last_wall_ns += gap_ns;
+    if (gap_ns < SHORTEST_ABSENCE_NS) {
+        total_ns += gap_ns;
+    } else {
+        const int64_t used_ns = read_real(CLOCK_PROCESS_CPUTIME_ID);
+        if (used_ns > total_ns) total_ns = used_ns;
+    }
+    const int64_t ns = total_ns;
+    pthread_mutex_unlock(&lock);
+    return ns;
+}
+
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the library's are reserved.
 EXPORTED int clock_gettime(clockid_t clock, struct timespec* out_time) {
     if (!is_own || clock != CLOCK_MONOTONIC) return real_clock(clock, out_time);
-    if (real_clock(CLOCK_PROCESS_CPUTIME_ID, out_time) != 0) return -1;
-    const int64_t ns = out_time->tv_sec * SECOND_NS + out_time->tv_nsec + slept_ns;
+    const int64_t ns = busy_ns() + slept_ns;
     *out_time = (struct timespec){ns / SECOND_NS, ns % SECOND_NS};
     return 0;
 }
