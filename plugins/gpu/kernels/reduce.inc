@@ -1,0 +1,14 @@
+// One pass of a float reduction: x [outer, size, inner] -> y [outer, chunks, inner].
+#include "span.inc"
+
+KERNEL {
+    const vec centre = SPAN_CONTINUES != 0 ? load_statistic(PASS IN1, 0) : splat(0.0f);
+    const vec result = fold_chunk(PASS SPAN_OPERATION, SPAN_TERM, centre) * parameters.factor;
+    const int row = OUTER * EXTENT_Y + GLOBAL_Y;
+    if (!IN_ROWS) {
+        const int count = SPAN_ALIGNED != 0 ? LANES : parameters.inner - COLUMN;
+        store_floats(OUT0, SPAN_RESULT_TYPE, row * parameters.inner + COLUMN, count, result);
+    } else if (TEAM_MEMBER == 0) {
+        store_float(OUT0, SPAN_RESULT_TYPE, row, lane(result, 0));
+    }
+}

@@ -1,0 +1,173 @@
+#include "span.h"
+
+#include <math.h>
+#include <string.h>
+#include <tenon/kit.h>
+
+#include "units.h"
+
+enum {
+    /// A second pass costs more than this many steps of a work-item's loop.
+    SHORT_LOOP = 256,
+    FEWEST_STEPS = 32,
+    /// A team for rows of up to `SMALL_TEAM_ROW`, and the shortest row that is worth one.
+    SMALL_TEAM = 64,
+    SMALL_TEAM_ROW = 1024,
+};
+
+static int64_t at_most(int64_t value, int64_t limit) {
+    return value < limit ? value : limit;
+}
+
+/// The steps of one work-item, where `items` would each take `steps` in a single pass.
+static int64_t steps_per_item(const gpu_device* device, int64_t items, int64_t steps,
+                              int64_t most) {
+    if (steps <= SHORT_LOOP) return steps > 0 ? steps : 1;
+    // A CPU needs a few groups for each core; a GPU thousands of work-items to hide its latency.
+    const int64_t wanted = gpu_is_cpu(device) ? 32 : 16384;
+    const int64_t share = gpu_steps(steps, gpu_steps(wanted, items));
+    return at_most(share > FEWEST_STEPS ? share : FEWEST_STEPS, most);
+}
+
+/// An empty axis has one chunk, whose result is the identity.
+static int64_t chunk_count(gpu_span span, int64_t chunk) {
+    return span.size > 0 ? gpu_steps(span.size, chunk) : 1;
+}
+
+/// A step of the norms, the longest, has ten loads and stores that may loop over the lanes.
+static int64_t most_steps(uint32_t lanes) {
+    return GPU_MOST_ITERATIONS / (10 * lanes + 16);
+}
+
+int64_t gpu_line_chunk(const gpu_device* device, gpu_span span) {
+    // The sums of chunks of floats are a sweep's.
+    return steps_per_item(device, span.outer * span.inner, span.size, 2048);
+}
+
+gpu_launch* gpu_add_line_launch(gpu_recipe* recipe, const char* kernel, gpu_span span,
+                                int64_t chunk, tn_dtype type) {
+    gpu_launch* launch =
+        gpu_add_launch(recipe, kernel, span.outer * span.inner, chunk_count(span, chunk), 1);
+    launch->loose = true;
+    launch->constants[SPAN_TYPE] = type;
+    launch->constants[SPAN_IN_ROWS] = span.inner == 1;
+    return launch;
+}
+
+static uint32_t team_of(const gpu_device* device, gpu_span span) {
+    if (gpu_is_cpu(device) || span.inner != 1 || span.size < SMALL_TEAM) return 1;
+    uint32_t team = span.size <= SMALL_TEAM_ROW ? SMALL_TEAM : SPAN_MOST_TEAM;
+    while (team >= SMALL_TEAM && !gpu_local_fits(device, (const uint32_t[]){team, 1, 1})) team /= 2;
+    return team >= SMALL_TEAM ? team : 1;
+}
+
+static int64_t sweep_width(const gpu_sweep* sweep) {
+    return sweep->span.inner == 1 ? sweep->span.size : sweep->span.inner;
+}
+
+gpu_sweep gpu_sweep_of(const gpu_device* device, gpu_span span, bool allows_teams) {
+    gpu_sweep sweep = {span, .team = allows_teams ? team_of(device, span) : 1};
+    sweep.lanes = gpu_row_lanes(device, sweep_width(&sweep), span.outer * span.size * span.inner);
+    const int64_t step = span.inner == 1 ? (int64_t)sweep.lanes * sweep.team : 1;
+    const int64_t items = span.outer * gpu_steps(span.inner, sweep.lanes) * sweep.team;
+    sweep.chunk =
+        step * steps_per_item(device, items, gpu_steps(span.size, step), most_steps(sweep.lanes));
+    return sweep;
+}
+
+gpu_launch* gpu_add_sweep(gpu_recipe* recipe, const char* const kernels[2], const gpu_sweep* sweep,
+                          tn_dtype type, struct span_parameters p) {
+    const gpu_span span = sweep->span;
+    const bool in_rows = span.inner == 1;
+    const bool in_teams = sweep->team > 1;
+    const int64_t across = in_rows ? span.outer * sweep->team : gpu_steps(span.inner, sweep->lanes);
+    const int64_t chunks = chunk_count(span, sweep->chunk);
+    gpu_launch* launch =
+        gpu_add_launch(recipe, kernels[in_teams], across, chunks, in_rows ? 1 : span.outer);
+    launch->width = sweep->lanes;
+    launch->loose = true;
+    if (in_teams) {
+        launch->cooperative = true;
+        launch->features = recipe->device->features & GPU_SUBGROUPS;
+        memcpy(launch->local, (const uint32_t[]){sweep->team, 1, 1}, sizeof launch->local);
+    }
+    const int64_t ends = sweep_width(sweep) | (in_rows ? sweep->chunk : 0);
+    launch->constants[SPAN_TYPE] = type;
+    launch->constants[SPAN_IN_ROWS] = in_rows;
+    launch->constants[SPAN_ALIGNED] = ends % sweep->lanes == 0;
+    p.size = (int)span.size;
+    p.inner = (int)span.inner;
+    p.chunk = (int)sweep->chunk;
+    p.count = (int)(span.outer * span.size * span.inner);
+    GPU_SET_PARAMETERS(launch, p);
+    return launch;
+}
+
+static gpu_sweep sweep_of_reduction(const gpu_device* device, const gpu_reduction* reduction) {
+    // Subgroups have no product.
+    return gpu_sweep_of(device, reduction->span, reduction->operation != OPERATION_MUL);
+}
+
+static gpu_launch* add_float_pass(gpu_recipe* recipe, const gpu_reduction* reduction,
+                                  int64_t chunk) {
+    gpu_sweep sweep = sweep_of_reduction(recipe->device, reduction);
+    sweep.chunk = chunk;
+    // A minimum is the negated maximum of the negated elements.
+    const bool is_min = reduction->operation == OPERATION_MIN;
+    struct span_parameters p = {.sign = is_min != reduction->negates ? -1.0F : 1.0F,
+                                .beta = reduction->beta,
+                                .factor = is_min ? -1.0F : 1.0F};
+    const int64_t terms = reduction->span.size;
+    if (reduction->averages) p.factor = terms > 0 ? 1 / (float)terms : NAN;
+    gpu_launch* launch = gpu_add_sweep(recipe, (const char*[]){"reduce", "reduce_teams"}, &sweep,
+                                       reduction->type, p);
+    launch->constants[SPAN_RESULT_TYPE] = reduction->result_type;
+    launch->constants[SPAN_OPERATION] = is_min ? OPERATION_MAX : reduction->operation;
+    launch->constants[SPAN_TERM] = reduction->term;
+    launch->constants[SPAN_CONTINUES] = reduction->centres.place != GPU_NOWHERE;
+    launch->slots[IN1] = reduction->centres;
+    return launch;
+}
+
+static gpu_launch* add_integer_pass(gpu_recipe* recipe, const gpu_reduction* reduction,
+                                    int64_t chunk) {
+    const gpu_span span = reduction->span;
+    int64_t identity = reduction->operation == OPERATION_MUL;
+    if (reduction->operation == OPERATION_MAX) identity = tn_dtype_range(reduction->type).min;
+    if (reduction->operation == OPERATION_MIN) identity = tn_dtype_range(reduction->type).max;
+    const struct span_parameters p = {(int)span.size, (int)span.inner, (int)chunk,
+                                      .identity = {(int)identity, (int)(identity >> 32)}};
+    gpu_launch* launch =
+        gpu_add_line_launch(recipe, "reduce_integers", span, chunk, reduction->type);
+    launch->constants[SPAN_OPERATION] = reduction->operation;
+    GPU_SET_PARAMETERS(launch, p);
+    return launch;
+}
+
+void gpu_reduce_chunks(gpu_recipe* recipe, const gpu_reduction* reduction, int64_t chunk) {
+    gpu_launch* launch = tn_dtype_is_float(reduction->type)
+                             ? add_float_pass(recipe, reduction, chunk)
+                             : add_integer_pass(recipe, reduction, chunk);
+    launch->slots[IN0] = reduction->x;
+    launch->slots[OUT0] = reduction->result;
+}
+
+void gpu_reduce(gpu_recipe* recipe, gpu_reduction reduction) {
+    const int64_t chunk = tn_dtype_is_float(reduction.type)
+                              ? sweep_of_reduction(recipe->device, &reduction).chunk
+                              : gpu_line_chunk(recipe->device, reduction.span);
+    if (chunk >= reduction.span.size) {
+        gpu_reduce_chunks(recipe, &reduction, chunk);
+        return;
+    }
+    // The first pass takes the terms and divides for a mean. What is left is a plain reduction.
+    gpu_reduction rest = {reduction.span, reduction.operation,
+                          .type = gpu_partial_type(reduction.type), .result = reduction.result,
+                          .result_type = reduction.result_type};
+    rest.span.size = chunk_count(reduction.span, chunk);
+    rest.x = gpu_span_scratch(recipe, rest.span, rest.type);
+    reduction.result = rest.x;
+    reduction.result_type = rest.type;
+    gpu_reduce_chunks(recipe, &reduction, chunk);
+    gpu_reduce(recipe, rest);
+}
