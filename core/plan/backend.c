@@ -97,6 +97,7 @@ static tn_status configure(tn_backend* backend, const tn_compile_options* option
     }
     const tn_tuning_extension* tuning = &backend->module->tuning;
     if (!tuning->load || !options->tuning_size) return TN_OK;
+    backend->tuning_hash = tn_hash_bytes(0, options->tuning_data, options->tuning_size);
     return tuning->load(backend->device, options->tuning_data, options->tuning_size, why);
 }
 

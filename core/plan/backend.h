@@ -36,6 +36,7 @@ typedef struct tn_backend {
     tn_device* device;
     tn_device plain_device;
     tn_device_info info;
+    uint64_t tuning_hash;  ///< Of the tuning data that it was given; 0 without.
     bool takes_options;
     bool has_devices;
     bool named;    ///< The user asked for it.

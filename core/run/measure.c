@@ -212,7 +212,7 @@ static tn_status make_timings(void* user, tn_writer* writer, tn_message* why) {
 
 /// All that the timings of backend `index` depend on; not the graph's weights or names.
 static uint64_t hash_trial(const tn_program* program, uint32_t index) {
-    uint64_t hash = 0;
+    uint64_t hash = program->lineup->backends[index]->tuning_hash;
     for (uint32_t at = 0; at < program->placement_count; at++) {
         const tn_vertex* vertex = program->placements[at].vertex;
         const tn_node* node = &vertex->node;

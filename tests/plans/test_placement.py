@@ -144,6 +144,20 @@ def test_timings_taken_under_a_pin_do_not_stand_for_the_whole_model(tmp_path):
     assert all(entry["estimated_us"] > 0.1 for entry in plan_of(*command).values())
 
 
+def test_new_tuning_data_makes_only_its_backend_be_measured_again(tmp_path):
+    cache = tmp_path / "cache"
+    command = [sandwich(tmp_path), *plugin(NPU), "--measure", "--cache", cache]
+    tuning = tmp_path / "npu.tuning"
+    tuning.write_text('tenon-tuning 1\nnpu "Simulated NPU" any measured burst=8\n')
+
+    def count_stored(*options):
+        plan_of(*command, *options)
+        return sum(path.is_file() for path in cache.rglob("*"))
+
+    untuned = count_stored()
+    assert count_stored("--tuning", tuning) == untuned + 1
+
+
 def edited_plan(directory, model, edit):
     plan = plan_of(model)
     edit(list(plan.values()))
