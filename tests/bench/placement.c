@@ -18,11 +18,12 @@
 #define MOST_ERROR 0.25
 
 enum { MOST_INPUTS = 8, PATH_SIZE = 4096 };
-/// A row measures the model several times, as `ROW_NS` allows, and follows each with rounds of
-/// turns.
-enum { MEASUREMENTS = 5, FEWEST_ROUNDS = 2, MOST_ROUNDS = 40 };
+/// A set measures the model several times, as `SET_NS` allows, and follows each with rounds of
+/// turns. A row that misses a target gets more sets, and is judged on all of them together.
+enum { MEASUREMENTS = 4, FEWEST_ROUNDS = 3, MOST_ROUNDS = 40, MOST_SETS = 4 };
+enum { MOST_TURNS = MOST_SETS * MEASUREMENTS * MOST_ROUNDS };
 #define ROUNDS_NS 60e6
-#define ROW_NS 3e9
+#define SET_NS 3e9
 #define TURN_NS 0.5e6
 /// A single backend that is this many times slower than the other takes no more turns.
 #define HOPELESS 3
@@ -56,14 +57,15 @@ enum { HOST, NPU, AUTOMATIC, MEASURED, CONTENDERS };
 typedef struct contender {
     tn_context* context;  ///< NULL if it takes no part.
     const tn_plan* plan;
-    double ns[MEASUREMENTS * MOST_ROUNDS];  ///< By round.
+    double ns[MOST_TURNS];  ///< By round.
 } contender;
 
 typedef struct row {
     contender contenders[CONTENDERS];
     size_t rounds;
     size_t measurements;
-    double estimates[MEASUREMENTS];  ///< Each over the time of the runs that followed it.
+    double
+        estimates[MOST_SETS * MEASUREMENTS];  ///< Each over the time of the runs that followed it.
 } row;
 
 typedef struct extremes {
@@ -91,7 +93,7 @@ static double now_ns(void) {
 }
 
 static double median(const double* values, size_t count) {
-    double sorted[MEASUREMENTS * MOST_ROUNDS];
+    double sorted[MOST_TURNS];
     memcpy(sorted, values, count * sizeof *values);
     sort_values(sorted, count);
     return quantile(sorted, count, 0.5);
@@ -156,7 +158,7 @@ static bool npu_is_hopeless(const row* r) {
     const double limit_ns = HOPELESS * fmax(take_turn(host), take_turn(host));
     // Page faults or a disturbance can make one run look hopeless.
     return npu_ns > limit_ns &&
-           (npu_ns > ROW_NS / MEASUREMENTS + limit_ns || take_turn(npu) > limit_ns);
+           (npu_ns > SET_NS / MEASUREMENTS + limit_ns || take_turn(npu) > limit_ns);
 }
 
 /// Each round starts with another contender.
@@ -176,8 +178,9 @@ static void play_rounds(row* r) {
 }
 
 /// Each measurement has fresh contenders, since where a context's memory lies changes its speed.
-static void play_row(row* r, subject* s, const pairing* pair, int latency_us) {
+static void play_set(row* r, subject* s, const pairing* pair, int latency_us) {
     contender* measured = &r->contenders[MEASURED];
+    const size_t last = r->measurements + MEASUREMENTS;
     const double start = now_ns();
     do {
         const size_t first = r->rounds;
@@ -190,11 +193,11 @@ static void play_row(row* r, subject* s, const pairing* pair, int latency_us) {
         play_rounds(r);
         r->estimates[r->measurements++] =
             measured->plan->estimated_ns / median(measured->ns + first, r->rounds - first);
-    } while (r->measurements < MEASUREMENTS && now_ns() - start < ROW_NS);
+    } while (r->measurements < last && now_ns() - start < SET_NS);
 }
 
 static double paired_ratio(const row* r, int over, int under) {
-    double ratios[MEASUREMENTS * MOST_ROUNDS];
+    double ratios[MOST_TURNS];
     for (size_t i = 0; i < r->rounds; i++)
         ratios[i] = r->contenders[over].ns[i] / r->contenders[under].ns[i];
     return median(ratios, r->rounds);
@@ -202,6 +205,11 @@ static double paired_ratio(const row* r, int over, int under) {
 
 static double slowdown(const row* r, int index) {
     return fmax(paired_ratio(r, index, HOST), paired_ratio(r, index, NPU));
+}
+
+static bool misses(const row* r) {
+    return fmax(slowdown(r, AUTOMATIC), slowdown(r, MEASURED)) > MOST_SLOWDOWN ||
+           fabs(median(r->estimates, r->measurements) - 1) > MOST_ERROR;
 }
 
 static double milliseconds(const row* r, int index) {
@@ -220,8 +228,7 @@ static void report(const row* r, const char* name, int latency_us, extremes* wor
     const double automatic = slowdown(r, AUTOMATIC);
     const double measured = slowdown(r, MEASURED);
     const double estimate = median(r->estimates, r->measurements);
-    const bool missed =
-        fmax(automatic, measured) > MOST_SLOWDOWN || fabs(estimate - 1) > MOST_ERROR;
+    const bool missed = misses(r);
     const tn_plan* plan = r->contenders[MEASURED].plan;
     printf("%-34s %7d %9.3f %9.3f %6.2f %8.2f %8.2f %4u %4u %5u%s\n", name, latency_us,
            milliseconds(r, HOST), milliseconds(r, NPU), automatic, measured, estimate,
@@ -254,7 +261,8 @@ static void compare(subject* s, const pairing* pair, extremes* worst) {
     if (rows == 0) printf("%-34s left out: too slow on %s\n", s->name, pair->host);
     for (size_t i = 0; i < rows; i++) {
         row r = {0};
-        play_row(&r, s, pair, latencies_us[i]);
+        for (int set = 0; set == 0 || (set < MOST_SETS && misses(&r)); set++)
+            play_set(&r, s, pair, latencies_us[i]);
         report(&r, s->name, latencies_us[i], worst);
         for (int c = 0; c < CONTENDERS; c++) withdraw(&r.contenders[c]);
     }
