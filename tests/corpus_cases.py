@@ -9,6 +9,35 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+CASES = [
+    "ad01_int8.tflite",
+    "blazeface_fp16.tflite",
+    "deeplabv3_dm05_uint8.tflite",
+    "kws_dscnn_int8.tflite",
+    "kws_dscnn_int8.tflite/unsaturated",
+    "magika_v3_3.onnx",
+    "micro_speech_int8.tflite",
+    "micro_speech_int8.tflite/unsaturated",
+    "mnist.onnx",
+    "mnist_lstm_fp32.tflite",
+    "mnist_lstm_fp32.tflite/unsaturated",
+    "mnist_lstm_int8.tflite",
+    "mnist_lstm_int8.tflite/unsaturated",
+    "mobilenet_v1_0.25_224_fp32.tflite",
+    "mobilenet_v2_224_int8.tflite",
+    "mobilenet_v2_224_uint8.tflite",
+    "ppocr_v3_det.onnx",
+    "resnet8_fp32.tflite",
+    "resnet8_int8.tflite",
+    "silero_vad_16k.onnx",
+    "squeezenet_fp16.onnx",
+    "ssd_mobilenet_v1_uint8.tflite",
+    "super_resolution.onnx",
+    "ultraface_rfb_320.onnx",
+    "vww_96_int8.tflite",
+    "yunet_n_320.onnx",
+]
+
 # Their outputs' types do not show which tolerance applies.
 CLASS_INDEX_MODELS = {"deeplabv3_dm05_uint8.tflite"}
 DEQUANTIZED_MODELS = {"ssd_mobilenet_v1_uint8.tflite"}

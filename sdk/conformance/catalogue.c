@@ -48,7 +48,7 @@ tn_dtype case_type_dtype(case_type type) {
 }
 
 bool case_matches(const test_case* test, const char* filter) {
-    return !filter || fnmatch(filter, test->name, 0) == 0;
+    return !filter || fnmatch(filter, test->name, FNM_EXTMATCH) == 0;
 }
 
 /// Appends a case; only counts it while `cases` is NULL.

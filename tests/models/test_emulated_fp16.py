@@ -6,11 +6,11 @@ import re
 import shutil
 
 import numpy as np
-import onnx
 import pytest
 from corpus_cases import load_outputs, numbered_files, relative_error
 from harness import ROOT, corpus, require, run_model
-from onnx import helper, numpy_helper
+from onnx import helper
+from onnx_models import save_model
 
 AARCH64 = (ROOT / "scripts" / "aarch64",)
 RESNET = "resnet8_fp32.tflite"
@@ -57,20 +57,6 @@ def listed_kernels():
     build = ROOT / ("build" if platform.machine() == "aarch64" else "build-aarch64")
     plugin = (build / "lib" / "tenon" / "libtenon-neon.so").read_bytes().decode("latin-1")
     return set(re.findall(r"(f16_(?:gemm|depthwise)_[a-z0-9]+)_fp16", plugin))
-
-
-def save_model(directory, nodes, inputs, constants, outputs):
-    element = helper.np_dtype_to_tensor_dtype
-    graph = helper.make_graph(
-        nodes,
-        "test",
-        [helper.make_tensor_value_info(n, element(x.dtype), x.shape) for n, x in inputs.items()],
-        [helper.make_empty_tensor_value_info(name) for name in outputs],
-        [numpy_helper.from_array(x, name) for name, x in constants.items()],
-    )
-    path = directory / "model.onnx"
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]), path)
-    return path
 
 
 def convolutions(directory, dtype):

@@ -1,0 +1,13 @@
+if(TARGET tenon-cl)
+  add_library(opencl-spy MODULE opencl_spy.c)
+  # It is loaded before any sanitizer's runtime.
+  set_target_properties(opencl-spy PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra" LINK_OPTIONS ""
+                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(opencl-spy PRIVATE ${CMAKE_DL_LIBS})
+endif()
+
+file(GLOB tests RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS test_*.py)
+foreach(file IN LISTS tests)
+  string(REGEX REPLACE "^test_(.*)\\.py$" "gpu_\\1" name ${file})
+  tenon_add_python_test(${name} ${file})
+endforeach()

@@ -1,0 +1,85 @@
+"""What cl asks of the OpenCL driver, and what happens when that fails."""
+
+import json
+import os
+from collections import Counter
+
+import numpy as np
+import pytest
+from gpu_runs import calls_in, require_device, spied, strictly_on
+from harness import corpus, tenon
+from onnx import helper
+from onnx_models import save_model
+
+X = np.float32([[-1, 0, 2, 3]])
+
+
+@pytest.fixture
+def doubling(tmp_path):
+    """The arguments that compute X + X into `tmp_path`."""
+    model = save_model(tmp_path, [helper.make_node("Add", ["x", "x"], ["y"])], {"x": X}, {}, ["y"])
+    np.save(tmp_path / "x.npy", X)
+    return ["run", model, "-i", tmp_path / "x.npy", "-o", tmp_path]
+
+
+@pytest.mark.parametrize(("imports", "manner"), [(0, "copied"), (1, "in place")])
+def test_a_mobilenet_run_is_one_upload_one_download_and_one_wait(imports, manner, tmp_path):
+    model = corpus() / "models" / "mobilenet_v1_0.25_224_fp32.tflite"
+    log = tmp_path / "calls"
+    counts = []
+    for runs in (1, 2):
+        tenon(
+            "bench", model, "--runs", runs, *strictly_on("cl", f"import={imports}"), env=spied(log)
+        )
+        counts.append(Counter(calls_in(log)))
+    one_run = counts[1] - counts[0]
+    dispatches = sum(count for call, count in one_run.items() if call.startswith("dispatch"))
+    others = {call: count for call, count in one_run.items() if not call.startswith("dispatch")}
+    assert others == {f"upload {manner}": 1, f"download {manner}": 1, "wait": 1}
+    # 14 full and 13 depthwise convolutions, the pooling, the classifier and the softmax.
+    assert 27 <= dispatches <= 30
+
+
+def test_a_second_process_compiles_nothing(tmp_path):
+    model = corpus() / "models" / "mnist.onnx"
+    picture = corpus() / "expected" / "mnist.onnx" / "input_0.npy"
+    log = tmp_path / "calls"
+    results = []
+    for _ in range(2):
+        options = [*strictly_on("cl"), "--cache", tmp_path / "cache"]
+        output = tenon("run", model, "-i", picture, *options, env=spied(log)).stdout
+        results.append((calls_in(log).count("compile"), output))
+    assert results[0][0] > 0
+    assert results[1] == (0, results[0][1])
+
+
+FAULTS = {
+    "no platform": "there is no OpenCL platform",
+    "no device": "no OpenCL platform has a device",
+    "build": "does not build",
+    "memory": "the device is out of memory",
+    "run": "the device is out of resources",
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_failing_driver_gives_its_reason_and_the_cpu_the_answer(fault, doubling, tmp_path):
+    environment = spied(fault=fault)
+    if fault == "no platform":
+        (tmp_path / "vendors").mkdir()
+        environment["OCL_ICD_VENDORS"] = str(tmp_path / "vendors")
+    refusal = tenon(*doubling, "--backend", "cl", "--strict", env=environment, status=1)
+    assert FAULTS[fault] in refusal.stderr
+    assert not (tmp_path / "output_0.npy").exists()
+    assert FAULTS[fault] in tenon(*doubling, "--backend", "cl", env=environment).stderr
+    assert np.load(tmp_path / "output_0.npy").tolist() == [[-2, 0, 4, 6]]
+
+
+def test_a_software_device_is_used_only_when_named():
+    require_device("cl")
+    listed = json.loads(tenon("backends", "--json").stdout)["backends"]
+    (devices,) = [entry["devices"] for entry in listed if entry["id"] == "cl"]
+    if os.environ.get("CI") is None and not all("pthread" in str(device) for device in devices):
+        pytest.skip("needs a machine whose only OpenCL device is PoCL's")
+    plan = json.loads(tenon("plan", "demo", "--json").stdout)
+    assert not [node for node in plan.values() if "cl" in node["supported"]]

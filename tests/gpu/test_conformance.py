@@ -1,0 +1,61 @@
+"""The conformance suite on the GPU backends: a sample by default, and all of it as a long suite."""
+
+import pytest
+from conformance_runs import conform
+from gpu_runs import on_each_gpu, own_options, require_device, spied
+
+# These two run on the host. Arm NN has neither on OpenCL.
+NOT_ON_DEVICE = {"debug", "detection_post_process"}
+SAMPLE = "@(*/@(f32|qi8|qi8c|i32|bool)_*_1|contract/!(*_*_*))"
+PRODUCTS = "@(*convolution*|batch_mat_mul|fully_connected)/*"
+FLOAT_PRODUCTS = "@(*convolution*|batch_mat_mul|fully_connected)/@(f32|f16)_*"
+FAMILIES = ["generic", "mali", "adreno", "intel", "amd", "nvidia"]
+ALGORITHMS = ["implicit", "reshaped", "shared", "winograd", "fft", "direct"]
+
+
+def assert_conforms(backend, cases, *flags, settings=(), **more):
+    require_device(backend)
+    options = [*flags, *own_options(backend, settings), "--timeout", 300]
+    report = conform(backend, "--filter", cases, *options, **more)
+    declined = {name for name, counts in report["layers"].items() if counts["unsupported"]}
+    assert declined <= NOT_ON_DEVICE
+    print(backend, *flags, *settings, {key: report[key] for key in ("passed", "unsupported")})
+
+
+@on_each_gpu
+def test_a_sample_of_every_layer_conforms(backend):
+    assert_conforms(backend, SAMPLE)
+
+
+@pytest.mark.long
+@on_each_gpu
+@pytest.mark.parametrize("flags", [[], ["--fp16"], ["--fast-math"]], ids=" ".join)
+def test_every_case_conforms(flags, backend):
+    assert_conforms(backend, "*", *flags)
+
+
+@pytest.mark.long
+@on_each_gpu
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("flags", [[], ["--fast-math"]], ids=" ".join)
+def test_each_forced_algorithm_conforms(flags, algorithm, backend):
+    assert_conforms(backend, FLOAT_PRODUCTS, *flags, settings=[f"algorithm={algorithm}"])
+
+
+@pytest.mark.long
+@on_each_gpu
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_defaults_for_real_gpus_conform(family, backend):
+    # Only the products differ between these families.
+    cases = "*" if family == "nvidia" else PRODUCTS
+    assert_conforms(backend, cases, settings=[f"family={family}", "import=0"])
+
+
+@pytest.mark.long
+def test_cl_conforms_with_the_constants_compiled_in():
+    assert_conforms("cl", SAMPLE, settings=["specialise=always"])
+
+
+@pytest.mark.long
+def test_cl_conforms_on_a_device_with_small_groups_and_approximate_division():
+    assert_conforms("cl", SAMPLE, settings=["family=nvidia"], env=spied(fault="modest"))
