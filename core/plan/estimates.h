@@ -7,4 +7,7 @@
 /// The nanoseconds that a vectorised CPU backend is taken to need. It is never 0.
 double tn_host_estimate(const tn_node* node, uint32_t threads);
 
+/// The same for the reference backend.
+double tn_reference_estimate(const tn_node* node, uint32_t threads);
+
 #endif

@@ -8,9 +8,6 @@
 /// Real lowerings are five or six deep; this only stops one that would not end.
 enum { DEEPEST_LOWERING = 24 };
 
-/// About how much slower scalar code that computes in double is than a vectorised backend.
-#define REFERENCE_SLOWDOWN 30
-
 static bool is_host(const tn_backend* backend) {
     return backend->module->plugin.flags & (TN_BACKEND_HOST_CPU | TN_BACKEND_REFERENCE);
 }
@@ -20,9 +17,9 @@ static double estimate(const tn_backend* backend, const tn_node* node) {
     const tn_module* module = backend->module;
     const double own = module->cost.estimate ? module->cost.estimate(backend->device, node) : -1;
     if (own >= 0 && isfinite(own)) return own;
-    if (!is_host(backend)) return NAN;
-    const double ns = tn_host_estimate(node, backend->host.host.thread_count);
-    return module->plugin.flags & TN_BACKEND_REFERENCE ? REFERENCE_SLOWDOWN * ns : ns;
+    const uint32_t threads = backend->host.host.thread_count;
+    if (module->plugin.flags & TN_BACKEND_REFERENCE) return tn_reference_estimate(node, threads);
+    return is_host(backend) ? tn_host_estimate(node, threads) : NAN;
 }
 
 bool tn_ask_backend(tn_dag* dag, const tn_backend* backend, const tn_node* node, tn_message* why) {

@@ -90,6 +90,19 @@ def test_threads_shorten_the_hosts_estimate_of_large_nodes_only(tmp_path):
     assert 2 < speed_up(256) < 4
 
 
+@pytest.mark.skipif(HOST_BACKEND == "ref", reason="there is no vectorised backend")
+def test_only_a_vectorised_host_is_expected_to_gain_from_winograd(tmp_path):
+    def estimate(backend, dilation):
+        conv = node("Conv", ["x", "w"], "y", dilations=[dilation] * 2, pads=[dilation] * 4)
+        weights = {"w": np.ones((64, 64, 3, 3), np.float32)}
+        model = save_graph(tmp_path / "m.onnx", [conv], (1, 64, 32, 32), weights)
+        plan = plan_of(model, "--backend", backend, "--threads", 1).values()
+        return sum(entry["estimated_us"] for entry in plan if entry["op"] == "conv2d")
+
+    assert estimate(HOST_BACKEND, 2) / estimate(HOST_BACKEND, 1) == pytest.approx(1.5, rel=0.02)
+    assert estimate("ref", 2) == estimate("ref", 1)
+
+
 def test_the_npu_knows_that_a_depthwise_convolution_wastes_its_bursts(tmp_path):
     """Both have as many products and results, but the chip computes four dense results at once."""
 
