@@ -1,6 +1,7 @@
 #include "backend.h"
 
 #include "queue.h"
+#include "tuner/tuner.h"
 #include "workload.h"
 
 tn_status gpu_supports(tn_device* device, const tn_node* node, tn_message* why) {
@@ -23,5 +24,6 @@ const void* gpu_extension(const char* id) {
     if (strcmp(id, TN_EXTENSION_TIMING) == 0) return &gpu_timing_extension;
     if (strcmp(id, TN_EXTENSION_GROUPING) == 0) return &gpu_grouping_extension;
     if (strcmp(id, TN_EXTENSION_COST) == 0) return &gpu_cost_extension;
+    if (strcmp(id, TN_EXTENSION_TUNING) == 0) return &gpu_tuning_extension;
     return NULL;
 }

@@ -1,6 +1,6 @@
 /// Tables and derived weights: device memory that the host shares between shapes and contexts.
 #include "queue.h"
-#include "recipe.h"
+#include "tuner/tuner.h"
 
 /// What the host keeps for one buffer.
 typedef struct kept_buffer {
@@ -102,9 +102,8 @@ static gpu_view keep(order* wanted, tn_pack_request* request) {
     request->fill = fill;
     request->release = release_kept;
     request->user = wanted;
-    const tn_host* host = recipe->device->base.host;
     const void* packed = NULL;
-    recipe->status = host->pack(host, request, &packed, recipe->why);
+    recipe->status = gpu_tuner_pack(recipe->device, request, &packed, recipe->why);
     if (recipe->status != TN_OK) return (gpu_view){GPU_NOWHERE};
     return (gpu_view){GPU_BUFFER, .buffer = ((const kept_buffer*)packed)->buffer,
                       .bytes = wanted->bytes};

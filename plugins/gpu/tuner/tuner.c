@@ -1,21 +1,46 @@
 #include "tuner/tuner.h"
 
+#include "tuner/foreign.h"
+#include "tuner/known.h"
+#include "tuner/search.h"
+#include "tuner/state.h"
+
 tn_status gpu_tuner_open(gpu_device* device, tn_message* why) {
-    (void)device;
-    (void)why;
-    return TN_OK;
+    const tn_host* host = device->base.host;
+    gpu_tuner* tuner = host->allocate(host, sizeof *tuner);
+    if (!tuner) return tn_fail(why, TN_NO_MEMORY, "out of memory");
+    *tuner = (gpu_tuner){.user.host = host, .shipped.host = host, .reported.host = host};
+    device->tuner = tuner;
+    const char* text = device->shipped_tuning ? device->shipped_tuning : "";
+    return tn_kit_tuning_parse(&tuner->shipped, "the shipped tuning data", text, strlen(text), why);
 }
 
 void gpu_tuner_close(gpu_device* device) {
-    (void)device;
+    gpu_tuner* tuner = device->tuner;
+    if (!tuner) return;
+    tn_kit_tuning_release(&tuner->user);
+    tn_kit_tuning_release(&tuner->shipped);
+    tn_kit_tuning_release(&tuner->reported);
+    device->base.host->release(device->base.host, tuner);
+    device->tuner = NULL;
 }
 
 tn_status gpu_tuner_recipe(gpu_device* device, const gpu_job* job, gpu_recipe* out_recipe,
                            tn_message* why) {
-    const gpu_chooser* chooser = job->op->chooser;
-    const gpu_choice choice = chooser ? chooser->standard(device, job->node) : (gpu_choice){0};
-    tn_status status = gpu_recipe_write(device, job, &choice, out_recipe, why);
-    if (status == TN_OK) status = gpu_recipe_compile(out_recipe, why);
-    if (status != TN_OK) gpu_recipe_release(out_recipe);
-    return status;
+    if (device->base.host->tuning_level > TN_TUNING_OFF) TN_TRY(gpu_search_job(device, job, why));
+    return gpu_known_recipe(device, job, out_recipe, why);
 }
+
+static tn_status load(tn_device* base, const void* data, size_t size, tn_message* why) {
+    const gpu_device* device = (const gpu_device*)base;
+    TN_TRY(tn_kit_tuning_parse(&device->tuner->user, "the tuning data", data, size, why));
+    gpu_report_foreign_rows(device);
+    return TN_OK;
+}
+
+static tn_status save(tn_device* base, tn_writer* writer, tn_message* why) {
+    const gpu_tuner* tuner = ((const gpu_device*)base)->tuner;
+    return tn_kit_tuning_write(&tuner->user, TN_KIT_TUNING_TENON, writer, NULL, why);
+}
+
+const tn_tuning_extension gpu_tuning_extension = {sizeof gpu_tuning_extension, load, save};
