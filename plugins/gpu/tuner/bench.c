@@ -24,10 +24,16 @@ static size_t bytes_at(const gpu_bench* bench, uint32_t index) {
     return tensor ? tn_tensor_bytes(tensor) : 0;
 }
 
+static bool checks_indices(const gpu_recipe* recipe) {
+    for (uint32_t i = 0; i < recipe->launch_count; i++) {
+        if (recipe->launches[i].slots[OUT1].place == GPU_FAULT) return true;
+    }
+    return false;
+}
+
 /// Floats from -1 to 1, and any value of a narrow integer. Wide integers may be indices, which
 /// have to be in range, or divisors.
-static void make_noise(const gpu_job* job, const tn_tensor* tensor, uint32_t seed, void* data) {
-    const bool may_index = job->op->flags & GPU_OP_CHECKS_INDICES;
+static void make_noise(const tn_tensor* tensor, bool may_index, uint32_t seed, void* data) {
     const size_t count = (size_t)tn_tensor_count(tensor);
     uint64_t state = seed;
     for (size_t i = 0; i < count; i++) {
@@ -40,7 +46,7 @@ static void make_noise(const gpu_job* job, const tn_tensor* tensor, uint32_t see
             case TN_BF16: ((uint16_t*)data)[i] = tn_round_to_half(real, tensor->dtype); break;
             case TN_I64:
             case TN_I32:
-                tn_set_integer(tensor->dtype, data, i, may_index ? 0 : 1 + bits % 8);
+                tn_set_integer(tensor->dtype, data, i, may_index ? 0 : 1 + bits % 1024);
                 break;
             default:
                 tn_set_integer(tensor->dtype, data, i, tensor->dtype == TN_BOOL ? bits & 1 : bits);
@@ -54,7 +60,7 @@ static tn_status transfer(gpu_bench* bench, tn_transfer kind, uint32_t index, co
                             bytes_at(bench, index), why);
 }
 
-static tn_status make_operand(gpu_bench* bench, uint32_t index, tn_message* why) {
+static tn_status make_operand(gpu_bench* bench, uint32_t index, bool may_index, tn_message* why) {
     const tn_host* host = bench->device->base.host;
     const tn_tensor* tensor = operand_at(bench, index);
     gpu_operand_copy* operand = &bench->operands[index];
@@ -65,7 +71,7 @@ static tn_status make_operand(gpu_bench* bench, uint32_t index, tn_message* why)
         operand->expected = host->allocate(host, bytes_at(bench, index));
         return operand->expected ? TN_OK : tn_fail(why, TN_NO_MEMORY, "out of memory");
     }
-    if (!tensor->data) make_noise(bench->job, tensor, index, bench->staging);
+    if (!tensor->data) make_noise(tensor, may_index, index, bench->staging);
     return transfer(bench, TN_TRANSFER_UPLOAD, index, tensor->data ? tensor->data : bench->staging,
                     why);
 }
@@ -129,7 +135,8 @@ tn_status gpu_bench_open(gpu_bench* out_bench, const gpu_job* job, const gpu_rec
     bench->execution = (tn_execution){
         .inputs = bench->bindings, .outputs = bench->bindings + inputs, .scratch = &bench->scratch};
     TN_TRY(gpu_setup_queue(bench->device, &bench->execution.queue, why));
-    for (uint32_t i = 0; i < count; i++) TN_TRY(make_operand(bench, i, why));
+    const bool may_index = checks_indices(reference);
+    for (uint32_t i = 0; i < count; i++) TN_TRY(make_operand(bench, i, may_index, why));
     TN_TRY(run_afresh(bench, reference, why));
     for (uint32_t i = inputs; i < count; i++) {
         TN_TRY(transfer(bench, TN_TRANSFER_DOWNLOAD, i, bench->operands[i].expected, why));
