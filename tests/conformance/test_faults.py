@@ -53,6 +53,7 @@ FAULTS = [
     ("assumes_loop_order", "", contract("thread_counts"), "thread dependence", "7 threads"),
     ("unchecked_allocation", "", contract("failed_allocations"), "crash", "signal 11"),
     ("leak_on_failure", "", contract("failed_allocations"), "leak", "after host allocation"),
+    ("clamps_indices", "", "contract/bad_indices", "broken contract", "but it succeeded"),
     ("leaked_file", "", "contract/load_cycles", "leak", "1 more open files"),
     ("extension_by_prefix", "cost", "contract/unknown_extensions", "broken contract", "unknown"),
     ("nan_estimate", "cost", "contract/extension_cost", "broken contract", "nan"),

@@ -14,6 +14,7 @@ const contract_check contract_checks[] = {
     {"concurrent", .run_on_sample = check_concurrent, LARGE_OF_LAYER},
     {"thread_counts", .run_on_sample = check_thread_counts, LARGE_OF_LAYER},
     {"failed_allocations", .run_on_sample = check_failed_allocations, ONE_OF_LAYER},
+    {"bad_indices", check_bad_indices},
     {"load_cycles", check_load_cycles},
     {"artifact_cache", check_artifact_cache},
     {"extension_cost", check_cost},

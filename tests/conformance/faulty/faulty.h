@@ -45,6 +45,7 @@ void dispatch(const tn_execution* execution, job work);
 void run_add(const job* self);
 void run_max_pool(const job* self);
 void run_quantize(const job* self);
+void run_clamped_gather(const job* self);
 
 tn_status create_workload(tn_device* device, const tn_node* node, tn_workload** out_workload,
                           tn_message* why);

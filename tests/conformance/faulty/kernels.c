@@ -103,3 +103,16 @@ void run_quantize(const job* self) {
                        tn_quantize(x, y->scale, zero_point, limits, rounding));
     }
 }
+
+/// Right for valid indices. Like many accelerators, it takes the nearest row for any other.
+void run_clamped_gather(const job* self) {
+    const tn_tensor* x = self->node->inputs[0];
+    const tn_tensor* indices = self->node->inputs[1];
+    const size_t row = tn_tensor_bytes(x) / (size_t)x->dims[0];
+    for (int64_t i = 0; i < tn_tensor_count(indices); i++) {
+        const int64_t index = tn_get_integer(indices->dtype, self->inputs[1], (size_t)i);
+        const int64_t nearest =
+            tn_saturate(index < 0 ? index + x->dims[0] : index, (tn_range){0, x->dims[0] - 1});
+        memcpy((char*)self->output + i * row, (const char*)self->inputs[0] + nearest * row, row);
+    }
+}

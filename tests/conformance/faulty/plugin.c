@@ -17,6 +17,7 @@ static job job_of(const workload* self, const tn_execution* execution) {
     const tn_op op = self->node->op;
     job work = {
         .run = op == TN_OP_BINARY   ? run_add
+               : op == TN_OP_GATHER ? run_clamped_gather
                : op == TN_OP_POOL2D ? run_max_pool
                                     : run_quantize,
         .node = self->node,
@@ -103,6 +104,8 @@ static tn_status supports(tn_device* device, const tn_node* node, tn_message* wh
         return tn_kit_require_type(node, TN_F32, why);
     if (node->op == TN_OP_QUANTIZE && node->inputs[0]->dtype == TN_F32 &&
         !node->outputs[0]->channel_scales)
+        return TN_OK;
+    if (node->op == TN_OP_GATHER && node->gather->axis == 0 && fault("clamps_indices"))
         return TN_OK;
     if (fault("accepts_unknown_ops") && node->op > TN_OP_CUSTOM) return TN_OK;
     if (fault("no_reason")) return TN_UNSUPPORTED;
