@@ -13,7 +13,7 @@ target_link_libraries(tenon-fuzz-support PUBLIC tenon tenon-kit tenon-conformanc
                                                 PkgConfig::JANSSON)
 
 # Both are always compiled, and one of them drives the targets.
-add_library(tenon-fuzz-libfuzzer OBJECT support/libfuzzer.c)
+add_library(tenon-fuzz-libfuzzer OBJECT support/libfuzzer.c support/mutator.c)
 add_library(tenon-fuzz-replay OBJECT support/replay.c)
 target_link_libraries(tenon-fuzz-libfuzzer PRIVATE tenon-headers)
 target_link_libraries(tenon-fuzz-replay PRIVATE tenon-headers)
@@ -21,6 +21,7 @@ target_link_options(tenon-fuzz-libfuzzer INTERFACE -fsanitize=fuzzer)
 set(driver tenon-fuzz-replay)
 if(TENON_SANITIZE MATCHES fuzzer)
   set(driver tenon-fuzz-libfuzzer)
+  target_compile_options(tenon-fuzz-libfuzzer PRIVATE -fno-sanitize=fuzzer-no-link)
 endif()
 
 add_executable(fuzz-graph-seeds graph_seeds.c)
