@@ -1,6 +1,8 @@
 """Small models and files for testing the command line."""
 
+import struct
 import wave
+import zlib
 
 import numpy as np
 import onnx
@@ -37,6 +39,18 @@ def subtraction(directory, shape=(2,)):
 
 def save_array(path, array):
     np.save(path, array)
+    return path
+
+
+def save_png(path, size, depth, colour_type, rows):
+    """For the kinds that Pillow does not write. Each row starts with its filter's number."""
+
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    header = b"IHDR" + struct.pack(">2I5B", *size, depth, colour_type, 0, 0, 0)
+    chunks = map(chunk, [header, b"IDAT" + zlib.compress(rows), b"IEND"])
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
     return path
 
 

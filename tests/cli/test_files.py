@@ -1,10 +1,12 @@
 """Input files as users save them. An identity model shows what was read."""
 
+import json
+
 import ml_dtypes
 import numpy as np
 import pytest
-from cli.support import identity, refusal, save_array, save_wave
-from harness import corpus, run_model, tenon
+from cli.support import identity, refusal, save_array, save_png, save_wave, subtraction
+from harness import HOST_BACKEND, corpus, run_model, tenon
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
@@ -68,6 +70,8 @@ def test_bf16_is_read_as_void_or_as_its_bits_and_written_as_void(tmp_path):
         ("float64", "float16", "f64 to f16"),
         ("int64", "int32", "i64 to i32"),
         ("int64", "int8", "i64 to i8"),
+        ("int64", "float32", "i64 to f32"),
+        ("float64", "int16", "f64 to i16"),
     ],
 )
 def test_wide_types_are_converted_with_a_notice(stored, wanted, words, tmp_path):
@@ -83,10 +87,29 @@ def test_wide_types_are_converted_with_a_notice(stored, wanted, words, tmp_path)
         (np.int64([0, 2**31]), "int32"),
         (np.int64([0, -1]), "uint8"),
         (np.uint64([0, 2**63]), "int64"),
+        (np.int64([1, 2]), "bool"),
+        (np.int64([2**24, 2**24 + 1]), "float32"),
+        (np.int64([-(2**63) + 2**39, 2**63 - 1]), "float32"),
+        (np.float64([np.inf, 1e39]), "float32"),
+        (np.float64([65504, 65520]), "float16"),
+        (np.float64([1, 1.5]), "int32"),
+        (np.float64([0, np.nan]), "int32"),
+        (np.float64([-(2**63), 2**63]), "int64"),
     ],
 )
-def test_an_integer_that_does_not_fit_is_refused(array, wanted, tmp_path):
+def test_a_value_that_does_not_fit_is_refused(array, wanted, tmp_path):
     assert "element 1 " in refused(save_array(tmp_path / "x.npy", array), [2], wanted)
+
+
+def test_a_mask_of_i64_becomes_bool(tmp_path):
+    path = save_array(tmp_path / "x.npy", np.int64([0, 1, 1]))
+    assert_same(read(path, [3], "bool"), np.array([False, True, True]))
+
+
+def test_f64_is_not_guessed_to_be_real_or_raw_for_a_quantized_input(tmp_path):
+    path = save_array(tmp_path / "x.npy", np.zeros((1, 32, 32, 3)))
+    line = refusal("run", corpus() / "models" / "resnet8_int8.tflite", "-i", path)
+    assert "x32x32x3 i8" in line and "holds 1x32x32x3 f64" in line
 
 
 def test_a_damaged_npy_is_refused(tmp_path):
@@ -174,6 +197,23 @@ def test_grey_rgba_and_16_bit_pictures(tmp_path):
     np.testing.assert_allclose(read(save_picture(path, deep), [6, 5]), deep / 65535, atol=1e-6)
 
 
+@pytest.mark.parametrize("mode", ["1", "LA", "P", "CMYK"])
+def test_other_picture_modes_give_their_colours(mode, tmp_path):
+    picture = Image.fromarray(RGB).convert(mode)
+    path = tmp_path / ("x.jpg" if mode == "CMYK" else "x.png")
+    picture.save(path, quality=100, progressive=True)
+    expected = np.asarray(picture.convert("RGB"))
+    np.testing.assert_allclose(read(path, RGB.shape, np.uint8), expected, atol=2 * (mode == "CMYK"))
+
+
+@pytest.mark.parametrize(("channels", "colour_type"), [(3, 2), (4, 6)])
+def test_16_bit_colour_keeps_all_its_bits(channels, colour_type, tmp_path):
+    deep = np.random.default_rng(0).integers(0, 2**16, (6, 5, channels)).astype(">u2")
+    rows = b"".join(b"\0" + row.tobytes() for row in deep)
+    path = save_png(tmp_path / "x.png", (5, 6), 16, colour_type, rows)
+    np.testing.assert_allclose(read(path, [6, 5, 3]), deep[..., :3] / 32767.5 - 1, atol=1e-6)
+
+
 def test_a_picture_is_resized_whole(tmp_path):
     def ramps(height, width):
         rows, columns = np.mgrid[:height, :width] + 0.5
@@ -240,3 +280,32 @@ def test_audio_that_cannot_be_used_is_refused(tmp_path):
     assert "as audio" in refused(path, [100])
     save_wave(path, [], 16000)
     assert "no samples" in refused(path, [100])
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_plan_pins_its_nodes_however_an_editor_saved_it(encoding, newline, tmp_path):
+    model = subtraction(tmp_path)
+    plan = json.loads(tenon("plan", model, "--json", "--backend", "ref").stdout)
+    path = tmp_path / "édité 2.json"
+    path.write_text(json.dumps(plan, indent=2), encoding, newline=newline)
+    pinned = tenon("plan", model, "--json", "--backend", HOST_BACKEND, "--plan", path)
+    assert [entry["dispatch"] for entry in json.loads(pinned.stdout).values()] == ["ref"]
+
+
+def test_text_in_another_encoding_is_named(tmp_path):
+    model = identity(tmp_path, [2])
+    path = tmp_path / "text"
+    path.write_text("{}", "utf-16")
+    assert "Save it as UTF-8" in refusal("plan", model, "--plan", path)
+    path.write_text("café\nthé\n", "cp1252")
+    x = save_array(tmp_path / "x.npy", np.float32([1, 2]))
+    assert "is not UTF-8" in tenon("run", model, "-i", x, "--labels", path).stderr
+
+
+def test_pictures_and_audio_under_names_with_spaces_and_accents(tmp_path):
+    directory = tmp_path / "mes données"
+    directory.mkdir()
+    assert_same(read(save_picture(directory / "été 1.PNG", RGB), RGB.shape, np.uint8), RGB)
+    stored = save_wave(directory / "voix 名.wav", tone(16000), 16000).astype(np.float32)
+    assert_same(read(directory / "voix 名.wav", ["time"]), stored)

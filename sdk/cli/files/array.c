@@ -1,5 +1,6 @@
 #include "files/array.h"
 
+#include <math.h>
 #include <string.h>
 #include <tenon/build_ops.h>
 #include <tenon/kit/elements.h>
@@ -49,34 +50,56 @@ static bool has_same_bits(array_type type, tn_dtype dtype) {
     return type.size == wanted.size && (type.kind == wanted.kind || bf16_bits);
 }
 
-static bool can_convert(array_type type, tn_dtype dtype) {
-    if (tn_dtype_is_float(dtype)) return type.kind == ARRAY_FLOAT && type.size == sizeof(double);
-    if (dtype == TN_BOOL) return false;
-    if (type.kind == ARRAY_UNSIGNED) return type.size > 1;
+/// NumPy makes f64 and i64 unless it is told otherwise. Fractions could be real or raw values for a
+/// quantized input, so that is left to the user.
+static bool can_convert(array_type type, const tn_tensor* wanted) {
+    if (type.kind == ARRAY_FLOAT) return type.size == sizeof(double) && !tn_is_quantized(wanted);
+    if (type.kind == ARRAY_UNSIGNED) return type.size > 1 && !tn_dtype_is_float(wanted->dtype);
     return type.kind == ARRAY_SIGNED && type.size == sizeof(int64_t);
 }
 
-static void convert_doubles(const stored_array* array, tn_tensor* tensor) {
-    const int64_t count = tn_tensor_count(tensor);
-    for (int64_t i = 0; i < count; i++) element_set_raw(tensor, i, ((double*)array->data)[i]);
+/// A float input rounds the value, as long as it stays finite; any other must hold it exactly.
+static bool store_double(tn_tensor* tensor, int64_t index, double value) {
+    element_set_raw(tensor, index, value);
+    const double stored = element_real(tensor, index);
+    if (tn_dtype_is_float(tensor->dtype)) return isfinite(stored) || !isfinite(value);
+    return stored == value && value < 0x1p63;
 }
 
-/// The array is i64 or unsigned, so that zero extension gives its values.
-static tn_status convert_integers(const stored_array* array, const char* path, tn_tensor* tensor,
-                                  tn_message* why) {
-    tn_range range = tn_dtype_range(tensor->dtype);
-    if (array->type.kind == ARRAY_UNSIGNED) range.min = 0;
+/// The value must stay exactly what it is.
+static bool store_integer(tn_tensor* tensor, int64_t index, int64_t value) {
+    if (tn_dtype_is_float(tensor->dtype)) {
+        element_set_raw(tensor, index, (double)value);
+        const double stored = element_real(tensor, index);
+        return fabs(stored) < 0x1p63 && (int64_t)stored == value;
+    }
+    const tn_range range = tn_dtype_range(tensor->dtype);
+    tn_set_integer(tensor->dtype, (void*)tensor->data, (size_t)index, value);
+    return value >= range.min && value <= range.max;
+}
+
+/// An integer array is i64 or unsigned, so that zero extension gives its values.
+static bool convert_element(const stored_array* array, int64_t index, tn_tensor* tensor) {
+    if (array->type.kind == ARRAY_FLOAT)
+        return store_double(tensor, index, ((const double*)array->data)[index]);
+    int64_t value = 0;
+    memcpy(&value, array->data + index * array->type.size, array->type.size);
+    return (value >= 0 || array->type.kind == ARRAY_SIGNED) && store_integer(tensor, index, value);
+}
+
+static tn_status convert(const stored_array* array, const char* path, tn_tensor* tensor,
+                         tn_message* why) {
+    char type[16];
     const int64_t count = tn_tensor_count(tensor);
     for (int64_t i = 0; i < count; i++) {
-        int64_t value = 0;
-        memcpy(&value, array->data + i * array->type.size, array->type.size);
-        if (value < range.min || value > range.max) {
-            return tn_fail(why, TN_INVALID,
-                           "input \"%s\" needs %s; element %lld of %s does not fit.",
-                           name_of(tensor), tn_dtype_name(tensor->dtype), (long long)i, path);
-        }
-        tn_set_integer(tensor->dtype, (void*)tensor->data, (size_t)i, value);
+        if (convert_element(array, i, tensor)) continue;
+        return tn_fail(why, TN_INVALID,
+                       "input \"%s\" needs %s; %s holds %s, and its element %lld does not fit.",
+                       name_of(tensor), tn_dtype_name(tensor->dtype), path,
+                       type_name(array->type, type), (long long)i);
     }
+    notice("converted %s from %s to %s for input \"%s\".", path, type_name(array->type, type),
+           tn_dtype_name(tensor->dtype), name_of(tensor));
     return TN_OK;
 }
 
@@ -96,24 +119,14 @@ tn_status array_to_input(const stored_array* array, const char* path, tn_tensor*
                          tn_message* why) {
     const bool same = has_same_bits(array->type, tensor->dtype);
     if (!shape_fits(tensor, array->rank, array->dims) ||
-        !(same || can_convert(array->type, tensor->dtype))) {
+        !(same || can_convert(array->type, tensor))) {
         return mismatch(array, path, tensor, why);
     }
     memcpy(tensor->dims, array->dims, sizeof tensor->dims);
     TN_TRY(tensor_allocate(tensor, why));
-    if (same) {
-        uint8_t* data = memcpy((void*)tensor->data, array->data, tn_tensor_bytes(tensor));
-        const size_t bools = tensor->dtype == TN_BOOL ? tn_tensor_bytes(tensor) : 0;
-        for (size_t i = 0; i < bools; i++) data[i] = data[i] != 0;
-        return TN_OK;
-    }
-    if (array->type.kind == ARRAY_FLOAT) {
-        convert_doubles(array, tensor);
-    } else {
-        TN_TRY(convert_integers(array, path, tensor, why));
-    }
-    char type[16];
-    notice("converted %s from %s to %s for input \"%s\".", path, type_name(array->type, type),
-           tn_dtype_name(tensor->dtype), name_of(tensor));
+    if (!same) return convert(array, path, tensor, why);
+    uint8_t* data = memcpy((void*)tensor->data, array->data, tn_tensor_bytes(tensor));
+    const size_t bools = tensor->dtype == TN_BOOL ? tn_tensor_bytes(tensor) : 0;
+    for (size_t i = 0; i < bools; i++) data[i] = data[i] != 0;
     return TN_OK;
 }

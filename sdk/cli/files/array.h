@@ -31,7 +31,7 @@ array_type array_type_of(tn_dtype dtype);
 bool array_bytes(const stored_array* array, size_t* out_bytes);
 
 /// Gives `tensor`, which arrives as the input that the model wants, the array's shape and data. A
-/// type that Tenon lacks, or i64, is converted with a notice if the model wants one of its kind.
+/// type that Tenon lacks, or i64, is converted with a notice if the values fit.
 tn_status array_to_input(const stored_array* array, const char* path, tn_tensor* tensor,
                          tn_message* why);
 

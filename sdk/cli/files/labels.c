@@ -15,11 +15,20 @@ static const char* take_line(char** text) {
     return start;
 }
 
+/// An old Windows editor saves accents in its code page.
+static bool is_utf8(const char* text) {
+    json_t* string = json_string(text);
+    json_decref(string);
+    return string != NULL;
+}
+
 tn_status labels_read(const char* path, label_list* out_labels, tn_message* why) {
     *out_labels = (label_list){0};
-    TN_TRY(file_read(path, &out_labels->file, why));
+    TN_TRY(file_read_small(path, &out_labels->file, why));
     char* text = NULL;
     TN_TRY(file_text(&out_labels->file, &text, why));
+    if (!is_utf8(text))
+        notice("%s is not UTF-8, so some letters are lost. Save it as UTF-8.", path);
     out_labels->names = allocate(out_labels->file.size, sizeof(char*));
     for (size_t line = 0; *text; line++) {
         out_labels->names[line] = take_line(&text);
