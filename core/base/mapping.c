@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <tenon/limits.h>
 #include <unistd.h>
 
 #include "base/heap.h"
@@ -21,6 +22,7 @@ static tn_status map_descriptor(int fd, const char* path, tn_mapping* mapping, t
     }
     const size_t size = (size_t)mapping->identity.st_size;
     if (size == 0) return TN_OK;
+    TN_TRY(tn_check_file_size(path, size, why));
     void* data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (data == MAP_FAILED) return system_error(path, why);
     mapping->data = data;

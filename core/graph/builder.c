@@ -64,6 +64,10 @@ static bool reads_only_shapes(const tn_vertex* vertex) {
 
 static void build_node(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
     tn_dag* dag = dag_of(builder);
+    if (dag->given && ++dag->emitted_nodes > TN_MAX_NODES) {
+        tn_build_fail(builder, TN_UNSUPPORTED, "the graph is over the limit of %d nodes",
+                      TN_MAX_NODES);
+    }
     tn_vertex* vertex = tn_dag_new_vertex(dag, node);
     if (vertex && dag->folding && reads_only_shapes(vertex) &&
         tn_op_lower(builder, &vertex->node, out_outputs)) {
@@ -132,7 +136,13 @@ static void force_constant(tn_dag* dag, tn_value* value) {
             tn_constant_fold(dag, vertex);
         }
     }
-    if (!tn_is_constant(&value->tensor)) {
+    if (tn_is_constant(&value->tensor)) return;
+    if (dag->folding_was_cut) {
+        tn_build_fail(&dag->builder, TN_UNSUPPORTED,
+                      "computing a shape or parameter is over the limit of %.0f operations for "
+                      "folding constants",
+                      tn_folding_limit(dag));
+    } else {
         build_fail(&dag->builder, TN_UNSUPPORTED,
                    "a shape or parameter cannot be computed before the run: it depends on state, "
                    "a custom op or a debug node, or no host backend is loaded");

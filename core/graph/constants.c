@@ -1,11 +1,18 @@
 #include "graph/constants.h"
 
 #include "base/hash.h"
+#include "registry/registry.h"
 
 /// A constant further than this from given data is kept, which bounds recursion and recomputation.
 enum { DEEPEST = 8 };
 /// One that is computed this often is kept until planning ends, which makes the total work linear.
 enum { MOST_COMPUTATIONS = 4 };
+
+/// The default limit on folding: some seconds of the reference backend's time, and on top of that
+/// enough to convert and rearrange every weight many times.
+enum { BASE_OPERATIONS = 1 << 30, OPERATIONS_PER_ELEMENT = 64 };
+/// Arithmetic on shapes is folded even past the limit. The limit on tensors bounds it.
+enum { FREE_OPERATIONS = 64 };
 
 static bool is_small(const tn_value* value) {
     return tn_tensor_count(&value->tensor) <= TN_SMALL_CONSTANT;
@@ -39,6 +46,7 @@ static void borrow_bytes(tn_value* value, const void* data) {
 
 void tn_constant_define(tn_dag* dag, tn_value* value, const void* data, bool borrow) {
     const size_t bytes = tn_tensor_bytes(&value->tensor);
+    if (dag->given) dag->given_elements += (double)tn_tensor_count(&value->tensor);
     if (borrow && !is_small(value)) {
         borrow_bytes(value, data);
         set_id(&value->tensor, (uintptr_t)data);
@@ -78,13 +86,34 @@ static bool share_bytes(const tn_vertex* vertex) {
     return output->borrowed || output->tensor.data;
 }
 
+double tn_folding_limit(const tn_dag* dag) {
+    if (dag->runtime->folding_limit) return (double)dag->runtime->folding_limit;
+    return BASE_OPERATIONS + OPERATIONS_PER_ELEMENT * dag->given_elements;
+}
+
+/// Books the work of folding `node`, if it is within the limit.
+static bool afford(tn_dag* dag, const tn_node* node) {
+    const double operations = dag->folder->operations(node);
+    if (operations <= FREE_OPERATIONS) return true;
+    if (dag->folded_operations + operations <= tn_folding_limit(dag)) {
+        dag->folded_operations += operations;
+        return true;
+    }
+    if (!dag->folding_was_cut) {
+        tn_log(dag->runtime, TN_LOG_DETAIL, "node \"%s\" is past the limit on folding constants",
+               node->name);
+    }
+    dag->folding_was_cut = true;
+    return false;
+}
+
 static bool can_fold(tn_dag* dag, const tn_vertex* vertex) {
     const tn_node* node = &vertex->node;
     if (node->op == TN_OP_CUSTOM || node->op == TN_OP_DEBUG) return false;
     for (uint32_t i = 0; i < node->input_count; i++) {
         if (node->inputs[i] && !tn_is_constant(node->inputs[i])) return false;
     }
-    return share_bytes(vertex) || dag->folder->accepts(dag->folder, vertex);
+    return share_bytes(vertex) || (dag->folder->accepts(dag->folder, vertex) && afford(dag, node));
 }
 
 bool tn_constant_fold(tn_dag* dag, tn_vertex* vertex) {

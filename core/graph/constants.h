@@ -9,8 +9,11 @@
 /// Makes `value` the constant with these bytes.
 void tn_constant_define(tn_dag* dag, tn_value* value, const void* data, bool borrow);
 
-/// Makes the outputs of `vertex` constants, if its inputs all are and a backend can run it.
+/// Makes the outputs of `vertex` constants, if its inputs all are and a backend can run it within
+/// the limit.
 bool tn_constant_fold(tn_dag* dag, tn_vertex* vertex);
+/// In operations, for the whole graph. It grows as the source adds constants.
+double tn_folding_limit(const tn_dag* dag);
 
 /// Gives a constant its data. It keeps that until `holds` is 0 in a call of `tn_constant_let_go`.
 bool tn_constant_materialise(tn_dag* dag, tn_value* value);

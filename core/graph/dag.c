@@ -61,6 +61,11 @@ static void copy_channels(tn_dag* dag, tn_tensor* tensor) {
 }
 
 tn_value* tn_dag_new_value(tn_dag* dag, const tn_tensor* like) {
+    if (dag->values.count == TN_MAX_TENSORS) {
+        tn_build_fail(&dag->builder, TN_UNSUPPORTED, "the graph is over the limit of %d tensors",
+                      TN_MAX_TENSORS);
+        return NULL;
+    }
     tn_value* value = tn_dag_allocate(dag, sizeof *value);
     if (!value || !tn_dag_push(dag, &dag->values, value)) return NULL;
     tn_tensor* tensor = &value->tensor;
@@ -106,8 +111,6 @@ static tn_status check_quantization(const tn_tensor* tensor, tn_message* why) {
 }
 
 tn_status tn_check_tensor(const tn_tensor* tensor, tn_message* why) {
-    // 1 TiB: far above any model, and far enough below 2^63 that sums of sizes cannot overflow.
-    const int64_t largest = INT64_C(1) << 40;
     if (!tn_dtype_size(tensor->dtype)) {
         return tn_fail(why, TN_INVALID, "a tensor has the unknown type %d", tensor->dtype);
     }
@@ -118,10 +121,10 @@ tn_status tn_check_tensor(const tn_tensor* tensor, tn_message* why) {
     for (uint32_t axis = 0; axis < tensor->rank; axis++) {
         const int64_t size = tensor->dims[axis];
         if (size < 0) return tn_fail(why, TN_INVALID, "a tensor has size %lld", (long long)size);
-        if (size > largest / bytes) {
+        if (size > TN_MAX_TENSOR_BYTES / bytes) {
             tn_tensor_text text;
-            return tn_decline(why, "a tensor of %s is over the limit of 1 TiB",
-                              tn_tensor_describe(tensor, &text));
+            return tn_decline(why, "a tensor of %s is over the limit of %d GiB",
+                              tn_tensor_describe(tensor, &text), (int)(TN_MAX_TENSOR_BYTES >> 30));
         }
         if (size) bytes *= size;
     }

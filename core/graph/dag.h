@@ -3,6 +3,7 @@
 #define TENON_CORE_DAG_H
 
 #include <tenon/build_ops.h>
+#include <tenon/limits.h>
 #include <tenon/runtime.h>
 
 #include "base/mapping.h"
@@ -47,6 +48,8 @@ struct tn_vertex {
 typedef struct tn_folder tn_folder;
 struct tn_folder {
     bool (*accepts)(tn_folder* folder, const tn_vertex* vertex);
+    /// A bound on the operations that `run` takes, within a small factor.
+    double (*operations)(const tn_node* node);
     /// The inputs have their data. `outputs` has memory for each output.
     tn_status (*run)(tn_folder* folder, const tn_vertex* vertex, void* const* outputs,
                      tn_message* why);
@@ -70,6 +73,10 @@ typedef struct tn_dag {
     tn_folder* folder;
     const tn_mapping* file;  ///< Where borrowed constants may lie.
     bool folding;
+    double folded_operations;
+    double given_elements;  ///< Of the constants that were not computed.
+    bool folding_was_cut;   ///< A node was left unfolded for want of operations.
+    uint32_t emitted_nodes;
     const char* origin;
 
     uint32_t input_count;

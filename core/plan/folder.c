@@ -1,5 +1,8 @@
 #include "plan/folder.h"
 
+#include <math.h>
+
+#include "plan/estimates.h"
 #include "plan/workload.h"
 
 static bool is_the_same_everywhere(const tn_vertex* vertex) {
@@ -23,6 +26,38 @@ static const tn_backend* choose(const tn_backend_folder* folder, const tn_vertex
 
 static bool folder_accepts(tn_folder* base, const tn_vertex* vertex) {
     return choose((tn_backend_folder*)base, vertex) != NULL;
+}
+
+/// How often an op that has no weights may visit each element.
+static double visits_of(const tn_node* node) {
+    const tn_tensor* x = node->inputs[0];
+    double visits = 1;
+    switch (node->op) {
+        case TN_OP_POOL2D:
+        case TN_OP_POOL3D:
+            for (uint32_t axis = 1; axis + 1 < x->rank; axis++)
+                visits *= fmin(node->pool->window[axis - 1], (double)x->dims[axis]);
+            return visits;
+        case TN_OP_LOCAL_RESPONSE_NORM: {
+            const double window = 1.0 + node->lrn->before + node->lrn->after;
+            return fmin(node->lrn->within_channel ? window * window : window,
+                        (double)tn_tensor_count(x));
+        }
+        case TN_OP_EINSUM:
+            for (uint32_t i = 1; i < node->input_count; i++)
+                visits *= (double)tn_tensor_count(node->inputs[i]);
+            return visits;
+        case TN_OP_DETECTION_POST_PROCESS: return (double)tn_tensor_count(node->inputs[1]);
+        default: return visits;
+    }
+}
+
+static double folder_operations(const tn_node* node) {
+    if (tn_outputs_are_empty(node->outputs, node->output_count)) return 0;
+    double operations = tn_node_operations(node) * visits_of(node);
+    for (uint32_t i = 0; i < node->output_count; i++)
+        operations += (double)tn_tensor_count(node->outputs[i]);
+    return operations;
 }
 
 /// An input where the workload can read it: in place, or else copied into `region`.
@@ -83,5 +118,5 @@ static tn_status folder_run(tn_folder* base, const tn_vertex* vertex, void* cons
 }
 
 void tn_backend_folder_init(tn_backend_folder* folder) {
-    folder->base = (tn_folder){folder_accepts, folder_run};
+    folder->base = (tn_folder){folder_accepts, folder_operations, folder_run};
 }

@@ -78,8 +78,10 @@ tn_status tn_runtime_create(const tn_runtime_options* options, tn_runtime** out_
     tn_runtime* runtime = tn_heap_zeroed(chosen.allocator, sizeof *runtime);
     if (!runtime) return tn_no_memory(why);
     runtime->references = 1;
-    tn_watched_heap_init(&runtime->watched, chosen.allocator);
+    tn_watched_heap_init(&runtime->watched,
+                         tn_budget_start(&runtime->budget, chosen.allocator, chosen.memory_budget));
     runtime->heap = &runtime->watched.base;
+    runtime->folding_limit = chosen.folding_limit;
     runtime->log = chosen.log;
     runtime->log_user = chosen.log_user;
     pthread_mutex_init(&runtime->lock, NULL);
@@ -87,6 +89,7 @@ tn_status tn_runtime_create(const tn_runtime_options* options, tn_runtime** out_
     if (status == TN_OK) {
         *out_runtime = runtime;
     } else {
+        tn_budget_explain(&runtime->budget, status, why);
         tn_runtime_release(runtime);
     }
     return status;

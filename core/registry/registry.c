@@ -124,7 +124,7 @@ void tn_runtime_release(tn_runtime* runtime) {
         destroy_entry(runtime->heap, entry);
     }
     pthread_mutex_destroy(&runtime->lock);
-    tn_heap_release(runtime->heap, runtime);
+    tn_heap_release(runtime->budget.heap, runtime);
 }
 
 tn_status tn_registry_snapshot(tn_runtime* runtime, tn_modules* out_modules, tn_message* why) {

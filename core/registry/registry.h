@@ -5,13 +5,16 @@
 #include <pthread.h>
 #include <tenon/runtime.h>
 
+#include "base/budget.h"
 #include "base/heap.h"
 #include "registry/module.h"
 
 struct tn_runtime {
     tn_references references;
-    tn_allocator* heap;  ///< `watched`, which is in front of the application's.
+    tn_allocator* heap;  ///< `watched`, which is in front of the budget.
     tn_watched_heap watched;
+    tn_budget budget;  ///< In front of the application's heap, which the runtime itself is on.
+    uint64_t folding_limit;
     void (*log)(void* user, tn_log_level level, const char* text);
     void* log_user;
     pthread_mutex_t lock;  ///< Guards `entries`.

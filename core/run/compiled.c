@@ -162,6 +162,7 @@ tn_status tn_compile(tn_model* model, const tn_compile_options* options, tn_comp
     const tn_status status = prepare(compiled, &chosen, &cause);
     if (status != TN_OK) {
         tn_compiled_release(compiled);
+        tn_budget_explain(&model->runtime->budget, status, &cause);
         return tn_fail(why, status, "%s", cause.text);
     }
     *out_compiled = compiled;

@@ -27,6 +27,10 @@ static const tn_model_info* model_of(const tn_context* context) {
     return &context->compiled->model->info;
 }
 
+static tn_status explained(const tn_context* context, tn_status status, tn_message* why) {
+    return tn_budget_explain(&context->compiled->model->runtime->budget, status, why);
+}
+
 static const char* name_of(const tn_tensor* tensor) {
     return tensor->name ? tensor->name : "";
 }
@@ -223,7 +227,10 @@ static tn_status locate_output(tn_context* context, uint32_t index, void** out_d
         tn_heap_release(context->compiled->heap, out->own);
         out->own = tn_heap_allocate(context->compiled->heap, bytes);
         out->own_capacity = bytes;
-        if (!out->own) return tn_no_memory(why);
+        if (!out->own) {
+            return tn_fail(why, TN_NO_MEMORY, "out of memory for the %zu bytes of output \"%s\"",
+                           bytes, name_of(&out->tensor));
+        }
     }
     out->tensor.data = *out_data = out->given ? out->given : out->own;
     return TN_OK;
@@ -294,12 +301,12 @@ static tn_status persevere(tn_context* context, bool to_run, tn_message* why) {
 tn_status tn_context_run(tn_context* context, tn_message* why) {
     tn_message unheard;
     __atomic_store_n(&context->environment.cancel, 0, __ATOMIC_RELAXED);
-    return persevere(context, true, why ? why : &unheard);
+    return explained(context, persevere(context, true, why ? why : &unheard), why);
 }
 
 tn_status tn_context_plan(tn_context* context, const tn_plan** out_plan, tn_message* why) {
     tn_message unheard;
-    TN_TRY(persevere(context, false, why ? why : &unheard));
+    TN_TRY(explained(context, persevere(context, false, why ? why : &unheard), why));
     *out_plan = &context->instances->program->plan;
     return TN_OK;
 }

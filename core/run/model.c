@@ -1,5 +1,7 @@
 #include "run/model.h"
 
+#include <tenon/limits.h>
+
 #include "base/heap.h"
 #include "store/serialised.h"
 
@@ -33,6 +35,10 @@ static tn_status check_source(const tn_source* source, tn_message* why) {
     if (!source || source->struct_size < sizeof *source || !source->emit) {
         return tn_fail(why, TN_INVALID, "a tn_source needs its struct_size and emit");
     }
+    if (source->ops && source->op_count > TN_MAX_NODES) {
+        return tn_decline(why, "the model has %u nodes; the limit is %d", source->op_count,
+                          TN_MAX_NODES);
+    }
     for (uint32_t i = 0; i < source->input_count; i++) {
         const tn_tensor* input = source->inputs[i];
         if (input->rank > TN_MAX_RANK || !tn_dtype_size(input->dtype)) {
@@ -52,6 +58,7 @@ static tn_status check_source(const tn_source* source, tn_message* why) {
 static tn_status finish(tn_model* model, tn_status status, tn_model** out_model, tn_message* why) {
     if (status == TN_OK) status = check_source(model->source, why);
     if (status != TN_OK) {
+        tn_budget_explain(&model->runtime->budget, status, why);
         tn_model_release(model);
         return status;
     }
@@ -92,6 +99,7 @@ static tn_status choose_reader(tn_model* model, const tn_model_file* file, tn_me
 static tn_status parse(tn_model* model, const tn_model_file* file, tn_message* why) {
     model->info.file_bytes = file->size;
     if (file->size == 0) return tn_fail(why, TN_INVALID, "the file is empty");
+    TN_TRY(tn_check_file_size("the model", file->size, why));
     tn_source* source = NULL;
     if (tn_is_serialised_graph(file->data, file->size)) {
         TN_TRY(

@@ -7,7 +7,7 @@
 /// Host memory with a file descriptor, owned by a workspace and each device that imported it.
 typedef struct tn_shared_memory {
     tn_references references;
-    tn_allocator* heap;
+    tn_runtime* runtime;
     int fd;
     void* data;
     size_t bytes;
@@ -17,19 +17,29 @@ static tn_allocator* heap_of(const tn_workspace* workspace) {
     return workspace->lineup->commons.runtime->heap;
 }
 
+static tn_status no_room_for_activations(size_t bytes, tn_message* why) {
+    return tn_fail(why, TN_NO_MEMORY, "out of memory for %zu bytes of activations", bytes);
+}
+
 static void release_shared(void* user) {
     tn_shared_memory* shared = user;
     if (!tn_reference_drop(&shared->references)) return;
     if (shared->data != MAP_FAILED) munmap(shared->data, shared->bytes);
     if (shared->fd >= 0) close(shared->fd);
-    tn_heap_release(shared->heap, shared);
+    tn_budget_give_back(&shared->runtime->budget, shared->bytes);
+    tn_heap_release(shared->runtime->heap, shared);
 }
 
 static tn_status create_shared(tn_workspace* workspace, size_t bytes, tn_message* why) {
-    tn_shared_memory* shared = tn_heap_allocate(heap_of(workspace), sizeof *shared);
-    if (!shared) return tn_no_memory(why);
-    *shared = (tn_shared_memory){1, heap_of(workspace), memfd_create("tenon-arena", MFD_CLOEXEC),
-                                 MAP_FAILED, tn_align_up(bytes, (size_t)sysconf(_SC_PAGESIZE))};
+    tn_runtime* runtime = workspace->lineup->commons.runtime;
+    const size_t mapped_bytes = tn_align_up(bytes, (size_t)sysconf(_SC_PAGESIZE));
+    tn_shared_memory* shared = tn_heap_allocate(runtime->heap, sizeof *shared);
+    if (!shared || !tn_budget_take(&runtime->budget, mapped_bytes)) {
+        tn_heap_release(runtime->heap, shared);
+        return no_room_for_activations(bytes, why);
+    }
+    *shared = (tn_shared_memory){1, runtime, memfd_create("tenon-arena", MFD_CLOEXEC), MAP_FAILED,
+                                 mapped_bytes};
     if (shared->fd >= 0 && ftruncate(shared->fd, (off_t)shared->bytes) == 0) {
         shared->data = mmap(NULL, shared->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, shared->fd, 0);
     }
@@ -77,9 +87,7 @@ static tn_status reserve_host(tn_workspace* workspace, size_t bytes, bool shared
         TN_TRY(create_shared(workspace, bytes, why));
     } else {
         workspace->host = tn_heap_allocate(heap_of(workspace), bytes);
-        if (!workspace->host) {
-            return tn_fail(why, TN_NO_MEMORY, "out of memory for %zu bytes of activations", bytes);
-        }
+        if (!workspace->host) return no_room_for_activations(bytes, why);
     }
     workspace->capacity[TN_HOST_SPACE] = bytes;
     return TN_OK;

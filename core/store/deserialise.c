@@ -1,6 +1,7 @@
 /// A serialised graph as a model. The builder checks what its nodes mean; this checks its
 /// structure.
 #include <tenon/build_ops.h>
+#include <tenon/limits.h>
 #include <tenon/runtime.h>
 
 #include "base/region.h"
@@ -230,6 +231,7 @@ static void get_graph(decoder* d) {
     graph->leaf_count = get_count(d);
     const uint32_t node_count = get_count(d);
     const uint32_t output_count = get_count(d);
+    if (node_count > TN_MAX_NODES || graph->leaf_count > TN_MAX_TENSORS) d->status = TN_UNSUPPORTED;
     for (uint32_t i = 0; i < graph->leaf_count; i++) get_leaf(d);
     for (uint32_t i = 0; i < node_count; i++) get_node(d);
     for (uint32_t i = 0; i < output_count; i++) {
@@ -274,5 +276,9 @@ tn_status tn_open_serialised_graph(tn_allocator* heap, const void* data, size_t 
     }
     destroy(&d.graph->source);
     if (d.status == TN_NO_MEMORY) return tn_no_memory(why);
+    if (d.status == TN_UNSUPPORTED) {
+        return tn_decline(why, "the graph is over the limit of %d nodes or %d tensors",
+                          TN_MAX_NODES, TN_MAX_TENSORS);
+    }
     return tn_fail(why, TN_INVALID, "the graph is truncated or damaged near byte %zu", d.at);
 }

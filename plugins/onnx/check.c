@@ -1,6 +1,7 @@
 #include "check.h"
 
 #include <string.h>
+#include <tenon/limits.h>
 
 #include "op_table.h"
 #include "order.h"
@@ -214,11 +215,11 @@ static tn_status check_nodes(checker* self, Onnx__NodeProto** nodes, size_t coun
     TN_TRY(onnx_sort_nodes(self->scratch.host, nodes, count, self->why));
     for (size_t index = 0; index < count; index++) {
         TN_TRY(check_node(self, nodes[index]));
-        if (++self->node_count > ONNX_MAX_NODES) {
+        if (++self->node_count > TN_MAX_NODES) {
             return tn_decline(self->why,
                               "the model has more than %d nodes, with its functions "
                               "expanded",
-                              ONNX_MAX_NODES);
+                              TN_MAX_NODES);
         }
     }
     self->depth--;

@@ -1,5 +1,7 @@
 #include "emit.h"
 
+#include <tenon/limits.h>
+
 #include "op_table.h"
 #include "ops/handlers.h"
 #include "tensor_data.h"
@@ -170,9 +172,9 @@ static void emit_node(onnx_scope* scope, const Onnx__NodeProto* node) {
 static void emit_nodes(onnx_scope* scope, Onnx__NodeProto* const* nodes, size_t count) {
     onnx_emitter* emitter = scope->emitter;
     emitter->node_count += count + 1;
-    if (++emitter->depth > ONNX_MAX_DEPTH || emitter->node_count > ONNX_MAX_NODES) {
+    if (++emitter->depth > ONNX_MAX_DEPTH || emitter->node_count > TN_MAX_NODES) {
         tn_build_fail(emitter->builder, TN_UNSUPPORTED,
-                      "the model expands to more than %d nodes or %d levels", ONNX_MAX_NODES,
+                      "the model expands to more than %d nodes or %d levels", TN_MAX_NODES,
                       ONNX_MAX_DEPTH);
     }
     for (size_t index = 0; index < count && is_sound(emitter); index++) {

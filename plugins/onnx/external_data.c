@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <tenon/limits.h>
 #include <unistd.h>
 
 struct onnx_mapping {
@@ -71,6 +72,7 @@ static tn_status map_descriptor(int descriptor, const char* location, struct onn
         return tn_fail(why, TN_INVALID, "the external data \"%s\" is not a regular file", location);
     }
     if (about.st_size == 0) return TN_OK;
+    TN_TRY(tn_check_file_size(location, (uint64_t)about.st_size, why));
     void* data = mmap(NULL, (size_t)about.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (data == MAP_FAILED) return cannot_read(location, why);
     mapping->data = data;

@@ -27,8 +27,6 @@ typedef struct onnx_model {
 
 /// Graphs and function calls nest at most this deep.
 #define ONNX_MAX_DEPTH 64
-/// The most nodes of a model, with its functions expanded and its loops unrolled.
-#define ONNX_MAX_NODES (1 << 20)
 
 /// Room for "DOMAIN.OP". A name that fills it is refused.
 typedef struct onnx_op_name {

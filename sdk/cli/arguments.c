@@ -69,6 +69,20 @@ static uint32_t parse_count(const cli_parser* parser, const cli_option* option, 
     return (uint32_t)count;
 }
 
+static size_t parse_bytes(const cli_parser* parser, const cli_option* option, const char* text) {
+    static const char units[] = "KMG";
+    char* end = NULL;
+    const unsigned long long count = strtoull(text, &end, 10);
+    const char* unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    const int shift = unit ? 10 * (int)(unit - units + 1) : 0;
+    if (!isdigit((unsigned char)*text) || end[unit != NULL] || count < 1 ||
+        count > (size_t)PTRDIFF_MAX >> shift) {
+        usage_error(parser, "--%s needs a size such as 800K, 512M or 2G, not \"%s\"", option->name,
+                    text);
+    }
+    return (size_t)count << shift;
+}
+
 static void take_option(const cli_parser* parser, int code) {
     const cli_option* option = find_option(parser, code);
     if (!option) {
@@ -84,6 +98,7 @@ static void take_option(const cli_parser* parser, int code) {
     if (option->text) *option->text = optarg;
     if (option->list) option->list->items[option->list->count++] = optarg;
     if (option->count) *option->count = parse_count(parser, option, optarg);
+    if (option->bytes) *option->bytes = parse_bytes(parser, option, optarg);
 }
 
 static void take_options(cli_parser* parser) {

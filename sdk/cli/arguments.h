@@ -22,6 +22,7 @@ typedef struct cli_option {
     const char** text;
     text_list* list;
     uint32_t* count;  ///< A whole number from 1 up.
+    size_t* bytes;    ///< The same, which may end in K, M or G.
 } cli_option;
 
 typedef struct cli_parser {

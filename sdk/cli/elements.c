@@ -3,21 +3,24 @@
 #include <math.h>
 #include <stdlib.h>
 #include <tenon/kit/elements.h>
+#include <tenon/limits.h>
 
 #include "report.h"
 
+double tensor_extent(const tn_tensor* tensor) {
+    double bytes = (double)tn_dtype_size(tensor->dtype);
+    for (uint32_t axis = 0; axis < tensor->rank; axis++)
+        bytes *= fmax((double)tensor->dims[axis], 1);
+    return bytes;
+}
+
 tn_status tensor_allocate(tn_tensor* tensor, tn_message* why) {
-    int64_t bytes = (int64_t)tn_dtype_size(tensor->dtype);
-    bool overflow = false;
-    for (uint32_t axis = 0; axis < tensor->rank; axis++) {
-        overflow |= __builtin_mul_overflow(bytes, tensor->dims[axis], &bytes);
-    }
-    if (overflow) {
+    if (tensor_extent(tensor) > (double)TN_MAX_TENSOR_BYTES) {
         tn_tensor_text shape;
-        return tn_fail(why, TN_INVALID, "a tensor of %s is too large.",
-                       tn_tensor_describe(tensor, &shape));
+        return tn_decline(why, "a tensor of %s is too large; the limit is %d GiB.",
+                          tn_tensor_describe(tensor, &shape), (int)(TN_MAX_TENSOR_BYTES >> 30));
     }
-    tensor->data = allocate((size_t)bytes, 1);
+    tensor->data = allocate(tn_tensor_bytes(tensor), 1);
     return TN_OK;
 }
 

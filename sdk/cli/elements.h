@@ -4,7 +4,10 @@
 
 #include <tenon/tensor.h>
 
-/// Gives `tensor` zeroed data, which `tensor_release` frees. Fails if its size overflows.
+/// Its bytes, with an empty axis counted as 1, in a type that cannot overflow.
+double tensor_extent(const tn_tensor* tensor);
+
+/// Gives `tensor` zeroed data, which `tensor_release` frees. Fails if it is over the limit.
 tn_status tensor_allocate(tn_tensor* tensor, tn_message* why);
 void tensor_release(tn_tensor* tensor);
 

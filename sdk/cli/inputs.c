@@ -174,7 +174,8 @@ static tn_status read_files(cli_inputs* inputs, tn_message* why) {
 }
 
 /// Wide integers are likely to be indices or masks, for which only 0 and 1 are sure to be valid.
-static tn_status make_random(tn_tensor* tensor, unsigned short seed[static 3], tn_message* why) {
+static tn_status make_random(tn_tensor* tensor, size_t budget, unsigned short seed[static 3],
+                             tn_message* why) {
     bool symbolic = false;
     for (uint32_t axis = 0; axis < tensor->rank; axis++) {
         symbolic |= tensor->dims[axis] < 0;
@@ -184,6 +185,11 @@ static tn_status make_random(tn_tensor* tensor, unsigned short seed[static 3], t
         tn_tensor_text text;
         notice("input \"%s\" is taken as %s. Choose its symbolic sizes with --shape.",
                name_of(tensor), tn_tensor_describe(tensor, &text));
+    }
+    if (budget && tensor_extent(tensor) > (double)budget) {
+        tn_tensor_text text;
+        return tn_fail(why, TN_NO_MEMORY, "input \"%s\" is %s; the memory budget is %zu bytes.",
+                       name_of(tensor), tn_tensor_describe(tensor, &text), budget);
     }
     TN_TRY(tensor_allocate(tensor, why));
     tn_range range = {tn_dtype_is_float(tensor->dtype) ? -1 : 0, 1};
@@ -218,7 +224,7 @@ tn_status inputs_bind(cli_inputs* inputs, const cli_session* session, missing_in
             return tn_fail(why, TN_INVALID, "input \"%s\" (%s) is missing. Give it with -i FILE.",
                            name_of(tensor), tn_tensor_describe(tensor, &text));
         }
-        if (!tensor->data) TN_TRY(make_random(tensor, seed, why));
+        if (!tensor->data) TN_TRY(make_random(tensor, session->memory_budget, seed, why));
         TN_TRY(tn_context_set_input(session->context, i, tensor, why));
     }
     return TN_OK;

@@ -17,9 +17,13 @@ void session_add_plugin_option(cli_session* session, cli_parser* parser) {
 }
 
 void session_add_model_options(cli_session* session, cli_parser* parser) {
-    const cli_option option = {"signature", "NAME", "The entry point, in a model with several",
-                               .text = &session->signature};
-    parser_add(parser, &option, 1);
+    const cli_option options[] = {
+        {"signature", "NAME", "The entry point, in a model with several",
+         .text = &session->signature},
+        {"memory-budget", "SIZE", "Fail where the model would take more host memory, such as 512M",
+         .bytes = &session->memory_budget},
+    };
+    parser_add(parser, options, TN_COUNT(options));
     session_add_plugin_option(session, parser);
 }
 
@@ -70,6 +74,7 @@ tn_status session_start(cli_session* session, tn_message* why) {
         .plugin_paths = session->plugins.items,
         .plugin_path_count = session->plugins.count,
         .log = print_log,
+        .memory_budget = session->memory_budget,
     };
     return tn_runtime_create(&options, &session->runtime, why);
 }

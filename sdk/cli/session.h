@@ -10,6 +10,7 @@
 typedef struct cli_session {
     text_list plugins;
     const char* signature;
+    size_t memory_budget;
     const char* backends;
     const char* device;
     bool strict;
@@ -37,8 +38,8 @@ typedef struct cli_session {
 void session_add_plugin_option(cli_session* session, cli_parser* parser);
 tn_status session_start(cli_session* session, tn_message* why);
 
-/// Those and `--signature`, then `session_load`, which starts and loads `model`: a path, or "demo".
-/// It fails if a file named by `--plugin` was rejected.
+/// Those, `--signature` and `--memory-budget`, then `session_load`, which starts and loads `model`:
+/// a path, or "demo". It fails if a file named by `--plugin` was rejected.
 void session_add_model_options(cli_session* session, cli_parser* parser);
 tn_status session_load(cli_session* session, const char* model, tn_message* why);
 

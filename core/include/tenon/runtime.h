@@ -20,6 +20,13 @@ typedef struct tn_runtime_options {
     /// Gets the notices of the core and its plugins, on any thread. Without it they are dropped.
     void (*log)(void* user, tn_log_level level, const char* text);
     void* log_user;
+    /// The most host memory, in bytes, that the runtime, its plugins and all that is made from it
+    /// hold at once. Past it, calls fail with `TN_NO_MEMORY`. Mapped files and a driver's own
+    /// memory do not count. Default: no limit.
+    size_t memory_budget;
+    /// About how many operations folding the constants of one graph may take; what is left is
+    /// computed in each run. Default: 2^30, and 64 for each element of the model's constants.
+    uint64_t folding_limit;
 } tn_runtime_options;
 enum {
     TN_RUNTIME_NO_DISCOVERY = 1 << 0,  ///< Search `plugin_paths` only.

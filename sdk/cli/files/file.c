@@ -4,34 +4,57 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <tenon/limits.h>
 
 #include "report.h"
+
+/// The plan of the largest graph takes about half of this.
+enum { MAX_TEXT_BYTES = 256 << 20 };
 
 static tn_status system_error(const char* action, const char* path, tn_message* why) {
     return tn_fail(why, TN_IO_ERROR, "cannot %s %s: %s.", action, path, strerror(errno));
 }
 
-tn_status file_read(const char* path, file_contents* out_file, tn_message* why) {
+static tn_status too_large(const char* path, size_t limit, tn_message* why) {
+    char text[32];
+    return tn_decline(why, "%s is over the limit of %s.", path, describe_bytes(limit, text));
+}
+
+/// A pipe has no size, and may have no end.
+static tn_status read_stream(FILE* stream, size_t limit, file_contents* file, tn_message* why) {
+    struct stat facts;
+    if (fstat(fileno(stream), &facts) != 0) return system_error("read", file->path, why);
+    if ((size_t)facts.st_size > limit) return too_large(file->path, limit, why);
+    for (size_t capacity = (size_t)facts.st_size + BUFSIZ;; capacity *= 2) {
+        if (capacity > limit) capacity = limit + 1;
+        file->data = reallocate(file->data, capacity, 1);
+        file->size += fread(file->data + file->size, 1, capacity - file->size, stream);
+        if (file->size > limit) return too_large(file->path, limit, why);
+        if (file->size < capacity) break;
+    }
+    file->data[file->size] = 0;
+    return ferror(stream) ? system_error("read", file->path, why) : TN_OK;
+}
+
+static tn_status read_at_most(const char* path, size_t limit, file_contents* out_file,
+                              tn_message* why) {
     *out_file = (file_contents){.path = path};
     FILE* stream = fopen(path, "rb");
     if (!stream) return system_error("read", path, why);
-    uint8_t* data = NULL;
-    size_t size = 0;
-    size_t capacity = 0;
-    while (size == capacity) {
-        capacity = capacity ? capacity * 2 : BUFSIZ;
-        data = reallocate(data, capacity, 1);
-        size += fread(data + size, 1, capacity - size, stream);
-    }
-    const tn_status status = ferror(stream) ? system_error("read", path, why) : TN_OK;
+    const tn_status status = read_stream(stream, limit, out_file, why);
     fclose(stream);
-    if (status != TN_OK) {
-        free(data);
-        return status;
-    }
-    data[size] = 0;
-    *out_file = (file_contents){path, data, size};
-    return TN_OK;
+    if (status == TN_OK) return TN_OK;
+    free(out_file->data);
+    *out_file = (file_contents){.path = path};
+    return status;
+}
+
+tn_status file_read(const char* path, file_contents* out_file, tn_message* why) {
+    return read_at_most(path, TN_MAX_TENSOR_BYTES, out_file, why);
+}
+
+tn_status file_read_small(const char* path, file_contents* out_file, tn_message* why) {
+    return read_at_most(path, MAX_TEXT_BYTES, out_file, why);
 }
 
 tn_status file_text(const file_contents* file, char** out_text, tn_message* why) {

@@ -12,6 +12,8 @@ typedef struct file_contents {
 
 /// Reads a file or a pipe to its end. On failure `out_file->data` is NULL.
 tn_status file_read(const char* path, file_contents* out_file, tn_message* why);
+/// The same with the lower limit on size that suits text.
+tn_status file_read_small(const char* path, file_contents* out_file, tn_message* why);
 
 /// The contents past a UTF-8 byte-order mark. Fails for UTF-16 and for what is not text.
 tn_status file_text(const file_contents* file, char** out_text, tn_message* why);

@@ -13,7 +13,7 @@
 #include "report.h"
 
 /// stb's resizer counts a row's bytes, and the picture's, in an int.
-enum { MAX_SIDE = 1 << 13 };
+enum { MAX_SIDE = 1 << 13, MAX_PIXELS = 130000000 };
 
 typedef struct picture {
     int width;
@@ -90,6 +90,13 @@ static int reader_at_end(void* user) {
 
 static tn_status decode(const file_contents* file, picture* image, tn_message* why) {
     const stbi_io_callbacks callbacks = {reader_read, reader_skip, reader_at_end};
+    picture_reader header = {file};
+    // A small file can unpack to any size. BMP gives a top-down picture a negative height.
+    if (stbi_info_from_callbacks(&callbacks, &header, &image->width, &image->height, NULL) &&
+        llabs((long long)image->width * image->height) > MAX_PIXELS) {
+        return tn_decline(why, "the picture %s has %dx%d pixels; the limit is %d. Scale it down.",
+                          file->path, image->width, image->height, MAX_PIXELS);
+    }
     picture_reader reader = {file};
     uint16_t* deep = stbi_load_16_from_callbacks(&callbacks, &reader, &image->width, &image->height,
                                                  NULL, image->channels);

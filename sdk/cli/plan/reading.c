@@ -85,7 +85,7 @@ static json_t* in_order(json_t* document) {
 
 tn_status plan_read(const char* path, json_t** out_document, tn_message* why) {
     file_contents file;
-    TN_TRY(file_read(path, &file, why));
+    TN_TRY(file_read_small(path, &file, why));
     char* text = NULL;
     json_error_t error;
     tn_status status = file_text(&file, &text, why);

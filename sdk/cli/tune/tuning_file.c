@@ -4,7 +4,7 @@
 #include <tenon/kit/tuning.h>
 
 tn_status tuning_file_read(const char* path, file_contents* out_file, tn_message* why) {
-    TN_TRY(file_read(path, out_file, why));
+    TN_TRY(file_read_small(path, out_file, why));
     tn_kit_tuning table = {0};
     const tn_status status = tn_kit_tuning_parse(&table, path, out_file->data, out_file->size, why);
     tn_kit_tuning_release(&table);

@@ -146,6 +146,7 @@ tn_status reproducer_read(const char* path, reproducer_file* out_file, tn_messag
     // Two processes read it, so a pipe will not do.
     if (!S_ISREG(facts.st_mode))
         return tn_fail(why, TN_IO_ERROR, "cannot read %s: it is no regular file.", path);
+    TN_TRY(tn_check_file_size(path, (uint64_t)facts.st_size, why));
     out_file->bytes = malloc((size_t)facts.st_size + 1);
     FILE* stream = out_file->bytes ? fopen(path, "rbe") : NULL;
     if (!stream) return tn_fail(why, TN_IO_ERROR, "cannot read %s: %s.", path, strerror(errno));

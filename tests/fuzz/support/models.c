@@ -5,27 +5,16 @@
 #include "elements.h"
 
 enum {
-    MEMORY_BUDGET = 4 << 20,
+    MEMORY_BUDGET = 16 << 20,
     MOST_INPUT_BYTES = 256 << 10,
     MOST_OPERATIONS = 100000,  ///< Some tens of milliseconds on ref, under the sanitizers.
 };
 
-static void* capped_allocate(tn_allocator* allocator, size_t bytes, size_t alignment) {
-    (void)allocator;
-    void* memory = NULL;
-    return bytes <= MEMORY_BUDGET && !posix_memalign(&memory, alignment, bytes) ? memory : NULL;
-}
-
-static void capped_release(tn_allocator* allocator, void* memory) {
-    (void)allocator;
-    free(memory);
-}
-
 tn_runtime* fuzz_runtime(void) {
     static tn_runtime* runtime;
     if (runtime) return runtime;
-    static tn_allocator capped = {sizeof capped, capped_allocate, capped_release};
-    const tn_runtime_options options = {sizeof options, .allocator = &capped};
+    const tn_runtime_options options = {sizeof options, .memory_budget = MEMORY_BUDGET,
+                                        .folding_limit = MOST_OPERATIONS};
     FUZZ_REQUIRE(tn_runtime_create(&options, &runtime, NULL) == TN_OK);
     return runtime;
 }
@@ -68,12 +57,10 @@ static void fill(tn_tensor* input, uint8_t seed) {
 
 /// Gives `input` a size for each symbolic axis. False if it is too large to try.
 static bool choose_shape(tn_tensor* input, uint8_t seed) {
-    double bytes = (double)tn_dtype_size(input->dtype);
     for (uint32_t axis = 0; axis < input->rank; axis++) {
         if (input->dims[axis] < 0) input->dims[axis] = 1 + seed / 4 % 4;
-        bytes *= (double)(input->dims[axis] ? input->dims[axis] : 1);
     }
-    return bytes <= MOST_INPUT_BYTES;
+    return tensor_extent(input) <= MOST_INPUT_BYTES;
 }
 
 /// One that is too large is left unset, so that planning still meets its shape.
