@@ -218,6 +218,19 @@ FUNCTION int dot_i8(int a, int b) {
 }
 #endif
 
+// Only a CPU has wide vectors. "codes.inc" and "requantize.inc" have the forms for four lanes.
+#if LANES > 4
+#define load_ivec_u8(slot, index) to_ivec(JOIN(vload, LANES)(0, AT(uchar, slot, index)))
+#define store_ivec_u8(slot, index, v) \
+    JOIN(vstore, LANES)(JOIN(convert_uchar, LANES)(v), 0, AT(uchar, slot, index))
+#define to_long_vec JOIN(convert_long, LANES)
+#define rounded_high_product(a, b) to_ivec((to_long_vec(a) * to_long_vec(b) + (1L << 30)) >> 31)
+#endif
+
+#if LANES == 8 && defined(__AVX2__)
+#define dot_i16(a, b) __builtin_ia32_pmaddwd256(as_short16(a), as_short16(b))
+#endif
+
 #define shared_memory (context->shared)
 #define group_barrier() barrier(CLK_LOCAL_MEM_FENCE)
 

@@ -1,0 +1,77 @@
+// From sums and real numbers to codes, as docs/numerics.md has it and without 64-bit integers. The
+// kernel has `y` among its parameters.
+#ifndef REQUANTIZE_INC
+#define REQUANTIZE_INC
+#include "codes.inc"
+#include "functions.inc"
+
+#ifndef rounded_high_product
+// (a * b + 2^30) >> 31.
+FUNCTION ivec rounded_high_product(ivec a, ivec b) {
+    ivec result = isplat(0);
+    UNROLL for (int i = 0; i < LANES; i++) {
+        const uint high = uint(high_product(ilane(a, i), ilane(b, i)));
+        const uint low = uint(ilane(a, i)) * uint(ilane(b, i));
+        result = with_ilane(result, i, int(2u * high + (((low >> 30) + 1u) >> 1)));
+    }
+    return result;
+}
+#endif
+
+FUNCTION vec bits_vec(ivec bits) {
+    vec floats = splat(0.0f);
+    UNROLL for (int i = 0; i < LANES; i++) floats = with_lane(floats, i, bits_float(ilane(bits, i)));
+    return floats;
+}
+
+// Ties go away from zero.
+FUNCTION ivec rounding_shift(ivec x, ivec shift) {
+    const ivec mask = ~(isplat(-1) << shift);
+    const ivec threshold = (mask >> 1) - (x >> 31);
+    return (x >> shift) - ((threshold - (x & mask)) >> 31);
+}
+
+FUNCTION ivec saturating_shift(ivec x, ivec shift) {
+    const ivec most = isplat(0x7fffffff) >> shift;
+    const ivec overflows = (most - max(x, most)) >> 31;
+    return (clamp(x, ~most, most) << shift) | (overflows & 0x7fffffff);
+}
+
+// As tn_fixed_multiply, for exponents up to 0.
+FUNCTION ivec fixed_multiply(ivec x, ivec mantissa, ivec exponent) {
+    return rounding_shift(rounded_high_product(x, mantissa), -exponent);
+}
+
+// `x` is not NaN. Beyond 2^24, every code saturates.
+FUNCTION ivec rounded(CONTEXT vec x) {
+    const vec bounded = limited(x, -16777216.0f, 16777216.0f);
+    if (parameters.y[Y_SCALING] == SCALING_FLOAT) return to_ivec(round_even(bounded));
+    const ivec whole = to_ivec(bounded);
+    return whole + to_ivec((bounded - to_vec(whole)) * 2.0f);
+}
+
+FUNCTION ivec to_code(CONTEXT ivec centred) {
+    const ivec raised = max(centred, isplat(parameters.y[Y_LOWEST]));
+    return min(raised, isplat(parameters.y[Y_HIGHEST])) + parameters.y[Y_ZERO];
+}
+
+// The centred code of a real number, before it is saturated.
+FUNCTION ivec quantized(CONTEXT vec x, vec scale) {
+    EXACT vec steps = quotients(x, scale);
+    return rounded(PASS pick(is_nan(steps), splat(0.0f), steps));
+}
+
+// With SCALING_FLOAT, `multiplier` has the bits of an f32.
+FUNCTION ivec requantized(CONTEXT ivec sum, ivec multiplier, ivec exponent) {
+    const int scaling = parameters.y[Y_SCALING];
+    if (scaling == SCALING_FLOAT) {
+        EXACT vec scaled = to_vec(sum) * bits_vec(multiplier);
+        sum = rounded(PASS scaled);
+    } else if (scaling != SCALING_NONE) {
+        if (scaling == SCALING_AMPLIFYING) sum = saturating_shift(sum, max(exponent, isplat(0)));
+        sum = fixed_multiply(sum, multiplier, min(exponent, isplat(0)));
+    }
+    return to_code(PASS sum);
+}
+
+#endif
