@@ -42,6 +42,7 @@ static gpu_limits limits_of(cl_device_id id) {
         .most_lanes = 16,
         .units = PROPERTY(cl_uint, id, CL_DEVICE_MAX_COMPUTE_UNITS),
         .most_range = at_most(PROPERTY(cl_ulong, id, CL_DEVICE_MAX_MEM_ALLOC_SIZE), INT32_MAX),
+        .native_lanes = PROPERTY(cl_uint, id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT),
     };
 }
 

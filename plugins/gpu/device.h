@@ -72,6 +72,7 @@ typedef struct gpu_limits {
     uint32_t most_lanes;    ///< Of `vec`: 16 in OpenCL, 4 in Vulkan.
     uint32_t units;         ///< Compute units; 0 if the device does not say.
     size_t most_range;      ///< Bytes that one slot can reach.
+    uint32_t native_lanes;  ///< Of a CPU's f32 registers; 0 if the device does not say.
 } gpu_limits;
 
 /// The start of a backend's own device. The backend fills all above `algorithm`, then calls

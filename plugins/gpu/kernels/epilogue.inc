@@ -16,7 +16,8 @@
 #define STEP_BETA(i) bits_float(PICK_STEP(i, 42, 45, 48, 51, 54, 57, 60, 63))
 
 // `form` is 0, or as OPERAND_0.
-FUNCTION vec load_operand(CONTEXT int slot, int form, int row, int channel, int channels) {
+FUNCTION vec load_operand(CONTEXT int slot, int form, int row, int channel, int channels,
+                          int count) {
     const int type = form & 15;
     const int spread = form >> 4;
     if (form == 0) return splat(0.0f);
@@ -24,15 +25,15 @@ FUNCTION vec load_operand(CONTEXT int slot, int form, int row, int channel, int 
         return splat(load_float(slot, type, spread == SPREAD_ROWS ? row : 0));
     }
     const int start = spread == SPREAD_FULL ? row * channels : 0;
-    return load_floats(slot, type, start + channel, channels - channel);
+    return load_floats(slot, type, start + channel, count);
 }
 
-FUNCTION vec finish_result(CONTEXT int row, int channel, int channels, vec value) {
+FUNCTION vec finish_lanes(CONTEXT int row, int channel, int channels, int count, vec value) {
     vec sources[SOURCE_ALPHA + 1];
     sources[0] = limited(value, CLAMP_MIN, CLAMP_MAX);
-    sources[SOURCE_OPERAND] = load_operand(PASS IN3, OPERAND_0, row, channel, channels);
-    sources[SOURCE_OPERAND + 1] = load_operand(PASS IN4, OPERAND_1, row, channel, channels);
-    sources[SOURCE_OPERAND + 2] = load_operand(PASS IN5, OPERAND_2, row, channel, channels);
+    sources[SOURCE_OPERAND] = load_operand(PASS IN3, OPERAND_0, row, channel, channels, count);
+    sources[SOURCE_OPERAND + 1] = load_operand(PASS IN4, OPERAND_1, row, channel, channels, count);
+    sources[SOURCE_OPERAND + 2] = load_operand(PASS IN5, OPERAND_2, row, channel, channels, count);
     UNROLL for (int i = 0; i < STEP_COUNT; i++) {
         const int code = STEP_CODE(i);
         sources[SOURCE_ALPHA] = splat(STEP_ALPHA(i));
@@ -42,10 +43,25 @@ FUNCTION vec finish_result(CONTEXT int row, int channel, int channels, vec value
     return sources[STEP_COUNT];
 }
 
+// Stores the first `count` lanes, which is at least 1.
+FUNCTION void store_result_lanes(CONTEXT int row, int channel, int channels, int count, vec value) {
+    const vec result = finish_lanes(PASS row, channel, channels, count, value);
+    store_floats(OUT0, RESULT_TYPE, row * channels + channel, count, result);
+}
+
 // `channel` is below `channels`.
 FUNCTION void store_result(CONTEXT int row, int channel, int channels, vec value) {
-    const vec result = finish_result(PASS row, channel, channels, value);
-    store_floats(OUT0, RESULT_TYPE, row * channels + channel, channels - channel, result);
+    store_result_lanes(PASS row, channel, channels, channels - channel, value);
+}
+
+// `channel` and `channels` are multiples of LANES.
+FUNCTION void store_aligned_result(CONTEXT int row, int channel, int channels, vec value) {
+    const vec result = finish_lanes(PASS row, channel, channels, LANES, value);
+    if (RESULT_TYPE == TYPE_F32) {
+        store_aligned_vec(OUT0, row * channels + channel, result);
+    } else {
+        store_floats(OUT0, RESULT_TYPE, row * channels + channel, LANES, result);
+    }
 }
 
 #endif

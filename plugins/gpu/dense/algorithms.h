@@ -1,0 +1,54 @@
+/// The ways to compute a layer, and the numbers that each is given.
+#ifndef TENON_GPU_DENSE_ALGORITHMS_H
+#define TENON_GPU_DENSE_ALGORITHMS_H
+
+#include "layer.h"
+
+/// `gpu_choice.tile`, by name.
+typedef struct dense_tile {
+    int32_t rows;  ///< Of one work-item's results.
+    int32_t columns;
+    int32_t lanes;
+    int32_t span;  ///< The work-items that share a panel of weights; a shared GEMM's group is its
+                   ///< square.
+    /// The terms that a group stages in shared memory; 0 if it stages none. For GPU_DIRECT, the
+    /// work-items that share a sum.
+    int32_t stage;
+    /// The parts that each sum is cut into. For Winograd and FFT, a tile's results along an axis.
+    int32_t cut;
+} dense_tile;
+
+static inline dense_tile dense_tile_of(const gpu_choice* choice) {
+    const int32_t* tile = choice->tile;
+    return (dense_tile){tile[0], tile[1], tile[2], tile[3], tile[4], tile[5]};
+}
+
+static inline gpu_choice dense_choice(gpu_algorithm algorithm, dense_tile tile) {
+    return (gpu_choice){algorithm,
+                        {tile.rows, tile.columns, tile.lanes, tile.span, tile.stage, tile.cut}};
+}
+
+typedef struct dense_algorithm {
+    /// `tile` may hold any numbers.
+    bool (*applies)(const gpu_device* device, const dense_layer* layer, dense_tile tile);
+    void (*write)(gpu_recipe* recipe, const dense_layer* layer, dense_tile tile);
+    /// For those that may be far from a plain product's: the time, in that of its multiply-adds.
+    double (*cost)(const gpu_device* device, const dense_layer* layer, dense_tile tile);
+} dense_algorithm;
+
+extern const dense_algorithm dense_implicit_gemm, dense_reshaped_gemm, dense_shared_gemm,
+    dense_gemv, dense_winograd, dense_fft;
+
+/// Whether gemv reads the layer's weights where they lie, along the terms.
+bool dense_gemv_is_by_column(const gpu_device* device, const dense_layer* layer);
+
+/// The rows of the table of ops, but for their op and flags.
+tn_status dense_product_supports(const gpu_device* device, const tn_node* node, tn_message* why);
+void dense_product_write(gpu_recipe* recipe, const tn_node* node);
+extern const gpu_chooser dense_product_chooser;
+
+tn_status dense_depthwise_supports(const gpu_device* device, const tn_node* node, tn_message* why);
+void dense_depthwise_write(gpu_recipe* recipe, const tn_node* node);
+extern const gpu_chooser dense_depthwise_chooser;
+
+#endif

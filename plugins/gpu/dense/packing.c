@@ -1,0 +1,105 @@
+#include "packing.h"
+
+/// The lanes of the widest vector.
+enum { BIAS_ALIGNMENT = 16 };
+
+tn_dtype dense_packed_type(const gpu_device* device, const dense_layer* layer) {
+    return gpu_allows(device, TN_ALLOW_FP16) ? TN_F16 : layer->weights->dtype;
+}
+
+dense_packing dense_packing_of(const gpu_device* device, const dense_layer* layer, dense_tile tile,
+                               int32_t terms) {
+    const struct product_parameters* sizes = &layer->sizes;
+    const int32_t panel_columns = tile.span * tile.columns;
+    return (dense_packing){
+        {
+            .source_type = layer->weights->dtype,
+            .source_columns = sizes->columns,
+            .source_terms = sizes->terms,
+            .column_stride = layer->weights_by_column ? sizes->terms : 1,
+            .term_stride = layer->weights_by_column ? 1 : sizes->columns,
+            .packed_type = dense_packed_type(device, layer),
+            .columns = sizes->columns,
+            .terms = terms,
+            .panel_columns = panel_columns,
+            .panels = (int)gpu_steps(sizes->columns, panel_columns),
+        },
+        layer->weight_batches,
+    };
+}
+
+double dense_packed_count(const dense_packing* packing) {
+    const struct pack_weights_parameters* sizes = &packing->sizes;
+    return (double)packing->batches * sizes->panels * sizes->terms * sizes->panel_columns;
+}
+
+void dense_add_packing(gpu_recipe* recipe, const dense_packing* packing, const tn_tensor* source,
+                       gpu_view result) {
+    const struct pack_weights_parameters* sizes = &packing->sizes;
+    uint32_t lanes = gpu_stream_lanes(recipe->device);
+    if (sizes->panel_columns % lanes != 0) lanes = 4;
+    const int64_t vectors = (int64_t)sizes->panels * sizes->panel_columns / lanes;
+    const bool by_term = sizes->column_stride == 1;
+    gpu_launch* launch = gpu_add_launch(recipe, "pack_weights", by_term ? vectors : sizes->terms,
+                                        by_term ? sizes->terms : vectors, packing->batches);
+    GPU_SET_PARAMETERS(launch, *sizes);
+    launch->slots[IN0] = gpu_operand(recipe, source);
+    launch->slots[OUT0] = result;
+    launch->width = lanes;
+    // One local size for all shapes is one compilation, and blocks keep both sides in the cache.
+    memcpy(launch->local, (uint32_t[]){8, 8, 1}, sizeof launch->local);
+}
+
+typedef struct order {
+    const dense_packing* packing;
+    const tn_tensor* source;
+} order;
+
+static void write_packing(gpu_recipe* recipe, gpu_view result, const void* user) {
+    const order* wanted = user;
+    dense_add_packing(recipe, wanted->packing, wanted->source, result);
+}
+
+gpu_view dense_pack(gpu_recipe* recipe, const dense_packing* packing, const tn_tensor* source) {
+    const size_t bytes =
+        (size_t)dense_packed_count(packing) * tn_dtype_size(packing->sizes.packed_type);
+    if (bytes == 0) return (gpu_view){GPU_NOWHERE};
+    const order wanted = {packing, source};
+    return gpu_derive(
+        recipe,
+        &(gpu_derivation){{source}, packing, sizeof *packing, bytes, write_packing, &wanted});
+}
+
+static gpu_view zeros_of(gpu_recipe* recipe, int32_t count) {
+    const size_t bytes = gpu_whole_blocks((size_t)count * sizeof(float));
+    void* zeros = bytes ? gpu_recipe_allocate(recipe, bytes) : NULL;
+    if (!zeros) return (gpu_view){GPU_NOWHERE};
+    const gpu_view table = gpu_table(recipe, zeros, bytes);
+    recipe->device->base.host->release(recipe->device->base.host, zeros);
+    return table;
+}
+
+dense_bias dense_bias_of(gpu_recipe* recipe, const dense_layer* layer, int32_t zeros) {
+    if (!layer->bias) return (dense_bias){zeros_of(recipe, zeros)};
+    const int32_t columns = layer->sizes.columns;
+    if (layer->bias->dtype == TN_F32 && layer->sizes.groups == 1 && zeros == 0) {
+        return (dense_bias){gpu_operand(recipe, layer->bias), columns};
+    }
+    // Each group's bias is a matrix of one term, in one panel that is too wide for it.
+    const int32_t stride = (int32_t)dense_round_up((int64_t)columns + zeros, BIAS_ALIGNMENT);
+    const dense_packing packing = {
+        {
+            .source_type = layer->bias->dtype,
+            .source_columns = columns,
+            .source_terms = 1,
+            .column_stride = 1,
+            .packed_type = TN_F32,
+            .columns = columns,
+            .terms = 1,
+            .panel_columns = stride,
+            .panels = 1,
+        },
+        layer->sizes.groups,
+    };
+    return (dense_bias){dense_pack(recipe, &packing, layer->bias), stride, columns};
+}
