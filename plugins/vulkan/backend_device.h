@@ -1,0 +1,17 @@
+/// A device as one compiled model has opened it.
+#ifndef TENON_VULKAN_BACKEND_DEVICE_H
+#define TENON_VULKAN_BACKEND_DEVICE_H
+
+#include "logical.h"
+
+typedef struct vulkan_device {
+    gpu_device base;
+    vulkan_logical* logical;
+    bool small_storage;  ///< As the physical device's, unless the option hides it.
+} vulkan_device;
+
+static inline vulkan_logical* vulkan_logical_of(const gpu_device* device) {
+    return ((const vulkan_device*)device)->logical;
+}
+
+#endif

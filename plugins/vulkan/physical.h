@@ -1,0 +1,34 @@
+/// What a physical device is and can do.
+#ifndef TENON_VULKAN_PHYSICAL_H
+#define TENON_VULKAN_PHYSICAL_H
+
+#include "device.h"
+#include "result.h"
+
+enum { VULKAN_MOST_EXTENSIONS = 6 };
+
+typedef struct vulkan_physical {
+    VkPhysicalDevice handle;
+    tn_device_info info;
+    VkPhysicalDeviceProperties properties;
+    VkPhysicalDeviceMemoryProperties memory;
+    /// Zero without the extension.
+    VkPhysicalDeviceFloatControlsProperties float_controls;
+    VkDeviceSize most_allocation;
+    uint32_t queue_family;
+    uint32_t timestamp_bits;  ///< Of that family; 0 if it has no clock.
+    uint32_t features;        ///< GPU_ bits.
+    bool small_storage;       ///< Shaders can store 8 and 16 bits.
+    bool imports;             ///< It shares the host's memory, and takes pages by their address.
+    const char* extensions[VULKAN_MOST_EXTENSIONS];  ///< Those that the above need.
+    uint32_t extension_count;
+} vulkan_physical;
+
+/// Declines a device that the backend cannot use.
+tn_status vulkan_physical_query(VkPhysicalDevice handle, vulkan_physical* out_physical,
+                                tn_message* why);
+
+/// Creates a device with one queue and all the abilities that were found.
+VkResult vulkan_physical_open(const vulkan_physical* physical, VkDevice* out_device);
+
+#endif

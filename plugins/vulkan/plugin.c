@@ -1,0 +1,116 @@
+/// The vulkan backend: the kernels of plugins/gpu on Vulkan 1.1 and later.
+#include <tenon/kit/options.h>
+
+#include "backend.h"
+#include "driver.h"
+#include "memory.h"
+#include "pipeline.h"
+#include "stream.h"
+
+static tn_status allocate(gpu_device* device, size_t bytes, tn_buffer** out_buffer,
+                          tn_message* why) {
+    return vulkan_allocate(vulkan_logical_of(device), VULKAN_FOR_KERNELS, bytes, out_buffer, why);
+}
+
+static tn_status import(gpu_device* device, const tn_import* memory, tn_buffer** out_buffer,
+                        tn_message* why) {
+    return vulkan_import(vulkan_logical_of(device), memory, out_buffer, why);
+}
+
+static void release(gpu_device* device, tn_buffer* buffer) {
+    vulkan_release(vulkan_logical_of(device), buffer);
+}
+
+static const gpu_api api = {
+    .allocate = allocate,
+    .import = import,
+    .release = release,
+    .compile = vulkan_compile,
+    .create_stream = vulkan_create_stream,
+    .destroy_stream = vulkan_destroy_stream,
+    .dispatch = vulkan_dispatch,
+    .transfer = vulkan_transfer,
+    .timestamp = vulkan_timestamp,
+    .submit = vulkan_submit,
+    .wait = vulkan_wait,
+};
+
+static tn_status describe_device(const tn_host* host, uint32_t index, tn_device_info* out_info,
+                                 tn_message* why) {
+    const vulkan_physical* physical = NULL;
+    TN_TRY(vulkan_driver_physical(host->driver, index, &physical, why));
+    out_info->flags = physical->info.flags;
+    memcpy(out_info->name, physical->info.name, sizeof out_info->name);
+    memcpy(out_info->driver, physical->info.driver, sizeof out_info->driver);
+    return TN_OK;
+}
+
+static gpu_device describe_for_kernels(const tn_host* host, const vulkan_logical* logical) {
+    const vulkan_physical* physical = logical->physical;
+    const VkPhysicalDeviceLimits* limits = &physical->properties.limits;
+    const uint32_t* local = limits->maxComputeWorkGroupSize;
+    return (gpu_device){
+        .base = {host},
+        .api = &api,
+        .backend = "vulkan",
+        .shipped_tuning = vulkan_shipped_tuning,
+        .info = physical->info,
+        .family = physical->info.flags & TN_DEVICE_SOFTWARE
+                      ? GPU_CPU_LANES
+                      : gpu_family_of_vendor(physical->properties.vendorID),
+        .features = physical->features,
+        .unified = logical->imports,
+        .limits = {.most_local = {local[0], local[1], local[2]},
+                   .most_items = limits->maxComputeWorkGroupInvocations,
+                   .shared_bytes = limits->maxComputeSharedMemorySize,
+                   .most_lanes = 4,
+                   .most_range = limits->maxStorageBufferRange & ~255u},
+    };
+}
+
+static void close_device(tn_device* base) {
+    vulkan_device* device = (vulkan_device*)base;
+    gpu_device_close(&device->base);
+    vulkan_logical_release(device->logical);
+    base->host->release(base->host, device);
+}
+
+static tn_status open_device(const tn_host* host, uint32_t index, tn_device** out_device,
+                             tn_message* why) {
+    int64_t small_storage = 1;
+    TN_TRY(tn_kit_option_integer(host, "small_storage", 0, 1, &small_storage, why));
+    vulkan_logical* logical = NULL;
+    TN_TRY(vulkan_driver_logical(host->driver, index, &logical, why));
+    vulkan_device* device = host->allocate(host, sizeof *device);
+    if (!device) {
+        vulkan_logical_release(logical);
+        return vulkan_no_host_memory(why);
+    }
+    *device = (vulkan_device){describe_for_kernels(host, logical), logical,
+                              small_storage && logical->physical->small_storage};
+    const tn_status status = gpu_device_open(&device->base, why);
+    if (status == TN_OK) {
+        *out_device = &device->base.base;
+    } else {
+        close_device(&device->base.base);
+    }
+    return status;
+}
+
+const tn_plugin* tn_plugin_entry(void) {
+    static const tn_plugin plugin = {
+        TN_PLUGIN_HEADER,
+        .id = "vulkan",
+        .description = "GPUs, through Vulkan",
+        .rank = 200,
+        .describe_device = describe_device,
+        .open_device = open_device,
+        .close_device = close_device,
+        .supports = gpu_supports,
+        .create_workload = gpu_create_workload,
+        .extension = gpu_extension,
+        .start_driver = vulkan_start_driver,
+        .stop_driver = vulkan_stop_driver,
+    };
+    return &plugin;
+}

@@ -1,0 +1,136 @@
+// The kernels' dialect, which plugins/gpu/README.md describes, in GLSL 4.50 for Vulkan 1.1. The
+// build defines the HAS_ macros and SMALL_STORAGE.
+#extension GL_EXT_control_flow_attributes : require
+#if SMALL_STORAGE
+#extension GL_EXT_shader_8bit_storage : require
+#extension GL_EXT_shader_16bit_storage : require
+#endif
+#if HAS_HALF
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#endif
+#if HAS_DOT
+#extension GL_EXT_spirv_intrinsics : require
+#endif
+#if HAS_SUBGROUPS
+#extension GL_KHR_shader_subgroup_arithmetic : require
+#endif
+#if HAS_INT64
+#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
+#endif
+
+#include "slots.h"
+#include "specialisation.h"
+
+// A launch's constants. The preprocessor cannot count, so they are written out.
+#define GPU_CONSTANT(index) constant_##index
+#define ONE(i) layout(constant_id = i) const int constant_##i = 1;
+#define FOUR(a, b, c, d) ONE(a) ONE(b) ONE(c) ONE(d)
+FOUR(0, 1, 2, 3) FOUR(4, 5, 6, 7) FOUR(8, 9, 10, 11) FOUR(12, 13, 14, 15)
+FOUR(16, 17, 18, 19) FOUR(20, 21, 22, 23) FOUR(24, 25, 26, 27) FOUR(28, 29, 30, 31)
+FOUR(32, 33, 34, 35) FOUR(36, 37, 38, 39) FOUR(40, 41, 42, 43) FOUR(44, 45, 46, 47)
+FOUR(48, 49, 50, 51) FOUR(52, 53, 54, 55) FOUR(56, 57, 58, 59) FOUR(60, 61, 62, 63)
+#undef FOUR
+#undef ONE
+layout(constant_id = ID_COOPERATIVE) const bool launch_is_cooperative = false;
+layout(constant_id = ID_FLUSHES_F16) const bool device_flushes_f16 = true;
+layout(local_size_x_id = ID_LOCAL_X, local_size_y_id = ID_LOCAL_Y, local_size_z_id = ID_LOCAL_Z) in;
+
+// As gpu_arguments on the host.
+layout(push_constant, std430) uniform launch_block {
+    int extent[3];
+    int origin[3];
+    float bounds[2];
+#ifdef PARAMETERS
+    PARAMETERS given;
+#endif
+} launch_arguments;
+
+#define parameters launch_arguments.given
+#define CLAMP_MIN launch_arguments.bounds[0]
+#define CLAMP_MAX launch_arguments.bounds[1]
+
+#define LOCAL_SIZE_X int(gl_WorkGroupSize.x)
+#define LOCAL_SIZE_Y int(gl_WorkGroupSize.y)
+#define LOCAL_SIZE_Z int(gl_WorkGroupSize.z)
+#define GLOBAL_X (int(gl_GlobalInvocationID.x) + launch_arguments.origin[0])
+#define GLOBAL_Y (int(gl_GlobalInvocationID.y) + launch_arguments.origin[1])
+#define GLOBAL_Z (int(gl_GlobalInvocationID.z) + launch_arguments.origin[2])
+#define LOCAL_X int(gl_LocalInvocationID.x)
+#define LOCAL_Y int(gl_LocalInvocationID.y)
+#define LOCAL_Z int(gl_LocalInvocationID.z)
+#define GROUP_X int(gl_WorkGroupID.x + uint(launch_arguments.origin[0]) / gl_WorkGroupSize.x)
+#define GROUP_Y int(gl_WorkGroupID.y + uint(launch_arguments.origin[1]) / gl_WorkGroupSize.y)
+#define GROUP_Z int(gl_WorkGroupID.z + uint(launch_arguments.origin[2]) / gl_WorkGroupSize.z)
+#define EXTENT_X launch_arguments.extent[0]
+#define EXTENT_Y launch_arguments.extent[1]
+#define EXTENT_Z launch_arguments.extent[2]
+
+#define FUNCTION
+#define CONTEXT
+#define PASS
+#define INOUT inout
+#define EXACT precise
+#define UNROLL [[unroll]]
+
+#include "vectors.inc"
+
+#include "math.inc"
+#include "memory.inc"
+#include "trigonometry.inc"
+
+#if HAS_HALF
+#define hscalar float16_t
+#define hvec f16vec4
+hvec load_aligned_hvec(int slot, int index) {
+    const ivec2 words = load_int2(slot, index >> 1);
+    return hvec(unpackFloat2x16(uint(words.x)), unpackFloat2x16(uint(words.y)));
+}
+#else
+#define hscalar float
+#define hvec vec
+#define load_aligned_hvec load_aligned_vec_f16
+#endif
+#define to_hvec hvec
+#define to_hscalar hscalar
+#define from_hvec vec
+
+#if HAS_DOT
+// OpSDot, with the capabilities DotProduct and DotProductInput4x8BitPacked.
+spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6019, 6018],
+                  id = 4450) int packed_dot(int a, int b, spirv_literal int format);
+#define dot_i8(a, b) packed_dot(a, b, 0)
+#else
+int dot_i8(int a, int b) {
+    const ivec4 to_top = ivec4(24, 16, 8, 0);
+    const ivec4 products = ((ivec4(a) << to_top) >> 24) * ((ivec4(b) << to_top) >> 24);
+    return products.x + products.y + products.z + products.w;
+}
+#endif
+
+#if HAS_SUBGROUPS
+#define subgroup_sum subgroupAdd
+#define subgroup_max subgroupMax
+#define subgroup_min subgroupMin
+#define SUBGROUP_ID int(gl_SubgroupID)
+#define SUBGROUP_COUNT int(gl_NumSubgroups)
+#define SUBGROUP_LANE int(gl_SubgroupInvocationID)
+#endif
+
+#ifdef SHARED_TYPE
+shared SHARED_TYPE shared_memory[SHARED_COUNT];
+#endif
+#define group_barrier() barrier()
+
+// Unsigned, since the last group may reach past 2^31.
+bool is_inside_launch() {
+    const uvec3 position = uvec3(GLOBAL_X, GLOBAL_Y, GLOBAL_Z);
+    return all(lessThan(position, uvec3(EXTENT_X, EXTENT_Y, EXTENT_Z)));
+}
+
+void kernel_body();
+
+void main() {
+    if (launch_is_cooperative || is_inside_launch()) kernel_body();
+}
+
+#define KERNEL void kernel_body()

@@ -1,0 +1,274 @@
+#include "stream.h"
+
+#include "recording.h"
+
+enum {
+    /// Each partition of each shape has one. Beyond this many, the longest unused is dropped.
+    MOST_RECORDINGS = 256,
+    /// Each is at least twice the size of the one before.
+    MOST_STAGINGS = 48,
+};
+
+/// The host's part in a transfer or a timestamp.
+typedef struct errand {
+    tn_transfer kind;  ///< 0 for a timestamp.
+    gpu_range range;   ///< For an upload or a download, a range of the staging buffer.
+    void* host;
+} errand;
+
+typedef struct growing_list {
+    void* items;
+    size_t count;
+    size_t capacity;
+} growing_list;
+
+struct gpu_stream {
+    gpu_device* device;
+    vulkan_logical* logical;
+    VkCommandPool pool;
+    VkFence fence;
+    vulkan_recording* recordings;  ///< The latest first.
+    /// An outgrown one stays, with the recordings that use it.
+    tn_buffer* stagings[MOST_STAGINGS];
+    uint64_t last_ticks;  ///< The device's clock at the latest timestamp.
+    uint64_t ticks;       ///< Since the first one.
+
+    // Since the last wait.
+    growing_list commands;
+    growing_list errands;
+    size_t staged_bytes;
+    tn_buffer* staging;
+    bool is_submitted;
+};
+
+tn_status vulkan_create_stream(gpu_device* device, gpu_stream** out_stream, tn_message* why) {
+    const tn_host* host = device->base.host;
+    vulkan_logical* logical = vulkan_logical_of(device);
+    gpu_stream* stream = host->allocate(host, sizeof *stream);
+    if (!stream) return vulkan_no_host_memory(why);
+    stream->device = device;
+    stream->logical = logical;
+    const VkCommandPoolCreateInfo pool_info = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                               .queueFamilyIndex = logical->physical->queue_family};
+    const VkFenceCreateInfo fence_info = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+    VkCommandPool pool;
+    VkFence fence;
+    VkResult result = vkCreateCommandPool(logical->handle, &pool_info, NULL, &pool);
+    if (result == VK_SUCCESS) {
+        stream->pool = pool;
+        result = vkCreateFence(logical->handle, &fence_info, NULL, &fence);
+    }
+    if (result == VK_SUCCESS) {
+        stream->fence = fence;
+        *out_stream = stream;
+    } else {
+        vulkan_destroy_stream(stream);
+    }
+    return vulkan_check(logical, result, "create a queue", why);
+}
+
+static void drop_recordings(gpu_stream* stream, vulkan_recording** link) {
+    while (*link) {
+        vulkan_recording* recording = *link;
+        *link = recording->next;
+        vulkan_recording_destroy(stream->device, stream->pool, recording);
+    }
+}
+
+void vulkan_destroy_stream(gpu_stream* stream) {
+    const tn_host* host = stream->device->base.host;
+    drop_recordings(stream, &stream->recordings);
+    for (size_t i = 0; i < MOST_STAGINGS && stream->stagings[i]; i++) {
+        vulkan_release(stream->logical, stream->stagings[i]);
+    }
+    vkDestroyFence(stream->logical->handle, stream->fence, NULL);
+    vkDestroyCommandPool(stream->logical->handle, stream->pool, NULL);
+    host->release(host, stream->commands.items);
+    host->release(host, stream->errands.items);
+    host->release(host, stream);
+}
+
+static tn_status append(const gpu_stream* stream, growing_list* list, const void* item, size_t size,
+                        tn_message* why) {
+    if (list->count == list->capacity) {
+        const tn_host* host = stream->device->base.host;
+        const size_t capacity = list->capacity ? 2 * list->capacity : 8;
+        void* items = host->allocate(host, capacity * size);
+        if (!items) return vulkan_no_host_memory(why);
+        if (list->count > 0) memcpy(items, list->items, list->count * size);
+        host->release(host, list->items);
+        *list = (growing_list){items, list->count, capacity};
+    }
+    memcpy((uint8_t*)list->items + list->count++ * size, item, size);
+    return TN_OK;
+}
+
+/// Adds both or neither.
+static tn_status append_with_errand(gpu_stream* stream, const vulkan_command* command,
+                                    const errand* job, tn_message* why) {
+    TN_TRY(append(stream, &stream->errands, job, sizeof *job, why));
+    const tn_status status = append(stream, &stream->commands, command, sizeof *command, why);
+    if (status != TN_OK) stream->errands.count--;
+    return status;
+}
+
+tn_status vulkan_dispatch(gpu_stream* stream, const gpu_launch* launch,
+                          const gpu_range slots[GPU_SLOTS], tn_message* why) {
+    const size_t most = stream->device->limits.most_range;
+    vulkan_command command = {VULKAN_DISPATCH, launch->pipeline, launch->arguments};
+    for (int i = 0; i < GPU_SLOTS; i++) {
+        command.spans[i] = vulkan_span_of(slots[i]);
+        command.spans[i].bytes = gpu_whole_blocks(command.spans[i].bytes);
+        if (command.spans[i].bytes > most) {
+            return tn_decline(why, "the kernel %s needs a range of %zu bytes; the device's is %zu",
+                              launch->kernel, slots[i].bytes, most);
+        }
+    }
+    if (!command.spans[OUT0].serial && !command.spans[OUT1].serial) return TN_OK;
+    return append(stream, &stream->commands, &command, sizeof command, why);
+}
+
+static uint8_t* address_of(gpu_range range) {
+    return range.buffer->block->mapped + range.buffer->offset + range.offset;
+}
+
+/// Whether the host may write an upload's destination itself, now.
+static bool can_skip_staging(const gpu_stream* stream, const vulkan_command* upload,
+                             const vulkan_block* block) {
+    const vulkan_command* commands = stream->commands.items;
+    if (!stream->device->unified || !block->is_coherent) return false;
+    for (size_t i = 0; i < stream->commands.count; i++) {
+        if (vulkan_commands_conflict(&commands[i], upload)) return false;
+    }
+    return true;
+}
+
+tn_status vulkan_transfer(gpu_stream* stream, tn_transfer kind, gpu_range range, void* host,
+                          tn_message* why) {
+    if (range.bytes == 0) return TN_OK;
+    if (kind == TN_TRANSFER_UNMAP || kind == TN_TRANSFER_MAP) {
+        return append(stream, &stream->errands, &(errand){kind, range}, sizeof(errand), why);
+    }
+    const bool is_upload = kind == TN_TRANSFER_UPLOAD;
+    vulkan_command command = {is_upload ? VULKAN_UPLOAD : VULKAN_DOWNLOAD,
+                              .staging_offset = stream->staged_bytes};
+    command.spans[is_upload ? OUT0 : IN0] = vulkan_span_of(range);
+    if (is_upload && can_skip_staging(stream, &command, range.buffer->block)) {
+        memcpy(address_of(range), host, range.bytes);
+        return TN_OK;
+    }
+    const errand job = {kind, {NULL, stream->staged_bytes, range.bytes}, host};
+    TN_TRY(append_with_errand(stream, &command, &job, why));
+    stream->staged_bytes += gpu_whole_blocks(range.bytes);
+    return TN_OK;
+}
+
+tn_status vulkan_timestamp(gpu_stream* stream, uint64_t* out_time, tn_message* why) {
+    if (stream->logical->physical->timestamp_bits == 0) {
+        return tn_decline(why, "%s has no timestamps", stream->device->info.name);
+    }
+    return append_with_errand(stream, &(vulkan_command){VULKAN_TIMESTAMP},
+                              &(errand){.host = out_time}, why);
+}
+
+/// The smallest staging buffer that is large enough, so the same work always gets the same one.
+static tn_status choose_staging(gpu_stream* stream, tn_message* why) {
+    size_t bytes = stream->staged_bytes;
+    if (bytes == 0) return TN_OK;
+    tn_buffer** staging = stream->stagings;
+    while (*staging && (*staging)->bytes < bytes) staging++;
+    if (!*staging) {
+        const size_t doubled = staging > stream->stagings ? 2 * staging[-1]->bytes : 0;
+        if (bytes < doubled) bytes = doubled;
+        TN_TRY(vulkan_allocate(stream->logical, VULKAN_FOR_STAGING, bytes, staging, why));
+    }
+    stream->staging = *staging;
+    return TN_OK;
+}
+
+/// Makes the recording of the listed commands the stream's first.
+static tn_status find_recording(gpu_stream* stream, tn_message* why) {
+    const vulkan_command* commands = stream->commands.items;
+    const size_t count = stream->commands.count;
+    vulkan_recording** link = &stream->recordings;
+    for (size_t age = 1; *link; link = &(*link)->next, age++) {
+        if ((*link)->count == count &&
+            memcmp((*link)->commands, commands, count * sizeof *commands) == 0) {
+            break;
+        }
+        if (age == MOST_RECORDINGS) {
+            drop_recordings(stream, link);
+            break;
+        }
+    }
+    vulkan_recording* recording = *link;
+    if (recording) {
+        *link = recording->next;
+    } else {
+        TN_TRY(vulkan_record(stream->device, stream->pool, commands, count, stream->staging,
+                             &recording, why));
+    }
+    recording->next = stream->recordings;
+    stream->recordings = recording;
+    return TN_OK;
+}
+
+static tn_status hand_over(gpu_stream* stream, errand* job, tn_message* why) {
+    if (!job->range.buffer) job->range.buffer = stream->staging;
+    if (job->kind == TN_TRANSFER_UPLOAD)
+        memcpy(address_of(job->range), job->host, job->range.bytes);
+    const bool is_outbound = job->kind == TN_TRANSFER_UPLOAD || job->kind == TN_TRANSFER_UNMAP;
+    return is_outbound ? vulkan_flush(stream->logical, job->range, why) : TN_OK;
+}
+
+tn_status vulkan_submit(gpu_stream* stream, tn_message* why) {
+    errand* errands = stream->errands.items;
+    TN_TRY(choose_staging(stream, why));
+    for (size_t i = 0; i < stream->errands.count; i++) TN_TRY(hand_over(stream, &errands[i], why));
+    if (stream->commands.count == 0) return TN_OK;
+    TN_TRY(find_recording(stream, why));
+    TN_TRY(vulkan_logical_submit(stream->logical, stream->recordings->buffer, stream->fence, why));
+    stream->is_submitted = true;
+    return TN_OK;
+}
+
+/// The clock may have as few as 36 bits, and wraps, so differences are added up.
+static tn_status read_timestamp(gpu_stream* stream, uint32_t query, uint64_t* out_time,
+                                tn_message* why) {
+    const vulkan_physical* physical = stream->logical->physical;
+    uint64_t ticks;
+    const VkResult result = vkGetQueryPoolResults(
+        stream->logical->handle, stream->recordings->timestamps, query, 1, sizeof ticks, &ticks,
+        sizeof ticks, VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
+    TN_TRY(vulkan_check(stream->logical, result, "read a timestamp", why));
+    const uint64_t mask = UINT64_MAX >> (64 - physical->timestamp_bits);
+    stream->ticks += stream->ticks == 0 ? 1 : (ticks - stream->last_ticks) & mask;
+    stream->last_ticks = ticks;
+    *out_time = (uint64_t)((double)stream->ticks * physical->properties.limits.timestampPeriod);
+    return TN_OK;
+}
+
+static tn_status collect(gpu_stream* stream, tn_message* why) {
+    const errand* errands = stream->errands.items;
+    uint32_t query = 0;
+    for (const errand* job = errands; job < errands + stream->errands.count; job++) {
+        if (job->kind == 0) TN_TRY(read_timestamp(stream, query++, job->host, why));
+        if (job->kind != TN_TRANSFER_DOWNLOAD && job->kind != TN_TRANSFER_MAP) continue;
+        TN_TRY(vulkan_invalidate(stream->logical, job->range, why));
+        if (job->host) memcpy(job->host, address_of(job->range), job->range.bytes);
+    }
+    return TN_OK;
+}
+
+tn_status vulkan_wait(gpu_stream* stream, tn_message* why) {
+    tn_status status = TN_OK;
+    if (stream->is_submitted) status = vulkan_logical_wait(stream->logical, stream->fence, why);
+    const bool has_ended = stream->is_submitted || stream->commands.count == 0;
+    if (status == TN_OK && has_ended && stream->errands.count > 0) status = collect(stream, why);
+    stream->commands.count = 0;
+    stream->errands.count = 0;
+    stream->staged_bytes = 0;
+    stream->staging = NULL;
+    stream->is_submitted = false;
+    return status;
+}
