@@ -37,3 +37,14 @@ if(TARGET tenon-cli)
   set_target_properties(bench_placement PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 endif()
+
+# bench_tuning has the command's options, from the command's own objects.
+if(TARGET tenon-cli)
+  add_executable(bench_tuning tuning.c
+                 "$<FILTER:$<TARGET_OBJECTS:tenon-cli>,EXCLUDE,/main\\.c\\.o$>")
+  add_dependencies(bench_tuning tenon-cli)
+  target_include_directories(bench_tuning PRIVATE ${PROJECT_SOURCE_DIR}/sdk/cli)
+  target_link_libraries(bench_tuning PRIVATE $<TARGET_PROPERTY:tenon-cli,LINK_LIBRARIES>)
+  set_target_properties(bench_tuning PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+endif()

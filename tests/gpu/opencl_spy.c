@@ -76,6 +76,11 @@ SPIED cl_int clEnqueueNDRangeKernel(cl_command_queue command_queue, cl_kernel ke
     char name[64] = "";
     REAL(clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL);
     note("dispatch", name);
+    if (getenv("SPY_GROUPS")) {
+        snprintf(name, sizeof name, "%zu,%zu,%zu", local_work_size[0], local_work_size[1],
+                 local_work_size[2]);
+        note("group", name);
+    }
     if (has_fault("modest") && local_work_size[0] * local_work_size[1] * local_work_size[2] > 64) {
         return CL_INVALID_WORK_GROUP_SIZE;
     }
