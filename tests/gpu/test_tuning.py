@@ -1,4 +1,4 @@
-"""Tuning on real drivers. What the tuner decides is tested on a simulated device, in tests/tuning."""
+"""Tuning on real drivers. tests/tuning has the tuner's decisions, on a simulated device."""
 
 import json
 import re

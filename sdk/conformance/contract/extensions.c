@@ -35,12 +35,23 @@ static tn_status tune_and_save(rig* owner, const draft* d, const tn_compile_opti
     return status;
 }
 
+/// Lets a backend measure a few candidates, and then has it settle: each may cost a compilation.
+static tn_tuning_answer ration_measurements(void* user, const tn_tuning_progress* progress) {
+    enum { MEASUREMENTS = 4 };
+    uint32_t* asked = user;
+    *asked = progress->subject ? *asked + 1 : 0;
+    return *asked > MEASUREMENTS ? TN_TUNING_SETTLE : TN_TUNING_GO_ON;
+}
+
 /// Tunes into `first`, loads that and saves it into `second`.
 static bool tuning_survives(rig* owner, const test_case* sample, const draft* d, byte_sink* first,
                             byte_sink* second, case_result* result) {
     tn_message why = {""};
     tn_compile_options options = owner->options;
+    uint32_t asked = 0;
     options.tuning_level = TN_TUNING_RAPID;
+    options.on_tuning = ration_measurements;
+    options.tuning_user = &asked;
     if (!expect_ok(tune_and_save(owner, d, &options, first, &why), "tuning", &why, result))
         return false;
     if (!sample_passes(owner, sample, &options, result))
