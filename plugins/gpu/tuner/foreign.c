@@ -22,6 +22,8 @@ static const struct {
     {"pool", "pooling_layer"},
     {"bilinear", "scale_"},
     {"nearest", "scale_"},
+    {"resize", "scale_"},
+    {"binary", "elementwise_operation"},
     {"chain", "elementwise_operation"},
     {"chain", "pixelwise_mul"},
     {"chain", "activation_layer"},
