@@ -8,6 +8,7 @@ enum {
     MEMORY_BUDGET = 16 << 20,
     MOST_INPUT_BYTES = 256 << 10,
     MOST_OPERATIONS = 100000,  ///< Some tens of milliseconds on ref, under the sanitizers.
+    MOST_COMBINATIONS = 30000000,
 };
 
 tn_runtime* fuzz_runtime(void) {
@@ -16,6 +17,14 @@ tn_runtime* fuzz_runtime(void) {
     const tn_runtime_options options = {sizeof options, .memory_budget = MEMORY_BUDGET,
                                         .folding_limit = MOST_OPERATIONS};
     FUZZ_REQUIRE(tn_runtime_create(&options, &runtime, NULL) == TN_OK);
+    const tn_plugin_info* plugin;
+    for (uint32_t i = 0; (plugin = tn_runtime_plugin(runtime, i));) {
+        if (plugin->is_backend && !(plugin->flags & (TN_BACKEND_HOST_CPU | TN_BACKEND_REFERENCE))) {
+            FUZZ_REQUIRE(tn_runtime_unload_plugin(runtime, plugin->id, NULL) == TN_OK);
+        } else {
+            i++;
+        }
+    }
     return runtime;
 }
 
@@ -28,7 +37,21 @@ const char* fuzz_host_backend(void) {
     return "ref";
 }
 
+/// A plan counts one operation for each element of these ops, though they may combine every pair.
+static double combinations_of(const tn_node* node) {
+    const bool has_window = node->op == TN_OP_POOL2D || node->op == TN_OP_POOL3D ||
+                            node->op == TN_OP_LOCAL_RESPONSE_NORM;
+    if (!has_window && node->op != TN_OP_EINSUM) return 0;
+    double combinations = has_window ? (double)tn_tensor_count(node->outputs[0]) : 1;
+    for (uint32_t i = 0; i < node->input_count; i++)
+        combinations *= (double)tn_tensor_count(node->inputs[i]);
+    return combinations;
+}
+
 bool fuzz_is_brief(const tn_plan* plan) {
+    for (uint32_t i = 0; i < plan->node_count; i++) {
+        if (combinations_of(plan->nodes[i]->node) > MOST_COMBINATIONS) return false;
+    }
     double operations = 0;
     for (uint32_t i = 0; i < plan->step_count; i++) operations += plan->steps[i]->operations;
     return operations <= MOST_OPERATIONS;
