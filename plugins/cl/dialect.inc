@@ -219,16 +219,30 @@ FUNCTION int dot_i8(int a, int b) {
 #endif
 
 // Only a CPU has wide vectors. "codes.inc" and "requantize.inc" have the forms for four lanes.
-#if LANES > 4
-#define load_ivec_u8(slot, index) to_ivec(JOIN(vload, LANES)(0, AT(uchar, slot, index)))
+#if LANES == 8
+// PoCL's vload and vstore move single bytes.
+typedef uchar8 __attribute__((aligned(1))) loose_uchar8;
+typedef uchar16 __attribute__((aligned(1))) loose_uchar16;
+#define load_ivec_u8(slot, index) to_ivec(*(__global loose_uchar8*)AT(uchar, slot, index))
 #define store_ivec_u8(slot, index, v) \
-    JOIN(vstore, LANES)(JOIN(convert_uchar, LANES)(v), 0, AT(uchar, slot, index))
-#define to_long_vec JOIN(convert_long, LANES)
-#define rounded_high_product(a, b) to_ivec((to_long_vec(a) * to_long_vec(b) + (1L << 30)) >> 31)
-#endif
+    (*(__global loose_uchar8*)AT(uchar, slot, index) = convert_uchar8(v))
+#define load_pairs_u8(slot, index) \
+    as_int8(convert_ushort16(*(__global loose_uchar16*)AT(uchar, slot, index)))
+#define ivecs_at(slot, index) ((__global ivec*)AT(int, slot, index))
+#define words_of(vectors) ((int*)(vectors))
+#define ROLLED _Pragma("nounroll")
+// Below 2^22, adding 1.5 * 2^23 leaves the nearest integer in the low bits.
+#define nearest_ivec(x) (as_int8((x) + 12582912.0f) - 0x4b400000)
 
-#if LANES == 8 && defined(__AVX2__)
+#ifdef __AVX2__
 #define dot_i16(a, b) __builtin_ia32_pmaddwd256(as_short16(a), as_short16(b))
+#define rounded_high_product rounded_high_product
+FUNCTION int8 rounded_high_product(int8 a, int8 b) {
+    const long4 even = as_long4(__builtin_ia32_pmuldq256(a, b)) + (1L << 30);
+    const long4 odd = as_long4(__builtin_ia32_pmuldq256(a.s11335577, b.s11335577)) + (1L << 30);
+    return __builtin_shufflevector(as_int8(even >> 31), as_int8(odd << 1), 0, 9, 2, 11, 4, 13, 6, 15);
+}
+#endif
 #endif
 
 #define shared_memory (context->shared)

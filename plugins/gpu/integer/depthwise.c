@@ -51,7 +51,7 @@ tn_status gpu_integer_depthwise_supports(const gpu_device* device, const tn_node
         return tn_decline(why, "a window of %lld taps", (long long)layer.taps);
     }
     const size_t table_bytes = (size_t)(layer.groups + 8) * CHANNEL_ROWS * sizeof(int32_t);
-    if (table_bytes > device->limits.most_range || table_bytes > INT32_MAX) {
+    if (table_bytes > gpu_most_bytes(device)) {
         return tn_decline(why, "%lld channels", (long long)layer.groups);
     }
     return TN_OK;
@@ -64,7 +64,7 @@ static int32_t set_constants(const gpu_recipe* recipe, const gpu_integer_layer* 
     constants[DEPTHWISE8_PIXELS] = tile[PIXELS];
     if (!gpu_layer_specialises(recipe->device, layer)) return 1;
     constants[DEPTHWISE8_WHOLE] = layer->groups % tile[LANES] == 0;
-    constants[DEPTHWISE8_Y_TYPE] = gpu_is_bytes(layer->node->outputs[0]) ? TYPE_U8 : TYPE_I32;
+    constants[PROMISED_SCALING] = gpu_layer_scaling(recipe->device, layer->node);
     const int32_t width = layer->window[WINDOW_TAPS + 1];
     const int32_t stride = layer->window[WINDOW_STRIDE + 1];
     const int32_t dilation = layer->window[WINDOW_DILATION + 1];

@@ -29,7 +29,7 @@ static bool fits(const gpu_device* device, const gpu_integer_layer* layer, const
     const double channels = (double)padded_columns(layer, tile) * CHANNEL_ROWS;
     const double words =
         fmax((double)layer->filters * fmax(packed, channels), 4.0 * (double)layer->groups);
-    return words * sizeof(int32_t) <= fmin((double)device->limits.most_range, INT32_MAX);
+    return words * sizeof(int32_t) <= (double)gpu_most_bytes(device);
 }
 
 static bool accepts(const gpu_device* device, const tn_node* node, const gpu_choice* choice) {
@@ -40,14 +40,14 @@ static bool accepts(const gpu_device* device, const tn_node* node, const gpu_cho
            (lanes == 4 || lanes == (int32_t)gpu_channel_lanes(device)) && tile[ROWS] >= 1 &&
            tile[ROWS] <= 8 && tile[COLUMNS] >= lanes && tile[COLUMNS] <= 4 * lanes &&
            tile[COLUMNS] % lanes == 0 &&
-           (tile[STEP] == 1 || (tile[STEP] == 4 && layer.depth % 16 == 0)) &&
+           (tile[STEP] == 1 || (tile[STEP] == 4 && lanes == 4 && layer.depth % 16 == 0)) &&
            fits(device, &layer, tile);
 }
 
 static gpu_choice standard(const gpu_device* device, const tn_node* node) {
     // Only the CPUs' are measured. Mali and Adreno halve their threads above 32 registers or so.
     static const int32_t tiles[GPU_FAMILIES][2] = {
-        [GPU_GENERIC] = {4, 4}, [GPU_CPU_VECTOR] = {4, 16}, [GPU_CPU_LANES] = {8, 8},
+        [GPU_GENERIC] = {4, 4}, [GPU_CPU_VECTOR] = {6, 16}, [GPU_CPU_LANES] = {8, 8},
         [GPU_MALI] = {4, 4},    [GPU_ADRENO] = {4, 4},      [GPU_INTEL] = {4, 8},
         [GPU_AMD] = {4, 8},     [GPU_NVIDIA] = {4, 8},
     };
@@ -205,9 +205,9 @@ static void set_constants(const gpu_recipe* recipe, const gpu_integer_layer* lay
     constants[GEMM8_SUMS_ROWS] = !uses_pairs(tile) && has_signed_zero_point(layer->node);
     if (!gpu_layer_specialises(recipe->device, layer)) return;
     constants[GEMM8_POINTWISE] = is_pointwise(layer);
-    constants[GEMM8_ALIGNED] = layer->depth % 4 == 0;
+    constants[GEMM8_ALIGNED] = !uses_pairs(tile) && layer->depth % 4 == 0;
     constants[GEMM8_WHOLE] = layer->columns % tile[LANES] == 0;
-    constants[GEMM8_Y_TYPE] = gpu_is_bytes(layer->node->outputs[0]) ? TYPE_U8 : TYPE_I32;
+    constants[PROMISED_SCALING] = gpu_layer_scaling(recipe->device, layer->node);
 }
 
 static int32_t in_each_byte(int32_t value) {

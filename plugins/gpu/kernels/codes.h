@@ -10,10 +10,12 @@
 #define Y_HIGHEST 3
 #define Y_WORDS 4
 
-#define SCALING_NONE 0
-#define SCALING_FIXED 1       ///< TFLite's, where no exponent is above 0.
-#define SCALING_AMPLIFYING 2  ///< TFLite's, with any exponents.
-#define SCALING_FLOAT 3       ///< In f32, with ties to even.
+#define SCALING_NONE 1
+#define SCALING_FIXED 2       ///< TFLite's, where no exponent is above 0.
+#define SCALING_AMPLIFYING 3  ///< TFLite's, with any exponents.
+#define SCALING_FLOAT 4       ///< In f32, with ties to even.
+/// If not 0, the same as `y[Y_SCALING]`, so that only its case is compiled.
+#define PROMISED_SCALING GPU_CONSTANT(15)
 
 /// `int window[WINDOW_WORDS]` has pairs: the value for the height, then that for the width.
 #define WINDOW_INPUT 0

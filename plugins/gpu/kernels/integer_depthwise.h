@@ -26,6 +26,5 @@ struct integer_depthwise_parameters {
 #define DEPTHWISE8_MOST_WIDTH 5
 #define DEPTHWISE8_STRIDE GPU_CONSTANT(2)  ///< With a width: taps from one pixel to the next.
 #define DEPTHWISE8_WHOLE GPU_CONSTANT(3)   ///< Promises that the channels are a multiple of LANES.
-#define DEPTHWISE8_Y_TYPE GPU_CONSTANT(4)  ///< 0: bytes, or i32 if there is no scaling.
 
 #endif

@@ -32,6 +32,5 @@ struct integer_gemm_parameters {
 #define GEMM8_POINTWISE GPU_CONSTANT(5)  ///< Rows of y are rows of x.
 #define GEMM8_ALIGNED GPU_CONSTANT(6)    ///< The depth is a multiple of 4.
 #define GEMM8_WHOLE GPU_CONSTANT(7)      ///< The columns are a multiple of LANES.
-#define GEMM8_Y_TYPE GPU_CONSTANT(8)     ///< 0: bytes, or i32 if there is no scaling.
 
 #endif

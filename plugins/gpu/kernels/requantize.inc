@@ -5,6 +5,14 @@
 #include "codes.inc"
 #include "functions.inc"
 
+#define SCALING (PROMISED_SCALING != 0 ? PROMISED_SCALING : parameters.y[Y_SCALING])
+// An 8-bit layer gives bytes, or its sums as they are.
+#define LAYER_Y_TYPE (SCALING == SCALING_NONE ? TYPE_I32 : TYPE_U8)
+
+#ifndef nearest_ivec
+#define nearest_ivec(x) to_ivec(round_even(x))
+#endif
+
 #ifndef rounded_high_product
 // (a * b + 2^30) >> 31.
 FUNCTION ivec rounded_high_product(ivec a, ivec b) {
@@ -42,10 +50,10 @@ FUNCTION ivec fixed_multiply(ivec x, ivec mantissa, ivec exponent) {
     return rounding_shift(rounded_high_product(x, mantissa), -exponent);
 }
 
-// `x` is not NaN. Beyond 2^24, every code saturates.
+// `x` is not NaN. Beyond 2^20, every code saturates.
 FUNCTION ivec rounded(CONTEXT vec x) {
-    const vec bounded = limited(x, -16777216.0f, 16777216.0f);
-    if (parameters.y[Y_SCALING] == SCALING_FLOAT) return to_ivec(round_even(bounded));
+    const vec bounded = limited(x, -1048576.0f, 1048576.0f);
+    if (SCALING == SCALING_FLOAT) return nearest_ivec(bounded);
     const ivec whole = to_ivec(bounded);
     return whole + to_ivec((bounded - to_vec(whole)) * 2.0f);
 }
@@ -63,12 +71,11 @@ FUNCTION ivec quantized(CONTEXT vec x, vec scale) {
 
 // With SCALING_FLOAT, `multiplier` has the bits of an f32.
 FUNCTION ivec requantized(CONTEXT ivec sum, ivec multiplier, ivec exponent) {
-    const int scaling = parameters.y[Y_SCALING];
-    if (scaling == SCALING_FLOAT) {
+    if (SCALING == SCALING_FLOAT) {
         EXACT vec scaled = to_vec(sum) * bits_vec(multiplier);
         sum = rounded(PASS scaled);
-    } else if (scaling != SCALING_NONE) {
-        if (scaling == SCALING_AMPLIFYING) sum = saturating_shift(sum, max(exponent, isplat(0)));
+    } else if (SCALING != SCALING_NONE) {
+        if (SCALING == SCALING_AMPLIFYING) sum = saturating_shift(sum, max(exponent, isplat(0)));
         sum = fixed_multiply(sum, multiplier, min(exponent, isplat(0)));
     }
     return to_code(PASS sum);
