@@ -8,6 +8,7 @@ typedef struct vulkan_device {
     gpu_device base;
     vulkan_logical* logical;
     bool small_storage;  ///< As the physical device's, unless the option hides it.
+    bool fetches_texels;
 } vulkan_device;
 
 static inline vulkan_logical* vulkan_logical_of(const gpu_device* device) {

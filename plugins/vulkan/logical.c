@@ -12,9 +12,9 @@ tn_status vulkan_check(vulkan_logical* logical, VkResult result, const char* act
 }
 
 static VkResult create_layouts(vulkan_logical* logical) {
-    VkDescriptorSetLayoutBinding bindings[GPU_SLOTS];
-    for (uint32_t i = 0; i < GPU_SLOTS; i++) {
-        bindings[i] = (VkDescriptorSetLayoutBinding){i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1,
+    VkDescriptorSetLayoutBinding bindings[BINDING_COUNT];
+    for (uint32_t i = 0; i < BINDING_COUNT; i++) {
+        bindings[i] = (VkDescriptorSetLayoutBinding){i, vulkan_binding_type(i), 1,
                                                      VK_SHADER_STAGE_COMPUTE_BIT};
     }
     const VkDescriptorSetLayoutCreateInfo set = {

@@ -7,13 +7,14 @@
 #include <stdatomic.h>
 
 #include "physical.h"
+#include "shaders/interface.h"
 
 enum { VULKAN_PIPELINE_BUCKETS = 1024 };
 
 typedef struct vulkan_logical {
     const vulkan_physical* physical;
     VkDevice handle;
-    VkDescriptorSetLayout set_layout;  ///< A storage buffer for each slot.
+    VkDescriptorSetLayout set_layout;
     VkPipelineLayout layout;
     bool imports;  ///< It was seen to import the kind of memory that the core offers.
     atomic_bool is_lost;
@@ -29,6 +30,11 @@ typedef struct vulkan_logical {
     pthread_mutex_t pipeline_lock;
     gpu_pipeline* pipelines[VULKAN_PIPELINE_BUCKETS];
 } vulkan_logical;
+
+static inline VkDescriptorType vulkan_binding_type(uint32_t binding) {
+    return binding < GPU_SLOTS ? VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
+                               : VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER;
+}
 
 /// The caller gets the one reference.
 tn_status vulkan_logical_create(const vulkan_physical* physical, vulkan_logical** out_logical,

@@ -52,8 +52,8 @@ static VkResult create_buffer(vulkan_logical* logical, vulkan_block* block) {
     const VkBufferCreateInfo info = {
         VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, block->use == VULKAN_IMPORTED ? &external : NULL,
         .size = block->bytes,
-        .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
-                 VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+        .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT |
+                 VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
     VkBuffer buffer;
     const VkResult result = vkCreateBuffer(logical->handle, &info, NULL, &buffer);
     if (result == VK_SUCCESS) block->buffer = buffer;

@@ -31,6 +31,7 @@ static void specialise(const vulkan_device* device, const gpu_launch* launch, in
     memcpy(values, launch->constants, sizeof launch->constants);
     for (int axis = 0; axis < 3; axis++) values[ID_LOCAL_X + axis] = (int32_t)launch->local[axis];
     values[ID_COOPERATIVE] = launch->cooperative;
+    values[ID_FETCHES_TEXELS] = device->fetches_texels;
     // lavapipe converts exactly, though it offers no such control. Without small storage it stands
     // in for the plainest of GPUs.
     const bool is_exact =

@@ -4,7 +4,6 @@
 
 #include "backend_device.h"
 #include "shaders.h"
-#include "shaders/specialisation.h"
 
 struct gpu_pipeline {
     gpu_pipeline* next;  ///< In its bucket.

@@ -45,10 +45,14 @@ static tn_status describe_device(const tn_host* host, uint32_t index, tn_device_
     return TN_OK;
 }
 
-static gpu_device describe_for_kernels(const tn_host* host, const vulkan_logical* logical) {
+static gpu_device describe_for_kernels(const tn_host* host, const vulkan_logical* logical,
+                                       bool fetches_texels) {
     const vulkan_physical* physical = logical->physical;
     const VkPhysicalDeviceLimits* limits = &physical->properties.limits;
     const uint32_t* local = limits->maxComputeWorkGroupSize;
+    uint64_t range = limits->maxStorageBufferRange;
+    const uint64_t texel_range = sizeof(int32_t) * (uint64_t)limits->maxTexelBufferElements;
+    if (fetches_texels && texel_range < range) range = texel_range;
     return (gpu_device){
         .base = {host},
         .api = &api,
@@ -64,7 +68,7 @@ static gpu_device describe_for_kernels(const tn_host* host, const vulkan_logical
                    .most_items = limits->maxComputeWorkGroupInvocations,
                    .shared_bytes = limits->maxComputeSharedMemorySize,
                    .most_lanes = 4,
-                   .most_range = limits->maxStorageBufferRange & ~255u},
+                   .most_range = range / 256 * 256},
     };
 }
 
@@ -79,6 +83,11 @@ static tn_status open_device(const tn_host* host, uint32_t index, tn_device** ou
                              tn_message* why) {
     int64_t small_storage = 1;
     TN_TRY(tn_kit_option_integer(host, "small_storage", 0, 1, &small_storage, why));
+    const vulkan_physical* physical = NULL;
+    TN_TRY(vulkan_driver_physical(host->driver, index, &physical, why));
+    // lavapipe fetches a vector from a texel buffer some 30 times as fast as from a storage buffer.
+    int64_t texels = physical->properties.vendorID == VK_VENDOR_ID_MESA;
+    TN_TRY(tn_kit_option_integer(host, "texels", 0, 1, &texels, why));
     vulkan_logical* logical = NULL;
     TN_TRY(vulkan_driver_logical(host->driver, index, &logical, why));
     vulkan_device* device = host->allocate(host, sizeof *device);
@@ -86,8 +95,8 @@ static tn_status open_device(const tn_host* host, uint32_t index, tn_device** ou
         vulkan_logical_release(logical);
         return vulkan_no_host_memory(why);
     }
-    *device = (vulkan_device){describe_for_kernels(host, logical), logical,
-                              small_storage && logical->physical->small_storage};
+    *device = (vulkan_device){describe_for_kernels(host, logical, texels), logical,
+                              small_storage && physical->small_storage, texels};
     const tn_status status = gpu_device_open(&device->base, why);
     if (status == TN_OK) {
         *out_device = &device->base.base;

@@ -3,6 +3,7 @@
 #include "pipeline.h"
 
 enum {
+    TEXEL_BINDINGS = BINDING_COUNT - GPU_SLOTS,
     WORK_STAGES = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT,
     WORK_WRITES = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT,
     WORK_ACCESSES = WORK_WRITES | VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT,
@@ -12,6 +13,7 @@ typedef struct recorder {
     vulkan_logical* logical;
     vulkan_recording* recording;
     vulkan_span staging;
+    bool fetches_texels;
     uint32_t timestamps;  ///< Written so far.
 } recorder;
 
@@ -46,10 +48,11 @@ static uint32_t count_kind(const vulkan_recording* recording, vulkan_command_kin
 static VkResult create_descriptor_pool(VkDevice device, vulkan_recording* recording) {
     const uint32_t sets = count_kind(recording, VULKAN_DISPATCH);
     if (sets == 0) return VK_SUCCESS;
-    const VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, sets * GPU_SLOTS};
+    const VkDescriptorPoolSize sizes[] = {{vulkan_binding_type(0), sets * GPU_SLOTS},
+                                          {vulkan_binding_type(GPU_SLOTS), sets * TEXEL_BINDINGS}};
     const VkDescriptorPoolCreateInfo info = {VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
-                                             .maxSets = sets, .poolSizeCount = 1,
-                                             .pPoolSizes = &size};
+                                             .maxSets = sets, .poolSizeCount = TN_COUNT(sizes),
+                                             .pPoolSizes = sizes};
     VkDescriptorPool pool;
     const VkResult result = vkCreateDescriptorPool(device, &info, NULL, &pool);
     if (result == VK_SUCCESS) recording->descriptors = pool;
@@ -79,6 +82,34 @@ static VkResult begin(VkDevice device, VkCommandPool pool, vulkan_recording* rec
     return result == VK_SUCCESS ? start_timestamps(device, recording) : result;
 }
 
+static VkResult create_view(const recorder* state, const vulkan_span* span, VkFormat format,
+                            VkBufferView* out_view) {
+    const VkBufferViewCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO,
+                                         .buffer = span->buffer, .format = format,
+                                         .offset = span->offset, .range = span->bytes};
+    const VkResult result = vkCreateBufferView(state->logical->handle, &info, NULL, out_view);
+    if (result == VK_SUCCESS) state->recording->views[state->recording->view_count++] = *out_view;
+    return result;
+}
+
+/// Views of the inputs in one format. Those that are not fetched from share one of `filler`'s
+/// start.
+static VkResult create_views(const recorder* state, const vulkan_command* command,
+                             vulkan_span filler, VkFormat format, VkBufferView out_views[OUT0]) {
+    VkBufferView idle = VK_NULL_HANDLE;
+    VkResult result = VK_SUCCESS;
+    filler.bytes = gpu_whole_blocks(1);
+    for (int slot = 0; slot < OUT0 && result == VK_SUCCESS; slot++) {
+        if (state->fetches_texels && command->spans[slot].serial) {
+            result = create_view(state, &command->spans[slot], format, &out_views[slot]);
+        } else {
+            if (!idle) result = create_view(state, &filler, format, &idle);
+            out_views[slot] = idle;
+        }
+    }
+    return result;
+}
+
 /// A shader may name slots that its launch leaves unused, and each needs a valid descriptor. They
 /// get an output, which adds nothing to what the command is known to read and write.
 static VkResult bind_slots(const recorder* state, const vulkan_command* command) {
@@ -87,22 +118,32 @@ static VkResult bind_slots(const recorder* state, const vulkan_command* command)
                                                 NULL, state->recording->descriptors, 1,
                                                 &logical->set_layout};
     VkDescriptorSet set;
-    const VkResult result = vkAllocateDescriptorSets(logical->handle, &wanted, &set);
-    if (result != VK_SUCCESS) return result;
+    VkBufferView views[BINDING_COUNT] = {0};
     const vulkan_span* filler = &command->spans[command->spans[OUT0].serial ? OUT0 : OUT1];
+    VkResult result =
+        create_views(state, command, *filler, VK_FORMAT_R32_SINT, &views[BINDING_WORD_TEXELS]);
+    if (result != VK_SUCCESS) return result;
+    result = create_views(state, command, *filler, VK_FORMAT_R32G32B32A32_SINT,
+                          &views[BINDING_QUAD_TEXELS]);
+    if (result == VK_SUCCESS) result = vkAllocateDescriptorSets(logical->handle, &wanted, &set);
+    if (result != VK_SUCCESS) return result;
+
     VkDescriptorBufferInfo buffers[GPU_SLOTS];
-    VkWriteDescriptorSet writes[GPU_SLOTS];
-    for (uint32_t i = 0; i < GPU_SLOTS; i++) {
-        const vulkan_span* span = command->spans[i].serial ? &command->spans[i] : filler;
-        buffers[i] = (VkDescriptorBufferInfo){span->buffer, span->offset, span->bytes};
+    for (int slot = 0; slot < GPU_SLOTS; slot++) {
+        const vulkan_span* span = command->spans[slot].serial ? &command->spans[slot] : filler;
+        buffers[slot] = (VkDescriptorBufferInfo){span->buffer, span->offset, span->bytes};
+    }
+    VkWriteDescriptorSet writes[BINDING_COUNT];
+    for (uint32_t i = 0; i < BINDING_COUNT; i++) {
         writes[i] = (VkWriteDescriptorSet){VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
                                            .dstSet = set,
                                            .dstBinding = i,
                                            .descriptorCount = 1,
-                                           .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-                                           .pBufferInfo = &buffers[i]};
+                                           .descriptorType = vulkan_binding_type(i),
+                                           .pBufferInfo = i < GPU_SLOTS ? &buffers[i] : NULL,
+                                           .pTexelBufferView = i < GPU_SLOTS ? NULL : &views[i]};
     }
-    vkUpdateDescriptorSets(logical->handle, GPU_SLOTS, writes, 0, NULL);
+    vkUpdateDescriptorSets(logical->handle, BINDING_COUNT, writes, 0, NULL);
     vkCmdBindDescriptorSets(state->recording->buffer, VK_PIPELINE_BIND_POINT_COMPUTE,
                             logical->layout, 0, 1, &set, 0, NULL);
     return VK_SUCCESS;
@@ -201,12 +242,14 @@ tn_status vulkan_record(gpu_device* device, VkCommandPool pool, const vulkan_com
                         size_t count, tn_buffer* staging, vulkan_recording** out_recording,
                         tn_message* why) {
     const tn_host* host = device->base.host;
-    vulkan_recording* recording =
-        host->allocate(host, sizeof *recording + count * sizeof *commands);
+    const size_t bytes_each = sizeof *commands + TEXEL_BINDINGS * sizeof(VkBufferView);
+    vulkan_recording* recording = host->allocate(host, sizeof *recording + count * bytes_each);
     if (!recording) return vulkan_no_host_memory(why);
+    recording->views = (VkBufferView*)&recording->commands[count];
     recording->count = count;
     memcpy(recording->commands, commands, count * sizeof *commands);
-    recorder state = {vulkan_logical_of(device), recording};
+    recorder state = {vulkan_logical_of(device), recording,
+                      .fetches_texels = ((const vulkan_device*)device)->fetches_texels};
     if (staging) state.staging = vulkan_span_of((gpu_range){staging, 0, staging->bytes});
     VkResult result = begin(state.logical->handle, pool, recording);
     if (result == VK_SUCCESS) result = record_all(&state);
@@ -222,6 +265,8 @@ void vulkan_recording_destroy(gpu_device* device, VkCommandPool pool, vulkan_rec
     VkDevice handle = vulkan_logical_of(device)->handle;
     vkFreeCommandBuffers(handle, pool, 1, &recording->buffer);
     vkDestroyDescriptorPool(handle, recording->descriptors, NULL);
+    for (size_t i = 0; i < recording->view_count; i++)
+        vkDestroyBufferView(handle, recording->views[i], NULL);
     vkDestroyQueryPool(handle, recording->timestamps, NULL);
     device->base.host->release(device->base.host, recording);
 }

@@ -34,6 +34,8 @@ typedef struct vulkan_recording {
     VkCommandBuffer buffer;
     VkDescriptorPool descriptors;
     VkQueryPool timestamps;  ///< One query for each such command, in order.
+    VkBufferView* views;
+    size_t view_count;
     size_t count;
     vulkan_command commands[];
 } vulkan_recording;

@@ -1,6 +1,7 @@
 // The kernels' dialect, which plugins/gpu/README.md describes, in GLSL 4.50 for Vulkan 1.1. The
 // build defines the HAS_ macros and SMALL_STORAGE.
 #extension GL_EXT_control_flow_attributes : require
+#extension GL_EXT_samplerless_texture_functions : require
 #if SMALL_STORAGE
 #extension GL_EXT_shader_8bit_storage : require
 #extension GL_EXT_shader_16bit_storage : require
@@ -18,8 +19,8 @@
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
 #endif
 
+#include "interface.h"
 #include "slots.h"
-#include "specialisation.h"
 
 // A launch's constants. The preprocessor cannot count, so they are written out.
 #define GPU_CONSTANT(index) constant_##index
@@ -33,6 +34,7 @@ FOUR(48, 49, 50, 51) FOUR(52, 53, 54, 55) FOUR(56, 57, 58, 59) FOUR(60, 61, 62, 
 #undef ONE
 layout(constant_id = ID_COOPERATIVE) const bool launch_is_cooperative = false;
 layout(constant_id = ID_FLUSHES_F16) const bool device_flushes_f16 = true;
+layout(constant_id = ID_FETCHES_TEXELS) const bool device_fetches_texels = false;
 layout(local_size_x_id = ID_LOCAL_X, local_size_y_id = ID_LOCAL_Y, local_size_z_id = ID_LOCAL_Z) in;
 
 // As gpu_arguments on the host.
@@ -82,7 +84,7 @@ layout(push_constant, std430) uniform launch_block {
 #define hscalar float16_t
 #define hvec f16vec4
 hvec load_aligned_hvec(int slot, int index) {
-    const ivec2 words = load_int2(slot, index >> 1);
+    const ivec2 words = load_slot_pair(slot, index >> 2);
     return hvec(unpackFloat2x16(uint(words.x)), unpackFloat2x16(uint(words.y)));
 }
 #else

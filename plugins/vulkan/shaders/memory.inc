@@ -5,26 +5,27 @@
     layout(binding = i, std430) readonly buffer name##_block_##i { type at[]; } name##_##i;
 #define OUTPUT_VIEW(name, type, i) \
     layout(binding = i, std430) buffer name##_block_##i { type at[]; } name##_##i;
+#define TEXEL_VIEW(name, first, i) layout(binding = first + i) uniform itextureBuffer name##_##i;
+#define EACH_INPUT(VIEW, name, more) \
+    VIEW(name, more, 0) VIEW(name, more, 1) VIEW(name, more, 2) \
+    VIEW(name, more, 3) VIEW(name, more, 4) VIEW(name, more, 5)
 #define OUTPUT_VIEWS(name, type) OUTPUT_VIEW(name, type, 6) OUTPUT_VIEW(name, type, 7)
-#define VIEWS(name, type)                                                         \
-    INPUT_VIEW(name, type, 0) INPUT_VIEW(name, type, 1) INPUT_VIEW(name, type, 2) \
-    INPUT_VIEW(name, type, 3) INPUT_VIEW(name, type, 4) INPUT_VIEW(name, type, 5) \
-    OUTPUT_VIEWS(name, type)
 
-#define LOADER(function, type, name)                      \
-    type function(int slot, int index) {                  \
-        type x;                                           \
-        switch (slot) {                                   \
-            case 0: x = type(name##_0.at[index]); break;  \
-            case 1: x = type(name##_1.at[index]); break;  \
-            case 2: x = type(name##_2.at[index]); break;  \
-            case 3: x = type(name##_3.at[index]); break;  \
-            case 4: x = type(name##_4.at[index]); break;  \
-            case 5: x = type(name##_5.at[index]); break;  \
-            case 6: x = type(name##_6.at[index]); break;  \
-            default: x = type(name##_7.at[index]); break; \
-        }                                                 \
-        return x;                                         \
+#define READ_BUFFER(name, unused, i) case i: x = name##_##i.at[index]; break;
+#define READ_TEXEL(name, lanes, i) case i: x = texelFetch(name##_##i, index).lanes; break;
+#define LOADER(function, type, name, texels, lanes)         \
+    type function(int slot, int index) {                    \
+        type x;                                             \
+        if (slot == OUT0) {                                 \
+            x = name##_6.at[index];                         \
+        } else if (slot == OUT1) {                          \
+            x = name##_7.at[index];                         \
+        } else if (device_fetches_texels) {                 \
+            switch (slot) { EACH_INPUT(READ_TEXEL, texels, lanes) } \
+        } else {                                            \
+            switch (slot) { EACH_INPUT(READ_BUFFER, name, type) }   \
+        }                                                   \
+        return x;                                           \
     }
 #define STORER(function, type, name, stored)     \
     void function(int slot, int index, type x) { \
@@ -35,42 +36,35 @@
         }                                        \
     }
 
-VIEWS(slot_words, int)
-VIEWS(slot_pairs, ivec2)
-VIEWS(slot_quads, ivec4)
-LOADER(load_i32, int, slot_words)
-LOADER(load_slot_pair, ivec2, slot_pairs)
-LOADER(load_slot_quad, ivec4, slot_quads)
+EACH_INPUT(INPUT_VIEW, slot_words, int)
+EACH_INPUT(INPUT_VIEW, slot_quads, ivec4)
+EACH_INPUT(TEXEL_VIEW, word_texels, BINDING_WORD_TEXELS)
+EACH_INPUT(TEXEL_VIEW, quad_texels, BINDING_QUAD_TEXELS)
+OUTPUT_VIEWS(slot_words, int)
+OUTPUT_VIEWS(slot_quads, ivec4)
+LOADER(load_i32, int, slot_words, word_texels, x)
+LOADER(load_slot_quad, ivec4, slot_quads, quad_texels, xyzw)
 STORER(store_i32, int, slot_words, int)
-STORER(store_slot_pair, ivec2, slot_pairs, ivec2)
 STORER(store_slot_quad, ivec4, slot_quads, ivec4)
 
-#if SMALL_STORAGE
-VIEWS(slot_bytes, uint8_t)
-VIEWS(slot_shorts, uint16_t)
-LOADER(load_slot_byte, uint, slot_bytes)
-LOADER(load_slot_short, uint, slot_shorts)
-STORER(store_slot_byte, uint, slot_bytes, uint8_t)
-STORER(store_slot_short, uint, slot_shorts, uint16_t)
-#define load_u8(slot, index) int(load_slot_byte(slot, index))
-#define load_u16(slot, index) int(load_slot_short(slot, index))
-#define store_u8(slot, index, x) store_slot_byte(slot, index, uint(x))
-#define store_u16(slot, index, x) store_slot_short(slot, index, uint(x))
-#else
-
-// Another work-item may be changing the rest of an output's word, so all access to it is atomic.
-int load_slot_bits(int slot, int word, int shift, int mask) {
-    int bits;
-    if (slot < OUT0) {
-        bits = load_i32(slot, word);
-    } else if (slot == OUT0) {
-        bits = atomicOr(slot_words_6.at[word], 0);
-    } else {
-        bits = atomicOr(slot_words_7.at[word], 0);
-    }
-    return (bits >> shift) & mask;
+// Two words, at twice `index`.
+ivec2 load_slot_pair(int slot, int index) {
+    const ivec4 quad = load_slot_quad(slot, index >> 1);
+    return mix(quad.xy, quad.zw, bvec2((index & 1) != 0));
 }
 
+// Another work-item may be changing the rest of an output's word. So its parts are reached by
+// their own types where the device has them, and otherwise atomically.
+#if SMALL_STORAGE
+OUTPUT_VIEWS(slot_bytes, uint8_t)
+OUTPUT_VIEWS(slot_shorts, uint16_t)
+STORER(store_slot_byte, uint, slot_bytes, uint8_t)
+STORER(store_slot_short, uint, slot_shorts, uint16_t)
+#define store_u8(slot, index, x) store_slot_byte(slot, index, uint(x))
+#define store_u16(slot, index, x) store_slot_short(slot, index, uint(x))
+#define output_byte(i, index) int(uint(slot_bytes_##i.at[index]))
+#define output_short(i, index) int(uint(slot_shorts_##i.at[index]))
+#else
 void store_slot_bits(int slot, int word, int shift, int mask, int x) {
     if (slot == OUT0) {
         atomicAnd(slot_words_6.at[word], ~(mask << shift));
@@ -81,14 +75,6 @@ void store_slot_bits(int slot, int word, int shift, int mask, int x) {
     }
 }
 
-int load_u8(int slot, int index) {
-    return load_slot_bits(slot, index >> 2, (index & 3) * 8, 0xff);
-}
-
-int load_u16(int slot, int index) {
-    return load_slot_bits(slot, index >> 1, (index & 1) * 16, 0xffff);
-}
-
 void store_u8(int slot, int index, int x) {
     store_slot_bits(slot, index >> 2, (index & 3) * 8, 0xff, x);
 }
@@ -96,9 +82,23 @@ void store_u8(int slot, int index, int x) {
 void store_u16(int slot, int index, int x) {
     store_slot_bits(slot, index >> 1, (index & 1) * 16, 0xffff, x);
 }
+
+#define output_byte(i, index) (atomicOr(slot_words_##i.at[index >> 2], 0) >> (index & 3) * 8)
+#define output_short(i, index) (atomicOr(slot_words_##i.at[index >> 1], 0) >> (index & 1) * 16)
 #endif
 
-#define load_int2(slot, index) load_slot_pair(slot, (index) >> 1)
+int load_u8(int slot, int index) {
+    return 0xff & (slot == OUT0   ? output_byte(6, index)
+                   : slot == OUT1 ? output_byte(7, index)
+                                  : load_i32(slot, index >> 2) >> (index & 3) * 8);
+}
+
+int load_u16(int slot, int index) {
+    return 0xffff & (slot == OUT0   ? output_short(6, index)
+                     : slot == OUT1 ? output_short(7, index)
+                                    : load_i32(slot, index >> 1) >> (index & 1) * 16);
+}
+
 #define load_int4(slot, index) load_slot_quad(slot, (index) >> 2)
 #define store_int4(slot, index, v) store_slot_quad(slot, (index) >> 2, v)
 
@@ -126,7 +126,11 @@ void store_ivec(int slot, int index, ivec4 v) {
 
 #if HAS_INT64
 #define load_i64(slot, index) packInt2x32(load_slot_pair(slot, index))
-#define store_i64(slot, index, x) store_slot_pair(slot, index, unpackInt2x32(long(x)))
+
+void store_i64(int slot, int index, long x) {
+    store_i32(slot, 2 * index, int(x));
+    store_i32(slot, 2 * index + 1, int(x >> 32));
+}
 #endif
 
 // Four f16, packed in two words.

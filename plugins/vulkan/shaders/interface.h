@@ -1,0 +1,21 @@
+/// What C and GLSL agree on: bindings, and the specialisation constants after a launch's own.
+#ifndef TENON_VULKAN_SHADERS_INTERFACE_H
+#define TENON_VULKAN_SHADERS_INTERFACE_H
+
+#define ID_LOCAL_X 64
+#define ID_LOCAL_Y 65
+#define ID_LOCAL_Z 66
+#define ID_COOPERATIVE 67
+/// The device may turn a subnormal f16 into 0 when it widens it.
+#define ID_FLUSHES_F16 68
+/// Inputs are read as texel buffers.
+#define ID_FETCHES_TEXELS 69
+#define ID_COUNT 70
+
+/// A slot's storage buffer has the slot's number. Each input is also two texel buffers, of single
+/// words and of four.
+#define BINDING_WORD_TEXELS 8
+#define BINDING_QUAD_TEXELS 14
+#define BINDING_COUNT 20
+
+#endif
