@@ -166,6 +166,8 @@ typedef struct {
 #define AT(type, slot, index) ((__global type*)context->slots[slot] + (index))
 #define load_f32(slot, index) (*AT(float, slot, index))
 #define load_f16(slot, index) vload_half(0, AT(half, slot, index))
+#define load_f32_after(slot, start, offset) AT(float, slot, start)[offset]
+#define load_f16_after(slot, start, offset) vload_half(offset, AT(half, slot, start))
 #define load_i32(slot, index) (*AT(int, slot, index))
 #define load_u16(slot, index) int(*AT(ushort, slot, index))
 #define load_u8(slot, index) int(*AT(uchar, slot, index))

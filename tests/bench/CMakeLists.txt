@@ -48,3 +48,13 @@ if(TARGET tenon-cli)
   set_target_properties(bench_tuning PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 endif()
+
+pkg_check_modules(CLBLAST QUIET IMPORTED_TARGET clblast OpenCL)
+if(CLBLAST_FOUND)
+  add_executable(bench_sgemm sgemm.c)
+  target_link_libraries(bench_sgemm PRIVATE tenon PkgConfig::CLBLAST m)
+  set_target_properties(bench_sgemm PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+else()
+  message(STATUS "Leaving out bench_sgemm: it needs libclblast-dev")
+endif()
