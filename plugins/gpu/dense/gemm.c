@@ -7,7 +7,7 @@ static bool weights_fit(const gpu_device* device, const dense_layer* layer, dens
                         int32_t terms) {
     const dense_packing packing = dense_packing_of(device, layer, tile, terms);
     return dense_packed_count(&packing) < INT32_MAX &&
-           dense_fits(device, dense_packed_count(&packing), packing.sizes.packed_type);
+           dense_fits(device, dense_packed_count(&packing), packing.type);
 }
 
 static bool is_sound(const gpu_device* device, const dense_layer* layer, dense_tile tile) {

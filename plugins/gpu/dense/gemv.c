@@ -27,7 +27,7 @@ static bool applies(const gpu_device* device, const dense_layer* layer, dense_ti
            local[0] * tile.lanes * sizeof(float) <= device->limits.shared_bytes &&
            dense_can_split(device, layer, tile.cut) &&
            (weight_form(device, layer) != WEIGHTS_IN_PANELS ||
-            dense_fits(device, dense_packed_count(&packing), packing.sizes.packed_type));
+            dense_fits(device, dense_packed_count(&packing), packing.type));
 }
 
 static void write(gpu_recipe* recipe, const dense_layer* layer, dense_tile tile) {

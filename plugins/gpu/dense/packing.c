@@ -13,18 +13,17 @@ dense_packing dense_packing_of(const gpu_device* device, const dense_layer* laye
     const int32_t panel_columns = tile.span * tile.columns;
     return (dense_packing){
         {
-            .source_type = layer->weights->dtype,
             .source_columns = sizes->columns,
             .source_terms = sizes->terms,
             .column_stride = layer->weights_by_column ? sizes->terms : 1,
             .term_stride = layer->weights_by_column ? 1 : sizes->columns,
-            .packed_type = dense_packed_type(device, layer),
             .columns = sizes->columns,
             .terms = terms,
             .panel_columns = panel_columns,
             .panels = (int)gpu_steps(sizes->columns, panel_columns),
         },
         layer->weight_batches,
+        dense_packed_type(device, layer),
     };
 }
 
@@ -46,6 +45,8 @@ void dense_add_packing(gpu_recipe* recipe, const dense_packing* packing, const t
     launch->slots[IN0] = gpu_operand(recipe, source);
     launch->slots[OUT0] = result;
     launch->width = lanes;
+    launch->constants[SOURCE_TYPE] = source->dtype;
+    launch->constants[PACKED_TYPE] = packing->type;
     // One local size for all shapes is one compilation, and blocks keep both sides in the cache.
     memcpy(launch->local, (uint32_t[]){8, 8, 1}, sizeof launch->local);
 }
@@ -62,7 +63,7 @@ static void write_packing(gpu_recipe* recipe, gpu_view result, const void* user)
 
 gpu_view dense_pack(gpu_recipe* recipe, const dense_packing* packing, const tn_tensor* source) {
     const size_t bytes =
-        (size_t)dense_packed_count(packing) * tn_dtype_size(packing->sizes.packed_type);
+        (size_t)dense_packed_count(packing) * tn_dtype_size(packing->type);
     if (bytes == 0) return (gpu_view){GPU_NOWHERE};
     const order wanted = {packing, source};
     return gpu_derive(
@@ -89,17 +90,16 @@ dense_bias dense_bias_of(gpu_recipe* recipe, const dense_layer* layer, int32_t z
     const int32_t stride = (int32_t)dense_round_up((int64_t)columns + zeros, BIAS_ALIGNMENT);
     const dense_packing packing = {
         {
-            .source_type = layer->bias->dtype,
             .source_columns = columns,
             .source_terms = 1,
             .column_stride = 1,
-            .packed_type = TN_F32,
             .columns = columns,
             .terms = 1,
             .panel_columns = stride,
             .panels = 1,
         },
         layer->sizes.groups,
+        TN_F32,
     };
     return (dense_bias){dense_pack(recipe, &packing, layer->bias), stride, columns};
 }

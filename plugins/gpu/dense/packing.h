@@ -9,6 +9,7 @@
 typedef struct dense_packing {
     struct pack_weights_parameters sizes;
     int32_t batches;
+    tn_dtype type;  ///< What is stored.
 } dense_packing;
 
 /// f16 for f16 weights, and for f32 ones if the user allows it.

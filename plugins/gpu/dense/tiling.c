@@ -54,7 +54,7 @@ static int64_t band_size(const gpu_device* device, const dense_tiling* tiling) {
 static dense_packing plain_packing(const gpu_device* device, const dense_tiling* tiling) {
     const dense_layer* layer = tiling->layer;
     dense_packing packing = dense_packing_of(device, layer, tiling->tile, layer->sizes.terms);
-    packing.sizes.packed_type = TN_F32;
+    packing.type = TN_F32;
     packing.sizes.columns *= tiling->parts;
     packing.sizes.panels = (int)gpu_steps(packing.sizes.columns, packing.sizes.panel_columns);
     return packing;
@@ -240,6 +240,7 @@ static gpu_launch* add_end(gpu_recipe* recipe, dense_band* band, const char* ker
     gpu_launch* launch =
         dense_add_stage(recipe, band, kernel, channels, (int64_t[]){channels, band->count, z});
     GPU_SET_PARAMETERS(launch, sizes);
+    dense_flatten(recipe->device, launch);
     return launch;
 }
 

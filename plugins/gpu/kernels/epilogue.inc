@@ -59,6 +59,8 @@ FUNCTION void store_aligned_result(CONTEXT int row, int channel, int channels, v
     const vec result = finish_lanes(PASS row, channel, channels, LANES, value);
     if (RESULT_TYPE == TYPE_F32) {
         store_aligned_vec(OUT0, row * channels + channel, result);
+    } else if (RESULT_TYPE == TYPE_F16) {
+        store_aligned_vec_f16(OUT0, row * channels + channel, result);
     } else {
         store_floats(OUT0, RESULT_TYPE, row * channels + channel, LANES, result);
     }

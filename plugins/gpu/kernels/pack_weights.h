@@ -3,16 +3,17 @@
 #define TENON_GPU_KERNELS_PACK_WEIGHTS_H
 
 struct pack_weights_parameters {
-    int source_type;
     int source_columns;
     int source_terms;
     int column_stride;  ///< Of the source, in elements.
     int term_stride;
-    int packed_type;
     int columns;  ///< `source_columns`, or twice that to repeat them.
     int terms;
     int panel_columns;
     int panels;
 };
+
+#define SOURCE_TYPE GPU_CONSTANT(0)
+#define PACKED_TYPE GPU_CONSTANT(1)
 
 #endif

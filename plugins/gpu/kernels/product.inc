@@ -2,6 +2,7 @@
 #include "epilogue.inc"
 
 #define PANEL_COLUMNS (PANEL_SPAN * TILE_VECTORS * LANES)
+#define PANELS ((parameters.columns + PANEL_COLUMNS - 1) / PANEL_COLUMNS)
 
 FUNCTION int split_of(CONTEXT int z) {
     return parameters.splits > 1 ? z % parameters.splits : 0;
@@ -26,8 +27,7 @@ FUNCTION int weight_batch(CONTEXT int batch) {
 }
 
 FUNCTION int panel_start(CONTEXT int batch, int panel) {
-    const int panels = (parameters.columns + PANEL_COLUMNS - 1) / PANEL_COLUMNS;
-    return (weight_batch(PASS batch) * panels + panel) * parameters.terms * PANEL_COLUMNS;
+    return (weight_batch(PASS batch) * PANELS + panel) * parameters.terms * PANEL_COLUMNS;
 }
 
 FUNCTION vec load_aligned(CONTEXT int slot, int type, int index) {

@@ -170,3 +170,8 @@ void store_vec_f16(int slot, int index, vec4 v) {
     store_u16(slot, index + 2, bits.z);
     store_u16(slot, index + 3, bits.w);
 }
+
+void store_aligned_vec_f16(int slot, int index, vec4 v) {
+    const ivec4 bits = narrow_to_f16(v);
+    store_slot_pair(slot, index >> 2, bits.xz | (bits.yw << 16));
+}
