@@ -69,7 +69,7 @@ static tn_status infer_custom(tn_dag* dag, const tn_node* node, tn_message* why)
     tn_module* module = tn_registry_custom_op(dag->runtime, node->custom->name);
     if (!module) return tn_decline(why, "no plugin defines the op %s", node->custom->name);
     tn_fail(why, TN_INVALID, "%s refused the op %s", module->plugin.id, node->custom->name);
-    const tn_status status = module->custom_op.infer(node, (tn_tensor* const*)node->outputs, why);
+    const tn_status status = tn_module_infer(module, node, why);
     tn_module_release(module);
     return status;
 }

@@ -16,7 +16,7 @@ static void add_text(tn_sha256* hash, const char* text) {
 /// packager can set. A plugin that is linked in is known by the program's file.
 static void add_build(tn_sha256* hash, const tn_module* module) {
     struct stat file = module->identity;
-    if (!module->library) stat("/proc/self/exe", &file);
+    if (!module->library && !module->proxy) stat("/proc/self/exe", &file);
     const int64_t build[] = {file.st_size, file.st_ctim.tv_sec, file.st_ctim.tv_nsec};
     tn_sha256_add(hash, build, sizeof build);
 }

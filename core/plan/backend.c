@@ -107,12 +107,7 @@ static tn_status open_device(tn_backend* backend, const char* selector,
     uint32_t index = 0;
     TN_TRY(choose_device(backend, selector, &index, why));
     tn_device* device = &backend->plain_device;
-    if (module->plugin.open_device) {
-        device = NULL;
-        why->text[0] = '\0';
-        TN_TRY(module->plugin.open_device(&backend->host.host, index, &device, why));
-        if (!device) return tn_fail(why, TN_DEVICE_ERROR, "open_device gave no device");
-    }
+    TN_TRY(tn_module_open_device(module, &backend->host.host, index, &device, why));
     device->host = &backend->host.host;
     backend->device = device;
     backend->imports = module->memory.can_import && module->memory.can_import(device);
@@ -146,7 +141,8 @@ tn_status tn_backend_open(tn_backend* backend, tn_commons* commons, tn_module* m
 
 void tn_backend_close(tn_backend* backend) {
     const tn_module* module = backend->module;
-    if (backend->device && module->plugin.open_device && module->plugin.close_device) {
+    if (backend->device && backend->device != &backend->plain_device &&
+        module->plugin.close_device) {
         module->plugin.close_device(backend->device);
     }
     tn_module_release(backend->module);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/heap.h"
-#include "registry/registry.h"
+#include "registry/isolation.h"
 
 static int is_plugin_name(const struct dirent* entry) {
     const size_t length = strlen(entry->d_name);
@@ -18,16 +18,28 @@ static int by_name(const struct dirent** a, const struct dirent** b) {
     return strcmp((*a)->d_name, (*b)->d_name);
 }
 
+/// One pass over the places where plugins lie.
+typedef struct sweep {
+    tn_runtime* runtime;
+    bool
+        seeks_isolator;  ///< And nothing else. Other passes leave it out, and so cost nothing more.
+} sweep;
+
+static tn_status consider(const sweep* pass, const char* path, tn_message* why) {
+    if (tn_is_isolator_file(path) != pass->seeks_isolator) return TN_OK;
+    return tn_registry_consider(pass->runtime, path, why);
+}
+
 /// Considers a file, or each plugin in a directory.
-static tn_status search(tn_runtime* runtime, const char* path, tn_message* why) {
+static tn_status search(const sweep* pass, const char* path, tn_message* why) {
     struct dirent** entries = NULL;
     const int count = scandir(path, &entries, is_plugin_name, by_name);
-    if (count < 0) return tn_registry_consider(runtime, path, why);
+    if (count < 0) return consider(pass, path, why);
     tn_status status = TN_OK;
     for (int i = 0; i < count; i++) {
         char file[PATH_MAX + NAME_MAX + 2];
         snprintf(file, sizeof file, "%s/%s", path, entries[i]->d_name);
-        if (status == TN_OK) status = tn_registry_consider(runtime, file, why);
+        if (status == TN_OK) status = consider(pass, file, why);
         free(entries[i]);
     }
     free(entries);
@@ -35,19 +47,19 @@ static tn_status search(tn_runtime* runtime, const char* path, tn_message* why) 
 }
 
 /// An empty part of the list does not stand for the working directory.
-static tn_status search_environment(tn_runtime* runtime, tn_message* why) {
+static tn_status search_environment(const sweep* pass, tn_message* why) {
     const char* list = secure_getenv("TENON_PLUGIN_PATH");
     while (list && *list) {
         const size_t length = strcspn(list, ":");
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%.*s", (int)length, list);
-        if (length) TN_TRY(search(runtime, path, why));
+        if (length) TN_TRY(search(pass, path, why));
         list += length + (list[length] == ':');
     }
     return TN_OK;
 }
 
-static tn_status search_beside_library(tn_runtime* runtime, tn_message* why) {
+static tn_status search_beside_library(const sweep* pass, tn_message* why) {
     static const char anchor = 0;
     Dl_info library;
     char path[PATH_MAX + sizeof "tenon"];
@@ -58,16 +70,16 @@ static tn_status search_beside_library(tn_runtime* runtime, tn_message* why) {
     }
     stpcpy(strrchr(path, '/') + 1, "tenon");
     struct stat found;
-    return stat(path, &found) == 0 && S_ISDIR(found.st_mode) ? search(runtime, path, why) : TN_OK;
+    return stat(path, &found) == 0 && S_ISDIR(found.st_mode) ? search(pass, path, why) : TN_OK;
 }
 
-static tn_status discover(tn_runtime* runtime, const tn_runtime_options* options, tn_message* why) {
+static tn_status discover(const sweep* pass, const tn_runtime_options* options, tn_message* why) {
     for (uint32_t i = 0; i < options->plugin_path_count; i++) {
-        TN_TRY(search(runtime, options->plugin_paths[i], why));
+        TN_TRY(search(pass, options->plugin_paths[i], why));
     }
-    if (options->flags & TN_RUNTIME_NO_DISCOVERY) return TN_OK;
-    TN_TRY(search_environment(runtime, why));
-    return search_beside_library(runtime, why);
+    const bool discovers = !(options->flags & TN_RUNTIME_NO_DISCOVERY);
+    if (discovers) TN_TRY(search_environment(pass, why));
+    return discovers || pass->seeks_isolator ? search_beside_library(pass, why) : TN_OK;
 }
 
 tn_status tn_runtime_create(const tn_runtime_options* options, tn_runtime** out_runtime,
@@ -85,7 +97,11 @@ tn_status tn_runtime_create(const tn_runtime_options* options, tn_runtime** out_
     runtime->log = chosen.log;
     runtime->log_user = chosen.log_user;
     pthread_mutex_init(&runtime->lock, NULL);
-    const tn_status status = discover(runtime, &chosen, why);
+    runtime->isolates = chosen.flags & TN_RUNTIME_ISOLATE;
+    runtime->isolation_timeout_ms = chosen.isolation_timeout_ms;
+    runtime->isolation_host = tn_runtime_host_of(runtime);
+    tn_status status = runtime->isolates ? discover(&(sweep){runtime, true}, &chosen, why) : TN_OK;
+    if (status == TN_OK) status = discover(&(sweep){runtime, false}, &chosen, why);
     if (status == TN_OK) {
         *out_runtime = runtime;
     } else {

@@ -39,8 +39,9 @@ static bool id_is_valid(const char* id) {
 }
 
 /// Copies an extension's table, and says whether the plugin has it.
-static bool fetch(const tn_plugin* plugin, const char* id, void* table, size_t size) {
-    const void* offered = plugin->extension ? plugin->extension(id) : NULL;
+static bool fetch(const tn_module* module, const char* id, void* table, size_t size) {
+    const void* offered = module->plugin.extension ? module->plugin.extension(id) : NULL;
+    if (module->proxy) offered = module->proxy->extension(module->proxy, id);
     tn_copy_in(table, size, offered);
     return offered != NULL;
 }
@@ -48,9 +49,10 @@ static bool fetch(const tn_plugin* plugin, const char* id, void* table, size_t s
 /// The id of an extension that lacks a required function; NULL if all are whole.
 static const char* fetch_extensions(tn_module* m) {
 #define FETCH(id, member, whole) \
-    if (fetch(&m->plugin, id, &m->member, sizeof m->member) && !(whole)) return id
+    if (fetch(m, id, &m->member, sizeof m->member) && !(whole)) return id
     FETCH(TN_EXTENSION_READER, reader, m->reader.recognises && m->reader.open);
-    FETCH(TN_EXTENSION_CUSTOM_OP, custom_op, m->custom_op.names && m->custom_op.infer);
+    FETCH(TN_EXTENSION_CUSTOM_OP, custom_op,
+          m->custom_op.names && (m->custom_op.infer || m->proxy));
     FETCH(TN_EXTENSION_GROUPING, grouping, m->grouping.group && m->grouping.create_workload);
     FETCH(TN_EXTENSION_MEMORY, memory,
           m->memory.allocate_buffer && m->memory.release_buffer && m->memory.create_transfer &&
@@ -60,6 +62,7 @@ static const char* fetch_extensions(tn_module* m) {
     FETCH(TN_EXTENSION_TIMING, timing, m->timing.timestamp && m->queue.wait);
     FETCH(TN_EXTENSION_COST, cost, m->cost.estimate);
     FETCH(TN_EXTENSION_TUNING, tuning, m->tuning.load && m->tuning.save);
+    FETCH(TN_EXTENSION_ISOLATION, isolation, m->isolation.open);
 #undef FETCH
     return NULL;
 }
@@ -82,7 +85,8 @@ static tn_status adopt(tn_module* module, const tn_plugin* offered, const char* 
                        "%s: its extension %s lacks a required function, or has a wrong struct_size",
                        name, broken);
     }
-    if (!plugin->supports && !module->reader.open && !module->custom_op.infer) {
+    if (!plugin->supports && !module->reader.open && !module->custom_op.names &&
+        !module->isolation.open) {
         return tn_fail(why, TN_INVALID,
                        "%s offers no backend, reader or custom op within its struct_size", name);
     }
@@ -101,15 +105,17 @@ static tn_status open_and_adopt(tn_module* module, const char* path, tn_message*
     return adopt(module, entry(), path, why);
 }
 
-static tn_status create(tn_allocator* heap, const char* path, const tn_plugin* plugin,
-                        tn_module** out_module, tn_message* why) {
+static tn_module* new_module(tn_allocator* heap) {
     tn_module* module = tn_heap_zeroed(heap, sizeof *module);
-    if (!module) return tn_no_memory(why);
+    if (!module) return NULL;
     module->references = 1;
     module->heap = heap;
     pthread_mutex_init(&module->driver_lock, NULL);
-    const tn_status status =
-        path ? open_and_adopt(module, path, why) : adopt(module, plugin, "a linked-in plugin", why);
+    return module;
+}
+
+/// Hands out the module if all went well, and releases it otherwise.
+static tn_status finish(tn_module* module, tn_status status, tn_module** out_module) {
     if (status == TN_OK) {
         *out_module = module;
     } else {
@@ -120,12 +126,30 @@ static tn_status create(tn_allocator* heap, const char* path, const tn_plugin* p
 
 tn_status tn_module_load(tn_allocator* heap, const char* path, tn_module** out_module,
                          tn_message* why) {
-    return create(heap, path, NULL, out_module, why);
+    tn_module* module = new_module(heap);
+    if (!module) return tn_no_memory(why);
+    return finish(module, open_and_adopt(module, path, why), out_module);
 }
 
 tn_status tn_module_wrap(tn_allocator* heap, const tn_plugin* plugin, tn_module** out_module,
                          tn_message* why) {
-    return create(heap, NULL, plugin, out_module, why);
+    tn_module* module = new_module(heap);
+    if (!module) return tn_no_memory(why);
+    return finish(module, adopt(module, plugin, "a linked-in plugin", why), out_module);
+}
+
+tn_status tn_module_behind_proxy(tn_module* isolator, tn_proxy* proxy, const char* path,
+                                 tn_module** out_module, tn_message* why) {
+    tn_module* module = new_module(isolator->heap);
+    if (!module) {
+        proxy->destroy(proxy);
+        return tn_no_memory(why);
+    }
+    tn_reference_add(&isolator->references);
+    module->isolator = isolator;
+    module->proxy = proxy;
+    stat(path, &module->identity);
+    return finish(module, adopt(module, proxy->plugin, path, why), out_module);
 }
 
 void tn_module_release(tn_module* module) {
@@ -133,6 +157,8 @@ void tn_module_release(tn_module* module) {
     if (module->has_driver && module->plugin.stop_driver)
         module->plugin.stop_driver(module->driver);
     pthread_mutex_destroy(&module->driver_lock);
+    if (module->proxy) module->proxy->destroy(module->proxy);
+    tn_module_release(module->isolator);
     if (module->library) dlclose(module->library);
     tn_heap_release(module->heap, module);
 }
@@ -155,8 +181,10 @@ tn_status tn_module_describe_device(tn_module* module, tn_host* host, uint32_t i
     *out_info = (tn_device_info){.struct_size = sizeof *out_info};
     TN_TRY(start_driver(module, host, why));
     const tn_status none = tn_fail(why, TN_NOT_FOUND, "no device %u", index);
-    if (module->plugin.describe_device) {
-        TN_TRY(module->plugin.describe_device(host, index, out_info, why));
+    tn_proxy* proxy = module->proxy;
+    if (proxy || module->plugin.describe_device) {
+        TN_TRY(proxy ? proxy->describe_device(proxy, host, index, out_info, why)
+                     : module->plugin.describe_device(host, index, out_info, why));
         out_info->name[sizeof out_info->name - 1] = '\0';
         out_info->driver[sizeof out_info->driver - 1] = '\0';
         return TN_OK;
@@ -164,4 +192,21 @@ tn_status tn_module_describe_device(tn_module* module, tn_host* host, uint32_t i
     if (index > 0) return none;
     snprintf(out_info->name, sizeof out_info->name, "default");
     return TN_OK;
+}
+
+tn_status tn_module_open_device(const tn_module* module, const tn_host* host, uint32_t index,
+                                tn_device** out_device, tn_message* why) {
+    tn_proxy* proxy = module->proxy;
+    if (!proxy && !module->plugin.open_device) return TN_OK;
+    *out_device = NULL;
+    why->text[0] = '\0';
+    TN_TRY(proxy ? proxy->open_device(proxy, host, index, out_device, why)
+                 : module->plugin.open_device(host, index, out_device, why));
+    return *out_device ? TN_OK : tn_fail(why, TN_DEVICE_ERROR, "open_device gave no device");
+}
+
+tn_status tn_module_infer(const tn_module* module, const tn_node* node, tn_message* why) {
+    tn_tensor* const* outputs = (tn_tensor* const*)node->outputs;
+    return module->proxy ? module->proxy->infer(module->proxy, node, outputs, why)
+                         : module->custom_op.infer(node, outputs, why);
 }

@@ -12,7 +12,9 @@
 typedef struct tn_module {
     tn_references references;
     tn_allocator* heap;
-    void* library;  ///< NULL for a plugin that is linked in.
+    void* library;               ///< NULL for a plugin that is linked in or isolated.
+    tn_proxy* proxy;             ///< NULL unless it is isolated.
+    struct tn_module* isolator;  ///< Holds the proxy's code.
     struct stat identity;
     tn_plugin plugin;
     tn_reader_extension reader;
@@ -23,6 +25,7 @@ typedef struct tn_module {
     tn_timing_extension timing;
     tn_cost_extension cost;
     tn_tuning_extension tuning;
+    tn_isolation_extension isolation;
     pthread_mutex_t driver_lock;
     bool has_driver;
     void* driver;
@@ -33,6 +36,9 @@ tn_status tn_module_load(tn_allocator* heap, const char* path, tn_module** out_m
                          tn_message* why);
 tn_status tn_module_wrap(tn_allocator* heap, const tn_plugin* plugin, tn_module** out_module,
                          tn_message* why);
+/// It takes `proxy` over, even when it fails.
+tn_status tn_module_behind_proxy(tn_module* isolator, tn_proxy* proxy, const char* path,
+                                 tn_module** out_module, tn_message* why);
 void tn_module_release(tn_module* module);
 
 static inline bool tn_module_is_backend(const tn_module* module) {
@@ -43,5 +49,10 @@ static inline bool tn_module_is_backend(const tn_module* module) {
 /// driver if need be, and sets `host->driver`.
 tn_status tn_module_describe_device(tn_module* module, tn_host* host, uint32_t index,
                                     tn_device_info* out_info, tn_message* why);
+/// `*out_device` stays as it is if the plugin has no devices of its own.
+tn_status tn_module_open_device(const tn_module* module, const tn_host* host, uint32_t index,
+                                tn_device** out_device, tn_message* why);
+/// The shape rule of a custom op that the plugin defines.
+tn_status tn_module_infer(const tn_module* module, const tn_node* node, tn_message* why);
 
 #endif

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/heap.h"
+#include "registry/isolation.h"
 
 typedef struct tn_entry {
     tn_plugin_info info;
@@ -48,9 +49,16 @@ static tn_status append(tn_runtime* runtime, const char* path, tn_module* module
         info->flags = module->plugin.flags;
         info->is_backend = tn_module_is_backend(module);
         info->is_reader = module->reader.open != NULL;
+        info->is_isolated = module->proxy != NULL;
     }
     *find_link(runtime, NULL) = entry;
     return TN_OK;
+}
+
+static bool is_same_file(const tn_module* a, const tn_module* b) {
+    if (!a->proxy || !b->proxy) return a->library && a->library == b->library;
+    return a->identity.st_dev == b->identity.st_dev && a->identity.st_ino == b->identity.st_ino &&
+           memcmp(&a->identity.st_mtim, &b->identity.st_mtim, sizeof a->identity.st_mtim) == 0;
 }
 
 /// Enters `module` and drops the caller's reference. Meeting the same file again changes nothing.
@@ -61,7 +69,7 @@ static tn_status enter(tn_runtime* runtime, const char* path, tn_module* module,
     tn_status status = TN_OK;
     if (!rival) {
         status = append(runtime, path, module, NULL, why);
-    } else if (!path || rival->module->library != module->library) {
+    } else if (!is_same_file(rival->module, module)) {
         status = tn_fail(why, TN_INVALID, "%s repeats the id \"%s\" of %s. Remove or rename one.",
                          path ? path : "a linked-in plugin", module->plugin.id,
                          rival->info.path ? rival->info.path : "a linked-in plugin");
@@ -75,7 +83,12 @@ static tn_status enter(tn_runtime* runtime, const char* path, tn_module* module,
 tn_status tn_runtime_load_plugin(tn_runtime* runtime, const char* path, const char** out_id,
                                  tn_message* why) {
     tn_module* module = NULL;
-    TN_TRY(tn_module_load(runtime->heap, path, &module, why));
+    tn_message unheard;
+    if (runtime->isolates && !tn_is_isolator_file(path)) {
+        TN_TRY(tn_load_isolated(runtime, path, &module, why ? why : &unheard));
+    } else {
+        TN_TRY(tn_module_load(runtime->heap, path, &module, why));
+    }
     return enter(runtime, path, module, out_id, why);
 }
 
@@ -91,6 +104,8 @@ tn_status tn_registry_consider(tn_runtime* runtime, const char* path, tn_message
     tn_status status = tn_runtime_load_plugin(runtime, path, NULL, &reason);
     if (status == TN_OK) return TN_OK;
     if (status == TN_NO_MEMORY) return tn_no_memory(why);
+    // No file would fare better.
+    if (runtime->isolates && status == TN_UNSUPPORTED) return tn_decline(why, "%s", reason.text);
     pthread_mutex_lock(&runtime->lock);
     status = append(runtime, path, NULL, reason.text, why);
     pthread_mutex_unlock(&runtime->lock);

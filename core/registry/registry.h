@@ -9,6 +9,12 @@
 #include "base/heap.h"
 #include "registry/module.h"
 
+/// A host without options, packing or artifacts: what readers get, and what a device's starts as.
+typedef struct tn_runtime_host {
+    tn_host host;
+    tn_runtime* runtime;
+} tn_runtime_host;
+
 struct tn_runtime {
     tn_references references;
     tn_allocator* heap;  ///< `watched`, which is in front of the budget.
@@ -17,6 +23,9 @@ struct tn_runtime {
     uint64_t folding_limit;
     void (*log)(void* user, tn_log_level level, const char* text);
     void* log_user;
+    bool isolates;
+    uint32_t isolation_timeout_ms;
+    tn_runtime_host isolation_host;
     pthread_mutex_t lock;  ///< Guards `entries`.
     struct tn_entry* entries;
 };
@@ -47,12 +56,6 @@ tn_status tn_modules_find_backend(const tn_modules* modules, const char* id, siz
 tn_module* tn_registry_custom_op(tn_runtime* runtime, const char* name);
 
 TN_PRINTF(3) void tn_log(const tn_runtime* runtime, tn_log_level level, const char* format, ...);
-
-/// A host without options, packing or artifacts: what readers get, and what a device's starts as.
-typedef struct tn_runtime_host {
-    tn_host host;
-    tn_runtime* runtime;
-} tn_runtime_host;
 
 tn_runtime_host tn_runtime_host_of(tn_runtime* runtime);
 

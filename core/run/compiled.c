@@ -125,7 +125,7 @@ static tn_status prepare(tn_compiled* compiled, const tn_compile_options* option
                          tn_message* why) {
     const tn_threads* threads = options->threads;
     if (!threads) {
-        TN_TRY(tn_pool_create(compiled->heap, options->thread_count, &compiled->pool, why));
+        TN_TRY(tn_threads_create(compiled->heap, options->thread_count, &compiled->pool, why));
         threads = compiled->pool;
     } else if (threads->count == 0 || !threads->parallel_for) {
         return tn_fail(why, TN_INVALID, "the given tn_threads has no count or no parallel_for");
@@ -174,7 +174,7 @@ void tn_compiled_release(tn_compiled* compiled) {
     tn_model* model = compiled->model;
     trim_programs(compiled, 0);
     if (compiled->lineup.commons.runtime) tn_lineup_close(&compiled->lineup);
-    tn_pool_destroy(compiled->pool);
+    tn_threads_release(compiled->pool);
     pthread_mutex_destroy(&compiled->lock);
     tn_heap_release(compiled->heap, compiled);
     tn_model_release(model);

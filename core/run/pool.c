@@ -147,16 +147,16 @@ static uint32_t usable_cpus(void) {
     return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (uint32_t)CPU_COUNT(&cpus) : 1;
 }
 
-tn_status tn_pool_create(tn_allocator* heap, uint32_t count, tn_threads** out_pool,
-                         tn_message* why) {
+tn_status tn_threads_create(tn_allocator* allocator, uint32_t count, tn_threads** out_threads,
+                            tn_message* why) {
     if (count == 0) count = usable_cpus();
     if (count > MOST_THREADS) {
         return tn_fail(why, TN_INVALID, "%u threads; the most is %d", count, MOST_THREADS);
     }
-    pool* self = tn_heap_zeroed(heap, sizeof *self + count * sizeof(worker));
+    pool* self = tn_heap_zeroed(allocator, sizeof *self + count * sizeof(worker));
     if (!self) return tn_no_memory(why);
     self->threads = (tn_threads){sizeof self->threads, count, parallel_for};
-    self->heap = heap;
+    self->heap = allocator;
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->wake, NULL);
     for (; self->started + 1 < count; self->started++) {
@@ -164,16 +164,16 @@ tn_status tn_pool_create(tn_allocator* heap, uint32_t count, tn_threads** out_po
         next->pool = self;
         const int error = pthread_create(&next->thread, NULL, work, next);
         if (error) {
-            tn_pool_destroy(&self->threads);
+            tn_threads_release(&self->threads);
             return tn_fail(why, TN_NO_MEMORY, "cannot start %u threads: %s", count,
                            strerror(error));
         }
     }
-    *out_pool = &self->threads;
+    *out_threads = &self->threads;
     return TN_OK;
 }
 
-void tn_pool_destroy(tn_threads* threads) {
+void tn_threads_release(tn_threads* threads) {
     if (!threads) return;
     pool* self = (pool*)threads;
     atomic_store(&self->stopping, true);

@@ -13,7 +13,7 @@ add_executable(tenon-cli ${sources})
 set_target_properties(tenon-cli PROPERTIES OUTPUT_NAME tenon)
 target_include_directories(tenon-cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tenon-cli PRIVATE tenon tenon-kit tenon-conformance PkgConfig::JANSSON)
-add_dependencies(tenon-cli tenon-host)
+add_dependencies(tenon-cli tenon-host tenon-isolate)
 
 if(STB_FOUND)
   target_link_libraries(tenon-cli PRIVATE PkgConfig::STB)

@@ -16,6 +16,13 @@ void session_add_plugin_option(cli_session* session, cli_parser* parser) {
     parser_add(parser, &option, 1);
 }
 
+void session_add_timeout_option(cli_session* session, cli_parser* parser) {
+    const cli_option option = {"isolate-timeout", "SECONDS",
+                               "When a call into an isolated plugin counts as a hang",
+                               .count = &session->isolate_timeout};
+    parser_add(parser, &option, 1);
+}
+
 void session_add_model_options(cli_session* session, cli_parser* parser) {
     const cli_option options[] = {
         {"signature", "NAME", "The entry point, in a model with several",
@@ -39,6 +46,8 @@ void session_add_backend_options(cli_session* session, cli_parser* parser) {
         {"cache", "DIR", "Keep the backends' compiled artifacts here", .text = &session->cache},
         {"option", "ID.KEY=VALUE", "A backend's own option; repeatable",
          .list = &session->backend_options},
+        {"isolate", NULL, "Run backends in child processes, which contain crashes and hangs",
+         .flag = &session->isolate},
     };
     parser_add(parser, options, TN_COUNT(options));
 }
@@ -60,6 +69,7 @@ void session_add_options(cli_session* session, cli_parser* parser) {
     };
     parser_add(parser, options, TN_COUNT(options));
     session_add_backend_options(session, parser);
+    session_add_timeout_option(session, parser);
     session_add_model_options(session, parser);
 }
 
@@ -69,12 +79,15 @@ static void print_log(void* user, tn_log_level level, const char* text) {
 }
 
 tn_status session_start(cli_session* session, tn_message* why) {
+    const uint64_t timeout_ms = (uint64_t)session->isolate_timeout * 1000;
     const tn_runtime_options options = {
         .struct_size = sizeof options,
+        .flags = session->isolate ? TN_RUNTIME_ISOLATE : 0,
         .plugin_paths = session->plugins.items,
         .plugin_path_count = session->plugins.count,
         .log = print_log,
         .memory_budget = session->memory_budget,
+        .isolation_timeout_ms = timeout_ms < UINT32_MAX ? (uint32_t)timeout_ms : UINT32_MAX,
     };
     return tn_runtime_create(&options, &session->runtime, why);
 }

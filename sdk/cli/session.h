@@ -9,6 +9,8 @@
 /// Start from zero. `session_close` releases whatever exists, after a failure too.
 typedef struct cli_session {
     text_list plugins;
+    bool isolate;
+    uint32_t isolate_timeout;  ///< In seconds; 0 for the default.
     const char* signature;
     size_t memory_budget;
     const char* backends;
@@ -36,6 +38,7 @@ typedef struct cli_session {
 /// `--plugin`, then `session_start`, which makes the runtime. A plugin that is rejected is no
 /// failure yet.
 void session_add_plugin_option(cli_session* session, cli_parser* parser);
+void session_add_timeout_option(cli_session* session, cli_parser* parser);
 tn_status session_start(cli_session* session, tn_message* why);
 
 /// Those, `--signature` and `--memory-budget`, then `session_load`, which starts and loads `model`:

@@ -71,11 +71,9 @@ static tn_status locate(rig* self, tn_message* why) {
 
 /// A runtime with these two. The reference backend folds constants for the first.
 static tn_status load_with_reference(rig* self, const located_backend* backend,
-                                     tn_allocator* allocator, tn_runtime** out_runtime,
+                                     const tn_runtime_options* options, tn_runtime** out_runtime,
                                      tn_message* why) {
-    const tn_runtime_options options = {
-        .struct_size = sizeof options, .flags = TN_RUNTIME_NO_DISCOVERY, .allocator = allocator};
-    TN_TRY(tn_runtime_create(&options, out_runtime, why));
+    TN_TRY(tn_runtime_create(options, out_runtime, why));
     TN_TRY(tn_runtime_load_plugin(*out_runtime, backend->path, NULL, why));
     if (strcmp(backend->id, self->reference.id) == 0) return TN_OK;
     return tn_runtime_load_plugin(*out_runtime, self->reference.path, NULL, why);
@@ -83,8 +81,13 @@ static tn_status load_with_reference(rig* self, const located_backend* backend,
 
 tn_status rig_load(rig* self, tn_message* why) {
     const located_backend* peer = self->cpu.path ? &self->cpu : &self->reference;
-    TN_TRY(load_with_reference(self, peer, NULL, &self->reference_runtime, why));
-    return load_with_reference(self, &self->plugin, &self->allocator.base, &self->runtime, why);
+    tn_runtime_options options = {.struct_size = sizeof options, .flags = TN_RUNTIME_NO_DISCOVERY};
+    TN_TRY(load_with_reference(self, peer, &options, &self->reference_runtime, why));
+    options.allocator = &self->allocator.base;
+    if (self->settings->isolate) options.flags |= TN_RUNTIME_ISOLATE;
+    // The supervisor has the time limit.
+    options.isolation_timeout_ms = UINT32_MAX;
+    return load_with_reference(self, &self->plugin, &options, &self->runtime, why);
 }
 
 void rig_unload(rig* self) {
@@ -145,6 +148,10 @@ tn_status rig_open(rig* out_rig, const conform_settings* settings, const catalog
     *out_rig = (rig){.settings = settings, .cases = cases, .support = must_allocate(cases->count)};
     guard_allocator_init(&out_rig->allocator);
     TN_TRY(locate(out_rig, why));
+    if (settings->isolate && (out_rig->plugin.flags & TN_BACKEND_REFERENCE)) {
+        return tn_decline(why, "%s is a reference backend, and those are never isolated.",
+                          out_rig->plugin.id);
+    }
     tn_compile_options* options = &out_rig->options;
     *options = rig_plain_options(&out_rig->plugin);
     options->allow = settings->allow;

@@ -7,7 +7,7 @@
 /// The arguments, which the options and then the plugin paths follow. "" stands for NULL.
 enum { NUMBERS, PLUGIN, FILTER, DEVICE, TUNING, CACHE, REPRODUCER, FIXED_COUNT };
 /// The first argument has these, with a colon after each.
-enum { FIRST, SEED, ALLOW, THREADS, BENCH, OPTION_COUNT, NUMBER_COUNT };
+enum { FIRST, SEED, ALLOW, THREADS, BENCH, ISOLATE, OPTION_COUNT, NUMBER_COUNT };
 enum { NUMBERS_SIZE = NUMBER_COUNT * 21 + 1 };
 
 static const char* or_empty(const char* text) {
@@ -23,8 +23,9 @@ const char** settings_to_arguments(const conform_settings* settings, size_t firs
     const char** arguments = calloc(1, (count + 1) * sizeof *arguments + NUMBERS_SIZE);
     if (!arguments) return NULL;
     char* numbers = (char*)(arguments + count + 1);
-    snprintf(numbers, NUMBERS_SIZE, "%zu:%" PRIu64 ":%u:%u:%d:%u:", first, settings->seed,
-             settings->allow, settings->threads, settings->bench, settings->option_count);
+    snprintf(numbers, NUMBERS_SIZE, "%zu:%" PRIu64 ":%u:%u:%d:%d:%u:", first, settings->seed,
+             settings->allow, settings->threads, settings->bench, settings->isolate,
+             settings->option_count);
     arguments[NUMBERS] = numbers;
     arguments[PLUGIN] = settings->plugin;
     arguments[FILTER] = or_empty(settings->filter);
@@ -62,6 +63,7 @@ bool settings_from_arguments(int count, char** arguments, conform_settings* out_
         .allow = (uint32_t)numbers[ALLOW],
         .threads = (uint32_t)numbers[THREADS],
         .bench = numbers[BENCH],
+        .isolate = numbers[ISOLATE],
         .options = lists,
         .option_count = (uint32_t)numbers[OPTION_COUNT],
         .plugin_paths = lists + numbers[OPTION_COUNT],

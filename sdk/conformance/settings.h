@@ -14,6 +14,7 @@ typedef struct conform_settings {
     uint32_t allow;  ///< TN_ALLOW_ bits.
     uint32_t threads;
     bool bench;
+    bool isolate;
     const char* const* options;
     uint32_t option_count;
     const char* const* plugin_paths;  ///< Searched first for an id.

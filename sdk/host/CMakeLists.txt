@@ -1,3 +1,4 @@
-add_executable(tenon-host main.c)
-target_link_libraries(tenon-host PRIVATE tenon-conformance)
+add_executable(tenon-host buffers.c lanes.c lifeline.c loader.c main.c server.c services.c
+                          workloads.c)
+target_link_libraries(tenon-host PRIVATE tenon-conformance tenon-wire ${CMAKE_DL_LIBS})
 install(TARGETS tenon-host RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})

@@ -6,11 +6,14 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "server.h"
+
 enum { EXIT_USAGE = 2 };
 
 int main(int argc, char** argv) {
+    if (argc == 2 && strcmp(argv[1], "isolate") == 0 && lifeline_attach()) return server_run();
     if (argc < 2 || strcmp(argv[1], "conform") != 0) {
-        fputs("tenon-host runs plugins for `tenon conform`, and is not started by hand.\n", stderr);
+        fputs("tenon-host runs plugins for Tenon, and is not started by hand.\n", stderr);
         return EXIT_USAGE;
     }
     // A plugin that hangs must not outlive the parent, nor one that crashes leave a core file for

@@ -45,13 +45,13 @@ static void* run_loops(void* argument) {
 static void concurrent_callers_get_each_item_run_once(void** state) {
     (void)state;
     tn_threads* pool = NULL;
-    assert_int_equal(tn_pool_create(NULL, THREADS, &pool, NULL), TN_OK);
+    assert_int_equal(tn_threads_create(NULL, THREADS, &pool, NULL), TN_OK);
     loop loops[3] = {{pool}, {pool}, {pool}};
     pthread_t callers[3];
     for (int i = 0; i < 3; i++) pthread_create(&callers[i], NULL, run_loops, &loops[i]);
     for (int i = 0; i < 3; i++) pthread_join(callers[i], NULL);
     for (int i = 0; i < 3; i++) assert_int_equal(loops[i].faults, 0);
-    tn_pool_destroy(pool);
+    tn_threads_release(pool);
 }
 
 /// Ends only when a second thread has come too, or after a wait that no working pool needs.
@@ -65,14 +65,14 @@ static void meet(void* user, size_t index, uint32_t thread) {
 static void a_sleeping_worker_wakes_for_the_next_loop(void** state) {
     (void)state;
     tn_threads* pool = NULL;
-    assert_int_equal(tn_pool_create(NULL, 2, &pool, NULL), TN_OK);
+    assert_int_equal(tn_threads_create(NULL, 2, &pool, NULL), TN_OK);
     for (int round = 0; round < 3; round++) {
         usleep(20000);
         atomic_uint present = 0;
         pool->parallel_for(pool, 2, meet, &present);
         assert_int_equal(present, 3);
     }
-    tn_pool_destroy(pool);
+    tn_threads_release(pool);
 }
 
 int main(void) {

@@ -84,6 +84,12 @@ typedef struct tn_compile_statistics {
     uint64_t artifact_hits;
 } tn_compile_statistics;
 
+/// A pool like a compiled model's own, for several to share. `count` includes the calling thread,
+/// and 0 means the CPUs that the process may use. `allocator` outlives it, or is NULL.
+TN_API tn_status tn_threads_create(tn_allocator* allocator, uint32_t count,
+                                   tn_threads** out_threads, tn_message* why);
+TN_API void tn_threads_release(tn_threads* threads);
+
 /// Opens the backends. If the model's input shapes are fixed it also specialises it, so that a node
 /// that nothing can run fails here; otherwise that happens in a context. `options` may be NULL.
 TN_API tn_status tn_compile(tn_model* model, const tn_compile_options* options,

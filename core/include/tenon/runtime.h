@@ -27,9 +27,14 @@ typedef struct tn_runtime_options {
     /// About how many operations folding the constants of one graph may take; what is left is
     /// computed in each run. Default: 2^30, and 64 for each element of the model's constants.
     uint64_t folding_limit;
+    /// How long one call into an isolated plugin may take before it is a hang. Default: 60,000.
+    uint32_t isolation_timeout_ms;
 } tn_runtime_options;
 enum {
     TN_RUNTIME_NO_DISCOVERY = 1 << 0,  ///< Search `plugin_paths` only.
+    /// Every plugin file is tried in a child process. Backends stay in children, so that a crash or
+    /// a hang is a failure like any other; readers and reference backends are then loaded here.
+    TN_RUNTIME_ISOLATE = 1 << 1,
 };
 
 /// A plugin that was loaded, or a file that was rejected.
@@ -43,6 +48,7 @@ typedef struct tn_plugin_info {
     uint32_t flags;  ///< TN_BACKEND_ bits.
     bool is_backend;
     bool is_reader;
+    bool is_isolated;
 } tn_plugin_info;
 
 /// The library's version, such as "1.0.0".

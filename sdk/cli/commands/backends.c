@@ -3,6 +3,9 @@
 #include "report.h"
 #include "session.h"
 
+/// Seconds. Nothing is compiled here, but a driver may be slow to start.
+enum { PROBE_TIMEOUT = 20 };
+
 static json_t* describe_plugin(const tn_plugin_info* plugin) {
     return json_pack("{s:o, s:o, s:o}", "id", json_text(plugin->id), "description",
                      json_text(plugin->description), "path", json_text(plugin->path));
@@ -76,9 +79,11 @@ static void print_registry(const json_t* registry) {
 }
 
 tn_status command_backends(cli_parser* parser, tn_message* why) {
-    cli_session session = {0};
+    // This is where a user turns when a plugin is broken, so that must not break the listing.
+    cli_session session = {.isolate = true, .isolate_timeout = PROBE_TIMEOUT};
     bool json = false;
     session_add_plugin_option(&session, parser);
+    session_add_timeout_option(&session, parser);
     parser_add_json(parser, &json);
     parser_run(parser, 0, 0);
 

@@ -91,6 +91,7 @@ static conform_settings parse(conform_command* self, cli_parser* parser) {
         .allow = session_allowances(session),
         .threads = session->threads,
         .bench = self->bench,
+        .isolate = session->isolate,
         .options = session->backend_options.items,
         .option_count = session->backend_options.count,
         .plugin_paths = session->plugins.items,

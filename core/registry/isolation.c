@@ -1,0 +1,57 @@
+#include "registry/isolation.h"
+
+#include "base/heap.h"
+
+enum { DEFAULT_TIMEOUT_MS = 60 * 1000 };
+
+bool tn_is_isolator_file(const char* path) {
+    const char* slash = strrchr(path, '/');
+    return strcmp(slash ? slash + 1 : path, TN_ISOLATOR_FILE) == 0;
+}
+
+/// The caller releases it.
+static tn_status find_isolator(tn_runtime* runtime, tn_module** out_isolator, tn_message* why) {
+    tn_modules modules;
+    TN_TRY(tn_registry_snapshot(runtime, &modules, why));
+    for (uint32_t i = 0; i < modules.count && !*out_isolator; i++) {
+        if (!modules.items[i]->isolation.open) continue;
+        *out_isolator = modules.items[i];
+        tn_reference_add(&modules.items[i]->references);
+    }
+    tn_modules_release(&modules);
+    if (*out_isolator) return TN_OK;
+    tn_decline(why, "isolation needs the plugin %s, which was not found", TN_ISOLATOR_FILE);
+    return TN_UNSUPPORTED;
+}
+
+/// A reader calls back for every node that it builds, and the reference backend folds constants and
+/// is what all else falls back to.
+static bool must_be_in_process(const tn_proxy* proxy) {
+    const tn_plugin* plugin = proxy->plugin;
+    return plugin->supports ? plugin->flags & TN_BACKEND_REFERENCE : proxy->is_reader;
+}
+
+static tn_status load_behind(tn_runtime* runtime, tn_module* isolator, const char* path,
+                             tn_module** out_module, tn_message* why) {
+    const uint32_t timeout_ms =
+        runtime->isolation_timeout_ms ? runtime->isolation_timeout_ms : DEFAULT_TIMEOUT_MS;
+    tn_proxy* proxy = NULL;
+    TN_TRY(isolator->isolation.open(&runtime->isolation_host.host, path, timeout_ms, &proxy, why));
+    if (must_be_in_process(proxy)) {
+        proxy->destroy(proxy);
+        return tn_module_load(runtime->heap, path, out_module, why);
+    }
+    if (proxy->is_reader) {
+        tn_log(runtime, TN_LOG_NOTICE, "%s is isolated, so its model reader cannot be used", path);
+    }
+    return tn_module_behind_proxy(isolator, proxy, path, out_module, why);
+}
+
+tn_status tn_load_isolated(tn_runtime* runtime, const char* path, tn_module** out_module,
+                           tn_message* why) {
+    tn_module* isolator = NULL;
+    TN_TRY(find_isolator(runtime, &isolator, why));
+    const tn_status status = load_behind(runtime, isolator, path, out_module, why);
+    tn_module_release(isolator);
+    return status;
+}

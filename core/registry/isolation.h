@@ -1,0 +1,18 @@
+/// Loading plugins behind proxies, which another plugin supplies: the isolator.
+#ifndef TENON_CORE_ISOLATION_H
+#define TENON_CORE_ISOLATION_H
+
+#include "registry/registry.h"
+
+/// The isolator is known by its file's name, since any other way to tell would run each file's
+/// code.
+#define TN_ISOLATOR_FILE "libtenon-isolate.so"
+
+bool tn_is_isolator_file(const char* path);
+
+/// As `tn_module_load`, but a child process tries the file first, and runs it where that can be
+/// done. Fails with `TN_UNSUPPORTED` if nothing can be isolated.
+tn_status tn_load_isolated(tn_runtime* runtime, const char* path, tn_module** out_module,
+                           tn_message* why);
+
+#endif
