@@ -25,6 +25,11 @@ static inline void cpu_parallel(const tn_execution* execution, size_t items, siz
     }
 }
 
+/// What a kernel returns after loops that end early on a cancellation.
+static inline tn_status cpu_outcome(const tn_execution* execution, tn_message* why) {
+    return tn_cancelled(execution) ? tn_fail(why, TN_CANCELLED, "the run was cancelled") : TN_OK;
+}
+
 static inline size_t cpu_min(size_t a, size_t b) {
     return a < b ? a : b;
 }

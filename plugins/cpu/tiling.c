@@ -87,5 +87,5 @@ tn_status cpu_tiling_run(const cpu_tiling* tiling, const tn_execution* execution
     } else {
         execution->threads->parallel_for(execution->threads, parts, run_part, &run);
     }
-    return tn_cancelled(execution) ? tn_fail(why, TN_CANCELLED, "the run was cancelled") : TN_OK;
+    return cpu_outcome(execution, why);
 }

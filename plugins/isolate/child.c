@@ -68,6 +68,13 @@ bool child_is_lost(child* self) {
     return is_lost;
 }
 
+bool child_fate_is_known(child* self) {
+    pthread_mutex_lock(&self->lock);
+    const bool is_known = !self->pid;
+    pthread_mutex_unlock(&self->lock);
+    return is_known;
+}
+
 static void record_fate(child* self, channel_fault fault) {
     int status = 0;
     const bool is_known = reap(self, &status);

@@ -30,6 +30,8 @@ tn_status child_start(child* self, const char* name, uint32_t timeout_ms, int* o
 /// Kills it if it is still there, and waits for it.
 void child_end(child* self);
 bool child_is_lost(child* self);
+/// Whether a call has already failed because it is lost.
+bool child_fate_is_known(child* self);
 
 /// `channel_owner.await` and `fail`, for a `child_line`. A fault ends the child.
 channel_fault child_await(channel* base, short events);

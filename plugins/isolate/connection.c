@@ -36,17 +36,21 @@ tn_status connection_open(connection* self, const tn_host* host, const char* pat
     return status;
 }
 
+/// For a call whose caller cannot fail. If it is the first to find the child lost, it gives a
+/// notice.
+static bool call_or_notify(connection* self, wire_kind kind, packet* message) {
+    const bool was_known = child_fate_is_known(&self->process);
+    tn_message why;
+    if (connection_call(self, kind, message, &why) == TN_OK) return true;
+    if (!was_known) self->host->log(self->host, TN_LOG_NOTICE, why.text);
+    return false;
+}
+
 void connection_close(connection* self) {
     packet message;
     packet_init(&message, self->host);
-    tn_message why;
-    const bool is_running = self->process.pid != 0;
-    if (connection_call(self, WIRE_FINISH, &message, &why) == TN_OK) {
-        // It gets the time to exit, in which a driver may save its caches.
-        child_await(&self->control.base, POLLIN);
-    } else if (is_running) {
-        self->host->log(self->host, TN_LOG_NOTICE, why.text);
-    }
+    // It gets the time to exit, in which a driver may save its caches.
+    if (call_or_notify(self, WIRE_FINISH, &message)) child_await(&self->control.base, POLLIN);
     packet_release(&message);
     discard(self);
 }
@@ -88,7 +92,6 @@ void connection_destroy(connection* self, wire_kind kind, uint64_t handle) {
     packet message;
     packet_init(&message, self->host);
     packet_put_number(&message, handle);
-    tn_message unheard;
-    connection_call(self, kind, &message, &unheard);
+    call_or_notify(self, kind, &message);
     packet_release(&message);
 }

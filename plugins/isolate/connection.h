@@ -28,7 +28,7 @@ tn_status connection_create(connection* self, wire_kind kind, packet* message, u
                             tn_message* why);
 /// A call whose whole reply goes to `writer`.
 tn_status connection_download(connection* self, wire_kind kind, tn_writer* writer, tn_message* why);
-/// A call that destroys an object. If it fails the child is lost, which the next call will report.
+/// A call that destroys an object.
 void connection_destroy(connection* self, wire_kind kind, uint64_t handle);
 
 /// `channel_owner.serve` for the control channel: the host's services.

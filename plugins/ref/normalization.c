@@ -163,13 +163,13 @@ static float response_quantized(const tn_lrn_desc* desc, const ref_view* x, int6
 
 tn_status ref_local_response_norm(const tn_node* node, const tn_execution* execution,
                                   tn_message* why) {
-    (void)why;
     const tn_lrn_desc* desc = node->lrn;
     const ref_view x = ref_input(node, execution, 0);
     const ref_view y = ref_output(node, execution, 0);
     tn_index position = {{0}};
     int64_t i = 0;
     do {
+        TN_TRY(ref_check_cancel(execution, why));
         ref_walk window = window_around(desc, &x, &position);
         const double response = x.is_quantized ? response_quantized(desc, &x, i, &window)
                                                : response_real(desc, &x, i, &window);

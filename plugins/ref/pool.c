@@ -83,7 +83,6 @@ static int64_t pool_integer(const pool* self, ref_walk* window, int64_t channel,
 }
 
 tn_status ref_pool(const tn_node* node, const tn_execution* execution, tn_message* why) {
-    (void)why;
     const tn_tensor* x = node->inputs[0];
     pool self = {
         .desc = node->pool,
@@ -101,6 +100,7 @@ tn_status ref_pool(const tn_node* node, const tn_execution* execution, tn_messag
 
     const int64_t pixels = tn_dims_product(self.y.tensor, 0, x->rank - 1);
     for (int64_t pixel = 0; pixel < pixels; pixel++) {
+        TN_TRY(ref_check_cancel(execution, why));
         ref_walk window;
         const int64_t divisor = find_window(&self, pixel, &window);
         for (int64_t channel = 0; channel < self.channels; channel++) {

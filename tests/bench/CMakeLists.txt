@@ -1,5 +1,11 @@
 tenon_add_python_test(bench test_compare.py)
 
+add_executable(bench_isolation isolation.c)
+target_link_libraries(bench_isolation PRIVATE tenon)
+add_dependencies(bench_isolation tenon-isolate)
+set_target_properties(bench_isolation PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
 add_executable(bench_planning planning.c)
 target_link_libraries(bench_planning PRIVATE tenon)
 set_target_properties(bench_planning PROPERTIES

@@ -11,8 +11,9 @@ REASON = "it needs a CPU with AVX2, FMA and F16C"
 
 
 @pytest.fixture(autouse=True)
-def emulator():
+def emulator(monkeypatch):
     require(shutil.which("qemu-x86_64"), "qemu-x86_64, of the package qemu-user")
+    monkeypatch.setenv("TENON_EMULATOR", " ".join(NEHALEM[:-1]))
 
 
 def test_the_backend_is_listed_without_a_device():
@@ -21,6 +22,7 @@ def test_the_backend_is_listed_without_a_device():
     assert REASON in tenon("backends", command=NEHALEM).stdout
 
 
-def test_naming_the_backend_fails_with_the_reason(tmp_path):
-    result = tenon("demo", "--backend", "avx", "-o", tmp_path, command=NEHALEM, status=1)
-    assert REASON in result.stderr
+def test_naming_the_backend_gives_the_reason():
+    arguments = ("plan", "demo", "--backend", "avx")
+    assert REASON in tenon(*arguments, command=NEHALEM).stderr
+    assert REASON in tenon(*arguments, "--strict", command=NEHALEM, status=1).stderr

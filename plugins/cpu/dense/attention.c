@@ -186,6 +186,8 @@ static void attention_block(const void* user, const cpu_block* block) {
         const size_t start = position * queries;
         const size_t last = cpu_min(queries, end - start);
         for (size_t query = cpu_max(block->row, start) - start; query < last; query += SCORE_ROWS) {
+            // A block may be a whole head, whose time grows with the square of its length.
+            if (tn_cancelled(job->execution)) return;
             attend(self, &at, query, cpu_min(SCORE_ROWS, last - query));
         }
     }

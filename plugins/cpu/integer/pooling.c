@@ -23,6 +23,7 @@ typedef struct job {
     const pooling_workload* self;
     const uint8_t* x;
     uint8_t* y;
+    const tn_execution* execution;
 } job;
 
 /// One axis of one window.
@@ -81,7 +82,7 @@ static void pool_lines(const void* user, size_t begin, size_t end, uint32_t thre
     const int64_t* out = node->outputs[0]->dims;
     const size_t channels = (size_t)in[3];
     const size_t line_bytes = (size_t)in[2] * channels;
-    for (size_t line = begin; line < end; line++) {
+    for (size_t line = begin; line < end && !tn_cancelled(work->execution); line++) {
         const extent down = extent_at(node, 0, line % (size_t)out[1]);
         const uint8_t* x =
             work->x + (line / (size_t)out[1] * (size_t)in[1] + down.first) * line_bytes;
@@ -108,14 +109,13 @@ static void pool_lines(const void* user, size_t begin, size_t end, uint32_t thre
 
 static tn_status pool_execute(const tn_workload* workload, const tn_execution* execution,
                               tn_message* why) {
-    (void)why;
     const pooling_workload* self = (const pooling_workload*)workload;
     const int64_t* out = self->node->outputs[0]->dims;
     const int32_t* window = self->node->pool->window;
     const size_t pixel_cycles = 30 + (size_t)(out[3] * window[0] * window[1]) / 16;
     cpu_parallel(execution, (size_t)(out[0] * out[1]), (size_t)out[2] * pixel_cycles, pool_lines,
-                 &(job){self, execution->inputs[0]->data, execution->outputs[0]->data});
-    return TN_OK;
+                 &(job){self, execution->inputs[0]->data, execution->outputs[0]->data, execution});
+    return cpu_outcome(execution, why);
 }
 
 static void store_sums(const pooling_workload* self, const int32_t* sums, size_t count,

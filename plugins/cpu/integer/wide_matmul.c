@@ -61,7 +61,7 @@ static tn_status execute(const tn_workload* workload, const tn_execution* execut
     const wide_matmul* self = (const wide_matmul*)workload;
     cpu_parallel(execution, (size_t)tn_tensor_count(self->node->outputs[0]) / self->columns,
                  self->depth * self->columns, multiply_rows, &(job){self, execution});
-    return tn_cancelled(execution) ? tn_fail(why, TN_CANCELLED, "the run was cancelled") : TN_OK;
+    return cpu_outcome(execution, why);
 }
 
 static tn_status supports(tn_device* device, const tn_node* node, tn_message* why) {

@@ -19,6 +19,7 @@ typedef struct pool_job {
     const pool_workload* self;
     const tn_binding* x;
     const tn_binding* y;
+    const tn_execution* execution;
 } pool_job;
 
 /// How many of a window's taps lie before `limit`.
@@ -107,7 +108,7 @@ static void pool_rows(const void* user, size_t begin, size_t end, uint32_t threa
     const pool_job* job = user;
     const tn_tensor* x = job->self->node->inputs[0];
     const size_t height = (size_t)job->self->node->outputs[0]->dims[1];
-    for (size_t row = begin; row < end; row++) {
+    for (size_t row = begin; row < end && !tn_cancelled(job->execution); row++) {
         const extent down = job->self->extents[row % height];
         const size_t first_pixel =
             (row / height * (size_t)x->dims[1] + down.first) * (size_t)x->dims[2];
@@ -117,15 +118,14 @@ static void pool_rows(const void* user, size_t begin, size_t end, uint32_t threa
 
 static tn_status pool_execute(const tn_workload* workload, const tn_execution* execution,
                               tn_message* why) {
-    (void)why;
     const pool_job job = {(const pool_workload*)workload, execution->inputs[0],
-                          execution->outputs[0]};
+                          execution->outputs[0], execution};
     const tn_tensor* y = job.self->node->outputs[0];
     const int32_t* window = job.self->node->pool->window;
     const size_t vectors = (size_t)y->dims[2] * cpu_divide_up((size_t)y->dims[3], 8);
     cpu_parallel(execution, (size_t)(y->dims[0] * y->dims[1]),
                  vectors * ((size_t)window[0] * (size_t)window[1] + 2), pool_rows, &job);
-    return TN_OK;
+    return cpu_outcome(execution, why);
 }
 
 static tn_status global_execute(const tn_workload* workload, const tn_execution* execution,

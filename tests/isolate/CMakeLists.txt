@@ -1,0 +1,11 @@
+tenon_add_plugin(brittle DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} SOURCES brittle.c)
+
+tenon_add_c_test(isolate_api SOURCES api.c LIBRARIES tenon-test-support)
+target_compile_definitions(test_isolate_api PRIVATE BRITTLE="$<TARGET_FILE:tenon-brittle>"
+                                                    REFERENCE="$<TARGET_FILE:tenon-ref>")
+add_dependencies(test_isolate_api tenon-brittle tenon-isolate tenon-ref)
+
+tenon_add_c_test(isolate_cancellation SOURCES cancellation.c LIBRARIES tenon-test-support)
+add_dependencies(test_isolate_cancellation tenon-isolate)
+
+tenon_add_python_test(isolate .)
