@@ -1,13 +1,24 @@
 """A backend behaves through isolation as it does without."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 from conformance_runs import conform
 from harness import BUILD, HOST_BACKEND, corpus, run_model, tenon
 from onnx import helper
-from plans.support import NPU, dispatches, node, plan_of, plugin, sandwich, save_graph, save_input
+from plans.support import (
+    NPU,
+    dispatches,
+    node,
+    plan_of,
+    plugin,
+    sandwich,
+    save_graph,
+    save_input,
+    totals,
+)
 
 SAMPLE = BUILD / "lib" / "tenon-examples" / "libtenon-sample.so"
 ON_NPU = ["--backend", "npu"]
@@ -25,13 +36,13 @@ def both_ways(model, inputs, directory, *options):
 @pytest.mark.parametrize(
     ("name", "shape", "dtype"),
     [
-        ("mobilenet_v2_224_int8.tflite", (1, 224, 224, 3), np.int8),
+        ("mobilenet_v2_224_int8.tflite", (1, 224, 224, 3), np.uint8),
         ("ultraface_rfb_320.onnx", (1, 3, 240, 320), np.float32),
         ("mnist_lstm_fp32.tflite", (1, 28, 28), np.float32),
     ],
 )
 def test_a_model_gives_the_same_bits(name, shape, dtype, tmp_path):
-    x = np.random.default_rng(0).uniform(-4, 4, shape).astype(dtype)
+    x = np.random.default_rng(0).uniform(0, 8, shape).astype(dtype)
     both_ways(corpus() / "models" / name, [x], tmp_path, "--backend", HOST_BACKEND, "--strict")
 
 
@@ -47,7 +58,7 @@ def test_a_device_keeps_its_memory_groups_and_estimates(unified, tmp_path):
     for ours, theirs in zip(isolated.values(), direct.values(), strict=True):
         for key in ("workload", "estimated_us", "supported"):
             assert ours[key] == theirs[key]
-    assert (isolated["1"]["totals"]["transfer_bytes"] == 0) == bool(unified)
+    assert (totals(isolated)["transfer_bytes"] == 0) == bool(unified)
 
 
 def test_a_custom_op_has_its_shape_rule_in_the_child(tmp_path):
@@ -83,15 +94,15 @@ def test_the_cache_is_the_same_one(tmp_path):
 
 
 def test_tuning_is_measured_saved_and_loaded(tmp_path):
-    weights = {"w": np.ones((8, 16), np.float32)}
-    model = save_graph(tmp_path / "m.onnx", [node("MatMul", ["x", "w"], "y")], (4, 8), weights)
+    weights = {"w": np.ones((4, 4, 3, 3), np.float32)}
+    model = save_graph(tmp_path / "m.onnx", [node("Conv", ["x", "w"], "y")], (1, 4, 8, 8), weights)
     file = tmp_path / "npu.tuning"
     options = [*plugin(NPU), *ON_NPU, "--tuning", file, "--isolate"]
     tenon("tune", model, "--level", "rapid", *options)
     assert json.loads(tenon("tuning", "show", file, "--json").stdout)["entries"]
     saved = file.read_text()
-    tenon("tune", sandwich(tmp_path), "--level", "rapid", *options)
-    assert set(saved.splitlines()) <= set(file.read_text().splitlines())
+    file.write_text(re.sub(r"burst=\d+", "burst=99", saved))
+    assert "ignores the row" in tenon("plan", model, *options).stderr
 
 
 def test_a_profile_has_the_time_of_each_step_in_the_child(tmp_path):
@@ -115,7 +126,7 @@ def test_bad_input_is_no_failure_of_the_backend(tmp_path):
 @pytest.mark.parametrize(
     ("backend", "cases"),
     [
-        (SAMPLE, "addition/f32*"),
+        (SAMPLE, "elementwise_binary/f32_add*"),
         (HOST_BACKEND, "@(convolution2d/i8*_1|graph/f32*conv*_1|debug/qi8*|contract/bad_indices)"),
         (NPU, "contract/@(artifact_cache|extension_tuning|load_cycles)"),
     ],
