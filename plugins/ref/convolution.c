@@ -74,9 +74,9 @@ static void convolve_row(void* user, size_t row, uint32_t thread) {
     const convolution* conv = user;
     const int64_t width = conv->output_size[2];
     for (int64_t first = 0; first < conv->output_channels; first += CHANNEL_BLOCK) {
-        if (tn_cancelled(conv->product.execution)) return;
         const int64_t left = conv->output_channels - first;
         for (int64_t column = 0; column < width; column++) {
+            if (tn_cancelled(conv->product.execution)) return;
             convolve_block(conv, (int64_t)row * width + column, first,
                            left < CHANNEL_BLOCK ? left : CHANNEL_BLOCK);
         }

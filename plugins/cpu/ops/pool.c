@@ -65,7 +65,7 @@ static void pool_f32_row(const pool_job* job, size_t row, size_t first_pixel, ex
         .low = node->has_clamp ? node->clamp_min : -INFINITY,
         .high = node->has_clamp ? node->clamp_max : INFINITY,
     };
-    for (size_t column = 0; column < width; column += run.pixels) {
+    for (size_t column = 0; column < width && !tn_cancelled(job->execution); column += run.pixels) {
         const extent across = columns[column];
         run.pixels = run_length(columns + column, width - column, (size_t)desc->strides[1]);
         run.width = across.inside;
@@ -85,7 +85,8 @@ static void pool_integer_row(const pool_job* job, size_t row, size_t first_pixel
         (size_t)node->pool->dilations[0] * (size_t)node->inputs[0]->dims[2] * x_step;
     const size_t column_step = (size_t)node->pool->dilations[1] * x_step;
     const tn_range range = tn_output_range(node);
-    for (size_t column = 0; column < (size_t)y->dims[2]; column++) {
+    for (size_t column = 0; column < (size_t)y->dims[2] && !tn_cancelled(job->execution);
+         column++) {
         const extent across = job->self->extents[(size_t)y->dims[1] + column];
         const size_t to = (row * (size_t)y->dims[2] + column) * (size_t)job->y->row_stride;
         for (size_t channel = 0; channel < (size_t)y->dims[3]; channel++) {
