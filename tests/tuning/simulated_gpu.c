@@ -199,11 +199,13 @@ static uint32_t candidates(const gpu_device* device, const tn_node* node, tn_tun
 
 static void write_recipe(gpu_recipe* recipe, const tn_node* node) {
     const gpu_view weights = gpu_table(recipe, node->inputs[1]->data, ELEMENTS * sizeof(float));
-    gpu_launch* launch = gpu_add_launch(recipe, "gemm", COLUMNS, ROWS, 1);
-    launch->constants[TILE] = recipe->choice.tile[0];
-    launch->slots[IN0] = gpu_operand(recipe, node->inputs[0]);
-    launch->slots[IN1] = weights;
-    launch->slots[OUT0] = gpu_operand(recipe, node->outputs[0]);
+    for (int i = 0; i <= simulation_of(recipe->device)->extra_launches; i++) {
+        gpu_launch* launch = gpu_add_launch(recipe, "gemm", COLUMNS, ROWS, 1);
+        launch->constants[TILE] = recipe->choice.tile[0];
+        launch->slots[IN0] = gpu_operand(recipe, node->inputs[0]);
+        launch->slots[IN1] = weights;
+        launch->slots[OUT0] = gpu_operand(recipe, node->outputs[0]);
+    }
 }
 
 static tn_status get_recipe(simulation* s, gpu_device* device, tn_message* why) {
@@ -223,7 +225,7 @@ static tn_status get_recipe(simulation* s, gpu_device* device, tn_message* why) 
     gpu_recipe recipe;
     TN_TRY(gpu_tuner_recipe(device, &(gpu_job){&op, &node, .graph = &graph}, &recipe, why));
     s->tile = recipe.choice.tile[0];
-    memcpy(s->local, recipe.launches[0].local, sizeof s->local);
+    memcpy(s->local, recipe.launches[s->extra_launches].local, sizeof s->local);
     gpu_recipe_release(&recipe);
     return TN_OK;
 }

@@ -30,6 +30,7 @@ typedef struct simulation {
     double noise;     ///< Each sample takes up to this share longer, at random.
     double speed_up;  ///< The device gets faster by this share with each sample.
     uint32_t seed;
+    int extra_launches;      ///< The recipe repeats its launch.
     int measurements_left;   ///< How often `may_measure` agrees; 0 for always.
     int failing_allocation;  ///< Counted from 1.
 

@@ -72,6 +72,14 @@ static void exhaustive_finds_a_tile_that_wins_only_with_its_own_local_size(void*
     assert_int_equal(simulate(device, TN_TUNING_EXHAUSTIVE).tile, 5);
 }
 
+static void every_band_of_a_long_recipe_gets_the_size_that_was_found(void** state) {
+    (void)state;
+    simulation device = with_winners();
+    device.extra_launches = 40;
+    const simulation result = simulate(device, TN_TUNING_RAPID);
+    assert_local(&result, 8, 8);
+}
+
 static void neither_a_trifle_nor_drift_replaces_the_default(void** state) {
     (void)state;
     const simulation trifle = simulate((simulation){.tile_cost[2] = 0.99}, TN_TUNING_NORMAL);
@@ -256,6 +264,7 @@ int main(void) {
         cmocka_unit_test(the_fastest_wins_and_is_used_again_without_measuring),
         cmocka_unit_test(each_level_goes_further_than_the_one_below),
         cmocka_unit_test(exhaustive_finds_a_tile_that_wins_only_with_its_own_local_size),
+        cmocka_unit_test(every_band_of_a_long_recipe_gets_the_size_that_was_found),
         cmocka_unit_test(neither_a_trifle_nor_drift_replaces_the_default),
         cmocka_unit_test(noise_seldom_replaces_the_default_or_hides_a_winner),
         cmocka_unit_test(a_wrong_candidate_is_rejected_however_fast),

@@ -114,12 +114,15 @@ static tn_status search_launch(search* s, gpu_trial* trial, uint32_t index, tn_t
 
 static tn_status search_launches(search* s, gpu_trial* trial, tn_tuning_level level, span part,
                                  tn_message* why) {
-    const uint32_t count = trial->recipe.launch_count;
-    for (uint32_t i = 0; i < count && count <= GPU_MOST_TUNED_LAUNCHES; i++) {
+    const uint32_t all = trial->recipe.launch_count;
+    const uint32_t count = all < GPU_MOST_TUNED_LAUNCHES ? all : GPU_MOST_TUNED_LAUNCHES;
+    for (uint32_t i = 0; i < count; i++) {
         if (trial->recipe.launches[i].cooperative) continue;
         TN_TRY(search_launch(s, trial, i, level, part_of(part, i, count), why));
     }
-    return TN_OK;
+    // Launches that repeat an earlier one get its size now.
+    for (uint32_t i = 0; i < all; i++) trial->recipe.launches[i].pipeline = NULL;
+    return gpu_compile_known(&trial->recipe, why);
 }
 
 static tn_status duel_recipes(search* s, const gpu_trial* challenger, gpu_outcome* out_outcome,

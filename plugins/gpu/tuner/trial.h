@@ -5,7 +5,8 @@
 
 #include "op.h"
 
-/// Local sizes are tuned in recipes of up to this many launches. Each check runs them all.
+/// Local sizes are searched for so many of a recipe's launches. Longer recipes repeat them band by
+/// band, or copy thousands of small operands.
 enum { GPU_MOST_TUNED_LAUNCHES = 32 };
 
 /// Start from zero.
