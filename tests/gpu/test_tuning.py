@@ -73,12 +73,12 @@ def test_every_candidate_of_the_normal_level_is_right(backend, settings, tmp_pat
 @pytest.mark.long
 @on_each_gpu
 def test_ctrl_c_keeps_a_search_that_is_half_done(backend, tmp_path):
-    model, path = convolutions(tmp_path / "model.onnx", [32, 32], size=16), tmp_path / "file"
+    model, path = convolutions(tmp_path / "model.onnx", [1, 1], size=256), tmp_path / "file"
     options = ["--level", "exhaustive", "--tuning", path, *strictly_on(backend)]
     with subprocess.Popen([TENON, "tune", model, *options], stderr=subprocess.PIPE) as process:
         assert any(b"conv2d" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)
         assert b"interrupted" in process.stderr.read()
     assert process.returncode == 1
-    last = entries(path)[-1]
-    assert last["key"].startswith("conv2d/f32/") and "tried" in last["parameters"]
+    (row,) = entries(path)
+    assert row["key"].startswith("conv2d/f32/") and "tried" in row["parameters"]
