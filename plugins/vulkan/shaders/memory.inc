@@ -173,5 +173,6 @@ void store_vec_f16(int slot, int index, vec4 v) {
 
 void store_aligned_vec_f16(int slot, int index, vec4 v) {
     const ivec4 bits = narrow_to_f16(v);
-    store_slot_pair(slot, index >> 2, bits.xz | (bits.yw << 16));
+    store_i32(slot, index >> 1, bits.x | (bits.y << 16));
+    store_i32(slot, (index >> 1) + 1, bits.z | (bits.w << 16));
 }
