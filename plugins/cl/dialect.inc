@@ -194,6 +194,7 @@ typedef struct {
 #define store_aligned_vec(slot, index, v) (*(__global vec*)AT(float, slot, index) = (v))
 #define store_aligned_vec_f16(slot, index, v) \
     JOIN(JOIN(vstorea_half, LANES), _rte)(v, 0, AT(half, slot, index))
+#define store_aligned_ivec(slot, index, v) (*(__global ivec*)AT(int, slot, index) = (v))
 #define store_float4(slot, index, v) (*(__global float4*)AT(float, slot, index) = (v))
 #define store_int4(slot, index, v) (*(__global int4*)AT(int, slot, index) = (v))
 

@@ -11,6 +11,17 @@ FUNCTION vec load_lanes(CONTEXT int slot, int type, bool aligned, int index, int
     return load_floats(slot, type, index, aligned ? LANES : count - index);
 }
 
+// To OUT0: the first `count` lanes.
+FUNCTION void store_lanes(CONTEXT int type, bool aligned, int index, int count, vec v) {
+    if (aligned && type == TYPE_F32) {
+        store_aligned_vec(OUT0, index, v);
+    } else if (aligned && type == TYPE_F16) {
+        store_aligned_vec_f16(OUT0, index, v);
+    } else {
+        store_floats(OUT0, type, index, aligned ? LANES : count, v);
+    }
+}
+
 // `v` in the lanes from `first` to `end - 1`, and `other` in the rest.
 FUNCTION vec keep_lanes(vec v, int first, int end, float other) {
     vec numbers = splat(0.0f);

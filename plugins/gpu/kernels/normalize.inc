@@ -1,5 +1,5 @@
 // Softmax and the norms. All find a centre, then a sum around it, and then scale each element.
-#include "epilogue.inc"
+#include "lanes_epilogue.inc"
 #include "span.inc"
 
 #define IS_SOFTMAX (NORM_KIND == NORM_SOFTMAX || NORM_KIND == NORM_LOG_SOFTMAX)
@@ -42,6 +42,6 @@ KERNEL {
         if (NORM_BETA_TYPE != 0) {
             y += load_lanes(PASS IN2, NORM_BETA_TYPE, aligned, channel, channels);
         }
-        store_result(PASS IN_ROWS ? OUTER : OUTER * parameters.size + place, channel, channels, y);
+        finish_vector(PASS aligned, IN_ROWS ? OUTER : OUTER * parameters.size + place, channel, channels, y);
     }
 }

@@ -6,8 +6,8 @@ KERNEL {
     const vec result = fold_chunk(PASS SPAN_OPERATION, SPAN_TERM, centre) * parameters.factor;
     const int row = OUTER * EXTENT_Y + GLOBAL_Y;
     if (!IN_ROWS) {
-        const int count = SPAN_ALIGNED != 0 ? LANES : parameters.inner - COLUMN;
-        store_floats(OUT0, SPAN_RESULT_TYPE, row * parameters.inner + COLUMN, count, result);
+        store_lanes(PASS SPAN_RESULT_TYPE, SPAN_ALIGNED != 0, row * parameters.inner + COLUMN,
+                    parameters.inner - COLUMN, result);
     } else if (TEAM_MEMBER == 0) {
         store_float(OUT0, SPAN_RESULT_TYPE, row, lane(result, 0));
     }

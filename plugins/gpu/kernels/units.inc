@@ -21,7 +21,7 @@ FUNCTION void store_unit(CONTEXT int slot, int bytes, int index, int value) {
 // From IN0, where they are `stride` apart, to OUT0: `count` units, but no more than LANES.
 FUNCTION void copy_units(CONTEXT int from, int stride, int to, int count) {
     if (UNITS_ALIGNED != 0) {
-        store_ivec(OUT0, to, load_aligned_ivec(IN0, from));
+        store_aligned_ivec(OUT0, to, load_aligned_ivec(IN0, from));
     } else if (UNIT_BYTES == 4 && stride == 1 && count >= LANES) {
         store_ivec(OUT0, to, load_ivec(IN0, from));
     } else {

@@ -134,7 +134,7 @@ static void move(gpu_recipe* recipe, gpu_view source, strided view, gpu_view tar
     struct move_parameters p;
     const int32_t axes = describe_planes(&view, to, &p);
     int64_t planes = 1;
-    int64_t offsets = p.from_start | p.from_row | p.to_start | p.to_row | (p.from_column != 1);
+    int64_t offsets = p.from_start | p.to_start | p.to_row;
     for (int32_t axis = 0; axis < axes; axis++) {
         planes *= p.sizes[axis];
         offsets |= p.strides[axis];
@@ -144,7 +144,9 @@ static void move(gpu_recipe* recipe, gpu_view source, strided view, gpu_view tar
         launch = gpu_add_launch(recipe, "transpose", gpu_steps(p.width, 4), gpu_steps(p.height, 4),
                                 planes);
         launch->loose = true;
+        launch->constants[UNITS_ALIGNED] = ((offsets | p.from_column | p.width | p.height) & 3) == 0;
     } else {
+        offsets |= p.from_row | (p.from_column != 1);
         launch = gpu_add_unit_launch(recipe, "move", unit, offsets, p.width, p.height, planes);
     }
     launch->constants[MOVE_AXES] = axes;

@@ -123,6 +123,7 @@ void store_ivec(int slot, int index, ivec4 v) {
 #define store_vec(slot, index, v) store_ivec(slot, index, float_bits(v))
 #define store_float4(slot, index, v) store_int4(slot, index, float_bits(v))
 #define store_aligned_vec store_float4
+#define store_aligned_ivec store_int4
 
 #if HAS_INT64
 #define load_i64(slot, index) packInt2x32(load_slot_pair(slot, index))
