@@ -9,6 +9,12 @@
 #define exact_sqrt sqrt
 #else
 
+// A test puts worse ones here.
+#ifndef rough_divide
+#define rough_divide(a, b) ((a) / (b))
+#define rough_sqrt sqrt
+#endif
+
 FUNCTION int exponent_of(float x) {
     return (float_bits(x) >> 23) & 0xff;
 }
@@ -31,7 +37,7 @@ FUNCTION float exact_divide(float a, float b) {
         return a / b;
     }
     // The quotient is a few units off, so the remainder fits 32 bits although its terms do not.
-    int quotient = int(float(dividend) / float(divisor) * 8388608.0f) - 8;
+    int quotient = int(rough_divide(float(dividend), float(divisor)) * 8388608.0f) - 8;
     const uint rest = (dividend << 23) - uint(quotient) * divisor;
     // No quotient of two floats lies halfway between two floats.
     quotient += int((2u * rest + divisor) / (2u * divisor));
@@ -42,15 +48,11 @@ FUNCTION float exact_divide(float a, float b) {
 FUNCTION float exact_sqrt(float x) {
     if (!is_normal_exponent(exponent_of(x)) || x < 0.0f) return sqrt(x);
     const uint square = significand_of(x) << (1 - (exponent_of(x) & 1));
-    uint root = uint(sqrt(float(square) * 8388608.0f)) - 8u;
-    // The root rounds up for as long as (root + 1/2)^2 is below the square.
-    int rest = int((square << 23) - root * root);
-    UNROLL for (int i = 0; i < 16; i++) {
-        if (rest > int(root)) {
-            rest -= int(2u * root + 1u);
-            root++;
-        }
-    }
+    // Newton's step from just below gives the root's floor, or an integer that it nearly reaches.
+    uint root = uint(rough_sqrt(float(square) * 8388608.0f)) - 16u;
+    root += ((square << 23) - root * root) / (2u * root);
+    // The root rounds up if (root + 1/2)^2 is below the square.
+    if (int((square << 23) - root * root) > int(root)) root++;
     return bits_float((((exponent_of(x) + 127) / 2 - 1) << 23) + int(root));
 }
 
