@@ -11,3 +11,7 @@ foreach(file IN LISTS tests)
   string(REGEX REPLACE "^test_(.*)\\.py$" "gpu_\\1" name ${file})
   tenon_add_python_test(${name} ${file})
 endforeach()
+
+tenon_add_c_test(gpu_exact SOURCES exact.c)
+target_include_directories(test_gpu_exact PRIVATE ${PROJECT_SOURCE_DIR}/plugins/gpu/kernels)
+tenon_preload_sanitizer(gpu_quantized)

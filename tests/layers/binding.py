@@ -276,14 +276,24 @@ def open_runtime(stack):
 
 
 def run(runtime, node, primitives=0, threads=1):
+    return run_with(runtime, node, [f"ref.primitives={primitives}"], thread_count=threads)
+
+
+def open_installed_runtime(stack):
+    return _create(stack, "runtime_create", "runtime", None)
+
+
+def run_with(runtime, node, settings, backend=None, **fields):
+    """`settings` are the backends' own options. A `backend` has to run all of the node."""
     arena = Arena()
     variables = [tensor for tensor in node.inputs if tensor and not tensor.constant]
     options = arena.struct(
         "compile_options",
-        flags=ENUMS["COMPILE_NO_REWRITES"],
-        thread_count=threads,
-        options=arena.pointers([arena.text(f"ref.primitives={primitives}")]),
-        option_count=1,
+        flags=ENUMS["COMPILE_NO_REWRITES"] | (ENUMS["COMPILE_STRICT"] if backend else 0),
+        backends=backend and arena.text(backend),
+        options=arena.pointers(list(map(arena.text, settings))),
+        option_count=len(settings),
+        **fields,
     )
     with ExitStack() as stack:
         model = _create(stack, "model_create", "model", runtime, _source(arena, node, variables))

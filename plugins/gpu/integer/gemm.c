@@ -53,10 +53,12 @@ static gpu_choice standard(const gpu_device* device, const tn_node* node) {
     };
     const gpu_integer_layer layer = gpu_integer_layer_of(node);
     const int32_t lanes = (int32_t)gpu_channel_lanes(device);
+    if (!gpu_layer_specialises(device, &layer)) {
+        return (gpu_choice){GPU_IMPLICIT_GEMM, {2, lanes, lanes, 1}};
+    }
     const int32_t* preferred = tiles[device->family];
     const int32_t step = lanes == 4 && layer.depth % 16 == 0 ? 4 : 1;
     gpu_choice choice = {GPU_IMPLICIT_GEMM, {preferred[ROWS], preferred[COLUMNS], lanes, step}};
-    if (!gpu_layer_specialises(device, &layer)) return choice;
     if (layer.rows < 3) choice.tile[ROWS] = 1;
     // A GPU needs thousands of work-items more than it needs large tiles.
     const bool few = !gpu_is_cpu(device) && layer.groups * layer.rows * layer.columns < 1 << 17;
@@ -202,8 +204,9 @@ static void set_constants(const gpu_recipe* recipe, const gpu_integer_layer* lay
     constants[GEMM8_VECTORS] = tile[COLUMNS] / tile[LANES];
     constants[GEMM8_SUMS] = tile[ROWS] * constants[GEMM8_VECTORS];
     constants[GEMM8_STEP] = tile[STEP];
-    constants[GEMM8_SUMS_ROWS] = !uses_pairs(tile) && has_signed_zero_point(layer->node);
+    constants[GEMM8_SUMS_ROWS] = !uses_pairs(tile);
     if (!gpu_layer_specialises(recipe->device, layer)) return;
+    constants[GEMM8_SUMS_ROWS] = !uses_pairs(tile) && has_signed_zero_point(layer->node);
     constants[GEMM8_POINTWISE] = is_pointwise(layer);
     constants[GEMM8_ALIGNED] = !uses_pairs(tile) && layer->depth % 4 == 0;
     constants[GEMM8_WHOLE] = layer->columns % tile[LANES] == 0;

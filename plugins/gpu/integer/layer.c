@@ -101,10 +101,10 @@ int32_t gpu_layer_scaling(const gpu_device* device, const tn_node* node) {
 }
 
 bool gpu_layer_specialises(const gpu_device* device, const gpu_integer_layer* layer) {
-    // A CPU's compiler takes about a second for a kernel, and this many outputs take microseconds.
+    // A CPU's driver takes up to a second for a kernel, and this many outputs take microseconds.
     const int64_t few_outputs = 4096;
     const int64_t outputs = layer->groups * layer->rows * layer->columns;
-    return device->family != GPU_CPU_VECTOR || outputs > few_outputs ||
+    return !gpu_is_cpu(device) || outputs > few_outputs ||
            outputs * layer->taps * layer->depth > 64 * few_outputs;
 }
 

@@ -67,6 +67,10 @@ FUNCTION void store_codes(CONTEXT int slot, int type, int index, int count, bool
     const bool is_byte = type == TYPE_U8 || type == TYPE_I8;
     if (is_byte && (whole || (count >= LANES && (LANES > 4 || (index & 3) == 0)))) {
         store_bytes(PASS slot, index, codes);
+#if LANES == 4
+    } else if (type == TYPE_I32 && whole) {
+        store_int4(slot, index, codes);
+#endif
     } else if (type == TYPE_I32 && (whole || count >= LANES)) {
         store_ivec(slot, index, codes);
     } else {
