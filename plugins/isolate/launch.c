@@ -28,11 +28,9 @@ static tn_status find_host(char out_path[static PATH_MAX], tn_message* why) {
     Dl_info plugin = {0};
     dladdr(&anchor, &plugin);
     // Installed, in a build tree, and linked into a program.
-    if (look_from(plugin.dli_fname, TO_PROGRAMS, out_path) ||
-        look_from(plugin.dli_fname, "../../bin", out_path) ||
-        look_from("/proc/self/exe", ".", out_path)) {
-        return TN_OK;
-    }
+    if (look_from(plugin.dli_fname, TO_PROGRAMS, out_path)) return TN_OK;
+    if (look_from(plugin.dli_fname, "../../bin", out_path)) return TN_OK;
+    if (look_from("/proc/self/exe", ".", out_path)) return TN_OK;
     return tn_decline(why,
                       "isolation needs the program tenon-host, which is neither installed with the "
                       "plugins nor beside this program. Set TENON_HOST to its path.");

@@ -41,8 +41,9 @@ static tn_status start(const proxy* self, const tn_host* host, connection* out_l
     if (stat(self->path, &now) != 0 || now.st_ino != self->file.st_ino ||
         now.st_size != self->file.st_size ||
         memcmp(&now.st_mtim, &self->file.st_mtim, sizeof now.st_mtim) != 0) {
-        return tn_fail(why, TN_DEVICE_ERROR, "%s has changed since it was loaded. Load it again.",
-                       self->path);
+        tn_fail(why, TN_DEVICE_ERROR, "%s has changed since it was loaded. Load it again.",
+                self->path);
+        return TN_DEVICE_ERROR;
     }
     return connection_open(out_link, host, self->path, self->plugin.id, self->timeout_ms, NULL,
                            why);

@@ -240,6 +240,15 @@ static void a_named_backend_without_a_device_gives_way(void** state) {
     fixture_close(&f);
 }
 
+static void a_backend_that_fails_as_it_is_measured_gives_way(void** state) {
+    (void)state;
+    fixture f = failing_at(EXECUTE, TN_DEVICE_ERROR);
+    f.options = (tn_compile_options){.flags = TN_COMPILE_MEASURE};
+    assert_float_equal(next_total(&f), 109, 0);
+    assert_one_notice(&f);
+    fixture_close(&f);
+}
+
 static void state_survives_a_backend_that_is_lost_between_runs(void** state) {
     (void)state;
     fixture f = failing_at(WAIT, TN_DEVICE_ERROR);
@@ -329,6 +338,7 @@ int main(void) {
         cmocka_unit_test(a_failure_at_any_stage_gives_a_notice_and_the_right_answer),
         cmocka_unit_test(with_strict_a_failure_at_any_stage_is_an_error),
         cmocka_unit_test(a_named_backend_without_a_device_gives_way),
+        cmocka_unit_test(a_backend_that_fails_as_it_is_measured_gives_way),
         cmocka_unit_test(state_survives_a_backend_that_is_lost_between_runs),
         cmocka_unit_test(a_context_that_finds_no_room_leaves_the_device_to_the_others),
         cmocka_unit_test(bad_input_and_cancellation_are_no_failures_of_the_backend),
