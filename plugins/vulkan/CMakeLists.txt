@@ -40,7 +40,7 @@ const vulkan_kernel* const vulkan_kernels[] = {
 const char vulkan_shipped_tuning[] = "@tuning@";
 ]])
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c spirv/*.c)
 tenon_add_plugin(vulkan DIRECTORY ${TENON_PLUGIN_DIRECTORY}
                  SOURCES ${sources} ${generated} ${CMAKE_CURRENT_BINARY_DIR}/shaders.c)
 target_include_directories(tenon-vulkan PRIVATE .)

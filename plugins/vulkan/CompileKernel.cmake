@@ -1,9 +1,8 @@
-# A script: compiles the kernel SOURCE once for each subset of the abilities that it wants, with and
-# without small storage, and writes them all as the C file OUTPUT. It needs GLSLC too.
+# A script: compiles the kernel SOURCE once for each subset of the abilities that it wants, and writes
+# them all as the C file OUTPUT. It needs GLSLC too.
 get_filename_component(name ${SOURCE} NAME_WE)
 get_filename_component(kernels ${SOURCE} DIRECTORY)
-# In the order of their GPU_ bits.
-set(abilities HALF DOT SUBGROUPS INT64)
+set(abilities HALF DOT SUBGROUPS INT64)  # In the order of their GPU_ bits.
 
 set(wanted 0)
 foreach(bit RANGE 3)
@@ -22,26 +21,24 @@ foreach(features RANGE ${wanted})
   if(unwanted)
     continue()
   endif()
-  set(definitions "")
+  set(definitions -DKERNEL_NAME=tenon_${name})
   foreach(bit RANGE 3)
     list(GET abilities ${bit} ability)
     math(EXPR has "(${features} >> ${bit}) & 1")
     list(APPEND definitions -DHAS_${ability}=${has})
   endforeach()
-  foreach(small 0 1)
-    set(part ${OUTPUT}.part)
-    execute_process(COMMAND_ERROR_IS_FATAL ANY
-      COMMAND ${GLSLC} -fshader-stage=compute -std=450 --target-env=vulkan1.1 -Werror -mfmt=c
-              -I ${CMAKE_CURRENT_LIST_DIR}/shaders -I ${kernels} ${definitions}
-              -DSMALL_STORAGE=${small} -MD -MF ${part}.d -MT ${OUTPUT} -o ${part} ${SOURCE})
-    file(READ ${part} words)
-    file(READ ${part}.d read)
-    file(REMOVE ${part} ${part}.d)
-    set(array words_${features}_${small})
-    string(APPEND dependencies "${read}")
-    string(APPEND arrays "static const uint32_t ${array}[] = ${words};\n")
-    string(APPEND rows "    {${features}, ${small}, ${array}, TN_COUNT(${array})},\n")
-  endforeach()
+  set(part ${OUTPUT}.part)
+  # Not optimised: that takes seconds a kernel, and spirv/prune.c relies on the plain form.
+  execute_process(COMMAND_ERROR_IS_FATAL ANY
+    COMMAND ${GLSLC} -fshader-stage=compute -std=450 --target-env=vulkan1.1 -Werror -mfmt=c
+            -I ${CMAKE_CURRENT_LIST_DIR}/shaders -I ${kernels} ${definitions}
+            -MD -MF ${part}.d -MT ${OUTPUT} -o ${part} ${SOURCE})
+  file(READ ${part} words)
+  file(READ ${part}.d read)
+  file(REMOVE ${part} ${part}.d)
+  string(APPEND dependencies "${read}")
+  string(APPEND arrays "static const uint32_t words_${features}[] = ${words};\n")
+  string(APPEND rows "    {${features}, words_${features}, TN_COUNT(words_${features})},\n")
 endforeach()
 
 file(WRITE ${OUTPUT}.d "${dependencies}")

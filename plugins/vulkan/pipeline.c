@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
-#include "float_controls.h"
+#include "spirv/float_controls.h"
+#include "spirv/prune.h"
+#include "spirv/small_storage.h"
 
 _Static_assert(ID_LOCAL_X == GPU_CONSTANTS, "the dialect's ids follow the launch's");
 
@@ -13,15 +15,12 @@ typedef struct compilation {
     gpu_pipeline pipeline;
 } compilation;
 
-static const vulkan_shader* find_shader(const vulkan_device* device, const gpu_launch* launch) {
+static const vulkan_shader* find_shader(const gpu_launch* launch) {
     const vulkan_kernel* const* kernel = vulkan_kernels;
     while (*kernel && strcmp((*kernel)->name, launch->kernel) != 0) kernel++;
     for (size_t i = 0; *kernel && i < (*kernel)->shader_count; i++) {
         const vulkan_shader* shader = &(*kernel)->shaders[i];
-        if (shader->features == (launch->features & (*kernel)->wanted_features) &&
-            shader->small_storage == device->small_storage) {
-            return shader;
-        }
+        if (shader->features == (launch->features & (*kernel)->wanted_features)) return shader;
     }
     return NULL;
 }
@@ -31,6 +30,7 @@ static void specialise(const vulkan_device* device, const gpu_launch* launch, in
     memcpy(values, launch->constants, sizeof launch->constants);
     for (int axis = 0; axis < 3; axis++) values[ID_LOCAL_X + axis] = (int32_t)launch->local[axis];
     values[ID_COOPERATIVE] = launch->cooperative;
+    values[ID_SMALL_STORAGE] = device->small_storage;
     values[ID_FETCHES_TEXELS] = device->fetches_texels;
     // lavapipe converts exactly, though it offers no such control. Without small storage it stands
     // in for the plainest of GPUs.
@@ -42,22 +42,26 @@ static void specialise(const vulkan_device* device, const gpu_launch* launch, in
 static tn_status create_module(const compilation* job, VkShaderModule* out_module,
                                tn_message* why) {
     vulkan_logical* logical = job->device->logical;
-    const tn_host* host = job->device->base.base.host;
-    const vulkan_shader* shader = job->pipeline.shader;
-    uint32_t* words =
-        host->allocate(host, (shader->word_count + VULKAN_FLOAT_CONTROL_WORDS) * sizeof *words);
-    if (!words) return vulkan_no_host_memory(why);
-    const size_t count = vulkan_add_float_controls(logical->physical, shader, words);
-    const VkShaderModuleCreateInfo info = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                           .codeSize = count * sizeof *words, .pCode = words};
-    const VkResult result = vkCreateShaderModule(logical->handle, &info, NULL, out_module);
-    host->release(host, words);
-    return vulkan_check(logical, result, "load a shader", why);
+    vulkan_list words = {job->device->base.base.host, sizeof(uint32_t)};
+    tn_status status =
+        vulkan_prune_shader(job->pipeline.shader, job->pipeline.specialisation, &words, why);
+    if (status == TN_OK && !job->device->small_storage)
+        status = vulkan_remove_small_storage(&words, why);
+    if (status == TN_OK) status = vulkan_add_float_controls(logical->physical, &words, why);
+    if (status == TN_OK) {
+        const VkShaderModuleCreateInfo info = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                               .codeSize = words.count * sizeof(uint32_t),
+                                               .pCode = words.items};
+        const VkResult result = vkCreateShaderModule(logical->handle, &info, NULL, out_module);
+        status = vulkan_check(logical, result, "load a shader", why);
+    }
+    vulkan_list_release(&words);
+    return status;
 }
 
 static tn_status create_pipeline(compilation* job, VkPipelineCache cache, tn_message* why) {
     vulkan_logical* logical = job->device->logical;
-    VkShaderModule module;
+    VkShaderModule module = VK_NULL_HANDLE;
     TN_TRY(create_module(job, &module, why));
     VkSpecializationMapEntry entries[ID_COUNT];
     for (uint32_t i = 0; i < ID_COUNT; i++) entries[i] = (VkSpecializationMapEntry){i, 4 * i, 4};
@@ -119,9 +123,8 @@ static tn_status create_through_store(compilation* job, tn_message* why) {
     struct {
         char kernel[64];
         uint32_t features;
-        uint32_t small_storage;
         int32_t specialisation[ID_COUNT];
-    } tag = {"", job->pipeline.shader->features, job->pipeline.shader->small_storage};
+    } tag = {"", job->pipeline.shader->features};
     snprintf(tag.kernel, sizeof tag.kernel, "%s", job->kernel);
     memcpy(tag.specialisation, job->pipeline.specialisation, sizeof tag.specialisation);
     const tn_artifact_request request = {sizeof request, NULL,          &tag,
@@ -172,7 +175,7 @@ tn_status vulkan_compile(gpu_device* device, const gpu_launch* launch,
                          const gpu_pipeline** out_pipeline, tn_message* why) {
     vulkan_logical* logical = vulkan_logical_of(device);
     compilation job = {(vulkan_device*)device, launch->kernel};
-    job.pipeline.shader = find_shader(job.device, launch);
+    job.pipeline.shader = find_shader(launch);
     if (!job.pipeline.shader || launch->width != device->limits.most_lanes) {
         return tn_decline(why, "the kernel %s is not built for %u lanes", launch->kernel,
                           launch->width);

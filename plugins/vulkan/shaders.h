@@ -7,7 +7,6 @@
 /// A kernel compiled for one set of abilities.
 typedef struct vulkan_shader {
     uint32_t features;  ///< GPU_ bits.
-    bool small_storage;
     const uint32_t* words;
     size_t word_count;
 } vulkan_shader;
@@ -15,7 +14,7 @@ typedef struct vulkan_shader {
 typedef struct vulkan_kernel {
     const char* name;
     uint32_t wanted_features;
-    const vulkan_shader* shaders;  ///< For each subset of them, with small storage and without.
+    const vulkan_shader* shaders;  ///< For each subset of them.
     size_t shader_count;
 } vulkan_kernel;
 

@@ -1,5 +1,6 @@
 #include "stream.h"
 
+#include "list.h"
 #include "recording.h"
 
 enum {
@@ -16,12 +17,6 @@ typedef struct errand {
     void* host;
 } errand;
 
-typedef struct growing_list {
-    void* items;
-    size_t count;
-    size_t capacity;
-} growing_list;
-
 struct gpu_stream {
     gpu_device* device;
     vulkan_logical* logical;
@@ -34,8 +29,8 @@ struct gpu_stream {
     uint64_t ticks;       ///< Since the first one.
 
     // Since the last wait.
-    growing_list commands;
-    growing_list errands;
+    vulkan_list commands;
+    vulkan_list errands;
     size_t staged_bytes;
     tn_buffer* staging;
     bool is_submitted;
@@ -48,6 +43,8 @@ tn_status vulkan_create_stream(gpu_device* device, gpu_stream** out_stream, tn_m
     if (!stream) return vulkan_no_host_memory(why);
     stream->device = device;
     stream->logical = logical;
+    stream->commands = (vulkan_list){host, sizeof(vulkan_command)};
+    stream->errands = (vulkan_list){host, sizeof(errand)};
     const VkCommandPoolCreateInfo pool_info = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                                .queueFamilyIndex = logical->physical->queue_family};
     const VkFenceCreateInfo fence_info = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
@@ -83,31 +80,16 @@ void vulkan_destroy_stream(gpu_stream* stream) {
     }
     vkDestroyFence(stream->logical->handle, stream->fence, NULL);
     vkDestroyCommandPool(stream->logical->handle, stream->pool, NULL);
-    host->release(host, stream->commands.items);
-    host->release(host, stream->errands.items);
+    vulkan_list_release(&stream->commands);
+    vulkan_list_release(&stream->errands);
     host->release(host, stream);
-}
-
-static tn_status append(const gpu_stream* stream, growing_list* list, const void* item, size_t size,
-                        tn_message* why) {
-    if (list->count == list->capacity) {
-        const tn_host* host = stream->device->base.host;
-        const size_t capacity = list->capacity ? 2 * list->capacity : 8;
-        void* items = host->allocate(host, capacity * size);
-        if (!items) return vulkan_no_host_memory(why);
-        if (list->count > 0) memcpy(items, list->items, list->count * size);
-        host->release(host, list->items);
-        *list = (growing_list){items, list->count, capacity};
-    }
-    memcpy((uint8_t*)list->items + list->count++ * size, item, size);
-    return TN_OK;
 }
 
 /// Adds both or neither.
 static tn_status append_with_errand(gpu_stream* stream, const vulkan_command* command,
                                     const errand* job, tn_message* why) {
-    TN_TRY(append(stream, &stream->errands, job, sizeof *job, why));
-    const tn_status status = append(stream, &stream->commands, command, sizeof *command, why);
+    TN_TRY(vulkan_list_append(&stream->errands, job, 1, why));
+    const tn_status status = vulkan_list_append(&stream->commands, command, 1, why);
     if (status != TN_OK) stream->errands.count--;
     return status;
 }
@@ -125,7 +107,7 @@ tn_status vulkan_dispatch(gpu_stream* stream, const gpu_launch* launch,
         }
     }
     if (!command.spans[OUT0].serial && !command.spans[OUT1].serial) return TN_OK;
-    return append(stream, &stream->commands, &command, sizeof command, why);
+    return vulkan_list_append(&stream->commands, &command, 1, why);
 }
 
 static uint8_t* address_of(gpu_range range) {
@@ -147,7 +129,7 @@ tn_status vulkan_transfer(gpu_stream* stream, tn_transfer kind, gpu_range range,
                           tn_message* why) {
     if (range.bytes == 0) return TN_OK;
     if (kind == TN_TRANSFER_UNMAP || kind == TN_TRANSFER_MAP) {
-        return append(stream, &stream->errands, &(errand){kind, range}, sizeof(errand), why);
+        return vulkan_list_append(&stream->errands, &(errand){kind, range}, 1, why);
     }
     const bool is_upload = kind == TN_TRANSFER_UPLOAD;
     vulkan_command command = {is_upload ? VULKAN_UPLOAD : VULKAN_DOWNLOAD,

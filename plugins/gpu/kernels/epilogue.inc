@@ -14,6 +14,15 @@
 #define STEP_CODE(i) PICK_STEP(i, 40, 43, 46, 49, 52, 55, 58, 61)
 #define STEP_ALPHA(i) bits_float(PICK_STEP(i, 41, 44, 47, 50, 53, 56, 59, 62))
 #define STEP_BETA(i) bits_float(PICK_STEP(i, 42, 45, 48, 51, 54, 57, 60, 63))
+#define APPLY_STEP(i, code, alpha, beta)                                                      \
+    sources[SOURCE_ALPHA] = splat(alpha);                                                     \
+    sources[i + 1] = apply_function(code & 255, sources[(code >> 8) & 15], sources[code >> 12], \
+                                    alpha, beta);
+#define WRITTEN_OUT(i, code, alpha, beta)                                   \
+    if (i < STEP_COUNT) {                                                   \
+        APPLY_STEP(i, GPU_CONSTANT(code), bits_float(GPU_CONSTANT(alpha)), \
+                   bits_float(GPU_CONSTANT(beta)))                          \
+    }
 
 // `form` is 0, or as OPERAND_0.
 FUNCTION vec load_operand(CONTEXT int slot, int form, int row, int channel, int channels,
@@ -34,12 +43,17 @@ FUNCTION vec finish_lanes(CONTEXT int row, int channel, int channels, int count,
     sources[SOURCE_OPERAND] = load_operand(PASS IN3, OPERAND_0, row, channel, channels, count);
     sources[SOURCE_OPERAND + 1] = load_operand(PASS IN4, OPERAND_1, row, channel, channels, count);
     sources[SOURCE_OPERAND + 2] = load_operand(PASS IN5, OPERAND_2, row, channel, channels, count);
+#ifdef PRUNES_CALLS
+    // A loop's counter is no constant there.
+    WRITTEN_OUT(0, 40, 41, 42) WRITTEN_OUT(1, 43, 44, 45) WRITTEN_OUT(2, 46, 47, 48)
+    WRITTEN_OUT(3, 49, 50, 51) WRITTEN_OUT(4, 52, 53, 54) WRITTEN_OUT(5, 55, 56, 57)
+    WRITTEN_OUT(6, 58, 59, 60) WRITTEN_OUT(7, 61, 62, 63)
+#else
     UNROLL for (int i = 0; i < STEP_COUNT; i++) {
         const int code = STEP_CODE(i);
-        sources[SOURCE_ALPHA] = splat(STEP_ALPHA(i));
-        sources[i + 1] = apply_function(code & 255, sources[(code >> 8) & 15], sources[code >> 12],
-                                        STEP_ALPHA(i), STEP_BETA(i));
+        APPLY_STEP(i, code, STEP_ALPHA(i), STEP_BETA(i))
     }
+#endif
     return sources[STEP_COUNT];
 }
 

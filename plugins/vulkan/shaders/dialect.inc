@@ -1,11 +1,9 @@
 // The kernels' dialect, which plugins/gpu/README.md describes, in GLSL 4.50 for Vulkan 1.1. The
-// build defines the HAS_ macros and SMALL_STORAGE.
+// build defines KERNEL_NAME and the HAS_ macros.
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_samplerless_texture_functions : require
-#if SMALL_STORAGE
 #extension GL_EXT_shader_8bit_storage : require
 #extension GL_EXT_shader_16bit_storage : require
-#endif
 #if HAS_HALF
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #endif
@@ -35,10 +33,11 @@ FOUR(48, 49, 50, 51) FOUR(52, 53, 54, 55) FOUR(56, 57, 58, 59) FOUR(60, 61, 62, 
 layout(constant_id = ID_COOPERATIVE) const bool launch_is_cooperative = false;
 layout(constant_id = ID_FLUSHES_F16) const bool device_flushes_f16 = true;
 layout(constant_id = ID_FETCHES_TEXELS) const bool device_fetches_texels = false;
+layout(constant_id = ID_SMALL_STORAGE) const bool device_has_small_storage = false;
 layout(local_size_x_id = ID_LOCAL_X, local_size_y_id = ID_LOCAL_Y, local_size_z_id = ID_LOCAL_Z) in;
 
-// As gpu_arguments on the host.
-layout(push_constant, std430) uniform launch_block {
+// As gpu_arguments on the host. Its name tells debuggers which kernel a module is.
+layout(push_constant, std430) uniform KERNEL_NAME {
     int extent[3];
     int origin[3];
     float bounds[2];
@@ -73,6 +72,8 @@ layout(push_constant, std430) uniform launch_block {
 #define INOUT inout
 #define EXACT precise
 #define UNROLL [[unroll]]
+// Before the driver sees a function, it is pruned for the constant arguments of each call.
+#define PRUNES_CALLS 1
 
 #include "vectors.inc"
 

@@ -10,7 +10,9 @@
 #define ID_FLUSHES_F16 68
 /// Inputs are read as texel buffers.
 #define ID_FETCHES_TEXELS 69
-#define ID_COUNT 70
+/// Shaders can store 8 and 16 bits.
+#define ID_SMALL_STORAGE 70
+#define ID_COUNT 71
 
 /// A slot's storage buffer has the slot's number. Each input is also two texel buffers, of single
 /// words and of four.

@@ -11,28 +11,24 @@
     VIEW(name, more, 3) VIEW(name, more, 4) VIEW(name, more, 5)
 #define OUTPUT_VIEWS(name, type) OUTPUT_VIEW(name, type, 6) OUTPUT_VIEW(name, type, 7)
 
-#define READ_BUFFER(name, unused, i) case i: x = name##_##i.at[index]; break;
-#define READ_TEXEL(name, lanes, i) case i: x = texelFetch(name##_##i, index).lanes; break;
-#define LOADER(function, type, name, texels, lanes)         \
-    type function(int slot, int index) {                    \
-        type x;                                             \
-        if (slot == OUT0) {                                 \
-            x = name##_6.at[index];                         \
-        } else if (slot == OUT1) {                          \
-            x = name##_7.at[index];                         \
-        } else if (device_fetches_texels) {                 \
-            switch (slot) { EACH_INPUT(READ_TEXEL, texels, lanes) } \
-        } else {                                            \
-            switch (slot) { EACH_INPUT(READ_BUFFER, name, type) }   \
-        }                                                   \
-        return x;                                           \
+#define READ_BUFFER(name, unused, i) if (slot == i) return name##_##i.at[index];
+#define READ_TEXEL(name, lanes, i) if (slot == i) return texelFetch(name##_##i, index).lanes;
+#define LOADER(function, type, name, texels, lanes)  \
+    type function(int slot, int index) {             \
+        if (device_fetches_texels) {                 \
+            EACH_INPUT(READ_TEXEL, texels, lanes)    \
+        } else {                                     \
+            EACH_INPUT(READ_BUFFER, name, type)      \
+        }                                            \
+        if (slot == OUT0) return name##_6.at[index]; \
+        return name##_7.at[index];                   \
     }
-#define STORER(function, type, name, stored)     \
+#define STORER(function, type, name)             \
     void function(int slot, int index, type x) { \
         if (slot == OUT0) {                      \
-            name##_6.at[index] = stored(x);      \
+            name##_6.at[index] = x;              \
         } else {                                 \
-            name##_7.at[index] = stored(x);      \
+            name##_7.at[index] = x;              \
         }                                        \
     }
 
@@ -41,11 +37,13 @@ EACH_INPUT(INPUT_VIEW, slot_quads, ivec4)
 EACH_INPUT(TEXEL_VIEW, word_texels, BINDING_WORD_TEXELS)
 EACH_INPUT(TEXEL_VIEW, quad_texels, BINDING_QUAD_TEXELS)
 OUTPUT_VIEWS(slot_words, int)
+OUTPUT_VIEWS(slot_pairs, ivec2)
 OUTPUT_VIEWS(slot_quads, ivec4)
 LOADER(load_i32, int, slot_words, word_texels, x)
 LOADER(load_slot_quad, ivec4, slot_quads, quad_texels, xyzw)
-STORER(store_i32, int, slot_words, int)
-STORER(store_slot_quad, ivec4, slot_quads, ivec4)
+STORER(store_i32, int, slot_words)
+STORER(store_slot_pair, ivec2, slot_pairs)
+STORER(store_slot_quad, ivec4, slot_quads)
 
 // Two words, at twice `index`.
 ivec2 load_slot_pair(int slot, int index) {
@@ -55,50 +53,52 @@ ivec2 load_slot_pair(int slot, int index) {
 
 // Another work-item may be changing the rest of an output's word. So its parts are reached by
 // their own types where the device has them, and otherwise atomically.
-#if SMALL_STORAGE
 OUTPUT_VIEWS(slot_bytes, uint8_t)
 OUTPUT_VIEWS(slot_shorts, uint16_t)
-STORER(store_slot_byte, uint, slot_bytes, uint8_t)
-STORER(store_slot_short, uint, slot_shorts, uint16_t)
-#define store_u8(slot, index, x) store_slot_byte(slot, index, uint(x))
-#define store_u16(slot, index, x) store_slot_short(slot, index, uint(x))
-#define output_byte(i, index) int(uint(slot_bytes_##i.at[index]))
-#define output_short(i, index) int(uint(slot_shorts_##i.at[index]))
-#else
-void store_slot_bits(int slot, int word, int shift, int mask, int x) {
+
+// Element `index` of those that have `size` bits.
+#define OUTPUT_PART(i)                                                                  \
+    int load_part_##i(int size, int index) {                                            \
+        if (device_has_small_storage) {                                                 \
+            if (size == 8) return int(uint(slot_bytes_##i.at[index]));                  \
+            return int(uint(slot_shorts_##i.at[index]));                                \
+        }                                                                               \
+        return atomicOr(slot_words_##i.at[PART_WORD], 0) >> PART_SHIFT;                 \
+    }                                                                                   \
+    void store_part_##i(int size, int index, int x) {                                   \
+        if (!device_has_small_storage) {                                                \
+            atomicAnd(slot_words_##i.at[PART_WORD], ~(PART_MASK << PART_SHIFT));        \
+            atomicOr(slot_words_##i.at[PART_WORD], (x & PART_MASK) << PART_SHIFT);      \
+        } else if (size == 8) {                                                         \
+            slot_bytes_##i.at[index] = uint8_t(uint(x));                                \
+        } else {                                                                        \
+            slot_shorts_##i.at[index] = uint16_t(uint(x));                              \
+        }                                                                               \
+    }
+#define PART_WORD (index >> (size == 8 ? 2 : 1))
+#define PART_SHIFT ((index * size) & 31)
+#define PART_MASK ((1 << size) - 1)
+OUTPUT_PART(6)
+OUTPUT_PART(7)
+
+int load_slot_part(int slot, int size, int index) {
+    if (slot == OUT0) return load_part_6(size, index) & PART_MASK;
+    if (slot == OUT1) return load_part_7(size, index) & PART_MASK;
+    return (load_i32(slot, PART_WORD) >> PART_SHIFT) & PART_MASK;
+}
+
+void store_slot_part(int slot, int size, int index, int x) {
     if (slot == OUT0) {
-        atomicAnd(slot_words_6.at[word], ~(mask << shift));
-        atomicOr(slot_words_6.at[word], (x & mask) << shift);
+        store_part_6(size, index, x);
     } else {
-        atomicAnd(slot_words_7.at[word], ~(mask << shift));
-        atomicOr(slot_words_7.at[word], (x & mask) << shift);
+        store_part_7(size, index, x);
     }
 }
 
-void store_u8(int slot, int index, int x) {
-    store_slot_bits(slot, index >> 2, (index & 3) * 8, 0xff, x);
-}
-
-void store_u16(int slot, int index, int x) {
-    store_slot_bits(slot, index >> 1, (index & 1) * 16, 0xffff, x);
-}
-
-#define output_byte(i, index) (atomicOr(slot_words_##i.at[index >> 2], 0) >> (index & 3) * 8)
-#define output_short(i, index) (atomicOr(slot_words_##i.at[index >> 1], 0) >> (index & 1) * 16)
-#endif
-
-int load_u8(int slot, int index) {
-    return 0xff & (slot == OUT0   ? output_byte(6, index)
-                   : slot == OUT1 ? output_byte(7, index)
-                                  : load_i32(slot, index >> 2) >> (index & 3) * 8);
-}
-
-int load_u16(int slot, int index) {
-    return 0xffff & (slot == OUT0   ? output_short(6, index)
-                     : slot == OUT1 ? output_short(7, index)
-                                    : load_i32(slot, index >> 1) >> (index & 1) * 16);
-}
-
+#define load_u8(slot, index) load_slot_part(slot, 8, index)
+#define load_u16(slot, index) load_slot_part(slot, 16, index)
+#define store_u8(slot, index, x) store_slot_part(slot, 8, index, int(x))
+#define store_u16(slot, index, x) store_slot_part(slot, 16, index, int(x))
 #define load_int4(slot, index) load_slot_quad(slot, (index) >> 2)
 #define store_int4(slot, index, v) store_slot_quad(slot, (index) >> 2, v)
 
@@ -127,11 +127,7 @@ void store_ivec(int slot, int index, ivec4 v) {
 
 #if HAS_INT64
 #define load_i64(slot, index) packInt2x32(load_slot_pair(slot, index))
-
-void store_i64(int slot, int index, long x) {
-    store_i32(slot, 2 * index, int(x));
-    store_i32(slot, 2 * index + 1, int(x >> 32));
-}
+#define store_i64(slot, index, x) store_slot_pair(slot, index, unpackInt2x32(long(x)))
 #endif
 
 // Four f16, packed in two words.

@@ -1,12 +1,8 @@
 #include "float_controls.h"
 
-/// From the SPIR-V specification.
+#include "instructions.h"
+
 enum {
-    HEADER_WORDS = 5,
-    OP_EXTENSION = 10,
-    OP_ENTRY_POINT = 15,
-    OP_EXECUTION_MODE = 16,
-    OP_CAPABILITY = 17,
     MODE_DENORM_PRESERVE = 4459,
     MODE_SIGNED_ZERO_INF_NAN_PRESERVE = 4461,
     MODE_ROUNDING_RTE = 4462,
@@ -49,39 +45,42 @@ static size_t list_controls(const vulkan_physical* physical, control out[MOST_CO
     return count;
 }
 
-/// Writes the capabilities and the extension, and returns the end.
-static uint32_t* declare(uint32_t* out, const control* controls, size_t count) {
-    static const char extension[24] = "SPV_KHR_float_controls";
-    for (size_t i = 0; i < count; i++) {
-        *out++ = 2 << 16 | OP_CAPABILITY;
-        *out++ = controls[i].mode + MODE_TO_CAPABILITY;
-    }
-    if (count == 0) return out;
-    *out++ = (1 + sizeof extension / 4) << 16 | OP_EXTENSION;
-    memcpy(out, extension, sizeof extension);
-    return out + sizeof extension / 4;
+static tn_status insert(vulkan_list* words, size_t place, const uint32_t* added, size_t count,
+                        tn_message* why) {
+    TN_TRY(vulkan_list_append(words, added, count, why));
+    uint32_t* gap = (uint32_t*)words->items + place;
+    memmove(gap + count, gap, (words->count - count - place) * sizeof *gap);
+    memcpy(gap, added, count * sizeof *gap);
+    return TN_OK;
 }
 
-size_t vulkan_add_float_controls(const vulkan_physical* physical, const vulkan_shader* shader,
-                                 uint32_t* out_words) {
+tn_status vulkan_add_float_controls(const vulkan_physical* physical, vulkan_list* words,
+                                    tn_message* why) {
     control controls[MOST_CONTROLS];
     const size_t count = list_controls(physical, controls);
-    const uint32_t* in = shader->words;
-    // A module starts with its capabilities. Execution modes follow its one entry point.
-    size_t capabilities_end = HEADER_WORDS;
-    while ((in[capabilities_end] & 0xffff) == OP_CAPABILITY) capabilities_end += 2;
-    size_t entry = capabilities_end;
-    while ((in[entry] & 0xffff) != OP_ENTRY_POINT) entry += in[entry] >> 16;
-    const size_t entry_end = entry + (in[entry] >> 16);
+    if (count == 0) return TN_OK;
+    // A module starts with capabilities and extensions. Execution modes follow its entry point.
+    const uint32_t* module = words->items;
+    const uint32_t* at = module + SPIRV_HEADER_WORDS;
+    while (spirv_opcode(at) == OP_CAPABILITY) at = spirv_next(at);
+    const size_t capabilities_end = (size_t)(at - module);
+    while (spirv_opcode(at) != OP_ENTRY_POINT) at = spirv_next(at);
+    const size_t entry_end = (size_t)(spirv_next(at) - module);
+    const uint32_t entry = at[2];
 
-    uint32_t* out = mempcpy(out_words, in, capabilities_end * 4);
-    out = declare(out, controls, count);
-    out = mempcpy(out, in + capabilities_end, (entry_end - capabilities_end) * 4);
     for (size_t i = 0; i < count; i++) {
-        const uint32_t mode[] = {4 << 16 | OP_EXECUTION_MODE, in[entry + 2], controls[i].mode,
+        const uint32_t mode[] = {spirv_first_word(OP_EXECUTION_MODE, 4), entry, controls[i].mode,
                                  controls[i].bits};
-        out = mempcpy(out, mode, sizeof mode);
+        TN_TRY(insert(words, entry_end, mode, TN_COUNT(mode), why));
     }
-    out = mempcpy(out, in + entry_end, (shader->word_count - entry_end) * 4);
-    return (size_t)(out - out_words);
+    static const char name[] = "SPV_KHR_float_controls";
+    uint32_t extension[7] = {spirv_first_word(OP_EXTENSION, 7)};
+    memcpy(&extension[1], name, sizeof name);
+    TN_TRY(insert(words, capabilities_end, extension, TN_COUNT(extension), why));
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t capability[] = {spirv_first_word(OP_CAPABILITY, 2),
+                                       controls[i].mode + MODE_TO_CAPABILITY};
+        TN_TRY(insert(words, capabilities_end, capability, TN_COUNT(capability), why));
+    }
+    return TN_OK;
 }
