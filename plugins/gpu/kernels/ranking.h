@@ -4,6 +4,9 @@
 
 #include "span.h"
 
+/// Arg-max: the last of equal elements wins.
+#define RANKING_LAST_WINS GPU_CONSTANT(7)
+
 /// The sorted runs that one pass of top-k merges into one.
 #define RANKING_MERGED 16
 
@@ -13,7 +16,6 @@ struct ranking_parameters {
     int chunk;   ///< The candidates of a chunk, or of a run.
     int places;  ///< Of a line of x.
     int largest;
-    int last;  ///< Arg-max: the last of equal elements wins.
     int kept;  ///< Top-k: the candidates of a merged run.
     int result_size;
     int has_values;  ///< Top-k: this is the last pass, which writes the values to OUT1.

@@ -5,13 +5,16 @@
 
 // The line of x starts at `start`. NaN is either the best or the largest.
 FUNCTION int4 key_at(CONTEXT int start, int place, bool nan_wins) {
-    int4 key = load_number(PASS IN0, SPAN_TYPE, start + place * parameters.inner);
+    const int index = start + (SPAN_IN_ROWS != 0 ? place : place * parameters.inner);
+    const int4 number = load_number(PASS IN0, SPAN_TYPE, index);
+    const int flip = parameters.largest != 0 ? 0 : -1;
+    int low = number.x ^ flip;
     if (is_float_type(SPAN_TYPE)) {
-        const int size = key.x & 0x7fffffff;
-        if (size > 0x7f800000 && nan_wins) return isplat4(0x7fffffff);
-        key.x = size > 0x7f800000 ? 0x7fffffff : key.x < 0 ? -size : size;
+        const int size = number.x & 0x7fffffff;
+        const int nan = nan_wins ? 0x7fffffff : 0x7fffffff ^ flip;
+        low = size > 0x7f800000 ? nan : (number.x < 0 ? -size : size) ^ flip;
     }
-    return key ^ isplat4(parameters.largest != 0 ? 0 : -1);
+    return imake4(low, number.y ^ flip, 0, 0);
 }
 
 // The place of candidate `i` of the line whose candidates start at `start`.

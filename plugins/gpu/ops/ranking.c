@@ -24,13 +24,13 @@ void gpu_write_arg_min_max(gpu_recipe* recipe, const tn_node* node) {
     gpu_span span = gpu_span_of(x, axis, axis + 1);
     struct ranking_parameters p = {.inner = (int)span.inner,
                                    .places = (int)span.size,
-                                   .largest = node->arg->largest,
-                                   .last = node->arg->last};
+                                   .largest = node->arg->largest};
     gpu_view candidates = {GPU_NOWHERE};
     do {
         p.size = (int)span.size;
         p.chunk = (int)gpu_line_chunk(recipe->device, span);
         gpu_launch* launch = gpu_add_line_launch(recipe, "arg_min_max", span, p.chunk, x->dtype);
+        launch->constants[RANKING_LAST_WINS] = node->arg->last != 0;
         GPU_SET_PARAMETERS(launch, p);
         span.size = gpu_steps(span.size, p.chunk);
         candidates = bind_pass(recipe, launch, x, candidates,
