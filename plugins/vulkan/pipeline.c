@@ -29,6 +29,7 @@ static void specialise(const vulkan_device* device, const gpu_launch* launch, in
     const vulkan_physical* physical = device->logical->physical;
     memcpy(values, launch->constants, sizeof launch->constants);
     for (int axis = 0; axis < 3; axis++) values[ID_LOCAL_X + axis] = (int32_t)launch->local[axis];
+    values[ID_GROUP_ITEMS] = (int32_t)(launch->local[0] * launch->local[1] * launch->local[2]);
     values[ID_COOPERATIVE] = launch->cooperative;
     values[ID_SMALL_STORAGE] = device->small_storage;
     values[ID_FETCHES_TEXELS] = device->fetches_texels;

@@ -50,6 +50,7 @@ static gpu_device describe_for_kernels(const tn_host* host, const vulkan_logical
     const vulkan_physical* physical = logical->physical;
     const VkPhysicalDeviceLimits* limits = &physical->properties.limits;
     const uint32_t* local = limits->maxComputeWorkGroupSize;
+    const uint32_t items = limits->maxComputeWorkGroupInvocations;
     uint64_t range = limits->maxStorageBufferRange;
     const uint64_t texel_range = sizeof(int32_t) * (uint64_t)limits->maxTexelBufferElements;
     if (fetches_texels && texel_range < range) range = texel_range;
@@ -65,7 +66,7 @@ static gpu_device describe_for_kernels(const tn_host* host, const vulkan_logical
         .features = physical->features,
         .unified = logical->imports,
         .limits = {.most_local = {local[0], local[1], local[2]},
-                   .most_items = limits->maxComputeWorkGroupInvocations,
+                   .most_items = items < local[0] ? items : local[0],
                    .shared_bytes = limits->maxComputeSharedMemorySize,
                    .most_lanes = 4,
                    .most_range = range / 256 * 256},

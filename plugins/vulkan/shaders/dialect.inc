@@ -34,7 +34,11 @@ layout(constant_id = ID_COOPERATIVE) const bool launch_is_cooperative = false;
 layout(constant_id = ID_FLUSHES_F16) const bool device_flushes_f16 = true;
 layout(constant_id = ID_FETCHES_TEXELS) const bool device_fetches_texels = false;
 layout(constant_id = ID_SMALL_STORAGE) const bool device_has_small_storage = false;
-layout(local_size_x_id = ID_LOCAL_X, local_size_y_id = ID_LOCAL_Y, local_size_z_id = ID_LOCAL_Z) in;
+// To the device a group is one row, since lavapipe fills its vectors only along x.
+layout(local_size_x_id = ID_GROUP_ITEMS) in;
+layout(constant_id = ID_LOCAL_X) const int LOCAL_SIZE_X = 1;
+layout(constant_id = ID_LOCAL_Y) const int LOCAL_SIZE_Y = 1;
+layout(constant_id = ID_LOCAL_Z) const int LOCAL_SIZE_Z = 1;
 
 // As gpu_arguments on the host. Its name tells debuggers which kernel a module is.
 layout(push_constant, std430) uniform KERNEL_NAME {
@@ -50,18 +54,15 @@ layout(push_constant, std430) uniform KERNEL_NAME {
 #define CLAMP_MIN launch_arguments.bounds[0]
 #define CLAMP_MAX launch_arguments.bounds[1]
 
-#define LOCAL_SIZE_X int(gl_WorkGroupSize.x)
-#define LOCAL_SIZE_Y int(gl_WorkGroupSize.y)
-#define LOCAL_SIZE_Z int(gl_WorkGroupSize.z)
-#define GLOBAL_X (int(gl_GlobalInvocationID.x) + launch_arguments.origin[0])
-#define GLOBAL_Y (int(gl_GlobalInvocationID.y) + launch_arguments.origin[1])
-#define GLOBAL_Z (int(gl_GlobalInvocationID.z) + launch_arguments.origin[2])
-#define LOCAL_X int(gl_LocalInvocationID.x)
-#define LOCAL_Y int(gl_LocalInvocationID.y)
-#define LOCAL_Z int(gl_LocalInvocationID.z)
-#define GROUP_X int(gl_WorkGroupID.x + uint(launch_arguments.origin[0]) / gl_WorkGroupSize.x)
-#define GROUP_Y int(gl_WorkGroupID.y + uint(launch_arguments.origin[1]) / gl_WorkGroupSize.y)
-#define GROUP_Z int(gl_WorkGroupID.z + uint(launch_arguments.origin[2]) / gl_WorkGroupSize.z)
+#define LOCAL_X int(gl_LocalInvocationID.x % uint(LOCAL_SIZE_X))
+#define LOCAL_Y int(gl_LocalInvocationID.x / uint(LOCAL_SIZE_X) % uint(LOCAL_SIZE_Y))
+#define LOCAL_Z int(gl_LocalInvocationID.x / uint(LOCAL_SIZE_X * LOCAL_SIZE_Y))
+#define GLOBAL_X (int(gl_WorkGroupID.x) * LOCAL_SIZE_X + LOCAL_X + launch_arguments.origin[0])
+#define GLOBAL_Y (int(gl_WorkGroupID.y) * LOCAL_SIZE_Y + LOCAL_Y + launch_arguments.origin[1])
+#define GLOBAL_Z (int(gl_WorkGroupID.z) * LOCAL_SIZE_Z + LOCAL_Z + launch_arguments.origin[2])
+#define GROUP_X int(gl_WorkGroupID.x + uint(launch_arguments.origin[0]) / uint(LOCAL_SIZE_X))
+#define GROUP_Y int(gl_WorkGroupID.y + uint(launch_arguments.origin[1]) / uint(LOCAL_SIZE_Y))
+#define GROUP_Z int(gl_WorkGroupID.z + uint(launch_arguments.origin[2]) / uint(LOCAL_SIZE_Z))
 #define EXTENT_X launch_arguments.extent[0]
 #define EXTENT_Y launch_arguments.extent[1]
 #define EXTENT_Z launch_arguments.extent[2]

@@ -12,7 +12,9 @@
 #define ID_FETCHES_TEXELS 69
 /// Shaders can store 8 and 16 bits.
 #define ID_SMALL_STORAGE 70
-#define ID_COUNT 71
+/// The product of the local sizes.
+#define ID_GROUP_ITEMS 71
+#define ID_COUNT 72
 
 /// A slot's storage buffer has the slot's number. Each input is also two texel buffers, of single
 /// words and of four.
