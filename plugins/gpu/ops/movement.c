@@ -144,7 +144,8 @@ static void move(gpu_recipe* recipe, gpu_view source, strided view, gpu_view tar
         launch = gpu_add_launch(recipe, "transpose", gpu_steps(p.width, 4), gpu_steps(p.height, 4),
                                 planes);
         launch->loose = true;
-        launch->constants[UNITS_ALIGNED] = ((offsets | p.from_column | p.width | p.height) & 3) == 0;
+        launch->constants[UNITS_ALIGNED] =
+            ((offsets | p.from_column | p.width | p.height) & 3) == 0;
     } else {
         offsets |= p.from_row | (p.from_column != 1);
         launch = gpu_add_unit_launch(recipe, "move", unit, offsets, p.width, p.height, planes);

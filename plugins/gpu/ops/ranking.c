@@ -22,9 +22,8 @@ void gpu_write_arg_min_max(gpu_recipe* recipe, const tn_node* node) {
     const tn_tensor* x = node->inputs[0];
     const uint32_t axis = (uint32_t)node->arg->axis;
     gpu_span span = gpu_span_of(x, axis, axis + 1);
-    struct ranking_parameters p = {.inner = (int)span.inner,
-                                   .places = (int)span.size,
-                                   .largest = node->arg->largest};
+    struct ranking_parameters p = {
+        .inner = (int)span.inner, .places = (int)span.size, .largest = node->arg->largest};
     gpu_view candidates = {GPU_NOWHERE};
     do {
         p.size = (int)span.size;
