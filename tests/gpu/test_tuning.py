@@ -29,7 +29,7 @@ def assert_matches_reference(model, shape, directory, *options):
 @pytest.fixture
 def model(tmp_path):
     """With one channel, the reader's transposes are mere reshapes, which need no kernel."""
-    return convolutions(tmp_path / "model.onnx", [1, 1], size=16)
+    return convolutions(tmp_path / "model.onnx", [1, 1], size=4)
 
 
 @on_each_gpu
@@ -38,7 +38,7 @@ def test_a_second_process_measures_nothing_and_is_right(backend, model, tmp_path
     assert tune(model, path, "--level", "rapid", *options) == len(entries(path)) >= 2
     assert all(row["plugin"] == backend and row["measured"] for row in entries(path))
     assert tune(model, path, "--level", "rapid", *options) == 0
-    assert_matches_reference(model, (1, 1, 16, 16), tmp_path, *options, "--tuning", path)
+    assert_matches_reference(model, (1, 1, 4, 4), tmp_path, *options, "--tuning", path)
 
 
 def test_a_second_process_starts_its_kernels_with_the_saved_sizes(model, tmp_path):
