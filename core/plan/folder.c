@@ -28,11 +28,19 @@ static bool folder_accepts(tn_folder* base, const tn_vertex* vertex) {
     return choose((tn_backend_folder*)base, vertex) != NULL;
 }
 
-/// How often an op that has no weights may visit each element.
+/// The positions of a convolution's window, which cost time even where there are no channels.
+static double taps_of(const tn_tensor* weights) {
+    return (double)tn_dims_product(weights, 1, weights->rank - 1);
+}
+
+/// How many steps an op may take for each element, beyond its arithmetic.
 static double visits_of(const tn_node* node) {
     const tn_tensor* x = node->inputs[0];
     double visits = 1;
     switch (node->op) {
+        case TN_OP_CONV2D:
+        case TN_OP_CONV3D:
+        case TN_OP_TRANSPOSE_CONV2D: return taps_of(node->inputs[1]);
         case TN_OP_POOL2D:
         case TN_OP_POOL3D:
             for (uint32_t axis = 1; axis + 1 < x->rank; axis++)
@@ -54,10 +62,11 @@ static double visits_of(const tn_node* node) {
 
 static double folder_operations(const tn_node* node) {
     if (tn_outputs_are_empty(node->outputs, node->output_count)) return 0;
-    double operations = tn_node_operations(node) * visits_of(node);
+    const bool walks_input = node->op == TN_OP_EINSUM || node->op == TN_OP_DETECTION_POST_PROCESS;
+    double elements = walks_input ? (double)tn_tensor_count(node->inputs[0]) : 0;
     for (uint32_t i = 0; i < node->output_count; i++)
-        operations += (double)tn_tensor_count(node->outputs[i]);
-    return operations;
+        elements = fmax(elements, (double)tn_tensor_count(node->outputs[i]));
+    return tn_node_operations(node) + elements * visits_of(node);
 }
 
 /// An input where the workload can read it: in place, or else copied into `region`.

@@ -34,13 +34,9 @@ def replay(target, inputs):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_most_seeds_are_taken_and_none_breaks_its_target(target, seeds):
+def test_no_seed_or_finding_breaks_its_target_and_most_seeds_are_taken(target, seeds):
     inputs = sorted((seeds / target).iterdir())
-    reports = replay(target, inputs)
-    assert len(reports) == len(inputs)
-    assert sum("refused: " in report for report in reports) < len(inputs) / 2
-
-
-@pytest.mark.parametrize("finding", sorted(HERE.glob("findings/*/*")), ids=lambda path: path.name)
-def test_finding_stays_mended(finding):
-    assert len(replay(finding.parent.name, [finding])) == 1
+    findings = sorted(HERE.glob(f"findings/{target}/*"))
+    reports = replay(target, inputs + findings)
+    assert len(reports) == len(inputs) + len(findings)
+    assert sum("refused: " in report for report in reports[: len(inputs)]) < len(inputs) / 2

@@ -135,6 +135,12 @@ def huge_window():
     return shape_from(*filled([1, 1, 1000, 1000], "a"), pool)
 
 
+def huge_spread():
+    """It has few products, but each of 16 million outputs looks at 40,000 taps."""
+    spread = node("ConvTranspose", "a w", "work", strides=[4000, 4000])
+    return shape_from(*filled([1, 1, 2, 2], "a"), *filled([1, 1, 200, 200], "w"), spread)
+
+
 @pytest.mark.parametrize(
     ("model", "words"),
     [
@@ -149,6 +155,7 @@ def huge_window():
         (huge_constant, "operations for folding"),
         (huge_product, "operations for folding"),
         (huge_window, "operations for folding"),
+        (huge_spread, "operations for folding"),
     ],
 )
 def test_onnx_model(model, words, tmp_path):

@@ -5,10 +5,10 @@
 #include "elements.h"
 
 enum {
-    MEMORY_BUDGET = 16 << 20,
+    MEMORY_BUDGET = 4 << 20,
     MOST_INPUT_BYTES = 256 << 10,
     MOST_OPERATIONS = 100000,  ///< Some tens of milliseconds on ref, under the sanitizers.
-    MOST_COMBINATIONS = 30000000,
+    MOST_COMBINATIONS = 3000000,
 };
 
 tn_runtime* fuzz_runtime(void) {
@@ -37,8 +37,15 @@ const char* fuzz_host_backend(void) {
     return "ref";
 }
 
-/// A plan counts one operation for each element of these ops, though they may combine every pair.
+/// Steps that a plan's count of operations leaves out: each output may look at every tap of a
+/// window, and an einsum may combine all elements.
 static double combinations_of(const tn_node* node) {
+    if (node->op == TN_OP_CONV2D || node->op == TN_OP_CONV3D ||
+        node->op == TN_OP_TRANSPOSE_CONV2D) {
+        const tn_tensor* weights = node->inputs[1];
+        return (double)tn_tensor_count(node->outputs[0]) *
+               (double)tn_dims_product(weights, 1, weights->rank - 1);
+    }
     const bool has_window = node->op == TN_OP_POOL2D || node->op == TN_OP_POOL3D ||
                             node->op == TN_OP_LOCAL_RESPONSE_NORM;
     if (!has_window && node->op != TN_OP_EINSUM) return 0;
