@@ -11,6 +11,9 @@ from gpu_runs import calls_in, on_each_gpu, spied, strictly_on
 from harness import TENON, run_model, tenon
 from tuning.support import convolutions, entries, write
 
+# Each further one costs seconds of compilation. The long tests have them all.
+ONE_ALGORITHM = "algorithm=implicit"
+
 
 def tune(model, path, *options):
     """Returns the number of new rows. No candidate may be wrong."""
@@ -34,7 +37,7 @@ def model(tmp_path):
 
 @on_each_gpu
 def test_a_second_process_measures_nothing_and_is_right(backend, model, tmp_path):
-    path, options = tmp_path / "file", strictly_on(backend)
+    path, options = tmp_path / "file", strictly_on(backend, ONE_ALGORITHM)
     assert tune(model, path, "--level", "rapid", *options) == len(entries(path)) >= 2
     assert all(row["plugin"] == backend and row["measured"] for row in entries(path))
     assert tune(model, path, "--level", "rapid", *options) == 0
@@ -42,7 +45,7 @@ def test_a_second_process_measures_nothing_and_is_right(backend, model, tmp_path
 
 
 def test_a_second_process_starts_its_kernels_with_the_saved_sizes(model, tmp_path):
-    path, log, options = tmp_path / "file", tmp_path / "log", strictly_on("cl")
+    path, log, options = tmp_path / "file", tmp_path / "log", strictly_on("cl", ONE_ALGORITHM)
     tune(model, path, "--level", "rapid", *options)
     tuned = path.read_text()
 
