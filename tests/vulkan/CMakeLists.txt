@@ -1,0 +1,13 @@
+if(TARGET tenon-vulkan)
+  add_library(vulkan-spy MODULE vulkan_spy.c)
+  # It is loaded before any sanitizer's runtime.
+  set_target_properties(vulkan-spy PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra;-Wno-missing-field-initializers"
+                        LINK_OPTIONS "" C_VISIBILITY_PRESET default
+                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_include_directories(vulkan-spy PRIVATE ${VULKAN_INCLUDE_DIRS})
+  target_link_libraries(vulkan-spy PRIVATE ${CMAKE_DL_LIBS})
+endif()
+
+foreach(name calls faults math validation)
+  tenon_add_python_test(vulkan_${name} test_${name}.py)
+endforeach()

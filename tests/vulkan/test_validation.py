@@ -1,0 +1,69 @@
+"""The validation layers, synchronization included, have nothing to say."""
+
+import pytest
+from conformance_runs import conform
+from corpus_cases import load_outputs, numbered_files, relative_error
+from gpu_runs import calls_in, own_options, strictly_on
+from harness import ROOT, corpus, tenon
+from vulkan_runs import findings, running, validated
+
+FEW = "@(floor|cast|gather|softmax|fully_connected)/@(f16|qi8|qi8c)_[a-l]*_1"
+FIRST_CASES = "!(graph)/@(f32|f16|qi8|qi8c|qi16|i32|i64|bool)_*_1"
+FLOAT_PRODUCTS = "@(*convolution2d|batch_mat_mul|fully_connected)/f32_*_1"
+ALGORITHMS = ["reshaped", "shared", "winograd", "fft", "direct"]
+
+
+def check(cases, directory, *settings, flags=(), fault=""):
+    """Returns the calls."""
+    options = ["--filter", cases, "--timeout", 300, *flags, *own_options("vulkan", settings)]
+    assert conform("vulkan", *options, env=validated(directory, fault))["passed"] > 0
+    assert findings(directory)[:3] == []
+    return calls_in(directory / "calls")
+
+
+def assert_within_the_modest_limits(calls):
+    groups = [int(n) for call in calls if call.startswith("dispatch") for n in call.split()[1:]]
+    assert max(groups) == 3
+
+
+def test_a_missing_barrier_is_reported(tmp_path):
+    arguments = running(tmp_path, [("Abs", "x", "a"), ("Mul", "ax", "b")], "ab")
+    tenon(*arguments, *strictly_on("vulkan", "fuse=0"), env=validated(tmp_path, "no_barriers"))
+    assert any("SYNC-HAZARD" in line for line in findings(tmp_path))
+
+
+@pytest.mark.parametrize("imports", [0, 1])
+def test_a_profiled_model_is_clean(imports, tmp_path):
+    name = "mnist.onnx"
+    expected = corpus() / "expected" / name
+    arguments = [corpus() / "models" / name, "-i", *numbered_files(expected, "input")]
+    arguments += ["--runs", 2, "-o", tmp_path, *strictly_on("vulkan", f"import={imports}")]
+    # A profile puts barriers everywhere, so one of the two goes without.
+    arguments += ["--profile", tmp_path / "trace.json"] * imports
+    tenon("bench", *arguments, env=validated(tmp_path))
+    assert findings(tmp_path)[:3] == []
+    assert relative_error(name, load_outputs(tmp_path), load_outputs(expected)) <= 1
+
+
+def test_small_types_are_clean(tmp_path):
+    check(FEW, tmp_path, flags=["--fp16"])
+
+
+def test_a_modest_discrete_gpu_conforms_and_is_clean(tmp_path):
+    """Staging that is not coherent, split dispatches, and stores of small types by atomics."""
+    assert_within_the_modest_limits(check(FEW, tmp_path, fault="modest"))
+
+
+@pytest.mark.long
+def test_every_kernel_is_clean(tmp_path):
+    calls = check(FIRST_CASES, tmp_path)
+    calls += check(FIRST_CASES, tmp_path, "family=nvidia", "import=0", "texels=0", flags=["--fp16"])
+    for algorithm in ALGORITHMS:
+        calls += check(FLOAT_PRODUCTS, tmp_path, f"algorithm={algorithm}", flags=["--fast-math"])
+    ran = {call.split()[1] for call in calls if call.startswith("kernel")}
+    assert ran == {path.stem for path in (ROOT / "plugins" / "gpu" / "kernels").glob("*.gpu")}
+
+
+@pytest.mark.long
+def test_every_layer_conforms_on_a_modest_discrete_gpu(tmp_path):
+    assert_within_the_modest_limits(check(FIRST_CASES, tmp_path, fault="modest"))

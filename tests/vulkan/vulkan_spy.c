@@ -1,0 +1,252 @@
+/// Preloaded between the plugin and the Vulkan loader. It appends calls to the file SPY_LOG, and
+/// misbehaves as SPY_FAULT says:
+///
+///     FUNCTION N RESULT   the Nth call of FUNCTION, from 1, returns the VkResult RESULT
+///     budget BYTES        allocations fail beyond this total
+///     no_barriers         barriers are dropped
+///     modest              a discrete GPU with small limits, no optional ability, and mappings that
+///                         really are not coherent
+///     old                 the device has Vulkan 1.0
+#include <dlfcn.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <vulkan/vulkan_core.h>
+
+/// The loader's function. The plugin's libraries are not in the scope that RTLD_NEXT searches.
+#define REAL(name) ((PFN_##name)dlsym(dlopen("libvulkan.so.1", RTLD_NOW), #name))
+
+static const char* fault(void) {
+    const char* text = getenv("SPY_FAULT");
+    return text ? text : "";
+}
+
+static bool is_modest(void) {
+    return strcmp(fault(), "modest") == 0;
+}
+
+__attribute__((format(printf, 1, 2))) static void note(const char* format, ...) {
+    const char* path = getenv("SPY_LOG");
+    FILE* log = path ? fopen(path, "a") : NULL;
+    if (!log) return;
+    va_list arguments;
+    va_start(arguments, format);
+    vfprintf(log, format, arguments);
+    va_end(arguments);
+    fputc('\n', log);
+    fclose(log);
+}
+
+static VkResult planted_result(const char* function, long* calls) {
+    const size_t length = strlen(function);
+    note("%s", function);
+    ++*calls;
+    if (strncmp(fault(), function, length) != 0 || fault()[length] != ' ') return VK_SUCCESS;
+    char* rest;
+    const long victim = strtol(fault() + length, &rest, 10);
+    return victim == *calls ? (VkResult)strtol(rest, NULL, 10) : VK_SUCCESS;
+}
+
+#define MAYBE_FAIL()                                               \
+    do {                                                           \
+        static long calls;                                         \
+        const VkResult planted = planted_result(__func__, &calls); \
+        if (planted != VK_SUCCESS) return planted;                 \
+    } while (0)
+
+#define WATCH(name, parameters, arguments) \
+    VkResult name parameters {             \
+        MAYBE_FAIL();                      \
+        return REAL(name) arguments;       \
+    }
+#define WATCH_CREATION(kind)                                                                      \
+    WATCH(                                                                                        \
+        vkCreate##kind,                                                                           \
+        (VkDevice a, const Vk##kind##CreateInfo* b, const VkAllocationCallbacks* c, Vk##kind* d), \
+        (a, b, c, d))
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+WATCH_CREATION(Buffer)
+WATCH_CREATION(BufferView)
+WATCH_CREATION(CommandPool)
+WATCH_CREATION(DescriptorPool)
+WATCH_CREATION(DescriptorSetLayout)
+WATCH_CREATION(Fence)
+WATCH_CREATION(PipelineLayout)
+WATCH(vkCreateDevice,
+      (VkPhysicalDevice a, const VkDeviceCreateInfo* b, const VkAllocationCallbacks* c,
+       VkDevice* d),
+      (a, b, c, d))
+WATCH(vkAllocateDescriptorSets,
+      (VkDevice a, const VkDescriptorSetAllocateInfo* b, VkDescriptorSet* c), (a, b, c))
+WATCH(vkBindBufferMemory, (VkDevice a, VkBuffer b, VkDeviceMemory c, VkDeviceSize d), (a, b, c, d))
+WATCH(vkBeginCommandBuffer, (VkCommandBuffer a, const VkCommandBufferBeginInfo* b), (a, b))
+WATCH(vkEndCommandBuffer, (VkCommandBuffer a), (a))
+WATCH(vkQueueSubmit, (VkQueue a, uint32_t b, const VkSubmitInfo* c, VkFence d), (a, b, c, d))
+WATCH(vkQueueWaitIdle, (VkQueue a), (a))
+WATCH(vkDeviceWaitIdle, (VkDevice a), (a))
+WATCH(vkWaitForFences, (VkDevice a, uint32_t b, const VkFence* c, VkBool32 d, uint64_t e),
+      (a, b, c, d, e))
+
+VkResult vkCreateComputePipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
+                                  const VkComputePipelineCreateInfo* infos,
+                                  const VkAllocationCallbacks* heap, VkPipeline* out) {
+    *out = VK_NULL_HANDLE;
+    MAYBE_FAIL();
+    return REAL(vkCreateComputePipelines)(device, cache, count, infos, heap, out);
+}
+
+VkResult vkCreatePipelineCache(VkDevice device, const VkPipelineCacheCreateInfo* info,
+                               const VkAllocationCallbacks* heap, VkPipelineCache* out) {
+    MAYBE_FAIL();
+    note("cache %zu", info->initialDataSize);
+    return REAL(vkCreatePipelineCache)(device, info, heap, out);
+}
+
+VkResult vkCreateShaderModule(VkDevice device, const VkShaderModuleCreateInfo* info,
+                              const VkAllocationCallbacks* heap, VkShaderModule* out) {
+    MAYBE_FAIL();
+    const char* name = memmem(info->pCode, info->codeSize, "tenon_", strlen("tenon_"));
+    note("kernel %s %zu", name ? name + strlen("tenon_") : "?", info->codeSize);
+    return REAL(vkCreateShaderModule)(device, info, heap, out);
+}
+
+void vkCmdDispatch(VkCommandBuffer buffer, uint32_t x, uint32_t y, uint32_t z) {
+    note("dispatch %u %u %u", x, y, z);
+    REAL(vkCmdDispatch)(buffer, x, y, z);
+}
+
+void vkCmdCopyBuffer(VkCommandBuffer buffer, VkBuffer from, VkBuffer to, uint32_t count,
+                     const VkBufferCopy* regions) {
+    note("copy %zu", (size_t)regions->size);
+    REAL(vkCmdCopyBuffer)(buffer, from, to, count, regions);
+}
+
+void vkCmdPipelineBarrier(VkCommandBuffer buffer, VkPipelineStageFlags before,
+                          VkPipelineStageFlags after, VkDependencyFlags flags, uint32_t count,
+                          const VkMemoryBarrier* barriers, uint32_t buffer_count,
+                          const VkBufferMemoryBarrier* buffers, uint32_t image_count,
+                          const VkImageMemoryBarrier* images) {
+    note("barrier");
+    if (strcmp(fault(), "no_barriers") == 0) return;
+    REAL(vkCmdPipelineBarrier)
+    (buffer, before, after, flags, count, barriers, buffer_count, buffers, image_count, images);
+}
+
+void vkGetPhysicalDeviceProperties(VkPhysicalDevice physical, VkPhysicalDeviceProperties* out) {
+    REAL(vkGetPhysicalDeviceProperties)(physical, out);
+    if (strcmp(fault(), "old") == 0) out->apiVersion = VK_API_VERSION_1_0;
+    if (!is_modest()) return;
+    VkPhysicalDeviceLimits* limits = &out->limits;
+    out->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+    out->vendorID = 0;
+    limits->maxStorageBufferRange = 1 << 20;
+    limits->maxMemoryAllocationCount = 6;
+    limits->maxComputeWorkGroupInvocations = 128;
+    limits->maxComputeSharedMemorySize = 16384;
+    for (int axis = 0; axis < 3; axis++) {
+        limits->maxComputeWorkGroupSize[axis] = axis < 2 ? 128 : 64;
+        limits->maxComputeWorkGroupCount[axis] = 3;
+    }
+}
+
+void vkGetPhysicalDeviceFeatures2(VkPhysicalDevice physical, VkPhysicalDeviceFeatures2* out) {
+    if (!is_modest()) REAL(vkGetPhysicalDeviceFeatures2)(physical, out);
+}
+
+VkResult vkEnumerateDeviceExtensionProperties(VkPhysicalDevice physical, const char* layer,
+                                              uint32_t* count, VkExtensionProperties* out) {
+    if (!is_modest())
+        return REAL(vkEnumerateDeviceExtensionProperties)(physical, layer, count, out);
+    *count = 0;
+    return VK_SUCCESS;
+}
+
+void vkGetPhysicalDeviceMemoryProperties(VkPhysicalDevice physical,
+                                         VkPhysicalDeviceMemoryProperties* out) {
+    REAL(vkGetPhysicalDeviceMemoryProperties)(physical, out);
+    if (!is_modest()) return;
+    out->memoryTypeCount = 2;
+    out->memoryTypes[0] =
+        (VkMemoryType){VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT};
+    out->memoryTypes[1] = (VkMemoryType){VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT};
+}
+
+void vkGetBufferMemoryRequirements(VkDevice device, VkBuffer buffer, VkMemoryRequirements* out) {
+    REAL(vkGetBufferMemoryRequirements)(device, buffer, out);
+    if (is_modest()) out->memoryTypeBits = 3;
+}
+
+typedef struct allocation {
+    VkDeviceMemory memory;
+    size_t bytes;
+    uint32_t type;
+    char* real;
+    char* shadow;  ///< What the host sees of a modest device's memory.
+} allocation;
+
+static allocation allocations[256];
+
+static allocation* find(VkDeviceMemory memory) {
+    allocation* found = allocations;
+    while (found->memory != memory) found++;
+    return found;
+}
+
+VkResult vkAllocateMemory(VkDevice device, const VkMemoryAllocateInfo* info,
+                          const VkAllocationCallbacks* heap, VkDeviceMemory* out) {
+    MAYBE_FAIL();
+    size_t total = info->allocationSize;
+    for (size_t i = 0; i < sizeof allocations / sizeof *allocations; i++)
+        total += allocations[i].bytes;
+    if (strncmp(fault(), "budget ", 7) == 0 && total > strtoul(fault() + 7, NULL, 10)) {
+        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    }
+    VkMemoryAllocateInfo passed = *info;
+    if (is_modest()) passed.memoryTypeIndex = 0;
+    const VkResult result = REAL(vkAllocateMemory)(device, &passed, heap, out);
+    if (result != VK_SUCCESS) return result;
+    *find(VK_NULL_HANDLE) = (allocation){*out, info->allocationSize, info->memoryTypeIndex};
+    return VK_SUCCESS;
+}
+
+void vkFreeMemory(VkDevice device, VkDeviceMemory memory, const VkAllocationCallbacks* heap) {
+    allocation* freed = find(memory);
+    free(freed->shadow);
+    *freed = (allocation){0};
+    REAL(vkFreeMemory)(device, memory, heap);
+}
+
+VkResult vkMapMemory(VkDevice device, VkDeviceMemory memory, VkDeviceSize offset, VkDeviceSize size,
+                     VkMemoryMapFlags flags, void** out) {
+    MAYBE_FAIL();
+    allocation* mapped = find(memory);
+    if (is_modest() && mapped->type != 0) return VK_ERROR_MEMORY_MAP_FAILED;
+    const VkResult result = REAL(vkMapMemory)(device, memory, offset, size, flags, out);
+    if (result != VK_SUCCESS || !is_modest()) return result;
+    mapped->real = *out;
+    *out = mapped->shadow = calloc(mapped->bytes, 1);
+    return VK_SUCCESS;
+}
+
+VkResult vkFlushMappedMemoryRanges(VkDevice device, uint32_t count,
+                                   const VkMappedMemoryRange* ranges) {
+    for (uint32_t i = 0; i < count && is_modest(); i++) {
+        const allocation* it = find(ranges[i].memory);
+        memcpy(it->real + ranges[i].offset, it->shadow + ranges[i].offset, ranges[i].size);
+    }
+    return REAL(vkFlushMappedMemoryRanges)(device, count, ranges);
+}
+
+VkResult vkInvalidateMappedMemoryRanges(VkDevice device, uint32_t count,
+                                        const VkMappedMemoryRange* ranges) {
+    const VkResult result = REAL(vkInvalidateMappedMemoryRanges)(device, count, ranges);
+    for (uint32_t i = 0; i < count && is_modest(); i++) {
+        const allocation* it = find(ranges[i].memory);
+        memcpy(it->shadow + ranges[i].offset, it->real + ranges[i].offset, ranges[i].size);
+    }
+    return result;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
