@@ -1,0 +1,148 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "run/program.h"
+
+/// The start of what the program prints, which is where it names its first complaint.
+typedef struct transcript {
+    char text[4096];
+    size_t size;
+} transcript;
+
+/// What the program, or a launcher for it, needs of the caller's environment.
+static const char* const inherited[] = {"PATH=", "HOME=", "LD_LIBRARY_PATH=", "PYTHONPATH="};
+
+typedef struct environment {
+    char threads[32];
+    char* variables[TN_COUNT(inherited) + 3];
+} environment;
+
+static void describe_environment(environment* out, uint32_t thread_count) {
+    snprintf(out->threads, sizeof out->threads, "OMP_NUM_THREADS=%u", thread_count);
+    size_t count = 0;
+    out->variables[count++] = out->threads;
+    // Otherwise it starts a debugger on itself when it fails.
+    out->variables[count++] = "TOSA_MODEL_NO_BACKTRACE=1";
+    for (size_t i = 0; i < TN_COUNT(inherited); i++) {
+        char** each = environ;
+        while (each && *each && strncmp(*each, inherited[i], strlen(inherited[i])) != 0) each++;
+        if (each && *each) out->variables[count++] = *each;
+    }
+    out->variables[count] = NULL;
+}
+
+/// The child gets no file of ours but `output`, and a process group, so that what a launcher
+/// starts can be killed with it. Returns an error number.
+static int spawn(char* const* arguments, char* const* variables, const char* folder, int output,
+                 pid_t* out_child) {
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    int error = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    if (!error) error = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    if (!error) error = posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+    if (!error) {
+        error = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    }
+    if (!error) error = posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+    if (!error) error = posix_spawn_file_actions_addchdir_np(&actions, folder);
+    if (!error) {
+        error = posix_spawn(out_child, arguments[0], &actions, &attributes, arguments, variables);
+    }
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return error;
+}
+
+/// Waits a moment for output, and returns whether there was any. At its end, `pipe->fd` becomes -1.
+static bool listen_to(struct pollfd* pipe, transcript* said, int milliseconds) {
+    if (poll(pipe, 1, milliseconds) <= 0) return false;
+    char chunk[4096];
+    const ssize_t count = read(pipe->fd, chunk, sizeof chunk);
+    if (count == 0 || (count < 0 && errno != EINTR)) pipe->fd = -1;
+    if (count <= 0) return false;
+    const size_t room = sizeof said->text - 1 - said->size;
+    const size_t kept = (size_t)count < room ? (size_t)count : room;
+    memcpy(said->text + said->size, chunk, kept);
+    said->size += kept;
+    return true;
+}
+
+/// False if it was cancelled. Where the application reaps children itself, the status stays 0, and
+/// only the outputs tell whether the program succeeded.
+static bool wait_for(pid_t child, int output, const tn_execution* execution, transcript* said,
+                     int* out_status) {
+    enum { CANCEL_CHECK_MS = 20, EXIT_CHECK_MS = 1 };
+    struct pollfd pipe = {output, POLLIN};
+    while (waitpid(child, out_status, WNOHANG) == 0) {
+        if (tn_cancelled(execution)) {
+            kill(-child, SIGKILL);
+            while (waitpid(child, NULL, 0) < 0 && errno == EINTR) continue;
+            return false;
+        }
+        listen_to(&pipe, said, pipe.fd < 0 ? EXIT_CHECK_MS : CANCEL_CHECK_MS);
+    }
+    while (said->size + 1 < sizeof said->text && listen_to(&pipe, said, 0)) continue;
+    return true;
+}
+
+/// Adds the first lines of the transcript, but for the notes on versions that every run prints.
+static void quote(transcript* said, tn_message* why) {
+    enum { MOST_LINES = 4, LONGEST_LINE = 300 };
+    static const char* const routine[] = {"WARNING: Different TOSA spec", "WARNING: TOSA file"};
+    for (size_t i = 0; i < said->size; i++) {
+        const unsigned char letter = (unsigned char)said->text[i];
+        if (letter != '\n' && (letter < ' ' || letter > '~')) said->text[i] = '?';
+    }
+    char* rest = NULL;
+    int quoted = 0;
+    for (const char* line = strtok_r(said->text, "\n", &rest); line && quoted < MOST_LINES;
+         line = strtok_r(NULL, "\n", &rest)) {
+        bool is_routine = false;
+        for (size_t i = 0; i < TN_COUNT(routine); i++)
+            is_routine |= strstr(line, routine[i]) == line;
+        if (!is_routine)
+            tn_message_append(why, "%s%.*s", quoted++ ? " " : ": ", LONGEST_LINE, line);
+    }
+}
+
+static tn_status judge(const char* program, int status, transcript* said, tn_message* why) {
+    if (WIFSIGNALED(status)) {
+        tn_fail(why, TN_DEVICE_ERROR, "%s was killed by signal %d (%s)", program, WTERMSIG(status),
+                strsignal(WTERMSIG(status)));
+    } else if (WEXITSTATUS(status) != 0) {
+        tn_fail(why, TN_DEVICE_ERROR, "%s failed with status %d", program, WEXITSTATUS(status));
+    } else {
+        return TN_OK;
+    }
+    quote(said, why);
+    return TN_DEVICE_ERROR;
+}
+
+tn_status tosa_run_program(const char* program, const char* folder, const char* descriptor,
+                           const tn_execution* execution, tn_message* why) {
+    char* const arguments[] = {(char*)program, "--test_desc", (char*)descriptor, NULL};
+    environment settings;
+    describe_environment(&settings, execution->threads->count);
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0) {
+        return tn_fail(why, TN_IO_ERROR, "cannot make a pipe to %s: %s", program, strerror(errno));
+    }
+    pid_t child = 0;
+    const int error = spawn(arguments, settings.variables, folder, ends[1], &child);
+    close(ends[1]);
+    transcript said = {.size = 0};
+    int status = 0;
+    const bool cancelled = !error && !wait_for(child, ends[0], execution, &said, &status);
+    close(ends[0]);
+    if (error)
+        return tn_fail(why, TN_DEVICE_ERROR, "cannot start %s: %s", program, strerror(error));
+    if (cancelled) return tn_fail(why, TN_CANCELLED, "the run was cancelled");
+    return judge(program, status, &said, why);
+}
