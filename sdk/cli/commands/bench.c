@@ -5,6 +5,7 @@
 
 #include "commands.h"
 #include "inputs.h"
+#include "interruption.h"
 #include "outputs.h"
 #include "profile.h"
 #include "report.h"
@@ -65,6 +66,7 @@ static tn_status bench(bench_job* job, const char* model, tn_message* why) {
     TN_TRY(session_open(&job->session, model, why));
     const double load_ms = clock_ms() - start_ms;
     TN_TRY(inputs_bind(&job->inputs, &job->session, MISSING_IS_RANDOM, why));
+    interruption_watch(job->session.context);
     double first_run_ms = 0;
     TN_TRY(time_run(job->session.context, &first_run_ms, why));
     profile_start(&job->profile, job->session.context);
@@ -104,6 +106,7 @@ tn_status command_bench(cli_parser* parser, tn_message* why) {
     inputs_check_usage(&job.inputs, parser);
 
     const tn_status status = bench(&job, parser->operands[0], why);
+    interruption_end();
     session_close(&job.session);
     inputs_release(&job.inputs);
     profile_release(&job.profile);

@@ -2,6 +2,7 @@
 #include "commands.h"
 #include "dump.h"
 #include "inputs.h"
+#include "interruption.h"
 #include "outputs.h"
 #include "profile.h"
 #include "report.h"
@@ -50,6 +51,7 @@ static tn_status run(run_job* job, const char* model, tn_message* why) {
     if (job->labels_path) TN_TRY(labels_read(job->labels_path, &job->labels, why));
     TN_TRY(session_open(&job->session, model, why));
     TN_TRY(inputs_bind(&job->inputs, &job->session, MISSING_IS_ERROR, why));
+    interruption_watch(job->session.context);
     profile_start(&job->profile, job->session.context);
     TN_TRY(job->profile.path ? tn_context_run(job->session.context, why)
                              : dump_run(&job->dump, job->session.context, why));
@@ -77,6 +79,7 @@ tn_status command_run(cli_parser* parser, tn_message* why) {
         usage_error(parser, "--dump would distort --profile; use one at a time");
 
     const tn_status status = run(&job, parser->operands[0], why);
+    interruption_end();
     session_close(&job.session);
     inputs_release(&job.inputs);
     profile_release(&job.profile);

@@ -1,0 +1,15 @@
+/// Ends the command on a signal only after its run has stopped, so that a backend with a child
+/// process or temporary files can clear them away.
+#ifndef TENON_CLI_INTERRUPTION_H
+#define TENON_CLI_INTERRUPTION_H
+
+#include <tenon/tenon.h>
+
+/// From now on SIGINT, SIGTERM and SIGHUP cancel the context's run. They still end the process
+/// within a second.
+void interruption_watch(tn_context* context);
+
+/// Call it before the context is released. If a signal came, the process ends by it here.
+void interruption_end(void);
+
+#endif
