@@ -82,6 +82,7 @@ tn_status tosa_check_node(const tn_node* node, tn_message* why) {
     }
     for (uint32_t i = 0; i < node->input_count; i++) {
         if (!node->inputs[i]) continue;
+        if (node->op == TN_OP_CONCAT && tn_tensor_count(node->inputs[i]) == 0) continue;
         TN_TRY(check_operand(node, node->inputs[i], node->op == TN_OP_GATHER && i == 1, why));
     }
     TN_TRY(check_operand(node, node->outputs[0], node->op == TN_OP_ARG_MIN_MAX, why));

@@ -7,10 +7,10 @@
 /// Translates `node` without writing anything, so that what is accepted can always be written.
 tn_status tosa_check_node(const tn_node* node, tn_message* why);
 
-/// Whether a group's input is one of its file's: a lone node's may be absent, and constants are
-/// written into the file.
+/// Whether a group's input is one of its file's: a lone node's may be absent, constants are
+/// written into the file, and a concatenation leaves its empty parts out.
 static inline bool tosa_is_file_input(const tn_tensor* input) {
-    return input && !tn_is_constant(input);
+    return input && !tn_is_constant(input) && tn_tensor_count(input) > 0;
 }
 
 /// The file's inputs are those of `group` that pass that test, and its outputs are the group's.

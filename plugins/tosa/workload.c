@@ -13,6 +13,7 @@ typedef struct partition {
     const tosa_device* device;
     tosa_file file;
     bool checks_indices;
+    uint64_t constant_inputs;  ///< A bit for each of the first 64.
     uint32_t input_count;
     uint32_t output_count;
     /// The inputs, then the outputs. NULL for an input that the file does not have.
@@ -75,10 +76,7 @@ static const char* name(const tn_workload* workload) {
 }
 
 static void requirements(const tn_workload* workload, tn_requirements* out_requirements) {
-    const partition* self = (const partition*)workload;
-    for (uint32_t i = 0; i < self->input_count && i < 64; i++) {
-        if (!self->operands[i]) out_requirements->packed_inputs |= UINT64_C(1) << i;
-    }
+    out_requirements->packed_inputs = ((const partition*)workload)->constant_inputs;
 }
 
 static void describe_operand(tn_message* line, const tn_tensor* tensor) {
@@ -115,7 +113,9 @@ static void list_operands(partition* self, const tn_graph* group) {
     self->input_count = group->input_count;
     self->output_count = group->output_count;
     for (uint32_t i = 0; i < group->input_count; i++) {
-        self->operands[i] = tosa_is_file_input(group->inputs[i]) ? group->inputs[i] : NULL;
+        const tn_tensor* input = group->inputs[i];
+        self->operands[i] = tosa_is_file_input(input) ? input : NULL;
+        if (i < 64 && input && tn_is_constant(input)) self->constant_inputs |= UINT64_C(1) << i;
     }
     for (uint32_t i = 0; i < group->output_count; i++) {
         self->operands[group->input_count + i] = group->outputs[i];

@@ -59,7 +59,9 @@ tosa_value tosa_translate_unary(tosa_translation* t, const tn_node* node) {
         case TN_UNARY_COS: return tosa_unary(g, TOSA_COS, x);
         case TN_UNARY_EXPM1: return exp_minus_one(g, x);
         case TN_UNARY_LOG1P: return log_one_plus(g, x);
-        default: return tosa_refuse(g, "of the circular and hyperbolic functions, TOSA has sin, cos and tanh");
+        default:
+            return tosa_refuse(
+                g, "of the circular and hyperbolic functions, TOSA has sin, cos and tanh");
     }
 }
 

@@ -27,6 +27,7 @@ tosa_value tosa_translate_broadcast(tosa_translation* t, const tn_node* node) {
 tosa_value tosa_translate_concat(tosa_translation* t, const tn_node* node) {
     tosa_joiner parts = {(uint32_t)node->along->axis};
     for (uint32_t i = 0; i < node->input_count; i++) {
+        if (tn_tensor_count(node->inputs[i]) == 0) continue;
         tosa_join(t->graph, &parts, tosa_operand(t, node->inputs[i]));
     }
     return tosa_joined(t->graph, &parts);

@@ -6,10 +6,10 @@
 #include <tenon/plugin.h>
 
 #define TOSA_PROGRAM "tosa_reference_model"
-#define TOSA_NO_PROGRAM                                                                         \
-    TOSA_PROGRAM                                                                                \
-        " is not on PATH. Install it with `pipx install tosa-tools`, or name it with --option " \
-        "tosa.program=FILE"
+#define TOSA_NO_PROGRAM                                                                     \
+    TOSA_PROGRAM                                                                            \
+    " is not on PATH. Install it with `pipx install tosa-tools`, or name it with --option " \
+    "tosa.program=FILE"
 
 typedef struct tosa_path {
     char text[PATH_MAX];
