@@ -4,7 +4,9 @@ from contextlib import ExitStack
 
 import numpy as np
 import pytest
-from gpu_runs import DRIVERS, require_device
+from corpus_cases import numbered_files
+from gpu_runs import DRIVERS, on_each_gpu, require_device, strictly_on
+from harness import corpus, run_model, tenon
 from layers.binding import ENUMS, Node, Tensor, open_installed_runtime, run_with
 
 RANDOM = np.random.default_rng(8)
@@ -149,3 +151,29 @@ def test_a_global_average_over_a_large_picture(device):
 def test_a_softmax_over_a_large_vocabulary(device, op, scale):
     x, desc = codes((3, 150_001)), ("softmax", {"axis": 1, "beta": 1.0})
     assert_is_reference(device, Node(op, [x], result(x.data.shape, np.int16, scale), desc))
+
+
+@long
+@on_each_gpu
+@pytest.mark.parametrize("family", ["cpu-vector", "generic"])
+@pytest.mark.parametrize("rows, vectors, pixels", [(3, 3, 5), (8, 1, 8), (1, 4, 1)])
+def test_tiles_from_a_tuning_file(backend, family, rows, vectors, pixels, tmp_path):
+    name = "kws_dscnn_int8.tflite"
+    lanes = 8 if (backend, family) == ("cl", "cpu-vector") else 4
+    columns = vectors * lanes
+    path = tmp_path / "tiles"
+    path.write_text(
+        f"tenon-tuning 1\n"
+        f"{backend} {family} conv2d/i8 unmeasured algorithm=implicit "
+        f"tile={rows},{columns},{lanes},1\n"
+        f"{backend} {family} depthwise_conv2d/i8 unmeasured algorithm=direct "
+        f"tile={pixels},{lanes},{lanes}\n"
+    )
+    model = corpus() / "models" / name
+    inputs = numbered_files(corpus() / "expected" / name / "unsaturated", "input")
+    options = [*strictly_on(backend, f"family={family}"), "--tuning", path]
+    plan = tenon("plan", model, "--json", *options).stdout
+    assert f"integer_gemm_{rows}x{columns}" in plan
+    assert f"integer_depthwise_{pixels}x{lanes}" in plan
+    expected = run_model(model, inputs, tmp_path, "--backend", "ref")
+    np.testing.assert_array_equal(run_model(model, inputs, tmp_path, *options), expected)

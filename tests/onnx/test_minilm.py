@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import numpy as np
 import onnx
 import pytest
+from gpu_runs import on_each_gpu, strictly_on
 from harness import run_model, tenon
 from huggingface_hub import hf_hub_download
 from layers.binding import Session
@@ -91,3 +92,13 @@ def test_each_quantized_layer_agrees_on_the_same_input(length, tmp_path):
     cosines = [cosine(*pair) for pair in zip(outputs, expected, strict=True)]
     print(f"{length} tokens: the lowest cosine of a layer is {min(cosines):.5f}")
     assert min(cosines) >= 0.999
+
+
+@pytest.mark.long
+@on_each_gpu
+def test_quantized_runs_wholly_on_a_gpu(backend, tmp_path):
+    """The bound leaves room for a value that rounds the other way, as explained above."""
+    path, inputs = download("model_quantized.onnx"), sentence(16, 1).values()
+    (actual,) = run_model(path, inputs, tmp_path, *strictly_on(backend))
+    (expected,) = run_model(path, inputs, tmp_path, "--backend", vectorised_backend())
+    assert cosine(actual, expected) >= 0.99
