@@ -1,13 +1,17 @@
 #include "store/store.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/mapping.h"
+
+#define DRAFT_SUFFIX ".partial"
 
 typedef struct header {
     char magic[8];
@@ -69,21 +73,76 @@ static bool write_all(int fd, const void* data, size_t size) {
     return true;
 }
 
+/// The directory may hold other files, which are not ours to remove.
+static bool is_draft(const char* name) {
+    const size_t digits = strspn(name, "0123456789abcdef");
+    if (digits != 2 * sizeof(tn_digest) || name[digits] != '.') return false;
+    const char* rest = name + digits + 1;
+    return strcmp(rest + strspn(rest, "0123456789-"), DRAFT_SUFFIX) == 0;
+}
+
+/// A writer holds a lock on its draft, so one that can be locked is that of a writer that died.
+static void remove_abandoned_drafts(const char* directory) {
+    DIR* listing = opendir(directory);
+    if (!listing) return;
+    for (const struct dirent* entry = readdir(listing); entry; entry = readdir(listing)) {
+        if (!is_draft(entry->d_name)) continue;
+        const int fd =
+            openat(dirfd(listing), entry->d_name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+        if (fd < 0) continue;
+        if (flock(fd, LOCK_SH | LOCK_NB) == 0) unlinkat(dirfd(listing), entry->d_name, 0);
+        close(fd);
+    }
+    closedir(listing);
+}
+
+/// False if another writer took the new draft for an abandoned one. Where the file system has no
+/// locks, none can.
+static bool lock_draft(int fd) {
+    if (flock(fd, LOCK_EX | LOCK_NB) != 0) return errno != EWOULDBLOCK;
+    struct stat draft;
+    return fstat(fd, &draft) != 0 || draft.st_nlink > 0;
+}
+
+/// A new, locked file with a name that is not used again; or -1, with `errno`. Its mode follows the
+/// umask, so that one user can fill a cache for another.
+static int open_draft(char* path, const char* directory, const tn_digest* key) {
+    enum { ATTEMPTS = 100 };
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        struct timespec now;
+        clock_gettime(CLOCK_REALTIME, &now);
+        char suffix[96];
+        snprintf(suffix, sizeof suffix, ".%d-%lld-%ld-%d" DRAFT_SUFFIX, (int)gettid(),
+                 (long long)now.tv_sec, now.tv_nsec, attempt);
+        if (!entry_path(path, directory, key, suffix)) {
+            errno = ENAMETOOLONG;
+            return -1;
+        }
+        make_parents(path);
+        const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (fd < 0 && errno == EEXIST) continue;
+        if (fd < 0 || lock_draft(fd)) return fd;
+        close(fd);
+    }
+    errno = EBUSY;
+    return -1;
+}
+
 tn_status tn_store_put(const char* directory, const tn_digest* key, const void* data, size_t size,
                        tn_message* why) {
     char path[PATH_MAX];
-    char partial[PATH_MAX];
-    if (!entry_path(path, directory, key, "") || !entry_path(partial, directory, key, ".XXXXXX")) {
+    char draft[PATH_MAX];
+    if (!entry_path(path, directory, key, "")) {
         return tn_fail(why, TN_IO_ERROR, "cannot write to %s: the path is too long", directory);
     }
-    make_parents(partial);
-    const int fd = mkostemp(partial, O_CLOEXEC);
     const header head = header_of(key, data, size);
+    remove_abandoned_drafts(directory);
+    const int fd = open_draft(draft, directory, key);
     const bool stored = fd >= 0 && write_all(fd, &head, sizeof head) && write_all(fd, data, size) &&
-                        fsync(fd) == 0 && rename(partial, path) == 0;
+                        fsync(fd) == 0 && rename(draft, path) == 0;
     const int error = errno;
+    if (fd >= 0 && !stored) unlink(draft);
     if (fd >= 0) close(fd);
     if (stored) return TN_OK;
-    if (fd >= 0) unlink(partial);
     return tn_fail(why, TN_IO_ERROR, "cannot write to %s: %s", directory, strerror(error));
 }

@@ -12,7 +12,7 @@ tn_status tn_store_get(const char* directory, const tn_digest* key, tn_writer* p
                        tn_message* why);
 
 /// Creates the directory if need be. Readers see the old entry or the whole new one, whatever
-/// happens to the process or the disk.
+/// happens to the process or the disk. The draft that a killed writer leaves goes at the next call.
 tn_status tn_store_put(const char* directory, const tn_digest* key, const void* data, size_t size,
                        tn_message* why);
 
