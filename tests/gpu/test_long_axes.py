@@ -11,7 +11,7 @@ from onnx_models import save_model
 # The backend and its settings. Only real GPUs have a group work on each row.
 DEVICES = [
     ("vulkan",),
-    ("vulkan", "family=nvidia"),
+    pytest.param(("vulkan", "family=nvidia"), marks=pytest.mark.long),
     pytest.param(("vulkan", "family=nvidia", "subgroups=0", "int64=0"), marks=pytest.mark.long),
     pytest.param(("cl",), marks=pytest.mark.long),
     pytest.param(("cl", "family=nvidia"), marks=pytest.mark.long),
@@ -49,6 +49,16 @@ def test_a_sum_of_ten_million_elements_is_exact(backend, tmp_path):
     model = save_model(tmp_path, [make_node("ReduceSum", ["x"], ["y"])], {"x": x}, {}, ["y"])
     (total,) = run_model(model, [x], tmp_path, *strictly_on(backend))
     assert total.tolist() == [np.count_nonzero(x)]
+
+
+@pytest.mark.parametrize("subgroups", [0, 1])
+def test_a_group_finds_the_maximum_of_a_row_and_keeps_nan(subgroups, tmp_path):
+    x = floats(3, 5000)
+    x[1, 4321] = np.nan
+    node = make_node("ReduceMax", ["x", "axes"], ["y"], keepdims=0)
+    model = save_model(tmp_path, [node], {"x": x}, {"axes": np.int64([1])}, ["y"])
+    options = strictly_on("vulkan", "family=nvidia", f"subgroups={subgroups}")
+    np.testing.assert_array_equal(run_model(model, [x], tmp_path, *options), [x.max(1)])
 
 
 def test_a_mean_over_axes_that_lie_apart(run):
@@ -143,6 +153,13 @@ def test_average_pooling(size, window, run):
     expected = sliding_window_view(x, (window, window), (2, 3)).mean((4, 5), np.float64)
     actual = run("AveragePool", [x], kernel_shape=[window, window])
     np.testing.assert_allclose(actual, expected, rtol=3e-6)
+
+
+def test_a_long_window_of_a_local_response_norm(run):
+    x = floats(1, 1100, 1, 2)
+    squares = np.pad(x.astype(np.float64) ** 2, [(0, 0), (499, 499), (0, 0), (0, 0)])
+    expected = x / (1 + sliding_window_view(squares, 999, 1).mean(-1)) ** 0.75
+    np.testing.assert_allclose(run("LRN", [x], size=999, alpha=1.0), expected, rtol=1e-5)
 
 
 def test_a_concatenation_of_more_inputs_than_a_kernel_has_slots(run):

@@ -42,6 +42,7 @@ KERNEL {
         if (NORM_BETA_TYPE != 0) {
             y += load_lanes(PASS IN2, NORM_BETA_TYPE, aligned, channel, channels);
         }
-        finish_vector(PASS aligned, IN_ROWS ? OUTER : OUTER * parameters.size + place, channel, channels, y);
+        finish_vector(PASS aligned, IN_ROWS ? OUTER : OUTER * parameters.size + place, channel,
+                      channels, y);
     }
 }

@@ -77,9 +77,10 @@ void gpu_write_scatter(gpu_recipe* recipe, const tn_node* node) {
     const int64_t tuples = tn_dims_product(indices, 0, indices->rank - 1);
     const int64_t slice_bytes = bytes_from(x, depth);
     const bool replaces = node->scatter->kind == TN_SCATTER_UPDATE;
-    const tn_dtype type = replaces ? unit_types[gpu_unit_of(slice_bytes)] : x->dtype;
+    const int64_t unit = gpu_unit_of(slice_bytes);
+    const tn_dtype type = replaces ? unit_types[unit] : x->dtype;
     struct indices_parameters p = slices_of(x, 0, depth);
-    p.slice_size = (int)(slice_bytes / (int64_t)tn_dtype_size(type));
+    p.slice_size = (int)(replaces ? slice_bytes / unit : tn_dims_product(x, depth, x->rank));
     const int64_t owners = owner_count(recipe->device, &p);
     const int64_t per_launch = GPU_MOST_ITERATIONS / (depth + 2);
     gpu_write_copy(recipe, node);

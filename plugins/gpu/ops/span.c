@@ -40,8 +40,8 @@ static int64_t most_steps(uint32_t lanes) {
 }
 
 int64_t gpu_line_chunk(const gpu_device* device, gpu_span span) {
-    // The sums of chunks of floats are a sweep's.
-    return steps_per_item(device, span.outer * span.inner, span.size, 2048);
+    // A cumulative sum of floats has a sweep add up these chunks, which may loop over 16 lanes.
+    return steps_per_item(device, span.outer * span.inner, span.size, GPU_MOST_ITERATIONS / 24);
 }
 
 gpu_launch* gpu_add_line_launch(gpu_recipe* recipe, const char* kernel, gpu_span span,
