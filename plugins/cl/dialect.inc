@@ -245,7 +245,8 @@ typedef uchar16 __attribute__((aligned(1))) loose_uchar16;
 FUNCTION int8 rounded_high_product(int8 a, int8 b) {
     const long4 even = as_long4(__builtin_ia32_pmuldq256(a, b)) + (1L << 30);
     const long4 odd = as_long4(__builtin_ia32_pmuldq256(a.s11335577, b.s11335577)) + (1L << 30);
-    return __builtin_shufflevector(as_int8(even >> 31), as_int8(odd << 1), 0, 9, 2, 11, 4, 13, 6, 15);
+    const int8 low = as_int8(even >> 31);
+    return __builtin_shufflevector(low, as_int8(odd << 1), 0, 9, 2, 11, 4, 13, 6, 15);
 }
 #endif
 #endif

@@ -28,7 +28,9 @@ FUNCTION ivec rounded_high_product(ivec a, ivec b) {
 
 FUNCTION vec bits_vec(ivec bits) {
     vec floats = splat(0.0f);
-    UNROLL for (int i = 0; i < LANES; i++) floats = with_lane(floats, i, bits_float(ilane(bits, i)));
+    UNROLL for (int i = 0; i < LANES; i++) {
+        floats = with_lane(floats, i, bits_float(ilane(bits, i)));
+    }
     return floats;
 }
 
