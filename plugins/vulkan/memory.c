@@ -9,8 +9,6 @@
 #define SMALLEST_BLOCK ((size_t)4 << 20)
 #define LARGEST_BLOCK ((size_t)256 << 20)
 
-#define HOST_HANDLE VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT
-
 enum {
     DEVICE_LOCAL = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
     HOST_VISIBLE = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT,
@@ -24,6 +22,8 @@ static int suitability(VkMemoryPropertyFlags flags, vulkan_use use) {
     if (flags & ~(VkFlags)(DEVICE_LOCAL | HOST_VISIBLE | HOST_COHERENT | HOST_CACHED)) return -1;
     if (use == VULKAN_FOR_KERNELS) return (flags & DEVICE_LOCAL) != 0;
     if (!(flags & HOST_VISIBLE)) return -1;
+    // A line that the host once wrote could otherwise be evicted over what a kernel wrote later.
+    if (use == VULKAN_IMPORTED && !(flags & HOST_COHERENT)) return -1;
     // Reading uncached memory is very slow, and the mappable part of a GPU's own is small.
     return 4 * !!(flags & HOST_CACHED) + 2 * !(flags & DEVICE_LOCAL) + !!(flags & HOST_COHERENT);
 }
@@ -48,12 +48,10 @@ static int best_type(const vulkan_physical* physical, uint32_t allowed, vulkan_u
 
 static VkResult create_buffer(vulkan_logical* logical, vulkan_block* block) {
     const VkExternalMemoryBufferCreateInfo external = {
-        VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, .handleTypes = HOST_HANDLE};
-    const VkBufferCreateInfo info = {
-        VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, block->use == VULKAN_IMPORTED ? &external : NULL,
-        .size = block->bytes,
-        .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT |
-                 VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+        VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, .handleTypes = VULKAN_HOST_HANDLE};
+    const VkBufferCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                                     block->use == VULKAN_IMPORTED ? &external : NULL,
+                                     .size = block->bytes, .usage = VULKAN_BUFFER_USAGE};
     VkBuffer buffer;
     const VkResult result = vkCreateBuffer(logical->handle, &info, NULL, &buffer);
     if (result == VK_SUCCESS) block->buffer = buffer;
@@ -65,7 +63,7 @@ static uint32_t importable_types(vulkan_logical* logical, const void* data) {
         (PFN_vkGetMemoryHostPointerPropertiesEXT)vkGetDeviceProcAddr(
             logical->handle, "vkGetMemoryHostPointerPropertiesEXT");
     VkMemoryHostPointerPropertiesEXT found = {VK_STRUCTURE_TYPE_MEMORY_HOST_POINTER_PROPERTIES_EXT};
-    const bool ok = query && query(logical->handle, HOST_HANDLE, data, &found) == VK_SUCCESS;
+    const bool ok = query && query(logical->handle, VULKAN_HOST_HANDLE, data, &found) == VK_SUCCESS;
     return ok ? found.memoryTypeBits : 0;
 }
 
@@ -74,7 +72,7 @@ static VkResult allocate_memory(vulkan_logical* logical, vulkan_block* block,
     VkMemoryRequirements needs;
     vkGetBufferMemoryRequirements(logical->handle, block->buffer, &needs);
     const VkImportMemoryHostPointerInfoEXT import = {
-        VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT, NULL, HOST_HANDLE,
+        VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT, NULL, VULKAN_HOST_HANDLE,
         block->import.data};
     VkMemoryAllocateInfo info = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, NULL, needs.size};
     if (block->use == VULKAN_IMPORTED) {
@@ -85,13 +83,20 @@ static VkResult allocate_memory(vulkan_logical* logical, vulkan_block* block,
         info.pNext = &import;
         info.allocationSize = block->bytes;
     }
-    const int type = best_type(logical->physical, needs.memoryTypeBits, block->use, needs.size);
-    if (type < 0) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
-    info.memoryTypeIndex = (uint32_t)type;
-    *out_flags = logical->physical->memory.memoryTypes[type].propertyFlags;
-    VkDeviceMemory memory;
-    const VkResult result = vkAllocateMemory(logical->handle, &info, NULL, &memory);
-    if (result == VK_SUCCESS) block->memory = memory;
+    // An integrated GPU's own heap may be small, and the others are the same memory.
+    const vulkan_physical* physical = logical->physical;
+    const bool may_spill = physical->properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+    VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    do {
+        const int type = best_type(physical, needs.memoryTypeBits, block->use, needs.size);
+        if (type < 0) break;
+        needs.memoryTypeBits &= ~(1u << type);
+        info.memoryTypeIndex = (uint32_t)type;
+        *out_flags = physical->memory.memoryTypes[type].propertyFlags;
+        VkDeviceMemory memory;
+        result = vkAllocateMemory(logical->handle, &info, NULL, &memory);
+        if (result == VK_SUCCESS) block->memory = memory;
+    } while (may_spill && result == VK_ERROR_OUT_OF_DEVICE_MEMORY);
     return result;
 }
 

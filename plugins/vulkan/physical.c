@@ -91,6 +91,22 @@ static void name_driver(vulkan_physical* physical, const VkPhysicalDeviceDriverP
              physical->properties.driverVersion, uuid);
 }
 
+/// `alignment` is 0 without the extension.
+static bool can_import(const vulkan_physical* physical, VkDeviceSize alignment) {
+    // A discrete GPU may import too, but would then compute across the bus.
+    const VkPhysicalDeviceType type = physical->properties.deviceType;
+    if (type != VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU && type != VK_PHYSICAL_DEVICE_TYPE_CPU)
+        return false;
+    if (alignment == 0 || alignment > (VkDeviceSize)sysconf(_SC_PAGESIZE)) return false;
+    const VkPhysicalDeviceExternalBufferInfo buffer = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_BUFFER_INFO, .usage = VULKAN_BUFFER_USAGE,
+        .handleType = VULKAN_HOST_HANDLE};
+    VkExternalBufferProperties found = {VK_STRUCTURE_TYPE_EXTERNAL_BUFFER_PROPERTIES};
+    vkGetPhysicalDeviceExternalBufferProperties(physical->handle, &buffer, &found);
+    return found.externalMemoryProperties.externalMemoryFeatures &
+           VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT;
+}
+
 static void query_properties(vulkan_physical* physical) {
     VkPhysicalDeviceProperties2 all = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
     VkPhysicalDeviceSubgroupProperties subgroups = {0};
@@ -118,12 +134,7 @@ static void query_properties(vulkan_physical* physical) {
         (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT)) {
         physical->features |= GPU_SUBGROUPS;
     }
-    // A discrete GPU may import too, but would then compute across the bus.
-    const VkPhysicalDeviceType type = physical->properties.deviceType;
-    const VkDeviceSize alignment = host.minImportedHostPointerAlignment;
-    physical->imports =
-        (type == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU || type == VK_PHYSICAL_DEVICE_TYPE_CPU) &&
-        alignment > 0 && alignment <= (VkDeviceSize)sysconf(_SC_PAGESIZE);
+    physical->imports = can_import(physical, host.minImportedHostPointerAlignment);
 }
 
 static void query_features(vulkan_physical* physical) {

@@ -5,6 +5,11 @@
 #include "device.h"
 #include "result.h"
 
+#define VULKAN_HOST_HANDLE VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT
+#define VULKAN_BUFFER_USAGE                                                          \
+    (VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT | \
+     VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT)
+
 enum { VULKAN_MOST_EXTENSIONS = 6 };
 
 typedef struct vulkan_physical {

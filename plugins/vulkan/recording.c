@@ -149,6 +149,13 @@ static VkResult bind_slots(const recorder* state, const vulkan_command* command)
     return VK_SUCCESS;
 }
 
+/// Drivers flush whole caches whatever range a barrier names, so these name none.
+static void add_barrier(VkCommandBuffer buffer, VkPipelineStageFlags stages,
+                        VkAccessFlags accesses) {
+    const VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, WORK_WRITES, accesses};
+    vkCmdPipelineBarrier(buffer, WORK_STAGES, stages, 0, 1, &barrier, 0, NULL, 0, NULL);
+}
+
 /// A launch with more groups along an axis than the device takes is dispatched in parts.
 static void dispatch_parts(const recorder* state, const vulkan_command* command) {
     const uint32_t* most = state->logical->physical->properties.limits.maxComputeWorkGroupCount;
@@ -170,6 +177,9 @@ static void dispatch_parts(const recorder* state, const vulkan_command* command)
             counts[axis] = left < most[axis] ? (uint32_t)left : most[axis];
             rest /= parts[axis];
         }
+        // Parts touch different elements of the same ranges, which validation cannot see. Each is
+        // so large that the wait costs nothing.
+        if (part > 0) add_barrier(state->recording->buffer, WORK_STAGES, WORK_ACCESSES);
         vkCmdPushConstants(state->recording->buffer, state->logical->layout,
                            VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof arguments, &arguments);
         vkCmdDispatch(state->recording->buffer, counts[0], counts[1], counts[2]);
@@ -201,13 +211,6 @@ static VkResult record_command(recorder* state, const vulkan_command* command) {
         copy(state, command);
     }
     return VK_SUCCESS;
-}
-
-/// Drivers flush whole caches whatever range a barrier names, so these name none.
-static void add_barrier(VkCommandBuffer buffer, VkPipelineStageFlags stages,
-                        VkAccessFlags accesses) {
-    const VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, WORK_WRITES, accesses};
-    vkCmdPipelineBarrier(buffer, WORK_STAGES, stages, 0, 1, &barrier, 0, NULL, 0, NULL);
 }
 
 /// Whether `command` has to wait for one of those from `running` up to it. Work that is timed

@@ -13,8 +13,9 @@ enum {
 /// The host's part in a transfer or a timestamp.
 typedef struct errand {
     tn_transfer kind;  ///< 0 for a timestamp.
-    gpu_range range;   ///< For an upload or a download, a range of the staging buffer.
     void* host;
+    size_t offset;  ///< In the staging buffer.
+    size_t bytes;
 } errand;
 
 struct gpu_stream {
@@ -127,10 +128,8 @@ static bool can_skip_staging(const gpu_stream* stream, const vulkan_command* upl
 
 tn_status vulkan_transfer(gpu_stream* stream, tn_transfer kind, gpu_range range, void* host,
                           tn_message* why) {
-    if (range.bytes == 0) return TN_OK;
-    if (kind == TN_TRANSFER_UNMAP || kind == TN_TRANSFER_MAP) {
-        return vulkan_list_append(&stream->errands, &(errand){kind, range}, 1, why);
-    }
+    // Imported memory is coherent, so a submission and its last barrier do all that those two ask.
+    if (range.bytes == 0 || kind == TN_TRANSFER_UNMAP || kind == TN_TRANSFER_MAP) return TN_OK;
     const bool is_upload = kind == TN_TRANSFER_UPLOAD;
     vulkan_command command = {is_upload ? VULKAN_UPLOAD : VULKAN_DOWNLOAD,
                               .staging_offset = stream->staged_bytes};
@@ -139,7 +138,7 @@ tn_status vulkan_transfer(gpu_stream* stream, tn_transfer kind, gpu_range range,
         memcpy(address_of(range), host, range.bytes);
         return TN_OK;
     }
-    const errand job = {kind, {NULL, stream->staged_bytes, range.bytes}, host};
+    const errand job = {kind, host, stream->staged_bytes, range.bytes};
     TN_TRY(append_with_errand(stream, &command, &job, why));
     stream->staged_bytes += gpu_whole_blocks(range.bytes);
     return TN_OK;
@@ -195,19 +194,21 @@ static tn_status find_recording(gpu_stream* stream, tn_message* why) {
     return TN_OK;
 }
 
-static tn_status hand_over(gpu_stream* stream, errand* job, tn_message* why) {
-    if (!job->range.buffer) job->range.buffer = stream->staging;
-    if (job->kind == TN_TRANSFER_UPLOAD)
-        memcpy(address_of(job->range), job->host, job->range.bytes);
-    const bool is_outbound = job->kind == TN_TRANSFER_UPLOAD || job->kind == TN_TRANSFER_UNMAP;
-    return is_outbound ? vulkan_flush(stream->logical, job->range, why) : TN_OK;
+static tn_status fill_staging(gpu_stream* stream, tn_message* why) {
+    const errand* errands = stream->errands.items;
+    TN_TRY(choose_staging(stream, why));
+    for (size_t i = 0; i < stream->errands.count; i++) {
+        if (errands[i].kind != TN_TRANSFER_UPLOAD) continue;
+        const gpu_range staged = {stream->staging, errands[i].offset, errands[i].bytes};
+        memcpy(address_of(staged), errands[i].host, staged.bytes);
+        TN_TRY(vulkan_flush(stream->logical, staged, why));
+    }
+    return TN_OK;
 }
 
 tn_status vulkan_submit(gpu_stream* stream, tn_message* why) {
-    errand* errands = stream->errands.items;
-    TN_TRY(choose_staging(stream, why));
-    for (size_t i = 0; i < stream->errands.count; i++) TN_TRY(hand_over(stream, &errands[i], why));
     if (stream->commands.count == 0) return TN_OK;
+    TN_TRY(fill_staging(stream, why));
     TN_TRY(find_recording(stream, why));
     TN_TRY(vulkan_logical_submit(stream->logical, stream->recordings->buffer, stream->fence, why));
     stream->is_submitted = true;
@@ -233,11 +234,12 @@ static tn_status read_timestamp(gpu_stream* stream, uint32_t query, uint64_t* ou
 static tn_status collect(gpu_stream* stream, tn_message* why) {
     const errand* errands = stream->errands.items;
     uint32_t query = 0;
-    for (const errand* job = errands; job < errands + stream->errands.count; job++) {
-        if (job->kind == 0) TN_TRY(read_timestamp(stream, query++, job->host, why));
-        if (job->kind != TN_TRANSFER_DOWNLOAD && job->kind != TN_TRANSFER_MAP) continue;
-        TN_TRY(vulkan_invalidate(stream->logical, job->range, why));
-        if (job->host) memcpy(job->host, address_of(job->range), job->range.bytes);
+    for (size_t i = 0; i < stream->errands.count; i++) {
+        if (errands[i].kind == 0) TN_TRY(read_timestamp(stream, query++, errands[i].host, why));
+        if (errands[i].kind != TN_TRANSFER_DOWNLOAD) continue;
+        const gpu_range staged = {stream->staging, errands[i].offset, errands[i].bytes};
+        TN_TRY(vulkan_invalidate(stream->logical, staged, why));
+        memcpy(errands[i].host, address_of(staged), staged.bytes);
     }
     return TN_OK;
 }
@@ -245,8 +247,7 @@ static tn_status collect(gpu_stream* stream, tn_message* why) {
 tn_status vulkan_wait(gpu_stream* stream, tn_message* why) {
     tn_status status = TN_OK;
     if (stream->is_submitted) status = vulkan_logical_wait(stream->logical, stream->fence, why);
-    const bool has_ended = stream->is_submitted || stream->commands.count == 0;
-    if (status == TN_OK && has_ended && stream->errands.count > 0) status = collect(stream, why);
+    if (status == TN_OK && stream->is_submitted) status = collect(stream, why);
     stream->commands.count = 0;
     stream->errands.count = 0;
     stream->staged_bytes = 0;

@@ -1,5 +1,6 @@
 """The validation layers, synchronization included, have nothing to say."""
 
+import numpy as np
 import pytest
 from conformance_runs import conform
 from corpus_cases import load_outputs, numbered_files, relative_error
@@ -7,10 +8,25 @@ from gpu_runs import calls_in, own_options, strictly_on
 from harness import ROOT, corpus, tenon
 from vulkan_runs import findings, running, validated
 
-FEW = "@(floor|cast|gather|softmax|fully_connected)/@(f16|qi8|qi8c)_[a-l]*_1"
+FEW = "@(floor|cast|gather|softmax|fully_connected)/@(f16|qi8|qi8c)_[a-lp]*_1"
 FIRST_CASES = "!(graph)/@(f32|f16|qi8|qi8c|qi16|i32|i64|bool)_*_1"
-FLOAT_PRODUCTS = "@(*convolution2d|batch_mat_mul|fully_connected)/f32_*_1"
-ALGORITHMS = ["reshaped", "shared", "winograd", "fft", "direct"]
+CAPABILITIES = {"f16": 9, "i64": 11, "subgroups": 63, "8-bit storage": 4448, "dot": 6019}
+
+# Together these reach every kernel, and every optional feature: cases, then options.
+SAMPLES = {
+    """activation/f32_gelu_1 arg_min_max/f32_max_1 batch_mat_mul/qi16_plain_1 cast/f32_to_u8_special
+    cumsum/f32_plain_1 depthwise_convolution2d/@(f32|qi8c)_valid_1 elementwise_binary/f32_pow_1
+    elementwise_binary/@(qi8|i64)_add_1 fully_connected/@(f32|qi8)_vector_1 gather/f32_plain_1
+    normalization/f32_across_channels_1 pad/f32_edge_1 pooling2d/@(f32|qi8)_average_2x2_1
+    pooling2d/qi8_max_2x2_1 quantize/qi8_to_qu8_1 reduce/@(f32|i32)_max_1 resize/f32_nearest_1
+    resize/@(f16|qi8)_bilinear_1 scatter_nd/f32_add_1 select/f32_plain_1 table/*_plain_1
+    softmax/@(f32|qi8)_any_axis_1 top_k/f32_largest_1 transpose/f32_@(layout|plain)_1""": [],
+    """convolution2d/f32_1x1_deep_1 fully_connected/qi8_batched_1 reduce/f32_sum_all_axes_large
+    softmax/f32_last_axis_large""": ["family=nvidia", "algorithm=shared", "texels=0"],
+    "fully_connected/f16_batched_1": ["family=mali", "algorithm=reshaped"],
+    "convolution2d/f32_3x3_1": ["family=mali", "algorithm=winograd"],
+    "convolution2d/f32_9x9_1": ["family=mali", "algorithm=fft"],
+}
 
 
 def check(cases, directory, *settings, flags=(), fault=""):
@@ -45,8 +61,23 @@ def test_a_profiled_model_is_clean(imports, tmp_path):
     assert relative_error(name, load_outputs(tmp_path), load_outputs(expected)) <= 1
 
 
-def test_small_types_are_clean(tmp_path):
-    check(FEW, tmp_path, flags=["--fp16"])
+def test_a_sample_of_every_kernel_is_clean(tmp_path):
+    # No case has a sum that is long enough to be split.
+    ones = np.ones((2, 8192), np.float32)
+    product = running(tmp_path, [("Transpose", "x", "t"), ("MatMul", "xt", "y")], "y", ones)
+    tenon(*product, *strictly_on("vulkan", "family=generic"), env=validated(tmp_path))
+    assert findings(tmp_path)[:3] == []
+    assert np.load(tmp_path / "output_0.npy").tolist() == [[8192, 8192]] * 2
+    calls = calls_in(tmp_path / "calls")
+    for cases, settings in SAMPLES.items():
+        pattern = f"@({'|'.join(cases.split())})"
+        calls += check(
+            pattern, tmp_path, *settings, flags=["--fp16"] if "f16_batched" in cases else []
+        )
+    ran = {call.split()[1] for call in calls if call.startswith("kernel")}
+    kernels = {path.stem for path in (ROOT / "plugins" / "gpu" / "kernels").glob("*.gpu")}
+    assert not kernels - ran, f"SAMPLES needs cases for {sorted(kernels - ran)}"
+    assert {f"capability {number}" for number in CAPABILITIES.values()} <= set(calls)
 
 
 def test_a_modest_discrete_gpu_conforms_and_is_clean(tmp_path):
@@ -55,13 +86,9 @@ def test_a_modest_discrete_gpu_conforms_and_is_clean(tmp_path):
 
 
 @pytest.mark.long
-def test_every_kernel_is_clean(tmp_path):
-    calls = check(FIRST_CASES, tmp_path)
-    calls += check(FIRST_CASES, tmp_path, "family=nvidia", "import=0", "texels=0", flags=["--fp16"])
-    for algorithm in ALGORITHMS:
-        calls += check(FLOAT_PRODUCTS, tmp_path, f"algorithm={algorithm}", flags=["--fast-math"])
-    ran = {call.split()[1] for call in calls if call.startswith("kernel")}
-    assert ran == {path.stem for path in (ROOT / "plugins" / "gpu" / "kernels").glob("*.gpu")}
+@pytest.mark.parametrize("settings", [[], ["family=nvidia", "import=0", "texels=0"]], ids=" ".join)
+def test_every_layer_is_clean(settings, tmp_path):
+    check(FIRST_CASES, tmp_path, *settings, flags=["--fp16"] if settings else [])
 
 
 @pytest.mark.long

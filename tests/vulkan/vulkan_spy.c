@@ -110,6 +110,9 @@ VkResult vkCreateShaderModule(VkDevice device, const VkShaderModuleCreateInfo* i
     MAYBE_FAIL();
     const char* name = memmem(info->pCode, info->codeSize, "tenon_", strlen("tenon_"));
     note("kernel %s %zu", name ? name + strlen("tenon_") : "?", info->codeSize);
+    // The header has 5 words, and each OpCapability 2.
+    for (const uint32_t* at = info->pCode + 5; at[0] == (2 << 16 | 17); at += 2)
+        note("capability %u", at[1]);
     return REAL(vkCreateShaderModule)(device, info, heap, out);
 }
 
