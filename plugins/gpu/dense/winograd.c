@@ -7,10 +7,16 @@
 typedef struct winograd_form {
     int32_t outputs;
     int32_t taps;
-    int32_t plain_axes;  ///< Along more axes than these it rounds too coarsely without --fast-math.
+    /// Along one axis and along two: the least channels that need no --fast-math. A plain sum's
+    /// tolerance grows with its length, and from these on the worst error is about half of it.
+    int32_t plain_depths[2];
 } winograd_form;
 
-static const winograd_form forms[] = {{2, 3, 2}, {4, 3, 1}, {2, 5, 1}, {4, 5, 0}, {2, 7, 0}};
+#define NEVER INT32_MAX
+
+static const winograd_form forms[] = {
+    {2, 3, {1, 1}}, {4, 3, {8, 16}}, {2, 5, {8, 16}}, {4, 5, {32, NEVER}}, {2, 7, {32, NEVER}},
+};
 
 /// Points are numbered as the kernels have them; the last, infinity, has no value.
 static double point_at(int32_t points, int32_t index) {
@@ -49,7 +55,7 @@ static bool has_form(const gpu_device* device, const dense_layer* layer, int32_t
     if (fewer != 1 && fewer != taps) return false;
     for (size_t i = 0; i < TN_COUNT(forms); i++) {
         if (forms[i].outputs != outputs || forms[i].taps != taps) continue;
-        return (fewer == 1 ? 1 : 2) <= forms[i].plain_axes ||
+        return layer->sizes.depth >= forms[i].plain_depths[fewer > 1] ||
                gpu_allows(device, TN_ALLOW_FAST_MATH);
     }
     return false;

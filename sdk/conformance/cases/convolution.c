@@ -8,6 +8,7 @@ enum {
     MULTIPLIED = 1 << 19,   ///< Several depthwise outputs for each input.
     OVERPADDED = 1 << 20,   ///< Some windows lie wholly in the padding.
     EXTENDED = 1 << 21,     ///< A transposed convolution's negative padding.
+    LINE = 1 << 22,         ///< A window of one row, or in odd cases of one column.
 };
 
 static int64_t window_area(const window* w) {
@@ -44,6 +45,12 @@ static void finish_dense(draft* d, tn_op op, const window* w) {
 
 static void convolution(draft* d) {
     window w = draw_window(d);
+    if (d->kind & LINE) {
+        const uint32_t axis = d->test->number % 2;
+        w.size[axis] = 1;
+        w.before[axis] = w.after[axis] = 0;
+        draft_note(d, "then a window of 1 without padding along axis %u", axis);
+    }
     if (d->kind & OVERPADDED) {
         w.before[0] += w.size[0];
         w.after[1] += w.size[1] + 1;
@@ -51,6 +58,18 @@ static void convolution(draft* d) {
                    w.size[1] + 1);
     }
     finish_dense(d, w.axes == 3 ? TN_OP_CONV3D : TN_OP_CONV2D, &w);
+}
+
+/// More terms than a GPU's work-item may loop over.
+static void long_convolution(draft* d) {
+    const window w = {2, {2, 3}, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {0, 1}};
+    const int64_t depth = 7500 + d->test->number;
+    const tn_tensor* x = draft_input(d, spatial_shape(&w, 1, w.input, depth), ACTIVATIONS);
+    const tn_tensor* weights =
+        draft_weights(d, spatial_shape(&w, 3, w.size, depth), 0, window_area(&w) * depth);
+    const tn_tensor* bias = draft_bias(d, x, weights, 3);
+    const tn_conv_desc desc = window_conv_desc(&w, 1);
+    draft_finish_product(d, NODE(TN_OP_CONV2D, &desc, x, weights, bias), 3);
 }
 
 static void transposed(draft* d) {
@@ -103,8 +122,14 @@ const family convolution_families[] = {
     CONV("3x3_deep_padded", 3 | PADDED | DEEP, F32, 4, 0),
     CONV("3x3_stride2", 3 | SAME | STRIDED, WEIGHTED, 5, LARGE),
     CONV("5x5", 5 | SAME, WEIGHTED, 3, 0),
+    CONV("5x5_deep", 5 | SAME | DEEP, F32, 2, 0),
     CONV("7x7", 7 | SAME, HOT, 2, 0),
     CONV("9x9", 9 | SAME | FIRST_LAYER, F32, 2, 0),
+    CONV("9x9_padded", 9 | PADDED, F32, 2, 0),
+    CONV("line3", 3 | SAME | LINE | DEEP, F32, 2, 0),
+    CONV("line5", 5 | PADDED | LINE | DEEP, F32, 2, 0),
+    CONV("line7", 7 | SAME | LINE | DEEP, F32, 2, 0),
+    {"convolution2d", "long_sum", long_convolution, 0, F32, 2, 0},
     CONV("first_layer", 3 | SAME | STRIDED | FIRST_LAYER, WEIGHTED, 6, LARGE),
     CONV("first_layer_7x7", 7 | PADDED | STRIDED | FIRST_LAYER, HOT, 2, 0),
     CONV("padded", PADDED, WEIGHTED | I8 | U8, 10, 0),

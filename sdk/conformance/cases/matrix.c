@@ -14,11 +14,13 @@ enum {
     VECTOR = 1 << 3,   ///< One row.
     BLOCKED = 1 << 4,  ///< Long along one axis or another, to cross a cache block.
     NO_TERMS = 1 << 5,
+    LONG_SUM = 1 << 6,  ///< More terms than a GPU's work-item may loop over.
 };
 
 static gemm draw_gemm(draft* d) {
     static const gemm blocked[] = {{13, 35, 1157}, {7, 1061, 37}, {531, 19, 29}, {1, 203, 2311}};
     if (d->kind & BLOCKED) return blocked[d->test->number % TN_COUNT(blocked)];
+    if (d->kind & LONG_SUM) return d->test->number % 2 ? (gemm){3, 5, 70001} : (gemm){1, 3, 270004};
     if (d->kind & NO_TERMS) return (gemm){3, 5, 0};
     if (d->edge == LARGE) return (gemm){draw(d, 97, 103), draw(d, 130, 140), draw(d, 131, 139)};
     if (d->edge & (NONFINITE | ROUNDINGS)) return (gemm){13, 35, 7};
@@ -152,11 +154,13 @@ const family matrix_families[] = {
     {"batch_mat_mul", "broadcast", matmul, BATCHED, REALS | INDICES | I8 | U8, 10, RANK8},
     {"batch_mat_mul", "vector", matmul, VECTOR, WEIGHTED, 4, 0},
     {"batch_mat_mul", "blocked", matmul, BLOCKED, F32 | QI8, 4, 0},
+    {"batch_mat_mul", "long_sum", matmul, LONG_SUM, F32, 2, 0},
     {"batch_mat_mul", "no_terms", matmul, NO_TERMS, F32 | QI8, 1, 0},
     {"fully_connected", "plain", fully_connected, 0, WEIGHTED | I8 | U8, 20, GEMM_EDGES},
     {"fully_connected", "vector", fully_connected, VECTOR, WEIGHTED, 8, 0},
     {"fully_connected", "batched", fully_connected, BATCHED, WEIGHTED, 5, 0},
     {"fully_connected", "blocked", fully_connected, BLOCKED, F32 | QU8 | QI8C, 4, 0},
+    {"fully_connected", "long_sum", fully_connected, LONG_SUM, F32, 2, 0},
     {"fully_connected", "no_terms", fully_connected, NO_TERMS, F32 | QI8, 1, 0},
     {"einsum", "plain", einsum, 0, FLOATS | INDICES, 2 * TN_COUNT(equations), 0},
     {"attention", "plain", attention, PLAIN, FLOATS, 8, EMPTY | LARGE},
