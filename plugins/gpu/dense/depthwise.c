@@ -131,7 +131,6 @@ void dense_depthwise_write(gpu_recipe* recipe, const tn_node* node) {
     constants[SQUARE_STRIDE] = window ? sizes.stride_x : 0;
     constants[WHOLE_CHANNELS] = sizes.channels % tile.lanes == 0;
     constants[MULTIPLIED] = is_multiplied(node);
-    dense_flatten(recipe->device, launch);
     gpu_attach_epilogue(recipe, launch);
     if (window) {
         gpu_recipe_name(recipe, "depthwise_%dx%d", window, window);

@@ -2,8 +2,6 @@
 /// registers, bandwidth and arithmetic, and were not.
 #include "families.h"
 
-#include "kernels/flat.h"
-
 #define MIB 0x1p20
 
 /// Twelve accumulators, two vectors of weights and a broadcast fill AVX2's 16 registers.
@@ -31,7 +29,7 @@ static const dense_family families[GPU_FAMILIES] = {
                         .transform_lanes = 8,
                         CPU_VECTOR_FIELDS},
     // Every load is a loop over the lanes, and costs as much as dozens of multiply-adds.
-    [GPU_CPU_LANES] = {.tiles = {{8, 16, 4, 1}, {8, 8, 4, 1}},
+    [GPU_CPU_LANES] = {.tiles = {{4, 8, 4, 1}, {4, 4, 4, 1}},
                        .shared_tiles = {{8, 8, 4, 8, 8}},
                        .gemv_lanes = 4,
                        .gemv_items = 8,
@@ -123,13 +121,4 @@ static const dense_family wide_cpu = {.tiles = {{6, 64, 16, 1}, {8, 16, 16, 1}},
 const dense_family* dense_family_of(const gpu_device* device) {
     const bool is_wide = device->family == GPU_CPU_VECTOR && device->limits.native_lanes >= 16;
     return is_wide ? &wide_cpu : &families[device->family];
-}
-
-void dense_flatten(const gpu_device* device, gpu_launch* launch) {
-    int32_t* extent = launch->arguments.extent;
-    if (device->family != GPU_CPU_LANES || (int64_t)extent[0] * extent[1] > INT32_MAX) return;
-    extent[0] *= extent[1];
-    extent[1] = 1;
-    launch->constants[IS_FLAT] = 1;
-    memcpy(launch->local, (uint32_t[]){8, 1, 1}, sizeof launch->local);
 }

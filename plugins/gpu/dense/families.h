@@ -32,7 +32,4 @@ typedef struct dense_family {
 
 const dense_family* dense_family_of(const gpu_device* device);
 
-/// Makes a launch of a kernel that includes "flat.h" flat, on a family that needs it.
-void dense_flatten(const gpu_device* device, gpu_launch* launch);
-
 #endif

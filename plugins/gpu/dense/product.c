@@ -157,7 +157,6 @@ static gpu_launch* add_tiled(gpu_recipe* recipe, const dense_product* product, d
     }
     const dense_family* family = dense_family_of(device);
     memcpy(launch->local, family->gemm_local, sizeof launch->local);
-    dense_flatten(device, launch);
     return launch;
 }
 

@@ -240,7 +240,6 @@ static gpu_launch* add_end(gpu_recipe* recipe, dense_band* band, const char* ker
     gpu_launch* launch =
         dense_add_stage(recipe, band, kernel, channels, (int64_t[]){channels, band->count, z});
     GPU_SET_PARAMETERS(launch, sizes);
-    dense_flatten(recipe->device, launch);
     return launch;
 }
 

@@ -1,6 +1,5 @@
 // Reading a picture's tiles, and writing them. X counts an item's channels, and Y tiles.
 #include "epilogue.inc"
-#include "flat.h"
 
 // With one channel, a compiler for a GPU drops the other lanes.
 FUNCTION vec load_channels(CONTEXT int slot, int type, int index) {
@@ -17,8 +16,7 @@ FUNCTION void store_point(CONTEXT int index, vec value) {
 }
 
 #ifndef WITHOUT_PICTURE
-#define CHANNEL (FLAT_X(parameters.channels / ITEM_CHANNELS) * ITEM_CHANNELS)
-#define TILE FLAT_Y(parameters.channels / ITEM_CHANNELS)
+#define CHANNEL (GLOBAL_X * ITEM_CHANNELS)
 
 // The tile's image, top and left.
 FUNCTION int4 place_of_tile(CONTEXT int own) {

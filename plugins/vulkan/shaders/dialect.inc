@@ -73,6 +73,7 @@ layout(push_constant, std430) uniform KERNEL_NAME {
 #define INOUT inout
 #define EXACT precise
 #define UNROLL [[unroll]]
+#define UNROLL_ON_GPU UNROLL
 // Before the driver sees a function, it is pruned for the constant arguments of each call.
 #define PRUNES_CALLS 1
 
