@@ -30,11 +30,12 @@ typedef struct extents {
     double count;
     double rows;
     double columns;
+    double terms;
 } extents;
 
 static extents extents_of(const dense_layer* layer) {
     return (extents){(double)layer->batches * layer->phases, layer->sizes.rows,
-                     layer->sizes.columns};
+                     layer->sizes.columns, layer->sizes.terms};
 }
 
 static bool applies(const gpu_device* device, const dense_layer* layer, const gpu_choice* choice) {
@@ -63,13 +64,15 @@ static double items_of(dense_tile tile, extents size) {
 static dense_tile best_tile(const gpu_device* device, const dense_tile* list, extents size) {
     dense_tile best = {4, 4, 4, 1};
     double least = INFINITY;
+    const bool is_slight =
+        size.count * size.rows * size.columns * size.terms < dense_family_of(device)->least_work;
     for (int i = 0; i < DENSE_FAMILY_TILES && list[i].rows; i++) {
         const dense_tile tile = narrowed(device, list[i]);
         const double items = fmax(items_of(tile, size), dense_family_of(device)->busy_items);
         // Of two tiles with equal results for an item, idle items still cost their memory.
         const double time = (items + items_of(tile, size) / 2) * tile.rows * tile.columns *
                             pow(LATER_TILE_FACTOR, i);
-        if (time >= least || !dense_tile_runs(device, tile)) continue;
+        if ((time >= least && !is_slight) || !dense_tile_runs(device, tile)) continue;
         best = tile;
         least = time;
     }
@@ -116,7 +119,7 @@ static gpu_choice tiled_choice(const gpu_device* device, const dense_layer* laye
     const double across = layer->sizes.taps_x > 1 ? outputs : 1;
     const extents size = {(down + layer->taps_y - 1) * (across + layer->sizes.taps_x - 1),
                           ceil(layer->sizes.rows / (down * across)),
-                          layer->sizes.columns * (algorithm == GPU_FFT ? 2.0 : 1.0)};
+                          layer->sizes.columns * (algorithm == GPU_FFT ? 2.0 : 1.0), layer->sizes.depth};
     dense_tile tile =
         best_tile(device, family->prefers_shared ? family->shared_tiles : family->tiles, size);
     tile.cut = outputs;

@@ -28,12 +28,13 @@ static const dense_family families[GPU_FAMILIES] = {
                         .patches = {{2, 4, 8}, {2, 4, 8}},
                         .transform_lanes = 8,
                         CPU_VECTOR_FIELDS},
-    // Every load is a loop over the lanes, and costs as much as dozens of multiply-adds.
-    [GPU_CPU_LANES] = {.tiles = {{4, 8, 4, 1}, {4, 4, 4, 1}},
-                       .shared_tiles = {{8, 8, 4, 8, 8}},
+    // A load costs as much as 16 multiply-adds, and a store as much as 80.
+    [GPU_CPU_LANES] = {.tiles = {{8, 8, 4, 1}, {4, 8, 4, 1}, {4, 4, 4, 1}},
+                       .shared_tiles = {{4, 4, 4, 8, 8}},
+                       .least_work = 5e5,
                        .gemv_lanes = 4,
                        .gemv_items = 8,
-                       .patches = {{4, 4, 4}, {2, 4, 4}},
+                       .patches = {{2, 2, 4}, {2, 2, 4}},
                        .transform_lanes = 4,
                        .band_bytes = 8 * MIB,
                        .least_band = 128,

@@ -12,6 +12,8 @@ typedef struct dense_family {
     dense_tile tiles[DENSE_FAMILY_TILES];
     dense_tile shared_tiles[DENSE_FAMILY_TILES];
     bool prefers_shared;
+    /// A product of fewer multiply-adds gets the last tile, which compiles several times as fast.
+    double least_work;
     /// Inputs are reshaped where a matrix product's three sizes reach this. 0: never.
     int32_t reshapes_from;
     uint32_t gemm_local[3];  ///< 0: whatever suits the launch.
