@@ -1,11 +1,13 @@
 """Each algorithm for float products and convolutions is the one that runs, and is right."""
 
 import json
+import re
 
 import numpy as np
 import pytest
-from gpu_runs import on_each_gpu, strictly_on
-from harness import run_model, tenon
+from conformance_runs import conform
+from gpu_runs import on_each_gpu, own_options, strictly_on
+from harness import ROOT, run_model, tenon
 from numpy.lib.stride_tricks import sliding_window_view
 from onnx.helper import make_node
 from onnx_models import save_model
@@ -151,8 +153,43 @@ def test_a_sum_of_a_million_terms_is_split(algorithm, backend, tmp_path):
 @on_each_gpu
 @pytest.mark.parametrize(
     ("family", "name"),
-    [("nvidia", "shared_gemm_128x128"), ("amd", "shared_gemm_128x128"), ("mali", "reshaped_gemm_4x4")],
+    [
+        ("nvidia", "shared_gemm_128x128"),
+        ("amd", "shared_gemm_128x128"),
+        ("mali", "reshaped_gemm_4x4"),
+    ],
 )
 def test_a_large_product_gets_the_tile_of_its_family(family, name, backend, tmp_path):
     options = strictly_on(backend, f"family={family}")
     assert product(1020, 260, 1016).check(tmp_path, options) == name
+
+
+def tiles_of_the_families():
+    """Each tile of a GEMM that the table names for a GPU, as a tuning file's parameters."""
+    table = (ROOT / "plugins" / "gpu" / "dense" / "families.c").read_text()
+    tiles = sorted(set(re.findall(r"\{(\d+), (\d+), (4), (\d+)(?:, (\d+))?\}", table)))
+    assert len(tiles) >= 10
+    return [
+        f"algorithm={'shared' if stage else 'implicit'} tile={','.join(sizes)},{stage or 0},1"
+        for *sizes, stage in tiles
+    ]
+
+
+@pytest.mark.long
+@on_each_gpu
+@pytest.mark.parametrize("parameters", tiles_of_the_families())
+def test_each_tile_of_the_table_conforms_on_small_shapes_too(parameters, backend, tmp_path):
+    """The table itself gives these shapes its smallest tiles."""
+    tuning = tmp_path / "tiles.tuning"
+    rows = [
+        f"{backend} nvidia {op}/f32 unmeasured {parameters}\n"
+        for op in ("matmul", "fully_connected", "conv2d")
+    ]
+    tuning.write_text("tenon-tuning 1\n" + "".join(rows))
+    options = [*own_options(backend, ["family=nvidia"]), "--tuning", tuning]
+    name = product(37, 52, 44).check(tmp_path, [*strictly_on(backend), *options])
+    rows, columns, _, span, stage, _ = map(int, re.findall(r"\d+", parameters))
+    side = span if stage else 1
+    assert name.endswith(f"_gemm_{rows * side}x{columns * side}")
+    cases = "@(convolution2d|batch_mat_mul|fully_connected)/f32_*"
+    conform(backend, "--filter", cases, "--timeout", 300, *options)

@@ -69,7 +69,7 @@ static dense_tile best_tile(const gpu_device* device, const dense_tile* list, ex
     for (int i = 0; i < DENSE_FAMILY_TILES && list[i].rows; i++) {
         const dense_tile tile = narrowed(device, list[i]);
         const double items = fmax(items_of(tile, size), dense_family_of(device)->busy_items);
-        // Of two tiles with equal results for an item, idle items still cost their memory.
+        // On a device that is not busy, more items take little more time.
         const double time = (items + items_of(tile, size) / 2) * tile.rows * tile.columns *
                             pow(LATER_TILE_FACTOR, i);
         if ((time >= least && !is_slight) || !dense_tile_runs(device, tile)) continue;

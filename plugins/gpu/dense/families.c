@@ -7,7 +7,7 @@
 /// Twelve accumulators, two vectors of weights and a broadcast fill AVX2's 16 registers.
 #define CPU_VECTOR_FIELDS                                                         \
     .shared_tiles = {{4, 4, 4, 8, 8}}, .gemm_local = {1, 16, 1}, .gemv_items = 1, \
-    .band_bytes = 2 * MIB, .least_band = 96, .weight_cost = 16, .point_cost = 16, \
+    .band_bytes = 2 * MIB, .least_band = 96, .weight_cost = 16, .point_cost = 30, \
     .launch_cost = 1e6
 
 static const dense_family families[GPU_FAMILIES] = {
@@ -39,7 +39,7 @@ static const dense_family families[GPU_FAMILIES] = {
                        .band_bytes = 8 * MIB,
                        .least_band = 128,
                        .weight_cost = 1,
-                       .point_cost = 16,
+                       .point_cost = 35,
                        .launch_cost = 2e5},
     // 64 registers for an item, and shared memory is no faster than the cache.
     [GPU_MALI] = {.tiles = {{4, 4, 4, 4}, {4, 4, 4, 1}},
