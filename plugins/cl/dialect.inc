@@ -36,11 +36,11 @@ typedef JOIN(int, LANES) ivec;
 #define UNROLL
 #else
 #define UNROLL _Pragma("unroll")
+#endif
 #if LANES > 4
 #define UNROLL_ON_GPU _Pragma("unroll 1")
 #else
 #define UNROLL_ON_GPU UNROLL
-#endif
 #endif
 
 typedef union {

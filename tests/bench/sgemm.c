@@ -1,5 +1,6 @@
-/// Times a square f32 matrix product on a backend, in turn with CLBlast's on the first OpenCL device:
-/// `bench_sgemm [--alone] [SIZE [BACKEND [ID.KEY=VALUE]...]]`. `--alone` leaves CLBlast out.
+/// Times a square f32 matrix product on a backend, in turn with CLBlast's on the first OpenCL
+/// device: `bench_sgemm [--alone] [SIZE [BACKEND [ID.KEY=VALUE]...]]`. `--alone` leaves CLBlast
+/// out.
 ///
 /// Tenon's time is that of a whole run, from the host's two matrices to the host's result, packing
 /// included. CLBlast's matrices are on the device already, and stay there.
@@ -72,8 +73,8 @@ typedef struct ours {
     tn_context* context;
 } ours;
 
-static tn_status open_ours(ours* side, const problem* p, const tn_compile_options* options, float* c,
-                           tn_message* why) {
+static tn_status open_ours(ours* side, const problem* p, const tn_compile_options* options,
+                           float* c, tn_message* why) {
     side->matrix = tn_tensor_of(TN_F32, 2, (int64_t[]){(int64_t)p->size, (int64_t)p->size});
     side->declared[0] = side->declared[1] = &side->matrix;
     side->source =
@@ -133,9 +134,10 @@ static void open_peer(peer* side, const problem* p, float* c) {
 static double time_peer(peer* side) {
     const size_t n = side->size;
     const double start = seconds_now();
-    const CLBlastStatusCode status = CLBlastSgemm(
-        CLBlastLayoutRowMajor, CLBlastTransposeNo, CLBlastTransposeNo, n, n, n, 1, side->matrices[0],
-        0, n, side->matrices[1], 0, n, 0, side->matrices[2], 0, n, &side->queue, NULL);
+    const CLBlastStatusCode status =
+        CLBlastSgemm(CLBlastLayoutRowMajor, CLBlastTransposeNo, CLBlastTransposeNo, n, n, n, 1,
+                     side->matrices[0], 0, n, side->matrices[1], 0, n, 0, side->matrices[2], 0, n,
+                     &side->queue, NULL);
     if (status != CLBlastSuccess || clFinish(side->queue) != CL_SUCCESS) die("CLBlast failed");
     return seconds_now() - start;
 }
@@ -156,7 +158,8 @@ static int compare_times(const void* a, const void* b) {
 static double report(const char* name, size_t size, double* times, size_t count) {
     qsort(times, count, sizeof *times, compare_times);
     const double median = times[count / 2];
-    printf("%-8s %10.2f ms %8.1f GFLOP/s\n", name, 1e3 * median, 2e-9 * pow((double)size, 3) / median);
+    printf("%-8s %10.2f ms %8.1f GFLOP/s\n", name, 1e3 * median,
+           2e-9 * pow((double)size, 3) / median);
     return median;
 }
 
@@ -199,7 +202,8 @@ int main(int argc, char** argv) {
     char* end = "";
     const long size = count > 0 ? strtol(words[0], &end, 10) : 1024;
     if (*end || size < 1 || size > MOST_SIZE) {
-        die("usage: bench_sgemm [--alone] [SIZE [BACKEND [ID.KEY=VALUE]...]], with SIZE up to 16384");
+        die("usage: bench_sgemm [--alone] [SIZE [BACKEND [ID.KEY=VALUE]...]], with SIZE up to "
+            "16384");
     }
     const tn_compile_options options = {
         sizeof options,

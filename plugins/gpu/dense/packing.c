@@ -62,8 +62,7 @@ static void write_packing(gpu_recipe* recipe, gpu_view result, const void* user)
 }
 
 gpu_view dense_pack(gpu_recipe* recipe, const dense_packing* packing, const tn_tensor* source) {
-    const size_t bytes =
-        (size_t)dense_packed_count(packing) * tn_dtype_size(packing->type);
+    const size_t bytes = (size_t)dense_packed_count(packing) * tn_dtype_size(packing->type);
     if (bytes == 0) return (gpu_view){GPU_NOWHERE};
     const order wanted = {packing, source};
     return gpu_derive(

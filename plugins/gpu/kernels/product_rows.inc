@@ -13,37 +13,50 @@ FUNCTION int4 place_of_row(CONTEXT int batch, int row) {
                   x * parameters.stride_x - parameters.before_x, 0);
 }
 
-// Negative in the padding.
-FUNCTION int index_of_term(CONTEXT int4 place, int term) {
-    if (ROW_FORM == ROWS_OF_MATRIX) return place.x + term * parameters.term_stride;
+// A term's tap along y and x, and its channel. A matrix has one tap.
+FUNCTION int4 tap_of_term(CONTEXT int term) {
+    if (ROW_FORM == ROWS_OF_MATRIX) return imake4(0, 0, term, 0);
     const int tap = term / parameters.depth;
     const int tap_y = tap / parameters.taps_x;
-    const int y = place.y + tap_y * parameters.dilation_y;
-    const int x = place.z + (tap - tap_y * parameters.taps_x) * parameters.dilation_x;
-    if (!is_in_picture(PASS y, x)) return -1;
-    const int channel = term - tap * parameters.depth;
-    return place.x + (y * parameters.width + x) * parameters.row_stride + channel;
+    return imake4(tap_y, tap - tap_y * parameters.taps_x, term - tap * parameters.depth, 0);
 }
 
-FUNCTION bool are_terms_adjacent(CONTEXT int term) {
-    if (ROW_FORM == ROWS_OF_MATRIX) return parameters.term_stride == 1;
-    return term % parameters.depth + LANES <= parameters.depth;
+// That of the next term, without a division.
+FUNCTION int4 next_tap(CONTEXT int4 tap) {
+    const bool same_tap = ROW_FORM == ROWS_OF_MATRIX || tap.z + 1 < parameters.depth;
+    const bool same_line = tap.y + 1 < parameters.taps_x;
+    if (same_tap) return imake4(tap.x, tap.y, tap.z + 1, 0);
+    return imake4(same_line ? tap.x : tap.x + 1, same_line ? tap.y + 1 : 0, 0, 0);
+}
+
+// Negative in the padding.
+FUNCTION int index_of_tap(CONTEXT int4 place, int4 tap) {
+    if (ROW_FORM == ROWS_OF_MATRIX) return place.x + tap.z * parameters.term_stride;
+    const int y = place.y + tap.x * parameters.dilation_y;
+    const int x = place.z + tap.y * parameters.dilation_x;
+    if (!is_in_picture(PASS y, x)) return -1;
+    return place.x + (y * parameters.width + x) * parameters.row_stride + tap.z;
 }
 
 // LANES terms of a row. Those from `end` on are 0.
 FUNCTION vec load_terms(CONTEXT int4 place, int term, int end) {
+    if (term >= end) return splat(0.0f);
+    int4 tap = tap_of_term(PASS term);
     if (TERM_STEP == LANES) {
-        const int index = term < end ? index_of_term(PASS place, term) : -1;
+        const int index = index_of_tap(PASS place, tap);
         return index < 0 ? splat(0.0f) : load_aligned(PASS IN0, INPUT_TYPE, index);
     }
-    if (LANES > 4 && term + LANES <= end && are_terms_adjacent(PASS term)) {
-        const int index = index_of_term(PASS place, term);
+    const bool adjacent = ROW_FORM == ROWS_OF_MATRIX ? parameters.term_stride == 1
+                                                     : tap.z + LANES <= parameters.depth;
+    if (LANES > 4 && term + LANES <= end && adjacent) {
+        const int index = index_of_tap(PASS place, tap);
         return index < 0 ? splat(0.0f) : load_floats(IN0, INPUT_TYPE, index, LANES);
     }
     vec terms = splat(0.0f);
-    for (int i = 0; i < LANES; i++) {
-        const int index = term + i < end ? index_of_term(PASS place, term + i) : -1;
-        if (index >= 0) terms = with_lane(terms, i, load_float(IN0, INPUT_TYPE, index));
+    UNROLL for (int i = 0; i < LANES; i++) {
+        const int index = term + i < end ? index_of_tap(PASS place, tap) : -1;
+        terms = with_lane(terms, i, index < 0 ? 0.0f : load_float(IN0, INPUT_TYPE, index));
+        tap = next_tap(PASS tap);
     }
     return terms;
 }
