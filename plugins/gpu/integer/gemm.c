@@ -45,7 +45,7 @@ static bool accepts(const gpu_device* device, const tn_node* node, const gpu_cho
 }
 
 static gpu_choice standard(const gpu_device* device, const tn_node* node) {
-    // Only the CPUs' are measured. Mali and Adreno halve their threads above 32 registers or so.
+    // Only PoCL's is measured. Mali and Adreno halve their threads above 32 registers or so.
     static const int32_t tiles[GPU_FAMILIES][2] = {
         [GPU_GENERIC] = {4, 4}, [GPU_CPU_VECTOR] = {6, 16}, [GPU_CPU_LANES] = {8, 8},
         [GPU_MALI] = {4, 4},    [GPU_ADRENO] = {4, 4},      [GPU_INTEL] = {4, 8},
