@@ -15,6 +15,7 @@ FLOAT_PRODUCTS = "@(*convolution2d|batch_mat_mul|fully_connected)/f32_*_1"
 RUNS = [
     (FIRST_CASES, []),
     (FIRST_CASES, ["family=nvidia"]),
+    ("@(softmax|layer_norm)/f32_last_axis_?", ["family=nvidia"]),
     *[(FLOAT_PRODUCTS, [f"algorithm={name}"]) for name in ("reshaped", "winograd", "fft")],
 ]
 
