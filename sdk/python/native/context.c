@@ -1,0 +1,234 @@
+/// `Context`: runs and plans. A call gives up the GIL once, as taking it back can mean waiting for
+/// another thread's whole time slice. So results are allocated here, and become arrays afterwards.
+#include <pthread.h>
+
+#include "native.h"
+
+/// A cache line, which also suits every vector load.
+enum { RESULT_ALIGNMENT = 64 };
+
+typedef struct context_object {
+    PyObject base;
+    compiled_object* compiled;
+    const tn_model_info* model;
+    tn_context* context;
+    pthread_mutex_t lock;  ///< Makes threads take turns. Nobody waits for it with the GIL.
+} context_object;
+
+/// An input with the view that keeps its data in place, or an output that owns its data.
+typedef struct operand {
+    tn_tensor tensor;
+    Py_buffer view;
+} operand;
+
+typedef struct call {
+    const module_state* state;
+    uint32_t input_count;  ///< The model's, or 0 for a plan without inputs.
+    uint32_t output_count;
+    operand* inputs;
+    operand* outputs;
+} call;
+
+/// The caller has seen to the type: a buffer's format has no code for bf16.
+static bool borrow_input(PyObject* array, const tn_tensor* declared, operand* input) {
+    Py_buffer* view = &input->view;
+    if (PyObject_GetBuffer(array, view, PyBUF_ND) != 0) return false;
+    if (view->ndim > TN_MAX_RANK || (size_t)view->itemsize != tn_dtype_size(declared->dtype)) {
+        tn_message why;
+        tn_tensor_text wanted;
+        tn_fail(&why, TN_INVALID,
+                "input \"%s\" needs %s; it was given %d axes of %zd-byte elements",
+                declared->name ? declared->name : "", tn_tensor_describe(declared, &wanted),
+                view->ndim, view->itemsize);
+        return raise_status(TN_INVALID, &why);
+    }
+    input->tensor = (tn_tensor){sizeof input->tensor, declared->dtype, (uint32_t)view->ndim,
+                                .data = view->len ? view->buf : NULL};
+    for (int axis = 0; axis < view->ndim; axis++) input->tensor.dims[axis] = view->shape[axis];
+    return true;
+}
+
+/// `end_call` follows, even if this fails.
+static bool begin_call(const context_object* self, PyObject* arrays, call* out_call) {
+    *out_call = (call){PyType_GetModuleState(Py_TYPE((PyObject*)self))};
+    const Py_ssize_t count = PyList_Size(arrays);
+    if (count != 0 && count != self->model->input_count) {
+        return PyErr_Format(PyExc_TypeError, "give a list of %u arrays", self->model->input_count);
+    }
+    operand* operands = PyMem_Calloc((size_t)count + self->model->output_count, sizeof *operands);
+    if (!operands) return PyErr_NoMemory();
+    *out_call = (call){out_call->state, (uint32_t)count, self->model->output_count, operands,
+                       operands + count};
+    for (uint32_t i = 0; i < count; i++) {
+        PyObject* array = PyList_GetItem(arrays, i);
+        if (!array || !borrow_input(array, self->model->inputs[i], &operands[i])) return false;
+    }
+    return true;
+}
+
+static void end_call(const call* ended) {
+    for (uint32_t i = 0; i < ended->input_count; i++) PyBuffer_Release(&ended->inputs[i].view);
+    for (uint32_t i = 0; i < ended->output_count; i++) free((void*)ended->outputs[i].tensor.data);
+    PyMem_Free(ended->inputs);
+}
+
+static tn_status specialise(tn_context* context, const call* current, const tn_plan** out_plan,
+                            tn_message* why) {
+    for (uint32_t i = 0; i < current->input_count; i++) {
+        TN_TRY(tn_context_set_input(context, i, &current->inputs[i].tensor, why));
+    }
+    return tn_context_plan(context, out_plan, why);
+}
+
+/// Leaves the context with the inputs' shapes alone, as their memory may go after the call.
+static void withdraw_inputs(tn_context* context, const call* current) {
+    for (uint32_t i = 0; i < current->input_count; i++) {
+        current->inputs[i].tensor.data = NULL;
+        tn_context_set_input(context, i, &current->inputs[i].tensor, NULL);
+    }
+}
+
+static tn_status allocate_results(const context_object* self, const call* current,
+                                  tn_message* why) {
+    // The runtime does not count memory that it is given, but a model must not escape by that.
+    size_t room = self->compiled->memory_budget ? self->compiled->memory_budget : SIZE_MAX;
+    for (uint32_t i = 0; i < current->output_count; i++) {
+        tn_tensor* result = &current->outputs[i].tensor;
+        *result = *tn_context_output(self->context, i);
+        const size_t bytes = tn_tensor_bytes(result);
+        const size_t capacity = (bytes / RESULT_ALIGNMENT + 1) * RESULT_ALIGNMENT;
+        void* data = bytes <= room ? aligned_alloc(RESULT_ALIGNMENT, capacity) : NULL;
+        result->data = data;
+        if (!data) {
+            return tn_fail(why, TN_NO_MEMORY, "the %zu bytes of output %u do not fit in %s", bytes,
+                           i, bytes <= room ? "memory" : "the memory budget");
+        }
+        room -= bytes;
+        TN_TRY(tn_context_set_output(self->context, i, data, capacity, why));
+    }
+    return TN_OK;
+}
+
+static tn_status compute(const context_object* self, const call* current, tn_message* why) {
+    const tn_plan* plan;
+    TN_TRY(specialise(self->context, current, &plan, why));
+    TN_TRY(allocate_results(self, current, why));
+    return tn_context_run(self->context, why);
+}
+
+static PyObject* hand_over_result(const void* subject, uint32_t index) {
+    const call* current = subject;
+    tn_tensor* result = &current->outputs[index].tensor;
+    PyObject* block = block_adopt(current->state, (void*)result->data, tn_tensor_bytes(result));
+    if (!block) return NULL;
+    result->data = NULL;
+    return Py_BuildValue("NiN", describe_shape(result), result->dtype, block);
+}
+
+static PyObject* run(PyObject* object, PyObject* arrays) {
+    context_object* self = (context_object*)object;
+    PyObject* results = NULL;
+    call current;
+    if (begin_call(self, arrays, &current)) {
+        tn_message why;
+        PyThreadState* thread = PyEval_SaveThread();
+        pthread_mutex_lock(&self->lock);
+        const tn_status status = compute(self, &current, &why);
+        withdraw_inputs(self->context, &current);
+        pthread_mutex_unlock(&self->lock);
+        PyEval_RestoreThread(thread);
+        if (conclude_call(self->compiled, status, &why)) {
+            results = describe_each(&current, current.output_count, hand_over_result);
+        }
+    }
+    end_call(&current);
+    return results;
+}
+
+static PyObject* plan(PyObject* object, PyObject* arrays) {
+    context_object* self = (context_object*)object;
+    PyObject* description = NULL;
+    call current;
+    if (begin_call(self, arrays, &current)) {
+        tn_message why;
+        const tn_plan* made = NULL;
+        PyThreadState* thread = PyEval_SaveThread();
+        pthread_mutex_lock(&self->lock);
+        const tn_status status = specialise(self->context, &current, &made, &why);
+        withdraw_inputs(self->context, &current);
+        PyEval_RestoreThread(thread);
+        // The lock is still held, as the next run may end the plan's life.
+        if (status == TN_OK) description = describe_plan(made);
+        pthread_mutex_unlock(&self->lock);
+        if (!PyErr_Occurred() && !conclude_call(self->compiled, status, &why)) {
+            Py_CLEAR(description);
+        }
+    }
+    end_call(&current);
+    return description;
+}
+
+static PyObject* reset(PyObject* object, PyObject* nothing) {
+    (void)nothing;
+    context_object* self = (context_object*)object;
+    PyThreadState* thread = PyEval_SaveThread();
+    pthread_mutex_lock(&self->lock);
+    tn_context_reset(self->context);
+    pthread_mutex_unlock(&self->lock);
+    PyEval_RestoreThread(thread);
+    return Py_NewRef(Py_None);
+}
+
+static PyObject* cancel(PyObject* object, PyObject* nothing) {
+    (void)nothing;
+    tn_context_cancel(((context_object*)object)->context);
+    return Py_NewRef(Py_None);
+}
+
+static PyObject* create(PyTypeObject* type, PyObject* arguments, PyObject* keywords) {
+    static char* names[] = {"compiled", NULL};
+    const module_state* state = PyType_GetModuleState(type);
+    PyObject* compiled;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!", names, state->compiled_type,
+                                     &compiled)) {
+        return NULL;
+    }
+    context_object* self = (context_object*)PyType_GenericAlloc(type, 0);
+    if (!self) return NULL;
+    self->compiled = (compiled_object*)Py_NewRef(compiled);
+    self->model = tn_model_describe(self->compiled->model);
+    pthread_mutex_init(&self->lock, NULL);
+    tn_message why;
+    const tn_status status = tn_context_create(self->compiled->compiled, &self->context, &why);
+    if (!conclude_call(self->compiled, status, &why)) Py_CLEAR(self);
+    return (PyObject*)self;
+}
+
+static void deallocate(PyObject* object) {
+    context_object* self = (context_object*)object;
+    if (self->compiled->process == getpid()) {
+        PyThreadState* thread = PyEval_SaveThread();
+        tn_context_release(self->context);
+        PyEval_RestoreThread(thread);
+        pthread_mutex_destroy(&self->lock);
+    }
+    Py_DECREF(&self->compiled->base);
+    object_free(object);
+}
+
+static PyMethodDef methods[] = {
+    {"run", run, METH_O},
+    {"plan", plan, METH_O},
+    {"reset", reset, METH_NOARGS},
+    {"cancel", cancel, METH_NOARGS},
+    {0},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_new, create},
+    {Py_tp_dealloc, deallocate},
+    {Py_tp_methods, methods},
+    {0},
+};
+
+PyType_Spec context_spec = {"tenon._native.Context", sizeof(context_object), 0, 0, slots};

@@ -1,0 +1,69 @@
+/// The extension `tenon._native`: the calls into libtenon, on Python's stable ABI.
+///
+/// Whatever may take long or wait is called with the GIL released, and the library never calls
+/// Python, so its locks and the GIL cannot deadlock. A function that returns an object returns NULL
+/// with an exception set.
+#ifndef TENON_PYTHON_NATIVE_H
+#define TENON_PYTHON_NATIVE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <stdlib.h>
+#include <tenon/tenon.h>
+#include <unistd.h>
+
+typedef struct module_state {
+    PyTypeObject* block_type;
+    PyTypeObject* compiled_type;
+    PyTypeObject* context_type;
+} module_state;
+
+extern PyType_Spec block_spec;
+extern PyType_Spec compiled_spec;
+extern PyType_Spec context_spec;
+
+/// The last step of deallocating an instance of one of these types.
+void object_free(PyObject* object);
+
+/// Raises the exception of `tenon.errors` that stands for `status`, and returns NULL.
+PyObject* raise_status(tn_status status, const tn_message* why);
+
+/// A buffer that takes over `data`, which is from `aligned_alloc`; unless this fails.
+PyObject* block_adopt(const module_state* state, void* data, size_t size);
+
+/// What the library has logged and Python has not yet heard, the newest first.
+typedef _Atomic(struct notice*) notice_list;
+
+/// A runtime's `log`, whose `user` is a `notice_list`. Thread: any, without the GIL.
+void notices_add(void* list, tn_log_level level, const char* text);
+/// Empties the list into `listener(is_notice, text)`, or into nothing if that is NULL.
+bool notices_deliver(notice_list* list, PyObject* listener);
+
+typedef struct compiled_object {
+    PyObject base;
+    /// The process that made it. A fork has none of its threads and shares its children, so there
+    /// the library's objects are never released.
+    pid_t process;
+    tn_runtime* runtime;
+    tn_model* model;
+    tn_compiled* compiled;
+    size_t memory_budget;
+    PyObject* contents;  ///< The bytes of a model that is not a file; or NULL.
+    PyObject* listener;
+    notice_list notices;
+} compiled_object;
+
+/// Follows each call into the library: delivers its notices, and raises its failure.
+bool conclude_call(compiled_object* compiled, tn_status status, const tn_message* why);
+
+/// The tuples that `_native.pyi` spells out.
+PyObject* describe_text(const char* text);
+PyObject* describe_shape(const tn_tensor* tensor);
+PyObject* describe_model(const tn_model_info* info);
+PyObject* describe_plan(const tn_plan* plan);
+
+/// A list of `describe(subject, index)` for each index below `count`.
+PyObject* describe_each(const void* subject, uint32_t count,
+                        PyObject* (*describe)(const void* subject, uint32_t index));
+
+#endif

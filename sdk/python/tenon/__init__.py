@@ -1,0 +1,48 @@
+"""Runs TFLite and ONNX models on NumPy arrays, on backends that load as plugins.
+
+model = tenon.load("mobilenet.tflite")
+(scores,) = model.run(picture)
+"""
+
+from pathlib import Path
+
+from tenon._model import Context, Model, load
+from tenon._native import VERSION as __version__
+from tenon._plan import MissingOp, Node, Plan
+from tenon._tensors import Quantization, TensorInfo
+from tenon.errors import (
+    CancelledError,
+    DeviceError,
+    Error,
+    FileError,
+    InvalidError,
+    NeedsInputError,
+    NotFoundError,
+    OutOfMemoryError,
+    UnsupportedError,
+)
+
+PREFIX = Path(__file__).parent
+"""The installation inside the package, with the SDK: `bin`, `include`, `lib` and `share`."""
+
+__all__ = [
+    "PREFIX",
+    "CancelledError",
+    "Context",
+    "DeviceError",
+    "Error",
+    "FileError",
+    "InvalidError",
+    "MissingOp",
+    "Model",
+    "NeedsInputError",
+    "Node",
+    "NotFoundError",
+    "OutOfMemoryError",
+    "Plan",
+    "Quantization",
+    "TensorInfo",
+    "UnsupportedError",
+    "__version__",
+    "load",
+]

@@ -1,0 +1,67 @@
+from collections.abc import Callable
+from typing import Any, Self, TypeAlias, final
+
+from numpy.typing import NDArray
+
+VERSION: str
+
+# The name, the tn_dtype, the shape, the channel axis or -1, and each scale with its zero point.
+_Tensor: TypeAlias = tuple[str, int, list[int], int, list[tuple[float, int]]]
+
+# As the fields of Node, but the last: each backend with its reason for declining, or None.
+_Node: TypeAlias = tuple[
+    str,
+    int,
+    str,
+    str,
+    float,
+    int | None,
+    int | None,
+    str | None,
+    bool,
+    bool,
+    bool,
+    list[str],
+    list[tuple[str, str | None]],
+]
+
+# As the fields of Plan.
+_Plan: TypeAlias = tuple[list[_Node], list[tuple[str, str, int, float]], int, int, int, float]
+
+@final
+class Compiled:
+    def __new__(
+        cls,
+        listener: Callable[[bool, str], None],
+        source: bytes,
+        is_file: bool,
+        signature: str | None,
+        plugins: tuple[bytes, ...],
+        isolate: bool,
+        timeout_ms: int,
+        memory_budget: int,
+        backends: str | None,
+        device: str | None,
+        threads: int,
+        strict: bool,
+        measure: bool,
+        fast_math: bool,
+        fp16: bool,
+        options: tuple[bytes, ...],
+        cache: bytes,
+        tuning_path: bytes,
+        tuning: bytes,
+        pins: tuple[tuple[str, int, str], ...],
+        max_specialisations: int,
+    ) -> Self: ...
+    def describe(self) -> tuple[str, list[_Tensor], list[_Tensor]]: ...
+    def device_backends(self) -> set[str]: ...
+
+@final
+class Context:
+    def __new__(cls, compiled: Compiled) -> Self: ...
+    # Each output's shape, tn_dtype and buffer.
+    def run(self, arrays: list[NDArray[Any]], /) -> list[tuple[list[int], int, Any]]: ...
+    def plan(self, arrays: list[NDArray[Any]], /) -> _Plan: ...
+    def reset(self) -> None: ...
+    def cancel(self) -> None: ...

@@ -1,0 +1,150 @@
+"""A model's inputs and outputs, and turning a caller's values into its inputs."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tenon import _native
+from tenon.errors import InvalidError
+
+Array = NDArray[Any]
+Inputs = ArrayLike | Mapping[str, ArrayLike]
+
+_BF16 = 3
+_DTYPE_NAMES = {1: "f4", 2: "f2", 4: "i8", 5: "i4", 6: "i2", 7: "i1", 8: "u1", 9: "?"}
+
+
+@functools.cache
+def dtype_of(code: int) -> np.dtype[Any]:
+    """NumPy's type for a `tn_dtype`."""
+    if code != _BF16:
+        return np.dtype(_DTYPE_NAMES[code])
+    import ml_dtypes  # It is slow to import, and few models need it.
+
+    bf16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return bf16
+
+
+@dataclass(frozen=True)
+class Quantization:
+    """An element q stands for `scale * (q - zero_point)`.
+
+    Both are numbers; or, if there is an `axis`, tuples with an entry for each index along it.
+    """
+
+    scale: float | tuple[float, ...]
+    zero_point: int | tuple[int, ...]
+    axis: int | None = None
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """An input or an output, as the model declares it. A symbolic size is None."""
+
+    name: str
+    shape: tuple[int | None, ...]
+    dtype: np.dtype[Any] | None
+    """None only for an output whose type the model leaves open."""
+    quantization: Quantization | None
+
+    def quantize(self, values: ArrayLike) -> Array:
+        """The nearest raw values, ties to even and saturated. Without quantization, a cast."""
+        if self.quantization is None:
+            return np.asarray(values, self.dtype)
+        scale, zero_point = self._factors(self.quantization)
+        limits = np.iinfo(str(self.dtype))
+        steps = np.rint(np.asarray(values, np.float32) / scale).astype(np.float64)
+        return np.asarray(np.clip(steps + zero_point, limits.min, limits.max), self.dtype)
+
+    def dequantize(self, raw: ArrayLike) -> Array:
+        """The real values of `raw`, as float32. Without quantization, `raw` as it is."""
+        if self.quantization is None:
+            return np.asarray(raw)
+        scale, zero_point = self._factors(self.quantization)
+        return np.asarray((np.asarray(raw) - zero_point) * scale, np.float32)
+
+    def _factors(self, quantization: Quantization) -> tuple[Array, Array]:
+        axis = quantization.axis
+        shape = () if axis is None else (-1,) + (1,) * (len(self.shape) - 1 - axis)
+        return (
+            np.asarray(quantization.scale, np.float32).reshape(shape),
+            np.asarray(quantization.zero_point, np.int64).reshape(shape),
+        )
+
+
+def tensor_info(described: _native._Tensor) -> TensorInfo:
+    name, code, sizes, axis, channels = described
+    quantization = None
+    if channels:
+        scales, zero_points = zip(*channels, strict=True)
+        per_channel = axis >= 0
+        quantization = (
+            Quantization(scales, zero_points, axis) if per_channel else Quantization(*channels[0])
+        )
+    shape = tuple(size if size >= 0 else None for size in sizes)
+    return TensorInfo(name, shape, dtype_of(code) if code else None, quantization)
+
+
+def input_arrays(
+    inputs: Sequence[TensorInfo], values: Sequence[Any], named: Mapping[str, ArrayLike]
+) -> list[Array]:
+    """A call's arguments as dense arrays of the model's types, in its order; copied if need be."""
+    if len(values) == 1 and type(values[0]) is not np.ndarray and isinstance(values[0], Mapping):
+        named = {**values[0], **named}
+        values = ()
+    if named or len(values) != len(inputs):
+        values = _in_order(inputs, values, named)
+    arrays = []
+    for index, info in enumerate(inputs):
+        array = np.asarray(values[index], order="C")
+        if array.dtype != info.dtype:
+            array = _converted(array, info)
+        arrays.append(array if array.flags.aligned else array.copy())
+    return arrays
+
+
+def _in_order(
+    inputs: Sequence[TensorInfo], values: Sequence[Any], named: Mapping[str, ArrayLike]
+) -> list[Any]:
+    rest = [info.name for info in inputs[len(values) :]]
+    if len(values) <= len(inputs) and named.keys() == set(rest):
+        return [*values, *[named[name] for name in rest]]
+    names = [info.name for info in inputs]
+    if len(values) > len(inputs):
+        fault = f"{len(values)} inputs were given"
+    elif extra := [name for name in named if name not in rest]:
+        twice = extra[0] in names
+        fault = (
+            f'input "{extra[0]}" was given twice' if twice else f'there is no input "{extra[0]}"'
+        )
+    else:
+        fault = f'input "{next(name for name in rest if name not in named)}" is missing'
+    listed = ", ".join(f'"{name}"' for name in names)
+    raise InvalidError(f"{fault}; the model takes {listed or 'none'}")
+
+
+def _converted(array: Array, info: TensorInfo) -> Array:
+    """Converts the types that NumPy picks by itself. Any other is more likely a mistake."""
+    wanted = np.dtype(info.dtype)
+    given = array.dtype.newbyteorder("=")
+    need = f'input "{info.name}" needs {wanted}; it was given {given}'
+    if given.kind == "f" and info.quantization:
+        raise InvalidError(f"{need}. It is quantized: its quantize() converts real values.")
+    is_widened = given.kind == "u" and given.itemsize > 1 and wanted.kind in "iu"
+    if given not in (wanted, np.float64, np.int64) and not is_widened:
+        raise InvalidError(f"{need}. Convert it with astype().")
+    with np.errstate(all="ignore"):
+        converted = array.astype(wanted)
+        if given.kind == "f" and wanted.kind not in "iub":
+            is_kept = np.isfinite(converted) == np.isfinite(array)
+        else:
+            is_kept = (converted.astype(given) == array) & ((converted < 0) == (array < 0))
+    if given != wanted and not is_kept.all():
+        raise InvalidError(f"{need}, with the value {array[~is_kept][0]}, which does not fit.")
+    return converted

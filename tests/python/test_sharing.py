@@ -1,0 +1,180 @@
+"""One model in several threads and processes."""
+
+import logging
+import multiprocessing
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from harness import BUILD, corpus, require
+
+import tenon
+
+X = np.float32([1, 2, 3, 4])
+PATIENCE_S = 120
+
+
+@pytest.fixture(scope="module")
+def resnet():
+    """A model with a thread pool, some pictures, and their results from one thread."""
+    model = tenon.load(corpus() / "models/resnet8_fp32.tflite", threads=2)
+    pictures = np.random.default_rng(0).uniform(0, 255, (24, 1, 32, 32, 3)).astype(np.float32)
+    return model, pictures, [model.run(picture) for picture in pictures]
+
+
+def in_a_fork(function):
+    context = multiprocessing.get_context("fork")
+    child = context.Process(target=function)
+    child.start()
+    child.join(PATIENCE_S)
+    child.kill()
+    assert child.exitcode == 0
+
+
+def test_threads_share_a_model_or_a_context(resnet):
+    model, pictures, expected = resnet
+    with ThreadPoolExecutor(4) as pool:
+        for run in (model.run, model.context().run):
+            np.testing.assert_array_equal(list(pool.map(run, pictures)), expected)
+
+
+def test_python_goes_on_during_a_run_and_can_cancel_it(adder, brittle, monkeypatch):
+    monkeypatch.setenv("BRITTLE_CHATTY", str(PATIENCE_S))
+    context = tenon.load(adder, **brittle, strict=True).context()
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(context.run, X, X)
+        finished = threading.Event()
+        run.add_done_callback(lambda _: finished.set())
+        while not finished.wait(0.01):
+            context.cancel()
+    assert isinstance(run.exception(), tenon.CancelledError)
+    monkeypatch.delenv("BRITTLE_CHATTY")
+    np.testing.assert_array_equal(context.run(X, X)[0], 2 * X)
+
+
+def test_state_lasts_until_reset_and_belongs_to_one_stream(lstm):
+    path, x, expected = lstm
+    model = tenon.load(path)
+
+    def is_fresh(stream):
+        return np.allclose(stream.run(x)[0], expected, atol=2e-4)
+
+    assert is_fresh(model)
+    assert not is_fresh(model)
+    assert is_fresh(pickle.loads(pickle.dumps(model)))
+    context = model.context()
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(is_fresh, model).result()
+        assert pool.submit(is_fresh, context).result()
+    assert not is_fresh(context)
+    model.reset()
+    assert is_fresh(model)
+    with pytest.raises(TypeError, match="pickle its model"):
+        pickle.dumps(context)
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_pool_of_processes_gives_the_same_results(method, resnet):
+    model, pictures, expected = resnet
+    with multiprocessing.get_context(method).Pool(2) as pool:
+        results = pool.map_async(model.run, pictures, chunksize=1).get(PATIENCE_S)
+    np.testing.assert_array_equal(results, expected)
+
+
+def test_a_worker_compiles_once_with_the_same_options(one_node, brittle, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = tenon.load(one_node("Mul", a=X, b=X).name, **brittle)
+    script = """
+import pickle, sys
+data = sys.stdin.buffer.read()
+for _ in range(3):
+    print(pickle.loads(data).run([2] * 4, [3] * 4)[0].sum())
+"""
+    worker = subprocess.run(
+        [sys.executable, "-c", script], input=pickle.dumps(model), capture_output=True, cwd="/"
+    )
+    assert worker.stdout.split() == [b"24.0"] * 3, worker.stderr
+    assert worker.stderr.count(b"it only adds") == 1
+
+
+def test_a_lost_file_fails_the_task_and_bytes_need_none(adder):
+    from_file, from_bytes = tenon.load(adder), tenon.load(adder.read_bytes())
+    adder.unlink()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        with pytest.raises(FileNotFoundError):
+            pool.apply_async(from_file.run, (X, X)).get(PATIENCE_S)
+        with pytest.raises(tenon.InvalidError, match='input "b" needs'):
+            pool.apply_async(from_bytes.run, (X, X[:1])).get(PATIENCE_S)
+        assert pool.apply_async(from_bytes.run, (X, X)).get(PATIENCE_S)[0].sum() == 20
+
+
+def test_a_fork_in_the_middle_of_a_run_gets_a_new_thread_pool(resnet):
+    model, pictures, expected = resnet
+    shared = model.context()
+    stop = threading.Event()
+
+    def keep_running():
+        while not stop.is_set():
+            shared.run(pictures[0])
+
+    def child():
+        threads = len(os.listdir("/proc/self/task"))
+        np.testing.assert_array_equal(shared.run(pictures[1]), expected[1])
+        np.testing.assert_array_equal(model.run(pictures[2]), expected[2])
+        assert len(os.listdir("/proc/self/task")) == threads + 1
+
+    with ThreadPoolExecutor(1) as pool:
+        runner = pool.submit(keep_running)
+        try:
+            for _ in range(4):
+                in_a_fork(child)
+        finally:
+            stop.set()
+    runner.result()
+
+
+def test_a_fork_leaves_its_parents_isolated_backend_alone(adder):
+    options = {"plugins": BUILD / "lib/tenon-examples", "isolate": True, "strict": True}
+    model = tenon.load(adder, "sample", **options)
+
+    def check():
+        np.testing.assert_array_equal(model.run(X, X)[0], 2 * X)
+
+    check()
+    in_a_fork(check)
+    check()
+
+
+def test_a_fork_keeps_out_of_a_driver_that_its_parent_started(adder, brittle, caplog, monkeypatch):
+    monkeypatch.setenv("BRITTLE_CHATTY", "0")
+    caplog.set_level(logging.DEBUG, "tenon")
+    model = tenon.load(adder, **brittle, strict=True)
+
+    def computing_process():
+        np.testing.assert_array_equal(model.run(X, X)[0], 2 * X)
+        return int(caplog.messages[-1].split()[-1])
+
+    def child():
+        assert computing_process() not in (os.getpid(), os.getppid())
+
+    assert computing_process() == os.getpid()
+    in_a_fork(child)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("backend", ["cl", "vulkan"])
+def test_a_gpu_backend_works_in_a_fork(backend, adder):
+    require((BUILD / f"lib/tenon/libtenon-{backend}.so").exists(), f"the {backend} plugin")
+    model = tenon.load(adder, backend, strict=True)
+
+    def check():
+        np.testing.assert_array_equal(model.run(X, X)[0], 2 * X)
+
+    check()
+    in_a_fork(check)
+    check()
