@@ -13,11 +13,10 @@ static void add_text(tn_sha256* hash, const char* text) {
 }
 
 /// A build is known by its file's size and change time, which unlike the modification time no
-/// packager can set. A plugin that is linked in is known by the program's file.
+/// packager can set.
 static void add_build(tn_sha256* hash, const tn_module* module) {
-    struct stat file = module->identity;
-    if (!module->library && !module->proxy) stat("/proc/self/exe", &file);
-    const int64_t build[] = {file.st_size, file.st_ctim.tv_sec, file.st_ctim.tv_nsec};
+    const struct stat* file = &module->identity;
+    const int64_t build[] = {file->st_size, file->st_ctim.tv_sec, file->st_ctim.tv_nsec};
     tn_sha256_add(hash, build, sizeof build);
 }
 

@@ -84,3 +84,12 @@ tn_status tn_library_open(const char* path, void** out_library, struct stat* out
     if (*out_library) return TN_OK;
     return tn_fail(why, TN_INVALID, "%s cannot be loaded: %s", path, dlerror());
 }
+
+void tn_library_identify(const void* address, struct stat* out_identity) {
+    Dl_info symbol;
+    const struct link_map* library = NULL;
+    // The program's own name is empty here.
+    const bool is_found = dladdr1(address, &symbol, (void**)&library, RTLD_DL_LINKMAP) &&
+                          stat(library->l_name, out_identity) == 0;
+    if (!is_found) stat("/proc/self/exe", out_identity);
+}

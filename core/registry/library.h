@@ -10,4 +10,7 @@
 tn_status tn_library_open(const char* path, void** out_library, struct stat* out_identity,
                           tn_message* why);
 
+/// Describes the shared library that holds `address`, or else the program's own file.
+void tn_library_identify(const void* address, struct stat* out_identity);
+
 #endif

@@ -135,7 +135,12 @@ tn_status tn_module_wrap(tn_allocator* heap, const tn_plugin* plugin, tn_module*
                          tn_message* why) {
     tn_module* module = new_module(heap);
     if (!module) return tn_no_memory(why);
-    return finish(module, adopt(module, plugin, "a linked-in plugin", why), out_module);
+    const tn_status status = adopt(module, plugin, "a linked-in plugin", why);
+    // The table may be anywhere, but its functions are in the file that the plugin was linked into.
+    const void* code = NULL;
+    memcpy(&code, &module->plugin.create_workload, sizeof code);
+    tn_library_identify(code, &module->identity);
+    return finish(module, status, out_module);
 }
 
 tn_status tn_module_behind_proxy(tn_module* isolator, tn_proxy* proxy, const char* path,

@@ -15,7 +15,7 @@ typedef struct tn_module {
     void* library;               ///< NULL for a plugin that is linked in or isolated.
     tn_proxy* proxy;             ///< NULL unless it is isolated.
     struct tn_module* isolator;  ///< Holds the proxy's code.
-    struct stat identity;
+    struct stat identity;        ///< Of the file that holds its code.
     tn_plugin plugin;
     tn_reader_extension reader;
     tn_custom_op_extension custom_op;
