@@ -12,8 +12,8 @@ struct tn_compiled {
     tn_threads* pool;  ///< NULL if the application brought its own threads.
     uint32_t flags;    ///< TN_COMPILE_ bits.
     uint32_t capacity;
-    /// Guards all below, and serialises the calls to each device. A run of the same shapes as its
-    /// context's last one does not take it.
+    /// Guards all below, and serialises the calls to each device. A run of shapes that its
+    /// context has run since its memory last grew does not take it.
     pthread_mutex_t lock;
     tn_lineup lineup;
     tn_program* programs;  ///< The most recently used first.

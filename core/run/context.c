@@ -3,6 +3,7 @@
 #include "run/compiled.h"
 #include "run/instance.h"
 #include "run/recurrence.h"
+#include "run/spans.h"
 
 typedef struct output {
     tn_tensor tensor;
@@ -20,6 +21,7 @@ struct tn_context {
     tn_instance* instances;  ///< The most recently used first.
     bool is_ready;           ///< The workspace and the outputs are those of the first instance.
     tn_tensor* inputs;
+    tn_span* spans;
     output outputs[];
 };
 
@@ -45,7 +47,9 @@ tn_status tn_context_create(tn_compiled* compiled, tn_context** out_context, tn_
     context->environment.workspace.lineup = &compiled->lineup;
     context->recurrence.heap = compiled->heap;
     context->inputs = tn_declared_inputs(compiled);
-    if (!context->inputs) {
+    context->spans =
+        tn_heap_allocate(compiled->heap, model_of(context)->input_count * sizeof(tn_span));
+    if (!context->inputs || !context->spans) {
         tn_context_release(context);
         return tn_no_memory(why);
     }
@@ -77,6 +81,7 @@ void tn_context_release(tn_context* context) {
         tn_heap_release(compiled->heap, context->outputs[i].own);
     }
     tn_heap_release(compiled->heap, context->inputs);
+    tn_heap_release(compiled->heap, context->spans);
     tn_heap_release(compiled->heap, context);
     tn_compiled_release(compiled);
 }
@@ -126,26 +131,32 @@ static bool suits(const tn_context* context, const tn_instance* instance) {
     return tn_program_fits(instance->program, context->inputs, &context->failures);
 }
 
-/// Puts the instance for the current inputs first, making it if need be. The lock is held.
-static tn_status bring_forward(tn_context* context, tn_message* why) {
+/// Puts the instance for the current inputs first. False if the context has none.
+static bool bring_forward(tn_context* context) {
     tn_instance** link = &context->instances;
     while (*link && !suits(context, *link)) link = &(*link)->older;
     tn_instance* instance = *link;
-    if (instance) {
-        *link = instance->older;
-    } else {
-        tn_program* program = NULL;
-        TN_TRY(tn_compiled_acquire(context->compiled, context->inputs, &context->failures, &program,
-                                   why));
-        const tn_status status = tn_instance_create(program, &context->environment, &instance, why);
-        if (status != TN_OK) {
-            tn_program_release(program);
-            return status;
-        }
+    if (!instance) return false;
+    *link = instance->older;
+    instance->older = context->instances;
+    context->instances = instance;
+    return true;
+}
+
+/// Makes an instance for the current inputs, and puts it first. The lock is held.
+static tn_status add_instance(tn_context* context, tn_message* why) {
+    tn_program* program = NULL;
+    TN_TRY(
+        tn_compiled_acquire(context->compiled, context->inputs, &context->failures, &program, why));
+    tn_instance* instance = NULL;
+    const tn_status status = tn_instance_create(program, &context->environment, &instance, why);
+    if (status != TN_OK) {
+        tn_program_release(program);
+        return status;
     }
     instance->older = context->instances;
     context->instances = instance;
-    link = &context->instances;
+    tn_instance** link = &context->instances;
     for (uint32_t kept = 0; *link && kept < context->compiled->capacity; kept++)
         link = &(*link)->older;
     drop_instances(link);
@@ -179,9 +190,15 @@ static tn_status reserve_workspace(tn_context* context, tn_message* why) {
 static tn_status select_instance(tn_context* context, bool to_run, tn_message* why) {
     const bool fits = context->instances && suits(context, context->instances);
     if (fits && (context->is_ready || !to_run)) return TN_OK;
-    context->is_ready = false;
+    const bool is_known = bring_forward(context);
+    // Going back to a shape needs no device, and so need not wait while another context compiles.
+    context->is_ready = !fits && is_known && tn_instance_is_bound(context->instances);
+    if (context->is_ready) {
+        describe_outputs(context);
+        return TN_OK;
+    }
     pthread_mutex_lock(&context->compiled->lock);
-    tn_status status = bring_forward(context, why);
+    tn_status status = is_known ? TN_OK : add_instance(context, why);
     if (status == TN_OK) describe_outputs(context);
     if (status == TN_OK && to_run) {
         status = reserve_workspace(context, why);
@@ -194,18 +211,13 @@ static tn_status select_instance(tn_context* context, bool to_run, tn_message* w
 /// Feeding an output back as an input is tempting, and would give wrong results without a word.
 static tn_status check_overlap(const tn_context* context, uint32_t index, const void* memory,
                                size_t bytes, tn_message* why) {
-    const uintptr_t start = (uintptr_t)memory;
-    for (uint32_t i = 0; i < model_of(context)->input_count && memory && bytes; i++) {
-        const tn_tensor* input = &context->inputs[i];
-        const uintptr_t data = (uintptr_t)input->data;
-        if (data >= start + bytes || tn_tensor_count(input) == 0) continue;
-        if (data + tn_tensor_bytes(input) <= start) continue;
-        return tn_fail(why, TN_INVALID,
-                       "input \"%s\" overlaps the memory of output %u; copy it, or give that "
-                       "output another buffer",
-                       name_of(input), index);
-    }
-    return TN_OK;
+    const tn_tensor* input =
+        tn_spans_find(context->spans, model_of(context)->input_count, memory, bytes);
+    if (!input) return TN_OK;
+    return tn_fail(why, TN_INVALID,
+                   "input \"%s\" overlaps the memory of output %u; copy it, or give that output "
+                   "another buffer",
+                   name_of(input), index);
 }
 
 static tn_status locate_output(tn_context* context, uint32_t index, void** out_data,
@@ -249,6 +261,7 @@ static tn_status locate_externals(tn_context* context, tn_message* why) {
         }
         inputs[i] = (void*)(input->data ? input->data : nothing);
     }
+    tn_spans_of(context->inputs, dag->input_count, context->spans);
     for (uint32_t i = 0; i < dag->output_count; i++) {
         TN_TRY(locate_output(context, i, &outputs[i], why));
     }

@@ -181,10 +181,14 @@ static tn_status bind_call(tn_call* call, bool afresh, tn_message* why) {
     return blame(call, step->work.vtable.bind(call->workload, &call->execution, why), why);
 }
 
+bool tn_instance_is_bound(const tn_instance* instance) {
+    return instance->is_bound &&
+           instance->bound_generation == instance->environment->workspace.generation;
+}
+
 static tn_status bind_calls(tn_instance* instance, tn_message* why) {
-    const uint64_t generation = instance->environment->workspace.generation;
     const size_t bytes = tn_external_count(&instance->program->dag) * sizeof(void*);
-    const bool afresh = !instance->is_bound || instance->bound_generation != generation;
+    const bool afresh = !tn_instance_is_bound(instance);
     if (!afresh && memcmp(instance->externals, instance->bound_externals, bytes) == 0) return TN_OK;
     instance->is_bound = false;
     for (uint32_t i = 0; i < instance->call_count; i++) {
@@ -192,7 +196,7 @@ static tn_status bind_calls(tn_instance* instance, tn_message* why) {
         if (afresh || call->touches_external) TN_TRY(bind_call(call, afresh, why));
     }
     memcpy(instance->bound_externals, instance->externals, bytes);
-    instance->bound_generation = generation;
+    instance->bound_generation = instance->environment->workspace.generation;
     instance->is_bound = true;
     return TN_OK;
 }

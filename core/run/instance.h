@@ -31,6 +31,9 @@ tn_status tn_instance_create(tn_program* program, tn_environment* environment,
                              tn_instance** out_instance, tn_message* why);
 void tn_instance_destroy(tn_instance* instance);
 
+/// Whether the workspace is as it was when the instance last ran, and so has room for it.
+bool tn_instance_is_bound(const tn_instance* instance);
+
 /// Runs every step. The workspace is large enough. No queue is busy afterwards, whatever happened.
 tn_status tn_instance_run(tn_instance* instance, tn_message* why);
 

@@ -4,21 +4,22 @@
 
 struct onnx_entry {
     const char* name;
+    size_t hash;  ///< Saves reading other names, which in a large model are not in the cache.
     void* value;
 };
 
 /// FNV-1a.
-static size_t hash(const char* name) {
+static size_t hash_of(const char* name) {
     uint64_t value = 0xCBF29CE484222325U;
     for (; *name; name++) value = (value ^ (uint8_t)*name) * 0x100000001B3U;
     return (size_t)(value ^ value >> 32);
 }
 
 /// The entry that holds `name`, or the empty one where it belongs.
-static struct onnx_entry* probe(const onnx_names* names, const char* name) {
-    for (size_t index = hash(name);; index++) {
+static struct onnx_entry* probe(const onnx_names* names, const char* name, size_t hash) {
+    for (size_t index = hash;; index++) {
         struct onnx_entry* entry = &names->entries[index & (names->capacity - 1)];
-        if (!entry->name || strcmp(entry->name, name) == 0) return entry;
+        if (!entry->name || (entry->hash == hash && strcmp(entry->name, name) == 0)) return entry;
     }
 }
 
@@ -29,7 +30,7 @@ static bool grow(onnx_names* names, onnx_arena* arena) {
     if (!grown.entries) return false;
     for (size_t index = 0; index < names->capacity; index++) {
         const struct onnx_entry* entry = &names->entries[index];
-        if (entry->name) *probe(&grown, entry->name) = *entry;
+        if (entry->name) *probe(&grown, entry->name, entry->hash) = *entry;
     }
     *names = grown;
     return true;
@@ -37,12 +38,13 @@ static bool grow(onnx_names* names, onnx_arena* arena) {
 
 bool onnx_names_set(onnx_names* names, onnx_arena* arena, const char* name, void* value) {
     if (2 * names->count >= names->capacity && !grow(names, arena)) return false;
-    struct onnx_entry* entry = probe(names, name);
+    const size_t hash = hash_of(name);
+    struct onnx_entry* entry = probe(names, name, hash);
     if (!entry->name) names->count++;
-    *entry = (struct onnx_entry){name, value};
+    *entry = (struct onnx_entry){name, hash, value};
     return true;
 }
 
 void* onnx_names_find(const onnx_names* names, const char* name) {
-    return names->capacity ? probe(names, name)->value : NULL;
+    return names->capacity ? probe(names, name, hash_of(name))->value : NULL;
 }

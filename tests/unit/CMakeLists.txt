@@ -16,6 +16,8 @@ tenon_add_c_test(core_store SOURCES store.c ${core}/store/store.c ${core}/store/
                  ${core}/base/heap.c ${core}/base/mapping.c LIBRARIES Threads::Threads)
 tenon_add_c_test(core_pool SOURCES pool.c ${core}/run/pool.c ${core}/base/heap.c
                  LIBRARIES Threads::Threads)
+tenon_add_c_test(core_spans SOURCES spans.c ${core}/run/spans.c LIBRARIES tenon-test-support)
+target_include_directories(test_core_spans PRIVATE ${core})
 target_include_directories(test_core_store PRIVATE ${core})
 target_include_directories(test_core_pool PRIVATE ${core})
 
