@@ -2,7 +2,13 @@
 
 #include <string.h>
 
-enum { SMALLEST_CHUNK = 8 << 10, LARGEST_CHUNK = 256 << 10, CHUNK_HEADER = TN_ALIGNMENT };
+/// With TN_UNPOOLED, each piece is an allocation that a test can fail and a sanitizer can guard.
+#ifdef TN_UNPOOLED
+enum { SMALLEST_CHUNK = 1 };
+#else
+enum { SMALLEST_CHUNK = 8 << 10 };
+#endif
+enum { LARGEST_CHUNK = 256 << 10, CHUNK_HEADER = TN_ALIGNMENT };
 
 struct tn_chunk {
     struct tn_chunk* older;

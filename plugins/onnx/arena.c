@@ -1,6 +1,12 @@
 #include "arena.h"
 
-enum { BLOCK_BYTES = 64 * 1024, ALIGNMENT = 8 };
+/// With TN_UNPOOLED, each piece is an allocation that a test can fail and a sanitizer can guard.
+#ifdef TN_UNPOOLED
+enum { BLOCK_BYTES = 1 };
+#else
+enum { BLOCK_BYTES = 64 * 1024 };
+#endif
+enum { ALIGNMENT = 8 };
 
 struct onnx_block {
     struct onnx_block* previous;

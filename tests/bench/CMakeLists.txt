@@ -64,3 +64,10 @@ if(CLBLAST_FOUND)
 else()
   message(STATUS "Leaving out bench_sgemm: it needs libclblast-dev")
 endif()
+
+foreach(program contexts first_run)
+  add_executable(bench_${program} ${program}.c)
+  target_link_libraries(bench_${program} PRIVATE tenon-stress-support)
+  set_target_properties(bench_${program} PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+endforeach()

@@ -125,6 +125,7 @@ static void* heap_allocate(tn_allocator* allocator, size_t bytes, size_t alignme
     if (++heap->made == heap->fail_at || posix_memalign(&block, GUARD, bytes + 2 * GUARD))
         return NULL;
     heap->live++;
+    heap->live_bytes += (long)bytes;
     memset(block, POISON, bytes + 2 * GUARD);
     *(size_t*)block = bytes;
     return (uint8_t*)block + GUARD;
@@ -135,6 +136,7 @@ static void heap_release(tn_allocator* allocator, void* memory) {
     const size_t bytes = *(size_t*)block;
     for (size_t i = 0; i < GUARD; i++) assert_int_equal(block[GUARD + bytes + i], POISON);
     ((test_heap*)allocator)->live--;
+    ((test_heap*)allocator)->live_bytes -= (long)bytes;
     free(block);
 }
 

@@ -65,6 +65,7 @@ typedef struct test_heap {
     long fail_at;
     _Atomic long made;
     _Atomic long live;
+    _Atomic long live_bytes;
     size_t largest;  ///< Not 0: larger allocations fail.
 } test_heap;
 
