@@ -1,5 +1,5 @@
-# A script: compiles the kernel SOURCE once for each subset of the abilities that it wants, and writes
-# them all as the C file OUTPUT. It needs GLSLC too.
+# A script: compiles the kernel SOURCE with GLSLC, once for each subset of the abilities that it
+# wants, and writes them all as the C file OUTPUT.
 get_filename_component(name ${SOURCE} NAME_WE)
 get_filename_component(kernels ${SOURCE} DIRECTORY)
 set(abilities HALF DOT SUBGROUPS INT64)  # In the order of their GPU_ bits.

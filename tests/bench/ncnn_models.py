@@ -8,9 +8,12 @@ from typing import Any
 
 import numpy as np
 import onnx
-import tflite
 from corpus_cases import Array
 from onnx import helper, numpy_helper
+from tflite.Conv2DOptions import Conv2DOptions
+from tflite.DepthwiseConv2DOptions import DepthwiseConv2DOptions
+from tflite.Model import Model
+from tflite.utils import opcode2name
 
 # Values of ncnn's layer parameters.
 SAME_PADDING = -233
@@ -43,7 +46,7 @@ def convolution(
 
 
 def mobilenet(path: Path) -> list[Layer]:
-    model = tflite.Model.GetRootAs(path.read_bytes())
+    model = Model.GetRootAs(path.read_bytes())
     graph = model.Subgraphs(0)
 
     def constant(index: int) -> Array:
@@ -54,7 +57,7 @@ def mobilenet(path: Path) -> list[Layer]:
     layers = [Layer("Input", [], ["input"])]
     for index in range(graph.OperatorsLength()):
         operator = graph.Operators(index)
-        name = tflite.opcode2name(model.OperatorCodes(operator.OpcodeIndex()).BuiltinCode())
+        name = opcode2name(model.OperatorCodes(operator.OpcodeIndex()).BuiltinCode())
         source, result = layers[-1].outputs[0], f"result_{index}"
         if name == "AVERAGE_POOL_2D":
             layers.append(Layer("Pooling", [source], [result], GLOBAL_AVERAGE))
@@ -62,7 +65,7 @@ def mobilenet(path: Path) -> list[Layer]:
             layers.append(Layer("Softmax", [source], [result], SOFTMAX))
         elif name != "SQUEEZE":
             full = name == "CONV_2D"
-            options = tflite.Conv2DOptions() if full else tflite.DepthwiseConv2DOptions()
+            options = Conv2DOptions() if full else DepthwiseConv2DOptions()
             options.Init(operator.BuiltinOptions().Bytes, operator.BuiltinOptions().Pos)
             weights = constant(operator.Inputs(1)).transpose((0, 3, 1, 2) if full else (3, 0, 1, 2))
             bias = constant(operator.Inputs(2))

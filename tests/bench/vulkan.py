@@ -7,6 +7,7 @@ of f16, and the faster of the two is the one to beat.
 
 import argparse
 import json
+import subprocess
 import sys
 import tempfile
 import time
@@ -20,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from bench import ncnn_models
 from corpus_cases import Array, load_outputs, relative_error
-from harness import HOST_BACKEND, SHARED, tenon
+from harness import HOST_BACKEND, SHARED, TENON
 
 # Each with its converter, and the order of axes that makes its picture channels-first.
 MODELS = {
@@ -60,10 +61,10 @@ def time_ncnn(name: str, half: bool, runs: int, scratch: Path) -> Timing:
 
 
 def time_tenon(name: str, options: list[str], runs: int, scratch: Path) -> Timing:
-    picture = CORPUS / "expected" / name / "input_0.npy"
-    arguments = [CORPUS / "models" / name, "-i", picture, "-o", scratch, "--runs", runs]
-    report = json.loads(tenon("bench", *arguments, "--strict", *options).stdout)
-    return report["median_ms"], load_outputs(scratch)
+    command = [TENON, "bench", CORPUS / "models" / name, "--strict", "--runs", runs, *options]
+    command += ["-i", CORPUS / "expected" / name / "input_0.npy", "-o", scratch]
+    report = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=True).stdout
+    return json.loads(report)["median_ms"], load_outputs(scratch)
 
 
 def compare(name: str, device: str, arguments: argparse.Namespace, scratch: Path) -> bool:

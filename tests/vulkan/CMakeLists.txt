@@ -1,7 +1,8 @@
 if(TARGET tenon-vulkan)
   add_library(vulkan-spy MODULE vulkan_spy.c)
   # It is loaded before any sanitizer's runtime.
-  set_target_properties(vulkan-spy PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra;-Wno-missing-field-initializers"
+  set_target_properties(vulkan-spy PROPERTIES
+                        COMPILE_OPTIONS "-Wall;-Wextra;-Wno-missing-field-initializers"
                         LINK_OPTIONS "" C_VISIBILITY_PRESET default
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   target_include_directories(vulkan-spy PRIVATE ${VULKAN_INCLUDE_DIRS})

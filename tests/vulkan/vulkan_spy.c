@@ -8,7 +8,6 @@
 ///                         really are not coherent
 ///     old                 the device has Vulkan 1.0
 #include <dlfcn.h>
-#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,21 +26,24 @@ static bool is_modest(void) {
     return strcmp(fault(), "modest") == 0;
 }
 
-__attribute__((format(printf, 1, 2))) static void note(const char* format, ...) {
+static void write_line(const char* line) {
     const char* path = getenv("SPY_LOG");
     FILE* log = path ? fopen(path, "a") : NULL;
     if (!log) return;
-    va_list arguments;
-    va_start(arguments, format);
-    vfprintf(log, format, arguments);
-    va_end(arguments);
-    fputc('\n', log);
+    fprintf(log, "%s\n", line);
     fclose(log);
 }
 
+#define NOTE(...)                                 \
+    do {                                          \
+        char line[256];                           \
+        snprintf(line, sizeof line, __VA_ARGS__); \
+        write_line(line);                         \
+    } while (0)
+
 static VkResult planted_result(const char* function, long* calls) {
     const size_t length = strlen(function);
-    note("%s", function);
+    NOTE("%s", function);
     ++*calls;
     if (strncmp(fault(), function, length) != 0 || fault()[length] != ' ') return VK_SUCCESS;
     char* rest;
@@ -56,6 +58,7 @@ static VkResult planted_result(const char* function, long* calls) {
         if (planted != VK_SUCCESS) return planted;                 \
     } while (0)
 
+// NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name)
 #define WATCH(name, parameters, arguments) \
     VkResult name parameters {             \
         MAYBE_FAIL();                      \
@@ -67,7 +70,6 @@ static VkResult planted_result(const char* function, long* calls) {
         (VkDevice a, const Vk##kind##CreateInfo* b, const VkAllocationCallbacks* c, Vk##kind* d), \
         (a, b, c, d))
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 WATCH_CREATION(Buffer)
 WATCH_CREATION(BufferView)
 WATCH_CREATION(CommandPool)
@@ -101,7 +103,7 @@ VkResult vkCreateComputePipelines(VkDevice device, VkPipelineCache cache, uint32
 VkResult vkCreatePipelineCache(VkDevice device, const VkPipelineCacheCreateInfo* info,
                                const VkAllocationCallbacks* heap, VkPipelineCache* out) {
     MAYBE_FAIL();
-    note("cache %zu", info->initialDataSize);
+    NOTE("cache %zu", info->initialDataSize);
     return REAL(vkCreatePipelineCache)(device, info, heap, out);
 }
 
@@ -109,21 +111,21 @@ VkResult vkCreateShaderModule(VkDevice device, const VkShaderModuleCreateInfo* i
                               const VkAllocationCallbacks* heap, VkShaderModule* out) {
     MAYBE_FAIL();
     const char* name = memmem(info->pCode, info->codeSize, "tenon_", strlen("tenon_"));
-    note("kernel %s %zu", name ? name + strlen("tenon_") : "?", info->codeSize);
+    NOTE("kernel %s %zu", name ? name + strlen("tenon_") : "?", info->codeSize);
     // The header has 5 words, and each OpCapability 2.
     for (const uint32_t* at = info->pCode + 5; at[0] == (2 << 16 | 17); at += 2)
-        note("capability %u", at[1]);
+        NOTE("capability %u", at[1]);
     return REAL(vkCreateShaderModule)(device, info, heap, out);
 }
 
 void vkCmdDispatch(VkCommandBuffer buffer, uint32_t x, uint32_t y, uint32_t z) {
-    note("dispatch %u %u %u", x, y, z);
+    NOTE("dispatch %u %u %u", x, y, z);
     REAL(vkCmdDispatch)(buffer, x, y, z);
 }
 
 void vkCmdCopyBuffer(VkCommandBuffer buffer, VkBuffer from, VkBuffer to, uint32_t count,
                      const VkBufferCopy* regions) {
-    note("copy %zu", (size_t)regions->size);
+    NOTE("copy %zu", (size_t)regions->size);
     REAL(vkCmdCopyBuffer)(buffer, from, to, count, regions);
 }
 
@@ -132,7 +134,7 @@ void vkCmdPipelineBarrier(VkCommandBuffer buffer, VkPipelineStageFlags before,
                           const VkMemoryBarrier* barriers, uint32_t buffer_count,
                           const VkBufferMemoryBarrier* buffers, uint32_t image_count,
                           const VkImageMemoryBarrier* images) {
-    note("barrier");
+    NOTE("barrier");
     if (strcmp(fault(), "no_barriers") == 0) return;
     REAL(vkCmdPipelineBarrier)
     (buffer, before, after, flags, count, barriers, buffer_count, buffers, image_count, images);
@@ -252,4 +254,4 @@ VkResult vkInvalidateMappedMemoryRanges(VkDevice device, uint32_t count,
     }
     return result;
 }
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+// NOLINTEND(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name)

@@ -34,7 +34,7 @@ vec4 math_for_positive(vec4 x, vec4 y, vec4 at_zero, float at_infinity) {
     return pick(is_equal(bits & F32_MAGNITUDE, ivec4(0)), at_zero, y);
 }
 
-// A subnormal times 2^150, by its bits, since arithmetic may take it for 0. Others stay as they are.
+// A subnormal times 2^150, by its bits, since arithmetic may take it for 0. Others are unchanged.
 vec4 math_normalised(vec4 x, out bvec4 was_subnormal) {
     was_subnormal = is_less(float_bits(x), ivec4(0x800000));
     return pick(was_subnormal, 2.0f * vec4(float_bits(x)), x);
@@ -175,8 +175,8 @@ ALSO_FOR_VECTORS(math_asinh)
 
 float math_acosh(float x) {
     precise float t = x - 1.0f;
-    const float y = pick(x < 1e9f, math_log1p(t + sqrt(t * (t + 2.0f))), math_log(x) + 0.693147182f);
-    return pick(x < 1.0f, F32_NAN, y);
+    const float near = math_log1p(t + sqrt(t * (t + 2.0f)));
+    return pick(x < 1.0f, F32_NAN, pick(x < 1e9f, near, math_log(x) + 0.693147182f));
 }
 ALSO_FOR_VECTORS(math_acosh)
 
@@ -223,7 +223,9 @@ float math_pow(float x, float y) {
     const int size = float_bits(x) & F32_MAGNITUDE;
     // Past 2^40 every power of a number but 1 is 0 or infinite, as for an infinite y.
     float power = math_positive_pow(bits_float(size), clamp(y, -1.09951163e12f, 1.09951163e12f));
-    if (size == 0 || size == F32_INFINITE) power = pick((size == 0) == (y < 0.0f), F32_INFINITY, 0.0f);
+    if (size == 0 || size == F32_INFINITE) {
+        power = pick((size == 0) == (y < 0.0f), F32_INFINITY, 0.0f);
+    }
     if (float_bits(x) < 0) {
         const bool is_whole = floor(y) == y;
         if (is_whole && floor(0.5f * y) != 0.5f * y) power = -power;

@@ -43,9 +43,10 @@ float math_reduced_angle(float x, out int quadrant) {
 
 float math_quadrant_sine(float angle, int quadrant) {
     const float s = angle * angle;
-    const float sine = angle + angle * s * ((-0.000195172179f * s + 0.008332178f) * s - 0.166666552f);
-    const float p = (2.44383591e-5f * s - 0.00138873665f) * s + 0.0416666456f;
-    const float y = pick((quadrant & 1) == 0, sine, 1.0f + s * (p * s - 0.5f));
+    const float odd = (-0.000195172179f * s + 0.008332178f) * s - 0.166666552f;
+    const float even = (2.44383591e-5f * s - 0.00138873665f) * s + 0.0416666456f;
+    const float sine = angle + angle * s * odd;
+    const float y = pick((quadrant & 1) == 0, sine, 1.0f + s * (even * s - 0.5f));
     return pick((quadrant & 2) == 0, y, -y);
 }
 
