@@ -22,6 +22,9 @@ static int suitability(VkMemoryPropertyFlags flags, vulkan_use use) {
     if (flags & ~(VkFlags)(DEVICE_LOCAL | HOST_VISIBLE | HOST_COHERENT | HOST_CACHED)) return -1;
     if (use == VULKAN_FOR_KERNELS) return (flags & DEVICE_LOCAL) != 0;
     if (!(flags & HOST_VISIBLE)) return -1;
+    // The host and the device take turns in an arena's bytes, and only tensors that cross are
+    // flushed. A line that the host left dirty could later land on what the device has written.
+    if (use == VULKAN_IMPORTED && !(flags & HOST_COHERENT)) return -1;
     // A line that the host once wrote could otherwise be evicted over what a kernel wrote later.
     if (use == VULKAN_IMPORTED && !(flags & HOST_COHERENT)) return -1;
     // Reading uncached memory is very slow, and the mappable part of a GPU's own is small.

@@ -65,9 +65,9 @@ def test_scarce_memory_is_taken_in_smaller_blocks(tmp_path):
     assert np.array_equal(np.load(tmp_path / "output_0.npy"), 2 * X)
 
 
-def test_a_driver_that_refuses_imports_gets_copies(tmp_path):
-    refusing = spied(tmp_path, f"vkAllocateMemory 1 {OUT_OF_DEVICE_MEMORY}")
-    tenon(*doubling(tmp_path), *strictly_on("vulkan"), env=refusing)
+@pytest.mark.parametrize("fault", [f"vkAllocateMemory 1 {OUT_OF_DEVICE_MEMORY}", "incoherent"])
+def test_a_driver_that_cannot_import_coherently_gets_copies(fault, tmp_path):
+    tenon(*doubling(tmp_path), *strictly_on("vulkan"), env=spied(tmp_path, fault))
     assert calls_in(tmp_path / "calls").count(f"copy {X.nbytes}") == 2
     assert np.array_equal(np.load(tmp_path / "output_0.npy"), 2 * X)
 

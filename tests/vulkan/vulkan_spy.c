@@ -6,6 +6,7 @@
 ///     no_barriers         barriers are dropped
 ///     modest              a discrete GPU with small limits, no optional ability, and mappings that
 ///                         really are not coherent
+///     incoherent          no memory claims to be coherent
 ///     old                 the device has Vulkan 1.0
 #include <dlfcn.h>
 #include <stdbool.h>
@@ -172,6 +173,9 @@ VkResult vkEnumerateDeviceExtensionProperties(VkPhysicalDevice physical, const c
 void vkGetPhysicalDeviceMemoryProperties(VkPhysicalDevice physical,
                                          VkPhysicalDeviceMemoryProperties* out) {
     REAL(vkGetPhysicalDeviceMemoryProperties)(physical, out);
+    for (uint32_t i = 0; i < out->memoryTypeCount && strcmp(fault(), "incoherent") == 0; i++) {
+        out->memoryTypes[i].propertyFlags &= ~(VkFlags)VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+    }
     if (!is_modest()) return;
     out->memoryTypeCount = 2;
     out->memoryTypes[0] =
