@@ -3,10 +3,12 @@
 #include "buffer.h"
 #include "program.h"
 
-/// A reading of the device's clock that is asked for, and known after the next wait.
+/// A reading of the device's clock that is asked for, and known after the next wait. It is taken
+/// from a kernel or a transfer next to it: OpenCL 1.2 gives a marker no times.
 typedef struct reading {
     struct reading* next;
-    cl_event marker;
+    cl_event command;  ///< NULL until the run has one.
+    cl_profiling_info moment;
     uint64_t* time;
 } reading;
 
@@ -15,7 +17,9 @@ struct gpu_stream {
     cl_command_queue queue;
     bool is_profiled;
     bool is_busy;
+    cl_event latest;  ///< Of the latest command, or NULL if it was given none.
     reading* readings;
+    uint64_t last_time;  ///< For readings in a run without commands.
 };
 
 /// As `kernel_arguments` in "dialect.inc".
@@ -60,6 +64,22 @@ void ocl_destroy_stream(gpu_stream* stream) {
     host_of(stream)->release(host_of(stream), stream);
 }
 
+static void attach(reading* wanted, cl_event command, cl_profiling_info moment) {
+    clRetainEvent(command);
+    wanted->command = command;
+    wanted->moment = moment;
+}
+
+/// Follows each attempt to enqueue. It takes over `event`, which may be NULL.
+static void note_command(gpu_stream* stream, cl_event event) {
+    stream->is_busy = true;
+    if (stream->latest) clReleaseEvent(stream->latest);
+    stream->latest = event;
+    for (reading* at = stream->readings; event && at && !at->command; at = at->next) {
+        attach(at, event, CL_PROFILING_COMMAND_START);
+    }
+}
+
 static cl_int set_arguments(const gpu_launch* launch, const gpu_range slots[GPU_SLOTS]) {
     const gpu_pipeline* pipeline = launch->pipeline;
     ocl_arguments arguments = {launch->arguments};
@@ -86,14 +106,15 @@ tn_status ocl_dispatch(gpu_stream* stream, const gpu_launch* launch,
             (size_t)gpu_steps(launch->arguments.extent[axis], launch->local[axis]) * local[axis];
     }
     gpu_pipeline* pipeline = (gpu_pipeline*)launch->pipeline;
-    stream->is_busy = true;
+    cl_event event = NULL;
     pthread_mutex_lock(&pipeline->lock);
     cl_int error = set_arguments(launch, slots);
     if (error == CL_SUCCESS) {
         error = clEnqueueNDRangeKernel(stream->queue, pipeline->kernel, 3, NULL, global, local, 0,
-                                       NULL, NULL);
+                                       NULL, stream->is_profiled ? &event : NULL);
     }
     pthread_mutex_unlock(&pipeline->lock);
+    note_command(stream, event);
     return ocl_check(error, "start a kernel", why);
 }
 
@@ -103,15 +124,15 @@ tn_status ocl_transfer(gpu_stream* stream, tn_transfer kind, gpu_range range, vo
     // make the two agree. A device that uses that memory in place copies nothing.
     if (!host) host = (uint8_t*)range.buffer->imported.data + range.offset;
     cl_mem memory = range.buffer->memory;
-    stream->is_busy = true;
-    if (kind == TN_TRANSFER_UPLOAD || kind == TN_TRANSFER_UNMAP) {
-        return ocl_check(clEnqueueWriteBuffer(stream->queue, memory, CL_FALSE, range.offset,
-                                              range.bytes, host, 0, NULL, NULL),
-                         "upload a tensor", why);
-    }
-    return ocl_check(clEnqueueReadBuffer(stream->queue, memory, CL_FALSE, range.offset, range.bytes,
-                                         host, 0, NULL, NULL),
-                     "download a tensor", why);
+    const bool is_upload = kind == TN_TRANSFER_UPLOAD || kind == TN_TRANSFER_UNMAP;
+    cl_event event = NULL;
+    const cl_int error = is_upload
+                             ? clEnqueueWriteBuffer(stream->queue, memory, CL_FALSE, range.offset,
+                                                    range.bytes, host, 0, NULL, &event)
+                             : clEnqueueReadBuffer(stream->queue, memory, CL_FALSE, range.offset,
+                                                   range.bytes, host, 0, NULL, &event);
+    note_command(stream, event);
+    return ocl_check(error, is_upload ? "upload a tensor" : "download a tensor", why);
 }
 
 tn_status ocl_timestamp(gpu_stream* stream, uint64_t* out_time, tn_message* why) {
@@ -123,27 +144,48 @@ tn_status ocl_timestamp(gpu_stream* stream, uint64_t* out_time, tn_message* why)
     const tn_host* host = host_of(stream);
     reading* wanted = host->allocate(host, sizeof *wanted);
     if (!wanted) return tn_fail(why, TN_NO_MEMORY, "out of memory");
-    *wanted = (reading){stream->readings, NULL, out_time};
+    *wanted = (reading){stream->readings, .time = out_time};
     stream->readings = wanted;
-    return ocl_check(clEnqueueMarkerWithWaitList(stream->queue, 0, NULL, &wanted->marker),
-                     "read the device's clock", why);
+    if (stream->latest) attach(wanted, stream->latest, CL_PROFILING_COMMAND_END);
+    return TN_OK;
 }
 
 tn_status ocl_submit(gpu_stream* stream, tn_message* why) {
+    // The wait needs an event behind all the work. A download has usually left one.
+    if (stream->is_busy && !stream->latest) {
+        TN_TRY(ocl_check(clEnqueueMarkerWithWaitList(stream->queue, 0, NULL, &stream->latest),
+                         "submit work", why));
+    }
     return ocl_check(clFlush(stream->queue), "submit work", why);
 }
 
-tn_status ocl_wait(gpu_stream* stream, tn_message* why) {
+/// clFinish() may succeed although a command was ended by a fault. Only events tell of that.
+static cl_int finish(gpu_stream* stream) {
     cl_int error = clFinish(stream->queue);
     stream->is_busy = false;
+    if (!stream->latest) return error;
+    cl_int outcome = CL_COMPLETE;
+    if (error == CL_SUCCESS) {
+        error = clGetEventInfo(stream->latest, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof outcome,
+                               &outcome, NULL);
+    }
+    clReleaseEvent(stream->latest);
+    stream->latest = NULL;
+    return outcome < 0 ? outcome : error;
+}
+
+tn_status ocl_wait(gpu_stream* stream, tn_message* why) {
+    cl_int error = finish(stream);
     while (stream->readings) {
         reading* done = stream->readings;
         stream->readings = done->next;
-        if (done->marker && error == CL_SUCCESS) {
-            error = clGetEventProfilingInfo(done->marker, CL_PROFILING_COMMAND_END,
-                                            sizeof *done->time, done->time, NULL);
+        *done->time = stream->last_time;
+        if (done->command && error == CL_SUCCESS) {
+            error = clGetEventProfilingInfo(done->command, done->moment, sizeof *done->time,
+                                            done->time, NULL);
         }
-        if (done->marker) clReleaseEvent(done->marker);
+        if (*done->time > stream->last_time) stream->last_time = *done->time;
+        if (done->command) clReleaseEvent(done->command);
         host_of(stream)->release(host_of(stream), done);
     }
     return ocl_check(error, "finish the work", why);
