@@ -87,7 +87,9 @@ static void fill(ocl_adapter* adapter, char* const texts[TEXTS]) {
     if (strstr(texts[NAME], "Adreno")) device->family = GPU_ADRENO;
     if (is_cpu) device->family = GPU_CPU_VECTOR;
     device->features = features_of(texts);
-    device->unified = PROPERTY(cl_bool, id, CL_DEVICE_HOST_UNIFIED_MEMORY);
+    // Mali's driver copies imported memory, which here is the whole arena.
+    device->unified =
+        PROPERTY(cl_bool, id, CL_DEVICE_HOST_UNIFIED_MEMORY) && device->family != GPU_MALI;
     device->limits = limits_of(id);
     const cl_device_fp_config floats =
         PROPERTY(cl_device_fp_config, id, CL_DEVICE_SINGLE_FP_CONFIG);

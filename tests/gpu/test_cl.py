@@ -59,6 +59,7 @@ FAULTS = {
     "build": "does not build",
     "memory": "the device is out of memory",
     "run": "the device is out of resources",
+    "aborted": "a kernel failed",
 }
 
 
@@ -73,6 +74,49 @@ def test_a_failing_driver_gives_its_reason_and_the_cpu_the_answer(fault, doublin
     assert not (tmp_path / "output_0.npy").exists()
     assert FAULTS[fault] in tenon(*doubling, "--backend", "cl", env=environment).stderr
     assert np.load(tmp_path / "output_0.npy").tolist() == [[-2, 0, 4, 6]]
+
+
+def test_a_profile_needs_no_times_of_markers(doubling, tmp_path):
+    trace = tmp_path / "trace.json"
+    tenon(*doubling, *strictly_on("cl"), "--profile", trace, env=spied())
+    events = json.loads(trace.read_text())["traceEvents"]
+    (track,) = [
+        e["tid"] for e in events if e["name"] == "thread_name" and "device" in e["args"]["name"]
+    ]
+    durations = [e["dur"] for e in events if e["ph"] == "X" and e["tid"] == track]
+    assert min(durations) >= 0 and max(durations) > 0
+
+
+def test_a_mali_imports_nothing(doubling, tmp_path):
+    tenon(*doubling, *strictly_on("cl"), env=spied(tmp_path / "calls", "mali"))
+    transfers = [call for call in calls_in(tmp_path / "calls") if "load" in call]
+    assert transfers == ["upload copied", "download copied"]
+
+
+def test_a_driver_may_keep_its_own_copy_of_imported_memory(tmp_path):
+    """The middle node runs on the host, so the arena changes hands twice."""
+    rows = [("Abs", "x", "a"), ("Sin", "a", "b"), ("Sub", "bx", "y")]
+    model = save_model(tmp_path, [helper.make_node(*row) for row in rows], {"x": X}, {}, ["y"])
+    plan = json.loads(tenon("plan", model, "--json", *strictly_on("cl")).stdout)
+    list(plan.values())[1]["dispatch"] = "ref"
+    (tmp_path / "plan.json").write_text(json.dumps(plan))
+    np.save(tmp_path / "x.npy", X)
+    options = ["--backend", "cl,ref", "--strict", "--plan", tmp_path / "plan.json"]
+    environment = spied(tmp_path / "calls", "shadow")
+    tenon("run", model, "-i", tmp_path / "x.npy", "-o", tmp_path, *options, env=environment)
+    assert calls_in(tmp_path / "calls").count("download copied") == 2
+    np.testing.assert_allclose(np.load(tmp_path / "output_0.npy"), np.sin(abs(X)) - X, rtol=1e-6)
+
+
+def test_a_kernel_that_cannot_run_in_large_groups_gets_smaller_ones(tmp_path):
+    """So long a row would be shared by 256 work-items."""
+    x = np.random.default_rng(0).standard_normal((1, 2000), np.float32)
+    model = save_model(tmp_path, [helper.make_node("Softmax", "x", "y")], {"x": x}, {}, ["y"])
+    np.save(tmp_path / "x.npy", x)
+    arguments = ["run", model, "-i", tmp_path / "x.npy", "-o", tmp_path]
+    tenon(*arguments, *strictly_on("cl", "family=nvidia"), env=spied(fault="registers"))
+    powers = np.exp(x)
+    np.testing.assert_allclose(np.load(tmp_path / "output_0.npy"), powers / powers.sum(), rtol=1e-4)
 
 
 def test_a_software_device_is_used_only_when_named():
