@@ -52,6 +52,13 @@ def test_the_defaults_for_real_gpus_conform(family, backend):
 
 
 @pytest.mark.long
+def test_sums_in_f16_conform():
+    """Only a real GPU's family has them, and of the software drivers only lavapipe can."""
+    cases = "@(convolution2d|batch_mat_mul|fully_connected)/f32_*_1"
+    assert_conforms("vulkan", cases, "--fp16", settings=["family=mali", "texels=0"])
+
+
+@pytest.mark.long
 def test_cl_conforms_with_the_constants_compiled_in():
     assert_conforms("cl", SAMPLE, settings=["specialise=always"])
 
