@@ -24,7 +24,7 @@ class Environment:
         self.python = directory / "bin/python"
         self.variables = {**os.environ, "PATH": f"{directory}/bin:{os.environ['PATH']}"}
         del self.variables["PYTHONPATH"]
-        self("pip", "install", "--no-compile", *requirements)
+        self("pip", "install", *requirements)
 
     def __call__(self, *command):
         result = subprocess.run(
