@@ -1,5 +1,7 @@
 """Eight threads get the answers of one. CI also runs this under ThreadSanitizer."""
 
+from pathlib import Path
+
 import pytest
 from gpu_runs import on_each_gpu, require_device
 from harness import HOST_BACKEND
@@ -7,6 +9,12 @@ from harness import HOST_BACKEND
 from .models import on, plugins, stress
 
 BACKENDS = ["ref", HOST_BACKEND, "npu"]
+
+
+@pytest.fixture(autouse=True)
+def without_reports_of_the_loader(monkeypatch):
+    suppressions = Path(__file__).with_name("tsan.suppressions")
+    monkeypatch.setenv("TSAN_OPTIONS", f'suppressions="{suppressions}"', prepend=":")
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
