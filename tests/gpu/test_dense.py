@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 from conformance_runs import conform
-from gpu_runs import on_each_gpu, own_options, strictly_on
+from gpu_runs import on_each_gpu, own_options, require_device, strictly_on
 from harness import ROOT, run_model, tenon
 from numpy.lib.stride_tricks import sliding_window_view
 from onnx.helper import make_node
@@ -139,10 +139,9 @@ def test_a_picture_of_several_bands_is_right(algorithm, backend, tmp_path):
     )
 
 
+@pytest.mark.long
 @on_each_gpu
-@pytest.mark.parametrize(
-    "algorithm", ["implicit", long("reshaped"), long("shared"), long("direct")]
-)
+@pytest.mark.parametrize("algorithm", ["implicit", "reshaped", "shared", "direct"])
 def test_a_sum_of_a_million_terms_is_split(algorithm, backend, tmp_path):
     options = strictly_on(backend, f"algorithm={algorithm}")
     name = product(3, 1_000_003, 2 if algorithm == "direct" else 4).check(tmp_path, options)
@@ -193,3 +192,21 @@ def test_each_tile_of_the_table_conforms_on_small_shapes_too(parameters, backend
     assert name.endswith(f"_gemm_{rows * side}x{columns * side}")
     cases = "@(convolution2d|batch_mat_mul|fully_connected)/f32_*"
     conform(backend, "--filter", cases, "--timeout", 300, *options)
+
+
+def test_sums_are_f16_where_that_is_allowed_and_the_device_can(tmp_path):
+    """Of the two software devices, only lavapipe has f16 arithmetic."""
+    layer = product(37, 52, 44)
+    model = save_model(tmp_path, layer.nodes[:1], {"x": layer.x}, layer.constants, ["sums"])
+    for half in (1, 0):
+        options = strictly_on("vulkan", "family=mali", f"half={half}")
+        (sums,) = run_model(model, [layer.x], tmp_path, *options, "--fp16")
+        np.testing.assert_allclose(sums + layer.constants["residual"], layer.expected, atol=0.02)
+        assert (sums.astype(np.float16) == sums).all() == bool(half)
+
+
+@pytest.mark.long
+def test_f16_sums_conform():
+    cases = "@(*convolution2d|batch_mat_mul|fully_connected)/@(f32|f16)_*"
+    require_device("vulkan")
+    conform("vulkan", "--filter", cases, "--timeout", 300, "--fp16", "--option=vulkan.family=mali")
