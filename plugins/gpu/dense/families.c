@@ -1,36 +1,41 @@
-/// The two CPU rows were measured, with AVX2. The others are reasoned from the makers' figures for
+/// The rows for CPUs were measured, with AVX2. The others are reasoned from the makers' figures for
 /// registers, bandwidth and arithmetic, and were not.
 #include "families.h"
 
 #define MIB 0x1p20
 
-/// Twelve accumulators, two vectors of weights and a broadcast fill AVX2's 16 registers.
-#define CPU_VECTOR_FIELDS                                                         \
-    .shared_tiles = {{4, 4, 4, 8, 8}}, .gemm_local = {1, 16, 1}, .gemv_items = 1, \
-    .band_bytes = 2 * MIB, .least_band = 96, .weight_cost = 16, .point_cost = 30, \
-    .launch_cost = 1e6
+#define CPU_FIELDS .shared_tiles = {{4, 4, 4, 8, 8}}
+
+#define CPU_VECTOR_FIELDS                                                                    \
+    CPU_FIELDS, .gemv_items = 1, .band_bytes = 2 * MIB, .least_band = 96, .weight_cost = 16, \
+                .point_cost = 30, .launch_cost = 1e6
+
+#define GPU_FIELDS                                                                               \
+    .gemv_lanes = 4, .patches = {{2, 2, 4}, {1, 2, 4}}, .transform_lanes = 1, .weight_cost = 50, \
+    .point_cost = 80
+
+/// One that shares the host's memory, and does some 200 multiply-adds in a nanosecond.
+#define SMALL_GPU_FIELDS                                                                         \
+    GPU_FIELDS, .gemv_items = 64, .band_bytes = 16 * MIB, .least_band = 128, .busy_items = 2048, \
+                .launch_cost = 5e6
+
+/// One with its own memory, and some 5,000.
+#define LARGE_GPU_FIELDS                                                           \
+    GPU_FIELDS, .prefers_shared = true, .gemv_items = 256, .band_bytes = 64 * MIB, \
+                .least_band = 512, .busy_items = 16384, .launch_cost = 2e7
 
 static const dense_family families[GPU_FAMILIES] = {
     [GPU_GENERIC] = {.tiles = {{4, 8, 4, 4}, {4, 4, 4, 1}},
                      .shared_tiles = {{4, 4, 4, 8, 8}},
-                     .gemv_lanes = 4,
-                     .gemv_items = 64,
-                     .patches = {{1, 4, 4}, {1, 2, 4}},
-                     .transform_lanes = 1,
-                     .band_bytes = 32 * MIB,
-                     .least_band = 128,
-                     .busy_items = 2048,
-                     .weight_cost = 50,
-                     .point_cost = 80,
-                     .launch_cost = 5e6},
+                     SMALL_GPU_FIELDS},
+    // Twelve accumulators, two vectors of weights and a broadcast fill AVX2's 16 registers.
     [GPU_CPU_VECTOR] = {.tiles = {{6, 16, 16, 1}, {8, 8, 8, 1}},
                         .gemv_lanes = 8,
                         .patches = {{2, 4, 8}, {2, 4, 8}},
                         .transform_lanes = 8,
                         CPU_VECTOR_FIELDS},
-    // A load costs as much as 16 multiply-adds, and a store as much as 80.
+    // A vector's load costs as much as 16 multiply-adds, and its store as much as 80.
     [GPU_CPU_LANES] = {.tiles = {{8, 8, 4, 1}, {4, 8, 4, 1}, {4, 4, 4, 1}},
-                       .shared_tiles = {{4, 4, 4, 8, 8}},
                        .least_work = 5e5,
                        .gemv_lanes = 4,
                        .gemv_items = 8,
@@ -40,76 +45,30 @@ static const dense_family families[GPU_FAMILIES] = {
                        .least_band = 128,
                        .weight_cost = 1,
                        .point_cost = 35,
-                       .launch_cost = 2e5},
+                       .launch_cost = 2e5,
+                       CPU_FIELDS},
     // 64 registers for an item, and shared memory is no faster than the cache.
     [GPU_MALI] = {.tiles = {{4, 4, 4, 4}, {4, 4, 4, 1}},
                   .shared_tiles = {{4, 4, 4, 8, 8}},
                   .reshapes_from = 256,
-                  .gemv_lanes = 4,
-                  .gemv_items = 64,
-                  .patches = {{1, 4, 4}, {1, 2, 4}},
-                  .transform_lanes = 1,
-                  .band_bytes = 16 * MIB,
-                  .least_band = 128,
-                  .busy_items = 2048,
-                  .weight_cost = 40,
-                  .point_cost = 60,
-                  .launch_cost = 4e6},
+                  SMALL_GPU_FIELDS},
     [GPU_ADRENO] = {.tiles = {{4, 8, 4, 8}, {4, 4, 4, 1}},
                     .shared_tiles = {{4, 4, 4, 8, 8}},
                     .reshapes_from = 512,
-                    .gemv_lanes = 4,
-                    .gemv_items = 64,
-                    .patches = {{2, 2, 4}, {1, 2, 4}},
-                    .transform_lanes = 1,
-                    .band_bytes = 16 * MIB,
-                    .least_band = 128,
-                    .busy_items = 2048,
-                    .weight_cost = 50,
-                    .point_cost = 80,
-                    .launch_cost = 6e6},
+                    SMALL_GPU_FIELDS},
     // 128 registers for an item at eight lanes, and half of that at sixteen.
     [GPU_INTEL] = {.tiles = {{8, 4, 4, 8}, {4, 4, 4, 1}},
                    .shared_tiles = {{8, 4, 4, 8, 8}, {4, 4, 4, 8, 8}},
                    .prefers_shared = true,
-                   .gemv_lanes = 4,
-                   .gemv_items = 128,
-                   .patches = {{2, 2, 4}, {1, 2, 4}},
-                   .transform_lanes = 1,
-                   .band_bytes = 32 * MIB,
-                   .least_band = 256,
-                   .busy_items = 4096,
-                   .weight_cost = 50,
-                   .point_cost = 80,
-                   .launch_cost = 4e6},
+                   SMALL_GPU_FIELDS},
     [GPU_AMD] = {.tiles = {{4, 8, 4, 8}, {4, 4, 4, 1}},
                  .shared_tiles = {{8, 8, 4, 16, 8}, {4, 4, 4, 16, 16}, {4, 4, 4, 8, 8}},
-                 .prefers_shared = true,
-                 .gemv_lanes = 4,
-                 .gemv_items = 256,
-                 .patches = {{2, 2, 4}, {1, 2, 4}},
-                 .transform_lanes = 1,
-                 .band_bytes = 64 * MIB,
-                 .least_band = 512,
-                 .busy_items = 16384,
-                 .weight_cost = 50,
-                 .point_cost = 60,
-                 .launch_cost = 2e7},
+                 LARGE_GPU_FIELDS},
     // A group's 128x128 results take one load from shared memory for 16 multiply-adds, and 16 KiB.
     [GPU_NVIDIA] =
         {.tiles = {{4, 8, 4, 8}, {4, 4, 4, 1}},
          .shared_tiles = {{8, 8, 4, 16, 8}, {8, 8, 4, 8, 8}, {4, 4, 4, 16, 16}, {4, 4, 4, 8, 8}},
-         .prefers_shared = true,
-         .gemv_lanes = 4,
-         .gemv_items = 256,
-         .patches = {{2, 2, 4}, {1, 2, 4}},
-         .transform_lanes = 1,
-         .band_bytes = 64 * MIB,
-         .least_band = 512,
-         .busy_items = 16384,
-         .weight_cost = 60,
-         .point_cost = 80,
-         .launch_cost = 2e7},
+         LARGE_GPU_FIELDS},
 };
 
 /// AVX-512 has 32 registers, of twice the width.

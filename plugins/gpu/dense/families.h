@@ -12,19 +12,18 @@ typedef struct dense_family {
     dense_tile tiles[DENSE_FAMILY_TILES];
     dense_tile shared_tiles[DENSE_FAMILY_TILES];
     bool prefers_shared;
-    /// A product of fewer multiply-adds gets the last tile, which compiles several times as fast.
-    double least_work;
     /// Inputs are reshaped where a matrix product's three sizes reach this. 0: never.
     int32_t reshapes_from;
-    uint32_t gemm_local[3];  ///< 0: whatever suits the launch.
     int32_t gemv_lanes;
     int32_t gemv_items;  ///< In a group.
     /// Lines, pixels and lanes of a depthwise patch, at stride 1 and at larger ones.
     dense_tile patches[2];
     int32_t transform_lanes;  ///< The channels of a work-item in Winograd's and FFT's transforms.
-    double band_bytes;        ///< Their points, in one buffer.
     int32_t least_band;       ///< The tiles that repay one more reading of the weights.
     int32_t busy_items;       ///< What keeps a middling device busy. 0: any product does.
+    double band_bytes;        ///< The points of a band of tiles, in one buffer.
+    /// A product of fewer multiply-adds gets the last tile, which compiles several times as fast.
+    double least_work;
 
     // In the time of a product's multiply-add.
     double weight_cost;  ///< To fetch a weight from memory.

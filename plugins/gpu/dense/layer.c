@@ -25,11 +25,10 @@ tn_status dense_check_node(const gpu_device* device, const tn_node* node, tn_mes
     TN_TRY(gpu_require_floats(device, node, why));
     const tn_dtype type = node->inputs[0]->dtype;
     if (type == TN_BF16) return tn_decline(why, "%s of bf16", node->op_name);
-    for (uint32_t i = 1; i < node->input_count; i++) {
-        if (node->inputs[i] && node->inputs[i]->dtype != type) {
-            return tn_decline(why, "%s of %s with %s", node->op_name, tn_dtype_name(type),
-                              tn_dtype_name(node->inputs[i]->dtype));
-        }
+    const tn_tensor* bias = tn_node_input(node, 2);
+    if (node->inputs[1]->dtype != type || (bias && bias->dtype != type)) {
+        return tn_decline(why, "%s of %s with weights or a bias of another type", node->op_name,
+                          tn_dtype_name(type));
     }
     const bool is_matrix = node->op == TN_OP_MATMUL || node->op == TN_OP_FULLY_CONNECTED;
     return is_matrix ? TN_OK : check_window(node, why);

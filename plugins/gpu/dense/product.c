@@ -145,6 +145,17 @@ static gpu_launch* add_shared(gpu_recipe* recipe, const dense_product* product, 
     return launch;
 }
 
+/// A group is a loop on one core, which runs down the rows while a panel of weights stays in its
+/// cache. Larger groups read the weights less often, if there are enough for all cores.
+static void block_for_cache(const gpu_device* device, gpu_launch* launch) {
+    static const uint32_t usual[3] = {1, 16, 1};
+    static const uint32_t large[3] = {4, 64, 1};
+    const int32_t* extent = launch->arguments.extent;
+    const int64_t groups = (int64_t)(extent[0] / large[0]) * (extent[1] / large[1]);
+    const bool is_large = extent[0] >= 32 && groups >= 8 * dense_max(device->limits.units, 1);
+    memcpy(launch->local, is_large ? large : usual, sizeof launch->local);
+}
+
 static gpu_launch* add_tiled(gpu_recipe* recipe, const dense_product* product, dense_tile tile,
                              int64_t x) {
     const gpu_device* device = recipe->device;
@@ -155,8 +166,7 @@ static gpu_launch* add_tiled(gpu_recipe* recipe, const dense_product* product, d
         product->sizes.segment <= MOST_HALF_TERMS && !gpu_is_cpu(device)) {
         launch->features = GPU_HALF;
     }
-    const dense_family* family = dense_family_of(device);
-    memcpy(launch->local, family->gemm_local, sizeof launch->local);
+    if (device->family == GPU_CPU_VECTOR) block_for_cache(device, launch);
     return launch;
 }
 

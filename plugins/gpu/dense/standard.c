@@ -35,14 +35,20 @@ static extents extents_of(const dense_layer* layer) {
                      layer->sizes.columns, layer->sizes.terms};
 }
 
+static const dense_algorithm* algorithm_of(const gpu_choice* choice) {
+    return (size_t)choice->algorithm < GPU_ALGORITHMS ? algorithms[choice->algorithm] : NULL;
+}
+
 static bool applies(const gpu_device* device, const dense_layer* layer, const gpu_choice* choice) {
-    return choice->algorithm > GPU_AUTOMATIC && choice->algorithm < GPU_ALGORITHMS &&
-           algorithms[choice->algorithm]->applies(device, layer, dense_tile_of(choice));
+    const dense_algorithm* algorithm = algorithm_of(choice);
+    return algorithm && algorithm->applies(device, layer, dense_tile_of(choice));
 }
 
 double dense_cost_of(const gpu_device* device, const dense_layer* layer, gpu_choice choice) {
-    if (!applies(device, layer, &choice)) return INFINITY;
-    return algorithms[choice.algorithm]->cost(device, layer, dense_tile_of(&choice));
+    const dense_algorithm* algorithm = algorithm_of(&choice);
+    const dense_tile tile = dense_tile_of(&choice);
+    if (!algorithm || !algorithm->cost || !algorithm->applies(device, layer, tile)) return INFINITY;
+    return algorithm->cost(device, layer, tile);
 }
 
 dense_tile dense_narrowed(const gpu_device* device, dense_tile tile) {

@@ -36,7 +36,7 @@ gpu_choice dense_tiled_choice(const gpu_device* device, const dense_layer* layer
 int dense_tile_sizes(const dense_layer* layer, gpu_algorithm algorithm,
                      int32_t out_sizes[DENSE_MOST_TILE_SIZES]);
 
-/// `dense_algorithm.cost` of a choice other than gemv; infinite if it does not apply.
+/// `dense_algorithm.cost` of a choice; infinite if it has none, or does not apply.
 double dense_cost_of(const gpu_device* device, const dense_layer* layer, gpu_choice choice);
 
 /// `tile`, with vectors that the device has: a family that is forced may name wider ones.
