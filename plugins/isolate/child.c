@@ -122,6 +122,21 @@ static uint32_t progress_of(const child_line* line) {
     return line->signals ? __atomic_load_n(&line->signals->progress, __ATOMIC_RELAXED) : 0;
 }
 
+void child_renew_patience(child_line* line) {
+    line->silent_ms = 0;
+    line->counted_ms = now_ms();
+    line->progress = progress_of(line);
+}
+
+/// The time spent serving the child counts too, or one that logs without end would never be hung.
+static void count_silence(child_line* line, int period) {
+    const double now = now_ms();
+    // Much more than a period means that this process, or the whole machine, was suspended.
+    line->silent_ms += fmin(now - line->counted_ms, 2 * period);
+    line->counted_ms = now;
+    if (progress_of(line) != line->progress) child_renew_patience(line);
+}
+
 channel_fault child_await(channel* base, short events) {
     child_line* line = (child_line*)base;
     const int period = line->cancel ? CANCEL_PERIOD_MS : WATCH_PERIOD_MS;
@@ -132,12 +147,8 @@ channel_fault child_await(channel* base, short events) {
         if (line->cancel && __atomic_load_n(line->cancel, __ATOMIC_RELAXED)) {
             __atomic_store_n(&line->signals->cancel, 1, __ATOMIC_RELAXED);
         }
-        const uint32_t progress = progress_of(line);
-        const double start = now_ms();
         const int ready = poll(&socket, 1, has_ended ? 0 : period);
-        // Much more than a period means that this process, or the whole machine, was suspended.
-        line->silent_ms += fmin(now_ms() - start, 2 * period);
-        if (progress_of(line) != progress) line->silent_ms = 0;
+        count_silence(line, period);
         if (ready > 0) return CHANNEL_SOUND;
         if (has_ended) return CHANNEL_CLOSED;
     }

@@ -20,6 +20,8 @@ typedef struct child_line {
     channel base;
     child* peer;
     double silent_ms;       ///< Since the child last showed that the plugin is making progress.
+    double counted_ms;      ///< The time up to which that has been counted.
+    uint32_t progress;      ///< What `signals` said then.
     wire_signals* signals;  ///< May be NULL, and so may `cancel`.
     const int32_t* cancel;  ///< Is passed on while waiting.
 } child_line;
@@ -33,6 +35,8 @@ bool child_is_lost(child* self);
 /// Whether a call has already failed because it is lost.
 bool child_fate_is_known(child* self);
 
+/// Gives the child its whole timeout again.
+void child_renew_patience(child_line* line);
 /// `channel_owner.await` and `fail`, for a `child_line`. A fault ends the child.
 channel_fault child_await(channel* base, short events);
 tn_status child_fail(channel* base, channel_fault fault, tn_message* why);

@@ -57,7 +57,7 @@ void connection_close(connection* self) {
 
 tn_status connection_call(connection* self, wire_kind kind, packet* message, tn_message* why) {
     pthread_mutex_lock(&self->lock);
-    self->control.silent_ms = 0;
+    child_renew_patience(&self->control);
     const tn_status status = channel_call(&self->control.base, kind, message, why);
     pthread_mutex_unlock(&self->lock);
     return status;

@@ -66,7 +66,7 @@ static tn_status submit(tn_queue* queue, tn_fence* out_fence, tn_message* why) {
     const int32_t* cancel = queue->line.cancel;
     __atomic_store_n(&queue->line.signals->cancel,
                      cancel ? __atomic_load_n(cancel, __ATOMIC_RELAXED) : 0, __ATOMIC_RELAXED);
-    queue->line.silent_ms = 0;
+    child_renew_patience(&queue->line);
     const tn_status status = channel_send(&queue->line.base, WIRE_RUN, &queue->commands, why);
     if (status != TN_OK) forget_commands(queue);
     return status;

@@ -85,7 +85,7 @@ tn_status services_serve(channel* base, wire_kind kind, packet* request, packet*
     connection* self = (connection*)base;
     // A plugin may log as it hangs, but tuning and compiling prove that they are getting on.
     if (kind == WIRE_MAY_MEASURE || kind == WIRE_PACK || kind == WIRE_FETCH) {
-        self->control.silent_ms = 0;
+        child_renew_patience(&self->control);
     }
     switch (kind) {
         case WIRE_LOG: services_log(self->host, request); return TN_OK;

@@ -13,11 +13,18 @@ typedef struct subject {
     fixture f;
     int runs_to_live;  ///< Not 0: the child is killed in the middle of this run from now.
     uint32_t timeout_ms;
+    int retries;    ///< How many of these lines have been logged.
+    int cancel_at;  ///< Not 0: the run is cancelled at this one.
 } subject;
 
 static void hear(void* user, tn_log_level level, const char* text) {
     subject* self = user;
     if (level == TN_LOG_NOTICE) tn_message_append(&self->f.notices, "%s\n", text);
+    if (strcmp(text, "retrying") == 0) {
+        // A log that is slower than the plugin, so that the next line is always waiting.
+        usleep(1000);
+        if (++self->retries == self->cancel_at) tn_context_cancel(self->f.context);
+    }
     if (strncmp(text, "process ", strlen("process ")) != 0) return;
     const pid_t child = (pid_t)strtol(text + strlen("process "), NULL, 10);
     if (self->runs_to_live && --self->runs_to_live == 0) kill(child, SIGKILL);
@@ -71,7 +78,7 @@ static int set_up(void** state) {
     static int descriptors;
     descriptors = count_descriptors();
     *state = &descriptors;
-    return unsetenv("BRITTLE_CHATTY");
+    return unsetenv("BRITTLE_CHATTY") || unsetenv("BRITTLE_RETRIES");
 }
 
 /// No test leaves a child, even a dead one, or a descriptor.
@@ -233,6 +240,29 @@ static void a_partition_that_gets_on_may_take_longer_than_the_timeout(void** sta
     fixture_close(&s.f);
 }
 
+static void a_plugin_that_floods_the_log_is_hung_all_the_same(void** state) {
+    (void)state;
+    setenv("BRITTLE_RETRIES", "8000", 1);
+    subject s = {.f.options.flags = TN_COMPILE_STRICT, .timeout_ms = 2000};
+    assert_ok(&s.f, start(&s));
+    const tn_status status = fixture_run(&s.f);
+    const tn_message why = s.f.why;
+    fixture_close(&s.f);
+    assert_int_equal(status, TN_DEVICE_ERROR);
+    assert_mentions(why.text, "plugin brittle hung for 2 s");
+}
+
+static void a_plugin_that_floods_the_log_is_told_of_a_cancellation(void** state) {
+    (void)state;
+    setenv("BRITTLE_RETRIES", "8000", 1);
+    subject s = {.f.options.flags = TN_COMPILE_STRICT, .cancel_at = 100};
+    assert_ok(&s.f, start(&s));
+    const tn_status status = fixture_run(&s.f);
+    fixture_close(&s.f);
+    assert_int_equal(status, TN_CANCELLED);
+    assert_true(s.retries < 8000);
+}
+
 static void each_failed_allocation_is_an_error_and_no_leak(void** state) {
     (void)state;
     for (long fail_at = 1;; fail_at++) {
@@ -261,6 +291,8 @@ int main(void) {
         TEST(several_contexts_run_at_once),
         TEST(a_partition_is_one_round_trip_and_allocates_nothing),
         TEST(a_partition_that_gets_on_may_take_longer_than_the_timeout),
+        TEST(a_plugin_that_floods_the_log_is_hung_all_the_same),
+        TEST(a_plugin_that_floods_the_log_is_told_of_a_cancellation),
         TEST(each_failed_allocation_is_an_error_and_no_leak),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

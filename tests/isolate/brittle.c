@@ -1,7 +1,7 @@
 /// A backend that adds, and that goes wrong where the environment says: BRITTLE_FAULT is
 /// "STAGE:HOW". With BRITTLE_CHATTY it logs its process id in each run, and then waits for as many
-/// seconds as that variable gives, or until it is cancelled. It aborts if it is loaded into the
-/// process BRITTLE_SHUNS.
+/// seconds as that variable gives, or until it is cancelled. With BRITTLE_RETRIES it logs that many
+/// lines in each run, without a pause. It aborts if it is loaded into the process BRITTLE_SHUNS.
 #include <signal.h>
 #include <stdlib.h>
 #include <tenon/kit.h>
@@ -72,6 +72,14 @@ static void chat(const tn_host* host, const tn_execution* execution) {
     }
 }
 
+static void retry(const tn_host* host, const tn_execution* execution) {
+    const char* lines = getenv("BRITTLE_RETRIES");
+    for (long left = lines ? strtol(lines, NULL, 10) : 0; left && !tn_cancelled(execution);
+         left--) {
+        host->log(host, TN_LOG_DETAIL, "retrying");
+    }
+}
+
 static tn_status execute(const tn_workload* base, const tn_execution* execution, tn_message* why) {
     const adder* self = (const adder*)base;
     const float* a = execution->inputs[0]->data;
@@ -81,6 +89,7 @@ static tn_status execute(const tn_workload* base, const tn_execution* execution,
     memset(y, 0x7F, (size_t)self->count * sizeof *y);
     reach("run");
     chat(self->base.host, execution);
+    retry(self->base.host, execution);
     if (tn_cancelled(execution)) return tn_fail(why, TN_CANCELLED, "cancelled");
     for (int64_t i = 0; i < self->count; i++) y[i] = a[i] + b[i];
     return TN_OK;

@@ -148,6 +148,8 @@ tn_status channel_await_reply(channel* self, packet* out_reply, tn_message* why)
     channel_fault fault = receive(self, &head, out_reply);
     while (!fault && head.kind != WIRE_REPLY) {
         fault = answer(self, head.kind, out_reply);
+        // Even if the next message is there already, as waiting sees to hangs and cancellation.
+        if (!fault && self->owner->await) fault = self->owner->await(self, POLLIN);
         if (!fault) fault = receive(self, &head, out_reply);
     }
     if (fault) return self->owner->fail(self, fault, why);
