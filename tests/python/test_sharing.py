@@ -4,10 +4,13 @@ import logging
 import multiprocessing
 import os
 import pickle
+import re
+import signal
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -54,6 +57,23 @@ def test_python_goes_on_during_a_run_and_can_cancel_it(adder, brittle, monkeypat
             context.cancel()
     assert isinstance(run.exception(), tenon.CancelledError)
     monkeypatch.delenv("BRITTLE_CHATTY")
+    np.testing.assert_array_equal(context.run(X, X)[0], 2 * X)
+
+
+def test_one_cancel_reaches_a_run_that_is_still_compiling(one_node, brittle, capfd, monkeypatch):
+    monkeypatch.setenv("BRITTLE_FAULT", "compile:hang")
+    any_length = SimpleNamespace(dtype=X.dtype, shape=["n"])
+    path = one_node("Add", a=any_length, b=any_length)
+    context = tenon.load(path, **brittle, isolate=True).context()
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(context.run, X, X)
+        while not (hanging := re.search(r"hanging in process (\d+)", capfd.readouterr().err)):
+            assert not wait([run], 0.01).done
+        context.cancel()
+        # The next backend then finishes the compilation.
+        os.kill(int(hanging[1]), signal.SIGKILL)
+    assert isinstance(run.exception(), tenon.CancelledError)
+    context.cancel()
     np.testing.assert_array_equal(context.run(X, X)[0], 2 * X)
 
 
