@@ -189,3 +189,16 @@ def test_quantize_rounds_and_saturates_along_an_axis():
     np.testing.assert_array_equal(raw, np.int8([[1, 3, 127], [-128, 1, 0]]), strict=True)
     real = np.float32([[0, 1, 63], [-254, 4, 2]])
     np.testing.assert_array_equal(info.dequantize(raw), real, strict=True)
+
+
+def test_quantize_gives_nan_the_zero_point():
+    info = tenon.TensorInfo("x", (3,), np.dtype("i1"), tenon.Quantization(0.5, 7))
+    np.testing.assert_array_equal(info.quantize([np.nan, np.inf, -np.inf]), [7, 127, -128])
+
+
+@pytest.mark.parametrize("value", [-0.5, 300, np.float32(0.9), np.int8(-1)])
+def test_quantize_never_changes_the_value_of_a_plain_integer(value):
+    info = tenon.TensorInfo("x", (1,), np.dtype("u1"), None)
+    np.testing.assert_array_equal(info.quantize(np.float32([200])), np.uint8([200]), strict=True)
+    with pytest.raises(tenon.InvalidError, match="not quantized.*does not fit"):
+        info.quantize(np.array([value]))

@@ -54,13 +54,21 @@ class TensorInfo:
     quantization: Quantization | None
 
     def quantize(self, values: ArrayLike) -> Array:
-        """The nearest raw values, ties to even and saturated. Without quantization, a cast."""
+        """The nearest raw values, ties to even and saturated; NaN gives the zero point.
+
+        Without quantization it is a cast, which may round a float but change no other value.
+        """
         if self.quantization is None:
-            return np.asarray(values, self.dtype)
+            array = np.asarray(values)
+            if self.dtype is None or array.dtype == self.dtype:
+                return array
+            need = f'"{self.name}" is {self.dtype} and not quantized; it was given {array.dtype}'
+            return _cast(array, self.dtype, need)
         scale, zero_point = self._factors(self.quantization)
         limits = np.iinfo(str(self.dtype))
         steps = np.rint(np.asarray(values, np.float32) / scale).astype(np.float64)
-        return np.asarray(np.clip(steps + zero_point, limits.min, limits.max), self.dtype)
+        raw = np.nan_to_num(steps) + zero_point
+        return np.asarray(np.clip(raw, limits.min, limits.max), self.dtype)
 
     def dequantize(self, raw: ArrayLike) -> Array:
         """The real values of `raw`, as float32. Without quantization, `raw` as it is."""
@@ -139,6 +147,12 @@ def _converted(array: Array, info: TensorInfo) -> Array:
     is_widened = given.kind == "u" and given.itemsize > 1 and wanted.kind in "iu"
     if given not in (wanted, np.float64, np.int64) and not is_widened:
         raise InvalidError(f"{need}. Convert it with astype().")
+    return _cast(array, wanted, need)
+
+
+def _cast(array: Array, wanted: np.dtype[Any], need: str) -> Array:
+    """Keeps every value, but for rounding floats, or raises an error that starts with `need`."""
+    given = array.dtype.newbyteorder("=")
     with np.errstate(all="ignore"):
         converted = array.astype(wanted)
         if given.kind == "f" and wanted.kind not in "iub":
