@@ -82,6 +82,12 @@ def test_quotients_are_rounded_correctly(tmp_path):
     np.testing.assert_array_equal(y.view(np.uint32), expected.view(np.uint32))
 
 
+def test_rounding_keeps_the_sign_of_zero(tmp_path):
+    x = np.float32([-0.5, -0.3, -0.0, 0, 0.3, -1.5, 2.5, -3e38, np.inf])
+    y = run_nodes(tmp_path, [make_node("Round", ["x"], ["y"])], {"x": x})
+    np.testing.assert_array_equal(y.view(np.uint32), np.rint(x).view(np.uint32))
+
+
 def test_a_product_that_overflows_wraps(tmp_path):
     x = np.full((1, 40000), 255, np.uint8)
     product = make_node("MatMulInteger", ["x", "w"], ["y"])

@@ -10,11 +10,13 @@ static tosa_value size_is_below(tosa_graph* g, tosa_value x, double bound) {
     return tosa_binary(g, TOSA_GREATER, tosa_like(g, x, bound), tosa_unary(g, TOSA_ABS, x));
 }
 
-/// Floats from 2^23 on are whole already.
+/// Floats from 2^23 on are whole already. A zero gets its sign back, which the integer has lost.
 static tosa_value round_to_even(tosa_graph* g, tosa_value x) {
     const tosa_value small = size_is_below(g, x, 0x1p23);
     const tosa_value whole = tosa_cast(g, tosa_select(g, small, x, tosa_like(g, x, 0)), TN_I32);
-    return tosa_select(g, small, tosa_cast(g, whole, TN_F32), x);
+    const tosa_value rounded = tosa_select(g, small, tosa_cast(g, whole, TN_F32), x);
+    const tosa_value zero = tosa_times(g, x, 0);
+    return tosa_select(g, tosa_with(g, TOSA_EQUAL, rounded, 0), zero, rounded);
 }
 
 /// Below a quarter, where exp(x) - 1 cancels, six terms of the series are as exact as f32 is.
