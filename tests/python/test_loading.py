@@ -134,6 +134,8 @@ def test_the_memory_budget_covers_weights_and_results(one_node):
         ({"backends": "ref", "device": 7}, tenon.NotFoundError, "7"),
         ({"backends": "a\0b"}, ValueError, "null"),
         ({"plugins": "libabsent.so"}, tenon.InvalidError, "libabsent.so"),
+        ({"plugins": ""}, tenon.InvalidError, "path is empty"),
+        ({"cache": ""}, tenon.InvalidError, "path is empty"),
         ({"options": {"ref.colour": "red"}}, tenon.Error, "colour"),
         ({"signature": "other"}, tenon.Error, "signature"),
         ({"plan": {"absent": "ref"}}, tenon.Error, "absent"),

@@ -46,6 +46,9 @@ class Recipe:
 
 
 def absolute(path: StrPath | None) -> bytes:
+    if path == "":
+        # Path would make it the working directory, from which plugins must not load by accident.
+        raise InvalidError('a path is empty; for the working directory, give "."')
     return b"" if path is None else os.fsencode(Path(path).absolute())
 
 
