@@ -1,6 +1,7 @@
 #include "run/workspace.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -38,9 +39,11 @@ static tn_status create_shared(tn_workspace* workspace, size_t bytes, tn_message
         tn_heap_release(runtime->heap, shared);
         return no_room_for_activations(bytes, why);
     }
-    *shared = (tn_shared_memory){1, runtime, memfd_create("tenon-arena", MFD_CLOEXEC), MAP_FAILED,
-                                 mapped_bytes};
-    if (shared->fd >= 0 && ftruncate(shared->fd, (off_t)shared->bytes) == 0) {
+    const int fd = memfd_create("tenon-arena", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    *shared = (tn_shared_memory){1, runtime, fd, MAP_FAILED, mapped_bytes};
+    // Sealed, since an isolated plugin that shortened it would crash this process.
+    if (fd >= 0 && ftruncate(fd, (off_t)mapped_bytes) == 0 &&
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0) {
         shared->data = mmap(NULL, shared->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, shared->fd, 0);
     }
     if (shared->data == MAP_FAILED) {

@@ -152,6 +152,26 @@ static void with_strict_a_killed_child_is_an_error(void** state) {
     fixture_close(&s.f);
 }
 
+/// The child gets these same files, and the parent would die on touching pages that were cut off.
+static void no_shared_memory_can_be_shortened(void** state) {
+    (void)state;
+    subject s = {.f.options.flags = TN_COMPILE_STRICT};
+    assert_ok(&s.f, start(&s));
+    next_total(&s);
+    int arenas = 0;
+    for (int fd = 0; fd < 256; fd++) {
+        char link[32];
+        char name[64] = "";
+        snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+        if (readlink(link, name, sizeof name - 1) < 0 || !strstr(name, "memfd:tenon-")) continue;
+        assert_int_equal(ftruncate(fd, 0), -1);
+        arenas++;
+    }
+    assert_true(arenas > 0);
+    assert_float_equal(next_total(&s), 102, 0);
+    fixture_close(&s.f);
+}
+
 static void* start_on_thread(void* user) {
     return start(user) == TN_OK ? user : NULL;
 }
@@ -287,6 +307,7 @@ int main(void) {
         TEST(the_plugin_is_never_in_this_process),
         TEST(killing_the_child_mid_run_loses_neither_the_answer_nor_the_state),
         TEST(with_strict_a_killed_child_is_an_error),
+        TEST(no_shared_memory_can_be_shortened),
         TEST(the_child_outlasts_the_thread_that_started_it),
         TEST(several_contexts_run_at_once),
         TEST(a_partition_is_one_round_trip_and_allocates_nothing),
