@@ -7,6 +7,7 @@ if(TARGET tenon-cl)
 endif()
 
 file(GLOB tests RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS test_*.py)
+list(REMOVE_ITEM tests test_minilm.py) # All its tests are long ones.
 foreach(file IN LISTS tests)
   string(REGEX REPLACE "^test_(.*)\\.py$" "gpu_\\1" name ${file})
   tenon_add_python_test(${name} ${file})
