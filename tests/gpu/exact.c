@@ -29,6 +29,7 @@ typedef uint32_t uint;
 #define bits_float(x) tn_f32_from_bits(uint(x))
 #define rough_divide(a, b) spoilt((a) / (b))
 #define rough_sqrt(x) spoilt(sqrtf(x))
+#define sqrt sqrtf
 #include "exact.inc"
 
 static uint32_t next_bits(uint64_t* state) {

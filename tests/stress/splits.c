@@ -73,7 +73,7 @@ static void compare_backend(tn_runtime* runtime, const char* backend, uint64_t g
 /// Some backend that takes the node. Often it is the one before, so that groups still form.
 static const char* deal(const tn_plan_node* node, const char* before, uint64_t* state) {
     const bool stays = random_below(state, 2);
-    const char* chosen = NULL;
+    const char* chosen = node->backend;
     for (uint32_t i = 0, takers = 0; i < node->verdict_count; i++) {
         const tn_verdict* verdict = node->verdicts[i];
         if (verdict->reason) continue;
