@@ -2,22 +2,15 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conformance_runs import conform
-from gpu_runs import calls_in, own_options, spied
+from gpu_runs import KERNEL_SAMPLES, calls_in, own_options, spied
 from harness import ROOT, require, tenon
+from onnx import helper
+from onnx_models import save_model
 
 DRIVER = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
-FIRST_CASES = "!(contract|graph)/@(f32|qi8|qi8c|qi16|i32|bool)_*_1"
-FLOAT_PRODUCTS = "@(*convolution2d|batch_mat_mul|fully_connected)/f32_*_1"
-
-# Together these reach every kernel.
-RUNS = [
-    (FIRST_CASES, []),
-    (FIRST_CASES, ["family=nvidia"]),
-    ("@(softmax|layer_norm)/f32_last_axis_?", ["family=nvidia"]),
-    *[(FLOAT_PRODUCTS, [f"algorithm={name}"]) for name in ("reshaped", "winograd", "fft")],
-]
 
 
 def under_oclgrind(directory, fault=""):
@@ -36,6 +29,31 @@ def check(cases, settings, directory):
     """The kernels that ran."""
     options = ["--filter", cases, "--timeout", 600, *own_options("cl", settings)]
     conform("cl", *options, env=under_oclgrind(directory))
+    return clean_kernels(directory)
+
+
+def check_split_sum(directory):
+    """The suite's sums that are long enough to be split would take minutes here."""
+    x = np.ones((4, 1500), np.float32)
+    product = helper.make_node("MatMul", ["x", "w"], ["y"])
+    model = save_model(directory, [product], {"x": x}, {"w": x.T.copy()}, ["y"])
+    np.save(directory / "x.npy", x)
+    options = ["--backend", "cl", "--strict", *own_options("cl", ["family=mali"])]
+    tenon(
+        "run",
+        model,
+        "-i",
+        directory / "x.npy",
+        "-o",
+        directory,
+        *options,
+        env=under_oclgrind(directory),
+    )
+    assert np.load(directory / "output_0.npy").tolist() == [[1500] * 4] * 4
+    return clean_kernels(directory)
+
+
+def clean_kernels(directory):
     assert (directory / "findings").read_text()[:3000] == ""
     prefix = "dispatch tenon_"
     return {c.removeprefix(prefix) for c in calls_in(directory / "calls") if c.startswith(prefix)}
@@ -54,5 +72,7 @@ def test_an_overrun_is_found(tmp_path):
 
 @pytest.mark.long
 def test_every_kernel_is_clean(tmp_path):
-    ran = set().union(*(check(cases, settings, tmp_path) for cases, settings in RUNS))
+    ran = check_split_sum(tmp_path)
+    for cases, settings in KERNEL_SAMPLES.items():
+        ran |= check(f"@({'|'.join(cases.split())})", settings, tmp_path)
     assert ran == {path.stem for path in (ROOT / "plugins" / "gpu" / "kernels").glob("*.gpu")}

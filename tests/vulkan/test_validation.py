@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from conformance_runs import conform
 from corpus_cases import load_outputs, numbered_files, relative_error
-from gpu_runs import calls_in, own_options, strictly_on
+from gpu_runs import KERNEL_SAMPLES, calls_in, own_options, strictly_on
 from harness import ROOT, corpus, tenon
 from vulkan_runs import findings, running, validated
 
@@ -12,20 +12,10 @@ FEW = "@(floor|cast|gather|softmax|fully_connected)/@(f16|qi8|qi8c)_[a-lp]*_1"
 FIRST_CASES = "!(graph)/@(f32|f16|qi8|qi8c|qi16|i32|i64|bool)_*_1"
 CAPABILITIES = {"f16": 9, "i64": 11, "subgroups": 63, "8-bit storage": 4448, "dot": 6019}
 
-# Together these reach every kernel, and every optional feature: cases, then options.
+# With these, every optional feature is reached too.
 SAMPLES = {
-    """activation/f32_gelu_1 arg_min_max/f32_max_1 batch_mat_mul/qi16_plain_1 cast/f32_to_u8_special
-    cumsum/f32_plain_1 depthwise_convolution2d/@(f32|qi8c)_valid_1 elementwise_binary/f32_pow_1
-    elementwise_binary/@(qi8|i64)_add_1 fully_connected/@(f32|qi8)_vector_1 gather/f32_plain_1
-    normalization/f32_across_channels_1 pad/f32_edge_1 pooling2d/@(f32|qi8)_average_2x2_1
-    pooling2d/qi8_max_2x2_1 quantize/qi8_to_qu8_1 reduce/@(f32|i32)_max_1 resize/f32_nearest_1
-    resize/@(f16|qi8)_bilinear_1 scatter_nd/f32_add_1 select/f32_plain_1 table/*_plain_1
-    softmax/@(f32|qi8)_any_axis_1 top_k/f32_largest_1 transpose/f32_@(layout|plain)_1""": [],
-    """convolution2d/f32_1x1_deep_1 fully_connected/qi8_batched_1 reduce/f32_sum_all_axes_large
-    softmax/f32_last_axis_large""": ["family=nvidia", "algorithm=shared", "texels=0"],
-    "fully_connected/f16_batched_1": ["family=mali", "algorithm=reshaped"],
-    "convolution2d/f32_3x3_1": ["family=mali", "algorithm=winograd"],
-    "convolution2d/f32_9x9_1": ["family=mali", "algorithm=fft"],
+    cases: [*settings, "texels=0"] if "family=nvidia" in settings else settings
+    for cases, settings in KERNEL_SAMPLES.items()
 }
 
 
