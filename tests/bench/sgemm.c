@@ -3,7 +3,8 @@
 /// out.
 ///
 /// Tenon's time is that of a whole run, from the host's two matrices to the host's result, packing
-/// included. CLBlast's matrices are on the device already, and stay there.
+/// included. CLBlast's matrices are on the device already, and stay there, so Tenon's time is also
+/// given without the copies to and from the caller's memory.
 #define CL_TARGET_OPENCL_VERSION 120
 #include <clblast_c.h>
 #include <float.h>
@@ -71,7 +72,15 @@ typedef struct ours {
     tn_model* model;
     tn_compiled* compiled;
     tn_context* context;
+    const tn_plan* plan;
+    double copy_seconds;  ///< In the last run.
 } ours;
+
+static void note_step(void* user, const tn_profile_event* event) {
+    ours* side = user;
+    if (side->plan->steps[event->step]->kind != TN_STEP_COPY) return;
+    side->copy_seconds += 1e-9 * (double)(event->end_ns - event->start_ns);
+}
 
 static tn_status open_ours(ours* side, const problem* p, const tn_compile_options* options,
                            float* c, tn_message* why) {
@@ -88,11 +97,14 @@ static tn_status open_ours(ours* side, const problem* p, const tn_compile_option
         value.data = i == 0 ? p->a : p->b;
         TN_TRY(tn_context_set_input(side->context, i, &value, why));
     }
+    TN_TRY(tn_context_plan(side->context, &side->plan, why));
+    tn_context_observe(side->context, &(tn_observer){sizeof(tn_observer), side, note_step});
     return tn_context_set_output(side->context, 0, c, bytes_of(p->size), why);
 }
 
-static double time_ours(const ours* side) {
+static double time_ours(ours* side) {
     tn_message why;
+    side->copy_seconds = 0;
     const double start = seconds_now();
     if (tn_context_run(side->context, &why) != TN_OK) die(why.text);
     return seconds_now() - start;
@@ -173,10 +185,13 @@ static void race(const problem* p, const tn_compile_options* options, bool has_p
 
     // The first round compiles, and is not counted.
     double own_times[(ROUNDS + 1) * RUNS_IN_A_ROUND];
+    double resident_times[TN_COUNT(own_times)];
     double peer_times[ROUNDS + 1];
     for (int round = 0; round <= ROUNDS; round++) {
         for (int i = 0; i < RUNS_IN_A_ROUND; i++) {
-            own_times[round * RUNS_IN_A_ROUND + i] = time_ours(&tenon);
+            const int run = round * RUNS_IN_A_ROUND + i;
+            own_times[run] = time_ours(&tenon);
+            resident_times[run] = own_times[run] - tenon.copy_seconds;
         }
         if (has_peer) peer_times[round] = time_peer(&clblast);
     }
@@ -184,12 +199,14 @@ static void race(const problem* p, const tn_compile_options* options, bool has_p
     check(p, results[0], "Tenon's result is wrong");
     const double own =
         report(options->backends, p->size, own_times + RUNS_IN_A_ROUND, ROUNDS * RUNS_IN_A_ROUND);
+    const double resident =
+        report("no copy", p->size, resident_times + RUNS_IN_A_ROUND, ROUNDS * RUNS_IN_A_ROUND);
     if (has_peer) {
         close_peer(&clblast, results[1]);
         check(p, results[1], "CLBlast's result is wrong");
         const double other = report("CLBlast", p->size, peer_times + 1, ROUNDS);
-        printf("%s is %.1f times as fast as CLBlast on %s\n", options->backends, other / own,
-               clblast.device);
+        printf("%s is %.1f times as fast as CLBlast on %s; without the copies, %.1f\n",
+               options->backends, other / own, clblast.device, other / resident);
     }
     free(results[0]);
     free(results[1]);
