@@ -68,6 +68,11 @@ def test_the_official_validator_takes_the_files(tmp_path):
     assert validate(tmp_path) == report["passed"] > 20
 
 
+def test_i16_is_concatenated_as_the_validator_allows(tmp_path):
+    report = on_tosa("@(concat|stack)/?(q)i16_*", *option("keep", tmp_path))
+    assert validate(tmp_path) == report["passed"] > 0
+
+
 @pytest.mark.long
 def test_the_whole_suite_passes_with_valid_files(tmp_path):
     report = on_tosa("*", *option("keep", tmp_path), "--timeout", 300)
