@@ -2,7 +2,7 @@
 #ifndef TENON_CL_BUFFER_H
 #define TENON_CL_BUFFER_H
 
-#include "driver.h"
+#include "adapter.h"
 
 struct tn_buffer {
     cl_mem memory;

@@ -3,7 +3,8 @@
 
 #include "backend.h"
 #include "buffer.h"
-#include "program.h"
+#include "driver.h"
+#include "pipeline.h"
 #include "sources.h"
 #include "stream.h"
 
@@ -36,15 +37,13 @@ static tn_status describe_device(const tn_host* host, uint32_t index, tn_device_
                                  tn_message* why) {
     ocl_adapter* adapter = NULL;
     TN_TRY(find_adapter(host, index, &adapter, why));
-    const tn_device_info* info = &adapter->description.info;
-    out_info->flags = info->flags;
-    memcpy(out_info->name, info->name, sizeof info->name);
-    memcpy(out_info->driver, info->driver, sizeof info->driver);
+    gpu_report_device(&adapter->description.info, out_info);
     return TN_OK;
 }
 
 static void close_device(tn_device* device) {
     gpu_device_close((gpu_device*)device);
+    ocl_drop_holds((ocl_device*)device);
     device->host->release(device->host, device);
 }
 

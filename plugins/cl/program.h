@@ -1,10 +1,10 @@
-/// Kernels compiled for a launch's constants, kept in memory and in the host's cache.
+/// Building one variant of a kernel, from its source or from a binary in the host's cache.
 #ifndef TENON_CL_PROGRAM_H
 #define TENON_CL_PROGRAM_H
 
-#include "driver.h"
+#include "adapter.h"
 
-/// All that a program depends on, besides the device.
+/// All that a program depends on, besides the device. It has no padding.
 typedef struct ocl_variant {
     char kernel[48];
     uint32_t width;
@@ -14,20 +14,20 @@ typedef struct ocl_variant {
     int32_t constants[GPU_CONSTANTS];
 } ocl_variant;
 
-struct gpu_pipeline {
-    gpu_pipeline* next;
+/// All but `variant` is zero until it is built.
+typedef struct ocl_program {
     ocl_variant variant;
-    cl_program program;
+    cl_program handle;
     cl_kernel kernel;
-    size_t most_items;
-    /// Held from setting the kernel's arguments to enqueueing it, as contexts share it.
-    pthread_mutex_t lock;
-};
+    size_t most_items;      ///< In one group.
+    cl_ulong shared_bytes;  ///< With what the driver takes for itself.
+} ocl_program;
 
-/// `gpu_api.compile`.
-tn_status ocl_compile(gpu_device* device, const gpu_launch* launch,
-                      const gpu_pipeline** out_pipeline, tn_message* why);
+/// Builds the program unless it is built, and sees to it that the device's cache has it, if there
+/// is a cache. During a factory call.
+tn_status ocl_program_build(const ocl_device* device, ocl_program* program, tn_message* why);
 
-void ocl_release_pipelines(ocl_adapter* adapter);
+/// Leaves it unbuilt.
+void ocl_program_release(ocl_program* program);
 
 #endif

@@ -1,7 +1,7 @@
 #include "stream.h"
 
 #include "buffer.h"
-#include "program.h"
+#include "pipeline.h"
 
 /// A reading of the device's clock that is asked for, and known after the next wait. It is taken
 /// from a kernel or a transfer next to it: OpenCL 1.2 gives a marker no times.
@@ -21,13 +21,6 @@ struct gpu_stream {
     reading* readings;
     uint64_t last_time;  ///< For readings in a run without commands.
 };
-
-/// As `kernel_arguments` in "dialect.inc".
-typedef struct ocl_arguments {
-    gpu_arguments given;
-    cl_uint offsets[GPU_SLOTS];  ///< In blocks of 256 bytes.
-    cl_int constants[GPU_CONSTANTS];
-} ocl_arguments;
 
 static const tn_host* host_of(const gpu_stream* stream) {
     return stream->device->base.base.host;
@@ -81,19 +74,19 @@ static void note_command(gpu_stream* stream, cl_event event) {
 }
 
 static cl_int set_arguments(const gpu_launch* launch, const gpu_range slots[GPU_SLOTS]) {
-    const gpu_pipeline* pipeline = launch->pipeline;
+    const ocl_program* program = &launch->pipeline->program;
     ocl_arguments arguments = {launch->arguments};
     for (cl_uint slot = 0; slot < GPU_SLOTS; slot++) {
         const tn_buffer* buffer = slots[slot].buffer;
         cl_mem memory = buffer ? buffer->memory : NULL;
-        const cl_int error = clSetKernelArg(pipeline->kernel, slot, sizeof memory, &memory);
+        const cl_int error = clSetKernelArg(program->kernel, slot, sizeof memory, &memory);
         if (error != CL_SUCCESS) return error;
         arguments.offsets[slot] = (cl_uint)(slots[slot].offset / 256);
     }
     memcpy(arguments.constants, launch->constants, sizeof arguments.constants);
     const size_t size =
-        pipeline->variant.is_loose ? sizeof arguments : offsetof(ocl_arguments, constants);
-    return clSetKernelArg(pipeline->kernel, GPU_SLOTS, size, &arguments);
+        program->variant.is_loose ? sizeof arguments : offsetof(ocl_arguments, constants);
+    return clSetKernelArg(program->kernel, GPU_SLOTS, size, &arguments);
 }
 
 tn_status ocl_dispatch(gpu_stream* stream, const gpu_launch* launch,
@@ -110,8 +103,8 @@ tn_status ocl_dispatch(gpu_stream* stream, const gpu_launch* launch,
     pthread_mutex_lock(&pipeline->lock);
     cl_int error = set_arguments(launch, slots);
     if (error == CL_SUCCESS) {
-        error = clEnqueueNDRangeKernel(stream->queue, pipeline->kernel, 3, NULL, global, local, 0,
-                                       NULL, stream->is_profiled ? &event : NULL);
+        error = clEnqueueNDRangeKernel(stream->queue, pipeline->program.kernel, 3, NULL, global,
+                                       local, 0, NULL, stream->is_profiled ? &event : NULL);
     }
     pthread_mutex_unlock(&pipeline->lock);
     note_command(stream, event);

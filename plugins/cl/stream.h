@@ -2,7 +2,7 @@
 #ifndef TENON_CL_STREAM_H
 #define TENON_CL_STREAM_H
 
-#include "driver.h"
+#include "adapter.h"
 
 tn_status ocl_create_stream(gpu_device* device, gpu_stream** out_stream, tn_message* why);
 void ocl_destroy_stream(gpu_stream* stream);

@@ -1,8 +1,25 @@
 #include "backend.h"
 
+#include "extensions.h"
 #include "queue.h"
 #include "tuner/tuner.h"
 #include "workload.h"
+
+void gpu_report_device(const tn_device_info* info, tn_device_info* out_info) {
+    out_info->flags = info->flags;
+    memcpy(out_info->name, info->name, sizeof info->name);
+    memcpy(out_info->driver, info->driver, sizeof info->driver);
+}
+
+tn_status gpu_device_open(gpu_device* device, tn_message* why) {
+    TN_TRY(gpu_read_options(device, why));
+    return gpu_tuner_open(device, why);
+}
+
+void gpu_device_close(gpu_device* device) {
+    gpu_tuner_close(device);
+    if (device->setup) gpu_queue_extension.destroy_queue(&device->base, device->setup);
+}
 
 tn_status gpu_supports(tn_device* device, const tn_node* node, tn_message* why) {
     const gpu_op* op = NULL;

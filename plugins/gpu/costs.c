@@ -2,8 +2,8 @@
 #include <math.h>
 #include <tenon/numerics/work.h>
 
-#include "backend.h"
 #include "elementwise/chain.h"
+#include "extensions.h"
 
 typedef struct family_rates {
     double operations_per_ns;  ///< For each compute unit, in a product.

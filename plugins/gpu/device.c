@@ -2,9 +2,6 @@
 
 #include <tenon/kit/options.h>
 
-#include "queue.h"
-#include "tuner/tuner.h"
-
 const char* const gpu_family_names[GPU_FAMILIES] = {
     "generic", "cpu-vector", "cpu-lanes", "mali", "adreno", "intel", "amd", "nvidia",
 };
@@ -22,6 +19,15 @@ gpu_family gpu_family_of_vendor(uint32_t vendor) {
         case 0x10DE: return GPU_NVIDIA;
         default: return GPU_GENERIC;
     }
+}
+
+bool gpu_local_fits(const gpu_device* device, const uint32_t local[3]) {
+    uint64_t items = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        if (local[axis] == 0 || local[axis] > device->limits.most_local[axis]) return false;
+        items *= local[axis];
+    }
+    return items <= device->limits.most_items;
 }
 
 /// An option that can only turn something off.
@@ -46,7 +52,7 @@ static tn_status read_features(gpu_device* device, tn_message* why) {
     return TN_OK;
 }
 
-tn_status gpu_device_open(gpu_device* device, tn_message* why) {
+tn_status gpu_read_options(gpu_device* device, tn_message* why) {
     const tn_host* host = device->base.host;
     int32_t family = (int32_t)device->family;
     int32_t algorithm = GPU_AUTOMATIC;
@@ -58,11 +64,5 @@ tn_status gpu_device_open(gpu_device* device, tn_message* why) {
     device->fuses = true;
     TN_TRY(read_switch(host, "fuse", &device->fuses, why));
     TN_TRY(read_switch(host, "import", &device->unified, why));
-    TN_TRY(read_features(device, why));
-    return gpu_tuner_open(device, why);
-}
-
-void gpu_device_close(gpu_device* device) {
-    gpu_tuner_close(device);
-    if (device->setup) gpu_queue_extension.destroy_queue(&device->base, device->setup);
+    return read_features(device, why);
 }

@@ -95,9 +95,10 @@ struct gpu_device {
 };
 
 /// Reads the options that both backends have, which may change `family`, `features` and `unified`.
-/// After a failure too, `gpu_device_close` is called.
-tn_status gpu_device_open(gpu_device* device, tn_message* why);
-void gpu_device_close(gpu_device* device);
+tn_status gpu_read_options(gpu_device* device, tn_message* why);
+
+/// Whether the device can run groups of this size, as far as is known before compiling.
+bool gpu_local_fits(const gpu_device* device, const uint32_t local[3]);
 
 /// The size of the largest view. Kernels index with `int`.
 static inline size_t gpu_most_bytes(const gpu_device* device) {

@@ -1,15 +1,6 @@
-/// Compiling and enqueueing a recipe's launches.
-#include "queue.h"
-#include "recipe.h"
+#include "dispatch.h"
 
-bool gpu_local_fits(const gpu_device* device, const uint32_t local[3]) {
-    uint64_t items = 1;
-    for (int axis = 0; axis < 3; axis++) {
-        if (local[axis] == 0 || local[axis] > device->limits.most_local[axis]) return false;
-        items *= local[axis];
-    }
-    return items <= device->limits.most_items;
-}
+#include "queue.h"
 
 /// Spreads `items`, a power of two, over the axes so that few work-items fall outside the extent.
 /// Sizes go in powers of four, as each is compiled separately.
@@ -46,9 +37,18 @@ static uint32_t usual_items(const gpu_device* device, const gpu_launch* launch) 
     return items;
 }
 
+/// Groups are whole, and a kernel's positions are `int`: one that wrapped would pass for inside.
+static bool positions_fit(const gpu_launch* launch) {
+    for (int axis = 0; axis < 3; axis++) {
+        const int64_t size = launch->local[axis];
+        if (gpu_steps(launch->arguments.extent[axis], size) * size - 1 > INT32_MAX) return false;
+    }
+    return true;
+}
+
 tn_status gpu_launch_compile(gpu_device* device, gpu_launch* launch, tn_message* why) {
     launch->features &= device->features;
-    if (launch->local[0] && gpu_local_fits(device, launch->local)) {
+    if (gpu_local_fits(device, launch->local) && positions_fit(launch)) {
         return device->api->compile(device, launch, &launch->pipeline, why);
     }
     if (launch->cooperative) {

@@ -1,7 +1,7 @@
 /// The grouping extension: a chain of elementwise nodes, alone or behind an op with an epilogue,
 /// becomes one kernel.
-#include "backend.h"
 #include "elementwise/chain.h"
+#include "extensions.h"
 #include "workload.h"
 
 /// How far ahead a chain's next node is looked for, which keeps grouping linear.

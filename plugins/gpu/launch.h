@@ -35,7 +35,7 @@ typedef struct gpu_view {
     size_t bytes;
 } gpu_view;
 
-/// A compiled kernel. The backend defines it, and keeps it until its driver stops.
+/// A compiled kernel. The backend defines it, and keeps it until the device closes.
 typedef struct gpu_pipeline gpu_pipeline;
 
 /// What a kernel is handed by value: 128 bytes, which every Vulkan device can push.

@@ -1,7 +1,7 @@
 /// The memory extension: buffers, and the transfers at a partition's edges.
 #include <tenon/kit/factory.h>
 
-#include "backend.h"
+#include "extensions.h"
 #include "queue.h"
 
 static tn_status allocate_buffer(tn_device* device, size_t bytes, tn_buffer** out_buffer,

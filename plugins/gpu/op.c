@@ -21,8 +21,9 @@ static tn_status check_operands(const gpu_device* device, const tn_node* node, t
     for (uint32_t i = 0; i < node->input_count + node->output_count; i++) {
         const tn_tensor* operand = operand_of(node, i);
         if (!operand) continue;
-        if (!tn_dtype_size(operand->dtype))
+        if (!tn_dtype_size(operand->dtype)) {
             return tn_decline(why, "type %d is unknown", operand->dtype);
+        }
         if (tn_tensor_bytes(operand) > gpu_most_bytes(device)) {
             return tn_decline(why, "an operand has %zu bytes; a kernel reaches %zu on this device",
                               tn_tensor_bytes(operand), gpu_most_bytes(device));
@@ -61,4 +62,32 @@ tn_status gpu_find_op(const gpu_device* device, const tn_node* node, const gpu_o
         }
     }
     return has_reason ? TN_UNSUPPORTED : tn_decline(why, "no kernel for %s", node->op_name);
+}
+
+static void note_bound_inputs(gpu_recipe* recipe) {
+    for (uint32_t i = 0; i < recipe->launch_count; i++) {
+        for (int slot = 0; slot < GPU_SLOTS; slot++) {
+            const gpu_view* view = &recipe->launches[i].slots[slot];
+            if (view->place == GPU_INPUT && view->index < 64) {
+                recipe->bound_inputs |= UINT64_C(1) << view->index;
+            }
+        }
+    }
+}
+
+tn_status gpu_recipe_write(gpu_device* device, const gpu_job* job, const gpu_choice* choice,
+                           gpu_weights** owner, gpu_recipe* out_recipe, tn_message* why) {
+    gpu_launch spare;
+    gpu_recipe recipe = {device, job, *choice, .why = why, .spare = &spare, .owner = owner};
+    job->op->write(&recipe, job->node);
+    note_bound_inputs(&recipe);
+    if (!recipe.name[0] && recipe.launch_count) {
+        gpu_recipe_name(&recipe, "%s", recipe.launches[recipe.launch_count - 1].kernel);
+    }
+    recipe.job = NULL;
+    recipe.why = NULL;
+    recipe.spare = NULL;
+    recipe.owner = NULL;
+    *out_recipe = recipe;
+    return recipe.status;
 }

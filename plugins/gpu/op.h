@@ -32,7 +32,6 @@ enum {
     /// It writes its one output through `gpu_attach_epilogue`, and so takes a clamp and a chain.
     GPU_OP_EPILOGUE = 1 << 1,
     GPU_OP_ELIDABLE = 1 << 2,  ///< See `TN_WORKLOAD_ELIDABLE`.
-
 };
 
 extern const gpu_op gpu_dense_ops[];        ///< Float products and convolutions.
@@ -43,6 +42,11 @@ extern const gpu_op gpu_general_ops[];      ///< The rest.
 /// The row that takes `node`, or the most telling reason why none does.
 tn_status gpu_find_op(const gpu_device* device, const tn_node* node, const gpu_op** out_op,
                       tn_message* why);
+
+/// Has the job's op write its recipe for `choice`. Its weights join `*owner`; if that is NULL the
+/// host keeps them. Release both after a failure too.
+tn_status gpu_recipe_write(gpu_device* device, const gpu_job* job, const gpu_choice* choice,
+                           gpu_weights** owner, gpu_recipe* out_recipe, tn_message* why);
 
 /// Declines a node unless each of its operands is f32, f16 or bf16.
 tn_status gpu_require_floats(const gpu_device* device, const tn_node* node, tn_message* why);

@@ -1,7 +1,6 @@
-/// Writing a recipe.
-#include <math.h>
+#include "recipe.h"
 
-#include "op.h"
+#include <math.h>
 
 void gpu_recipe_fail(gpu_recipe* recipe, tn_status status, const char* format, ...) {
     if (recipe->status != TN_OK) return;
@@ -32,8 +31,9 @@ static bool make_room(gpu_recipe* recipe) {
     const uint32_t capacity = recipe->launch_capacity ? 2 * recipe->launch_capacity : 1;
     gpu_launch* launches = gpu_recipe_allocate(recipe, capacity * sizeof *launches);
     if (!launches) return false;
-    if (recipe->launches)
+    if (recipe->launches) {
         memcpy(launches, recipe->launches, recipe->launch_count * sizeof *launches);
+    }
     const tn_host* host = recipe->device->base.host;
     host->release(host, recipe->launches);
     recipe->launches = launches;
@@ -89,33 +89,6 @@ gpu_view gpu_scratch(gpu_recipe* recipe, size_t bytes) {
     const gpu_view view = {GPU_SCRATCH, .offset = recipe->scratch_bytes, .bytes = bytes};
     recipe->scratch_bytes += gpu_whole_blocks(bytes);
     return view;
-}
-
-static void note_bound_inputs(gpu_recipe* recipe) {
-    for (uint32_t i = 0; i < recipe->launch_count; i++) {
-        for (int slot = 0; slot < GPU_SLOTS; slot++) {
-            const gpu_view* view = &recipe->launches[i].slots[slot];
-            if (view->place == GPU_INPUT && view->index < 64) {
-                recipe->bound_inputs |= UINT64_C(1) << view->index;
-            }
-        }
-    }
-}
-
-tn_status gpu_recipe_write(gpu_device* device, const gpu_job* job, const gpu_choice* choice,
-                           gpu_recipe* out_recipe, tn_message* why) {
-    gpu_launch spare;
-    gpu_recipe recipe = {device, job, *choice, .why = why, .spare = &spare};
-    job->op->write(&recipe, job->node);
-    note_bound_inputs(&recipe);
-    if (!recipe.name[0] && recipe.launch_count) {
-        gpu_recipe_name(&recipe, "%s", recipe.launches[recipe.launch_count - 1].kernel);
-    }
-    recipe.job = NULL;
-    recipe.why = NULL;
-    recipe.spare = NULL;
-    *out_recipe = recipe;
-    return recipe.status;
 }
 
 void gpu_recipe_release(gpu_recipe* recipe) {

@@ -10,6 +10,7 @@
 
 typedef struct gpu_op gpu_op;
 typedef struct gpu_chain gpu_chain;
+typedef struct gpu_weights gpu_weights;
 
 /// What a workload is to compute.
 typedef struct gpu_job {
@@ -33,6 +34,8 @@ typedef struct gpu_recipe {
     tn_status status;
     tn_message* why;
     gpu_launch* spare;  ///< What `gpu_add_launch` returns after a failure.
+    /// While it is written: the list that its weights join, or NULL if the host keeps them.
+    gpu_weights** owner;
 } gpu_recipe;
 
 /// Appends a launch with `x * y * z` work-items and 4 lanes; with none, it is dropped. The pointer
@@ -76,6 +79,9 @@ typedef struct gpu_derivation {
 /// result. Otherwise they join the recipe, and the result is scratch.
 gpu_view gpu_derive(gpu_recipe* recipe, const gpu_derivation* derivation);
 
+/// Frees a list of tables and derived weights that the host does not keep, and empties it.
+void gpu_weights_release(gpu_weights** list);
+
 /// Makes `launch` the one that writes the job's float result through "epilogue.inc": binds OUT0 and
 /// IN3 to IN5, and sets the node's clamp, the fused chain and the type to store.
 void gpu_attach_epilogue(gpu_recipe* recipe, gpu_launch* launch);
@@ -89,26 +95,7 @@ bool gpu_recipe_can_reach(gpu_recipe* recipe, size_t bytes);
 TN_PRINTF(2) void gpu_recipe_name(gpu_recipe* recipe, const char* format, ...);
 TN_PRINTF(3) void gpu_recipe_fail(gpu_recipe* recipe, tn_status status, const char* format, ...);
 
-// For workloads and the tuner.
-
-/// Has the job's op write its recipe for `choice`. Release the recipe after a failure too.
-tn_status gpu_recipe_write(gpu_device* device, const gpu_job* job, const gpu_choice* choice,
-                           gpu_recipe* out_recipe, tn_message* why);
+/// Frees the launches, also of a recipe that has failed.
 void gpu_recipe_release(gpu_recipe* recipe);
-
-/// Whether the device can run `launch` with this local size, as far as is known before compiling.
-bool gpu_local_fits(const gpu_device* device, const uint32_t local[3]);
-
-/// Compiles one launch, after giving it the default local size if it has none.
-tn_status gpu_launch_compile(gpu_device* device, gpu_launch* launch, tn_message* why);
-
-/// Compiles every launch that has no pipeline yet.
-tn_status gpu_recipe_compile(gpu_recipe* recipe, tn_message* why);
-
-/// Enqueues one launch, on the queue, operands and scratch of `execution`.
-tn_status gpu_launch_enqueue(const gpu_launch* launch, const tn_execution* execution,
-                             tn_message* why);
-tn_status gpu_recipe_enqueue(const gpu_recipe* recipe, const tn_execution* execution,
-                             tn_message* why);
 
 #endif

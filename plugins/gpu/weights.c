@@ -1,12 +1,13 @@
 /// Tables and derived weights: device memory that the host shares between shapes and contexts.
+#include "dispatch.h"
 #include "queue.h"
-#include "tuner/tuner.h"
 
-/// What the host keeps for one buffer.
-typedef struct kept_buffer {
+/// One buffer, as the host or a recipe's owner keeps it.
+struct gpu_weights {
     gpu_device* device;
     tn_buffer* buffer;
-} kept_buffer;
+    gpu_weights* next;  ///< In an owner's list.
+};
 
 typedef struct order {
     gpu_recipe* recipe;
@@ -16,7 +17,7 @@ typedef struct order {
 } order;
 
 static void release_kept(void* packed) {
-    const kept_buffer* kept = packed;
+    const gpu_weights* kept = packed;
     kept->device->api->release(kept->device, kept->buffer);
 }
 
@@ -72,7 +73,9 @@ static tn_status derive_now(const order* wanted, tn_buffer* buffer, tn_message* 
     const gpu_derivation* derivation = wanted->derivation;
     const tn_graph sources = {.input_count = SOURCES, .inputs = derivation->sources};
     const gpu_job job = {outer->job->op, outer->job->node, NULL, &sources};
-    gpu_recipe recipe = {outer->device, &job, outer->choice, .why = why, .spare = outer->spare};
+    gpu_recipe recipe = {outer->device,         &job,
+                         outer->choice,         .why = why,
+                         .spare = outer->spare, .owner = outer->owner};
     derivation->write(&recipe, (gpu_view){GPU_BUFFER, .buffer = buffer, .bytes = wanted->bytes},
                       derivation->user);
     const tn_status status =
@@ -83,7 +86,7 @@ static tn_status derive_now(const order* wanted, tn_buffer* buffer, tn_message* 
 
 static tn_status fill(void* user, void* packed, tn_message* why) {
     const order* wanted = user;
-    kept_buffer* kept = packed;
+    gpu_weights* kept = packed;
     kept->device = wanted->recipe->device;
     TN_TRY(gpu_allocate(kept->device, wanted->bytes, &kept->buffer, why));
     const tn_status status = wanted->derivation
@@ -94,18 +97,47 @@ static tn_status fill(void* user, void* packed, tn_message* why) {
     return status;
 }
 
+/// Makes the weights for the recipe's owner alone.
+static tn_status own(order* wanted, const void** out_kept, tn_message* why) {
+    gpu_recipe* recipe = wanted->recipe;
+    const tn_host* host = recipe->device->base.host;
+    gpu_weights* kept = host->allocate(host, sizeof *kept);
+    if (!kept) return tn_fail(why, TN_NO_MEMORY, "out of memory");
+    const tn_status status = fill(wanted, kept, why);
+    if (status != TN_OK) {
+        host->release(host, kept);
+        return status;
+    }
+    kept->next = *recipe->owner;
+    *recipe->owner = kept;
+    *out_kept = kept;
+    return TN_OK;
+}
+
+void gpu_weights_release(gpu_weights** list) {
+    while (*list) {
+        gpu_weights* kept = *list;
+        const tn_host* host = kept->device->base.host;
+        *list = kept->next;
+        release_kept(kept);
+        host->release(host, kept);
+    }
+}
+
 static gpu_view keep(order* wanted, tn_pack_request* request) {
     gpu_recipe* recipe = wanted->recipe;
     if (!gpu_recipe_can_reach(recipe, wanted->bytes)) return (gpu_view){GPU_NOWHERE};
     request->struct_size = sizeof *request;
-    request->bytes = sizeof(kept_buffer);
+    request->bytes = sizeof(gpu_weights);
     request->fill = fill;
     request->release = release_kept;
     request->user = wanted;
     const void* packed = NULL;
-    recipe->status = gpu_tuner_pack(recipe->device, request, &packed, recipe->why);
-    if (recipe->status != TN_OK) return (gpu_view){GPU_NOWHERE};
-    return (gpu_view){GPU_BUFFER, .buffer = ((const kept_buffer*)packed)->buffer,
+    const tn_host* host = recipe->device->base.host;
+    recipe->status = recipe->owner ? own(wanted, &packed, recipe->why)
+                                   : host->pack(host, request, &packed, recipe->why);
+    if (recipe->status != TN_OK || !packed) return (gpu_view){GPU_NOWHERE};
+    return (gpu_view){GPU_BUFFER, .buffer = ((const gpu_weights*)packed)->buffer,
                       .bytes = wanted->bytes};
 }
 

@@ -2,6 +2,7 @@
 
 #include <tenon/kit/factory.h>
 
+#include "dispatch.h"
 #include "elementwise/chain.h"
 #include "tuner/tuner.h"
 

@@ -39,9 +39,7 @@ static tn_status describe_device(const tn_host* host, uint32_t index, tn_device_
                                  tn_message* why) {
     const vulkan_physical* physical = NULL;
     TN_TRY(vulkan_driver_physical(host->driver, index, &physical, why));
-    out_info->flags = physical->info.flags;
-    memcpy(out_info->name, physical->info.name, sizeof out_info->name);
-    memcpy(out_info->driver, physical->info.driver, sizeof out_info->driver);
+    gpu_report_device(&physical->info, out_info);
     return TN_OK;
 }
 

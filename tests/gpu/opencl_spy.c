@@ -30,29 +30,70 @@ SPIED cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type device_type,
     return REAL(clGetDeviceIDs)(platform, device_type, num_entries, devices, num_devices);
 }
 
-/// "modest" is a device with the least that OpenCL asks of a GPU of today. "mali" only has the
-/// name.
+/// The text that the device gives under a fault, or NULL for its own.
+static const char* planted_text(cl_device_info name) {
+    const bool is_adreno = has_fault("adreno") || has_fault("adreno, updated");
+    if (name == CL_DEVICE_NAME && has_fault("mali")) return "Mali-G52";
+    if (name == CL_DEVICE_NAME && is_adreno) return "QUALCOMM Adreno(TM)";
+    if (name == CL_DEVICE_VERSION && is_adreno) return "OpenCL 3.0 Adreno(TM) 730";
+    if (name != CL_DRIVER_VERSION || !is_adreno) return NULL;
+#define LONG_VERSION                                                                          \
+    "OpenCL 3.0 QUALCOMM build: commit #0123456789 changeid #I0123456789 Date: 01/01/25 Wed " \
+    "Local "                                                                                  \
+    "Branch:  Remote Branch: refs/tags/A_LONG_NAME_OF_A_RELEASE Compiler E031."
+    return has_fault("adreno") ? LONG_VERSION "38" : LONG_VERSION "39";
+}
+
+/// The least that the embedded profile promises.
+enum { EMBEDDED_ARGUMENT_BYTES = 256 };
+
+/// "modest" is a device with the least that OpenCL asks of a GPU of today. "mali" and "adreno" only
+/// have the names.
+static void plant_number(cl_device_info name, void* value) {
+    if (name == CL_DEVICE_TYPE && planted_text(CL_DEVICE_NAME)) {
+        *(cl_device_type*)value = CL_DEVICE_TYPE_GPU;
+    }
+    if (name == CL_DEVICE_MAX_PARAMETER_SIZE && has_fault("few arguments")) {
+        *(size_t*)value = EMBEDDED_ARGUMENT_BYTES;
+    }
+    if (name == CL_DEVICE_SINGLE_FP_CONFIG && has_fault("rounding")) {
+        *(cl_device_fp_config*)value = CL_FP_ROUND_TO_ZERO;
+    }
+    if (!has_fault("modest")) return;
+    if (name == CL_DEVICE_SINGLE_FP_CONFIG) {
+        *(cl_device_fp_config*)value = CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN;
+    }
+    if (name == CL_DEVICE_MAX_WORK_GROUP_SIZE) *(size_t*)value = 64;
+    if (name == CL_DEVICE_LOCAL_MEM_SIZE) *(cl_ulong*)value = 16384;
+    if (name == CL_DEVICE_HOST_UNIFIED_MEMORY) *(cl_bool*)value = CL_FALSE;
+}
+
 SPIED cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name,
                              size_t param_value_size, void* param_value,
                              size_t* param_value_size_ret) {
+    const char* text = planted_text(param_name);
+    if (text) {
+        if (param_value) snprintf(param_value, param_value_size, "%s", text);
+        if (param_value_size_ret) *param_value_size_ret = strlen(text) + 1;
+        return CL_SUCCESS;
+    }
     const cl_int error = REAL(clGetDeviceInfo)(device, param_name, param_value_size, param_value,
                                                param_value_size_ret);
-    if (error != CL_SUCCESS || !param_value) return error;
-    if (has_fault("mali")) {
-        if (param_name == CL_DEVICE_NAME) snprintf(param_value, param_value_size, "Mali-G52");
-        if (param_name == CL_DEVICE_TYPE) *(cl_device_type*)param_value = CL_DEVICE_TYPE_GPU;
-    }
-    if (!has_fault("modest")) return error;
-    if (param_name == CL_DEVICE_SINGLE_FP_CONFIG) {
-        *(cl_device_fp_config*)param_value = CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN;
-    }
-    if (param_name == CL_DEVICE_MAX_WORK_GROUP_SIZE) *(size_t*)param_value = 64;
-    if (param_name == CL_DEVICE_LOCAL_MEM_SIZE) *(cl_ulong*)param_value = 16384;
-    if (param_name == CL_DEVICE_HOST_UNIFIED_MEMORY) *(cl_bool*)param_value = CL_FALSE;
+    if (error == CL_SUCCESS && param_value) plant_number(param_name, param_value);
     return error;
 }
 
-/// With "registers", every kernel runs only in smaller groups than the device's.
+SPIED cl_int clSetKernelArg(cl_kernel kernel, cl_uint arg_index, size_t arg_size,
+                            const void* arg_value) {
+    if (has_fault("few arguments") &&
+        arg_index * sizeof(cl_mem) + arg_size > EMBEDDED_ARGUMENT_BYTES) {
+        return CL_INVALID_ARG_SIZE;
+    }
+    return REAL(clSetKernelArg)(kernel, arg_index, arg_size, arg_value);
+}
+
+/// With "registers", every kernel runs only in smaller groups than the device's. With "local
+/// memory", one that uses any needs more than there is.
 enum { MOST_ITEMS_OF_A_KERNEL = 64 };
 
 SPIED cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
@@ -62,6 +103,9 @@ SPIED cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
         kernel, device, param_name, param_value_size, param_value, param_value_size_ret);
     if (has_fault("registers") && param_name == CL_KERNEL_WORK_GROUP_SIZE) {
         *(size_t*)param_value = MOST_ITEMS_OF_A_KERNEL;
+    }
+    if (has_fault("local memory") && param_name == CL_KERNEL_LOCAL_MEM_SIZE) {
+        *(cl_ulong*)param_value <<= 32;
     }
     return error;
 }
@@ -78,6 +122,31 @@ SPIED cl_program clCreateProgramWithSource(cl_context context, cl_uint count, co
         return REAL(clCreateProgramWithSource)(context, 3, shifted, NULL, errcode_ret);
     }
     return REAL(clCreateProgramWithSource)(context, count, strings, lengths, errcode_ret);
+}
+
+/// With "hollow binary", a binary loads and builds but lacks its kernel.
+SPIED cl_program clCreateProgramWithBinary(cl_context context, cl_uint num_devices,
+                                           const cl_device_id* device_list, const size_t* lengths,
+                                           const unsigned char** binaries, cl_int* binary_status,
+                                           cl_int* errcode_ret) {
+    const char* hollow = "int nothing(void) { return 0; }";
+    if (has_fault("hollow binary")) {
+        return REAL(clCreateProgramWithSource)(context, 1, &hollow, NULL, errcode_ret);
+    }
+    if (has_fault("refused binary")) {
+        *errcode_ret = CL_INVALID_BINARY;
+        return NULL;
+    }
+    return REAL(clCreateProgramWithBinary)(context, num_devices, device_list, lengths, binaries,
+                                           binary_status, errcode_ret);
+}
+
+SPIED cl_int clGetProgramInfo(cl_program program, cl_program_info param_name,
+                              size_t param_value_size, void* param_value,
+                              size_t* param_value_size_ret) {
+    if (has_fault("no binary") && param_name == CL_PROGRAM_BINARIES) return CL_OUT_OF_RESOURCES;
+    return REAL(clGetProgramInfo)(program, param_name, param_value_size, param_value,
+                                  param_value_size_ret);
 }
 
 SPIED cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void* host_ptr,

@@ -53,9 +53,27 @@ def test_a_second_process_compiles_nothing(tmp_path):
     assert results[1] == (0, results[0][1])
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("", "refused binary"),
+        ("", "hollow binary"),
+        ("no binary", ""),
+        ("adreno", "adreno, updated"),
+    ],
+)
+def test_a_program_without_a_fit_binary_is_built_anew(first, second, doubling, tmp_path):
+    log = tmp_path / "calls"
+    for fault in (first, second):
+        tenon(*doubling, *strictly_on("cl"), "--cache", tmp_path / "cache", env=spied(log, fault))
+        assert calls_in(log).count("compile") == 1
+        assert np.load(tmp_path / "output_0.npy").tolist() == [[-2, 0, 4, 6]]
+
+
 FAULTS = {
     "no platform": "there is no OpenCL platform",
     "no device": "no OpenCL platform has a device",
+    "rounding": "does not round floats to nearest",
     "build": "does not build",
     "memory": "the device is out of memory",
     "run": "the device is out of resources",
@@ -87,10 +105,20 @@ def test_a_profile_needs_no_times_of_markers(doubling, tmp_path):
     assert min(durations) >= 0 and max(durations) > 0
 
 
-def test_a_mali_imports_nothing(doubling, tmp_path):
-    tenon(*doubling, *strictly_on("cl"), env=spied(tmp_path / "calls", "mali"))
+@pytest.mark.parametrize("make", ["mali", "adreno"])
+def test_a_driver_that_would_copy_the_arena_imports_nothing(make, doubling, tmp_path):
+    tenon(*doubling, *strictly_on("cl"), env=spied(tmp_path / "calls", make))
     transfers = [call for call in calls_in(tmp_path / "calls") if "load" in call]
     assert transfers == ["upload copied", "download copied"]
+
+
+def test_an_adreno_is_named_with_its_model():
+    assert "QUALCOMM Adreno(TM) 730" in tenon("backends", env=spied(fault="adreno")).stdout
+
+
+def test_256_bytes_of_arguments_are_enough(doubling, tmp_path):
+    tenon(*doubling, *strictly_on("cl", "specialise=never"), env=spied(fault="few arguments"))
+    assert np.load(tmp_path / "output_0.npy").tolist() == [[-2, 0, 4, 6]]
 
 
 def test_a_driver_may_keep_its_own_copy_of_imported_memory(tmp_path):
@@ -108,13 +136,15 @@ def test_a_driver_may_keep_its_own_copy_of_imported_memory(tmp_path):
     np.testing.assert_allclose(np.load(tmp_path / "output_0.npy"), np.sin(abs(X)) - X, rtol=1e-6)
 
 
-def test_a_kernel_that_cannot_run_in_large_groups_gets_smaller_ones(tmp_path):
+@pytest.mark.parametrize(("fault", "has_teams"), [("registers", True), ("local memory", False)])
+def test_a_kernel_that_cannot_run_in_large_groups_gets_smaller_ones(fault, has_teams, tmp_path):
     """So long a row would be shared by 256 work-items."""
     x = np.random.default_rng(0).standard_normal((1, 2000), np.float32)
     model = save_model(tmp_path, [helper.make_node("Softmax", "x", "y")], {"x": x}, {}, ["y"])
     np.save(tmp_path / "x.npy", x)
     arguments = ["run", model, "-i", tmp_path / "x.npy", "-o", tmp_path]
-    tenon(*arguments, *strictly_on("cl", "family=nvidia"), env=spied(fault="registers"))
+    tenon(*arguments, *strictly_on("cl", "family=nvidia"), env=spied(tmp_path / "calls", fault))
+    assert any("teams" in call for call in calls_in(tmp_path / "calls")) == has_teams
     powers = np.exp(x)
     np.testing.assert_allclose(np.load(tmp_path / "output_0.npy"), powers / powers.sum(), rtol=1e-4)
 

@@ -9,6 +9,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "backend.h"
 #include "tuner/tuner.h"
 
 /// The kernel's constants.

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <tenon/kit/elements.h>
 
+#include "dispatch.h"
 #include "queue.h"
 
 /// In every float type, bytes of this value are NaN.

@@ -1,6 +1,7 @@
 #include "tuner/keys.h"
 
 #include "elementwise/chain.h"
+#include "hash.h"
 
 TN_PRINTF(2) static void append(gpu_key* key, const char* format, ...) {
     const size_t used = strlen(key->text);
@@ -81,20 +82,16 @@ gpu_key gpu_job_key(const gpu_device* device, const gpu_job* job) {
     return key;
 }
 
-/// FNV-1a, a byte at a time from the lowest.
-static uint32_t mix(uint32_t hash, uint32_t word) {
-    for (int shift = 0; shift < 32; shift += 8) hash = (hash ^ (word >> shift & 0xFF)) * 0x1000193U;
-    return hash;
-}
-
 gpu_key gpu_launch_key(const gpu_device* device, const gpu_launch* launch) {
-    uint32_t hash = mix(mix(0x811C9DC5U, launch->width), launch->features & device->features);
+    uint32_t hash =
+        gpu_hash(gpu_hash(GPU_HASH_START, launch->width), launch->features & device->features);
     // Unused constants stay out, so that adding one to a kernel keeps its other keys.
     for (uint32_t i = 0; i < GPU_CONSTANTS; i++) {
-        if (launch->constants[i]) hash = mix(mix(hash, i), (uint32_t)launch->constants[i]);
+        if (launch->constants[i])
+            hash = gpu_hash(gpu_hash(hash, i), (uint32_t)launch->constants[i]);
     }
     for (int slot = 0; slot < GPU_SLOTS; slot++) {
-        hash = mix(hash, (uint32_t)launch->slots[slot].bytes);
+        hash = gpu_hash(hash, (uint32_t)launch->slots[slot].bytes);
     }
     const int32_t* extent = launch->arguments.extent;
     gpu_key key = {""};

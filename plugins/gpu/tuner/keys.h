@@ -10,7 +10,7 @@ typedef struct gpu_key {
     char text[256];
 } gpu_key;
 
-/// For an algorithm and tile: "conv2d/f32/1x8x8x3,c4x3x3x3,c4/1x8x8x4/stride1x1/fused2".
+/// For an algorithm and tile: "conv2d/f32/1x8x8x3,c4x3x3x3,c4/1x8x8x4/fused2".
 gpu_key gpu_job_key(const gpu_device* device, const gpu_job* job);
 
 /// The same for every shape: "conv2d/f32".

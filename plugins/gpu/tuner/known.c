@@ -1,5 +1,6 @@
 #include "tuner/known.h"
 
+#include "dispatch.h"
 #include "tuner/locals.h"
 #include "tuner/rows.h"
 
@@ -64,7 +65,7 @@ tn_status gpu_compile_known(gpu_recipe* recipe, tn_message* why) {
 
 static tn_status build(gpu_device* device, const gpu_job* job, const gpu_choice* choice,
                        gpu_recipe* out_recipe, tn_message* why) {
-    tn_status status = gpu_recipe_write(device, job, choice, out_recipe, why);
+    tn_status status = gpu_recipe_write(device, job, choice, NULL, out_recipe, why);
     if (status == TN_OK) status = gpu_compile_known(out_recipe, why);
     if (status != TN_OK) gpu_recipe_release(out_recipe);
     return status;
@@ -73,8 +74,9 @@ static tn_status build(gpu_device* device, const gpu_job* job, const gpu_choice*
 static tn_status build_row(gpu_device* device, const gpu_job* job, const tn_kit_tuning_row* row,
                            gpu_recipe* out_recipe, tn_message* why) {
     gpu_choice choice;
-    if (gpu_row_choice(device, job, row, &choice))
+    if (gpu_row_choice(device, job, row, &choice)) {
         return build(device, job, &choice, out_recipe, why);
+    }
     return tn_decline(why, "the device cannot run the node with its algorithm and tile");
 }
 

@@ -4,6 +4,7 @@
 
 #include <tenon/kit/options.h>
 
+#include "dispatch.h"
 #include "tuner/duel.h"
 #include "tuner/known.h"
 #include "tuner/locals.h"

@@ -4,13 +4,10 @@
 
 #include <tenon/kit/tuning.h>
 
-#include "op.h"
-
 typedef struct gpu_tuner {
     tn_kit_tuning user;  ///< What was loaded or measured, with the rows of others.
     tn_kit_tuning shipped;
-    tn_kit_tuning reported;   ///< The rows that the user has been told are ignored.
-    struct gpu_trial* trial;  ///< The candidate whose recipe is being written, if any.
+    tn_kit_tuning reported;  ///< The rows that the user has been told are ignored.
 } gpu_tuner;
 
 #endif

@@ -12,7 +12,7 @@ enum { GPU_MOST_TUNED_LAUNCHES = 32 };
 /// Start from zero.
 typedef struct gpu_trial {
     gpu_recipe recipe;
-    struct gpu_trial_pack* packs;
+    gpu_weights* weights;
     uint32_t suggested[GPU_MOST_TUNED_LAUNCHES][3];  ///< The local sizes as the op wrote them.
 } gpu_trial;
 

@@ -14,10 +14,6 @@ void gpu_tuner_close(gpu_device* device);
 tn_status gpu_tuner_recipe(gpu_device* device, const gpu_job* job, gpu_recipe* out_recipe,
                            tn_message* why);
 
-/// `host->pack`, except for a candidate that is being measured, whose weights go when it does.
-tn_status gpu_tuner_pack(gpu_device* device, const tn_pack_request* request,
-                         const void** out_packed, tn_message* why);
-
 extern const tn_tuning_extension gpu_tuning_extension;
 
 #endif

@@ -1,0 +1,11 @@
+/// The extensions whose files offer nothing else.
+#ifndef TENON_GPU_EXTENSIONS_H
+#define TENON_GPU_EXTENSIONS_H
+
+#include <tenon/plugin.h>
+
+extern const tn_memory_extension gpu_memory_extension;
+extern const tn_grouping_extension gpu_grouping_extension;
+extern const tn_cost_extension gpu_cost_extension;
+
+#endif
