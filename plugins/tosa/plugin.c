@@ -1,4 +1,6 @@
 /// A backend that writes each partition as a TOSA 1.0 graph, and runs it on the reference model.
+#include <tenon/kit/options.h>
+
 #include "translate.h"
 #include "workload.h"
 
@@ -9,9 +11,9 @@ static tn_status configure(const tn_host* host, tosa_device* device, tn_message*
         return tn_fail(why, TN_INVALID, "option keep is empty; it takes a folder");
     }
     const tn_status status =
-        tosa_find_program(host->option(host, "program"), &device->program, why);
+        tosa_find_program(host->option(host, "program"), &device->program.path, why);
     if (status != TN_NOT_FOUND || !device->keep) return status;
-    device->program.text[0] = '\0';
+    device->program.path.text[0] = '\0';
     return TN_OK;
 }
 
@@ -35,7 +37,8 @@ static tn_status open_device(const tn_host* host, uint32_t index, tn_device** ou
     (void)index;
     tosa_device opened = {.base.host = host};
     TN_TRY(configure(host, &opened, why));
-    tosa_skip_launcher(&opened.program);
+    TN_TRY(tn_kit_option_integer(host, "timeout", 1, INT32_MAX, &opened.program.timeout_s, why));
+    tosa_skip_launcher(&opened.program.path);
     tosa_device* device = host->allocate(host, sizeof *device);
     if (!device) return tn_fail(why, TN_NO_MEMORY, "out of memory");
     *device = opened;
@@ -56,16 +59,8 @@ static tn_status create_workload(tn_device* device, const tn_node* node, tn_work
     return tosa_create_workload(device, &graph, out_workload, why);
 }
 
-static tn_status group_all(tn_device* device, const tn_graph* partition, int32_t* groups,
-                           tn_message* why) {
-    (void)device;
-    (void)why;
-    memset(groups, 0, partition->node_count * sizeof *groups);
-    return TN_OK;
-}
-
 static const void* extension(const char* id) {
-    static const tn_grouping_extension grouping = {sizeof grouping, group_all,
+    static const tn_grouping_extension grouping = {sizeof grouping, tosa_group,
                                                    tosa_create_workload};
     return strcmp(id, TN_EXTENSION_GROUPING) == 0 ? &grouping : NULL;
 }

@@ -2,10 +2,17 @@
 #ifndef TOSA_TRANSLATE_H
 #define TOSA_TRANSLATE_H
 
+#include <tenon/plugin.h>
+
 #include "file/graph.h"
 
 /// Translates `node` without writing anything, so that what is accepted can always be written.
 tn_status tosa_check_node(const tn_node* node, tn_message* why);
+
+/// `tn_grouping_extension.group`: the partition is one group. It hands back the nodes that read an
+/// i64 from outside, other than as an index, since i32 might not hold its values.
+tn_status tosa_group(tn_device* device, const tn_graph* partition, int32_t* groups,
+                     tn_message* why);
 
 /// Whether a group's input is one of its file's: a lone node's may be absent, constants are
 /// written into the file, and a concatenation leaves its empty parts out.

@@ -51,8 +51,8 @@ static tn_status read_results(const partition* self, const tn_execution* executi
 static tn_status execute(const tn_workload* workload, const tn_execution* execution,
                          tn_message* why) {
     const partition* self = (const partition*)workload;
-    const char* program = self->device->program.text;
-    if (!program[0]) return tn_fail(why, TN_DEVICE_ERROR, TOSA_NO_PROGRAM);
+    const tosa_program* program = &self->device->program;
+    if (!program->path.text[0]) return tn_fail(why, TN_DEVICE_ERROR, TOSA_NO_PROGRAM);
     tosa_path folder;
     TN_TRY(tosa_make_folder(&folder, why));
     tn_status status = write_files(self, execution, folder.text, why);

@@ -6,8 +6,8 @@
 
 typedef struct tosa_device {
     tn_device base;
-    const char* keep;   ///< The folder that gets a copy of each file, or NULL.
-    tosa_path program;  ///< Empty if there is none: files can then be kept, but not run.
+    const char* keep;  ///< The folder that gets a copy of each file, or NULL.
+    tosa_program program;
 } tosa_device;
 
 tn_status tosa_create_workload(tn_device* device, const tn_graph* group, tn_workload** out_workload,

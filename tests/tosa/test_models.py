@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from corpus_cases import CASES, load_outputs, numbered_files, relative_error
 from harness import corpus, run_model, tenon
+from onnx import TensorProto
 from onnx.helper import make_node
 from onnx_models import save_model
 from tosa.support import STRICT, decode, installed, operators_of, option, run_tool, validate
@@ -86,6 +87,43 @@ def test_rounding_keeps_the_sign_of_zero(tmp_path):
     x = np.float32([-0.5, -0.3, -0.0, 0, 0.3, -1.5, 2.5, -3e38, np.inf])
     y = run_nodes(tmp_path, [make_node("Round", ["x"], ["y"])], {"x": x})
     np.testing.assert_array_equal(y.view(np.uint32), np.rint(x).view(np.uint32))
+
+
+SCORES = np.random.default_rng(0).normal(size=(3, 5, 4)).astype(np.float32)
+BEST = SCORES.argmax(1, keepdims=True)
+
+
+@pytest.mark.parametrize(
+    ("op", "operands", "attributes", "expected"),
+    [
+        ("Identity", [], {}, BEST),
+        ("Transpose", [], {"perm": [2, 1, 0]}, BEST.T),
+        ("Concat", ["best"], {"axis": 1}, np.concatenate([BEST, BEST], 1)),
+        ("Cast", [], {"to": TensorProto.FLOAT}, BEST.astype(np.float32)),
+        ("Equal", ["two"], {}, BEST == 2),
+    ],
+)
+def test_positions_stay_in_the_graph(op, operands, attributes, expected, tmp_path):
+    nodes = [
+        make_node("ArgMax", ["x"], ["best"], axis=1, keepdims=1),
+        make_node(op, ["best", *operands], ["y"], **attributes),
+    ]
+    y = run_nodes(tmp_path, nodes, {"x": SCORES}, {"two": np.array(2)})
+    np.testing.assert_array_equal(y, expected, strict=True)
+
+
+@pytest.mark.parametrize("is_constant", [False, True])
+def test_an_i64_that_may_not_fit_is_left_to_another_backend(is_constant, tmp_path):
+    wide = {"wide": np.full((1, 1, 4), 2**40)}
+    nodes = [
+        make_node("ArgMax", ["x"], ["best"], axis=1),
+        make_node("Concat", ["best", "wide"], ["joined"], axis=0),
+        make_node("Transpose", ["joined"], ["y"]),
+    ]
+    inputs, constants = ({"x": SCORES}, wide) if is_constant else ({"x": SCORES} | wide, {})
+    model = save_model(tmp_path, nodes, inputs, constants, ["y"])
+    (y,) = run_model(model, list(inputs.values()), tmp_path, "--backend", "tosa", *installed())
+    np.testing.assert_array_equal(y, np.concatenate([BEST, wide["wide"]]).T)
 
 
 def test_a_product_that_overflows_wraps(tmp_path):

@@ -166,3 +166,28 @@ def test_cancelling_kills_the_program_and_its_children(bench, command):
     assert process.returncode == -signal.SIGTERM
     wait_until(lambda: all(map(has_ended, record.read_text().split())))
     assert list(bench.temporary.iterdir()) == []
+
+
+def stuck_program(bench):
+    """A program that waits for a child. It lists both, and its parent, once that is listening."""
+    record = bench.directory / "processes"
+    more_than_a_pipe = "head -c 100000 /dev/zero"
+    listing = f'echo $PPID $$ $! >ids; mv ids "{record}"'
+    return bench.script(f"{more_than_a_pipe}; sleep 100 & {listing}; wait"), record
+
+
+@pytest.mark.parametrize("options", [[], ["--isolate"]], ids=["tenon", "tenon-host"])
+def test_the_program_and_its_children_end_with_a_parent_that_is_killed(bench, options):
+    program, record = stuck_program(bench)
+    arguments = [TENON, *bench.arguments, *STRICT, *option("program", program), *options]
+    with subprocess.Popen(arguments, env=bench.environment, stderr=subprocess.DEVNULL):
+        wait_until(record.exists)
+        parent, *descendants = record.read_text().split()
+        os.kill(int(parent), signal.SIGKILL)
+    wait_until(lambda: all(map(has_ended, descendants)))
+
+
+def test_a_program_that_takes_too_long_is_stopped_and_the_run_falls_back(bench):
+    program = option("program", bench.script("sleep 100"))
+    assert "stopped after 1 s" in bench.run("--backend", "tosa", *program, *option("timeout", 1))
+    assert "timeout" in bench.run(*STRICT, *program, *option("timeout", "soon"), status=1)

@@ -1,8 +1,8 @@
 /// What the translations of nodes share: their operands, and how Tenon's types are held.
 ///
 /// TOSA's integers are signed, so a u8 is held as an i8 that is 128 lower. That keeps its order,
-/// and a quantized one only gets another zero point. TOSA 1.0 has no i64: indices alone may be of
-/// that type, and are held as i32.
+/// and a quantized one only gets another zero point. TOSA 1.0 has no i64: it is held as i32, where
+/// it is an index or its values are known to fit.
 #ifndef TOSA_OPS_TRANSLATION_H
 #define TOSA_OPS_TRANSLATION_H
 

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "run/program.h"
@@ -36,20 +37,18 @@ static void describe_environment(environment* out, uint32_t thread_count) {
     out->variables[count] = NULL;
 }
 
-/// The child gets no file of ours but `output`, and a process group, so that what a launcher
-/// starts can be killed with it. Returns an error number.
-static int spawn(char* const* arguments, char* const* variables, const char* folder, int output,
-                 pid_t* out_child) {
+/// The child gets no file of ours but `input` and `output`, and a process group, so that what a
+/// launcher starts can be killed with it. Returns an error number.
+static int spawn(char* const* arguments, char* const* variables, const char* folder, int input,
+                 int output, pid_t* out_child) {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&actions);
     posix_spawnattr_init(&attributes);
     int error = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    if (!error) error = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
     if (!error) error = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     if (!error) error = posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-    if (!error) {
-        error = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    }
     if (!error) error = posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
     if (!error) error = posix_spawn_file_actions_addchdir_np(&actions, folder);
     if (!error) {
@@ -58,6 +57,24 @@ static int spawn(char* const* arguments, char* const* variables, const char* fol
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return error;
+}
+
+/// Has the kernel kill the child's group when the other end of the pipe `input` closes, which it
+/// does however this process ends. PR_SET_PDEATHSIG would miss what a launcher starts.
+static bool tie_to_pipe(pid_t child, int input) {
+    return fcntl(input, F_SETOWN, -child) == 0 && fcntl(input, F_SETSIG, SIGKILL) == 0 &&
+           fcntl(input, F_SETFL, O_NONBLOCK | O_ASYNC) == 0;
+}
+
+static void stop(pid_t child) {
+    kill(-child, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+}
+
+static double monotonic_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
 /// Waits a moment for output, and returns whether there was any. At its end, `pipe->fd` becomes -1.
@@ -71,24 +88,6 @@ static bool listen_to(struct pollfd* pipe, transcript* said, int milliseconds) {
     const size_t kept = (size_t)count < room ? (size_t)count : room;
     memcpy(said->text + said->size, chunk, kept);
     said->size += kept;
-    return true;
-}
-
-/// False if it was cancelled. Where the application reaps children itself, the status stays 0, and
-/// only the outputs tell whether the program succeeded.
-static bool wait_for(pid_t child, int output, const tn_execution* execution, transcript* said,
-                     int* out_status) {
-    enum { CANCEL_CHECK_MS = 20, EXIT_CHECK_MS = 1 };
-    struct pollfd pipe = {output, POLLIN};
-    while (waitpid(child, out_status, WNOHANG) == 0) {
-        if (tn_cancelled(execution)) {
-            kill(-child, SIGKILL);
-            while (waitpid(child, NULL, 0) < 0 && errno == EINTR) continue;
-            return false;
-        }
-        listen_to(&pipe, said, pipe.fd < 0 ? EXIT_CHECK_MS : CANCEL_CHECK_MS);
-    }
-    while (said->size + 1 < sizeof said->text && listen_to(&pipe, said, 0)) continue;
     return true;
 }
 
@@ -125,24 +124,65 @@ static tn_status judge(const char* program, int status, transcript* said, tn_mes
     return TN_DEVICE_ERROR;
 }
 
-tn_status tosa_run_program(const char* program, const char* folder, const char* descriptor,
-                           const tn_execution* execution, tn_message* why) {
-    char* const arguments[] = {(char*)program, "--test_desc", (char*)descriptor, NULL};
-    environment settings;
-    describe_environment(&settings, execution->threads->count);
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0) {
-        return tn_fail(why, TN_IO_ERROR, "cannot make a pipe to %s: %s", program, strerror(errno));
-    }
-    pid_t child = 0;
-    const int error = spawn(arguments, settings.variables, folder, ends[1], &child);
-    close(ends[1]);
+/// Where the application reaps children itself, the status stays 0, and only the outputs tell
+/// whether the program succeeded.
+static tn_status wait_for(const tosa_program* program, pid_t child, int output,
+                          const tn_execution* execution, tn_message* why) {
+    enum { CANCEL_CHECK_MS = 20, EXIT_CHECK_MS = 1 };
+    const double deadline = monotonic_seconds() + (double)program->timeout_s;
+    struct pollfd pipe = {output, POLLIN};
     transcript said = {.size = 0};
     int status = 0;
-    const bool cancelled = !error && !wait_for(child, ends[0], execution, &said, &status);
-    close(ends[0]);
-    if (error)
-        return tn_fail(why, TN_DEVICE_ERROR, "cannot start %s: %s", program, strerror(error));
-    if (cancelled) return tn_fail(why, TN_CANCELLED, "the run was cancelled");
-    return judge(program, status, &said, why);
+    while (waitpid(child, &status, WNOHANG) == 0) {
+        if (tn_cancelled(execution)) {
+            stop(child);
+            return tn_fail(why, TN_CANCELLED, "the run was cancelled");
+        }
+        if (program->timeout_s && monotonic_seconds() > deadline) {
+            stop(child);
+            return tn_fail(why, TN_DEVICE_ERROR,
+                           "%s was stopped after %d s. Raise tosa.timeout to give it longer",
+                           program->path.text, (int)program->timeout_s);
+        }
+        listen_to(&pipe, &said, pipe.fd < 0 ? EXIT_CHECK_MS : CANCEL_CHECK_MS);
+    }
+    while (said.size + 1 < sizeof said.text && listen_to(&pipe, &said, 0)) continue;
+    return judge(program->path.text, status, &said, why);
+}
+
+static tn_status cannot_start(const tosa_program* program, int error, tn_message* why) {
+    return tn_fail(why, TN_DEVICE_ERROR, "cannot start %s: %s", program->path.text,
+                   strerror(error));
+}
+
+static tn_status run_tied(const tosa_program* program, const char* folder, const char* descriptor,
+                          int input, const tn_execution* execution, tn_message* why) {
+    char* const arguments[] = {(char*)program->path.text, "--test_desc", (char*)descriptor, NULL};
+    environment settings;
+    describe_environment(&settings, execution->threads->count);
+    int output[2];
+    if (pipe2(output, O_CLOEXEC) != 0) return cannot_start(program, errno, why);
+    pid_t child = 0;
+    int error = spawn(arguments, settings.variables, folder, input, output[1], &child);
+    // A child that the application has reaped already has no group to tie.
+    if (!error && !tie_to_pipe(child, input) && errno != ESRCH) {
+        error = errno;
+        stop(child);
+    }
+    close(output[1]);
+    const tn_status status = error ? cannot_start(program, error, why)
+                                   : wait_for(program, child, output[0], execution, why);
+    close(output[0]);
+    return status;
+}
+
+tn_status tosa_run_program(const tosa_program* program, const char* folder, const char* descriptor,
+                           const tn_execution* execution, tn_message* why) {
+    int lifeline[2];
+    if (pipe2(lifeline, O_CLOEXEC | O_NONBLOCK) != 0) return cannot_start(program, errno, why);
+    const tn_status status = run_tied(program, folder, descriptor, lifeline[0], execution, why);
+    // In this order, whatever the program left running ends too.
+    close(lifeline[1]);
+    close(lifeline[0]);
+    return status;
 }

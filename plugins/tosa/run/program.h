@@ -15,6 +15,11 @@ typedef struct tosa_path {
     char text[PATH_MAX];
 } tosa_path;
 
+typedef struct tosa_program {
+    tosa_path path;     ///< Empty if there is none: files can then be kept, but not run.
+    int64_t timeout_s;  ///< Of one run; 0 for no limit.
+} tosa_program;
+
 /// The absolute path of the program: `given`, or else the one on PATH. It starts nothing. A
 /// wrong `given` is `TN_INVALID`, and none on PATH is `TN_NOT_FOUND`.
 tn_status tosa_find_program(const char* given, tosa_path* out_program, tn_message* why);
@@ -24,8 +29,8 @@ tn_status tosa_find_program(const char* given, tosa_path* out_program, tn_messag
 void tosa_skip_launcher(tosa_path* program);
 
 /// Runs `program` in `folder` on the test descriptor of that name there, and waits for it. It is
-/// killed if the execution is cancelled.
-tn_status tosa_run_program(const char* program, const char* folder, const char* descriptor,
+/// killed, with its children, if the execution is cancelled, its time is up, or this process ends.
+tn_status tosa_run_program(const tosa_program* program, const char* folder, const char* descriptor,
                            const tn_execution* execution, tn_message* why);
 
 #endif
