@@ -9,6 +9,11 @@
 
 #include "server.h"
 
+void lifeline_end(void) {
+    kill(-getpid(), SIGKILL);
+    _exit(EXIT_FAILURE);
+}
+
 /// The channel closes when the parent ends or execs, unless a fork of it holds a copy. So this also
 /// looks now and then whether the process has been adopted.
 static void* watch_parent(void* parent) {
@@ -16,9 +21,7 @@ static void* watch_parent(void* parent) {
     struct pollfd control = {.fd = WIRE_CONTROL_FD, .events = POLLRDHUP};
     while (poll(&control, 1, PERIOD_MS) <= 0 && getppid() == *(const pid_t*)parent) {
     }
-    // Its group, which holds whatever the plugin has started.
-    kill(-getpid(), SIGKILL);
-    _exit(EXIT_FAILURE);
+    lifeline_end();
 }
 
 static void detach_from_application(void) {

@@ -101,7 +101,7 @@ tn_status server_fail(channel* base, channel_fault fault, tn_message* why) {
     (void)fault;
     (void)why;
     // The parent has gone, or the two are out of step. Nothing more can be done for it.
-    _Exit(EXIT_FAILURE);
+    lifeline_end();
 }
 
 int server_run(void) {
@@ -113,7 +113,7 @@ int server_run(void) {
     packet request;
     packet_init(&request, &self.host);
     while (!self.is_finished) {
-        if (!channel_serve(&self.control, &request)) _Exit(EXIT_FAILURE);
+        if (!channel_serve(&self.control, &request)) lifeline_end();
     }
     packet_release(&request);
     return EXIT_SUCCESS;

@@ -58,6 +58,8 @@ static inline void* get_object(packet* request) {
 
 /// Makes this process end when its parent does. False if it has no control channel.
 bool lifeline_attach(void);
+/// Ends this process with its group, which holds whatever the plugin has started.
+_Noreturn void lifeline_end(void);
 
 // server.c
 

@@ -24,6 +24,13 @@ static void reach(const char* stage) {
         fflush(stdout);
         return;
     }
+    if (strcmp(how, "fork") == 0) {
+        // A driver's helper process.
+        const pid_t helper = fork();
+        while (helper == 0) pause();
+        fprintf(stderr, "helper %d\n", helper);
+        return;
+    }
     if (strcmp(how, "scribble") == 0) {
         // Descriptors that are not its own, as after closing one twice.
         for (int fd = STDERR_FILENO + 1; fd < 16; fd++) dprintf(fd, "%64s", "stray");

@@ -1,5 +1,6 @@
 """`--isolate` and `tenon backends`, with a plugin that crashes or hangs."""
 
+import contextlib
 import json
 import os
 import re
@@ -97,23 +98,44 @@ def test_what_a_plugin_prints_stays_out_of_the_results():
     assert backends["brittle"]["devices"][0]["name"] == "glass"
 
 
-@pytest.mark.parametrize(("stage", "stopped"), [("load", False), ("run", False), ("run", True)])
-def test_a_hung_child_ends_with_a_parent_that_is_killed(stage, stopped, doubling):
-    command = [TENON, *doubling[0]]
-    options = {"env": planted(stage, "hang"), "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, **options) as parent:
+def ends_with(parent, pid, stopped=False):
+    """Kills `parent`, and says whether process `pid` then ends."""
+    process = os.pidfd_open(pid)
+    if stopped:
+        signal.pidfd_send_signal(process, signal.SIGSTOP)
+    parent.kill()
+    ended = select.select([process], [], [], 60)[0]
+    if not ended:
+        signal.pidfd_send_signal(process, signal.SIGKILL)
+    os.close(process)
+    return ended
+
+
+@contextlib.contextmanager
+def started(arguments, environment):
+    options = {"env": environment, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([TENON, *arguments], **options) as parent:
         try:
-            pid = int(re.fullmatch(r"hanging in process (\d+)\n", parent.stderr.readline())[1])
-            child = os.pidfd_open(pid)
-            if stopped:
-                signal.pidfd_send_signal(child, signal.SIGSTOP)
+            yield parent
         finally:
             parent.kill()
-        ended = select.select([child], [], [], 60)[0]
-        if not ended:
-            signal.pidfd_send_signal(child, signal.SIGKILL)
-        os.close(child)
-    assert ended
+
+
+@pytest.mark.parametrize(("stage", "stopped"), [("load", False), ("run", False), ("run", True)])
+def test_a_hung_child_ends_with_a_parent_that_is_killed(stage, stopped, doubling):
+    with started(doubling[0], planted(stage, "hang")) as parent:
+        pid = int(re.fullmatch(r"hanging in process (\d+)\n", parent.stderr.readline())[1])
+        assert ends_with(parent, pid, stopped)
+
+
+def test_what_an_idle_child_started_ends_with_a_parent_that_is_killed(doubling, tmp_path):
+    # The command waits for this input, with the model compiled.
+    pipe = tmp_path / "late.npy"
+    os.mkfifo(pipe)
+    arguments = [*doubling[0][:3], pipe, *doubling[0][4:]]
+    with started(arguments, planted("compile", "fork")) as parent, pipe.open("wb"):
+        pid = int(re.fullmatch(r"helper (\d+)\n", parent.stderr.readline())[1])
+        assert ends_with(parent, pid)
 
 
 def test_a_path_is_no_shell_command(tmp_path):
