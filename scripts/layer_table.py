@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Prints docs/layers.md, from what `tenon conform` finds on each backend."""
+"""Prints docs/layers.md, from what `tenon conform` finds on each backend.
+
+It needs the build that scripts/test leaves behind, and an OpenCL and a Vulkan device.
+"""
 
 import json
 import subprocess
@@ -10,7 +13,17 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 
 # Each backend, and the script that builds and runs `tenon` with it.
-BACKENDS = {"ref": "run", "avx": "run", "neon": "aarch64"}
+BACKENDS = {
+    "avx": "run",
+    "neon": "aarch64",
+    "cl": "run",
+    "vulkan": "run",
+    "tosa": "run",
+    "ref": "run",
+}
+# These take seconds to start a kernel, so they are only asked, through tests/manual/probe.c. With
+# `keep`, tosa needs no reference model; as it gets no workload, it writes nothing there.
+PROBED = {"cl": [], "vulkan": [], "tosa": ["--option", "probe.keep=unused"]}
 # The columns, and the types of cases that each one covers.
 COLUMNS = {
     "f32": ["f32"],
@@ -39,8 +52,11 @@ The layers are the 63 of Arm NN and Tenon's further ops, by the names that
 | none | All of them do. |
 | (empty) | The layer has no such type. |
 
-This page is generated from the first conformance case of each variant and type, with
-`scripts/layer_table.py > docs/layers.md`.
+`scripts/layer_table.py > docs/layers.md` generates this page from the first conformance case of
+each variant and type. The CPU backends run those cases, `neon` under qemu. The others are asked
+whether they take them: `cl` on PoCL, and `vulkan` on lavapipe. A real GPU may
+[decline more](gpu.md#limits). `tosa` also [declines some shapes](tosa.md#ops), so its "partly" or
+"none" may be due to a case's shape.
 """
 
 
@@ -65,18 +81,30 @@ def layer_row(name: str, layer: dict[str, Any]) -> str:
     return row([name, ops, *(entry(layer["types"], names) for names in COLUMNS.values())])
 
 
-def section(backend: str, command: Sequence[str | Path]) -> str:
+def table(backend: str, command: Sequence[str | Path], build: Path = ROOT / "build") -> str:
     """The backend's table. `command` runs a `tenon` that has it."""
-    arguments = ["conform", backend, "--json", "--filter", FIRST_CASES]
+    plugin = [backend]
+    if backend in PROBED:
+        plugin = [str(build / f"tests/manual/libtenon-probe-{backend}.so"), *PROBED[backend]]
+    arguments = ["conform", *plugin, "--json", "--filter", FIRST_CASES]
     output = subprocess.run([*command, *arguments], stdout=subprocess.PIPE, check=True).stdout
     header = ["layer", "op", *COLUMNS]
     rows = [row(header), row(["---"] * len(header))]
     # The cases of several nodes have no one op, and are no layer.
     layers = json.loads(output)["layers"]
     rows += [layer_row(name, layer) for name, layer in layers.items() if layer["ops"]]
-    return f"## {backend}\n\n{''.join(rows)}"
+    return "".join(rows)
+
+
+def page(tables: dict[str, str]) -> str:
+    """Backends with the same table share a section."""
+    backends: dict[str, list[str]] = {}
+    for backend, text in tables.items():
+        backends.setdefault(text, []).append(backend)
+    sections = [f"## {' and '.join(names)}\n\n{text}" for text, names in backends.items()]
+    return "\n".join([INTRODUCTION, *sections])
 
 
 if __name__ == "__main__":
-    sections = [section(name, [ROOT / "scripts" / script]) for name, script in BACKENDS.items()]
-    print("\n".join([INTRODUCTION, *sections]), end="")
+    found = {name: table(name, [ROOT / "scripts" / script]) for name, script in BACKENDS.items()}
+    print(page(found), end="")

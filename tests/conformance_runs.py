@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import runpy
 
 from harness import BUILD, ROOT, TENON, tenon
@@ -32,4 +33,5 @@ def assert_layer_table_is_current(backend, command=(TENON,)):
     page = (ROOT / "docs" / "layers.md").read_text()
     advice = "run scripts/layer_table.py > docs/layers.md"
     assert page.startswith(script["INTRODUCTION"]), advice
-    assert script["section"](backend, command) in page, advice
+    listed = re.search(rf"^## .*\b{backend}\b.*\n\n((?:\|.*\n)+)", page, re.MULTILINE)
+    assert listed and listed[1] == script["table"](backend, command, BUILD), advice
