@@ -51,6 +51,17 @@ else()
   message(STATUS "Leaving out the API reference: it needs python3")
 endif()
 
+if(Python3_FOUND AND TARGET tenon-cli AND NOT CMAKE_CROSSCOMPILING)
+  set(man_page ${PROJECT_BINARY_DIR}/tenon.1)
+  add_custom_command(OUTPUT ${man_page} DEPENDS tenon-cli scripts/man_page.py sdk/cli/tenon.1.in
+    COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/scripts/man_page.py
+            $<TARGET_FILE:tenon-cli> ${man_page} VERBATIM)
+  add_custom_target(tenon-man-page ALL DEPENDS ${man_page})
+  install(FILES ${man_page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+else()
+  message(STATUS "Leaving out the man page: it needs python3, and a native build of the command")
+endif()
+
 # The build tree gets the CMake package too, so that it can stand in for an installed prefix.
 set(package ${PROJECT_BINARY_DIR}/lib/cmake/Tenon)
 configure_file(sdk/cmake/TenonConfig.cmake ${package}/TenonConfig.cmake COPYONLY)
