@@ -5,10 +5,12 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 from harness import BUILD, ROOT, corpus, require, run_model, tenon
+from manual_pages import code_blocks, run_script
 
 
 class Shell:
@@ -26,15 +28,7 @@ class Shell:
             self.environment["CMAKE_GENERATOR"] = "Ninja"
 
     def __call__(self, script, directory):
-        result = subprocess.run(
-            ["bash", "-euc", script],
-            cwd=directory,
-            env=self.environment,
-            capture_output=True,
-            text=True,
-        )
-        assert result.returncode == 0, result.stdout + result.stderr
-        return result.stdout
+        return run_script(script, directory, self.environment)
 
 
 def pack(generator, directory):
@@ -115,19 +109,27 @@ def test_new_refuses_a_bad_name_and_overwrites_nothing(name, status, cause, tmp_
 
 
 def test_the_tutorial_works_as_written(shell, tmp_path):
-    text = (ROOT / "docs/writing-a-backend.md").read_text()
     project = tmp_path / "acme"
     output = ""
-    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
+    for language, block in code_blocks("docs/writing-a-backend.md"):
         if language == "sh":
             output += shell(block, project if project.exists() else tmp_path)
             continue
+        assert language == "c"
         source = (project / "acme.c").read_text()
         table = re.search(r"static const tn_kit_op ops\[\].*?\n};\n", source, re.DOTALL).group()
         (project / "acme.c").write_text(source.replace(table, block))
     assert re.search(r"acme +acme, .* conv2d", output)
+    assert (Path(re.search(r"^/.*/tenon$", output, re.MULTILINE)[0]) / "libtenon-ref.so").exists()
+    assert "the chip has no" in (project / "plan.html").read_text()
     conform = "tenon conform ./libtenon-acme.so --filter 'convolution2d/*' --json"
     assert json.loads(shell(conform, project))["passed"] > 20
+
+    page = (ROOT / "docs/writing-a-backend.md").read_text()
+    dropped = re.search(r"Try it: drop `(.*?)`", page)[1]
+    (project / "acme.c").write_text((project / "acme.c").read_text().replace(dropped, ""))
+    again = "cmake --build build && ! tenon conform build/libtenon-acme.so --filter '*2d/f32_3x3*'"
+    assert re.search(r"wrong value\n.*case:.*\n.*worst.*\n.*repeat:", shell(again, project))
 
 
 def test_a_live_runtime_loads_a_rebuilt_plugin(shell, examples, tmp_path):
@@ -187,3 +189,4 @@ def test_the_debian_package_lists_its_libraries(shell, tmp_path):
     contents = shell(f"dpkg-deb --contents {package}", tmp_path)
     for path in ("bin/tenon-host", "lib/tenon/libtenon-ref.so", "include/tenon/kit.h"):
         assert f"./usr/{path}\n" in contents
+    assert "./usr/share/man/man1/tenon.1" in contents
