@@ -55,24 +55,42 @@ static gpu_pipeline* bring_to_front(ocl_adapter* adapter, const ocl_variant* var
     return pipeline;
 }
 
-/// Makes the pipeline for `variant` the device's first hold.
-static tn_status add_hold(ocl_device* device, const ocl_variant* variant, tn_message* why) {
-    const tn_host* host = device->base.base.host;
-    ocl_hold* hold = host->allocate(host, sizeof *hold);
-    if (!hold) return tn_fail(why, TN_NO_MEMORY, "out of memory");
+/// Builds the pipeline for `variant` if need be, and counts one more holder.
+static tn_status acquire(const ocl_device* device, const ocl_variant* variant,
+                         gpu_pipeline** out_pipeline, tn_message* why) {
     pthread_mutex_lock(&device->adapter->lock);
     gpu_pipeline* pipeline = bring_to_front(device->adapter, variant);
-    const tn_status status = pipeline ? ocl_program_build(device, &pipeline->program, why)
-                                      : tn_fail(why, TN_NO_MEMORY, "out of memory");
-    if (pipeline && status == TN_OK) {
-        pipeline->holders++;
-        *hold = (ocl_hold){device->holds, pipeline};
-        device->holds = hold;
-    } else {
-        host->release(host, hold);
-    }
+    const tn_status status =
+        pipeline ? ocl_program_build(device, &pipeline->program, why) : TN_NO_MEMORY;
+    if (status == TN_OK) pipeline->holders++;
     pthread_mutex_unlock(&device->adapter->lock);
+    if (!pipeline) tn_fail(why, TN_NO_MEMORY, "out of memory");
+    *out_pipeline = pipeline;
     return status;
+}
+
+/// The pipeline for `variant`, which the device holds until it closes.
+static tn_status hold_pipeline(ocl_device* device, const ocl_variant* variant,
+                               const gpu_pipeline** out_pipeline, tn_message* why) {
+    for (const ocl_hold* held = device->holds; held; held = held->next) {
+        *out_pipeline = held->pipeline;
+        if (is_for(held->pipeline, variant)) return TN_OK;
+    }
+    const tn_host* host = device->base.base.host;
+    ocl_hold* hold = host->allocate(host, sizeof *hold);
+    if (!hold) {
+        tn_fail(why, TN_NO_MEMORY, "out of memory");
+        return TN_NO_MEMORY;
+    }
+    const tn_status status = acquire(device, variant, &hold->pipeline, why);
+    if (status != TN_OK) {
+        host->release(host, hold);
+        return status;
+    }
+    hold->next = device->holds;
+    device->holds = hold;
+    *out_pipeline = hold->pipeline;
+    return TN_OK;
 }
 
 /// What only the compiled kernel can tell.
@@ -95,10 +113,8 @@ tn_status ocl_compile(gpu_device* device, const gpu_launch* launch,
                       const gpu_pipeline** out_pipeline, tn_message* why) {
     ocl_device* self = (ocl_device*)device;
     const ocl_variant variant = variant_of(self, launch);
-    const ocl_hold* hold = self->holds;
-    while (hold && !is_for(hold->pipeline, &variant)) hold = hold->next;
-    if (!hold) TN_TRY(add_hold(self, &variant, why));
-    const gpu_pipeline* pipeline = (hold ? hold : self->holds)->pipeline;
+    const gpu_pipeline* pipeline = NULL;
+    TN_TRY(hold_pipeline(self, &variant, &pipeline, why));
     TN_TRY(check_fit(device, launch, &pipeline->program, why));
     *out_pipeline = pipeline;
     return TN_OK;
