@@ -40,8 +40,8 @@ static uint32_t usual_items(const gpu_device* device, const gpu_launch* launch) 
 /// Groups are whole, and a kernel's positions are `int`: one that wrapped would pass for inside.
 static bool positions_fit(const gpu_launch* launch) {
     for (int axis = 0; axis < 3; axis++) {
-        const int64_t size = launch->local[axis];
-        if (gpu_steps(launch->arguments.extent[axis], size) * size - 1 > INT32_MAX) return false;
+        const int64_t last = launch->arguments.extent[axis] - 1;
+        if (last + launch->local[axis] - 1 > INT32_MAX) return false;
     }
     return true;
 }
