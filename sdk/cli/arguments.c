@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "report.h"
+#include "base/allocation.h"
+#include "base/report.h"
 
 /// getopt_long reports an option without a letter as this plus its index.
 enum { FIRST_LONG_CODE = 256 };
@@ -83,17 +84,32 @@ static size_t parse_bytes(const cli_parser* parser, const cli_option* option, co
     return (size_t)count << shift;
 }
 
-static void take_option(const cli_parser* parser, int code) {
-    const cli_option* option = find_option(parser, code);
-    if (!option) {
-        const cli_option* misused = find_option(parser, optopt);
-        if (misused) {
-            usage_error(parser, "--%s %s value", misused->name,
-                        misused->value ? "needs a" : "takes no");
-        }
-        if (optopt) usage_error(parser, "there is no option -%c", optopt);
-        usage_error(parser, "there is no option %s", parser->argv[optind - 1]);
+static _Noreturn void refuse_option(const cli_parser* parser) {
+    const cli_option* misused = find_option(parser, optopt);
+    if (misused) {
+        usage_error(parser, "--%s %s value", misused->name,
+                    misused->value ? "needs a" : "takes no");
     }
+    if (optopt) usage_error(parser, "there is no option -%c", optopt);
+    usage_error(parser, "there is no option %s", parser->argv[optind - 1]);
+}
+
+/// getopt_long takes any unique start of a name, which a new option would make ambiguous.
+static void refuse_abbreviation(const cli_parser* parser, const cli_option* option) {
+    const bool has_value_apart = option->value && optarg == parser->argv[optind - 1];
+    const char* word = parser->argv[optind - 1 - has_value_apart];
+    const int length = (int)strcspn(word, "=");
+    if ((size_t)length == strlen("--") + strlen(option->name)) return;
+    usage_error(parser, "there is no option %.*s; --%s is written in full", length, word,
+                option->name);
+}
+
+static void take_option(const cli_parser* parser, int code, bool is_long) {
+    const cli_option* option = find_option(parser, code);
+    if (!option) refuse_option(parser);
+    if (is_long) refuse_abbreviation(parser, option);
+    // An empty value is mostly a script's variable that was not set.
+    if (option->value && !*optarg) usage_error(parser, "--%s needs a value", option->name);
     if (option->flag) *option->flag = true;
     if (option->text) *option->text = optarg;
     if (option->list) option->list->items[option->list->count++] = optarg;
@@ -115,9 +131,12 @@ static void take_options(cli_parser* parser) {
         if (option->list) option->list->items = parser->list_storage + i * (size_t)parser->argc;
     }
     opterr = 0;
-    int code;
-    while ((code = getopt_long(parser->argc, parser->argv, letters, names, NULL)) != -1) {
-        take_option(parser, code);
+    for (;;) {
+        int long_index = -1;
+        const int code = getopt_long(parser->argc, parser->argv, letters, names, &long_index);
+        if (code == -1) break;
+        take_option(parser, code, long_index >= 0);
+        parser->given_count++;
     }
     free(letters);
     free(names);

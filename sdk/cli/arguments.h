@@ -34,7 +34,8 @@ typedef struct cli_parser {
     cli_option* options;
     size_t option_count;
     const char** list_storage;
-    char** operands;  ///< What is left after `parser_run` has taken the options; ends with NULL.
+    size_t given_count;  ///< How many options `parser_run` took, repeats included.
+    char** operands;     ///< What is left after `parser_run` has taken the options; ends with NULL.
     int operand_count;
 } cli_parser;
 

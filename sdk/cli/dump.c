@@ -3,8 +3,9 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/allocation.h"
+#include "base/report.h"
 #include "files/npy.h"
-#include "report.h"
 
 void dump_add_option(cli_dump* dump, cli_parser* parser) {
     const cli_option option = {"dump", "DIR", "Write each step's results as .npy files",

@@ -8,11 +8,12 @@
 #include <tenon/kit/quantize.h>
 #include <unistd.h>
 
-#include "elements.h"
+#include "base/allocation.h"
+#include "base/elements.h"
+#include "base/report.h"
 #include "files/audio.h"
 #include "files/npy.h"
 #include "files/tensor_proto.h"
-#include "report.h"
 
 enum { DEFAULT_SAMPLE_RATE = 16000 };
 

@@ -4,8 +4,10 @@
 #include <string.h>
 #include <tenon/tenon.h>
 
+#include "base/allocation.h"
+#include "base/json.h"
+#include "base/report.h"
 #include "commands.h"
-#include "report.h"
 
 typedef struct command {
     const char* name;
@@ -48,7 +50,7 @@ static int dispatch(int argc, char** argv) {
         return EXIT_USAGE;
     }
     const char* word = argv[1];
-    if (!strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help")) {
+    if (!strcmp(word, "--help") || !strcmp(word, "-h")) {
         print_commands(stdout);
         return EXIT_SUCCESS;
     }

@@ -3,9 +3,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "elements.h"
+#include "base/allocation.h"
+#include "base/elements.h"
+#include "base/json.h"
+#include "base/report.h"
 #include "files/npy.h"
-#include "report.h"
 
 enum { TOP_CLASSES = 5 };
 
@@ -58,8 +60,8 @@ void outputs_print(const cli_session* session) {
     for (uint32_t i = 0; i < session->info->output_count; i++) {
         const tn_tensor output = named_output(session, i);
         const summary values = summarise(&output);
-        tn_tensor_text shape;
-        printf("output %u \"%s\": %s", i, name_of(&output), tn_tensor_describe(&output, &shape));
+        printf("output %u ", i);
+        print_tensor(&output);
         if (!isnan(values.min)) {
             printf(", min %.6g, max %.6g, mean %.6g", values.min, values.max, values.mean);
         }

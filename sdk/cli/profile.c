@@ -3,9 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/allocation.h"
+#include "base/json.h"
+#include "base/report.h"
+#include "base/timing.h"
 #include "files/file.h"
-#include "report.h"
-#include "statistics.h"
 #include "steps.h"
 
 enum {

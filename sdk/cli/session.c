@@ -1,13 +1,14 @@
 #include "session.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "base/allocation.h"
+#include "base/report.h"
 #include "demo/log_mel.h"
 #include "files/file.h"
 #include "plan/document.h"
-#include "report.h"
 #include "tune/tuning_file.h"
 
 void session_add_plugin_option(cli_session* session, cli_parser* parser) {
@@ -54,6 +55,19 @@ void session_add_backend_options(cli_session* session, cli_parser* parser) {
 
 uint32_t session_allowances(const cli_session* session) {
     return (session->fast_math ? TN_ALLOW_FAST_MATH : 0) | (session->fp16 ? TN_ALLOW_FP16 : 0);
+}
+
+void session_check_usage(const cli_session* session, const cli_parser* parser) {
+    for (uint32_t i = 0; i < session->backend_options.count; i++) {
+        const char* option = session->backend_options.items[i];
+        if (fnmatch("[!.=]*.[!=]*=*", option, 0) == 0) continue;
+        usage_error(parser, "--option needs the form ID.KEY=VALUE, not \"%s\"", option);
+    }
+}
+
+char* session_first_backend(const cli_session* session) {
+    const char* names = session->backends + strspn(session->backends, " ");
+    return format_text("%.*s", (int)strcspn(names, ", "), names);
 }
 
 void session_add_options(cli_session* session, cli_parser* parser) {
@@ -159,10 +173,4 @@ void session_close(cli_session* session) {
     if (session->compiled) tn_compiled_release(session->compiled);
     if (session->model) tn_model_release(session->model);
     if (session->runtime) tn_runtime_release(session->runtime);
-}
-
-double clock_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec * 1e-6;
 }

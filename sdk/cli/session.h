@@ -49,14 +49,16 @@ tn_status session_load(cli_session* session, const char* model, tn_message* why)
 /// The options that are passed on to a backend, and the TN_ALLOW_ bits among them.
 void session_add_backend_options(cli_session* session, cli_parser* parser);
 uint32_t session_allowances(const cli_session* session);
+/// Checks their form, after `parser_run`. Ends the process on wrong usage.
+void session_check_usage(const cli_session* session, const cli_parser* parser);
+
+/// The first id in `--backend`, which was given. The caller frees it.
+char* session_first_backend(const cli_session* session);
 
 /// All the options, then `session_open`, which loads, compiles and makes a context.
 void session_add_options(cli_session* session, cli_parser* parser);
 tn_status session_open(cli_session* session, const char* model, tn_message* why);
 
 void session_close(cli_session* session);
-
-/// Milliseconds on a monotonic clock.
-double clock_ms(void);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "report.h"
+#include "base/allocation.h"
 
 size_t step_bytes(const tn_plan_step* step) {
     const tn_graph* graph = step->graph;

@@ -1,6 +1,5 @@
 #include "catalogue.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 
 #include "contract/contract.h"
@@ -12,15 +11,6 @@ static const family* const tables[] = {
     convolution_families, detection_families,    elementwise_families, graph_families,
     indexing_families,    matrix_families,       movement_families,    normalization_families,
     pooling_families,     quantization_families, recurrent_families,   reduction_families,
-};
-
-static const struct {
-    const char* name;
-    tn_dtype dtype;
-} types[TYPE_COUNT] = {
-    {"f32", TN_F32}, {"f16", TN_F16},  {"bf16", TN_BF16}, {"qu8", TN_U8},  {"qi8", TN_I8},
-    {"qi8c", TN_I8}, {"qi16", TN_I16}, {"i64", TN_I64},   {"i32", TN_I32}, {"i16", TN_I16},
-    {"i8", TN_I8},   {"u8", TN_U8},    {"bool", TN_BOOL},
 };
 
 static const struct {
@@ -38,18 +28,6 @@ static const struct {
     {"ties", TIES, QUANTIZED | QI8C, 2},  // One for each rounding.
     {"saturation", SATURATION, QUANTIZED | QI8C, 1},
 };
-
-const char* case_type_name(case_type type) {
-    return types[type].name;
-}
-
-tn_dtype case_type_dtype(case_type type) {
-    return types[type].dtype;
-}
-
-bool case_matches(const test_case* test, const char* filter) {
-    return !filter || fnmatch(filter, test->name, FNM_EXTMATCH) == 0;
-}
 
 /// Appends a case; only counts it while `cases` is NULL.
 TN_PRINTF(3) static void add(catalogue* list, test_case test, const char* format, ...) {
@@ -73,7 +51,7 @@ static uint32_t shape_edge_types(const family* row) {
 static void add_family(catalogue* list, const family* row, case_type type) {
     test_case test = {.layer = row->layer, .type = type, .family = row};
     char stem[sizeof test.name];
-    snprintf(stem, sizeof stem, "%s/%s_%s", row->layer, types[type].name, row->variant);
+    snprintf(stem, sizeof stem, "%s/%s_%s", row->layer, case_type_name(type), row->variant);
     const bool common = case_type_in(type, COMMON_TYPES) || !(row->types & COMMON_TYPES);
     const uint32_t count = common ? row->count : (row->count + 2) / 3;
     for (; test.number < count; test.number++) add(list, test, "%s_%u", stem, test.number);
@@ -139,5 +117,15 @@ tn_status catalogue_create(catalogue* out_catalogue, tn_message* why) {
     out_catalogue->cases = calloc(out_catalogue->count + 1, sizeof(test_case));
     if (!out_catalogue->cases) return tn_fail(why, TN_NO_MEMORY, "out of memory for the cases");
     add_all(out_catalogue);
+    return TN_OK;
+}
+
+tn_status catalogue_for(const conform_settings* settings, catalogue* out_catalogue,
+                        tn_message* why) {
+    if (!settings->reproducer) return catalogue_create(out_catalogue, why);
+    test_case* only = malloc(sizeof *only);
+    if (!only) return tn_fail(why, TN_NO_MEMORY, "out of memory");
+    *only = (test_case){.name = "reproducer/step", "reproducer", TYPE_COUNT};
+    *out_catalogue = (catalogue){1, only};
     return TN_OK;
 }

@@ -1,116 +1,17 @@
-/// The list of cases. A family of cases is one row of a table; the catalogue spells each row out by
-/// type, number and edge, into names such as "convolution2d/qi8_dilated_3".
+/// The list of cases. It spells each family out by type, number and edge, into names such as
+/// "convolution2d/qi8_dilated_3".
 #ifndef TENON_CONFORMANCE_CATALOGUE_H
 #define TENON_CONFORMANCE_CATALOGUE_H
 
-#include <tenon/tenon.h>
-
-/// The type of a case's main operands. Those that start with Q are quantized.
-typedef enum case_type {
-    TYPE_F32,
-    TYPE_F16,
-    TYPE_BF16,
-    TYPE_QU8,
-    TYPE_QI8,
-    TYPE_QI8C,  ///< i8, with weights quantized per channel.
-    TYPE_QI16,
-    TYPE_I64,
-    TYPE_I32,
-    TYPE_I16,
-    TYPE_I8,
-    TYPE_U8,
-    TYPE_BOOL,
-    TYPE_COUNT,  ///< Also the type of a contract check, which has none.
-} case_type;
-
-/// Sets of types.
-enum {
-    F32 = 1 << TYPE_F32,
-    F16 = 1 << TYPE_F16,
-    BF16 = 1 << TYPE_BF16,
-    QU8 = 1 << TYPE_QU8,
-    QI8 = 1 << TYPE_QI8,
-    QI8C = 1 << TYPE_QI8C,
-    QI16 = 1 << TYPE_QI16,
-    I64 = 1 << TYPE_I64,
-    I32 = 1 << TYPE_I32,
-    I16 = 1 << TYPE_I16,
-    I8 = 1 << TYPE_I8,
-    U8 = 1 << TYPE_U8,
-    BOOL = 1 << TYPE_BOOL,
-    FLOATS = F32 | F16 | BF16,
-    QUANTIZED = QU8 | QI8 | QI16,
-    INDICES = I64 | I32,
-    INTEGERS = INDICES | I16 | I8 | U8,
-    REALS = FLOATS | QUANTIZED,
-    WEIGHTED = REALS | QI8C,
-    NUMBERS = REALS | INTEGERS,
-    ALL_TYPES = NUMBERS | BOOL,
-};
-
-/// What sets a case apart from the numbered ones of its family.
-enum {
-    SCALAR = 1 << 0,      ///< Rank 0.
-    EMPTY = 1 << 1,       ///< An axis of size 0.
-    RANK8 = 1 << 2,       ///< The highest rank.
-    LARGE = 1 << 3,       ///< Enough work to be split over cache blocks and threads.
-    SPECIAL = 1 << 4,     ///< Many of NaN, infinity, zeros, ones and an integer type's limits.
-    NONFINITE = 1 << 5,   ///< A few of NaN and infinity, so that some sums stay finite.
-    TIES = 1 << 6,        ///< Scales are powers of two, so that results fall half way.
-    SATURATION = 1 << 7,  ///< The output's range is too narrow for the results.
-    SHAPES = EMPTY | RANK8 | LARGE,
-    ROUNDINGS = TIES | SATURATION,
-    POINTWISE = SCALAR | EMPTY | LARGE | SPECIAL,
-};
-
-typedef struct draft draft;
-
-typedef struct family {
-    const char* layer;
-    const char* variant;
-    void (*build)(draft* d);
-    int32_t kind;  ///< Tells `build` the variant.
-    uint32_t types;
-    uint32_t count;  ///< Numbered cases for each common type; the other types get a third.
-    uint32_t edges;
-} family;
-
-/// Each ends with a row of zeros.
-extern const family convolution_families[], detection_families[], elementwise_families[],
-    graph_families[], indexing_families[], matrix_families[], movement_families[],
-    normalization_families[], pooling_families[], quantization_families[], recurrent_families[],
-    reduction_families[];
-
-#define CONTRACT_LAYER "contract"
-
-typedef struct test_case {
-    char name[80];
-    const char* layer;
-    case_type type;
-    const family* family;  ///< NULL for a contract check.
-    uint32_t number;
-    uint32_t edge;                       ///< One of the bits above, or 0.
-    const struct contract_check* check;  ///< NULL for a numeric case.
-    const char* subject;                 ///< The layer that a contract check tries, or NULL.
-} test_case;
-
-/// The numeric cases, layer by layer in alphabetical order, and then the contract checks.
-typedef struct catalogue {
-    size_t count;
-    test_case* cases;
-} catalogue;
+#include "case.h"
+#include "settings.h"
 
 /// The caller frees `cases`.
 tn_status catalogue_create(catalogue* out_catalogue, tn_message* why);
 
-/// Whether `filter`, a glob or NULL for all, selects the case.
-bool case_matches(const test_case* test, const char* filter);
-
-const char* case_type_name(case_type type);
-tn_dtype case_type_dtype(case_type type);
-
-static inline bool case_type_in(case_type type, uint32_t types) {
-    return types >> type & 1;
-}
+/// The cases that `settings` asks for: its reproducer, or else the whole catalogue. The caller
+/// frees `cases`.
+tn_status catalogue_for(const conform_settings* settings, catalogue* out_catalogue,
+                        tn_message* why);
 
 #endif

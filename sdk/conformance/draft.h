@@ -6,7 +6,7 @@
 #ifndef TENON_CONFORMANCE_DRAFT_H
 #define TENON_CONFORMANCE_DRAFT_H
 
-#include "catalogue.h"
+#include "case.h"
 #include "hash.h"
 
 enum { DRAFT_MAX_TENSORS = 64, DRAFT_MAX_NODES = 24, DRAFT_MAX_OUTPUTS = 8 };

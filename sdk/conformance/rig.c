@@ -16,15 +16,26 @@ static bool names_file(const char* plugin) {
     return strpbrk(plugin, "/.") != NULL;
 }
 
+/// A file that `--plugin` names must load, as with every other command.
+static bool is_named(const conform_settings* settings, const tn_plugin_info* info) {
+    for (uint32_t i = 0; i < settings->plugin_path_count; i++) {
+        if (strcmp(info->path, settings->plugin_paths[i]) == 0) return true;
+    }
+    return false;
+}
+
 static tn_status locate_installed(rig* self, tn_message* why) {
     const tn_runtime_options options = {.struct_size = sizeof options,
                                         .plugin_paths = self->settings->plugin_paths,
                                         .plugin_path_count = self->settings->plugin_path_count};
     tn_runtime* runtime = NULL;
     TN_TRY(tn_runtime_create(&options, &runtime, why));
+    tn_status status = TN_OK;
     int32_t best_rank = INT32_MIN;
     const tn_plugin_info* info;
     for (uint32_t i = 0; (info = tn_runtime_plugin(runtime, i)); i++) {
+        if (info->rejection && is_named(self->settings, info))
+            status = tn_fail(why, TN_INVALID, "%s", info->rejection);
         if (!info->is_backend) continue;
         if (strcmp(info->id, self->settings->plugin) == 0) take_backend(&self->plugin, info);
         const bool reference = info->flags & TN_BACKEND_REFERENCE;
@@ -39,7 +50,7 @@ static tn_status locate_installed(rig* self, tn_message* why) {
         }
     }
     tn_runtime_release(runtime);
-    if (self->reference.path) return TN_OK;
+    if (status != TN_OK || self->reference.path) return status;
     return tn_fail(why, TN_NOT_FOUND,
                    "there is no reference backend to compare with. "
                    "`tenon backends` shows what was found.");

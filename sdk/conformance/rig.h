@@ -3,7 +3,7 @@
 #ifndef TENON_CONFORMANCE_RIG_H
 #define TENON_CONFORMANCE_RIG_H
 
-#include "catalogue.h"
+#include "case.h"
 #include "guard.h"
 #include "result.h"
 #include "settings.h"

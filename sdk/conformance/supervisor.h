@@ -3,7 +3,7 @@
 #ifndef TENON_CONFORMANCE_SUPERVISOR_H
 #define TENON_CONFORMANCE_SUPERVISOR_H
 
-#include "catalogue.h"
+#include "case.h"
 #include "result.h"
 #include "settings.h"
 

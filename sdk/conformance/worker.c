@@ -1,8 +1,10 @@
 #include "worker.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 
+#include "catalogue.h"
 #include "contract/contract.h"
 #include "numeric.h"
 #include "reproducer/replay.h"
@@ -58,6 +60,8 @@ int conform_worker(int count, char** arguments) {
     if (!settings_from_arguments(count, arguments, &settings, &first)) {
         give_up("these are not the arguments of `tenon conform`");
     }
+    // A program that the plugin starts would keep it open, and make a crash look like a hang.
+    fcntl(RECORD_CHANNEL, F_SETFD, FD_CLOEXEC);
     tn_message why;
     catalogue cases = {0};
     rig owner = {0};

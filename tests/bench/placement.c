@@ -10,9 +10,9 @@
 #include <tenon/tenon.h>
 #include <time.h>
 
+#include "base/timing.h"
 #include "files/npy.h"
 #include "placement_clock.h"
-#include "statistics.h"
 
 #define MOST_SLOWDOWN 1.10
 #define MOST_ERROR 0.25

@@ -4,9 +4,10 @@
 #include <stdlib.h>
 #include <tenon/kit/elements.h>
 
+#include "base/allocation.h"
+#include "base/report.h"
+#include "base/timing.h"
 #include "inputs.h"
-#include "report.h"
-#include "statistics.h"
 
 enum { UNTUNED, TUNED, SIDES };
 

@@ -5,11 +5,13 @@ import os
 import re
 
 import numpy as np
+import onnx_models
 import pytest
 from cli.support import identity, refusal, save_array, save_model, subtraction
 from corpus_cases import load_outputs, relative_error
 from harness import corpus, run_model, tenon
 from onnx import helper, numpy_helper
+from onnx.helper import make_node
 
 
 @pytest.fixture
@@ -27,9 +29,18 @@ def test_info_describes_the_model(tmp_path):
     info = json.loads(tenon("info", model, "--json").stdout)
     assert info["inputs"] == [{"name": name, "type": "f32", "shape": [-1, 3]} for name in "ab"]
     assert [output["name"] for output in info["outputs"]] == ["y"]
-    assert (info["format"], info["bytes"]) == ("onnx", model.stat().st_size)
+    assert (info["format"], info["file_bytes"]) == ("onnx", model.stat().st_size)
     assert info["ops"] == {"Sub": 1}
     assert '1 "b": ?x3 f32' in tenon("info", model).stdout
+
+
+def test_a_tensors_name_cannot_steer_the_terminal(tmp_path):
+    name, x = "\033[2J\nforged", np.float32([1])
+    model = onnx_models.save_model(
+        tmp_path, [make_node("Neg", ["x"], [name])], {"x": x}, {}, [name]
+    )
+    assert '"?[2J?forged"' in tenon("info", model).stdout
+    assert '"?[2J?forged"' in tenon("run", model, "-i", save_array(tmp_path / "x.npy", x)).stdout
 
 
 @pytest.mark.parametrize("name", [b"caf\xe9.", b"\xed\xa0\x80..", b"\xc0\x80...", b'"\\\n\xf0\x9f'])
@@ -159,7 +170,7 @@ def test_a_wrong_shape_or_type_is_named_beside_the_right_one(array, held, tmp_pa
         ("--shape a=3", "--shape a=3 does not fit"),
         ("--backend nonesuch", "nonesuch"),
         ("--backend ref --device nonesuch", "nonesuch"),
-        ("--option nonesuch", "nonesuch"),
+        ("--backend ref --option ref.nonesuch=1", "nonesuch"),
         ("--signature nonesuch", "signature"),
         ("--tuning missing.json", "missing.json: No such file"),
         ("-i a.npy -i b.npy -o a.npy", "cannot write a.npy/output_0.npy"),

@@ -7,22 +7,21 @@ import pytest
 from cli.support import refusal
 from harness import ROOT, TENON, tenon
 
-DOCUMENTED = ["demo", "backends", "info", "run", "bench"]
+# The page, beside cli.md, that has a command's own options.
+PAGES = {"conform": "conformance.md", "tune": "tuning.md", "tuning": "tuning.md"}
 
 
-def test_every_command_in_the_help_has_its_own_help():
+def test_every_command_has_its_help_and_the_manual_names_its_options():
     commands = re.findall(r"^  (\w+) ", tenon("--help").stdout, re.MULTILINE)
-    assert set(DOCUMENTED) <= set(commands)
+    assert "run" in commands
     for command in commands:
-        assert tenon(command, "--help").stdout.startswith(f"Usage: tenon {command} ")
-
-
-@pytest.mark.parametrize("command", DOCUMENTED)
-def test_the_manual_names_every_option(command):
-    manual = (ROOT / "docs" / "cli.md").read_text()
-    options = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", tenon(command, "--help").stdout, re.M)
-    assert "--json" in options
-    assert [option for option in options if f"`{option}" not in manual] == []
+        usage = tenon(command, "--help").stdout
+        assert usage.startswith(f"Usage: tenon {command} ")
+        pages = {"cli.md", PAGES.get(command, "cli.md")}
+        manual = "".join((ROOT / "docs" / page).read_text() for page in pages)
+        options = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", usage, re.MULTILINE)
+        assert "--help" in options
+        assert [each for each in options if not re.search(rf"{each}(?![\w-])", manual)] == []
 
 
 def test_version():
@@ -43,6 +42,15 @@ def test_no_command_is_wrong_usage():
         ("run demo extra", 'unexpected argument "extra"'),
         ("run demo --frobnicate", "no option --frobnicate"),
         ("run demo -x", "no option -x"),
+        ("run demo --thread 1", "no option --thread; --threads is written in full"),
+        ("run demo --thread=1", "no option --thread;"),
+        ("run demo --stri", "no option --stri;"),
+        ("backends --isolate 5", "no option --isolate;"),
+        ("run demo --cache=", "--cache needs a value"),
+        ("run demo --option threads=1", "ID.KEY=VALUE"),
+        ("conform ref --option ref.primitives", "ID.KEY=VALUE"),
+        ("conform --list --bench", "--list runs nothing"),
+        ("plan --from plan.json --backend ref", "--from goes only with"),
         ("run demo -i", "--input needs a value"),
         ("run demo --strict=yes", "--strict takes no value"),
         ("run demo --threads 0", "--threads needs a whole number"),

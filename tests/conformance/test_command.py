@@ -54,6 +54,8 @@ def test_filter_of_only_unsupported_cases_does_not_pass_and_gives_the_reason():
         (["ref", "--option", "ref.colour=red"], 1, "colour"),
         (["ref", "--device", "7"], 1, "device"),
         (["ref", "--tuning", "missing.txt"], 1, "cannot read missing.txt"),
+        (["ref", "--tuning", __file__], 1, "test_command.py"),
+        (["ref", "--plugin", "missing.so"], 1, "missing.so"),
         (["ref", "--junit", "missing/report.xml"], 1, "cannot write missing/report.xml"),
     ],
 )
@@ -79,11 +81,12 @@ def test_printed_command_repeats_the_failure(tmp_path):
     plugin = tmp_path / "it's a $plugin.so"
     shutil.copy(FAULTY, plugin)
     environment = planted("imprecise") | {"PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}"}
-    options = ["--filter", ADD, "--seed", 12, "--threads", 3]
+    cases = "elementwise_binary/f32_add_[01]"
+    options = ["--filter", cases, "--seed", 12, "--threads", 3, "--isolate", "--timeout", 99]
     text = tenon("conform", plugin, *options, status=1, env=environment).stdout
     name, _, found, repeat = text[text.index("FAILED") :].splitlines()[:4]
     command = repeat.removeprefix("  repeat: ")
-    assert shlex.split(command)[-4:] == ["--seed", "12", "--threads", "3"]
+    assert shlex.split(command)[5:] == [str(word) for word in options[2:]]
     again = subprocess.run(command, shell=True, env=environment, capture_output=True, text=True)
     assert name in again.stdout and found in again.stdout
     assert "0 passed (0 through lowering), 1 failed" in again.stdout

@@ -124,7 +124,8 @@ def test_names_stay_text_in_a_self_contained_page(tmp_path):
     model = sandwich(tmp_path, HOSTILE).rename(tmp_path / "<i>.onnx")
     tenon("plan", model, *plugin(NPU), "--backend", "npu", "--html", tmp_path / "plan.html")
     page = Page(tmp_path / "plan.html")
-    assert set(HOSTILE) <= set(page.texts)
+    # HTML cannot hold the escape character.
+    assert {name.replace("\x1b", "\ufffd") for name in HOSTILE} <= set(page.texts)
     assert not {"script", "img", "link", "i"} & set(page.tags)
     assert not [name for name, _ in page.attributes if name == "src" or name.startswith("on")]
     assert all(value.startswith("#") for name, value in page.attributes if name == "href")

@@ -168,5 +168,5 @@ def test_what_is_no_model_is_refused(adder, tmp_path):
 def test_each_status_has_an_exception_of_its_own():
     header = (ROOT / "core/include/tenon/status.h").read_text()
     statuses = re.findall(r"^    TN_\w+ = ([1-9]\d*),", header, re.M)
-    errors = {type(tenon.errors.from_status(int(status), "")) for status in statuses}
+    errors = {type(tenon._errors.from_status(int(status), "")) for status in statuses}
     assert len(errors - {tenon.Error}) == len(statuses) >= 8

@@ -1,6 +1,6 @@
 /// `tenon backends`: what the registry found.
+#include "base/json.h"
 #include "commands.h"
-#include "report.h"
 #include "session.h"
 
 /// Seconds. Nothing is compiled here, but a driver may be slow to start.
@@ -44,25 +44,20 @@ static json_t* describe_registry(tn_runtime* runtime) {
                      rejected);
 }
 
-static const char* field(const json_t* object, const char* key) {
-    const char* text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
 static void print_plugins(const char* title, const json_t* plugins) {
     printf("%s:%s\n", title, json_array_size(plugins) ? "" : " none");
     for (size_t i = 0; i < json_array_size(plugins); i++) {
         const json_t* plugin = json_array_get(plugins, i);
-        printf("  %-10s %s\n", field(plugin, "id"), field(plugin, "description"));
+        printf("  %-10s %s\n", member_text(plugin, "id"), member_text(plugin, "description"));
         const json_t* devices = json_object_get(plugin, "devices");
         for (size_t index = 0; index < json_array_size(devices); index++) {
             const json_t* device = json_array_get(devices, index);
             const bool software = json_is_true(json_object_get(device, "software"));
-            printf("%13sdevice %zu: %s%s\n", "", index, field(device, "name"),
+            printf("%13sdevice %zu: %s%s\n", "", index, member_text(device, "name"),
                    software ? " (software; used only when named)" : "");
         }
         if (devices && !json_array_size(devices)) {
-            printf("%13sno device: %s\n", "", field(plugin, "reason"));
+            printf("%13sno device: %s\n", "", member_text(plugin, "reason"));
         }
     }
 }
@@ -74,7 +69,7 @@ static void print_registry(const json_t* registry) {
     if (json_array_size(rejected)) puts("Rejected:");
     for (size_t i = 0; i < json_array_size(rejected); i++) {
         const json_t* file = json_array_get(rejected, i);
-        printf("  %s\n%13s%s\n", field(file, "path"), "", field(file, "reason"));
+        printf("  %s\n%13s%s\n", member_text(file, "path"), "", member_text(file, "reason"));
     }
 }
 

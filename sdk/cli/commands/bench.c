@@ -3,13 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/allocation.h"
+#include "base/json.h"
+#include "base/timing.h"
 #include "commands.h"
 #include "inputs.h"
 #include "interruption.h"
 #include "outputs.h"
 #include "profile.h"
-#include "report.h"
-#include "statistics.h"
 
 /// Without `--runs`, there are as many runs as fit in the budget, within these bounds.
 enum { BUDGET_MS = 1000, MIN_RUNS = 5, MAX_RUNS = 10000 };
@@ -103,6 +104,7 @@ tn_status command_bench(cli_parser* parser, tn_message* why) {
     session_add_options(&job.session, parser);
     profile_add_option(&job.profile, parser);
     parser_run(parser, 1, 1);
+    session_check_usage(&job.session, parser);
     inputs_check_usage(&job.inputs, parser);
 
     const tn_status status = bench(&job, parser->operands[0], why);

@@ -1,18 +1,17 @@
 /// `tenon conform`: tests a backend against the reference one, and against the plugin contract.
-#include <conformance/reproducer/replay.h>
+#include <conformance/catalogue.h>
 #include <conformance/reproducer/reproducer.h>
 #include <ctype.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/json.h"
+#include "base/timing.h"
 #include "commands.h"
 #include "conform/tally.h"
-#include "report.h"
+#include "files/file.h"
 #include "session.h"
-
-/// Far above any case's time, even under emulation, but a GPU driver may be compiling.
-enum { DEFAULT_TIME_LIMIT = 30 };
+#include "tune/tuning_file.h"
 
 typedef struct conform_command {
     tally results;
@@ -76,8 +75,11 @@ static conform_settings parse(conform_command* self, cli_parser* parser) {
     session_add_plugin_option(session, parser);
     parser_add_json(parser, &self->json);
     parser_run(parser, 0, 1);
+    session_check_usage(session, parser);
     if (self->reproducer && (self->filter || self->seed || self->bench || self->list))
         usage_error(parser, "--case does not go with --filter, --seed, --bench or --list");
+    if (self->list && (self->junit || self->bench))
+        usage_error(parser, "--list runs nothing, so it does not go with --junit or --bench");
     if (!self->list && !self->reproducer && !parser->operand_count)
         usage_error(parser, "conform needs %s", parser->synopsis);
     return (conform_settings){
@@ -112,23 +114,42 @@ static tn_status verdict(const conform_command* self, tn_message* why) {
     return tn_fail(why, TN_UNSUPPORTED, "%s ran none of the cases, so it does not pass.", plugin);
 }
 
-static tn_status junit_failure(const conform_command* self, tn_message* why) {
-    return tn_fail(why, TN_IO_ERROR, "cannot write %s: %s.", self->junit, strerror(errno));
+static tn_status list_cases(const conform_command* self, tn_message* why) {
+    if (!self->selected) return verdict(self, why);
+    const catalogue* cases = self->results.run.cases;
+    json_t* names = json_array();
+    for (size_t i = 0; i < cases->count; i++) {
+        if (!case_matches(&cases->cases[i], self->filter)) continue;
+        json_array_append_new(names, json_string(cases->cases[i].name));
+        if (!self->json) puts(cases->cases[i].name);
+    }
+    if (self->json) print_json(json_pack("{s:O}", "cases", names));
+    json_decref(names);
+    return TN_OK;
+}
+
+static tn_status check_tuning_file(const char* path, tn_message* why) {
+    file_contents file;
+    TN_TRY(tuning_file_read(path, &file, why));
+    free(file.data);
+    return TN_OK;
 }
 
 static tn_status run_and_report(conform_command* self, tn_message* why) {
+    if (self->session.tuning) TN_TRY(check_tuning_file(self->session.tuning, why));
     // Opened first, so that a wrong path does not cost a whole run.
-    FILE* junit = self->junit ? fopen(self->junit, "we") : NULL;
-    if (self->junit && !junit) return junit_failure(self, why);
+    FILE* junit = NULL;
+    if (self->junit) TN_TRY(file_create(self->junit, &junit, why));
     tn_status status = supervisor_run(&self->results.run, why);
     if (self->drawn_ms > 0) fputs("\r\033[K", stderr);
     if (status == TN_OK && self->json) tally_print_json(&self->results);
     if (status == TN_OK && !self->json && self->selected) tally_print_text(&self->results);
     fflush(stdout);
-    if (junit) {
-        if (status == TN_OK) tally_write_junit(&self->results, junit);
-        const bool failed = ferror(junit);
-        if ((fclose(junit) != 0 || failed) && status == TN_OK) status = junit_failure(self, why);
+    if (junit && status == TN_OK) {
+        tally_write_junit(&self->results, junit);
+        status = file_finish(self->junit, junit, why);
+    } else if (junit) {
+        fclose(junit);
     }
     return status == TN_OK ? verdict(self, why) : status;
 }
@@ -152,18 +173,13 @@ tn_status command_conform(cli_parser* parser, tn_message* why) {
     if (self.reproducer) TN_TRY(adopt_reproducer(&self, &settings, why));
     catalogue cases;
     TN_TRY(catalogue_for(&settings, &cases, why));
-    for (size_t i = 0; i < cases.count; i++) {
-        if (!case_matches(&cases.cases[i], self.filter)) continue;
-        self.selected++;
-        if (self.list) puts(cases.cases[i].name);
-    }
+    for (size_t i = 0; i < cases.count; i++)
+        self.selected += case_matches(&cases.cases[i], self.filter);
     self.results.run = (supervisor){.settings = &settings,
                                     .cases = &cases,
                                     .time_limit = self.time_limit,
                                     .report = take_result};
-    tn_status status = TN_OK;
-    if (!self.list) status = run_and_report(&self, why);
-    if (self.list && !self.selected) status = verdict(&self, why);
+    const tn_status status = self.list ? list_cases(&self, why) : run_and_report(&self, why);
     tally_release(&self.results);
     free(cases.cases);
     return status;

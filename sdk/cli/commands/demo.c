@@ -1,16 +1,20 @@
 /// `tenon demo`: a real network that needs no model file.
 #include <stdlib.h>
 
+#include "base/allocation.h"
+#include "base/elements.h"
+#include "base/json.h"
+#include "base/report.h"
+#include "base/timing.h"
 #include "commands.h"
 #include "demo/log_mel.h"
 #include "demo/spectrogram.h"
 #include "demo/tune.h"
-#include "elements.h"
 #include "files/audio.h"
+#include "interruption.h"
 #include "outputs.h"
 #include "plan/table.h"
 #include "profile.h"
-#include "report.h"
 
 typedef struct demo_job {
     cli_session session;
@@ -70,6 +74,7 @@ static tn_status demo(demo_job* job, const char* path, tn_message* why) {
     tn_context* context = job->session.context;
     const tn_plan* plan = NULL;
     TN_TRY(tn_context_plan(context, &plan, why));
+    interruption_watch(context);
     profile_start(&job->profile, context);
     const double start_ms = clock_ms();
     TN_TRY(tn_context_run(context, why));
@@ -91,8 +96,10 @@ tn_status command_demo(cli_parser* parser, tn_message* why) {
     profile_add_option(&job.profile, parser);
     parser_add_json(parser, &job.json);
     parser_run(parser, 0, 1);
+    session_check_usage(&job.session, parser);
 
     const tn_status status = demo(&job, parser->operands[0], why);
+    interruption_end();
     session_close(&job.session);
     profile_release(&job.profile);
     tensor_release(&job.audio);

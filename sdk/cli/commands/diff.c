@@ -1,16 +1,17 @@
 /// `tenon diff`: the first node that departs from the reference backend.
+#include "base/json.h"
+#include "base/report.h"
 #include "commands.h"
 #include "diff/search.h"
 #include "inputs.h"
 #include "plan/document.h"
-#include "report.h"
 
 static void print_nodes(const char* label, const json_t* nodes) {
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const json_t* node = json_array_get(nodes, i);
         printf("  %-8s\"", i ? "" : label);
-        print_untrusted(plan_text(node, "name"), stdout);
-        printf("\" (%s, %s)\n", plan_text(node, "op"), plan_text(node, "output"));
+        print_untrusted(member_text(node, "name"), stdout);
+        printf("\" (%s, %s)\n", member_text(node, "op"), member_text(node, "output"));
     }
 }
 
@@ -18,17 +19,17 @@ static void print_departure(const diff_search* search) {
     const json_t* departure = search->departure;
     const json_t* nodes = json_object_get(departure, "nodes");
     const size_t group_size = json_array_size(json_object_get(departure, "step_nodes"));
-    printf("%s departs from %s at step %lld: %s\n", plan_text(departure, "backend"),
+    printf("%s departs from %s at step %lld: %s\n", member_text(departure, "backend"),
            search->reference, (long long)json_integer_value(json_object_get(departure, "step")),
-           plan_text(departure, "diagnosis"));
+           member_text(departure, "diagnosis"));
     print_nodes("node:", nodes);
     if (group_size > 1) {
         printf("  %-8s%zu nodes; %s\n", "group:", group_size,
                json_array_size(nodes) == 1 ? "this one departs on its own too"
                                            : "none of them departs on its own");
     }
-    print_field("kernel:", plan_text(departure, "workload"));
-    print_field("found:", plan_text(departure, "message"));
+    print_field("kernel:", member_text(departure, "workload"));
+    print_field("found:", member_text(departure, "message"));
     print_field("case:", search->path);
     puts("Replay it with `tenon conform PLUGIN.so|ID --case FILE`.");
 }
@@ -62,7 +63,7 @@ static tn_status diff(diff_search* search, bool json, tn_message* why) {
     print_result(search, json);
     if (!search->departure) return TN_OK;
     return tn_fail(why, TN_DEVICE_ERROR, "%s departs from %s.",
-                   plan_text(search->departure, "backend"), search->reference);
+                   member_text(search->departure, "backend"), search->reference);
 }
 
 tn_status command_diff(cli_parser* parser, tn_message* why) {
@@ -78,8 +79,9 @@ tn_status command_diff(cli_parser* parser, tn_message* why) {
     session_add_options(&session, parser);
     parser_add_json(parser, &json);
     parser_run(parser, 1, 1);
+    session_check_usage(&session, parser);
     inputs_check_usage(&inputs, parser);
-    if (!session.backends || !*session.backends) usage_error(parser, "diff needs --backend ID");
+    if (!session.backends) usage_error(parser, "diff needs --backend ID");
 
     tn_status status = session_open(&session, parser->operands[0], why);
     if (status == TN_OK) status = inputs_bind(&inputs, &session, MISSING_IS_RANDOM, why);

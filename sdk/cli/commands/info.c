@@ -1,7 +1,8 @@
 /// `tenon info`: what a model declares, without compiling it.
 
+#include "base/json.h"
+#include "base/report.h"
 #include "commands.h"
-#include "report.h"
 #include "session.h"
 
 static void count_op(json_t* counts, const char* op) {
@@ -39,8 +40,8 @@ static void print_tensors(const char* title, const tn_tensor* const* tensors, ui
     printf("%s:\n", title);
     for (uint32_t i = 0; i < count; i++) {
         const tn_tensor* tensor = tensors[i];
-        tn_tensor_text shape;
-        printf("  %u \"%s\": %s", i, name_of(tensor), tn_tensor_describe(tensor, &shape));
+        printf("  %u ", i);
+        print_tensor(tensor);
         if (tensor->scale != 0) {
             printf(", scale %g, zero point %d", tensor->scale, tensor->zero_point);
         }
@@ -55,8 +56,9 @@ static void print_model(const tn_model_info* info, json_t* ops) {
     print_tensors("Outputs", info->outputs, info->output_count);
     puts("Ops:");
     for (void* op = json_object_iter(ops); op; op = json_object_iter_next(ops, op)) {
-        printf("  %5lld  %s\n", (long long)json_integer_value(json_object_iter_value(op)),
-               json_object_iter_key(op));
+        printf("  %5lld  ", (long long)json_integer_value(json_object_iter_value(op)));
+        print_untrusted(json_object_iter_key(op), stdout);
+        putchar('\n');
     }
 }
 
@@ -73,7 +75,7 @@ tn_status command_info(cli_parser* parser, tn_message* why) {
     const tn_model_info* info = session.info;
     if (status == TN_OK && json) {
         print_json(json_pack("{s:o, s:I, s:o, s:o, s:O}", "format", json_text(info->format),
-                             "bytes", (json_int_t)info->file_bytes, "inputs",
+                             "file_bytes", (json_int_t)info->file_bytes, "inputs",
                              describe_tensors(info->inputs, info->input_count), "outputs",
                              describe_tensors(info->outputs, info->output_count), "ops", ops));
     } else if (status == TN_OK) {

@@ -9,7 +9,7 @@
 #include "embedded.h"
 #include "files/file.h"
 
-#include "report.h"
+#include "base/allocation.h"
 #include "session.h"
 
 #define TEMPLATE_NAME "sample"

@@ -1,9 +1,9 @@
 /// `tenon plan`: where each node runs, and why.
+#include "base/json.h"
 #include "commands.h"
 #include "inputs.h"
 #include "plan/page.h"
 #include "plan/table.h"
-#include "report.h"
 
 static tn_status plan_model(cli_session* session, cli_inputs* inputs, const char* model,
                             json_t** out_document, tn_message* why) {
@@ -31,10 +31,13 @@ tn_status command_plan(cli_parser* parser, tn_message* why) {
     session_add_options(&session, parser);
     parser_add_json(parser, &json);
     parser_run(parser, 0, 1);
+    session_check_usage(&session, parser);
     inputs_check_usage(&inputs, parser);
     if (!from == !parser->operand_count)
         usage_error(parser, "plan needs either MODEL or --from FILE");
 
+    if (from && parser->given_count > 1U + json + (html != NULL))
+        usage_error(parser, "--from goes only with --json and --html, as nothing is planned");
     const char* source = from ? from : parser->operands[0];
     json_t* document = NULL;
     tn_status status = from ? plan_read(from, &document, why)

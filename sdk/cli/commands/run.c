@@ -1,11 +1,11 @@
 /// `tenon run`: one run, from files to files.
+#include "base/json.h"
 #include "commands.h"
 #include "dump.h"
 #include "inputs.h"
 #include "interruption.h"
 #include "outputs.h"
 #include "profile.h"
-#include "report.h"
 
 typedef struct run_job {
     cli_session session;
@@ -74,6 +74,7 @@ tn_status command_run(cli_parser* parser, tn_message* why) {
     dump_add_option(&job.dump, parser);
     parser_add_json(parser, &job.json);
     parser_run(parser, 1, 1);
+    session_check_usage(&job.session, parser);
     inputs_check_usage(&job.inputs, parser);
     if (job.profile.path && job.dump.directory)
         usage_error(parser, "--dump would distort --profile; use one at a time");

@@ -3,9 +3,11 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/json.h"
+#include "base/report.h"
+#include "base/timing.h"
 #include "commands.h"
 #include "inputs.h"
-#include "report.h"
 #include "tune/findings.h"
 #include "tune/progress.h"
 
@@ -64,8 +66,7 @@ static tn_status discard(tn_writer* writer, const void* data, size_t size, tn_me
 }
 
 static tn_status check_backend_tunes(const cli_session* session, tn_message* why) {
-    const char* names = session->backends + strspn(session->backends, " ");
-    char* first = format_text("%.*s", (int)strcspn(names, ", "), names);
+    char* first = session_first_backend(session);
     tn_writer writer = {sizeof writer, discard};
     const tn_status status = tn_compiled_save_tuning(session->compiled, first, &writer, why);
     free(first);
@@ -87,15 +88,15 @@ static tn_status compile(tune_job* job, const char* model, tn_message* why) {
 
 static void print_result(const tune_job* job) {
     const size_t count = job->findings.found.count;
-    const double seconds = (clock_ms() - job->bar.start_ms) / 1e3;
+    const double tuning_ms = clock_ms() - job->bar.start_ms;
     if (job->json) {
         print_json(json_pack("{s:o, s:I, s:b, s:f}", "file", json_text(job->findings.path), "tuned",
-                             (json_int_t)count, "complete", !job->stopped, "seconds", seconds));
+                             (json_int_t)count, "complete", !job->stopped, "tuning_ms", tuning_ms));
         return;
     }
     printf("Saved %zu new row%s in ", count, count == 1 ? "" : "s");
     print_untrusted(job->findings.path, stdout);
-    printf(" after %.1f s.\n", seconds);
+    printf(" after %.1f s.\n", tuning_ms / 1e3);
 }
 
 static tn_status tune(tune_job* job, const char* model, tn_message* why) {
@@ -137,12 +138,13 @@ tn_status command_tune(cli_parser* parser, tn_message* why) {
     session_add_options(&job.session, parser);
     parser_add_json(parser, &job.json);
     parser_run(parser, 1, 1);
+    session_check_usage(&job.session, parser);
     inputs_check_usage(&job.inputs, parser);
     job.session.tuning_level = level_named(parser, level);
-    if (!job.session.backends || !*job.session.backends) {
+    if (!job.session.backends) {
         usage_error(parser, "tune needs --backend ID");
     }
-    if (!job.session.tuning || !*job.session.tuning) {
+    if (!job.session.tuning) {
         usage_error(parser, "tune needs --tuning FILE, which it creates or adds to");
     }
 

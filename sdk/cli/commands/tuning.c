@@ -2,8 +2,9 @@
 #include <limits.h>
 #include <tenon/kit/tuning.h>
 
+#include "base/json.h"
+#include "base/report.h"
 #include "commands.h"
-#include "report.h"
 
 static json_t* json_row(const tn_kit_tuning_row* row) {
     int32_t lws[3];
@@ -134,7 +135,7 @@ tn_status command_tuning(cli_parser* parser, tn_message* why) {
     if (strcmp(action, "merge") != 0) {
         usage_error(parser, "tuning does show or merge, not \"%s\"", action);
     }
-    if (!output || !*output) usage_error(parser, "merge needs -o FILE");
+    if (!output) usage_error(parser, "merge needs -o FILE");
     merge_job job = {parser->operands + 1, format_named(parser, format)};
     return merge(&job, output, json, why);
 }

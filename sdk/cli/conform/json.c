@@ -1,7 +1,7 @@
 /// The report for programs.
 #include <stdlib.h>
 
-#include "report.h"
+#include "base/json.h"
 #include "tally.h"
 
 static json_t* describe_counts(const counts* sums) {

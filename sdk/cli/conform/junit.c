@@ -1,30 +1,13 @@
 /// The report for CI servers: a JUnit suite for each layer.
 #include <stdlib.h>
 
-#include "report.h"
+#include "base/allocation.h"
+#include "base/markup.h"
 #include "tally.h"
-
-/// Writes any bytes as XML text or an attribute's value. What XML cannot hold becomes U+FFFD.
-static void write_text(FILE* file, const char* text) {
-    json_t* valid = json_text(text);
-    for (const char* at = json_string_value(valid); *at; at++) {
-        const bool noncharacter =
-            !strncmp(at, "\xEF\xBF\xBE", 3) || !strncmp(at, "\xEF\xBF\xBF", 3);
-        if (strchr("<>&\"\t\n\r", *at)) {
-            fprintf(file, "&#%d;", *at);
-        } else if (noncharacter || (unsigned char)*at < ' ') {
-            fputs("&#xFFFD;", file);
-            at += noncharacter ? 2 : 0;
-        } else {
-            fputc(*at, file);
-        }
-    }
-    json_decref(valid);
-}
 
 static void write_attribute(FILE* file, const char* name, const char* value) {
     fprintf(file, " %s=\"", name);
-    write_text(file, value);
+    print_markup(value, file);
     fputc('"', file);
 }
 
@@ -42,7 +25,7 @@ static void write_failure(const tally* self, const tallied_case* entry, FILE* fi
     write_attribute(file, "type", diagnosis_name(entry->result.diagnosis));
     write_attribute(file, "message", entry->result.message);
     fputc('>', file);
-    write_text(file, body);
+    print_markup(body, file);
     fputs("</failure>", file);
     free(body);
     free(command);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "report.h"
+#include "base/allocation.h"
 
 static void count(counts* sums, const case_result* result) {
     const bool passed = result->outcome == OUTCOME_PASSED;
@@ -79,6 +79,9 @@ char* tally_repeat_command(const tally* self, const test_case* test) {
     if (settings->threads) append_number(&command, "--threads", settings->threads);
     if (settings->allow & TN_ALLOW_FAST_MATH) append_word(&command, "", "--fast-math");
     if (settings->allow & TN_ALLOW_FP16) append_word(&command, "", "--fp16");
+    if (settings->isolate) append_word(&command, "", "--isolate");
+    if (self->run.time_limit != DEFAULT_TIME_LIMIT)
+        append_number(&command, "--timeout", (uint64_t)self->run.time_limit);
     append_word(&command, "--tuning", settings->tuning);
     append_word(&command, "--cache", settings->cache);
     for (uint32_t i = 0; i < settings->option_count; i++)

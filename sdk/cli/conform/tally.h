@@ -4,6 +4,9 @@
 
 #include <conformance/supervisor.h>
 
+/// Seconds. Far above any case's time, even under emulation, but a GPU driver may be compiling.
+enum { DEFAULT_TIME_LIMIT = 30 };
+
 typedef struct counts {
     uint32_t passed;
     uint32_t failed;

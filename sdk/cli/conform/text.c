@@ -1,7 +1,7 @@
 /// The report for a reader at a terminal.
 #include <stdlib.h>
 
-#include "report.h"
+#include "base/report.h"
 #include "tally.h"
 
 /// A fault shows in many cases of a layer, and the first few say it all.

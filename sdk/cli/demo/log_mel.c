@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <tenon/build_ops.h>
 
-#include "report.h"
+#include "base/allocation.h"
 
 enum { WINDOW = 400, BINS = WINDOW / 2 + 1 };
 

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/allocation.h"
 #include "demo/log_mel.h"
 #include "files/picture.h"
-#include "report.h"
 
 enum { WIDTH = 1500, HEIGHT = LOG_MEL_BANDS * 5 };
 

@@ -1,9 +1,11 @@
 #include "diff/search.h"
 
+#include <conformance/byte_sink.h>
 #include <stdlib.h>
 
+#include "base/allocation.h"
+#include "base/json.h"
 #include "files/file.h"
-#include "report.h"
 #include "tune/tuning_file.h"
 
 /// A pass over the steps of one plan.
@@ -19,25 +21,6 @@ typedef struct walk {
 } walk;
 
 static tn_status take_walk(walk* w, const byte_span* inputs, uint32_t count, tn_message* why);
-
-typedef struct growing_buffer {
-    tn_writer writer;
-    uint8_t* data;
-    size_t size;
-    size_t capacity;
-} growing_buffer;
-
-static tn_status append(tn_writer* writer, const void* data, size_t size, tn_message* why) {
-    (void)why;
-    growing_buffer* buffer = (growing_buffer*)writer;
-    if (size > buffer->capacity - buffer->size) {
-        buffer->capacity = 2 * (buffer->size + size);
-        buffer->data = reallocate(buffer->data, buffer->capacity, 1);
-    }
-    memcpy(buffer->data + buffer->size, data, size);
-    buffer->size += size;
-    return TN_OK;
-}
 
 static void keep_value(const walk* w, const tn_tensor* tensor, const void* data) {
     const size_t bytes = tn_tensor_bytes(tensor);
@@ -143,7 +126,7 @@ static void pass_values_on(const walk* w, uint32_t index, const excerpt* expecte
 
 static tn_status take_step(walk* w, uint32_t index, tn_message* why) {
     const tn_plan_step* step = w->plan->steps[index];
-    growing_buffer graph = {{sizeof graph.writer, append}};
+    byte_sink graph = byte_sink_empty();
     reproducer source = gather(w, step);
     excerpt expected = {0};
     tn_status status = tn_context_serialise_step(w->context, index, &graph.writer, why);
@@ -191,14 +174,14 @@ static tn_status take_walk(walk* w, const byte_span* inputs, uint32_t count, tn_
 }
 
 static tn_status find_backends(diff_search* self, tn_message* why) {
-    const char* named = self->session->backends + strspn(self->session->backends, " ");
-    const size_t length = strcspn(named, ", ");
+    char* named = session_first_backend(self->session);
     const tn_plugin_info* info;
     for (uint32_t i = 0; (info = tn_runtime_plugin(self->session->runtime, i)); i++) {
         if (!info->is_backend) continue;
-        if (strncmp(info->id, named, length) == 0 && !info->id[length]) self->tested = info->id;
+        if (strcmp(info->id, named) == 0) self->tested = info->id;
         if (!self->reference && (info->flags & TN_BACKEND_REFERENCE)) self->reference = info->id;
     }
+    free(named);
     if (self->reference) return TN_OK;
     return tn_fail(why, TN_NOT_FOUND,
                    "there is no reference backend to compare with. "

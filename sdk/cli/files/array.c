@@ -5,8 +5,8 @@
 #include <tenon/build_ops.h>
 #include <tenon/kit/elements.h>
 
-#include "elements.h"
-#include "report.h"
+#include "base/elements.h"
+#include "base/report.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "arrays are copied as little-endian");
 

@@ -7,8 +7,9 @@
 #include <sndfile.h>
 #include <stdlib.h>
 
-#include "elements.h"
-#include "report.h"
+#include "base/allocation.h"
+#include "base/elements.h"
+#include "base/report.h"
 
 enum { BLOCK_FRAMES = 4096 };
 

@@ -6,7 +6,8 @@
 #include <sys/stat.h>
 #include <tenon/limits.h>
 
-#include "report.h"
+#include "base/allocation.h"
+#include "base/report.h"
 
 /// The plan of the largest graph takes about half of this.
 enum { MAX_TEXT_BYTES = 256 << 20 };
@@ -39,7 +40,7 @@ static tn_status read_stream(FILE* stream, size_t limit, file_contents* file, tn
 static tn_status read_at_most(const char* path, size_t limit, file_contents* out_file,
                               tn_message* why) {
     *out_file = (file_contents){.path = path};
-    FILE* stream = fopen(path, "rb");
+    FILE* stream = fopen(path, "rbe");
     if (!stream) return system_error("read", path, why);
     const tn_status status = read_stream(stream, limit, out_file, why);
     fclose(stream);
@@ -65,7 +66,7 @@ tn_status file_text(const file_contents* file, char** out_text, tn_message* why)
 }
 
 tn_status file_create(const char* path, FILE** out_stream, tn_message* why) {
-    *out_stream = fopen(path, "wb");
+    *out_stream = fopen(path, "wbe");
     return *out_stream ? TN_OK : system_error("write", path, why);
 }
 

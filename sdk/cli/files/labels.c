@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "report.h"
+#include "base/allocation.h"
+#include "base/json.h"
+#include "base/report.h"
 
 /// Ends the line at `*text` in place, without the blanks around it, and moves on to the next.
 static const char* take_line(char** text) {
@@ -15,19 +17,13 @@ static const char* take_line(char** text) {
     return start;
 }
 
-/// An old Windows editor saves accents in its code page.
-static bool is_utf8(const char* text) {
-    json_t* string = json_string(text);
-    json_decref(string);
-    return string != NULL;
-}
-
 tn_status labels_read(const char* path, label_list* out_labels, tn_message* why) {
     *out_labels = (label_list){0};
     TN_TRY(file_read_small(path, &out_labels->file, why));
     char* text = NULL;
     TN_TRY(file_text(&out_labels->file, &text, why));
-    if (!is_utf8(text))
+    // An old Windows editor saves accents in its code page.
+    if (!is_utf8(text, strlen(text)))
         notice("%s is not UTF-8, so some letters are lost. Save it as UTF-8.", path);
     out_labels->names = allocate(out_labels->file.size, sizeof(char*));
     for (size_t line = 0; *text; line++) {

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "report.h"
+#include "base/allocation.h"
 
 static const char magic[] = "\x93NUMPY";
 enum {

@@ -9,8 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "elements.h"
-#include "report.h"
+#include "base/allocation.h"
+#include "base/elements.h"
+#include "base/report.h"
 
 /// stb's resizer counts a row's bytes, and the picture's, in an int.
 enum { MAX_SIDE = 1 << 13, MAX_PIXELS = 130000000 };

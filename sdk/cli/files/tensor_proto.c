@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "report.h"
+#include "base/allocation.h"
 
 enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
 enum {

@@ -3,7 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "report.h"
+#include "base/allocation.h"
+#include "base/json.h"
 
 /// "x_weight_bias" and the like, as the end of an entry's key.
 static const char* input_names(const tn_node* node) {

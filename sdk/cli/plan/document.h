@@ -24,9 +24,6 @@ typedef struct plan_pins {
 tn_status plan_pins_read(const char* path, plan_pins* out_pins, tn_message* why);
 void plan_pins_release(plan_pins* pins);
 
-/// A member's text; "" if it has none.
-const char* plan_text(const json_t* entry, const char* member);
-
 /// The number that a key starts with; 0 without one.
 size_t plan_entry_number(const char* key);
 

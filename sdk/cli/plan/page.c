@@ -5,9 +5,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/allocation.h"
+#include "base/json.h"
+#include "base/markup.h"
 #include "embedded.h"
 #include "files/file.h"
-#include "report.h"
 
 /// The first two are as in page.css.
 enum {
@@ -40,19 +42,9 @@ typedef struct page {
     bool has_reasons;
 } page;
 
-static void put_text(const page* p, const char* text) {
-    for (; *text; text++) {
-        if (strchr("<>&\"'", *text)) {
-            fprintf(p->out, "&#%d;", *text);
-        } else {
-            fputc(*text, p->out);
-        }
-    }
-}
-
 static void put_element(const page* p, const char* start, const char* text, const char* end) {
     fputs(start, p->out);
-    put_text(p, text);
+    print_markup(text, p->out);
     fputs(end, p->out);
 }
 
@@ -78,7 +70,7 @@ static void gather_rows(page* p, json_t* document) {
     const char* key;
     json_t* entry;
     json_object_foreach(document, key, entry) {
-        const char* backend = plan_text(entry, "dispatch");
+        const char* backend = member_text(entry, "dispatch");
         if (!json_object_get(colours, backend)) {
             json_object_set_new(colours, backend,
                                 json_integer((json_int_t)json_object_size(colours)));
@@ -142,10 +134,10 @@ static void put_list_cell(const page* p, const json_t* strings, const char* othe
 static void put_details(const page* p, const json_t* entry) {
     const json_t* partition = json_object_get(entry, "partition");
     char text[32] = "";
-    put_element(p, "<td title=\"", plan_text(entry, "workload"), "\">");
-    put_element(p, "", plan_text(entry, "op"),
+    put_element(p, "<td title=\"", member_text(entry, "workload"), "\">");
+    put_element(p, "", member_text(entry, "op"),
                 json_is_true(json_object_get(entry, "lowered")) ? " (lowered)</td>" : "</td>");
-    put_element(p, "<td>", plan_text(entry, "output"), "</td>");
+    put_element(p, "<td>", member_text(entry, "output"), "</td>");
     if (json_is_integer(partition))
         snprintf(text, sizeof text, "%lld", (long long)json_integer_value(partition));
     put_element(p, "<td class=\"number\">", text, "</td>");
@@ -159,7 +151,7 @@ static void put_reasons(const page* p, json_t* declined) {
     fputs("<td class=\"why\">", p->out);
     json_object_foreach(declined, backend, reason) {
         put_element(p, "<b>", backend, ":</b> ");
-        put_element(p, "", plan_text(declined, backend), " ");
+        put_element(p, "", member_text(declined, backend), " ");
     }
     fputs("</td>", p->out);
 }
@@ -168,11 +160,11 @@ static void put_row(const page* p, size_t at) {
     const row* r = &p->rows[at];
     const json_t* entry = r->entry;
     const bool is_edge =
-        at && strcmp(plan_text(entry, "dispatch"), plan_text(r[-1].entry, "dispatch")) != 0;
+        at && strcmp(member_text(entry, "dispatch"), member_text(r[-1].entry, "dispatch")) != 0;
     fprintf(p->out, "<tr id=\"n%zu\" class=\"b%d%s\"><td class=\"number\">%zu</td>", at, r->colour,
             is_edge ? " edge" : "", at);
     put_list_cell(p, json_object_get(entry, "source"), r->name);
-    put_element(p, "<td><span class=\"chip\">", plan_text(entry, "dispatch"), "</span></td>");
+    put_element(p, "<td><span class=\"chip\">", member_text(entry, "dispatch"), "</span></td>");
     put_list_cell(p, json_object_get(entry, "supported"), "");
     if (p->is_detailed) put_details(p, entry);
     if (json_is_number(json_object_get(entry, "cost"))) {
@@ -212,7 +204,7 @@ static void put_costliest(const page* p) {
     for (size_t i = 0; i < p->count && i < MOST_RANKED; i++) {
         fprintf(p->out, "<li class=\"b%d\"><span class=\"figure\">%.1f%%</span> ",
                 ranked[i]->colour, ranked[i]->cost);
-        put_element(p, "<span class=\"chip\">", plan_text(ranked[i]->entry, "dispatch"),
+        put_element(p, "<span class=\"chip\">", member_text(ranked[i]->entry, "dispatch"),
                     "</span> ");
         fprintf(p->out, "<a href=\"#n%zu\">", (size_t)(ranked[i] - p->rows));
         put_element(p, "", ranked[i]->name, "</a></li>\n");
@@ -229,7 +221,7 @@ static json_t* count_reasons(const page* p) {
         const char* backend;
         json_t* reason;
         json_object_foreach(declined, backend, reason) {
-            char* words = format_text("%s: %s", backend, plan_text(declined, backend));
+            char* words = format_text("%s: %s", backend, member_text(declined, backend));
             const json_int_t count =
                 json_integer_value(json_array_get(json_object_get(counts, words), 0));
             json_object_set_new(counts, words, json_pack("[I, I]", count + 1, (json_int_t)at));

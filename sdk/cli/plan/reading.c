@@ -1,9 +1,10 @@
 /// Plan files: Tenon's, edited or not, and Core ML's.
 #include <stdlib.h>
 
+#include "base/allocation.h"
+#include "base/json.h"
 #include "files/file.h"
 #include "plan/document.h"
-#include "report.h"
 
 static bool is_text_list(const json_t* list) {
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -117,7 +118,7 @@ tn_status plan_pins_read(const char* path, plan_pins* out_pins, tn_message* why)
         }
         tn_pin* pin = &out_pins->pins[out_pins->count];
         const json_int_t occurrence = json_integer_value(json_object_get(entry, "occurrence"));
-        *pin = (tn_pin){sizeof *pin, (uint32_t)occurrence, name, plan_text(entry, "dispatch")};
+        *pin = (tn_pin){sizeof *pin, (uint32_t)occurrence, name, member_text(entry, "dispatch")};
         out_pins->pointers[out_pins->count++] = pin;
     }
     return TN_OK;

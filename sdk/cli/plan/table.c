@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
-#include "report.h"
+#include "base/allocation.h"
+#include "base/json.h"
+#include "base/report.h"
 
 enum { NUMBER, COST, TIME, DISPATCH, SUPPORTED, PARTITION, OP, OUTPUT, WORKLOAD, NAME, COLUMNS };
 
@@ -24,14 +26,14 @@ static table_row describe_entry(size_t index, const char* key, const json_t* ent
         [COST] = json_is_number(cost) ? format_text("%.2f%%", json_number_value(cost))
                                       : format_text("-"),
         [TIME] = format_text("%s", describe_time(json_object_get(entry, "estimated_us"), time)),
-        [DISPATCH] = format_text("%s", plan_text(entry, "dispatch")),
+        [DISPATCH] = format_text("%s", member_text(entry, "dispatch")),
         [SUPPORTED] = plan_join(json_object_get(entry, "supported")),
         [PARTITION] = integer_cell(json_object_get(entry, "partition")),
-        [OP] = format_text("%s", plan_text(entry, "op")),
-        [OUTPUT] = format_text("%s", plan_text(entry, "output")),
+        [OP] = format_text("%s", member_text(entry, "op")),
+        [OUTPUT] = format_text("%s", member_text(entry, "output")),
         [WORKLOAD] = format_text("%s", json_is_true(json_object_get(entry, "lowered"))
                                            ? "(lowered)"
-                                           : plan_text(entry, "workload")),
+                                           : member_text(entry, "workload")),
         [NAME] = json_array_size(source) ? plan_join(source) : format_text("%s", key),
     }};
 }
@@ -56,7 +58,7 @@ static void print_reasons(json_t* declined, int indent) {
         printf("%*snot on ", indent, "");
         print_untrusted(backend, stdout);
         fputs(": ", stdout);
-        print_untrusted(plan_text(declined, backend), stdout);
+        print_untrusted(member_text(declined, backend), stdout);
         putchar('\n');
     }
 }

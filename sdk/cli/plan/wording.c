@@ -1,13 +1,10 @@
 /// The words that the table and the page share.
 #include <stdlib.h>
 
+#include "base/allocation.h"
+#include "base/json.h"
+#include "base/report.h"
 #include "plan/document.h"
-#include "report.h"
-
-const char* plan_text(const json_t* entry, const char* member) {
-    const char* text = json_string_value(json_object_get(entry, member));
-    return text ? text : "";
-}
 
 size_t plan_entry_number(const char* key) {
     return strtoull(key, NULL, 10);
@@ -52,7 +49,7 @@ static void add_shares(json_t* document, json_t* lines) {
     const char* key;
     json_t* entry;
     json_object_foreach(document, key, entry) {
-        const char* backend = plan_text(entry, "dispatch");
+        const char* backend = member_text(entry, "dispatch");
         const json_t* share = json_object_get(shares, backend);
         const double cost = json_number_value(json_object_get(share, "cost")) +
                             json_number_value(json_object_get(entry, "cost"));
@@ -92,7 +89,7 @@ json_t* plan_summary_lines(json_t* document) {
             lines,
             json_sprintf(
                 "%s would gain most from %s: it declines %lld such node%s, at a cost of about %s",
-                plan_text(op, "backend"), plan_text(op, "op"), integer(op, "nodes"),
+                member_text(op, "backend"), member_text(op, "op"), integer(op, "nodes"),
                 integer(op, "nodes") == 1 ? "" : "s",
                 describe_time(json_object_get(op, "cost_us"), time)));
     }

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "report.h"
+#include "base/allocation.h"
 
 static tn_status write_nothing(void* user, tn_writer* writer, tn_message* why) {
     (void)user;

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <unistd.h>
 
-#include "report.h"
-#include "session.h"
+#include "base/report.h"
+#include "base/timing.h"
 
 /// The line fits 80 columns.
 enum { BAR_WIDTH = 20, SUBJECT_WIDTH = 40, REDRAW_MS = 100, LOG_MS = 10000 };

@@ -3,22 +3,8 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
+#include "byte_sink.h"
 #include "trial.h"
-
-static tn_status sink_write(tn_writer* writer, const void* data, size_t size, tn_message* why) {
-    byte_sink* sink = (byte_sink*)writer;
-    if (!size) return TN_OK;
-    uint8_t* longer = realloc(sink->data, sink->size + size);
-    if (!longer) return tn_fail(why, TN_NO_MEMORY, "out of memory");
-    memcpy(longer + sink->size, data, size);
-    sink->data = longer;
-    sink->size += size;
-    return TN_OK;
-}
-
-byte_sink byte_sink_empty(void) {
-    return (byte_sink){.writer = {sizeof(tn_writer), sink_write}};
-}
 
 static tn_allocator* allocator_of(const tn_host* host) {
     return &((const direct*)host)->rig->allocator.base;
@@ -100,6 +86,13 @@ static bool host_has_custom_op(const tn_host* host, const char* name) {
     return false;
 }
 
+static bool host_may_measure(const tn_host* host, const char* subject, double fraction) {
+    (void)host;
+    (void)subject;
+    (void)fraction;
+    return false;
+}
+
 /// The device that `--device` names: by its index, or by a part of its name.
 static uint32_t chosen_device(const rig* owner) {
     const char* wanted = owner->settings->device;
@@ -123,7 +116,7 @@ bool direct_open(direct* out_direct, rig* owner, case_result* result) {
                  .thread_count = 1, .allocate = host_allocate, .release = host_release,
                  .log = host_log, .option = host_option, .pack = host_pack,
                  .fetch_artifact = host_fetch_artifact, .serialise = host_serialise,
-                 .has_custom_op = host_has_custom_op},
+                 .has_custom_op = host_has_custom_op, .may_measure = host_may_measure},
         .rig = owner,
         .plain_device = {&self->host},
     };
@@ -142,13 +135,20 @@ bool direct_open(direct* out_direct, rig* owner, case_result* result) {
         self->has_driver = started == TN_OK;
         if (!expect_ok(started, "start_driver", &why, result)) return false;
     }
+    // A plugin may count on having described a device, as the core always has it do.
+    const uint32_t index = chosen_device(owner);
+    tn_device_info info = {.struct_size = sizeof info};
+    if (self->plugin.describe_device &&
+        !expect_ok(self->plugin.describe_device(&self->host, index, &info, &why), "describe_device",
+                   &why, result)) {
+        return false;
+    }
     if (!self->plugin.open_device) {
         self->device = &self->plain_device;
         return true;
     }
     tn_device* device = NULL;
-    const tn_status status =
-        self->plugin.open_device(&self->host, chosen_device(owner), &device, &why);
+    const tn_status status = self->plugin.open_device(&self->host, index, &device, &why);
     if (status == TN_OK) self->device = device;
     return expect_ok(status, "open_device", &why, result);
 }

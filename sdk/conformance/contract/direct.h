@@ -7,15 +7,6 @@
 
 #include "rig.h"
 
-/// Keeps what is written to it, in memory from `malloc`.
-typedef struct byte_sink {
-    tn_writer writer;
-    uint8_t* data;
-    size_t size;
-} byte_sink;
-
-byte_sink byte_sink_empty(void);
-
 /// The plugin's table, a host of the suite's own, and the device that the user chose.
 typedef struct direct {
     tn_host host;

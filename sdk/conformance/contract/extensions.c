@@ -1,6 +1,7 @@
 /// Checks of the extensions for grouping, tuning, custom ops and model files.
 #include <stdlib.h>
 
+#include "byte_sink.h"
 #include "checks.h"
 
 /// The core verifies each grouping. This sees to it that one is asked for, on graphs both with and

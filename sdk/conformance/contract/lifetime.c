@@ -146,7 +146,7 @@ void check_artifact_cache(rig* owner, case_result* result) {
     char directory[PATH_MAX];
     const char* temporary = getenv("TMPDIR");
     snprintf(directory, sizeof directory, "%s/tenon-conform-XXXXXX",
-             temporary ? temporary : P_tmpdir);
+             temporary && *temporary ? temporary : P_tmpdir);
     if (!mkdtemp(directory))
         give_up("cannot make a temporary folder; set TMPDIR to a writable one");
     use_cache(owner, sample, directory, result);

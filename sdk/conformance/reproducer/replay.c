@@ -5,16 +5,6 @@
 #include "excerpt.h"
 #include "trial.h"
 
-tn_status catalogue_for(const conform_settings* settings, catalogue* out_catalogue,
-                        tn_message* why) {
-    if (!settings->reproducer) return catalogue_create(out_catalogue, why);
-    test_case* only = malloc(sizeof *only);
-    if (!only) return tn_fail(why, TN_NO_MEMORY, "out of memory");
-    *only = (test_case){.name = REPRODUCER_LAYER "/step", REPRODUCER_LAYER, TYPE_COUNT};
-    *out_catalogue = (catalogue){1, only};
-    return TN_OK;
-}
-
 /// The stored options and tuning data are for the backend that they were made on, and the user's
 /// have the last word. The caller frees `options`.
 static reproducer with_user_settings(const rig* owner, reproducer stored) {

@@ -8,7 +8,7 @@ void object_free(PyObject* object) {
 }
 
 PyObject* raise_status(tn_status status, const tn_message* why) {
-    PyObject* errors = PyImport_ImportModule("tenon.errors");
+    PyObject* errors = PyImport_ImportModule("tenon._errors");
     if (!errors) return NULL;
     PyObject* error =
         PyObject_CallMethod(errors, "from_status", "iN", status, describe_text(why->text));

@@ -25,7 +25,7 @@ extern PyType_Spec context_spec;
 /// The last step of deallocating an instance of one of these types.
 void object_free(PyObject* object);
 
-/// Raises the exception of `tenon.errors` that stands for `status`, and returns NULL.
+/// Raises the exception of `tenon._errors` that stands for `status`, and returns NULL.
 PyObject* raise_status(tn_status status, const tn_message* why);
 
 /// A buffer that takes over `data`, which is from `aligned_alloc`; unless this fails.

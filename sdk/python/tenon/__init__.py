@@ -4,13 +4,9 @@ model = tenon.load("mobilenet.tflite")
 (scores,) = model.run(picture)
 """
 
-from pathlib import Path
+from pathlib import Path as _Path
 
-from tenon._model import Context, Model, load
-from tenon._native import VERSION as __version__
-from tenon._plan import MissingOp, Node, Plan
-from tenon._tensors import Quantization, TensorInfo
-from tenon.errors import (
+from tenon._errors import (
     CancelledError,
     DeviceError,
     Error,
@@ -21,8 +17,12 @@ from tenon.errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
+from tenon._model import Context, Model, load
+from tenon._native import VERSION as __version__
+from tenon._plan import MissingOp, Node, Plan
+from tenon._tensors import Quantization, TensorInfo
 
-PREFIX = Path(__file__).parent
+PREFIX = _Path(__file__).parent
 """The installation inside the package, with the SDK: `bin`, `include`, `lib` and `share`."""
 
 __all__ = [

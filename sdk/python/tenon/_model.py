@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from tenon import _native, _recipe
 from tenon._engine import Engine, logger
+from tenon._errors import NeedsInputError
 from tenon._plan import Plan, plan_from
 from tenon._recipe import Recipe, StrPath
 from tenon._tensors import Array, Inputs, TensorInfo, dtype_of, input_arrays, tensor_info
-from tenon.errors import NeedsInputError
 
 
 class Context:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from tenon.errors import InvalidError, UnsupportedError
+from tenon._errors import InvalidError, UnsupportedError
 
 StrPath = str | os.PathLike[str]
 Pin = tuple[str, int, str]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tenon import _native
-from tenon.errors import InvalidError
+from tenon._errors import InvalidError
 
 Array = NDArray[Any]
 Inputs = ArrayLike | Mapping[str, ArrayLike]

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "elements.h"
+#include "base/elements.h"
 
 enum {
     MEMORY_BUDGET = 4 << 20,

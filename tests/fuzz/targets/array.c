@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <tenon/build_ops.h>
 
+#include "base/allocation.h"
 #include "files/npy.h"
 #include "files/tensor_proto.h"
-#include "report.h"
 #include "target.h"
 
 void fuzz_start(void) {

@@ -1,8 +1,11 @@
-/// Order statistics of timings.
-#ifndef TENON_CLI_STATISTICS_H
-#define TENON_CLI_STATISTICS_H
+/// The clock, and order statistics of its readings.
+#ifndef TENON_CLI_BASE_TIMING_H
+#define TENON_CLI_BASE_TIMING_H
 
 #include <stddef.h>
+
+/// Milliseconds on a monotonic clock.
+double clock_ms(void);
 
 void sort_values(double* values, size_t count);
 

@@ -48,6 +48,10 @@ _BY_STATUS: dict[int, type[Error]] = {
     8: NeedsInputError,
 }
 
+# Tracebacks and pickles name them as callers do.
+for _kind in (Error, *_BY_STATUS.values()):
+    _kind.__module__ = "tenon"
+
 
 def from_status(status: int, message: str) -> Error:
     """The exception for a `tn_status`."""

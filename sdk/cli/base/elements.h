@@ -1,6 +1,6 @@
 /// Reading and writing the elements of a tensor of any type.
-#ifndef TENON_CLI_ELEMENTS_H
-#define TENON_CLI_ELEMENTS_H
+#ifndef TENON_CLI_BASE_ELEMENTS_H
+#define TENON_CLI_BASE_ELEMENTS_H
 
 #include <tenon/tensor.h>
 

@@ -1,11 +1,11 @@
-#include "elements.h"
+#include "base/elements.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <tenon/kit/elements.h>
 #include <tenon/limits.h>
 
-#include "report.h"
+#include "base/allocation.h"
 
 double tensor_extent(const tn_tensor* tensor) {
     double bytes = (double)tn_dtype_size(tensor->dtype);

@@ -1,6 +1,13 @@
-#include "statistics.h"
+#include "base/timing.h"
 
 #include <stdlib.h>
+#include <time.h>
+
+double clock_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec * 1e-6;
+}
 
 static int ascending(const void* left, const void* right) {
     const double a = *(const double*)left;

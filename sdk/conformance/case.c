@@ -1,0 +1,24 @@
+#include "case.h"
+
+#include <fnmatch.h>
+
+static const struct {
+    const char* name;
+    tn_dtype dtype;
+} types[TYPE_COUNT] = {
+    {"f32", TN_F32}, {"f16", TN_F16},  {"bf16", TN_BF16}, {"qu8", TN_U8},  {"qi8", TN_I8},
+    {"qi8c", TN_I8}, {"qi16", TN_I16}, {"i64", TN_I64},   {"i32", TN_I32}, {"i16", TN_I16},
+    {"i8", TN_I8},   {"u8", TN_U8},    {"bool", TN_BOOL},
+};
+
+const char* case_type_name(case_type type) {
+    return types[type].name;
+}
+
+tn_dtype case_type_dtype(case_type type) {
+    return types[type].dtype;
+}
+
+bool case_matches(const test_case* test, const char* filter) {
+    return !filter || fnmatch(filter, test->name, FNM_EXTMATCH) == 0;
+}
