@@ -24,7 +24,8 @@ static size_t character_length(const char* text) {
 
 json_t* json_text(const char* text) {
     static const char replacement[] = "\xEF\xBF\xBD";
-    json_t* string = text ? json_string(text) : json_null();
+    if (!text) return json_null();
+    json_t* string = json_string(text);
     if (string) return string;
     char* clean = allocate(strlen(text) + 1, strlen(replacement));
     char* end = clean;
