@@ -197,6 +197,7 @@ tn_status tn_compiled_save_tuning(tn_compiled* compiled, const char* backend, tn
     pthread_mutex_lock(&compiled->lock);
     const tn_status status = found->module->tuning.save(found->device, writer, &cause);
     pthread_mutex_unlock(&compiled->lock);
-    if (tn_backend_blame(found, status, "cannot save its tuning", &cause) == TN_OK) return TN_OK;
+    if (status == TN_OK) return TN_OK;
+    tn_backend_explain(found, status, "cannot save its tuning", &cause);
     return tn_fail(why, status, "%s", cause.text);
 }

@@ -269,11 +269,23 @@ static tn_status locate_externals(tn_context* context, tn_message* why) {
                                 why);
 }
 
+static void set_cancel(tn_context* context, bool pending) {
+    __atomic_store_n(&context->environment.cancel, pending, __ATOMIC_RELAXED);
+}
+
+static tn_status check_cancel(const tn_context* context, tn_message* why) {
+    const bool pending = __atomic_load_n(&context->environment.cancel, __ATOMIC_RELAXED);
+    return pending ? tn_run_was_cancelled(why) : TN_OK;
+}
+
 static tn_status attempt(tn_context* context, bool to_run, tn_message* why) {
-    TN_TRY(select_instance(context, to_run, why));
-    if (!to_run) return TN_OK;
+    if (!to_run) return select_instance(context, false, why);
+    TN_TRY(check_cancel(context, why));
+    TN_TRY(select_instance(context, true, why));
     TN_TRY(locate_externals(context, why));
     TN_TRY(tn_instance_run(context->instances, why));
+    // A cancel that the last step did not notice was meant for this run, not for the next.
+    TN_TRY(check_cancel(context, why));
     tn_recurrence_advance(&context->recurrence, &context->instances->program->dag);
     return TN_OK;
 }
@@ -313,8 +325,9 @@ static tn_status persevere(tn_context* context, bool to_run, tn_message* why) {
 
 tn_status tn_context_run(tn_context* context, tn_message* why) {
     tn_message unheard;
-    __atomic_store_n(&context->environment.cancel, 0, __ATOMIC_RELAXED);
-    return explained(context, persevere(context, true, why ? why : &unheard), why);
+    const tn_status status = persevere(context, true, why ? why : &unheard);
+    if (status == TN_CANCELLED) set_cancel(context, false);
+    return explained(context, status, why);
 }
 
 tn_status tn_context_plan(tn_context* context, const tn_plan** out_plan, tn_message* why) {
@@ -341,10 +354,11 @@ const tn_tensor* tn_context_output(const tn_context* context, uint32_t index) {
 
 void tn_context_reset(tn_context* context) {
     tn_recurrence_reset(&context->recurrence);
+    set_cancel(context, false);
 }
 
 void tn_context_cancel(tn_context* context) {
-    __atomic_store_n(&context->environment.cancel, 1, __ATOMIC_RELAXED);
+    set_cancel(context, true);
 }
 
 void tn_context_observe(tn_context* context, const tn_observer* observer) {

@@ -46,7 +46,7 @@ static void forward_report(const tn_execution* execution, const tn_debug_report*
 
 static tn_status blame(const tn_call* call, tn_status status, tn_message* why) {
     if (status == TN_OK) return TN_OK;
-    if (status == TN_CANCELLED) return tn_fail(why, status, "the run was cancelled");
+    if (status == TN_CANCELLED) return tn_run_was_cancelled(why);
     const tn_plan_step* info = &call->step->info;
     char doing[256];
     if (info->graph->node_count) {

@@ -8,7 +8,7 @@
 typedef struct tn_environment {
     tn_workspace workspace;
     tn_observer observer;
-    int32_t cancel;
+    int32_t cancel;  ///< Not 0 from `tn_context_cancel` until a run ends with `TN_CANCELLED`.
     const tn_backend* culprit;  ///< The last backend that failed one of the instances.
 } tn_environment;
 
@@ -25,6 +25,10 @@ typedef struct tn_instance {
     tn_profile_event* events;
     struct tn_instance* older;
 } tn_instance;
+
+static inline tn_status tn_run_was_cancelled(tn_message* why) {
+    return tn_fail(why, TN_CANCELLED, "the run was cancelled");
+}
 
 /// The instance borrows the program and the environment.
 tn_status tn_instance_create(tn_program* program, tn_environment* environment,

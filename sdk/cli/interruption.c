@@ -36,6 +36,10 @@ void interruption_watch(tn_context* context) {
     }
 }
 
+void interruption_renew(void) {
+    if (received) tn_context_cancel(watched);
+}
+
 void interruption_end(void) {
     watched = NULL;
     if (received) end_by_signal(received);

@@ -9,6 +9,9 @@
 /// within a second.
 void interruption_watch(tn_context* context);
 
+/// Cancels again if a signal has come. Call it after `tn_context_reset`, which drops a cancel.
+void interruption_renew(void);
+
 /// Call it before the context is released. If a signal came, the process ends by it here.
 void interruption_end(void);
 

@@ -57,6 +57,7 @@ def test_python_goes_on_during_a_run_and_can_cancel_it(adder, brittle, monkeypat
             context.cancel()
     assert isinstance(run.exception(), tenon.CancelledError)
     monkeypatch.delenv("BRITTLE_CHATTY")
+    context.reset()  # The last cancel may have come after the run had stopped.
     np.testing.assert_array_equal(context.run(X, X)[0], 2 * X)
 
 
@@ -73,7 +74,14 @@ def test_one_cancel_reaches_a_run_that_is_still_compiling(one_node, brittle, cap
         # The next backend then finishes the compilation.
         os.kill(int(hanging[1]), signal.SIGKILL)
     assert isinstance(run.exception(), tenon.CancelledError)
+    np.testing.assert_array_equal(context.run(X, X)[0], 2 * X)
+
+
+def test_a_cancel_before_the_first_run_stops_that_run_alone(adder):
+    context = tenon.load(adder).context()
     context.cancel()
+    with pytest.raises(tenon.CancelledError):
+        context.run(X, X)
     np.testing.assert_array_equal(context.run(X, X)[0], 2 * X)
 
 

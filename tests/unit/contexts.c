@@ -241,6 +241,51 @@ static void observers_see_a_run_and_can_cancel_it(void** state) {
     fixture_close(&f);
 }
 
+static void a_cancel_stays_pending_until_a_run_or_a_reset(void** state) {
+    (void)state;
+    fixture f = {.build = accumulator, .inputs = {F32(-1)}};
+    assert_ok(&f, fixture_open(&f));
+    assert_true(total_after(&f, 1, 1) == 101);
+    tn_context_cancel(f.context);
+    tn_context_cancel(f.context);
+    tn_tensor new_shape = F32(2);
+    new_shape.data = (float[]){1, 1};
+    assert_ok(&f, tn_context_set_input(f.context, 0, &new_shape, &f.why));
+    assert_int_equal(tn_context_run(f.context, &f.why), TN_CANCELLED);
+    assert_string_equal(f.why.text, "the run was cancelled");
+    assert_int_equal(statistics_of(&f).specialisations, 1);
+
+    tn_context_cancel(f.context);
+    const tn_plan* plan = NULL;
+    assert_ok(&f, tn_context_plan(f.context, &plan, &f.why));
+    assert_int_equal(tn_context_run(f.context, &f.why), TN_CANCELLED);
+    assert_true(total_after(&f, 1, 1) == 102);
+
+    tn_context_cancel(f.context);
+    tn_context_reset(f.context);
+    assert_true(total_after(&f, 1, 1) == 101);
+    fixture_close(&f);
+}
+
+static void cancel_on_event(void* user, const tn_profile_event* event) {
+    (void)event;
+    tn_context_cancel(user);
+}
+
+/// The profile is reported after the last step.
+static void a_cancel_that_no_step_notices_stops_its_own_run(void** state) {
+    (void)state;
+    fixture f = {.build = accumulator, .inputs = {F32(1)}};
+    f.inputs[0].data = (float[]){5};
+    assert_ok(&f, fixture_open(&f));
+    tn_context_observe(f.context,
+                       TN_DESC(tn_observer, .user = f.context, .profile = cancel_on_event));
+    assert_int_equal(fixture_run(&f), TN_CANCELLED);
+    tn_context_observe(f.context, NULL);
+    assert_true(total_after(&f, 1, 1) == 101);
+    fixture_close(&f);
+}
+
 /// A running total for each element. The index makes a run fail when the sum is out of range.
 static void totals(tn_builder* b, const fixture* f) {
     (void)f;
@@ -289,6 +334,8 @@ int main(void) {
         cmocka_unit_test(contexts_on_several_threads_keep_their_own_state),
         cmocka_unit_test(a_plugin_defines_a_custom_op),
         cmocka_unit_test(observers_see_a_run_and_can_cancel_it),
+        cmocka_unit_test(a_cancel_stays_pending_until_a_run_or_a_reset),
+        cmocka_unit_test(a_cancel_that_no_step_notices_stops_its_own_run),
         cmocka_unit_test(state_of_another_size_starts_afresh_only_if_the_run_succeeds),
         cmocka_unit_test(the_limit_on_specialisations_costs_no_memory),
     };

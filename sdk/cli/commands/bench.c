@@ -38,6 +38,7 @@ static double peak_rss_mb(void) {
 /// Recurrent state is reset first, so that every run computes the same.
 static tn_status time_run(tn_context* context, double* out_ms, tn_message* why) {
     tn_context_reset(context);
+    interruption_renew();
     const double start = clock_ms();
     const tn_status status = tn_context_run(context, why);
     *out_ms = clock_ms() - start;

@@ -1,7 +1,6 @@
 /// `Context`: runs and plans. A call gives up the GIL once, as taking it back can mean waiting for
 /// another thread's whole time slice. So results are allocated here, and become arrays afterwards.
 #include <pthread.h>
-#include <stdatomic.h>
 
 #include "native.h"
 
@@ -14,8 +13,6 @@ typedef struct context_object {
     const tn_model_info* model;
     tn_context* context;
     pthread_mutex_t lock;  ///< Makes threads take turns. Nobody waits for it with the GIL.
-    /// To the library a run starts after the planning, and it forgets a cancellation from before.
-    atomic_bool is_cancelled;
 } context_object;
 
 /// An input with the view that keeps its data in place, or an output that owns its data.
@@ -114,10 +111,8 @@ static tn_status allocate_results(const context_object* self, const call* curren
 
 static tn_status compute(context_object* self, const call* current, tn_message* why) {
     const tn_plan* plan;
-    self->is_cancelled = false;
     TN_TRY(specialise(self->context, current, &plan, why));
     TN_TRY(allocate_results(self, current, why));
-    if (self->is_cancelled) return tn_fail(why, TN_CANCELLED, "the run was cancelled");
     return tn_context_run(self->context, why);
 }
 
@@ -187,7 +182,6 @@ static PyObject* reset(PyObject* object, PyObject* nothing) {
 static PyObject* cancel(PyObject* object, PyObject* nothing) {
     (void)nothing;
     context_object* self = (context_object*)object;
-    self->is_cancelled = true;
     tn_context_cancel(self->context);
     return Py_NewRef(Py_None);
 }

@@ -46,13 +46,12 @@ class Context:
         return self.plan(*map(np.zeros, shapes, [info.dtype for info in self._inputs]))
 
     def reset(self) -> None:
-        """Puts the recurrent state back to its initial value."""
+        """Puts the recurrent state back to its initial value, and drops a pending `cancel`."""
         self._open().reset()
 
     def cancel(self) -> None:
-        """Makes the run in progress on another thread, if any, raise `CancelledError` soon."""
-        if self._made:
-            self._made[1].cancel()
+        """Makes the run in progress, or else the next one, raise `CancelledError` soon."""
+        self._open().cancel()
 
     def _run(self, arrays: list[Array]) -> list[Array]:
         results: list[Array] = []
