@@ -1,5 +1,8 @@
 /// The `tn_builder` through which sources, rewrites and lowerings add to a graph.
+#include "base/hash.h"
 #include "graph/constants.h"
+#include "graph/forcing.h"
+#include "graph/walks.h"
 
 static tn_dag* dag_of(tn_builder* builder) {
     return (tn_dag*)builder;
@@ -57,11 +60,6 @@ void tn_dag_append(tn_dag* dag, tn_vertex* vertex) {
     if (!dag->folding || !tn_constant_fold(dag, vertex)) tn_dag_push(dag, &dag->vertices, vertex);
 }
 
-/// Such an op needs no input's value, and is lowered to a constant.
-static bool reads_only_shapes(const tn_vertex* vertex) {
-    return vertex->node.op == TN_OP_SHAPE || vertex->node.op == TN_OP_RANK;
-}
-
 static void build_node(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
     tn_dag* dag = dag_of(builder);
     if (dag->given && ++dag->emitted_nodes > TN_MAX_NODES) {
@@ -69,7 +67,7 @@ static void build_node(tn_builder* builder, const tn_node* node, const tn_tensor
                       TN_MAX_NODES);
     }
     tn_vertex* vertex = tn_dag_new_vertex(dag, node);
-    if (vertex && dag->folding && reads_only_shapes(vertex) &&
+    if (vertex && dag->folding && tn_reads_only_shapes(vertex) &&
         tn_op_lower(builder, &vertex->node, out_outputs)) {
         return;
     }
@@ -79,81 +77,11 @@ static void build_node(tn_builder* builder, const tn_node* node, const tn_tensor
     }
 }
 
-/// Turns a model input into a constant, for whose value alone the graph then holds.
-static void specialise_input(tn_dag* dag, uint32_t index) {
-    tn_value* input = dag->inputs[index];
-    const char* name = input->tensor.name ? input->tensor.name : "";
-    const int64_t count = tn_tensor_count(&input->tensor);
-    if (count > TN_SMALL_CONSTANT) {
-        tn_build_fail(&dag->builder, TN_UNSUPPORTED,
-                      "a shape or parameter depends on the data of input \"%s\"; data-dependent "
-                      "shapes are not supported",
-                      name);
-    } else if (count && !dag->given[index].data) {
-        tn_build_fail(&dag->builder, TN_NEEDS_INPUT,
-                      "the value of input \"%s\" decides a shape, so it must be given", name);
-    } else {
-        tn_constant_define(dag, input, dag->given[index].data, false);
-    }
-}
-
-static void fold_shape(tn_dag* dag, const tn_vertex* vertex) {
-    const bool folding = dag->folding;
-    dag->folding = true;
-    const tn_tensor* known = NULL;
-    if (tn_op_lower(&dag->builder, &vertex->node, &known) && known->data) {
-        tn_constant_define(dag, tn_output_of(vertex, 0), known->data, false);
-    }
-    dag->folding = folding;
-}
-
-/// Gives the stamp of `value` to all whose elements it depends on.
-static void stamp_ancestors(tn_dag* dag, tn_value* value) {
-    value->stamp = tn_dag_new_stamp(dag);
-    for (uint32_t at = dag->vertices.count; at-- > 0;) {
-        const tn_vertex* vertex = dag->vertices.items[at];
-        if (tn_vertex_feeds(vertex, value->stamp) && !reads_only_shapes(vertex)) {
-            tn_stamp_inputs(vertex, value->stamp);
-        }
-    }
-}
-
-/// Folds all that `value` depends on, after fixing the inputs among that.
-static void force_constant(tn_dag* dag, tn_value* value) {
-    stamp_ancestors(dag, value);
-    for (uint32_t i = 0; i < dag->input_count && dag->given; i++) {
-        const tn_value* input = dag->inputs[i];
-        if (input->stamp == value->stamp && !tn_is_constant(&input->tensor)) {
-            specialise_input(dag, i);
-        }
-    }
-    for (uint32_t at = 0; at < dag->vertices.count && tn_dag_ok(dag); at++) {
-        tn_vertex* vertex = dag->vertices.items[at];
-        if (!tn_vertex_feeds(vertex, value->stamp)) continue;
-        if (reads_only_shapes(vertex)) {
-            fold_shape(dag, vertex);
-        } else {
-            tn_constant_fold(dag, vertex);
-        }
-    }
-    if (tn_is_constant(&value->tensor)) return;
-    if (dag->folding_was_cut) {
-        tn_build_fail(&dag->builder, TN_UNSUPPORTED,
-                      "computing a shape or parameter is over the limit of %.0f operations for "
-                      "folding constants",
-                      tn_folding_limit(dag));
-    } else {
-        build_fail(&dag->builder, TN_UNSUPPORTED,
-                   "a shape or parameter cannot be computed before the run: it depends on state, "
-                   "a custom op or a debug node, or no host backend is loaded");
-    }
-}
-
 static const void* build_value(tn_builder* builder, const tn_tensor* tensor) {
     tn_dag* dag = dag_of(builder);
     if (!tn_dag_ok(dag)) return NULL;
     tn_value* value = tn_value_of(tensor);
-    if (!tn_is_constant(tensor)) force_constant(dag, value);
+    if (!tn_is_constant(tensor)) tn_force_constant(dag, value);
     value->holds++;
     return tn_constant_materialise(dag, value) ? tensor->data : NULL;
 }
@@ -161,17 +89,17 @@ static const void* build_value(tn_builder* builder, const tn_tensor* tensor) {
 static const tn_tensor* build_state(tn_builder* builder, const char* name,
                                     const tn_tensor* initial) {
     tn_dag* dag = dag_of(builder);
-    for (uint32_t i = 0; i < dag->states.count; i++) {
-        if (strcmp(((tn_state*)dag->states.items[i])->name, name) == 0) {
-            tn_build_fail(builder, TN_INVALID, "the state \"%s\" is declared twice", name);
-        }
+    if (!name) {
+        build_fail(builder, TN_INVALID, "a state needs a name");
+    } else if (!tn_dag_remember(dag, &dag->state_names, tn_hash_bytes(0, name, strlen(name)))) {
+        tn_build_fail(builder, TN_INVALID, "the state \"%s\" is declared twice", name);
     }
     tn_value* current =
         build_value(builder, initial) ? new_checked_value(dag, initial, name) : NULL;
     tn_state* state = current ? tn_dag_allocate(dag, sizeof *state) : NULL;
     if (state && tn_dag_ok(dag)) {
         *state = (tn_state){current->tensor.name, tn_value_of(initial), current, current};
-        tn_dag_push(dag, &dag->states, state);
+        if (tn_dag_push(dag, &dag->states, state)) current->state = dag->states.count;
     }
     return result(dag, current);
 }
@@ -179,20 +107,20 @@ static const tn_tensor* build_state(tn_builder* builder, const char* name,
 static void build_update_state(tn_builder* builder, const tn_tensor* current,
                                const tn_tensor* next) {
     tn_dag* dag = dag_of(builder);
-    for (uint32_t i = 0; i < dag->states.count && tn_dag_ok(dag); i++) {
-        tn_state* state = dag->states.items[i];
-        if (&state->current->tensor != current) continue;
-        if (current->dtype != next->dtype || !tn_same_shape(current, next)) {
-            tn_tensor_text held;
-            tn_tensor_text given;
-            tn_build_fail(builder, TN_INVALID, "the state \"%s\" holds %s, and is updated with %s",
-                          state->name, tn_tensor_describe(current, &held),
-                          tn_tensor_describe(next, &given));
-        }
-        state->next = tn_value_of(next);
+    if (!tn_dag_ok(dag)) return;
+    if (!tn_value_of(current)->state) {
+        build_fail(builder, TN_INVALID, "update_state was given a tensor that is no state");
         return;
     }
-    build_fail(builder, TN_INVALID, "update_state was given a tensor that is no state");
+    tn_state* state = dag->states.items[tn_value_of(current)->state - 1];
+    if (current->dtype != next->dtype || !tn_same_shape(current, next)) {
+        tn_tensor_text held;
+        tn_tensor_text given;
+        tn_build_fail(builder, TN_INVALID, "the state \"%s\" holds %s, and is updated with %s",
+                      state->name, tn_tensor_describe(current, &held),
+                      tn_tensor_describe(next, &given));
+    }
+    state->next = tn_value_of(next);
 }
 
 static void build_origin(tn_builder* builder, const char* name) {

@@ -1,5 +1,7 @@
 #include "graph/constants.h"
 
+#include <math.h>
+
 #include "base/hash.h"
 #include "registry/registry.h"
 
@@ -8,11 +10,13 @@ enum { DEEPEST = 8 };
 /// One that is computed this often is kept until planning ends, which makes the total work linear.
 enum { MOST_COMPUTATIONS = 4 };
 
-/// The default limit on folding: some seconds of the reference backend's time, and on top of that
-/// enough to convert and rearrange every weight many times.
-enum { BASE_OPERATIONS = 1 << 30, OPERATIONS_PER_ELEMENT = 64 };
-/// Arithmetic on shapes is folded even past the limit. The limit on tensors bounds it.
-enum { FREE_OPERATIONS = 64 };
+/// The default limit on folding: a fraction of a second, and on top of that enough to unpack, scale
+/// and rearrange every weight.
+enum { BASE_OPERATIONS = 1 << 28, OPERATIONS_PER_ELEMENT = 512 };
+/// Arithmetic on shapes is folded even past the limit. The limit on nodes bounds it.
+enum { FREE_OPERATIONS = 1024 };
+/// So is a lowering's table over all 16-bit codes, which is only exact if it is folded.
+enum { FREE_TABLE_ENTRIES = 1 << 16 };
 
 static bool is_small(const tn_value* value) {
     return tn_tensor_count(&value->tensor) <= TN_SMALL_CONSTANT;
@@ -46,13 +50,15 @@ static void borrow_bytes(tn_value* value, const void* data) {
 
 void tn_constant_define(tn_dag* dag, tn_value* value, const void* data, bool borrow) {
     const size_t bytes = tn_tensor_bytes(&value->tensor);
-    if (dag->given) dag->given_elements += (double)tn_tensor_count(&value->tensor);
     if (borrow && !is_small(value)) {
         borrow_bytes(value, data);
         set_id(&value->tensor, (uintptr_t)data);
     } else {
         value->tensor.data = tn_dag_copy(dag, data, bytes);
         set_id(&value->tensor, tn_hash_bytes(0, data, bytes));
+    }
+    if (dag->given && tn_dag_remember(dag, &dag->given_constants, value->tensor.constant_id)) {
+        dag->given_elements += (double)tn_tensor_count(&value->tensor);
     }
 }
 
@@ -91,17 +97,24 @@ double tn_folding_limit(const tn_dag* dag) {
     return BASE_OPERATIONS + OPERATIONS_PER_ELEMENT * dag->given_elements;
 }
 
-/// Books the work of folding `node`, if it is within the limit.
-static bool afford(tn_dag* dag, const tn_node* node) {
-    const double operations = dag->folder->operations(node);
-    if (operations <= FREE_OPERATIONS) return true;
+static bool is_table(const tn_dag* dag, const tn_vertex* vertex) {
+    const bool maps = (vertex->row->flags & TN_ROW_ELEMENTWISE) || vertex->node.op == TN_OP_RESHAPE;
+    return dag->is_lowering && maps &&
+           tn_tensor_count(vertex->node.outputs[0]) <= FREE_TABLE_ENTRIES;
+}
+
+/// Books the work of folding `vertex`, if a backend takes it and that is within the limit.
+static bool afford(tn_dag* dag, const tn_vertex* vertex) {
+    const double operations = dag->folder->cost(dag->folder, vertex);
+    if (isinf(operations)) return false;
+    if (operations <= FREE_OPERATIONS || is_table(dag, vertex)) return true;
     if (dag->folded_operations + operations <= tn_folding_limit(dag)) {
         dag->folded_operations += operations;
         return true;
     }
     if (!dag->folding_was_cut) {
         tn_log(dag->runtime, TN_LOG_DETAIL, "node \"%s\" is past the limit on folding constants",
-               node->name);
+               vertex->node.name);
     }
     dag->folding_was_cut = true;
     return false;
@@ -113,7 +126,7 @@ static bool can_fold(tn_dag* dag, const tn_vertex* vertex) {
     for (uint32_t i = 0; i < node->input_count; i++) {
         if (node->inputs[i] && !tn_is_constant(node->inputs[i])) return false;
     }
-    return share_bytes(vertex) || (dag->folder->accepts(dag->folder, vertex) && afford(dag, node));
+    return share_bytes(vertex) || afford(dag, vertex);
 }
 
 bool tn_constant_fold(tn_dag* dag, tn_vertex* vertex) {
@@ -149,12 +162,28 @@ static void* allocate_data(tn_dag* dag, const tn_value* value) {
     return data;
 }
 
+/// Keeps a constant that is computed often, or again when there is no work to spare for that.
+static void count_computation(tn_dag* dag, tn_value* value) {
+    value->computations++;
+    const bool is_spent = value->computations > 1 && dag->folded_operations > tn_folding_limit(dag);
+    if (value->is_kept || (value->computations < MOST_COMPUTATIONS && !is_spent)) return;
+    value->is_kept = true;
+    value->holds++;
+    value->next_kept = dag->kept;
+    dag->kept = value;
+}
+
 /// Runs `vertex`, whose inputs have their data. `wanted` and the outputs that are held keep theirs.
 static void compute(tn_dag* dag, const tn_vertex* vertex, const tn_value* wanted) {
     const uint32_t count = vertex->node.output_count;
     void** results = tn_dag_allocate(dag, count * sizeof *results);
     if (!results) return;
-    for (uint32_t i = 0; i < count; i++) results[i] = allocate_data(dag, tn_output_of(vertex, i));
+    if (wanted->computations) dag->folded_operations += dag->folder->cost(dag->folder, vertex);
+    for (uint32_t i = 0; i < count; i++) {
+        // All outputs count, or a split would be run again for each of its parts.
+        count_computation(dag, tn_output_of(vertex, i));
+        results[i] = allocate_data(dag, tn_output_of(vertex, i));
+    }
     const char* reader = dag->origin;
     dag->origin = vertex->node.name;
     tn_message why;
@@ -173,12 +202,8 @@ static void compute(tn_dag* dag, const tn_vertex* vertex, const tn_value* wanted
 
 bool tn_constant_materialise(tn_dag* dag, tn_value* value) {
     if (!tn_dag_ok(dag) || value->tensor.data) return tn_dag_ok(dag);
-    if (++value->computations == MOST_COMPUTATIONS) {
-        value->holds++;
-        value->next_kept = dag->kept;
-        dag->kept = value;
-    }
     if (value->borrowed) {
+        count_computation(dag, value);
         const size_t bytes = tn_tensor_bytes(&value->tensor);
         value->tensor.data = value->owned = allocate_data(dag, value);
         // In pieces, so that the file's pages and their copy are not both resident.
@@ -218,6 +243,7 @@ void tn_constant_let_go(tn_dag* dag, tn_value* value) {
 void tn_constants_let_go_kept(tn_dag* dag) {
     for (; dag->kept; dag->kept = dag->kept->next_kept) {
         dag->kept->computations = 0;
+        dag->kept->is_kept = false;
         tn_constant_let_go(dag, dag->kept);
     }
 }

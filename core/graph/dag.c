@@ -1,4 +1,4 @@
-/// The graph's memory, its values, and walks over it.
+/// The graph's memory and its values.
 #include "graph/dag.h"
 
 #include <math.h>
@@ -35,6 +35,14 @@ bool tn_dag_push(tn_dag* dag, tn_list* list, void* item) {
     if (tn_list_push(list, &dag->region, item)) return true;
     dag->builder.fail(&dag->builder, TN_NO_MEMORY, "out of memory");
     return false;
+}
+
+bool tn_dag_remember(tn_dag* dag, tn_id_set* set, uint64_t hash) {
+    const size_t before = set->count;
+    if (!tn_id_set_add(set, &dag->region, hash ? hash : 1)) {
+        dag->builder.fail(&dag->builder, TN_NO_MEMORY, "out of memory");
+    }
+    return set->count > before;
 }
 
 static bool has_channel_axis(const tn_tensor* tensor) {
@@ -129,94 +137,4 @@ tn_status tn_check_tensor(const tn_tensor* tensor, tn_message* why) {
         if (size) bytes *= size;
     }
     return tn_is_quantized(tensor) ? check_quantization(tensor, why) : TN_OK;
-}
-
-bool tn_vertex_feeds(const tn_vertex* vertex, uint32_t stamp) {
-    if (tn_is_constant(vertex->node.outputs[0])) return false;
-    for (uint32_t i = 0; i < vertex->node.output_count; i++) {
-        if (tn_output_of(vertex, i)->stamp == stamp) return true;
-    }
-    return false;
-}
-
-void tn_stamp_inputs(const tn_vertex* vertex, uint32_t stamp) {
-    for (uint32_t i = 0; i < vertex->node.input_count; i++) {
-        if (tn_input_of(vertex, i)) tn_input_of(vertex, i)->stamp = stamp;
-    }
-}
-
-void tn_prune_vertices(tn_list* vertices, uint32_t stamp) {
-    uint32_t first = vertices->count;
-    for (uint32_t at = vertices->count; at-- > 0;) {
-        tn_vertex* vertex = vertices->items[at];
-        if (!tn_vertex_feeds(vertex, stamp) && vertex->node.op != TN_OP_DEBUG) continue;
-        tn_stamp_inputs(vertex, stamp);
-        vertices->items[--first] = vertex;
-    }
-    vertices->count -= first;
-    if (first) memmove(vertices->items, vertices->items + first, vertices->count * sizeof(void*));
-}
-
-void tn_dag_tidy(tn_dag* dag) {
-    for (uint32_t i = 0; i < dag->values.count; i++) {
-        tn_value* value = dag->values.items[i];
-        value->tensor.use_count = 0;
-        value->transposed_by = NULL;
-    }
-    const uint32_t stamp = tn_dag_new_stamp(dag);
-    for (uint32_t i = 0; i < tn_dag_result_count(dag); i++) {
-        tn_value* result = tn_dag_result(dag, i);
-        result->stamp = stamp;
-        result->tensor.use_count++;
-    }
-    tn_prune_vertices(&dag->vertices, stamp);
-    for (uint32_t at = 0; at < dag->vertices.count; at++) {
-        tn_vertex* vertex = dag->vertices.items[at];
-        for (uint32_t i = 0; i < vertex->node.input_count; i++) {
-            if (tn_input_of(vertex, i)) tn_input_of(vertex, i)->tensor.use_count++;
-        }
-        for (uint32_t i = 0; i < vertex->node.output_count; i++) {
-            tn_output_of(vertex, i)->producer = vertex;
-        }
-    }
-}
-
-const tn_graph* tn_dag_view(tn_dag* dag, tn_vertex* const* vertices, uint32_t count) {
-    tn_graph* view = tn_dag_allocate(dag, sizeof *view);
-    const tn_node** nodes = tn_dag_allocate(dag, count * sizeof *nodes);
-    if (!view || !nodes) return NULL;
-    const uint32_t stamp = tn_dag_new_stamp(dag);
-    tn_list inputs = {0};
-    tn_list outputs = {0};
-    for (uint32_t at = 0; at < count; at++) {
-        nodes[at] = &vertices[at]->node;
-        for (uint32_t i = 0; i < nodes[at]->input_count; i++) {
-            tn_value* input = tn_input_of(vertices[at], i);
-            if (!input) continue;
-            if (input->stamp != stamp) tn_dag_push(dag, &inputs, input);
-            input->stamp = stamp;
-            input->tally++;
-        }
-        for (uint32_t i = 0; i < nodes[at]->output_count; i++) {
-            tn_output_of(vertices[at], i)->stamp = stamp;
-            tn_output_of(vertices[at], i)->tally = 0;
-        }
-    }
-    for (uint32_t at = 0; at < count; at++) {
-        for (uint32_t i = 0; i < nodes[at]->output_count; i++) {
-            tn_value* output = tn_output_of(vertices[at], i);
-            if (output->tensor.use_count > output->tally) tn_dag_push(dag, &outputs, output);
-        }
-    }
-    *view = (tn_graph){
-        .struct_size = sizeof *view,
-        .node_count = count,
-        .nodes = nodes,
-        .input_count = inputs.count,
-        .output_count = outputs.count,
-        .inputs = (const tn_tensor* const*)inputs.items,
-        .outputs = (const tn_tensor* const*)outputs.items,
-        .tensor_id_limit = dag->values.count,
-    };
-    return tn_dag_ok(dag) ? view : NULL;
 }

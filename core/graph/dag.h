@@ -6,6 +6,7 @@
 #include <tenon/limits.h>
 #include <tenon/runtime.h>
 
+#include "base/id_set.h"
 #include "base/mapping.h"
 #include "base/region.h"
 #include "ops/op_table.h"
@@ -20,6 +21,7 @@ typedef struct tn_value {
     tn_vertex* transposed_by;      ///< The latest transposition of it, to be used again.
     uint32_t stamp;                ///< For walks: see `tn_dag_new_stamp`.
     uint32_t tally;                ///< A walk's own count.
+    uint32_t state;                ///< 1 + the index of the state whose `current` it is; or 0.
 
     // A large constant has its data only while something holds it.
     const void* borrowed;  ///< The source's bytes, which may be misaligned.
@@ -27,6 +29,7 @@ typedef struct tn_value {
     uint32_t holds;
     uint32_t depth;  ///< The longest chain of nodes to run in order to compute it.
     uint32_t computations;
+    bool is_kept;
     struct tn_value* next_kept;
 } tn_value;
 
@@ -47,9 +50,9 @@ struct tn_vertex {
 /// Runs nodes on constants, through a backend.
 typedef struct tn_folder tn_folder;
 struct tn_folder {
-    bool (*accepts)(tn_folder* folder, const tn_vertex* vertex);
-    /// A bound on the operations that `run` takes, within a small factor.
-    double (*operations)(const tn_node* node);
+    /// What `run` takes, within a small factor, in operations of about a nanosecond. Infinite if no
+    /// backend accepts the vertex.
+    double (*cost)(tn_folder* folder, const tn_vertex* vertex);
     /// The inputs have their data. `outputs` has memory for each output.
     tn_status (*run)(tn_folder* folder, const tn_vertex* vertex, void* const* outputs,
                      tn_message* why);
@@ -73,9 +76,11 @@ typedef struct tn_dag {
     tn_folder* folder;
     const tn_mapping* file;  ///< Where borrowed constants may lie.
     bool folding;
+    bool is_lowering;
     double folded_operations;
-    double given_elements;  ///< Of the constants that were not computed.
-    bool folding_was_cut;   ///< A node was left unfolded for want of operations.
+    tn_id_set given_constants;  ///< Those of the source, which may add one many times.
+    double given_elements;      ///< Of those, each counted once.
+    bool folding_was_cut;       ///< A node was left unfolded for want of operations.
     uint32_t emitted_nodes;
     const char* origin;
 
@@ -85,6 +90,7 @@ typedef struct tn_dag {
     tn_value** outputs;
     const tn_tensor* given;  ///< The inputs, with any data, while the source emits.
     tn_list states;
+    tn_id_set state_names;
     tn_list vertices;  ///< In an order in which they can run.
     tn_list values;    ///< All that were ever made, by id.
     tn_value* kept;    ///< See `tn_constants_let_go_kept`.
@@ -147,6 +153,8 @@ void* tn_dag_allocate(tn_dag* dag, size_t bytes);
 void* tn_dag_copy(tn_dag* dag, const void* data, size_t bytes);
 const char* tn_dag_text(tn_dag* dag, const char* text);
 bool tn_dag_push(tn_dag* dag, tn_list* list, void* item);
+/// Adds `hash` to `set`, and says whether it is new there.
+bool tn_dag_remember(tn_dag* dag, tn_id_set* set, uint64_t hash);
 
 /// A new value with the type, shape and quantization of `like`, which may be NULL.
 tn_value* tn_dag_new_value(tn_dag* dag, const tn_tensor* like);
@@ -157,17 +165,5 @@ tn_status tn_check_tensor(const tn_tensor* tensor, tn_message* why);
 tn_vertex* tn_dag_new_vertex(tn_dag* dag, const tn_node* node);
 /// Appends `vertex`, unless folding is on and it folds.
 void tn_dag_append(tn_dag* dag, tn_vertex* vertex);
-
-/// Whether `vertex` has to run for one of the values with `stamp`.
-bool tn_vertex_feeds(const tn_vertex* vertex, uint32_t stamp);
-void tn_stamp_inputs(const tn_vertex* vertex, uint32_t stamp);
-/// Drops from `vertices` those that no debug node and no value with `stamp` depends on, and stamps
-/// what the rest read.
-void tn_prune_vertices(tn_list* vertices, uint32_t stamp);
-/// Drops dead nodes, then sets every `producer` and `use_count`.
-void tn_dag_tidy(tn_dag* dag);
-
-/// What a plugin sees of these vertices. Use counts must be current. NULL on failure.
-const tn_graph* tn_dag_view(tn_dag* dag, tn_vertex* const* vertices, uint32_t count);
 
 #endif

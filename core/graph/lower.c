@@ -1,5 +1,7 @@
 #include "graph/lower.h"
 
+#include "graph/walks.h"
+
 static void split_clamp(tn_dag* dag, const tn_node* node, const tn_tensor** results) {
     tn_node plain = *node;
     plain.has_clamp = 0;
@@ -67,7 +69,7 @@ static void lower(tn_dag* dag, tn_vertex* vertex) {
         substitute(part->outputs, part->output_count);
     }
     const uint32_t stamp = tn_dag_new_stamp(dag);
-    for (uint32_t i = 0; i < node->output_count; i++) tn_output_of(vertex, i)->stamp = stamp;
+    for (uint32_t i = 0; i < node->output_count; i++) tn_count_use(tn_output_of(vertex, i), stamp);
     tn_prune_vertices(&dag->vertices, stamp);
     vertex->lowering = dag->vertices;
 }
@@ -79,7 +81,9 @@ const tn_list* tn_vertex_lowering(tn_dag* dag, tn_vertex* vertex) {
     const bool folding = dag->folding;
     dag->vertices = (tn_list){0};
     dag->origin = vertex->node.name;
+    dag->is_lowering = true;
     lower(dag, vertex);
+    dag->is_lowering = false;
     // A lowering that is beyond a limit is no error: another backend may take the node whole.
     if (dag->builder.status == TN_UNSUPPORTED) dag->builder.status = TN_OK;
     dag->origin = NULL;

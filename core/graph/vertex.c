@@ -59,10 +59,8 @@ static void copy_operands(tn_dag* dag, tn_vertex* vertex) {
         outputs[i] = &value->tensor;
     }
     node->outputs = outputs;
-    if (node->multiplier_count) {
-        node->multipliers =
-            tn_dag_copy(dag, node->multipliers, node->multiplier_count * sizeof(double));
-    }
+    const size_t bytes = node->multipliers ? node->multiplier_count * sizeof(double) : 0;
+    node->multipliers = bytes ? tn_dag_copy(dag, node->multipliers, bytes) : NULL;
 }
 
 static tn_status infer_custom(tn_dag* dag, const tn_node* node, tn_message* why) {

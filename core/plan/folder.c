@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "plan/estimates.h"
+#include "plan/folding_cost.h"
 #include "plan/workload.h"
 
 static bool is_the_same_everywhere(const tn_vertex* vertex) {
@@ -24,49 +24,12 @@ static const tn_backend* choose(const tn_backend_folder* folder, const tn_vertex
     return exact ? &folder->exact : NULL;
 }
 
-static bool folder_accepts(tn_folder* base, const tn_vertex* vertex) {
-    return choose((tn_backend_folder*)base, vertex) != NULL;
-}
-
-/// The positions of a convolution's window, which cost time even where there are no channels.
-static double taps_of(const tn_tensor* weights) {
-    return (double)tn_dims_product(weights, 1, weights->rank - 1);
-}
-
-/// How many steps an op may take for each element, beyond its arithmetic.
-static double visits_of(const tn_node* node) {
-    const tn_tensor* x = node->inputs[0];
-    double visits = 1;
-    switch (node->op) {
-        case TN_OP_CONV2D:
-        case TN_OP_CONV3D:
-        case TN_OP_TRANSPOSE_CONV2D: return taps_of(node->inputs[1]);
-        case TN_OP_POOL2D:
-        case TN_OP_POOL3D:
-            for (uint32_t axis = 1; axis + 1 < x->rank; axis++)
-                visits *= fmin(node->pool->window[axis - 1], (double)x->dims[axis]);
-            return visits;
-        case TN_OP_LOCAL_RESPONSE_NORM: {
-            const double window = 1.0 + node->lrn->before + node->lrn->after;
-            return fmin(node->lrn->within_channel ? window * window : window,
-                        (double)tn_tensor_count(x));
-        }
-        case TN_OP_EINSUM:
-            for (uint32_t i = 1; i < node->input_count; i++)
-                visits *= (double)tn_tensor_count(node->inputs[i]);
-            return visits;
-        case TN_OP_DETECTION_POST_PROCESS: return (double)tn_tensor_count(node->inputs[1]);
-        default: return visits;
-    }
-}
-
-static double folder_operations(const tn_node* node) {
-    if (tn_outputs_are_empty(node->outputs, node->output_count)) return 0;
-    const bool walks_input = node->op == TN_OP_EINSUM || node->op == TN_OP_DETECTION_POST_PROCESS;
-    double elements = walks_input ? (double)tn_tensor_count(node->inputs[0]) : 0;
-    for (uint32_t i = 0; i < node->output_count; i++)
-        elements = fmax(elements, (double)tn_tensor_count(node->outputs[i]));
-    return tn_node_operations(node) + elements * visits_of(node);
+static double folder_cost(tn_folder* base, const tn_vertex* vertex) {
+    const tn_backend_folder* folder = (const tn_backend_folder*)base;
+    const tn_backend* backend = choose(folder, vertex);
+    if (!backend) return INFINITY;
+    if (tn_outputs_are_empty(vertex->node.outputs, vertex->node.output_count)) return 0;
+    return backend == &folder->fast ? tn_fast_folding_cost(vertex) : tn_exact_folding_cost(vertex);
 }
 
 /// An input where the workload can read it: in place, or else copied into `region`.
@@ -127,5 +90,5 @@ static tn_status folder_run(tn_folder* base, const tn_vertex* vertex, void* cons
 }
 
 void tn_backend_folder_init(tn_backend_folder* folder) {
-    folder->base = (tn_folder){folder_accepts, folder_operations, folder_run};
+    folder->base = (tn_folder){folder_cost, folder_run};
 }

@@ -1,6 +1,7 @@
 /// Sorting placed vertices into partitions, and letting each backend group its own.
 #include <stdlib.h>
 
+#include "graph/walks.h"
 #include "plan/program.h"
 
 static const tn_vertex* runtime_producer(const tn_tensor* tensor) {
@@ -18,6 +19,7 @@ static int by_partition(const void* left, const void* right) {
 /// A vertex's level is the most changes of backend on any path to it. Vertices of one level and
 /// backend can run together, which keeps partitions few.
 static void sort_by_level(tn_list* vertices) {
+    bool in_order = true;
     for (uint32_t at = 0; at < vertices->count; at++) {
         tn_vertex* vertex = vertices->items[at];
         vertex->position = at;
@@ -28,8 +30,10 @@ static void sort_by_level(tn_list* vertices) {
             const uint32_t level = producer->level + (producer->backend != vertex->backend);
             if (level > vertex->level) vertex->level = level;
         }
+        in_order &= at == 0 || by_partition(&vertices->items[at - 1], &vertices->items[at]) < 0;
     }
-    if (vertices->count) qsort(vertices->items, vertices->count, sizeof(void*), by_partition);
+    if (in_order) return;
+    qsort(vertices->items, vertices->count, sizeof(void*), by_partition);
     for (uint32_t at = 0; at < vertices->count; at++) {
         ((tn_vertex*)vertices->items[at])->position = at;
     }

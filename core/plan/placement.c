@@ -1,4 +1,5 @@
 /// Which backend runs each node, and telling the user where that is not the one they wanted.
+#include "graph/walks.h"
 #include "plan/program.h"
 
 void tn_placement_reject(tn_program* program, const tn_vertex* vertex) {

@@ -43,11 +43,15 @@ static bool grow(tn_allocator* heap, tn_memory_cell** link, const char* name, si
 tn_status tn_recurrence_locate(tn_recurrence* recurrence, const tn_dag* dag, void** out_current,
                                void** out_next, tn_message* why) {
     tn_memory_cell** link = &recurrence->cells;
+    bool in_order = true;
     for (uint32_t i = 0; i < dag->states.count; i++) {
         const tn_state* state = dag->states.items[i];
         const tn_tensor* initial = &state->initial->tensor;
         const size_t bytes = tn_tensor_bytes(initial);
-        link = find_link(recurrence, link, state->name);
+        // Once the states before it have taken all the cells, there is none to search for.
+        tn_memory_cell** expected = link;
+        if (*expected || !in_order) link = find_link(recurrence, expected, state->name);
+        in_order &= link == expected;
         const bool fits = *link && (*link)->capacity >= bytes;
         if (!fits && !grow(recurrence->heap, link, state->name, bytes)) return tn_no_memory(why);
         tn_memory_cell* cell = *link;

@@ -55,7 +55,7 @@ static void a_budget_too_small_for_the_runtime_is_named(void** state) {
     assert_mentions(why.text, "the memory budget is 1 bytes");
 }
 
-/// 1000, from two nodes that each take about 1000 operations.
+/// 1000, from two nodes that count as 8,000 and 16,000 operations.
 static const tn_tensor* thousand(tn_builder* builder) {
     const tn_tensor* ones =
         tn_build_broadcast(builder, tn_build_scalar(builder, TN_F32, 1), 1, (int64_t[]){1000});
@@ -73,7 +73,7 @@ static void what_is_past_the_folding_limit_runs_with_the_model(void** state) {
     const struct {
         uint64_t limit;
         uint32_t nodes;
-    } cases[] = {{0, 1}, {2500, 2}, {100, 3}};
+    } cases[] = {{0, 1}, {20000, 2}, {100, 3}};
     for (size_t i = 0; i < TN_COUNT(cases); i++) {
         fixture f =
             on_ref(add_thousand, F32(1), (tn_runtime_options){.folding_limit = cases[i].limit});
@@ -90,9 +90,57 @@ static void ask_for_thousand(tn_builder* builder, const fixture* self) {
 
 static void a_value_past_the_folding_limit_is_refused(void** state) {
     (void)state;
-    fixture f = on_ref(ask_for_thousand, F32(1), (tn_runtime_options){.folding_limit = 2500});
+    fixture f = on_ref(ask_for_thousand, F32(1), (tn_runtime_options){.folding_limit = 20000});
     assert_int_equal(fixture_open(&f), TN_UNSUPPORTED);
-    assert_mentions(f.why.text, "limit of 2500 operations");
+    assert_mentions(f.why.text, "limit of 20000 operations");
+    fixture_close(&f);
+}
+
+/// 64 constants of 2^16 elements, of which `seed` are distinct, and then 2^30 operations on a
+/// constant that no node reads.
+static void weights_and_work(tn_builder* builder, const fixture* self) {
+    static float weights[(1 << 16) + 64];
+    for (uint64_t i = 0; i < 64; i++) {
+        tn_tensor constant = F32(1 << 16);
+        constant.data = weights + i % self->seed;
+        builder->constant(builder, &constant, true);
+    }
+    const tn_tensor* one = tn_build_scalar(builder, TN_F32, 1);
+    if (!tn_is_constant(tn_build_broadcast(builder, one, 1, (int64_t[]){1 << 27}))) {
+        tn_build_fail(builder, TN_INVALID, "it was not folded");
+    }
+    negate(builder, self);
+}
+
+static void only_distinct_weights_raise_the_folding_limit(void** state) {
+    (void)state;
+    for (uint64_t distinct = 1; distinct <= 64; distinct *= 64) {
+        fixture f = on_ref(weights_and_work, F32(1), (tn_runtime_options){0});
+        f.seed = distinct;
+        assert_int_equal(fixture_open(&f), distinct == 1 ? TN_INVALID : TN_OK);
+        if (distinct == 1) assert_mentions(f.why.text, "not folded");
+        fixture_close(&f);
+    }
+}
+
+static void quantized_tanh(tn_builder* builder, const fixture* self) {
+    (void)self;
+    builder->output(builder, 0, tn_build_unary(builder, TN_UNARY_TANH, builder->input(builder, 0)));
+}
+
+static void the_table_of_a_lowering_is_folded_past_the_limit(void** state) {
+    (void)state;
+    tn_tensor x = tn_tensor_of(TN_I16, 1, (int64_t[]){4});
+    x.scale = 1.0F / 4096;
+    fixture f = on_ref(quantized_tanh, x, (tn_runtime_options){.folding_limit = 1});
+    f.options.options = (const char*[]){"ref.primitives=1"};
+    f.options.option_count = 1;
+    const tn_plan* plan = fixture_plan(&f);
+    assert_true(plan->nodes[0]->lowered);
+    for (uint32_t i = 0; i < plan->step_count; i++) {
+        const tn_graph* graph = plan->steps[i]->graph;
+        if (graph->node_count) assert_int_not_equal(graph->nodes[0]->op, TN_OP_UNARY);
+    }
     fixture_close(&f);
 }
 
@@ -142,6 +190,8 @@ int main(void) {
         cmocka_unit_test(a_budget_too_small_for_the_runtime_is_named),
         cmocka_unit_test(what_is_past_the_folding_limit_runs_with_the_model),
         cmocka_unit_test(a_value_past_the_folding_limit_is_refused),
+        cmocka_unit_test(only_distinct_weights_raise_the_folding_limit),
+        cmocka_unit_test(the_table_of_a_lowering_is_folded_past_the_limit),
         cmocka_unit_test(the_limit_on_nodes_is_exact),
         cmocka_unit_test(tensors_are_limited_before_they_take_a_gibibyte),
         cmocka_unit_test(the_limit_on_a_tensor_is_exact),

@@ -141,6 +141,20 @@ def huge_spread():
     return shape_from(*filled([1, 1, 2, 2], "a"), *filled([1, 1, 200, 200], "w"), spread)
 
 
+def long_chain(op):
+    """A thousand nodes of 262,144 elements, each of which is far within the limit."""
+    names = [f"a{i}" for i in range(1000)] + ["work"]
+    return [*filled([512, 512], "a0"), *map(node, [op] * 1000, names, names[1:])]
+
+
+def many_functions():
+    return shape_from(*long_chain("Erf"))
+
+
+def many_moves():
+    return shape_from(*long_chain("Transpose"))
+
+
 @pytest.mark.parametrize(
     ("model", "words"),
     [
@@ -156,6 +170,8 @@ def huge_spread():
         (huge_product, "operations for folding"),
         (huge_window, "operations for folding"),
         (huge_spread, "operations for folding"),
+        (many_functions, "operations for folding"),
+        (many_moves, "operations for folding"),
     ],
 )
 def test_onnx_model(model, words, tmp_path):
@@ -263,3 +279,15 @@ def test_a_constant_too_large_to_fold_is_left_to_the_run(tmp_path):
     nodes = [*filled([4096, 4096], "a"), node("MatMul", "a a", "b"), node("Sum", "b x")]
     model = save(model_of(nodes, {"x": np.ones(1, np.float32)}), tmp_path)
     assert "matmul" in tenon("plan", model, "--backend", "ref", preexec_fn=confine).stdout
+
+
+@pytest.mark.parametrize("backend", ["ref", HOST_BACKEND])
+def test_constants_that_would_fill_the_memory_are_left_to_the_run(backend, tmp_path):
+    """Folded, they would take 4 GiB."""
+    nodes = []
+    for i in range(1000):
+        nodes += [*filled([2**20 + i], f"a{i}"), node("Add", f"a{i} x", f"b{i}")]
+        nodes += [node("ReduceMax", f"b{i}", f"c{i}")]
+    nodes += [node("Concat", " ".join(f"c{i}" for i in range(1000)), axis=0)]
+    model = save(model_of(nodes, {"x": np.ones(1, np.float32)}), tmp_path)
+    tenon("plan", model, "--backend", backend, "--threads", 1, preexec_fn=confine)

@@ -5,8 +5,8 @@ add_library(tenon-test-support STATIC support/accelerator.c support/fixture.c
 target_include_directories(tenon-test-support PUBLIC support)
 target_link_libraries(tenon-test-support PUBLIC tenon tenon-kit PkgConfig::CMOCKA Threads::Threads)
 
-foreach(name constants contexts devices failures fallback memory placement random_graphs
-             rewrites serialisation)
+foreach(name builder constants contexts devices failures fallback masks memory placement
+             random_graphs rewrites serialisation)
   tenon_add_c_test(core_${name} SOURCES ${name}.c LIBRARIES tenon-test-support)
 endforeach()
 

@@ -59,6 +59,36 @@ static void a_constant_with_many_readers_is_not_computed_for_each(void** state) 
     assert_in_range(allocations_for(7), 0, 3 * allocations_for(4));
 }
 
+/// Adds the negation of each of the `seed` rows of a constant, which one node splits.
+static void split_into_rows(tn_builder* b, const fixture* f) {
+    const tn_tensor* whole =
+        tn_build_broadcast(b, tn_build_scalar(b, TN_F32, 1), 2, (int64_t[]){(int64_t)f->seed, 300});
+    const tn_tensor row = F32(1, 300);
+    const tn_tensor** rows = b->allocate(b, f->seed * sizeof *rows);
+    for (uint64_t i = 0; i < f->seed; i++) rows[i] = &row;
+    tn_node node = tn_node_of(TN_OP_SPLIT, TN_DESC(tn_axis_desc, .axis = 0), 1, &whole);
+    node.output_count = (uint32_t)f->seed;
+    node.outputs = rows;
+    b->node(b, &node, rows);
+    const tn_tensor* x = b->input(b, 0);
+    for (uint64_t i = 0; i < f->seed; i++) {
+        x = tn_build_binary(b, TN_BINARY_ADD, x, tn_build_unary(b, TN_UNARY_NEG, rows[i]));
+    }
+    b->output(b, 0, x);
+}
+
+static void a_split_is_not_computed_for_each_of_its_parts(void** state) {
+    (void)state;
+    test_heap heap = test_heap_of(0);
+    fixture f = {.build = split_into_rows, .inputs = {F32(1)}, .seed = 200};
+    f.allocator = &heap.base;
+    f.options.backends = "ref";
+    assert_true(fixture_compute(&f, (float[]){1})[299] == -199);
+    fixture_close(&f);
+    assert_int_equal(heap.live, 0);
+    assert_in_range(heap.made, 0, 200 * 200 / 2);
+}
+
 static void gathered_out_of_range(tn_builder* b, const fixture* f) {
     uint64_t seed = f->seed;
     b->origin(b, "culprit");
@@ -102,6 +132,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(like_parts_of_different_splits_are_different_constants),
         cmocka_unit_test(a_constant_with_many_readers_is_not_computed_for_each),
+        cmocka_unit_test(a_split_is_not_computed_for_each_of_its_parts),
         cmocka_unit_test(a_constant_that_fails_late_names_its_own_node),
         cmocka_unit_test(a_value_needs_only_the_data_that_it_depends_on),
     };
