@@ -14,6 +14,9 @@ enum {
     MOST_RESULTS = 512,
     /// An f16 sum stops growing at 2,048 times its terms' size.
     MOST_HALF_TERMS = 2048,
+    /// Fewer multiply-adds take under half a millisecond on one core, which does not repay the
+    /// compilation for another local size.
+    LEAST_EVENED_WORK = 1 << 24,
 };
 
 static bool is_within(int32_t value, int32_t low, int32_t high) {
@@ -145,6 +148,20 @@ static gpu_launch* add_shared(gpu_recipe* recipe, const dense_product* product, 
     return launch;
 }
 
+/// PoCL deals each core a run of as many groups as the others, so short groups at the bottom of a
+/// lone product leave one core idle while another has full ones.
+static void even_out_groups(const dense_product* product, gpu_launch* launch) {
+    const struct product_parameters* sizes = &product->sizes;
+    const int64_t tiles = launch->arguments.extent[1];
+    const int64_t groups = gpu_steps(tiles, launch->local[1]);
+    const int64_t missing = groups * launch->local[1] - tiles;
+    const double work = (double)sizes->rows * sizes->columns * sizes->terms;
+    if (launch->arguments.extent[2] == 1 && groups > 1 && 16 * missing > tiles &&
+        work >= LEAST_EVENED_WORK) {
+        launch->local[1] = (uint32_t)gpu_steps(tiles, groups);
+    }
+}
+
 /// A group is a loop on one core, which runs down the rows while a panel of weights stays in its
 /// cache. Larger groups read the weights less often, if there are enough for all cores.
 static void block_for_cache(const gpu_device* device, gpu_launch* launch) {
@@ -166,7 +183,10 @@ static gpu_launch* add_tiled(gpu_recipe* recipe, const dense_product* product, d
         product->sizes.segment <= MOST_HALF_TERMS && !gpu_is_cpu(device)) {
         launch->features = GPU_HALF;
     }
-    if (device->family == GPU_CPU_VECTOR) block_for_cache(device, launch);
+    if (device->family == GPU_CPU_VECTOR) {
+        block_for_cache(device, launch);
+        even_out_groups(product, launch);
+    }
     return launch;
 }
 
