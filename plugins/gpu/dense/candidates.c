@@ -1,18 +1,18 @@
 /// The choices for a product or convolution that the tuner may try.
 #include "families.h"
-#include "offers.h"
+#include "ops/offers.h"
 #include "standard.h"
 
-static void offer_tiles(dense_offers* offers, const dense_layer* layer, gpu_algorithm algorithm,
+static void offer_tiles(gpu_offers* offers, const dense_layer* layer, gpu_algorithm algorithm,
                         const dense_tile* list, size_t count) {
     for (size_t i = 0; i < count && list[i].rows; i++) {
         const dense_tile tile = dense_narrowed(offers->device, list[i]);
-        dense_offer(offers, dense_gemm_choice(offers->device, layer, algorithm, tile));
+        gpu_offer(offers, dense_gemm_choice(offers->device, layer, algorithm, tile));
     }
 }
 
 /// Each algorithm that is not hopeless by its estimate, with the family's own tiles.
-static void offer_algorithms(dense_offers* offers, const dense_layer* layer) {
+static void offer_algorithms(gpu_offers* offers, const dense_layer* layer) {
     const gpu_device* device = offers->device;
     const double plain =
         dense_cost_of(device, layer, dense_choice_of(device, layer, GPU_IMPLICIT_GEMM));
@@ -23,16 +23,16 @@ static void offer_algorithms(dense_offers* offers, const dense_layer* layer) {
         if (best > 2 * plain && algorithm != device->algorithm) continue;
         for (int i = 0; i < count; i++) {
             const gpu_choice choice = dense_tiled_choice(device, layer, algorithm, sizes[i]);
-            if (dense_cost_of(device, layer, choice) < 1.5 * best) dense_offer(offers, choice);
+            if (dense_cost_of(device, layer, choice) < 1.5 * best) gpu_offer(offers, choice);
         }
     }
     if (layer->sizes.rows <= 4 * DENSE_FEW || layer->sizes.columns <= 4 * DENSE_FEW) {
-        dense_offer(offers, dense_choice_of(device, layer, GPU_DIRECT));
+        gpu_offer(offers, dense_choice_of(device, layer, GPU_DIRECT));
     }
     offer_tiles(offers, layer, GPU_IMPLICIT_GEMM, dense_family_of(device)->tiles,
                 DENSE_FAMILY_TILES);
-    dense_offer(offers, dense_choice_of(device, layer, GPU_RESHAPED_GEMM));
-    if (!gpu_is_cpu(device)) dense_offer(offers, dense_choice_of(device, layer, GPU_SHARED_GEMM));
+    gpu_offer(offers, dense_choice_of(device, layer, GPU_RESHAPED_GEMM));
+    if (!gpu_is_cpu(device)) gpu_offer(offers, dense_choice_of(device, layer, GPU_SHARED_GEMM));
 }
 
 /// Tiles around the families' own, of which the normal level tries the first four.
@@ -50,14 +50,14 @@ static const dense_tile shared_tiles[] = {
 };
 
 /// `choice` with the products in other tiles.
-static void offer_other_tiles(dense_offers* offers, const dense_layer* layer, gpu_choice choice,
+static void offer_other_tiles(gpu_offers* offers, const dense_layer* layer, gpu_choice choice,
                               tn_tuning_level level) {
     const gpu_device* device = offers->device;
     const dense_tile own = dense_tile_of(&choice);
     const bool is_tiled = choice.algorithm == GPU_WINOGRAD || choice.algorithm == GPU_FFT;
     if (choice.algorithm == GPU_DIRECT) {
         for (int32_t items = 32; items <= 512; items *= 2) {
-            dense_offer(offers, dense_gemv_choice(device, layer, items));
+            gpu_offer(offers, dense_gemv_choice(device, layer, items));
         }
         return;
     }
@@ -67,18 +67,18 @@ static void offer_other_tiles(dense_offers* offers, const dense_layer* layer, gp
     for (size_t i = 0; i < (level == TN_TUNING_EXHAUSTIVE ? all : 4); i++) {
         dense_tile tile = list[i];
         tile.cut = own.cut;
-        dense_offer(offers, is_tiled ? dense_choice(choice.algorithm, tile)
-                                     : dense_gemm_choice(device, layer, choice.algorithm, tile));
+        gpu_offer(offers, is_tiled ? dense_choice(choice.algorithm, tile)
+                                   : dense_gemm_choice(device, layer, choice.algorithm, tile));
     }
 }
 
-static void offer_splits(dense_offers* offers, const dense_layer* layer, gpu_choice choice) {
+static void offer_splits(gpu_offers* offers, const dense_layer* layer, gpu_choice choice) {
     if (choice.algorithm == GPU_WINOGRAD || choice.algorithm == GPU_FFT) return;
     dense_tile tile = dense_tile_of(&choice);
     if (!dense_leaves_idle(offers->device, layer, tile)) return;
     for (tile.cut = 1; tile.cut <= 16 && tile.cut * DENSE_LEAST_SEGMENT <= layer->sizes.terms;
          tile.cut *= 2) {
-        dense_offer(offers, dense_choice(choice.algorithm, tile));
+        gpu_offer(offers, dense_choice(choice.algorithm, tile));
     }
 }
 
@@ -86,9 +86,9 @@ static uint32_t candidates(const gpu_device* device, const tn_node* node, tn_tun
                            gpu_choice* out_choices, uint32_t capacity) {
     if (tn_tensor_count(node->outputs[0]) == 0) return 0;
     const dense_layer layer = dense_layer_of(node);
-    dense_offers offers = {device, node, dense_accepts, out_choices, capacity};
+    gpu_offers offers = {device, node, dense_accepts, out_choices, capacity};
     const gpu_choice first = dense_standard(device, node);
-    dense_offer(&offers, first);
+    gpu_offer(&offers, first);
     offer_algorithms(&offers, &layer);
     if (level == TN_TUNING_RAPID) return offers.count;
     // The exhaustive level varies every algorithm, and the normal one only the likeliest.

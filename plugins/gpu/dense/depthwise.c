@@ -2,7 +2,7 @@
 #include "kernels/depthwise.h"
 
 #include "families.h"
-#include "offers.h"
+#include "ops/offers.h"
 #include "product.h"
 
 enum { MOST_PATCH_SIDE = 8, MOST_PATCH_PIXELS = 32 };
@@ -42,7 +42,7 @@ static bool accepts(const gpu_device* device, const tn_node* node, const gpu_cho
 static gpu_choice standard(const gpu_device* device, const tn_node* node) {
     const bool is_strided = node->conv->strides[0] > 1 || node->conv->strides[1] > 1;
     dense_tile tile = dense_family_of(device)->patches[is_strided];
-    tile.lanes = (int32_t)dense_min(tile.lanes, device->limits.most_lanes);
+    tile.lanes = (int32_t)gpu_min(tile.lanes, device->limits.most_lanes);
     int32_t whole = tile.lanes;
     while (whole > 4 && channels_of(node) % whole != 0) whole /= 2;
     if (square_window(node, whole)) tile.lanes = whole;
@@ -58,20 +58,20 @@ static uint32_t candidates(const gpu_device* device, const tn_node* node, tn_tun
                            gpu_choice* out_choices, uint32_t capacity) {
     static const int32_t patches[][2] = {{1, 4}, {2, 2}, {1, 2}, {2, 4}, {4, 4},
                                          {1, 1}, {1, 8}, {4, 2}, {2, 7}, {3, 3}};
-    dense_offers offers = {device, node, accepts, out_choices, capacity};
+    gpu_offers offers = {device, node, accepts, out_choices, capacity};
     const gpu_choice first = standard(device, node);
-    dense_offer(&offers, first);
+    gpu_offer(&offers, first);
     const size_t count = level == TN_TUNING_RAPID    ? 2
                          : level == TN_TUNING_NORMAL ? 5
                                                      : TN_COUNT(patches);
     dense_tile tile = dense_tile_of(&first);
     for (size_t i = 0; i < count; i++) {
         const dense_tile other = {patches[i][0], patches[i][1], tile.lanes};
-        dense_offer(&offers, dense_choice(GPU_DIRECT, other));
+        gpu_offer(&offers, dense_choice(GPU_DIRECT, other));
     }
     tile.lanes *= 2;
     if (level != TN_TUNING_RAPID && channels_of(node) % tile.lanes == 0) {
-        dense_offer(&offers, dense_choice(GPU_DIRECT, tile));
+        gpu_offer(&offers, dense_choice(GPU_DIRECT, tile));
     }
     return offers.count;
 }

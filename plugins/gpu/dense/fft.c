@@ -48,7 +48,7 @@ static dense_tiling tiling_of(const dense_layer* layer, dense_tile tile) {
     dense_tiling tiling = {layer, tile, .parts = 2, .factor = factor};
     for (int axis = 0; axis < AXES; axis++) {
         const int32_t taps = dense_taps(layer, axis);
-        int32_t length = taps == 1 ? 1 : (int32_t)dense_min(tile.cut, results[axis]) + taps - 1;
+        int32_t length = taps == 1 ? 1 : (int32_t)gpu_min(tile.cut, results[axis]) + taps - 1;
         while (pass_count(length) < 0) length++;
         tiling.points[axis] = length;
     }
@@ -57,7 +57,7 @@ static dense_tiling tiling_of(const dense_layer* layer, dense_tile tile) {
 }
 
 static bool applies(const gpu_device* device, const dense_layer* layer, dense_tile tile) {
-    const int64_t taps = dense_max(layer->taps_y, layer->sizes.taps_x);
+    const int64_t taps = gpu_max(layer->taps_y, layer->sizes.taps_x);
     if (!dense_can_tile(device, layer, tile) || taps < LEAST_TAPS || tile.cut < 1 ||
         tile.cut + taps - 1 > MOST_LENGTH) {
         return false;

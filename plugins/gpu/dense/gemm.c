@@ -50,8 +50,8 @@ static double cost_in_place(const gpu_device* device, const dense_layer* layer, 
 
 /// The elements of one matrix of reshaped inputs.
 static double reshaped_count(const dense_layer* layer, dense_tile tile) {
-    return (double)dense_round_up(layer->sizes.rows, tile.rows) *
-           (double)dense_round_up(layer->sizes.terms, tile.lanes);
+    return (double)gpu_round_up(layer->sizes.rows, tile.rows) *
+           (double)gpu_round_up(layer->sizes.terms, tile.lanes);
 }
 
 /// A CPU has no fast way to broadcast one f16.
@@ -62,7 +62,7 @@ static tn_dtype reshaped_type(const gpu_device* device, const dense_layer* layer
 static bool reshaped_applies(const gpu_device* device, const dense_layer* layer, dense_tile tile) {
     return layer->form != ROWS_OF_PHASES && layer->sizes.terms > 0 &&
            implicit_applies(device, layer, tile) &&
-           weights_fit(device, layer, tile, (int32_t)dense_round_up(layer->sizes.terms, 4)) &&
+           weights_fit(device, layer, tile, (int32_t)gpu_round_up(layer->sizes.terms, 4)) &&
            dense_fits(device, reshaped_count(layer, tile) * layer->input_batches,
                       reshaped_type(device, layer, tile));
 }
@@ -91,7 +91,7 @@ static void write_reshaped(gpu_recipe* recipe, const dense_layer* layer, dense_t
     add_pack_rows(recipe, layer, product, tile, rows);
 
     struct product_parameters* sizes = &product.sizes;
-    const int32_t terms = (int32_t)dense_round_up(sizes->terms, tile.lanes);
+    const int32_t terms = (int32_t)gpu_round_up(sizes->terms, tile.lanes);
     const bool interleaved = tile.lanes == 4;
     product.form = ROWS_OF_MATRIX;
     product.input_type = type;

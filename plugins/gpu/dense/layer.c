@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "ops/host_table.h"
+
 /// Kernels add coordinates as `int`, and reach a tile's length past the last result.
 #define MOST_REACH 0x1p30
 #define TILE_REACH 64
@@ -102,8 +104,8 @@ static void read_convolution(dense_layer* layer) {
     if (is_pointwise(layer)) return;
     layer->form = node->op == TN_OP_CONV2D ? ROWS_OF_WINDOWS : ROWS_OF_PHASES;
     if (layer->form == ROWS_OF_WINDOWS) return;
-    layer->phases = (int32_t)(dense_min(sizes->stride_y, sizes->result_height) *
-                              dense_min(sizes->stride_x, sizes->result_width));
+    layer->phases = (int32_t)(gpu_min(sizes->stride_y, sizes->result_height) *
+                              gpu_min(sizes->stride_x, sizes->result_width));
     sizes->rows = (int)(layer->x->dims[0] * gpu_steps(sizes->result_height, sizes->stride_y) *
                         gpu_steps(sizes->result_width, sizes->stride_x));
 }
@@ -134,28 +136,13 @@ dense_layer dense_layer_of(const tn_node* node) {
     return layer;
 }
 
-/// Which matrix of `operand` goes into matrix `batch` of `y`.
-static int32_t broadcast_index(const tn_tensor* operand, const tn_tensor* y, int64_t batch) {
-    int64_t index = 0;
-    int64_t stride = 1;
-    for (uint32_t back = 3; back <= operand->rank; back++) {
-        const int64_t size = operand->dims[operand->rank - back];
-        index += batch % size * stride;
-        stride *= size;
-        batch /= y->dims[y->rank - back];
-    }
-    return (int32_t)index;
-}
-
 gpu_view dense_broadcast_table(gpu_recipe* recipe, const dense_layer* layer) {
-    const size_t bytes = 2 * (size_t)layer->batches * sizeof(int32_t);
-    int32_t* indices = gpu_recipe_allocate(recipe, bytes);
-    if (!indices) return (gpu_view){GPU_NOWHERE};
-    for (int64_t batch = 0; batch < layer->batches; batch++) {
-        indices[2 * batch] = broadcast_index(layer->x, layer->node->outputs[0], batch);
-        indices[2 * batch + 1] = broadcast_index(layer->weights, layer->node->outputs[0], batch);
+    const tn_tensor* y = layer->node->outputs[0];
+    const int64_t count = 2 * (int64_t)layer->batches;
+    int32_t* indices = gpu_start_table(recipe, count);
+    for (int64_t batch = 0; indices && batch < layer->batches; batch++) {
+        indices[2 * batch] = (int32_t)gpu_matrix_of(layer->x, y, batch);
+        indices[2 * batch + 1] = (int32_t)gpu_matrix_of(layer->weights, y, batch);
     }
-    const gpu_view table = gpu_table(recipe, indices, bytes);
-    recipe->device->base.host->release(recipe->device->base.host, indices);
-    return table;
+    return gpu_finish_table(recipe, indices, count);
 }

@@ -4,6 +4,7 @@
 
 #include "kernels/product.h"
 #include "op.h"
+#include "ops/sizes.h"
 
 typedef struct dense_layer {
     const tn_node* node;
@@ -29,18 +30,6 @@ dense_layer dense_layer_of(const tn_node* node);
 
 /// For a layer that broadcasts: each product's index among the inputs, and among the weights.
 gpu_view dense_broadcast_table(gpu_recipe* recipe, const dense_layer* layer);
-
-static inline int64_t dense_round_up(int64_t count, int64_t step) {
-    return gpu_steps(count, step) * step;
-}
-
-static inline int64_t dense_min(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static inline int64_t dense_max(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
 
 /// Whether one slot reaches `count` elements. Sizes are multiplied as reals, which cannot overflow.
 static inline bool dense_fits(const gpu_device* device, double count, tn_dtype type) {

@@ -1,5 +1,7 @@
 #include "packing.h"
 
+#include "ops/host_table.h"
+
 /// The lanes of the widest vector.
 enum { BIAS_ALIGNMENT = 16 };
 
@@ -70,13 +72,11 @@ gpu_view dense_pack(gpu_recipe* recipe, const dense_packing* packing, const tn_t
         &(gpu_derivation){{source}, packing, sizeof *packing, bytes, write_packing, &wanted});
 }
 
+/// In whole blocks, so that more layers share them.
 static gpu_view zeros_of(gpu_recipe* recipe, int32_t count) {
-    const size_t bytes = gpu_whole_blocks((size_t)count * sizeof(float));
-    void* zeros = bytes ? gpu_recipe_allocate(recipe, bytes) : NULL;
-    if (!zeros) return (gpu_view){GPU_NOWHERE};
-    const gpu_view table = gpu_table(recipe, zeros, bytes);
-    recipe->device->base.host->release(recipe->device->base.host, zeros);
-    return table;
+    if (count == 0) return (gpu_view){GPU_NOWHERE};
+    const int64_t words = (int64_t)(gpu_whole_blocks(count * sizeof(float)) / sizeof(float));
+    return gpu_finish_table(recipe, gpu_start_table(recipe, words), words);
 }
 
 dense_bias dense_bias_of(gpu_recipe* recipe, const dense_layer* layer, int32_t zeros) {
@@ -86,7 +86,7 @@ dense_bias dense_bias_of(gpu_recipe* recipe, const dense_layer* layer, int32_t z
         return (dense_bias){gpu_operand(recipe, layer->bias), columns};
     }
     // Each group's bias is a matrix of one term, in one panel that is too wide for it.
-    const int32_t stride = (int32_t)dense_round_up((int64_t)columns + zeros, BIAS_ALIGNMENT);
+    const int32_t stride = (int32_t)gpu_round_up((int64_t)columns + zeros, BIAS_ALIGNMENT);
     const dense_packing packing = {
         {
             .source_columns = columns,

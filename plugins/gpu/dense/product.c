@@ -62,24 +62,25 @@ dense_product dense_product_of(gpu_recipe* recipe, const dense_layer* layer, den
         .inputs = gpu_operand(recipe, layer->x),
     };
     struct product_parameters* sizes = &product.sizes;
-    const int64_t terms = dense_max(sizes->terms, 1);
-    sizes->segment = (int)dense_round_up(gpu_steps(terms, tile.cut), SEGMENT_ALIGNMENT);
+    const int64_t terms = gpu_max(sizes->terms, 1);
+    sizes->segment = (int)gpu_round_up(gpu_steps(terms, tile.cut), SEGMENT_ALIGNMENT);
     sizes->splits = (int)gpu_steps(terms, sizes->segment);
 
     // With wide vectors, gemm reads a window's padding from zeros: a line of taps at most.
     const bool reads_zeros = layer->form != ROWS_OF_MATRIX && tile.lanes > 4;
     const int64_t zeros =
-        reads_zeros ? dense_min((int64_t)sizes->taps_x * sizes->depth, sizes->segment) : 0;
+        reads_zeros ? gpu_min((int64_t)sizes->taps_x * sizes->depth, sizes->segment) : 0;
     const dense_bias bias = dense_bias_of(recipe, layer, (int32_t)zeros);
     product.side = sizes->broadcasts ? dense_broadcast_table(recipe, layer) : bias.view;
     sizes->bias_stride = bias.stride;
     sizes->tile_stride = layer->form == ROWS_OF_MATRIX
-                             ? (int)(dense_min(tile.rows, sizes->rows) * sizes->row_stride)
+                             ? (int)(gpu_min(tile.rows, sizes->rows) * sizes->row_stride)
                              : bias.zeros_at * (product.input_type == TN_F16 ? 2 : 1);
     return product;
 }
 
-int32_t dense_term_step(const dense_product* product, int32_t lanes) {
+/// TERM_STEP, for inputs that are read in vectors wherever they allow it.
+static int32_t term_step(const dense_product* product, int32_t lanes) {
     const struct product_parameters* sizes = &product->sizes;
     const int32_t run = product->form == ROWS_OF_MATRIX ? sizes->terms : sizes->depth;
     // The rows of a tile that pack_rows has interleaved are a vector apart.
@@ -104,7 +105,7 @@ gpu_launch* dense_add_kernel(gpu_recipe* recipe, const char* kernel, const dense
     constants[TILE_VECTORS] = tile.columns / tile.lanes;
     constants[TILE_CELLS] = tile.rows * tile.columns / tile.lanes;
     constants[PANEL_SPAN] = tile.span;
-    constants[TERM_STEP] = dense_term_step(product, tile.lanes);
+    constants[TERM_STEP] = term_step(product, tile.lanes);
     // A CPU predicts the test for a row's end, and is spared a second compilation.
     constants[WHOLE_VECTORS] = tile.lanes == 4 && product->sizes.columns % tile.lanes == 0;
     return launch;
@@ -137,7 +138,7 @@ void dense_add_result(gpu_recipe* recipe, const dense_product* product, gpu_laun
 
 static gpu_launch* add_shared(gpu_recipe* recipe, const dense_product* product, dense_tile tile,
                               int64_t x) {
-    const int64_t y = dense_round_up(gpu_steps(product->sizes.rows, tile.rows), tile.span);
+    const int64_t y = gpu_round_up(gpu_steps(product->sizes.rows, tile.rows), tile.span);
     gpu_launch* launch = dense_add_kernel(recipe, "shared_gemm", product, tile, x, y);
     launch->constants[STAGE_TERMS] = tile.stage;
     launch->constants[INPUT_LOADS] = tile.rows * tile.stage / (tile.lanes * tile.span);
@@ -169,7 +170,7 @@ static void block_for_cache(const gpu_device* device, gpu_launch* launch) {
     static const uint32_t large[3] = {4, 64, 1};
     const int32_t* extent = launch->arguments.extent;
     const int64_t groups = (int64_t)(extent[0] / large[0]) * (extent[1] / large[1]);
-    const bool is_large = extent[0] >= 32 && groups >= 8 * dense_max(device->limits.units, 1);
+    const bool is_large = extent[0] >= 32 && groups >= 8 * gpu_max(device->limits.units, 1);
     memcpy(launch->local, is_large ? large : usual, sizeof launch->local);
 }
 
@@ -191,7 +192,7 @@ static gpu_launch* add_tiled(gpu_recipe* recipe, const dense_product* product, d
 }
 
 void dense_add_product(gpu_recipe* recipe, const dense_product* product, dense_tile tile) {
-    const int64_t x = dense_round_up(gpu_steps(product->sizes.columns, tile.columns), tile.span);
+    const int64_t x = gpu_round_up(gpu_steps(product->sizes.columns, tile.columns), tile.span);
     gpu_launch* launch =
         tile.stage ? add_shared(recipe, product, tile, x) : add_tiled(recipe, product, tile, x);
     dense_add_result(recipe, product, launch);

@@ -42,9 +42,6 @@ void dense_add_result(gpu_recipe* recipe, const dense_product* product, gpu_laun
 /// Adds gemm or shared_gemm, with the result.
 void dense_add_product(gpu_recipe* recipe, const dense_product* product, dense_tile tile);
 
-/// TERM_STEP, for inputs that are read in vectors wherever they allow it.
-int32_t dense_term_step(const dense_product* product, int32_t lanes);
-
 /// The time of a product, in that of one multiply-add.
 double dense_product_cost(const gpu_device* device, dense_tile tile, double rows, double terms,
                           double columns);

@@ -52,7 +52,7 @@ double dense_cost_of(const gpu_device* device, const dense_layer* layer, gpu_cho
 }
 
 dense_tile dense_narrowed(const gpu_device* device, dense_tile tile) {
-    tile.lanes = (int32_t)dense_min(tile.lanes, device->limits.most_lanes);
+    tile.lanes = (int32_t)gpu_min(tile.lanes, device->limits.most_lanes);
     return tile;
 }
 
@@ -86,15 +86,14 @@ bool dense_leaves_idle(const gpu_device* device, const dense_layer* layer, dense
 }
 
 static int32_t least_splits(const dense_layer* layer) {
-    return (int32_t)dense_max(gpu_steps(layer->sizes.terms, DENSE_MOST_TERMS), 1);
+    return (int32_t)gpu_max(gpu_steps(layer->sizes.terms, DENSE_MOST_TERMS), 1);
 }
 
 static int32_t splits_for(const gpu_device* device, const dense_layer* layer, double items) {
     const int32_t terms = layer->sizes.terms;
     const int64_t to_be_busy = (int64_t)(dense_family_of(device)->busy_items / items);
-    const int64_t wanted =
-        terms > LONG_SUM ? dense_min(to_be_busy, terms / DENSE_LEAST_SEGMENT) : 1;
-    return (int32_t)dense_max(wanted, least_splits(layer));
+    const int64_t wanted = terms > LONG_SUM ? gpu_min(to_be_busy, terms / DENSE_LEAST_SEGMENT) : 1;
+    return (int32_t)gpu_max(wanted, least_splits(layer));
 }
 
 gpu_choice dense_gemm_choice(const gpu_device* device, const dense_layer* layer,
@@ -143,7 +142,7 @@ int dense_tile_sizes(const dense_layer* layer, gpu_algorithm algorithm,
     }
     // For 9 taps these are transforms of 16, 20, 24, 28, 32 and 40 points.
     static const int32_t halves[DENSE_MOST_TILE_SIZES] = {2, 3, 4, 5, 6, 8};
-    const int64_t overlap = dense_min(dense_max(layer->taps_y, layer->sizes.taps_x) - 1, INT16_MAX);
+    const int64_t overlap = gpu_min(gpu_max(layer->taps_y, layer->sizes.taps_x) - 1, INT16_MAX);
     for (int i = 0; i < DENSE_MOST_TILE_SIZES; i++)
         out_sizes[i] = (int32_t)(halves[i] * overlap / 2);
     return overlap > 0 ? DENSE_MOST_TILE_SIZES : 0;
@@ -177,7 +176,7 @@ gpu_choice dense_choice_of(const gpu_device* device, const dense_layer* layer,
 static bool prefers_reshaped(const gpu_device* device, const dense_layer* layer) {
     const struct product_parameters* sizes = &layer->sizes;
     const int32_t from = dense_family_of(device)->reshapes_from;
-    const int64_t least = dense_min(sizes->rows, dense_min(sizes->columns, sizes->terms));
+    const int64_t least = gpu_min(sizes->rows, gpu_min(sizes->columns, sizes->terms));
     if (from && least >= from && layer->node->op != TN_OP_CONV2D) return true;
     // Single loads of transposed inputs, or of f16 ones on a CPU, are too slow to repeat.
     if (device->family == GPU_CPU_VECTOR && layer->x->dtype == TN_F16) return true;

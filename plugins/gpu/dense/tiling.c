@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "families.h"
+#include "ops/host_table.h"
 #include "product.h"
 
 bool dense_can_tile(const gpu_device* device, const dense_layer* layer, dense_tile tile) {
@@ -35,7 +36,7 @@ static double floats_per_channel(const dense_tiling* tiling) {
 /// One tile's share of a band's buffer.
 static double tile_floats(const dense_tiling* tiling) {
     const struct product_parameters* sizes = &tiling->layer->sizes;
-    return floats_per_channel(tiling) * (double)dense_max(sizes->depth, sizes->columns);
+    return floats_per_channel(tiling) * (double)gpu_max(sizes->depth, sizes->columns);
 }
 
 /// Bands are even, so that none is left with too few rows for its products.
@@ -43,11 +44,11 @@ static int64_t band_size(const gpu_device* device, const dense_tiling* tiling) {
     const double bytes = tile_floats(tiling) * sizeof(float);
     const int64_t rows = (int64_t)tiling->tile.rows * (tiling->tile.stage ? tiling->tile.span : 1);
     const int64_t most = (int64_t)((double)gpu_most_bytes(device) / bytes);
-    const int64_t wanted = dense_max((int64_t)(dense_family_of(device)->band_bytes / bytes),
-                                     dense_family_of(device)->least_band);
+    const int64_t wanted = gpu_max((int64_t)(dense_family_of(device)->band_bytes / bytes),
+                                   dense_family_of(device)->least_band);
     const int64_t tiles = tile_count(tiling);
-    const int64_t even = dense_round_up(gpu_steps(tiles, gpu_steps(tiles, wanted)), rows);
-    return dense_min(dense_min(even, most), tiles);
+    const int64_t even = gpu_round_up(gpu_steps(tiles, gpu_steps(tiles, wanted)), rows);
+    return gpu_min(gpu_min(even, most), tiles);
 }
 
 /// The weights before their transform. For complex points each column is there twice.
@@ -75,7 +76,7 @@ bool dense_tiling_fits(const gpu_device* device, const dense_tiling* tiling) {
 /// The channels of one work-item in the transforms.
 static int32_t item_channels(const gpu_device* device, int32_t channels) {
     const int32_t lanes =
-        (int32_t)dense_min(dense_family_of(device)->transform_lanes, device->limits.most_lanes);
+        (int32_t)gpu_min(dense_family_of(device)->transform_lanes, device->limits.most_lanes);
     return channels % lanes == 0 ? lanes : channels % 4 == 0 && lanes > 4 ? 4 : 1;
 }
 
@@ -116,15 +117,13 @@ static float* write_factors(const dense_tiling* tiling, int axis, int32_t points
 }
 
 static gpu_view factor_table(gpu_recipe* recipe, const dense_tiling* tiling) {
-    const size_t count = (size_t)tiling->kept_x * dense_taps(tiling->layer, AXIS_X) +
-                         (size_t)tiling->points[AXIS_Y] * dense_taps(tiling->layer, AXIS_Y);
-    float* factors = gpu_recipe_allocate(recipe, 2 * count * sizeof *factors);
+    const int64_t count = (int64_t)tiling->kept_x * dense_taps(tiling->layer, AXIS_X) +
+                          (int64_t)tiling->points[AXIS_Y] * dense_taps(tiling->layer, AXIS_Y);
+    float* factors = gpu_start_table(recipe, 2 * count);
     if (!factors) return (gpu_view){GPU_NOWHERE};
     float* rest = write_factors(tiling, AXIS_X, tiling->kept_x, factors);
     write_factors(tiling, AXIS_Y, tiling->points[AXIS_Y], rest);
-    const gpu_view table = gpu_table(recipe, factors, 2 * count * sizeof *factors);
-    recipe->device->base.host->release(recipe->device->base.host, factors);
-    return table;
+    return gpu_finish_table(recipe, factors, 2 * count);
 }
 
 typedef struct transform_order {
@@ -192,7 +191,7 @@ void dense_write_bands(gpu_recipe* recipe, const dense_tiling* tiling,
     }
     for (int64_t first = 0; first < tiles && recipe->status == TN_OK; first += size) {
         band.first = (int32_t)first;
-        band.count = (int32_t)dense_min(size, tiles - first);
+        band.count = (int32_t)gpu_min(size, tiles - first);
         write(recipe, &band);
     }
 }
@@ -207,7 +206,7 @@ gpu_launch* dense_add_stage(gpu_recipe* recipe, dense_band* band, const char* ke
                             int32_t channels, const int64_t extent[3]) {
     const int32_t lanes = item_channels(recipe->device, channels);
     gpu_launch* launch = gpu_add_launch(recipe, kernel, extent[0] / lanes, extent[1], extent[2]);
-    launch->width = (uint32_t)dense_max(lanes, 4);
+    launch->width = (uint32_t)gpu_max(lanes, 4);
     launch->constants[ITEM_CHANNELS] = lanes;
     launch->slots[IN0] = band->points[0];
     launch->slots[OUT0] = band->points[1];

@@ -50,8 +50,8 @@ static dense_tiling tiling_of(const dense_layer* layer, dense_tile tile) {
 }
 
 static bool has_form(const gpu_device* device, const dense_layer* layer, int32_t outputs) {
-    const int32_t taps = (int32_t)dense_max(layer->taps_y, layer->sizes.taps_x);
-    const int32_t fewer = (int32_t)dense_min(layer->taps_y, layer->sizes.taps_x);
+    const int32_t taps = (int32_t)gpu_max(layer->taps_y, layer->sizes.taps_x);
+    const int32_t fewer = (int32_t)gpu_min(layer->taps_y, layer->sizes.taps_x);
     if (fewer != 1 && fewer != taps) return false;
     for (size_t i = 0; i < TN_COUNT(forms); i++) {
         if (forms[i].outputs != outputs || forms[i].taps != taps) continue;

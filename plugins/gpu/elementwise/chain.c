@@ -135,13 +135,17 @@ static void attach(gpu_recipe* recipe, const gpu_chain* chain, gpu_launch* launc
     }
 }
 
+void gpu_attach_clamp(const tn_node* node, gpu_launch* launch) {
+    if (!node->has_clamp) return;
+    launch->arguments.clamp[0] = node->clamp_min;
+    launch->arguments.clamp[1] = node->clamp_max;
+}
+
 void gpu_attach_epilogue(gpu_recipe* recipe, gpu_launch* launch) {
     const tn_node* node = recipe->job->node;
     const gpu_chain none = {.values = {node->outputs[0]}};
     attach(recipe, recipe->job->chain ? recipe->job->chain : &none, launch);
-    if (!node->has_clamp) return;
-    launch->arguments.clamp[0] = node->clamp_min;
-    launch->arguments.clamp[1] = node->clamp_max;
+    gpu_attach_clamp(node, launch);
 }
 
 void gpu_write_chain(gpu_recipe* recipe, const gpu_chain* chain) {

@@ -35,6 +35,9 @@ bool gpu_chain_start(gpu_chain* out_chain, const tn_node* node);
 /// Adds `node`. False, with the chain as it was, if the node does not fit.
 bool gpu_chain_append(gpu_chain* chain, const tn_node* node);
 
+/// Gives the kernel the node's clamp, if it has one, as CLAMP_MIN and CLAMP_MAX.
+void gpu_attach_clamp(const tn_node* node, gpu_launch* launch);
+
 /// The row of such a kernel: the job's chain includes its node.
 extern const gpu_op gpu_chain_op;
 

@@ -2,41 +2,10 @@
 /// broadcasting.
 #include <tenon/numerics/quantize.h>
 
+#include "elementwise/axes.h"
 #include "elementwise/chain.h"
 #include "kernels/broadcast.h"
 #include "kernels/functions.h"
-
-typedef struct broadcast_axis {
-    int32_t size;
-    int32_t strides[3];
-} broadcast_axis;
-
-/// The result's axes, innermost first, merged wherever every input runs on through both.
-static uint32_t merge_axes(const tn_node* node, broadcast_axis axes[TN_MAX_RANK]) {
-    const tn_tensor* y = node->outputs[0];
-    int32_t covered[3] = {1, 1, 1};
-    uint32_t count = 0;
-    for (uint32_t back = 1; back <= y->rank; back++) {
-        broadcast_axis axis = {(int32_t)y->dims[y->rank - back]};
-        if (axis.size == 1) continue;
-        bool merges = count > 0;
-        for (uint32_t i = 0; i < node->input_count; i++) {
-            const tn_tensor* x = node->inputs[i];
-            if (back <= x->rank && x->dims[x->rank - back] != 1) {
-                axis.strides[i] = covered[i];
-                covered[i] *= axis.size;
-            }
-            merges = merges && (axis.strides[i] == 0) == (axes[count - 1].strides[i] == 0);
-        }
-        if (merges) {
-            axes[count - 1].size *= axis.size;
-        } else {
-            axes[count++] = axis;
-        }
-    }
-    if (count == 0) axes[count++] = (broadcast_axis){1};
-    return count;
-}
 
 static bool has_i64(const tn_node* node) {
     return node->inputs[0]->dtype == TN_I64 || node->outputs[0]->dtype == TN_I64;
@@ -45,8 +14,8 @@ static bool has_i64(const tn_node* node) {
 static gpu_launch* add_broadcast(gpu_recipe* recipe, const char* kernel, const tn_node* node,
                                  struct broadcast_parameters parameters) {
     const tn_tensor* y = node->outputs[0];
-    broadcast_axis axes[TN_MAX_RANK];
-    parameters.outer_rank = (int)merge_axes(node, axes) - 1;
+    gpu_axis axes[TN_MAX_RANK];
+    parameters.outer_rank = (int)gpu_merge_axes(node, axes) - 1;
     memcpy(parameters.steps, axes[0].strides, sizeof parameters.steps);
     const size_t table_bytes = (size_t)parameters.outer_rank * sizeof *axes;
     const gpu_view table = table_bytes ? gpu_table(recipe, axes + 1, table_bytes) : (gpu_view){0};
@@ -97,8 +66,7 @@ static void write_map(gpu_recipe* recipe, const tn_node* node) {
         const gpu_step step = gpu_function_of(node);
         const struct broadcast_parameters parameters = {.alpha = step.alpha, .beta = step.beta};
         gpu_launch* launch = add_broadcast(recipe, "map_float", node, parameters);
-        if (node->has_clamp) launch->arguments.clamp[0] = node->clamp_min;
-        if (node->has_clamp) launch->arguments.clamp[1] = node->clamp_max;
+        gpu_attach_clamp(node, launch);
     } else {
         const tn_range range = tn_output_range(node);
         struct broadcast_parameters parameters = {0};

@@ -1,35 +1,7 @@
 /// Binary ops and PRELU on quantized tensors.
+#include "elementwise/axes.h"
 #include "integer/rows.h"
 #include "kernels/code_binary.h"
-
-/// The output's axes, last first, with neighbours merged where both operands allow it.
-typedef struct broadcast {
-    uint32_t rank;
-    int64_t dims[TN_MAX_RANK];
-    int64_t strides[2][TN_MAX_RANK];
-} broadcast;
-
-static broadcast broadcast_of(const tn_node* node) {
-    const tn_tensor* y = node->outputs[0];
-    const tn_index strides[] = {tn_broadcast_strides(node->inputs[0], y->rank),
-                                tn_broadcast_strides(node->inputs[1], y->rank)};
-    broadcast axes = {.dims = {1, 1, 1, 1}};
-    for (uint32_t axis = y->rank; axis-- > 0;) {
-        if (y->dims[axis] == 1) continue;
-        bool merges = axes.rank > 0;
-        for (int i = 0; merges && i < 2; i++) {
-            merges =
-                strides[i].at[axis] == axes.strides[i][axes.rank - 1] * axes.dims[axes.rank - 1];
-        }
-        if (merges) {
-            axes.dims[axes.rank - 1] *= y->dims[axis];
-            continue;
-        }
-        for (int i = 0; i < 2; i++) axes.strides[i][axes.rank] = strides[i].at[axis];
-        axes.dims[axes.rank++] = y->dims[axis];
-    }
-    return axes;
-}
 
 static int32_t function_of(const tn_node* node) {
     return node->op == TN_OP_PRELU ? FUNCTION_PRELU : FUNCTION_BINARY + node->binary->kind;
@@ -51,7 +23,8 @@ tn_status gpu_code_binary_supports(const gpu_device* device, const tn_node* node
         (a->zero_point || node->inputs[1]->zero_point)) {
         return tn_decline(why, "products of i16 with zero points, which need 33 bits");
     }
-    if (broadcast_of(node).rank > CODE_BINARY_AXES) {
+    gpu_axis axes[TN_MAX_RANK];
+    if (tn_tensor_count(node->outputs[0]) > 0 && gpu_merge_axes(node, axes) > CODE_BINARY_AXES) {
         return tn_decline(why, "broadcasting over more than %d axes", CODE_BINARY_AXES);
     }
     return TN_OK;
@@ -80,29 +53,30 @@ static int32_t set_multipliers(const tn_node* node, struct code_binary_parameter
 
 void gpu_code_binary_write(gpu_recipe* recipe, const tn_node* node) {
     const tn_tensor* y = node->outputs[0];
-    const broadcast axes = broadcast_of(node);
+    gpu_axis axes[TN_MAX_RANK];
+    gpu_merge_axes(node, axes);
     const uint32_t lanes = gpu_channel_lanes(recipe->device);
-    gpu_launch* launch = gpu_add_code_launch(recipe, node, "code_binary", lanes, axes.dims[0],
-                                             axes.dims[1], axes.dims[2] * axes.dims[3]);
+    gpu_launch* launch = gpu_add_code_launch(recipe, node, "code_binary", lanes, axes[0].size,
+                                             axes[1].size, (int64_t)axes[2].size * axes[3].size);
     struct code_binary_parameters parameters = {
-        .columns = (int)axes.dims[0],
-        .second_axis = (int)axes.dims[2],
+        .columns = axes[0].size,
+        .second_axis = axes[2].size,
     };
     for (int i = 0; i < 2; i++) {
         for (int axis = 0; axis < CODE_BINARY_AXES - 1; axis++) {
             parameters.strides[i * (CODE_BINARY_AXES - 1) + axis] =
-                (int)axes.strides[i][CODE_BINARY_AXES - 1 - axis];
+                axes[CODE_BINARY_AXES - 1 - axis].strides[i];
         }
         parameters.ends[i] = (int)tn_tensor_count(node->inputs[i]);
         parameters.zeros[i] = node->inputs[i]->zero_point;
         launch->constants[CODE_BINARY_A_TYPE + i] = node->inputs[i]->dtype;
-        launch->constants[CODE_BINARY_REPEATED] |= (axes.strides[i][0] == 0) << i;
+        launch->constants[CODE_BINARY_REPEATED] |= (axes[0].strides[i] == 0) << i;
     }
     gpu_describe_output(node, set_multipliers(node, &parameters), y->zero_point, parameters.y);
     launch->slots[IN1] = gpu_operand(recipe, node->inputs[1]);
     launch->constants[CODE_BINARY_Y_TYPE] = y->dtype;
     launch->constants[CODE_BINARY_FUNCTION] = function_of(node);
     launch->constants[CODE_BINARY_IS_FIXED] = is_fixed(node);
-    launch->constants[CODE_BINARY_WHOLE] = axes.dims[0] % lanes == 0;
+    launch->constants[CODE_BINARY_WHOLE] = axes[0].size % lanes == 0;
     GPU_SET_PARAMETERS(launch, parameters);
 }

@@ -59,15 +59,3 @@ gpu_launch* gpu_add_code_launch(gpu_recipe* recipe, const tn_node* node, const c
     launch->slots[OUT0] = gpu_operand(recipe, node->outputs[0]);
     return launch;
 }
-
-int32_t* gpu_start_table(gpu_recipe* recipe, int64_t count) {
-    return gpu_recipe_allocate(recipe, (size_t)count * sizeof(int32_t));
-}
-
-gpu_view gpu_finish_table(gpu_recipe* recipe, int32_t* words, int64_t count) {
-    if (!words) return (gpu_view){GPU_NOWHERE};
-    const gpu_view table = gpu_table(recipe, words, (size_t)count * sizeof *words);
-    const tn_host* host = recipe->device->base.host;
-    host->release(host, words);
-    return table;
-}

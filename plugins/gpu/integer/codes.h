@@ -6,6 +6,8 @@
 
 #include "kernels/codes.h"
 #include "op.h"
+#include "ops/host_table.h"
+#include "ops/sizes.h"
 
 /// The iterations that a kernel's main loops may take. The rest is left for its short ones.
 #define GPU_CODE_ITERATIONS (GPU_MOST_ITERATIONS - 4000)
@@ -54,11 +56,5 @@ tn_status gpu_require_near_window(const tn_tensor* x, const int32_t* before, con
 /// covers `columns` in vectors.
 gpu_launch* gpu_add_code_launch(gpu_recipe* recipe, const tn_node* node, const char* kernel,
                                 uint32_t lanes, int64_t columns, int64_t y, int64_t z);
-
-/// `count` zeroed words on the host, for `gpu_finish_table`; NULL after a failure.
-int32_t* gpu_start_table(gpu_recipe* recipe, int64_t count);
-
-/// Puts them on the device, and releases them. `words` may be NULL.
-gpu_view gpu_finish_table(gpu_recipe* recipe, int32_t* words, int64_t count);
 
 #endif

@@ -1,12 +1,23 @@
-/// QUANTIZE, DEQUANTIZE, RESCALE and the quantized CLAMP, and the ops that are a table.
+/// QUANTIZE, DEQUANTIZE, RESCALE and the quantized CLAMP.
 #include "integer/rows.h"
 #include "kernels/code_convert.h"
-#include "kernels/code_table.h"
 
 /// Whether the centred values of `tensor` need more than 32 bits.
 static bool is_wide(const tn_tensor* tensor) {
     const bool shifted = tensor->zero_point || tensor->channel_zero_points;
     return tensor->dtype == TN_I64 || (tensor->dtype == TN_I32 && shifted);
+}
+
+/// The tensor whose scales and zero points the kernel is given.
+static const tn_tensor* quantized_side(const tn_node* node) {
+    return node->op == TN_OP_QUANTIZE ? node->outputs[0] : node->inputs[0];
+}
+
+/// Above 1, each has four words in a table.
+static int64_t channel_count(const tn_node* node) {
+    const tn_tensor* codes = quantized_side(node);
+    if (codes->channel_scales) return codes->dims[codes->channel_axis];
+    return node->op == TN_OP_RESCALE ? node->multiplier_count : 1;
 }
 
 tn_status gpu_code_convert_supports(const gpu_device* device, const tn_node* node,
@@ -17,12 +28,7 @@ tn_status gpu_code_convert_supports(const gpu_device* device, const tn_node* nod
     if (is_wide(node->inputs[0]) || is_wide(y) || (y->dtype == TN_I32 && in_floats)) {
         return tn_decline(why, "a %s whose values need 64 bits", node->op_name);
     }
-    return TN_OK;
-}
-
-/// The tensor whose scales and zero points the kernel is given.
-static const tn_tensor* quantized_side(const tn_node* node) {
-    return node->op == TN_OP_QUANTIZE ? node->outputs[0] : node->inputs[0];
+    return gpu_require_table(device, 4 * channel_count(node), "channels", why);
 }
 
 /// Writes the multiplier, exponent and zero point of a channel.
@@ -44,7 +50,7 @@ void gpu_code_convert_write(gpu_recipe* recipe, const tn_node* node) {
     describe_channel(node, scaling, 0, first);
     struct code_convert_parameters parameters = {
         .count = (int)tn_tensor_count(y),
-        .channels = node->op == TN_OP_RESCALE ? (int)node->multiplier_count : 1,
+        .channels = (int)channel_count(node),
         .channel_stride = 1,
         .multiplier = first[0],
         .exponent = first[1],
@@ -52,7 +58,6 @@ void gpu_code_convert_write(gpu_recipe* recipe, const tn_node* node) {
     };
     if (codes->channel_scales) {
         const uint32_t axis = (uint32_t)codes->channel_axis;
-        parameters.channels = (int)codes->dims[axis];
         parameters.channel_stride = (int)tn_dims_product(codes, axis + 1, codes->rank);
     }
     if (node->op != TN_OP_DEQUANTIZE) {
@@ -74,41 +79,5 @@ void gpu_code_convert_write(gpu_recipe* recipe, const tn_node* node) {
     launch->constants[CONVERT_Y_TYPE] = gpu_is_bytes(y) ? TYPE_U8 : y->dtype;
     launch->constants[CONVERT_BY_CHANNEL] = parameters.channels > 1;
     launch->constants[CONVERT_WHOLE] = parameters.count % lanes == 0;
-    GPU_SET_PARAMETERS(launch, parameters);
-}
-
-tn_status gpu_code_table_supports(const gpu_device* device, const tn_node* node, tn_message* why) {
-    (void)device;
-    return node->outputs[0]->dtype == TN_I64 ? tn_decline(why, "a table of i64") : TN_OK;
-}
-
-/// What a quantized unary op or activation gives for each code.
-static gpu_view function_table(gpu_recipe* recipe, const tn_node* node) {
-    const tn_range codes = tn_dtype_range(node->inputs[0]->dtype);
-    const tn_dtype dtype = node->outputs[0]->dtype;
-    const int64_t entries = codes.max - codes.min + 1;
-    const int64_t count = entries * (int64_t)tn_dtype_size(dtype) / 4;
-    int32_t* words = gpu_start_table(recipe, count);
-    for (int64_t i = 0; words && i < entries; i++) {
-        tn_set_integer(dtype, words, (size_t)i, tn_map_code(node, (int32_t)(codes.min + i)));
-    }
-    return gpu_finish_table(recipe, words, count);
-}
-
-void gpu_code_table_write(gpu_recipe* recipe, const tn_node* node) {
-    static const int32_t types_by_size[] = {0, TYPE_U8, TYPE_I16, 0, TYPE_I32};
-    const tn_tensor* x = node->inputs[0];
-    const struct code_table_parameters parameters = {
-        .count = (int)tn_tensor_count(x),
-        .lowest = (int)tn_dtype_range(x->dtype).min,
-    };
-    const uint32_t lanes = gpu_channel_lanes(recipe->device);
-    gpu_launch* launch =
-        gpu_add_code_launch(recipe, node, "code_table", lanes, parameters.count, 1, 1);
-    launch->slots[IN1] = node->op == TN_OP_TABLE ? gpu_operand(recipe, node->inputs[1])
-                                                 : function_table(recipe, node);
-    launch->constants[TABLE_X_TYPE] = x->dtype;
-    launch->constants[TABLE_ENTRY_TYPE] = types_by_size[tn_dtype_size(node->outputs[0]->dtype)];
-    launch->constants[TABLE_WHOLE] = parameters.count % lanes == 0;
     GPU_SET_PARAMETERS(launch, parameters);
 }

@@ -30,14 +30,13 @@ static gpu_choice standard(const gpu_device* device, const tn_node* node) {
 static uint32_t candidates(const gpu_device* device, const tn_node* node, tn_tuning_level level,
                            gpu_choice* out_choices, uint32_t capacity) {
     static const int32_t pixels[] = {4, 2, 7, 8, 1, 5, 3, 6};
-    gpu_choice choices[TN_COUNT(pixels)];
-    uint32_t count = 0;
+    gpu_offers offers = gpu_start_offers(&gpu_integer_depthwise_chooser, device, node, level,
+                                         out_choices, capacity);
     for (size_t i = 0; i < TN_COUNT(pixels); i++) {
         if (pixels[i] > node->outputs[0]->dims[2]) continue;
-        choices[count++] = choice_of(pixels[i], (int32_t)gpu_channel_lanes(device));
+        gpu_offer(&offers, choice_of(pixels[i], (int32_t)gpu_channel_lanes(device)));
     }
-    return gpu_accepted_choices(&gpu_integer_depthwise_chooser, device, node, choices, count, level,
-                                out_choices, capacity);
+    return offers.count;
 }
 
 const gpu_chooser gpu_integer_depthwise_chooser = {standard, accepts, candidates};
@@ -50,11 +49,8 @@ tn_status gpu_integer_depthwise_supports(const gpu_device* device, const tn_node
     if (3 * layer.taps > GPU_CODE_ITERATIONS) {
         return tn_decline(why, "a window of %lld taps", (long long)layer.taps);
     }
-    const size_t table_bytes = (size_t)(layer.groups + 8) * CHANNEL_ROWS * sizeof(int32_t);
-    if (table_bytes > gpu_most_bytes(device)) {
-        return tn_decline(why, "%lld channels", (long long)layer.groups);
-    }
-    return TN_OK;
+    const int64_t channels = gpu_round_up(layer.groups, gpu_channel_lanes(device));
+    return gpu_require_table(device, channels * CHANNEL_ROWS, "channels", why);
 }
 
 /// Sets the constants, and returns the spacing of a tile's pixels.
@@ -109,7 +105,7 @@ void gpu_integer_depthwise_write(gpu_recipe* recipe, const tn_node* node) {
     const int64_t spacing = parameters.spacing;
     const int64_t span = spacing * tile[PIXELS];
     const int64_t rest = y->dims[2] % span;
-    const int64_t tiles = y->dims[2] / span * spacing + (rest < spacing ? rest : spacing);
+    const int64_t tiles = y->dims[2] / span * spacing + gpu_min(rest, spacing);
     gpu_launch* launch =
         gpu_add_launch(recipe, "integer_depthwise", vectors, tiles, y->dims[0] * y->dims[1]);
     launch->width = (uint32_t)tile[LANES];

@@ -12,7 +12,7 @@ static int64_t words_of(const gpu_integer_layer* layer) {
 }
 
 static int64_t padded_columns(const gpu_integer_layer* layer, const int32_t* tile) {
-    return gpu_steps(layer->columns, tile[COLUMNS]) * tile[COLUMNS];
+    return gpu_round_up(layer->columns, tile[COLUMNS]);
 }
 
 static bool uses_pairs(const int32_t* tile) {
@@ -75,16 +75,16 @@ static uint32_t candidates(const gpu_device* device, const tn_node* node, tn_tun
     const gpu_choice usual = standard(device, node);
     const int32_t lanes = usual.tile[LANES];
     const int32_t steps[] = {usual.tile[STEP], usual.tile[STEP] == 1 ? 4 : 1};
-    gpu_choice choices[TN_COUNT(steps) * TN_COUNT(shapes)];
-    uint32_t count = 0;
-    for (size_t i = 0; i < TN_COUNT(choices); i++) {
+    gpu_offers offers =
+        gpu_start_offers(&gpu_integer_gemm_chooser, device, node, level, out_choices, capacity);
+    for (size_t i = 0; i < TN_COUNT(steps) * TN_COUNT(shapes); i++) {
         const int32_t* shape = shapes[i % TN_COUNT(shapes)];
+        const int32_t step = steps[i / TN_COUNT(shapes)];
         if (shape[0] >= 2 * layer.rows || (shape[1] - 1) * lanes >= layer.columns) continue;
-        choices[count++] = (gpu_choice){
-            GPU_IMPLICIT_GEMM, {shape[0], shape[1] * lanes, lanes, steps[i / TN_COUNT(shapes)]}};
+        gpu_offer(&offers,
+                  (gpu_choice){GPU_IMPLICIT_GEMM, {shape[0], shape[1] * lanes, lanes, step}});
     }
-    return gpu_accepted_choices(&gpu_integer_gemm_chooser, device, node, choices, count, level,
-                                out_choices, capacity);
+    return offers.count;
 }
 
 const gpu_chooser gpu_integer_gemm_chooser = {standard, accepts, candidates};

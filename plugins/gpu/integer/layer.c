@@ -108,23 +108,15 @@ bool gpu_layer_specialises(const gpu_device* device, const gpu_integer_layer* la
            outputs * layer->taps * layer->depth > 64 * few_outputs;
 }
 
-/// The matrix of `operand` that is broadcast to matrix `index` of the node's result.
-static int64_t matrix_of(const tn_node* node, const tn_tensor* operand, int64_t index) {
-    tn_tensor batch = *operand;
-    tn_tensor all = *node->outputs[0];
-    batch.rank -= 2;
-    all.rank -= 2;
-    return tn_broadcast_offset(&batch, &all, index);
-}
-
 gpu_view gpu_group_table(gpu_recipe* recipe, const gpu_integer_layer* layer, int64_t filter_pitch,
                          int64_t channel_pitch) {
     const tn_node* node = layer->node;
+    const tn_tensor* y = node->outputs[0];
     const bool batched = node->op == TN_OP_MATMUL && layer->groups > 1;
     int32_t* words = gpu_start_table(recipe, 4 * layer->groups);
     for (int64_t group = 0; words && group < layer->groups; group++) {
-        const int64_t x = batched ? matrix_of(node, node->inputs[0], group) * layer->rows : group;
-        const int64_t filter = batched ? matrix_of(node, node->inputs[1], group) : group;
+        const int64_t x = batched ? gpu_matrix_of(node->inputs[0], y, group) * layer->rows : group;
+        const int64_t filter = batched ? gpu_matrix_of(node->inputs[1], y, group) : group;
         words[4 * group] = (int32_t)(x * layer->depth);
         words[4 * group + 1] = (int32_t)(group * (batched ? layer->rows : 1) * layer->columns);
         words[4 * group + 2] = (int32_t)(filter * filter_pitch);
@@ -159,16 +151,12 @@ gpu_view gpu_channel_table(gpu_recipe* recipe, const tn_node* node, gpu_channel_
     return gpu_finish_table(recipe, words, count);
 }
 
-uint32_t gpu_accepted_choices(const gpu_chooser* chooser, const gpu_device* device,
-                              const tn_node* node, const gpu_choice* choices, uint32_t count,
-                              tn_tuning_level level, gpu_choice* out_choices, uint32_t capacity) {
-    const uint32_t most = level == TN_TUNING_RAPID ? 3 : level == TN_TUNING_NORMAL ? 6 : count + 1;
-    const gpu_choice standard = chooser->standard(device, node);
-    uint32_t written = 0;
-    if (capacity) out_choices[written++] = standard;
-    for (uint32_t i = 0; i < count && written < capacity && written < most; i++) {
-        if (memcmp(choices[i].tile, standard.tile, sizeof standard.tile) == 0) continue;
-        if (chooser->accepts(device, node, &choices[i])) out_choices[written++] = choices[i];
-    }
-    return written;
+gpu_offers gpu_start_offers(const gpu_chooser* chooser, const gpu_device* device,
+                            const tn_node* node, tn_tuning_level level, gpu_choice* out_choices,
+                            uint32_t capacity) {
+    const uint32_t most = level == TN_TUNING_RAPID ? 3 : level == TN_TUNING_NORMAL ? 6 : capacity;
+    gpu_offers offers = {device, node, chooser->accepts, out_choices,
+                         (uint32_t)gpu_min(most, capacity)};
+    gpu_offer(&offers, chooser->standard(device, node));
+    return offers;
 }

@@ -3,6 +3,7 @@
 #define TENON_GPU_INTEGER_LAYER_H
 
 #include "integer/codes.h"
+#include "ops/offers.h"
 
 typedef struct gpu_integer_layer {
     const tn_node* node;
@@ -56,10 +57,9 @@ typedef struct gpu_channel_layout {
 
 gpu_view gpu_channel_table(gpu_recipe* recipe, const tn_node* node, gpu_channel_layout layout);
 
-/// The candidates of `chooser`: its standard, then as many as suit `level` of the `choices` it
-/// accepts.
-uint32_t gpu_accepted_choices(const gpu_chooser* chooser, const gpu_device* device,
-                              const tn_node* node, const gpu_choice* choices, uint32_t count,
-                              tn_tuning_level level, gpu_choice* out_choices, uint32_t capacity);
+/// A list that holds the chooser's standard, and has room for as many choices as suit `level`.
+gpu_offers gpu_start_offers(const gpu_chooser* chooser, const gpu_device* device,
+                            const tn_node* node, tn_tuning_level level, gpu_choice* out_choices,
+                            uint32_t capacity);
 
 #endif

@@ -101,17 +101,6 @@ static tn_status require_short_sum(const tn_tensor* x, int64_t count, tn_message
     return tn_decline(why, "sums of %lld values of %s", (long long)count, tn_dtype_name(x->dtype));
 }
 
-static bool is_global(const tn_node* node) {
-    const tn_pool_desc* pool = node->pool;
-    for (int axis = 0; axis < 2; axis++) {
-        if (pool->window[axis] != node->inputs[0]->dims[axis + 1] || pool->pad_before[axis] ||
-            pool->dilations[axis] != 1 || node->outputs[0]->dims[axis + 1] != 1) {
-            return false;
-        }
-    }
-    return true;
-}
-
 tn_status gpu_code_pool_supports(const gpu_device* device, const tn_node* node, tn_message* why) {
     const tn_pool_desc* pool = node->pool;
     const int64_t taps = (int64_t)pool->window[0] * pool->window[1];
@@ -119,7 +108,7 @@ tn_status gpu_code_pool_supports(const gpu_device* device, const tn_node* node, 
     if (pool->kind != TN_POOL_AVERAGE)
         return tn_decline(why, "quantized pooling that is no average");
     TN_TRY(require_short_sum(node->inputs[0], taps, why));
-    if (3 * taps > GPU_CODE_ITERATIONS && !is_global(node)) {
+    if (3 * taps > GPU_CODE_ITERATIONS && !gpu_pool_is_global(node)) {
         return tn_decline(why, "a window of %lld taps", (long long)taps);
     }
     int32_t after[2];
@@ -135,7 +124,7 @@ void gpu_code_pool_write(gpu_recipe* recipe, const tn_node* node) {
     const tn_pool_desc* pool = node->pool;
     const int64_t* dims = node->inputs[0]->dims;
     pooling self = start_pooling(recipe, node, POOLED_AVERAGE);
-    if (is_global(node)) {
+    if (gpu_pool_is_global(node)) {
         self.parameters.divisor = (int)(dims[1] * dims[2]);
         add_reduction(recipe, &self, &(reduction){{dims[0], dims[1] * dims[2], 1, 1, dims[3]}});
         return;

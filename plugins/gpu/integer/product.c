@@ -6,10 +6,13 @@
 
 tn_status gpu_integer_product_supports(const gpu_device* device, const tn_node* node,
                                        tn_message* why) {
-    (void)device;
     TN_TRY(gpu_integer_layer_supports(node, why));
-    if (!tn_is_quantized(node->outputs[0])) return TN_OK;
-    return tn_decline(why, "only the tiled 8-bit products requantize their sums");
+    const tn_tensor* y = node->outputs[0];
+    if (tn_is_quantized(y)) {
+        return tn_decline(why, "only the tiled 8-bit products requantize their sums");
+    }
+    if (tn_tensor_count(y) == 0) return TN_OK;
+    return gpu_require_table(device, 4 * gpu_integer_layer_of(node).groups, "groups", why);
 }
 
 void gpu_integer_product_write(gpu_recipe* recipe, const tn_node* node) {
@@ -31,8 +34,7 @@ void gpu_integer_product_write(gpu_recipe* recipe, const tn_node* node) {
     memcpy(parameters.window, layer.window, sizeof layer.window);
     do {
         parameters.first = parameters.end;
-        const int64_t left = terms - parameters.first;
-        parameters.end += (int)(left < GPU_CODE_ITERATIONS ? left : GPU_CODE_ITERATIONS);
+        parameters.end += (int)gpu_min(terms - parameters.first, GPU_CODE_ITERATIONS);
         gpu_launch* launch =
             gpu_add_launch(recipe, "integer_product", layer.columns, layer.rows, layer.groups);
         launch->loose = true;

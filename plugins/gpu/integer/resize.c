@@ -2,10 +2,16 @@
 #include "integer/rows.h"
 #include "kernels/code_resize.h"
 
+static int64_t table_words(const tn_tensor* y) {
+    return 4 * (y->dims[1] + y->dims[2]);
+}
+
 tn_status gpu_code_resize_supports(const gpu_device* device, const tn_node* node, tn_message* why) {
     TN_TRY(gpu_require_quantized(device, node, why));
-    if (node->resize->kind == TN_RESIZE_BILINEAR) return TN_OK;
-    return tn_decline(why, "quantized nearest resizing, which only moves elements");
+    if (node->resize->kind != TN_RESIZE_BILINEAR) {
+        return tn_decline(why, "quantized nearest resizing, which only moves elements");
+    }
+    return gpu_require_table(device, table_words(node->outputs[0]), "sources", why);
 }
 
 static int32_t blend_of(const tn_node* node) {
@@ -47,7 +53,7 @@ void gpu_code_resize_write(gpu_recipe* recipe, const tn_node* node) {
         .x_end = (int)tn_tensor_count(x),
     };
     gpu_describe_output(node, gpu_scaling_of(node), 0, parameters.y);
-    const int64_t count = 4 * (dims[1] + dims[2]);
+    const int64_t count = table_words(node->outputs[0]);
     int32_t* words = gpu_start_table(recipe, count);
     if (!words) return;
     list_taps(node, 2, words);

@@ -37,6 +37,8 @@ gpu_op_writer gpu_write_top_k;
 gpu_op_test gpu_supports_norm;
 gpu_op_test gpu_supports_norm_with_epilogue;
 gpu_op_writer gpu_write_norm;
+
+// local_response.c
 gpu_op_test gpu_supports_local_response;
 gpu_op_writer gpu_write_local_response;
 

@@ -1,5 +1,4 @@
 // The gathers and the scatter.
-#include <string.h>
 
 #include "general.h"
 #include "kernels/indices.h"

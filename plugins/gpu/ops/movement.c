@@ -1,5 +1,4 @@
 // Ops whose output is their input read with other strides, and those that join and split.
-#include <string.h>
 #include <tenon/kit.h>
 
 #include "general.h"

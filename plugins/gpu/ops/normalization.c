@@ -1,12 +1,9 @@
 // Softmax and the norms of floats. The batch norm is left to its lowering, which is a chain that
 // can be fused into the op before it.
 #include <math.h>
-#include <string.h>
 
 #include "general.h"
-#include "kernels/local_response.h"
 #include "span.h"
-#include "units.h"
 
 static int32_t kind_of(tn_op op) {
     switch (op) {
@@ -30,11 +27,6 @@ static gpu_span span_of(const tn_node* node) {
     return gpu_span_of(x, axis, has_one_axis ? axis + 1 : x->rank);
 }
 
-/// The axis that the kernel's vectors run along, and gamma and beta with them.
-static int64_t width_of(gpu_span span) {
-    return span.inner == 1 ? span.size : span.inner;
-}
-
 /// Whether `parameter`, which broadcasts to x, has one element for each of x's last `width`.
 static bool covers(const tn_tensor* parameter, const tn_tensor* x, int64_t width) {
     if (tn_tensor_count(parameter) != width) return false;
@@ -48,7 +40,7 @@ static bool covers(const tn_tensor* parameter, const tn_tensor* x, int64_t width
 
 tn_status gpu_supports_norm(const gpu_device* device, const tn_node* node, tn_message* why) {
     TN_TRY(gpu_require_floats(device, node, why));
-    const int64_t width = width_of(span_of(node));
+    const int64_t width = gpu_span_width(span_of(node));
     for (uint32_t i = 1; i < node->input_count; i++) {
         if (node->inputs[i] && !covers(node->inputs[i], node->inputs[0], width)) {
             return tn_decline(why, "%s is not one value for each of a row's %lld elements",
@@ -61,7 +53,7 @@ tn_status gpu_supports_norm(const gpu_device* device, const tn_node* node, tn_me
 tn_status gpu_supports_norm_with_epilogue(const gpu_device* device, const tn_node* node,
                                           tn_message* why) {
     TN_TRY(gpu_supports_norm(device, node, why));
-    if (width_of(span_of(node)) == tn_tensor_channels(node->outputs[0])) return TN_OK;
+    if (gpu_span_width(span_of(node)) == tn_tensor_channels(node->outputs[0])) return TN_OK;
     return tn_decline(why, "its rows are not the last axis");
 }
 
@@ -69,8 +61,7 @@ tn_status gpu_supports_norm_with_epilogue(const gpu_device* device, const tn_nod
 /// sums around them.
 static gpu_view find_statistics(gpu_recipe* recipe, const tn_node* node, int* out_totals) {
     const gpu_span span = span_of(node);
-    const size_t bytes =
-        (size_t)gpu_steps(span.outer * span.inner * (int64_t)sizeof(float), 256) * 256;
+    const size_t bytes = gpu_whole_blocks((size_t)(span.outer * span.inner) * sizeof(float));
     const gpu_view statistics = gpu_scratch(recipe, 2 * bytes);
     gpu_reduction pass = {span,
                           is_softmax(node) ? OPERATION_MAX : OPERATION_ADD,
@@ -123,52 +114,4 @@ void gpu_write_norm(gpu_recipe* recipe, const tn_node* node) {
     launch->slots[OUT1] = statistics;
     gpu_attach_epilogue(recipe, launch);
     gpu_recipe_name(recipe, "%s%s", node->op_name, sweep.team > 1 ? "_teams" : "");
-}
-
-/// The taps of a window along an axis of `size`.
-static int64_t taps_along(const tn_lrn_desc* desc, int64_t size) {
-    const int64_t taps = (int64_t)desc->before + desc->after + 1;
-    return taps < size ? taps : size;
-}
-
-tn_status gpu_supports_local_response(const gpu_device* device, const tn_node* node,
-                                      tn_message* why) {
-    TN_TRY(gpu_require_floats(device, node, why));
-    const tn_tensor* x = node->inputs[0];
-    const tn_lrn_desc* desc = node->lrn;
-    const int64_t taps = desc->within_channel
-                             ? taps_along(desc, x->dims[1]) * taps_along(desc, x->dims[2])
-                             : taps_along(desc, tn_tensor_channels(x));
-    // Each tap may loop three times over 16 lanes.
-    const int64_t most = GPU_MOST_ITERATIONS / 60;
-    if (taps <= most) return TN_OK;
-    return tn_decline(why, "the window has %lld elements; at most %lld are supported",
-                      (long long)taps, (long long)most);
-}
-
-void gpu_write_local_response(gpu_recipe* recipe, const tn_node* node) {
-    const tn_tensor* x = node->inputs[0];
-    const tn_lrn_desc* desc = node->lrn;
-    const struct local_response_parameters p = {
-        .height = desc->within_channel ? (int)x->dims[1] : 1,
-        .channels = (int)tn_tensor_channels(x),
-        .count = (int)tn_tensor_count(x),
-        .before = desc->before,
-        .after = desc->after,
-        .bias = desc->bias,
-        .alpha = desc->alpha,
-        .beta = desc->beta,
-    };
-    const int64_t pixels = p.count / p.channels;
-    const int64_t columns = desc->within_channel ? x->dims[2] : pixels;
-    const uint32_t lanes = gpu_row_lanes(recipe->device, p.channels, p.count);
-    gpu_launch* launch = gpu_add_launch(recipe, "local_response", gpu_steps(p.channels, lanes),
-                                        columns, pixels / columns);
-    launch->width = lanes;
-    launch->loose = true;
-    launch->constants[RESPONSE_TYPE] = x->dtype;
-    launch->constants[RESPONSE_WITHIN_CHANNEL] = desc->within_channel != 0;
-    launch->slots[IN0] = gpu_operand(recipe, x);
-    launch->slots[OUT0] = gpu_operand(recipe, node->outputs[0]);
-    GPU_SET_PARAMETERS(launch, p);
 }

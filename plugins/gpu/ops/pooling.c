@@ -1,5 +1,4 @@
 // Pooling of floats, and max pooling of integers, quantized or not.
-#include <string.h>
 #include <tenon/kit.h>
 
 #include "general.h"
@@ -29,17 +28,11 @@ static tn_status require_codes_or_floats(const tn_node* node, tn_message* why) {
 
 tn_status gpu_supports_global_pool(const gpu_device* device, const tn_node* node, tn_message* why) {
     (void)device;
-    const tn_pool_desc* desc = node->pool;
-    const tn_tensor* x = node->inputs[0];
     TN_TRY(require_codes_or_floats(node, why));
-    bool is_global = desc->kind != TN_POOL_L2 && tap_count(node) > FEW_TAPS;
-    for (uint32_t axis = 0; axis < x->rank - 2; axis++) {
-        is_global = is_global && desc->window[axis] == x->dims[axis + 1] &&
-                    desc->pad_before[axis] == 0 && desc->dilations[axis] == 1 &&
-                    node->outputs[0]->dims[axis + 1] == 1;
+    if (node->pool->kind != TN_POOL_L2 && tap_count(node) > FEW_TAPS && gpu_pool_is_global(node)) {
+        return TN_OK;
     }
-    return is_global ? TN_OK
-                     : tn_decline(why, "it is no maximum or average of a whole, large input");
+    return tn_decline(why, "it is no maximum or average of a whole, large input");
 }
 
 void gpu_write_global_pool(gpu_recipe* recipe, const tn_node* node) {

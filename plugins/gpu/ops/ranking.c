@@ -1,8 +1,6 @@
 // Arg-max and top-k, as passes that each leave fewer candidates.
 #include "kernels/ranking.h"
 
-#include <string.h>
-
 #include "general.h"
 #include "span.h"
 
@@ -45,10 +43,6 @@ tn_status gpu_supports_top_k(const gpu_device* device, const tn_node* node, tn_m
                       (long long)bytes);
 }
 
-static int64_t fewer(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
 void gpu_write_top_k(gpu_recipe* recipe, const tn_node* node) {
     const tn_tensor* x = node->inputs[0];
     const uint32_t axis = (uint32_t)node->top_k->axis;
@@ -58,8 +52,8 @@ void gpu_write_top_k(gpu_recipe* recipe, const tn_node* node) {
     gpu_view candidates = {GPU_NOWHERE};
     while (!p.has_values) {
         const int64_t merged = (int64_t)p.chunk * RANKING_MERGED;
-        p.kept = (int)fewer(merged, node->top_k->k);
-        p.result_size = (int)(p.size / merged * p.kept + fewer(p.size % merged, p.kept));
+        p.kept = (int)gpu_min(merged, node->top_k->k);
+        p.result_size = (int)(p.size / merged * p.kept + gpu_min(p.size % merged, p.kept));
         p.has_values = merged >= p.size;
         gpu_launch* launch = gpu_add_launch(recipe, "top_k", p.size, span.outer * span.inner, 1);
         launch->loose = true;

@@ -1,5 +1,4 @@
 // Reductions and cumulative sums.
-#include <string.h>
 
 #include "general.h"
 #include "span.h"

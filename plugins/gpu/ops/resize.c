@@ -2,10 +2,10 @@
 // they are those of the reference on every device.
 #include "kernels/resize.h"
 
-#include <string.h>
 #include <tenon/kit.h>
 
 #include "general.h"
+#include "host_table.h"
 #include "units.h"
 
 typedef struct resize_tap {
@@ -29,20 +29,17 @@ static void find_taps(const tn_node* node, uint32_t axis, resize_tap* out_taps) 
     }
 }
 
-static size_t table_bytes(const tn_tensor* y) {
-    return (size_t)(y->dims[1] + y->dims[2]) * sizeof(resize_tap);
+static int64_t table_words(const tn_tensor* y) {
+    return (y->dims[1] + y->dims[2]) * (int64_t)(sizeof(resize_tap) / sizeof(int32_t));
 }
 
 static gpu_view table_of_taps(gpu_recipe* recipe, const tn_node* node) {
     const tn_tensor* y = node->outputs[0];
-    resize_tap* taps = gpu_recipe_allocate(recipe, table_bytes(y));
+    resize_tap* taps = gpu_start_table(recipe, table_words(y));
     if (!taps) return (gpu_view){GPU_NOWHERE};
     find_taps(node, 2, taps);
     find_taps(node, 1, taps + y->dims[2]);
-    const gpu_view table = gpu_table(recipe, taps, table_bytes(y));
-    const tn_host* host = recipe->device->base.host;
-    host->release(host, taps);
-    return table;
+    return gpu_finish_table(recipe, taps, table_words(y));
 }
 
 static tn_status require_kind(const gpu_device* device, const tn_node* node, int32_t kind,
@@ -50,10 +47,7 @@ static tn_status require_kind(const gpu_device* device, const tn_node* node, int
     if (node->resize->kind != kind) {
         return tn_decline(why, "it is not %s", kind == TN_RESIZE_NEAREST ? "nearest" : "bilinear");
     }
-    const size_t bytes = table_bytes(node->outputs[0]);
-    if (bytes <= gpu_most_bytes(device)) return TN_OK;
-    return tn_decline(why, "the table of sources takes %zu bytes, more than a kernel can reach",
-                      bytes);
+    return gpu_require_table(device, table_words(node->outputs[0]), "sources", why);
 }
 
 /// Binds the inputs of a launch whose pixels have `channels` elements or units.

@@ -15,10 +15,6 @@ enum {
     SMALL_TEAM_ROW = 1024,
 };
 
-static int64_t at_most(int64_t value, int64_t limit) {
-    return value < limit ? value : limit;
-}
-
 /// The steps of one work-item, where `items` would each take `steps` in a single pass.
 static int64_t steps_per_item(const gpu_device* device, int64_t items, int64_t steps,
                               int64_t most) {
@@ -26,7 +22,7 @@ static int64_t steps_per_item(const gpu_device* device, int64_t items, int64_t s
     // A CPU needs a few groups for each core; a GPU thousands of work-items to hide its latency.
     const int64_t wanted = gpu_is_cpu(device) ? 32 : 16384;
     const int64_t share = gpu_steps(steps, gpu_steps(wanted, items));
-    return at_most(share > FEWEST_STEPS ? share : FEWEST_STEPS, most);
+    return gpu_min(gpu_max(share, FEWEST_STEPS), most);
 }
 
 /// An empty axis has one chunk, whose result is the identity.
@@ -61,13 +57,9 @@ static uint32_t team_of(const gpu_device* device, gpu_span span) {
     return team >= SMALL_TEAM ? team : 1;
 }
 
-static int64_t sweep_width(const gpu_sweep* sweep) {
-    return sweep->span.inner == 1 ? sweep->span.size : sweep->span.inner;
-}
-
 gpu_sweep gpu_sweep_of(const gpu_device* device, gpu_span span, bool allows_teams) {
     gpu_sweep sweep = {span, .team = allows_teams ? team_of(device, span) : 1};
-    sweep.lanes = gpu_row_lanes(device, sweep_width(&sweep), span.outer * span.size * span.inner);
+    sweep.lanes = gpu_row_lanes(device, gpu_span_width(span), span.outer * span.size * span.inner);
     const int64_t step = span.inner == 1 ? (int64_t)sweep.lanes * sweep.team : 1;
     const int64_t items = span.outer * gpu_steps(span.inner, sweep.lanes) * sweep.team;
     sweep.chunk =
@@ -91,7 +83,7 @@ gpu_launch* gpu_add_sweep(gpu_recipe* recipe, const char* const kernels[2], cons
         launch->features = recipe->device->features & GPU_SUBGROUPS;
         memcpy(launch->local, (const uint32_t[]){sweep->team, 1, 1}, sizeof launch->local);
     }
-    const int64_t ends = sweep_width(sweep) | (in_rows ? sweep->chunk : 0);
+    const int64_t ends = gpu_span_width(span) | (in_rows ? sweep->chunk : 0);
     launch->constants[SPAN_TYPE] = type;
     launch->constants[SPAN_IN_ROWS] = in_rows;
     launch->constants[SPAN_ALIGNED] = ends % sweep->lanes == 0;

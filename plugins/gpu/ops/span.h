@@ -5,6 +5,7 @@
 
 #include "kernels/span.h"
 #include "recipe.h"
+#include "sizes.h"
 
 typedef struct gpu_span {
     int64_t outer;
@@ -16,6 +17,11 @@ typedef struct gpu_span {
 static inline gpu_span gpu_span_of(const tn_tensor* x, uint32_t first, uint32_t end) {
     return (gpu_span){tn_dims_product(x, 0, first), tn_dims_product(x, first, end),
                       tn_dims_product(x, end, x->rank)};
+}
+
+/// The size of the axis that vectors run along, and a norm's gamma and beta with them.
+static inline int64_t gpu_span_width(gpu_span span) {
+    return span.inner == 1 ? span.size : span.inner;
 }
 
 /// The chunk for a kernel that uses "chunks.inc".
