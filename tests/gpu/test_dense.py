@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 from conformance_runs import conform
-from gpu_runs import on_each_gpu, own_options, require_device, strictly_on
+from gpu_runs import calls_in, on_each_gpu, own_options, require_device, spied, strictly_on
 from harness import ROOT, run_model, tenon
 from numpy.lib.stride_tricks import sliding_window_view
 from onnx.helper import make_node
@@ -161,6 +161,15 @@ def test_a_sum_of_a_million_terms_is_split(algorithm, backend, tmp_path):
 def test_a_large_product_gets_the_tile_of_its_family(family, name, backend, tmp_path):
     options = strictly_on(backend, f"family={family}")
     assert product(1020, 260, 1016).check(tmp_path, options) == name
+
+
+def test_a_cpu_gets_groups_of_equal_height(tmp_path):
+    """196 rows are 33 tiles: three groups of 11, and not 16, 16 and 1."""
+    layer, options = product(196, 400, 256), strictly_on("cl", "family=cpu-vector")
+    layer.check(tmp_path, options)
+    environment = spied(tmp_path / "calls") | {"SPY_GROUPS": "1"}
+    tenon("bench", tmp_path / "model.onnx", "--runs", 1, *options, env=environment)
+    assert calls_in(tmp_path / "calls").count("group 1,11,1") > 0
 
 
 def tiles_of_the_families():
