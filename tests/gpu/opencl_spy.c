@@ -4,6 +4,7 @@
 #include <CL/cl.h>
 #include <dlfcn.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -94,15 +95,19 @@ SPIED cl_int clSetKernelArg(cl_kernel kernel, cl_uint arg_index, size_t arg_size
 
 /// With "registers", every kernel runs only in smaller groups than the device's. With "local
 /// memory", one that uses any needs more than there is.
-enum { MOST_ITEMS_OF_A_KERNEL = 64 };
+static size_t most_items_of_a_kernel(void) {
+    if (has_fault("many registers")) return 16;
+    return has_fault("modest") || has_fault("registers") ? 64 : SIZE_MAX;
+}
 
 SPIED cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
                                       cl_kernel_work_group_info param_name, size_t param_value_size,
                                       void* param_value, size_t* param_value_size_ret) {
     const cl_int error = REAL(clGetKernelWorkGroupInfo)(
         kernel, device, param_name, param_value_size, param_value, param_value_size_ret);
-    if (has_fault("registers") && param_name == CL_KERNEL_WORK_GROUP_SIZE) {
-        *(size_t*)param_value = MOST_ITEMS_OF_A_KERNEL;
+    if (param_name == CL_KERNEL_WORK_GROUP_SIZE &&
+        *(size_t*)param_value > most_items_of_a_kernel()) {
+        *(size_t*)param_value = most_items_of_a_kernel();
     }
     if (has_fault("local memory") && param_name == CL_KERNEL_LOCAL_MEM_SIZE) {
         *(cl_ulong*)param_value <<= 32;
@@ -173,9 +178,7 @@ SPIED cl_int clEnqueueNDRangeKernel(cl_command_queue command_queue, cl_kernel ke
         note("group", name);
     }
     const size_t items = local_work_size[0] * local_work_size[1] * local_work_size[2];
-    if ((has_fault("modest") || has_fault("registers")) && items > MOST_ITEMS_OF_A_KERNEL) {
-        return CL_INVALID_WORK_GROUP_SIZE;
-    }
+    if (items > most_items_of_a_kernel()) return CL_INVALID_WORK_GROUP_SIZE;
     return REAL(clEnqueueNDRangeKernel)(command_queue, kernel, work_dim, global_work_offset,
                                         global_work_size, local_work_size, num_events_in_wait_list,
                                         event_wait_list, event);

@@ -4,8 +4,9 @@ from contextlib import ExitStack
 
 import numpy as np
 import pytest
+from conformance_runs import conform
 from corpus_cases import numbered_files
-from gpu_runs import DRIVERS, on_each_gpu, require_device, strictly_on
+from gpu_runs import DRIVERS, on_each_gpu, require_device, spied, strictly_on
 from harness import corpus, run_model, tenon
 from layers.binding import ENUMS, Node, Tensor, open_installed_runtime, run_with
 
@@ -151,6 +152,13 @@ def test_a_global_average_over_a_large_picture(device):
 def test_a_softmax_over_a_large_vocabulary(device, op, scale):
     x, desc = codes((3, 150_001)), ("softmax", {"axis": 1, "beta": 1.0})
     assert_is_reference(device, Node(op, [x], result(x.data.shape, np.int16, scale), desc))
+
+
+def test_a_softmax_runs_in_the_groups_that_its_kernel_allows(tmp_path):
+    environment = spied(tmp_path / "calls", "many registers")
+    cases = "softmax/qi8_last_axis_@(1|large)"
+    conform("cl", "--filter", cases, "--option", "cl.family=mali", env=environment)
+    assert "dispatch tenon_code_softmax" in (tmp_path / "calls").read_text()
 
 
 @long

@@ -5,16 +5,20 @@
 /// Each work-item walks its part of a row this often.
 enum { PASSES = 3 };
 
+/// The kernel's shared memory has room for CODE_SOFTMAX_GROUP work-items, and fewer do as well.
+static uint32_t group_size(const gpu_device* device) {
+    uint32_t items = CODE_SOFTMAX_GROUP;
+    while (items > 1 && !gpu_local_fits(device, (const uint32_t[]){items, 1, 1})) items /= 2;
+    return items;
+}
+
 tn_status gpu_code_softmax_supports(const gpu_device* device, const tn_node* node,
                                     tn_message* why) {
     TN_TRY(gpu_require_quantized(device, node, why));
     const tn_tensor* x = node->inputs[0];
     const int64_t size = x->dims[node->softmax->axis];
-    if (PASSES * gpu_steps(size, CODE_SOFTMAX_GROUP) > GPU_CODE_ITERATIONS) {
+    if (PASSES * gpu_steps(size, group_size(device)) > GPU_CODE_ITERATIONS) {
         return tn_decline(why, "rows of %lld values", (long long)size);
-    }
-    if (!gpu_local_fits(device, (uint32_t[]){CODE_SOFTMAX_GROUP, 1, 1})) {
-        return tn_decline(why, "the device has no groups of %d work-items", CODE_SOFTMAX_GROUP);
     }
     return TN_OK;
 }
@@ -22,8 +26,9 @@ tn_status gpu_code_softmax_supports(const gpu_device* device, const tn_node* nod
 /// The work-items that share a row. On a GPU each gets a few elements, so that loads overlap.
 static int parts_of(const gpu_device* device, int64_t size) {
     const int64_t longest = device->family == GPU_CPU_VECTOR ? 4096 : 16;
+    const int most = (int)group_size(device);
     int parts = 1;
-    while (parts < CODE_SOFTMAX_GROUP && size > parts * longest) parts *= 2;
+    while (parts < most && size > parts * longest) parts *= 2;
     return parts;
 }
 
@@ -47,12 +52,12 @@ void gpu_code_softmax_write(gpu_recipe* recipe, const tn_node* node) {
         weights[i] = tn_softmax_weight(parameters.unit, i);
     }
 
-    const int64_t groups =
-        gpu_steps((int64_t)parameters.rows * parameters.parts, CODE_SOFTMAX_GROUP);
-    gpu_launch* launch = gpu_add_launch(recipe, "code_softmax", groups * CODE_SOFTMAX_GROUP, 1, 1);
+    const uint32_t group = group_size(recipe->device);
+    const int64_t items = gpu_round_up((int64_t)parameters.rows * parameters.parts, group);
+    gpu_launch* launch = gpu_add_launch(recipe, "code_softmax", items, 1, 1);
     launch->loose = true;
     launch->cooperative = true;
-    memcpy(launch->local, (uint32_t[]){CODE_SOFTMAX_GROUP, 1, 1}, sizeof launch->local);
+    memcpy(launch->local, (uint32_t[]){group, 1, 1}, sizeof launch->local);
     launch->slots[IN0] = gpu_operand(recipe, x);
     launch->slots[IN1] = gpu_finish_table(recipe, weights, distances);
     launch->slots[OUT0] = gpu_operand(recipe, y);
