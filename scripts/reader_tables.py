@@ -6,8 +6,8 @@ import textwrap
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-ONNX = ROOT / "plugins/onnx/op_table.c"
-TFLITE = ROOT / "plugins/tflite/builtins.c"
+ONNX = ROOT / "plugins/onnx/ops/op_table.c"
+TFLITE = ROOT / "plugins/tflite/ops/builtins.c"
 
 INTRODUCTION = """\
 # Ops of the model readers

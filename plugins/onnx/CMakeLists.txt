@@ -30,9 +30,9 @@ add_custom_command(OUTPUT ${generated}/onnx.pb-c.c ${generated}/onnx.pb-c.h
                    COMMAND ${PROTOC_C} --c_out=. onnx.proto
                    DEPENDS ${generated}/onnx.proto WORKING_DIRECTORY ${generated})
 
-file(GLOB sources CONFIGURE_DEPENDS *.c ops/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c format/*.c ops/*.c)
 tenon_add_plugin(onnx DIRECTORY ${TENON_PLUGIN_DIRECTORY}
                  SOURCES ${sources} ${generated}/onnx.pb-c.c)
 target_include_directories(tenon-onnx PRIVATE .)
 target_include_directories(tenon-onnx SYSTEM PRIVATE ${generated})
-target_link_libraries(tenon-onnx PRIVATE PkgConfig::PROTOBUF_C)
+target_link_libraries(tenon-onnx PRIVATE tenon-reading PkgConfig::PROTOBUF_C)

@@ -3,26 +3,16 @@
 #include <string.h>
 #include <tenon/limits.h>
 
-#include "op_table.h"
-#include "order.h"
-#include "tensor_data.h"
-
-enum {
-    MAX_LISTED_OPS = 64,   // More would not fit a message.
-    MESSAGE_MARGIN = 256,  // Left for the file's name, which the core puts in front.
-};
-
-typedef struct unknown_op {
-    const Onnx__NodeProto* first;
-    size_t count;
-} unknown_op;
+#include "format/order.h"
+#include "format/tensor_data.h"
+#include "ops/op_table.h"
+#include "unknown_ops.h"
 
 /// Unknown ops are gathered over the whole model, and come before any other refusal.
 typedef struct checker {
     onnx_model* model;
     onnx_arena scratch;
-    unknown_op unknown[MAX_LISTED_OPS];
-    size_t unknown_count;
+    reader_unknown_ops unknown;
     tn_message refusal;  ///< The first unsupported attribute or type; empty if there is none.
     onnx_names fixed;    ///< The values that follow from shapes and constants alone.
     uint32_t depth;
@@ -43,43 +33,6 @@ static void refuse(checker* self, const Onnx__NodeProto* node, const char* forma
     va_start(arguments, format);
     vsnprintf(text + used, sizeof self->refusal.text - used, format, arguments);
     va_end(arguments);
-}
-
-static void note_unknown(checker* self, const Onnx__NodeProto* node, const char* name) {
-    for (size_t index = 0; index < self->unknown_count; index++) {
-        onnx_op_name listed;
-        if (strcmp(onnx_op_name_of(self->unknown[index].first, &listed), name) == 0) {
-            self->unknown[index].count++;
-            return;
-        }
-    }
-    if (self->unknown_count < MAX_LISTED_OPS) {
-        self->unknown[self->unknown_count++] = (unknown_op){node, 1};
-    }
-}
-
-/// Writes the list with at most `name_bytes` of each node's name. False if it does not fit.
-static bool list_unknown(const checker* self, int name_bytes, tn_message* out_list) {
-    tn_message list = {"unsupported ONNX ops:"};
-    for (size_t index = 0; index < self->unknown_count; index++) {
-        const unknown_op* op = &self->unknown[index];
-        char more[32] = "";
-        if (op->count > 1) snprintf(more, sizeof more, " and %zu more", op->count - 1);
-        onnx_op_name name;
-        const size_t used = strlen(list.text);
-        snprintf(list.text + used, sizeof list.text - used, "%s %s (node \"%.*s\"%s)",
-                 index ? "," : "", onnx_op_name_of(op->first, &name), name_bytes,
-                 onnx_node_name(op->first), more);
-    }
-    tn_decline(out_list, "%s. Export the model without them, or load a plugin that defines them",
-               list.text);
-    return strlen(out_list->text) + MESSAGE_MARGIN < sizeof out_list->text;
-}
-
-static tn_status report_unknown(const checker* self) {
-    int name_bytes = 256;
-    while (!list_unknown(self, name_bytes, self->why) && name_bytes > 4) name_bytes /= 2;
-    return TN_UNSUPPORTED;
 }
 
 /// The first node that reads or writes `name`, or NULL.
@@ -202,7 +155,7 @@ static tn_status check_node(checker* self, const Onnx__NodeProto* node) {
     if (op) {
         check_against_table(self, node, op);
     } else if (!host->has_custom_op(host, name)) {
-        note_unknown(self, node, name);
+        reader_note_unknown(&self->unknown, name, true, onnx_node_name(node));
     }
     return TN_OK;
 }
@@ -270,6 +223,6 @@ tn_status onnx_check_model(onnx_model* model, tn_message* why) {
     const tn_status status = check_graph(&self, model->proto->graph);
     onnx_arena_release(&self.scratch);
     if (status != TN_OK) return status;
-    if (self.unknown_count) return report_unknown(&self);
+    TN_TRY(reader_refuse_unknown(&self.unknown, "ONNX", why));
     return self.refusal.text[0] ? tn_decline(why, "%s", self.refusal.text) : TN_OK;
 }

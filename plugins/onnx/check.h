@@ -2,7 +2,7 @@
 #ifndef TENON_ONNX_CHECK_H
 #define TENON_ONNX_CHECK_H
 
-#include "model.h"
+#include "format/model.h"
 
 /// Checks every graph, and every function that is called. On the way it sorts their nodes, prepares
 /// their tensors, and drops the inputs that are initializers.

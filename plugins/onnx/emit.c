@@ -2,12 +2,8 @@
 
 #include <tenon/limits.h>
 
-#include "op_table.h"
 #include "ops/handlers.h"
-#include "tensor_data.h"
-
-/// For names, calls and tables. A node takes about 500 bytes; weights take none.
-enum { MAX_SCRATCH_BYTES = 1 << 30 };
+#include "ops/op_table.h"
 
 /// What a function's input stands for when its caller leaves it out.
 static const onnx_value absent;
@@ -16,53 +12,9 @@ static bool is_sound(const onnx_emitter* emitter) {
     return emitter->builder->status == TN_OK;
 }
 
-static void fail_for_memory(const onnx_emitter* emitter) {
-    tn_message why;
-    const tn_status status = onnx_no_memory(&why);
-    emitter->builder->fail(emitter->builder, status, why.text);
-}
-
-void* onnx_emitter_allocate(onnx_emitter* emitter, size_t count, size_t size) {
-    if (size && count > (MAX_SCRATCH_BYTES - emitter->scratch_bytes) / size) {
-        tn_build_fail(emitter->builder, TN_UNSUPPORTED, "reading the model takes more than %d MiB",
-                      MAX_SCRATCH_BYTES >> 20);
-        return NULL;
-    }
-    emitter->scratch_bytes += count * size;
-    void* memory = onnx_allocate(&emitter->scratch, count, size);
-    if (!memory) fail_for_memory(emitter);
-    return memory;
-}
-
-static void define(onnx_scope* scope, const char* name, onnx_value value) {
-    onnx_value* kept = onnx_emitter_allocate(scope->emitter, 1, sizeof *kept);
-    if (!kept) return;
-    *kept = value;
-    if (!onnx_names_set(&scope->values, &scope->emitter->scratch, onnx_text(name), kept)) {
-        fail_for_memory(scope->emitter);
-    }
-}
-
-static onnx_value look_up(const onnx_scope* scope, const char* name) {
-    tn_builder* builder = scope->emitter->builder;
-    for (; scope; scope = scope->outer) {
-        onnx_value* value = onnx_names_find(&scope->values, name);
-        if (!value) continue;
-        if (value->initializer && !value->tensor) {
-            const tn_tensor constant = onnx_tensor_of(value->initializer);
-            value->tensor = builder->constant(builder, &constant, true);
-        }
-        return *value;
-    }
-    tn_build_fail(builder, TN_INVALID,
-                  "\"%s\" is read, but it is no input or initializer, and no node can produce it",
-                  name);
-    return absent;
-}
-
 /// A graph's or function's output, which must be a tensor.
 static const tn_tensor* result_of(const onnx_scope* scope, const char* name) {
-    const onnx_value value = look_up(scope, onnx_text(name));
+    const onnx_value value = onnx_look_up(scope, onnx_text(name));
     tn_builder* builder = scope->emitter->builder;
     if (!value.tensor && value.producer) {
         tn_build_fail(builder, TN_UNSUPPORTED, "output \"%s\" has the unsupported type sequence",
@@ -86,7 +38,8 @@ static onnx_call* start_call(onnx_scope* scope, const Onnx__NodeProto* node) {
     };
     if (!onnx_renew_operands(call, node->n_input)) return NULL;
     for (size_t index = 0; index < node->n_input; index++) {
-        const onnx_value value = *node->input[index] ? look_up(scope, node->input[index]) : absent;
+        const onnx_value value =
+            *node->input[index] ? onnx_look_up(scope, node->input[index]) : absent;
         call->inputs[index] = value.tensor;
         call->producers[index] = value.producer;
     }
@@ -121,8 +74,8 @@ static void emit_function(onnx_call* call, const onnx_function* function) {
                           .caller = call};
     for (size_t index = 0; index < proto->n_input; index++) {
         const bool given = index < call->input_count;
-        define(scope, proto->input[index],
-               given ? (onnx_value){call->inputs[index], call->producers[index]} : absent);
+        onnx_define(scope, proto->input[index],
+                    given ? (onnx_value){call->inputs[index], call->producers[index]} : absent);
     }
     emit_nodes(scope, proto->node, proto->n_node);
     for (uint32_t index = 0; index < call->output_count; index++) {
@@ -164,7 +117,7 @@ static void emit_node(onnx_scope* scope, const Onnx__NodeProto* node) {
         const bool made = call->outputs[index] || (index == 0 && call->sequence.items);
         if (!made) onnx_refuse(call, "output %u is not supported", index);
         const onnx_call* producer = index == 0 ? producer_of(call) : NULL;
-        define(scope, node->output[index], (onnx_value){call->outputs[index], producer});
+        onnx_define(scope, node->output[index], (onnx_value){call->outputs[index], producer});
     }
 }
 
@@ -187,21 +140,33 @@ static void emit_graph(onnx_scope* scope) {
     const Onnx__GraphProto* graph = scope->graph;
     for (size_t index = 0; index < graph->n_initializer; index++) {
         const Onnx__TensorProto* initializer = graph->initializer[index];
-        define(scope, initializer->name, (onnx_value){.initializer = initializer});
+        onnx_define(scope, initializer->name, (onnx_value){.initializer = initializer});
     }
     emit_nodes(scope, graph->node, graph->n_node);
 }
 
-bool onnx_emit_subgraph(const onnx_call* call, const Onnx__GraphProto* graph,
-                        const tn_tensor* const* inputs, const tn_tensor** out_outputs) {
+/// The node on which `graph` is written: `call`, or one that passed it to a function as an
+/// attribute. The graph reads the names around that node.
+static const onnx_call* holder_of(const onnx_call* call, const Onnx__GraphProto* graph) {
+    for (const onnx_call* each = call; each; each = each->scope->caller) {
+        for (size_t index = 0; index < each->node->n_attribute; index++) {
+            if (each->node->attribute[index]->g == graph) return each;
+        }
+    }
+    return call;
+}
+
+static bool emit_subgraph(const onnx_call* call, const Onnx__GraphProto* graph,
+                          const tn_tensor* const* inputs, const tn_tensor** out_outputs) {
     onnx_scope* scope = onnx_scratch(call, 1, sizeof *scope);
     if (!scope) return false;
-    *scope = *call->scope;
-    scope->outer = call->scope;
+    const onnx_scope* outer = holder_of(call, graph)->scope;
+    *scope = *outer;
+    scope->outer = outer;
     scope->graph = graph;
     scope->values = (onnx_names){0};
     for (size_t index = 0; index < graph->n_input; index++) {
-        define(scope, graph->input[index]->name, (onnx_value){inputs[index]});
+        onnx_define(scope, graph->input[index]->name, (onnx_value){inputs[index]});
     }
     emit_graph(scope);
     call->builder->origin(call->builder, onnx_node_name(call->node));
@@ -213,10 +178,12 @@ bool onnx_emit_subgraph(const onnx_call* call, const Onnx__GraphProto* graph,
 
 void onnx_emit_model(tn_source* source, tn_builder* builder) {
     const onnx_model* model = (const onnx_model*)source;
-    onnx_emitter emitter = {model, builder, {.host = model->arena.host}};
+    onnx_emitter emitter = {
+        model, builder, {.host = model->arena.host}, .emit_subgraph = emit_subgraph};
     onnx_scope scope = {&emitter, .graph = model->proto->graph, .opset = model->opset};
     for (uint32_t index = 0; index < source->input_count; index++) {
-        define(&scope, source->inputs[index]->name, (onnx_value){builder->input(builder, index)});
+        onnx_define(&scope, source->inputs[index]->name,
+                    (onnx_value){builder->input(builder, index)});
     }
     emit_graph(&scope);
     for (uint32_t index = 0; index < source->output_count && is_sound(&emitter); index++) {

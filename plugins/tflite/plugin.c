@@ -3,8 +3,9 @@
 #include <tenon/plugin/entry.h>
 #include <tenon/plugin/reader.h>
 
-#include "emitter.h"
+#include "ops/builtins.h"
 #include "survey.h"
+#include "walk.h"
 
 typedef struct tfl_source {
     tn_source base;
@@ -102,7 +103,8 @@ static tn_status describe(tfl_source* self, bool is_signature, fb_table signatur
         TN_TRY(describe_end(self, is_signature, outputs, index, inputs.count + index, why));
     }
     for (uint32_t index = 0; index < subgraph.operators.count; index++) {
-        self->ops[index] = tfl_operator_at(&self->file, &subgraph, index).name;
+        const tfl_operator source = tfl_operator_at(&self->file, &subgraph, index);
+        self->ops[index] = tfl_op_name(&source);
     }
     self->entry.inputs = (tfl_ints){inputs.count, self->end_indices};
     self->entry.outputs = (tfl_ints){outputs.count, self->end_indices + inputs.count};

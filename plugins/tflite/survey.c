@@ -2,17 +2,8 @@
 
 #include <string.h>
 
-#include "builtins.h"
-
-// As many as a message has room for.
-enum { MAX_UNKNOWN_OPS = 48 };
-
-typedef struct unknown_op {
-    int32_t code;
-    const char* name;
-    uint32_t count;
-    char first_node[128];
-} unknown_op;
+#include "ops/builtins.h"
+#include "unknown_ops.h"
 
 typedef struct survey {
     const tn_host* host;
@@ -21,12 +12,11 @@ typedef struct survey {
     uint32_t queued;
     bool* found;  ///< By subgraph.
     /// Tables may be shared, so a small file can describe a huge model. An honest one has fewer
-    /// operators and operands than bytes.
+    /// operators, operands and options than bytes.
     int64_t steps_left;
-    unknown_op unknown[MAX_UNKNOWN_OPS];
-    uint32_t unknown_count;
-    tn_status tensor_status;  ///< Of the first bad tensor, which is reported if all ops are known.
-    tn_message tensor_why;
+    reader_unknown_ops unknown;
+    tn_status status;  ///< Of the first bad tensor or option; reported if all ops are known.
+    tn_message why;
 } survey;
 
 static void enqueue(survey* self, int64_t subgraph) {
@@ -38,8 +28,8 @@ static void enqueue(survey* self, int64_t subgraph) {
     }
 }
 
-static void enqueue_callees(survey* self, const tfl_operator* source) {
-    switch (source->builtin->options) {
+static void enqueue_callees(survey* self, const tfl_builtin* builtin, const tfl_operator* source) {
+    switch (builtin->options) {
         case OPTIONS_IF:
             enqueue(self, fb_int(source->options, IF_THEN));
             enqueue(self, fb_int(source->options, IF_ELSE));
@@ -68,14 +58,14 @@ static void visit_tensors(survey* self, const tfl_subgraph* subgraph, fb_vector 
         if (index == -1) continue;
         const fb_table tensor = fb_table_at(subgraph->tensors, index);
         tfl_tensor_bytes(self->file, tensor);
-        if (self->tensor_status != TN_OK || fb_byte(tensor, TENSOR_TYPE) == TFL_TYPE_RESOURCE) {
+        if (self->status != TN_OK || fb_byte(tensor, TENSOR_TYPE) == TFL_TYPE_RESOURCE) {
             continue;
         }
         tn_tensor type;
-        self->tensor_status = tfl_tensor_type(tensor, &type, &self->tensor_why);
+        self->status = tfl_tensor_type(tensor, &type, &self->why);
         if (!may_be_complex && fb_byte(tensor, TENSOR_TYPE) == TFL_TYPE_COMPLEX) {
-            self->tensor_status =
-                tn_decline(&self->tensor_why,
+            self->status =
+                tn_decline(&self->why,
                            "tensor \"%s\" has type COMPLEX64, which is supported only on the way "
                            "from RFFT2D to REAL, IMAG or COMPLEX_ABS",
                            type.name);
@@ -84,17 +74,45 @@ static void visit_tensors(survey* self, const tfl_subgraph* subgraph, fb_vector 
 }
 
 static void note_unknown(survey* self, const tfl_operator* source, const char* node) {
-    for (uint32_t index = 0; index < self->unknown_count; index++) {
-        unknown_op* known = &self->unknown[index];
-        if (known->code == source->code && strcmp(known->name, source->name) == 0) {
-            known->count++;
-            return;
-        }
+    const bool custom = source->code == TFL_CUSTOM_CODE;
+    const char* name = tfl_op_name(source);
+    char label[sizeof self->unknown.ops->name];
+    snprintf(label, sizeof label, "%s%s", custom ? "custom op " : "", name);
+    if (!custom && !*name) snprintf(label, sizeof label, "builtin %d", source->code);
+    reader_note_unknown(&self->unknown, label, custom, node);
+}
+
+/// An option that a later schema adds may change what the op computes.
+static void visit_options(survey* self, const tfl_operator* source) {
+    self->steps_left -= fb_field_count(source->options);
+    const int field = tfl_later_option(source);
+    if (field < 0 || self->status != TN_OK) return;
+    self->status = tn_decline(&self->why,
+                              "its options set field %d, which is newer than this reader. "
+                              "Export the model with an earlier converter",
+                              field);
+}
+
+static void visit_operator(survey* self, const tfl_subgraph* subgraph, uint32_t index) {
+    tfl_operator source = tfl_operator_at(self->file, subgraph, index);
+    tfl_node_name room;
+    const char* node = tfl_name_node(subgraph, index, &room);
+    const bool was_good = self->status == TN_OK;
+    visit_options(self, &source);
+    const tfl_builtin* builtin = tfl_find_builtin(&source);
+    visit_tensors(self, subgraph, source.inputs, tfl_takes_complex(builtin));
+    visit_tensors(self, subgraph, source.outputs, tfl_takes_complex(builtin));
+    if (was_good && self->status != TN_OK) {
+        const tn_message cause = self->why;
+        tn_fail(&self->why, self->status, "%s at node \"%s\": %s", tfl_op_name(&source), node,
+                cause.text);
     }
-    if (self->unknown_count == MAX_UNKNOWN_OPS) return;
-    unknown_op* added = &self->unknown[self->unknown_count++];
-    *added = (unknown_op){.code = source->code, .name = source->name, .count = 1};
-    snprintf(added->first_node, sizeof added->first_node, "%s", node);
+    if (builtin) {
+        enqueue_callees(self, builtin, &source);
+    } else if (source.code != TFL_CUSTOM_CODE ||
+               !self->host->has_custom_op(self->host, source.custom_name)) {
+        note_unknown(self, &source, node);
+    }
 }
 
 static void visit_subgraph(survey* self, uint32_t index) {
@@ -102,54 +120,8 @@ static void visit_subgraph(survey* self, uint32_t index) {
     visit_tensors(self, &subgraph, subgraph.inputs, false);
     visit_tensors(self, &subgraph, subgraph.outputs, false);
     for (uint32_t each = 0; each < subgraph.operators.count && take_step(self); each++) {
-        const tfl_operator source = tfl_operator_at(self->file, &subgraph, each);
-        tfl_node_name room;
-        const char* node = tfl_name_node(&subgraph, each, &room);
-        const bool tensors_were_good = self->tensor_status == TN_OK;
-        visit_tensors(self, &subgraph, source.inputs, tfl_takes_complex(source.builtin));
-        visit_tensors(self, &subgraph, source.outputs, tfl_takes_complex(source.builtin));
-        if (tensors_were_good && self->tensor_status != TN_OK) {
-            const tn_message cause = self->tensor_why;
-            tn_fail(&self->tensor_why, self->tensor_status, "%s at node \"%s\": %s", source.name,
-                    node, cause.text);
-        }
-        if (source.builtin) {
-            enqueue_callees(self, &source);
-        } else if (source.code != TFL_CUSTOM_CODE ||
-                   !self->host->has_custom_op(self->host, source.name)) {
-            note_unknown(self, &source, node);
-        }
+        visit_operator(self, &subgraph, each);
     }
-}
-
-TN_PRINTF(2)
-static void append(tn_message* message, const char* format, ...) {
-    const size_t used = strlen(message->text);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message->text + used, sizeof message->text - used, format, arguments);
-    va_end(arguments);
-}
-
-static tn_status refuse_unknown(const survey* self, tn_message* why) {
-    // The more ops there are, the shorter the node names, so that no op is cut off.
-    enum { ROOM_FOR_NODE_NAMES = 600 };
-    const int name_length = ROOM_FOR_NODE_NAMES / (int)self->unknown_count;
-    bool any_custom = false;
-    tn_decline(why, "the model has TFLite ops that Tenon does not support:");
-    for (uint32_t index = 0; index < self->unknown_count; index++) {
-        const unknown_op* op = &self->unknown[index];
-        const bool custom = op->code == TFL_CUSTOM_CODE;
-        any_custom |= custom;
-        append(why, "%s %s%s", index ? "," : "", custom ? "custom op " : "", op->name);
-        if (!custom && !*op->name) append(why, "builtin %d", op->code);
-        append(why, " (node \"%.*s\"", name_length, op->first_node);
-        if (op->count > 1) append(why, " and %u more", op->count - 1);
-        append(why, ")");
-    }
-    append(why, ". Export the model without them%s.",
-           any_custom ? ", or load a plugin that defines the custom ops" : "");
-    return TN_UNSUPPORTED;
 }
 
 tn_status tfl_survey(const tn_host* host, tfl_file* file, uint32_t entry, tn_message* why) {
@@ -168,7 +140,7 @@ tn_status tfl_survey(const tn_host* host, tfl_file* file, uint32_t entry, tn_mes
     host->release(host, queue);
 
     TN_TRY(tfl_file_check(file, why));
-    if (self.unknown_count > 0) return refuse_unknown(&self, why);
-    if (self.tensor_status != TN_OK) *why = self.tensor_why;
-    return self.tensor_status;
+    TN_TRY(reader_refuse_unknown(&self.unknown, "TFLite", why));
+    if (self.status != TN_OK) *why = self.why;
+    return self.status;
 }

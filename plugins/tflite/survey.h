@@ -4,7 +4,7 @@
 
 #include <tenon/plugin/host.h>
 
-#include "file.h"
+#include "format/file.h"
 
 /// Visits all that subgraph `entry` can run. Fails if it is damaged, or has ops or tensor types
 /// that Tenon lacks; every such op is named.

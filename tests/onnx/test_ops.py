@@ -5,9 +5,9 @@ import itertools
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper, numpy_helper
+from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
-from .support import assert_agrees, graph_of, model_of, node, real
+from .support import assert_agrees, graph_of, model_of, node, real, run
 
 
 def ints(*values):
@@ -146,6 +146,7 @@ OTHERS = [
         np.int32([[1, 1, 1], [1, 1, 0]]),
         outputs="y lengths",
     ),
+    case("Pow", np.int32([7, 123456789, 2, 9]), floats(9, 1, -1, 0.5)),
     case("Expand", real(3, 1), ints(2, 1, 4)),
     case("Reshape", real(2, 0, 3), ints(0, 3, 0), allowzero=1),
     case("DepthToSpace", IMAGE, blocksize=2, mode="CRD"),
@@ -171,7 +172,7 @@ def test_an_op_agrees_with_onnx_runtime(model, x, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "mode, coordinates", itertools.product(["nearest", "linear"], COORDINATES[:3])
+    "mode, coordinates", [*itertools.product(["nearest", "linear"], COORDINATES[:3])]
 )
 def test_doubling_an_image_is_one_resize(mode, coordinates, tmp_path):
     attributes = {"mode": mode, "coordinate_transformation_mode": coordinates}
@@ -248,6 +249,32 @@ def test_functions_nest_and_pass_on_attributes_and_their_defaults(tmp_path):
     nodes = [node("local.Outer", "x", "y", gain=3.0), node("local.Leak", "x", "z")]
     model = model_of(nodes, {"x": LINE}, outputs="y z", functions=functions)
     assert_agrees(model, {"x": LINE}, tmp_path)
+
+
+def test_a_graph_passed_to_a_function_reads_the_names_where_it_is_written(tmp_path):
+    choice = node("If", "yes", else_branch=graph_of([node("Neg", "x", "e")], outputs="e"))
+    choice.attribute.append(helper.make_attribute_ref("then_branch", AttributeProto.GRAPH))
+    imports = [helper.make_opsetid("", 21)]
+    function = helper.make_function(
+        "local", "Choose", ["yes", "x"], ["y"], [choice], imports, ["then_branch"]
+    )
+    branch = graph_of([node("Abs", "x", "t")], outputs="t")
+    nodes = [node("local.Choose", "yes other", then_branch=branch)]
+    constants = {"yes": np.bool_(True), "other": LINE * 3}
+    model = model_of(nodes, {"x": LINE}, constants, functions=[function])
+    np.testing.assert_array_equal(run(model, {"x": LINE}, tmp_path)[0], np.abs(LINE))
+
+
+def test_a_name_inside_a_subgraph_may_be_used_again_after_it(tmp_path):
+    branch = graph_of([node("Exp", "x", "t"), node("Neg", "t", "u")], outputs="u")
+    nodes = [
+        node("If", "yes", "chosen", then_branch=branch, else_branch=branch),
+        node("Abs", "chosen", "t"),
+        node("Sqrt", "t"),
+    ]
+    model = model_of(nodes, {"x": LINE}, {"yes": np.bool_(True)})
+    actual = run(model, {"x": LINE}, tmp_path)[0]
+    np.testing.assert_allclose(actual, np.exp(LINE / 2), rtol=1e-6)
 
 
 def test_non_zero_of_what_follows_from_shapes(tmp_path):

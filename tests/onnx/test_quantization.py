@@ -146,6 +146,12 @@ def test_microsofts_qlinear_ops(op, operands, attributes, tmp_path):
     assert_agrees(model, {"x": X}, tmp_path, steps=1)
 
 
+def test_qlinear_softmax_runs_along_the_last_axis_by_default_in_every_opset(tmp_path):
+    nodes = [node("com.microsoft.QLinearSoftmax", "x x_s x_z unit zero", opset=11)]
+    constants = CONSTANTS | {"unit": np.float32(1 / 256), "zero": np.uint8(0)}
+    assert_agrees(model_of(nodes, {"x": X}, constants), {"x": X}, tmp_path, steps=1)
+
+
 @pytest.mark.parametrize("operands", ["b", "b y_s y_z"])
 def test_qgemm_with_alpha(operands, tmp_path):
     inputs = {"x": integers(np.uint8, 3, 5)}

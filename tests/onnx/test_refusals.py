@@ -58,6 +58,7 @@ def test_long_node_names_do_not_crowd_out_ops(tmp_path):
         (node("Add", "x"), "Add: input 1 is missing", "bench"),
         (node("Add", "x nothing"), '"nothing" is read, but', "bench"),
         (node("Add", "x y"), '"y" is read, but', "bench"),
+        (node("Split", "x", "y y", axis=1), '"y" is given a value twice', "bench"),
         (node("Relu", "x", "y z"), "Relu: output 1 is not supported", "bench"),
     ],
 )
@@ -146,8 +147,17 @@ def test_a_damaged_file_runs_or_gets_one_message(tmp_path):
 
 
 def test_a_later_ir_version_with_unknown_fields_loads(tmp_path):
-    model = model_of([node("Relu", "x")], INPUTS, opset=99)
+    model = model_of([node("Relu", "x")], INPUTS)
     model.ir_version = 99
     model.graph.node[0].metadata_props.add(key="a", value="b")
     result = tenon("info", save(model.SerializeToString() + field(15, b"later"), tmp_path))
-    assert "Relu" in result.stdout and "opset 99" in result.stderr
+    assert "Relu" in result.stdout
+
+
+def test_a_later_opset_is_refused_in_the_model_and_in_a_function(tmp_path):
+    assert "uses ONNX opset 99" in refusal(
+        model_of([node("Relu", "x")], INPUTS, opset=99), tmp_path
+    )
+    model = calling(["Relu"])
+    model.functions[0].opset_import.append(helper.make_opsetid("", 99))
+    assert "uses ONNX opset 99" in refusal(model, tmp_path)

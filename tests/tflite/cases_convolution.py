@@ -99,6 +99,21 @@ def transposed_convolutions():
         yield result
 
 
+def narrow_sums():
+    """quantized_bias_type INT32 makes 16-bit activations take the 32-bit rescale."""
+    (x, kernel, bias), y = operands("i16-channel", (1, 8, 8, 5), (6, 2, 2, 5))
+    bias = const(bias.data).but(scale=bias.scale)
+    geometry = GEOMETRIES["same"] | {"quantizedBiasType": 2, "fusedActivationFunction": RELU6}
+    yield case("CONV_2D", "narrow-sums", [x, kernel, bias], y, options("Conv2D", **geometry))
+    inputs = [const([1, 8, 8, 6]), kernel, x, bias]
+    yield case("TRANSPOSE_CONV", "narrow-sums", inputs, y, options("TransposeConv", **geometry))
+    # LiteRT rounds this one once, and TensorFlow twice.
+    (x, kernel, bias), y = operands("i16-channel", (9, 20), (6, 20))
+    inputs = [x, kernel, const(bias.data).but(scale=bias.scale)]
+    settings = options("FullyConnected", quantizedBiasType=2)
+    yield case("FULLY_CONNECTED", "narrow-sums", inputs, y, settings, steps=1)
+
+
 def volumes():
     dilated = dict(GEOMETRIES["same"], dilationDFactor=2, dilationHFactor=3)
     for label, geometry in (GEOMETRIES | {"dilated": dilated}).items():
@@ -232,6 +247,7 @@ def stored_weights():
 CASES = collect(
     convolutions,
     transposed_convolutions,
+    narrow_sums,
     volumes,
     matrix_products,
     pooling_and_resizing,

@@ -137,6 +137,16 @@ def arithmetic():
         yield case("RIGHT_SHIFT", dtype, [x, given(range(7), dtype)], out(dtype))
 
 
+def powers_of_two():
+    for name in ("ADD", "SUB"):
+        for exponents in ((-12, -15), (-13, -12)):
+            for flag in (False, True):
+                inputs = [rand("i16", 200).but(scale=2.0**exponent) for exponent in exponents]
+                settings = options(name.title(), potScaleInt16=flag)
+                y = out("i16").but(scale=2**-12)
+                yield case(name, f"power-of-two{exponents[0]}-{flag}", inputs, y, settings)
+
+
 def comparisons():
     for name in ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"):
         for kind in (F32, I32, I64):
@@ -267,6 +277,7 @@ CASES = collect(
     float_unary,
     quantized_unary,
     arithmetic,
+    powers_of_two,
     comparisons,
     conversions,
     reductions,

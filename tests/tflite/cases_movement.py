@@ -91,6 +91,8 @@ def slices():
         "ellipsis": ([0, 1], [0, 5], [1, 2], dict(ellipsisMask=1)),
         "new-axis": ([1, 0, 0, 0], [3, 0, 0, 0], [1] * 4, dict(newAxisMask=10, ellipsisMask=4)),
         "offset": ([1, 2, 3], [2, 2, 2], [1, 1, 1], dict(offset=True)),
+        "offset-from-the-end": ([-2, -9, -1], [2, 2, -3], [1, 1, -1], dict(offset=True)),
+        "offset-masked": ([1, 2, 3], [2, 2, 2], [1, 1, 1], dict(offset=True, beginMask=2)),
     }.items():
         inputs = [x, *map(const, operands)]
         yield case("STRIDED_SLICE", label, inputs, out(), options("StridedSlice", **masks))

@@ -9,8 +9,9 @@ import re
 import subprocess
 import sys
 
+import flatbuffers
 import pytest
-from ai_edge_litert.schema_py_generated import BuiltinOperator
+from ai_edge_litert import schema_py_generated as schema
 from harness import ROOT, run_model
 
 from .cases import CASES
@@ -20,7 +21,7 @@ from .recorded import RECORD, digest, digest_of_case
 
 BACKEND = os.environ.get("TENON_TEST_BACKEND", "ref")
 RECORDED = json.loads(RECORD.read_text())
-TABLE = (ROOT / "plugins/tflite/builtins.c").read_text()
+TABLE = (ROOT / "plugins/tflite/ops/builtins.c").read_text()
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -42,9 +43,25 @@ def test_every_op_in_the_table_has_a_case():
 
 def test_the_table_names_every_builtin_as_the_schema_does():
     ours = {name: int(code) for code, name in re.findall(r'[{[](\d+)(?:,|\] =) "(\w+)"', TABLE)}
-    theirs = {name: code for name, code in vars(BuiltinOperator).items() if name.isupper()}
+    theirs = {name: code for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
     del theirs["CUSTOM"], theirs["PLACEHOLDER_FOR_GREATER_OP_CODES"]
     assert ours == theirs
+
+
+def test_the_reader_knows_as_many_fields_of_each_ops_options_as_the_schema_has():
+    folder = ROOT / "plugins/tflite/format"
+    members = re.findall(
+        r" (OPTIONS_\w+) = (OPTIONS_2 \+ )?(\d+),", (folder / "schema.h").read_text()
+    )
+    counts = dict(re.findall(r"\[(OPTIONS_\w+)\] = (\d+)", (folder / "file.c").read_text()))
+    assert {name for name, _, _ in members} == {*counts, "OPTIONS_NONE", "OPTIONS_2"}
+    for name, second, number in members:
+        if name in counts:
+            union = schema.BuiltinOptions2 if second else schema.BuiltinOptions
+            kind = next(key for key, value in vars(union).items() if value == int(number))
+            builder = flatbuffers.Builder()
+            getattr(schema, f"{kind}Start")(builder)
+            assert len(builder.current_vtable) == int(counts[name]), kind
 
 
 def test_the_page_of_reader_ops_is_current():

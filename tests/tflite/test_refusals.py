@@ -37,6 +37,16 @@ def unset_variable():
     return [Subgraph([find, Op("READ_VARIABLE", [resource], [out().but(name="culprit")])])]
 
 
+class SoftmaxOptionsT:
+    """As a later schema might write them: with a field after beta."""
+
+    def Pack(self, builder):
+        builder.StartObject(2)
+        builder.PrependFloat32Slot(0, 1, 0)
+        builder.PrependInt32Slot(1, 7, 0)
+        return builder.EndObject()
+
+
 BLOCKWISE = table("QuantizationParameters", detailsType=2, details=table("BlockwiseQuantization"))
 REFUSALS = {
     "FULLY_CONNECTED: weights_format 1": dense(weights(F32, 4, 4), weightsFormat=1),
@@ -57,6 +67,7 @@ REFUSALS = {
         [rand(F32, 1, 2, 2, 1), const([4, 4])],
         options("ResizeBilinear", alignCorners=True, halfPixelCenters=True),
     ),
+    "field 1, which is newer than": one_op("SOFTMAX", [rand(F32, 2)], SoftmaxOptionsT()),
     "has type COMPLEX64": one_op("CAST", [const([1j], "complex64")]),
     "ADD: input 1 is missing": one_op("ADD", [rand(F32, 2)]),
     "MEAN: there is no axis 2 in rank 2": one_op("MEAN", [rand(F32, 2, 2), const([2])]),

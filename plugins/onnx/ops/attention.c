@@ -43,8 +43,8 @@ static const tn_tensor* given_mask(const onnx_call* call, int64_t keys) {
     const int64_t missing = keys - tn_tensor_channels(mask);
     if (missing <= 0 || (call->opset < 24 && tn_tensor_channels(mask) == 1) || !onnx_ok(call))
         return mask;
-    return onnx_pad_axis(call, mask, mask->rank - 1, 0, missing,
-                         tn_build_scalar(call->builder, dtype, -INFINITY));
+    return reader_pad_axis(call->builder, mask, mask->rank - 1, 0, missing,
+                           tn_build_scalar(call->builder, dtype, -INFINITY));
 }
 
 /// All that hides keys from queries, as one mask to add; NULL if nothing does.
@@ -56,7 +56,7 @@ static const tn_tensor* whole_mask(const onnx_call* call, int64_t queries, int64
     // How far each key lies ahead of each query.
     const tn_tensor* ahead = onnx_diagonals(call, queries, keys);
     if (call->inputs[KEY_LENGTHS]) {
-        const tn_tensor* lengths = onnx_along_axis(call, call->inputs[KEY_LENGTHS], 0, 4);
+        const tn_tensor* lengths = reader_along_axis(builder, call->inputs[KEY_LENGTHS], 0, 4);
         mask = restricted(
             call, mask,
             tn_build_compare(builder, TN_COMPARE_LESS, onnx_ramp(call, keys, 0, 1), lengths));
@@ -144,7 +144,7 @@ static const tn_tensor* angles_of(const onnx_call* call, uint32_t index) {
     const tn_tensor* cache = call->inputs[index];
     if (call->inputs[3]) cache = tn_build_gather(call->builder, cache, call->inputs[3], 0);
     onnx_require_rank(call, cache, 3, 3);
-    return onnx_insert_axis(call, cache, 1);
+    return reader_insert_axis(call->builder, cache, 1);
 }
 
 const tn_tensor* onnx_rotary(onnx_call* call) {
@@ -166,10 +166,10 @@ const tn_tensor* onnx_rotary(onnx_call* call) {
         tn_build_unary(builder, TN_UNARY_NEG, tn_build_narrow(builder, pairs, axis, 1, 1)),
         tn_build_narrow(builder, pairs, axis, 0, 1)};
     const tn_tensor* along = tn_build_binary(builder, TN_BINARY_MUL, pairs,
-                                             onnx_insert_axis(call, angles_of(call, 1), axis));
+                                             reader_insert_axis(builder, angles_of(call, 1), axis));
     const tn_tensor* across =
         tn_build_binary(builder, TN_BINARY_MUL, tn_build_concat(builder, 2, halves, (int32_t)axis),
-                        onnx_insert_axis(call, angles_of(call, 2), axis));
+                        reader_insert_axis(builder, angles_of(call, 2), axis));
     const tn_tensor* y =
         onnx_reshape_like(call, tn_build_binary(builder, TN_BINARY_ADD, along, across), rotated);
     if (width == x->dims[3]) return onnx_join_heads(call, y);

@@ -14,7 +14,7 @@ static const tn_tensor* key_mask(const onnx_call* call, const tn_tensor* q) {
     const tn_tensor* visible = NULL;
     if (mask->rank == 1) {
         const tn_tensor* lengths =
-            onnx_along_axis(call, tn_build_cast(builder, mask, TN_I64), 0, 4);
+            reader_along_axis(builder, tn_build_cast(builder, mask, TN_I64), 0, 4);
         visible =
             tn_build_compare(builder, TN_COMPARE_LESS, onnx_ramp(call, q->dims[2], 0, 1), lengths);
     } else {

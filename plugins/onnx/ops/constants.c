@@ -2,8 +2,8 @@
 #include <math.h>
 #include <tenon/kit/indexing.h>
 
+#include "format/tensor_data.h"
 #include "handlers.h"
-#include "tensor_data.h"
 
 static const tn_tensor* borrow(const onnx_call* call, tn_tensor type, const void* data) {
     type.data = data ? data : "";

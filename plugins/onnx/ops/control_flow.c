@@ -1,5 +1,4 @@
 // Control flow that is decided at specialisation: one branch is emitted, and loops are unrolled.
-#include "emit.h"
 #include "handlers.h"
 
 /// The graph attribute `name`, if it has these numbers of inputs and outputs; or NULL.
@@ -18,12 +17,14 @@ static const Onnx__GraphProto* graph_of(const onnx_call* call, const char* name,
 const tn_tensor* onnx_if(onnx_call* call) {
     const char* branch = onnx_int_of(call, call->inputs[0]) ? "then_branch" : "else_branch";
     const Onnx__GraphProto* graph = graph_of(call, branch, 0, call->output_count);
-    return graph && onnx_emit_subgraph(call, graph, NULL, call->outputs) ? call->outputs[0] : NULL;
+    return graph && call->scope->emitter->emit_subgraph(call, graph, NULL, call->outputs)
+               ? call->outputs[0]
+               : NULL;
 }
 
 bool onnx_may_unroll(const onnx_call* call, int64_t steps) {
-    if (steps <= ONNX_MAX_STEPS) return onnx_ok(call);
-    onnx_refuse(call, "it is unrolled, which is limited to %d steps", ONNX_MAX_STEPS);
+    if (steps <= READER_MAX_STEPS) return onnx_ok(call);
+    onnx_refuse(call, "it is unrolled, which is limited to %d steps", READER_MAX_STEPS);
     return false;
 }
 
@@ -54,7 +55,7 @@ static bool start_loop(const onnx_call* call, size_t inputs, size_t outputs, loo
 
 static bool take_step(const onnx_call* call, loop* self) {
     if (!onnx_may_unroll(call, ++self->steps) ||
-        !onnx_emit_subgraph(call, self->body, self->inputs, self->outputs)) {
+        !call->scope->emitter->emit_subgraph(call, self->body, self->inputs, self->outputs)) {
         return false;
     }
     for (size_t index = 0; index < self->body->n_output; index++) {
@@ -77,7 +78,7 @@ static const tn_tensor* collect(const onnx_call* call, const loop* self, size_t 
     for (int64_t age = 0; each; age++, each = each->earlier) {
         values[reverse ? age : self->steps - 1 - age] = each->value;
     }
-    return onnx_stack(call, self->steps, values, onnx_axis(call, axis, rank + 1));
+    return reader_stack(call->builder, self->steps, values, onnx_axis(call, axis, rank + 1));
 }
 
 /// The node's inputs are the limit, the condition and the carried values. The body's are the step,
@@ -144,7 +145,7 @@ const tn_tensor* onnx_scan(onnx_call* call) {
             const bool reverse = entry_or_zero(call, "scan_input_directions", index);
             onnx_require(call, x->dims[axis] == steps, "the scan inputs differ in length");
             self.inputs[carried + index] =
-                onnx_pick(call, x, axis, reverse ? steps - 1 - self.steps : self.steps);
+                reader_pick(call->builder, x, axis, reverse ? steps - 1 - self.steps : self.steps);
         }
         if (!take_step(call, &self)) return NULL;
         memcpy(self.inputs, self.outputs, carried * sizeof *self.inputs);

@@ -24,7 +24,7 @@ const tn_tensor* onnx_convolve(const onnx_call* call, const onnx_window* window,
     }
     const bool depthwise =
         window->rank < 3 && groups > 1 && groups == x->dims[1] && weights->dims[1] == 1;
-    const tn_tensor* filters = onnx_enter_spatial(call, onnx_stripped(call, weights));
+    const tn_tensor* filters = onnx_enter_spatial(call, reader_raw(call->builder, weights));
     if (depthwise) filters = tn_build_transpose(call->builder, filters, ONNX_AXES(3, 1, 2, 0));
     filters = onnx_labelled_as(call, filters, weights, depthwise ? 3 : 0);
     const tn_conv_desc desc = conv_desc_of(window, groups);
@@ -92,33 +92,6 @@ static const tn_tensor* swap_channels(const onnx_call* call, const tn_tensor* we
                              &shape);
 }
 
-/// `x` with `stride` - 1 zeros after each element of `axis`.
-static const tn_tensor* spread(const onnx_call* call, const tn_tensor* x, uint32_t axis,
-                               int64_t stride) {
-    tn_tensor shape = *x;
-    shape.dims[axis] *= stride;
-    const tn_tensor* spaced = onnx_insert_axis(call, x, axis + 1);
-    return onnx_reshape_like(call, onnx_pad_axis(call, spaced, axis + 1, 0, stride - 1, NULL),
-                             &shape);
-}
-
-/// Tenon has no transposed 3-D convolution. It is the plain one of the spread-out input with the
-/// mirrored kernel.
-static const tn_tensor* transpose_conv3d(const onnx_call* call, onnx_window window, int64_t groups,
-                                         const tn_tensor* filters) {
-    const tn_tensor* x = call->inputs[0];
-    for (uint32_t index = 0; index < window.rank && onnx_ok(call); index++) {
-        onnx_window_axis* axis = &window.axes[index];
-        const int64_t margin = onnx_extent(axis) - 1;
-        x = onnx_pad_axis(call, spread(call, x, index + 2, axis->stride), index + 2,
-                          margin - axis->before, margin - axis->after - (axis->stride - 1), NULL);
-        *axis = (onnx_window_axis){.stride = 1, .dilation = axis->dilation};
-    }
-    const tn_reverse_desc spatial_axes = {sizeof spatial_axes, 0x1CU};
-    filters = tn_build_op(call->builder, TN_OP_REVERSE, &spatial_axes, 1, &filters);
-    return onnx_convolve(call, &window, groups, x, filters, call->inputs[2]);
-}
-
 const tn_tensor* onnx_conv_transpose(onnx_call* call) {
     const tn_tensor* x = call->inputs[0];
     const tn_tensor* weights = call->inputs[1];
@@ -134,12 +107,15 @@ const tn_tensor* onnx_conv_transpose(onnx_call* call) {
     }
     const bool scales_fit = groups == 1 ? onnx_scaled_along(weights, 1) : !weights->channel_scales;
     if (!scales_fit || (call->result_type && window.rank == 3)) return NULL;
-    const tn_tensor* filters = swap_channels(call, onnx_stripped(call, weights), groups);
-    if (window.rank == 3) return transpose_conv3d(call, window, groups, filters);
+    const tn_tensor* filters = swap_channels(call, reader_raw(call->builder, weights), groups);
     filters = onnx_labelled_as(call, onnx_enter_spatial(call, filters), weights, 0);
+    x = onnx_enter_spatial(call, x);
+    const tn_tensor* bias = call->inputs[2];
     const tn_conv_desc desc = conv_desc_of(&window, groups);
-    const tn_tensor* y = onnx_build_product(call, TN_OP_TRANSPOSE_CONV2D, &desc,
-                                            onnx_enter_spatial(call, x), filters, call->inputs[2]);
+    const tn_tensor* y =
+        window.rank == 3
+            ? reader_transpose_conv3d(call->builder, &desc, x, filters, bias)
+            : onnx_build_product(call, TN_OP_TRANSPOSE_CONV2D, &desc, x, filters, bias);
     return y ? onnx_leave_spatial(call, y, window.rank) : NULL;
 }
 
@@ -157,7 +133,7 @@ const tn_tensor* onnx_causal_conv(onnx_call* call) {
     const int64_t history = onnx_extent(&axis) - 1;
     const tn_tensor* parts[] = {call->inputs[3], x};
     const tn_tensor* whole = parts[0] ? tn_build_concat(builder, 2, parts, 2)
-                                      : onnx_pad_axis(call, x, 2, history, 0, NULL);
+                                      : reader_pad_axis(builder, x, 2, history, 0, NULL);
     if (!onnx_require(call, whole->dims[2] - x->dims[2] == history, "the state needs %lld steps",
                       (long long)history)) {
         return NULL;

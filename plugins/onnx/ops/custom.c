@@ -1,7 +1,6 @@
 // Ops that a plugin defines.
-#include "emit.h"
+#include "format/tensor_data.h"
 #include "handlers.h"
-#include "tensor_data.h"
 
 static bool convert(const Onnx__AttributeProto* from, tn_attribute* to) {
     switch (from->type) {

@@ -48,8 +48,10 @@ static const tn_tensor* integer_matmul(const onnx_call* call, factor a, factor b
     onnx_call integer = *call;
     integer.result_type = &accumulator;
     const bool vectors = a.values->rank < 2 || b.values->rank < 2;
-    const tn_tensor* left = a.values->rank == 1 ? onnx_insert_axis(call, a.values, 0) : a.values;
-    const tn_tensor* right = b.values->rank == 1 ? onnx_insert_axis(call, b.values, 1) : b.values;
+    const tn_tensor* left =
+        a.values->rank == 1 ? reader_insert_axis(call->builder, a.values, 0) : a.values;
+    const tn_tensor* right =
+        b.values->rank == 1 ? reader_insert_axis(call->builder, b.values, 1) : b.values;
     const int64_t depth = tn_tensor_channels(left);
     const tn_tensor* y = onnx_matrix_product(&integer, left, right);
     if (b.zero_point) {
@@ -64,7 +66,8 @@ static const tn_tensor* integer_matmul(const onnx_call* call, factor a, factor b
                              tn_build_scalar(call->builder, TN_I32, (double)depth));
         }
         const bool by_row = a.zero_point->rank == 1;
-        y = corrected(call, y, by_row ? onnx_insert_axis(call, a.zero_point, 1) : a.zero_point,
+        y = corrected(call, y,
+                      by_row ? reader_insert_axis(call->builder, a.zero_point, 1) : a.zero_point,
                       sums);
     }
     if (!y || !vectors) return y;
@@ -83,7 +86,7 @@ static const tn_tensor* filter_sums(const onnx_call* call) {
     const tn_tensor* filters =
         tn_build_cast(builder, onnx_as_matrix(call, call->inputs[1], 1), TN_I32);
     if (call->inputs[3]) {
-        const tn_tensor* zero_points = onnx_along_axis(call, call->inputs[3], 0, 2);
+        const tn_tensor* zero_points = reader_along_axis(builder, call->inputs[3], 0, 2);
         filters = tn_build_binary(builder, TN_BINARY_SUB, filters,
                                   tn_build_cast(builder, zero_points, TN_I32));
     }
@@ -96,7 +99,8 @@ static const tn_tensor* pad_with_zero_point(const onnx_call* call, factor x, onn
     const tn_tensor* padded = x.values;
     for (uint32_t index = 0; index < window->rank; index++) {
         onnx_window_axis* axis = &window->axes[index];
-        padded = onnx_pad_axis(call, padded, index + 2, axis->before, axis->after, zero_point);
+        padded = reader_pad_axis(call->builder, padded, index + 2, axis->before, axis->after,
+                                 zero_point);
         axis->before = 0;
         axis->after = 0;
     }
@@ -118,12 +122,12 @@ const tn_tensor* onnx_conv_integer(onnx_call* call) {
     if (w.zero_point) {
         const tn_tensor* ones =
             onnx_filled(call, w.values->dtype, 1, w.values->rank, w.values->dims);
-        y = corrected(call, y, onnx_along_axis(call, w.zero_point, 1, rank),
+        y = corrected(call, y, reader_along_axis(call->builder, w.zero_point, 1, rank),
                       onnx_convolve(&integer, &window, groups, x.values, ones, NULL));
     }
     if (!x.zero_point) return y;
     return corrected(call, y, onnx_as_scalar(call, x.zero_point),
-                     onnx_along_axis(call, filter_sums(call), 1, rank));
+                     reader_along_axis(call->builder, filter_sums(call), 1, rank));
 }
 
 /// Writes the u8 values, the scale and the zero point that cover `x` and 0.
@@ -141,8 +145,8 @@ static void quantize_to_range(const onnx_call* call, const tn_tensor* x, const t
                         tn_build_binary_scalar(builder, TN_BINARY_DIV, span, UINT8_MAX));
     onnx_scaling scaling = {TN_U8, scale};
     const tn_tensor* depth = tn_build_unary(builder, TN_UNARY_NEG, min);
-    scaling.zero_point = onnx_stripped(call, onnx_quantize(call, depth, &scaling, TN_F32));
-    out[0] = onnx_stripped(call, onnx_quantize(call, x, &scaling, TN_F32));
+    scaling.zero_point = reader_raw(builder, onnx_quantize(call, depth, &scaling, TN_F32));
+    out[0] = reader_raw(builder, onnx_quantize(call, x, &scaling, TN_F32));
     out[1] = scale;
     out[2] = scaling.zero_point;
 }

@@ -54,6 +54,24 @@ const tn_tensor* onnx_bit_shift(onnx_call* call) {
                            call->inputs[0], call->inputs[1]);
 }
 
+static const tn_tensor* power_in(tn_builder* builder, tn_dtype dtype, const tn_tensor* base,
+                                 const tn_tensor* exponent) {
+    const tn_tensor* power =
+        tn_build_binary(builder, TN_BINARY_POW, tn_build_cast(builder, base, dtype),
+                        tn_build_cast(builder, exponent, dtype));
+    return tn_build_cast(builder, power, base->dtype);
+}
+
+/// An integer to a float's power. Whole exponents are taken as integers: 7^9 does not fit an f32.
+static const tn_tensor* power_of_integer(tn_builder* builder, const tn_tensor* base,
+                                         const tn_tensor* exponent) {
+    const tn_tensor* whole =
+        tn_build_unary(builder, TN_UNARY_FLOOR, tn_build_clamp(builder, exponent, 0, INT16_MAX));
+    return tn_build_select(builder, tn_build_compare(builder, TN_COMPARE_EQUAL, whole, exponent),
+                           power_in(builder, TN_I64, base, whole),
+                           power_in(builder, TN_F32, base, exponent));
+}
+
 /// Base and exponent may differ in type, and are then brought to one that holds both.
 const tn_tensor* onnx_pow(onnx_call* call) {
     tn_builder* builder = call->builder;
@@ -62,12 +80,10 @@ const tn_tensor* onnx_pow(onnx_call* call) {
     if (onnx_is_scalar(call, exponent, 2) && exponent->rank <= base->rank) {
         return tn_build_binary(builder, TN_BINARY_MUL, base, base);
     }
-    const bool real = tn_dtype_is_float(base->dtype) || tn_dtype_is_float(exponent->dtype);
-    const tn_dtype common = base->dtype == exponent->dtype ? base->dtype : real ? TN_F32 : TN_I64;
-    const tn_tensor* power =
-        tn_build_binary(builder, TN_BINARY_POW, tn_build_cast(builder, base, common),
-                        tn_build_cast(builder, exponent, common));
-    return tn_build_cast(builder, power, base->dtype);
+    if (base->dtype == exponent->dtype) return power_in(builder, base->dtype, base, exponent);
+    if (tn_dtype_is_float(base->dtype)) return power_in(builder, TN_F32, base, exponent);
+    if (tn_dtype_is_float(exponent->dtype)) return power_of_integer(builder, base, exponent);
+    return power_in(builder, TN_I64, base, exponent);
 }
 
 const tn_tensor* onnx_cast(onnx_call* call) {

@@ -130,8 +130,8 @@ const tn_tensor* onnx_grid_sample(onnx_call* call) {
         const tn_tensor* inputs[] = {image, each.index};
         const tn_tensor* term = tn_build_op(
             builder, TN_OP_GATHER, TN_DESC(tn_gather_desc, .axis = 1, .batch_dims = 1), 2, inputs);
-        term =
-            tn_build_binary(builder, TN_BINARY_MUL, term, onnx_insert_axis(call, each.weight, 2));
+        term = tn_build_binary(builder, TN_BINARY_MUL, term,
+                               reader_insert_axis(builder, each.weight, 2));
         sum = sum ? tn_build_binary(builder, TN_BINARY_ADD, sum, term) : term;
     }
     tn_tensor shape = *grid;
@@ -150,7 +150,7 @@ const tn_tensor* onnx_affine_grid(onnx_call* call) {
     const bool align_corners = onnx_int(call, "align_corners", 0);
     const tn_tensor* ones = onnx_filled(call, TN_F32, 1, spatial, size.dims + 2);
     const tn_tensor* columns[MAX_SPATIAL + 1];
-    columns[spatial] = onnx_along_axis(call, ones, 0, 2);
+    columns[spatial] = reader_along_axis(builder, ones, 0, 2);
     int64_t dims[TN_MAX_RANK] = {size.dims[0]};
     for (uint32_t axis = 0; axis < spatial; axis++) {
         const int64_t count = size.dims[axis + 2];
@@ -159,7 +159,7 @@ const tn_tensor* onnx_affine_grid(onnx_call* call) {
             tn_build_cast(builder, onnx_ramp(call, count, axis, spatial), TN_F32);
         ramp = affine(builder, ramp, step, align_corners ? -1 : step / 2 - 1);
         ramp = tn_build_broadcast(builder, ramp, ones->rank, ones->dims);
-        columns[spatial - 1 - axis] = onnx_along_axis(call, ramp, 0, 2);
+        columns[spatial - 1 - axis] = reader_along_axis(builder, ramp, 0, 2);
         dims[axis + 1] = count;
     }
     dims[spatial + 1] = spatial;

@@ -2,7 +2,7 @@
 #ifndef TENON_ONNX_OPS_HANDLERS_H
 #define TENON_ONNX_OPS_HANDLERS_H
 
-#include "op_table.h"
+#include "layers.h"
 #include "shapes.h"
 
 // activation.c
@@ -27,8 +27,7 @@ onnx_handler onnx_non_zero, onnx_constant, onnx_constant_of_shape, onnx_shape, o
 
 // control_flow.c
 onnx_handler onnx_if, onnx_loop, onnx_scan;
-#define ONNX_MAX_STEPS 16384
-/// Refuses more than `ONNX_MAX_STEPS`. True if it does not, and nothing has failed before.
+/// Refuses more than `READER_MAX_STEPS`. True if it does not, and nothing has failed before.
 bool onnx_may_unroll(const onnx_call* call, int64_t steps);
 
 // convolution.c
@@ -51,13 +50,16 @@ onnx_handler onnx_grid_sample, onnx_affine_grid;
 
 // indexing.c
 onnx_handler onnx_gather, onnx_scatter_nd, onnx_scatter_elements, onnx_tensor_scatter, onnx_one_hot,
-    onnx_reverse_sequence, onnx_loss;
+    onnx_reverse_sequence;
 /// GatherElements and ScatterElements. The indices of the latter broadcast to the updates.
 const tn_tensor* onnx_gather_along(const onnx_call* call, const tn_tensor* x,
                                    const tn_tensor* indices, uint32_t axis);
 const tn_tensor* onnx_scatter_along(const onnx_call* call, int32_t kind, const tn_tensor* x,
                                     const tn_tensor* indices, const tn_tensor* updates,
                                     uint32_t axis);
+
+// loss.c
+onnx_handler onnx_loss;
 
 // matrix.c
 onnx_handler onnx_matmul, onnx_gemm, onnx_fused_matmul, onnx_einsum;

@@ -60,7 +60,7 @@ const tn_tensor* onnx_tensor_scatter(onnx_call* call) {
     const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", -2), cache->rank);
     const tn_tensor* places = onnx_ramp(call, update->dims[axis], axis, cache->rank);
     if (call->inputs[2]) {
-        const tn_tensor* starts = onnx_along_axis(call, call->inputs[2], 0, cache->rank);
+        const tn_tensor* starts = reader_along_axis(builder, call->inputs[2], 0, cache->rank);
         places = tn_build_binary(builder, TN_BINARY_ADD, places, starts);
     }
     if (onnx_choice(call, "mode", "linear circular")) {
@@ -90,18 +90,10 @@ const tn_tensor* onnx_one_hot(onnx_call* call) {
 }
 
 const tn_tensor* onnx_reverse_sequence(onnx_call* call) {
-    tn_builder* builder = call->builder;
     const tn_tensor* x = call->inputs[0];
     const uint32_t batch_axis = onnx_axis(call, onnx_int(call, "batch_axis", 1), x->rank);
     const uint32_t time_axis = onnx_axis(call, onnx_int(call, "time_axis", 0), x->rank);
-    const tn_tensor* lengths = onnx_along_axis(call, call->inputs[1], batch_axis, x->rank);
-    const tn_tensor* steps = onnx_ramp(call, x->dims[time_axis], time_axis, x->rank);
-    const tn_tensor* last = tn_build_binary_scalar(builder, TN_BINARY_SUB, lengths, 1);
-    const tn_tensor* sources =
-        tn_build_select(builder, tn_build_compare(builder, TN_COMPARE_LESS, steps, lengths),
-                        tn_build_binary(builder, TN_BINARY_SUB, last, steps), steps);
-    return onnx_gather_along(call, x, tn_build_broadcast(builder, sources, x->rank, x->dims),
-                             time_axis);
+    return reader_reverse_sequences(call->builder, x, call->inputs[1], time_axis, batch_axis);
 }
 
 const tn_tensor* onnx_gather_along(const onnx_call* call, const tn_tensor* x,
@@ -109,42 +101,4 @@ const tn_tensor* onnx_gather_along(const onnx_call* call, const tn_tensor* x,
     const tn_gather_desc desc = {sizeof desc, (int32_t)axis};
     const tn_tensor* inputs[] = {x, indices};
     return tn_build_op(call->builder, TN_OP_GATHER_ELEMENTS, &desc, 2, inputs);
-}
-
-static const tn_tensor* sum_all(const onnx_call* call, const tn_tensor* x) {
-    return tn_build_reduce(call->builder, TN_REDUCE_SUM, x, (1U << x->rank) - 1, false);
-}
-
-/// NegativeLogLikelihoodLoss; with a variant of 1, of the log-softmax of its input.
-const tn_tensor* onnx_loss(onnx_call* call) {
-    enum { MEAN, SUM, NONE };
-    tn_builder* builder = call->builder;
-    const tn_tensor* scores = onnx_widen(call, call->inputs[0]);
-    const tn_tensor* labels = tn_build_cast(builder, call->inputs[1], TN_I64);
-    if (call->op->variant) {
-        scores = tn_build_op(builder, TN_OP_LOG_SOFTMAX,
-                             TN_DESC(tn_softmax_desc, .axis = 1, .beta = 1), 1, &scores);
-        call->outputs[1] = tn_build_cast(builder, scores, call->inputs[0]->dtype);
-    }
-    const int64_t ignore = onnx_int(call, "ignore_index", INT64_MIN);
-    const tn_tensor* counted =
-        tn_build_compare(builder, TN_COMPARE_NOT_EQUAL, labels,
-                         tn_build_constant(builder, TN_I64, 0, NULL, &ignore));
-    labels = tn_build_select(builder, counted, labels, tn_build_scalar(builder, TN_I64, 0));
-    const tn_tensor* zero = tn_build_scalar(builder, TN_F32, 0);
-    const tn_tensor* weights =
-        call->inputs[2] ? tn_build_gather(builder, onnx_widen(call, call->inputs[2]), labels, 0)
-                        : tn_build_scalar(builder, TN_F32, 1);
-    const tn_tensor* picked = onnx_gather_along(call, scores, onnx_insert_axis(call, labels, 1), 1);
-    const tn_tensor* loss =
-        tn_build_unary(builder, TN_UNARY_NEG, onnx_remove_axis(call, picked, 1));
-    loss = tn_build_select(builder, counted, tn_build_binary(builder, TN_BINARY_MUL, loss, weights),
-                           zero);
-    const int32_t reduction = onnx_choice(call, "reduction", "mean sum none");
-    if (reduction != NONE) loss = sum_all(call, loss);
-    if (reduction == MEAN) {
-        const tn_tensor* total = sum_all(call, tn_build_select(builder, counted, weights, zero));
-        loss = tn_build_binary(builder, TN_BINARY_DIV, loss, total);
-    }
-    return tn_build_cast(builder, loss, call->inputs[0]->dtype);
 }

@@ -9,9 +9,9 @@ const tn_tensor* onnx_matrix_product(const onnx_call* call, const tn_tensor* a,
     }
     if (b->channel_scales && (b->rank == 1 || !onnx_scaled_along(b, b->rank - 1))) return NULL;
     const tn_matmul_desc desc = {sizeof desc};
-    const tn_tensor* y = onnx_build_product(call, TN_OP_MATMUL, &desc,
-                                            a->rank == 1 ? onnx_insert_axis(call, a, 0) : a,
-                                            b->rank == 1 ? onnx_insert_axis(call, b, 1) : b, NULL);
+    const tn_tensor* y = onnx_build_product(
+        call, TN_OP_MATMUL, &desc, a->rank == 1 ? reader_insert_axis(call->builder, a, 0) : a,
+        b->rank == 1 ? reader_insert_axis(call->builder, b, 1) : b, NULL);
     if (!y) return NULL;
     if (a->rank == 1) y = onnx_remove_axis(call, y, y->rank - 2);
     return b->rank == 1 ? onnx_remove_axis(call, y, y->rank - 1) : y;
@@ -55,10 +55,11 @@ const tn_tensor* onnx_gemm(onnx_call* call) {
             by_rows
                 ? b
                 : onnx_labelled_as(
-                      call, tn_build_transpose(builder, onnx_stripped(call, b), ONNX_AXES(1, 0)), b,
+                      call, tn_build_transpose(builder, reader_raw(builder, b), ONNX_AXES(1, 0)), b,
                       0);
         if (c && c->rank != 1) {
-            c = onnx_labelled_as(call, onnx_along_axis(call, onnx_stripped(call, c), 0, 1), c, 0);
+            c = onnx_labelled_as(call, reader_along_axis(builder, reader_raw(builder, c), 0, 1), c,
+                                 0);
         }
         return onnx_build_product(call, TN_OP_FULLY_CONNECTED, NULL, a, rows, c);
     }

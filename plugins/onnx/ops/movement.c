@@ -152,11 +152,12 @@ const tn_tensor* onnx_pad(onnx_call* call) {
         }
         if (mode == CONSTANT && (before < 0 || after < 0)) {
             // What is cropped may reach into what is added at the other end.
-            x = onnx_pad_axis(call, x, axis, before, after, pad_value(call));
+            x = reader_pad_axis(call->builder, x, axis, before, after, pad_value(call));
             continue;
         }
         // Negative pads crop, and do so first.
-        x = onnx_pad_axis(call, x, axis, before < 0 ? before : 0, after < 0 ? after : 0, NULL);
+        x = reader_pad_axis(call->builder, x, axis, before < 0 ? before : 0, after < 0 ? after : 0,
+                            NULL);
         desc.before[axis] = before > 0 ? before : 0;
         desc.after[axis] = after > 0 ? after : 0;
         if (mode == WRAP) x = wrap_axis(call, x, axis, desc.before[axis], desc.after[axis]);
@@ -179,7 +180,7 @@ const tn_tensor* onnx_center_crop_pad(onnx_call* call) {
             onnx_axis(call, axes.given ? axes.at[index] : (int64_t)index, x->rank);
         if (!onnx_require_size(call, "a size", sizes.at[index], 0)) return NULL;
         const int64_t change = sizes.at[index] - x->dims[axis];
-        x = onnx_pad_axis(call, x, axis, change / 2, change - change / 2, NULL);
+        x = reader_pad_axis(call->builder, x, axis, change / 2, change - change / 2, NULL);
     }
     return x;
 }

@@ -10,7 +10,7 @@ static const tn_tensor* softmax_along(const onnx_call* call, const tn_tensor* x,
         return onnx_build(call, call->op->variant, &desc, 1, &x);
     }
     const tn_tensor* best =
-        onnx_insert_axis(call, onnx_extreme_index(call, x, axis, true, false), axis);
+        reader_insert_axis(call->builder, onnx_extreme_index(call, x, axis, true, false), axis);
     const tn_tensor* places = onnx_ramp(call, x->dims[axis], axis, x->rank);
     const tn_tensor* hot = tn_build_compare(call->builder, TN_COMPARE_EQUAL, best, places);
     return tn_build_cast(call->builder, hot, x->dtype);
@@ -20,9 +20,13 @@ static const tn_tensor* softmax_along(const onnx_call* call, const tn_tensor* x,
 const tn_tensor* onnx_softmax(onnx_call* call) {
     const tn_tensor* x = call->inputs[0];
     const bool flattens = call->opset < 13;
-    const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", flattens ? 1 : -1), x->rank);
-    if (!flattens || tn_dims_product(x, axis + 1, x->rank) == 1)
+    // QLinearSoftmax, which comes here too, has one default for every opset.
+    const bool from_second =
+        flattens && strcmp(onnx_text(call->node->op_type), "QLinearSoftmax") != 0;
+    const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", from_second ? 1 : -1), x->rank);
+    if (!flattens || tn_dims_product(x, axis + 1, x->rank) == 1) {
         return softmax_along(call, x, axis);
+    }
     return onnx_reshape_like(call, softmax_along(call, onnx_as_matrix(call, x, axis), 1), x);
 }
 
@@ -40,7 +44,7 @@ const tn_tensor* onnx_batch_norm(onnx_call* call) {
                                  call->inputs[3], call->inputs[4], call->inputs[1],
                                  call->inputs[2]};
     for (size_t index = 1; index < TN_COUNT(inputs); index++) {
-        if (flat) inputs[index] = onnx_along_axis(call, inputs[index], 0, 1);
+        if (flat) inputs[index] = reader_along_axis(builder, inputs[index], 0, 1);
     }
     const tn_norm_desc desc = {sizeof desc, (int32_t)inputs[0]->rank - 1, epsilon_of(call)};
     const tn_tensor* y = tn_build_op(builder, TN_OP_BATCH_NORM, &desc, 5, inputs);

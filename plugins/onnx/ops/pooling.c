@@ -69,7 +69,7 @@ static const tn_tensor* max_indices(const onnx_call* call, const onnx_window* wi
     const tn_tensor* offsets = tap_offsets(call, window, false);
     const tn_tensor* taps = tn_build_gather(
         builder, planes, tn_build_binary_scalar(builder, TN_BINARY_MAX, offsets, 0), 1);
-    const tn_tensor* largest = onnx_insert_axis(call, onnx_as_matrix(call, y, 2), 1);
+    const tn_tensor* largest = reader_insert_axis(builder, onnx_as_matrix(call, y, 2), 1);
     const tn_tensor* hits = tn_build_binary(
         builder, TN_BINARY_AND, tn_build_compare(builder, TN_COMPARE_EQUAL, taps, largest),
         onnx_compare_scalar(call, TN_COMPARE_GREATER_EQUAL, offsets, 0));
@@ -159,9 +159,10 @@ const tn_tensor* onnx_max_unpool(onnx_call* call) {
         }
     }
     const tn_tensor* zeros = onnx_filled(call, x->dtype, 0, shape.rank, shape.dims);
-    const tn_tensor* y = onnx_scatter_along(
-        call, TN_SCATTER_UPDATE, onnx_along_axis(call, zeros, 0, 1),
-        onnx_along_axis(call, call->inputs[1], 0, 1), onnx_along_axis(call, x, 0, 1), 0);
+    const tn_tensor* y =
+        onnx_scatter_along(call, TN_SCATTER_UPDATE, reader_along_axis(call->builder, zeros, 0, 1),
+                           reader_along_axis(call->builder, call->inputs[1], 0, 1),
+                           reader_along_axis(call->builder, x, 0, 1), 0);
     return onnx_reshape_like(call, y, zeros);
 }
 
@@ -184,11 +185,12 @@ const tn_tensor* onnx_col2im(onnx_call* call) {
     memcpy(dims + 2, image.at, image.count * sizeof *dims);
     const tn_tensor* zeros = onnx_filled(call, x->dtype, 0, image.count + 2, dims);
     // Taps in the padding go to index -1: one more element, which is then dropped.
-    const tn_tensor* planes = onnx_pad_axis(call, onnx_as_matrix(call, zeros, 2), 1, 0, 1, NULL);
-    offsets =
-        tn_build_binary_scalar(builder, TN_BINARY_MAX, onnx_along_axis(call, offsets, 1, 2), -1);
+    const tn_tensor* planes =
+        reader_pad_axis(builder, onnx_as_matrix(call, zeros, 2), 1, 0, 1, NULL);
+    offsets = tn_build_binary_scalar(builder, TN_BINARY_MAX,
+                                     reader_along_axis(builder, offsets, 1, 2), -1);
     const tn_tensor* updates =
         tn_build_reshape(builder, x, ONNX_DIMS(planes->dims[0], offsets->dims[1]));
     planes = onnx_scatter_along(call, TN_SCATTER_ADD, planes, offsets, updates, 1);
-    return onnx_reshape_like(call, onnx_pad_axis(call, planes, 1, 0, -1, NULL), zeros);
+    return onnx_reshape_like(call, reader_pad_axis(builder, planes, 1, 0, -1, NULL), zeros);
 }

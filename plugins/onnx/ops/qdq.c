@@ -59,5 +59,5 @@ const tn_tensor* onnx_quantize_linear(onnx_call* call) {
     }
     if (!y) y = onnx_quantize(call, x, &scaling, precision);
     if (tn_is_quantized(y)) call->quantized = y;
-    return onnx_stripped(call, y);
+    return reader_raw(call->builder, y);
 }

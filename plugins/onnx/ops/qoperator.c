@@ -71,7 +71,7 @@ static const tn_tensor* run(onnx_call* call, const onnx_op* op, const operand* o
 static const tn_tensor* finish(onnx_call* call, const tn_tensor* y) {
     if (!y) return NULL;
     if (tn_is_quantized(y)) call->quantized = y;
-    return onnx_stripped(call, y);
+    return reader_raw(call->builder, y);
 }
 
 /// Conv for QLinearConv, and so on.

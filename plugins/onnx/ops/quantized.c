@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "op_table.h"
-
 static bool is_fixed(const onnx_scaling* scaling) {
     const tn_tensor* zero_point = scaling->zero_point;
     if (scaling->block_size || scaling->scale->rank > 1 || !tn_is_constant(scaling->scale)) {
@@ -72,12 +70,6 @@ const tn_tensor* onnx_labelled(const onnx_call* call, const tn_tensor* x,
     return tn_build_relabel(call->builder, x, &type);
 }
 
-const tn_tensor* onnx_stripped(const onnx_call* call, const tn_tensor* x) {
-    if (!tn_is_quantized(x)) return x;
-    const tn_tensor type = tn_tensor_of(x->dtype, 0, NULL);
-    return tn_build_relabel(call->builder, x, &type);
-}
-
 const tn_tensor* onnx_labelled_as(const onnx_call* call, const tn_tensor* x, const tn_tensor* model,
                                   uint32_t axis) {
     if (!tn_is_quantized(model)) return x;
@@ -99,7 +91,7 @@ static const tn_tensor* spread_over(const onnx_call* call, const tn_tensor* para
     if (tn_tensor_count(parameter) == 1) return onnx_as_scalar(call, parameter);
     if (!scaling->block_size && parameter->rank == x->rank && x->rank > 1) return parameter;
     const uint32_t axis = onnx_axis(call, scaling->axis, x->rank);
-    if (!scaling->block_size) return onnx_along_axis(call, parameter, axis, x->rank);
+    if (!scaling->block_size) return reader_along_axis(builder, parameter, axis, x->rank);
     onnx_require_size(call, "attribute \"block_size\"", scaling->block_size, 1);
     const tn_tensor* blocks = tn_build_binary_scalar(
         builder, TN_BINARY_DIV, onnx_ramp(call, x->dims[axis], 0, 1), (double)scaling->block_size);
@@ -166,7 +158,7 @@ static const tn_tensor* accumulator_bias(const onnx_call* call, const tn_tensor*
         return NULL;
     }
     if (bias->dtype == TN_I32 && !tn_is_quantized(bias)) return bias;
-    if (has_accumulator_scale(bias, x, weights)) return onnx_stripped(call, bias);
+    if (has_accumulator_scale(bias, x, weights)) return reader_raw(call->builder, bias);
     if (!tn_is_constant(bias)) return NULL;
     if (tn_is_quantized(bias)) bias = onnx_dequantize(call, NULL, NULL, bias, TN_F32);
     const onnx_floats real = onnx_floats_of(call, bias);

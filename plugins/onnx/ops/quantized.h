@@ -22,8 +22,6 @@ const tn_tensor* onnx_labelled(const onnx_call* call, const tn_tensor* x,
 bool onnx_quantized_type(const onnx_call* call, const tn_tensor* x, const onnx_scaling* scaling,
                          tn_tensor* out_type);
 bool onnx_same_quantization(const tn_tensor* a, const tn_tensor* b);
-/// The plain integers of `x`; `x` itself unless it is quantized.
-const tn_tensor* onnx_stripped(const onnx_call* call, const tn_tensor* x);
 /// `x` with the quantization of `model`, if that has any, whose channels are now on `axis`.
 const tn_tensor* onnx_labelled_as(const onnx_call* call, const tn_tensor* x, const tn_tensor* model,
                                   uint32_t axis);

@@ -1,4 +1,5 @@
 // RNN, GRU and LSTM.
+#include <math.h>
 #include <strings.h>
 
 #include "handlers.h"
@@ -85,32 +86,16 @@ static sequence run_gru(const direction* self, sequence in) {
     return run_node(self, tn_node_of(TN_OP_GRU, &desc, TN_COUNT(inputs), inputs), 2);
 }
 
-/// Tenon has no op for the plain RNN, which is unrolled.
 static sequence run_rnn(const direction* self, sequence in) {
-    const onnx_call* call = self->call;
-    tn_builder* builder = call->builder;
-    const int64_t steps = in.parts[0]->dims[0];
-    const tn_tensor** states =
-        onnx_may_unroll(call, steps) ? onnx_scratch(call, steps, sizeof *states) : NULL;
-    if (!states) return in;
-    const tn_tensor* operands[] = {in.parts[0], self->weights, total_bias(self)};
-    const tn_tensor* driven = tn_build_op(builder, TN_OP_FULLY_CONNECTED, NULL, 3, operands);
-    const tn_tensor* hidden = in.parts[1];
-    for (int64_t count = 0; count < steps && onnx_ok(call); count++) {
-        const int64_t step = self->reverse ? steps - 1 - count : count;
-        hidden = tn_build_matmul(builder, hidden, self->recurrent_weights, true);
-        hidden = tn_build_binary(builder, TN_BINARY_ADD, hidden, onnx_pick(call, driven, 0, step));
-        if (self->clip > 0) hidden = tn_build_clamp(builder, hidden, -self->clip, self->clip);
-        hidden =
-            self->activation == TN_CELL_RELU
-                ? tn_build_binary_scalar(builder, TN_BINARY_MAX, hidden, 0)
-                : tn_build_unary(
-                      builder, self->activation == TN_CELL_TANH ? TN_UNARY_TANH : TN_UNARY_SIGMOID,
-                      hidden);
-        states[step] = hidden;
-    }
-    if (!onnx_ok(call)) return in;
-    return (sequence){{steps ? onnx_stack(call, steps, states, 0) : driven, hidden}};
+    const float bound = self->clip > 0 ? self->clip : INFINITY;
+    reader_rnn rnn = {self->weights,    self->recurrent_weights,
+                      total_bias(self), .reverse = self->reverse,
+                      .min = -bound,    .max = bound};
+    if (self->activation == TN_CELL_RELU) rnn.min = 0;
+    if (self->activation == TN_CELL_TANH) rnn.function = TN_UNARY_TANH;
+    if (self->activation == TN_CELL_SIGMOID) rnn.function = TN_UNARY_SIGMOID;
+    in.parts[0] = reader_unroll_rnn(self->call->builder, &rnn, in.parts[0], &in.parts[1]);
+    return in;
 }
 
 static sequence run_whole(const direction* self, sequence in) {
@@ -135,7 +120,7 @@ static sequence run_row(const direction* self, sequence in, int64_t row, int64_t
     }
     in.parts[0] = tn_build_narrow(call->builder, in.parts[0], 0, 0, length);
     sequence out = run_whole(self, in);
-    out.parts[0] = onnx_pad_axis(call, out.parts[0], 0, 0, steps - length, NULL);
+    out.parts[0] = reader_pad_axis(call->builder, out.parts[0], 0, 0, steps - length, NULL);
     return out;
 }
 
@@ -202,15 +187,15 @@ static direction direction_of(const onnx_call* call, int64_t index, bool reverse
         .reverse = reverse,
         .activation = activation_of(call, index),
         .clip = onnx_float(call, "clip", 0),
-        .weights = onnx_pick(call, call->inputs[WEIGHTS], 0, index),
-        .recurrent_weights = onnx_pick(call, call->inputs[RECURRENT_WEIGHTS], 0, index),
-        .peepholes = onnx_pick(call, call->inputs[PEEPHOLES], 0, index),
+        .weights = reader_pick(call->builder, call->inputs[WEIGHTS], 0, index),
+        .recurrent_weights = reader_pick(call->builder, call->inputs[RECURRENT_WEIGHTS], 0, index),
+        .peepholes = reader_pick(call->builder, call->inputs[PEEPHOLES], 0, index),
     };
-    const tn_tensor* biases = onnx_pick(call, call->inputs[BIASES], 0, index);
+    const tn_tensor* biases = reader_pick(call->builder, call->inputs[BIASES], 0, index);
     if (!biases) return self;
     biases = tn_build_reshape(call->builder, biases, ONNX_DIMS(2, call->inputs[WEIGHTS]->dims[1]));
-    self.biases[0] = onnx_pick(call, biases, 0, 0);
-    self.biases[1] = onnx_pick(call, biases, 0, 1);
+    self.biases[0] = reader_pick(call->builder, biases, 0, 0);
+    self.biases[1] = reader_pick(call->builder, biases, 0, 1);
     return self;
 }
 
@@ -242,7 +227,7 @@ const tn_tensor* onnx_recurrent(onnx_call* call) {
         sequence in = {{x}};
         for (uint32_t part = 1; part < part_count; part++) {
             const tn_tensor* given =
-                onnx_pick(call, call->inputs[HIDDEN + part - 1], batch_first, index);
+                reader_pick(call->builder, call->inputs[HIDDEN + part - 1], batch_first, index);
             in.parts[part] =
                 given ? given : onnx_filled(call, x->dtype, 0, ONNX_DIMS(x->dims[1], self.units));
         }
@@ -251,8 +236,8 @@ const tn_tensor* onnx_recurrent(onnx_call* call) {
         for (uint32_t part = 0; part < part_count; part++) results[part][index] = out.parts[part];
     }
     for (uint32_t part = 1; part < part_count; part++) {
-        call->outputs[part] = onnx_stack(call, directions, results[part], batch_first);
+        call->outputs[part] = reader_stack(call->builder, directions, results[part], batch_first);
     }
-    const tn_tensor* y = onnx_stack(call, directions, results[0], 1);
+    const tn_tensor* y = reader_stack(call->builder, directions, results[0], 1);
     return batch_first ? onnx_move_axis(call, y, 2, 0) : y;
 }

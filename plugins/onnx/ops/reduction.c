@@ -14,15 +14,6 @@ static const tn_tensor* log_sum_exp(tn_builder* builder, const tn_tensor* x, uin
                            shift);
 }
 
-static const tn_tensor* without_axes(tn_builder* builder, const tn_tensor* x, uint32_t axes) {
-    int64_t dims[TN_MAX_RANK];
-    uint32_t rank = 0;
-    for (uint32_t axis = 0; axis < x->rank; axis++) {
-        if (!(axes >> axis & 1U)) dims[rank++] = x->dims[axis];
-    }
-    return tn_build_reshape(builder, x, rank, dims);
-}
-
 const tn_tensor* onnx_compound_reduction(const onnx_call* call, int32_t kind, const tn_tensor* x,
                                          uint32_t axes, bool keep_dims) {
     tn_builder* builder = call->builder;
@@ -30,7 +21,7 @@ const tn_tensor* onnx_compound_reduction(const onnx_call* call, int32_t kind, co
     const tn_tensor* y = exact ? onnx_widen(call, x) : tn_build_cast(builder, x, TN_F32);
     if (kind == ONNX_REDUCE_LOG_SUM_EXP) {
         y = log_sum_exp(builder, y, axes);
-        return tn_build_cast(builder, keep_dims ? y : without_axes(builder, y, axes), x->dtype);
+        return tn_build_cast(builder, keep_dims ? y : reader_drop_axes(builder, y, axes), x->dtype);
     }
     if (kind == ONNX_REDUCE_L1) y = tn_build_unary(builder, TN_UNARY_ABS, y);
     if (kind == ONNX_REDUCE_L2 || kind == ONNX_REDUCE_SUM_SQUARE) {
@@ -66,7 +57,7 @@ const tn_tensor* onnx_arg_min_max(onnx_call* call) {
     const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", 0), x->rank);
     const tn_tensor* y = onnx_extreme_index(call, x, axis, call->op->variant,
                                             onnx_int(call, "select_last_index", 0));
-    return onnx_int(call, "keepdims", 1) ? onnx_insert_axis(call, y, axis) : y;
+    return onnx_int(call, "keepdims", 1) ? reader_insert_axis(call->builder, y, axis) : y;
 }
 
 const tn_tensor* onnx_top_k(onnx_call* call) {
@@ -106,10 +97,10 @@ const tn_tensor* onnx_cumprod(onnx_call* call) {
     const int64_t length = y->dims[desc.axis];
     const int64_t forward = desc.reverse ? -1 : 1;
     if (!onnx_require_size(call, "the axis", length, 0)) return NULL;
-    if (desc.exclusive) y = onnx_pad_axis(call, y, desc.axis, forward, -forward, one);
+    if (desc.exclusive) y = reader_pad_axis(call->builder, y, desc.axis, forward, -forward, one);
     for (int64_t reach = 1; reach < length; reach *= 2) {
         const tn_tensor* earlier =
-            onnx_pad_axis(call, y, desc.axis, forward * reach, -forward * reach, one);
+            reader_pad_axis(call->builder, y, desc.axis, forward * reach, -forward * reach, one);
         y = tn_build_binary(call->builder, TN_BINARY_MUL, y, earlier);
     }
     return tn_build_cast(call->builder, y, call->inputs[0]->dtype);

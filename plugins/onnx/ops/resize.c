@@ -211,7 +211,7 @@ static const tn_tensor* extrapolate(const onnx_call* call, const resize* self, c
     }
     const tn_tensor* mask = tn_build_constant(builder, TN_BOOL, 1, &axis->output, inside);
     const float value = onnx_float(call, "extrapolation_value", 0);
-    return tn_build_select(builder, onnx_along_axis(call, mask, along, y->rank), y,
+    return tn_build_select(builder, reader_along_axis(builder, mask, along, y->rank), y,
                            tn_build_scalar(builder, y->dtype, value));
 }
 

@@ -82,7 +82,7 @@ const tn_tensor* onnx_concat_from_sequence(onnx_call* call) {
     const bool stacks = onnx_int(call, "new_axis", 0);
     const uint32_t axis =
         onnx_axis(call, onnx_int(call, "axis", 0), sequence.items[0]->rank + stacks);
-    if (stacks) return onnx_stack(call, sequence.count, sequence.items, axis);
+    if (stacks) return reader_stack(call->builder, sequence.count, sequence.items, axis);
     return tn_build_concat(call->builder, (uint32_t)sequence.count, sequence.items, (int32_t)axis);
 }
 

@@ -83,7 +83,7 @@ static const tn_tensor* fourier(const onnx_call* call, const transform* self, co
     shape.dims[axis] = count_out;
     shape.dims[axis + 1] = parts_out;
     const tn_tensor* rows =
-        onnx_pad_axis(call, onnx_widen(call, x), axis, 0, count_in - x->dims[axis], NULL);
+        reader_pad_axis(builder, onnx_widen(call, x), axis, 0, count_in - x->dims[axis], NULL);
     const tn_tensor* factors =
         tn_build_constant(builder, TN_F32, ONNX_DIMS(count_in * parts_in, columns), matrix);
     const tn_tensor* y = tn_build_matmul(builder, onnx_as_matrix(call, rows, axis), factors, false);
@@ -108,7 +108,7 @@ const tn_tensor* onnx_stft(onnx_call* call) {
     tn_builder* builder = call->builder;
     const tn_tensor* signal = call->inputs[0];
     const tn_tensor* window = call->inputs[2];
-    if (signal->rank == 2) signal = onnx_insert_axis(call, signal, 2);
+    if (signal->rank == 2) signal = reader_insert_axis(builder, signal, 2);
     const int64_t step = onnx_int_of(call, call->inputs[1]);
     const int64_t length = call->inputs[3] ? onnx_int_of(call, call->inputs[3])
                            : window        ? tn_tensor_count(window)
@@ -124,8 +124,8 @@ const tn_tensor* onnx_stft(onnx_call* call) {
         tn_build_binary(builder, TN_BINARY_ADD, starts, onnx_ramp(call, length, 1, 2));
     const tn_tensor* frames = tn_build_gather(builder, signal, places, 1);
     if (window)
-        frames =
-            tn_build_binary(builder, TN_BINARY_MUL, frames, onnx_along_axis(call, window, 0, 2));
+        frames = tn_build_binary(builder, TN_BINARY_MUL, frames,
+                                 reader_along_axis(builder, window, 0, 2));
     const transform self = {length, false, onnx_int(call, "onesided", 1)};
     return fourier(call, &self, frames);
 }

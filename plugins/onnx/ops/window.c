@@ -1,5 +1,7 @@
 #include "window.h"
 
+#include "layers.h"
+
 int32_t onnx_auto_pad(const onnx_call* call) {
     return onnx_choice(call, "auto_pad", "NOTSET VALID SAME_UPPER SAME_LOWER");
 }
@@ -47,9 +49,7 @@ bool onnx_read_window(const onnx_call* call, uint32_t rank, const int64_t* input
 }
 
 static void pad_to_same(onnx_window_axis* axis, bool extra_after) {
-    const int64_t output = (axis->input + axis->stride - 1) / axis->stride;
-    const int64_t needed = (output - 1) * axis->stride + onnx_extent(axis) - axis->input;
-    const int64_t total = needed > 0 ? needed : 0;
+    const int64_t total = reader_same_padding(axis->input, axis->stride, onnx_extent(axis));
     axis->before = extra_after ? total / 2 : total - total / 2;
     axis->after = total - axis->before;
 }
@@ -88,7 +88,7 @@ onnx_window onnx_planar_window(const onnx_window* window) {
 
 const tn_tensor* onnx_enter_spatial(const onnx_call* call, const tn_tensor* x) {
     x = onnx_channels_last(call, x);
-    return x->rank == 3 ? onnx_insert_axis(call, x, 1) : x;
+    return x->rank == 3 ? reader_insert_axis(call->builder, x, 1) : x;
 }
 
 const tn_tensor* onnx_leave_spatial(const onnx_call* call, const tn_tensor* y, uint32_t rank) {

@@ -1,0 +1,37 @@
+/// How an ONNX op is read: a row of the op table.
+#ifndef TENON_ONNX_OPS_OP_H
+#define TENON_ONNX_OPS_OP_H
+
+#include <tenon/tensor.h>
+
+typedef struct onnx_call onnx_call;
+
+/// Adds the nodes of an op. Returns its first output, and puts any others in `call->outputs`.
+/// The inputs that the op's row requires are there. NULL on failure.
+typedef const tn_tensor* onnx_handler(onnx_call* call);
+
+/// For `max_inputs`: any number, all present; or any number, of which some may be left out.
+enum { ONNX_ANY = 254, ONNX_ANY_OPTIONAL = 255 };
+
+/// How an op between DequantizeLinear and QuantizeLinear runs on the integers. Its handler is then
+/// given quantized inputs and a `result_type`, and may return NULL, without an error, to decline.
+typedef enum onnx_integer_form {
+    ONNX_FLOAT_ONLY,
+    ONNX_PRODUCT,     ///< Activations, weights and a bias. Takes a clamp.
+    ONNX_ARITHMETIC,  ///< Every input is quantized. Takes a clamp.
+    ONNX_MAPPING,     ///< The first input is quantized.
+    ONNX_MOVING,      ///< The first input and the output have one quantization.
+    ONNX_JOINING,     ///< Every input and the output have one quantization.
+} onnx_integer_form;
+
+typedef struct onnx_op {
+    const char* name;  ///< "DOMAIN.OP" outside the default domain.
+    onnx_handler* handler;
+    int32_t variant;  ///< For a handler that serves several ops.
+    uint8_t min_inputs;
+    uint8_t max_inputs;
+    const char* attributes;  ///< Those of any opset, with spaces between. Others are refused.
+    onnx_integer_form integer_form;
+} onnx_op;
+
+#endif

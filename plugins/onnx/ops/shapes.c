@@ -1,0 +1,98 @@
+#include "shapes.h"
+
+bool onnx_require_size(const onnx_call* call, const char* what, int64_t value, int64_t min) {
+    return onnx_require(call, value >= min && value <= ONNX_MAX_SIZE,
+                        "%s is %lld, and must be from %lld to %d", what, (long long)value,
+                        (long long)min, ONNX_MAX_SIZE);
+}
+
+bool onnx_fits_rank(const onnx_call* call, size_t rank) {
+    if (rank <= TN_MAX_RANK) return onnx_ok(call);
+    onnx_refuse(call, "it needs rank %zu; at most %d is supported", rank, TN_MAX_RANK);
+    return false;
+}
+
+tn_shape_desc onnx_shape_of(const onnx_call* call, onnx_ints list) {
+    return tn_shape_desc_of(onnx_fits_rank(call, list.count) ? list.count : 0, list.at);
+}
+
+const tn_tensor* onnx_int_vector(const onnx_call* call, size_t count, const int64_t* values) {
+    return tn_build_constant(call->builder, TN_I64, ONNX_DIMS((int64_t)count),
+                             count ? (const void*)values : "");
+}
+
+const tn_tensor* onnx_reshape_like(const onnx_call* call, const tn_tensor* x,
+                                   const tn_tensor* model) {
+    if (tn_same_shape(x, model)) return x;
+    return tn_build_reshape(call->builder, x, model->rank, model->dims);
+}
+
+const tn_tensor* onnx_remove_axis(const onnx_call* call, const tn_tensor* x, uint32_t axis) {
+    // After a failure, an axis that was counted back from a rank may have wrapped around.
+    return axis < x->rank ? reader_drop_axes(call->builder, x, 1U << axis) : x;
+}
+
+const tn_tensor* onnx_around_axis(const onnx_call* call, const tn_tensor* x, uint32_t axis) {
+    return tn_build_reshape(call->builder, x,
+                            ONNX_DIMS(tn_dims_product(x, 0, axis), x->dims[axis],
+                                      tn_dims_product(x, axis + 1, x->rank)));
+}
+
+const tn_tensor* onnx_ramp(const onnx_call* call, int64_t count, uint32_t axis, uint32_t rank) {
+    return reader_ramp(call->builder, TN_I64, count, axis, rank);
+}
+
+const tn_tensor* onnx_filled(const onnx_call* call, tn_dtype dtype, double value, uint32_t rank,
+                             const int64_t* dims) {
+    const tn_tensor* element = tn_build_scalar(call->builder, dtype, value);
+    return tn_build_broadcast(call->builder, element, rank, dims);
+}
+
+const tn_tensor* onnx_move_axis(const onnx_call* call, const tn_tensor* x, uint32_t from,
+                                uint32_t to) {
+    if (from == to || !onnx_ok(call)) return x;
+    int32_t axes[TN_MAX_RANK];
+    int32_t next = 0;
+    for (uint32_t each = 0; each < x->rank; each++) {
+        if (next == (int32_t)from) next++;
+        axes[each] = each == to ? (int32_t)from : next++;
+    }
+    return tn_build_transpose(call->builder, x, x->rank, axes);
+}
+
+const tn_tensor* onnx_channels_last(const onnx_call* call, const tn_tensor* x) {
+    return onnx_require_rank(call, x, 2, TN_MAX_RANK) ? onnx_move_axis(call, x, 1, x->rank - 1) : x;
+}
+
+const tn_tensor* onnx_channels_first(const onnx_call* call, const tn_tensor* x) {
+    return onnx_require_rank(call, x, 2, TN_MAX_RANK) ? onnx_move_axis(call, x, x->rank - 1, 1) : x;
+}
+
+const tn_tensor* onnx_widen(const onnx_call* call, const tn_tensor* x) {
+    return tn_dtype_is_float(x->dtype) ? tn_build_cast(call->builder, x, TN_F32) : x;
+}
+
+const tn_tensor* onnx_as_scalar(const onnx_call* call, const tn_tensor* x) {
+    return x->rank ? tn_build_reshape(call->builder, x, 0, NULL) : x;
+}
+
+const tn_tensor* onnx_as_matrix(const onnx_call* call, const tn_tensor* x, uint32_t axis) {
+    return tn_build_reshape(
+        call->builder, x,
+        ONNX_DIMS(tn_dims_product(x, 0, axis), tn_dims_product(x, axis, x->rank)));
+}
+
+const tn_tensor* onnx_diagonals(const onnx_call* call, int64_t rows, int64_t columns) {
+    const tn_tensor* row = onnx_ramp(call, rows, 0, 2);
+    return tn_build_binary(call->builder, TN_BINARY_SUB, onnx_ramp(call, columns, 1, 2), row);
+}
+
+const tn_tensor* onnx_compare_scalar(const onnx_call* call, int32_t kind, const tn_tensor* x,
+                                     double value) {
+    return tn_build_compare(call->builder, kind, x,
+                            tn_build_scalar(call->builder, x->dtype, value));
+}
+
+bool onnx_is_scalar(const onnx_call* call, const tn_tensor* x, float value) {
+    return tn_is_constant(x) && tn_tensor_count(x) == 1 && onnx_float_of(call, x) == value;
+}

@@ -1,0 +1,91 @@
+// Control flow, which is resolved when the model is specialised, and resource variables.
+#include "builtins.h"
+
+/// The op's inputs from `first` on. NULL on failure.
+static const tfl_value* arguments_of(tfl_op* op, uint32_t first) {
+    const int64_t count = (int64_t)op->source.inputs.count - first;
+    tfl_value* values = tfl_allocate(op->emitter, count, sizeof *values);
+    for (uint32_t index = 0; values && index < count; index++) {
+        values[index] = tfl_input_value(op, first + index);
+    }
+    return values;
+}
+
+static void set_outputs(tfl_op* op, const tfl_value* values) {
+    for (uint32_t index = 0; values && index < op->source.outputs.count; index++) {
+        tfl_store(op->emitter, op->frame, fb_int_at(op->source.outputs, index), values[index]);
+    }
+}
+
+/// False on failure too.
+static bool holds(tfl_op* op, const tn_tensor* condition) {
+    if (condition->dtype != TN_BOOL || tn_tensor_count(condition) != 1) {
+        tfl_reject(op, "the condition must be one bool");
+        return false;
+    }
+    const uint8_t* value = op->builder->value(op->builder, condition);
+    return value && *value;
+}
+
+/// Sets the op's outputs to what `subgraph` makes of its inputs from `first` on.
+static void forward(tfl_op* op, int32_t subgraph, uint32_t first) {
+    const tfl_value* arguments = arguments_of(op, first);
+    if (!arguments) return;
+    set_outputs(op, op->emitter->call(op, subgraph, arguments, op->source.inputs.count - first,
+                                      op->source.outputs.count));
+}
+
+const tn_tensor* tfl_if(tfl_op* op) {
+    const int branch = holds(op, tfl_input(op, 0)) ? IF_THEN : IF_ELSE;
+    forward(op, fb_int(op->source.options, branch), 1);
+    return NULL;
+}
+
+const tn_tensor* tfl_composite(tfl_op* op) {
+    forward(op, fb_int(op->source.options, COMPOSITE_DECOMPOSITION), 0);
+    return NULL;
+}
+
+const tn_tensor* tfl_while(tfl_op* op) {
+    const uint32_t count = op->source.inputs.count;
+    if (op->source.outputs.count != count) {
+        return tfl_reject(op, "it has %u inputs but %u outputs", count, op->source.outputs.count);
+    }
+    const int32_t condition = fb_int(op->source.options, WHILE_CONDITION);
+    const int32_t body = fb_int(op->source.options, WHILE_BODY);
+    const tfl_value* values = arguments_of(op, 0);
+    while (values) {
+        const tfl_value* verdict = op->emitter->call(op, condition, values, count, 1);
+        if (!verdict || !holds(op, tfl_read(op->emitter, *verdict))) break;
+        values = op->emitter->call(op, body, values, count, count);
+    }
+    set_outputs(op, values);
+    return NULL;
+}
+
+/// What the subgraph assigns becomes the variables' initial values.
+const tn_tensor* tfl_call_once(tfl_op* op) {
+    const bool was_initialising = op->emitter->initialising;
+    op->emitter->initialising = true;
+    op->emitter->call(op, fb_int(op->source.options, CALL_ONCE_SUBGRAPH), NULL, 0, 0);
+    op->emitter->initialising = was_initialising;
+    return NULL;
+}
+
+const tn_tensor* tfl_var_handle(tfl_op* op) {
+    enum { CONTAINER, SHARED_NAME };
+    if (op->source.outputs.count != 1) return tfl_reject(op, "it must have one output");
+    const tfl_value handle = {
+        .variable = tfl_find_variable(op->emitter, fb_string(op->source.options, CONTAINER),
+                                      fb_string(op->source.options, SHARED_NAME)),
+    };
+    set_outputs(op, &handle);
+    return NULL;
+}
+
+const tn_tensor* tfl_assign_variable(tfl_op* op) {
+    tfl_variable* variable = tfl_input_value(op, 0).variable;
+    if (!variable) return tfl_reject(op, "input 0 is no variable");
+    tfl_assign(op->emitter, variable, tfl_input(op, 1));
+    return NULL;
+}

@@ -1,0 +1,205 @@
+// Ops whose indices are data.
+#include <float.h>
+#include <tenon/kit/indexing.h>
+#include <tenon/kit/quantize.h>
+
+#include "builtins.h"
+
+static const tn_tensor* index_input(tfl_op* op, uint32_t index) {
+    const tn_tensor* indices = tfl_input(op, index);
+    if (indices->dtype != TN_I16) return indices;
+    return tn_build_cast(op->builder, reader_raw(op->builder, indices), TN_I32);
+}
+
+static const tn_tensor* scatter(tfl_op* op, int32_t kind, const tn_tensor* x,
+                                const tn_tensor* indices, const tn_tensor* updates) {
+    const tn_tensor* inputs[] = {reader_raw(op->builder, x), indices,
+                                 reader_raw(op->builder, updates)};
+    return tn_build_op(op->builder, TN_OP_SCATTER_ND, TN_DESC(tn_scatter_desc, .kind = kind), 3,
+                       inputs);
+}
+
+const tn_tensor* tfl_gather(tfl_op* op) {
+    enum { AXIS, BATCH_DIMS };
+    const tn_tensor* inputs[] = {reader_raw(op->builder, tfl_input(op, 0)), index_input(op, 1)};
+    tn_gather_desc desc = {sizeof desc};
+    if (op->kind == TN_OP_GATHER) {
+        desc.axis = tfl_axis(op, fb_int(op->source.options, AXIS), inputs[0]->rank);
+        desc.batch_dims = fb_int(op->source.options, BATCH_DIMS);
+        if (desc.batch_dims < 0) desc.batch_dims += (int32_t)inputs[1]->rank;
+    }
+    return tn_build_op(op->builder, op->kind, &desc, 2, inputs);
+}
+
+/// Takes rows before it makes floats of them, so that a large table stays as it is in the file.
+const tn_tensor* tfl_embedding_lookup(tfl_op* op) {
+    tn_builder* builder = op->builder;
+    const tn_tensor* ids = index_input(op, 0);
+    const tn_tensor* table = tfl_input(op, 1);
+    const tn_tensor y = tfl_output_type(op, 0);
+    if (!table->channel_scales || !tn_dtype_is_float(y.dtype)) {
+        return tfl_weights_for(builder, &y, tn_build_gather(builder, table, ids, 0));
+    }
+    if (table->channel_axis != 0 || table->channel_zero_points) {
+        return tfl_refuse(op, "a table's scales must go by row, without zero points");
+    }
+    int64_t column[TN_MAX_RANK];
+    for (uint32_t axis = 0; axis < table->rank; axis++) column[axis] = axis ? 1 : table->dims[0];
+    const tn_tensor* scales =
+        tn_build_constant(builder, TN_F32, table->rank, column, table->channel_scales);
+    const tn_tensor* rows = tn_build_gather(builder, reader_raw(builder, table), ids, 0);
+    const tn_tensor* real = tn_build_binary(builder, TN_BINARY_MUL, tfl_real(builder, rows),
+                                            tn_build_gather(builder, scales, ids, 0));
+    return tn_build_cast(builder, real, y.dtype);
+}
+
+const tn_tensor* tfl_one_hot(tfl_op* op) {
+    enum { AXIS };
+    const tn_tensor* inputs[] = {index_input(op, 0), reader_raw(op->builder, tfl_input(op, 2)),
+                                 reader_raw(op->builder, tfl_input(op, 3))};
+    const tn_one_hot_desc desc = {
+        .struct_size = sizeof desc,
+        .axis = tfl_axis(op, fb_int(op->source.options, AXIS), inputs[0]->rank + 1),
+        .depth = (int32_t)tfl_input_int(op, 1),
+    };
+    return tn_build_op(op->builder, TN_OP_ONE_HOT, &desc, 3, inputs);
+}
+
+const tn_tensor* tfl_scatter_nd(tfl_op* op) {
+    const tn_tensor* updates = tfl_input(op, 1);
+    const tn_tensor shape = tfl_input_shape(op, 2, updates);
+    const int32_t kind = updates->dtype == TN_BOOL ? TN_SCATTER_MAX : TN_SCATTER_ADD;
+    return scatter(op, kind, tfl_filled(op->builder, &shape, 0), index_input(op, 0), updates);
+}
+
+const tn_tensor* tfl_sparse_to_dense(tfl_op* op) {
+    tn_builder* builder = op->builder;
+    const tn_tensor* indices = index_input(op, 0);
+    const tn_tensor* values = tfl_input(op, 2);
+    const tn_tensor shape = tfl_input_shape(op, 1, values);
+    const int64_t points[] = {indices->rank ? indices->dims[0] : 1, shape.rank};
+    const tn_tensor* background =
+        tn_build_broadcast(builder, tfl_input(op, 3), shape.rank, shape.dims);
+    return scatter(op, TN_SCATTER_UPDATE, background, tn_build_reshape(builder, indices, 2, points),
+                   tn_build_broadcast(builder, values, 1, points));
+}
+
+/// What a segment without members holds.
+static double segment_identity(int32_t kind, tn_dtype dtype) {
+    const double largest = tn_dtype_is_float(dtype) ? FLT_MAX : (double)tn_dtype_range(dtype).max;
+    if (kind == TN_SCATTER_MAX) return tn_dtype_is_float(dtype) ? -largest : -largest - 1;
+    if (kind == TN_SCATTER_MIN) return largest;
+    return kind == TN_SCATTER_MUL;
+}
+
+/// Combines the slices of `data` by their `ids`. Those with a negative id land in an extra first
+/// segment, which is then dropped.
+static const tn_tensor* combine_segments(tfl_op* op, const tn_tensor* data, const tn_tensor* ids,
+                                         int64_t count) {
+    tn_builder* builder = op->builder;
+    if (ids->rank == 0 || ids->rank > data->rank || count < 0 || tn_is_quantized(data)) {
+        return tfl_reject(op, "its data, segment ids and number of segments do not fit");
+    }
+    tn_tensor shape =
+        tn_tensor_of(data->dtype, data->rank - ids->rank + 1, data->dims + ids->rank - 1);
+    shape.dims[0] = count + 1;
+    const tn_tensor* rows = tn_build_binary_scalar(
+        builder, TN_BINARY_ADD, tn_build_binary_scalar(builder, TN_BINARY_MAX, ids, -1), 1);
+    const tn_tensor* empty = tfl_filled(builder, &shape, segment_identity(op->kind, data->dtype));
+    const tn_tensor* all =
+        scatter(op, op->kind, empty, reader_insert_axis(builder, rows, rows->rank), data);
+    return tn_build_narrow(builder, all, 0, 1, count);
+}
+
+const tn_tensor* tfl_segment_sum(tfl_op* op) {
+    // The ids are sorted, so the last one decides the shape.
+    const tfl_ints ids = tfl_input_ints(op, 1, TFL_ANY_COUNT);
+    const int64_t count = ids.count ? ids.at[ids.count - 1] + 1 : 0;
+    return combine_segments(op, tfl_input(op, 0), index_input(op, 1), count);
+}
+
+const tn_tensor* tfl_unsorted_segment(tfl_op* op) {
+    return combine_segments(op, tfl_input(op, 0), index_input(op, 1), tfl_input_int(op, 2));
+}
+
+const tn_tensor* tfl_reverse_sequence(tfl_op* op) {
+    enum { SEQ_DIM, BATCH_DIM };
+    tn_builder* builder = op->builder;
+    const tn_tensor* x = tfl_input(op, 0);
+    const int32_t time = tfl_axis(op, fb_int(op->source.options, SEQ_DIM), x->rank);
+    const int32_t batch = tfl_axis(op, fb_int(op->source.options, BATCH_DIM), x->rank);
+    const tn_tensor* lengths = tn_build_cast(builder, tfl_input(op, 1), TN_I32);
+    return reader_reverse_sequences(builder, x, lengths, (uint32_t)time, (uint32_t)batch);
+}
+
+/// `matrix`, which broadcasts to `rows` by `columns`, with `diagonal` on its diagonal.
+static const tn_tensor* set_diagonal(tfl_op* op, const tn_tensor* matrix, int64_t rows,
+                                     int64_t columns, const tn_tensor* diagonal) {
+    tn_builder* builder = op->builder;
+    if (diagonal->rank == 0) return tfl_reject(op, "the diagonal is a scalar");
+    const tn_tensor* row = reader_ramp(builder, TN_I32, rows, 0, 2);
+    const tn_tensor* mask = tn_build_compare(builder, TN_COMPARE_EQUAL, row,
+                                             reader_ramp(builder, TN_I32, columns, 1, 2));
+    // The diagonal runs along the shorter side.
+    const uint32_t across = rows <= columns ? diagonal->rank : diagonal->rank - 1;
+    return tn_build_select(builder, mask,
+                           reader_insert_axis(builder, reader_raw(builder, diagonal), across),
+                           reader_raw(builder, matrix));
+}
+
+const tn_tensor* tfl_diagonal_matrix(tfl_op* op, const tn_tensor* diagonal) {
+    const int64_t size = tn_tensor_channels(diagonal);
+    return set_diagonal(op, tn_build_scalar(op->builder, diagonal->dtype, 0), size, size, diagonal);
+}
+
+const tn_tensor* tfl_matrix_diag(tfl_op* op) {
+    return tfl_diagonal_matrix(op, tfl_input(op, 0));
+}
+
+const tn_tensor* tfl_matrix_set_diag(tfl_op* op) {
+    const tn_tensor* matrix = tfl_input(op, 0);
+    if (matrix->rank < 2) return tfl_reject(op, "rank %u holds no matrix", matrix->rank);
+    return set_diagonal(op, matrix, matrix->dims[matrix->rank - 2], tn_tensor_channels(matrix),
+                        tfl_input(op, 1));
+}
+
+/// Every position in the first `axes` axes of `x`, as i64 of shape x[:axes] + [axes].
+static const tn_tensor* positions_in(tfl_op* op, const tn_tensor* x, uint32_t axes) {
+    const tn_tensor grid = tn_tensor_of(TN_I64, axes, x->dims);
+    const int64_t count = tn_tensor_count(&grid);
+    int64_t* positions = tfl_allocate(op->emitter, count, axes * sizeof *positions);
+    if (!positions) return x;
+    tn_index index = {{0}};
+    for (int64_t each = 0; each < count; each++) {
+        memcpy(positions + each * axes, index.at, axes * sizeof *positions);
+        tn_index_next(&index, &grid);
+    }
+    int64_t dims[TN_MAX_RANK + 1];
+    memcpy(dims, x->dims, sizeof x->dims);
+    dims[axes] = axes;
+    return tn_build_constant(op->builder, TN_I64, axes + 1, dims, positions);
+}
+
+/// A scatter, so that the start may change from run to run, as a key-value cache's does.
+const tn_tensor* tfl_dynamic_update_slice(tfl_op* op) {
+    tn_builder* builder = op->builder;
+    const tn_tensor* x = tfl_input(op, 0);
+    const tn_tensor* update = tfl_ranked_input(op, 1, x->rank);
+    // The inner axes that the update fills need no index.
+    int64_t axes = 0;
+    int64_t last_start[TN_MAX_RANK];
+    for (uint32_t axis = 0; axis < x->rank; axis++) {
+        last_start[axis] = x->dims[axis] - update->dims[axis];
+        if (last_start[axis] < 0) return tfl_reject(op, "the update is larger than the operand");
+        if (last_start[axis] > 0) axes = axis + 1;
+    }
+    if (axes == 0) return update;
+    const tn_tensor* start = tn_build_cast(builder, tfl_ranked_input(op, 2, 1), TN_I64);
+    start = tn_build_narrow(builder, start, 0, 0, axes);
+    start = tn_build_binary_scalar(builder, TN_BINARY_MAX, start, 0);
+    start = tn_build_binary(builder, TN_BINARY_MIN, start,
+                            tn_build_constant(builder, TN_I64, 1, &axes, last_start));
+    const tn_tensor* indices =
+        tn_build_binary(builder, TN_BINARY_ADD, positions_in(op, update, (uint32_t)axes), start);
+    return scatter(op, TN_SCATTER_UPDATE, x, indices, update);
+}

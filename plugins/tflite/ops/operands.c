@@ -1,0 +1,168 @@
+#include "operands.h"
+
+#include <tenon/kit/quantize.h>
+
+bool tfl_has_input(const tfl_op* op, uint32_t index) {
+    return index < op->source.inputs.count && fb_int_at(op->source.inputs, index) != -1;
+}
+
+tfl_value tfl_input_value(tfl_op* op, uint32_t index) {
+    if (!tfl_has_input(op, index)) {
+        return (tfl_value){.tensor = tfl_reject(op, "input %u is missing", index)};
+    }
+    return tfl_load(op->emitter, op->frame, fb_int_at(op->source.inputs, index));
+}
+
+const tn_tensor* tfl_input(tfl_op* op, uint32_t index) {
+    return tfl_read(op->emitter, tfl_input_value(op, index));
+}
+
+const tn_tensor* tfl_optional_input(tfl_op* op, uint32_t index) {
+    return tfl_has_input(op, index) ? tfl_input(op, index) : NULL;
+}
+
+const tn_tensor* tfl_ranked_input(tfl_op* op, uint32_t index, uint32_t rank) {
+    const tn_tensor* input = tfl_input(op, index);
+    if (input->rank == rank) return input;
+    return tfl_reject(op, "input %u has rank %u where %u is needed", index, input->rank, rank);
+}
+
+const tn_tensor** tfl_all_inputs(tfl_op* op, const tn_tensor* type) {
+    const tn_tensor** inputs = tfl_allocate(op->emitter, op->source.inputs.count, sizeof *inputs);
+    if (!inputs) return NULL;
+    // At least one, so that an op without any is rejected.
+    for (uint32_t index = 0; index == 0 || index < op->source.inputs.count; index++) {
+        inputs[index] = tfl_input(op, index);
+        if (type && inputs[index]->dtype == type->dtype) {
+            inputs[index] = tfl_relabel(op->builder, inputs[index], type);
+        }
+    }
+    return tfl_failed(op) ? NULL : inputs;
+}
+
+tfl_ints tfl_input_ints(tfl_op* op, uint32_t index, int64_t count) {
+    const tn_tensor* input = tfl_input(op, index);
+    const int64_t held = tn_tensor_count(input);
+    const bool is_index =
+        input->dtype == TN_I16 || input->dtype == TN_I32 || input->dtype == TN_I64;
+    tn_tensor_text text;
+    if (!is_index) {
+        tfl_reject(op, "input %u is %s; it must hold integers", index,
+                   tn_tensor_describe(input, &text));
+    } else if (count != TFL_ANY_COUNT && held != count) {
+        tfl_reject(op, "input %u is %s; it must have %lld elements", index,
+                   tn_tensor_describe(input, &text), (long long)count);
+    }
+    int64_t* values = tfl_allocate(op->emitter, held, sizeof *values);
+    const uint8_t* data = values && held ? op->builder->value(op->builder, input) : NULL;
+    if (!data) return (tfl_ints){0};
+    const size_t width = tn_dtype_size(input->dtype);
+    for (int64_t each = 0; each < held; each++) {
+        const int64_t value = fb_load_signed(data + each * width, width);
+        values[each] = tn_saturate(value, tn_dtype_range(TN_I32));
+    }
+    return (tfl_ints){(uint32_t)held, values};
+}
+
+int64_t tfl_input_int(tfl_op* op, uint32_t index) {
+    const tfl_ints values = tfl_input_ints(op, index, 1);
+    return values.count ? values.at[0] : 0;
+}
+
+tn_tensor tfl_input_shape(tfl_op* op, uint32_t index, const tn_tensor* type) {
+    const tfl_ints dims = tfl_input_ints(op, index, TFL_ANY_COUNT);
+    if (dims.count > TN_MAX_RANK) {
+        return *tfl_refuse(op, "rank %u; the limit is %d", dims.count, TN_MAX_RANK);
+    }
+    tn_tensor shaped = tn_tensor_of(type->dtype, dims.count, dims.at);
+    shaped.scale = type->scale;
+    shaped.zero_point = type->zero_point;
+    return shaped;
+}
+
+int32_t tfl_axis(tfl_op* op, int64_t axis, uint32_t rank) {
+    const int64_t resolved = axis < 0 ? axis + rank : axis;
+    if (resolved >= 0 && resolved < rank && resolved < TN_MAX_RANK) return (int32_t)resolved;
+    tfl_reject(op, "there is no axis %lld in rank %u", (long long)axis, rank);
+    return 0;
+}
+
+uint32_t tfl_input_axes(tfl_op* op, uint32_t index, uint32_t rank) {
+    const tfl_ints axes = tfl_input_ints(op, index, TFL_ANY_COUNT);
+    uint32_t bits = 0;
+    // TFLite lets a scalar be reduced along any axis.
+    for (uint32_t each = 0; each < axes.count && rank > 0; each++) {
+        bits |= 1U << tfl_axis(op, axes.at[each], rank);
+    }
+    return bits;
+}
+
+static int64_t output_index(tfl_op* op, uint32_t index) {
+    if (index < op->source.outputs.count) return fb_int_at(op->source.outputs, index);
+    tfl_reject(op, "output %u is missing", index);
+    return 0;
+}
+
+tn_tensor tfl_output_type(tfl_op* op, uint32_t index) {
+    return tfl_declared_type(op->emitter, op->frame, output_index(op, index));
+}
+
+void tfl_set_output(tfl_op* op, uint32_t index, const tn_tensor* tensor) {
+    tfl_store(op->emitter, op->frame, output_index(op, index), (tfl_value){.tensor = tensor});
+}
+
+const tn_tensor* tfl_simple_result(tfl_op* op, tn_op kind, const void* desc, const tn_tensor* x) {
+    const tn_node node = tn_node_of(kind, desc, 1, &x);
+    const tn_tensor type = tfl_output_type(op, 0);
+    return tn_build_node(op->builder, &node, &type);
+}
+
+void tfl_set_relu(int32_t relu, tn_node* node) {
+    node->has_clamp = 1;
+    node->clamp_min = relu == TFL_ACTIVATION_RELU_N1_TO_1 ? -1 : 0;
+    node->clamp_max = relu == TFL_ACTIVATION_RELU6 ? 6 : 1;
+    if (relu == TFL_ACTIVATION_RELU) node->clamp_max = INFINITY;
+}
+
+void tfl_fuse_activation(tfl_op* op, int field, tn_node* node) {
+    const uint8_t activation = fb_byte(op->source.options, field);
+    if (activation > TFL_ACTIVATION_RELU6) {
+        tfl_refuse(op, "fused_activation_function %s is not supported",
+                   activation == TFL_ACTIVATION_TANH ? "TANH" : "SIGN_BIT or later");
+    } else if (activation != TFL_ACTIVATION_NONE) {
+        tfl_set_relu(activation, node);
+    }
+}
+
+const tn_tensor* tfl_centred(tn_builder* builder, const tn_tensor* x) {
+    const tn_tensor* wide = tn_build_cast(builder, reader_raw(builder, x), TN_I32);
+    if (x->zero_point == 0) return wide;
+    return tn_build_binary_scalar(builder, TN_BINARY_SUB, wide, x->zero_point);
+}
+
+const tn_tensor* tfl_rescale(tn_builder* builder, const tn_tensor* x, double multiplier,
+                             const tn_tensor* type) {
+    tn_node node = tn_node_of(TN_OP_RESCALE, NULL, 1, &x);
+    node.multipliers = &multiplier;
+    node.multiplier_count = 1;
+    return tn_build_node(builder, &node, type);
+}
+
+const tn_tensor* tfl_real(tn_builder* builder, const tn_tensor* x) {
+    if (!tn_is_quantized(x)) return tn_build_cast(builder, x, TN_F32);
+    return tn_build_op(builder, TN_OP_DEQUANTIZE, NULL, 1, &x);
+}
+
+const tn_tensor* tfl_weights_for(tn_builder* builder, const tn_tensor* x,
+                                 const tn_tensor* weights) {
+    if (!weights || !tn_dtype_is_float(x->dtype) || weights->dtype == x->dtype) return weights;
+    if (weights->dtype == TN_U8) {
+        // Dynamic-range weights are symmetric i8, which early converters labelled as u8.
+        tn_tensor type = *weights;
+        type.dtype = TN_I8;
+        type.zero_point = 0;
+        type.channel_zero_points = NULL;
+        weights = tn_build_relabel(builder, weights, &type);
+    }
+    return tn_build_cast(builder, tfl_real(builder, weights), x->dtype);
+}

@@ -1,0 +1,108 @@
+#include "walk.h"
+
+#include "ops/builtins.h"
+
+enum {
+    MAX_CALL_DEPTH = 32,
+    // Loops are unrolled, so one that never ends has to be stopped. This is room for a recurrent
+    // cell of 30 operators over 2,000 time steps.
+    MAX_STEPS_IN_CALLS = 1 << 16,
+};
+
+static tfl_frame* frame_of(tfl_emitter* emitter, int64_t index) {
+    const tfl_subgraph subgraph = tfl_subgraph_at(emitter->file, index);
+    if (!tfl_is_sound(emitter)) return NULL;
+    if (emitter->frames[index]) return emitter->frames[index];
+    tfl_frame* frame = tfl_allocate(emitter, 1, sizeof *frame);
+    tfl_value* values = tfl_allocate(emitter, subgraph.tensors.count, sizeof *values);
+    if (!frame || !values) return NULL;
+    *frame = (tfl_frame){.index = (uint32_t)index, .subgraph = subgraph, .values = values};
+    emitter->frames[index] = frame;
+    return frame;
+}
+
+static void emit_operator(tfl_emitter* emitter, tfl_frame* frame, uint32_t index) {
+    tfl_op op = {
+        .emitter = emitter,
+        .builder = emitter->builder,
+        .frame = frame,
+        .source = tfl_operator_at(emitter->file, &frame->subgraph, index),
+    };
+    tfl_node_name room;
+    op.builder->origin(op.builder, tfl_name_node(&frame->subgraph, index, &room));
+    emitter->op_name = tfl_op_name(&op.source);
+    const tfl_builtin* builtin = tfl_find_builtin(&op.source);
+    op.kind = builtin ? builtin->kind : 0;
+    const tn_tensor* result = builtin ? builtin->emit(&op) : tfl_plugin_op(&op);
+    if (result) tfl_set_output(&op, 0, result);
+}
+
+static void emit_operators(tfl_emitter* emitter, tfl_frame* frame) {
+    const char* caller = emitter->op_name;
+    frame->running = true;
+    for (uint32_t index = 0; index < frame->subgraph.operators.count; index++) {
+        if (!tfl_is_sound(emitter)) break;
+        emit_operator(emitter, frame, index);
+    }
+    frame->running = false;
+    emitter->op_name = caller;
+}
+
+static bool may_call(tfl_op* op, const tfl_frame* callee, uint32_t count, uint32_t result_count) {
+    tfl_emitter* emitter = op->emitter;
+    const tfl_subgraph* subgraph = &callee->subgraph;
+    emitter->steps_in_calls += subgraph->operators.count + 1;
+    if (callee->running || emitter->depth == MAX_CALL_DEPTH) {
+        tfl_refuse(op, "subgraph %u calls itself, or is nested more than %d deep", callee->index,
+                   MAX_CALL_DEPTH);
+    } else if (emitter->steps_in_calls > MAX_STEPS_IN_CALLS) {
+        tfl_refuse(op, "loops and calls unroll to more than %d operators", MAX_STEPS_IN_CALLS);
+    } else if (subgraph->inputs.count != count || subgraph->outputs.count != result_count) {
+        tfl_reject(op, "subgraph %u has %u inputs and %u outputs where %u and %u are needed",
+                   callee->index, subgraph->inputs.count, subgraph->outputs.count, count,
+                   result_count);
+    }
+    return !tfl_failed(op);
+}
+
+static tfl_value* call(tfl_op* op, int64_t subgraph, const tfl_value* arguments, uint32_t count,
+                       uint32_t result_count) {
+    tfl_emitter* emitter = op->emitter;
+    tfl_frame* callee = frame_of(emitter, subgraph);
+    tfl_value* results = tfl_allocate(emitter, result_count, sizeof *results);
+    if (!callee || !results || !may_call(op, callee, count, result_count)) return NULL;
+    for (uint32_t index = 0; index < count; index++) {
+        // The converter marks an argument that the callee never reads with -1.
+        const int64_t parameter = fb_int_at(callee->subgraph.inputs, index);
+        if (parameter != -1) tfl_store(emitter, callee, parameter, arguments[index]);
+    }
+    emitter->depth++;
+    emit_operators(emitter, callee);
+    emitter->depth--;
+    for (uint32_t index = 0; index < result_count; index++) {
+        results[index] = tfl_load(emitter, callee, fb_int_at(callee->subgraph.outputs, index));
+    }
+    return tfl_failed(op) ? NULL : results;
+}
+
+void tfl_emit_model(tfl_file* file, const tfl_entry* entry, tn_builder* builder) {
+    tfl_emitter emitter = {.file = file, .builder = builder, .call = call};
+    emitter.frames = tfl_allocate(&emitter, file->subgraphs.count, sizeof *emitter.frames);
+    tfl_frame* frame = emitter.frames ? frame_of(&emitter, entry->subgraph) : NULL;
+    if (!frame) return;
+    for (uint32_t index = 0; index < entry->inputs.count; index++) {
+        const tfl_value input = {.tensor = builder->input(builder, index)};
+        tfl_store(&emitter, frame, entry->inputs.at[index], input);
+    }
+    emit_operators(&emitter, frame);
+    for (uint32_t index = 0; index < entry->outputs.count; index++) {
+        const tfl_value output = tfl_load(&emitter, frame, entry->outputs.at[index]);
+        builder->output(builder, index, tfl_read(&emitter, output));
+    }
+    for (const tfl_variable* each = emitter.variables; each; each = each->next) {
+        if (each->state && each->current != each->state) {
+            builder->update_state(builder, each->state, each->current);
+        }
+    }
+    tfl_is_sound(&emitter);
+}
