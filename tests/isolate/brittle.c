@@ -7,6 +7,10 @@
 #include <tenon/kit.h>
 #include <unistd.h>
 
+static _Noreturn void hang(void) {
+    for (;;) pause();
+}
+
 static void reach(const char* stage) {
     const char* fault = getenv("BRITTLE_FAULT");
     const size_t length = strlen(stage);
@@ -27,7 +31,7 @@ static void reach(const char* stage) {
     if (strcmp(how, "fork") == 0) {
         // A driver's helper process.
         const pid_t helper = fork();
-        while (helper == 0) pause();
+        if (helper == 0) hang();
         fprintf(stderr, "helper %d\n", helper);
         return;
     }
@@ -37,7 +41,7 @@ static void reach(const char* stage) {
         return;
     }
     fprintf(stderr, "hanging in process %d\n", getpid());
-    for (;;) pause();
+    hang();
 }
 
 __attribute__((constructor)) static void on_load(void) {
