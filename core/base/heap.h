@@ -47,15 +47,4 @@ tn_status tn_copy_options(void* destination, size_t size, const void* source, co
 /// Fills as much of a caller's struct as its size says that it has.
 void tn_copy_out(void* destination, const void* source, size_t size);
 
-/// A writer that gathers its bytes on the heap. The owner releases `data`.
-typedef struct tn_byte_buffer {
-    tn_writer writer;
-    tn_allocator* heap;
-    uint8_t* data;
-    size_t size;
-    size_t capacity;
-} tn_byte_buffer;
-
-tn_byte_buffer tn_byte_buffer_of(tn_allocator* heap);
-
 #endif

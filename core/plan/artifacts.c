@@ -1,5 +1,6 @@
 #include "plan/artifacts.h"
 
+#include "base/byte_buffer.h"
 #include "plan/backend.h"
 #include "store/store.h"
 

@@ -1,10 +1,9 @@
-/// A backend with its device open, and the host functions that it is handed.
+/// A backend with its device open.
 #ifndef TENON_CORE_BACKEND_H
 #define TENON_CORE_BACKEND_H
 
 #include <tenon/compiled.h>
 
-#include "plan/listener.h"
 #include "plan/weights.h"
 #include "registry/registry.h"
 
@@ -15,6 +14,14 @@ typedef struct tn_option {
     const char* value;
     bool asked;
 } tn_option;
+
+/// The application's `on_tuning`, and how far compilation has come.
+typedef struct tn_tuning_listener {
+    tn_tuning_answer (*call)(void* user, const tn_tuning_progress* progress);  ///< May be NULL.
+    void* user;
+    uint32_t workloads_done;  ///< Of the specialisation that is being compiled.
+    uint32_t workload_count;
+} tn_tuning_listener;
 
 /// What the backends of one compiled model share. Its user serialises all calls.
 typedef struct tn_commons {
@@ -55,11 +62,6 @@ static inline bool tn_backend_has_queue(const tn_backend* backend) {
     return backend->module->queue.wait != NULL;
 }
 
-/// Opens the device that `selector` names by index or part of its name; for NULL, the first one,
-/// passing over software devices unless `backend->named`. Without `options`, the backend gets its
-/// defaults. A backend that failed to open needs no closing.
-tn_status tn_backend_open(tn_backend* backend, tn_commons* commons, tn_module* module,
-                          const char* selector, const tn_compile_options* options, tn_message* why);
 void tn_backend_close(tn_backend* backend);
 
 /// The backend's answer about one node as it stands, with a reason for a no.

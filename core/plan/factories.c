@@ -1,6 +1,7 @@
 /// Creating workloads, with their constants in memory for just as long as that takes.
 #include "base/hash.h"
 #include "graph/constants.h"
+#include "plan/listener.h"
 #include "plan/program.h"
 
 static tn_value* constant_input(const tn_step* step, uint32_t index) {

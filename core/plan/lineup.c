@@ -1,5 +1,7 @@
 #include "plan/lineup.h"
 
+#include "plan/opening.h"
+
 static char* copy_text(tn_lineup* lineup, const char* text) {
     const size_t size = strlen(text) + 1;
     char* copy = tn_region_allocate(&lineup->region, size);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "plan/backend.h"
+#include "base/byte_buffer.h"
 
 static tn_tuning_answer ask(const tn_backend* backend, tn_tuning_progress progress) {
     const tn_tuning_listener* listener = &backend->commons->listener;

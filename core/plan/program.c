@@ -1,8 +1,9 @@
 #include "plan/program.h"
 
+#include <tenon/numerics/work.h>
+
 #include "graph/constants.h"
 #include "graph/rewrite.h"
-#include "plan/estimates.h"
 
 static void describe_step(tn_program* program, uint32_t index) {
     static const char* const names[] = {

@@ -1,7 +1,6 @@
 #include "run/compiled.h"
 
 #include "run/measure.h"
-#include "run/pool.h"
 
 enum { DEFAULT_SPECIALISATIONS = 8 };
 

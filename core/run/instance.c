@@ -1,6 +1,6 @@
 #include "run/instance.h"
 
-#include "run/pool.h"
+#include "base/clock.h"
 
 /// One step that does work. Copies and syncs are workloads of the core's own, so that the loop
 /// which runs them all has no branches.

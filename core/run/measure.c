@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "run/instance.h"
-#include "run/pool.h"
 
 /// A step's time is its median over samples that are spread over `WINDOW_NS`. The least would
 /// flatter short steps, which have more chances to meet a quiet moment, and add up to a run that

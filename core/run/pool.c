@@ -1,12 +1,13 @@
-#include "run/pool.h"
-
+/// The default `tn_threads`. Workers spin briefly and then sleep, and a caller that finds the pool
+/// busy runs its loop itself.
 #include <pthread.h>
 #include <sched.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <time.h>
+#include <tenon/compiled.h>
 
+#include "base/clock.h"
 #include "base/heap.h"
 
 enum {
@@ -46,12 +47,6 @@ typedef struct pool {
     void* user;
     worker workers[];
 } pool;
-
-uint64_t tn_now_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
-}
 
 static void relax(void) {
 #if defined(__x86_64__)
@@ -149,6 +144,7 @@ static uint32_t usable_cpus(void) {
 
 tn_status tn_threads_create(tn_allocator* allocator, uint32_t count, tn_threads** out_threads,
                             tn_message* why) {
+    *out_threads = NULL;
     if (count == 0) count = usable_cpus();
     if (count > MOST_THREADS) {
         return tn_fail(why, TN_INVALID, "%u threads; the most is %d", count, MOST_THREADS);

@@ -60,6 +60,15 @@ def onnx_shapes(nodes):
     return onnx_bytes(graph, {"order": np.array([0, 2, 3, 1])})
 
 
+def onnx_given_shapes(nodes):
+    """Each reshape has an input of its own, whose value the graph is specialised to."""
+    graph, inputs = [], {"x0": varied(0, 1)}
+    for i in range(nodes // 2):
+        inputs[f"s{i}"] = np.array([1])
+        graph += [node("Reshape", f"x{i} s{i}", f"r{i}"), node("Tanh", f"r{i}", f"x{i + 1}")]
+    return onnx_bytes(graph, inputs=inputs)
+
+
 def onnx_qdq(nodes):
     graph, constants = [], {"s": np.float32(0.1), "z": np.int8(0)}
     for i in range(nodes // 4):
@@ -130,6 +139,7 @@ BY_NODES = [
     onnx_fan,
     onnx_ends,
     onnx_shapes,
+    onnx_given_shapes,
     onnx_qdq,
     tflite_residual,
     tflite_fan,

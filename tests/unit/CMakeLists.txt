@@ -13,7 +13,8 @@ endforeach()
 # libtenon hides these, so the test has its own copies.
 set(core ${PROJECT_SOURCE_DIR}/core)
 tenon_add_c_test(core_store SOURCES store.c ${core}/store/store.c ${core}/store/sha256.c
-                 ${core}/base/heap.c ${core}/base/mapping.c LIBRARIES Threads::Threads)
+                 ${core}/base/byte_buffer.c ${core}/base/heap.c ${core}/base/mapping.c
+                 LIBRARIES Threads::Threads)
 tenon_add_c_test(core_pool SOURCES pool.c ${core}/run/pool.c ${core}/base/heap.c
                  LIBRARIES Threads::Threads)
 tenon_add_c_test(core_spans SOURCES spans.c ${core}/run/spans.c LIBRARIES tenon-test-support)

@@ -6,9 +6,8 @@
 #include <cmocka.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <tenon/compiled.h>
 #include <unistd.h>
-
-#include "run/pool.h"
 
 enum { THREADS = 3, MOST_ITEMS = 50 };
 

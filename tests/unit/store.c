@@ -16,6 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/byte_buffer.h"
 #include "store/store.h"
 
 static void assert_digest(const char* text, size_t repeats, const char* expected) {
