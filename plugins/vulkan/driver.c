@@ -9,7 +9,7 @@ struct vulkan_driver {
     uint32_t count;
     vulkan_physical physical[MOST_DEVICES];
     pthread_mutex_t lock;
-    vulkan_logical* logical[MOST_DEVICES];
+    vulkan_shared* shared[MOST_DEVICES];
 };
 
 static int preference(const vulkan_physical* physical) {
@@ -75,7 +75,7 @@ tn_status vulkan_start_driver(void** out_driver, tn_message* why) {
 
 void vulkan_stop_driver(void* opaque) {
     vulkan_driver* driver = opaque;
-    for (uint32_t i = 0; i < driver->count; i++) vulkan_logical_release(driver->logical[i]);
+    for (uint32_t i = 0; i < driver->count; i++) vulkan_shared_release(driver->shared[i]);
     vkDestroyInstance(driver->instance, NULL);
     free(driver);
 }
@@ -91,19 +91,19 @@ tn_status vulkan_driver_physical(const vulkan_driver* driver, uint32_t index,
     return TN_OK;
 }
 
-tn_status vulkan_driver_logical(vulkan_driver* driver, uint32_t index, vulkan_logical** out_logical,
-                                tn_message* why) {
+tn_status vulkan_driver_shared(vulkan_driver* driver, uint32_t index, vulkan_shared** out_shared,
+                               tn_message* why) {
     const vulkan_physical* physical;
     TN_TRY(vulkan_driver_physical(driver, index, &physical, why));
-    vulkan_logical** kept = &driver->logical[index];
+    vulkan_shared** kept = &driver->shared[index];
     pthread_mutex_lock(&driver->lock);
-    if (*kept && (*kept)->is_lost) {
-        vulkan_logical_release(*kept);
+    if (*kept && (*kept)->logical.is_lost) {
+        vulkan_shared_release(*kept);
         *kept = NULL;
     }
-    const tn_status status = *kept ? TN_OK : vulkan_logical_create(physical, kept, why);
+    const tn_status status = *kept ? TN_OK : vulkan_shared_create(physical, kept, why);
     if (*kept) (*kept)->references++;
-    *out_logical = *kept;
+    *out_shared = *kept;
     pthread_mutex_unlock(&driver->lock);
     return status;
 }

@@ -2,7 +2,7 @@
 #ifndef TENON_VULKAN_DRIVER_H
 #define TENON_VULKAN_DRIVER_H
 
-#include "logical.h"
+#include "shared.h"
 
 typedef struct vulkan_driver vulkan_driver;
 
@@ -14,8 +14,8 @@ void vulkan_stop_driver(void* opaque);
 tn_status vulkan_driver_physical(const vulkan_driver* driver, uint32_t index,
                                  const vulkan_physical** out_physical, tn_message* why);
 
-/// A reference to that device's logical one, which is made anew if it was lost.
-tn_status vulkan_driver_logical(vulkan_driver* driver, uint32_t index, vulkan_logical** out_logical,
-                                tn_message* why);
+/// A reference to what models share of that device, which is made anew if it was lost.
+tn_status vulkan_driver_shared(vulkan_driver* driver, uint32_t index, vulkan_shared** out_shared,
+                               tn_message* why);
 
 #endif

@@ -1,10 +1,5 @@
 #include "logical.h"
 
-#include <stdlib.h>
-
-#include "memory.h"
-#include "pipeline.h"
-
 tn_status vulkan_check(vulkan_logical* logical, VkResult result, const char* action,
                        tn_message* why) {
     if (result == VK_ERROR_DEVICE_LOST) logical->is_lost = true;
@@ -35,40 +30,21 @@ static VkResult create_layouts(vulkan_logical* logical) {
     return result;
 }
 
-tn_status vulkan_logical_create(const vulkan_physical* physical, vulkan_logical** out_logical,
-                                tn_message* why) {
+tn_status vulkan_logical_open(const vulkan_physical* physical, vulkan_logical* out_logical,
+                              tn_message* why) {
     VkDevice handle;
     TN_TRY(vulkan_status(vulkan_physical_open(physical, &handle), "open the device", why));
-    vulkan_logical* logical = malloc(sizeof *logical);
-    if (!logical) {
-        vkDestroyDevice(handle, NULL);
-        return vulkan_no_host_memory(why);
-    }
-    *logical = (vulkan_logical){physical,
-                                handle,
-                                .references = 1,
-                                .queue_lock = PTHREAD_MUTEX_INITIALIZER,
-                                .memory_lock = PTHREAD_MUTEX_INITIALIZER,
-                                .pipeline_lock = PTHREAD_MUTEX_INITIALIZER};
-    vkGetDeviceQueue(handle, physical->queue_family, 0, &logical->queue);
-    const tn_status status = vulkan_status(create_layouts(logical), "open the device", why);
-    if (status != TN_OK) {
-        vulkan_logical_release(logical);
-        return status;
-    }
-    logical->imports = physical->imports && vulkan_imports_shared_pages(logical);
-    *out_logical = logical;
-    return TN_OK;
+    *out_logical = (vulkan_logical){physical, handle, .queue_lock = PTHREAD_MUTEX_INITIALIZER};
+    vkGetDeviceQueue(handle, physical->queue_family, 0, &out_logical->queue);
+    const VkResult result = create_layouts(out_logical);
+    if (result != VK_SUCCESS) vulkan_logical_close(out_logical);
+    return vulkan_status(result, "open the device", why);
 }
 
-void vulkan_logical_release(vulkan_logical* logical) {
-    if (!logical || --logical->references > 0) return;
-    vulkan_destroy_pipelines(logical);
-    vulkan_free_blocks(logical);
+void vulkan_logical_close(vulkan_logical* logical) {
     vkDestroyPipelineLayout(logical->handle, logical->layout, NULL);
     vkDestroyDescriptorSetLayout(logical->handle, logical->set_layout, NULL);
     vkDestroyDevice(logical->handle, NULL);
-    free(logical);
 }
 
 tn_status vulkan_logical_submit(vulkan_logical* logical, VkCommandBuffer commands, VkFence fence,
@@ -83,7 +59,11 @@ tn_status vulkan_logical_submit(vulkan_logical* logical, VkCommandBuffer command
 }
 
 tn_status vulkan_logical_wait(vulkan_logical* logical, VkFence fence, tn_message* why) {
-    VkResult result = vkWaitForFences(logical->handle, 1, &fence, VK_TRUE, UINT64_MAX);
+    // The longest timeout is still a timeout, which a driver rounds to one that it can measure.
+    VkResult result = VK_TIMEOUT;
+    while (result == VK_TIMEOUT) {
+        result = vkWaitForFences(logical->handle, 1, &fence, VK_TRUE, UINT64_MAX);
+    }
     if (result == VK_SUCCESS) result = vkResetFences(logical->handle, 1, &fence);
     if (result != VK_SUCCESS) {
         // The work may go on, and the fence is in no known state. Only a new device is safe.

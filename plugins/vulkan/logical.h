@@ -1,5 +1,4 @@
-/// A `VkDevice` with its queue, memory and pipelines. All of a runtime's compiled models share it,
-/// so it lives on the C library's heap. Thread: any.
+/// A `VkDevice`, its queue, and the layout that all kernels have. Thread: any.
 #ifndef TENON_VULKAN_LOGICAL_H
 #define TENON_VULKAN_LOGICAL_H
 
@@ -9,26 +8,14 @@
 #include "physical.h"
 #include "shaders/interface.h"
 
-enum { VULKAN_PIPELINE_BUCKETS = 1024 };
-
 typedef struct vulkan_logical {
     const vulkan_physical* physical;
     VkDevice handle;
     VkDescriptorSetLayout set_layout;
     VkPipelineLayout layout;
-    bool imports;  ///< It was seen to import the kind of memory that the core offers.
     atomic_bool is_lost;
-    atomic_uint references;
-
     pthread_mutex_t queue_lock;
     VkQueue queue;
-
-    pthread_mutex_t memory_lock;
-    struct vulkan_block* blocks;
-    uint64_t blocks_made;
-
-    pthread_mutex_t pipeline_lock;
-    gpu_pipeline* pipelines[VULKAN_PIPELINE_BUCKETS];
 } vulkan_logical;
 
 static inline VkDescriptorType vulkan_binding_type(uint32_t binding) {
@@ -36,12 +23,10 @@ static inline VkDescriptorType vulkan_binding_type(uint32_t binding) {
                                : VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER;
 }
 
-/// The caller gets the one reference.
-tn_status vulkan_logical_create(const vulkan_physical* physical, vulkan_logical** out_logical,
-                                tn_message* why);
-
-/// Drops a reference. NULL is ignored.
-void vulkan_logical_release(vulkan_logical* logical);
+/// After a failure there is nothing to close.
+tn_status vulkan_logical_open(const vulkan_physical* physical, vulkan_logical* out_logical,
+                              tn_message* why);
+void vulkan_logical_close(vulkan_logical* logical);
 
 /// `vulkan_status`, which also notes a lost device.
 tn_status vulkan_check(vulkan_logical* logical, VkResult result, const char* action,

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 /// A new block is as large as those before it together, within these bounds. A model then needs
-/// few of the 4,096 allocations that a device has to allow, and wastes at most half of them.
+/// few of the 4,096 allocations that a device has to allow, and wastes at most half of its bytes.
 #define SMALLEST_BLOCK ((size_t)4 << 20)
 #define LARGEST_BLOCK ((size_t)256 << 20)
 
@@ -24,8 +24,6 @@ static int suitability(VkMemoryPropertyFlags flags, vulkan_use use) {
     if (!(flags & HOST_VISIBLE)) return -1;
     // The host and the device take turns in an arena's bytes, and only tensors that cross are
     // flushed. A line that the host left dirty could later land on what the device has written.
-    if (use == VULKAN_IMPORTED && !(flags & HOST_COHERENT)) return -1;
-    // A line that the host once wrote could otherwise be evicted over what a kernel wrote later.
     if (use == VULKAN_IMPORTED && !(flags & HOST_COHERENT)) return -1;
     // Reading uncached memory is very slow, and the mappable part of a GPU's own is small.
     return 4 * !!(flags & HOST_CACHED) + 2 * !(flags & DEVICE_LOCAL) + !!(flags & HOST_COHERENT);
@@ -123,10 +121,10 @@ static void destroy_block(vulkan_logical* logical, vulkan_block* block) {
     free(block);
 }
 
-static VkResult add_block(vulkan_logical* logical, const vulkan_block* wanted) {
-    const vulkan_physical* physical = logical->physical;
+static VkResult add_block(vulkan_memory* memory, const vulkan_block* wanted) {
+    const vulkan_physical* physical = memory->logical->physical;
     uint32_t count = 0;
-    for (const vulkan_block* other = logical->blocks; other; other = other->next) count++;
+    for (const vulkan_block* other = memory->blocks; other; other = other->next) count++;
     if (count >= physical->properties.limits.maxMemoryAllocationCount) {
         return VK_ERROR_TOO_MANY_OBJECTS;
     }
@@ -134,31 +132,31 @@ static VkResult add_block(vulkan_logical* logical, const vulkan_block* wanted) {
     vulkan_block* block = malloc(sizeof *block);
     if (!block) return VK_ERROR_OUT_OF_HOST_MEMORY;
     *block = *wanted;
-    const VkResult result = fill_block(logical, block);
+    const VkResult result = fill_block(memory->logical, block);
     if (result != VK_SUCCESS) {
-        destroy_block(logical, block);
+        destroy_block(memory->logical, block);
         return result;
     }
-    block->serial = ++logical->blocks_made;
-    block->next = logical->blocks;
-    logical->blocks = block;
+    block->serial = ++memory->blocks_made;
+    block->next = memory->blocks;
+    memory->blocks = block;
     return VK_SUCCESS;
 }
 
 /// Adds a block with room for `bytes`, and for more unless memory is short.
-static VkResult grow(vulkan_logical* logical, vulkan_use use, size_t bytes) {
+static VkResult grow(vulkan_memory* memory, vulkan_use use, size_t bytes) {
     size_t roomy = 0;
-    for (const vulkan_block* block = logical->blocks; block; block = block->next) {
+    for (const vulkan_block* block = memory->blocks; block; block = block->next) {
         if (block->use == use) roomy += block->bytes;
     }
     if (roomy < SMALLEST_BLOCK) roomy = SMALLEST_BLOCK;
     if (roomy > LARGEST_BLOCK) roomy = LARGEST_BLOCK;
     for (; roomy > bytes; roomy /= 2) {
         const vulkan_block wanted = {.use = use, .bytes = gpu_whole_blocks(roomy)};
-        const VkResult result = add_block(logical, &wanted);
+        const VkResult result = add_block(memory, &wanted);
         if (result != VK_ERROR_OUT_OF_DEVICE_MEMORY) return result;
     }
-    return add_block(logical, &(vulkan_block){.use = use, .bytes = bytes});
+    return add_block(memory, &(vulkan_block){.use = use, .bytes = bytes});
 }
 
 /// Puts `piece` in the block's first gap that is large enough.
@@ -174,26 +172,26 @@ static bool place(vulkan_block* block, tn_buffer* piece) {
     return true;
 }
 
-static VkResult find_room(vulkan_logical* logical, const vulkan_block* wanted, tn_buffer* piece) {
+static VkResult find_room(vulkan_memory* memory, const vulkan_block* wanted, tn_buffer* piece) {
     const bool is_import = wanted->use == VULKAN_IMPORTED;
-    for (vulkan_block* block = logical->blocks; block && !is_import; block = block->next) {
+    for (vulkan_block* block = memory->blocks; block && !is_import; block = block->next) {
         if (block->use == wanted->use && place(block, piece)) return VK_SUCCESS;
     }
     const VkResult result =
-        is_import ? add_block(logical, wanted) : grow(logical, wanted->use, piece->bytes);
-    if (result == VK_SUCCESS) place(logical->blocks, piece);
+        is_import ? add_block(memory, wanted) : grow(memory, wanted->use, piece->bytes);
+    if (result == VK_SUCCESS) place(memory->blocks, piece);
     return result;
 }
 
 /// A buffer of `wanted->bytes`, in a block like `wanted`.
-static tn_status acquire(vulkan_logical* logical, const vulkan_block* wanted,
-                         tn_buffer** out_buffer, tn_message* why) {
+static tn_status acquire(vulkan_memory* memory, const vulkan_block* wanted, tn_buffer** out_buffer,
+                         tn_message* why) {
     tn_buffer* piece = malloc(sizeof *piece);
     if (!piece) return vulkan_no_host_memory(why);
     piece->bytes = wanted->bytes;
-    pthread_mutex_lock(&logical->memory_lock);
-    const VkResult result = find_room(logical, wanted, piece);
-    pthread_mutex_unlock(&logical->memory_lock);
+    pthread_mutex_lock(&memory->lock);
+    const VkResult result = find_room(memory, wanted, piece);
+    pthread_mutex_unlock(&memory->lock);
     if (result == VK_SUCCESS) {
         *out_buffer = piece;
         return TN_OK;
@@ -202,55 +200,55 @@ static tn_status acquire(vulkan_logical* logical, const vulkan_block* wanted,
     char action[64];
     snprintf(action, sizeof action, "%s %zu bytes",
              wanted->use == VULKAN_IMPORTED ? "import" : "allocate", wanted->bytes);
-    return vulkan_check(logical, result, action, why);
+    return vulkan_check(memory->logical, result, action, why);
 }
 
-tn_status vulkan_allocate(vulkan_logical* logical, vulkan_use use, size_t bytes,
+tn_status vulkan_allocate(vulkan_memory* memory, vulkan_use use, size_t bytes,
                           tn_buffer** out_buffer, tn_message* why) {
-    const vulkan_block wanted = {.use = use, .bytes = gpu_whole_blocks(bytes ? bytes : 1)};
-    return acquire(logical, &wanted, out_buffer, why);
+    const vulkan_block wanted = {.use = use, .bytes = bytes};
+    return acquire(memory, &wanted, out_buffer, why);
 }
 
-tn_status vulkan_import(vulkan_logical* logical, const tn_import* memory, tn_buffer** out_buffer,
+tn_status vulkan_import(vulkan_memory* memory, const tn_import* import, tn_buffer** out_buffer,
                         tn_message* why) {
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
     const vulkan_block wanted = {.use = VULKAN_IMPORTED,
-                                 .bytes = (memory->bytes + page - 1) / page * page,
-                                 .import = *memory};
-    return acquire(logical, &wanted, out_buffer, why);
+                                 .bytes = (import->bytes + page - 1) / page * page,
+                                 .import = *import};
+    return acquire(memory, &wanted, out_buffer, why);
 }
 
 /// One small block of each use stays, so that a series of short-lived models allocates nothing.
-static bool is_worth_keeping(const vulkan_logical* logical, const vulkan_block* empty) {
-    for (const vulkan_block* block = logical->blocks; block; block = block->next) {
+static bool is_worth_keeping(const vulkan_memory* memory, const vulkan_block* empty) {
+    for (const vulkan_block* block = memory->blocks; block; block = block->next) {
         if (block != empty && block->use == empty->use && !block->pieces) return false;
     }
     return empty->use != VULKAN_IMPORTED && empty->bytes == SMALLEST_BLOCK;
 }
 
-void vulkan_release(vulkan_logical* logical, tn_buffer* buffer) {
+void vulkan_release(vulkan_memory* memory, tn_buffer* buffer) {
     vulkan_block* block = buffer->block;
     const tn_import import = block->import;
-    pthread_mutex_lock(&logical->memory_lock);
+    pthread_mutex_lock(&memory->lock);
     tn_buffer** piece = &block->pieces;
     while (*piece != buffer) piece = &(*piece)->next;
     *piece = buffer->next;
-    if (!block->pieces && !is_worth_keeping(logical, block)) {
-        vulkan_block** link = &logical->blocks;
+    if (!block->pieces && !is_worth_keeping(memory, block)) {
+        vulkan_block** link = &memory->blocks;
         while (*link != block) link = &(*link)->next;
         *link = block->next;
-        destroy_block(logical, block);
+        destroy_block(memory->logical, block);
     }
-    pthread_mutex_unlock(&logical->memory_lock);
+    pthread_mutex_unlock(&memory->lock);
     free(buffer);
     if (import.release) import.release(import.user);
 }
 
-void vulkan_free_blocks(vulkan_logical* logical) {
-    while (logical->blocks) {
-        vulkan_block* block = logical->blocks;
-        logical->blocks = block->next;
-        destroy_block(logical, block);
+void vulkan_free_blocks(vulkan_memory* memory) {
+    while (memory->blocks) {
+        vulkan_block* block = memory->blocks;
+        memory->blocks = block->next;
+        destroy_block(memory->logical, block);
     }
 }
 
@@ -272,13 +270,13 @@ tn_status vulkan_invalidate(vulkan_logical* logical, gpu_range range, tn_message
     return synchronise(logical, range, vkInvalidateMappedMemoryRanges, why);
 }
 
-bool vulkan_imports_shared_pages(vulkan_logical* logical) {
+bool vulkan_imports_shared_pages(vulkan_memory* memory) {
     tn_import page = {sizeof page, -1, .bytes = (size_t)sysconf(_SC_PAGESIZE)};
     page.data = mmap(NULL, page.bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (page.data == MAP_FAILED) return false;
     tn_buffer* buffer = NULL;
-    vulkan_import(logical, &page, &buffer, NULL);
-    if (buffer) vulkan_release(logical, buffer);
+    vulkan_import(memory, &page, &buffer, NULL);
+    if (buffer) vulkan_release(memory, buffer);
     munmap(page.data, page.bytes);
     return buffer != NULL;
 }

@@ -32,12 +32,19 @@ struct tn_buffer {
     size_t bytes;
 };
 
-/// Staging memory is always mapped.
-tn_status vulkan_allocate(vulkan_logical* logical, vulkan_use use, size_t bytes,
+typedef struct vulkan_memory {
+    vulkan_logical* logical;
+    pthread_mutex_t lock;
+    vulkan_block* blocks;
+    uint64_t blocks_made;
+} vulkan_memory;
+
+/// `bytes` is a multiple of 256, and not 0. Staging memory is always mapped.
+tn_status vulkan_allocate(vulkan_memory* memory, vulkan_use use, size_t bytes,
                           tn_buffer** out_buffer, tn_message* why);
-tn_status vulkan_import(vulkan_logical* logical, const tn_import* memory, tn_buffer** out_buffer,
+tn_status vulkan_import(vulkan_memory* memory, const tn_import* import, tn_buffer** out_buffer,
                         tn_message* why);
-void vulkan_release(vulkan_logical* logical, tn_buffer* buffer);
+void vulkan_release(vulkan_memory* memory, tn_buffer* buffer);
 
 /// Makes the host's writes to a mapped range available to the next submission.
 tn_status vulkan_flush(vulkan_logical* logical, gpu_range range, tn_message* why);
@@ -45,9 +52,9 @@ tn_status vulkan_flush(vulkan_logical* logical, gpu_range range, tn_message* why
 tn_status vulkan_invalidate(vulkan_logical* logical, gpu_range range, tn_message* why);
 
 /// Tries it: some drivers have the extension, but take only anonymous memory.
-bool vulkan_imports_shared_pages(vulkan_logical* logical);
+bool vulkan_imports_shared_pages(vulkan_memory* memory);
 
 /// Frees the spare blocks, after the last buffer.
-void vulkan_free_blocks(vulkan_logical* logical);
+void vulkan_free_blocks(vulkan_memory* memory);
 
 #endif

@@ -103,8 +103,10 @@ static bool can_import(const vulkan_physical* physical, VkDeviceSize alignment) 
         .handleType = VULKAN_HOST_HANDLE};
     VkExternalBufferProperties found = {VK_STRUCTURE_TYPE_EXTERNAL_BUFFER_PROPERTIES};
     vkGetPhysicalDeviceExternalBufferProperties(physical->handle, &buffer, &found);
-    return found.externalMemoryProperties.externalMemoryFeatures &
-           VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT;
+    const VkFlags features = found.externalMemoryProperties.externalMemoryFeatures;
+    // Host memory cannot be imported as a dedicated allocation.
+    return (features & VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT) &&
+           !(features & VK_EXTERNAL_MEMORY_FEATURE_DEDICATED_ONLY_BIT);
 }
 
 static void query_properties(vulkan_physical* physical) {

@@ -29,6 +29,12 @@ typedef struct vulkan_physical {
     uint32_t extension_count;
 } vulkan_physical;
 
+/// Mesa's vendor id is also that of real GPUs without a PCI id, such as Apple's.
+static inline bool vulkan_is_lavapipe(const vulkan_physical* physical) {
+    return physical->properties.vendorID == VK_VENDOR_ID_MESA &&
+           physical->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+}
+
 /// Declines a device that the backend cannot use.
 tn_status vulkan_physical_query(VkPhysicalDevice handle, vulkan_physical* out_physical,
                                 tn_message* why);

@@ -1,7 +1,5 @@
 #include "pipeline.h"
 
-#include <stdlib.h>
-
 #include "spirv/float_controls.h"
 #include "spirv/prune.h"
 #include "spirv/small_storage.h"
@@ -11,6 +9,7 @@ _Static_assert(ID_LOCAL_X == GPU_CONSTANTS, "the dialect's ids follow the launch
 /// A pipeline while it is being made.
 typedef struct compilation {
     vulkan_device* device;
+    vulkan_logical* logical;
     const char* kernel;
     gpu_pipeline pipeline;
 } compilation;
@@ -25,24 +24,36 @@ static const vulkan_shader* find_shader(const gpu_launch* launch) {
     return NULL;
 }
 
+/// Small tensors come in many shapes, each with its own shape of group. One pipeline serves all of
+/// those, since compiling would cost more than it could save.
+static bool pushes_local(const gpu_launch* launch) {
+    enum { LARGE_LAUNCH = 2048 };
+    _Static_assert(LARGE_LAUNCH <= 1 << ORIGIN_BITS, "a small launch's origin leaves room");
+    const uint32_t items = launch->local[0] * launch->local[1] * launch->local[2];
+    const bool is_power_of_two = (items & (items - 1)) == 0;
+    return !launch->cooperative && is_power_of_two && gpu_launch_items(launch) < LARGE_LAUNCH;
+}
+
 static void specialise(const vulkan_device* device, const gpu_launch* launch, int32_t* values) {
-    const vulkan_physical* physical = device->logical->physical;
+    const vulkan_physical* physical = device->shared->logical.physical;
     memcpy(values, launch->constants, sizeof launch->constants);
-    for (int axis = 0; axis < 3; axis++) values[ID_LOCAL_X + axis] = (int32_t)launch->local[axis];
+    values[ID_PUSHES_LOCAL] = pushes_local(launch);
+    for (int axis = 0; axis < 3; axis++) {
+        values[ID_LOCAL_X + axis] = values[ID_PUSHES_LOCAL] ? 1 : (int32_t)launch->local[axis];
+    }
     values[ID_GROUP_ITEMS] = (int32_t)(launch->local[0] * launch->local[1] * launch->local[2]);
     values[ID_COOPERATIVE] = launch->cooperative;
     values[ID_SMALL_STORAGE] = device->small_storage;
     values[ID_FETCHES_TEXELS] = device->fetches_texels;
     // lavapipe converts exactly, though it offers no such control. Without small storage it stands
     // in for the plainest of GPUs.
-    const bool is_exact =
-        physical->properties.vendorID == VK_VENDOR_ID_MESA && device->small_storage;
+    const bool is_exact = vulkan_is_lavapipe(physical) && device->small_storage;
     values[ID_FLUSHES_F16] = !is_exact && !vulkan_preserves_f16_subnormals(physical);
 }
 
 static tn_status create_module(const compilation* job, VkShaderModule* out_module,
                                tn_message* why) {
-    vulkan_logical* logical = job->device->logical;
+    vulkan_logical* logical = job->logical;
     vulkan_list words = {job->device->base.base.host, sizeof(uint32_t)};
     tn_status status =
         vulkan_prune_shader(job->pipeline.shader, job->pipeline.specialisation, &words, why);
@@ -61,7 +72,7 @@ static tn_status create_module(const compilation* job, VkShaderModule* out_modul
 }
 
 static tn_status create_pipeline(compilation* job, VkPipelineCache cache, tn_message* why) {
-    vulkan_logical* logical = job->device->logical;
+    vulkan_logical* logical = job->logical;
     VkShaderModule module = VK_NULL_HANDLE;
     TN_TRY(create_module(job, &module, why));
     VkSpecializationMapEntry entries[ID_COUNT];
@@ -84,7 +95,7 @@ static tn_status create_pipeline(compilation* job, VkPipelineCache cache, tn_mes
 
 static tn_status write_cache(const compilation* job, VkPipelineCache cache, tn_writer* writer,
                              tn_message* why) {
-    vulkan_logical* logical = job->device->logical;
+    vulkan_logical* logical = job->logical;
     const tn_host* host = job->device->base.base.host;
     size_t size = 0;
     VkResult result = vkGetPipelineCacheData(logical->handle, cache, &size, NULL);
@@ -102,7 +113,7 @@ static tn_status write_cache(const compilation* job, VkPipelineCache cache, tn_w
 /// `writer` if there is one.
 static tn_status create_with_cache(compilation* job, const void* data, size_t size,
                                    tn_writer* writer, tn_message* why) {
-    vulkan_logical* logical = job->device->logical;
+    vulkan_logical* logical = job->logical;
     const VkPipelineCacheCreateInfo info = {VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
                                             .initialDataSize = size, .pInitialData = data};
     VkPipelineCache cache;
@@ -116,6 +127,26 @@ static tn_status create_with_cache(compilation* job, const void* data, size_t si
 
 static tn_status make_artifact(void* user, tn_writer* writer, tn_message* why) {
     return create_with_cache(user, NULL, 0, writer, why);
+}
+
+/// Whether `data` has the header of this device's caches. Drivers should check that, and some crash
+/// on another's data.
+static bool is_own_cache(const vulkan_physical* physical, const void* data, size_t size) {
+    const VkPhysicalDeviceProperties* device = &physical->properties;
+    VkPipelineCacheHeaderVersionOne header = {sizeof header, VK_PIPELINE_CACHE_HEADER_VERSION_ONE,
+                                              device->vendorID, device->deviceID};
+    memcpy(header.pipelineCacheUUID, device->pipelineCacheUUID, VK_UUID_SIZE);
+    return size >= sizeof header && memcmp(data, &header, sizeof header) == 0;
+}
+
+/// An entry that the driver refuses stays in the store, so it must not fail every later process.
+static tn_status create_from_entry(compilation* job, const void* data, size_t size,
+                                   tn_message* why) {
+    if (is_own_cache(job->logical->physical, data, size) &&
+        create_with_cache(job, data, size, NULL, why) == TN_OK) {
+        return TN_OK;
+    }
+    return create_pipeline(job, VK_NULL_HANDLE, why);
 }
 
 /// The store's entries never change, so each pipeline has its own, which all models share.
@@ -133,73 +164,52 @@ static tn_status create_through_store(compilation* job, tn_message* why) {
     void* data;
     size_t size;
     TN_TRY(host->fetch_artifact(host, &request, &data, &size, why));
-    const tn_status status =
-        job->pipeline.handle ? TN_OK : create_with_cache(job, data, size, NULL, why);
+    const tn_status status = job->pipeline.handle ? TN_OK : create_from_entry(job, data, size, why);
     host->release(host, data);
     return status;
 }
 
-static gpu_pipeline** bucket_of(vulkan_logical* logical, const gpu_pipeline* wanted) {
-    size_t hash = wanted->shader->word_count;
-    for (int i = 0; i < ID_COUNT; i++) hash = hash * 31 + (uint32_t)wanted->specialisation[i];
-    return &logical->pipelines[hash % VULKAN_PIPELINE_BUCKETS];
+/// Holds the job's pipeline, which is created unless another model has left it in the table.
+static tn_status hold(compilation* job, gpu_pipeline** out_pipeline, tn_message* why) {
+    vulkan_pipeline_table* table = &job->device->shared->pipelines;
+    *out_pipeline = vulkan_hold_pipeline(table, &job->pipeline);
+    if (*out_pipeline) return TN_OK;
+    const tn_status status = job->device->base.base.host->keeps_artifacts
+                                 ? create_through_store(job, why)
+                                 : create_pipeline(job, VK_NULL_HANDLE, why);
+    if (status == TN_OK) *out_pipeline = vulkan_add_pipeline(table, &job->pipeline);
+    if (*out_pipeline) return TN_OK;
+    vkDestroyPipeline(job->logical->handle, job->pipeline.handle, NULL);
+    return status == TN_OK ? vulkan_no_host_memory(why) : status;
 }
 
-static const gpu_pipeline* find_pipeline(vulkan_logical* logical, const gpu_pipeline* wanted) {
-    pthread_mutex_lock(&logical->pipeline_lock);
-    const gpu_pipeline* found = *bucket_of(logical, wanted);
-    while (found &&
-           (found->shader != wanted->shader || memcmp(found->specialisation, wanted->specialisation,
-                                                      sizeof wanted->specialisation) != 0)) {
-        found = found->next;
+static const gpu_pipeline* find_held(const vulkan_device* device, const gpu_pipeline* wanted) {
+    gpu_pipeline* const* held = device->pipelines.items;
+    for (size_t i = 0; i < device->pipelines.count; i++) {
+        if (vulkan_pipelines_match(held[i], wanted)) return held[i];
     }
-    pthread_mutex_unlock(&logical->pipeline_lock);
-    return found;
-}
-
-/// Two threads may have compiled the same pipeline, since neither held the lock. Both are kept.
-static tn_status keep(vulkan_logical* logical, const gpu_pipeline* made,
-                      const gpu_pipeline** out_pipeline, tn_message* why) {
-    gpu_pipeline* kept = malloc(sizeof *kept);
-    if (!kept) return vulkan_no_host_memory(why);
-    *kept = *made;
-    gpu_pipeline** bucket = bucket_of(logical, made);
-    pthread_mutex_lock(&logical->pipeline_lock);
-    kept->next = *bucket;
-    *bucket = kept;
-    pthread_mutex_unlock(&logical->pipeline_lock);
-    *out_pipeline = kept;
-    return TN_OK;
+    return NULL;
 }
 
 tn_status vulkan_compile(gpu_device* device, const gpu_launch* launch,
                          const gpu_pipeline** out_pipeline, tn_message* why) {
-    vulkan_logical* logical = vulkan_logical_of(device);
-    compilation job = {(vulkan_device*)device, launch->kernel};
-    job.pipeline.shader = find_shader(launch);
+    vulkan_device* self = (vulkan_device*)device;
+    compilation job = {self, vulkan_logical_of(device), launch->kernel, {find_shader(launch)}};
     if (!job.pipeline.shader || launch->width != device->limits.most_lanes) {
         return tn_decline(why, "the kernel %s is not built for %u lanes", launch->kernel,
                           launch->width);
     }
-    specialise(job.device, launch, job.pipeline.specialisation);
-    *out_pipeline = find_pipeline(logical, &job.pipeline);
+    specialise(self, launch, job.pipeline.specialisation);
+    *out_pipeline = find_held(self, &job.pipeline);
     if (*out_pipeline) return TN_OK;
 
-    tn_status status = device->base.host->keeps_artifacts
-                           ? create_through_store(&job, why)
-                           : create_pipeline(&job, VK_NULL_HANDLE, why);
-    if (status == TN_OK) status = keep(logical, &job.pipeline, out_pipeline, why);
-    if (status != TN_OK) vkDestroyPipeline(logical->handle, job.pipeline.handle, NULL);
-    return status;
-}
-
-void vulkan_destroy_pipelines(vulkan_logical* logical) {
-    for (size_t i = 0; i < VULKAN_PIPELINE_BUCKETS; i++) {
-        while (logical->pipelines[i]) {
-            gpu_pipeline* pipeline = logical->pipelines[i];
-            logical->pipelines[i] = pipeline->next;
-            vkDestroyPipeline(logical->handle, pipeline->handle, NULL);
-            free(pipeline);
-        }
+    gpu_pipeline* pipeline = NULL;
+    TN_TRY(hold(&job, &pipeline, why));
+    const tn_status status = vulkan_list_append(&self->pipelines, &pipeline, 1, why);
+    if (status == TN_OK) {
+        *out_pipeline = pipeline;
+    } else {
+        vulkan_drop_pipeline(&self->shared->pipelines, pipeline);
     }
+    return status;
 }

@@ -3,22 +3,21 @@
 
 #include "backend.h"
 #include "driver.h"
-#include "memory.h"
 #include "pipeline.h"
 #include "stream.h"
 
 static tn_status allocate(gpu_device* device, size_t bytes, tn_buffer** out_buffer,
                           tn_message* why) {
-    return vulkan_allocate(vulkan_logical_of(device), VULKAN_FOR_KERNELS, bytes, out_buffer, why);
+    return vulkan_allocate(vulkan_memory_of(device), VULKAN_FOR_KERNELS, bytes, out_buffer, why);
 }
 
 static tn_status import(gpu_device* device, const tn_import* memory, tn_buffer** out_buffer,
                         tn_message* why) {
-    return vulkan_import(vulkan_logical_of(device), memory, out_buffer, why);
+    return vulkan_import(vulkan_memory_of(device), memory, out_buffer, why);
 }
 
 static void release(gpu_device* device, tn_buffer* buffer) {
-    vulkan_release(vulkan_logical_of(device), buffer);
+    vulkan_release(vulkan_memory_of(device), buffer);
 }
 
 static const gpu_api api = {
@@ -43,9 +42,9 @@ static tn_status describe_device(const tn_host* host, uint32_t index, tn_device_
     return TN_OK;
 }
 
-static gpu_device describe_for_kernels(const tn_host* host, const vulkan_logical* logical,
+static gpu_device describe_for_kernels(const tn_host* host, const vulkan_shared* shared,
                                        bool fetches_texels) {
-    const vulkan_physical* physical = logical->physical;
+    const vulkan_physical* physical = shared->logical.physical;
     const VkPhysicalDeviceLimits* limits = &physical->properties.limits;
     const uint32_t* local = limits->maxComputeWorkGroupSize;
     const uint32_t items = limits->maxComputeWorkGroupInvocations;
@@ -62,7 +61,7 @@ static gpu_device describe_for_kernels(const tn_host* host, const vulkan_logical
                       ? GPU_CPU_LANES
                       : gpu_family_of_vendor(physical->properties.vendorID),
         .features = physical->features,
-        .unified = logical->imports,
+        .unified = shared->imports,
         .limits = {.most_local = {local[0], local[1], local[2]},
                    .most_items = items < local[0] ? items : local[0],
                    .shared_bytes = limits->maxComputeSharedMemorySize,
@@ -74,7 +73,12 @@ static gpu_device describe_for_kernels(const tn_host* host, const vulkan_logical
 static void close_device(tn_device* base) {
     vulkan_device* device = (vulkan_device*)base;
     gpu_device_close(&device->base);
-    vulkan_logical_release(device->logical);
+    gpu_pipeline** held = device->pipelines.items;
+    for (size_t i = 0; i < device->pipelines.count; i++) {
+        vulkan_drop_pipeline(&device->shared->pipelines, held[i]);
+    }
+    vulkan_list_release(&device->pipelines);
+    vulkan_shared_release(device->shared);
     base->host->release(base->host, device);
 }
 
@@ -85,17 +89,20 @@ static tn_status open_device(const tn_host* host, uint32_t index, tn_device** ou
     const vulkan_physical* physical = NULL;
     TN_TRY(vulkan_driver_physical(host->driver, index, &physical, why));
     // lavapipe fetches a vector from a texel buffer some 30 times as fast as from a storage buffer.
-    int64_t texels = physical->properties.vendorID == VK_VENDOR_ID_MESA;
+    int64_t texels = vulkan_is_lavapipe(physical);
     TN_TRY(tn_kit_option_integer(host, "texels", 0, 1, &texels, why));
-    vulkan_logical* logical = NULL;
-    TN_TRY(vulkan_driver_logical(host->driver, index, &logical, why));
+    vulkan_shared* shared = NULL;
+    TN_TRY(vulkan_driver_shared(host->driver, index, &shared, why));
     vulkan_device* device = host->allocate(host, sizeof *device);
     if (!device) {
-        vulkan_logical_release(logical);
+        vulkan_shared_release(shared);
         return vulkan_no_host_memory(why);
     }
-    *device = (vulkan_device){describe_for_kernels(host, logical, texels), logical,
-                              small_storage && physical->small_storage, texels};
+    *device = (vulkan_device){describe_for_kernels(host, shared, texels),
+                              shared,
+                              {host, sizeof(gpu_pipeline*)},
+                              small_storage && physical->small_storage,
+                              texels};
     const tn_status status = gpu_device_open(&device->base, why);
     if (status == TN_OK) {
         *out_device = &device->base.base;

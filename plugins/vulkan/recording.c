@@ -1,7 +1,5 @@
 #include "recording.h"
 
-#include "pipeline.h"
-
 enum {
     TEXEL_BINDINGS = BINDING_COUNT - GPU_SLOTS,
     WORK_STAGES = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT,
@@ -156,15 +154,20 @@ static void add_barrier(VkCommandBuffer buffer, VkPipelineStageFlags stages,
     vkCmdPipelineBarrier(buffer, WORK_STAGES, stages, 0, 1, &barrier, 0, NULL, 0, NULL);
 }
 
+static int32_t origin_of(const vulkan_command* command, int axis, int64_t first_group) {
+    const int32_t origin = (int32_t)(first_group * command->local[axis]);
+    if (!command->pipeline->specialisation[ID_PUSHES_LOCAL]) return origin;
+    return origin | __builtin_ctz(command->local[axis]) << ORIGIN_BITS;
+}
+
 /// A launch with more groups along an axis than the device takes is dispatched in parts.
 static void dispatch_parts(const recorder* state, const vulkan_command* command) {
     const uint32_t* most = state->logical->physical->properties.limits.maxComputeWorkGroupCount;
-    const int32_t* local = &command->pipeline->specialisation[ID_LOCAL_X];
     gpu_arguments arguments = command->arguments;
     int64_t groups[3];
     int64_t parts[3];
     for (int axis = 0; axis < 3; axis++) {
-        groups[axis] = gpu_steps(arguments.extent[axis], local[axis]);
+        groups[axis] = gpu_steps(arguments.extent[axis], command->local[axis]);
         parts[axis] = gpu_steps(groups[axis], most[axis]);
     }
     for (int64_t part = 0; part < parts[0] * parts[1] * parts[2]; part++) {
@@ -173,7 +176,7 @@ static void dispatch_parts(const recorder* state, const vulkan_command* command)
         for (int axis = 0; axis < 3; axis++) {
             const int64_t first = rest % parts[axis] * most[axis];
             const int64_t left = groups[axis] - first;
-            arguments.origin[axis] = (int32_t)(first * local[axis]);
+            arguments.origin[axis] = origin_of(command, axis, first);
             counts[axis] = left < most[axis] ? (uint32_t)left : most[axis];
             rest /= parts[axis];
         }

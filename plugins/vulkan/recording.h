@@ -3,7 +3,6 @@
 #define TENON_VULKAN_RECORDING_H
 
 #include "backend_device.h"
-#include "memory.h"
 
 /// Bytes of a block. It stays comparable after the block is gone.
 typedef struct vulkan_span {
@@ -22,7 +21,8 @@ typedef enum vulkan_command_kind {
 
 /// It has no padding and no host address, so equal work has equal bytes.
 typedef struct vulkan_command {
-    uint64_t kind;
+    uint32_t kind;
+    uint32_t local[3];
     const gpu_pipeline* pipeline;
     gpu_arguments arguments;
     vulkan_span spans[GPU_SLOTS];  ///< Those from OUT0 on are written.

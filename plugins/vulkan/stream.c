@@ -1,6 +1,5 @@
 #include "stream.h"
 
-#include "list.h"
 #include "recording.h"
 
 enum {
@@ -77,7 +76,7 @@ void vulkan_destroy_stream(gpu_stream* stream) {
     const tn_host* host = stream->device->base.host;
     drop_recordings(stream, &stream->recordings);
     for (size_t i = 0; i < MOST_STAGINGS && stream->stagings[i]; i++) {
-        vulkan_release(stream->logical, stream->stagings[i]);
+        vulkan_release(vulkan_memory_of(stream->device), stream->stagings[i]);
     }
     vkDestroyFence(stream->logical->handle, stream->fence, NULL);
     vkDestroyCommandPool(stream->logical->handle, stream->pool, NULL);
@@ -98,7 +97,9 @@ static tn_status append_with_errand(gpu_stream* stream, const vulkan_command* co
 tn_status vulkan_dispatch(gpu_stream* stream, const gpu_launch* launch,
                           const gpu_range slots[GPU_SLOTS], tn_message* why) {
     const size_t most = stream->device->limits.most_range;
-    vulkan_command command = {VULKAN_DISPATCH, launch->pipeline, launch->arguments};
+    vulkan_command command = {VULKAN_DISPATCH, .pipeline = launch->pipeline,
+                              .arguments = launch->arguments};
+    memcpy(command.local, launch->local, sizeof command.local);
     for (int i = 0; i < GPU_SLOTS; i++) {
         command.spans[i] = vulkan_span_of(slots[i]);
         command.spans[i].bytes = gpu_whole_blocks(command.spans[i].bytes);
@@ -161,7 +162,8 @@ static tn_status choose_staging(gpu_stream* stream, tn_message* why) {
     if (!*staging) {
         const size_t doubled = staging > stream->stagings ? 2 * staging[-1]->bytes : 0;
         if (bytes < doubled) bytes = doubled;
-        TN_TRY(vulkan_allocate(stream->logical, VULKAN_FOR_STAGING, bytes, staging, why));
+        TN_TRY(vulkan_allocate(vulkan_memory_of(stream->device), VULKAN_FOR_STAGING, bytes, staging,
+                               why));
     }
     stream->staging = *staging;
     return TN_OK;

@@ -7,6 +7,11 @@ if(TARGET tenon-vulkan)
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   target_include_directories(vulkan-spy PRIVATE ${VULKAN_INCLUDE_DIRS})
   target_link_libraries(vulkan-spy PRIVATE ${CMAKE_DL_LIBS})
+
+  set(plugins ${PROJECT_SOURCE_DIR}/plugins)
+  tenon_add_c_test(vulkan_idle_pipelines SOURCES idle_pipelines.c ${plugins}/vulkan/pipeline_table.c)
+  target_include_directories(test_vulkan_idle_pipelines PRIVATE ${plugins}/vulkan ${plugins}/gpu
+                                                                ${VULKAN_INCLUDE_DIRS})
 endif()
 
 foreach(name calls faults math validation)

@@ -9,10 +9,11 @@ from harness import corpus, tenon
 from vulkan_runs import X, doubling, running, spied
 
 WAITS = {"vkWaitForFences", "vkQueueWaitIdle", "vkDeviceWaitIdle"}
+FAILED = -3
 
 
-def calls_of(arguments, directory, *settings):
-    tenon(*arguments, *strictly_on("vulkan", *settings), env=spied(directory))
+def calls_of(arguments, directory, *settings, fault=""):
+    tenon(*arguments, *strictly_on("vulkan", *settings), env=spied(directory, fault))
     return calls_in(directory / "calls")
 
 
@@ -22,7 +23,8 @@ def test_a_mobilenet_run_is_one_submit_and_one_wait_of_one_recording(tmp_path):
     last_recording = calls[len(calls) - 1 - calls[::-1].index("vkBeginCommandBuffer") :]
     end = last_recording.index("vkEndCommandBuffer") + 1
     # The first run, and the timed ones. Nothing is recorded, created or allocated between them.
-    assert last_recording[end:] == ["vkQueueSubmit", "vkWaitForFences"] * 4
+    runs = [call for call in last_recording[end:] if call != "vkDestroyPipeline"]
+    assert runs == ["vkQueueSubmit", "vkWaitForFences"] * 4
     # 14 full and 13 depthwise convolutions, the pooling, the classifier and the softmax.
     assert 30 <= sum(call.startswith("dispatch") for call in last_recording) <= 32
     copies = [call for call in last_recording if call.startswith("copy")]
@@ -57,6 +59,39 @@ def test_a_second_process_gets_its_pipelines_from_the_cache(tmp_path):
     # lavapipe's data is no more than the header that every driver writes.
     assert len(given[1]) == 1 and given[1][0] >= 32
     assert np.array_equal(np.load(tmp_path / "output_0.npy"), 2 * X)
+
+
+@pytest.mark.parametrize(
+    ("fault", "caches"), [("other_device", 0), (f"vkCreatePipelineCache 1 {FAILED}", 1)]
+)
+def test_stored_data_that_does_not_suit_the_driver_is_passed_over(fault, caches, tmp_path):
+    arguments = [*doubling(tmp_path), "--cache", tmp_path / "cache"]
+    calls_of(arguments, tmp_path)
+    (tmp_path / "output_0.npy").unlink()
+    assert calls_of(arguments, tmp_path, fault=fault).count("vkCreatePipelineCache") == caches
+    assert np.array_equal(np.load(tmp_path / "output_0.npy"), 2 * X)
+
+
+def test_small_launches_share_a_pipeline_whatever_the_shape_of_their_groups(tmp_path):
+    def cache_given(shape):
+        x = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+        arguments = [*running(tmp_path, [("Transpose", "x", "y")], "y", x), "--cache", tmp_path]
+        calls = calls_of(arguments, tmp_path)
+        assert np.array_equal(np.load(tmp_path / "output_0.npy"), x.T)
+        return [call for call in calls if call.startswith("cache")]
+
+    assert cache_given((127, 3, 2)) == ["cache 0"]
+    (given,) = cache_given((2, 3, 127))
+    assert given != "cache 0"
+
+
+def test_only_lavapipe_reads_texels_unasked(tmp_path):
+    """The modest GPU has Mesa's vendor id too. Two views fill the bindings that are not read."""
+    views = [
+        calls_of(doubling(tmp_path), tmp_path, fault=fault).count("vkCreateBufferView")
+        for fault in ("", "modest")
+    ]
+    assert views[0] > views[1] == 2
 
 
 def test_models_in_one_runtime_share_the_device_and_its_pipelines(tmp_path):

@@ -7,7 +7,7 @@ from gpu_runs import calls_in, strictly_on
 from harness import tenon
 from vulkan_runs import X, doubling, findings, spied, validated
 
-OUT_OF_HOST_MEMORY, OUT_OF_DEVICE_MEMORY, DEVICE_LOST = -1, -2, -4
+TIMEOUT, OUT_OF_HOST_MEMORY, OUT_OF_DEVICE_MEMORY, DEVICE_LOST = 2, -1, -2, -4
 
 REASONS = {
     "no driver": "no Vulkan driver is installed",
@@ -57,6 +57,12 @@ def test_a_lost_device_is_reopened_for_the_next_model(tmp_path):
     assert report["failed"] == 1 and report["passed"] >= 3
     assert calls_in(tmp_path / "calls").count("vkCreateDevice") == 2
     assert findings(tmp_path) == []
+
+
+def test_a_wait_that_times_out_goes_on(tmp_path):
+    environment = spied(tmp_path, f"vkWaitForFences 1 {TIMEOUT}")
+    tenon(*doubling(tmp_path), *strictly_on("vulkan"), env=environment)
+    assert np.array_equal(np.load(tmp_path / "output_0.npy"), 2 * X)
 
 
 def test_scarce_memory_is_taken_in_smaller_blocks(tmp_path):

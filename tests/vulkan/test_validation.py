@@ -1,5 +1,7 @@
 """The validation layers, synchronization included, have nothing to say."""
 
+from itertools import accumulate
+
 import numpy as np
 import pytest
 from conformance_runs import conform
@@ -78,7 +80,10 @@ def test_a_modest_discrete_gpu_conforms_and_is_clean(tmp_path):
 @pytest.mark.long
 @pytest.mark.parametrize("settings", [[], ["family=nvidia", "import=0", "texels=0"]], ids=" ".join)
 def test_every_layer_is_clean(settings, tmp_path):
-    check(FIRST_CASES, tmp_path, *settings, flags=["--fp16"] if settings else [])
+    calls = check(FIRST_CASES, tmp_path, *settings, flags=["--fp16"] if settings else [])
+    # The idle pipelines that a runtime keeps, and those of one case.
+    made = [(call == "vkCreateComputePipelines") - (call == "vkDestroyPipeline") for call in calls]
+    assert max(accumulate(made)) <= 128 + 64 < made.count(1)
 
 
 @pytest.mark.long

@@ -7,6 +7,7 @@
 ///     modest              a discrete GPU with small limits, no optional ability, and mappings that
 ///                         really are not coherent
 ///     incoherent          no memory claims to be coherent
+///     other_device        the device has another id
 ///     old                 the device has Vulkan 1.0
 #include <dlfcn.h>
 #include <stdbool.h>
@@ -101,6 +102,11 @@ VkResult vkCreateComputePipelines(VkDevice device, VkPipelineCache cache, uint32
     return REAL(vkCreateComputePipelines)(device, cache, count, infos, heap, out);
 }
 
+void vkDestroyPipeline(VkDevice device, VkPipeline pipeline, const VkAllocationCallbacks* heap) {
+    if (pipeline) NOTE("vkDestroyPipeline");
+    REAL(vkDestroyPipeline)(device, pipeline, heap);
+}
+
 VkResult vkCreatePipelineCache(VkDevice device, const VkPipelineCacheCreateInfo* info,
                                const VkAllocationCallbacks* heap, VkPipelineCache* out) {
     MAYBE_FAIL();
@@ -144,10 +150,10 @@ void vkCmdPipelineBarrier(VkCommandBuffer buffer, VkPipelineStageFlags before,
 void vkGetPhysicalDeviceProperties(VkPhysicalDevice physical, VkPhysicalDeviceProperties* out) {
     REAL(vkGetPhysicalDeviceProperties)(physical, out);
     if (strcmp(fault(), "old") == 0) out->apiVersion = VK_API_VERSION_1_0;
+    if (strcmp(fault(), "other_device") == 0) out->deviceID++;
     if (!is_modest()) return;
     VkPhysicalDeviceLimits* limits = &out->limits;
     out->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
-    out->vendorID = 0;
     limits->maxStorageBufferRange = 1 << 20;
     limits->maxMemoryAllocationCount = 6;
     limits->maxComputeWorkGroupInvocations = 128;

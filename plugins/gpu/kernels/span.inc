@@ -31,7 +31,7 @@ FUNCTION float across_team(CONTEXT int operation, float value) {
         const float largest = subgroup_max(value);
         value = is_nan(poison) ? poison : largest;
     }
-    if (SUBGROUP_LANE == 0) shared_memory[SUBGROUP_ID] = value;
+    if (subgroup_elect()) shared_memory[SUBGROUP_ID] = value;
     group_barrier();
     value = shared_memory[0];
     for (int i = 1; i < SUBGROUP_COUNT; i++) {

@@ -4,11 +4,9 @@
 #extension GL_EXT_samplerless_texture_functions : require
 #extension GL_EXT_shader_8bit_storage : require
 #extension GL_EXT_shader_16bit_storage : require
+#extension GL_EXT_spirv_intrinsics : require
 #if HAS_HALF
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
-#endif
-#if HAS_DOT
-#extension GL_EXT_spirv_intrinsics : require
 #endif
 #if HAS_SUBGROUPS
 #extension GL_KHR_shader_subgroup_arithmetic : require
@@ -34,6 +32,7 @@ layout(constant_id = ID_COOPERATIVE) const bool launch_is_cooperative = false;
 layout(constant_id = ID_FLUSHES_F16) const bool device_flushes_f16 = true;
 layout(constant_id = ID_FETCHES_TEXELS) const bool device_fetches_texels = false;
 layout(constant_id = ID_SMALL_STORAGE) const bool device_has_small_storage = false;
+layout(constant_id = ID_PUSHES_LOCAL) const bool launch_pushes_local = false;
 // To the device a group is one row, since lavapipe fills its vectors only along x.
 layout(local_size_x_id = ID_GROUP_ITEMS) in;
 layout(constant_id = ID_LOCAL_X) const int LOCAL_SIZE_X = 1;
@@ -54,12 +53,14 @@ layout(push_constant, std430) uniform KERNEL_NAME {
 #define CLAMP_MIN launch_arguments.bounds[0]
 #define CLAMP_MAX launch_arguments.bounds[1]
 
+// Set by main(). Only a cooperative launch can rely on the positions in and of its group.
+ivec3 global_position;
 #define LOCAL_X int(gl_LocalInvocationID.x % uint(LOCAL_SIZE_X))
 #define LOCAL_Y int(gl_LocalInvocationID.x / uint(LOCAL_SIZE_X) % uint(LOCAL_SIZE_Y))
 #define LOCAL_Z int(gl_LocalInvocationID.x / uint(LOCAL_SIZE_X * LOCAL_SIZE_Y))
-#define GLOBAL_X (int(gl_WorkGroupID.x) * LOCAL_SIZE_X + LOCAL_X + launch_arguments.origin[0])
-#define GLOBAL_Y (int(gl_WorkGroupID.y) * LOCAL_SIZE_Y + LOCAL_Y + launch_arguments.origin[1])
-#define GLOBAL_Z (int(gl_WorkGroupID.z) * LOCAL_SIZE_Z + LOCAL_Z + launch_arguments.origin[2])
+#define GLOBAL_X global_position.x
+#define GLOBAL_Y global_position.y
+#define GLOBAL_Z global_position.z
 #define GROUP_X int(gl_WorkGroupID.x + uint(launch_arguments.origin[0]) / uint(LOCAL_SIZE_X))
 #define GROUP_Y int(gl_WorkGroupID.y + uint(launch_arguments.origin[1]) / uint(LOCAL_SIZE_Y))
 #define GROUP_Z int(gl_WorkGroupID.z + uint(launch_arguments.origin[2]) / uint(LOCAL_SIZE_Z))
@@ -115,10 +116,9 @@ int dot_i8(int a, int b) {
 #if HAS_SUBGROUPS
 #define subgroup_sum subgroupAdd
 #define subgroup_max subgroupMax
-#define subgroup_min subgroupMin
+#define subgroup_elect subgroupElect
 #define SUBGROUP_ID int(gl_SubgroupID)
 #define SUBGROUP_COUNT int(gl_NumSubgroups)
-#define SUBGROUP_LANE int(gl_SubgroupInvocationID)
 #endif
 
 #ifdef SHARED_TYPE
@@ -126,15 +126,29 @@ shared SHARED_TYPE shared_memory[SHARED_COUNT];
 #endif
 #define group_barrier() barrier()
 
+ivec3 find_global_position() {
+    const ivec3 group = ivec3(gl_WorkGroupID);
+    const ivec3 origin =
+        ivec3(launch_arguments.origin[0], launch_arguments.origin[1], launch_arguments.origin[2]);
+    if (launch_pushes_local) {
+        const ivec3 bits = origin >> ORIGIN_BITS;
+        const ivec3 item = ivec3(gl_LocalInvocationID.x) >> ivec3(0, bits.x, bits.x + bits.y);
+        const ivec3 first = (group << bits) + (origin & ((1 << ORIGIN_BITS) - 1));
+        return first + (item & ((ivec3(1) << bits) - 1));
+    }
+    const ivec3 sizes = ivec3(LOCAL_SIZE_X, LOCAL_SIZE_Y, LOCAL_SIZE_Z);
+    return group * sizes + ivec3(LOCAL_X, LOCAL_Y, LOCAL_Z) + origin;
+}
+
 // Unsigned, since the last group may reach past 2^31.
 bool is_inside_launch() {
-    const uvec3 position = uvec3(GLOBAL_X, GLOBAL_Y, GLOBAL_Z);
-    return all(lessThan(position, uvec3(EXTENT_X, EXTENT_Y, EXTENT_Z)));
+    return all(lessThan(uvec3(global_position), uvec3(EXTENT_X, EXTENT_Y, EXTENT_Z)));
 }
 
 void kernel_body();
 
 void main() {
+    global_position = find_global_position();
     if (launch_is_cooperative || is_inside_launch()) kernel_body();
 }
 

@@ -3,8 +3,10 @@
 
 #define INPUT_VIEW(name, type, i) \
     layout(binding = i, std430) readonly buffer name##_block_##i { type at[]; } name##_##i;
+// Without the decoration Aliased, a load through one view may pass a store through another.
+#define ALIASED spirv_decorate(20)
 #define OUTPUT_VIEW(name, type, i) \
-    layout(binding = i, std430) buffer name##_block_##i { type at[]; } name##_##i;
+    layout(binding = i, std430) ALIASED buffer name##_block_##i { type at[]; } name##_##i;
 #define TEXEL_VIEW(name, first, i) layout(binding = first + i) uniform itextureBuffer name##_##i;
 #define EACH_INPUT(VIEW, name, more) \
     VIEW(name, more, 0) VIEW(name, more, 1) VIEW(name, more, 2) \
