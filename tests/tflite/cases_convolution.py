@@ -114,6 +114,11 @@ def narrow_sums():
     yield case("FULLY_CONNECTED", "narrow-sums", inputs, y, settings, steps=1)
 
 
+def wide_products():
+    inputs = [rand("i8", 3, 4), rand("i8", 4, 5)]
+    yield case("BATCH_MATMUL", "zero-points-to-int32", inputs, out("int32"), options("BatchMatMul"))
+
+
 def volumes():
     dilated = dict(GEOMETRIES["same"], dilationDFactor=2, dilationHFactor=3)
     for label, geometry in (GEOMETRIES | {"dilated": dilated}).items():
@@ -248,6 +253,7 @@ CASES = collect(
     convolutions,
     transposed_convolutions,
     narrow_sums,
+    wide_products,
     volumes,
     matrix_products,
     pooling_and_resizing,

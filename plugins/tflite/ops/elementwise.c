@@ -35,7 +35,7 @@ static int shift_to(const tn_tensor* x, const tn_tensor* y) {
 /// `x` at the scale of `y`, which is `shift_to` bits coarser. Ties go away from zero.
 static const tn_tensor* shifted_to(tn_builder* builder, const tn_tensor* x, const tn_tensor* y) {
     const int shift = shift_to(x, y);
-    if (shift == 0) return x;
+    if (shift <= 0) return x;
     const tn_tensor* wide = tfl_centred(builder, x);
     const tn_tensor* sign = tn_build_binary_scalar(builder, TN_BINARY_SHIFT_RIGHT, wide, 31);
     wide = tn_build_binary(builder, TN_BINARY_ADD, wide, sign);

@@ -31,8 +31,6 @@ const tn_tensor* tfl_accumulate(tfl_op* op, tn_node node, bool in_double) {
     const tn_tensor y = tfl_output_type(op, 0);
     if (tn_dtype_is_float(x->dtype)) return tn_build_node(op->builder, &node, &y);
     if (!tfl_is_quantizable(y.dtype)) {
-        // BATCH_MATMUL alone defines a wide result as the plain accumulator.
-        if (node.op == TN_OP_MATMUL) return tn_build_node(op->builder, &node, &y);
         return tfl_refuse(op, "an %s output from integers", tn_dtype_name(y.dtype));
     }
     if (x->scale == 0 || !tn_is_quantized(weights) || y.scale == 0) {
@@ -86,6 +84,13 @@ const tn_tensor* tfl_batch_matmul(tfl_op* op) {
     const tn_tensor* inputs[] = {a, tfl_weights_for(op->builder, a, tfl_input(op, 1))};
     const tn_tensor* b = inputs[1];
     const tn_tensor y = tfl_output_type(op, 0);
+    if (!tn_dtype_is_float(a->dtype) && !tfl_is_quantizable(y.dtype)) {
+        // A wide result is the product of the stored integers, zero points and all.
+        inputs[0] = reader_raw(op->builder, a);
+        inputs[1] = reader_raw(op->builder, b);
+        const tn_node node = tn_node_of(TN_OP_MATMUL, &desc, 2, inputs);
+        return tn_build_node(op->builder, &node, &y);
+    }
     if (b->dtype != TN_I16 || a->scale == 0 || b->scale == 0 || y.scale == 0) {
         return tfl_accumulate(op, tn_node_of(TN_OP_MATMUL, &desc, 2, inputs), false);
     }
