@@ -1,29 +1,24 @@
 // This file is compiled for the baseline x86-64, so that detection runs anywhere.
-#include <cpuid.h>
+#include <sys/platform/x86.h>
 
 #include "dense_kernels.h"
 #include "integer_kernels.h"
 #include "level.h"
 #include "stream_kernels.h"
 
-/// The compiler's checks include that the operating system saves the registers. They go first, as
-/// they are cached, whereas CPUID traps in a virtual machine.
+/// glibc's answers include that the operating system saves the registers. Those of GCC 12's
+/// `__builtin_cpu_supports` are no for every CPU that is not Intel's or AMD's.
 static bool has_avx2(void) {
-    unsigned eax = 0;
-    unsigned ebx = 0;
-    unsigned ecx = 0;
-    unsigned edx = 0;
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-           __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+    return CPU_FEATURE_ACTIVE(AVX2) && CPU_FEATURE_ACTIVE(FMA) && CPU_FEATURE_ACTIVE(F16C);
 }
 
 static bool has_avx512(void) {
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") && has_avx2();
+    return has_avx2() && CPU_FEATURE_ACTIVE(AVX512F) && CPU_FEATURE_ACTIVE(AVX512BW) &&
+           CPU_FEATURE_ACTIVE(AVX512DQ) && CPU_FEATURE_ACTIVE(AVX512VL);
 }
 
 static bool has_vnni(void) {
-    return __builtin_cpu_supports("avx512vnni") && has_avx512();
+    return has_avx512() && CPU_FEATURE_ACTIVE(AVX512_VNNI);
 }
 
 extern const cpu_integer_kernels cpu_integer_kernels_avx2, cpu_integer_kernels_avx512,

@@ -11,8 +11,10 @@ static bool has_neon(void) {
     return getauxval(AT_HWCAP) & HWCAP_ASIMD;
 }
 
+/// The compiler's `+fp16` permits the scalar instructions as well as the vector ones.
 static bool has_fp16(void) {
-    return has_neon() && (getauxval(AT_HWCAP) & HWCAP_ASIMDHP);
+    const unsigned long needed = HWCAP_FPHP | HWCAP_ASIMDHP;
+    return has_neon() && (getauxval(AT_HWCAP) & needed) == needed;
 }
 
 static bool has_dot_product(void) {
