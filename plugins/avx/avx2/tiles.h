@@ -2,7 +2,7 @@
 #ifndef TENON_AVX_AVX2_TILES_H
 #define TENON_AVX_AVX2_TILES_H
 
-#include "kernels/broadcast_quad.h"
+#include "broadcast_quad.h"
 
 /// Rows, vectors, columns. Twelve sums and their operands fill the 16 registers; eight row pointers
 /// are as many as the general registers hold.

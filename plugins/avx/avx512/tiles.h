@@ -2,7 +2,7 @@
 #ifndef TENON_AVX_AVX512_TILES_H
 #define TENON_AVX_AVX512_TILES_H
 
-#include "kernels/broadcast_quad.h"
+#include "broadcast_quad.h"
 
 /// Rows, vectors, columns. Up to 24 of the 32 registers hold sums; eight row pointers are as many
 /// as the general registers hold.

@@ -1,17 +1,12 @@
 /// Integer vectors on AVX2 and AVX-512. plugins/cpu/kernels/README.md says what each function
-/// means; width.h has those that differ between the two.
+/// means; integer_width.h has those that differ between the two.
 #ifndef TENON_AVX_X86_INTEGER_VECTOR_H
 #define TENON_AVX_X86_INTEGER_VECTOR_H
 
-#include "integer_kernels.h"
-#include "width.h"
+#include "integer_width.h"
 
 CPU_INLINE vi32 vi32_mul(vi32 a, vi32 b) {
     return X86(mullo_epi32)(a, b);
-}
-
-CPU_INLINE vi32 vi32_xor(vi32 a, vi32 b) {
-    return a ^ b;
 }
 
 CPU_INLINE vi32 vi32_truncate(vf32 x) {
@@ -38,10 +33,6 @@ CPU_INLINE vi16 vi16_sub(vi16 a, vi16 b) {
     return X86(sub_epi16)(a, b);
 }
 
-CPU_INLINE vi16 vi16_xor(vi16 a, vi16 b) {
-    return a ^ b;
-}
-
 CPU_INLINE vu8 vu8_splat(int32_t value) {
     return X86(set1_epi8)((char)value);
 }
@@ -52,10 +43,6 @@ CPU_INLINE vu8 vu8_load(const uint8_t* from) {
 
 CPU_INLINE void vu8_store(uint8_t* to, vu8 x) {
     vi32_store((void*)to, x);
-}
-
-CPU_INLINE vu8 vu8_xor(vu8 a, vu8 b) {
-    return a ^ b;
 }
 
 CPU_INLINE vu8 vu8_min(vu8 a, vu8 b) {
@@ -115,20 +102,14 @@ typedef struct vscale {
     int32_t right[VF32_LANES];
 } vscale;
 
-CPU_INLINE void vscale_set(vscale* scale, cpu_scaling scaling, size_t lane,
-                           cpu_multiplier multiplier) {
-    if (scaling == CPU_SCALING_FLOAT) {
-        scale->real[lane] = multiplier.real;
-        return;
-    }
-    const int32_t exponent = multiplier.fixed.exponent;
-    const int32_t right = exponent < 0 ? -exponent : 0;
-    scale->mantissa[lane % 2][lane / 2] = multiplier.fixed.mantissa;
-    if (scaling == CPU_SCALING_RECTIFIED) {
+CPU_INLINE void vscale_set_fixed(vscale* scale, size_t lane, int32_t mantissa, int32_t left,
+                                 int32_t right, bool rectified) {
+    scale->mantissa[lane % 2][lane / 2] = mantissa;
+    if (rectified) {
         scale->nudge[lane % 2][lane / 2] = (INT64_C(1) << 30) + (INT64_C(1) << (30 + right));
         scale->right[lane] = right ? right - 1 : 0;
     } else {
-        scale->left[lane] = exponent + right;
+        scale->left[lane] = left;
         scale->mask[lane] = (int32_t)((UINT32_C(1) << right) - 1);
         scale->right[lane] = right;
     }

@@ -4,7 +4,6 @@
 
 #include <string.h>
 
-#include "integer_kernels.h"
 #include "vector.h"
 
 typedef int16x8_t vi16;
@@ -16,10 +15,6 @@ CPU_INLINE void vi32_store(int32_t* to, vi32 x) {
 
 CPU_INLINE vi32 vi32_mul(vi32 a, vi32 b) {
     return vmulq_s32(a, b);
-}
-
-CPU_INLINE vi32 vi32_xor(vi32 a, vi32 b) {
-    return veorq_s32(a, b);
 }
 
 CPU_INLINE vi32 vi32_truncate(vf32 x) {
@@ -50,10 +45,6 @@ CPU_INLINE vi16 vi16_sub(vi16 a, vi16 b) {
     return vsubq_s16(a, b);
 }
 
-CPU_INLINE vi16 vi16_xor(vi16 a, vi16 b) {
-    return veorq_s16(a, b);
-}
-
 CPU_INLINE vu8 vu8_splat(int32_t value) {
     return vdupq_n_u8((uint8_t)value);
 }
@@ -73,10 +64,6 @@ CPU_INLINE void vu8_store_half(uint8_t* to, vu8 x, size_t half) {
 CPU_INLINE void vu8_store_quarter(uint8_t* to, vu8 x, size_t quarter) {
     const uint32_t bytes = vreinterpretq_u32_u8(x)[quarter];
     memcpy(to, &bytes, sizeof bytes);
-}
-
-CPU_INLINE vu8 vu8_xor(vu8 a, vu8 b) {
-    return veorq_u8(a, b);
 }
 
 CPU_INLINE vu8 vu8_min(vu8 a, vu8 b) {
@@ -126,16 +113,12 @@ typedef struct vscale {
     int32_t right[VF32_LANES];  ///< Negated, as the shifts take it.
 } vscale;
 
-CPU_INLINE void vscale_set(vscale* scale, cpu_scaling scaling, size_t lane,
-                           cpu_multiplier multiplier) {
-    if (scaling == CPU_SCALING_FLOAT) {
-        scale->real[lane] = multiplier.real;
-        return;
-    }
-    const int32_t exponent = multiplier.fixed.exponent;
-    scale->mantissa[lane] = multiplier.fixed.mantissa;
-    scale->left[lane] = exponent > 0 ? exponent : 0;
-    scale->right[lane] = exponent > 0 ? 0 : exponent;
+CPU_INLINE void vscale_set_fixed(vscale* scale, size_t lane, int32_t mantissa, int32_t left,
+                                 int32_t right, bool rectified) {
+    (void)rectified;
+    scale->mantissa[lane] = mantissa;
+    scale->left[lane] = left;
+    scale->right[lane] = -right;
 }
 
 CPU_INLINE vi32 vi32_scale_float(vi32 x, const vscale* scale) {

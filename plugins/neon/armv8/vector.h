@@ -7,7 +7,6 @@
 #include "level.h"
 
 #define VF32_LANES 4
-#define VECTOR_REGISTERS 32
 
 typedef float32x4_t vf32;
 typedef int32x4_t vi32;
@@ -129,10 +128,6 @@ CPU_INLINE vmask vf32_either_nan(vf32 a, vf32 b) {
     return vmvnq_u32(vandq_u32(vceqq_f32(a, a), vceqq_f32(b, b)));
 }
 
-CPU_INLINE vmask vmask_or(vmask a, vmask b) {
-    return vorrq_u32(a, b);
-}
-
 CPU_INLINE bool vmask_any(vmask mask) {
     return vmaxvq_u32(mask) != 0;
 }
@@ -171,10 +166,6 @@ CPU_INLINE float vf32_sum_lanes(vf32 x) {
 
 CPU_INLINE float vf32_max_lanes(vf32 x) {
     return vmaxvq_f32(x);
-}
-
-CPU_INLINE float vf32_first_lane(vf32 x) {
-    return vgetq_lane_f32(x, 0);
 }
 
 CPU_INLINE vi32 vf32_bits(vf32 x) {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "dot_product.h"
+#include "integer_kernels.h"
 #include "parallel.h"
 
 #define LANES ((size_t)VF32_LANES)
@@ -44,6 +45,30 @@ cpu_code_map CPU_KERNEL(q8_lookup);
 void CPU_KERNEL(q8_sum)(const cpu_patch* patch, int32_t start, int32_t* sums);
 void CPU_KERNEL(q8_largest)(const cpu_patch* patch, const cpu_codes* codes, uint8_t* y);
 void CPU_KERNEL(q8_blend)(const cpu_blend_call* call);
+
+CPU_INLINE vi32 vi32_xor(vi32 a, vi32 b) {
+    return a ^ b;
+}
+
+CPU_INLINE vi16 vi16_xor(vi16 a, vi16 b) {
+    return a ^ b;
+}
+
+CPU_INLINE vu8 vu8_xor(vu8 a, vu8 b) {
+    return a ^ b;
+}
+
+CPU_INLINE void vscale_set(vscale* scale, cpu_scaling scaling, size_t lane,
+                           cpu_multiplier multiplier) {
+    if (scaling == CPU_SCALING_FLOAT) {
+        scale->real[lane] = multiplier.real;
+        return;
+    }
+    const int32_t exponent = multiplier.fixed.exponent;
+    const int32_t right = exponent < 0 ? -exponent : 0;
+    vscale_set_fixed(scale, lane, multiplier.fixed.mantissa, exponent + right, right,
+                     scaling == CPU_SCALING_RECTIFIED);
+}
 
 CPU_INLINE vi32 load_codes(const uint8_t* from, int32_t flip) {
     return vi32_xor(vi32_load_u8(from), vi32_splat(flip));

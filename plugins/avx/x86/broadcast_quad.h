@@ -1,7 +1,7 @@
-/// Four neighbouring floats of a product's left operand, on CPUs that broadcast from memory for
-/// the price of a load.
-#ifndef TENON_CPU_KERNELS_BROADCAST_QUAD_H
-#define TENON_CPU_KERNELS_BROADCAST_QUAD_H
+/// Four neighbouring floats of a product's left operand. They stay in memory, as a broadcast
+/// costs no more than a load.
+#ifndef TENON_AVX_X86_BROADCAST_QUAD_H
+#define TENON_AVX_X86_BROADCAST_QUAD_H
 
 #include "vector.h"
 
