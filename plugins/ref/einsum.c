@@ -15,6 +15,7 @@ typedef struct equation {
     int64_t sizes[LABELS];
     uint32_t summed_count;
     uint8_t summed[LABELS];
+    bool has_terms;      ///< No operand is empty.
     int64_t at[LABELS];  ///< The position in the loop over all labels.
 } equation;
 
@@ -86,12 +87,14 @@ static int64_t offset_in(const equation* self, uint32_t operand, const tn_tensor
 }
 
 /// Sums the products for the current output position, and stores them as element `i`.
-static void contract(equation* self, const ref_view* inputs, uint32_t count, bool has_terms,
-                     const ref_view* y, int64_t i) {
+static tn_status contract(equation* self, const tn_execution* execution, const ref_view* inputs,
+                          uint32_t count, const ref_view* y, int64_t i, tn_message* why) {
     const bool plain = ref_is_plain(y);
     double real = 0;
     int64_t integer = 0;
-    for (bool more = has_terms; more; more = advance(self, self->summed, self->summed_count)) {
+    for (bool more = self->has_terms; more;
+         more = advance(self, self->summed, self->summed_count)) {
+        TN_TRY(ref_check_cancel(execution, why));
         double real_term = 1;
         int64_t integer_term = 1;
         for (uint32_t k = 0; k < count; k++) {
@@ -110,23 +113,22 @@ static void contract(equation* self, const ref_view* inputs, uint32_t count, boo
     } else {
         ref_set_real(y, i, real);
     }
+    return TN_OK;
 }
 
 tn_status ref_einsum(const tn_node* node, const tn_execution* execution, tn_message* why) {
-    equation self = {0};
+    equation self = {.has_terms = true};
     read_equation(node, &self);
     const uint32_t count = node->input_count;
     ref_view inputs[MAX_OPERANDS];
-    bool has_terms = true;
     for (uint32_t k = 0; k < count; k++) {
         inputs[k] = ref_input(node, execution, k);
-        has_terms &= tn_tensor_count(node->inputs[k]) > 0;
+        self.has_terms &= tn_tensor_count(node->inputs[k]) > 0;
     }
     const ref_view y = ref_output(node, execution, 0);
     int64_t i = 0;
     do {
-        TN_TRY(ref_check_cancel(execution, why));
-        contract(&self, inputs, count, has_terms, &y, i++);
+        TN_TRY(contract(&self, execution, inputs, count, &y, i++, why));
     } while (advance(&self, self.output.labels, self.output.rank));
     return TN_OK;
 }

@@ -151,7 +151,6 @@ static int32_t basic_gate(const ref_view* inputs, int64_t batch, int64_t row) {
 }
 
 tn_status ref_quantized_lstm(const tn_node* node, const tn_execution* execution, tn_message* why) {
-    (void)why;
     ref_view inputs[BASIC_INPUTS];
     for (uint32_t k = 0; k < BASIC_INPUTS; k++) inputs[k] = ref_input(node, execution, k);
     const ref_view next_hidden = ref_output(node, execution, 0);
@@ -159,6 +158,7 @@ tn_status ref_quantized_lstm(const tn_node* node, const tn_execution* execution,
     const int64_t cells = next_hidden.tensor->dims[1];
     const int64_t count = tn_tensor_count(next_hidden.tensor);
     for (int64_t i = 0; i < count; i++) {
+        TN_TRY(ref_check_cancel(execution, why));
         int32_t gates[4];
         for (int gate = 0; gate < 4; gate++) {
             const int32_t sum = basic_gate(inputs, i / cells, gate * cells + i % cells);

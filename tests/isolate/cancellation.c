@@ -9,7 +9,8 @@
 
 /// At this size each kernel takes a vectorised backend seconds, and the reference one many minutes.
 enum { LARGE = 384, SMALL = 2, CHANNELS = 64 };
-enum { CONVOLUTION, POOLING, INTEGER_POOLING, ATTENTION, KERNEL_COUNT };
+/// The last is long only on the reference backend: the others run its lowering, which sums first.
+enum { CONVOLUTION, POOLING, INTEGER_POOLING, ATTENTION, LOCAL_RESPONSE, EINSUM, KERNEL_COUNT };
 
 static const tn_tensor* convolve(tn_builder* b, const tn_tensor* x) {
     uint64_t seed = 1;
@@ -24,6 +25,17 @@ static const tn_tensor* attend(tn_builder* b, const tn_tensor* x) {
                        (const tn_tensor*[]){x, x, x});
 }
 
+static const tn_tensor* normalize_lines(tn_builder* b, const tn_tensor* x) {
+    x = tn_build_reshape(b, x, 2, (int64_t[]){x->dims[1], x->dims[2] * CHANNELS});
+    const tn_lrn_desc desc = {sizeof desc, 0, 4000, 4000, 1, 1, 0.75F};
+    return tn_build_op(b, TN_OP_LOCAL_RESPONSE_NORM, &desc, 1, &x);
+}
+
+static const tn_tensor* sum_all_products(tn_builder* b, const tn_tensor* x) {
+    return tn_build_op(b, TN_OP_EINSUM, TN_DESC(tn_einsum_desc, "abcd,efgh->"), 2,
+                       (const tn_tensor*[]){x, x});
+}
+
 /// A debug node that tells of the run's start, then the one long kernel.
 static void announced_kernel(tn_builder* b, const fixture* f) {
     const tn_tensor* signal = b->input(b, 1);
@@ -35,6 +47,10 @@ static void announced_kernel(tn_builder* b, const fixture* f) {
         b->output(b, 0, convolve(b, x));
     } else if (f->seed == ATTENTION) {
         b->output(b, 0, attend(b, x));
+    } else if (f->seed == LOCAL_RESPONSE) {
+        b->output(b, 0, normalize_lines(b, x));
+    } else if (f->seed == EINSUM) {
+        b->output(b, 0, sum_all_products(b, x));
     } else {
         b->output(b, 0, tn_build_op(b, TN_OP_POOL2D, &pool, 1, &x));
     }
@@ -125,7 +141,8 @@ static void cancel_each_kernel(uint32_t runtime_flags, uint32_t backend_flags) {
         if (tn_runtime_device(runtime, info->id, 0, &device, NULL) == TN_OK) id = info->id;
         assert_int_equal(info->is_isolated, runtime_flags != 0);
     }
-    for (int kernel = 0; id && kernel < KERNEL_COUNT; kernel++) {
+    const int count = backend_flags & TN_BACKEND_REFERENCE ? KERNEL_COUNT : EINSUM;
+    for (int kernel = 0; id && kernel < count; kernel++) {
         cancel_between_small_runs(runtime, id, kernel);
     }
     tn_runtime_release(runtime);

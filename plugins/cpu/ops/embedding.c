@@ -25,6 +25,7 @@ typedef struct embedding_job {
     const void* keys;
     const float* weights;
     float* y;
+    const tn_execution* execution;
 } embedding_job;
 
 static void sum_products(const embedding_job* job, int64_t index, float* y) {
@@ -44,7 +45,7 @@ static void look_up(const void* user, size_t begin, size_t end, uint32_t thread)
     (void)thread;
     const embedding_job* job = user;
     const embedding_workload* self = job->self;
-    for (size_t row = begin; row < end; row++) {
+    for (size_t row = begin; row < end && !tn_cancelled(job->execution); row++) {
         const int64_t index = tn_get_integer(self->dtype, job->indices, row);
         float* y = job->y + row * self->width;
         if (self->is_finite && self->is_counted && (uint64_t)index < self->key_count) {
@@ -57,13 +58,15 @@ static void look_up(const void* user, size_t begin, size_t end, uint32_t thread)
 
 static tn_status embedding_execute(const tn_workload* workload, const tn_execution* execution,
                                    tn_message* why) {
-    (void)why;
     const embedding_workload* self = (const embedding_workload*)workload;
-    const embedding_job job = {self, execution->inputs[self->indices]->data,
+    const embedding_job job = {self,
+                               execution->inputs[self->indices]->data,
                                execution->inputs[self->keys]->data,
-                               execution->inputs[self->weights]->data, execution->outputs[0]->data};
+                               execution->inputs[self->weights]->data,
+                               execution->outputs[0]->data,
+                               execution};
     cpu_parallel(execution, self->rows, self->width / 4 + 10, look_up, &job);
-    return TN_OK;
+    return cpu_outcome(execution, why);
 }
 
 /// Takes the producer of `tensor` if it is an `op` whose result nothing else needs.

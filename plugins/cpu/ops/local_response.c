@@ -1,6 +1,9 @@
 // The local response norm across channels. The one within a channel is left to its lowering.
 #include "workload.h"
 
+/// Additions between looks at the cancel flag: a window may be as long as its row.
+#define BATCH_ADDITIONS (1 << 22)
+
 typedef struct lrn_workload {
     cpu_workload base;
     size_t rows;
@@ -17,19 +20,22 @@ typedef struct lrn_job {
 static void lrn_rows(const void* user, size_t begin, size_t end, uint32_t thread) {
     const lrn_workload* self = ((const lrn_job*)user)->self;
     const tn_execution* execution = ((const lrn_job*)user)->execution;
-    const size_t first = begin * self->count;
-    self->base.kernels->local_response(
-        end - begin, self->count, (const float*)execution->inputs[0]->data + first, &self->desc,
-        (float*)execution->scratch->data + thread * self->scratch_floats,
-        (float*)execution->outputs[0]->data + first);
+    float* squares = (float*)execution->scratch->data + thread * self->scratch_floats;
+    const size_t window = (size_t)self->desc.before + 1 + (size_t)self->desc.after;
+    const size_t batch = BATCH_ADDITIONS / self->count / window + 1;
+    for (size_t row = begin; row < end && !tn_cancelled(execution); row += batch) {
+        const float* x = (const float*)execution->inputs[0]->data + row * self->count;
+        float* y = (float*)execution->outputs[0]->data + row * self->count;
+        self->base.kernels->local_response(cpu_min(batch, end - row), self->count, x, &self->desc,
+                                           squares, y);
+    }
 }
 
 static tn_status lrn_execute(const tn_workload* workload, const tn_execution* execution,
                              tn_message* why) {
-    (void)why;
     const lrn_job job = {(const lrn_workload*)workload, execution};
     cpu_parallel(execution, job.self->rows, 4 * job.self->count, lrn_rows, &job);
-    return TN_OK;
+    return cpu_outcome(execution, why);
 }
 
 static tn_status lrn_supports(tn_device* device, const tn_node* node, tn_message* why) {
