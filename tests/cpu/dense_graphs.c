@@ -379,6 +379,60 @@ static void spelt_out_attention_becomes_one_step(void** state) {
     }
 }
 
+/// A window, and the kernel that it must get under an algorithm.
+typedef struct tiled_layer {
+    tn_op op;
+    int32_t kernel[2];
+    int32_t stride;
+    const char* option;
+    const char* expected;
+} tiled_layer;
+
+#define WINOGRAD BACKEND ".algorithm=winograd"
+#define AUTO BACKEND ".algorithm=auto"
+
+static const tiled_layer tiled_layers[] = {
+    {TN_OP_DEPTHWISE_CONV2D, {3, 3}, 1, AUTO, "depthwise f32_depthwise_3s1"},
+    {TN_OP_DEPTHWISE_CONV2D, {3, 3}, 2, AUTO, "depthwise f32_depthwise_3s2"},
+    {TN_OP_DEPTHWISE_CONV2D, {5, 5}, 1, AUTO, "depthwise f32_depthwise_5s1"},
+    {TN_OP_DEPTHWISE_CONV2D, {5, 5}, 2, AUTO, "depthwise f32_depthwise_5s2"},
+    {TN_OP_DEPTHWISE_CONV2D, {7, 7}, 1, AUTO, "depthwise f32_depthwise_7s1"},
+    {TN_OP_CONV2D, {1, 1}, 1, AUTO, "pointwise f32_gemm"},
+    {TN_OP_CONV2D, {1, 3}, 1, WINOGRAD, "f32_winograd_2_3"},
+    {TN_OP_CONV2D, {5, 1}, 1, WINOGRAD, "f32_winograd_2_5"},
+    {TN_OP_CONV2D, {3, 3}, 1, WINOGRAD, "f32_winograd_2x2_3x3"},
+    {TN_OP_CONV2D, {3, 3}, 1, WINOGRAD "_large", "f32_winograd_4x4_3x3"},
+    {TN_OP_CONV2D, {5, 5}, 1, WINOGRAD "_large", "f32_winograd_2x2_5x5"},
+};
+
+static void build_tiled_layer(tn_builder* builder, const fixture* self) {
+    const tiled_layer* layer = &tiled_layers[self->seed];
+    uint64_t state = self->seed;
+    convolution conv = plain_convolution(layer->op, 1, 19);
+    for (int axis = 0; axis < 2; axis++) {
+        conv.kernel[axis] = layer->kernel[axis];
+        conv.desc.strides[axis] = layer->stride;
+        conv.desc.pad_before[axis] = layer->kernel[axis] / 2;
+        conv.desc.pad_after[axis] = layer->kernel[axis] / 2;
+    }
+    const value x = activations(builder, &state, F32(1, 7, 17, 19));
+    builder->output(builder, 0, convolve(builder, &state, &conv, x));
+}
+
+/// The random graphs pass just as well on the general kernels.
+static void usual_windows_get_their_tiled_kernels(void** state) {
+    (void)state;
+    for (size_t i = 0; i < TN_COUNT(tiled_layers); i++) {
+        const tiled_layer* layer = &tiled_layers[i];
+        const bool large = strstr(layer->option, "large") != NULL;
+        fixture graph = graph_of(build_tiled_layer, i);
+        graph.options = (tn_compile_options){
+            .options = &layer->option, .option_count = 1, .allow = large ? TN_ALLOW_FAST_MATH : 0};
+        const char* steps = compare(graph, large ? LARGE_TILE_TOLERANCE : TOLERANCE);
+        assert_mentions(steps, layer->expected);
+    }
+}
+
 /// A block of BlazeFace: padding, depthwise, pointwise, a residual of fewer channels, and ReLU.
 static void build_block(tn_builder* builder, const fixture* self) {
     uint64_t state = 1;
@@ -432,6 +486,7 @@ int main(void) {
         cmocka_unit_test(products_match_packed_or_not),
         cmocka_unit_test(attention_matches_with_masks_that_hide_whole_rows),
         cmocka_unit_test(spelt_out_attention_becomes_one_step),
+        cmocka_unit_test(usual_windows_get_their_tiled_kernels),
         cmocka_unit_test(a_separable_residual_block_becomes_one_step),
         cmocka_unit_test(a_second_shape_packs_nothing),
     };
