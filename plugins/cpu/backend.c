@@ -10,6 +10,7 @@ extern const cpu_op_table cpu_integer_layer_ops;
 extern const cpu_op_table cpu_integer_pooling_ops;
 extern const cpu_op_table cpu_integer_resize_ops;
 extern const cpu_op_table cpu_integer_softmax_ops;
+extern const cpu_op_table cpu_cumsum_ops;
 extern const cpu_op_table cpu_dense_ops;
 extern const cpu_op_table cpu_elementwise_ops;
 extern const cpu_op_table cpu_indexing_ops;
@@ -17,6 +18,7 @@ extern const cpu_op_table cpu_local_response_ops;
 extern const cpu_op_table cpu_movement_ops;
 extern const cpu_op_table cpu_norm_ops;
 extern const cpu_op_table cpu_pad_ops;
+extern const cpu_op_table cpu_parts_ops;
 extern const cpu_op_table cpu_pool_ops;
 extern const cpu_op_table cpu_ranking_ops;
 extern const cpu_op_table cpu_reduce_ops;
@@ -31,6 +33,7 @@ static const cpu_op_table* const op_tables[] = {
     &cpu_integer_pooling_ops,
     &cpu_integer_resize_ops,
     &cpu_integer_softmax_ops,
+    &cpu_cumsum_ops,
     &cpu_dense_ops,
     &cpu_elementwise_ops,
     &cpu_indexing_ops,
@@ -38,6 +41,7 @@ static const cpu_op_table* const op_tables[] = {
     &cpu_movement_ops,
     &cpu_norm_ops,
     &cpu_pad_ops,
+    &cpu_parts_ops,
     &cpu_pool_ops,
     &cpu_ranking_ops,
     &cpu_reduce_ops,

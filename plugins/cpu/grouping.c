@@ -1,257 +1,80 @@
 #include "grouping.h"
 
-#include <tenon/kit/tensor_map.h>
+#include "match.h"
 
-#define NONE (-1)
+extern const cpu_pattern cpu_attention_pattern;
+extern const cpu_pattern cpu_chain_pattern;
+extern const cpu_pattern cpu_embedding_pattern;
+extern const cpu_pattern cpu_integer_layer_pattern;
+extern const cpu_pattern cpu_integer_resize_pattern;
+extern const cpu_pattern cpu_layer_pattern;
+extern const cpu_pattern cpu_norm_pattern;
+extern const cpu_pattern cpu_softmax_pattern;
 
-/// One node's reading of one tensor.
-typedef struct use {
-    int32_t node;
-    int32_t next;  ///< The tensor's next use, or NONE.
-} use;
-
-typedef struct node_state {
-    int32_t group;   ///< The seed of its group, or NONE.
-    int32_t next;    ///< The members of a finished group form a ring.
-    int32_t reach;   ///< A cell of a Fenwick tree: see `reach_from`.
-    uint32_t visit;  ///< The search that saw it last.
-} node_state;
-
-struct cpu_match {
-    const tn_graph* graph;
-    tn_tensor_map tensors;
-    int32_t* producers;   ///< By a tensor's slot.
-    int32_t* first_uses;  ///< By a tensor's slot.
-    use* uses;
-    node_state* nodes;
-    int32_t* pending;  ///< The stack of a search.
-    uint32_t search;
-    size_t size;
-    int32_t members[CPU_GROUP_MAX_NODES];  ///< The first is the seed.
+/// Each pattern is tried over the whole partition before the next.
+static const cpu_pattern* const patterns[] = {
+    // The first two contain a matrix product, which the third would take.
+    &cpu_embedding_pattern,
+    &cpu_attention_pattern,
+    &cpu_layer_pattern,
+    &cpu_integer_layer_pattern,
+    &cpu_integer_resize_pattern,
+    &cpu_norm_pattern,
+    &cpu_softmax_pattern,
+    // This one takes any elementwise nodes that are left.
+    &cpu_chain_pattern,
 };
 
-static void index_graph(cpu_match* self) {
-    const tn_graph* graph = self->graph;
-    for (size_t slot = 0; slot < self->tensors.slot_count; slot++) {
-        self->producers[slot] = NONE;
-        self->first_uses[slot] = NONE;
-    }
-    int32_t use_count = 0;
-    for (int32_t i = (int32_t)graph->node_count - 1; i >= 0; i--) {
-        const tn_node* node = graph->nodes[i];
-        self->nodes[i] = (node_state){.group = NONE, .next = i, .reach = i};
-        for (uint32_t k = 0; k < node->output_count; k++)
-            self->producers[tn_tensor_slot(&self->tensors, node->outputs[k])] = i;
-        for (uint32_t k = 0; k < node->input_count; k++) {
-            if (!node->inputs[k]) continue;
-            int32_t* first = &self->first_uses[tn_tensor_slot(&self->tensors, node->inputs[k])];
-            self->uses[use_count] = (use){i, *first};
-            *first = use_count++;
-        }
-    }
-}
-
-/// The result is one block, for the host's `release`.
-static cpu_match* match_new(const tn_host* host, const tn_graph* graph, tn_message* why) {
-    size_t use_count = 0;
-    for (uint32_t i = 0; i < graph->node_count; i++) use_count += graph->nodes[i]->input_count;
-    const size_t slots = tn_tensor_map_slots(graph);
-    cpu_match* self =
-        host->allocate(host, sizeof *self + 3 * slots * sizeof(int32_t) + use_count * sizeof(use) +
-                                 graph->node_count * (sizeof(node_state) + sizeof(int32_t)));
-    if (!self) {
-        tn_fail(why, TN_NO_MEMORY, "out of memory for an index of %u nodes", graph->node_count);
-        return NULL;
-    }
-    self->graph = graph;
-    self->tensors = (tn_tensor_map){slots, (uint32_t*)(self + 1)};
-    self->producers = (int32_t*)(self->tensors.keys + slots);
-    self->first_uses = self->producers + slots;
-    self->pending = self->first_uses + slots;
-    self->uses = (use*)(self->pending + graph->node_count);
-    self->nodes = (node_state*)(self->uses + use_count);
-    index_graph(self);
-    return self;
-}
-
-static bool is_member(const cpu_match* self, int32_t index) {
-    return self->nodes[index].group == self->members[0];
-}
-
-/// The node at `index`, unless it is in another group.
-static const tn_node* visible_node(const cpu_match* self, int32_t index) {
-    if (index == NONE || (self->nodes[index].group != NONE && !is_member(self, index))) return NULL;
-    return self->graph->nodes[index];
-}
-
-const tn_node* cpu_match_producer(const cpu_match* match, const tn_tensor* tensor) {
-    return tensor ? visible_node(match, match->producers[tn_tensor_slot(&match->tensors, tensor)])
-                  : NULL;
-}
-
-const tn_node* cpu_match_consumer(const cpu_match* match, const tn_tensor* tensor,
-                                  size_t position) {
-    int32_t previous = NONE;
-    for (int32_t at = match->first_uses[tn_tensor_slot(&match->tensors, tensor)]; at != NONE;
-         at = match->uses[at].next) {
-        const int32_t index = match->uses[at].node;
-        const tn_node* node = visible_node(match, index);
-        if (node && index != previous && position-- == 0) return node;
-        previous = index;
-    }
-    return NULL;
-}
-
-const tn_node* cpu_match_only_consumer(const cpu_match* match, const tn_tensor* tensor) {
-    const int32_t first = match->first_uses[tn_tensor_slot(&match->tensors, tensor)];
-    if (first == NONE) return NULL;
-    uint32_t count = 0;
-    for (int32_t at = first; at != NONE; at = match->uses[at].next) {
-        if (match->uses[at].node != match->uses[first].node) return NULL;
-        count++;
-    }
-    return count == tensor->use_count ? visible_node(match, match->uses[first].node) : NULL;
-}
-
-bool cpu_match_escapes(const cpu_match* match, const tn_tensor* tensor) {
-    uint32_t count = 0;
-    for (int32_t at = match->first_uses[tn_tensor_slot(&match->tensors, tensor)]; at != NONE;
-         at = match->uses[at].next) {
-        count += is_member(match, match->uses[at].node);
-    }
-    return count < tensor->use_count;
-}
-
-/// Queues the node at `index` with the rest of its group, unless this search has seen them.
-static void enqueue(cpu_match* self, int32_t index, size_t* depth) {
-    for (; self->nodes[index].visit != self->search; index = self->nodes[index].next) {
-        self->nodes[index].visit = self->search;
-        self->pending[(*depth)++] = index;
-    }
-}
-
-/// The last node of any finished group that starts at `index` or before; at least `index`.
-static int32_t reach_from(const cpu_match* self, int32_t index) {
-    int32_t reach = index;
-    for (int32_t at = index; at >= 0; at = (at & (at + 1)) - 1) {
-        if (self->nodes[at].reach > reach) reach = self->nodes[at].reach;
-    }
-    return reach;
-}
-
-/// Whether a path leaves the group and comes back. Entering a finished group is entering all of it.
-static bool has_cycle(cpu_match* self) {
-    size_t depth = 0;
-    int32_t horizon = 0;
-    self->search++;
-    for (size_t i = 0; i < self->size; i++) {
-        enqueue(self, self->members[i], &depth);
-        if (self->members[i] > horizon) horizon = self->members[i];
-    }
-    // A path runs backwards only inside a finished group, so none returns from beyond this.
-    while (reach_from(self, horizon) > horizon) horizon = reach_from(self, horizon);
-    while (depth > 0) {
-        const int32_t from = self->pending[--depth];
-        const tn_node* node = self->graph->nodes[from];
-        for (uint32_t k = 0; k < node->output_count; k++) {
-            int32_t at = self->first_uses[tn_tensor_slot(&self->tensors, node->outputs[k])];
-            for (; at != NONE && self->uses[at].node <= horizon; at = self->uses[at].next) {
-                if (is_member(self, self->uses[at].node) && !is_member(self, from)) return true;
-                enqueue(self, self->uses[at].node, &depth);
-            }
-        }
-    }
+/// Whether the pattern has a group at the graph's node `seed`, which is then left in `match`.
+static bool try_pattern(const cpu_pattern* pattern, tn_device* device, cpu_match* match,
+                        const tn_graph* graph, uint32_t seed) {
+    if (!cpu_match_start(match, (int32_t)seed)) return false;
+    if (pattern->match(device, match, graph->nodes[seed]) && cpu_match_size(match) > 1) return true;
+    cpu_match_rewind(match, 0);
     return false;
-}
-
-bool cpu_match_take(cpu_match* match, const tn_node* node) {
-    if (!node || match->size == CPU_GROUP_MAX_NODES) return false;
-    const int32_t index = match->producers[tn_tensor_slot(&match->tensors, node->outputs[0])];
-    if (match->nodes[index].group != NONE) return false;
-    match->members[match->size++] = index;
-    match->nodes[index].group = match->members[0];
-    if (!has_cycle(match)) return true;
-    cpu_match_rewind(match, match->size - 1);
-    return false;
-}
-
-size_t cpu_match_size(const cpu_match* match) {
-    return match->size;
-}
-
-void cpu_match_rewind(cpu_match* match, size_t size) {
-    while (match->size > size) match->nodes[match->members[--match->size]].group = NONE;
-}
-
-/// Leaves the members of the pattern's group at `seed` in `self`; there are none if it has none.
-static void try_pattern(cpu_match* self, const cpu_pattern* pattern, tn_device* device,
-                        int32_t seed) {
-    self->members[0] = seed;
-    self->size = 1;
-    self->nodes[seed].group = seed;
-    if (!pattern->match(device, self, self->graph->nodes[seed]) || self->size < 2) {
-        cpu_match_rewind(self, 0);
-    }
-}
-
-static void finish_group(cpu_match* self, int32_t* groups) {
-    int32_t first = INT32_MAX;
-    int32_t last = 0;
-    for (size_t i = 0; i < self->size; i++) {
-        const int32_t index = self->members[i];
-        groups[index] = self->members[0];
-        self->nodes[index].next = self->members[(i + 1) % self->size];
-        if (index < first) first = index;
-        if (index > last) last = index;
-    }
-    for (int32_t index = first; index < (int64_t)self->graph->node_count; index |= index + 1) {
-        if (self->nodes[index].reach < last) self->nodes[index].reach = last;
-    }
 }
 
 static tn_status group_partition(tn_device* device, const tn_graph* partition, int32_t* groups,
                                  tn_message* why) {
     if (!((const cpu_device*)device)->fuse) return TN_OK;
-    cpu_match* match = match_new(device->host, partition, why);
+    cpu_match* match = cpu_match_new(device->host, partition, why);
     if (!match) return TN_NO_MEMORY;
-    for (const cpu_pattern* const* pattern = cpu_patterns; *pattern; pattern++) {
-        for (int32_t seed = 0; seed < (int32_t)partition->node_count; seed++) {
-            if (match->nodes[seed].group != NONE) continue;
-            try_pattern(match, *pattern, device, seed);
-            finish_group(match, groups);
+    for (size_t i = 0; i < TN_COUNT(patterns); i++) {
+        for (uint32_t seed = 0; seed < partition->node_count; seed++) {
+            if (try_pattern(patterns[i], device, match, partition, seed)) {
+                cpu_match_finish(match, groups);
+            }
         }
     }
     device->host->release(device->host, match);
     return TN_OK;
 }
 
-/// The first pattern that takes the whole of the graph, or NULL.
-static const cpu_pattern* find_pattern(cpu_match* match, tn_device* device) {
-    for (const cpu_pattern* const* pattern = cpu_patterns; *pattern; pattern++) {
-        for (int32_t seed = 0; seed < (int32_t)match->graph->node_count; seed++) {
-            try_pattern(match, *pattern, device, seed);
-            if (match->size == match->graph->node_count) return *pattern;
-            cpu_match_rewind(match, 0);
+/// Makes the workload of the first pattern that takes the whole of `group`.
+static tn_status create_matched(tn_device* device, cpu_match* match, const tn_graph* group,
+                                tn_workload** out_workload, tn_message* why) {
+    for (size_t i = 0; i < TN_COUNT(patterns); i++) {
+        const cpu_pattern* pattern = patterns[i];
+        for (uint32_t seed = 0; seed < group->node_count; seed++) {
+            if (!try_pattern(pattern, device, match, group, seed) ||
+                cpu_match_size(match) < group->node_count) {
+                cpu_match_rewind(match, 0);
+                continue;
+            }
+            if (pattern->create) return pattern->create(device, group, out_workload, why);
+            cpu_match_rewind(match, 1);
+            return pattern->create_by_matching(device, match, group->nodes[seed], group,
+                                               out_workload, why);
         }
     }
-    return NULL;
+    return tn_decline(why, "no fused kernel takes these %u nodes", group->node_count);
 }
 
 static tn_status create_group(tn_device* device, const tn_graph* group, tn_workload** out_workload,
                               tn_message* why) {
-    cpu_match* match = match_new(device->host, group, why);
+    cpu_match* match = cpu_match_new(device->host, group, why);
     if (!match) return TN_NO_MEMORY;
-    const cpu_pattern* pattern = find_pattern(match, device);
-    tn_status status = TN_OK;
-    if (!pattern) {
-        status = tn_decline(why, "no fused kernel takes these %u nodes", group->node_count);
-    } else if (pattern->create) {
-        status = pattern->create(device, group, out_workload, why);
-    } else {
-        cpu_match_rewind(match, 1);
-        const tn_node* seed = group->nodes[match->members[0]];
-        status = pattern->create_by_matching(device, match, seed, group, out_workload, why);
-    }
+    const tn_status status = create_matched(device, match, group, out_workload, why);
     device->host->release(device->host, match);
     return status;
 }

@@ -36,6 +36,15 @@ tn_status cpu_supports_f32(tn_device* device, const tn_node* node, tn_message* w
 /// unless the op works on their `raw` values.
 tn_status cpu_require_plain(const tn_tensor* tensor, bool raw, tn_message* why);
 
+/// The position of `tensor` in `tensors`, such as a group's inputs, or -1.
+static inline int32_t cpu_operand_index(const tn_tensor* const* tensors, uint32_t count,
+                                        const tn_tensor* tensor) {
+    for (uint32_t i = 0; tensor && i < count; i++) {
+        if (tensors[i] && tensors[i]->id == tensor->id) return (int32_t)i;
+    }
+    return -1;
+}
+
 /// A tensor seen as [outer, length, inner].
 typedef struct cpu_span {
     size_t outer;

@@ -1,4 +1,5 @@
-/// The least that a backend needs to run every model.
+/// The least that a backend needs to run every model. The list is kept apart from the core's
+/// lowerings, which it tests: a node that is declined here and has none cannot be placed.
 #ifndef TENON_REF_PRIMITIVES_H
 #define TENON_REF_PRIMITIVES_H
 

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "algorithms.h"
-#include "grouping.h"
 
 /// Queries whose scores are held at once.
 #define SCORE_ROWS 24

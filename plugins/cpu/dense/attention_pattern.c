@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "attention.h"
-#include "grouping.h"
 #include "layer.h"
+#include "match.h"
 
 static bool is_product(const tn_node* node) {
     return node && node->op == TN_OP_MATMUL && cpu_is_layer(node) && !node->has_clamp &&

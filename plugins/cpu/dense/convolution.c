@@ -14,7 +14,7 @@ void cpu_stage_convolution(const cpu_dense_kernels* kernels, cpu_stage* stage) {
     const int64_t* dims = layer->weights->dims;
     const size_t taps = (size_t)(dims[1] * dims[2]);
     const size_t outputs = (size_t)layer->y->dims[3];
-    const size_t groups = cpu_max(1, (size_t)layer->conv.groups);
+    const size_t groups = (size_t)layer->groups;
     const size_t columns = outputs / groups;
     const bool taps_outermost = layer->node->op == TN_OP_DEPTHWISE_CONV2D;
     const size_t channels = taps_outermost ? 1 : (size_t)dims[3];

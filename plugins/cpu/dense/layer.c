@@ -34,14 +34,14 @@ cpu_layer cpu_layer_of(const tn_node* node) {
         .max = INFINITY,
     };
     if (is_convolution(node->op)) layer.conv = *node->conv;
-    if (node->op == TN_OP_DEPTHWISE_CONV2D) layer.conv.groups = (int32_t)layer.x->dims[3];
+    layer.groups = node->op == TN_OP_DEPTHWISE_CONV2D ? layer.x->dims[3] : layer.conv.groups;
     take_output(&layer, node);
     return layer;
 }
 
 bool cpu_layer_is_depthwise(const cpu_layer* layer) {
     if (layer->node->op != TN_OP_CONV2D && layer->node->op != TN_OP_DEPTHWISE_CONV2D) return false;
-    return layer->conv.groups == layer->x->dims[3] && layer->conv.groups == layer->y->dims[3];
+    return layer->groups == layer->x->dims[3] && layer->groups == layer->y->dims[3];
 }
 
 /// Whether `node` pads with zeros, and only along `axes`, which has a bit for each.

@@ -8,6 +8,7 @@
 typedef struct cpu_layer {
     const tn_node* node;
     tn_conv_desc conv;  ///< A convolution's, with the padding that it took over.
+    int64_t groups;     ///< In place of `conv.groups`: a depthwise convolution has one per channel.
     const tn_tensor* x;
     const tn_tensor* weights;
     const tn_tensor* bias;    ///< NULL, or a value per column.

@@ -2,25 +2,7 @@
 #include "algorithms.h"
 #include "attention.h"
 #include "elementwise/activation_match.h"
-#include "half/choice.h"
-
-/// No memory holds an operand of this many elements. Below it, padding panels to whole vectors and
-/// giving each thread its scratch cannot overflow a size.
-#define MAX_ELEMENTS 0x1p38
-
-static tn_status dense_supports(tn_device* device, const tn_node* node, tn_message* why) {
-    (void)device;
-    TN_TRY(tn_kit_require_type(node, TN_F32, why));
-    for (uint32_t i = 0; i <= node->input_count; i++) {
-        const tn_tensor* operand = i < node->input_count ? node->inputs[i] : node->outputs[0];
-        double elements = 1;
-        for (uint32_t axis = 0; operand && axis < operand->rank; axis++) {
-            if (operand->dims[axis]) elements *= (double)operand->dims[axis];
-        }
-        if (elements > MAX_ELEMENTS) return tn_decline(why, "an operand of over 2^38 elements");
-    }
-    return TN_OK;
-}
+#include "half.h"
 
 static void choose_algorithm(const cpu_device* opened, cpu_dense_plan* plan) {
     const cpu_layer* layer = &plan->stages[0].layer;
@@ -36,7 +18,7 @@ static void choose_algorithm(const cpu_device* opened, cpu_dense_plan* plan) {
         cpu_plan_matmul(device, plan);
     } else if (op == TN_OP_TRANSPOSE_CONV2D) {
         cpu_plan_transposed(device, plan);
-    } else if (cpu_layer_is_depthwise(layer) && layer->conv.groups > 0) {
+    } else if (cpu_layer_is_depthwise(layer)) {
         cpu_plan_depthwise(device, plan);
     } else if (device->algorithm == CPU_ALGORITHM_GENERAL || !cpu_plan_winograd(device, plan)) {
         cpu_plan_convolution(device, plan);
@@ -53,12 +35,12 @@ static tn_status create_layer(tn_device* device, const tn_node* node, tn_workloa
 }
 
 static const tn_kit_op ops[] = {
-    {TN_OP_CONV2D, dense_supports, .create = create_layer, .flags = TN_KIT_CLAMPS},
-    {TN_OP_DEPTHWISE_CONV2D, dense_supports, .create = create_layer, .flags = TN_KIT_CLAMPS},
-    {TN_OP_TRANSPOSE_CONV2D, dense_supports, .create = create_layer, .flags = TN_KIT_CLAMPS},
-    {TN_OP_FULLY_CONNECTED, dense_supports, .create = create_layer, .flags = TN_KIT_CLAMPS},
-    {TN_OP_MATMUL, dense_supports, .create = create_layer, .flags = TN_KIT_CLAMPS},
-    {TN_OP_ATTENTION, dense_supports, .create = cpu_attention_create},
+    {TN_OP_CONV2D, cpu_supports_f32, .create = create_layer, .flags = TN_KIT_CLAMPS},
+    {TN_OP_DEPTHWISE_CONV2D, cpu_supports_f32, .create = create_layer, .flags = TN_KIT_CLAMPS},
+    {TN_OP_TRANSPOSE_CONV2D, cpu_supports_f32, .create = create_layer, .flags = TN_KIT_CLAMPS},
+    {TN_OP_FULLY_CONNECTED, cpu_supports_f32, .create = create_layer, .flags = TN_KIT_CLAMPS},
+    {TN_OP_MATMUL, cpu_supports_f32, .create = create_layer, .flags = TN_KIT_CLAMPS},
+    {TN_OP_ATTENTION, cpu_supports_f32, .create = cpu_attention_create},
 };
 const cpu_op_table cpu_dense_ops = {ops, TN_COUNT(ops)};
 

@@ -1,9 +1,9 @@
-/// The right operand of a product, packed into panels of columns, and multiplying by it.
+/// The right operand of a product, packed into panels of columns.
 #ifndef TENON_CPU_DENSE_PANELS_H
 #define TENON_CPU_DENSE_PANELS_H
 
 #include "dense_kernels.h"
-#include "tiling.h"
+#include "parallel.h"
 
 /// The packed layout: [group][panel][depth][width]. Every field is a `size_t`, so that it can be
 /// part of a tag.
@@ -74,24 +74,5 @@ void cpu_matrix_copy(const cpu_level* level, cpu_matrix from, size_t rows, size_
 /// Packs a matrix of `depth` rows that is a single group.
 void cpu_panels_pack(const cpu_level* level, const cpu_panels* panels, cpu_matrix from,
                      float* packed);
-
-/// Rows times some of the panels. Group g reads its rows from `g * group_offset` on, and writes its
-/// columns from `g * panels->columns` on.
-typedef struct cpu_product {
-    cpu_rows a;
-    size_t group_offset;
-    const cpu_panels* panels;
-    const float* packed;
-    size_t first_depth;  ///< Where in the panels the rows' first tap is.
-    size_t panel;
-    size_t panel_end;
-    cpu_sink sink;  ///< From column 0 of the first row.
-} cpu_product;
-
-void cpu_multiply(const cpu_dense_kernels* kernels, const cpu_product* product);
-
-/// Multiplies `a` by the slice of each panel that starts at `first_depth`.
-void cpu_multiply_slice(const cpu_dense_kernels* kernels, const cpu_product* product,
-                        const cpu_rows* a, size_t first_depth, const cpu_sink* sink);
 
 #endif

@@ -1,7 +1,5 @@
 #include "plan.h"
 
-#include "grouping.h"
-
 #define LINE_BYTES 64
 
 typedef struct dense_workload {

@@ -3,6 +3,8 @@
 #define TENON_CPU_DENSE_PLAN_H
 
 #include "layer.h"
+#include "product.h"
+#include "tiling.h"
 #include "weights.h"
 #include "window.h"
 #include "workload.h"

@@ -229,8 +229,8 @@ const tn_tensor* cpu_match_activation(cpu_match* match, const tn_tensor* x, int3
     const tn_node* nodes[MAX_FORMULAS];
     size_t count = 0;
     for (size_t i = 0; i < self.count; i++) {
-        const tn_node* node = NULL;
-        for (size_t k = 0; (node = cpu_match_consumer(match, self.known[i].tensor, k)); k++) {
+        cpu_consumers consumers = cpu_match_consumers(match, self.known[i].tensor);
+        for (const tn_node* node = NULL; (node = cpu_consumers_next(&consumers));) {
             if (!find_formula(&self, node->outputs[0]) && derive(&self, node, count))
                 nodes[count++] = node;
         }

@@ -3,7 +3,7 @@
 #ifndef TENON_CPU_ACTIVATION_MATCH_H
 #define TENON_CPU_ACTIVATION_MATCH_H
 
-#include "grouping.h"
+#include "match.h"
 
 typedef struct cpu_activation_match {
     int32_t kind;        ///< A TN_ACTIVATION_ kind that has no parameters.

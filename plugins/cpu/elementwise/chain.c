@@ -1,6 +1,6 @@
 // Gathers connected elementwise nodes into one program.
 #include "elementwise/program.h"
-#include "grouping.h"
+#include "match.h"
 
 /// A zoom makes rows of single pixels, which must fill cache lines for it to pay.
 #define ZOOM_MIN_BYTES 64
@@ -53,8 +53,8 @@ static void take_neighbours(chain* self, cpu_match* match, const tn_node* node) 
         extend_chain(self, match, producer);
         take_zoom(self, match, producer);
     }
-    const tn_node* reader = NULL;
-    for (size_t i = 0; (reader = cpu_match_consumer(match, node->outputs[0], i)); i++) {
+    cpu_consumers consumers = cpu_match_consumers(match, node->outputs[0]);
+    for (const tn_node* reader = NULL; (reader = cpu_consumers_next(&consumers));) {
         extend_chain(self, match, reader);
     }
 }

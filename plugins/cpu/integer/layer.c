@@ -1,6 +1,6 @@
 #include "integer/layer.h"
 
-#include "grouping.h"
+#include "match.h"
 
 void cpu_integer_follow(const cpu_integer_job* job, size_t row, size_t rows, size_t channel,
                         size_t channels) {
@@ -44,17 +44,13 @@ static tn_status execute(const tn_workload* workload, const tn_execution* execut
     return cpu_tiling_run(&layer->tiling, execution, layer->task, &job, why);
 }
 
-/// No memory holds more weights. Below it, padding them to whole panels cannot overflow a size.
-#define MAX_WEIGHTS (INT64_C(1) << 38)
-
 static tn_status supports(tn_device* device, const tn_node* node, tn_message* why) {
     (void)device;
     const tn_tensor* y = node->outputs[0];
     TN_TRY(cpu_require_codes(node->inputs[0], why));
     if (y->dtype != TN_I32 || node->has_clamp) TN_TRY(cpu_require_codes(y, why));
-    const int64_t weights = tn_tensor_count(node->inputs[1]);
-    if (!tn_tensor_count(node->inputs[0]) || !weights || weights > MAX_WEIGHTS) {
-        return tn_decline(why, "an empty operand, or over 2^38 weights");
+    if (!tn_tensor_count(node->inputs[0]) || !tn_tensor_count(node->inputs[1])) {
+        return tn_decline(why, "an empty operand");
     }
     if (node->op == TN_OP_MATMUL && node->matmul->transpose_a) {
         return tn_decline(why, "a transposed first operand of integers");

@@ -1,4 +1,5 @@
 // Maxima and averages of 8-bit windows, and sums and means along neighbouring axes.
+#include "extent.h"
 #include "integer/codes.h"
 
 /// Channels whose sums are kept on the stack.
@@ -25,30 +26,6 @@ typedef struct job {
     uint8_t* y;
     const tn_execution* execution;
 } job;
-
-/// One axis of one window.
-typedef struct extent {
-    size_t first;    ///< The first input that it reads.
-    size_t taps;     ///< Inside the input.
-    size_t counted;  ///< What an average divides by.
-} extent;
-
-static size_t taps_before(const tn_pool_desc* pool, int axis, int64_t distance) {
-    const int64_t dilation = pool->dilations[axis];
-    return (size_t)tn_saturate((distance + dilation - 1) / dilation,
-                               (tn_range){0, pool->window[axis]});
-}
-
-static extent extent_at(const tn_node* node, int axis, size_t output) {
-    const tn_pool_desc* pool = node->pool;
-    const int64_t size = node->inputs[0]->dims[axis + 1];
-    const int64_t start = (int64_t)output * pool->strides[axis] - pool->pad_before[axis];
-    const size_t skipped = taps_before(pool, axis, -start);
-    const size_t taps = taps_before(pool, axis, size - start) - skipped;
-    return (extent){
-        taps ? (size_t)(start + (int64_t)skipped * pool->dilations[axis]) : 0, taps,
-        pool->count_padding ? taps_before(pool, axis, size + pool->pad_after[axis] - start) : taps};
-}
 
 static void average(const pooling_workload* self, cpu_patch patch, size_t divisor, uint8_t* y) {
     const tn_node* node = self->node;
@@ -83,17 +60,17 @@ static void pool_lines(const void* user, size_t begin, size_t end, uint32_t thre
     const size_t channels = (size_t)in[3];
     const size_t line_bytes = (size_t)in[2] * channels;
     for (size_t line = begin; line < end && !tn_cancelled(work->execution); line++) {
-        const extent down = extent_at(node, 0, line % (size_t)out[1]);
+        const cpu_extent down = cpu_extent_at(node, 0, line % (size_t)out[1]);
         const uint8_t* x =
             work->x + (line / (size_t)out[1] * (size_t)in[1] + down.first) * line_bytes;
         uint8_t* y = work->y + line * (size_t)out[2] * channels;
         for (size_t pixel = 0; pixel < (size_t)out[2]; pixel++, y += channels) {
-            const extent across = extent_at(node, 1, pixel);
+            const cpu_extent across = cpu_extent_at(node, 1, pixel);
             const cpu_patch patch = {
                 .x = x + across.first * channels,
-                .lines = down.taps,
+                .lines = down.inside,
                 .line_step = (size_t)node->pool->dilations[0] * line_bytes,
-                .length = across.taps,
+                .length = across.inside,
                 .pixel_step = (size_t)node->pool->dilations[1] * channels,
                 .channels = channels,
                 .flip = self->x_codes.flip,

@@ -1,7 +1,7 @@
 // The bilinear resize of 8-bit pixels, and an arg max that may follow it. Together they are the
 // head of a segmentation network, whose large scores then exist only a line at a time.
-#include "grouping.h"
 #include "integer/codes.h"
+#include "match.h"
 
 /// Pixels whose indices are kept on the stack.
 #define CHUNK 512

@@ -1,18 +1,12 @@
 #include <math.h>
 
+#include "extent.h"
 #include "ops/reduce.h"
-
-/// What one output position's window covers along an axis.
-typedef struct extent {
-    size_t first;    ///< The first input position.
-    size_t inside;   ///< Taps in the input.
-    size_t counted;  ///< Taps that an average divides by.
-} extent;
 
 typedef struct pool_workload {
     cpu_workload base;
     const tn_node* node;
-    extent extents[];  ///< The output's rows, and then its columns.
+    cpu_extent extents[];  ///< The output's rows, and then its columns.
 } pool_workload;
 
 typedef struct pool_job {
@@ -22,24 +16,8 @@ typedef struct pool_job {
     const tn_execution* execution;
 } pool_job;
 
-/// How many of a window's taps lie before `limit`.
-static int64_t taps_before(const tn_pool_desc* desc, int axis, int64_t start, int64_t limit) {
-    if (limit <= start) return 0;
-    const int64_t taps = (limit - start + desc->dilations[axis] - 1) / desc->dilations[axis];
-    return taps < desc->window[axis] ? taps : desc->window[axis];
-}
-
-static extent extent_at(const tn_pool_desc* desc, int axis, int64_t size, int64_t position) {
-    const int64_t start = position * desc->strides[axis] - desc->pad_before[axis];
-    const int64_t skipped = taps_before(desc, axis, start, 0);
-    const int64_t inside = taps_before(desc, axis, start, size) - skipped;
-    const int64_t padded = taps_before(desc, axis, start, size + desc->pad_after[axis]);
-    return (extent){inside ? (size_t)(start + skipped * desc->dilations[axis]) : 0, (size_t)inside,
-                    (size_t)(desc->count_padding ? padded : inside)};
-}
-
 /// How many of the `count` windows from `columns` on differ only by whole strides.
-static size_t run_length(const extent* columns, size_t count, size_t stride) {
+static size_t run_length(const cpu_extent* columns, size_t count, size_t stride) {
     size_t length = 1;
     while (length < count && columns[length].inside == columns->inside &&
            columns[length].counted == columns->counted &&
@@ -49,11 +27,11 @@ static size_t run_length(const extent* columns, size_t count, size_t stride) {
     return length;
 }
 
-static void pool_f32_row(const pool_job* job, size_t row, size_t first_pixel, extent down) {
+static void pool_f32_row(const pool_job* job, size_t row, size_t first_pixel, cpu_extent down) {
     const tn_node* node = job->self->node;
     const tn_pool_desc* desc = node->pool;
     const size_t width = (size_t)node->outputs[0]->dims[2];
-    const extent* columns = job->self->extents + node->outputs[0]->dims[1];
+    const cpu_extent* columns = job->self->extents + node->outputs[0]->dims[1];
     const size_t x_step = (size_t)job->x->row_stride;
     cpu_pool_run run = {
         .channels = (size_t)node->outputs[0]->dims[3],
@@ -66,7 +44,7 @@ static void pool_f32_row(const pool_job* job, size_t row, size_t first_pixel, ex
         .high = node->has_clamp ? node->clamp_max : INFINITY,
     };
     for (size_t column = 0; column < width && !tn_cancelled(job->execution); column += run.pixels) {
-        const extent across = columns[column];
+        const cpu_extent across = columns[column];
         run.pixels = run_length(columns + column, width - column, (size_t)desc->strides[1]);
         run.width = across.inside;
         run.x = (const float*)job->x->data + (first_pixel + across.first) * x_step;
@@ -77,7 +55,7 @@ static void pool_f32_row(const pool_job* job, size_t row, size_t first_pixel, ex
 }
 
 /// The maximum is the only pooling of plain integers.
-static void pool_integer_row(const pool_job* job, size_t row, size_t first_pixel, extent down) {
+static void pool_integer_row(const pool_job* job, size_t row, size_t first_pixel, cpu_extent down) {
     const tn_node* node = job->self->node;
     const tn_tensor* y = node->outputs[0];
     const size_t x_step = (size_t)job->x->row_stride;
@@ -87,7 +65,7 @@ static void pool_integer_row(const pool_job* job, size_t row, size_t first_pixel
     const tn_range range = tn_output_range(node);
     for (size_t column = 0; column < (size_t)y->dims[2] && !tn_cancelled(job->execution);
          column++) {
-        const extent across = job->self->extents[(size_t)y->dims[1] + column];
+        const cpu_extent across = job->self->extents[(size_t)y->dims[1] + column];
         const size_t to = (row * (size_t)y->dims[2] + column) * (size_t)job->y->row_stride;
         for (size_t channel = 0; channel < (size_t)y->dims[3]; channel++) {
             const size_t corner = (first_pixel + across.first) * x_step + channel;
@@ -110,7 +88,7 @@ static void pool_rows(const void* user, size_t begin, size_t end, uint32_t threa
     const tn_tensor* x = job->self->node->inputs[0];
     const size_t height = (size_t)job->self->node->outputs[0]->dims[1];
     for (size_t row = begin; row < end && !tn_cancelled(job->execution); row++) {
-        const extent down = job->self->extents[row % height];
+        const cpu_extent down = job->self->extents[row % height];
         const size_t first_pixel =
             (row / height * (size_t)x->dims[1] + down.first) * (size_t)x->dims[2];
         (x->dtype == TN_F32 ? pool_f32_row : pool_integer_row)(job, row, first_pixel, down);
@@ -163,14 +141,14 @@ static tn_status pool_create(tn_device* device, const tn_node* node, tn_workload
     static const tn_iworkload global_vtable = CPU_VTABLE(global_execute);
     const tn_tensor* y = node->outputs[0];
     const size_t extents = (size_t)(y->dims[1] + y->dims[2]);
-    pool_workload* self = cpu_workload_new(device, &vtable, sizeof *self + extents * sizeof(extent),
-                                           "pool", out_workload, why);
+    pool_workload* self = cpu_workload_new(
+        device, &vtable, sizeof *self + extents * sizeof(cpu_extent), "pool", out_workload, why);
     if (!self) return TN_NO_MEMORY;
     self->node = node;
-    extent* next = self->extents;
+    cpu_extent* next = self->extents;
     for (int axis = 0; axis < 2; axis++) {
         for (int64_t i = 0; i < y->dims[axis + 1]; i++) {
-            *next++ = extent_at(node->pool, axis, node->inputs[0]->dims[axis + 1], i);
+            *next++ = cpu_extent_at(node, axis, (size_t)i);
         }
     }
     self->base.requirements.strided_inputs = 1;

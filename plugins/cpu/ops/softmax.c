@@ -1,4 +1,3 @@
-#include "grouping.h"
 #include "ops/spelt_out.h"
 #include "workload.h"
 
@@ -91,7 +90,8 @@ static bool softmax_match(tn_device* device, cpu_match* match, const tn_node* se
     if (!cpu_is_binary(shift, TN_BINARY_SUB) || shift->inputs[0] != seed->inputs[0]) return false;
     const tn_node* weights = cpu_take_reader(match, shift);
     if (!cpu_is_unary(weights, TN_UNARY_EXP)) return false;
-    const tn_node* sum = cpu_match_consumer(match, weights->outputs[0], 0);
+    cpu_consumers consumers = cpu_match_consumers(match, weights->outputs[0]);
+    const tn_node* sum = cpu_consumers_next(&consumers);
     if (!cpu_is_reduction(sum, TN_REDUCE_SUM) || sum->reduce->axes != seed->reduce->axes ||
         !cpu_match_take(match, sum)) {
         return false;

@@ -2,7 +2,7 @@
 #ifndef TENON_CPU_OPS_SPELT_OUT_H
 #define TENON_CPU_OPS_SPELT_OUT_H
 
-#include "grouping.h"
+#include "match.h"
 
 static inline bool cpu_is_f32_op(const tn_node* node, tn_op op) {
     return node && node->op == op && node->outputs[0]->dtype == TN_F32 && !node->has_clamp;

@@ -1,9 +1,9 @@
 /// Which layers compute in f16, where the application allows that and the CPU can.
-#ifndef TENON_CPU_HALF_CHOICE_H
-#define TENON_CPU_HALF_CHOICE_H
+#ifndef TENON_CPU_DENSE_HALF_H
+#define TENON_CPU_DENSE_HALF_H
 
-#include "dense/layer.h"
-#include "grouping.h"
+#include "layer.h"
+#include "match.h"
 
 /// The level whose kernels run `layer`: the device's own, or its `half`.
 const cpu_level* cpu_level_for_layer(const cpu_device* device, const cpu_layer* layer);

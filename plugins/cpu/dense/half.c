@@ -1,4 +1,4 @@
-#include "choice.h"
+#include "half.h"
 
 #include "dense_kernels.h"
 

@@ -1,0 +1,108 @@
+#include "product.h"
+
+#include <math.h>
+
+/// Gathered rows take 25 KiB, and leave room in L1 for a panel's slice. It is a multiple of every
+/// tile's height.
+#define GATHERED_ROWS 48
+/// `gather` may write a vector past a row's end.
+#define GATHERED_STRIDE (CPU_HALF_DEPTH + 8)
+
+/// Multiplies `a` by the slice of each panel that starts at `first_depth`.
+static void multiply_panels(const cpu_dense_kernels* kernels, const cpu_product* product,
+                            const cpu_rows* a, size_t first_depth, const cpu_sink* sink) {
+    const cpu_panels* panels = product->panels;
+    cpu_gemm_call call;
+    call.a = *a;
+    cpu_panel panel = cpu_panel_at(panels, product->panel);
+    for (size_t index = product->panel; index < product->panel_end; index++) {
+        const bool last = index + 1 == product->panel_end;
+        const cpu_panel next = last ? panel : cpu_panel_at(panels, index + 1);
+        call.a.offset = a->offset + panel.group * product->group_offset;
+        call.b =
+            cpu_advance(product->packed, panel.offset + first_depth * panel.width, panels->half);
+        call.columns = panel.columns;
+        call.sink = cpu_sink_at(sink, 0, panel.group * panels->columns + panel.column);
+        call.upcoming =
+            cpu_advance(product->packed, next.offset + first_depth * next.width, panels->half);
+        call.upcoming_size = last ? 0 : a->taps * a->depth * next.width;
+        cpu_gemm_for(kernels, panel.width)->run(&call);
+        panel = next;
+    }
+}
+
+/// The product's panels are all in one group, whose rows `a` holds.
+CPU_OUT_OF_LINE void multiply_gathered(const cpu_dense_kernels* kernels, const cpu_product* product,
+                                       const cpu_rows* a, size_t first_depth,
+                                       const cpu_sink* sink) {
+    _Alignas(64) uint16_t gathered[GATHERED_ROWS * GATHERED_STRIDE];
+    cpu_rows rows = {.depth = a->taps * a->depth,
+                     .taps = 1,
+                     .data = (const float*)gathered,
+                     .stride = GATHERED_STRIDE,
+                     .half = true};
+    for (size_t row = 0; row < a->count; row += GATHERED_ROWS) {
+        rows.count = cpu_min(GATHERED_ROWS, a->count - row);
+        kernels->gather(a, row, rows.count, gathered, GATHERED_STRIDE);
+        const cpu_sink part = cpu_sink_at(sink, row, 0);
+        multiply_panels(kernels, product, &rows, first_depth, &part);
+    }
+}
+
+/// The f16 kernels take only plain rows of f16, so any others are gathered first, once for all the
+/// panels of a group.
+static void multiply_slice(const cpu_dense_kernels* kernels, const cpu_product* product,
+                           const cpu_rows* a, size_t first_depth, const cpu_sink* sink) {
+    if (!kernels->half || (a->half && !a->table)) {
+        multiply_panels(kernels, product, a, first_depth, sink);
+        return;
+    }
+    const size_t per_group = product->panels->per_group;
+    cpu_product part = *product;
+    part.group_offset = 0;
+    cpu_rows rows = *a;
+    for (; part.panel < product->panel_end; part.panel = part.panel_end) {
+        const size_t group = part.panel / per_group;
+        part.panel_end = cpu_min(product->panel_end, (group + 1) * per_group);
+        rows.offset = a->offset + group * product->group_offset;
+        multiply_gathered(kernels, &part, &rows, first_depth, sink);
+    }
+}
+
+/// The size of the fewest equal pieces of `total` that are at most `limit`.
+static size_t even_piece(size_t total, size_t limit) {
+    return cpu_divide_up(total, cpu_divide_up(total, limit));
+}
+
+void cpu_multiply(const cpu_dense_kernels* kernels, const cpu_product* product) {
+    const cpu_rows* a = &product->a;
+    const size_t limit = kernels->half ? CPU_HALF_DEPTH : kernels->tuning.depth_block;
+    // A single tile reads each weight once, so slices would only break up the stream.
+    const bool single = a->count <= kernels->gemm[kernels->gemm_count - 1].rows;
+    if (a->taps * a->depth <= limit || (single && !kernels->half)) {
+        multiply_slice(kernels, product, a, product->first_depth, &product->sink);
+        return;
+    }
+    const size_t taps = even_piece(a->taps, cpu_max(1, limit / a->depth));
+    const size_t depth = cpu_round_up(even_piece(a->depth, limit), 16);
+    cpu_sink sink = product->sink;
+    for (size_t tap = 0; tap < a->taps; tap += taps) {
+        for (size_t k = 0; k < a->depth; k += depth) {
+            cpu_rows slice = *a;
+            slice.taps = cpu_min(taps, a->taps - tap);
+            slice.depth = cpu_min(depth, a->depth - k);
+            slice.offset += k;
+            if (slice.table) slice.table += tap * a->count;
+            const bool last = tap + taps >= a->taps && k + depth >= a->depth;
+            sink.min = last ? product->sink.min : -INFINITY;
+            sink.max = last ? product->sink.max : INFINITY;
+            multiply_slice(kernels, product, &slice, product->first_depth + tap * a->depth + k,
+                           &sink);
+            // Later slices add to what is there.
+            sink.bias = NULL;
+            sink.addend = sink.data;
+            sink.addend_stride = sink.stride;
+            sink.addend_columns = SIZE_MAX;
+        }
+    }
+}
