@@ -8,6 +8,7 @@ enum {
     MEMORY_BUDGET = 4 << 20,
     MOST_INPUT_BYTES = 256 << 10,
     MOST_OPERATIONS = 100000,  ///< Some tens of milliseconds on ref, under the sanitizers.
+    FOLDING_LIMIT = 16 * MOST_OPERATIONS,  ///< Folding counts 16 for a step of arithmetic.
     MOST_COMBINATIONS = 3000000,
 };
 
@@ -15,7 +16,7 @@ tn_runtime* fuzz_runtime(void) {
     static tn_runtime* runtime;
     if (runtime) return runtime;
     const tn_runtime_options options = {sizeof options, .memory_budget = MEMORY_BUDGET,
-                                        .folding_limit = MOST_OPERATIONS};
+                                        .folding_limit = FOLDING_LIMIT};
     FUZZ_REQUIRE(tn_runtime_create(&options, &runtime, NULL) == TN_OK);
     const tn_plugin_info* plugin;
     for (uint32_t i = 0; (plugin = tn_runtime_plugin(runtime, i));) {
