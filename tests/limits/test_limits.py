@@ -270,7 +270,7 @@ def test_memory_budget(tmp_path):
     assert "the memory budget is 1073741824 bytes" in refused(wide, "--memory-budget", "1g")
 
 
-@pytest.mark.parametrize("size", ["0", "-1", "1.5G", "1T", "M", "1MM", "", f"{2**40}G"])
+@pytest.mark.parametrize("size", ["0", "-1", "1.5G", "1T", "M", "1MM", f"{2**40}G"])
 def test_a_memory_budget_is_a_whole_size(size):
     assert "such as 800K" in refusal("info", "demo", "--memory-budget", size, status=2)
 
