@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(Tenon VERSION 0.1.0 LANGUAGES C
+project(Tenon VERSION 1.0.0 LANGUAGES C
         DESCRIPTION "Neural-network inference on backends that load as plugins")
 
 option(TENON_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

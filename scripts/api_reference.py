@@ -51,6 +51,8 @@ def declarations(header: str) -> Iterator[tuple[str, str]]:
 def render(name: str) -> Iterator[str]:
     yield f"## {name}"
     for prose, code in declarations(read_header(name)):
+        if "tn_private_" in code:
+            continue
         matches = (pattern.search(code) for pattern in DECLARED_NAMES)
         title = next((match[1] for match in matches if match), None)
         if title:

@@ -142,7 +142,7 @@ static void start(tn_dag* dag) {
         .state = build_state,
         .update_state = build_update_state,
         .origin = build_origin,
-        .fail = build_fail,
+        .record_error = build_fail,
         .allocate = build_allocate,
     };
     // Its unused dimensions are 1, so that careless arithmetic on them cannot divide by zero.

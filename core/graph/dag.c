@@ -11,13 +11,13 @@ void tn_dag_release(tn_dag* dag) {
 }
 
 bool tn_dag_check(tn_dag* dag, tn_status status, const tn_message* why) {
-    if (status != TN_OK) dag->builder.fail(&dag->builder, status, why->text);
+    if (status != TN_OK) dag->builder.record_error(&dag->builder, status, why->text);
     return tn_dag_ok(dag);
 }
 
 void* tn_dag_allocate(tn_dag* dag, size_t bytes) {
     void* memory = tn_region_allocate(&dag->region, bytes);
-    if (!memory) dag->builder.fail(&dag->builder, TN_NO_MEMORY, "out of memory");
+    if (!memory) dag->builder.record_error(&dag->builder, TN_NO_MEMORY, "out of memory");
     return memory;
 }
 
@@ -33,14 +33,14 @@ const char* tn_dag_text(tn_dag* dag, const char* text) {
 
 bool tn_dag_push(tn_dag* dag, tn_list* list, void* item) {
     if (tn_list_push(list, &dag->region, item)) return true;
-    dag->builder.fail(&dag->builder, TN_NO_MEMORY, "out of memory");
+    dag->builder.record_error(&dag->builder, TN_NO_MEMORY, "out of memory");
     return false;
 }
 
 bool tn_dag_remember(tn_dag* dag, tn_id_set* set, uint64_t hash) {
     const size_t before = set->count;
     if (!tn_id_set_add(set, &dag->region, hash ? hash : 1)) {
-        dag->builder.fail(&dag->builder, TN_NO_MEMORY, "out of memory");
+        dag->builder.record_error(&dag->builder, TN_NO_MEMORY, "out of memory");
     }
     return set->count > before;
 }

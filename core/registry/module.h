@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <tenon/plugin.h>
 
+#include <tenon/unstable/isolation.h>
 #include "base/references.h"
 
 /// Its tables are copies at this library's size. One that the plugin lacks is all zero.

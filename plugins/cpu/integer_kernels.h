@@ -2,7 +2,7 @@
 #ifndef TENON_CPU_INTEGER_KERNELS_H
 #define TENON_CPU_INTEGER_KERNELS_H
 
-#include <tenon/kit/quantize.h>
+#include <tenon/numerics/quantize.h>
 
 #include "level.h"
 #include "map.h"

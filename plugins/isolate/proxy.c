@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include <tenon/unstable/isolation.h>
 #include "device.h"
 
 enum { MOST_DEVICES = 32 };

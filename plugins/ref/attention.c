@@ -1,4 +1,5 @@
 #include "kernels.h"
+#include "scalar/arithmetic.h"
 
 typedef struct attention {
     const tn_attention_desc* desc;

@@ -1,4 +1,5 @@
 #include "kernels.h"
+#include "scalar/arithmetic.h"
 
 static bool is_fixed_point(const tn_node* node) {
     const int32_t kind = node->binary->kind;

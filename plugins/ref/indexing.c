@@ -1,4 +1,5 @@
 #include "kernels.h"
+#include "scalar/arithmetic.h"
 
 /// Reads element `i` of `indices` as a position along `axis` of `x`.
 static tn_status read_index(const ref_view* indices, int64_t i, const tn_tensor* x, uint32_t axis,

@@ -1,5 +1,6 @@
 /// The ops that copy, join, pad and make tensors.
 #include "kernels.h"
+#include "scalar/arithmetic.h"
 
 tn_status ref_copy(const tn_node* node, const tn_execution* execution, tn_message* why) {
     (void)why;

@@ -1,6 +1,7 @@
 /// The reference backend: plain scalar C that defines every op.
 #include "kernels.h"
 #include "primitives.h"
+#include "scalar/kernels.h"
 
 static const tn_kit_op ops[] = {
     {TN_OP_UNARY, .run = ref_map},
@@ -29,8 +30,8 @@ static const tn_kit_op ops[] = {
     {TN_OP_BROADCAST_TO, .run = ref_broadcast},
     {TN_OP_GATHER, .run = ref_gather},
     {TN_OP_SCATTER_ND, .run = ref_scatter_nd, .scratch_bytes = ref_scatter_nd_scratch},
-    {TN_OP_DETECTION_POST_PROCESS, .run = tn_kit_detection,
-     .scratch_bytes = tn_kit_detection_scratch},
+    {TN_OP_DETECTION_POST_PROCESS, .run = tn_scalar_detection,
+     .scratch_bytes = tn_scalar_detection_scratch},
 
     {TN_OP_CLAMP, .run = ref_clamp, .flags = TN_KIT_CLAMPS},
     {TN_OP_ACTIVATION, .run = ref_map},
@@ -71,7 +72,7 @@ static const tn_kit_op ops[] = {
     {TN_OP_SHAPE, .run = ref_shape},
     {TN_OP_RANK, .run = ref_rank},
     {TN_OP_RANGE, .run = ref_range},
-    {TN_OP_DEBUG, .run = tn_kit_debug},
+    {TN_OP_DEBUG, .run = tn_scalar_debug},
     {TN_OP_GATHER_ND, .run = ref_gather_nd},
     {TN_OP_GATHER_ELEMENTS, .run = ref_gather_elements},
     {TN_OP_ONE_HOT, .run = ref_one_hot},

@@ -1,4 +1,5 @@
 #include "kernels.h"
+#include "scalar/arithmetic.h"
 
 typedef struct pool {
     const tn_pool_desc* desc;

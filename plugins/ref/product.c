@@ -1,4 +1,5 @@
 #include "product.h"
+#include "scalar/arithmetic.h"
 
 /// About a millisecond of work, below which waking other threads gains little.
 #define PARALLEL_MULTIPLICATIONS 1e6

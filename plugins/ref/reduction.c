@@ -1,4 +1,5 @@
 #include "kernels.h"
+#include "scalar/arithmetic.h"
 
 /// The TN_BINARY_ operation that a reduction repeats.
 static int32_t operation_of(int32_t kind) {

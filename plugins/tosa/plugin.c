@@ -54,8 +54,7 @@ static tn_status supports(tn_device* device, const tn_node* node, tn_message* wh
 /// A node alone is a graph of one.
 static tn_status create_workload(tn_device* device, const tn_node* node, tn_workload** out_workload,
                                  tn_message* why) {
-    const tn_graph graph = {
-        sizeof graph, 1, &node, node->input_count, node->output_count, node->inputs, node->outputs};
+    const tn_graph graph = tn_kit_graph_of(&node);
     return tosa_create_workload(device, &graph, out_workload, why);
 }
 

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <tenon/kit/quantize.h>
+#include <tenon/numerics/quantize.h>
 #include <unistd.h>
 
 #include "base/allocation.h"

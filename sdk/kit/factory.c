@@ -80,6 +80,25 @@ tn_status tn_kit_require_type(const tn_node* node, tn_dtype dtype, tn_message* w
     return TN_OK;
 }
 
+tn_graph tn_kit_graph_of(const tn_node* const* node) {
+    const tn_node* only = *node;
+    tn_graph graph = {.struct_size = sizeof graph,
+                      .node_count = 1,
+                      .nodes = node,
+                      .output_count = only->output_count,
+                      .inputs = only->inputs,
+                      .outputs = only->outputs};
+    for (uint32_t i = 0; i < only->input_count + only->output_count; i++) {
+        const bool is_input = i < only->input_count;
+        const tn_tensor* operand =
+            is_input ? only->inputs[i] : only->outputs[i - only->input_count];
+        if (!operand) continue;
+        if (is_input) graph.input_count = i + 1;
+        if (operand->id >= graph.tensor_id_limit) graph.tensor_id_limit = operand->id + 1;
+    }
+    return graph;
+}
+
 void* tn_kit_workload_new(tn_device* device, const tn_iworkload* vtable, size_t bytes,
                           tn_message* why) {
     tn_kit_workload* self = device->host->allocate(device->host, bytes);

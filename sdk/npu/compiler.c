@@ -135,19 +135,7 @@ static tn_status create_program(tn_device* device, const tn_graph* graph,
 /// A node alone is a graph of one.
 tn_status npu_create_workload(tn_device* device, const tn_node* node, tn_workload** out_workload,
                               tn_message* why) {
-    tn_graph graph = {sizeof graph,
-                      1,
-                      &node,
-                      node->input_count,
-                      1,
-                      node->inputs,
-                      node->outputs,
-                      node->outputs[0]->id + 1};
-    while (!graph.inputs[graph.input_count - 1]) graph.input_count--;
-    for (uint32_t i = 0; i < graph.input_count; i++) {
-        if (graph.inputs[i]->id >= graph.tensor_id_limit)
-            graph.tensor_id_limit = graph.inputs[i]->id + 1;
-    }
+    const tn_graph graph = tn_kit_graph_of(&node);
     return create_program(device, &graph, out_workload, why);
 }
 

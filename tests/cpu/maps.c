@@ -3,6 +3,7 @@
 #include <tenon/kit.h>
 
 #include "levels.h"
+#include "scalar/arithmetic.h"
 
 /// One row is a sweep over every exponent, one over the range where the functions bend, and these.
 static const float specials[] = {0,        -0.0F,   INFINITY,     -INFINITY, NAN,    FLT_MAX,

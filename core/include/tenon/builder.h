@@ -37,7 +37,7 @@ struct tn_builder {
     /// Names the source node that what follows comes from, for plans and errors.
     void (*origin)(tn_builder* builder, const char* name);
     /// Records an error, unless there is one already. The origin is added to `text`.
-    void (*fail)(tn_builder* builder, tn_status status, const char* text);
+    void (*record_error)(tn_builder* builder, tn_status status, const char* text);
     /// Zeroed memory that lives as long as the graph; NULL on failure.
     void* (*allocate)(tn_builder* builder, size_t bytes);
 };
@@ -56,7 +56,7 @@ struct tn_source {
     /// Builds the graph for the shapes of the builder's inputs, and sets every output. Failures go
     /// to the builder. Thread: any, but one call at a time.
     void (*emit)(tn_source* source, tn_builder* builder);
-    /// Called when nothing uses the source any more. May be NULL.
+    /// Called when nothing uses the source any more, on any thread. May be NULL.
     void (*destroy)(tn_source* source);
 };
 
@@ -68,7 +68,7 @@ static inline void tn_build_fail(tn_builder* builder, tn_status status, const ch
     va_start(arguments, format);
     vsnprintf(why.text, sizeof why.text, format, arguments);
     va_end(arguments);
-    (builder->fail)(builder, status, why.text);  // Test frameworks have a macro of this name.
+    builder->record_error(builder, status, why.text);
 }
 
 #endif

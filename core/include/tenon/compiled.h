@@ -34,7 +34,8 @@ enum {
     TN_TUNING_CANCEL = 2,
 };
 
-/// Zero means the default throughout. All but `threads` is borrowed for the call.
+/// Zero means the default throughout. `threads`, `on_tuning` and `tuning_user` outlive the compiled
+/// model; the rest is borrowed for the call.
 typedef struct tn_compile_options {
     uint32_t struct_size;
     uint32_t flags;         ///< TN_COMPILE_ bits.
@@ -49,14 +50,14 @@ typedef struct tn_compile_options {
     const char* const* options;  ///< Backends' own options, each "ID.KEY=VALUE".
     uint32_t option_count;
     uint32_t max_specialisations;  ///< How many are kept. Default: 8.
-    const tn_threads* threads;     ///< Replaces the built-in pool; outlives the compiled model.
+    const tn_threads* threads;     ///< Replaces the built-in pool.
     const char* cache_directory;   ///< Where compiled artifacts are kept. Default: nowhere.
     const void* tuning_data;       ///< A tuning file, offered to each backend that takes one.
     size_t tuning_size;
     tn_tuning_level tuning_level;
     /// While tuning, it is asked before each measurement, and after each workload of a backend
-    /// that tunes. It runs on the thread that compiles or specialises, must not use this model,
-    /// and like `tuning_user` outlives the compiled model. Default: tuning runs to its end.
+    /// that tunes. It runs on the thread that compiles or specialises, and must not use this
+    /// model. Default: tuning runs to its end.
     tn_tuning_answer (*on_tuning)(void* user, const tn_tuning_progress* progress);
     void* tuning_user;
     uint32_t pin_count;
@@ -88,15 +89,20 @@ typedef struct tn_compile_statistics {
 /// and 0 means the CPUs that the process may use. `allocator` outlives it, or is NULL.
 TN_API tn_status tn_threads_create(tn_allocator* allocator, uint32_t count,
                                    tn_threads** out_threads, tn_message* why);
+/// Stops the threads of a pool from `tn_threads_create`, which nothing may use any more.
 TN_API void tn_threads_release(tn_threads* threads);
 
 /// Opens the backends. If the model's input shapes are fixed it also specialises it, so that a node
 /// that nothing can run fails here; otherwise that happens in a context. `options` may be NULL.
+/// Fails with `TN_NOT_FOUND` for a backend or device that is not there, `TN_INVALID` for wrong
+/// options or a wrong graph, `TN_UNSUPPORTED` for a node that no permitted backend runs or options
+/// of a later version, and `TN_CANCELLED` if `on_tuning` says so.
 TN_API tn_status tn_compile(tn_model* model, const tn_compile_options* options,
                             tn_compiled** out_compiled, tn_message* why);
+/// Gives up the caller's hold. The devices close once its contexts are released too.
 TN_API void tn_compiled_release(tn_compiled* compiled);
 
-/// Set `out_statistics->struct_size` first.
+/// Fills `out_statistics`, whose `struct_size` the caller sets first.
 TN_API void tn_compiled_statistics(tn_compiled* compiled, tn_compile_statistics* out_statistics);
 
 /// Writes a backend's tuning data. Fails with `TN_NOT_FOUND` if the backend is not in use here, and

@@ -7,8 +7,10 @@
 
 typedef struct tn_context tn_context;
 
+/// Creates a context with no inputs set, and with its recurrent state at the initial value.
 TN_API tn_status tn_context_create(tn_compiled* compiled, tn_context** out_context,
                                    tn_message* why);
+/// Frees the context, with its outputs and plan. It must not be running.
 TN_API void tn_context_release(tn_context* context);
 
 /// Sets input `index` to the type, shape and `data` of `value`. The data is borrowed until the
@@ -19,14 +21,17 @@ TN_API tn_status tn_context_set_input(tn_context* context, uint32_t index, const
 
 /// Makes runs write output `index` to `data`, which is aligned to the element size and overlaps no
 /// input. A run fails if it does, or if `capacity` bytes are too few. NULL goes back to the
-/// context's own memory.
+/// context's own memory. `data` is borrowed until then. Fails with `TN_INVALID` past the last
+/// output.
 TN_API tn_status tn_context_set_output(tn_context* context, uint32_t index, void* data,
                                        size_t capacity, tn_message* why);
 
 /// Runs the model, after specialising it if the shapes are new. A run of the same shapes as the one
 /// before allocates nothing. A failed run leaves the recurrent state as it was. Unless placement
 /// is strict, a backend that fails is dropped from this context, and the run is done again on the
-/// rest.
+/// rest. Fails with `TN_NEEDS_INPUT` if an input is not set, `TN_INVALID` for an index out of
+/// range or a wrong output buffer, `TN_DEVICE_ERROR` if a backend fails for good, `TN_CANCELLED`,
+/// and for new shapes as `tn_compile` does.
 TN_API tn_status tn_context_run(tn_context* context, tn_message* why);
 
 /// Output `index`, with the shape of the last run or plan and the data of the last run; valid until
@@ -34,10 +39,11 @@ TN_API tn_status tn_context_run(tn_context* context, tn_message* why);
 /// cannot be an input of its next run.
 TN_API const tn_tensor* tn_context_output(const tn_context* context, uint32_t index);
 
-/// Puts the recurrent state back to its initial value.
+/// Puts the recurrent state back to its initial value, and forgets a pending cancel.
 TN_API void tn_context_reset(tn_context* context);
 
-/// Makes the run in progress, if any, stop soon with `TN_CANCELLED`. Thread: any.
+/// Makes the run in progress stop soon with `TN_CANCELLED`. If there is none, or it ends first, the
+/// next run does. Thread: any.
 TN_API void tn_context_cancel(tn_context* context);
 
 /// One step of a run. Times are in nanoseconds.
@@ -63,7 +69,8 @@ typedef struct tn_observer {
     void (*tensor)(void* user, uint32_t step, const tn_tensor* tensor);
 } tn_observer;
 
-/// Copies `observer`, which replaces the one before. NULL removes it.
+/// Copies `observer`, which replaces the one before. NULL removes it. Its `user` is borrowed until
+/// then.
 TN_API void tn_context_observe(tn_context* context, const tn_observer* observer);
 
 #endif

@@ -5,7 +5,7 @@
 #include <tenon/ops.h>
 
 /// One op applied to tensors. A node that the core hands to a backend has passed its op's checks,
-/// and has a complete descriptor.
+/// and has a complete descriptor. It owns nothing. Its size never changes, so it may be copied.
 typedef struct tn_node {
     uint32_t struct_size;
     tn_op op;
@@ -65,6 +65,7 @@ typedef struct tn_node {
     /// builder's caller may give it; otherwise the core derives it from the scales.
     const double* multipliers;
     uint32_t multiplier_count;
+    uint32_t reserved[7];  ///< Zero.
 } tn_node;
 
 /// Input `index` of `node`, or NULL if it is absent.
@@ -72,7 +73,8 @@ static inline const tn_tensor* tn_node_input(const tn_node* node, uint32_t index
     return index < node->input_count ? node->inputs[index] : NULL;
 }
 
-/// Nodes in an order in which they can run, with the tensors that cross their boundary.
+/// Nodes in an order in which they can run, with the tensors that cross their boundary. It owns
+/// nothing.
 typedef struct tn_graph {
     uint32_t struct_size;
     uint32_t node_count;

@@ -1,4 +1,4 @@
-/// The compute plan: where each node runs, and why.
+/// The compute plan: where each node runs, and why. Thread: the context's.
 #ifndef TENON_PLAN_H
 #define TENON_PLAN_H
 
@@ -63,6 +63,7 @@ typedef struct tn_missing_op {
     double cost_ns;  ///< What those nodes take elsewhere, and the transfers and waits around them.
 } tn_missing_op;
 
+/// It belongs to the context, as does all that it points to.
 typedef struct tn_plan {
     uint32_t struct_size;
     uint32_t node_count;
@@ -84,6 +85,7 @@ typedef struct tn_plan {
 /// Specialises the model to the context's inputs without running it. An input that is not set has
 /// its declared shape; `TN_NEEDS_INPUT` says that this is not enough. The plan is valid until the
 /// context next runs or plans with other shapes, falls back after a failure, or is released.
+/// For new shapes it fails as `tn_compile` does.
 TN_API tn_status tn_context_plan(tn_context* context, const tn_plan** out_plan, tn_message* why);
 
 /// Writes what step `index` of the context's last plan or run computes, as `tn_graph_serialise`

@@ -24,6 +24,7 @@ struct tn_allocator {
     uint32_t struct_size;
     /// At least one byte, not initialised; `alignment` is a power of two. NULL on failure.
     void* (*allocate)(tn_allocator* allocator, size_t bytes, size_t alignment);
+    /// Frees what `allocate` gave, which is never NULL.
     void (*release)(tn_allocator* allocator, void* memory);
 };
 

@@ -1,4 +1,14 @@
-/// Versions, statuses and messages: what every other header builds on.
+/// Versions, statuses and messages, and the rules that hold in every header wherever a declaration
+/// does not say otherwise.
+///
+/// - Ownership. A pointer argument is not NULL, and is borrowed for the call. An object that is
+///   given through an `out_` argument is the caller's, to release once; on failure there is none.
+/// - Failures. Only a function that returns `tn_status` can fail, and any of them can with
+///   `TN_NO_MEMORY`. Each names its other statuses, and passes on those of the plugins and
+///   callbacks that it calls. Treat a status that you do not know as a failure.
+/// - Threads. Each header or struct states the rule for its functions. Inline functions keep no
+///   state, and touch only their arguments.
+/// - Text is UTF-8, and ends with a NUL. Names that start with `tn_private_` may change.
 #ifndef TENON_STATUS_H
 #define TENON_STATUS_H
 
@@ -11,9 +21,10 @@
 
 /// The plugin ABI that these headers describe. A new major breaks plugins; a new minor only adds.
 ///
-/// Every struct that crosses the ABI starts with `struct_size` and grows only at its end, where
-/// zero keeps the old meaning. Arrays of such structs are arrays of pointers. Enums are `int32_t`
-/// or `uint32_t` with fixed values.
+/// A struct that starts with `struct_size` may grow at its end, where zero keeps the old meaning.
+/// So zero one before you fill it, and set the size again if you copy one that you were given.
+/// Arrays of them are arrays of pointers. Other structs, `tn_tensor` and `tn_node` never grow.
+/// Enums are `int32_t` or `uint32_t` with fixed values, and may gain more.
 #define TN_ABI_MAJOR 1
 #define TN_ABI_MINOR 0
 
@@ -83,7 +94,7 @@ static inline void tn_message_append(tn_message* message, const char* format, ..
 typedef struct tn_writer tn_writer;
 struct tn_writer {
     uint32_t struct_size;
-    /// Appends `size` bytes, which are borrowed for the call.
+    /// Appends `size` bytes. Its failure ends the stream. Thread: that of the call it was given to.
     tn_status (*write)(tn_writer* writer, const void* data, size_t size, tn_message* why);
 };
 

@@ -23,6 +23,8 @@ enum {
 ///
 /// An integer tensor is quantized when it has a `scale` or `channel_scales`; its element q then
 /// stands for `scale * (q - zero_point)`.
+///
+/// It owns nothing. Its size never changes, so it may be copied.
 typedef struct tn_tensor {
     uint32_t struct_size;
     tn_dtype dtype;
@@ -42,6 +44,7 @@ typedef struct tn_tensor {
     uint64_t constant_id;
     uint32_t id;         ///< Set by the core: unique in the graph, and below its `tensor_id_limit`.
     uint32_t use_count;  ///< Set by the core for grouping: node inputs and model outputs it feeds.
+    uint64_t reserved[3];  ///< Zero.
 } tn_tensor;
 
 /// A constant of at most this many elements always has its `data`.

@@ -6,6 +6,7 @@
 
 #include "level.h"
 #include "parallel.h"
+#include "scalar/arithmetic.h"
 
 #define BLOCK 64
 

@@ -2,6 +2,7 @@
 #include "ops/reduce.h"
 
 #include <math.h>
+#include "scalar/arithmetic.h"
 
 /// Columns per item of work: four cache lines of each row.
 #define STRIP 64

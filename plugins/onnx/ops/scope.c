@@ -8,7 +8,7 @@ enum { MAX_SCRATCH_BYTES = 1 << 30 };
 static void fail_for_memory(const onnx_emitter* emitter) {
     tn_message why;
     const tn_status status = onnx_no_memory(&why);
-    emitter->builder->fail(emitter->builder, status, why.text);
+    emitter->builder->record_error(emitter->builder, status, why.text);
 }
 
 void* onnx_emitter_allocate(onnx_emitter* emitter, size_t count, size_t size) {

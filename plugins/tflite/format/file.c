@@ -1,6 +1,6 @@
 #include "file.h"
 
-#include <tenon/kit/quantize.h>
+#include <tenon/numerics/quantize.h>
 
 /// The schema's TensorType, in order. A `dtype` of 0 has no counterpart in Tenon.
 /// spectrum.c says why a complex number is an i64.

@@ -1,6 +1,6 @@
 // Functions of one tensor. Where TFLite's quantized kernel does integer arithmetic of its own, that
 // arithmetic fills a table here: a step of error in each layer would grow along a network.
-#include <tenon/kit/quantize.h>
+#include <tenon/numerics/quantize.h>
 
 #include "builtins.h"
 

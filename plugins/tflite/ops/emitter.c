@@ -5,7 +5,7 @@ const tn_tensor* tfl_fail(tfl_emitter* emitter, tn_status status, const char* fo
     tn_message why;
     // Damage makes fields read as absent, so it is the cause of whatever else seems wrong.
     if (tfl_file_check(emitter->file, &why) != TN_OK) {
-        emitter->builder->fail(emitter->builder, TN_INVALID, why.text);
+        emitter->builder->record_error(emitter->builder, TN_INVALID, why.text);
         return &placeholder;
     }
     va_list arguments;

@@ -1,7 +1,7 @@
 // Ops whose indices are data.
 #include <float.h>
 #include <tenon/kit/indexing.h>
-#include <tenon/kit/quantize.h>
+#include <tenon/numerics/quantize.h>
 
 #include "builtins.h"
 

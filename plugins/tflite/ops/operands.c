@@ -1,6 +1,6 @@
 #include "operands.h"
 
-#include <tenon/kit/quantize.h>
+#include <tenon/numerics/quantize.h>
 
 bool tfl_has_input(const tfl_op* op, uint32_t index) {
     return index < op->source.inputs.count && fb_int_at(op->source.inputs, index) != -1;

@@ -1,5 +1,5 @@
 // Bilinear and nearest-neighbour resizing.
-#include <tenon/kit/resize.h>
+#include <tenon/numerics/resize.h>
 
 #include "builtins.h"
 

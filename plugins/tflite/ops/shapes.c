@@ -1,6 +1,6 @@
 // Ops that change or report a shape, and ops that make a tensor from one.
 #include <math.h>
-#include <tenon/kit/quantize.h>
+#include <tenon/numerics/quantize.h>
 
 #include "builtins.h"
 

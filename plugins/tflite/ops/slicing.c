@@ -1,5 +1,5 @@
 // SLICE and STRIDED_SLICE.
-#include <tenon/kit/quantize.h>
+#include <tenon/numerics/quantize.h>
 
 #include "builtins.h"
 

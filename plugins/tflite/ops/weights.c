@@ -1,6 +1,6 @@
 #include "weights.h"
 
-#include <tenon/kit/quantize.h>
+#include <tenon/numerics/quantize.h>
 
 void tfl_read_channel_quantization(tfl_emitter* emitter, fb_table tensor, tn_tensor* type) {
     const fb_table quantization = fb_child(tensor, TENSOR_QUANTIZATION);

@@ -3,7 +3,7 @@
 #ifndef TOSA_FILE_GRAPH_H
 #define TOSA_FILE_GRAPH_H
 
-#include <tenon/kit/quantize.h>
+#include <tenon/numerics/quantize.h>
 
 #include "file/flatbuffer.h"
 #include "file/schema.h"

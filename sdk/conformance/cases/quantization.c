@@ -1,5 +1,5 @@
 /// Cases for the ops that convert between types.
-#include <tenon/kit/quantize.h>
+#include <tenon/numerics/quantize.h>
 
 #include "draft.h"
 

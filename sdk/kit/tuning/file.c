@@ -25,7 +25,7 @@ static tn_status read_stream(const tn_kit_tuning* table, FILE* stream, char** ou
         table_free(table, *out_data);
         *out_data = data;
         *out_size += fread(data + *out_size, 1, capacity - *out_size, stream);
-        if (*out_size < capacity || *out_size > TN_KIT_TUNING_MOST_BYTES) return TN_OK;
+        if (*out_size < capacity || *out_size > TN_KIT_TUNING_MAX_BYTES) return TN_OK;
     }
 }
 
@@ -58,9 +58,9 @@ static tn_status write_error(const draft* d, tn_message* why) {
 
 static tn_status append(tn_writer* writer, const void* data, size_t size, tn_message* why) {
     draft* d = (draft*)writer;
-    if (size > TN_KIT_TUNING_MOST_BYTES - d->size) {
+    if (size > TN_KIT_TUNING_MAX_BYTES - d->size) {
         return tn_fail(why, TN_INVALID, "cannot write %s: a tuning file has %d MiB at most.",
-                       d->name, TN_KIT_TUNING_MOST_BYTES >> 20);
+                       d->name, TN_KIT_TUNING_MAX_BYTES >> 20);
     }
     d->size += size;
     return fwrite(data, 1, size, d->stream) == size ? TN_OK : write_error(d, why);

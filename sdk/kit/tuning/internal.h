@@ -45,7 +45,7 @@ tn_status tn_kit_tuning_check(const tn_kit_tuning_row* row, tn_message* why);
 /// A row that was read from a line, and the memory for what is not in that line.
 typedef struct parsed_row {
     tn_kit_tuning_row row;
-    tn_kit_parameter parameters[TN_KIT_TUNING_MOST_PARAMETERS];
+    tn_kit_parameter parameters[TN_KIT_TUNING_MAX_PARAMETERS];
     char numbers[2][40];
 } parsed_row;
 

@@ -62,7 +62,7 @@ static tn_status take_parameter(char** cursor, parsed_row* parsed, tn_message* w
     }
     if (parsed->row.parameter_count == TN_COUNT(parsed->parameters)) {
         return tn_fail(why, TN_INVALID, "a row has %d parameters at most",
-                       TN_KIT_TUNING_MOST_PARAMETERS);
+                       TN_KIT_TUNING_MAX_PARAMETERS);
     }
     name[length] = 0;
     *cursor += length + 1;

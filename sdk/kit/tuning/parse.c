@@ -161,9 +161,9 @@ static tn_status take_lines(parser* p, const char* name, char* text, tn_message*
 tn_status tn_kit_tuning_parse(tn_kit_tuning* table, const char* name, const void* data, size_t size,
                               tn_message* why) {
     if (size == 0) return TN_OK;
-    if (size > TN_KIT_TUNING_MOST_BYTES) {
+    if (size > TN_KIT_TUNING_MAX_BYTES) {
         return tn_fail(why, TN_INVALID, "%s is larger than %d MiB, the limit for a tuning file.",
-                       name, TN_KIT_TUNING_MOST_BYTES >> 20);
+                       name, TN_KIT_TUNING_MAX_BYTES >> 20);
     }
     if (memchr(data, 0, size)) {
         return tn_fail(why, TN_INVALID, "%s is UTF-16, or is not text. Save it as UTF-8.", name);

@@ -38,7 +38,7 @@ const tn_kit_tuning_row* tn_kit_tuning_find(const tn_kit_tuning* table, const ch
 
 static tn_status make_room(tn_kit_tuning* table, tn_message* why) {
     if (table->count < table->capacity) return TN_OK;
-    if (table->capacity >= TN_KIT_TUNING_MOST_BYTES) return no_memory(why);
+    if (table->capacity >= TN_KIT_TUNING_MAX_BYTES) return no_memory(why);
     const size_t capacity = table->capacity ? 2 * table->capacity : FIRST_CAPACITY;
     tn_kit_tuning_row** rows =
         table_allocate(table, capacity * (sizeof *rows + 2 * sizeof *table->slots));
@@ -99,9 +99,9 @@ tn_status tn_kit_tuning_check(const tn_kit_tuning_row* row, tn_message* why) {
     if (row->comment && !is_comment(row->comment)) {
         return tn_fail(why, TN_INVALID, "each line of a comment starts with # and ends with \\n");
     }
-    if (row->parameter_count > TN_KIT_TUNING_MOST_PARAMETERS) {
+    if (row->parameter_count > TN_KIT_TUNING_MAX_PARAMETERS) {
         return tn_fail(why, TN_INVALID, "a row has %d parameters at most",
-                       TN_KIT_TUNING_MOST_PARAMETERS);
+                       TN_KIT_TUNING_MAX_PARAMETERS);
     }
     for (uint32_t i = 0; i < row->parameter_count; i++) {
         const char* name = row->parameters[i].name;

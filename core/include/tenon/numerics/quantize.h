@@ -1,4 +1,5 @@
-/// Quantized arithmetic, exactly as the reference backend does it. docs/numerics.md has the rules.
+/// Quantized arithmetic, exactly as the reference backend does it. The manual's page on numerics
+/// has the rules.
 #ifndef TENON_NUMERICS_QUANTIZE_H
 #define TENON_NUMERICS_QUANTIZE_H
 
@@ -23,6 +24,7 @@ static inline tn_range tn_dtype_range(tn_dtype dtype) {
     return range;
 }
 
+/// `value` limited to `range`.
 static inline int64_t tn_saturate(int64_t value, tn_range range) {
     if (value < range.min) return range.min;
     return value > range.max ? range.max : value;
@@ -35,11 +37,13 @@ static inline int64_t tn_round(float value, tn_rounding rounding) {
     return (int64_t)(rounding == TN_ROUNDING_FIXED ? roundf(bounded) : nearbyintf(bounded));
 }
 
+/// What TN_OP_QUANTIZE gives for one value.
 static inline int64_t tn_quantize(float value, float scale, int32_t zero_point, tn_dtype dtype,
                                   tn_rounding rounding) {
     return tn_saturate(tn_round(value / scale, rounding) + zero_point, tn_dtype_range(dtype));
 }
 
+/// What TN_OP_DEQUANTIZE gives for one code.
 static inline float tn_dequantize(int64_t code, float scale, int32_t zero_point) {
     return (float)(code - zero_point) * scale;
 }
@@ -140,6 +144,7 @@ typedef struct tn_fixed_sum {
     tn_fixed_multiplier y;
 } tn_fixed_sum;
 
+/// The scales of such a node.
 static inline tn_fixed_sum tn_fixed_sum_of(const tn_node* node) {
     const double a = node->inputs[0]->scale;
     const double b = node->inputs[1]->scale;

@@ -6,12 +6,12 @@
 #include <tenon/node.h>
 
 /// 0 for an absent operand.
-static inline double tn_work_elements(const tn_tensor* tensor) {
+static inline double tn_private_work_elements(const tn_tensor* tensor) {
     return tensor ? (double)tn_tensor_count(tensor) : 0;
 }
 
 /// The vectors along the innermost axis.
-static inline double tn_work_rows(const tn_tensor* tensor) {
+static inline double tn_private_work_rows(const tn_tensor* tensor) {
     return (double)tn_dims_product(tensor, 0, tensor->rank ? tensor->rank - 1 : 0);
 }
 
@@ -23,26 +23,31 @@ static inline double tn_node_operations(const tn_node* node) {
         case TN_OP_CONV2D:
         case TN_OP_CONV3D:
         case TN_OP_DEPTHWISE_CONV2D:
-        case TN_OP_FULLY_CONNECTED: return 2 * tn_work_rows(y) * tn_work_elements(in[1]);
-        case TN_OP_TRANSPOSE_CONV2D: return 2 * tn_work_rows(in[0]) * tn_work_elements(in[1]);
+        case TN_OP_FULLY_CONNECTED:
+            return 2 * tn_private_work_rows(y) * tn_private_work_elements(in[1]);
+        case TN_OP_TRANSPOSE_CONV2D:
+            return 2 * tn_private_work_rows(in[0]) * tn_private_work_elements(in[1]);
         case TN_OP_MATMUL: {
             const uint32_t depth = in[0]->rank - (node->matmul->transpose_a ? 2 : 1);
-            return 2 * tn_work_elements(y) * (double)in[0]->dims[depth];
+            return 2 * tn_private_work_elements(y) * (double)in[0]->dims[depth];
         }
         case TN_OP_ATTENTION:
-            return 2 * (tn_work_elements(in[0]) + tn_work_elements(y)) * (double)in[1]->dims[2];
+            return 2 * (tn_private_work_elements(in[0]) + tn_private_work_elements(y)) *
+                   (double)in[1]->dims[2];
         case TN_OP_LSTM:
         case TN_OP_QUANTIZED_LSTM:
         case TN_OP_GRU: {
             double weights = 0;
             for (uint32_t i = node->op == TN_OP_GRU ? 2 : 3; i < node->input_count; i++)
-                weights += tn_work_elements(in[i]);
-            return 2 * tn_work_rows(in[0]) * weights;
+                weights += tn_private_work_elements(in[i]);
+            return 2 * tn_private_work_rows(in[0]) * weights;
         }
         case TN_OP_SLICE:
         case TN_OP_GATHER:
-        case TN_OP_GATHER_ND: return tn_work_elements(y);
-        default: return fmax(tn_work_elements(tn_node_input(node, 0)), tn_work_elements(y));
+        case TN_OP_GATHER_ND: return tn_private_work_elements(y);
+        default:
+            return fmax(tn_private_work_elements(tn_node_input(node, 0)),
+                        tn_private_work_elements(y));
     }
 }
 
@@ -54,7 +59,7 @@ static inline double tn_node_traffic(const tn_node* node) {
         const tn_tensor* operand =
             i < node->input_count ? node->inputs[i] : node->outputs[i - node->input_count];
         // No op touches more elements of an operand than it has operations.
-        const double touched = fmin(tn_work_elements(operand), operations);
+        const double touched = fmin(tn_private_work_elements(operand), operations);
         if (operand) bytes += touched * (double)tn_dtype_size(operand->dtype);
     }
     return bytes;

@@ -18,7 +18,7 @@ typedef struct tn_cost_extension {
     uint32_t struct_size;
     /// The nanoseconds that a supported node takes; negative if unknown. `node` is borrowed.
     double (*estimate)(tn_device* device, const tn_node* node);
-    /// May be NULL, for none.
+    /// Fills `out_overheads`. May be NULL, for none.
     void (*overheads)(tn_device* device, tn_overheads* out_overheads);
 } tn_cost_extension;
 

@@ -11,7 +11,8 @@ typedef struct tn_custom_op_extension {
     /// Ends with NULL. An ONNX op outside the default domain is named "DOMAIN.OP".
     const char* const* names;
     /// Checks `node`, and sets the type, shape and per-tensor quantization of each of `outputs`.
-    /// They arrive with the type that the model states, if any. Thread: any, several at once.
+    /// They arrive with the type that the model states, if any. Fails with `TN_INVALID` for wrong
+    /// inputs or attributes. Thread: any, several at once.
     tn_status (*infer)(const tn_node* node, tn_tensor* const* outputs, tn_message* why);
 } tn_custom_op_extension;
 

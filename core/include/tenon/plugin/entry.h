@@ -11,7 +11,6 @@ typedef struct tn_device {
 } tn_device;
 
 /// A plugin is a backend if it has `supports` and `create_workload`. All else but `id` is optional.
-/// A device's functions are called on any thread, but one at a time.
 typedef struct tn_plugin {
     uint32_t struct_size;
     uint16_t abi_major;          ///< TN_ABI_MAJOR, as built.
@@ -29,7 +28,8 @@ typedef struct tn_plugin {
     /// device. Thread: any, several at once.
     tn_status (*describe_device)(const tn_host* host, uint32_t index, tn_device_info* out_info,
                                  tn_message* why);
-    /// Opens device `index`, and sets its `host`. NULL: the core supplies a plain `tn_device`.
+    /// Opens device `index`, and sets its `host`, which outlives it. The core closes it. NULL: the
+    /// core supplies a plain `tn_device`.
     /// Thread: any, several at once.
     tn_status (*open_device)(const tn_host* host, uint32_t index, tn_device** out_device,
                              tn_message* why);
@@ -41,10 +41,12 @@ typedef struct tn_plugin {
     tn_status (*supports)(tn_device* device, const tn_node* node, tn_message* why);
     /// Prepares `node` to run, after `supports` said yes. The node and its tensors outlive the
     /// workload, but a constant's `data` is borrowed for the call: `execute` gets it by binding.
+    /// The core destroys the workload. It is too late to decline.
     tn_status (*create_workload)(tn_device* device, const tn_node* node, tn_workload** out_workload,
                                  tn_message* why);
 
     /// The extension table with this id, or NULL. Tables live as long as the plugin is loaded.
+    /// Thread: any, several at once.
     const void* (*extension)(const char* id);
 
     /// Starts what all devices in one runtime share, such as a driver's instance and compiled

@@ -29,6 +29,7 @@ typedef struct tn_artifact_request {
     const tn_graph* graph;  ///< The group being compiled; may be NULL.
     const void* tag;
     size_t tag_size;
+    /// Writes the bytes. Called on a miss only.
     tn_status (*make)(void* user, tn_writer* writer, tn_message* why);
     void* user;
 } tn_artifact_request;
@@ -46,14 +47,18 @@ struct tn_host {
     void* (*allocate)(const tn_host* host, size_t bytes);
     /// Frees what `allocate` or `fetch_artifact` gave. NULL is ignored.
     void (*release)(const tn_host* host, void* memory);
+    /// Hands one line, without a line break, to the application.
     void (*log)(const tn_host* host, tn_log_level level, const char* text);
     /// The value of the user's option ID.`key`, or NULL. Ask in `open_device` for every key that
-    /// the backend knows: an option that was not asked for by then is reported as a mistake.
+    /// the backend knows: an option that was not asked for by then is reported as a mistake. The
+    /// text lives as long as the host.
     const char* (*option)(const tn_host* host, const char* key);
-    /// The result lives as long as the workload being created. Only during a factory call.
+    /// The result lives as long as the workload being created. Only during a factory call, on its
+    /// thread. Fails with `TN_INVALID` if a source is no constant, or as `fill` does.
     tn_status (*pack)(const tn_host* host, const tn_pack_request* request, const void** out_packed,
                       tn_message* why);
-    /// The caller releases `*out_data`. Only during `open_device` or a factory call.
+    /// The caller releases `*out_data`. Only during `open_device` or a factory call, on its thread.
+    /// Fails as `make` does.
     tn_status (*fetch_artifact)(const tn_host* host, const tn_artifact_request* request,
                                 void** out_data, size_t* out_size, tn_message* why);
     /// Writes `graph` as `tn_graph_serialise` does. Only during a factory call.

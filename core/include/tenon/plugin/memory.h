@@ -31,15 +31,18 @@ typedef struct tn_import {
 /// buffer and an offset that is a multiple of 256. Thread: any, but one call at a time per device.
 typedef struct tn_memory_extension {
     uint32_t struct_size;
+    /// A buffer that is not initialised. Fails with `TN_NO_MEMORY` when the device is full.
     tn_status (*allocate_buffer)(tn_device* device, size_t bytes, tn_buffer** out_buffer,
                                  tn_message* why);
+    /// Frees an allocated or imported buffer, which no enqueued work uses any more.
     void (*release_buffer)(tn_device* device, tn_buffer* buffer);
-    /// A workload that transfers `tensor`, which outlives it.
+    /// A workload that transfers `tensor`, which outlives it. The core destroys it.
     tn_status (*create_transfer)(tn_device* device, tn_transfer kind, const tn_tensor* tensor,
                                  tn_workload** out_workload, tn_message* why);
     /// Whether this device shares memory with the host. If so, a context imports its arena, and
     /// tensors cross by UNMAP and MAP without a copy. NULL means no.
     bool (*can_import)(tn_device* device);
+    /// A buffer over `memory`. Required if `can_import` is there.
     tn_status (*import_buffer)(tn_device* device, const tn_import* memory, tn_buffer** out_buffer,
                                tn_message* why);
 } tn_memory_extension;

@@ -14,9 +14,9 @@ typedef uint64_t tn_fence;
 /// `execute` was handed stays valid until that wait has returned.
 typedef struct tn_queue_extension {
     uint32_t struct_size;
-    /// Thread: any, but one call at a time per device; so is `destroy_queue`.
+    /// Makes a queue, which the core destroys.
     tn_status (*create_queue)(tn_device* device, tn_queue** out_queue, tn_message* why);
-    /// The queue is idle by then.
+    /// Frees a queue, which is idle by then.
     void (*destroy_queue)(tn_device* device, tn_queue* queue);
     /// Starts all that was enqueued, and gives a fence behind it. Thread: the context's.
     tn_status (*submit)(tn_queue* queue, tn_fence* out_fence, tn_message* why);

@@ -22,7 +22,8 @@ typedef struct tn_reader_extension {
     /// Whether the file starts like this format, even if it is damaged further on.
     bool (*recognises)(const tn_model_file* file);
     /// Parses the file once. It refuses here all that it can tell it will not run, naming every
-    /// unknown op at once. The core destroys the source.
+    /// unknown op at once. The core destroys the source. Fails with `TN_INVALID` for a damaged
+    /// file, and `TN_UNSUPPORTED` for a sound one.
     tn_status (*open)(const tn_host* host, const tn_model_file* file, tn_source** out_source,
                       tn_message* why);
 } tn_reader_extension;

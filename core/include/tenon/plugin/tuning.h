@@ -12,6 +12,7 @@
 typedef struct tn_tuning_extension {
     uint32_t struct_size;
     /// Takes the user's tuning data, straight after `open_device`. `data` is borrowed for the call.
+    /// Fails with `TN_INVALID` for a broken file.
     tn_status (*load)(tn_device* device, const void* data, size_t size, tn_message* why);
     /// Writes all that was loaded or measured, in a form that `load` takes. While tuning, it may
     /// be called after each factory call.

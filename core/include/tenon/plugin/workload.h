@@ -21,7 +21,7 @@ typedef struct tn_binding {
 } tn_binding;
 
 /// What a workload runs on. Operands are in the order of its node's, or its group's, inputs and
-/// outputs. An absent or packed input has a binding without memory.
+/// outputs. An absent or packed input has a binding without memory. It is borrowed for the call.
 typedef struct tn_execution tn_execution;
 struct tn_execution {
     uint32_t struct_size;
@@ -42,12 +42,13 @@ struct tn_execution {
     void (*debug)(const tn_execution* execution, const tn_debug_report* report);
 };
 
+/// Whether the run has been cancelled. Thread: any.
 static inline bool tn_cancelled(const tn_execution* execution) {
     return __atomic_load_n(execution->cancel, __ATOMIC_RELAXED) != 0;
 }
 
 /// What a workload needs and permits; the core decides. It arrives zeroed. In the masks, bit i
-/// stands for operand i.
+/// stands for operand i; operands from 64 on count as 0.
 typedef struct tn_requirements {
     uint32_t struct_size;
     uint32_t flags;  ///< TN_WORKLOAD_ bits.
@@ -75,12 +76,14 @@ typedef struct tn_workload {
 typedef struct tn_iworkload {
     uint32_t struct_size;
     /// Writes every element of every output, and no input. With a queue it may only enqueue that.
-    /// It is not called when all outputs are empty. Thread: the context's.
+    /// It is not called when all outputs are empty. Fails with `TN_INVALID` for an index out of
+    /// range. Thread: the context's.
     tn_status (*execute)(const tn_workload* workload, const tn_execution* execution,
                          tn_message* why);
     /// Frees the workload, after all its states. Thread: any, but one call at a time per device.
     void (*destroy)(tn_workload* workload);
     /// The kernel or algorithm, for plans and profiles. The text lives as long as the workload.
+    /// Thread: any.
     const char* (*name)(const tn_workload* workload);
     /// Called once, straight after creation.
     void (*requirements)(const tn_workload* workload, tn_requirements* out_requirements);
@@ -89,7 +92,7 @@ typedef struct tn_iworkload {
     /// Called before a context's first `execute`, and again whenever a binding has changed. Only
     /// the addresses are valid, not the contents. Thread: the context's.
     tn_status (*bind)(const tn_workload* workload, const tn_execution* execution, tn_message* why);
-    /// Thread: the context's.
+    /// Frees what `create_state` made. Thread: the context's.
     void (*destroy_state)(const tn_workload* workload, void* state);
 } tn_iworkload;
 

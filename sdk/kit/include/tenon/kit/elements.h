@@ -3,7 +3,7 @@
 #define TENON_KIT_ELEMENTS_H
 
 #include <tenon/kit/half.h>
-#include <tenon/kit/quantize.h>
+#include <tenon/numerics/quantize.h>
 
 /// The stored value of an integer or bool element.
 static inline int64_t tn_get_integer(tn_dtype dtype, const void* data, size_t index) {

@@ -29,11 +29,11 @@ enum {
     TN_KIT_ELIDABLE = 1 << 1,  ///< With `run`: see `TN_WORKLOAD_ELIDABLE`.
 };
 
-/// `tn_plugin.supports` for a table.
+/// `tn_plugin.supports` for a table. It declines with the reason of the op's last row.
 tn_status tn_kit_supports(const tn_kit_op* ops, size_t count, tn_device* device,
                           const tn_node* node, tn_message* why);
 
-/// `tn_plugin.create_workload` for a table, which outlives the workload.
+/// `tn_plugin.create_workload` for a table, which outlives the workload. It fails as the row does.
 tn_status tn_kit_create(const tn_kit_op* ops, size_t count, tn_device* device, const tn_node* node,
                         tn_workload** out_workload, tn_message* why);
 
@@ -45,6 +45,10 @@ static inline float tn_kit_clamp(const tn_node* node, float value) {
     if (node->has_clamp && value < node->clamp_min) return node->clamp_min;
     return node->has_clamp && value > node->clamp_max ? node->clamp_max : value;
 }
+
+/// The graph of just `*node`, for a backend whose factory takes groups. Its operands are the node's
+/// own, so an input may repeat or be NULL, though not the last. It borrows `node`, the pointer too.
+tn_graph tn_kit_graph_of(const tn_node* const* node);
 
 /// The start of a workload that is one block of host memory.
 typedef struct tn_kit_workload {

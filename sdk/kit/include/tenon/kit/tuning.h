@@ -15,8 +15,8 @@ extern "C" {
 
 enum {
     TN_KIT_TUNING_VERSION = 1,
-    TN_KIT_TUNING_MOST_BYTES = 16 << 20,  ///< Of a file: about 150,000 rows.
-    TN_KIT_TUNING_MOST_PARAMETERS = 64,   ///< Of a row.
+    TN_KIT_TUNING_MAX_BYTES = 16 << 20,  ///< Of a file: about 150,000 rows.
+    TN_KIT_TUNING_MAX_PARAMETERS = 64,   ///< Of a row.
 };
 
 typedef struct tn_kit_parameter {
@@ -71,7 +71,8 @@ bool tn_kit_tuning_numbers(const tn_kit_tuning_row* row, const char* name, int32
 tn_status tn_kit_tuning_parse(tn_kit_tuning* table, const char* name, const void* data, size_t size,
                               tn_message* why);
 
-/// The same for the file or pipe at `path`. A missing one is `TN_NOT_FOUND`.
+/// The same for the file or pipe at `path`. A missing one is `TN_NOT_FOUND`, and one that cannot be
+/// read `TN_IO_ERROR`.
 tn_status tn_kit_tuning_read(tn_kit_tuning* table, const char* path, tn_message* why);
 
 typedef int32_t tn_kit_tuning_format;
@@ -88,7 +89,8 @@ tn_status tn_kit_tuning_write(const tn_kit_tuning* table, tn_kit_tuning_format f
 
 /// Replaces the file at `path` with what `write` gives its writer. Writers of one file take turns,
 /// in any process, so `write` may read the file first and lose nothing of another's. Whatever
-/// happens to the process or the disk, the file is the old one or the whole new one.
+/// happens to the process or the disk, the file is the old one or the whole new one. Fails with
+/// `TN_IO_ERROR`, or as `write` does.
 tn_status tn_kit_tuning_replace(const char* path,
                                 tn_status (*write)(void* user, tn_writer* writer, tn_message* why),
                                 void* user, tn_message* why);

@@ -1,10 +1,11 @@
-/// Extension: running other plugins outside this process. Backends have no use for it.
-#ifndef TENON_PLUGIN_ISOLATION_H
-#define TENON_PLUGIN_ISOLATION_H
+/// Extension: running other plugins outside this process. It joins libtenon to the isolate plugin
+/// of the same release, is no part of the ABI, and may change in any release.
+#ifndef TENON_UNSTABLE_ISOLATION_H
+#define TENON_UNSTABLE_ISOLATION_H
 
 #include <tenon/plugin/entry.h>
 
-#define TN_EXTENSION_ISOLATION "tenon.isolation"
+#define TN_EXTENSION_ISOLATION "tenon.unstable.isolation"
 
 /// Stands in for a plugin that runs elsewhere. Embed it as the first member of a struct. Its
 /// functions replace those of the plugin that get no device, and so could not tell two proxies

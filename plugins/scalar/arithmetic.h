@@ -1,8 +1,8 @@
 /// What the elementwise ops give for single values. Integer results are then wrapped to their type.
-#ifndef TENON_KIT_ARITHMETIC_H
-#define TENON_KIT_ARITHMETIC_H
+#ifndef TENON_SCALAR_ARITHMETIC_H
+#define TENON_SCALAR_ARITHMETIC_H
 
-#include <tenon/kit/quantize.h>
+#include <tenon/numerics/quantize.h>
 
 static inline int64_t tn_wrapping_add(int64_t a, int64_t b) {
     return (int64_t)((uint64_t)a + (uint64_t)b);

@@ -1,13 +1,9 @@
 /// Taking the best of many candidates, one at a time, without allocating.
-#ifndef TENON_KIT_RANKING_H
-#define TENON_KIT_RANKING_H
+#ifndef TENON_SCALAR_RANKING_H
+#define TENON_SCALAR_RANKING_H
 
 #include <math.h>
 #include <tenon/kit/half.h>
-
-#ifdef __cplusplus
-extern "C" {
-#endif
 
 /// A higher key is better, and of equal keys the lower index.
 typedef struct tn_candidate {
@@ -32,9 +28,5 @@ void tn_ranking_add(tn_ranking* ranking, int64_t key, int64_t index);
 
 /// Removes the best candidate, and returns its index.
 int64_t tn_ranking_take(tn_ranking* ranking);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif
