@@ -45,26 +45,3 @@ static void watched_release(tn_allocator* base, void* memory) {
 void tn_watched_heap_init(tn_watched_heap* heap, tn_allocator* inner) {
     *heap = (tn_watched_heap){{sizeof heap->base, watched_allocate, watched_release}, inner};
 }
-
-void tn_copy_in(void* destination, size_t size, const void* source) {
-    memset(destination, 0, size);
-    if (source) {
-        const uint32_t given = *(const uint32_t*)source;
-        memcpy(destination, source, given < size ? given : size);
-    }
-    *(uint32_t*)destination = (uint32_t)size;
-}
-
-tn_status tn_copy_options(void* destination, size_t size, const void* source, const char* type,
-                          tn_message* why) {
-    tn_copy_in(destination, size, source);
-    if (!source || *(const uint32_t*)source) return TN_OK;
-    return tn_fail(why, TN_INVALID, "%s has a struct_size of 0; set it to sizeof(%s)", type, type);
-}
-
-void tn_copy_out(void* destination, const void* source, size_t size) {
-    const uint32_t room = *(uint32_t*)destination;
-    memset(destination, 0, room);
-    memcpy(destination, source, room < size ? room : size);
-    *(uint32_t*)destination = room;
-}

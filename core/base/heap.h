@@ -38,13 +38,4 @@ static inline bool tn_is_aligned(const void* data, size_t alignment) {
     return ((uintptr_t)data & (alignment - 1)) == 0;
 }
 
-/// Copies a struct that starts with its size into one of `size` bytes, zeroing what it lacks.
-void tn_copy_in(void* destination, size_t size, const void* source);
-/// The same for an application's options, which may be NULL. A size that was never set would make
-/// them all count for nothing, and is refused.
-tn_status tn_copy_options(void* destination, size_t size, const void* source, const char* type,
-                          tn_message* why);
-/// Fills as much of a caller's struct as its size says that it has.
-void tn_copy_out(void* destination, const void* source, size_t size);
-
 #endif

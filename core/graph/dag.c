@@ -1,5 +1,6 @@
 /// The graph's memory and its values.
 #include "graph/dag.h"
+#include "base/sized.h"
 
 #include <math.h>
 
@@ -74,6 +75,8 @@ tn_value* tn_dag_new_value(tn_dag* dag, const tn_tensor* like) {
                       TN_MAX_TENSORS);
         return NULL;
     }
+    tn_message why;
+    if (!tn_dag_check(dag, tn_check_tensor_request(like, &why), &why)) return NULL;
     tn_value* value = tn_dag_allocate(dag, sizeof *value);
     if (!value || !tn_dag_push(dag, &dag->values, value)) return NULL;
     tn_tensor* tensor = &value->tensor;

@@ -1,8 +1,15 @@
 /// Turning a caller's node into a checked vertex that owns all that it points to.
+#include "base/sized.h"
 #include "graph/dag.h"
 #include "registry/registry.h"
 
+static bool is_understood(tn_dag* dag, const void* given, size_t known, const char* type) {
+    tn_message why;
+    return tn_dag_check(dag, tn_check_request(given, known, type, &why), &why);
+}
+
 static const tn_attribute* copy_attribute(tn_dag* dag, const tn_attribute* given) {
+    if (!is_understood(dag, given, sizeof *given, "tn_attribute")) return NULL;
     tn_attribute* copy = tn_dag_allocate(dag, sizeof *copy);
     if (!copy) return NULL;
     tn_copy_in(copy, sizeof *copy, given);
@@ -37,6 +44,7 @@ static void copy_descriptor(tn_dag* dag, tn_vertex* vertex) {
         tn_build_fail(&dag->builder, TN_INVALID, "%s needs a descriptor", node->op_name);
         return;
     }
+    if (!is_understood(dag, given, vertex->row->desc_size, "a descriptor")) return;
     uint8_t* desc = tn_dag_allocate(dag, vertex->row->desc_size);
     if (!desc) return;
     tn_copy_in(desc, vertex->row->desc_size, given);
@@ -121,7 +129,9 @@ static void derive_multipliers(tn_dag* dag, tn_node* node) {
 }
 
 tn_vertex* tn_dag_new_vertex(tn_dag* dag, const tn_node* node) {
-    tn_vertex* vertex = tn_dag_ok(dag) ? tn_dag_allocate(dag, sizeof *vertex) : NULL;
+    tn_message why;
+    if (!tn_dag_check(dag, tn_check_node_request(node, &why), &why)) return NULL;
+    tn_vertex* vertex = tn_dag_allocate(dag, sizeof *vertex);
     if (!vertex) return NULL;
     tn_node* copy = &vertex->node;
     tn_copy_in(copy, sizeof *copy, node);
@@ -138,7 +148,6 @@ tn_vertex* tn_dag_new_vertex(tn_dag* dag, const tn_node* node) {
     const tn_tensor* const* stated = copy->outputs;
     copy_descriptor(dag, vertex);
     copy_operands(dag, vertex);
-    tn_message why;
     if (!tn_dag_ok(dag) || !tn_dag_check(dag, infer(dag, copy, stated, &why), &why)) return NULL;
     restore_identities(vertex, first_id);
     derive_multipliers(dag, copy);

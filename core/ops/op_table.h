@@ -22,10 +22,9 @@ enum {
 
 typedef struct tn_op_row {
     const char* name;
-    uint32_t desc_size;    ///< 0 for an op without a descriptor.
-    uint32_t flags;        ///< TN_ROW_ bits.
-    uint16_t since_minor;  ///< The ABI version that added it; older plugins are not offered it.
-    uint32_t min_inputs;   ///< The first `min_inputs` may not be NULL.
+    uint32_t desc_size;   ///< 0 for an op without a descriptor.
+    uint32_t flags;       ///< TN_ROW_ bits.
+    uint32_t min_inputs;  ///< The first `min_inputs` may not be NULL.
     uint32_t max_inputs;
     uint32_t min_outputs;
     uint32_t max_outputs;

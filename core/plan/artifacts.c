@@ -1,6 +1,7 @@
 #include "plan/artifacts.h"
 
 #include "base/byte_buffer.h"
+#include "base/sized.h"
 #include "plan/backend.h"
 #include "store/store.h"
 

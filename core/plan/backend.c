@@ -1,6 +1,6 @@
 #include "plan/backend.h"
 
-#include "ops/op_table.h"
+#include "ops/versions.h"
 
 void tn_backend_close(tn_backend* backend) {
     const tn_module* module = backend->module;
@@ -15,9 +15,7 @@ void tn_backend_close(tn_backend* backend) {
 
 tn_status tn_backend_supports(const tn_backend* backend, const tn_node* node, tn_message* why) {
     const tn_plugin* plugin = &backend->module->plugin;
-    if (tn_op_find(node->op)->since_minor > plugin->abi_minor) {
-        return tn_decline(why, "%s is newer than the plugin", node->op_name);
-    }
+    TN_TRY(tn_check_node_version(node, plugin->abi_minor, why));
     why->text[0] = '\0';
     const tn_status status = plugin->supports(backend->device, node, why);
     if (status != TN_OK && !why->text[0]) return tn_decline(why, "it gives no reason");

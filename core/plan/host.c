@@ -1,6 +1,7 @@
 #include "plan/host.h"
 
 #include "base/hash.h"
+#include "base/sized.h"
 #include "plan/artifacts.h"
 #include "plan/listener.h"
 

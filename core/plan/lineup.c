@@ -1,4 +1,5 @@
 #include "plan/lineup.h"
+#include "base/sized.h"
 
 #include "plan/opening.h"
 
@@ -27,7 +28,8 @@ static tn_status add_option(tn_lineup* lineup, const tn_modules* modules, const 
 }
 
 static tn_status add_pin(tn_lineup* lineup, const tn_pin* given, tn_message* why) {
-    if (!given->name || !given->backend)
+    TN_TRY(tn_check_request(given, sizeof *given, "tn_pin", why));
+    if (given->struct_size < TN_END_OF(tn_pin, backend) || !given->name || !given->backend)
         return tn_fail(why, TN_INVALID, "a pin needs a name and a backend");
     tn_pin* pin = tn_region_allocate(&lineup->region, sizeof *pin);
     if (!pin) return tn_no_memory(why);

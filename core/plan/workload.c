@@ -1,10 +1,11 @@
 #include "plan/workload.h"
+#include "base/sized.h"
 
 static tn_status inspect(tn_work* work, tn_workload* workload, tn_message* why) {
     if (!workload || !workload->vtable) {
         return tn_fail(why, TN_DEVICE_ERROR, "the factory gave no workload");
     }
-    tn_copy_in(&work->vtable, sizeof work->vtable, workload->vtable);
+    tn_copy_table(&work->vtable, sizeof work->vtable, workload->vtable);
     work->workload = workload;
     if (!work->vtable.execute || !work->vtable.destroy) {
         return tn_fail(why, TN_DEVICE_ERROR,

@@ -1,12 +1,13 @@
 /// Creating a runtime, and finding its plugins.
 #include <dirent.h>
-#include <dlfcn.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/heap.h"
+#include "base/sized.h"
 #include "registry/isolation.h"
+#include "registry/library.h"
 
 static int is_plugin_name(const struct dirent* entry) {
     const size_t length = strlen(entry->d_name);
@@ -21,8 +22,8 @@ static int by_name(const struct dirent** a, const struct dirent** b) {
 /// One pass over the places where plugins lie.
 typedef struct sweep {
     tn_runtime* runtime;
-    bool
-        seeks_isolator;  ///< And nothing else. Other passes leave it out, and so cost nothing more.
+    /// And nothing else. Other passes leave it out, and so cost nothing more.
+    bool seeks_isolator;
 } sweep;
 
 static tn_status consider(const sweep* pass, const char* path, tn_message* why) {
@@ -61,13 +62,8 @@ static tn_status search_environment(const sweep* pass, tn_message* why) {
 
 static tn_status search_beside_library(const sweep* pass, tn_message* why) {
     static const char anchor = 0;
-    Dl_info library;
     char path[PATH_MAX + sizeof "tenon"];
-    // Linked into a program, the name is its argv[0], which may be bare and is then not a path.
-    if (!dladdr(&anchor, &library) || !library.dli_fname || !strchr(library.dli_fname, '/') ||
-        !realpath(library.dli_fname, path)) {
-        return TN_OK;
-    }
+    if (!tn_library_path(&anchor, path)) return TN_OK;
     stpcpy(strrchr(path, '/') + 1, "tenon");
     struct stat found;
     return stat(path, &found) == 0 && S_ISDIR(found.st_mode) ? search(pass, path, why) : TN_OK;
@@ -82,11 +78,25 @@ static tn_status discover(const sweep* pass, const tn_runtime_options* options, 
     return discovers || pass->seeks_isolator ? search_beside_library(pass, why) : TN_OK;
 }
 
+static tn_status read_options(const tn_runtime_options* given, tn_runtime_options* out_options,
+                              tn_message* why) {
+    TN_TRY(tn_check_request(given, sizeof *given, "tn_runtime_options", why));
+    tn_copy_in(out_options, sizeof *out_options, given);
+    const tn_allocator* heap = out_options->allocator;
+    if (heap && (heap->struct_size < TN_END_OF(tn_allocator, release) || !heap->allocate ||
+                 !heap->release)) {
+        return tn_fail(why, TN_INVALID,
+                       "a tn_allocator needs its struct_size, allocate and release");
+    }
+    return tn_check_flags(out_options->flags, TN_RUNTIME_NO_DISCOVERY | TN_RUNTIME_ISOLATE,
+                          "tn_runtime_options.flags", why);
+}
+
 tn_status tn_runtime_create(const tn_runtime_options* options, tn_runtime** out_runtime,
                             tn_message* why) {
     *out_runtime = NULL;
     tn_runtime_options chosen;
-    TN_TRY(tn_copy_options(&chosen, sizeof chosen, options, "tn_runtime_options", why));
+    TN_TRY(read_options(options, &chosen, why));
     tn_runtime* runtime = tn_heap_zeroed(chosen.allocator, sizeof *runtime);
     if (!runtime) return tn_no_memory(why);
     runtime->references = 1;

@@ -1,5 +1,6 @@
 #include "registry/library.h"
 
+#include <ctype.h>
 #include <dlfcn.h>
 #include <elf.h>
 #include <limits.h>
@@ -64,6 +65,21 @@ static void spell_with_inode(char* path, ino_t inode) {
     stpcpy(base, name);
 }
 
+/// dlopen replaces these words in a path, and would open another file than the one named.
+static const char* loader_token_in(const char* path) {
+    static const char* const tokens[] = {"$ORIGIN",   "$LIB",   "$PLATFORM",
+                                         "${ORIGIN}", "${LIB}", "${PLATFORM}"};
+    for (const char* at = strchr(path, '$'); at; at = strchr(at + 1, '$')) {
+        for (size_t i = 0; i < TN_COUNT(tokens); i++) {
+            const size_t length = strlen(tokens[i]);
+            if (strncmp(at, tokens[i], length) != 0) continue;
+            if (at[1] == '{' || !(isalnum((unsigned char)at[length]) || at[length] == '_'))
+                return tokens[i];
+        }
+    }
+    return NULL;
+}
+
 tn_status tn_library_open(const char* path, void** out_library, struct stat* out_identity,
                           tn_message* why) {
     tn_mapping file;
@@ -75,6 +91,13 @@ tn_status tn_library_open(const char* path, void** out_library, struct stat* out
 
     char absolute[PATH_MAX + 3 * sizeof(ino_t) * CHAR_BIT];
     if (!realpath(path, absolute)) return tn_fail(why, TN_IO_ERROR, "cannot resolve %s", path);
+    const char* token = loader_token_in(absolute);
+    if (token) {
+        return tn_fail(
+            why, TN_INVALID,
+            "%s cannot be loaded: the dynamic loader replaces %s in a path. Rename that part.",
+            path, token);
+    }
     void* earlier = dlopen(absolute, RTLD_LAZY | RTLD_NOLOAD);
     if (earlier) {
         dlclose(earlier);
@@ -85,11 +108,16 @@ tn_status tn_library_open(const char* path, void** out_library, struct stat* out
     return tn_fail(why, TN_INVALID, "%s cannot be loaded: %s", path, dlerror());
 }
 
-void tn_library_identify(const void* address, struct stat* out_identity) {
+bool tn_library_path(const void* address, char* out_path) {
     Dl_info symbol;
-    const struct link_map* library = NULL;
-    // The program's own name is empty here.
-    const bool is_found = dladdr1(address, &symbol, (void**)&library, RTLD_DL_LINKMAP) &&
-                          stat(library->l_name, out_identity) == 0;
-    if (!is_found) stat("/proc/self/exe", out_identity);
+    struct link_map* library = NULL;
+    if (!dladdr1(address, &symbol, (void**)&library, RTLD_DL_LINKMAP)) return false;
+    // The program itself has no name here, and `dli_fname` is whatever its caller put in argv[0].
+    const char* name = strrchr(library->l_name, '/');
+    if (!name) return realpath("/proc/self/exe", out_path) != NULL;
+    // The name may be relative to a working directory that the program has since left.
+    char path[PATH_MAX + NAME_MAX + 1];
+    if (dlinfo(library, RTLD_DI_ORIGIN, path) != 0) return false;
+    snprintf(path + strlen(path), NAME_MAX + 2, "%s", name);
+    return realpath(path, out_path) != NULL;
 }

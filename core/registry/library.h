@@ -10,7 +10,8 @@
 tn_status tn_library_open(const char* path, void** out_library, struct stat* out_identity,
                           tn_message* why);
 
-/// Describes the shared library that holds `address`, or else the program's own file.
-void tn_library_identify(const void* address, struct stat* out_identity);
+/// The real path of the shared library that holds `address`, or else of the program. `out_path`
+/// has room for PATH_MAX bytes.
+bool tn_library_path(const void* address, char* out_path);
 
 #endif

@@ -1,9 +1,12 @@
 #include "registry/module.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <string.h>
 
 #include "base/heap.h"
+#include "base/sized.h"
+#include "ops/versions.h"
 #include "registry/library.h"
 
 static tn_status check_version(const tn_plugin* plugin, const char* name, tn_message* why) {
@@ -42,7 +45,7 @@ static bool id_is_valid(const char* id) {
 static bool fetch(const tn_module* module, const char* id, void* table, size_t size) {
     const void* offered = module->plugin.extension ? module->plugin.extension(id) : NULL;
     if (module->proxy) offered = module->proxy->extension(module->proxy, id);
-    tn_copy_in(table, size, offered);
+    tn_copy_table(table, size, offered);
     return offered != NULL;
 }
 
@@ -71,7 +74,7 @@ static tn_status adopt(tn_module* module, const tn_plugin* offered, const char* 
                        tn_message* why) {
     TN_TRY(check_version(offered, name, why));
     tn_plugin* plugin = &module->plugin;
-    tn_copy_in(plugin, sizeof *plugin, offered);
+    tn_copy_table(plugin, sizeof *plugin, offered);
     if (!id_is_valid(plugin->id)) {
         return tn_fail(why, TN_INVALID, "%s needs an id of 1 to 63 letters, digits, '_' or '-'",
                        name);
@@ -139,7 +142,8 @@ tn_status tn_module_wrap(tn_allocator* heap, const tn_plugin* plugin, tn_module*
     // The table may be anywhere, but its functions are in the file that the plugin was linked into.
     const void* code = NULL;
     memcpy(&code, &module->plugin.create_workload, sizeof code);
-    tn_library_identify(code, &module->identity);
+    char path[PATH_MAX];
+    if (tn_library_path(code, path)) stat(path, &module->identity);
     return finish(module, status, out_module);
 }
 
@@ -211,6 +215,7 @@ tn_status tn_module_open_device(const tn_module* module, const tn_host* host, ui
 }
 
 tn_status tn_module_infer(const tn_module* module, const tn_node* node, tn_message* why) {
+    TN_TRY(tn_check_node_version(node, module->plugin.abi_minor, why));
     tn_tensor* const* outputs = (tn_tensor* const*)node->outputs;
     return module->proxy ? module->proxy->infer(module->proxy, node, outputs, why)
                          : module->custom_op.infer(node, outputs, why);

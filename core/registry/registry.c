@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/heap.h"
+#include "base/sized.h"
 #include "registry/isolation.h"
 
 typedef struct tn_entry {

@@ -1,5 +1,6 @@
 #include "run/compiled.h"
 
+#include "base/sized.h"
 #include "run/measure.h"
 
 enum { DEFAULT_SPECIALISATIONS = 8 };
@@ -126,8 +127,6 @@ static tn_status prepare(tn_compiled* compiled, const tn_compile_options* option
     if (!threads) {
         TN_TRY(tn_threads_create(compiled->heap, options->thread_count, &compiled->pool, why));
         threads = compiled->pool;
-    } else if (threads->count == 0 || !threads->parallel_for) {
-        return tn_fail(why, TN_INVALID, "the given tn_threads has no count or no parallel_for");
     }
     TN_TRY(tn_lineup_open(&compiled->lineup, compiled->model->runtime, threads, options, why));
     tn_tensor* inputs = tn_declared_inputs(compiled);
@@ -140,11 +139,32 @@ static tn_status prepare(tn_compiled* compiled, const tn_compile_options* option
     return status == TN_NEEDS_INPUT ? TN_OK : status;
 }
 
+static tn_status read_options(const tn_compile_options* given, tn_compile_options* out_options,
+                              tn_message* why) {
+    TN_TRY(tn_check_request(given, sizeof *given, "tn_compile_options", why));
+    tn_copy_in(out_options, sizeof *out_options, given);
+    const tn_threads* threads = out_options->threads;
+    if (threads && (threads->struct_size < TN_END_OF(tn_threads, parallel_for) || !threads->count ||
+                    !threads->parallel_for)) {
+        return tn_fail(why, TN_INVALID,
+                       "a tn_threads needs its struct_size, count and parallel_for");
+    }
+    const tn_tuning_level level = out_options->tuning_level;
+    if (level < TN_TUNING_OFF || level > TN_TUNING_EXHAUSTIVE) {
+        return tn_decline(why, "there is no tuning level %d", level);
+    }
+    TN_TRY(tn_check_flags(out_options->allow, TN_ALLOW_FAST_MATH | TN_ALLOW_FP16,
+                          "tn_compile_options.allow", why));
+    return tn_check_flags(out_options->flags,
+                          TN_COMPILE_STRICT | TN_COMPILE_NO_REWRITES | TN_COMPILE_MEASURE,
+                          "tn_compile_options.flags", why);
+}
+
 tn_status tn_compile(tn_model* model, const tn_compile_options* options, tn_compiled** out_compiled,
                      tn_message* why) {
     *out_compiled = NULL;
     tn_compile_options chosen;
-    TN_TRY(tn_copy_options(&chosen, sizeof chosen, options, "tn_compile_options", why));
+    TN_TRY(read_options(options, &chosen, why));
     const uint32_t capacity =
         chosen.max_specialisations ? chosen.max_specialisations : DEFAULT_SPECIALISATIONS;
     tn_allocator* heap = model->runtime->heap;

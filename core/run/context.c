@@ -1,5 +1,6 @@
 #include <stdalign.h>
 
+#include "base/sized.h"
 #include "run/compiled.h"
 #include "run/instance.h"
 #include "run/recurrence.h"
@@ -101,6 +102,7 @@ tn_status tn_context_set_input(tn_context* context, uint32_t index, const tn_ten
     if (index >= model->input_count) {
         return tn_fail(why, TN_INVALID, "no input %u; the model has %u", index, model->input_count);
     }
+    TN_TRY(tn_check_tensor_request(value, why));
     const tn_tensor* declared = model->inputs[index];
     if (!conforms(value, declared)) {
         tn_tensor_text wanted;

@@ -3,6 +3,7 @@
 #include <tenon/limits.h>
 
 #include "base/heap.h"
+#include "base/sized.h"
 #include "store/serialised.h"
 
 static tn_model* new_model(tn_runtime* runtime) {
@@ -16,8 +17,12 @@ static tn_model* new_model(tn_runtime* runtime) {
     return model;
 }
 
+static bool is_whole(const tn_source* source) {
+    return source && source->struct_size >= TN_END_OF(tn_source, destroy);
+}
+
 static void destroy_source(tn_source* source) {
-    if (source && source->struct_size >= sizeof *source && source->destroy) source->destroy(source);
+    if (is_whole(source) && source->destroy) source->destroy(source);
 }
 
 void tn_model_release(tn_model* model) {
@@ -32,7 +37,7 @@ void tn_model_release(tn_model* model) {
 }
 
 static tn_status check_source(const tn_source* source, tn_message* why) {
-    if (!source || source->struct_size < sizeof *source || !source->emit) {
+    if (!is_whole(source) || !source->emit) {
         return tn_fail(why, TN_INVALID, "a tn_source needs its struct_size and emit");
     }
     if (source->ops && source->op_count > TN_MAX_NODES) {
@@ -41,6 +46,7 @@ static tn_status check_source(const tn_source* source, tn_message* why) {
     }
     for (uint32_t i = 0; i < source->input_count; i++) {
         const tn_tensor* input = source->inputs[i];
+        TN_TRY(tn_check_tensor_request(input, why));
         if (input->rank > TN_MAX_RANK || !tn_dtype_size(input->dtype)) {
             return tn_decline(why, "input %u has rank %u and type %s; the highest rank is %d", i,
                               input->rank, tn_dtype_name(input->dtype), TN_MAX_RANK);

@@ -1,5 +1,7 @@
 #include "backend.h"
 
+#include <tenon/kit/factory.h>
+
 #include "extensions.h"
 #include "queue.h"
 #include "tuner/tuner.h"

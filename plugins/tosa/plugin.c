@@ -1,4 +1,5 @@
 /// A backend that writes each partition as a TOSA 1.0 graph, and runs it on the reference model.
+#include <tenon/kit/factory.h>
 #include <tenon/kit/options.h>
 
 #include "translate.h"

@@ -12,7 +12,6 @@
 #include <tenon/plugin/custom_op.h>
 #include <tenon/plugin/entry.h>
 #include <tenon/plugin/grouping.h>
-
 #include <tenon/plugin/memory.h>
 #include <tenon/plugin/queue.h>
 #include <tenon/plugin/reader.h>

@@ -16,7 +16,7 @@ typedef struct tn_grouping_extension {
     /// Sorts the nodes of a partition, all of which `supports` accepted, into groups. `groups` has
     /// an entry per node and arrives as `TN_GROUP_ALONE`; nodes given the same number, from 0 to
     /// `node_count - 1`, become one workload. No path may leave a group and come back to it.
-    /// `partition` is borrowed for the call.
+    /// `partition` is borrowed for the call. Text left in `why` is the reason for any rejection.
     tn_status (*group)(tn_device* device, const tn_graph* partition, int32_t* groups,
                        tn_message* why);
     /// As `tn_plugin.create_workload`, for a group. The tensors inside it get no memory from the
