@@ -129,12 +129,14 @@ static bool ask_for_groups(const partition* part, int32_t* groups) {
     why.text[0] = '\0';
     tn_status status = backend->module->grouping.group(backend->device, view, groups, &why);
     bool accepted = true;
+    const char* reason = NULL;
     for (uint32_t i = 0; i < part->count && status == TN_OK; i++) {
         if (groups[i] < TN_GROUP_REJECT || groups[i] >= (int64_t)part->count) {
             status =
                 tn_fail(&why, TN_DEVICE_ERROR, "the group number %d is out of range", groups[i]);
         } else if (groups[i] == TN_GROUP_REJECT) {
-            tn_placement_reject(part->program, part->vertices[i]);
+            if (accepted && why.text[0]) reason = tn_dag_text(dag, why.text);
+            tn_placement_reject(part->program, part->vertices[i], reason);
             accepted = false;
         }
     }

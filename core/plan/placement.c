@@ -2,9 +2,9 @@
 #include "graph/walks.h"
 #include "plan/program.h"
 
-void tn_placement_reject(tn_program* program, const tn_vertex* vertex) {
+void tn_placement_reject(tn_program* program, const tn_vertex* vertex, const char* reason) {
     tn_verdict* verdict = &program->placements[vertex->origin].verdicts[vertex->backend];
-    verdict->reason = "it was handed back when its partition was grouped";
+    verdict->reason = reason ? reason : "it was handed back when its partition was grouped";
     verdict->estimated_ns = -1;
 }
 

@@ -128,7 +128,7 @@ void tn_apply_pins(tn_program* program);
 /// Gives each node a backend, and makes the graph's vertices those that will run: lowered where
 /// need be. It may be repeated after `tn_placement_reject`.
 void tn_place(tn_program* program);
-void tn_placement_reject(tn_program* program, const tn_vertex* vertex);
+void tn_placement_reject(tn_program* program, const tn_vertex* vertex, const char* reason);
 /// Whether measuring times the node on backend `index`. The reference backend is slow, and is timed
 /// only where it is estimated to be the best that the host has.
 bool tn_is_on_trial(const tn_program* program, const tn_placement* placement, uint32_t index);

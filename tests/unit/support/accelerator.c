@@ -149,8 +149,8 @@ static tn_status supports(tn_device* base, const tn_node* node, tn_message* why)
 
 static tn_status group_nodes(tn_device* base, const tn_graph* partition, int32_t* groups,
                              tn_message* why) {
-    (void)why;
     const int64_t* options = options_of(base);
+    if (options[REJECT]) tn_decline(why, "no room for a binary op");
     for (uint32_t i = 0; i < partition->node_count; i++) {
         const bool is_end = i == 0 || i == partition->node_count - 1;
         if (options[GROUP] || (options[CYCLE] && is_end)) groups[i] = 0;
