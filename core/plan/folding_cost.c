@@ -8,15 +8,19 @@
 /// matrix products take less than one for each operation.
 enum { MOVE = 8, ARITHMETIC = 16, FUNCTION = 64 };
 
+static double count_of(const tn_tensor* tensor) {
+    return (double)tn_tensor_count(tensor);
+}
+
 /// The elements of the first input or of the first output, whichever has more.
 static double elements_of(const tn_node* node) {
-    return fmax(tn_work_elements(node->inputs[0]), tn_work_elements(node->outputs[0]));
+    return fmax(count_of(node->inputs[0]), count_of(node->outputs[0]));
 }
 
 static double product_cost(const tn_node* node, double steps_per_output) {
-    const double operands = tn_work_elements(node->inputs[0]) + tn_work_elements(node->inputs[1]);
+    const double operands = count_of(node->inputs[0]) + count_of(node->inputs[1]);
     return tn_node_operations(node) + MOVE * operands +
-           ARITHMETIC * steps_per_output * tn_work_elements(node->outputs[0]);
+           ARITHMETIC * steps_per_output * count_of(node->outputs[0]);
 }
 
 /// The positions of a convolution's window, which cost time even where there are no channels.
@@ -80,16 +84,15 @@ double tn_exact_folding_cost(const tn_vertex* vertex) {
         case TN_OP_GRU: return MOVE * tn_node_operations(node) + FUNCTION * elements;
         case TN_OP_POOL2D:
         case TN_OP_POOL3D:
-            return ARITHMETIC * (elements + tn_work_elements(node->outputs[0]) * pool_window(node));
+            return ARITHMETIC * (elements + count_of(node->outputs[0]) * pool_window(node));
         case TN_OP_LOCAL_RESPONSE_NORM:
             return elements * (FUNCTION + ARITHMETIC * response_window(node));
         case TN_OP_EINSUM: return MOVE * einsum_reads(node);
         case TN_OP_TOP_K: return FUNCTION * elements * log2(elements + 1) / 2;
         case TN_OP_SCATTER_ND:
-            return ARITHMETIC * (elements + tn_work_elements(node->inputs[1]) +
-                                 tn_work_elements(node->inputs[2]));
+            return ARITHMETIC * (elements + count_of(node->inputs[1]) + count_of(node->inputs[2]));
         case TN_OP_DETECTION_POST_PROCESS:
-            return FUNCTION * elements * (1 + tn_work_elements(node->inputs[1]));
+            return FUNCTION * elements * (1 + count_of(node->inputs[1]));
         default: break;
     }
     if (vertex->row->flags & TN_ROW_EXACT) return MOVE * tn_node_operations(node);

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "conformance/catalogue.h"
 #include "conformance/draft.h"
 #include "conformance/reproducer/reproducer.h"
 #include "files/file.h"

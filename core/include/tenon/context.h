@@ -42,8 +42,8 @@ TN_API const tn_tensor* tn_context_output(const tn_context* context, uint32_t in
 /// Puts the recurrent state back to its initial value, and forgets a pending cancel.
 TN_API void tn_context_reset(tn_context* context);
 
-/// Makes the run in progress stop soon with `TN_CANCELLED`. If there is none, or it ends first, the
-/// next run does. Thread: any.
+/// Makes the run in progress, or else the next one, stop soon with `TN_CANCELLED`. It is pending
+/// until a run has returned that. Thread: any, and signal handlers.
 TN_API void tn_context_cancel(tn_context* context);
 
 /// One step of a run. Times are in nanoseconds.

@@ -25,8 +25,8 @@ typedef struct tn_runtime_options {
     /// hold at once. Past it, calls fail with `TN_NO_MEMORY`. Mapped files and a driver's own
     /// memory do not count. Default: no limit.
     size_t memory_budget;
-    /// About how many operations folding the constants of one graph may take; what is left is
-    /// computed in each run. Default: 2^30, and 64 for each element of the model's constants.
+    /// About how many nanoseconds of work folding one graph's constants may take; the rest is done
+    /// in each run. Default: 2^28, and 512 for each element of the model's distinct constants.
     uint64_t folding_limit;
     /// How long one call into an isolated plugin may take before it is a hang. Default: 60,000.
     uint32_t isolation_timeout_ms;
