@@ -30,12 +30,15 @@ static tn_status wrong_size(const void* sized, const char* type, tn_message* why
                    type, size_of(sized));
 }
 
-tn_status tn_check_request(const void* sized, size_t known, const char* type, tn_message* why) {
+tn_status tn_check_request(const void* sized, size_t known, size_t alignment, const char* type,
+                           tn_message* why) {
     // No struct will come near this, so a larger size is memory that was never set.
     enum { LARGEST = 4096 };
     if (!sized) return TN_OK;
     const size_t size = size_of(sized);
-    if (size == 0 || size % sizeof(uint32_t) || size > LARGEST) return wrong_size(sized, type, why);
+    // A size in the middle of a pointer would leave half of it.
+    const bool is_whole = size && size % alignment == 0;
+    if (!is_whole || size > LARGEST) return wrong_size(sized, type, why);
     if (!tn_is_set_beyond(sized, known)) return TN_OK;
     return tn_decline(why,
                       "%s has a field set that ABI %d.%d lacks. Zero the struct before you fill "
@@ -46,12 +49,12 @@ tn_status tn_check_request(const void* sized, size_t known, const char* type, tn
 tn_status tn_check_tensor_request(const tn_tensor* tensor, tn_message* why) {
     if (tensor && tensor->struct_size != sizeof *tensor)
         return wrong_size(tensor, "tn_tensor", why);
-    return tn_check_request(tensor, offsetof(tn_tensor, reserved), "tn_tensor", why);
+    return tn_check_request(tensor, offsetof(tn_tensor, reserved), 1, "tn_tensor", why);
 }
 
 tn_status tn_check_node_request(const tn_node* node, tn_message* why) {
     if (node->struct_size != sizeof *node) return wrong_size(node, "tn_node", why);
-    return tn_check_request(node, offsetof(tn_node, reserved), "tn_node", why);
+    return tn_check_request(node, offsetof(tn_node, reserved), 1, "tn_node", why);
 }
 
 tn_status tn_check_flags(uint32_t flags, uint32_t known, const char* name, tn_message* why) {
@@ -61,5 +64,6 @@ tn_status tn_check_flags(uint32_t flags, uint32_t known, const char* name, tn_me
 }
 
 void tn_copy_out(void* destination, const void* source, size_t size) {
-    copy_prefix(destination, size_of(destination), source, size);
+    if (size_of(destination) >= sizeof(uint32_t))
+        copy_prefix(destination, size_of(destination), source, size);
 }

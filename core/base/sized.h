@@ -19,7 +19,10 @@ bool tn_is_set_beyond(const void* sized, size_t known);
 /// Checks a request, which may be NULL, of which this version understands `known` bytes. To ignore
 /// a later field that is set would give the caller something that it did not ask for. A size that
 /// was never set would make all fields count for nothing.
-tn_status tn_check_request(const void* sized, size_t known, const char* type, tn_message* why);
+tn_status tn_check_request(const void* sized, size_t known, size_t alignment, const char* type,
+                           tn_message* why);
+#define TN_CHECK_REQUEST(type, sized, why) \
+    tn_check_request((sized), sizeof(type), _Alignof(type), #type, (why))
 
 /// The same for the two structs that keep their size, and grow into what they have reserved.
 tn_status tn_check_tensor_request(const tn_tensor* tensor, tn_message* why);

@@ -3,13 +3,9 @@
 #include "graph/dag.h"
 #include "registry/registry.h"
 
-static bool is_understood(tn_dag* dag, const void* given, size_t known, const char* type) {
-    tn_message why;
-    return tn_dag_check(dag, tn_check_request(given, known, type, &why), &why);
-}
-
 static const tn_attribute* copy_attribute(tn_dag* dag, const tn_attribute* given) {
-    if (!is_understood(dag, given, sizeof *given, "tn_attribute")) return NULL;
+    tn_message why;
+    if (!tn_dag_check(dag, TN_CHECK_REQUEST(tn_attribute, given, &why), &why)) return NULL;
     tn_attribute* copy = tn_dag_allocate(dag, sizeof *copy);
     if (!copy) return NULL;
     tn_copy_in(copy, sizeof *copy, given);
@@ -44,7 +40,11 @@ static void copy_descriptor(tn_dag* dag, tn_vertex* vertex) {
         tn_build_fail(&dag->builder, TN_INVALID, "%s needs a descriptor", node->op_name);
         return;
     }
-    if (!is_understood(dag, given, vertex->row->desc_size, "a descriptor")) return;
+    tn_message why;
+    const size_t alignment = node->op == TN_OP_CUSTOM ? _Alignof(tn_custom_desc) : sizeof(int32_t);
+    const tn_status status =
+        tn_check_request(given, vertex->row->desc_size, alignment, "a descriptor", &why);
+    if (!tn_dag_check(dag, status, &why)) return;
     uint8_t* desc = tn_dag_allocate(dag, vertex->row->desc_size);
     if (!desc) return;
     tn_copy_in(desc, vertex->row->desc_size, given);

@@ -68,7 +68,7 @@ tn_status tn_host_fetch_artifact(const tn_host* host, const tn_artifact_request*
                                  void** out_data, size_t* out_size, tn_message* why) {
     const tn_backend* backend = (const tn_backend*)host;
     tn_artifact_request whole;
-    tn_copy_in(&whole, sizeof whole, request);
+    tn_copy_table(&whole, sizeof whole, request);
     tn_byte_buffer bytes = tn_byte_buffer_of(backend->commons->runtime->heap);
     const tn_status status = fetch(backend, &whole, &bytes, why);
     if (status != TN_OK) {

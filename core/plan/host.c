@@ -40,7 +40,7 @@ static tn_status host_pack(const tn_host* host, const tn_pack_request* given,
     tn_commons* commons = ((const tn_backend*)host)->commons;
     if (!commons->leases) return tn_fail(why, TN_INVALID, "pack was called outside a factory");
     tn_pack_request request;
-    tn_copy_in(&request, sizeof request, given);
+    tn_copy_table(&request, sizeof request, given);
     tn_weight weight = {.bytes = request.bytes, .release = request.release};
     TN_TRY(pack_key(host, &request, &weight.key, why));
     const tn_weight* known = NULL;

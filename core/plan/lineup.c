@@ -28,7 +28,7 @@ static tn_status add_option(tn_lineup* lineup, const tn_modules* modules, const 
 }
 
 static tn_status add_pin(tn_lineup* lineup, const tn_pin* given, tn_message* why) {
-    TN_TRY(tn_check_request(given, sizeof *given, "tn_pin", why));
+    TN_TRY(TN_CHECK_REQUEST(tn_pin, given, why));
     if (given->struct_size < TN_END_OF(tn_pin, backend) || !given->name || !given->backend)
         return tn_fail(why, TN_INVALID, "a pin needs a name and a backend");
     tn_pin* pin = tn_region_allocate(&lineup->region, sizeof *pin);

@@ -9,6 +9,18 @@
 #include "registry/isolation.h"
 #include "registry/library.h"
 
+tn_status tn_runtime_load_plugin(tn_runtime* runtime, const char* path, const char** out_id,
+                                 tn_message* why) {
+    tn_module* module = NULL;
+    tn_message unheard;
+    if (runtime->isolates && !tn_is_isolator_file(path)) {
+        TN_TRY(tn_load_isolated(runtime, path, &module, why ? why : &unheard));
+    } else {
+        TN_TRY(tn_module_load(runtime->heap, path, &module, why));
+    }
+    return tn_registry_enter(runtime, path, module, out_id, why);
+}
+
 static int is_plugin_name(const struct dirent* entry) {
     const size_t length = strlen(entry->d_name);
     return entry->d_name[0] != '.' && length > 3 && strcmp(entry->d_name + length - 3, ".so") == 0;
@@ -26,9 +38,17 @@ typedef struct sweep {
     bool seeks_isolator;
 } sweep;
 
+/// A rejection is recorded in the registry, and is no failure.
 static tn_status consider(const sweep* pass, const char* path, tn_message* why) {
     if (tn_is_isolator_file(path) != pass->seeks_isolator) return TN_OK;
-    return tn_registry_consider(pass->runtime, path, why);
+    tn_message reason;
+    const tn_status status = tn_runtime_load_plugin(pass->runtime, path, NULL, &reason);
+    if (status == TN_OK) return TN_OK;
+    if (status == TN_NO_MEMORY) return tn_no_memory(why);
+    // No file would fare better.
+    if (pass->runtime->isolates && status == TN_UNSUPPORTED)
+        return tn_decline(why, "%s", reason.text);
+    return tn_registry_reject(pass->runtime, path, reason.text, why);
 }
 
 /// Considers a file, or each plugin in a directory.
@@ -80,7 +100,7 @@ static tn_status discover(const sweep* pass, const tn_runtime_options* options, 
 
 static tn_status read_options(const tn_runtime_options* given, tn_runtime_options* out_options,
                               tn_message* why) {
-    TN_TRY(tn_check_request(given, sizeof *given, "tn_runtime_options", why));
+    TN_TRY(TN_CHECK_REQUEST(tn_runtime_options, given, why));
     tn_copy_in(out_options, sizeof *out_options, given);
     const tn_allocator* heap = out_options->allocator;
     if (heap && (heap->struct_size < TN_END_OF(tn_allocator, release) || !heap->allocate ||

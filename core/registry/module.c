@@ -18,7 +18,7 @@ static tn_status check_version(const tn_plugin* plugin, const char* name, tn_mes
                        "against this SDK.",
                        name, plugin->abi_major, plugin->abi_minor, TN_ABI_MAJOR, TN_ABI_MINOR);
     }
-    if (plugin->struct_size < offsetof(tn_plugin, description)) {
+    if (plugin->struct_size < TN_END_OF(tn_plugin, id)) {
         return tn_fail(
             why, TN_INVALID,
             "%s gives its tn_plugin a struct_size of %u. Start it with TN_PLUGIN_HEADER.", name,
@@ -80,7 +80,9 @@ static tn_status adopt(tn_module* module, const tn_plugin* offered, const char* 
                        name);
     }
     if (!plugin->supports != !plugin->create_workload) {
-        return tn_fail(why, TN_INVALID, "%s has only one of supports and create_workload", name);
+        return tn_fail(why, TN_INVALID,
+                       "%s has only one of supports and create_workload within its struct_size",
+                       name);
     }
     const char* broken = fetch_extensions(module);
     if (broken) {

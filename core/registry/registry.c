@@ -4,7 +4,6 @@
 
 #include "base/heap.h"
 #include "base/sized.h"
-#include "registry/isolation.h"
 
 typedef struct tn_entry {
     tn_plugin_info info;
@@ -62,9 +61,8 @@ static bool is_same_file(const tn_module* a, const tn_module* b) {
            memcmp(&a->identity.st_mtim, &b->identity.st_mtim, sizeof a->identity.st_mtim) == 0;
 }
 
-/// Enters `module` and drops the caller's reference. Meeting the same file again changes nothing.
-static tn_status enter(tn_runtime* runtime, const char* path, tn_module* module,
-                       const char** out_id, tn_message* why) {
+tn_status tn_registry_enter(tn_runtime* runtime, const char* path, tn_module* module,
+                            const char** out_id, tn_message* why) {
     pthread_mutex_lock(&runtime->lock);
     const tn_entry* rival = *find_link(runtime, module->plugin.id);
     tn_status status = TN_OK;
@@ -81,34 +79,17 @@ static tn_status enter(tn_runtime* runtime, const char* path, tn_module* module,
     return status;
 }
 
-tn_status tn_runtime_load_plugin(tn_runtime* runtime, const char* path, const char** out_id,
-                                 tn_message* why) {
-    tn_module* module = NULL;
-    tn_message unheard;
-    if (runtime->isolates && !tn_is_isolator_file(path)) {
-        TN_TRY(tn_load_isolated(runtime, path, &module, why ? why : &unheard));
-    } else {
-        TN_TRY(tn_module_load(runtime->heap, path, &module, why));
-    }
-    return enter(runtime, path, module, out_id, why);
-}
-
 tn_status tn_runtime_register_plugin(tn_runtime* runtime, const tn_plugin* plugin,
                                      tn_message* why) {
     tn_module* module = NULL;
     TN_TRY(tn_module_wrap(runtime->heap, plugin, &module, why));
-    return enter(runtime, NULL, module, NULL, why);
+    return tn_registry_enter(runtime, NULL, module, NULL, why);
 }
 
-tn_status tn_registry_consider(tn_runtime* runtime, const char* path, tn_message* why) {
-    tn_message reason;
-    tn_status status = tn_runtime_load_plugin(runtime, path, NULL, &reason);
-    if (status == TN_OK) return TN_OK;
-    if (status == TN_NO_MEMORY) return tn_no_memory(why);
-    // No file would fare better.
-    if (runtime->isolates && status == TN_UNSUPPORTED) return tn_decline(why, "%s", reason.text);
+tn_status tn_registry_reject(tn_runtime* runtime, const char* path, const char* reason,
+                             tn_message* why) {
     pthread_mutex_lock(&runtime->lock);
-    status = append(runtime, path, NULL, reason.text, why);
+    const tn_status status = append(runtime, path, NULL, reason, why);
     pthread_mutex_unlock(&runtime->lock);
     return status;
 }
@@ -203,6 +184,8 @@ tn_status tn_runtime_device(tn_runtime* runtime, const char* id, uint32_t index,
                             tn_device_info* out_info, tn_message* why) {
     tn_message unheard;
     if (!why) why = &unheard;
+    if (!out_info->struct_size)
+        return tn_fail(why, TN_INVALID, "set the struct_size of out_info first");
     tn_modules modules;
     TN_TRY(tn_registry_snapshot(runtime, &modules, why));
     tn_runtime_host host = tn_runtime_host_of(runtime);

@@ -35,8 +35,12 @@ static inline uint32_t tn_heap_refusals(const tn_runtime* runtime) {
     return runtime->watched.refusals;
 }
 
-/// Loads a file into the registry. A rejection is recorded there, and is no failure.
-tn_status tn_registry_consider(tn_runtime* runtime, const char* path, tn_message* why);
+/// Enters `module` and drops the caller's reference. Meeting the same file again changes nothing.
+tn_status tn_registry_enter(tn_runtime* runtime, const char* path, tn_module* module,
+                            const char** out_id, tn_message* why);
+/// Lists a file that could not be loaded.
+tn_status tn_registry_reject(tn_runtime* runtime, const char* path, const char* reason,
+                             tn_message* why);
 
 /// The loaded plugins at one moment, by falling rank. It keeps them loaded.
 typedef struct tn_modules {

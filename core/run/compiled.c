@@ -141,7 +141,7 @@ static tn_status prepare(tn_compiled* compiled, const tn_compile_options* option
 
 static tn_status read_options(const tn_compile_options* given, tn_compile_options* out_options,
                               tn_message* why) {
-    TN_TRY(tn_check_request(given, sizeof *given, "tn_compile_options", why));
+    TN_TRY(TN_CHECK_REQUEST(tn_compile_options, given, why));
     tn_copy_in(out_options, sizeof *out_options, given);
     const tn_threads* threads = out_options->threads;
     if (threads && (threads->struct_size < TN_END_OF(tn_threads, parallel_for) || !threads->count ||

@@ -364,5 +364,5 @@ void tn_context_cancel(tn_context* context) {
 }
 
 void tn_context_observe(tn_context* context, const tn_observer* observer) {
-    tn_copy_in(&context->environment.observer, sizeof *observer, observer);
+    tn_copy_table(&context->environment.observer, sizeof *observer, observer);
 }

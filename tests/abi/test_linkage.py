@@ -5,17 +5,15 @@ import shutil
 import subprocess
 
 import pytest
-from harness import BUILD, ROOT, require
+from harness import BUILD, HOST_BACKEND, require
+
+from .builds import CURRENT as INCLUDES
+from .builds import compile_with, output_of
 
 LIBRARY = BUILD / "lib" / "libtenon.so"
 PLUGINS = sorted((BUILD / "lib" / "tenon").glob("*.so"))
-INCLUDES = [ROOT / "core" / "include", ROOT / "sdk" / "kit" / "include"]
 HEADERS = sorted(path.relative_to(root) for root in INCLUDES for path in root.rglob("*.h"))
 C_RUNTIME = re.compile(r"(libc|libm|libdl|libpthread|ld-linux[-\w]*)\.so\.\d+")
-
-
-def output_of(*command):
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
 def needed_libraries(binary):
@@ -36,6 +34,23 @@ def test_libtenon_exports_exactly_what_the_headers_declare():
     text = "".join(path.read_text() for path in INCLUDES[0].rglob("*.h"))
     declared = set(re.findall(r"^TN_API [^(]*?(tn_\w+)\(", text, re.MULTILINE))
     assert set(symbols(LIBRARY, "--defined-only")) == declared - {"tn_plugin_entry"}
+
+
+def test_every_exported_function_has_a_comment():
+    text = "".join(path.read_text() for path in INCLUDES[0].rglob("*.h"))
+    assert re.findall(r"^(?!///).*\nTN_API [^(]*?(tn_\w+)\(", text, re.MULTILINE) == []
+
+
+def test_the_stripped_library_and_a_small_installation_keep_their_size(tmp_path):
+    def stripped(path):
+        output_of("strip", "-o", tmp_path / "stripped", path)
+        return (tmp_path / "stripped").stat().st_size
+
+    plugins = {path.stem.removeprefix("libtenon-"): path for path in PLUGINS}
+    reader = max(stripped(plugins[name]) for name in ("onnx", "tflite") if name in plugins)
+    backends = sum(stripped(plugins[name]) for name in {"ref", HOST_BACKEND})
+    assert stripped(LIBRARY) < 400 << 10
+    assert stripped(LIBRARY) + backends + reader < 2560 << 10
 
 
 def test_no_binary_looks_for_libraries_in_the_working_directory():
@@ -72,3 +87,21 @@ def test_each_public_header_compiles_alone(compiler, standard, suffix, tmp_path)
         [compiler, f"-std={standard}", *flags, *sources], capture_output=True, text=True
     )
     assert result.returncode == 0, result.stderr
+
+
+def test_plugins_are_found_beside_a_library_with_a_relative_path_after_a_chdir(tmp_path):
+    """And those that the same relative path now leads to are not."""
+    (tmp_path / "lib" / "tenon").mkdir(parents=True)
+    (tmp_path / "lib" / "libtenon.so.1").touch()
+    (tmp_path / "lib" / "tenon" / "planted.so").touch()
+    (tmp_path / "main.c").write_text("""
+        #include <tenon/tenon.h>
+        #include <unistd.h>
+        int main(int argc, char** argv) {
+            tn_runtime* runtime;
+            if (chdir(argv[1]) || tn_runtime_create(NULL, &runtime, NULL)) return 1;
+            return puts(tn_runtime_plugin(runtime, 0)->path) < 0;
+        }""")
+    program = compile_with(INCLUDES, tmp_path / "main", tmp_path / "main.c", LIBRARY)
+    found = output_of(program, tmp_path, cwd=BUILD, env={"LD_LIBRARY_PATH": "lib"})
+    assert found.startswith(f"{BUILD.resolve()}/lib/tenon/")

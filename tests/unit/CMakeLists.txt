@@ -20,6 +20,8 @@ tenon_add_c_test(core_pool SOURCES pool.c ${core}/run/pool.c ${core}/base/heap.c
 tenon_add_c_test(core_spans SOURCES spans.c ${core}/run/spans.c LIBRARIES tenon-test-support)
 target_include_directories(test_core_spans PRIVATE ${core})
 target_include_directories(test_core_store PRIVATE ${core})
+target_compile_definitions(test_core_store PRIVATE
+                           SAMPLES="${PROJECT_SOURCE_DIR}/tests/abi/1.0/formats")
 target_include_directories(test_core_pool PRIVATE ${core})
 
 # One small plugin, built soundly and with each fault that the loader must diagnose.

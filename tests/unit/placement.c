@@ -54,6 +54,16 @@ static void clamped_sum(tn_builder* b, const fixture* f) {
     b->output(b, 0, tn_build_clamp(b, tn_build_binary(b, TN_BINARY_ADD, x, x), 0, 6));
 }
 
+static void a_node_that_is_handed_back_keeps_the_backends_reason(void** state) {
+    (void)state;
+    fixture f = with_backends("accelerator");
+    f.build = clamped_sum;
+    f.options.options = (const char*[]){"accelerator.reject=1"};
+    f.options.option_count = 1;
+    assert_string_equal(fixture_plan(&f)->nodes[0]->verdicts[0]->reason, "no room for a binary op");
+    fixture_close(&f);
+}
+
 static void a_backend_without_a_clamp_keeps_the_node_before_it(void** state) {
     (void)state;
     fixture f = with_backends("accelerator");
@@ -112,6 +122,7 @@ int main(void) {
         cmocka_unit_test(a_fallback_is_announced_with_its_node_and_reason),
         cmocka_unit_test(a_named_backend_is_no_fallback),
         cmocka_unit_test(strict_placement_refuses_a_fallback),
+        cmocka_unit_test(a_node_that_is_handed_back_keeps_the_backends_reason),
         cmocka_unit_test(a_backend_without_a_clamp_keeps_the_node_before_it),
         cmocka_unit_test(independent_nodes_of_a_backend_share_a_partition),
         cmocka_unit_test(mistaken_options_are_named),

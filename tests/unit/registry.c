@@ -32,11 +32,13 @@ static void each_bad_plugin_gets_its_reason_and_stops_no_other(void** state) {
     (void)state;
     install(PLUGIN("first"), PLUGINS "/hidden/foreign.so", 0, EM_RISCV);
     install(PLUGIN("first"), PLUGINS "/hidden/truncated.so", 2000, 0);
+    install(PLUGIN("first"), PLUGINS "/hidden/$LIB.so", 0, 0);
     static const char* const cases[][2] = {
         {PLUGINS "/missing.so", "No such file"},
         {PLUGINS "/../cmake_install.cmake", "is not a shared library"},
         {PLUGINS "/hidden/foreign.so", "was built for RISC-V"},
         {PLUGINS "/hidden/truncated.so", "is truncated"},
+        {PLUGINS "/hidden/$LIB.so", "the dynamic loader replaces $LIB"},
         {PLUGIN("no_entry"), "does not export tn_plugin_entry"},
         {PLUGIN("other_major"), "was built for plugin ABI 2."},
         {PLUGIN("newer_minor"), "or later; this runtime offers"},

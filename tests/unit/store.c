@@ -72,6 +72,12 @@ static int get(const cache* c, const tn_digest* key) {
     return value;
 }
 
+static void an_entry_of_release_1_0_opens(void** state) {
+    (void)state;
+    assert_int_equal(chdir(SAMPLES), 0);
+    assert_int_equal(get(&(cache){.path = "cache"}, &stored_key), 7);
+}
+
 static int count_files(const cache* c) {
     DIR* listing = opendir(c->path);
     assert_non_null(listing);
@@ -226,6 +232,7 @@ static void writers_at_once_lose_nothing(void** state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sha256_gives_the_published_digests),
+        cmocka_unit_test(an_entry_of_release_1_0_opens),
         TEST(a_full_disk_loses_nothing_and_leaves_nothing),
         TEST(a_draft_blocks_nobody_and_goes_once_its_writer_is_killed),
         TEST(other_files_in_the_directory_stay),

@@ -37,7 +37,7 @@ static tn_status take_version(parser* p, const char* text, tn_message* why) {
     const bool is_number = tn_kit_tuning_scan_number(&text, 1, INT32_MAX, &version);
     if (is_number && version > TN_KIT_TUNING_VERSION) {
         return tn_fail(why, TN_INVALID,
-                       "the format has version %d, and this build reads version %d. Use a newer "
+                       "the format has version %d, and this build reads version %d. Update "
                        "Tenon, or tune again into another file",
                        version, TN_KIT_TUNING_VERSION);
     }

@@ -1,0 +1,76 @@
+/// A context: the activations, scratch and recurrent state of one stream of runs. Thread: one at a
+/// time, except for `tn_context_cancel`.
+#ifndef TENON_CONTEXT_H
+#define TENON_CONTEXT_H
+
+#include <tenon/compiled.h>
+
+typedef struct tn_context tn_context;
+
+/// Creates a context with no inputs set, and with its recurrent state at the initial value.
+TN_API tn_status tn_context_create(tn_compiled* compiled, tn_context** out_context,
+                                   tn_message* why);
+/// Frees the context, with its outputs and plan. It must not be running.
+TN_API void tn_context_release(tn_context* context);
+
+/// Sets input `index` to the type, shape and `data` of `value`. The data is borrowed until the
+/// input is set again, is read at each run and is never written. It may be NULL, to give a shape
+/// for `tn_context_plan`. Fails with `TN_INVALID` if the model declares another type or shape.
+TN_API tn_status tn_context_set_input(tn_context* context, uint32_t index, const tn_tensor* value,
+                                      tn_message* why);
+
+/// Makes runs write output `index` to `data`, which is aligned to the element size and overlaps no
+/// input. A run fails if it does, or if `capacity` bytes are too few. NULL goes back to the
+/// context's own memory. `data` is borrowed until then. Fails with `TN_INVALID` past the last
+/// output.
+TN_API tn_status tn_context_set_output(tn_context* context, uint32_t index, void* data,
+                                       size_t capacity, tn_message* why);
+
+/// Runs the model, after specialising it if the shapes are new. A run of the same shapes as the one
+/// before allocates nothing. A failed run leaves the recurrent state as it was. Unless placement
+/// is strict, a backend that fails is dropped from this context, and the run is done again on the
+/// rest. Fails with `TN_NEEDS_INPUT` if an input is not set, `TN_INVALID` for an index out of
+/// range or a wrong output buffer, `TN_DEVICE_ERROR` if a backend fails for good, `TN_CANCELLED`,
+/// and for new shapes as `tn_compile` does.
+TN_API tn_status tn_context_run(tn_context* context, tn_message* why);
+
+/// Output `index`, with the shape of the last run or plan and the data of the last run; valid until
+/// the next of either. NULL before the first, or past the last output. The context's own memory
+/// cannot be an input of its next run.
+TN_API const tn_tensor* tn_context_output(const tn_context* context, uint32_t index);
+
+/// Puts the recurrent state back to its initial value, and forgets a pending cancel.
+TN_API void tn_context_reset(tn_context* context);
+
+/// Makes the run in progress, or else the next one, stop soon with `TN_CANCELLED`. It is pending
+/// until a run has returned that. Thread: any, and signal handlers.
+TN_API void tn_context_cancel(tn_context* context);
+
+/// One step of a run. Times are in nanoseconds.
+typedef struct tn_profile_event {
+    uint32_t struct_size;
+    uint32_t step;      ///< Its index in the plan.
+    uint64_t start_ns;  ///< On CLOCK_MONOTONIC.
+    uint64_t end_ns;
+    uint64_t device_start_ns;  ///< On the device's clock; both are 0 without one.
+    uint64_t device_end_ns;
+} tn_profile_event;
+
+/// Callbacks, each optional. They run on the context's thread, and borrow their arguments.
+typedef struct tn_observer {
+    uint32_t struct_size;
+    void* user;
+    /// Gets each step that ran, in order, at the end of a run.
+    void (*profile)(void* user, const tn_profile_event* event);
+    /// Gets what TN_OP_DEBUG nodes report.
+    void (*debug)(void* user, const tn_debug_report* report);
+    /// Gets each tensor that a step leaves in host memory, dense and with its data, as soon as it
+    /// is there. Those inside a group or a device are not seen.
+    void (*tensor)(void* user, uint32_t step, const tn_tensor* tensor);
+} tn_observer;
+
+/// Copies `observer`, which replaces the one before. NULL removes it. Its `user` is borrowed until
+/// then.
+TN_API void tn_context_observe(tn_context* context, const tn_observer* observer);
+
+#endif

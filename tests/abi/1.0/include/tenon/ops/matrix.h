@@ -1,0 +1,37 @@
+/// Matrix products and attention.
+#ifndef TENON_OPS_MATRIX_H
+#define TENON_OPS_MATRIX_H
+
+#include <tenon/tensor.h>
+
+/// TN_OP_MATMUL: a [..., M, K], b [..., K, N] -> y [..., M, N]. Both have rank 2 or more, and their
+/// leading axes broadcast. Takes a clamp. Integers follow the convolutions' rules, with b as the
+/// weights; plain i32 and i64 operands give their own type.
+typedef struct tn_matmul_desc {
+    uint32_t struct_size;
+    int32_t transpose_a;  ///< Not 0: a is [..., K, M].
+    int32_t transpose_b;  ///< Not 0: b is [..., N, K].
+} tn_matmul_desc;
+
+/// TN_OP_FULLY_CONNECTED: x [..., K], weights [N, K], (bias [N]) -> y [..., N]. Takes a clamp.
+/// Integers follow the convolutions' rules.
+
+/// TN_OP_EINSUM: one or more operands of one type -> y.
+typedef struct tn_einsum_desc {
+    uint32_t struct_size;
+    /// NumPy's notation, ended by a NUL: letters, commas, "..." and an optional "->"; no spaces.
+    char equation[124];
+} tn_einsum_desc;
+
+/// TN_OP_ATTENTION: q [B, H, S, D], k [B, G, T, D], v [B, G, T, E], (mask) -> y [B, H, S, E] =
+/// softmax(cap(scale * q k^T) + mask) v. Query head h uses key head h / (H / G). The mask is a
+/// float tensor that broadcasts to [B, H, S, T]. A row whose keys are all masked out gives zeros.
+typedef struct tn_attention_desc {
+    uint32_t struct_size;
+    float scale;
+    float softcap;   ///< Not 0: cap(x) = softcap * tanh(x / softcap).
+    int32_t causal;  ///< Not 0: query s sees only keys up to s + `causal_offset`.
+    int32_t causal_offset;
+} tn_attention_desc;
+
+#endif
