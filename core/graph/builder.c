@@ -30,10 +30,18 @@ static const tn_tensor* build_input(tn_builder* builder, uint32_t index) {
     return result(dag, tn_dag_ok(dag) ? dag->inputs[index] : NULL);
 }
 
+/// A copy of one of the graph's tensors has its id, but none of what the core keeps behind it.
+static bool is_own(tn_dag* dag, const tn_tensor* tensor) {
+    if (!tensor || tensor->id >= dag->values.count || dag->values.items[tensor->id] != tensor) {
+        build_fail(&dag->builder, TN_INVALID, "a tensor is not one that this builder returned");
+    }
+    return tn_dag_ok(dag);
+}
+
 static void build_output(tn_builder* builder, uint32_t index, const tn_tensor* tensor) {
     tn_dag* dag = dag_of(builder);
     if (index >= dag->output_count) tn_build_fail(builder, TN_INVALID, "no output %u", index);
-    if (tn_dag_ok(dag)) dag->outputs[index] = tn_value_of(tensor);
+    if (is_own(dag, tensor)) dag->outputs[index] = tn_value_of(tensor);
 }
 
 static tn_value* new_checked_value(tn_dag* dag, const tn_tensor* like, const char* name) {
@@ -66,6 +74,9 @@ static void build_node(tn_builder* builder, const tn_node* node, const tn_tensor
         tn_build_fail(builder, TN_UNSUPPORTED, "the graph is over the limit of %d nodes",
                       TN_MAX_NODES);
     }
+    for (uint32_t i = 0; dag->given && i < node->input_count && tn_dag_ok(dag); i++) {
+        if (node->inputs[i]) is_own(dag, node->inputs[i]);
+    }
     tn_vertex* vertex = tn_dag_new_vertex(dag, node);
     if (vertex && dag->folding && tn_reads_only_shapes(vertex) &&
         tn_op_lower(builder, &vertex->node, out_outputs)) {
@@ -79,7 +90,7 @@ static void build_node(tn_builder* builder, const tn_node* node, const tn_tensor
 
 static const void* build_value(tn_builder* builder, const tn_tensor* tensor) {
     tn_dag* dag = dag_of(builder);
-    if (!tn_dag_ok(dag)) return NULL;
+    if (!is_own(dag, tensor)) return NULL;
     tn_value* value = tn_value_of(tensor);
     if (!tn_is_constant(tensor)) tn_force_constant(dag, value);
     value->holds++;
@@ -107,7 +118,7 @@ static const tn_tensor* build_state(tn_builder* builder, const char* name,
 static void build_update_state(tn_builder* builder, const tn_tensor* current,
                                const tn_tensor* next) {
     tn_dag* dag = dag_of(builder);
-    if (!tn_dag_ok(dag)) return;
+    if (!is_own(dag, current) || !is_own(dag, next)) return;
     if (!tn_value_of(current)->state) {
         build_fail(builder, TN_INVALID, "update_state was given a tensor that is no state");
         return;

@@ -48,6 +48,28 @@ static void borrow_bytes(tn_value* value, const void* data) {
     if (tn_is_aligned(data, tn_dtype_size(value->tensor.dtype))) value->tensor.data = data;
 }
 
+/// A source may add one constant many times, or the same bytes under many shapes and offsets. So
+/// borrowed ones count by the page. Constants that do not overlap share at most their end pages.
+static void count_given(tn_dag* dag, const tn_value* value) {
+    enum { PAGE = 4096 };
+    const tn_tensor* tensor = &value->tensor;
+    if (!value->borrowed) {
+        if (tn_dag_remember(dag, &dag->given_constants, tensor->constant_id)) {
+            dag->given_elements += (double)tn_tensor_count(tensor);
+        }
+        return;
+    }
+    const uintptr_t first = (uintptr_t)value->borrowed / PAGE;
+    const uintptr_t last = ((uintptr_t)value->borrowed + tn_tensor_bytes(tensor) - 1) / PAGE;
+    for (uintptr_t page = first; page <= last; page++) {
+        if (tn_dag_remember(dag, &dag->given_constants, tn_hash_word(0, page))) {
+            dag->given_elements += PAGE / (double)tn_dtype_size(tensor->dtype);
+        } else if (page > first) {
+            return;
+        }
+    }
+}
+
 void tn_constant_define(tn_dag* dag, tn_value* value, const void* data, bool borrow) {
     const size_t bytes = tn_tensor_bytes(&value->tensor);
     if (borrow && !is_small(value)) {
@@ -57,9 +79,7 @@ void tn_constant_define(tn_dag* dag, tn_value* value, const void* data, bool bor
         value->tensor.data = tn_dag_copy(dag, data, bytes);
         set_id(&value->tensor, tn_hash_bytes(0, data, bytes));
     }
-    if (dag->given && tn_dag_remember(dag, &dag->given_constants, value->tensor.constant_id)) {
-        dag->given_elements += (double)tn_tensor_count(&value->tensor);
-    }
+    if (dag->given) count_given(dag, value);
 }
 
 static uint64_t hash_vertex(const tn_vertex* vertex) {

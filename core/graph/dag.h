@@ -73,12 +73,13 @@ typedef struct tn_dag {
     tn_message why;
     tn_region region;
     tn_runtime* runtime;
+    const struct tn_modules* definers;  ///< The plugins that define custom ops.
     tn_folder* folder;
     const tn_mapping* file;  ///< Where borrowed constants may lie.
     bool folding;
     bool is_lowering;
     double folded_operations;
-    tn_id_set given_constants;  ///< Those of the source, which may add one many times.
+    tn_id_set given_constants;  ///< The source's copied ones, and the pages of its borrowed ones.
     double given_elements;      ///< Of those, each counted once.
     bool folding_was_cut;       ///< A node was left unfolded for want of operations.
     uint32_t emitted_nodes;

@@ -35,12 +35,16 @@ static void copy_descriptor(tn_dag* dag, tn_vertex* vertex) {
     tn_node* node = &vertex->node;
     const void* given = node->desc;
     node->desc = NULL;
-    if (!vertex->row->desc_size) return;
+    tn_message why;
+    if (!vertex->row->desc_size) {
+        // A later version may give the op a descriptor.
+        tn_dag_check(dag, tn_check_request(given, sizeof(uint32_t), 1, "a descriptor", &why), &why);
+        return;
+    }
     if (!given) {
         tn_build_fail(&dag->builder, TN_INVALID, "%s needs a descriptor", node->op_name);
         return;
     }
-    tn_message why;
     const size_t alignment = node->op == TN_OP_CUSTOM ? _Alignof(tn_custom_desc) : sizeof(int32_t);
     const tn_status status =
         tn_check_request(given, vertex->row->desc_size, alignment, "a descriptor", &why);
@@ -72,12 +76,13 @@ static void copy_operands(tn_dag* dag, tn_vertex* vertex) {
 }
 
 static tn_status infer_custom(tn_dag* dag, const tn_node* node, tn_message* why) {
-    tn_module* module = tn_registry_custom_op(dag->runtime, node->custom->name);
-    if (!module) return tn_decline(why, "no plugin defines the op %s", node->custom->name);
-    tn_fail(why, TN_INVALID, "%s refused the op %s", module->plugin.id, node->custom->name);
-    const tn_status status = tn_module_infer(module, node, why);
-    tn_module_release(module);
-    return status;
+    for (uint32_t i = 0; i < dag->definers->count; i++) {
+        const tn_module* module = dag->definers->items[i];
+        if (!tn_module_defines(module, node->custom->name)) continue;
+        tn_fail(why, TN_INVALID, "%s refused the op %s", module->plugin.id, node->custom->name);
+        return tn_module_infer(module, node, why);
+    }
+    return tn_decline(why, "no plugin defines the op %s", node->custom->name);
 }
 
 /// The scales of a stated type were counted by its shape, which inference has replaced.

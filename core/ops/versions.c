@@ -147,9 +147,9 @@ _Static_assert(TN_COUNT(versions) + 1 > TN_ABI_MINOR, "each earlier version need
 /// This and the next two name what `known` lacks, or give NULL.
 static const char* newer_in_operands(const version* known, const tn_tensor* const* operands,
                                      uint32_t count, uint32_t most) {
+    if (count > most) return "an operand";
     for (uint32_t i = 0; i < count; i++) {
         if (!operands[i]) continue;
-        if (i >= most) return "an operand";
         if (operands[i]->dtype > known->last_dtype) return "a type";
         if (tn_is_set_beyond(operands[i], known->tensor_size)) return "a field of a tensor";
     }

@@ -67,8 +67,10 @@ static tn_status fetch(const tn_backend* backend, const tn_artifact_request* req
 tn_status tn_host_fetch_artifact(const tn_host* host, const tn_artifact_request* request,
                                  void** out_data, size_t* out_size, tn_message* why) {
     const tn_backend* backend = (const tn_backend*)host;
+    TN_TRY(TN_CHECK_REQUEST(tn_artifact_request, request, why));
     tn_artifact_request whole;
-    tn_copy_table(&whole, sizeof whole, request);
+    tn_copy_in(&whole, sizeof whole, request);
+    if (!whole.make) return tn_fail(why, TN_INVALID, "a tn_artifact_request needs its make");
     tn_byte_buffer bytes = tn_byte_buffer_of(backend->commons->runtime->heap);
     const tn_status status = fetch(backend, &whole, &bytes, why);
     if (status != TN_OK) {

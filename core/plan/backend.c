@@ -15,7 +15,7 @@ void tn_backend_close(tn_backend* backend) {
 
 tn_status tn_backend_supports(const tn_backend* backend, const tn_node* node, tn_message* why) {
     const tn_plugin* plugin = &backend->module->plugin;
-    TN_TRY(tn_check_node_version(node, plugin->abi_minor, why));
+    TN_TRY(tn_check_node_version(node, plugin->known_minor, why));
     why->text[0] = '\0';
     const tn_status status = plugin->supports(backend->device, node, why);
     if (status != TN_OK && !why->text[0]) return tn_decline(why, "it gives no reason");

@@ -39,8 +39,10 @@ static tn_status host_pack(const tn_host* host, const tn_pack_request* given,
                            const void** out_packed, tn_message* why) {
     tn_commons* commons = ((const tn_backend*)host)->commons;
     if (!commons->leases) return tn_fail(why, TN_INVALID, "pack was called outside a factory");
+    TN_TRY(TN_CHECK_REQUEST(tn_pack_request, given, why));
     tn_pack_request request;
-    tn_copy_table(&request, sizeof request, given);
+    tn_copy_in(&request, sizeof request, given);
+    if (!request.fill) return tn_fail(why, TN_INVALID, "a tn_pack_request needs its fill");
     tn_weight weight = {.bytes = request.bytes, .release = request.release};
     TN_TRY(pack_key(host, &request, &weight.key, why));
     const tn_weight* known = NULL;

@@ -219,10 +219,9 @@ tn_status tn_lineup_open(tn_lineup* lineup, tn_runtime* runtime, const tn_thread
     lineup->commons.weights.heap = runtime->heap;
     lineup->automatic = !options->backends || !options->backends[0];
     lineup->strict = options->flags & TN_COMPILE_STRICT;
-    tn_modules modules;
-    TN_TRY(tn_registry_snapshot(runtime, &modules, why));
-    const tn_status status = open_all(lineup, &modules, options, why);
-    tn_modules_release(&modules);
+    TN_TRY(tn_registry_snapshot(runtime, &lineup->definers, why));
+    const tn_status status = open_all(lineup, &lineup->definers, options, why);
+    tn_modules_keep_custom_ops(&lineup->definers);
     return status;
 }
 
@@ -231,5 +230,6 @@ void tn_lineup_close(tn_lineup* lineup) {
     tn_backend_close(&lineup->folder.fast);
     tn_backend_close(&lineup->folder.exact);
     for (uint32_t i = 0; i < lineup->count; i++) tn_backend_close(lineup->backends[i]);
+    tn_modules_release(&lineup->definers);
     tn_region_release(&lineup->region);
 }

@@ -16,6 +16,7 @@ typedef struct tn_lineup {
     bool strict;
     bool lacks_named;  ///< One that the user named could not be opened.
     tn_list pins;
+    tn_modules definers;  ///< Of custom ops. Later shapes get the same rules, whatever is unloaded.
     tn_backend_folder folder;
 } tn_lineup;
 

@@ -89,6 +89,7 @@ tn_status tn_program_create(tn_lineup* lineup, const tn_request* request, tn_pro
     tn_dag* dag = &program->dag;
     dag->region.heap = runtime->heap;
     dag->runtime = runtime;
+    dag->definers = &lineup->definers;
     dag->folder = &lineup->folder.base;
     dag->file = request->file;
     dag->folding = request->rewrites;

@@ -24,9 +24,7 @@ static const char* no_option(const tn_host* host, const char* key) {
 }
 
 static bool host_has_custom_op(const tn_host* host, const char* name) {
-    tn_module* module = tn_registry_custom_op(runtime_of(host), name);
-    tn_module_release(module);
-    return module != NULL;
+    return tn_registry_defines(runtime_of(host), name);
 }
 
 static bool never_measure(const tn_host* host, const char* subject, double fraction) {

@@ -75,6 +75,7 @@ static tn_status adopt(tn_module* module, const tn_plugin* offered, const char* 
     TN_TRY(check_version(offered, name, why));
     tn_plugin* plugin = &module->plugin;
     tn_copy_table(plugin, sizeof *plugin, offered);
+    if (plugin->known_minor > plugin->abi_minor) plugin->known_minor = plugin->abi_minor;
     if (!id_is_valid(plugin->id)) {
         return tn_fail(why, TN_INVALID, "%s needs an id of 1 to 63 letters, digits, '_' or '-'",
                        name);
@@ -216,8 +217,15 @@ tn_status tn_module_open_device(const tn_module* module, const tn_host* host, ui
     return *out_device ? TN_OK : tn_fail(why, TN_DEVICE_ERROR, "open_device gave no device");
 }
 
+bool tn_module_defines(const tn_module* module, const char* custom_op) {
+    for (const char* const* names = module->custom_op.names; names && *names; names++) {
+        if (strcmp(*names, custom_op) == 0) return true;
+    }
+    return false;
+}
+
 tn_status tn_module_infer(const tn_module* module, const tn_node* node, tn_message* why) {
-    TN_TRY(tn_check_node_version(node, module->plugin.abi_minor, why));
+    TN_TRY(tn_check_node_version(node, module->plugin.known_minor, why));
     tn_tensor* const* outputs = (tn_tensor* const*)node->outputs;
     return module->proxy ? module->proxy->infer(module->proxy, node, outputs, why)
                          : module->custom_op.infer(node, outputs, why);

@@ -53,6 +53,7 @@ tn_status tn_module_describe_device(tn_module* module, tn_host* host, uint32_t i
 /// `*out_device` stays as it is if the plugin has no devices of its own.
 tn_status tn_module_open_device(const tn_module* module, const tn_host* host, uint32_t index,
                                 tn_device** out_device, tn_message* why);
+bool tn_module_defines(const tn_module* module, const char* custom_op);
 /// The shape rule of a custom op that the plugin defines.
 tn_status tn_module_infer(const tn_module* module, const tn_node* node, tn_message* why);
 

@@ -73,7 +73,7 @@ tn_status tn_registry_enter(tn_runtime* runtime, const char* path, tn_module* mo
                          path ? path : "a linked-in plugin", module->plugin.id,
                          rival->info.path ? rival->info.path : "a linked-in plugin");
     }
-    if (status == TN_OK && out_id) *out_id = module->plugin.id;
+    if (status == TN_OK && out_id) *out_id = rival ? rival->info.id : module->plugin.id;
     pthread_mutex_unlock(&runtime->lock);
     tn_module_release(module);
     return status;
@@ -149,6 +149,18 @@ void tn_modules_release(tn_modules* modules) {
     tn_heap_release(modules->heap, modules->items);
 }
 
+void tn_modules_keep_custom_ops(tn_modules* modules) {
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < modules->count; i++) {
+        if (modules->items[i]->custom_op.names) {
+            modules->items[kept++] = modules->items[i];
+        } else {
+            tn_module_release(modules->items[i]);
+        }
+    }
+    modules->count = kept;
+}
+
 tn_status tn_modules_find_backend(const tn_modules* modules, const char* id, size_t length,
                                   tn_module** out_module, tn_message* why) {
     tn_message known = {""};
@@ -166,18 +178,13 @@ tn_status tn_modules_find_backend(const tn_modules* modules, const char* id, siz
     return TN_NOT_FOUND;
 }
 
-tn_module* tn_registry_custom_op(tn_runtime* runtime, const char* name) {
+bool tn_registry_defines(tn_runtime* runtime, const char* custom_op) {
     pthread_mutex_lock(&runtime->lock);
-    tn_module* found = NULL;
-    for (const tn_entry* entry = runtime->entries; entry && !found; entry = entry->next) {
-        const char* const* names = entry->module ? entry->module->custom_op.names : NULL;
-        for (; names && *names; names++) {
-            if (strcmp(*names, name) == 0) found = entry->module;
-        }
-    }
-    if (found) tn_reference_add(&found->references);
+    const tn_entry* entry = runtime->entries;
+    while (entry && !(entry->module && tn_module_defines(entry->module, custom_op)))
+        entry = entry->next;
     pthread_mutex_unlock(&runtime->lock);
-    return found;
+    return entry != NULL;
 }
 
 tn_status tn_runtime_device(tn_runtime* runtime, const char* id, uint32_t index,

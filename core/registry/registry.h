@@ -51,13 +51,14 @@ typedef struct tn_modules {
 
 tn_status tn_registry_snapshot(tn_runtime* runtime, tn_modules* out_modules, tn_message* why);
 void tn_modules_release(tn_modules* modules);
+/// Lets go of those that define no custom op.
+void tn_modules_keep_custom_ops(tn_modules* modules);
 
 /// The backend whose id is the first `length` bytes of `id`. The message lists those that exist.
 tn_status tn_modules_find_backend(const tn_modules* modules, const char* id, size_t length,
                                   tn_module** out_module, tn_message* why);
 
-/// The plugin that defines a custom op, or NULL. The caller releases it.
-tn_module* tn_registry_custom_op(tn_runtime* runtime, const char* name);
+bool tn_registry_defines(tn_runtime* runtime, const char* custom_op);
 
 TN_PRINTF(3) void tn_log(const tn_runtime* runtime, tn_log_level level, const char* format, ...);
 

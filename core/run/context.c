@@ -363,6 +363,8 @@ void tn_context_cancel(tn_context* context) {
     set_cancel(context, true);
 }
 
-void tn_context_observe(tn_context* context, const tn_observer* observer) {
-    tn_copy_table(&context->environment.observer, sizeof *observer, observer);
+tn_status tn_context_observe(tn_context* context, const tn_observer* observer, tn_message* why) {
+    TN_TRY(TN_CHECK_REQUEST(tn_observer, observer, why));
+    tn_copy_in(&context->environment.observer, sizeof *observer, observer);
+    return TN_OK;
 }

@@ -48,6 +48,7 @@ static void put_tensor(encoder* e, const tn_tensor* tensor) {
         refuse(e, "a tensor's id is out of range");
         return;
     }
+    if (e->numbers[tensor->id]) refuse(e, "two tensors have one id");
     e->numbers[tensor->id] = ++e->tensor_count;
     const uint64_t channels =
         tensor->channel_scales ? (uint64_t)tensor->dims[tensor->channel_axis] : 0;
@@ -107,6 +108,28 @@ static void put_input(encoder* e, const tn_tensor* input) {
     put_blob(e, input->data, bytes);
 }
 
+/// The graph of a single node may list an absent input, or one input twice.
+static bool is_new_input(const encoder* e, const tn_graph* graph, uint32_t index) {
+    const tn_tensor* input = graph->inputs[index];
+    if (!input) return false;
+    const bool id_is_taken = input->id < e->id_limit && e->numbers[input->id];
+    for (uint32_t i = 0; id_is_taken && i < index; i++) {
+        if (graph->inputs[i] == input) return false;
+    }
+    return true;
+}
+
+static uint32_t count_inputs(encoder* e, const tn_graph* graph) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < graph->input_count; i++) {
+        if (!is_new_input(e, graph, i)) continue;
+        if (graph->inputs[i]->id < e->id_limit) e->numbers[graph->inputs[i]->id] = 1;
+        count++;
+    }
+    memset(e->numbers, 0, e->id_limit * sizeof *e->numbers);
+    return count;
+}
+
 tn_status tn_graph_serialise(tn_runtime* runtime, const tn_graph* graph, tn_writer* writer,
                              tn_message* why) {
     tn_message unheard;
@@ -115,10 +138,12 @@ tn_status tn_graph_serialise(tn_runtime* runtime, const tn_graph* graph, tn_writ
     if (!e.numbers) return tn_no_memory(why);
     put(&e, TN_GRAPH_MAGIC, sizeof TN_GRAPH_MAGIC);
     put_u32(&e, TN_GRAPH_VERSION);
-    put_u32(&e, graph->input_count);
+    put_u32(&e, count_inputs(&e, graph));
     put_u32(&e, graph->node_count);
     put_u32(&e, graph->output_count);
-    for (uint32_t i = 0; i < graph->input_count; i++) put_input(&e, graph->inputs[i]);
+    for (uint32_t i = 0; i < graph->input_count; i++) {
+        if (is_new_input(&e, graph, i)) put_input(&e, graph->inputs[i]);
+    }
     for (uint32_t i = 0; i < graph->node_count; i++) put_node(&e, graph->nodes[i]);
     for (uint32_t i = 0; i < graph->output_count; i++) put_number_of(&e, graph->outputs[i]);
     tn_heap_release(runtime->heap, e.numbers);

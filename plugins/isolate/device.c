@@ -47,6 +47,7 @@ static tn_status group(tn_device* device, const tn_graph* partition, int32_t* gr
     if (status == TN_OK) status = connection_call(link_of(device), WIRE_GROUP, &message, why);
     if (status == TN_OK) {
         packet_get(&message, groups, partition->node_count * sizeof *groups);
+        tn_decline(why, "%s", packet_get_text(&message));
         status = connection_check(link_of(device), &message, why);
     }
     packet_release(&message);

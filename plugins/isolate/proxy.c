@@ -185,7 +185,7 @@ static tn_status read_identity(proxy* self, tn_message* why) {
     self->features = identity.features;
     self->base.is_reader = identity.features & WIRE_READER;
     self->plugin = (tn_plugin){TN_PLUGIN_HEADER, .rank = identity.rank, .flags = identity.flags};
-    if (identity.abi_minor < self->plugin.abi_minor) self->plugin.abi_minor = identity.abi_minor;
+    self->plugin.known_minor = identity.known_minor;
     self->plugin.id = packet_get_text(reply);
     self->plugin.description = packet_get_text(reply);
     if (identity.features & WIRE_BACKEND) {

@@ -145,6 +145,7 @@ tn_status tosa_group(tn_device* device, const tn_graph* partition, int32_t* grou
         const tn_node* node = partition->nodes[i];
         const bool is_taken = !reads_outside_i64(node, &map, is_made);
         groups[i] = is_taken ? 0 : TN_GROUP_REJECT;
+        if (!is_taken) tn_decline(why, "TOSA has no i64, and one from outside may not fit i32");
         is_made[tn_tensor_slot(&map, node->outputs[0])] = is_taken;
     }
     host->release(host, map.keys);

@@ -35,7 +35,7 @@ tn_status dump_run(cli_dump* dump, tn_context* context, tn_message* why) {
     if (dump->directory) TN_TRY(directory_create(dump->directory, why));
     const tn_observer observer = {sizeof observer, dump, .debug = print_report,
                                   .tensor = dump->directory ? write_tensor : NULL};
-    tn_context_observe(context, &observer);
+    TN_TRY(tn_context_observe(context, &observer, why));
     TN_TRY(tn_context_run(context, why));
     if (dump->status != TN_OK) *why = dump->why;
     return dump->status;

@@ -36,7 +36,7 @@ static void record(void* user, const tn_profile_event* event) {
 
 void profile_start(cli_profile* profile, tn_context* context) {
     const tn_observer observer = {sizeof observer, profile, record};
-    if (profile->path) tn_context_observe(context, &observer);
+    if (profile->path) tn_context_observe(context, &observer, NULL);
 }
 
 tn_status profile_follow_plan(cli_profile* profile, tn_context* context, tn_message* why) {

@@ -20,9 +20,10 @@ static debug_log run_observed(tn_context* context) {
     debug_log log = {0};
     tn_context_observe(
         context,
-        &(tn_observer){.struct_size = sizeof(tn_observer), .user = &log, .debug = log_report});
+        &(tn_observer){.struct_size = sizeof(tn_observer), .user = &log, .debug = log_report},
+        NULL);
     if (tn_context_run(context, NULL) != TN_OK) log.count = 0;
-    tn_context_observe(context, NULL);
+    tn_context_observe(context, NULL, NULL);
     return log;
 }
 

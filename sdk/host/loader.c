@@ -6,7 +6,8 @@
 #include "server.h"
 
 void copy_table(void* table, size_t size, const void* offered) {
-    const size_t given = offered ? *(const uint32_t*)offered : 0;
+    // A pointer that the size cuts in two counts as absent, as in the core.
+    const size_t given = offered ? *(const uint32_t*)offered / sizeof(void*) * sizeof(void*) : 0;
     if (given) memcpy(table, offered, given < size ? given : size);
 }
 
@@ -54,8 +55,11 @@ tn_status serve_load(server* self, packet* request, packet* reply, tn_message* w
     TN_TRY(load(self, packet_get_text(request), why));
     const tn_plugin_info* info = tn_runtime_plugin(self->runtime, 0);
     const char* const* names = self->tables.custom_op.names;
-    wire_identity identity = {features_of(&self->tables, info), self->tables.plugin.abi_minor,
-                              info->rank, info->flags};
+    const tn_plugin* plugin = &self->tables.plugin;
+    const uint32_t known_minor =
+        plugin->known_minor < plugin->abi_minor ? plugin->known_minor : plugin->abi_minor;
+    wire_identity identity = {features_of(&self->tables, info), known_minor, info->rank,
+                              info->flags};
     while (names && names[identity.custom_op_count]) identity.custom_op_count++;
     packet_put(reply, &identity, sizeof identity);
     packet_put_text(reply, info->id);

@@ -23,7 +23,10 @@ static tn_status ask_groups(server* self, const tn_graph* graph, packet* reply, 
     int32_t* groups = packet_extend(reply, graph->node_count * sizeof *groups);
     if (!groups) return wire_no_memory(why);
     for (uint32_t i = 0; i < graph->node_count; i++) groups[i] = TN_GROUP_ALONE;
-    return self->tables.grouping.group(self->device, graph, groups, why);
+    why->text[0] = '\0';
+    TN_TRY(self->tables.grouping.group(self->device, graph, groups, why));
+    packet_put_text(reply, why->text);
+    return TN_OK;
 }
 
 static tn_status ask_shapes(server* self, const tn_graph* graph, packet* reply, tn_message* why) {

@@ -101,7 +101,9 @@ static void forward_report(const tn_execution* execution, const tn_debug_report*
     packet note;
     packet_init(&note, &state->workload->owner->host);
     packet_put_number(&note, state->command);
-    packet_put(&note, report, sizeof *report);
+    tn_debug_report whole = {0};
+    copy_table(&whole, sizeof whole, report);
+    packet_put(&note, &whole, sizeof whole);
     packet_put_text(&note, report->name ? report->name : "");
     wire_put_tensor(&note, report->tensor);
     tn_message unheard;

@@ -37,28 +37,31 @@ static tn_status row_accepts(const tn_kit_op* row, tn_device* device, const tn_n
     return TN_OK;
 }
 
-/// The first row that accepts `node`; or NULL, with the last row's reason in `why`.
-static const tn_kit_op* find_row(const tn_kit_op* ops, size_t count, tn_device* device,
-                                 const tn_node* node, tn_message* why) {
+/// The first row that accepts `node`. Otherwise `why` has the last row's reason.
+static tn_status find_row(const tn_kit_op* ops, size_t count, tn_device* device,
+                          const tn_node* node, const tn_kit_op** out_row, tn_message* why) {
     bool listed = false;
     for (size_t i = 0; i < count; i++) {
         if (ops[i].op != node->op) continue;
-        if (row_accepts(&ops[i], device, node, why) == TN_OK) return &ops[i];
+        *out_row = &ops[i];
+        const tn_status status = row_accepts(&ops[i], device, node, why);
+        if (status != TN_UNSUPPORTED) return status;
         listed = true;
     }
     if (!listed) tn_decline(why, "no %s kernel", node->op_name);
-    return NULL;
+    return TN_UNSUPPORTED;
 }
 
 tn_status tn_kit_supports(const tn_kit_op* ops, size_t count, tn_device* device,
                           const tn_node* node, tn_message* why) {
-    return find_row(ops, count, device, node, why) ? TN_OK : TN_UNSUPPORTED;
+    const tn_kit_op* row = NULL;
+    return find_row(ops, count, device, node, &row, why);
 }
 
 tn_status tn_kit_create(const tn_kit_op* ops, size_t count, tn_device* device, const tn_node* node,
                         tn_workload** out_workload, tn_message* why) {
-    const tn_kit_op* row = find_row(ops, count, device, node, why);
-    if (!row) return TN_UNSUPPORTED;
+    const tn_kit_op* row = NULL;
+    TN_TRY(find_row(ops, count, device, node, &row, why));
     if (row->create) return row->create(device, node, out_workload, why);
     row_workload* self = tn_kit_workload_new(device, &row_vtable, sizeof *self, why);
     if (!self) return TN_NO_MEMORY;

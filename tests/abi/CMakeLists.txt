@@ -2,6 +2,7 @@ tenon_add_python_test(abi .)
 
 set(core ${PROJECT_SOURCE_DIR}/core)
 tenon_add_c_test(abi_structs SOURCES structs.c LIBRARIES tenon-test-support)
+tenon_add_c_test(abi_misuse SOURCES misuse.c LIBRARIES tenon-test-support)
 # libtenon hides the rule, so the test has its own copy.
 tenon_add_c_test(abi_later_nodes SOURCES later_nodes.c ${core}/ops/versions.c ${core}/base/sized.c
                  LIBRARIES tenon-test-support)

@@ -15,7 +15,7 @@ static void each_kind_of_addition_is_named(void** state) {
     tn_tensor y = x;
     tn_resize_desc desc = {sizeof desc, TN_RESIZE_BILINEAR, TN_COORDINATES_HALF_PIXEL, {2, 2}};
     const tn_tensor* operands[] = {&x, NULL, &y};
-    tn_node known = tn_node_of(TN_OP_RESIZE, &desc, 2, operands);
+    tn_node known = tn_node_of(TN_OP_RESIZE, &desc, 1, operands);
     known.op_name = "resize";
     known.outputs = operands + 2;
     assert_int_equal(tn_check_node_version(&known, 0, NULL), TN_OK);
@@ -27,7 +27,7 @@ static void each_kind_of_addition_is_named(void** state) {
         assert_newer(&node, "an op that");
     }
     node = known;
-    node.input_count = 3;
+    node.input_count = 2;
     assert_newer(&node, "an operand");
     node = known;
     node.rounding = TN_ROUNDING_FLOAT_EVEN + 1;

@@ -182,12 +182,13 @@ static void build_with_later_field(tn_builder* b, const fixture* f) {
     tn_tensor type = *x;
     node.reserved[TN_COUNT(node.reserved) - 1] = f->seed == 2;
     type.reserved[TN_COUNT(type.reserved) - 1] = f->seed == 3;
+    if (f->seed == 4) node = tn_node_of(TN_OP_CAST, &desc, 1, &x);
     b->output(b, 0, tn_build_node(b, &node, &type));
 }
 
 static void a_graph_with_a_later_field_is_refused_rather_than_run_without_it(void** state) {
     (void)state;
-    const char* const culprits[] = {NULL, "a descriptor", "tn_node", "tn_tensor"};
+    const char* const culprits[] = {NULL, "a descriptor", "tn_node", "tn_tensor", "a descriptor"};
     for (uint64_t i = 0; i < TN_COUNT(culprits); i++) {
         fixture f = {.build = build_with_later_field, .inputs = {F32(1)}, .seed = i};
         f.options.backends = "ref";

@@ -25,8 +25,9 @@ reset: 4 f32 9 19 29 39
 """
 
 
-def build_plugin(includes, directory):
+def build_plugin(includes, directory, known_minor="0"):
     flags = ["-shared", "-fPIC", "-fvisibility=hidden", "-fsanitize=address"]
+    flags.append(f"-DKNOWN_MINOR={known_minor}")
     return compile_with(includes, directory / "libtenon-frozen.so", *flags, RELEASE / "plugin.c")
 
 
@@ -85,10 +86,11 @@ def test_the_application_calls_every_function_of_1_0(tmp_path):
 @pytest.mark.parametrize("grown", ["descriptor", "node", "tensor"])
 def test_a_later_field_reaches_only_a_plugin_that_knows_it(grown, headers, next_library, tmp_path):
     program = build_program(headers["next"], HERE / "later_field.c", tmp_path)
-    plugin = build_plugin(FROZEN, tmp_path)
-    assert run_on(next_library, program, plugin, "none").stdout == "compiled\n"
-    refused = run_on(next_library, program, plugin, grown)
-    assert re.search(f"field of .*{grown} that is newer than the plugin's ABI 1.0", refused.stdout)
-    assert refused.returncode == 2
-    plugin = build_plugin(headers["next"], tmp_path)
+    for sdk in (FROZEN, headers["next"]):
+        plugin = build_plugin(sdk, tmp_path)
+        assert run_on(next_library, program, plugin, "none").stdout == "compiled\n"
+        refused = run_on(next_library, program, plugin, grown)
+        assert re.search(f"field of .*{grown} .* newer than the plugin's ABI 1.0", refused.stdout)
+        assert refused.returncode == 2
+    plugin = build_plugin(headers["next"], tmp_path, "TN_ABI_MINOR")
     assert run_on(next_library, program, plugin, grown).stdout == "compiled\n"

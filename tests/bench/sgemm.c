@@ -98,7 +98,7 @@ static tn_status open_ours(ours* side, const problem* p, const tn_compile_option
         TN_TRY(tn_context_set_input(side->context, i, &value, why));
     }
     TN_TRY(tn_context_plan(side->context, &side->plan, why));
-    tn_context_observe(side->context, &(tn_observer){sizeof(tn_observer), side, note_step});
+    tn_context_observe(side->context, &(tn_observer){sizeof(tn_observer), side, note_step}, NULL);
     return tn_context_set_output(side->context, 0, c, bytes_of(p->size), why);
 }
 

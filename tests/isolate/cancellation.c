@@ -85,13 +85,13 @@ static void cancel_a_large_run(fixture* f) {
     set_size(f, LARGE, zeros);
     canceller other = {f->context};
     sem_init(&other.started, 0, 0);
-    tn_context_observe(f->context, TN_DESC(tn_observer, .user = &other, .debug = announce));
+    tn_context_observe(f->context, TN_DESC(tn_observer, .user = &other, .debug = announce), NULL);
     pthread_t thread;
     assert_int_equal(pthread_create(&thread, NULL, cancel_soon, &other), 0);
     const tn_status status = fixture_run(f);
     sem_post(&other.started);
     pthread_join(thread, NULL);
-    tn_context_observe(f->context, NULL);
+    tn_context_observe(f->context, NULL, NULL);
     sem_destroy(&other.started);
     free(zeros);
     assert_int_equal(status, TN_CANCELLED);

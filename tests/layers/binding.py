@@ -249,7 +249,7 @@ def _observe(arena, context):
 
     callback = arena.address(c.CFUNCTYPE(None, c.c_void_p, c.c_void_p)(debug))
     observer = arena.struct("observer", debug=callback)
-    LIBRARY.tn_context_observe(c.c_void_p(context), c.c_void_p(observer))
+    LIBRARY.tn_context_observe(c.c_void_p(context), c.c_void_p(observer), None)
     return reports
 
 

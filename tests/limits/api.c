@@ -96,13 +96,13 @@ static void a_value_past_the_folding_limit_is_refused(void** state) {
     fixture_close(&f);
 }
 
-/// 64 constants of 2^16 elements, of which `seed` are distinct, and then 2^30 operations on a
-/// constant that no node reads.
+/// 64 constants of 2^16 elements, each `seed` elements after the one before, and then 2^30
+/// operations on a constant that no node reads.
 static void weights_and_work(tn_builder* builder, const fixture* self) {
-    static float weights[(1 << 16) + 64];
+    static float weights[64 << 16];
     for (uint64_t i = 0; i < 64; i++) {
         tn_tensor constant = F32(1 << 16);
-        constant.data = weights + i % self->seed;
+        constant.data = weights + i * self->seed;
         builder->constant(builder, &constant, true);
     }
     const tn_tensor* one = tn_build_scalar(builder, TN_F32, 1);
@@ -114,11 +114,13 @@ static void weights_and_work(tn_builder* builder, const fixture* self) {
 
 static void only_distinct_weights_raise_the_folding_limit(void** state) {
     (void)state;
-    for (uint64_t distinct = 1; distinct <= 64; distinct *= 64) {
+    const uint64_t steps[] = {0, 1, 1 << 16};
+    for (size_t i = 0; i < TN_COUNT(steps); i++) {
+        const bool overlap = steps[i] < 1 << 16;
         fixture f = on_ref(weights_and_work, F32(1), (tn_runtime_options){0});
-        f.seed = distinct;
-        assert_int_equal(fixture_open(&f), distinct == 1 ? TN_INVALID : TN_OK);
-        if (distinct == 1) assert_mentions(f.why.text, "not folded");
+        f.seed = steps[i];
+        assert_int_equal(fixture_open(&f), overlap ? TN_INVALID : TN_OK);
+        if (overlap) assert_mentions(f.why.text, "not folded");
         fixture_close(&f);
     }
 }

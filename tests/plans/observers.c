@@ -53,7 +53,7 @@ static void watch_a_device(const char* option) {
     const tn_plan* plan = fixture_plan(&f);
     sightings seen = {0};
     const tn_observer observer = {sizeof observer, &seen, see_event, see_report, see_tensor};
-    tn_context_observe(f.context, &observer);
+    tn_context_observe(f.context, &observer, NULL);
     fixture_compute(&f, (float[]){3, -1});
     assert_int_equal(seen.report_count, 1);
     assert_string_equal(seen.report.text, "probe: -6 to 2, first -6");
@@ -63,7 +63,7 @@ static void watch_a_device(const char* option) {
     assert_int_equal(plan->steps[seen.steps[1]]->graph->nodes[0]->op, TN_OP_DEBUG);
     assert_int_equal(seen.event_count, plan->step_count - count_steps(plan, TN_STEP_VIEW));
 
-    tn_context_observe(f.context, NULL);
+    tn_context_observe(f.context, NULL, NULL);
     fixture_compute(&f, (float[]){3, -1});
     assert_int_equal(seen.report_count + seen.tensor_count, 4);
     fixture_close(&f);

@@ -85,6 +85,18 @@ def test_a_cancel_before_the_first_run_stops_that_run_alone(adder):
     np.testing.assert_array_equal(context.run(X, X)[0], 2 * X)
 
 
+def test_a_cancel_compiles_nothing_and_waits_for_the_run(adder):
+    context = pickle.loads(pickle.dumps(tenon.load(adder))).context()
+    away = adder.rename(adder.with_suffix(".away"))
+    try:
+        context.cancel()
+    finally:
+        away.rename(adder)
+    with pytest.raises(tenon.CancelledError):
+        context.run(X, X)
+    np.testing.assert_array_equal(context.run(X, X)[0], 2 * X)
+
+
 def test_state_lasts_until_reset_and_belongs_to_one_stream(lstm):
     path, x, expected = lstm
     model = tenon.load(path)

@@ -45,8 +45,8 @@ static void the_custom_op_runs_in_one_program_with_device_times(void** state) {
     const tn_plan* plan = fixture_plan(&f);
     assert_int_equal(count_steps(plan, TN_STEP_COMPUTE), 1);
     int timed = 0;
-    tn_context_observe(f.context,
-                       TN_DESC(tn_observer, .user = &timed, .profile = keep_device_time));
+    tn_context_observe(f.context, TN_DESC(tn_observer, .user = &timed, .profile = keep_device_time),
+                       NULL);
     const float expected[] = {2 * tanhf(1), -2};
     assert_all_close(fixture_compute(&f, (float[]){1, -100}), expected, 2, 1e-6F);
     assert_int_equal(timed, 3);

@@ -126,6 +126,14 @@ def test_an_i64_that_may_not_fit_is_left_to_another_backend(is_constant, tmp_pat
     np.testing.assert_array_equal(y, np.concatenate([BEST, wide["wide"]]).T)
 
 
+@pytest.mark.parametrize("flags", [[], ["--isolate"]])
+def test_a_node_that_is_handed_back_has_its_reason(flags, tmp_path):
+    wide = {"wide": np.full((2, 4), 2**40)}
+    model = save_model(tmp_path, [make_node("Transpose", ["wide"], ["y"])], wide, {}, ["y"])
+    options = ["--backend", "tosa", "--strict", *installed(), *flags]
+    assert "may not fit i32" in tenon("plan", model, *options, status=1).stderr
+
+
 def test_a_product_that_overflows_wraps(tmp_path):
     x = np.full((1, 40000), 255, np.uint8)
     product = make_node("MatMulInteger", ["x", "w"], ["y"])

@@ -201,6 +201,16 @@ static void repeated(tn_builder* b, const fixture* f) {
     b->output(b, 0, tn_build_unary(b, TN_UNARY_NEG, x));
 }
 
+static void a_compiled_model_keeps_the_custom_ops_of_an_unloaded_plugin(void** state) {
+    (void)state;
+    fixture f = {.build = repeated, .inputs = {F32(-1)}, .plugins = {tn_plugin_entry()}};
+    assert_ok(&f, fixture_open(&f));
+    assert_ok(&f, tn_runtime_unload_plugin(f.runtime, "repeater", &f.why));
+    f.inputs[0] = F32(1);
+    assert_all_close(fixture_compute(&f, (float[]){4}), (float[]){-4, -4, -4}, 3, 0);
+    fixture_close(&f);
+}
+
 static void a_plugin_defines_a_custom_op(void** state) {
     (void)state;
     fixture with = {.build = repeated, .inputs = {F32(1)}, .plugins = {tn_plugin_entry()}};
@@ -232,10 +242,11 @@ static void observers_see_a_run_and_can_cancel_it(void** state) {
     f.inputs[0].data = (float[]){5, -1};
     assert_ok(&f, fixture_open(&f));
     tn_context_observe(f.context,
-                       TN_DESC(tn_observer, .user = f.context, .debug = cancel_on_report));
+                       TN_DESC(tn_observer, .user = f.context, .debug = cancel_on_report), NULL);
     assert_int_equal(fixture_run(&f), TN_CANCELLED);
     int events = 0;
-    tn_context_observe(f.context, TN_DESC(tn_observer, .user = &events, .profile = count_event));
+    tn_context_observe(f.context, TN_DESC(tn_observer, .user = &events, .profile = count_event),
+                       NULL);
     assert_ok(&f, fixture_run(&f));
     assert_int_equal(events, 2);
     fixture_close(&f);
@@ -279,9 +290,9 @@ static void a_cancel_that_no_step_notices_stops_its_own_run(void** state) {
     f.inputs[0].data = (float[]){5};
     assert_ok(&f, fixture_open(&f));
     tn_context_observe(f.context,
-                       TN_DESC(tn_observer, .user = f.context, .profile = cancel_on_event));
+                       TN_DESC(tn_observer, .user = f.context, .profile = cancel_on_event), NULL);
     assert_int_equal(fixture_run(&f), TN_CANCELLED);
-    tn_context_observe(f.context, NULL);
+    tn_context_observe(f.context, NULL, NULL);
     assert_true(total_after(&f, 1, 1) == 101);
     fixture_close(&f);
 }
@@ -333,6 +344,7 @@ int main(void) {
         cmocka_unit_test(state_outlasts_shapes_and_failures_until_it_is_reset),
         cmocka_unit_test(contexts_on_several_threads_keep_their_own_state),
         cmocka_unit_test(a_plugin_defines_a_custom_op),
+        cmocka_unit_test(a_compiled_model_keeps_the_custom_ops_of_an_unloaded_plugin),
         cmocka_unit_test(observers_see_a_run_and_can_cancel_it),
         cmocka_unit_test(a_cancel_stays_pending_until_a_run_or_a_reset),
         cmocka_unit_test(a_cancel_that_no_step_notices_stops_its_own_run),

@@ -159,7 +159,7 @@ static void an_observer_sees_queued_results_before_their_memory_is_used_again(vo
     f.inputs[0] = F32(1);
     assert_ok(&f, fixture_open(&f));
     tn_message seen = {""};
-    tn_context_observe(f.context, TN_DESC(tn_observer, .user = &seen, .tensor = note_tensor));
+    tn_context_observe(f.context, TN_DESC(tn_observer, .user = &seen, .tensor = note_tensor), NULL);
     fixture_compute(&f, (float[]){1});
     assert_string_equal(seen.text, "2 4 8 16 ");
     fixture_close(&f);

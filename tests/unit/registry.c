@@ -80,6 +80,20 @@ static void given_paths_come_before_the_environment_and_the_working_directory_is
     tn_runtime_release(runtime);
 }
 
+static void loading_a_file_again_gives_the_id_that_is_registered(void** state) {
+    (void)state;
+    for (uint32_t isolate = 0; isolate <= TN_RUNTIME_ISOLATE; isolate += TN_RUNTIME_ISOLATE) {
+        tn_runtime* runtime = runtime_with(NULL, 0, TN_RUNTIME_NO_DISCOVERY | isolate);
+        const char* ids[2];
+        for (int i = 0; i < 2; i++) {
+            assert_int_equal(tn_runtime_load_plugin(runtime, PLUGIN("first"), &ids[i], NULL),
+                             TN_OK);
+        }
+        assert_ptr_equal(ids[1], ids[0]);
+        tn_runtime_release(runtime);
+    }
+}
+
 static void negation(tn_builder* b, const fixture* f) {
     (void)f;
     b->output(b, 0, tn_build_unary(b, TN_UNARY_NEG, b->input(b, 0)));
@@ -112,6 +126,7 @@ int main(void) {
         cmocka_unit_test(each_bad_plugin_gets_its_reason_and_stops_no_other),
         cmocka_unit_test(
             given_paths_come_before_the_environment_and_the_working_directory_is_left_out),
+        cmocka_unit_test(loading_a_file_again_gives_the_id_that_is_registered),
         cmocka_unit_test(a_rebuilt_plugin_loads_while_a_model_uses_the_old_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -86,7 +86,8 @@ typedef struct tn_compile_statistics {
 } tn_compile_statistics;
 
 /// A pool like a compiled model's own, for several to share. `count` includes the calling thread,
-/// and 0 means the CPUs that the process may use. `allocator` outlives it, or is NULL.
+/// and 0 means the CPUs that the process may use. `allocator` outlives it, or is NULL. Fails
+/// with `TN_INVALID` for too large a count.
 TN_API tn_status tn_threads_create(tn_allocator* allocator, uint32_t count,
                                    tn_threads** out_threads, tn_message* why);
 /// Stops the threads of a pool from `tn_threads_create`, which nothing may use any more.

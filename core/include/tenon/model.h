@@ -40,8 +40,9 @@ TN_API void tn_model_release(tn_model* model);
 TN_API const tn_model_info* tn_model_describe(const tn_model* model);
 
 /// Writes `graph`, constants included, in a form that the load functions open. The model's inputs
-/// are those of the graph that are not constant. Fails with `TN_INVALID` if a constant lacks its
-/// `data`, or a tensor comes from nowhere.
+/// are those of the graph that are not constant. In a graph that the core did not make, give
+/// each tensor its own `id` below `tensor_id_limit`, and each constant a `constant_id` and its
+/// `data`. Fails with `TN_INVALID` otherwise, or if a tensor comes from nowhere.
 TN_API tn_status tn_graph_serialise(tn_runtime* runtime, const tn_graph* graph, tn_writer* writer,
                                     tn_message* why);
 

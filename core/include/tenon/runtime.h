@@ -22,8 +22,8 @@ typedef struct tn_runtime_options {
     void (*log)(void* user, tn_log_level level, const char* text);
     void* log_user;
     /// The most host memory, in bytes, that the runtime, its plugins and all that is made from it
-    /// hold at once. Past it, calls fail with `TN_NO_MEMORY`. Mapped files and a driver's own
-    /// memory do not count. Default: no limit.
+    /// hold at once. Past it, calls fail with `TN_NO_MEMORY`. Mapped files, a driver's own
+    /// memory and isolated plugins do not count. Default: no limit.
     size_t memory_budget;
     /// About how many nanoseconds of work folding one graph's constants may take; the rest is done
     /// in each run. Default: 2^28, and 512 for each element of the model's distinct constants.
@@ -68,7 +68,8 @@ TN_API void tn_runtime_release(tn_runtime* runtime);
 
 /// Loads one more plugin file. `out_id` may be NULL; the id lives until the plugin is unloaded.
 /// Fails with `TN_NOT_FOUND` or `TN_IO_ERROR` if the file cannot be read, and with `TN_INVALID` if
-/// it is rejected or its id is taken.
+/// it is rejected or another file has its id; and for isolation as `tn_runtime_create` does.
+/// Loading a file that is loaded changes nothing.
 TN_API tn_status tn_runtime_load_plugin(tn_runtime* runtime, const char* path, const char** out_id,
                                         tn_message* why);
 /// Registers a plugin that is linked in: what its entry function returned, which outlives the
@@ -76,7 +77,8 @@ TN_API tn_status tn_runtime_load_plugin(tn_runtime* runtime, const char* path, c
 TN_API tn_status tn_runtime_register_plugin(tn_runtime* runtime, const struct tn_plugin* plugin,
                                             tn_message* why);
 /// Removes a plugin from the registry, which frees its id. Its code stays loaded until the last
-/// model that uses it is released. Fails with `TN_NOT_FOUND`.
+/// model that uses it is released; one that defines custom ops, until all that were compiled while
+/// it was loaded are. Fails with `TN_NOT_FOUND`.
 TN_API tn_status tn_runtime_unload_plugin(tn_runtime* runtime, const char* id, tn_message* why);
 
 /// Entry `index` of the registry, in the order of discovery; NULL past the last. It lives until

@@ -2,12 +2,16 @@
 /// does not say otherwise.
 ///
 /// - Ownership. A pointer argument is not NULL, and is borrowed for the call. An object that is
-///   given through an `out_` argument is the caller's, to release once; on failure there is none.
+///   given through an `out_` argument is the caller's, to release once. On failure there is none:
+///   a function of libtenon that creates an object gives NULL, and other `out_` values mean
+///   nothing.
 /// - Failures. Only a function that returns `tn_status` can fail, and any of them can with
 ///   `TN_NO_MEMORY`. Each names its other statuses, and passes on those of the plugins and
 ///   callbacks that it calls. Treat a status that you do not know as a failure.
 /// - Threads. Each header or struct states the rule for its functions. Inline functions keep no
 ///   state, and touch only their arguments.
+/// - Callbacks. The core may hold a lock while it calls a log, writer, source, allocator or
+///   observer. Of the functions that take an object, those may call only `tn_context_cancel`.
 /// - Text is UTF-8, and ends with a NUL. Names that start with `tn_private_` may change.
 #ifndef TENON_STATUS_H
 #define TENON_STATUS_H
@@ -22,7 +26,8 @@
 /// The plugin ABI that these headers describe. A new major breaks plugins; a new minor only adds.
 ///
 /// A struct that starts with `struct_size` may grow at its end, where zero keeps the old meaning.
-/// So zero one before you fill it, and set the size again if you copy one that you were given.
+/// So zero one of your own before you fill it. One that you are given may be of another version:
+/// touch only the fields within its size, do not assign it whole, and hand back only the original.
 /// Arrays of them are arrays of pointers. Other structs, `tn_tensor` and `tn_node` never grow.
 /// Enums are `int32_t` or `uint32_t` with fixed values, and may gain more.
 #define TN_ABI_MAJOR 1

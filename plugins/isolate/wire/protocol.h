@@ -10,7 +10,7 @@
 #include <tenon/plugin.h>
 
 /// Change it with anything in this file.
-#define WIRE_VERSION (1 + (sizeof(tn_node) << 16) + (sizeof(tn_tensor) << 32))
+#define WIRE_VERSION (2 + ((uint64_t)TN_ABI_MINOR << 16) + ((uint64_t)TN_ABI_MAJOR << 32))
 
 /// Where the child finds the control channel.
 enum { WIRE_CONTROL_FD = 3 };
@@ -70,7 +70,7 @@ enum {
 
 typedef struct wire_identity {
     uint32_t features;
-    uint32_t abi_minor;
+    uint32_t known_minor;
     int32_t rank;
     uint32_t flags;
     uint32_t custom_op_count;

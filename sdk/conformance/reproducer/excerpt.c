@@ -65,9 +65,9 @@ static tn_status run_and_gauge(excerpt* self, double* peaks, tn_message* why) {
         peaks[input.id] = peak_of(&input);
     }
     const tn_observer observer = {sizeof observer, peaks, .tensor = note_peak};
-    tn_context_observe(self->context, &observer);
+    tn_context_observe(self->context, &observer, NULL);
     const tn_status status = tn_context_run(self->context, why);
-    tn_context_observe(self->context, NULL);
+    tn_context_observe(self->context, NULL, NULL);
     for (uint32_t at = 0; at < plan->node_count; at++) {
         const tn_node* node = plan->nodes[at]->node;
         double operands[2] = {0};

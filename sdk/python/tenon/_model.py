@@ -25,6 +25,7 @@ class Context:
         self._engine = engine
         self._inputs = inputs
         self._made: tuple[_native.Compiled, _native.Context] | None = None
+        self._cancel_pending = False  # Asked for before there was a native context.
 
     def run(self, /, *values: Inputs, **named: ArrayLike) -> list[Array]:
         """Runs the model, and returns its outputs in order, as arrays that the caller owns.
@@ -51,7 +52,16 @@ class Context:
 
     def cancel(self) -> None:
         """Makes the run in progress, or else the next one, raise `CancelledError` soon."""
-        self._open().cancel()
+        # It must neither compile nor wait for a thread that does.
+        self._cancel_pending = True
+        made = self._made
+        if made and made[0] is self._engine.compiled:
+            self._pass_cancel_on(made[1])
+
+    def _pass_cancel_on(self, native: _native.Context) -> None:
+        if self._cancel_pending:
+            self._cancel_pending = False
+            native.cancel()
 
     def _run(self, arrays: list[Array]) -> list[Array]:
         results: list[Array] = []
@@ -67,6 +77,7 @@ class Context:
             compiled = self._engine.open()
             if not self._made or self._made[0] is not compiled:
                 self._made = compiled, _native.Context(compiled)
+                self._pass_cancel_on(self._made[1])
             return self._made[1]
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -110,7 +110,8 @@ static void run_file(tn_runtime* runtime, const char* path, const char* cache) {
     tn_context* context = open_context(model, &options);
     int timed = 0;
     float own[4];
-    tn_context_observe(context, &(tn_observer){sizeof(tn_observer), &timed, count_timed});
+    check(tn_context_observe(context, &(tn_observer){sizeof(tn_observer), &timed, count_timed},
+                             &why));
     check(tn_context_set_output(context, 0, own, sizeof own, &why));
     run("file", context);
     printf("own buffer: %g, %s\n", own[3], timed ? "timed" : "not timed");

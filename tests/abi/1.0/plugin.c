@@ -4,6 +4,10 @@
 /// bias. Its model format is the word FROZEN, which stands for 3 * (x + [1, 2, 3, 4]).
 #include <tenon/plugin.h>
 
+#ifndef KNOWN_MINOR
+#define KNOWN_MINOR 0
+#endif
+
 typedef struct device {
     tn_device base;
     bool imports;
@@ -361,6 +365,7 @@ static const void* extension(const char* id) {
 const tn_plugin* tn_plugin_entry(void) {
     static const tn_plugin plugin = {
         TN_PLUGIN_HEADER,
+        .known_minor = KNOWN_MINOR,
         .id = "frozen",
         .rank = 300,
         .describe_device = describe_device,

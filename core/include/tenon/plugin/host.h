@@ -51,7 +51,7 @@ struct tn_host {
     void (*log)(const tn_host* host, tn_log_level level, const char* text);
     /// The value of the user's option ID.`key`, or NULL. Ask in `open_device` for every key that
     /// the backend knows: an option that was not asked for by then is reported as a mistake. The
-    /// text lives as long as the host.
+    /// text lives as long as the host. Only on a thread on which the core has called the plugin.
     const char* (*option)(const tn_host* host, const char* key);
     /// The result lives as long as the workload being created. Only during a factory call, on its
     /// thread. Fails with `TN_INVALID` if a source is no constant, or as `fill` does.
@@ -64,7 +64,8 @@ struct tn_host {
     /// Writes `graph` as `tn_graph_serialise` does. Only during a factory call.
     tn_status (*serialise)(const tn_host* host, const tn_graph* graph, tn_writer* writer,
                            tn_message* why);
-    /// Whether a loaded plugin defines the custom op `name`.
+    /// Whether a loaded plugin defines the custom op `name`. Only during a reader's `open` or a
+    /// device's function, on its thread.
     bool (*has_custom_op)(const tn_host* host, const char* name);
     void* driver;          ///< What the plugin's `start_driver` made, or NULL.
     bool keeps_artifacts;  ///< There is a cache behind `fetch_artifact`.

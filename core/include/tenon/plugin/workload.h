@@ -38,7 +38,8 @@ struct tn_execution {
     tn_queue* queue;  ///< This context's queue, if the backend has queues.
     /// Read it with `tn_cancelled` in long loops, and return `TN_CANCELLED`.
     const int32_t* cancel;
-    /// Hands a report to the application's debug callback, if it has one.
+    /// Hands a report to the application's debug callback, if it has one. Only during `execute`,
+    /// on its thread.
     void (*debug)(const tn_execution* execution, const tn_debug_report* report);
 };
 

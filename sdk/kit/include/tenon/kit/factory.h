@@ -29,7 +29,8 @@ enum {
     TN_KIT_ELIDABLE = 1 << 1,  ///< With `run`: see `TN_WORKLOAD_ELIDABLE`.
 };
 
-/// `tn_plugin.supports` for a table. It declines with the reason of the op's last row.
+/// `tn_plugin.supports` for a table. It declines with the reason of the op's last row, or fails as
+/// a row does.
 tn_status tn_kit_supports(const tn_kit_op* ops, size_t count, tn_device* device,
                           const tn_node* node, tn_message* why);
 

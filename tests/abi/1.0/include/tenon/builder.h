@@ -9,8 +9,9 @@
 ///
 /// Errors are sticky, so that calls can be chained: the first one is kept in `status`, later calls
 /// do nothing, and each returns a placeholder scalar in place of a tensor. Check `status` before
-/// trusting a shape. Returned tensors live as long as the graph. Arguments are copied, unless
-/// stated. Thread: the one that was handed the builder, until it returns.
+/// trusting a shape. Returned tensors live as long as the graph. A tensor that is an input, an
+/// output or a state is the very pointer that this builder returned. Other arguments are copied,
+/// unless stated. Thread: the one that was handed the builder, until it returns.
 typedef struct tn_builder tn_builder;
 struct tn_builder {
     uint32_t struct_size;
@@ -43,7 +44,8 @@ struct tn_builder {
 };
 
 /// Where a model's graphs come from: a file that a reader opened, or an application's code. Embed
-/// it as the first member of a struct. All that it points to lives until `destroy`.
+/// it as the first member of a struct. All that it points to lives until `destroy`. As with a
+/// plugin's tables, fields that the runtime does not know are ignored.
 typedef struct tn_source tn_source;
 struct tn_source {
     uint32_t struct_size;

@@ -15,7 +15,9 @@ TN_API void tn_context_release(tn_context* context);
 
 /// Sets input `index` to the type, shape and `data` of `value`. The data is borrowed until the
 /// input is set again, is read at each run and is never written. It may be NULL, to give a shape
-/// for `tn_context_plan`. Fails with `TN_INVALID` if the model declares another type or shape.
+/// for `tn_context_plan`. Fails with `TN_INVALID` past the last input, for data that is not
+/// aligned to its elements, or if the model declares another type or shape; and with
+/// `TN_UNSUPPORTED` for a tensor of a later version.
 TN_API tn_status tn_context_set_input(tn_context* context, uint32_t index, const tn_tensor* value,
                                       tn_message* why);
 
@@ -26,17 +28,18 @@ TN_API tn_status tn_context_set_input(tn_context* context, uint32_t index, const
 TN_API tn_status tn_context_set_output(tn_context* context, uint32_t index, void* data,
                                        size_t capacity, tn_message* why);
 
-/// Runs the model, after specialising it if the shapes are new. A run of the same shapes as the one
-/// before allocates nothing. A failed run leaves the recurrent state as it was. Unless placement
-/// is strict, a backend that fails is dropped from this context, and the run is done again on the
-/// rest. Fails with `TN_NEEDS_INPUT` if an input is not set, `TN_INVALID` for an index out of
-/// range or a wrong output buffer, `TN_DEVICE_ERROR` if a backend fails for good, `TN_CANCELLED`,
-/// and for new shapes as `tn_compile` does.
+/// Runs the model, after specialising it if the shapes, or the values of inputs that decide a
+/// shape, are new. With those of the run before, and no `tensor` observer, it allocates nothing. A
+/// failed run leaves the recurrent state as it was. Unless placement is strict, a backend that
+/// fails is dropped from this context, and the run is done again on the rest. Fails with
+/// `TN_NEEDS_INPUT` if an input is not set, `TN_INVALID` for an index out of range or a wrong
+/// output buffer, `TN_DEVICE_ERROR` if a backend fails for good, `TN_CANCELLED`, and for new shapes
+/// as `tn_compile` does.
 TN_API tn_status tn_context_run(tn_context* context, tn_message* why);
 
-/// Output `index`, with the shape of the last run or plan and the data of the last run; valid until
-/// the next of either. NULL before the first, or past the last output. The context's own memory
-/// cannot be an input of its next run.
+/// Output `index`, as the last run or plan left it; valid until the next of either. Rely on its
+/// data only after a run that succeeded. NULL before the first, or past the last output. The
+/// context's own memory cannot be an input of its next run.
 TN_API const tn_tensor* tn_context_output(const tn_context* context, uint32_t index);
 
 /// Puts the recurrent state back to its initial value, and forgets a pending cancel.
@@ -70,7 +73,8 @@ typedef struct tn_observer {
 } tn_observer;
 
 /// Copies `observer`, which replaces the one before. NULL removes it. Its `user` is borrowed until
-/// then.
-TN_API void tn_context_observe(tn_context* context, const tn_observer* observer);
+/// then. Fails with `TN_INVALID` for a wrong size, and `TN_UNSUPPORTED` for a later callback.
+TN_API tn_status tn_context_observe(tn_context* context, const tn_observer* observer,
+                                    tn_message* why);
 
 #endif

@@ -14,9 +14,13 @@ typedef struct tn_device {
 typedef struct tn_plugin {
     uint32_t struct_size;
     uint16_t abi_major;          ///< TN_ABI_MAJOR, as built.
-    uint16_t abi_minor;          ///< TN_ABI_MINOR, as built. Nothing newer is offered to it.
+    uint16_t abi_minor;          ///< TN_ABI_MINOR, as built.
     uint16_t oldest_host_minor;  ///< The oldest minor version of the host that it works with.
-    const char* id;              ///< 1 to 63 letters, digits, '_' or '-'.
+    /// The minor version whose ops, operands, fields and values its code heeds, at most
+    /// `abi_minor`. No newer node is offered to it. The author raises it; building with a later SDK
+    /// does not.
+    uint16_t known_minor;
+    const char* id;  ///< 1 to 63 letters, digits, '_' or '-'.
     const char* description;
     /// Orders backends when the user names none; higher goes first. The reference backend has 0
     /// and the vectorised CPU backends 100.
@@ -37,7 +41,8 @@ typedef struct tn_plugin {
     void (*close_device)(tn_device* device);
 
     /// `TN_OK` if the device can run `node`; otherwise `tn_decline` with the reason. Decline every
-    /// op, kind and type that you do not know. `node` is borrowed for the call.
+    /// op, kind and type that you do not know. `node` is borrowed for the call. `TN_NO_MEMORY`,
+    /// `TN_IO_ERROR` and `TN_DEVICE_ERROR` are failures of the backend, not answers.
     tn_status (*supports)(tn_device* device, const tn_node* node, tn_message* why);
     /// Prepares `node` to run, after `supports` said yes. The node and its tensors outlive the
     /// workload, but a constant's `data` is borrowed for the call: `execute` gets it by binding.
