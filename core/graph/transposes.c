@@ -234,7 +234,7 @@ static bool sink_through(tn_dag* dag, tn_vertex* vertex, uint32_t laid_out, orde
         permute(types[i].dims, after);
         outputs[i] = &types[i];
     }
-    node.desc = desc;
+    if (node.desc) node.desc = desc;
     node.inputs = inputs;
     node.outputs = outputs;
     dag->builder.node(&dag->builder, &node, outputs);

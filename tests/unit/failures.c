@@ -68,7 +68,8 @@ static void quantized_along_rows(tn_builder* b, const fixture* f) {
     type.channel_scales = (float[]){1};
     const tn_tensor* x = b->input(b, 0);
     const tn_shape_desc shape = tn_shape_desc_of(x->rank, x->dims);
-    const tn_node node = tn_node_of((tn_op)f->seed, &shape, 1, &x);
+    const tn_node node =
+        tn_node_of((tn_op)f->seed, f->seed == TN_OP_RESHAPE ? &shape : NULL, 1, &x);
     b->output(b, 0, tn_build_node(b, &node, &type));
 }
 
