@@ -142,9 +142,9 @@ static bool is_own_cache(const vulkan_physical* physical, const void* data, size
 /// An entry that the driver refuses stays in the store, so it must not fail every later process.
 static tn_status create_from_entry(compilation* job, const void* data, size_t size,
                                    tn_message* why) {
-    if (is_own_cache(job->logical->physical, data, size) &&
-        create_with_cache(job, data, size, NULL, why) == TN_OK) {
-        return TN_OK;
+    if (is_own_cache(job->logical->physical, data, size)) {
+        const tn_status status = create_with_cache(job, data, size, NULL, why);
+        if (status == TN_OK || status == TN_NO_MEMORY) return status;
     }
     return create_pipeline(job, VK_NULL_HANDLE, why);
 }

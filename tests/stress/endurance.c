@@ -16,8 +16,10 @@ typedef struct workout {
     sample samples[SHAPES];
 } workout;
 
+/// The isolator, which is found first, stays: it loads the others.
 static void unload_plugins(session* s) {
-    for (const tn_plugin_info* plugin; (plugin = tn_runtime_plugin(s->runtime, 0));)
+    const uint32_t first = s->settings->runtime.flags & TN_RUNTIME_ISOLATE ? 1 : 0;
+    for (const tn_plugin_info* plugin; (plugin = tn_runtime_plugin(s->runtime, first));)
         session_require(s, tn_runtime_unload_plugin(s->runtime, plugin->id, &s->why));
 }
 
