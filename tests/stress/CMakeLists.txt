@@ -33,3 +33,12 @@ add_dependencies(thread-tests stress_threads test_stress_sharing test_core_conte
 if(TARGET tenon-onnx)
   add_dependencies(thread-tests tenon-onnx)
 endif()
+
+# All that the tests of failed allocations need, for a build without memory pools.
+add_custom_target(allocation-tests)
+add_dependencies(allocation-tests stress_allocations)
+foreach(part cli host ref ${host} npu isolate tflite onnx cl vulkan)
+  if(TARGET tenon-${part})
+    add_dependencies(allocation-tests tenon-${part})
+  endif()
+endforeach()
