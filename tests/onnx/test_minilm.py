@@ -74,6 +74,20 @@ def test_quantized_is_nearer_to_its_peer_than_to_the_float_model():
         assert cosine(actual, expected) > cosine(peer_outputs(float_path, inputs)[0], expected)
 
 
+@pytest.mark.long
+def test_quantized_stays_near_its_peer_on_ten_inputs():
+    path = download("model_quantized.onnx")
+    with ExitStack() as stack:
+        session = Session(stack, path, vectorised_backend())
+        sentences = [sentence(128, seed) for seed in range(10)]
+        cosines = [
+            cosine(session.first_output(inputs.values()), peer_outputs(path, inputs)[0])
+            for inputs in sentences
+        ]
+    print(f"128 tokens: cosines from {min(cosines):.3f} to {max(cosines):.3f}")
+    assert min(cosines) >= 0.98
+
+
 @pytest.mark.parametrize("length", [7, 128])
 def test_each_quantized_layer_agrees_on_the_same_input(length, tmp_path):
     model = onnx.load(download("model_quantized.onnx"))
