@@ -31,7 +31,7 @@
 /// Arrays of them are arrays of pointers. Other structs, `tn_tensor` and `tn_node` never grow.
 /// Enums are `int32_t` or `uint32_t` with fixed values, and may gain more.
 #define TN_ABI_MAJOR 1
-#define TN_ABI_MINOR 0
+#define TN_ABI_MINOR 1
 
 #ifdef __cplusplus
 #define TN_API extern "C" __attribute__((visibility("default")))

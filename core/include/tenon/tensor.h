@@ -17,6 +17,11 @@ enum {
     TN_I8 = 7,
     TN_U8 = 8,
     TN_BOOL = 9,  ///< One byte, 0 or 1.
+    // Since ABI 1.1. A backend gets them only if its `known_minor` is at least 1.
+    TN_F64 = 10,
+    TN_U16 = 11,
+    TN_U32 = 12,
+    TN_U64 = 13,
 };
 
 /// A dense, row-major tensor. Rank 0 is a scalar, and any dimension may be 0.
@@ -52,19 +57,19 @@ typedef struct tn_tensor {
 
 /// Bytes per element; 0 for an unknown type.
 static inline size_t tn_dtype_size(tn_dtype dtype) {
-    static const uint8_t sizes[] = {0, 4, 2, 2, 8, 4, 2, 1, 1, 1};
+    static const uint8_t sizes[] = {0, 4, 2, 2, 8, 4, 2, 1, 1, 1, 8, 2, 4, 8};
     return (size_t)dtype < TN_COUNT(sizes) ? sizes[dtype] : 0;
 }
 
 /// "f32", "i8" and so on; "unknown" for an unknown type.
 static inline const char* tn_dtype_name(tn_dtype dtype) {
-    static const char* const names[] = {"unknown", "f32", "f16", "bf16", "i64",
-                                        "i32",     "i16", "i8",  "u8",   "bool"};
+    static const char* const names[] = {"unknown", "f32", "f16",  "bf16", "i64", "i32", "i16",
+                                        "i8",      "u8",  "bool", "f64",  "u16", "u32", "u64"};
     return names[(size_t)dtype < TN_COUNT(names) ? dtype : 0];
 }
 
 static inline bool tn_dtype_is_float(tn_dtype dtype) {
-    return dtype == TN_F32 || dtype == TN_F16 || dtype == TN_BF16;
+    return dtype == TN_F32 || dtype == TN_F16 || dtype == TN_BF16 || dtype == TN_F64;
 }
 
 /// The product of the dimensions `first` to `end - 1`.
