@@ -96,15 +96,16 @@ tn_value* tn_dag_new_value(tn_dag* dag, const tn_tensor* like) {
 }
 
 static tn_status check_quantization(const tn_tensor* tensor, tn_message* why) {
-    if (tn_dtype_is_float(tensor->dtype) || tensor->dtype == TN_BOOL) {
-        return tn_fail(why, TN_INVALID, "a %s tensor has a scale", tn_dtype_name(tensor->dtype));
+    const tn_dtype dtype = tensor->dtype;
+    if (tn_dtype_is_float(dtype) || dtype == TN_BOOL || dtype == TN_U32 || dtype == TN_U64) {
+        return tn_fail(why, TN_INVALID, "a %s tensor has a scale", tn_dtype_name(dtype));
     }
     if (tensor->channel_scales && !has_channel_axis(tensor)) {
         return tn_fail(why, TN_INVALID, "a tensor is quantized along an axis that it lacks");
     }
     const size_t size = tn_dtype_size(tensor->dtype);
     const int64_t span = INT64_C(1) << (size < 4 ? 8 * size : 32);
-    const int64_t lowest = tensor->dtype == TN_U8 ? 0 : -span / 2;
+    const int64_t lowest = tn_dtype_is_unsigned(dtype) ? 0 : -span / 2;
     const int64_t count = tensor->channel_scales ? tensor->dims[tensor->channel_axis] : 1;
     for (int64_t i = 0; i < count; i++) {
         const float scale = tn_scale_at(tensor, i);

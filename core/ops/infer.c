@@ -51,6 +51,7 @@ static tn_status check_clamp(const tn_node* node, const tn_op_row* row, tn_messa
     TN_REQUIRE(node->clamp_min <= node->clamp_max && node->clamp_min < INFINITY &&
                    node->clamp_max > -INFINITY,
                "the clamp from %g to %g holds no value", node->clamp_min, node->clamp_max);
+    TN_REQUIRE(node->outputs[0]->dtype != TN_U64, "u64 takes no clamp; use MAX and MIN nodes");
     return tn_check_class("a clamped output", node->outputs[0],
                           TN_CLASS_NUMBER | TN_CLASS_ACCUMULATOR, why);
 }

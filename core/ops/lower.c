@@ -14,6 +14,14 @@ static bool any_operand(const tn_node* node, tensor_test* test) {
     return false;
 }
 
+static bool is_f32(const tn_tensor* tensor) {
+    return tensor->dtype == TN_F32;
+}
+
+static bool is_f64(const tn_tensor* tensor) {
+    return tensor->dtype == TN_F64;
+}
+
 static bool is_per_channel(const tn_tensor* tensor) {
     return tensor->channel_scales != NULL;
 }
@@ -49,8 +57,8 @@ static bool lower_empty(tn_builder* builder, const tn_node* node, const tn_tenso
     return true;
 }
 
-/// A cast to or from f32 is what halves are lowered with. One from i32 or i64 to bf16 would round
-/// twice on its way through f32.
+/// A cast to or from f32 is what halves are lowered with. One from f64, or from a wide integer to
+/// bf16, would round twice on its way through f32.
 static bool lower_cast(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
     const tn_tensor* x = node->inputs[0];
     const tn_tensor* y = node->outputs[0];
@@ -59,7 +67,7 @@ static bool lower_cast(tn_builder* builder, const tn_node* node, const tn_tensor
         return true;
     }
     if (!any_operand(node, tn_is_half) || x->dtype == TN_F32 || y->dtype == TN_F32) return false;
-    if (tn_class_of(x) == TN_CLASS_WIDE && y->dtype == TN_BF16) return false;
+    if (is_f64(x) || (tn_dtype_size(x->dtype) >= 4 && y->dtype == TN_BF16)) return false;
     out_outputs[0] = tn_cast(builder, tn_cast(builder, x, TN_F32), y->dtype);
     return true;
 }
@@ -79,8 +87,15 @@ bool tn_op_lower(tn_builder* builder, const tn_node* node, const tn_tensor** out
         if (own && row->lower(builder, node, out_outputs)) return true;
         return (halves || quantized) && tn_lower_through_bits(builder, node, out_outputs);
     }
-    if (halves) return tn_lower_through_f32(builder, node, out_outputs);
+    const bool doubles = any_operand(node, is_f64);
+    // Quantization is defined in f32, whatever floats it meets.
+    if (halves || (doubles && (quantized || op == TN_OP_FAKE_QUANTIZE))) {
+        return tn_lower_through_floats(builder, node, TN_F32, out_outputs);
+    }
+    if (doubles && any_operand(node, is_f32)) {
+        return tn_lower_through_floats(builder, node, TN_F64, out_outputs);
+    }
     if (quantized && only_orders(node)) return tn_lower_through_bits(builder, node, out_outputs);
     if (row->lower && row->lower(builder, node, out_outputs)) return true;
-    return quantized && tn_lower_through_f32(builder, node, out_outputs);
+    return quantized && tn_lower_through_real_values(builder, node, out_outputs);
 }

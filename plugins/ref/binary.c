@@ -40,9 +40,11 @@ tn_status ref_binary(const tn_node* node, const tn_execution* execution, tn_mess
     const int64_t* at = walk.offset;
     for (int64_t i = 0; i < walk.count; i++, ref_walk_next(&walk)) {
         if (ref_is_plain(&a)) {
-            ref_set_wrapped(&y, i, tn_binary_integer(kind, ref_raw(&a, at[0]), ref_raw(&b, at[1])));
+            const int64_t left = ref_raw(&a, at[0]);
+            ref_set_wrapped(&y, i, tn_binary_integer_of(kind, a.dtype, left, ref_raw(&b, at[1])));
         } else {
-            ref_set_real(&y, i, tn_binary_real(kind, ref_real(&a, at[0]), ref_real(&b, at[1])));
+            const double left = ref_real(&a, at[0]);
+            ref_set_real(&y, i, tn_binary_real_of(kind, a.dtype, left, ref_real(&b, at[1])));
         }
     }
     return TN_OK;
@@ -58,8 +60,8 @@ tn_status ref_compare(const tn_node* node, const tn_execution* execution, tn_mes
     for (int64_t i = 0; i < walk.count; i++, ref_walk_next(&walk)) {
         if (ref_is_plain(&a)) {
             // A double cannot tell large integers apart, so only their order is passed on.
-            const int64_t left = ref_raw(&a, walk.offset[0]);
-            const int64_t right = ref_raw(&b, walk.offset[1]);
+            const int64_t left = ref_key(&a, walk.offset[0]);
+            const int64_t right = ref_key(&b, walk.offset[1]);
             y[i] = tn_compare_holds(kind, (left > right) - (left < right), 0);
         } else {
             y[i] =

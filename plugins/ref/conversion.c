@@ -10,7 +10,7 @@ tn_status ref_cast(const tn_node* node, const tn_execution* execution, tn_messag
         if (x.is_float) {
             ref_set_real(&y, i, ref_real(&x, i));
         } else if (y.is_float) {
-            ref_set_real(&y, i, tn_double_for_rounding(ref_raw(&x, i)));
+            ref_set_real(&y, i, tn_integer_to_real(ref_raw(&x, i), x.dtype, y.dtype));
         } else {
             ref_set_wrapped(&y, i, ref_raw(&x, i));
         }

@@ -56,7 +56,8 @@ tn_status ref_prelu(const tn_node* node, const tn_execution* execution, tn_messa
     for (int64_t i = 0; i < walk.count; i++, ref_walk_next(&walk)) {
         if (ref_is_plain(&x)) {
             const int64_t value = ref_raw(&x, walk.offset[0]);
-            const int64_t factor = value < 0 ? ref_raw(&slope, walk.offset[1]) : 1;
+            const bool is_negative = value < 0 && x.dtype != TN_U64;
+            const int64_t factor = is_negative ? ref_raw(&slope, walk.offset[1]) : 1;
             ref_set_wrapped(&y, i, tn_wrapping_multiply(factor, value));
         } else {
             const double value = ref_real(&x, walk.offset[0]);

@@ -94,18 +94,21 @@ static void combine(int32_t kind, const ref_view* y, float* totals, int64_t to,
     if (kind == TN_SCATTER_UPDATE) {
         ref_move(y, to, updates, from, 1);
     } else if (ref_is_plain(y)) {
-        ref_set_wrapped(y, to,
-                        tn_binary_integer(operation, ref_raw(y, to), ref_raw(updates, from)));
+        ref_set_wrapped(
+            y, to,
+            tn_binary_integer_of(operation, y->dtype, ref_raw(y, to), ref_raw(updates, from)));
+    } else if (y->dtype == TN_F64) {
+        ref_set_real(y, to, tn_binary_real(operation, ref_real(y, to), ref_real(updates, from)));
     } else {
         totals[to] = (float)tn_binary_real(operation, totals[to], ref_real(updates, from));
     }
 }
 
-/// Real values are combined in f32, and converted to their own type once, at the end.
+/// Real values other than f64 are combined in f32, and converted to their type once, at the end.
 size_t ref_scatter_nd_scratch(const tn_node* node) {
     const tn_tensor* y = node->outputs[0];
     const bool is_real = tn_dtype_is_float(y->dtype) || tn_is_quantized(y);
-    if (!is_real || node->scatter->kind == TN_SCATTER_UPDATE) return 0;
+    if (!is_real || y->dtype == TN_F64 || node->scatter->kind == TN_SCATTER_UPDATE) return 0;
     return (size_t)tn_tensor_count(y) * sizeof(float);
 }
 

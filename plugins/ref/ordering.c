@@ -3,7 +3,7 @@
 
 /// A key for element `i` that is higher for a larger element, or else for a smaller one.
 static int64_t key_at(const ref_view* x, int64_t i, bool largest) {
-    const int64_t key = x->is_float ? tn_key_of((float)ref_real(x, i)) : ref_raw(x, i);
+    const int64_t key = x->is_float ? tn_key_of_f64(ref_real(x, i)) : ref_key(x, i);
     return largest ? key : ~key;
 }
 

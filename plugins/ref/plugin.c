@@ -115,6 +115,7 @@ static tn_status create_workload(tn_device* device, const tn_node* node, tn_work
 const tn_plugin* tn_plugin_entry(void) {
     static const tn_plugin plugin = {
         TN_PLUGIN_HEADER,
+        .known_minor = 1,
         .id = "ref",
         .description = "Plain scalar C: the definition of every op",
         .rank = 0,

@@ -65,12 +65,12 @@ static double pool_real(const pool* self, ref_walk* window, int64_t channel, int
 static int64_t pool_integer(const pool* self, ref_walk* window, int64_t channel, int64_t divisor) {
     const int32_t kind = self->desc->kind;
     const int64_t zero_point = self->x.tensor->zero_point;
-    int64_t largest = self->x.range.min;
+    int64_t largest = ref_lowest(&self->x);
     int64_t sum = 0;
     for (int64_t tap = 0; tap < window->count; tap++, ref_walk_next(window)) {
         const int64_t raw = ref_raw(&self->x, window->offset[0] + channel);
         const int64_t value = raw - zero_point;
-        if (raw > largest) largest = raw;
+        largest = tn_binary_integer_of(TN_BINARY_MAX, self->x.dtype, largest, raw);
         sum = tn_wrapping_add(sum, tn_wrapping_multiply(value, kind == TN_POOL_L2 ? value : 1));
     }
     if (kind == TN_POOL_MAX) return largest;

@@ -14,14 +14,14 @@ static bool any_operand(const tn_node* node, bool (*test)(const tn_tensor*)) {
     return false;
 }
 
-/// Halves are lowered with the casts to and from f32. Wide integers cannot pass through f32 on
-/// their way to bf16, as they would round twice.
+/// Halves are lowered with the casts to and from f32. An f64 cannot pass through f32, nor can
+/// a wide integer on its way to bf16, as they would round twice.
 static bool is_basic_cast(const tn_tensor* x, const tn_tensor* y) {
     if (x->dtype == TN_F32 || y->dtype == TN_F32 || (!is_half(x) && !is_half(y))) return true;
-    return y->dtype == TN_BF16 && (x->dtype == TN_I32 || x->dtype == TN_I64);
+    return x->dtype == TN_F64 || (y->dtype == TN_BF16 && tn_dtype_size(x->dtype) >= 4);
 }
 
-/// Whether a node on f32, plain integers or bools is one that the others are built from.
+/// Whether a node on f32, f64, plain integers or bools is one that the others are built from.
 static bool is_basic(const tn_node* node) {
     const tn_dtype dtype = node->inputs[0]->dtype;
     switch (node->op) {
@@ -29,7 +29,7 @@ static bool is_basic(const tn_node* node) {
             return node->unary->kind != TN_UNARY_RSQRT && node->unary->kind != TN_UNARY_RECIPROCAL;
         case TN_OP_BINARY:
             return node->binary->kind != TN_BINARY_SQUARED_DIFFERENCE &&
-                   !(node->binary->kind == TN_BINARY_FLOOR_DIV && dtype == TN_F32);
+                   !(node->binary->kind == TN_BINARY_FLOOR_DIV && tn_dtype_is_float(dtype));
         case TN_OP_MATMUL:
             return !node->matmul->transpose_a && !node->matmul->transpose_b &&
                    dtype == node->outputs[0]->dtype;

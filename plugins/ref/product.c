@@ -5,8 +5,10 @@
 #define PARALLEL_MULTIPLICATIONS 1e6
 
 static tn_dtype factor_type(const tn_node* node) {
-    if (tn_dtype_is_float(node->outputs[0]->dtype)) return TN_F32;
-    return node->inputs[0]->dtype == TN_I64 ? TN_I64 : TN_I32;
+    const tn_dtype dtype = node->inputs[0]->dtype;
+    if (tn_dtype_is_float(dtype)) return dtype == TN_F64 ? TN_F64 : TN_F32;
+    // The low bits of a product are the same whether its factors are signed or not.
+    return tn_dtype_size(dtype) == 8 ? TN_I64 : TN_I32;
 }
 
 /// The scratch for a widened input; 0 if it can be used as it is.
@@ -31,12 +33,10 @@ static void widen(const ref_view* input, bool transposed, tn_dtype dtype, void* 
         ref_walk_add(&walk, tensor->dims[source], ref_stride(tensor, source));
     }
     for (int64_t i = 0; i < walk.count; i++, ref_walk_next(&walk)) {
-        if (dtype == TN_F32) {
-            ((float*)out_factor)[i] = (float)ref_real(input, walk.offset[0]);
-        } else if (dtype == TN_I32) {
-            ((int32_t*)out_factor)[i] = (int32_t)ref_centred(input, walk.offset[0]);
+        if (input->is_float) {
+            tn_set_float(dtype, out_factor, (size_t)i, ref_real(input, walk.offset[0]));
         } else {
-            ((int64_t*)out_factor)[i] = ref_centred(input, walk.offset[0]);
+            tn_set_integer(dtype, out_factor, (size_t)i, ref_centred(input, walk.offset[0]));
         }
     }
 }
@@ -81,6 +81,12 @@ static double dot_f32(const float* x, const float* w, int64_t length) {
     return (sums[0] + sums[2]) + (sums[1] + sums[3]);
 }
 
+static double dot_f64(const double* x, const double* w, int64_t length) {
+    double sum = 0;
+    for (int64_t k = 0; k < length; k++) sum += x[k] * w[k];
+    return sum;
+}
+
 static int64_t dot_i32(const int32_t* x, const int32_t* w, int64_t length) {
     int64_t sum = 0;
     for (int64_t k = 0; k < length; k++) sum = tn_wrapping_add(sum, (int64_t)x[k] * w[k]);
@@ -102,6 +108,10 @@ void ref_product_add(const ref_product* product, int64_t x, int64_t w, int64_t l
     const void* weights = product->factors[1];
     if (product->dtype == TN_F32) {
         sum->real += dot_f32((const float*)inputs + x, (const float*)weights + w, length);
+        return;
+    }
+    if (product->dtype == TN_F64) {
+        sum->real += dot_f64((const double*)inputs + x, (const double*)weights + w, length);
         return;
     }
     const int64_t dot =

@@ -15,7 +15,7 @@ typedef struct ref_sum {
 typedef struct ref_product {
     const tn_node* node;
     const tn_execution* execution;
-    tn_dtype dtype;  ///< Of the factors: f32, i32 or i64.
+    tn_dtype dtype;  ///< Of the factors: f32, f64, i32 or i64.
     const void* factors[2];
     const tn_fixed_multiplier* multipliers;  ///< The node's, in fixed point.
     ref_view bias;

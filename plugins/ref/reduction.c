@@ -24,10 +24,11 @@ static double fold_real(int32_t operation, const ref_view* x, int64_t start, ref
 /// Folds raw values.
 static int64_t fold_integer(int32_t operation, const ref_view* x, int64_t start, ref_walk* walk) {
     int64_t result = operation == TN_BINARY_MUL;
-    if (operation == TN_BINARY_MAX) result = x->range.min;
-    if (operation == TN_BINARY_MIN) result = x->range.max;
+    if (operation == TN_BINARY_MAX) result = ref_lowest(x);
+    if (operation == TN_BINARY_MIN) result = ref_highest(x);
     for (int64_t k = 0; k < walk->count; k++, ref_walk_next(walk)) {
-        result = tn_binary_integer(operation, result, ref_raw(x, start + walk->offset[0]));
+        result =
+            tn_binary_integer_of(operation, x->dtype, result, ref_raw(x, start + walk->offset[0]));
     }
     return result;
 }
@@ -59,7 +60,8 @@ static void reduce_one(const tn_node* node, const ref_view* x, int64_t start, re
     if (x->is_quantized && operation == TN_BINARY_ADD) {
         store_quantized_sum(node, y, i, result - count * x->tensor->zero_point, count);
     } else {
-        ref_set_wrapped(y, i, is_mean ? tn_binary_integer(TN_BINARY_DIV, result, count) : result);
+        ref_set_wrapped(y, i,
+                        tn_binary_integer_of(TN_BINARY_DIV, x->dtype, result, is_mean ? count : 1));
     }
 }
 

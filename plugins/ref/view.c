@@ -9,7 +9,7 @@ static ref_view view_of(const tn_tensor* tensor, void* data) {
         .is_quantized = tn_is_quantized(tensor),
         .min = -INFINITY,
         .max = INFINITY,
-        .range = tn_dtype_range(tensor->dtype),
+        .range = tn_dtype_range(tensor->dtype == TN_U64 ? TN_I64 : tensor->dtype),
     };
     if (tensor->channel_scales) {
         view.channel_stride =

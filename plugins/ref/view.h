@@ -16,7 +16,7 @@ typedef struct ref_view {
     tn_rounding rounding;
     double min;
     double max;
-    tn_range range;
+    tn_range range;  ///< A u64 is stored as the i64 of its bits, and may be any of those.
 } ref_view;
 
 ref_view ref_input(const tn_node* node, const tn_execution* execution, uint32_t index);
@@ -48,6 +48,20 @@ static inline int32_t ref_zero_point(const ref_view* view, int64_t i) {
 /// The stored value of an integer or bool element.
 static inline int64_t ref_raw(const ref_view* view, int64_t i) {
     return tn_get_integer(view->dtype, view->data, (size_t)i);
+}
+
+/// A key that orders as an integer or bool element does.
+static inline int64_t ref_key(const ref_view* view, int64_t i) {
+    return tn_integer_key(ref_raw(view, i), view->dtype);
+}
+
+/// The stored value of the lowest integer of an input's type, and of the highest.
+static inline int64_t ref_lowest(const ref_view* view) {
+    return tn_integer_key(view->range.min, view->dtype);
+}
+
+static inline int64_t ref_highest(const ref_view* view) {
+    return tn_integer_key(view->range.max, view->dtype);
 }
 
 /// An integer element less its zero point.
@@ -83,15 +97,12 @@ static inline void ref_set_centred(const ref_view* view, int64_t i, int64_t valu
 
 /// Stores a number, clamped: rounded once to a float, quantized from its f32 value, or truncated.
 static inline void ref_set_real(const ref_view* view, int64_t i, double value) {
-    if (view->dtype == TN_F32) {
-        ((float*)view->data)[i] = (float)tn_clamp(value, view->min, view->max);
-    } else if (view->is_float) {
-        const double bounded = tn_clamp(value, view->min, view->max);
-        ((uint16_t*)view->data)[i] = tn_round_to_half(bounded, view->dtype);
+    if (view->is_float) {
+        tn_set_float(view->dtype, view->data, (size_t)i, tn_clamp(value, view->min, view->max));
     } else if (view->is_quantized) {
         ref_set_centred(view, i, tn_round((float)value / ref_scale(view, i), view->rounding));
     } else {
-        ref_set_saturated(view, i, view->dtype == TN_BOOL ? value != 0 : tn_truncate(value));
+        ref_set_saturated(view, i, tn_truncate_to(value, view->dtype));
     }
 }
 

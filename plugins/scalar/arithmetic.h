@@ -13,6 +13,8 @@ static inline int64_t tn_wrapping_multiply(int64_t a, int64_t b) {
 }
 
 static inline int64_t tn_unary_integer(int32_t kind, tn_dtype dtype, int64_t x) {
+    if (dtype == TN_U64 && kind == TN_UNARY_ABS) return x;
+    if (dtype == TN_U64 && kind == TN_UNARY_SIGN) return x != 0;
     switch (kind) {
         case TN_UNARY_ABS: return x < 0 ? tn_wrapping_multiply(x, -1) : x;
         case TN_UNARY_NEG: return tn_wrapping_multiply(x, -1);
@@ -47,14 +49,25 @@ static inline double tn_binary_real(int32_t kind, double a, double b) {
     }
 }
 
-static inline int64_t tn_integer_power(int64_t base, int64_t exponent) {
-    if (exponent < 0 && base != 1 && base != -1) return 0;
+/// The same for operands of `dtype`: those of f64 are never rounded to f32.
+static inline double tn_binary_real_of(int32_t kind, tn_dtype dtype, double a, double b) {
+    if (dtype == TN_F64 && kind == TN_BINARY_FLOOR_DIV) return floor(a / b);
+    if (dtype == TN_F64 && kind == TN_BINARY_SQUARED_DIFFERENCE) return (a - b) * (a - b);
+    return tn_binary_real(kind, a, b);
+}
+
+static inline int64_t tn_wrapping_power(int64_t base, uint64_t exponent) {
     int64_t result = 1;
-    for (uint64_t bits = (uint64_t)exponent; bits; bits >>= 1) {
+    for (uint64_t bits = exponent; bits; bits >>= 1) {
         if (bits & 1U) result = tn_wrapping_multiply(result, base);
         base = tn_wrapping_multiply(base, base);
     }
     return result;
+}
+
+static inline int64_t tn_integer_power(int64_t base, int64_t exponent) {
+    if (exponent < 0 && base != 1 && base != -1) return 0;
+    return tn_wrapping_power(base, (uint64_t)exponent);
 }
 
 static inline int64_t tn_integer_division(int32_t kind, int64_t a, int64_t b) {
@@ -88,6 +101,24 @@ static inline int64_t tn_binary_integer(int32_t kind, int64_t a, int64_t b) {
         case TN_BINARY_SHIFT_LEFT: return shifts_all_out ? 0 : (int64_t)((uint64_t)a << b);
         case TN_BINARY_SHIFT_RIGHT: return a >> (shifts_all_out ? 63 : b);
         default: return tn_integer_division(kind, a, b);
+    }
+}
+
+/// The same for the stored values of `dtype`, of which a negative u64 stands for 2^63 or more.
+static inline int64_t tn_binary_integer_of(int32_t kind, tn_dtype dtype, int64_t a, int64_t b) {
+    if (dtype != TN_U64) return tn_binary_integer(kind, a, b);
+    const uint64_t left = (uint64_t)a;
+    const uint64_t right = (uint64_t)b;
+    switch (kind) {
+        case TN_BINARY_DIV:
+        case TN_BINARY_FLOOR_DIV: return right ? (int64_t)(left / right) : 0;
+        case TN_BINARY_MOD:
+        case TN_BINARY_FLOOR_MOD: return right ? (int64_t)(left % right) : 0;
+        case TN_BINARY_MAX: return left > right ? a : b;
+        case TN_BINARY_MIN: return left < right ? a : b;
+        case TN_BINARY_POW: return tn_wrapping_power(a, right);
+        case TN_BINARY_SHIFT_RIGHT: return right > 63 ? 0 : (int64_t)(left >> right);
+        default: return tn_binary_integer(kind, a, b);
     }
 }
 

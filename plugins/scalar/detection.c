@@ -108,7 +108,7 @@ static float best_score(const detector* self, int64_t anchor) {
         const uint8_t flip = scores->dtype == TN_I8 ? 0x80 : 0;
         const uint8_t best =
             largest_byte(codes + first_score(self, anchor), self->classes, flip) ^ flip;
-        return (float)tn_get_real(scores, &best, 0);
+        return tn_dequantize(flip ? (int8_t)best : best, scores->scale, scores->zero_point);
     }
     float best = NAN;
     for (int64_t c = 0; c < self->classes; c++) {

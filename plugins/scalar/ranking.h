@@ -24,6 +24,14 @@ static inline int64_t tn_key_of(float value) {
     return value < 0 ? -magnitude : magnitude;
 }
 
+static inline int64_t tn_key_of_f64(double value) {
+    if (isnan(value)) return INT64_MAX;
+    const double size = fabs(value);
+    int64_t magnitude = 0;
+    memcpy(&magnitude, &size, sizeof magnitude);
+    return value < 0 ? -magnitude : magnitude;
+}
+
 void tn_ranking_add(tn_ranking* ranking, int64_t key, int64_t index);
 
 /// Removes the best candidate, and returns its index.

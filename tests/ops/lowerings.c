@@ -61,11 +61,12 @@ static void close_node(fixture* f) {
     fixture_close(f);
 }
 
-static bool floats_agree(tn_dtype dtype, float actual, float expected) {
+static bool floats_agree(tn_dtype dtype, double actual, double expected) {
     if (actual == expected || (isnan(actual) && isnan(expected))) return true;
+    if (dtype == TN_F64) return fabs(actual - expected) <= 1e-11 * (1 + fabs(expected));
     // A few dozen f32 roundings of values up to 10 or so, then one step of a 16-bit type.
     const float step = dtype == TN_F32 ? 0 : dtype == TN_F16 ? 0x1p-10F : 0x1p-7F;
-    return fabsf(actual - expected) <= 1e-4F + (1e-4F + step) * fabsf(expected);
+    return fabs(actual - expected) <= 1e-4F + (1e-4F + step) * fabs(expected);
 }
 
 static void assert_same_output(uint64_t seed, const tn_tensor* actual, const tn_tensor* expected) {
@@ -74,8 +75,8 @@ static void assert_same_output(uint64_t seed, const tn_tensor* actual, const tn_
     for (size_t i = 0; i < (size_t)tn_tensor_count(expected); i++) {
         bool same = false;
         if (tn_dtype_is_float(dtype)) {
-            same = floats_agree(dtype, tn_get_float(dtype, actual->data, i),
-                                tn_get_float(dtype, expected->data, i));
+            same = floats_agree(dtype, tn_get_real(actual, actual->data, i),
+                                tn_get_real(expected, expected->data, i));
         } else {
             same =
                 tn_get_integer(dtype, actual->data, i) == tn_get_integer(dtype, expected->data, i);

@@ -34,7 +34,8 @@ static void conversion(drawing* d) {
     if (op != TN_OP_RESCALE && tn_is_quantized(&d->type) && shape.rank && one_in(d, 2)) {
         d->type = draw_channel_type(d, d->type, shape, draw(d, 0, shape.rank - 1));
     }
-    if (op == TN_OP_QUANTIZE || op == TN_OP_DEQUANTIZE) other = PLAIN(draw(d, TN_F32, TN_BF16));
+    if (op == TN_OP_QUANTIZE || op == TN_OP_DEQUANTIZE)
+        other = PLAIN(one_in(d, 6) ? TN_F64 : draw(d, TN_F32, TN_BF16));
     add_input(d, op == TN_OP_QUANTIZE ? other : d->type, shape);
     d->stated[0] = op == TN_OP_QUANTIZE ? d->type : other;
     if (op == TN_OP_TABLE) add_input(d, other, SHAPE(d->type.dtype == TN_I16 ? 65536 : 256));
@@ -48,7 +49,8 @@ static void weights(drawing* d, tn_tensor shape, int32_t channel_axis) {
     const tn_tensor channels = SHAPE(shape.dims[channel_axis]);
     const bool biased = d->node.op != TN_OP_MATMUL;
     draw_clamp(d);
-    if (tn_dtype_size(d->type.dtype) > 2 || tn_dtype_is_float(d->type.dtype)) {
+    const tn_dtype dtype = d->type.dtype;
+    if (tn_dtype_size(dtype) > 2 || tn_dtype_is_float(dtype) || dtype == TN_U16) {
         add_input(d, d->type, shape);
         if (biased) add_optional(d, one_in(d, 2) ? PLAIN(TN_F32) : d->type, channels);
         return;

@@ -34,7 +34,8 @@ tn_tensor draw_part_of(drawing* d, tn_tensor shape) {
 
 /// A power of two makes results fall half way between two codes.
 static float draw_scale(drawing* d, tn_dtype dtype) {
-    const int exponent = (dtype == TN_I16 ? -12 : -5) + (one_in(d, 8) ? draw(d, -12, 12) : 0);
+    const int exponent =
+        (tn_dtype_size(dtype) == 2 ? -12 : -5) + (one_in(d, 8) ? draw(d, -12, 12) : 0);
     const float mantissa = one_in(d, 2) ? 1 : (float)draw(d, 500, 2000) / 1000;
     return ldexpf(mantissa, exponent + draw(d, -1, 1));
 }
@@ -52,6 +53,8 @@ tn_tensor draw_quantization(drawing* d, tn_dtype dtype) {
 }
 
 tn_tensor draw_type(drawing* d) {
+    if (one_in(d, 16)) return draw_quantization(d, TN_U16);
+    if (one_in(d, 5)) return PLAIN(one_in(d, 2) ? TN_F64 : draw(d, TN_U16, TN_U64));
     if (one_in(d, 2)) return draw_quantization(d, draw(d, one_in(d, 5) ? TN_I64 : TN_I16, TN_U8));
     return PLAIN(one_in(d, 3) ? TN_F32 : draw(d, TN_F32, TN_BOOL));
 }
@@ -80,7 +83,8 @@ static int64_t draw_integer(drawing* d, tn_dtype dtype) {
     if (one_in(d, 30)) return one_in(d, 2) ? range.min : range.max;
     if (tn_dtype_size(dtype) <= 2) return draw(d, range.min, range.max);
     const int64_t value = draw(d, -30000, 30000);
-    return one_in(d, 4) ? value * (INT64_C(1) << draw(d, 0, dtype == TN_I64 ? 40 : 16)) : value;
+    return one_in(d, 4) ? value * (INT64_C(1) << draw(d, 0, tn_dtype_size(dtype) == 8 ? 40 : 16))
+                        : value;
 }
 
 /// Sums of products are left finite, as a lowering may multiply padding by an infinite weight.

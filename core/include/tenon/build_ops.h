@@ -67,8 +67,11 @@ static inline const tn_tensor* tn_build_cast(tn_builder* builder, const tn_tenso
     return tn_build_node(builder, &node, &type);
 }
 
-/// A constant scalar. Floats pass through f32, and integers through i64.
+/// A constant scalar. Floats other than f64 pass through f32, and integers through i64.
 static inline const tn_tensor* tn_build_scalar(tn_builder* builder, tn_dtype dtype, double value) {
+    if (dtype == TN_F64 || (dtype == TN_U64 && value >= 0x1p63)) {
+        return tn_build_cast(builder, tn_build_constant(builder, TN_F64, 0, NULL, &value), dtype);
+    }
     if (tn_dtype_is_float(dtype) || !(value > -0x1p63 && value < 0x1p63)) {
         const float real = (float)value;
         return tn_build_cast(builder, tn_build_constant(builder, TN_F32, 0, NULL, &real), dtype);

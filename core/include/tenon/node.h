@@ -55,7 +55,8 @@ typedef struct tn_node {
     const tn_tensor* const* outputs;
     /// Not 0: output 0 is limited to `clamp_min` and `clamp_max`, which are real values and may be
     /// infinite; NaN stays NaN. A quantized output is limited to the bounds quantized with the
-    /// node's rounding. A backend that declines the clamp is offered the node without it.
+    /// node's rounding. A backend that declines the clamp is offered the node without it. A u64
+    /// output takes no clamp.
     int32_t has_clamp;
     float clamp_min;
     float clamp_max;

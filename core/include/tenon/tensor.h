@@ -27,7 +27,7 @@ enum {
 /// A dense, row-major tensor. Rank 0 is a scalar, and any dimension may be 0.
 ///
 /// An integer tensor is quantized when it has a `scale` or `channel_scales`; its element q then
-/// stands for `scale * (q - zero_point)`.
+/// stands for `scale * (q - zero_point)`. A u32 or u64 tensor is never quantized.
 ///
 /// It owns nothing. Its size never changes, so it may be copied.
 typedef struct tn_tensor {
@@ -70,6 +70,11 @@ static inline const char* tn_dtype_name(tn_dtype dtype) {
 
 static inline bool tn_dtype_is_float(tn_dtype dtype) {
     return dtype == TN_F32 || dtype == TN_F16 || dtype == TN_BF16 || dtype == TN_F64;
+}
+
+/// u8, u16, u32 and u64.
+static inline bool tn_dtype_is_unsigned(tn_dtype dtype) {
+    return dtype == TN_U8 || dtype == TN_U16 || dtype == TN_U32 || dtype == TN_U64;
 }
 
 /// The product of the dimensions `first` to `end - 1`.

@@ -13,7 +13,7 @@ bool tn_lower_unary(tn_builder* builder, const tn_node* node, const tn_tensor** 
     if (tn_is_quantized(x)) return lower_to_table(builder, node, out_outputs);
     if (kind != TN_UNARY_RSQRT && kind != TN_UNARY_RECIPROCAL) return false;
     if (kind == TN_UNARY_RSQRT) x = tn_unary(builder, TN_UNARY_SQRT, x);
-    out_outputs[0] = tn_div(builder, tn_real(builder, 1), x);
+    out_outputs[0] = tn_div(builder, tn_like(builder, x, 1), x);
     return true;
 }
 
@@ -49,10 +49,10 @@ static const tn_tensor* fixed_product(tn_builder* builder, const tn_node* node) 
 static const tn_tensor* look_up_pairs(tn_builder* builder, const tn_node* node) {
     const tn_tensor* a = node->inputs[0];
     const tn_tensor* b = node->inputs[1];
-    const tn_tensor* rows = tn_along(builder, tn_to_f32(builder, tn_all_codes(builder, a)), 0, 2);
-    const tn_tensor* columns = tn_to_f32(builder, tn_all_codes(builder, b));
+    const tn_tensor* rows = tn_along(builder, tn_to_real(builder, tn_all_codes(builder, a)), 0, 2);
+    const tn_tensor* columns = tn_to_real(builder, tn_all_codes(builder, b));
     const tn_tensor* table = tn_binary(builder, node->binary->kind, rows, columns);
-    table = tn_from_f32(builder, table, node->outputs[0], node->rounding);
+    table = tn_from_real(builder, table, node->outputs[0], node->rounding);
 
     const tn_tensor* pairs = tn_times(builder, tn_to_raw(builder, a, TN_I32), 256);
     pairs = tn_add(builder, pairs, tn_to_raw(builder, b, TN_I32));
@@ -74,7 +74,7 @@ bool tn_lower_binary(tn_builder* builder, const tn_node* node, const tn_tensor**
     } else if (kind == TN_BINARY_SQUARED_DIFFERENCE) {
         const tn_tensor* difference = tn_sub(builder, a, b);
         out_outputs[0] = tn_mul(builder, difference, difference);
-    } else if (kind == TN_BINARY_FLOOR_DIV && a->dtype == TN_F32) {
+    } else if (kind == TN_BINARY_FLOOR_DIV && tn_dtype_is_float(a->dtype)) {
         out_outputs[0] = tn_unary(builder, TN_UNARY_FLOOR, tn_div(builder, a, b));
     } else {
         return false;
@@ -84,16 +84,16 @@ bool tn_lower_binary(tn_builder* builder, const tn_node* node, const tn_tensor**
 
 bool tn_lower_clamp(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
     const tn_tensor* x = node->inputs[0];
-    if (x->dtype != TN_F32) {
+    if (!tn_dtype_is_float(x->dtype)) {
         const tn_tensor* raw = tn_to_raw(builder, x, x->dtype);
         out_outputs[0] = tn_relabel(builder, tn_limit(builder, raw, tn_output_range(node)), x);
         return true;
     }
     if (!isinf(node->clamp_min)) {
-        x = tn_binary(builder, TN_BINARY_MAX, x, tn_real(builder, node->clamp_min));
+        x = tn_binary(builder, TN_BINARY_MAX, x, tn_like(builder, x, node->clamp_min));
     }
     if (!isinf(node->clamp_max)) {
-        x = tn_binary(builder, TN_BINARY_MIN, x, tn_real(builder, node->clamp_max));
+        x = tn_binary(builder, TN_BINARY_MIN, x, tn_like(builder, x, node->clamp_max));
     }
     out_outputs[0] = x;
     return true;
@@ -170,12 +170,12 @@ bool tn_lower_add_mul_add(tn_builder* builder, const tn_node* node, const tn_ten
     const bool quantized = tn_is_quantized(node->inputs[0]);
     const tn_tensor* inputs[4];
     for (uint32_t i = 0; i < TN_COUNT(inputs); i++) {
-        inputs[i] = quantized ? tn_to_f32(builder, node->inputs[i]) : node->inputs[i];
+        inputs[i] = quantized ? tn_to_real(builder, node->inputs[i]) : node->inputs[i];
     }
     const tn_tensor* sum = tn_add(builder, inputs[0], inputs[1]);
     const tn_tensor* y = tn_add(builder, tn_mul(builder, sum, inputs[2]), inputs[3]);
     for (uint32_t i = 0; i < node->output_count; i++) {
-        out_outputs[i] = tn_from_f32(builder, i ? sum : y, node->outputs[i], node->rounding);
+        out_outputs[i] = tn_from_real(builder, i ? sum : y, node->outputs[i], node->rounding);
     }
     return true;
 }

@@ -1,9 +1,9 @@
 /// Every op's lowering.
 ///
 /// A lowering gets a node with at least one output that is not empty. Unless the op only moves
-/// elements, its floats are f32, and unless it is a product, nothing is quantized per channel but
-/// what is quantized or dequantized. Once the builder has failed, it returns scalars in place of
-/// tensors, so sizes are safe to divide by only where they come from the node.
+/// elements, its floats are all f32 or all f64, and unless it is a product, nothing is quantized
+/// per channel but what is quantized or dequantized. Once the builder has failed, it returns
+/// scalars in place of tensors, so sizes are safe to divide by only where they come from the node.
 #ifndef TENON_CORE_OPS_LOWERINGS_H
 #define TENON_CORE_OPS_LOWERINGS_H
 
@@ -26,8 +26,12 @@ tn_lowering tn_lower_lstm, tn_lower_quantized_lstm, tn_lower_gru;
 
 /// The lowerings that go by a node's types, and keep its op.
 ///
-/// The same op on f32 operands, between conversions from and to halves or quantized values.
-tn_lowering tn_lower_through_f32;
+/// The same op with all its floats of type `dtype`, between casts. Quantized operands stay, so
+/// that the op keeps its quantized arithmetic.
+bool tn_lower_through_floats(tn_builder* builder, const tn_node* node, tn_dtype dtype,
+                             const tn_tensor** out_outputs);
+/// The same op on f32 operands, between conversions from and to quantized values.
+tn_lowering tn_lower_through_real_values;
 /// The same op on plain integers that have the operands' bits.
 tn_lowering tn_lower_through_bits;
 /// A product with a quantized output, as one that gives its accumulator and a rescale.

@@ -73,7 +73,7 @@ static const tn_tensor* hide_future(tn_builder* builder, const tn_tensor* scores
         tn_along(builder, tn_iota(builder, dtype, queries, offset, 1), 0, 2);
     const tn_tensor* seen = tn_build_compare(builder, TN_COMPARE_LESS_EQUAL,
                                              tn_iota(builder, dtype, keys, 0, 1), last_seen);
-    return tn_build_select(builder, seen, scores, tn_real(builder, -INFINITY));
+    return tn_build_select(builder, seen, scores, tn_like(builder, scores, -INFINITY));
 }
 
 bool tn_lower_attention(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
@@ -102,8 +102,8 @@ bool tn_lower_attention(tn_builder* builder, const tn_node* node, const tn_tenso
     if (mask || (desc->causal && desc->causal_offset < 0)) {
         const tn_tensor* best = tn_reduce(builder, TN_REDUCE_MAX, scores, 1U << 3);
         const tn_tensor* blind =
-            tn_build_compare(builder, TN_COMPARE_EQUAL, best, tn_real(builder, -INFINITY));
-        weights = tn_build_select(builder, blind, tn_real(builder, 0), weights);
+            tn_build_compare(builder, TN_COMPARE_EQUAL, best, tn_like(builder, q, -INFINITY));
+        weights = tn_build_select(builder, blind, tn_like(builder, q, 0), weights);
     }
     weights = TN_RESHAPE(builder, weights, batch, groups, rows, keys);
     const tn_tensor* mixed = tn_build_matmul(builder, weights, node->inputs[2], false);

@@ -6,15 +6,15 @@ bool tn_lower_batch_norm(tn_builder* builder, const tn_node* node, const tn_tens
     const uint32_t rank = node->inputs[X]->rank;
     const tn_tensor* inputs[INPUTS];
     for (uint32_t i = 0; i < INPUTS; i++) {
-        inputs[i] = tn_to_f32(builder, tn_node_input(node, i));
+        inputs[i] = tn_to_real(builder, tn_node_input(node, i));
         if (i != X) inputs[i] = tn_along(builder, inputs[i], (uint32_t)node->norm->axis, rank);
     }
     const tn_tensor* variance = tn_plus(builder, inputs[VARIANCE], node->norm->epsilon);
-    const tn_tensor* gamma = inputs[GAMMA] ? inputs[GAMMA] : tn_real(builder, 1);
+    const tn_tensor* gamma = inputs[GAMMA] ? inputs[GAMMA] : tn_like(builder, variance, 1);
     const tn_tensor* factor = tn_div(builder, gamma, tn_unary(builder, TN_UNARY_SQRT, variance));
     const tn_tensor* y = tn_mul(builder, tn_sub(builder, inputs[X], inputs[MEAN]), factor);
     y = tn_add(builder, y, inputs[BETA]);
-    out_outputs[0] = tn_from_f32(builder, y, node->outputs[0], node->rounding);
+    out_outputs[0] = tn_from_real(builder, y, node->outputs[0], node->rounding);
     return true;
 }
 
@@ -48,8 +48,8 @@ static const tn_tensor* spread(tn_builder* builder, const statistics* norm,
     return tn_unary(builder, TN_UNARY_SQRT, squares);
 }
 
-static const tn_tensor* normalize_f32(tn_builder* builder, const statistics* norm,
-                                      const tn_tensor* x) {
+static const tn_tensor* normalize_float(tn_builder* builder, const statistics* norm,
+                                        const tn_tensor* x) {
     if (norm->centres) x = tn_sub(builder, x, tn_reduce(builder, TN_REDUCE_MEAN, x, norm->axes));
     const int32_t kind = norm->is_l2 ? TN_REDUCE_SUM : TN_REDUCE_MEAN;
     const tn_tensor* squares = tn_reduce(builder, kind, tn_mul(builder, x, x), norm->axes);
@@ -87,10 +87,10 @@ bool tn_lower_norm(tn_builder* builder, const tn_node* node, const tn_tensor** o
     const tn_tensor* x = node->inputs[0];
     const statistics norm = statistics_of(node);
     const tn_tensor* y = tn_is_quantized(x) ? normalize_quantized(builder, &norm, x)
-                                            : normalize_f32(builder, &norm, x);
-    y = tn_mul(builder, y, tn_to_f32(builder, tn_node_input(node, 1)));
-    y = tn_add(builder, y, tn_to_f32(builder, tn_node_input(node, 2)));
-    out_outputs[0] = tn_from_f32(builder, y, node->outputs[0], node->rounding);
+                                            : normalize_float(builder, &norm, x);
+    y = tn_mul(builder, y, tn_to_real(builder, tn_node_input(node, 1)));
+    y = tn_add(builder, y, tn_to_real(builder, tn_node_input(node, 2)));
+    out_outputs[0] = tn_from_real(builder, y, node->outputs[0], node->rounding);
     return true;
 }
 
@@ -139,10 +139,10 @@ bool tn_lower_local_response_norm(tn_builder* builder, const tn_node* node,
         sums = tn_times(builder, tn_cast(builder, sums, TN_F32), x->scale * x->scale);
     }
     const tn_tensor* base = tn_plus(builder, tn_times(builder, sums, desc->alpha), desc->bias);
-    const tn_tensor* power =
-        tn_is_quantized(x) ? power_by_roots(builder, base, desc->beta)
-                           : tn_binary(builder, TN_BINARY_POW, base, tn_real(builder, desc->beta));
-    const tn_tensor* y = tn_div(builder, tn_to_f32(builder, x), power);
-    out_outputs[0] = tn_from_f32(builder, y, node->outputs[0], node->rounding);
+    const tn_tensor* power = tn_is_quantized(x) ? power_by_roots(builder, base, desc->beta)
+                                                : tn_binary(builder, TN_BINARY_POW, base,
+                                                            tn_like(builder, base, desc->beta));
+    const tn_tensor* y = tn_div(builder, tn_to_real(builder, x), power);
+    out_outputs[0] = tn_from_real(builder, y, node->outputs[0], node->rounding);
     return true;
 }

@@ -92,8 +92,8 @@ static const tn_tensor* pool_l2(tn_builder* builder, const tn_node* node) {
 bool tn_lower_pool2d(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
     const tn_tensor* x = node->inputs[0];
     if (node->pool->kind == TN_POOL_MAX) {
-        const tn_tensor* lowest = x->dtype == TN_F32
-                                      ? tn_real(builder, -INFINITY)
+        const tn_tensor* lowest = tn_dtype_is_float(x->dtype)
+                                      ? tn_like(builder, x, -INFINITY)
                                       : tn_integer(builder, x->dtype, tn_dtype_range(x->dtype).min);
         out_outputs[0] = reduce_windows(builder, node, TN_REDUCE_MAX, x, lowest);
     } else if (tn_is_quantized(x)) {
@@ -102,7 +102,7 @@ bool tn_lower_pool2d(tn_builder* builder, const tn_node* node, const tn_tensor**
         out_outputs[0] = pool_l2(builder, node);
     } else {
         const tn_tensor* sums = reduce_windows(builder, node, TN_REDUCE_SUM, x, NULL);
-        out_outputs[0] = tn_div(builder, sums, tn_cast(builder, divisors(builder, node), TN_F32));
+        out_outputs[0] = tn_div(builder, sums, tn_cast(builder, divisors(builder, node), x->dtype));
     }
     return true;
 }

@@ -47,7 +47,7 @@ static void lstm_step(lstm* self) {
     const tn_tensor* forget = lstm_gate(self, TN_GATE_FORGET);
     const tn_tensor* input = self->from_x[TN_GATE_INPUT]
                                  ? lstm_gate(self, TN_GATE_INPUT)
-                                 : tn_sub(builder, tn_real(builder, 1), forget);
+                                 : tn_sub(builder, tn_like(builder, forget, 1), forget);
     const tn_tensor* added = tn_mul(builder, input, lstm_gate(self, TN_GATE_CELL));
     const tn_tensor* cell = tn_add(builder, tn_mul(builder, forget, self->cell), added);
     self->cell = clipped(builder, cell, node->lstm->cell_clip);
@@ -116,7 +116,7 @@ static const tn_tensor* gru_step(const gru* self, const tn_tensor* hidden) {
             : gru_from_state(self, GRU_NEW, tn_mul(builder, reset, hidden));
     const tn_tensor* candidate = gru_gate(self, GRU_NEW, recurrent);
     const tn_tensor* added =
-        tn_mul(builder, tn_sub(builder, tn_real(builder, 1), update), candidate);
+        tn_mul(builder, tn_sub(builder, tn_like(builder, update, 1), update), candidate);
     return tn_add(builder, added, tn_mul(builder, update, hidden));
 }
 

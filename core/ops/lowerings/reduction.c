@@ -24,7 +24,7 @@ static const tn_tensor* sum_quantized(tn_builder* builder, const tn_node* node, 
     }
     total = tn_times(builder, tn_cast(builder, total, TN_F32), x->scale);
     if (is_mean) total = tn_over(builder, total, (double)count);
-    return tn_from_f32(builder, total, y, node->rounding);
+    return tn_from_real(builder, total, y, node->rounding);
 }
 
 bool tn_lower_reduce(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
@@ -38,7 +38,8 @@ bool tn_lower_reduce(tn_builder* builder, const tn_node* node, const tn_tensor**
     } else if (tn_is_quantized(x) && desc->kind != TN_REDUCE_PRODUCT) {
         out_outputs[0] = sum_quantized(builder, node, count);
     } else if (desc->kind == TN_REDUCE_MEAN) {
-        x = sum(builder, desc, dtype == TN_F32 ? x : tn_cast(builder, x, TN_I64));
+        const bool is_widest = tn_dtype_is_float(dtype) || dtype == TN_U64;
+        x = sum(builder, desc, is_widest ? x : tn_cast(builder, x, TN_I64));
         out_outputs[0] = tn_cast(builder, tn_over(builder, x, (double)count), dtype);
     } else {
         return false;
@@ -77,7 +78,7 @@ bool tn_lower_cumsum(tn_builder* builder, const tn_node* node, const tn_tensor**
         const tn_tensor* centred = summands(builder, x, size);
         const tn_tensor* sums = tn_build_op(builder, TN_OP_CUMSUM, desc, 1, &centred);
         sums = tn_times(builder, tn_cast(builder, sums, TN_F32), x->scale);
-        out_outputs[0] = tn_from_f32(builder, sums, node->outputs[0], node->rounding);
+        out_outputs[0] = tn_from_real(builder, sums, node->outputs[0], node->rounding);
         return true;
     }
     if (!desc->exclusive && !desc->reverse) return false;

@@ -35,7 +35,7 @@ static taps taps_of(tn_builder* builder, const tn_node* node, uint32_t axis, tn_
         int64_t* sources = tn_table_room(builder, out, 1, sizeof *sources);
         float* weights = tn_table_room(builder, out, 1, sizeof *weights);
         for (int64_t i = 0; sources && weights && i < out; i++) {
-            if (dtype == TN_F32) {
+            if (tn_dtype_is_float(dtype)) {
                 const tn_linear_tap tap = tn_linear_tap_at(coordinates, i, in, out);
                 sources[i] = side ? tap.second : tap.first;
                 weights[i] = side ? tap.fraction : 1 - tap.fraction;

@@ -7,7 +7,7 @@ static const tn_tensor* row_extreme(tn_builder* builder, const tn_softmax_desc* 
     return tn_reduce(builder, desc->beta < 0 ? TN_REDUCE_MIN : TN_REDUCE_MAX, x, 1U << desc->axis);
 }
 
-static const tn_tensor* softmax_f32(tn_builder* builder, const tn_node* node) {
+static const tn_tensor* softmax_float(tn_builder* builder, const tn_node* node) {
     const tn_softmax_desc* desc = node->softmax;
     const tn_tensor* x = node->inputs[0];
     const tn_tensor* shifted = tn_sub(builder, x, row_extreme(builder, desc, x));
@@ -62,7 +62,7 @@ static const tn_tensor* softmax_quantized(tn_builder* builder, const tn_node* no
 /// Also the lowering of TN_OP_LOG_SOFTMAX.
 bool tn_lower_softmax(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
     const tn_tensor* y = tn_is_quantized(node->inputs[0]) ? softmax_quantized(builder, node)
-                                                          : softmax_f32(builder, node);
-    out_outputs[0] = tn_from_f32(builder, y, node->outputs[0], node->rounding);
+                                                          : softmax_float(builder, node);
+    out_outputs[0] = tn_from_real(builder, y, node->outputs[0], node->rounding);
     return true;
 }

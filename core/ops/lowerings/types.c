@@ -28,39 +28,42 @@ static bool copy_node(tn_builder* builder, const tn_node* node, retyped* out) {
     return true;
 }
 
-/// Whether the tensor is to become f32. Where halves meet quantized values, only the halves do, so
-/// that the op keeps its quantized arithmetic.
-static bool becomes_f32(const tn_tensor* tensor, bool has_halves) {
-    return tensor && (has_halves ? tn_dtype_is_float(tensor->dtype) : tn_is_quantized(tensor));
+static bool is_float(const tn_tensor* tensor) {
+    return tn_dtype_is_float(tensor->dtype);
 }
 
-static bool has_half(uint32_t count, const tn_tensor* const* tensors) {
-    for (uint32_t i = 0; i < count; i++) {
-        if (tensors[i] && tn_is_half(tensors[i])) return true;
-    }
-    return false;
-}
-
-bool tn_lower_through_f32(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
+/// Builds `node` on operands of the float type `dtype` in place of those that pass the `test`.
+static bool convert_operands(tn_builder* builder, const tn_node* node,
+                             bool (*test)(const tn_tensor*), tn_dtype dtype,
+                             const tn_tensor** out_outputs) {
     retyped copy;
     if (!copy_node(builder, node, &copy)) return false;
-    const bool halves =
-        has_half(node->input_count, node->inputs) || has_half(node->output_count, node->outputs);
     for (uint32_t i = 0; i < node->input_count; i++) {
         const tn_tensor* x = node->inputs[i];
-        if (becomes_f32(x, halves)) copy.inputs[i] = tn_to_f32(builder, x);
+        if (!x || !test(x)) continue;
+        copy.inputs[i] = is_float(x) ? tn_cast(builder, x, dtype) : tn_to_real(builder, x);
     }
     for (uint32_t i = 0; i < node->output_count; i++) {
-        if (!becomes_f32(node->outputs[i], halves)) continue;
-        tn_copy_type(&copy.outputs[i], &(tn_tensor){.dtype = TN_F32});
+        if (test(node->outputs[i])) tn_copy_type(&copy.outputs[i], &(tn_tensor){.dtype = dtype});
     }
-    if (!halves) copy.node.multiplier_count = 0;
     builder->node(builder, &copy.node, out_outputs);
     for (uint32_t i = 0; i < node->output_count; i++) {
-        if (!becomes_f32(node->outputs[i], halves)) continue;
-        out_outputs[i] = tn_from_f32(builder, out_outputs[i], node->outputs[i], node->rounding);
+        if (!test(node->outputs[i])) continue;
+        out_outputs[i] = tn_from_real(builder, out_outputs[i], node->outputs[i], node->rounding);
     }
     return true;
+}
+
+bool tn_lower_through_floats(tn_builder* builder, const tn_node* node, tn_dtype dtype,
+                             const tn_tensor** out_outputs) {
+    return convert_operands(builder, node, is_float, dtype, out_outputs);
+}
+
+bool tn_lower_through_real_values(tn_builder* builder, const tn_node* node,
+                                  const tn_tensor** out_outputs) {
+    tn_node real = *node;
+    real.multiplier_count = 0;
+    return convert_operands(builder, &real, tn_is_quantized, TN_F32, out_outputs);
 }
 
 static tn_tensor bits_of(const tn_tensor* tensor) {

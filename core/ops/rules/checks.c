@@ -6,6 +6,9 @@ uint32_t tn_class_of(const tn_tensor* tensor) {
     if (tn_dtype_is_float(tensor->dtype)) return TN_CLASS_FLOAT;
     if (tensor->dtype == TN_BOOL) return TN_CLASS_BOOL;
     if (tensor->channel_scales) return TN_CLASS_PER_CHANNEL;
+    if (tn_dtype_is_unsigned(tensor->dtype) && tensor->dtype != TN_U8) {
+        return tensor->scale != 0 ? TN_CLASS_ACCUMULATOR : TN_CLASS_UNSIGNED;
+    }
     const bool wide = tensor->dtype == TN_I32 || tensor->dtype == TN_I64;
     if (tensor->scale != 0) return wide ? TN_CLASS_ACCUMULATOR : TN_CLASS_QUANTIZED;
     return wide ? TN_CLASS_WIDE : TN_CLASS_NARROW;
@@ -81,8 +84,9 @@ tn_status tn_check_class(const char* name, const tn_tensor* x, uint32_t classes,
                                         "plain i32 or i64",
                                         "bool",
                                         "u8, i8 or i16 quantized per tensor",
-                                        "i32 or i64 quantized per tensor",
-                                        "quantized per channel"};
+                                        "u16, i32 or i64 quantized per tensor",
+                                        "quantized per channel",
+                                        "plain u16, u32 or u64"};
     if (tn_class_of(x) & classes) return TN_OK;
     char allowed[256] = "";
     for (uint32_t bit = 0; bit < TN_COUNT(names); bit++) {
@@ -268,7 +272,8 @@ static tn_status integer_product_type(const tn_node* node, uint32_t channel_axis
 tn_status tn_product_type(const tn_node* node, uint32_t channel_axis, tn_tensor* y,
                           tn_message* why) {
     const tn_tensor* x = node->inputs[0];
-    const uint32_t direct = TN_CLASS_FLOAT | (node->op == TN_OP_MATMUL ? TN_CLASS_WIDE : 0);
+    const uint32_t integers = TN_CLASS_WIDE | TN_CLASS_UNSIGNED;
+    const uint32_t direct = TN_CLASS_FLOAT | (node->op == TN_OP_MATMUL ? integers : 0);
     if (!(tn_class_of(x) & direct)) return integer_product_type(node, channel_axis, y, why);
     TN_TRY(tn_check_same_type("the second operand", node->inputs[1], x, why));
     TN_TRY(tn_check_parameter("the bias", tn_node_input(node, 2), x, why));

@@ -24,7 +24,8 @@ tn_status tn_infer_dequantize(const tn_node* node, tn_tensor* const* outputs, tn
 }
 
 tn_status tn_infer_rescale(const tn_node* node, tn_tensor* const* outputs, tn_message* why) {
-    const uint32_t classes = TN_CLASS_INTEGER | TN_CLASS_QUANTIZED | TN_CLASS_ACCUMULATOR;
+    const uint32_t classes =
+        TN_CLASS_NARROW | TN_CLASS_WIDE | TN_CLASS_QUANTIZED | TN_CLASS_ACCUMULATOR;
     tn_tensor* y = outputs[0];
     TN_TRY(tn_check_class("x", node->inputs[0], classes, why));
     if (!y->dtype) tn_copy_type(y, node->inputs[0]);

@@ -37,10 +37,11 @@ enum {
     TN_CLASS_WIDE = 1 << 2,    ///< Plain i32 and i64.
     TN_CLASS_BOOL = 1 << 3,
     TN_CLASS_QUANTIZED = 1 << 4,    ///< u8, i8 and i16, per tensor.
-    TN_CLASS_ACCUMULATOR = 1 << 5,  ///< i32 and i64, quantized per tensor.
+    TN_CLASS_ACCUMULATOR = 1 << 5,  ///< u16, i32 and i64, quantized per tensor.
     TN_CLASS_PER_CHANNEL = 1 << 6,
+    TN_CLASS_UNSIGNED = 1 << 7,  ///< Plain u16, u32 and u64.
 
-    TN_CLASS_INTEGER = TN_CLASS_NARROW | TN_CLASS_WIDE,
+    TN_CLASS_INTEGER = TN_CLASS_NARROW | TN_CLASS_WIDE | TN_CLASS_UNSIGNED,
     TN_CLASS_REAL = TN_CLASS_FLOAT | TN_CLASS_QUANTIZED,
     TN_CLASS_NUMBER = TN_CLASS_REAL | TN_CLASS_INTEGER,
 };

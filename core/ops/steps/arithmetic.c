@@ -108,6 +108,6 @@ const tn_tensor* tn_dense(tn_builder* builder, const tn_tensor* x, const tn_tens
                           const tn_tensor* bias) {
     const tn_tensor* inputs[] = {x, weights, bias};
     const tn_node node = tn_node_of(TN_OP_FULLY_CONNECTED, NULL, bias ? 3 : 2, inputs);
-    const tn_tensor type = tn_tensor_of(x->dtype == TN_F32 ? TN_F32 : TN_I32, 0, NULL);
+    const tn_tensor type = tn_tensor_of(tn_dtype_is_float(x->dtype) ? x->dtype : TN_I32, 0, NULL);
     return tn_build_node(builder, &node, &type);
 }

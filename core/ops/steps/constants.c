@@ -31,6 +31,7 @@ const tn_tensor* tn_integer(tn_builder* builder, tn_dtype dtype, int64_t value) 
 }
 
 const tn_tensor* tn_like(tn_builder* builder, const tn_tensor* x, double value) {
+    if (x->dtype == TN_F64) return tn_build_constant(builder, TN_F64, 0, NULL, &value);
     if (tn_dtype_is_float(x->dtype)) return tn_real(builder, (float)value);
     return tn_integer(builder, x->dtype, (int64_t)value);
 }

@@ -1,13 +1,13 @@
 #include "ops/steps/steps.h"
 
-const tn_tensor* tn_to_f32(tn_builder* builder, const tn_tensor* x) {
+const tn_tensor* tn_to_real(tn_builder* builder, const tn_tensor* x) {
     if (!x) return NULL;
     if (tn_is_quantized(x)) return tn_build_op(builder, TN_OP_DEQUANTIZE, NULL, 1, &x);
-    return tn_cast(builder, x, TN_F32);
+    return x;
 }
 
-const tn_tensor* tn_from_f32(tn_builder* builder, const tn_tensor* x, const tn_tensor* y,
-                             tn_rounding rounding) {
+const tn_tensor* tn_from_real(tn_builder* builder, const tn_tensor* x, const tn_tensor* y,
+                              tn_rounding rounding) {
     if (!tn_is_quantized(y)) return tn_cast(builder, x, y->dtype);
     tn_node node = tn_node_of(TN_OP_QUANTIZE, NULL, 1, &x);
     node.rounding = rounding;
@@ -86,9 +86,9 @@ const tn_tensor* tn_table_of(tn_builder* builder, const tn_node* node) {
         return tn_build_node(builder, &mapped, NULL);
     }
     // In f32, so that any host backend can fold it.
-    codes = tn_to_f32(builder, codes);
+    codes = tn_to_real(builder, codes);
     const tn_tensor* values = tn_build_node(builder, &mapped, NULL);
-    return tn_from_f32(builder, values, node->outputs[0], node->rounding);
+    return tn_from_real(builder, values, node->outputs[0], node->rounding);
 }
 
 const tn_tensor* tn_look_up(tn_builder* builder, const tn_tensor* x, const tn_tensor* table) {

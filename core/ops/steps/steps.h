@@ -19,7 +19,7 @@ void* tn_table_room(tn_builder* builder, int64_t rows, int64_t columns, size_t e
 /// A scalar of f32, or of an integer type, which wraps.
 const tn_tensor* tn_real(tn_builder* builder, float value);
 const tn_tensor* tn_integer(tn_builder* builder, tn_dtype dtype, int64_t value);
-/// `value` as a scalar of x's type, which is f32 or a plain integer.
+/// `value` as a scalar of x's type, which is f32, f64 or a plain integer.
 const tn_tensor* tn_like(tn_builder* builder, const tn_tensor* x, double value);
 /// A constant of an integer type with these `values`, which came from `tn_table_room`.
 const tn_tensor* tn_integers(tn_builder* builder, tn_dtype dtype, uint32_t rank,
@@ -32,7 +32,7 @@ const tn_tensor* tn_empty(tn_builder* builder, const tn_tensor* y);
 /// i32 if it holds every index below `count`, or else i64.
 tn_dtype tn_index_dtype(int64_t count);
 
-// Arithmetic on f32 or plain integers, in arithmetic.c.
+// Arithmetic on f32, f64 or plain integers, in arithmetic.c.
 
 const tn_tensor* tn_unary(tn_builder* builder, int32_t kind, const tn_tensor* x);
 const tn_tensor* tn_binary(tn_builder* builder, int32_t kind, const tn_tensor* a,
@@ -64,11 +64,11 @@ const tn_tensor* tn_dense(tn_builder* builder, const tn_tensor* x, const tn_tens
 
 // Conversions between a node's operands and plain numbers, in conversion.c.
 
-/// The real values of a float or quantized `x`, as f32. NULL for NULL.
-const tn_tensor* tn_to_f32(tn_builder* builder, const tn_tensor* x);
-/// The f32 `x` with the type of `y`.
-const tn_tensor* tn_from_f32(tn_builder* builder, const tn_tensor* x, const tn_tensor* y,
-                             tn_rounding rounding);
+/// The real values of a quantized `x`, as f32; `x` itself if it is a float or NULL.
+const tn_tensor* tn_to_real(tn_builder* builder, const tn_tensor* x);
+/// The float `x` with the type of `y`.
+const tn_tensor* tn_from_real(tn_builder* builder, const tn_tensor* x, const tn_tensor* y,
+                              tn_rounding rounding);
 /// The bits of `x` with the type of `y`; `x` itself if it has that type.
 const tn_tensor* tn_relabel(tn_builder* builder, const tn_tensor* x, const tn_tensor* y);
 /// The raw values of the integer `x`, as plain `dtype`. NULL for NULL.

@@ -15,16 +15,16 @@ static const struct {
     {"float32", TN_F32},
     {"uint8", TN_U8},
     {"int8", TN_I8},
-    {"uint16"},
+    {"uint16", TN_U16},
     {"int16", TN_I16},
     {"int32", TN_I32},
     {"int64", TN_I64},
     {"string"},
     {"bool", TN_BOOL},
     {"float16", TN_F16},
-    {"float64"},
-    {"uint32"},
-    {"uint64"},
+    {"float64", TN_F64},
+    {"uint32", TN_U32},
+    {"uint64", TN_U64},
     {"complex64"},
     {"complex128"},
     {"bfloat16", TN_BF16},
@@ -68,13 +68,14 @@ static tn_status measure(const Onnx__TensorProto* tensor, size_t element_size, s
     return TN_OK;
 }
 
-/// Types narrower than 32 bits have an int32 for each element. They are closed up where they are.
-static ProtobufCBinaryData narrow_in_place(Onnx__TensorProto* tensor, size_t element_size) {
-    uint8_t* bytes = (uint8_t*)tensor->int32_data;
-    for (size_t index = 0; index < tensor->n_int32_data; index++) {
-        memmove(bytes + index * element_size, bytes + index * sizeof(int32_t), element_size);
+/// Elements may lie in a field of wider integers. They are closed up where they are.
+static ProtobufCBinaryData narrow_in_place(void* field, size_t count, size_t field_size,
+                                           size_t element_size) {
+    uint8_t* bytes = field;
+    for (size_t index = 0; index < count; index++) {
+        memmove(bytes + index * element_size, bytes + index * field_size, element_size);
     }
-    return (ProtobufCBinaryData){tensor->n_int32_data * element_size, bytes};
+    return (ProtobufCBinaryData){count * element_size, bytes};
 }
 
 static ProtobufCBinaryData stored_bytes(Onnx__TensorProto* tensor, tn_dtype dtype) {
@@ -85,7 +86,14 @@ static ProtobufCBinaryData stored_bytes(Onnx__TensorProto* tensor, tn_dtype dtyp
     if (dtype == TN_I64) {
         return (ProtobufCBinaryData){tensor->n_int64_data * 8, (uint8_t*)tensor->int64_data};
     }
-    return narrow_in_place(tensor, tn_dtype_size(dtype));
+    if (dtype == TN_F64) {
+        return (ProtobufCBinaryData){tensor->n_double_data * 8, (uint8_t*)tensor->double_data};
+    }
+    const size_t size = tn_dtype_size(dtype);
+    if (dtype == TN_U32 || dtype == TN_U64) {
+        return narrow_in_place(tensor->uint64_data, tensor->n_uint64_data, 8, size);
+    }
+    return narrow_in_place(tensor->int32_data, tensor->n_int32_data, 4, size);
 }
 
 tn_status onnx_prepare_tensor(Onnx__TensorProto* tensor, onnx_arena* arena,

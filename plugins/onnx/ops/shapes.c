@@ -69,7 +69,8 @@ const tn_tensor* onnx_channels_first(const onnx_call* call, const tn_tensor* x) 
 }
 
 const tn_tensor* onnx_widen(const onnx_call* call, const tn_tensor* x) {
-    return tn_dtype_is_float(x->dtype) ? tn_build_cast(call->builder, x, TN_F32) : x;
+    const bool is_half = x->dtype == TN_F16 || x->dtype == TN_BF16;
+    return is_half ? tn_build_cast(call->builder, x, TN_F32) : x;
 }
 
 const tn_tensor* onnx_as_scalar(const onnx_call* call, const tn_tensor* x) {

@@ -36,13 +36,11 @@ double element_real(const tn_tensor* tensor, int64_t index) {
 void element_set_raw(tn_tensor* tensor, int64_t index, double value) {
     const tn_dtype dtype = tensor->dtype;
     void* data = (void*)tensor->data;
-    if (dtype == TN_F32) {
-        ((float*)data)[index] = (float)value;
-    } else if (tn_dtype_is_float(dtype)) {
-        ((uint16_t*)data)[index] = tn_round_to_half(value, dtype);
+    if (tn_dtype_is_float(dtype)) {
+        tn_set_float(dtype, data, (size_t)index, value);
     } else {
-        const int64_t nearest = tn_saturate(tn_truncate(nearbyint(value)), tn_dtype_range(dtype));
-        tn_set_integer(dtype, data, (size_t)index, nearest);
+        const double whole = dtype == TN_BOOL ? value > 0.5 : nearbyint(value);
+        tn_set_integer(dtype, data, (size_t)index, tn_truncate_to(whole, dtype));
     }
 }
 

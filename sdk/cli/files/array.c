@@ -13,7 +13,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "arrays are copied as 
 array_type array_type_of(tn_dtype dtype) {
     array_type type = {ARRAY_SIGNED, (uint32_t)tn_dtype_size(dtype)};
     if (tn_dtype_is_float(dtype)) type.kind = dtype == TN_BF16 ? ARRAY_BF16 : ARRAY_FLOAT;
-    if (dtype == TN_U8) type.kind = ARRAY_UNSIGNED;
+    if (tn_dtype_is_unsigned(dtype)) type.kind = ARRAY_UNSIGNED;
     if (dtype == TN_BOOL) type.kind = ARRAY_BOOL;
     return type;
 }
@@ -50,12 +50,21 @@ static bool has_same_bits(array_type type, tn_dtype dtype) {
     return type.size == wanted.size && (type.kind == wanted.kind || bf16_bits);
 }
 
-/// NumPy makes f64 and i64 unless it is told otherwise. Fractions could be real or raw values for a
-/// quantized input, so that is left to the user.
-static bool can_convert(array_type type, const tn_tensor* wanted) {
-    if (type.kind == ARRAY_FLOAT) return type.size == sizeof(double) && !tn_is_quantized(wanted);
-    if (type.kind == ARRAY_UNSIGNED) return type.size > 1 && !tn_dtype_is_float(wanted->dtype);
-    return type.kind == ARRAY_SIGNED && type.size == sizeof(int64_t);
+static tn_dtype dtype_of(array_type type) {
+    for (tn_dtype dtype = TN_F32; tn_dtype_size(dtype); dtype++) {
+        const array_type each = array_type_of(dtype);
+        if (each.kind == type.kind && each.size == type.size) return dtype;
+    }
+    return 0;
+}
+
+/// A plain integer input takes any type. For a quantized one, floats and the other kind of bytes
+/// could be real values, pixels or raw values, so those are left to the user. A float input takes
+/// the f64 and i64 that NumPy makes unless it is told otherwise, and an f64 input any float.
+static bool can_convert(tn_dtype held, const tn_tensor* wanted) {
+    if (tn_is_quantized(wanted)) return !tn_dtype_is_float(held) && tn_dtype_size(held) > 1;
+    if (!tn_dtype_is_float(wanted->dtype) || held == TN_F64 || held == TN_I64) return true;
+    return wanted->dtype == TN_F64 && tn_dtype_is_float(held);
 }
 
 /// A float input rounds the value, as long as it stays finite; any other must hold it exactly.
@@ -63,7 +72,8 @@ static bool store_double(tn_tensor* tensor, int64_t index, double value) {
     element_set_raw(tensor, index, value);
     const double stored = element_real(tensor, index);
     if (tn_dtype_is_float(tensor->dtype)) return isfinite(stored) || !isfinite(value);
-    return stored == value && value < 0x1p63;
+    // The largest 64-bit integers round up to these as doubles.
+    return stored == value && value < (tensor->dtype == TN_U64 ? 0x1p64 : 0x1p63);
 }
 
 /// The value must stay exactly what it is.
@@ -71,28 +81,28 @@ static bool store_integer(tn_tensor* tensor, int64_t index, int64_t value) {
     if (tn_dtype_is_float(tensor->dtype)) {
         element_set_raw(tensor, index, (double)value);
         const double stored = element_real(tensor, index);
-        return fabs(stored) < 0x1p63 && (int64_t)stored == value;
+        return stored >= -0x1p63 && stored < 0x1p63 && (int64_t)stored == value;
     }
     const tn_range range = tn_dtype_range(tensor->dtype);
     tn_set_integer(tensor->dtype, (void*)tensor->data, (size_t)index, value);
     return value >= range.min && value <= range.max;
 }
 
-/// An integer array is i64 or unsigned, so that zero extension gives its values.
-static bool convert_element(const stored_array* array, int64_t index, tn_tensor* tensor) {
-    if (array->type.kind == ARRAY_FLOAT)
-        return store_double(tensor, index, ((const double*)array->data)[index]);
-    int64_t value = 0;
-    memcpy(&value, array->data + index * array->type.size, array->type.size);
-    return (value >= 0 || array->type.kind == ARRAY_SIGNED) && store_integer(tensor, index, value);
+static bool convert_element(const tn_tensor* held, int64_t index, tn_tensor* tensor) {
+    if (tn_dtype_is_float(held->dtype)) {
+        return store_double(tensor, index, element_real(held, index));
+    }
+    const int64_t value = tn_get_integer(held->dtype, held->data, (size_t)index);
+    return (value >= 0 || held->dtype != TN_U64) && store_integer(tensor, index, value);
 }
 
 static tn_status convert(const stored_array* array, const char* path, tn_tensor* tensor,
                          tn_message* why) {
     char type[16];
+    const tn_tensor held = {.dtype = dtype_of(array->type), .data = array->data};
     const int64_t count = tn_tensor_count(tensor);
     for (int64_t i = 0; i < count; i++) {
-        if (convert_element(array, i, tensor)) continue;
+        if (convert_element(&held, i, tensor)) continue;
         return tn_fail(why, TN_INVALID,
                        "input \"%s\" needs %s; %s holds %s, and its element %lld does not fit.",
                        name_of(tensor), tn_dtype_name(tensor->dtype), path,
@@ -119,7 +129,7 @@ tn_status array_to_input(const stored_array* array, const char* path, tn_tensor*
                          tn_message* why) {
     const bool same = has_same_bits(array->type, tensor->dtype);
     if (!shape_fits(tensor, array->rank, array->dims) ||
-        !(same || can_convert(array->type, tensor))) {
+        !(same || can_convert(dtype_of(array->type), tensor))) {
         return mismatch(array, path, tensor, why);
     }
     memcpy(tensor->dims, array->dims, sizeof tensor->dims);

@@ -1,4 +1,4 @@
-/// An array as a file stores it, which may be of a type that Tenon does not compute in.
+/// An array as a file stores it, and its conversion to the type of an input.
 #ifndef TENON_CLI_FILES_ARRAY_H
 #define TENON_CLI_FILES_ARRAY_H
 
@@ -30,8 +30,8 @@ array_type array_type_of(tn_dtype dtype);
 /// The size of the data; false if a dimension is negative or the size overflows.
 bool array_bytes(const stored_array* array, size_t* out_bytes);
 
-/// Gives `tensor`, which arrives as the input that the model wants, the array's shape and data. A
-/// type that Tenon lacks, or i64, is converted with a notice if the values fit.
+/// Gives `tensor`, which arrives as the input that the model wants, the array's shape and data.
+/// Another type is converted, with a notice, if that keeps the values.
 tn_status array_to_input(const stored_array* array, const char* path, tn_tensor* tensor,
                          tn_message* why);
 

@@ -18,6 +18,7 @@ Inputs = ArrayLike | Mapping[str, ArrayLike]
 
 _BF16 = 3
 _DTYPE_NAMES = {1: "f4", 2: "f2", 4: "i8", 5: "i4", 6: "i2", 7: "i1", 8: "u1", 9: "?"}
+_DTYPE_NAMES |= {10: "f8", 11: "u2", 12: "u4", 13: "u8"}
 
 
 @functools.cache
@@ -137,15 +138,28 @@ def _in_order(
     raise InvalidError(f"{fault}; the model takes {listed or 'none'}")
 
 
+def _is_float(dtype: np.dtype[Any] | None) -> bool:
+    return dtype is not None and (dtype.kind == "f" or dtype.name == "bfloat16")
+
+
+def _can_convert(given: np.dtype[Any], info: TensorInfo) -> bool:
+    """A plain integer input takes any numbers. For a quantized one, the other kind of bytes could
+    be pixels or raw values. A float input takes the types that NumPy picks by itself, and a float64
+    input any float. Any other type is more likely a mistake."""
+    if info.quantization:
+        return given.kind in "iu" and given.itemsize > 1
+    if not _is_float(info.dtype):
+        return given.kind in "biu" or _is_float(given)
+    return given in (np.float64, np.int64) or (info.dtype == np.float64 and _is_float(given))
+
+
 def _converted(array: Array, info: TensorInfo) -> Array:
-    """Converts the types that NumPy picks by itself. Any other is more likely a mistake."""
     wanted = np.dtype(info.dtype)
     given = array.dtype.newbyteorder("=")
     need = f'input "{info.name}" needs {wanted}; it was given {given}'
-    if given.kind == "f" and info.quantization:
+    if _is_float(given) and info.quantization:
         raise InvalidError(f"{need}. It is quantized: its quantize() converts real values.")
-    is_widened = given.kind == "u" and given.itemsize > 1 and wanted.kind in "iu"
-    if given not in (wanted, np.float64, np.int64) and not is_widened:
+    if given != wanted and not _can_convert(given, info):
         raise InvalidError(f"{need}. Convert it with astype().")
     return _cast(array, wanted, need)
 
@@ -155,10 +169,14 @@ def _cast(array: Array, wanted: np.dtype[Any], need: str) -> Array:
     given = array.dtype.newbyteorder("=")
     with np.errstate(all="ignore"):
         converted = array.astype(wanted)
-        if given.kind == "f" and wanted.kind not in "iub":
+        if _is_float(given) and _is_float(wanted):
             is_kept = np.isfinite(converted) == np.isfinite(array)
         else:
             is_kept = (converted.astype(given) == array) & ((converted < 0) == (array < 0))
+        if _is_float(given) and wanted.kind in "iu":
+            # A cast from outside the range gives any integer, which may well cast back.
+            limits, real = np.iinfo(wanted), array.astype(np.float64)
+            is_kept &= (real >= float(limits.min)) & (real < float(limits.max + 1))
     if given != wanted and not is_kept.all():
         raise InvalidError(f"{need}, with the value {array[~is_kept][0]}, which does not fit.")
     return converted

@@ -12,15 +12,14 @@ typedef struct tn_range {
     int64_t max;
 } tn_range;
 
-/// The values of an integer or bool type.
+/// The values of an integer or bool type. Of u64 it holds only those up to `INT64_MAX`.
 static inline tn_range tn_dtype_range(tn_dtype dtype) {
     const size_t size = tn_dtype_size(dtype);
     const int64_t max = size ? INT64_MAX >> (64 - 8 * size) : 0;
     tn_range range = {-max - 1, max};
-    if (dtype == TN_U8 || dtype == TN_BOOL) {
-        range.min = 0;
-        range.max = dtype == TN_U8 ? UINT8_MAX : 1;
-    }
+    if (tn_dtype_is_unsigned(dtype) || dtype == TN_BOOL) range.min = 0;
+    if (tn_dtype_is_unsigned(dtype) && dtype != TN_U64) range.max = 2 * max + 1;
+    if (dtype == TN_BOOL) range.max = 1;
     return range;
 }
 

@@ -6,7 +6,7 @@
 
 /// TN_OP_MATMUL: a [..., M, K], b [..., K, N] -> y [..., M, N]. Both have rank 2 or more, and their
 /// leading axes broadcast. Takes a clamp. Integers follow the convolutions' rules, with b as the
-/// weights; plain i32 and i64 operands give their own type.
+/// weights; plain i32, i64, u16, u32 and u64 operands give their own type.
 typedef struct tn_matmul_desc {
     uint32_t struct_size;
     int32_t transpose_a;  ///< Not 0: a is [..., K, M].

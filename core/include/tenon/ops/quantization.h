@@ -13,6 +13,8 @@ enum {
     TN_ROUNDING_FLOAT_EVEN = 1,
 };
 
+/// A quantized u16 tensor is only converted, rescaled, clamped and moved. No op computes on it.
+
 /// TN_OP_QUANTIZE: x (float) -> y = round(x / scale) + zero_point, divided in f32; NaN gives the
 /// zero point.
 
