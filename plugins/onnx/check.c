@@ -136,6 +136,23 @@ static tn_status note_fixed(checker* self, const char* name) {
     return noted ? TN_OK : onnx_no_memory(self->why);
 }
 
+/// Whether ONNX Runtime writes the op for the layout of one processor, at its highest level.
+static bool is_machine_specific(const char* name) {
+    static const char* const prefixes[] = {"com.microsoft.nchwc.", "com.microsoft.NhwcFusedConv",
+                                           "com.ms.internal.nhwc."};
+    for (size_t index = 0; index < TN_COUNT(prefixes); index++) {
+        if (strncmp(name, prefixes[index], strlen(prefixes[index])) == 0) return true;
+    }
+    return false;
+}
+
+static tn_status refuse_machine_specific(checker* self, const char* name) {
+    return tn_decline(self->why,
+                      "ONNX Runtime optimised this model for one machine, with ops such as %s. Use "
+                      "the original model, or save it at the level ORT_ENABLE_EXTENDED",
+                      name);
+}
+
 static tn_status check_node(checker* self, const Onnx__NodeProto* node) {
     onnx_op_name buffer;
     const char* name = onnx_op_name_of(node, &buffer);
@@ -155,6 +172,7 @@ static tn_status check_node(checker* self, const Onnx__NodeProto* node) {
     if (op) {
         check_against_table(self, node, op);
     } else if (!host->has_custom_op(host, name)) {
+        if (is_machine_specific(name)) return refuse_machine_specific(self, name);
         reader_note_unknown(&self->unknown, name, true, onnx_node_name(node));
     }
     return TN_OK;

@@ -38,6 +38,8 @@ struct onnx_call {
     const tn_tensor** outputs;
     /// Set when the op is run on quantized inputs: the type and quantization of its result.
     const tn_tensor* result_type;
+    /// With `result_type`: the model defines the op on floats, so the integers must not overflow.
+    bool replaces_floats;
     /// With `result_type`, a clamp to fuse. A Relu or Clip leaves its own bounds here.
     onnx_bounds bounds;
     /// Left by an op that quantizes or dequantizes: the integers, with their quantization attached.

@@ -156,31 +156,72 @@ const tn_tensor* onnx_dynamic_quantize_linear(onnx_call* call) {
     return call->outputs[0];
 }
 
-static const tn_tensor* to_real(const onnx_call* call, const tn_tensor* sums,
-                                const tn_tensor* a_scale, const tn_tensor* b_scale,
-                                const tn_tensor* bias) {
+const tn_tensor* onnx_real_product(const onnx_call* call, const tn_tensor* const a[3],
+                                   const tn_tensor* const b[3], const tn_tensor* bias) {
     tn_builder* builder = call->builder;
+    const factor left = factor_of(call, a[0], a[2]);
+    const tn_tensor* sums = integer_matmul(call, left, factor_of(call, b[0], b[2]));
     if (!sums) return NULL;
-    const tn_tensor* scale = tn_build_binary(builder, TN_BINARY_MUL, onnx_widen(call, a_scale),
-                                             onnx_widen(call, b_scale));
+    // The optimiser takes the two scales from a product, in either order.
+    const tn_tensor* a_scale = tn_tensor_count(a[1]) == 1 ? onnx_as_scalar(call, a[1]) : a[1];
+    const tn_tensor* scale =
+        tn_build_binary(builder, TN_BINARY_MUL, onnx_widen(call, a_scale), onnx_widen(call, b[1]));
     const tn_tensor* y =
         tn_build_binary(builder, TN_BINARY_MUL, tn_build_cast(builder, sums, TN_F32), scale);
     if (bias) y = tn_build_binary(builder, TN_BINARY_ADD, y, onnx_widen(call, bias));
-    return tn_build_cast(builder, y, b_scale->dtype);
+    return tn_build_cast(builder, y, b[1]->dtype);
 }
 
 const tn_tensor* onnx_matmul_integer_to_float(onnx_call* call) {
     const tn_tensor* const* inputs = call->inputs;
-    const factor a = factor_of(call, inputs[0], inputs[4]);
-    const tn_tensor* sums = integer_matmul(call, a, factor_of(call, inputs[1], inputs[5]));
-    return to_real(call, sums, onnx_as_scalar(call, inputs[2]), inputs[3], inputs[6]);
+    const tn_tensor* a[] = {inputs[0], inputs[2], inputs[4]};
+    const tn_tensor* b[] = {inputs[1], inputs[3], inputs[5]};
+    return onnx_real_product(call, a, b, inputs[6]);
 }
 
 const tn_tensor* onnx_dynamic_quantize_matmul(onnx_call* call) {
-    const tn_tensor* const* inputs = call->inputs;
+    const tn_tensor* a[3];
+    quantize_to_range(call, call->inputs[0], a);
+    return onnx_real_product(call, a, call->inputs + 1, call->inputs[4]);
+}
+
+/// `x` as it is after DynamicQuantizeLinear and DequantizeLinear.
+static const tn_tensor* rounded_to_range(const onnx_call* call, const tn_tensor* x) {
     const tn_tensor* quantized[3];
-    quantize_to_range(call, inputs[0], quantized);
-    const factor a = factor_of(call, quantized[0], quantized[2]);
-    const tn_tensor* sums = integer_matmul(call, a, factor_of(call, inputs[1], inputs[3]));
-    return to_real(call, sums, quantized[1], inputs[2], inputs[4]);
+    quantize_to_range(call, x, quantized);
+    const onnx_scaling scaling = {TN_U8, quantized[1], quantized[2]};
+    return onnx_dequantize(call, quantized[0], &scaling, NULL, TN_F32);
+}
+
+/// From [directions, inputs, gates] with scales for each direction, or for each of its gates, to
+/// LSTM's [directions, gates, inputs].
+static const tn_tensor* lstm_weights(const onnx_call* call, uint32_t index, uint32_t scale) {
+    const tn_tensor* weights = call->inputs[index];
+    if (!onnx_require_rank(call, weights, 3, 3)) return weights;
+    const tn_tensor* parameters[2];
+    for (uint32_t each = 0; each < TN_COUNT(parameters); each++) {
+        if (!onnx_require_input(call, scale + each)) return weights;
+        const tn_tensor* given = call->inputs[scale + each];
+        parameters[each] =
+            tn_build_reshape(call->builder, given,
+                             ONNX_DIMS(weights->dims[0], given->rank == 2 ? given->dims[1] : 1, 1));
+    }
+    const onnx_scaling scaling = {weights->dtype, parameters[0], parameters[1]};
+    return onnx_dequantize(call, onnx_move_axis(call, weights, 2, 1), &scaling, NULL, TN_F32);
+}
+
+/// An LSTM whose products see the input, and each step's state, rounded to 8 bits.
+const tn_tensor* onnx_dynamic_quantize_lstm(onnx_call* call) {
+    enum { WEIGHTS = 1, RECURRENT_WEIGHTS, WEIGHT_SCALE = 8, RECURRENT_SCALE = 10, COUNT = 12 };
+    onnx_call real = *call;
+    if (!onnx_require(call, call->input_count == COUNT, "a scale or a zero point is missing") ||
+        !onnx_renew_operands(&real, WEIGHT_SCALE)) {
+        return NULL;
+    }
+    memcpy(real.inputs, call->inputs, WEIGHT_SCALE * sizeof *real.inputs);
+    real.outputs = call->outputs;
+    real.inputs[0] = rounded_to_range(call, call->inputs[0]);
+    real.inputs[WEIGHTS] = lstm_weights(call, WEIGHTS, WEIGHT_SCALE);
+    real.inputs[RECURRENT_WEIGHTS] = lstm_weights(call, RECURRENT_WEIGHTS, RECURRENT_SCALE);
+    return onnx_rounded_recurrent(&real, rounded_to_range);
 }

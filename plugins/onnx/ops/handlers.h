@@ -19,7 +19,7 @@ const tn_tensor* onnx_split_heads(const onnx_call* call, const tn_tensor* x, con
 const tn_tensor* onnx_join_heads(const onnx_call* call, const tn_tensor* y);
 
 // bert.c
-onnx_handler onnx_packed_attention, onnx_embed_layer_norm;
+onnx_handler onnx_packed_attention, onnx_quantized_attention, onnx_embed_layer_norm;
 
 // constants.c
 onnx_handler onnx_non_zero, onnx_constant, onnx_constant_of_shape, onnx_shape, onnx_size,
@@ -38,12 +38,15 @@ onnx_handler onnx_custom;
 
 // dynamic_quantization.c
 onnx_handler onnx_matmul_integer, onnx_conv_integer, onnx_dynamic_quantize_linear,
-    onnx_matmul_integer_to_float, onnx_dynamic_quantize_matmul;
+    onnx_matmul_integer_to_float, onnx_dynamic_quantize_matmul, onnx_dynamic_quantize_lstm;
 
 // elementwise.c
 onnx_handler onnx_unary, onnx_binary, onnx_compare, onnx_where, onnx_variadic, onnx_mean, onnx_mod,
     onnx_bit_shift, onnx_pow, onnx_cast, onnx_bit_cast, onnx_is_nan, onnx_is_inf, onnx_identity,
     onnx_dropout;
+
+// fused.c
+onnx_handler onnx_fused_conv, onnx_fused_gemm, onnx_nhwc_max_pool;
 
 // grid.c
 onnx_handler onnx_grid_sample, onnx_affine_grid;
@@ -90,11 +93,14 @@ onnx_handler onnx_dequantize_linear, onnx_quantize_linear;
 
 // qoperator.c
 onnx_handler onnx_qlinear_conv, onnx_qlinear_binary, onnx_qlinear_unary, onnx_qlinear_concat,
-    onnx_qgemm;
+    onnx_qlinear_where, onnx_qgemm;
 
 // recurrent.c
 onnx_handler onnx_recurrent;
 enum { ONNX_RNN, ONNX_GRU, ONNX_LSTM };
+typedef const tn_tensor* onnx_rounding(const onnx_call* call, const tn_tensor* x);
+/// For an LSTM, each step reads the hidden state through `round`, unless that is NULL.
+const tn_tensor* onnx_rounded_recurrent(onnx_call* call, onnx_rounding* round);
 
 // reduction.c
 onnx_handler onnx_reduce, onnx_arg_min_max, onnx_top_k, onnx_cumsum, onnx_cumprod;

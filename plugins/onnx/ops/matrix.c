@@ -69,13 +69,18 @@ const tn_tensor* onnx_gemm(onnx_call* call) {
     return c ? tn_build_binary(builder, TN_BINARY_ADD, y, scaled(call, c, beta)) : y;
 }
 
+/// With `attribute`, the first axis of `x` is its rows, and the batch axes follow.
+static const tn_tensor* batches_first(const onnx_call* call, const char* attribute,
+                                      const tn_tensor* x) {
+    if (!onnx_int(call, attribute, 0) || !onnx_require_rank(call, x, 3, TN_MAX_RANK)) return x;
+    return onnx_move_axis(call, x, 0, x->rank - 2);
+}
+
 const tn_tensor* onnx_fused_matmul(onnx_call* call) {
-    if (onnx_int(call, "transBatchA", 0) || onnx_int(call, "transBatchB", 0)) {
-        return onnx_refuse(call,
-                           "attributes \"transBatchA\" and \"transBatchB\" are not supported");
-    }
-    const tn_tensor* y = onnx_matrix_product(call, transposed_if(call, "transA", call->inputs[0]),
-                                             transposed_if(call, "transB", call->inputs[1]));
+    const tn_tensor* a = batches_first(call, "transBatchA", call->inputs[0]);
+    const tn_tensor* b = batches_first(call, "transBatchB", call->inputs[1]);
+    const tn_tensor* y = onnx_matrix_product(call, transposed_if(call, "transA", a),
+                                             transposed_if(call, "transB", b));
     return y ? scaled(call, y, onnx_float(call, "alpha", 1)) : NULL;
 }
 

@@ -13,7 +13,12 @@
 #define NORM "axis epsilon stash_type"
 #define SKIP "epsilon"
 #define EMBED "epsilon mask_index_type"
-#define PACKED_ATTENTION "mask_filter_value num_heads qkv_hidden_sizes scale unidirectional"
+#define HEADS "do_rotary mask_filter_value num_heads past_present_share_buffer scale unidirectional"
+#define PACKED_ATTENTION HEADS " qkv_hidden_sizes rotary_embedding_dim"
+#define FUSED_CONV CONV " activation activation_params"
+#define FUSED_GEMM \
+    "activation activation_alpha activation_beta activation_gamma alpha beta transA transB"
+#define LSTM RECURRENT " input_forget"
 #define WINDOW "output_datatype periodic"
 #define QUANTIZE "axis block_size output_dtype precision saturate"
 #define FUSED_MATMUL "alpha transA transB transBatchA transBatchB"
@@ -112,7 +117,7 @@ static const onnx_op ops[] = {
     {"IsInf", onnx_is_inf, 0, 1, 1, "detect_negative detect_positive"},
     {"IsNaN", onnx_is_nan, 0, 1, 1, ""},
     {"LRN", onnx_lrn, 0, 1, 1, "alpha beta bias size"},
-    {"LSTM", onnx_recurrent, ONNX_LSTM, 3, 8, RECURRENT " input_forget"},
+    {"LSTM", onnx_recurrent, ONNX_LSTM, 3, 8, LSTM},
     {"LayerNormalization", onnx_layer_norm, TN_OP_LAYER_NORM, 2, 3, NORM},
     {"LeakyRelu", onnx_activation, TN_ACTIVATION_LEAKY_RELU, 1, 1, "alpha", ONNX_MAPPING},
     {"Less", onnx_compare, TN_COMPARE_LESS, 2, 2, ""},
@@ -212,28 +217,38 @@ static const onnx_op ops[] = {
     {"Upsample", onnx_resize, 1, 1, 2, "mode scales", ONNX_MOVING},
     {"Where", onnx_where, 0, 3, 3, ""},
     {"Xor", onnx_binary, TN_BINARY_XOR, 2, 2, ""},
-    {"com.microsoft.Attention", onnx_packed_attention, 0, 2, 6, PACKED_ATTENTION},
+    {"com.microsoft.Attention", onnx_packed_attention, 0, 2, 7, PACKED_ATTENTION},
     {"com.microsoft.BiasGelu", onnx_biased_gelu, TN_ACTIVATION_GELU, 2, 2, ""},
     {"com.microsoft.DequantizeLinear", onnx_dequantize_linear, 0, 2, 3, "axis"},
+    {"com.microsoft.DynamicQuantizeLSTM", onnx_dynamic_quantize_lstm, ONNX_LSTM, 3, 12, LSTM},
     {"com.microsoft.DynamicQuantizeMatMul", onnx_dynamic_quantize_matmul, 0, 3, 5, ""},
     {"com.microsoft.EmbedLayerNormalization", onnx_embed_layer_norm, 0, 1, 9, EMBED},
     {"com.microsoft.FastGelu", onnx_biased_gelu, TN_ACTIVATION_GELU_TANH, 1, 2, ""},
+    {"com.microsoft.FusedConv", onnx_fused_conv, 0, 2, 4, FUSED_CONV},
+    {"com.microsoft.FusedGemm", onnx_fused_gemm, 0, 2, 3, FUSED_GEMM},
     {"com.microsoft.FusedMatMul", onnx_fused_matmul, 0, 2, 2, FUSED_MATMUL},
     {"com.microsoft.Gelu", onnx_gelu, 0, 1, 1, "", ONNX_MAPPING},
     {"com.microsoft.MatMulIntegerToFloat", onnx_matmul_integer_to_float, 0, 4, 7, ""},
+    {"com.microsoft.NhwcMaxPool", onnx_nhwc_max_pool, TN_POOL_MAX, 1, 1, POOL},
+    {"com.microsoft.QAttention", onnx_quantized_attention, 0, 5, 9, HEADS},
+    {"com.microsoft.QEmbedLayerNormalization", onnx_embed_layer_norm, 1, 1, 18, "epsilon"},
     {"com.microsoft.QGemm", onnx_qgemm, 0, 6, 9, "alpha transA transB"},
     {"com.microsoft.QLinearAdd", onnx_qlinear_binary, 0, 2, 8, ""},
     {"com.microsoft.QLinearAveragePool", onnx_qlinear_unary, 0, 2, 5, AVERAGE " channels_last"},
     {"com.microsoft.QLinearConcat", onnx_qlinear_concat, 0, 5, ONNX_ANY, "axis"},
+    {"com.microsoft.QLinearConv", onnx_qlinear_conv, 0, 8, 9, CONV " channels_last"},
     {"com.microsoft.QLinearGlobalAveragePool", onnx_qlinear_unary, 0, 5, 5, "channels_last"},
     {"com.microsoft.QLinearLeakyRelu", onnx_qlinear_unary, 0, 2, 5, "alpha"},
     {"com.microsoft.QLinearMul", onnx_qlinear_binary, 0, 2, 8, ""},
+    {"com.microsoft.QLinearReduceMean", onnx_qlinear_unary, 0, 2, 5, "axes keepdims"},
     {"com.microsoft.QLinearSigmoid", onnx_qlinear_unary, 0, 2, 5, ""},
     {"com.microsoft.QLinearSoftmax", onnx_qlinear_unary, 0, 2, 5, "axis opset"},
+    {"com.microsoft.QLinearWhere", onnx_qlinear_where, 0, 9, 9, ""},
     {"com.microsoft.QuantizeLinear", onnx_quantize_linear, 0, 2, 3, "axis"},
     {"com.microsoft.QuickGelu", onnx_swish, 1, 1, 1, "alpha"},
     {"com.microsoft.SkipLayerNormalization", onnx_skip_norm, TN_OP_LAYER_NORM, 3, 5, SKIP},
     {"com.microsoft.SkipSimplifiedLayerNormalization", onnx_skip_norm, TN_OP_RMS_NORM, 3, 4, SKIP},
+    {"com.microsoft.TransposeMatMul", onnx_fused_matmul, 0, 2, 2, "alpha transA transB"},
 };
 
 static int compare_name(const void* name, const void* op) {

@@ -9,11 +9,35 @@ static onnx_scaling scaling_of(const onnx_call* call, tn_dtype dtype) {
                           onnx_int(call, "block_size", 0)};
 }
 
+/// From QuantizeLinear to DequantizeLinear, u16 values are held as i16 ones that are this much
+/// lower, since every backend knows that type.
+enum { U16_OFFSET = 1 << 15 };
+
+static const tn_tensor* shifted(const onnx_call* call, const tn_tensor* x, int32_t offset,
+                                tn_dtype dtype) {
+    tn_builder* builder = call->builder;
+    x = tn_build_cast(builder, reader_raw(builder, x), TN_I32);
+    return tn_build_cast(builder, tn_build_binary_scalar(builder, TN_BINARY_ADD, x, offset), dtype);
+}
+
+/// Turns a scaling of u16 values into that of their i16 form. False if it is no such scaling.
+static bool make_signed(const onnx_call* call, onnx_scaling* scaling) {
+    const tn_tensor* zero_point = scaling->zero_point;
+    if (scaling->dtype != TN_U16 || (zero_point && zero_point->dtype != TN_U16)) return false;
+    if (!zero_point) zero_point = tn_build_scalar(call->builder, TN_I32, 0);
+    scaling->dtype = TN_I16;
+    scaling->zero_point = shifted(call, zero_point, -U16_OFFSET, TN_I16);
+    return true;
+}
+
 const tn_tensor* onnx_dequantize_linear(onnx_call* call) {
     const tn_tensor* x = call->inputs[0];
-    const onnx_scaling scaling = scaling_of(call, x->dtype);
-    const onnx_call* producer = call->producers[0];
-    call->quantized = onnx_labelled(call, x, &scaling, producer ? producer->quantized : NULL);
+    onnx_scaling scaling = scaling_of(call, x->dtype);
+    const tn_tensor* known = call->producers[0] ? call->producers[0]->quantized : NULL;
+    if (known && known->dtype == TN_I16 && make_signed(call, &scaling)) {
+        x = reader_raw(call->builder, known);
+    }
+    call->quantized = onnx_labelled(call, x, &scaling, known);
     return onnx_dequantize(call, x, &scaling, call->quantized,
                            onnx_type(call, "output_dtype", scaling.scale->dtype));
 }
@@ -32,7 +56,9 @@ static const tn_tensor* rerun(const onnx_call* producer, const tn_tensor* type,
         quantized[index] = dequantized_by(producer->producers[index]);
     }
     producer->builder->origin(producer->builder, onnx_node_name(producer->node));
-    return onnx_run_on_integers(producer, quantized, type, bounds);
+    onnx_call real = *producer;
+    real.replaces_floats = true;
+    return onnx_run_on_integers(&real, quantized, type, bounds);
 }
 
 /// The quantized result of `producer`, straight from the integers; or NULL.
@@ -46,11 +72,11 @@ static const tn_tensor* without_floats(const onnx_call* producer, const tn_tenso
 const tn_tensor* onnx_quantize_linear(onnx_call* call) {
     const tn_tensor* x = call->inputs[0];
     const tn_tensor* zero_point = call->inputs[2];
-    const onnx_scaling scaling =
+    onnx_scaling scaling =
         scaling_of(call, onnx_type(call, "output_dtype", zero_point ? zero_point->dtype : TN_U8));
-    const tn_dtype scale_type = scaling.scale->dtype;
-    const tn_dtype precision =
-        onnx_type(call, "precision", tn_dtype_is_float(scale_type) ? scale_type : TN_F32);
+    const bool was_unsigned = make_signed(call, &scaling);
+    // ONNX Runtime divides in f32 for an f16 scale too, where 16-bit values need it.
+    const tn_dtype precision = onnx_type(call, "precision", TN_F32);
     const tn_tensor* y = NULL;
     tn_tensor type;
     if (call->producers[0] && onnx_quantized_type(call, x, &scaling, &type)) {
@@ -59,5 +85,5 @@ const tn_tensor* onnx_quantize_linear(onnx_call* call) {
     }
     if (!y) y = onnx_quantize(call, x, &scaling, precision);
     if (tn_is_quantized(y)) call->quantized = y;
-    return reader_raw(call->builder, y);
+    return was_unsigned ? shifted(call, y, U16_OFFSET, TN_U16) : reader_raw(call->builder, y);
 }

@@ -83,11 +83,22 @@ static bool require_result_scale(const onnx_call* call, uint32_t index) {
     return onnx_require(call, call->inputs[index], "the result's scale is missing");
 }
 
+/// Runs the op's float form, with the first operand and the result in the layout that it names.
+static const tn_tensor* run_in_layout(onnx_call* call, operand* operands, uint32_t count,
+                                      onnx_scaling result) {
+    const bool channels_last = onnx_int(call, "channels_last", 0);
+    if (channels_last) {
+        operands->integers = onnx_channels_first(call, operands->integers);
+        operands->known = NULL;
+    }
+    const tn_tensor* y = run(call, float_op_of(call), operands, count, result);
+    return finish(call, y && channels_last ? onnx_channels_last(call, y) : y);
+}
+
 const tn_tensor* onnx_qlinear_conv(onnx_call* call) {
     operand operands[3] = {operand_at(call, 0, 1), operand_at(call, 3, 0)};
     operands[2] = bias_at(call, 8, operands, 1);
-    return finish(call, run(call, float_op_of(call), operands, call->inputs[8] ? 3 : 2,
-                            result_at(call, 6, TN_U8)));
+    return run_in_layout(call, operands, call->inputs[8] ? 3 : 2, result_at(call, 6, TN_U8));
 }
 
 const tn_tensor* onnx_qlinear_binary(onnx_call* call) {
@@ -100,15 +111,20 @@ const tn_tensor* onnx_qlinear_binary(onnx_call* call) {
 const tn_tensor* onnx_qlinear_unary(onnx_call* call) {
     if (!require_result_scale(call, 3)) return NULL;
     operand x = operand_at(call, 0, 1);
-    const bool channels_last = onnx_int(call, "channels_last", 0);
-    if (channels_last) {
-        x.integers = onnx_channels_first(call, x.integers);
-        x.known = NULL;
-    }
     call->opset = onnx_int(call, "opset", call->opset);
-    const onnx_op* op = float_op_of(call);
-    const tn_tensor* y = run(call, op, &x, 1, result_at(call, 3, call->inputs[0]->dtype));
-    return finish(call, y && channels_last ? onnx_channels_last(call, y) : y);
+    return run_in_layout(call, &x, 1, result_at(call, 3, call->inputs[0]->dtype));
+}
+
+const tn_tensor* onnx_qlinear_where(onnx_call* call) {
+    const onnx_scaling result = result_at(call, 7, call->inputs[1]->dtype);
+    const tn_tensor* branches[2];
+    for (uint32_t index = 0; index < TN_COUNT(branches); index++) {
+        const operand each = operand_at(call, 1 + 3 * index, -1);
+        branches[index] = run(call, onnx_find_op("Identity"), &each, 1, result);
+        if (!branches[index]) return NULL;
+        branches[index] = reader_raw(call->builder, branches[index]);
+    }
+    return tn_build_select(call->builder, call->inputs[0], branches[0], branches[1]);
 }
 
 const tn_tensor* onnx_qlinear_concat(onnx_call* call) {

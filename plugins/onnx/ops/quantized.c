@@ -31,7 +31,8 @@ static const int32_t* channel_zero_points(const onnx_call* call, onnx_ints given
 bool onnx_quantized_type(const onnx_call* call, const tn_tensor* x, const onnx_scaling* scaling,
                          tn_tensor* out_type) {
     const tn_dtype dtype = scaling->dtype;
-    const bool is_integer = dtype == TN_U8 || dtype == TN_I8 || dtype == TN_I16 || dtype == TN_I32;
+    const bool is_integer =
+        dtype == TN_U8 || dtype == TN_I8 || dtype == TN_U16 || dtype == TN_I16 || dtype == TN_I32;
     const bool typed = is_integer && (!scaling->zero_point || scaling->zero_point->dtype == dtype);
     if (!onnx_require(call, typed, "quantized values and their zero point need one integer type") ||
         !is_fixed(scaling)) {
@@ -135,63 +136,6 @@ const tn_tensor* onnx_quantize(const onnx_call* call, const tn_tensor* x,
                             spread_over(call, scaling->zero_point, scaling, x, TN_F32));
     }
     return tn_build_cast(builder, y, scaling->dtype);
-}
-
-static bool has_accumulator_scale(const tn_tensor* bias, const tn_tensor* x,
-                                  const tn_tensor* weights) {
-    if (bias->dtype != TN_I32) return false;
-    for (int64_t channel = 0; channel < bias->dims[0]; channel++) {
-        const float scale = x->scale * tn_scale_at(weights, channel);
-        const bool close = fabsf(tn_scale_at(bias, channel) - scale) <= 1e-6F * scale;
-        if (!close || tn_zero_point_at(bias, channel) != 0) return false;
-    }
-    return true;
-}
-
-/// The bias in steps of the accumulator. A plain i32 one is so already; a float one, which some
-/// quantizers leave, is rounded to them.
-static const tn_tensor* accumulator_bias(const onnx_call* call, const tn_tensor* bias,
-                                         const tn_tensor* x, const tn_tensor* weights) {
-    const int64_t count = bias->dims[0];
-    if (bias->rank != 1 ||
-        (weights->channel_scales && count != weights->dims[weights->channel_axis])) {
-        return NULL;
-    }
-    if (bias->dtype == TN_I32 && !tn_is_quantized(bias)) return bias;
-    if (has_accumulator_scale(bias, x, weights)) return reader_raw(call->builder, bias);
-    if (!tn_is_constant(bias)) return NULL;
-    if (tn_is_quantized(bias)) bias = onnx_dequantize(call, NULL, NULL, bias, TN_F32);
-    const onnx_floats real = onnx_floats_of(call, bias);
-    int32_t* steps = onnx_scratch(call, real.count, sizeof *steps);
-    if (!steps || !onnx_ok(call)) return NULL;
-    for (size_t channel = 0; channel < real.count; channel++) {
-        const double step = (double)x->scale * tn_scale_at(weights, (int64_t)channel);
-        const double rounded = nearbyint(real.at[channel] / step);
-        // Half the accumulator's range is left for the products.
-        if (!(fabs(rounded) < 0x1p30)) return NULL;
-        steps[channel] = (int32_t)rounded;
-    }
-    return tn_build_constant(call->builder, TN_I32, 1, &count, steps);
-}
-
-const tn_tensor* onnx_build_product(const onnx_call* call, tn_op op, const void* desc,
-                                    const tn_tensor* x, const tn_tensor* weights,
-                                    const tn_tensor* bias) {
-    const tn_tensor* inputs[] = {x, weights, bias};
-    tn_node node = onnx_node_of(call, op, desc, bias ? 3 : 2, inputs);
-    const tn_tensor* type = call->result_type;
-    if (!type || !tn_is_quantized(type)) return tn_build_node(call->builder, &node, type);
-    if (bias) inputs[2] = accumulator_bias(call, bias, x, weights);
-    const int64_t count = weights->channel_scales ? weights->dims[weights->channel_axis] : 1;
-    double* multipliers = onnx_scratch(call, count, sizeof *multipliers);
-    if (!multipliers || (bias && !inputs[2])) return NULL;
-    for (int64_t channel = 0; channel < count; channel++) {
-        // In f32 and in this order, as ONNX Runtime does.
-        multipliers[channel] = x->scale * tn_scale_at(weights, channel) / type->scale;
-    }
-    node.multipliers = multipliers;
-    node.multiplier_count = (uint32_t)count;
-    return tn_build_node(call->builder, &node, type);
 }
 
 static bool is_byte(const tn_tensor* x) {

@@ -40,10 +40,16 @@ const tn_tensor* onnx_quantize(const onnx_call* call, const tn_tensor* x,
                                const onnx_scaling* scaling, tn_dtype precision);
 
 /// Adds a convolution or a matrix product. With a quantized `result_type`, the bias is brought to
-/// the accumulator's scale; NULL, without an error, if it cannot be.
+/// the accumulator's scale. NULL, without an error, if the accumulator cannot hold it, or if the
+/// call `replaces_floats` and the sum could overflow.
 const tn_tensor* onnx_build_product(const onnx_call* call, tn_op op, const void* desc,
                                     const tn_tensor* x, const tn_tensor* weights,
                                     const tn_tensor* bias);
+
+/// The real product of two matrices of 8-bit integers, plus `bias` unless that is NULL. Each is
+/// given as its values, its scale and its zero point or NULL, which need not be constants.
+const tn_tensor* onnx_real_product(const onnx_call* call, const tn_tensor* const a[3],
+                                   const tn_tensor* const b[3], const tn_tensor* bias);
 
 /// Runs the op of `call` on integers, to give `type`. `quantized` has an entry for each input: its
 /// labelled integers, or NULL. Returns NULL, without an error, where the op has no such form.
