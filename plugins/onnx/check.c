@@ -92,6 +92,7 @@ static void check_against_table(checker* self, const Onnx__NodeProto* node, cons
     for (size_t index = 0; index < node->n_attribute; index++) {
         const Onnx__AttributeProto* attribute = node->attribute[index];
         const char* name = onnx_text(attribute->name);
+        if (onnx_is_internal_attribute(name)) continue;
         if (onnx_word_position(op->attributes, name, strlen(name)) < 0) {
             refuse(self, node, "attribute \"%s\" is not supported", name);
         } else if (strcmp(name, "to") == 0 && attribute->has_i && !onnx_dtype(attribute->i)) {
@@ -158,6 +159,7 @@ static tn_status check_node(checker* self, const Onnx__NodeProto* node) {
     const char* name = onnx_op_name_of(node, &buffer);
     if (strlen(name) + 1 == sizeof buffer.text) refuse(self, node, "the op's name is too long");
     for (size_t index = 0; index < node->n_attribute; index++) {
+        if (onnx_is_internal_attribute(onnx_text(node->attribute[index]->name))) continue;
         TN_TRY(check_attribute(self, node, node->attribute[index]));
     }
     const bool is_fixed = follows_from_shapes(self, node, name);

@@ -12,9 +12,22 @@ static bool is_sound(const onnx_emitter* emitter) {
     return emitter->builder->status == TN_OK;
 }
 
+/// An output that its op does not compute is refused only here, when something reads it.
+static onnx_value read_value(const onnx_scope* scope, const char* name) {
+    const onnx_value value = onnx_look_up(scope, name);
+    const onnx_call* call = value.omitted_by;
+    if (call) {
+        uint32_t index = 0;
+        while (strcmp(call->node->output[index], name) != 0) index++;
+        call->builder->origin(call->builder, onnx_node_name(call->node));
+        onnx_refuse(call, "output %u is not supported", index);
+    }
+    return value;
+}
+
 /// A graph's or function's output, which must be a tensor.
 static const tn_tensor* result_of(const onnx_scope* scope, const char* name) {
-    const onnx_value value = onnx_look_up(scope, onnx_text(name));
+    const onnx_value value = read_value(scope, onnx_text(name));
     tn_builder* builder = scope->emitter->builder;
     if (!value.tensor && value.producer) {
         tn_build_fail(builder, TN_UNSUPPORTED, "output \"%s\" has the unsupported type sequence",
@@ -39,7 +52,7 @@ static onnx_call* start_call(onnx_scope* scope, const Onnx__NodeProto* node) {
     if (!onnx_renew_operands(call, node->n_input)) return NULL;
     for (size_t index = 0; index < node->n_input; index++) {
         const onnx_value value =
-            *node->input[index] ? onnx_look_up(scope, node->input[index]) : absent;
+            *node->input[index] ? read_value(scope, node->input[index]) : absent;
         call->inputs[index] = value.tensor;
         call->producers[index] = value.producer;
     }
@@ -115,9 +128,8 @@ static void emit_node(onnx_scope* scope, const Onnx__NodeProto* node) {
     for (uint32_t index = 0; index < call->output_count && onnx_ok(call); index++) {
         if (!onnx_wants(call, index)) continue;
         const bool made = call->outputs[index] || (index == 0 && call->sequence.items);
-        if (!made) onnx_refuse(call, "output %u is not supported", index);
         const onnx_call* producer = index == 0 ? producer_of(call) : NULL;
-        onnx_define(scope, node->output[index], (onnx_value){call->outputs[index], producer});
+        onnx_define(scope, node->output[index], (onnx_value){call->outputs[index], producer, .omitted_by = made ? NULL : call});
     }
 }
 

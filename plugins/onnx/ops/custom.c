@@ -31,6 +31,7 @@ static bool read_attributes(const onnx_call* call, tn_custom_desc* desc) {
     if (!attributes || !list) return false;
     for (size_t index = 0; index < count; index++) {
         const char* name = onnx_text(call->node->attribute[index]->name);
+        if (onnx_is_internal_attribute(name)) continue;
         const Onnx__AttributeProto* given = onnx_resolve(call, call->node->attribute[index]);
         if (!given) continue;
         if (!convert(given, &attributes[index])) {

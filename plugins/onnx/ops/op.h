@@ -7,7 +7,8 @@
 typedef struct onnx_call onnx_call;
 
 /// Adds the nodes of an op. Returns its first output, and puts any others in `call->outputs`.
-/// The inputs that the op's row requires are there. NULL on failure.
+/// The inputs that the op's row requires are there. NULL on failure. An optional output may be left
+/// NULL, and the model is then refused only if it reads that.
 typedef const tn_tensor* onnx_handler(onnx_call* call);
 
 /// For `max_inputs`: any number, all present; or any number, of which some may be left out.

@@ -11,6 +11,8 @@ typedef struct onnx_value {
     /// The node whose first output this is, or NULL. Patterns are found by looking back along it.
     const onnx_call* producer;
     const Onnx__TensorProto* initializer;  ///< Becomes `tensor` when it is first read.
+    /// Set for an optional output that this call does not compute. Reading it is refused.
+    const onnx_call* omitted_by;
 } onnx_value;
 
 typedef struct onnx_emitter {
