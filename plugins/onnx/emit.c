@@ -109,7 +109,8 @@ static void dispatch(onnx_call* call) {
     } else if (onnx_require(call, call->opset > 0 || strchr(name.text, '.'),
                             "the model imports no opset of ONNX's own domain") &&
                has_its_inputs(call)) {
-        call->outputs[0] = call->op->handler(call);
+        onnx_widen_inputs(call);
+        if (onnx_ok(call)) call->outputs[0] = call->op->handler(call);
     }
 }
 
@@ -129,7 +130,9 @@ static void emit_node(onnx_scope* scope, const Onnx__NodeProto* node) {
         if (!onnx_wants(call, index)) continue;
         const bool made = call->outputs[index] || (index == 0 && call->sequence.items);
         const onnx_call* producer = index == 0 ? producer_of(call) : NULL;
-        onnx_define(scope, node->output[index], (onnx_value){call->outputs[index], producer, .omitted_by = made ? NULL : call});
+        const tn_tensor* output = onnx_declared_output(call, index);
+        onnx_define(scope, node->output[index],
+                    (onnx_value){output, producer, .omitted_by = made ? NULL : call});
     }
 }
 

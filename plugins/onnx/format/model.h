@@ -40,7 +40,8 @@ typedef struct onnx_op_name {
 const char* onnx_op_name_of(const Onnx__NodeProto* node, onnx_op_name* out_name);
 /// The node's name; that of its first output if it has none.
 const char* onnx_node_name(const Onnx__NodeProto* node);
-/// ONNX reserves names that start with two underscores for tools' notes, which mean nothing to an op.
+/// ONNX reserves names that start with two underscores for tools' notes, which mean nothing to an
+/// op.
 static inline bool onnx_is_internal_attribute(const char* name) {
     return name[0] == '_' && name[1] == '_';
 }

@@ -13,10 +13,6 @@ static const tn_tensor* times(const onnx_call* call, const tn_tensor* x, double 
     return factor == 1 ? x : tn_build_binary_scalar(call->builder, TN_BINARY_MUL, x, factor);
 }
 
-static const tn_tensor* narrowed(const onnx_call* call, const tn_tensor* y) {
-    return tn_build_cast(call->builder, y, call->inputs[0]->dtype);
-}
-
 const tn_tensor* onnx_activation(onnx_call* call) {
     const int32_t kind = call->op->variant;
     float alpha = 0;
@@ -94,44 +90,44 @@ const tn_tensor* onnx_swish(onnx_call* call) {
 }
 
 const tn_tensor* onnx_gated(onnx_call* call) {
-    const tn_tensor* x = onnx_widen(call, call->inputs[0]);
+    const tn_tensor* x = call->inputs[0];
     const tn_tensor* gate = call->op->variant == ONNX_GELU
                                 ? gelu(call, x)
                                 : swish(call, x, onnx_float(call, "alpha", 1));
-    const tn_tensor* value = onnx_widen(call, call->inputs[1]);
-    return narrowed(call, tn_build_binary(call->builder, TN_BINARY_MUL, gate, value));
+    const tn_tensor* value = call->inputs[1];
+    return tn_build_binary(call->builder, TN_BINARY_MUL, gate, value);
 }
 
 const tn_tensor* onnx_selu(onnx_call* call) {
     const float alpha = onnx_float(call, "alpha", 1.67326319217681884765625F);
     const float gamma = onnx_float(call, "gamma", 1.05070102214813232421875F);
-    const tn_tensor* x = onnx_widen(call, call->inputs[0]);
-    return narrowed(call, times(call, activate(call, x, TN_ACTIVATION_ELU, alpha, 0), gamma));
+    const tn_tensor* x = call->inputs[0];
+    return times(call, activate(call, x, TN_ACTIVATION_ELU, alpha, 0), gamma);
 }
 
 const tn_tensor* onnx_celu(onnx_call* call) {
     tn_builder* builder = call->builder;
     const float alpha = onnx_float(call, "alpha", 1);
-    const tn_tensor* x = onnx_widen(call, call->inputs[0]);
+    const tn_tensor* x = call->inputs[0];
     const tn_tensor* scaled = tn_build_binary_scalar(builder, TN_BINARY_DIV, x, alpha);
     const tn_tensor* curve = times(call, tn_build_unary(builder, TN_UNARY_EXPM1, scaled), alpha);
     const tn_tensor* positive = onnx_compare_scalar(call, TN_COMPARE_GREATER, x, 0);
-    return narrowed(call, tn_build_select(builder, positive, x, curve));
+    return tn_build_select(builder, positive, x, curve);
 }
 
 const tn_tensor* onnx_mish(onnx_call* call) {
-    const tn_tensor* x = onnx_widen(call, call->inputs[0]);
+    const tn_tensor* x = call->inputs[0];
     const tn_tensor* soft = activate(call, x, TN_ACTIVATION_SOFTPLUS, 0, 0);
     const tn_tensor* gate = tn_build_unary(call->builder, TN_UNARY_TANH, soft);
-    return narrowed(call, tn_build_binary(call->builder, TN_BINARY_MUL, x, gate));
+    return tn_build_binary(call->builder, TN_BINARY_MUL, x, gate);
 }
 
 const tn_tensor* onnx_softsign(onnx_call* call) {
     tn_builder* builder = call->builder;
-    const tn_tensor* x = onnx_widen(call, call->inputs[0]);
+    const tn_tensor* x = call->inputs[0];
     const tn_tensor* magnitude = tn_build_unary(builder, TN_UNARY_ABS, x);
     const tn_tensor* divisor = tn_build_binary_scalar(builder, TN_BINARY_ADD, magnitude, 1);
-    return narrowed(call, tn_build_binary(builder, TN_BINARY_DIV, x, divisor));
+    return tn_build_binary(builder, TN_BINARY_DIV, x, divisor);
 }
 
 const tn_tensor* onnx_thresholded_relu(onnx_call* call) {
@@ -152,5 +148,6 @@ const tn_tensor* onnx_shrink(onnx_call* call) {
                         tn_build_scalar(builder, TN_F32, 0));
     const tn_tensor* below = onnx_compare_scalar(call, TN_COMPARE_LESS, x, -lambda);
     const tn_tensor* lower = tn_build_binary_scalar(builder, TN_BINARY_ADD, x, bias);
-    return narrowed(call, tn_build_select(builder, below, lower, upper));
+    return tn_build_cast(builder, tn_build_select(builder, below, lower, upper),
+                         call->inputs[0]->dtype);
 }

@@ -88,9 +88,9 @@ static const tn_tensor* scores_of(const onnx_call* call, const tn_attention_desc
         return NULL;
     }
     const tn_tensor* grouped = tn_build_reshape(
-        builder, onnx_widen(call, q),
+        builder, q,
         ONNX_DIMS(q->dims[0], k->dims[1], q->dims[1] / k->dims[1] * q->dims[2], q->dims[3]));
-    const tn_tensor* y = tn_build_matmul(builder, grouped, onnx_widen(call, k), true);
+    const tn_tensor* y = tn_build_matmul(builder, grouped, k, true);
     y = tn_build_reshape(builder, y, ONNX_DIMS(q->dims[0], q->dims[1], q->dims[2], k->dims[2]));
     y = tn_build_binary_scalar(builder, TN_BINARY_MUL, y, desc->scale);
     if (stage >= CAPPED && desc->softcap != 0) {
@@ -98,8 +98,7 @@ static const tn_tensor* scores_of(const onnx_call* call, const tn_attention_desc
                            tn_build_binary_scalar(builder, TN_BINARY_DIV, y, desc->softcap));
         y = tn_build_binary_scalar(builder, TN_BINARY_MUL, y, desc->softcap);
     }
-    if (stage >= MASKED && mask)
-        y = tn_build_binary(builder, TN_BINARY_ADD, y, onnx_widen(call, mask));
+    if (stage >= MASKED && mask) y = tn_build_binary(builder, TN_BINARY_ADD, y, mask);
     if (stage == NORMALISED) {
         const tn_tensor* best = tn_build_reduce(builder, TN_REDUCE_MAX, y, 1U << 3, true);
         y = tn_build_op(builder, TN_OP_SOFTMAX, TN_DESC(tn_softmax_desc, .axis = 3, .beta = 1), 1,
@@ -107,7 +106,7 @@ static const tn_tensor* scores_of(const onnx_call* call, const tn_attention_desc
         y = tn_build_select(builder, onnx_compare_scalar(call, TN_COMPARE_EQUAL, best, -INFINITY),
                             tn_build_scalar(builder, TN_F32, 0), y);
     }
-    return tn_build_cast(builder, y, q->dtype);
+    return y;
 }
 
 const tn_tensor* onnx_attention(onnx_call* call) {
@@ -122,6 +121,7 @@ const tn_tensor* onnx_attention(onnx_call* call) {
     }
     call->outputs[1] = k;
     call->outputs[2] = v;
+    call->output_types[2] = call->input_types[VALUE];
     const bool causal = onnx_int(call, "is_causal", 0);
     // The op's own causal mask has one offset for the whole batch.
     const bool causal_in_mask = causal && (call->inputs[KEY_LENGTHS] || onnx_wants(call, 3));

@@ -89,7 +89,7 @@ const tn_tensor* onnx_pow(onnx_call* call) {
 const tn_tensor* onnx_cast(onnx_call* call) {
     const tn_dtype dtype = call->inputs[1] ? call->inputs[1]->dtype : onnx_type(call, "to", 0);
     if (!onnx_require(call, dtype, "attribute \"to\" is missing")) return NULL;
-    return tn_build_cast(call->builder, call->inputs[0], dtype);
+    return onnx_convert(call, call->inputs[0], dtype);
 }
 
 const tn_tensor* onnx_bit_cast(onnx_call* call) {

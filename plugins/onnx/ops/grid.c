@@ -164,6 +164,7 @@ const tn_tensor* onnx_affine_grid(onnx_call* call) {
     }
     dims[spatial + 1] = spatial;
     const tn_tensor* points = tn_build_concat(builder, spatial + 1, columns, 1);
-    const tn_tensor* moved = tn_build_matmul(builder, points, onnx_widen(call, theta), true);
-    return tn_build_cast(builder, tn_build_reshape(builder, moved, size.rank, dims), theta->dtype);
+    const tn_tensor* moved =
+        tn_build_matmul(builder, tn_build_cast(builder, points, theta->dtype), theta, true);
+    return tn_build_reshape(builder, moved, size.rank, dims);
 }

@@ -9,22 +9,22 @@ static const tn_tensor* sum_all(const onnx_call* call, const tn_tensor* x) {
 const tn_tensor* onnx_loss(onnx_call* call) {
     enum { MEAN, SUM, NONE };
     tn_builder* builder = call->builder;
-    const tn_tensor* scores = onnx_widen(call, call->inputs[0]);
+    const tn_tensor* scores = call->inputs[0];
     const tn_tensor* labels = tn_build_cast(builder, call->inputs[1], TN_I64);
     if (call->op->variant) {
         scores = tn_build_op(builder, TN_OP_LOG_SOFTMAX,
                              TN_DESC(tn_softmax_desc, .axis = 1, .beta = 1), 1, &scores);
-        call->outputs[1] = tn_build_cast(builder, scores, call->inputs[0]->dtype);
+        call->outputs[1] = scores;
     }
     const int64_t ignore = onnx_int(call, "ignore_index", INT64_MIN);
     const tn_tensor* counted =
         tn_build_compare(builder, TN_COMPARE_NOT_EQUAL, labels,
                          tn_build_constant(builder, TN_I64, 0, NULL, &ignore));
     labels = tn_build_select(builder, counted, labels, tn_build_scalar(builder, TN_I64, 0));
-    const tn_tensor* zero = tn_build_scalar(builder, TN_F32, 0);
-    const tn_tensor* weights =
-        call->inputs[2] ? tn_build_gather(builder, onnx_widen(call, call->inputs[2]), labels, 0)
-                        : tn_build_scalar(builder, TN_F32, 1);
+    const tn_tensor* zero = tn_build_scalar(builder, scores->dtype, 0);
+    const tn_tensor* weights = call->inputs[2]
+                                   ? tn_build_gather(builder, call->inputs[2], labels, 0)
+                                   : tn_build_scalar(builder, scores->dtype, 1);
     const tn_tensor* picked =
         onnx_gather_along(call, scores, reader_insert_axis(builder, labels, 1), 1);
     const tn_tensor* loss =
@@ -37,5 +37,5 @@ const tn_tensor* onnx_loss(onnx_call* call) {
         const tn_tensor* total = sum_all(call, tn_build_select(builder, counted, weights, zero));
         loss = tn_build_binary(builder, TN_BINARY_DIV, loss, total);
     }
-    return tn_build_cast(builder, loss, call->inputs[0]->dtype);
+    return loss;
 }

@@ -71,15 +71,13 @@ static const tn_tensor* mean_square(const onnx_call* call, const tn_tensor* x, u
 static void report_statistics(onnx_call* call, const tn_tensor* x, const tn_norm_desc* desc) {
     tn_builder* builder = call->builder;
     const uint32_t axes = (1U << x->rank) - (1U << desc->axis);
-    const tn_dtype dtype = onnx_type(call, "stash_type", TN_F32);
-    x = onnx_widen(call, x);
     const tn_tensor* mean = mean_of(call, x, axes);
     const tn_tensor* variance =
         mean_square(call, tn_build_binary(builder, TN_BINARY_SUB, x, mean), axes);
     variance = tn_build_binary_scalar(builder, TN_BINARY_ADD, variance, desc->epsilon);
-    call->outputs[1] = tn_build_cast(builder, mean, dtype);
-    call->outputs[2] =
-        tn_build_cast(builder, tn_build_unary(builder, TN_UNARY_RSQRT, variance), dtype);
+    call->outputs[1] = mean;
+    call->outputs[2] = tn_build_unary(builder, TN_UNARY_RSQRT, variance);
+    call->output_types[1] = call->output_types[2] = onnx_type(call, "stash_type", TN_F32);
 }
 
 /// LayerNormalization and RMSNormalization. The latter's result has the type of its scale.
@@ -92,11 +90,10 @@ const tn_tensor* onnx_layer_norm(onnx_call* call) {
     if (op == TN_OP_LAYER_NORM && (onnx_wants(call, 1) || onnx_wants(call, 2))) {
         report_statistics(call, x, &desc);
     }
-    const bool mixed = x->dtype != scale->dtype;
-    const tn_tensor* inputs[] = {mixed ? onnx_widen(call, x) : x,
-                                 mixed ? onnx_widen(call, scale) : scale, call->inputs[2]};
-    const tn_tensor* y = tn_build_op(call->builder, op, &desc, inputs[2] ? 3 : 2, inputs);
-    return tn_build_cast(call->builder, y, scale->dtype);
+    call->output_types[0] = call->input_types[1];
+    const tn_tensor* inputs[] = {tn_build_cast(call->builder, x, scale->dtype), scale,
+                                 call->inputs[2]};
+    return tn_build_op(call->builder, op, &desc, inputs[2] ? 3 : 2, inputs);
 }
 
 /// Only the layer norm has a beta, which comes before the bias among the inputs.
@@ -141,7 +138,7 @@ const tn_tensor* onnx_group_norm(onnx_call* call) {
 const tn_tensor* onnx_mean_variance_norm(onnx_call* call) {
     static const int64_t per_channel[] = {0, 2, 3};
     tn_builder* builder = call->builder;
-    const tn_tensor* x = onnx_widen(call, call->inputs[0]);
+    const tn_tensor* x = call->inputs[0];
     onnx_ints named = onnx_int_list(call, "axes");
     if (!named.given) named = (onnx_ints){true, TN_COUNT(per_channel), per_channel};
     const uint32_t axes = named.count ? onnx_axis_set(call, named, x->rank) : (1U << x->rank) - 1;
@@ -150,14 +147,13 @@ const tn_tensor* onnx_mean_variance_norm(onnx_call* call) {
         tn_build_unary(builder, TN_UNARY_SQRT, mean_square(call, centred, axes));
     spread =
         tn_build_binary_scalar(builder, TN_BINARY_ADD, spread, onnx_float(call, "epsilon", 1e-9F));
-    return tn_build_cast(builder, tn_build_binary(builder, TN_BINARY_DIV, centred, spread),
-                         call->inputs[0]->dtype);
+    return tn_build_binary(builder, TN_BINARY_DIV, centred, spread);
 }
 
 /// A vector of zeros stays one.
 const tn_tensor* onnx_lp_norm(onnx_call* call) {
     tn_builder* builder = call->builder;
-    const tn_tensor* x = onnx_widen(call, call->inputs[0]);
+    const tn_tensor* x = call->inputs[0];
     const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", -1), x->rank);
     const int64_t p = onnx_int(call, "p", 2);
     if (!onnx_require(call, p == 1 || p == 2, "attribute \"p\" must be 1 or 2")) return NULL;
@@ -165,8 +161,7 @@ const tn_tensor* onnx_lp_norm(onnx_call* call) {
                                                     x, 1U << axis, true);
     norm = tn_build_select(builder, onnx_compare_scalar(call, TN_COMPARE_EQUAL, norm, 0),
                            tn_build_scalar(builder, norm->dtype, 1), norm);
-    return tn_build_cast(builder, tn_build_binary(builder, TN_BINARY_DIV, x, norm),
-                         call->inputs[0]->dtype);
+    return tn_build_binary(builder, TN_BINARY_DIV, x, norm);
 }
 
 const tn_tensor* onnx_lrn(onnx_call* call) {

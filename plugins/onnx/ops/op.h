@@ -25,6 +25,13 @@ typedef enum onnx_integer_form {
     ONNX_JOINING,     ///< Every input and the output have one quantization.
 } onnx_integer_form;
 
+/// What an op's handler is given for an f16 or bf16 operand. Results of f32 forms are narrowed.
+typedef enum onnx_halves {
+    ONNX_WIDENED,   ///< Its f32 form.
+    ONNX_EXACT,     ///< Either, as the op copies or picks values, and never has to round.
+    ONNX_DECLARED,  ///< The half itself, as the op goes by its type or passes it on.
+} onnx_halves;
+
 typedef struct onnx_op {
     const char* name;  ///< "DOMAIN.OP" outside the default domain.
     onnx_handler* handler;
@@ -33,6 +40,7 @@ typedef struct onnx_op {
     uint8_t max_inputs;
     const char* attributes;  ///< Those of any opset, with spaces between. Others are refused.
     onnx_integer_form integer_form;
+    onnx_halves halves;
 } onnx_op;
 
 #endif

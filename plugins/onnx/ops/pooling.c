@@ -93,19 +93,17 @@ const tn_tensor* onnx_pool(onnx_call* call) {
     return y;
 }
 
-/// |x|^p, in f32.
+/// |x|^p.
 static const tn_tensor* lp_terms(const onnx_call* call) {
     const int64_t p = onnx_int(call, "p", 2);
     onnx_require_size(call, "attribute \"p\"", p, 1);
-    const tn_tensor* x = onnx_widen(call, call->inputs[0]);
-    x = tn_build_unary(call->builder, TN_UNARY_ABS, x);
+    const tn_tensor* x = tn_build_unary(call->builder, TN_UNARY_ABS, call->inputs[0]);
     return tn_build_binary_scalar(call->builder, TN_BINARY_POW, x, (double)p);
 }
 
 static const tn_tensor* lp_root(const onnx_call* call, const tn_tensor* sum) {
-    const tn_tensor* root = tn_build_binary_scalar(call->builder, TN_BINARY_POW, sum,
-                                                   1 / (double)onnx_int(call, "p", 2));
-    return tn_build_cast(call->builder, root, call->inputs[0]->dtype);
+    return tn_build_binary_scalar(call->builder, TN_BINARY_POW, sum,
+                                  1 / (double)onnx_int(call, "p", 2));
 }
 
 const tn_tensor* onnx_lp_pool(onnx_call* call) {

@@ -18,7 +18,7 @@ const tn_tensor* onnx_compound_reduction(const onnx_call* call, int32_t kind, co
                                          uint32_t axes, bool keep_dims) {
     tn_builder* builder = call->builder;
     const bool exact = kind == ONNX_REDUCE_L1 || kind == ONNX_REDUCE_SUM_SQUARE;
-    const tn_tensor* y = exact ? onnx_widen(call, x) : tn_build_cast(builder, x, TN_F32);
+    const tn_tensor* y = exact ? x : tn_build_cast(builder, x, TN_F32);
     if (kind == ONNX_REDUCE_LOG_SUM_EXP) {
         y = log_sum_exp(builder, y, axes);
         return tn_build_cast(builder, keep_dims ? y : reader_drop_axes(builder, y, axes), x->dtype);
@@ -92,7 +92,7 @@ const tn_tensor* onnx_cumsum(onnx_call* call) {
 /// A scan that doubles its reach at each step.
 const tn_tensor* onnx_cumprod(onnx_call* call) {
     const tn_cumsum_desc desc = running_desc(call);
-    const tn_tensor* y = onnx_widen(call, call->inputs[0]);
+    const tn_tensor* y = call->inputs[0];
     const tn_tensor* one = tn_build_scalar(call->builder, y->dtype, 1);
     const int64_t length = y->dims[desc.axis];
     const int64_t forward = desc.reverse ? -1 : 1;
@@ -103,5 +103,5 @@ const tn_tensor* onnx_cumprod(onnx_call* call) {
             reader_pad_axis(call->builder, y, desc.axis, forward * reach, -forward * reach, one);
         y = tn_build_binary(call->builder, TN_BINARY_MUL, y, earlier);
     }
-    return tn_build_cast(call->builder, y, call->inputs[0]->dtype);
+    return y;
 }

@@ -68,11 +68,6 @@ const tn_tensor* onnx_channels_first(const onnx_call* call, const tn_tensor* x) 
     return onnx_require_rank(call, x, 2, TN_MAX_RANK) ? onnx_move_axis(call, x, x->rank - 1, 1) : x;
 }
 
-const tn_tensor* onnx_widen(const onnx_call* call, const tn_tensor* x) {
-    const bool is_half = x->dtype == TN_F16 || x->dtype == TN_BF16;
-    return is_half ? tn_build_cast(call->builder, x, TN_F32) : x;
-}
-
 const tn_tensor* onnx_as_scalar(const onnx_call* call, const tn_tensor* x) {
     return x->rank ? tn_build_reshape(call->builder, x, 0, NULL) : x;
 }

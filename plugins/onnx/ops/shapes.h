@@ -4,6 +4,7 @@
 
 #include "axes.h"
 #include "call.h"
+#include "halves.h"
 
 /// A list of sizes as two arguments, its length and itself: `tn_build_reshape(b, x, ONNX_DIMS(n))`.
 #define ONNX_DIMS(...) \
@@ -57,8 +58,5 @@ const tn_tensor* onnx_compare_scalar(const onnx_call* call, int32_t kind, const 
                                      double value);
 /// Whether `x` is a constant whose one element is `value`.
 bool onnx_is_scalar(const onnx_call* call, const tn_tensor* x, float value);
-
-/// `x` as f32 if it is a narrower float, so that a sequence of ops rounds once.
-const tn_tensor* onnx_widen(const onnx_call* call, const tn_tensor* x);
 
 #endif

@@ -82,8 +82,7 @@ static const tn_tensor* fourier(const onnx_call* call, const transform* self, co
     tn_tensor shape = *x;
     shape.dims[axis] = count_out;
     shape.dims[axis + 1] = parts_out;
-    const tn_tensor* rows =
-        reader_pad_axis(builder, onnx_widen(call, x), axis, 0, count_in - x->dims[axis], NULL);
+    const tn_tensor* rows = reader_pad_axis(builder, x, axis, 0, count_in - x->dims[axis], NULL);
     const tn_tensor* factors =
         tn_build_constant(builder, TN_F32, ONNX_DIMS(count_in * parts_in, columns), matrix);
     const tn_tensor* y = tn_build_matmul(builder, onnx_as_matrix(call, rows, axis), factors, false);

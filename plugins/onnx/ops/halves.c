@@ -1,0 +1,105 @@
+#include "halves.h"
+
+/// The f32 form of a half.
+struct onnx_wide_form {
+    const tn_tensor* tensor;
+    bool computed;  ///< It is an op's result, which the model never asked to have rounded.
+};
+
+static bool is_half(tn_dtype dtype) {
+    return dtype == TN_F16 || dtype == TN_BF16;
+}
+
+/// All zeros if none was noted.
+static struct onnx_wide_form wide_form_of(const onnx_call* call, const tn_tensor* x) {
+    const onnx_emitter* emitter = call->scope->emitter;
+    const bool known = x && is_half(x->dtype) && x->id < emitter->wide_form_count;
+    return known ? emitter->wide_forms[x->id] : (struct onnx_wide_form){0};
+}
+
+static void note_wide_form(const onnx_call* call, const tn_tensor* half,
+                           struct onnx_wide_form form) {
+    onnx_emitter* emitter = call->scope->emitter;
+    if (!onnx_ok(call)) return;
+    if (half->id >= emitter->wide_form_count) {
+        const size_t count = 2 * ((size_t)half->id + 1);
+        struct onnx_wide_form* grown = onnx_scratch(call, count, sizeof *grown);
+        if (!grown) return;
+        for (size_t id = 0; id < emitter->wide_form_count; id++) {
+            grown[id] = emitter->wide_forms[id];
+        }
+        emitter->wide_forms = grown;
+        emitter->wide_form_count = count;
+    }
+    emitter->wide_forms[half->id] = form;
+}
+
+const tn_tensor* onnx_widen(const onnx_call* call, const tn_tensor* x) {
+    if (!is_half(x->dtype)) return x;
+    struct onnx_wide_form form = wide_form_of(call, x);
+    if (!form.tensor) {
+        form.tensor = tn_build_cast(call->builder, x, TN_F32);
+        note_wide_form(call, x, form);
+    }
+    return form.tensor;
+}
+
+static bool writes_graph_output(const onnx_call* call) {
+    const Onnx__GraphProto* graph = call->scope->graph;
+    for (size_t index = 0; graph && index < graph->n_output && onnx_wants(call, 0); index++) {
+        if (strcmp(onnx_text(graph->output[index]->name), call->node->output[0]) == 0) return true;
+    }
+    return false;
+}
+
+/// An exact op stays in halves unless that would round a result. So it does not widen a table to
+/// gather a row from it, nor a cache that it extends and hands back.
+static bool wants_f32(const onnx_call* call) {
+    if (call->op->halves != ONNX_EXACT) return call->op->halves == ONNX_WIDENED;
+    for (uint32_t index = 0; index < call->input_count; index++) {
+        if (wide_form_of(call, call->inputs[index]).computed) return !writes_graph_output(call);
+    }
+    return false;
+}
+
+void onnx_widen_inputs(onnx_call* call) {
+    call->input_types = onnx_scratch(call, call->input_count, sizeof *call->input_types);
+    if (!call->input_types) return;
+    const bool widens = wants_f32(call);
+    for (uint32_t index = 0; index < call->input_count; index++) {
+        const tn_tensor* x = call->inputs[index];
+        if (!x) continue;
+        call->input_types[index] = x->dtype;
+        if (widens) call->inputs[index] = onnx_widen(call, x);
+    }
+}
+
+/// The type of the first float input, if that was widened; else 0.
+static tn_dtype widened_type(const onnx_call* call) {
+    for (uint32_t index = 0; call->input_types && index < call->input_count; index++) {
+        const tn_dtype dtype = call->input_types[index];
+        if (tn_dtype_is_float(dtype)) return dtype != call->inputs[index]->dtype ? dtype : 0;
+    }
+    return 0;
+}
+
+const tn_tensor* onnx_declared_output(const onnx_call* call, uint32_t index) {
+    const tn_tensor* y = call->outputs[index];
+    const tn_dtype stated = index < ONNX_FIXED_OPERANDS ? call->output_types[index] : 0;
+    const tn_dtype dtype = stated ? stated : widened_type(call);
+    if (!y || y->dtype != TN_F32 || !is_half(dtype)) return y;
+    const tn_tensor* half = tn_build_cast(call->builder, y, dtype);
+    note_wide_form(call, half, (struct onnx_wide_form){y, true});
+    return half;
+}
+
+const tn_tensor* onnx_convert(const onnx_call* call, const tn_tensor* x, tn_dtype dtype) {
+    if (x->dtype == dtype) return x;
+    const struct onnx_wide_form form = wide_form_of(call, x);
+    if (form.computed) x = form.tensor;
+    const tn_tensor* y = tn_build_cast(call->builder, x, dtype);
+    if (dtype == TN_F16) {
+        note_wide_form(call, y, (struct onnx_wide_form){tn_build_cast(call->builder, x, TN_F32)});
+    }
+    return y;
+}
