@@ -36,6 +36,12 @@ void tn_model_release(tn_model* model) {
     tn_runtime_release(runtime);
 }
 
+static const tn_metadata* const* metadata_of(const tn_source* source) {
+    static const tn_metadata* const none[] = {NULL};
+    const bool has_field = source->struct_size >= TN_END_OF(tn_source, metadata);
+    return has_field && source->metadata ? source->metadata : none;
+}
+
 static tn_status check_source(const tn_source* source, tn_message* why) {
     if (!is_whole(source) || !source->emit) {
         return tn_fail(why, TN_INVALID, "a tn_source needs its struct_size and emit");
@@ -77,6 +83,7 @@ static tn_status finish(tn_model* model, tn_status status, tn_model** out_model,
     info->inputs = source->inputs;
     info->outputs = source->outputs;
     info->ops = source->ops;
+    info->metadata = metadata_of(source);
     info->format = model->reader ? model->reader->plugin.id : "graph";
     *out_model = model;
     return TN_OK;

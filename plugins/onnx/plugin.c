@@ -6,6 +6,7 @@
 #include "emit.h"
 #include "format/tensor_data.h"
 #include "format/wire.h"
+#include "metadata.h"
 
 /// Fills in what `info` declares. An output need not declare anything.
 static tn_status declare(const Onnx__ValueInfoProto* info, bool is_input, tn_tensor* out_tensor,
@@ -62,7 +63,7 @@ static tn_status describe(onnx_model* model, tn_message* why) {
         if (!ops[index]) return onnx_no_memory(why);
     }
     source->ops = ops;
-    return TN_OK;
+    return onnx_read_metadata(model, why);
 }
 
 static tn_status load(onnx_model* model, const tn_model_file* file, tn_message* why) {

@@ -3,6 +3,7 @@
 #include <tenon/plugin/entry.h>
 #include <tenon/plugin/reader.h>
 
+#include "metadata.h"
 #include "ops/builtins.h"
 #include "survey.h"
 #include "walk.h"
@@ -36,6 +37,7 @@ static void destroy(tn_source* source) {
     host->release(host, (void*)self->end_pointers);
     host->release(host, self->end_indices);
     host->release(host, (void*)self->ops);
+    host->release(host, (void*)source->metadata);
     host->release(host, self);
 }
 
@@ -128,7 +130,8 @@ static tn_status parse(tfl_source* self, const tn_model_file* file, tn_message* 
     if (file->signature) TN_TRY(find_signature(&self->file, file->signature, &signature, why));
     self->entry.subgraph = (uint32_t)fb_int(signature, SIGNATURE_SUBGRAPH);
     TN_TRY(tfl_survey(self->host, &self->file, self->entry.subgraph, why));
-    return describe(self, file->signature != NULL, signature, why);
+    TN_TRY(describe(self, file->signature != NULL, signature, why));
+    return tfl_read_metadata(self->host, &self->file, &self->entry, &self->base.metadata, why);
 }
 
 static tn_status open_model(const tn_host* host, const tn_model_file* file, tn_source** out_source,

@@ -2,6 +2,7 @@
 #ifndef TENON_BUILDER_H
 #define TENON_BUILDER_H
 
+#include <tenon/metadata.h>
 #include <tenon/node.h>
 
 /// Builds the graph of one specialisation. It infers each node's outputs as the node is added,
@@ -60,6 +61,7 @@ struct tn_source {
     void (*emit)(tn_source* source, tn_builder* builder);
     /// Called when nothing uses the source any more, on any thread. May be NULL.
     void (*destroy)(tn_source* source);
+    const tn_metadata* const* metadata;  ///< Ends with NULL. May be NULL. Since ABI 1.1.
 };
 
 /// Records a formatted error in `builder`.

@@ -18,6 +18,7 @@ typedef struct tn_model_info {
     const char* const* ops;           ///< Each node's op, in the format's words.
     const char* format;               ///< The reader's id; "graph" without a reader.
     size_t file_bytes;
+    const tn_metadata* const* metadata;  ///< Ends with NULL, and is never NULL. Since ABI 1.1.
 } tn_model_info;
 
 /// Maps a file and opens it with the reader that recognises it; a serialised graph needs none. The

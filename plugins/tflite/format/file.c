@@ -1,5 +1,6 @@
 #include "file.h"
 
+#include <string.h>
 #include <tenon/numerics/quantize.h>
 
 /// The schema's TensorType, in order. A `dtype` of 0 has no counterpart in Tenon.
@@ -180,6 +181,20 @@ tfl_bytes tfl_tensor_bytes(tfl_file* file, fb_table tensor) {
     if (index == 0) return (tfl_bytes){0};
     const fb_table buffer = fb_table_at(file->buffers, index);
     return stored_bytes(file, buffer, BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE);
+}
+
+tfl_bytes tfl_named_buffer(tfl_file* file, const char* name) {
+    const bool was_damaged = file->buffer.damaged;
+    const fb_vector entries = fb_list(fb_root(&file->buffer), MODEL_METADATA, 4);
+    tfl_bytes bytes = {0};
+    for (uint32_t index = 0; index < entries.count && !bytes.size; index++) {
+        const fb_table entry = fb_table_at(entries, index);
+        if (strcmp(fb_string(entry, METADATA_NAME), name) != 0) continue;
+        const fb_table buffer = fb_table_at(file->buffers, fb_int(entry, METADATA_BUFFER));
+        bytes = stored_bytes(file, buffer, BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE);
+    }
+    file->buffer.damaged = was_damaged;
+    return bytes;
 }
 
 int tfl_packed_bits(fb_table tensor) {

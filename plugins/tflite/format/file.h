@@ -63,6 +63,8 @@ static inline bool tfl_is_quantizable(tn_dtype dtype) {
 
 /// The stored bytes of a tensor; none unless it is a constant.
 tfl_bytes tfl_tensor_bytes(tfl_file* file, fb_table tensor);
+/// The bytes of the metadata entry `name`; none if it is absent or damaged, which harms no run.
+tfl_bytes tfl_named_buffer(tfl_file* file, const char* name);
 /// The bits of a stored element if several share a byte, and otherwise 0.
 int tfl_packed_bits(fb_table tensor);
 /// The name, type, shape and per-tensor quantization of a tensor. Packed types count as 8-bit.
