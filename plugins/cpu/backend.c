@@ -110,16 +110,28 @@ static bool lists_op(const cpu_op_table* table, tn_op op) {
     return false;
 }
 
+/// The type of an operand that only some tables take: f64, u16, u32 or u64. 0 if there is none.
+static tn_dtype rare_type(const tn_node* node) {
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        if (node->inputs[i] && node->inputs[i]->dtype >= TN_F64) return node->inputs[i]->dtype;
+    }
+    return node->outputs[0]->dtype >= TN_F64 ? node->outputs[0]->dtype : 0;
+}
+
 /// The first table that accepts `node`; or NULL, with the last one's reason in `why`.
 static const cpu_op_table* find_table(tn_device* device, const tn_node* node, tn_message* why) {
+    const tn_dtype rare = rare_type(node);
     bool listed = false;
     for (size_t i = 0; i < TN_COUNT(op_tables); i++) {
         const cpu_op_table* table = op_tables[i];
-        if (!lists_op(table, node->op)) continue;
+        if (!lists_op(table, node->op) || (rare && !table->takes_rare_types)) continue;
         if (tn_kit_supports(table->ops, table->count, device, node, why) == TN_OK) return table;
         listed = true;
     }
-    if (!listed) tn_decline(why, "no %s kernel", node->op_name);
+    if (!listed) {
+        tn_decline(why, "no %s kernel%s%s", node->op_name, rare ? " for " : "",
+                   rare ? tn_dtype_name(rare) : "");
+    }
     return NULL;
 }
 

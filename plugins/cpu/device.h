@@ -32,6 +32,7 @@ static inline const cpu_level* cpu_level_of(const tn_device* device) {
 typedef struct cpu_op_table {
     const tn_kit_op* ops;
     size_t count;
+    bool takes_rare_types;  ///< Its rows may be asked about f64, u16, u32 and u64.
 } cpu_op_table;
 
 #endif

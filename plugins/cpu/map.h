@@ -3,6 +3,7 @@
 #define TENON_CPU_MAP_H
 
 #include <tenon/ops/elementwise.h>
+#include <tenon/ops/quantization.h>
 
 #define CPU_MAP_MAX_INPUTS 3
 
@@ -23,9 +24,9 @@ typedef struct cpu_map_tile {
 
 /// A map reads only the fields that concern it.
 typedef struct cpu_map_params {
-    float alpha;  ///< An activation's.
+    float alpha;  ///< An activation's; or the scale, with the zero point in `beta`.
     float beta;
-    float low;  ///< The clamp of `clamp`, `multiply_add` and the binary maps.
+    float low;  ///< The clamp of `clamp`, `multiply_add`, `quantize` and the binary maps.
     float high;
     int32_t kind;  ///< The rest are for the scalar maps, each of which serves many ops and types.
     tn_dtype from;
@@ -42,9 +43,13 @@ typedef struct cpu_map_kernels {
     cpu_map* activation[TN_ACTIVATION_SWISH + 1];
     cpu_map* binary[TN_BINARY_SQUARED_DIFFERENCE + 1];
     cpu_map* compare[TN_COMPARE_GREATER_EQUAL + 1];
-    cpu_map* to_f32[TN_BOOL + 1];
+    cpu_map* to_f32[TN_U64 + 1];
     cpu_map* to_f16;
     cpu_map* to_u8;
+    /// Between f32 and 16-bit codes with one scale. The clamp makes those signed or unsigned.
+    cpu_map* quantize[TN_ROUNDING_FLOAT_EVEN + 1];
+    cpu_map* dequantize_i16;
+    cpu_map* dequantize_u16;
     cpu_map* i32_add;  ///< These two wrap, and take no clamp. Zero points are corrected with them.
     cpu_map* i32_sub;
     cpu_map* clamp;  ///< With infinite bounds, a copy.

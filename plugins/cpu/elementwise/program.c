@@ -20,11 +20,23 @@ typedef struct compiler {
     step steps[CPU_PROGRAM_MAX_NODES];  ///< By node.
 } compiler;
 
+/// The integer kernels convert 8-bit codes.
+static tn_status require_wide_codes(const tn_tensor* real, const tn_tensor* codes,
+                                    tn_message* why) {
+    TN_TRY(cpu_require_plain(real, false, why));
+    if (real->dtype != TN_F32) return tn_decline(why, "codes are converted to and from f32");
+    if (tn_dtype_size(codes->dtype) == 2 && !codes->channel_scales) return TN_OK;
+    return tn_decline(why, "%s%s operand; codes have 8 or 16 bits and one scale",
+                      codes->channel_scales ? "per-channel " : "", tn_dtype_name(codes->dtype));
+}
+
 tn_status cpu_map_supports(const tn_node* node, tn_message* why) {
     switch (node->op) {
         case TN_OP_CAST:
         case TN_OP_SELECT:
         case TN_OP_BROADCAST_TO: return TN_OK;
+        case TN_OP_QUANTIZE: return require_wide_codes(node->inputs[0], node->outputs[0], why);
+        case TN_OP_DEQUANTIZE: return require_wide_codes(node->outputs[0], node->inputs[0], why);
         case TN_OP_ACTIVATION:
         case TN_OP_PRELU: return tn_kit_require_type(node, TN_F32, why);
         case TN_OP_UNARY:
@@ -52,13 +64,13 @@ static cpu_map_params unclamped(int32_t kind, tn_dtype from, tn_dtype to) {
 cpu_map* cpu_binary_map(const cpu_map_kernels* maps, int32_t kind, tn_dtype dtype,
                         cpu_map_params* out_params) {
     *out_params = unclamped(kind, dtype, dtype);
-    if (dtype != TN_F32) return cpu_integer_binary;
+    if (dtype != TN_F32) return dtype == TN_F64 ? cpu_float_binary : cpu_integer_binary;
     const bool vectorised = (size_t)kind < TN_COUNT(maps->binary) && maps->binary[kind];
     return vectorised ? maps->binary[kind] : cpu_float_binary;
 }
 
 static cpu_map* unary_map(const cpu_map_kernels* maps, int32_t kind, tn_dtype dtype) {
-    if (dtype != TN_F32) return cpu_integer_unary;
+    if (dtype != TN_F32) return dtype == TN_F64 ? cpu_float_unary : cpu_integer_unary;
     return (size_t)kind < TN_COUNT(maps->unary) ? maps->unary[kind] : cpu_float_unary;
 }
 
@@ -72,6 +84,17 @@ static bool is_squaring(const tn_node* node) {
     const tn_tensor* power = node->inputs[1];
     return node->binary->kind == TN_BINARY_POW && power->dtype == TN_F32 && tn_is_constant(power) &&
            tn_tensor_count(power) == 1 && *(const float*)power->data == 2;
+}
+
+static cpu_map* code_map(const cpu_map_kernels* maps, const tn_node* node, cpu_map_params* params) {
+    const bool quantizes = node->op == TN_OP_QUANTIZE;
+    const tn_tensor* codes = quantizes ? node->outputs[0] : node->inputs[0];
+    params->alpha = codes->scale;
+    params->beta = (float)codes->zero_point;
+    if (!quantizes) return codes->dtype == TN_U16 ? maps->dequantize_u16 : maps->dequantize_i16;
+    params->low = (float)tn_dtype_range(codes->dtype).min;
+    params->high = (float)tn_dtype_range(codes->dtype).max;
+    return maps->quantize[node->rounding];
 }
 
 static cpu_map* choose_map(const cpu_map_kernels* maps, const tn_node* node, step* self) {
@@ -93,6 +116,7 @@ static cpu_map* choose_map(const cpu_map_kernels* maps, const tn_node* node, ste
             return maps->binary[TN_BINARY_MUL];
         case TN_OP_COMPARE:
             params->kind = node->compare->kind;
+            if (from == TN_F64) return cpu_f64_compare;
             return from == TN_F32 ? maps->compare[params->kind] : cpu_integer_compare;
         case TN_OP_ACTIVATION:
             params->alpha = node->activation->alpha;
@@ -100,7 +124,11 @@ static cpu_map* choose_map(const cpu_map_kernels* maps, const tn_node* node, ste
             return maps->activation[node->activation->kind];
         case TN_OP_SELECT:
             return tn_dtype_size(to) == sizeof(float) ? maps->select : cpu_scalar_select;
-        case TN_OP_CLAMP: return from == TN_F32 ? maps->clamp : cpu_integer_clamp;
+        case TN_OP_CLAMP:
+            if (from == TN_F64) return cpu_f64_clamp;
+            return from == TN_F32 ? maps->clamp : cpu_integer_clamp;
+        case TN_OP_QUANTIZE:
+        case TN_OP_DEQUANTIZE: return code_map(maps, node, params);
         case TN_OP_PRELU: return maps->prelu;
         default: return cast_map(maps, from, to);
     }
@@ -114,7 +142,7 @@ static void translate(const cpu_map_kernels* maps, const tn_node* node, step* se
     if (!node->has_clamp) return;
     self->params.low = node->clamp_min;
     self->params.high = node->clamp_max;
-    if (self->output->dtype == TN_F32) return;
+    if (tn_dtype_is_float(self->output->dtype)) return;
     const tn_range range = tn_output_range(node);
     self->params.integer_low = range.min;
     self->params.integer_high = range.max;

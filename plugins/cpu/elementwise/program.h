@@ -30,7 +30,7 @@ typedef struct cpu_program {
 /// Declines a node that no map computes.
 tn_status cpu_map_supports(const tn_node* node, tn_message* why);
 
-/// The map of a binary op on f32 or plain integers. It fills `out_params`, without a clamp.
+/// The map of a binary op on f32, f64 or plain integers. It fills `out_params`, without a clamp.
 cpu_map* cpu_binary_map(const cpu_map_kernels* maps, int32_t kind, tn_dtype dtype,
                         cpu_map_params* out_params);
 

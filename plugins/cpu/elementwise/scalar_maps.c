@@ -21,6 +21,7 @@ typedef void block_function(block* values, const cpu_map_params* params);
 
 /// The integer type that carries `dtype`.
 static tn_dtype carrier(tn_dtype dtype) {
+    if (dtype == TN_F64 || dtype == TN_U64) return TN_I64;
     if (!tn_dtype_is_float(dtype)) return dtype;
     return dtype == TN_F32 ? TN_I32 : TN_I16;
 }
@@ -42,6 +43,8 @@ static void widen(tn_dtype dtype, const cpu_map_input* input, size_t row, size_t
     switch (carrier(dtype)) {
         case TN_I64: widen_as(TN_I64, from, count, to); break;
         case TN_I32: widen_as(TN_I32, from, count, to); break;
+        case TN_U32: widen_as(TN_U32, from, count, to); break;
+        case TN_U16: widen_as(TN_U16, from, count, to); break;
         case TN_I16: widen_as(TN_I16, from, count, to); break;
         case TN_I8: widen_as(TN_I8, from, count, to); break;
         case TN_BOOL: widen_as(TN_BOOL, from, count, to); break;
@@ -57,7 +60,9 @@ CPU_INLINE void narrow_as(tn_dtype dtype, const int64_t* from, size_t count, voi
 static void narrow(tn_dtype dtype, const int64_t* from, size_t count, void* to) {
     switch (carrier(dtype)) {
         case TN_I64: narrow_as(TN_I64, from, count, to); break;
+        case TN_U32:
         case TN_I32: narrow_as(TN_I32, from, count, to); break;
+        case TN_U16:
         case TN_I16: narrow_as(TN_I16, from, count, to); break;
         case TN_BOOL: narrow_as(TN_BOOL, from, count, to); break;
         default: narrow_as(TN_U8, from, count, to); break;
@@ -83,24 +88,52 @@ static void map_blocks(const cpu_map_tile* tile, const cpu_map_params* params, s
     }
 }
 
-static float float_of(int64_t bits, tn_dtype dtype) {
+CPU_INLINE double real_of(int64_t bits, tn_dtype dtype) {
     if (dtype == TN_F32) return tn_f32_from_bits((uint32_t)bits);
-    return dtype == TN_F16 ? tn_f16_to_f32((uint16_t)bits) : tn_bf16_to_f32((uint16_t)bits);
+    if (dtype == TN_F16) return tn_f16_to_f32((uint16_t)bits);
+    if (dtype == TN_BF16) return tn_bf16_to_f32((uint16_t)bits);
+    double value = 0;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+/// `value` as a cast gives it in `dtype`.
+CPU_INLINE int64_t bits_of(double value, tn_dtype dtype) {
+    if (dtype == TN_F32) return tn_f32_bits((float)value);
+    if (dtype == TN_F16 || dtype == TN_BF16) return tn_round_to_half(value, dtype);
+    if (dtype != TN_F64) return tn_truncate_to(value, dtype);
+    int64_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
 }
 
 static void float_unary(block* values, const cpu_map_params* params) {
+    const tn_dtype dtype = params->from == TN_F64 ? TN_F64 : TN_F32;
     for (size_t i = 0; i < values->count; i++) {
-        values->a[i] =
-            tn_f32_bits((float)tn_unary_value(params->kind, float_of(values->a[i], TN_F32)));
+        values->a[i] = bits_of(tn_unary_value(params->kind, real_of(values->a[i], dtype)), dtype);
     }
 }
 
 static void float_binary(block* values, const cpu_map_params* params) {
+    const tn_dtype dtype = params->from == TN_F64 ? TN_F64 : TN_F32;
     for (size_t i = 0; i < values->count; i++) {
-        const float a = float_of(values->a[i], TN_F32);
-        const float b = float_of(values->b[i], TN_F32);
-        const double y = tn_binary_real(params->kind, a, b);
-        values->a[i] = tn_f32_bits((float)tn_clamp(y, params->low, params->high));
+        const double a = real_of(values->a[i], dtype);
+        const double y = tn_binary_real_of(params->kind, dtype, a, real_of(values->b[i], dtype));
+        values->a[i] = bits_of(tn_clamp(y, params->low, params->high), dtype);
+    }
+}
+
+static void f64_compare(block* values, const cpu_map_params* params) {
+    for (size_t i = 0; i < values->count; i++) {
+        const double a = real_of(values->a[i], TN_F64);
+        values->a[i] = tn_compare_holds(params->kind, a, real_of(values->b[i], TN_F64));
+    }
+}
+
+static void f64_clamp(block* values, const cpu_map_params* params) {
+    for (size_t i = 0; i < values->count; i++) {
+        const double x = real_of(values->a[i], TN_F64);
+        values->a[i] = bits_of(tn_clamp(x, params->low, params->high), TN_F64);
     }
 }
 
@@ -137,31 +170,45 @@ __attribute__((flatten)) static void integer_binary(block* values, const cpu_map
         integer_clamp(values, params);
 }
 
+static void u64_binary(block* values, const cpu_map_params* params) {
+    for (size_t i = 0; i < values->count; i++) {
+        values->a[i] = tn_binary_integer_of(params->kind, TN_U64, values->a[i], values->b[i]);
+    }
+}
+
 static void integer_compare(block* values, const cpu_map_params* params) {
     const size_t count = values->count;
     const bool if_less = tn_compare_holds(params->kind, 0, 1);
     const bool if_equal = tn_compare_holds(params->kind, 0, 0);
     const bool if_greater = tn_compare_holds(params->kind, 1, 0);
     const bool by_order[] = {if_less, if_equal, if_greater};
+    const int64_t flip = tn_integer_key(0, params->from);
     for (size_t i = 0; i < count; i++) {
-        values->a[i] = by_order[(values->a[i] >= values->b[i]) + (values->a[i] > values->b[i])];
+        const int64_t a = values->a[i] ^ flip;
+        const int64_t b = values->b[i] ^ flip;
+        values->a[i] = by_order[(a >= b) + (a > b)];
     }
 }
 
-static int64_t cast_real(double value, tn_dtype to) {
-    if (to == TN_F32) return tn_f32_bits((float)value);
-    if (tn_dtype_is_float(to)) return tn_round_to_half(value, to);
-    return to == TN_BOOL ? value != 0 : tn_saturate(tn_truncate(value), tn_dtype_range(to));
+CPU_INLINE void cast_as(tn_dtype from, tn_dtype to, block* values) {
+    const size_t count = values->count;
+    for (size_t i = 0; i < count; i++) {
+        const int64_t x = values->a[i];
+        const bool is_float = tn_dtype_is_float(from);
+        values->a[i] = bits_of(is_float ? real_of(x, from) : tn_integer_to_real(x, from, to), to);
+    }
 }
 
 /// Between integers, narrowing is the whole cast.
 static void cast(block* values, const cpu_map_params* params) {
-    const bool from_float = tn_dtype_is_float(params->from);
-    if (params->from == params->to || !(from_float || tn_dtype_is_float(params->to))) return;
-    for (size_t i = 0; i < values->count; i++) {
-        const int64_t x = values->a[i];
-        values->a[i] = cast_real(from_float ? float_of(x, params->from) : tn_double_for_rounding(x),
-                                 params->to);
+    const tn_dtype from = params->from;
+    const tn_dtype to = params->to;
+    if (from == TN_F32 && to == TN_F64) {
+        cast_as(TN_F32, TN_F64, values);
+    } else if (from == TN_F64 && to == TN_F32) {
+        cast_as(TN_F64, TN_F32, values);
+    } else if (from != to && (tn_dtype_is_float(from) || tn_dtype_is_float(to))) {
+        cast_as(from, to, values);
     }
 }
 
@@ -178,8 +225,10 @@ static void choose(block* values, const cpu_map_params* params) {
 
 SCALAR_MAP(cpu_float_unary, 1, float_unary)
 SCALAR_MAP(cpu_float_binary, 2, float_binary)
+SCALAR_MAP(cpu_f64_compare, 2, f64_compare)
+SCALAR_MAP(cpu_f64_clamp, 1, f64_clamp)
 SCALAR_MAP(cpu_integer_unary, 1, integer_unary)
-SCALAR_MAP(cpu_integer_binary, 2, integer_binary)
+SCALAR_MAP(cpu_integer_binary, 2, params->from == TN_U64 ? u64_binary : integer_binary)
 SCALAR_MAP(cpu_integer_compare, 2, integer_compare)
 SCALAR_MAP(cpu_integer_clamp, 1, integer_clamp)
 SCALAR_MAP(cpu_scalar_cast, 1, cast)

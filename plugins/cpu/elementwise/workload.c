@@ -362,8 +362,10 @@ static const tn_kit_op ops[] = {
     {TN_OP_COMPARE, node_supports, .create = node_create},
     {TN_OP_SELECT, node_supports, .create = node_create},
     {TN_OP_CAST, node_supports, .create = node_create},
+    {TN_OP_QUANTIZE, node_supports, .create = node_create},
+    {TN_OP_DEQUANTIZE, node_supports, .create = node_create},
     {TN_OP_CLAMP, node_supports, .create = node_create},
     {TN_OP_ACTIVATION, node_supports, .create = node_create},
     {TN_OP_PRELU, node_supports, .create = node_create},
 };
-const cpu_op_table cpu_elementwise_ops = {ops, TN_COUNT(ops)};
+const cpu_op_table cpu_elementwise_ops = {ops, TN_COUNT(ops), .takes_rare_types = true};

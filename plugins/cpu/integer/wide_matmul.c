@@ -1,5 +1,5 @@
-// The matrix product of plain i32 or i64, which wraps. The core lowers the integer products that
-// have no kernel of their own to it: those of i16, above all.
+// The matrix product of f64, or of plain integers that wrap. The core lowers the products that have
+// no kernel of their own to it: those of i16, above all.
 #include <string.h>
 
 #include "workload.h"
@@ -18,19 +18,20 @@ typedef struct job {
     const tn_execution* execution;
 } job;
 
-static void multiply_row_32(const uint32_t* a, const uint32_t* b, size_t depth, size_t columns,
-                            uint32_t* restrict y) {
-    for (size_t k = 0; k < depth; k++) {
-        for (size_t i = 0; i < columns; i++) y[i] += a[k] * b[k * columns + i];
+/// Defines a function that adds the product of a row and a matrix to a row. Elements of `type` are
+/// multiplied as `wide`, since C would make signed integers of 16-bit ones.
+#define MULTIPLY_ROW(name, type, wide)                                                    \
+    static void name(const type a[], const type b[], size_t depth, size_t columns,        \
+                     type y[restrict]) {                                                  \
+        for (size_t k = 0; k < depth; k++) {                                              \
+            for (size_t i = 0; i < columns; i++) y[i] += (wide)a[k] * b[k * columns + i]; \
+        }                                                                                 \
     }
-}
 
-static void multiply_row_64(const uint64_t* a, const uint64_t* b, size_t depth, size_t columns,
-                            uint64_t* restrict y) {
-    for (size_t k = 0; k < depth; k++) {
-        for (size_t i = 0; i < columns; i++) y[i] += a[k] * b[k * columns + i];
-    }
-}
+MULTIPLY_ROW(multiply_row_16, uint16_t, uint32_t)
+MULTIPLY_ROW(multiply_row_32, uint32_t, uint32_t)
+MULTIPLY_ROW(multiply_row_64, uint64_t, uint64_t)
+MULTIPLY_ROW(multiply_row_f64, double, double)
 
 static void multiply_rows(const void* user, size_t begin, size_t end, uint32_t thread) {
     (void)thread;
@@ -48,7 +49,11 @@ static void multiply_rows(const void* user, size_t begin, size_t end, uint32_t t
                         (left * self->rows + row % self->rows) * self->depth * size;
         const void* b =
             (const char*)execution->inputs[1]->data + right * self->depth * self->columns * size;
-        if (self->dtype == TN_I32) {
+        if (self->dtype == TN_F64) {
+            multiply_row_f64(a, b, self->depth, self->columns, y);
+        } else if (size == 2) {
+            multiply_row_16(a, b, self->depth, self->columns, y);
+        } else if (size == 4) {
             multiply_row_32(a, b, self->depth, self->columns, y);
         } else {
             multiply_row_64(a, b, self->depth, self->columns, y);
@@ -66,9 +71,10 @@ static tn_status execute(const tn_workload* workload, const tn_execution* execut
 
 static tn_status supports(tn_device* device, const tn_node* node, tn_message* why) {
     (void)device;
-    TN_TRY(tn_kit_require_type(node, node->inputs[0]->dtype == TN_I64 ? TN_I64 : TN_I32, why));
+    const tn_dtype dtype = node->inputs[0]->dtype;
+    TN_TRY(tn_kit_require_type(node, dtype == TN_I64 || dtype >= TN_F64 ? dtype : TN_I32, why));
     if (node->matmul->transpose_a || node->matmul->transpose_b) {
-        return tn_decline(why, "a transposed operand of wide integers");
+        return tn_decline(why, "a transposed operand of f64 or wide integers");
     }
     return TN_OK;
 }
@@ -89,4 +95,4 @@ static tn_status create(tn_device* device, const tn_node* node, tn_workload** ou
 }
 
 static const tn_kit_op ops[] = {{TN_OP_MATMUL, supports, .create = create}};
-const cpu_op_table cpu_wide_matmul_ops = {ops, TN_COUNT(ops)};
+const cpu_op_table cpu_wide_matmul_ops = {ops, TN_COUNT(ops), .takes_rare_types = true};

@@ -38,6 +38,9 @@ CPU_INLINE vf32 load(tn_dtype dtype, const void* from) {
         case TN_F16: return vf32_load_f16(from);
         case TN_BF16: return vf32_from_bits(vi32_shift_left(vi32_load_u16(from), 16));
         case TN_I32: return vf32_from_i32(vi32_load(from));
+        case TN_U16: return vf32_from_i32(vi32_load_u16(from));
+        case TN_I16:
+            return vf32_from_i32(vi32_shift_right(vi32_shift_left(vi32_load_u16(from), 16), 16));
         case TN_I8: return vf32_from_i32(vi32_load_i8(from));
         case TN_U8:
         case TN_BOOL: return vf32_from_i32(vi32_load_u8(from));
@@ -45,10 +48,22 @@ CPU_INLINE vf32 load(tn_dtype dtype, const void* from) {
     }
 }
 
-/// A bool or u8 is given as the bits of its integer.
+/// The low half of each lane. Compilers make a few vector instructions of the loop.
+CPU_INLINE void store_low_halves(uint16_t* to, vf32 x) {
+    float lanes[VF32_LANES];
+    uint32_t words[VF32_LANES];
+    vf32_store(lanes, x);
+    memcpy(words, lanes, sizeof words);
+    uint16_t halves[VF32_LANES];
+    for (size_t i = 0; i < VF32_LANES; i++) halves[i] = (uint16_t)words[i];
+    memcpy(to, halves, sizeof halves);
+}
+
+/// A bool, u8 or u16 is given as the bits of its integer.
 CPU_INLINE void store(tn_dtype dtype, void* to, vf32 x) {
     switch (dtype) {
         case TN_F16: vf32_store_f16(to, x); break;
+        case TN_U16: store_low_halves(to, x); break;
         case TN_U8:
         case TN_BOOL: vi32_store_u8(to, vf32_bits(x)); break;
         default: vf32_store(to, x); break;
@@ -192,6 +207,8 @@ COMPARE(f32_greater_equal, vf32_less_equal(v.b, v.a), true)
 MAP(f16_to_f32, v.a, TN_F32, TN_F16)
 MAP(bf16_to_f32, v.a, TN_F32, TN_BF16)
 MAP(i32_to_f32, v.a, TN_F32, TN_I32)
+MAP(i16_to_f32, v.a, TN_F32, TN_I16)
+MAP(u16_to_f32, v.a, TN_F32, TN_U16)
 MAP(i8_to_f32, v.a, TN_F32, TN_I8)
 MAP(u8_to_f32, v.a, TN_F32, TN_U8)
 MAP(f32_to_f16, v.a, TN_F16, TN_F32)
@@ -204,6 +221,27 @@ CPU_INLINE vf32 whole_byte(vf32 x) {
 }
 
 MAP(f32_to_u8, whole_byte(v.a), TN_U8, TN_F32)
+
+/// `x` over the scale; 0 for NaN.
+CPU_INLINE vf32 steps_of(operands v) {
+    const vf32 steps = vf32_div(v.a, v.alpha);
+    return vf32_select(vf32_equal(steps, steps), steps, vf32_zero());
+}
+
+/// Adding 1/2 itself would carry the float just below it up to 1.
+CPU_INLINE vf32 round_away(vf32 x) {
+    return vf32_with_sign(vf32_floor(vf32_add(vf32_abs(x), vf32_splat(0x1.fffffep-2F))), x);
+}
+
+/// The code of whole `steps`. Adding 1.5 * 2^23 leaves it in the low 16 bits, with either sign.
+CPU_INLINE vf32 code_of(vf32 steps, operands v) {
+    return vf32_add(vf32_clamp(vf32_add(steps, v.beta), v.low, v.high), vf32_splat(0x1.8p23F));
+}
+
+MAP(quantize_ties_away, code_of(round_away(steps_of(v)), v), TN_U16, TN_F32)
+MAP(quantize_ties_even, code_of(vf32_round(steps_of(v)), v), TN_U16, TN_F32)
+MAP(dequantize_i16, vf32_mul(vf32_sub(v.a, v.beta), v.alpha), TN_F32, TN_I16)
+MAP(dequantize_u16, vf32_mul(vf32_sub(v.a, v.beta), v.alpha), TN_F32, TN_U16)
 
 // Integers of 32 bits are carried as the bits of floats.
 MAP(i32_add, vf32_from_bits(vi32_add(vf32_bits(v.a), vf32_bits(v.b))), TN_F32, TN_F32, TN_F32)
@@ -270,11 +308,17 @@ const cpu_map_kernels CPU_KERNEL(f32_maps) = {
             [TN_F16] = f16_to_f32,
             [TN_BF16] = bf16_to_f32,
             [TN_I32] = i32_to_f32,
+            [TN_I16] = i16_to_f32,
+            [TN_U16] = u16_to_f32,
             [TN_I8] = i8_to_f32,
             [TN_U8] = u8_to_f32,
             [TN_BOOL] = u8_to_f32,
         },
     .to_u8 = f32_to_u8,
+    .quantize =
+        {[TN_ROUNDING_FIXED] = quantize_ties_away, [TN_ROUNDING_FLOAT_EVEN] = quantize_ties_even},
+    .dequantize_i16 = dequantize_i16,
+    .dequantize_u16 = dequantize_u16,
     .i32_add = i32_add,
     .i32_sub = i32_sub,
     .to_f16 = f32_to_f16,

@@ -23,6 +23,10 @@ static void cumsum_lines(const void* user, size_t begin, size_t end, uint32_t th
                 const double next = real + ((const float*)job->x)[at];
                 ((float*)job->y)[at] = (float)(job->desc->exclusive ? real : next);
                 real = next;
+            } else if (job->dtype == TN_F64) {
+                const double next = real + ((const double*)job->x)[at];
+                ((double*)job->y)[at] = job->desc->exclusive ? real : next;
+                real = next;
             } else {
                 const uint64_t next = whole + (uint64_t)tn_get_integer(job->dtype, job->x, at);
                 tn_set_integer(job->dtype, job->y, at,
@@ -53,4 +57,4 @@ static const tn_kit_op ops[] = {
     {TN_OP_CUMSUM, cumsum_supports, .run = cumsum_run},
 };
 
-const cpu_op_table cpu_cumsum_ops = {ops, TN_COUNT(ops)};
+const cpu_op_table cpu_cumsum_ops = {ops, TN_COUNT(ops), .takes_rare_types = true};

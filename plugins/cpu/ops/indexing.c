@@ -153,4 +153,4 @@ static const tn_kit_op ops[] = {
     {TN_OP_GATHER, .run = gather_run},
     {TN_OP_SCATTER_ND, scatter_supports, .create = scatter_create},
 };
-const cpu_op_table cpu_indexing_ops = {ops, TN_COUNT(ops)};
+const cpu_op_table cpu_indexing_ops = {ops, TN_COUNT(ops), .takes_rare_types = true};

@@ -119,4 +119,4 @@ static const tn_kit_op ops[] = {
     {TN_OP_DEPTH_TO_SPACE, .create = view_create},
     {TN_OP_SPACE_TO_DEPTH, .create = view_create},
 };
-const cpu_op_table cpu_movement_ops = {ops, TN_COUNT(ops)};
+const cpu_op_table cpu_movement_ops = {ops, TN_COUNT(ops), .takes_rare_types = true};

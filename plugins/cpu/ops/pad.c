@@ -136,4 +136,4 @@ static tn_status pad_create(tn_device* device, const tn_node* node, tn_workload*
 static const tn_kit_op ops[] = {
     {TN_OP_PAD, pad_supports, .create = pad_create},
 };
-const cpu_op_table cpu_pad_ops = {ops, TN_COUNT(ops)};
+const cpu_op_table cpu_pad_ops = {ops, TN_COUNT(ops), .takes_rare_types = true};

@@ -77,4 +77,4 @@ static const tn_kit_op ops[] = {
     {TN_OP_SPLIT, .create = parts_create},
 };
 
-const cpu_op_table cpu_parts_ops = {ops, TN_COUNT(ops)};
+const cpu_op_table cpu_parts_ops = {ops, TN_COUNT(ops), .takes_rare_types = true};

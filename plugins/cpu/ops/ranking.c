@@ -6,8 +6,9 @@
 #include "workload.h"
 
 CPU_INLINE int64_t key_of(tn_dtype dtype, const void* data, size_t index) {
-    return dtype == TN_F32 ? tn_key_of(((const float*)data)[index])
-                           : tn_get_integer(dtype, data, index);
+    if (dtype == TN_F32) return tn_key_of(((const float*)data)[index]);
+    if (dtype == TN_F64) return tn_key_of_f64(((const double*)data)[index]);
+    return tn_integer_key(tn_get_integer(dtype, data, index), dtype);
 }
 
 typedef struct ranking_workload {
@@ -40,7 +41,7 @@ CPU_INLINE void find_extremes(tn_dtype dtype, const ranking_job* job, size_t beg
         size_t winner = 0;
         for (size_t i = 0; i < span.length; i++, at += step) {
             int64_t key = key_of(dtype, x, at);
-            if (dtype != TN_F32 || key != tn_key_of(NAN)) key ^= flip;
+            if (!tn_dtype_is_float(dtype) || key != tn_key_of(NAN)) key ^= flip;
             winner = key > best ? i : winner;
             best = key > best ? key : best;
         }
@@ -187,4 +188,4 @@ static const tn_kit_op ops[] = {
     {TN_OP_DETECTION_POST_PROCESS, .run = tn_scalar_detection,
      .scratch_bytes = tn_scalar_detection_scratch},
 };
-const cpu_op_table cpu_ranking_ops = {ops, TN_COUNT(ops)};
+const cpu_op_table cpu_ranking_ops = {ops, TN_COUNT(ops), .takes_rare_types = true};

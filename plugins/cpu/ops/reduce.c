@@ -82,8 +82,8 @@ static tn_status f32_execute(const tn_workload* workload, const tn_execution* ex
     return TN_OK;
 }
 
-/// Between passes, integers are i64.
-typedef struct integer_pass {
+/// A pass over f64 or integers. Between passes, integers have 64 bits.
+typedef struct scalar_pass {
     const reduce_workload* self;
     cpu_span span;
     tn_dtype from;
@@ -91,19 +91,21 @@ typedef struct integer_pass {
     int64_t divisor;
     const void* x;
     void* y;
-} integer_pass;
+} scalar_pass;
 
-static int64_t reduce_line(const integer_pass* pass, size_t first) {
+static int64_t reduce_line(const scalar_pass* pass, size_t first) {
     const int32_t kind = pass->self->kind;
-    const tn_range range = tn_dtype_range(pass->self->dtype);
+    const tn_dtype dtype = pass->self->dtype;
+    const tn_range range = tn_dtype_range(dtype == TN_U64 ? TN_I64 : dtype);
+    const int64_t flip = tn_integer_key(0, dtype);
     int64_t total = kind == TN_REDUCE_PRODUCT;
-    if (kind == TN_REDUCE_MAX) total = range.min;
-    if (kind == TN_REDUCE_MIN) total = range.max;
+    if (kind == TN_REDUCE_MAX) total = range.min ^ flip;
+    if (kind == TN_REDUCE_MIN) total = range.max ^ flip;
     for (size_t i = 0; i < pass->span.length; i++) {
         const int64_t value = tn_get_integer(pass->from, pass->x, first + i * pass->span.inner);
         switch (kind) {
-            case TN_REDUCE_MAX: total = value > total ? value : total; break;
-            case TN_REDUCE_MIN: total = value < total ? value : total; break;
+            case TN_REDUCE_MAX: total = (value ^ flip) > (total ^ flip) ? value : total; break;
+            case TN_REDUCE_MIN: total = (value ^ flip) < (total ^ flip) ? value : total; break;
             case TN_REDUCE_PRODUCT: total = tn_wrapping_multiply(total, value); break;
             default: total = tn_wrapping_add(total, value); break;
         }
@@ -111,30 +113,53 @@ static int64_t reduce_line(const integer_pass* pass, size_t first) {
     return total;
 }
 
-static void reduce_integers(const void* user, size_t begin, size_t end, uint32_t thread) {
+static double reduce_f64_line(const scalar_pass* pass, size_t first) {
+    const int32_t kind = pass->self->kind;
+    double total = kind == TN_REDUCE_PRODUCT;
+    if (kind == TN_REDUCE_MAX) total = -INFINITY;
+    if (kind == TN_REDUCE_MIN) total = INFINITY;
+    for (size_t i = 0; i < pass->span.length; i++) {
+        const double value = ((const double*)pass->x)[first + i * pass->span.inner];
+        switch (kind) {
+            case TN_REDUCE_MAX: total = tn_binary_real(TN_BINARY_MAX, total, value); break;
+            case TN_REDUCE_MIN: total = tn_binary_real(TN_BINARY_MIN, total, value); break;
+            case TN_REDUCE_PRODUCT: total *= value; break;
+            default: total += value; break;
+        }
+    }
+    return total;
+}
+
+static void reduce_scalars(const void* user, size_t begin, size_t end, uint32_t thread) {
     (void)thread;
-    const integer_pass* pass = user;
+    const scalar_pass* pass = user;
     const cpu_span span = pass->span;
     for (size_t i = begin; i < end; i++) {
-        const int64_t total =
-            reduce_line(pass, i / span.inner * span.length * span.inner + i % span.inner);
-        tn_set_integer(pass->to, pass->y, i, pass->divisor > 1 ? total / pass->divisor : total);
+        const size_t first = i / span.inner * span.length * span.inner + i % span.inner;
+        if (pass->to == TN_F64) {
+            ((double*)pass->y)[i] = reduce_f64_line(pass, first) / (double)pass->divisor;
+            continue;
+        }
+        int64_t total = reduce_line(pass, first);
+        if (pass->divisor > 1)
+            total = tn_binary_integer_of(TN_BINARY_DIV, pass->to, total, pass->divisor);
+        tn_set_integer(pass->to, pass->y, i, total);
     }
 }
 
-static tn_status integer_execute(const tn_workload* workload, const tn_execution* execution,
-                                 tn_message* why) {
+static tn_status scalar_execute(const tn_workload* workload, const tn_execution* execution,
+                                tn_message* why) {
     (void)why;
     const reduce_workload* self = (const reduce_workload*)workload;
-    integer_pass pass = {self, .from = self->dtype, .x = execution->inputs[0]->data};
+    scalar_pass pass = {self, .from = self->dtype, .x = execution->inputs[0]->data};
     for (size_t i = 0; i < self->pass_count; i++) {
         const bool last = i + 1 == self->pass_count;
         pass.span = self->passes[i];
-        pass.to = last ? self->dtype : TN_I64;
+        pass.to = last || self->dtype == TN_F64 ? self->dtype : TN_I64;
         pass.divisor = last && self->kind == TN_REDUCE_MEAN ? (int64_t)self->length : 1;
         pass.y = pass_output(self, execution, i);
         cpu_parallel(execution, pass.span.outer * pass.span.inner, 2 * pass.span.length + 20,
-                     reduce_integers, &pass);
+                     reduce_scalars, &pass);
         pass.from = pass.to;
         pass.x = pass.y;
     }
@@ -173,10 +198,10 @@ static tn_status reduce_supports(tn_device* device, const tn_node* node, tn_mess
 static tn_status reduce_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
                                tn_message* why) {
     static const tn_iworkload f32_vtable = CPU_VTABLE(f32_execute);
-    static const tn_iworkload integer_vtable = CPU_VTABLE(integer_execute);
+    static const tn_iworkload scalar_vtable = CPU_VTABLE(scalar_execute);
     const tn_tensor* x = node->inputs[0];
     const bool real = x->dtype == TN_F32;
-    reduce_workload* self = cpu_workload_new(device, real ? &f32_vtable : &integer_vtable,
+    reduce_workload* self = cpu_workload_new(device, real ? &f32_vtable : &scalar_vtable,
                                              sizeof *self, "reduce", out_workload, why);
     if (!self) return TN_NO_MEMORY;
     self->kind = node->reduce->kind;
@@ -200,4 +225,4 @@ static tn_status reduce_create(tn_device* device, const tn_node* node, tn_worklo
 static const tn_kit_op ops[] = {
     {TN_OP_REDUCE, reduce_supports, .create = reduce_create},
 };
-const cpu_op_table cpu_reduce_ops = {ops, TN_COUNT(ops)};
+const cpu_op_table cpu_reduce_ops = {ops, TN_COUNT(ops), .takes_rare_types = true};

@@ -120,4 +120,4 @@ static tn_status resize_supports(tn_device* device, const tn_node* node, tn_mess
 static const tn_kit_op ops[] = {
     {TN_OP_RESIZE, resize_supports, .create = resize_create},
 };
-const cpu_op_table cpu_resize_ops = {ops, TN_COUNT(ops)};
+const cpu_op_table cpu_resize_ops = {ops, TN_COUNT(ops), .takes_rare_types = true};
