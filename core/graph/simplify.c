@@ -69,8 +69,23 @@ static bool recognise_shuffle(tn_dag* dag, tn_vertex* merge) {
                              tn_build_op(&dag->builder, TN_OP_CHANNEL_SHUFFLE, &desc, 1, &x));
 }
 
+/// A value that is quantized to u16 only to be dequantized goes through i16, with the zero point
+/// moved. That gives the same result, and more backends have the type.
+static bool round_through_i16(tn_dag* dag, tn_vertex* vertex) {
+    const tn_tensor* codes = vertex->node.inputs[0];
+    const tn_vertex* quantize = tn_produced_by(tn_value_of(codes), TN_OP_QUANTIZE);
+    if (!quantize || codes->dtype != TN_U16 || codes->channel_scales) return false;
+    const tn_tensor type = {sizeof type, TN_I16, .scale = codes->scale,
+                            .zero_point = codes->zero_point + INT16_MIN};
+    const tn_tensor* signed_codes = tn_build_node(&dag->builder, &quantize->node, &type);
+    const tn_node dequantize = tn_node_of(TN_OP_DEQUANTIZE, NULL, 1, &signed_codes);
+    return tn_replace_output(vertex, 0,
+                             tn_build_node(&dag->builder, &dequantize, vertex->node.outputs[0]));
+}
+
 bool tn_rule_simplify(tn_dag* dag, tn_vertex* vertex) {
     if (drop_identity(vertex)) return true;
+    if (vertex->node.op == TN_OP_DEQUANTIZE) return round_through_i16(dag, vertex);
     if (vertex->node.op != TN_OP_RESHAPE) return false;
     return recognise_shuffle(dag, vertex) || merge_reshapes(dag, vertex);
 }
