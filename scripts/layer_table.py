@@ -33,6 +33,8 @@ COLUMNS = {
     "quantized i16": ["qi16"],
     "integers": ["i64", "i32", "i16", "i8", "u8"],
     "bool": ["bool"],
+    "f64": ["f64"],
+    "u16, u32, u64": ["u16", "u32", "u64", "qu16"],
 }
 # The first case of each variant and type. It has no fused clamp, and no operand arrives late.
 FIRST_CASES = "*_0"
@@ -50,7 +52,7 @@ The layers are the 63 of Arm NN and Tenon's further ops, by the names that
 | mixed | Some variants are native, and the others lowered. |
 | partly | Some variants go to another backend. |
 | none | All of them do. |
-| (empty) | The layer has no such type. |
+| (empty) | The layer has no such type, or the backend is never offered it. |
 
 `scripts/layer_table.py > docs/layers.md` generates this page from the first conformance case of
 each variant and type. The CPU backends run those cases, `neon` under qemu. The others are asked

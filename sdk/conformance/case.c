@@ -8,7 +8,8 @@ static const struct {
 } types[TYPE_COUNT] = {
     {"f32", TN_F32}, {"f16", TN_F16},  {"bf16", TN_BF16}, {"qu8", TN_U8},  {"qi8", TN_I8},
     {"qi8c", TN_I8}, {"qi16", TN_I16}, {"i64", TN_I64},   {"i32", TN_I32}, {"i16", TN_I16},
-    {"i8", TN_I8},   {"u8", TN_U8},    {"bool", TN_BOOL},
+    {"i8", TN_I8},   {"u8", TN_U8},    {"bool", TN_BOOL}, {"f64", TN_F64}, {"u64", TN_U64},
+    {"u32", TN_U32}, {"u16", TN_U16},  {"qu16", TN_U16},
 };
 
 const char* case_type_name(case_type type) {

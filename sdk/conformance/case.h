@@ -19,6 +19,11 @@ typedef enum case_type {
     TYPE_I8,
     TYPE_U8,
     TYPE_BOOL,
+    TYPE_F64,
+    TYPE_U64,
+    TYPE_U32,
+    TYPE_U16,
+    TYPE_QU16,   ///< It is only converted and moved, so it is not among the `QUANTIZED`.
     TYPE_COUNT,  ///< Also the type of a contract check, which has none.
 } case_type;
 
@@ -37,10 +42,15 @@ enum {
     I8 = 1 << TYPE_I8,
     U8 = 1 << TYPE_U8,
     BOOL = 1 << TYPE_BOOL,
-    FLOATS = F32 | F16 | BF16,
+    F64 = 1 << TYPE_F64,
+    U64 = 1 << TYPE_U64,
+    U32 = 1 << TYPE_U32,
+    U16 = 1 << TYPE_U16,
+    QU16 = 1 << TYPE_QU16,
+    FLOATS = F32 | F16 | BF16 | F64,
     QUANTIZED = QU8 | QI8 | QI16,
     INDICES = I64 | I32,
-    INTEGERS = INDICES | I16 | I8 | U8,
+    INTEGERS = INDICES | I16 | I8 | U8 | U64 | U32 | U16,
     REALS = FLOATS | QUANTIZED,
     WEIGHTED = REALS | QI8C,
     NUMBERS = REALS | INTEGERS,

@@ -25,8 +25,8 @@ static const struct {
     {"large", LARGE, 0, 1},
     {"special", SPECIAL, FLOATS | INTEGERS, 1},
     {"nonfinite", NONFINITE, FLOATS, 1},
-    {"ties", TIES, QUANTIZED | QI8C, 2},  // One for each rounding.
-    {"saturation", SATURATION, QUANTIZED | QI8C, 1},
+    {"ties", TIES, QUANTIZED | QI8C | QU16, 2},  // One for each rounding.
+    {"saturation", SATURATION, QUANTIZED | QI8C | QU16, 1},
 };
 
 /// Appends a case; only counts it while `cases` is NULL.

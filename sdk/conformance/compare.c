@@ -52,8 +52,8 @@ static deviation measure(const tn_tensor* expected, const void* actual, int64_t 
             got > wanted ? (uint64_t)got - (uint64_t)wanted : (uint64_t)wanted - (uint64_t)got;
         return (deviation){index, (double)gap, limit.absolute};
     }
-    const double wanted = tn_get_float(dtype, expected->data, (size_t)index);
-    const double got = tn_get_float(dtype, actual, (size_t)index);
+    const double wanted = tn_get_real(expected, expected->data, (size_t)index);
+    const double got = tn_get_real(expected, actual, (size_t)index);
     if (isfinite(wanted) && isfinite(got)) {
         return (deviation){index, fabs(got - wanted),
                            limit.relative * fmax(fabs(wanted), limit.scale) + limit.absolute};
@@ -81,7 +81,11 @@ static const char* describe_position(const tn_tensor* tensor, int64_t index, ele
 
 static const char* describe_element(tn_dtype dtype, const void* data, int64_t index,
                                     element_text* out) {
-    if (tn_dtype_is_float(dtype)) {
+    if (dtype == TN_F64) {
+        snprintf(out->text, sizeof out->text, "%.17g", ((const double*)data)[index]);
+    } else if (dtype == TN_U64) {
+        snprintf(out->text, sizeof out->text, "%" PRIu64, ((const uint64_t*)data)[index]);
+    } else if (tn_dtype_is_float(dtype)) {
         snprintf(out->text, sizeof out->text, "%.9g", tn_get_float(dtype, data, (size_t)index));
     } else {
         snprintf(out->text, sizeof out->text, "%" PRId64, raw_integer(dtype, data, index));

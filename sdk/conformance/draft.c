@@ -99,7 +99,7 @@ draft* draft_begin(const test_case* test, uint64_t seed, uint32_t allow) {
     d->test = test;
     d->edge = test->edge;
     d->dtype = case_type_dtype(test->type);
-    d->quantized = case_type_in(test->type, QUANTIZED | QI8C);
+    d->quantized = case_type_in(test->type, QUANTIZED | QI8C | QU16);
     d->f16_values = allow & TN_ALLOW_FP16;
     // A case's data depends on its name, so adding or filtering cases changes no other.
     d->random = hash_bytes(test->name, strlen(test->name)) ^ seed * UINT64_C(0xD1342543DE82EF95);
@@ -115,6 +115,13 @@ draft* draft_create(const test_case* test, uint64_t seed, uint32_t allow) {
     d->kind = test->family->kind;
     test->family->build(d);
     return d;
+}
+
+uint32_t draft_abi_minor(const draft* d) {
+    for (uint32_t id = 0; id < d->tensor_count; id++) {
+        if (d->tensors[id].dtype >= TN_F64) return 1;
+    }
+    return 0;
 }
 
 void draft_destroy(draft* d) {

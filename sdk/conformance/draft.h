@@ -67,6 +67,9 @@ draft* draft_create(const test_case* test, uint64_t seed, uint32_t allow);
 draft* draft_begin(const test_case* test, uint64_t seed, uint32_t allow);
 void draft_destroy(draft* d);
 
+/// The `known_minor` that a plugin needs to be offered the case's nodes.
+uint32_t draft_abi_minor(const draft* d);
+
 /// Zeroed memory that lives as long as the draft.
 void* draft_allocate(draft* d, size_t bytes);
 

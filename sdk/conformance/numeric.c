@@ -149,7 +149,11 @@ bool numeric_runs_anything(rig* owner) {
 void numeric_run(rig* owner, const test_case* test, case_result* result) {
     draft* d = draft_create(test, owner->settings->seed, owner->settings->allow);
     if (d->node_count == 1) result->op = d->nodes[0].op;
-    numeric_try(owner, d, &owner->options, result);
+    if (draft_abi_minor(d) <= owner->known_minor) {
+        numeric_try(owner, d, &owner->options, result);
+    } else {
+        result->outcome = OUTCOME_OMITTED;
+    }
     draft_destroy(d);
     if (result->outcome != OUTCOME_FAILED) {
         const bool native = result->outcome == OUTCOME_PASSED && !result->idle && !result->lowered;

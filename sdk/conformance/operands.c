@@ -64,7 +64,10 @@ const tn_tensor* draft_per_channel(draft* d, const tn_tensor* type, shape dims, 
 
 tn_tensor* draft_integers(draft* d, const tn_tensor* type, shape dims, int64_t low, int64_t high) {
     tn_tensor* tensor = draft_tensor(d, type, dims);
-    const tn_range codes = tn_dtype_range(type->dtype == TN_I64 ? TN_I32 : type->dtype);
+    // Negative numbers wrap into the upper half of a wide unsigned type, where signed code errs.
+    const bool wraps =
+        tn_dtype_is_unsigned(type->dtype) && type->dtype != TN_U8 && !tn_is_quantized(type);
+    const tn_range codes = tn_dtype_range(wraps || type->dtype == TN_I64 ? TN_I32 : type->dtype);
     low = tn_saturate(low, codes);
     high = tn_saturate(high, codes);
     const int64_t count = tn_tensor_count(tensor);
@@ -76,7 +79,7 @@ tn_tensor* draft_integers(draft* d, const tn_tensor* type, shape dims, int64_t l
 
 void draft_set(draft* d, tn_tensor* tensor, int64_t index, double value) {
     if (tensor->dtype != TN_F32) {
-        ((uint16_t*)tensor->data)[index] = tn_round_to_half(value, tensor->dtype);
+        tn_set_float(tensor->dtype, (void*)tensor->data, (size_t)index, value);
         return;
     }
     const float real = (float)value;
@@ -113,7 +116,7 @@ static void add_special_values(draft* d, tn_tensor* tensor) {
             draft_set(d, tensor, i, reals[draw(d, 0, TN_COUNT(reals) - 1)]);
             continue;
         }
-        const tn_range codes = tn_dtype_range(tensor->dtype);
+        const tn_range codes = tn_dtype_range(tensor->dtype == TN_U64 ? TN_I64 : tensor->dtype);
         const int64_t integers[] = {codes.min, codes.min + 1, -1, 0, 1, codes.max - 1, codes.max};
         const int64_t value = integers[draw(d, 0, TN_COUNT(integers) - 1)];
         tn_set_integer(tensor->dtype, (void*)tensor->data, i, tn_saturate(value, codes));

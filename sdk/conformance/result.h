@@ -5,7 +5,7 @@
 #include <tenon/ops.h>
 
 typedef enum outcome {
-    OUTCOME_OMITTED,  ///< A contract check that does not apply. It is counted nowhere.
+    OUTCOME_OMITTED,  ///< A case that does not apply to the plugin. It is counted nowhere.
     OUTCOME_PASSED,
     OUTCOME_FAILED,
     OUTCOME_UNSUPPORTED,

@@ -1,5 +1,6 @@
 #include "rig.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 
@@ -154,6 +155,25 @@ static tn_status try_device(rig* self, tn_message* why) {
     return status;
 }
 
+void* rig_open_library(const rig* self, const tn_plugin** out_plugin) {
+    char* path = realpath(self->plugin.path, NULL);
+    void* library = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    free(path);
+    const tn_plugin* (*entry)(void) = library ? dlsym(library, "tn_plugin_entry") : NULL;
+    if (!entry) give_up("the plugin's file is gone");
+    *out_plugin = entry();
+    return library;
+}
+
+static uint32_t read_known_minor(const rig* self) {
+    const tn_plugin* plugin = NULL;
+    void* library = rig_open_library(self, &plugin);
+    const uint32_t minor =
+        plugin->known_minor < plugin->abi_minor ? plugin->known_minor : plugin->abi_minor;
+    dlclose(library);
+    return minor;
+}
+
 tn_status rig_open(rig* out_rig, const conform_settings* settings, const catalogue* cases,
                    tn_message* why) {
     *out_rig = (rig){.settings = settings, .cases = cases, .support = must_allocate(cases->count)};
@@ -173,6 +193,7 @@ tn_status rig_open(rig* out_rig, const conform_settings* settings, const catalog
     options->cache_directory = settings->cache;
     if (settings->tuning) TN_TRY(read_tuning(settings->tuning, options, why));
     TN_TRY(rig_load(out_rig, why));
+    out_rig->known_minor = read_known_minor(out_rig);
     return try_device(out_rig, why);
 }
 

@@ -3,6 +3,8 @@
 #ifndef TENON_CONFORMANCE_RIG_H
 #define TENON_CONFORMANCE_RIG_H
 
+#include <tenon/plugin.h>
+
 #include "case.h"
 #include "guard.h"
 #include "result.h"
@@ -20,6 +22,7 @@ typedef struct rig {
     const conform_settings* settings;
     const catalogue* cases;
     located_backend plugin;
+    uint32_t known_minor;  ///< The plugin's.
     located_backend reference;
     located_backend cpu;  ///< The best host backend, or else the reference one.
     guard_allocator allocator;
@@ -35,6 +38,9 @@ typedef struct rig {
 tn_status rig_open(rig* out_rig, const conform_settings* settings, const catalogue* cases,
                    tn_message* why);
 void rig_close(rig* self);
+
+/// Loads the plugin's file into this process, for `dlclose`, and gives its description.
+void* rig_open_library(const rig* self, const tn_plugin** out_plugin);
 
 /// Releases both runtimes, which unloads the plugin; and makes them anew.
 void rig_unload(rig* self);

@@ -179,6 +179,9 @@ static double arithmetic_error(const tn_node* node, rule of, uint32_t allow) {
 }
 
 static tolerance float_tolerance(const tn_plan* plan, tn_dtype dtype, uint32_t allow) {
+    // Nothing allows f64 less precision.
+    if (dtype == TN_F64) allow = 0;
+    const double unit = dtype == TN_F64 ? DBL_EPSILON / FLT_EPSILON : 1;
     const bool half = dtype == TN_F16 || (allow & TN_ALLOW_FP16);
     // A 16-bit result is rounded once, and so may land one step of its type away.
     const double storage = dtype == TN_BF16 ? 0x1p-7 : half ? 0x1p-10 : 0;
@@ -189,10 +192,10 @@ static tolerance float_tolerance(const tn_plan* plan, tn_dtype dtype, uint32_t a
         // An exact conversion into f32 is not exact once that is stored as f16.
         const bool narrowed = (allow & TN_ALLOW_FP16) && node->inputs[0]->dtype != dtype;
         if (of.steps == 0 && !narrowed) continue;
-        limit.relative += arithmetic_error(node, of, allow) + storage;
+        limit.relative += unit * arithmetic_error(node, of, allow) + storage;
         limit.scale = fmax(limit.scale, scale_of(of));
         // Arithmetic may flush f32's subnormal numbers to zero.
-        limit.absolute = half ? 0x1p-24 : FLT_MIN;
+        limit.absolute = half ? 0x1p-24 : dtype == TN_F64 ? DBL_MIN : FLT_MIN;
         if (allow & TN_ALLOW_FP16) limit.overflow = 65504;
     }
     return limit;

@@ -19,8 +19,8 @@ static const struct {
     const char* title;
     uint32_t types;
 } columns[] = {
-    {"f32", F32},        {"f16", F16},   {"bf16", BF16},    {"qu8", QU8},
-    {"qi8", QI8 | QI8C}, {"qi16", QI16}, {"int", INTEGERS}, {"bool", BOOL},
+    {"f32", F32},        {"f16", F16},   {"bf16", BF16}, {"f64", F64},      {"qu8", QU8},
+    {"qi8", QI8 | QI8C}, {"qi16", QI16}, {"qu16", QU16}, {"int", INTEGERS}, {"bool", BOOL},
 };
 
 static void print_layer(const layer_tally* layer) {

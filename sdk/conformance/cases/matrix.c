@@ -151,7 +151,7 @@ const family matrix_families[] = {
     {"batch_mat_mul", "transpose_a", matmul, TRANSPOSE_A, WEIGHTED, 5, 0},
     {"batch_mat_mul", "transpose_b", matmul, TRANSPOSE_B, WEIGHTED, 6, LARGE},
     {"batch_mat_mul", "transpose_both", matmul, TRANSPOSE_A | TRANSPOSE_B | BATCHED, REALS, 4, 0},
-    {"batch_mat_mul", "broadcast", matmul, BATCHED, REALS | INDICES | I8 | U8, 10, RANK8},
+    {"batch_mat_mul", "broadcast", matmul, BATCHED, REALS | (INTEGERS & ~I16), 10, RANK8},
     {"batch_mat_mul", "vector", matmul, VECTOR, WEIGHTED, 4, 0},
     {"batch_mat_mul", "blocked", matmul, BLOCKED, F32 | QI8, 4, 0},
     {"batch_mat_mul", "long_sum", matmul, LONG_SUM, F32, 2, 0},

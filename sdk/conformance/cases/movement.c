@@ -246,7 +246,8 @@ static void range(draft* d) {
 
 const family movement_families[] = {
     {"reshape", "plain", reshape, 0, ALL_TYPES, 4, SCALAR | SHAPES | NONFINITE},
-    {"transpose", "plain", transpose, TN_OP_TRANSPOSE, ALL_TYPES, 9, SCALAR | SHAPES | NONFINITE},
+    {"transpose", "plain", transpose, TN_OP_TRANSPOSE, ALL_TYPES | QU16, 9,
+     SCALAR | SHAPES | NONFINITE},
     {"transpose", "layout", transpose_layout, 0, SIZES, 6, LARGE},
     {"permute", "plain", transpose, TN_OP_PERMUTE, ALL_TYPES, 6, SCALAR | SHAPES},
     {"slice", "plain", slice, UNIT_STEPS, ALL_TYPES, 9, SCALAR | SHAPES},
@@ -255,7 +256,7 @@ const family movement_families[] = {
     {"concat", "plain", concat, 0, ALL_TYPES, 12, SHAPES},
     {"stack", "plain", stack, 0, ALL_TYPES, 6, SCALAR | EMPTY | LARGE},
     {"splitter", "plain", split, 0, ALL_TYPES, 9, SHAPES},
-    {"pad", "constant", pad, TN_PAD_CONSTANT, ALL_TYPES, 6, SCALAR | SHAPES},
+    {"pad", "constant", pad, TN_PAD_CONSTANT, ALL_TYPES | QU16, 6, SCALAR | SHAPES},
     {"pad", "value", pad, TN_PAD_CONSTANT | WITH_VALUE, ALL_TYPES, 3, EMPTY},
     {"pad", "reflect", pad, TN_PAD_REFLECT, ALL_TYPES, 5, RANK8 | LARGE},
     {"pad", "symmetric", pad, TN_PAD_SYMMETRIC, ALL_TYPES, 5, RANK8},

@@ -35,8 +35,9 @@ static bool visit_case(direct* self, const void* table, const test_case* test, n
                        case_result* result) {
     draft* d = sample_draft(self->rig, test, result);
     answer planned = {0};
-    bool more = answer_plan(&planned, self->rig, d, result);
-    for (uint32_t i = 0; more && i < planned.plan->node_count; i++) {
+    const bool applies = draft_abi_minor(d) <= self->rig->known_minor;
+    bool more = !applies || answer_plan(&planned, self->rig, d, result);
+    for (uint32_t i = 0; applies && more && i < planned.plan->node_count; i++) {
         more = check(self, table, planned.plan->nodes[i]->node, result);
     }
     answer_release(&planned);

@@ -120,13 +120,7 @@ bool direct_open(direct* out_direct, rig* owner, case_result* result) {
         .rig = owner,
         .plain_device = {&self->host},
     };
-    char* path = realpath(owner->plugin.path, NULL);
-    self->library = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
-    free(path);
-    const tn_plugin* (*entry)(void) =
-        self->library ? dlsym(self->library, "tn_plugin_entry") : NULL;
-    if (!entry) give_up("the plugin's file is gone");
-    self->exported = entry();
+    self->library = rig_open_library(owner, &self->exported);
     const size_t size = self->exported->struct_size;
     memcpy(&self->plugin, self->exported, size < sizeof self->plugin ? size : sizeof self->plugin);
     tn_message why = {""};

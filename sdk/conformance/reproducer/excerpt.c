@@ -11,7 +11,7 @@ static double peak_of(const tn_tensor* tensor) {
     if (!tensor || !tensor->data || !tn_dtype_is_float(tensor->dtype)) return 0;
     const size_t count = (size_t)tn_tensor_count(tensor);
     for (size_t i = 0; i < count; i++) {
-        const double size = fabs((double)tn_get_float(tensor->dtype, tensor->data, i));
+        const double size = fabs(tn_get_real(tensor, tensor->data, i));
         if (size > peak && isfinite(size)) peak = size;
     }
     return peak;
