@@ -51,6 +51,25 @@ void tn_announce_fallback(const tn_lineup* lineup, const char* reason) {
     tn_log(lineup->commons.runtime, TN_LOG_NOTICE, "falling back: %s", reason);
 }
 
+static bool describe_failure(tn_lineup* lineup, tn_fallback_kind kind, const tn_module* module,
+                             const char* reason, tn_fallback* out_fallback) {
+    const tn_fallback failure = {sizeof failure, kind, copy_text(lineup, module->plugin.id),
+                                 copy_text(lineup, reason)};
+    if (!failure.backend || !failure.reason) return false;
+    *out_fallback = failure;
+    return true;
+}
+
+tn_status tn_lineup_drop_fast_folder(tn_lineup* lineup, const char* reason) {
+    if (!describe_failure(lineup, TN_FALLBACK_COMPILE_FAILED, lineup->folder.fast.module, reason,
+                          &lineup->folding_failure)) {
+        return TN_NO_MEMORY;
+    }
+    tn_backend_close(&lineup->folder.fast);
+    tn_announce_fallback(lineup, reason);
+    return TN_OK;
+}
+
 static bool is_reference(const tn_module* module) {
     return tn_module_is_backend(module) && (module->plugin.flags & TN_BACKEND_REFERENCE);
 }
@@ -100,12 +119,17 @@ static bool lacks_hardware(const tn_lineup* lineup, const tn_module* module,
 
 /// Goes on without a backend that cannot be used, where that is allowed. It is normal for one that
 /// nobody named to have no device.
-static tn_status pass_over(tn_lineup* lineup, bool named, tn_status status, tn_message* why) {
+static tn_status pass_over(tn_lineup* lineup, const tn_module* module, bool named, tn_status status, tn_message* why) {
     if (!named && status == TN_NOT_FOUND) {
         tn_log(lineup->commons.runtime, TN_LOG_DETAIL, "%s", why->text);
         return TN_OK;
     }
     if (lineup->strict) return status;
+    tn_fallback* failure = tn_region_allocate(&lineup->region, sizeof *failure);
+    if (!failure || !describe_failure(lineup, TN_FALLBACK_OPEN_FAILED, module, why->text, failure) ||
+        !tn_list_push(&lineup->unopened, &lineup->region, failure)) {
+        return tn_no_memory(why);
+    }
     lineup->lacks_named |= named;
     tn_announce_fallback(lineup, why->text);
     return TN_OK;
@@ -119,7 +143,7 @@ static tn_status add(tn_lineup* lineup, tn_module* module, bool named, const cha
     if (!has_room(lineup, module)) {
         tn_fail(why, TN_INVALID, "backend %s cannot be used: a model can use %d backends at most",
                 module->plugin.id, TN_MOST_BACKENDS);
-        return pass_over(lineup, named, TN_INVALID, why);
+        return pass_over(lineup, module, named, TN_INVALID, why);
     }
     tn_backend* backend = tn_region_allocate(&lineup->region, sizeof *backend);
     if (!backend) return tn_no_memory(why);
@@ -134,7 +158,7 @@ static tn_status add(tn_lineup* lineup, tn_module* module, bool named, const cha
     if (tn_heap_refusals(lineup->commons.runtime) != refusals) return status;
     if (status == TN_INVALID && is_configured(lineup, module, options)) return status;
     if (status == TN_NOT_FOUND && named && selector && backend->has_devices) return status;
-    return pass_over(lineup, named, status, why);
+    return pass_over(lineup, module, named, status, why);
 }
 
 /// Where the user named none, the chosen device is that of the first backend that has it.

@@ -2,6 +2,8 @@
 #ifndef TENON_CORE_LINEUP_H
 #define TENON_CORE_LINEUP_H
 
+#include <tenon/context.h>
+
 #include "plan/folder.h"
 
 /// Placement keeps sets of backends as 32-bit masks.
@@ -15,6 +17,8 @@ typedef struct tn_lineup {
     bool automatic;                          ///< The user named none.
     bool strict;
     bool lacks_named;  ///< One that the user named could not be opened.
+    tn_list unopened;  ///< A `tn_fallback` for each that failed to open. Fixed once all are open.
+    tn_fallback folding_failure;  ///< Of `folder.fast`; its kind is 0 until then.
     tn_list pins;
     tn_modules definers;  ///< Of custom ops. Later shapes get the same rules, whatever is unloaded.
     tn_backend_folder folder;
@@ -27,6 +31,9 @@ void tn_lineup_close(tn_lineup* lineup);
 
 /// Tells the application's log that a backend has failed, and that others take over.
 void tn_announce_fallback(const tn_lineup* lineup, const char* reason);
+
+/// Closes `folder.fast`, which has failed, and announces that. Fails with `TN_NO_MEMORY`.
+tn_status tn_lineup_drop_fast_folder(tn_lineup* lineup, const char* reason);
 
 /// The open backend with this id, or NULL.
 tn_backend* tn_lineup_find(const tn_lineup* lineup, const char* id);

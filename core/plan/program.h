@@ -89,6 +89,7 @@ typedef struct tn_program {
     tn_list units;  ///< The compute steps, in order.
     tn_list steps;  ///< All steps, in order.
     tn_list slots;
+    tn_list fallbacks;  ///< See `tn_list_fallbacks`.
     size_t arena_bytes[TN_SPACE_COUNT];
     tn_plan plan;
 } tn_program;
@@ -138,6 +139,9 @@ void tn_cost_placement(tn_program* program, bool optimise);
 bool tn_partition(tn_program* program);
 /// Tells the application's log about nodes that did not get the backend that was wanted.
 void tn_report_fallbacks(const tn_program* program);
+/// Fills `fallbacks`: the backends in `failures` but not in the mask `known`, which failed to
+/// compile this program, and those that declined nodes. Fails with `TN_NO_MEMORY`.
+tn_status tn_list_fallbacks(tn_program* program, const tn_failures* failures, uint32_t known);
 /// Calls the factories, and finds a home for each constant that a workload reads when it runs.
 void tn_create_workloads(tn_program* program);
 /// Makes `steps`: the units, with copies, transfers and syncs around them, and all their slots.

@@ -60,8 +60,7 @@ static tn_status create_despite_failures(tn_compiled* compiled, const tn_tensor*
     const tn_backend* culprit = lineup->commons.culprit;
     if (!tn_may_fall_back(lineup, culprit, status, refusals)) return status;
     if (culprit == &lineup->folder.fast) {
-        tn_backend_close(&lineup->folder.fast);
-        tn_announce_fallback(lineup, why->text);
+        if (tn_lineup_drop_fast_folder(lineup, why->text) != TN_OK) return tn_no_memory(why);
     } else {
         const tn_status added = tn_failures_add(failures, lineup, culprit, why->text);
         if (added != TN_OK) return added == TN_NO_MEMORY ? tn_no_memory(why) : status;
@@ -77,7 +76,12 @@ static tn_status specialise(tn_compiled* compiled, const tn_tensor* inputs, tn_f
     TN_TRY(check_shapes_are_known(compiled, inputs, why));
     tn_lineup* lineup = &compiled->lineup;
     const uint32_t known = failures->mask;
-    const tn_status status = create_despite_failures(compiled, inputs, failures, out_program, why);
+    tn_status status = create_despite_failures(compiled, inputs, failures, out_program, why);
+    if (status == TN_OK && tn_list_fallbacks(*out_program, failures, known) != TN_OK) {
+        tn_program_destroy(*out_program);
+        *out_program = NULL;
+        status = tn_no_memory(why);
+    }
     const bool has_failure = failures->mask || lineup->lacks_named;
     if (status == TN_OK) tn_failures_announce(failures, lineup, known);
     // Other shapes may need other kernels and less memory, so they try those backends again.

@@ -2,6 +2,7 @@
 
 #include "base/sized.h"
 #include "run/compiled.h"
+#include "run/inputs.h"
 #include "run/instance.h"
 #include "run/recurrence.h"
 #include "run/spans.h"
@@ -19,6 +20,7 @@ struct tn_context {
     tn_environment environment;
     tn_recurrence recurrence;
     tn_failures failures;    ///< The backends that have failed this context.
+    tn_fallback dropped[TN_MOST_BACKENDS];  ///< Describes those in `failures`, by lineup index.
     tn_instance* instances;  ///< The most recently used first.
     bool is_ready;           ///< The workspace and the outputs are those of the first instance.
     tn_tensor* inputs;
@@ -87,33 +89,13 @@ void tn_context_release(tn_context* context) {
     tn_compiled_release(compiled);
 }
 
-static bool conforms(const tn_tensor* value, const tn_tensor* declared) {
-    if (value->dtype != declared->dtype || value->rank != declared->rank) return false;
-    for (uint32_t axis = 0; axis < value->rank; axis++) {
-        const int64_t wanted = declared->dims[axis];
-        if (value->dims[axis] < 0 || (wanted >= 0 && value->dims[axis] != wanted)) return false;
-    }
-    return true;
-}
-
 tn_status tn_context_set_input(tn_context* context, uint32_t index, const tn_tensor* value,
                                tn_message* why) {
     const tn_model_info* model = model_of(context);
     if (index >= model->input_count) {
         return tn_fail(why, TN_INVALID, "no input %u; the model has %u", index, model->input_count);
     }
-    TN_TRY(tn_check_tensor_request(value, why));
-    const tn_tensor* declared = model->inputs[index];
-    if (!conforms(value, declared)) {
-        tn_tensor_text wanted;
-        tn_tensor_text given;
-        return tn_fail(why, TN_INVALID, "input \"%s\" needs %s; it was given %s", name_of(declared),
-                       tn_tensor_describe(declared, &wanted), tn_tensor_describe(value, &given));
-    }
-    if (!tn_is_aligned(value->data, tn_dtype_size(value->dtype))) {
-        return tn_fail(why, TN_INVALID, "the data of input \"%s\" is not aligned to its elements",
-                       name_of(declared));
-    }
+    TN_TRY(tn_check_input(model->inputs[index], value, why));
     memcpy(context->inputs[index].dims, value->dims, value->rank * sizeof value->dims[0]);
     context->inputs[index].data = value->data;
     return TN_OK;
@@ -304,6 +286,9 @@ static tn_status fall_back(tn_context* context, bool to_run, tn_status status, t
         tn_failures_add(failures, lineup, context->environment.culprit, why->text);
     if (added != TN_OK) return added == TN_NO_MEMORY ? tn_no_memory(why) : status;
     const uint32_t culprit = failures->mask & ~known;
+    context->dropped[__builtin_ctz(culprit)] = (tn_fallback){
+        sizeof(tn_fallback), TN_FALLBACK_RUN_FAILED, tn_backend_id(context->environment.culprit),
+        failures->reasons[__builtin_ctz(culprit)]};
     tn_message later;
     const tn_status retried = persevere(context, to_run, &later);
     if (retried == TN_UNSUPPORTED) {
@@ -352,6 +337,17 @@ tn_status tn_context_serialise_step(tn_context* context, uint32_t index, tn_writ
 const tn_tensor* tn_context_output(const tn_context* context, uint32_t index) {
     if (!context->instances || index >= model_of(context)->output_count) return NULL;
     return &context->outputs[index].tensor;
+}
+
+const tn_fallback* tn_context_fallback(const tn_context* context, uint32_t index) {
+    const tn_lineup* lineup = &context->compiled->lineup;
+    if (index < lineup->unopened.count) return lineup->unopened.items[index];
+    index -= lineup->unopened.count;
+    for (uint32_t i = 0; i < lineup->count; i++) {
+        if ((context->failures.mask >> i & 1) && index-- == 0) return &context->dropped[i];
+    }
+    const tn_list* planned = context->instances ? &context->instances->program->fallbacks : NULL;
+    return planned && index < planned->count ? planned->items[index] : NULL;
 }
 
 void tn_context_reset(tn_context* context) {

@@ -1,5 +1,7 @@
 #include "run/recurrence.h"
 
+#include <tenon/build_ops.h>
+
 /// Tries `expected` first. Cells are made in the order of the states, so it is mostly right.
 static tn_memory_cell** find_link(tn_recurrence* recurrence, tn_memory_cell** expected,
                                   const char* name) {
@@ -24,20 +26,27 @@ static tn_memory_cell* new_cell(tn_allocator* heap, const char* name, size_t byt
     return cell;
 }
 
-/// Puts a cell with room for `bytes` at `link`, with the contents of the one that was there.
+/// Puts a cell with room for `bytes` at `link`, in place of one that is not set.
 static bool grow(tn_allocator* heap, tn_memory_cell** link, const char* name, size_t bytes) {
     tn_memory_cell* larger = new_cell(heap, name, bytes);
     if (!larger) return false;
     tn_memory_cell* smaller = *link;
-    if (smaller) {
-        larger->older = smaller->older;
-        larger->bytes = smaller->bytes;
-        larger->is_set = smaller->is_set;
-        memcpy(larger->current, smaller->current, smaller->bytes);
-    }
+    if (smaller) larger->older = smaller->older;
     tn_heap_release(heap, smaller);
     *link = larger;
     return true;
+}
+
+static tn_status check_continues(const tn_memory_cell* cell, const tn_tensor* wanted,
+                                 tn_message* why) {
+    if (cell->held.dtype == wanted->dtype && tn_same_shape(&cell->held, wanted)) return TN_OK;
+    tn_tensor_text held;
+    tn_tensor_text needed;
+    return tn_fail(why, TN_INVALID,
+                   "the state \"%s\" holds %s from earlier runs, and these inputs need %s. Reset "
+                   "the state first, or use another context",
+                   cell->name, tn_tensor_describe(&cell->held, &held),
+                   tn_tensor_describe(wanted, &needed));
 }
 
 tn_status tn_recurrence_locate(tn_recurrence* recurrence, const tn_dag* dag, void** out_current,
@@ -52,12 +61,12 @@ tn_status tn_recurrence_locate(tn_recurrence* recurrence, const tn_dag* dag, voi
         tn_memory_cell** expected = link;
         if (*expected || !in_order) link = find_link(recurrence, expected, state->name);
         in_order &= link == expected;
+        if (*link && (*link)->is_set) TN_TRY(check_continues(*link, initial, why));
         const bool fits = *link && (*link)->capacity >= bytes;
         if (!fits && !grow(recurrence->heap, link, state->name, bytes)) return tn_no_memory(why);
         tn_memory_cell* cell = *link;
         // The initial value is read where it is, so that the cell survives a run that fails.
-        const bool continues = cell->is_set && cell->bytes == bytes;
-        out_current[i] = continues ? cell->current : (void*)initial->data;
+        out_current[i] = cell->is_set ? cell->current : (void*)initial->data;
         out_next[i] = cell->next;
         link = &cell->older;
     }
@@ -73,8 +82,12 @@ void tn_recurrence_advance(tn_recurrence* recurrence, const tn_dag* dag) {
         uint8_t* written = cell->next;
         cell->next = cell->current;
         cell->current = written;
-        cell->bytes = tn_tensor_bytes(&state->initial->tensor);
-        cell->is_set = true;
+        const tn_tensor* shape = &state->initial->tensor;
+        // A state that is empty, or was only read, has nothing that a change of shape would lose.
+        if (!cell->is_set && state->next != state->current && tn_tensor_count(shape) > 0) {
+            cell->held = tn_tensor_of(shape->dtype, shape->rank, shape->dims);
+            cell->is_set = true;
+        }
         link = &cell->older;
     }
 }

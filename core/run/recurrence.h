@@ -8,11 +8,11 @@
 typedef struct tn_memory_cell {
     struct tn_memory_cell* older;
     const char* name;
-    size_t bytes;
+    tn_tensor held;  ///< The type and shape of `current`, if it is set.
     size_t capacity;
     uint8_t* current;
     uint8_t* next;
-    bool is_set;
+    bool is_set;  ///< Otherwise the state has its initial value.
 } tn_memory_cell;
 
 typedef struct tn_recurrence {
@@ -20,8 +20,8 @@ typedef struct tn_recurrence {
     tn_memory_cell* cells;
 } tn_recurrence;
 
-/// Writes the addresses of each of the graph's states, which start afresh if they are new, were
-/// reset, or have changed size.
+/// Writes the addresses of each of the graph's states, which have their initial values if they are
+/// new or were reset. Fails with `TN_INVALID` if one that has been written would change its shape.
 tn_status tn_recurrence_locate(tn_recurrence* recurrence, const tn_dag* dag, void** out_current,
                                void** out_next, tn_message* why);
 /// After a run that succeeded.

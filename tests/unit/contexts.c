@@ -1,4 +1,5 @@
 /// Specialisation, recurrent state, custom ops, observers and threads.
+#include <math.h>
 #include <pthread.h>
 #include <tenon/kit.h>
 
@@ -309,18 +310,109 @@ static void totals(tn_builder* b, const fixture* f) {
     b->output(b, 0, tn_build_gather(b, next, tn_build_cast(b, sum, TN_I32), 0));
 }
 
-static void state_of_another_size_starts_afresh_only_if_the_run_succeeds(void** state) {
+static void written_state_changes_its_size_only_after_a_reset(void** state) {
     (void)state;
     fixture f = {.build = totals, .inputs = {F32(-1)}};
     assert_ok(&f, fixture_open(&f));
-    assert_true(total_after(&f, 1, 0.5F) == 100.5F);
-    tn_tensor too_large = F32(40);
-    too_large.data = (float[40]){50};
-    assert_ok(&f, tn_context_set_input(f.context, 0, &too_large, &f.why));
+    tn_tensor other = F32(40);
+    other.data = (float[40]){50};
+    assert_ok(&f, tn_context_set_input(f.context, 0, &other, &f.why));
     assert_int_equal(tn_context_run(f.context, &f.why), TN_INVALID);
-    assert_true(total_after(&f, 1, 0.5F) == 101);
     assert_true(total_after(&f, 2, 0.25F) == 100.25F);
+    for (other.dims[0] = 1; other.dims[0] <= 3; other.dims[0] += 2) {
+        other.data = zeros;
+        assert_ok(&f, tn_context_set_input(f.context, 0, &other, &f.why));
+        assert_int_equal(tn_context_run(f.context, &f.why), TN_INVALID);
+        assert_mentions(f.why.text, "the state \"totals\" holds 2 f32 from earlier runs");
+        assert_mentions(f.why.text, "Reset the state first");
+    }
+    assert_true(total_after(&f, 2, 0.25F) == 100.5F);
+    tn_context_reset(f.context);
+    assert_true(total_after(&f, 1, 0.5F) == 100.5F);
     fixture_close(&f);
+}
+
+/// Adds the input to a state of its shape, which it updates if the fixture has a seed.
+static void state_like_input(tn_builder* b, const fixture* f) {
+    const tn_tensor* x = b->input(b, 0);
+    const tn_tensor* start = tn_build_broadcast(b, tn_build_scalar(b, TN_F32, 1), x->rank, x->dims);
+    const tn_tensor* total = b->state(b, "total", start);
+    const tn_tensor* next = tn_build_binary(b, TN_BINARY_ADD, total, x);
+    if (f->seed) b->update_state(b, total, next);
+    b->output(b, 0, next);
+}
+
+static void only_state_with_something_to_lose_holds_on_to_its_shape(void** state) {
+    (void)state;
+    for (uint64_t updates = 0; updates < 2; updates++) {
+        fixture f = {.build = state_like_input, .inputs = {F32(-1, -1)}, .seed = updates};
+        assert_ok(&f, fixture_open(&f));
+        run_with(&f, F32(0, 3), zeros);
+        run_with(&f, F32(2, 3), zeros);
+        f.inputs[0] = F32(3, 2);
+        f.inputs[0].data = zeros;
+        assert_int_equal(fixture_run(&f), updates ? TN_INVALID : TN_OK);
+        fixture_close(&f);
+    }
+}
+
+static void pass_through(tn_builder* b, const fixture* f) {
+    (void)f;
+    b->output(b, 0, b->input(b, 0));
+}
+
+static tn_tensor codes(float scale, int32_t zero_point) {
+    tn_tensor tensor = tn_tensor_of(TN_I8, 2, (int64_t[]){2, 2});
+    tensor.scale = scale;
+    tensor.zero_point = zero_point;
+    return tensor;
+}
+
+static tn_tensor codes_along(int32_t axis, const float* scales, const int32_t* zero_points) {
+    tn_tensor tensor = codes(0, 0);
+    tensor.channel_axis = axis;
+    tensor.channel_scales = scales;
+    tensor.channel_zero_points = zero_points;
+    return tensor;
+}
+
+static void an_input_may_not_contradict_the_models_quantization(void** state) {
+    (void)state;
+    static const float scales[] = {0.5F, 0.25F};
+    static const float halves[] = {0.5F, 0.5F};
+    static const int32_t threes[] = {3, 3};
+    const tn_tensor per_channel = codes_along(1, scales, NULL);
+    const struct {
+        tn_tensor declared;
+        tn_tensor given;
+        const char* refusal;
+    } cases[] = {
+        {codes(0.5F, 3), codes(0, 0)},
+        {codes(0.5F, 3), codes(0.5F, 3)},
+        {codes(0.5F, 3), codes(0, 3)},
+        {codes(1 / 255.0F, 3), codes(0.00392157F, 3)},
+        {codes(0.5F, 3), codes_along(0, halves, threes)},
+        {codes(0.5F, 3), codes(0.25F, 3), "scale 0.5 and zero point 3; it was given 0.25 and 3"},
+        {codes(0.5F, 3), codes(0.5F, 0), "it was given 0.5 and 0"},
+        {codes(0.5F, 3), codes(0, 4), "it was given 0.5 and 4"},
+        {codes(0.5F, 3), codes(NAN, 3), "it was given nan"},
+        {codes(0.5F, 3), codes_along(0, scales, threes), "in channel 1"},
+        {codes(0.5F, 3), codes_along(2, halves, threes), "has no axis 2"},
+        {codes(0, 0), codes(0.5F, 0), "takes plain values"},
+        {per_channel, per_channel},
+        {per_channel, codes(0, 0)},
+        {per_channel, codes(0.5F, 0), "in channel 1"},
+        {per_channel, codes_along(0, scales, NULL), "in channel 1"},
+        {per_channel, codes_along(1, scales, threes), "in channel 0"},
+    };
+    for (size_t i = 0; i < TN_COUNT(cases); i++) {
+        fixture f = {.build = pass_through, .inputs = {cases[i].declared}};
+        assert_ok(&f, fixture_open(&f));
+        assert_int_equal(tn_context_set_input(f.context, 0, &cases[i].given, &f.why),
+                         cases[i].refusal ? TN_INVALID : TN_OK);
+        if (cases[i].refusal) assert_mentions(f.why.text, cases[i].refusal);
+        fixture_close(&f);
+    }
 }
 
 static void the_limit_on_specialisations_costs_no_memory(void** state) {
@@ -348,7 +440,9 @@ int main(void) {
         cmocka_unit_test(observers_see_a_run_and_can_cancel_it),
         cmocka_unit_test(a_cancel_stays_pending_until_a_run_or_a_reset),
         cmocka_unit_test(a_cancel_that_no_step_notices_stops_its_own_run),
-        cmocka_unit_test(state_of_another_size_starts_afresh_only_if_the_run_succeeds),
+        cmocka_unit_test(written_state_changes_its_size_only_after_a_reset),
+        cmocka_unit_test(only_state_with_something_to_lose_holds_on_to_its_shape),
+        cmocka_unit_test(an_input_may_not_contradict_the_models_quantization),
         cmocka_unit_test(the_limit_on_specialisations_costs_no_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -212,6 +212,40 @@ static void a_failure_at_any_stage_gives_a_notice_and_the_right_answer(void** st
     }
 }
 
+static void a_program_can_ask_which_backend_failed_when_and_why(void** state) {
+    (void)state;
+    for (stage when = 0; when < STAGE_COUNT; when++) {
+        fixture f = failing_at(when, TN_DEVICE_ERROR);
+        const tn_fallback_kind kind = when <= OPEN   ? TN_FALLBACK_OPEN_FAILED
+                                      : when < STATE ? TN_FALLBACK_COMPILE_FAILED
+                                                     : TN_FALLBACK_RUN_FAILED;
+        for (int run = 0; run < 2; run++) {
+            next_total(&f);
+            const tn_fallback* fallback = tn_context_fallback(f.context, 0);
+            assert_non_null(fallback);
+            assert_int_equal(fallback->kind, kind);
+            assert_string_equal(fallback->backend, "flaky");
+            assert_mentions(fallback->reason, "a fuse blew");
+            assert_null(tn_context_fallback(f.context, 1));
+        }
+        fixture_close(&f);
+    }
+}
+
+static void a_program_can_ask_which_nodes_were_declined(void** state) {
+    (void)state;
+    fixture f = failing_at(SUPPORTS, TN_UNSUPPORTED);
+    next_total(&f);
+    const tn_fallback* fallback = tn_context_fallback(f.context, 0);
+    assert_non_null(fallback);
+    assert_int_equal(fallback->kind, TN_FALLBACK_DECLINED);
+    assert_string_equal(fallback->backend, "flaky");
+    assert_mentions(fallback->reason, "a fuse blew");
+    assert_int_equal(fallback->node_count, 3);
+    assert_null(tn_context_fallback(f.context, 1));
+    fixture_close(&f);
+}
+
 static tn_status open_and_run(fixture* f) {
     TN_TRY(fixture_open(f));
     return fixture_run(f);
@@ -276,6 +310,7 @@ static void a_context_that_finds_no_room_leaves_the_device_to_the_others(void** 
     f.context = first;
     assert_float_equal(next_total(&f), 118, 0);
     assert_string_equal(fixture_plan(&f)->nodes[0]->backend, "flaky");
+    assert_null(tn_context_fallback(f.context, 0));
     fixture_close(&f);
 }
 
@@ -336,6 +371,8 @@ static void of_too_many_backends_the_last_resorts_are_kept(void** state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_failure_at_any_stage_gives_a_notice_and_the_right_answer),
+        cmocka_unit_test(a_program_can_ask_which_backend_failed_when_and_why),
+        cmocka_unit_test(a_program_can_ask_which_nodes_were_declined),
         cmocka_unit_test(with_strict_a_failure_at_any_stage_is_an_error),
         cmocka_unit_test(a_named_backend_without_a_device_gives_way),
         cmocka_unit_test(a_backend_that_fails_as_it_is_measured_gives_way),

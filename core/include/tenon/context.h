@@ -15,8 +15,9 @@ TN_API void tn_context_release(tn_context* context);
 
 /// Sets input `index` to the type, shape and `data` of `value`. The data is borrowed until the
 /// input is set again, is read at each run and is never written. It may be NULL, to give a shape
-/// for `tn_context_plan`. Fails with `TN_INVALID` past the last input, for data that is not
-/// aligned to its elements, or if the model declares another type or shape; and with
+/// for `tn_context_plan`. Nothing is converted: a `value` without a scale or zero point holds the
+/// model's raw values. Fails with `TN_INVALID` past the last input, for data that is not aligned to
+/// its elements, or if the model declares another type, shape, scale or zero point; and with
 /// `TN_UNSUPPORTED` for a tensor of a later version.
 TN_API tn_status tn_context_set_input(tn_context* context, uint32_t index, const tn_tensor* value,
                                       tn_message* why);
@@ -32,15 +33,48 @@ TN_API tn_status tn_context_set_output(tn_context* context, uint32_t index, void
 /// shape, are new. With those of the run before, and no `tensor` observer, it allocates nothing. A
 /// failed run leaves the recurrent state as it was. Unless placement is strict, a backend that
 /// fails is dropped from this context, and the run is done again on the rest. Fails with
-/// `TN_NEEDS_INPUT` if an input is not set, `TN_INVALID` for an index out of range or a wrong
-/// output buffer, `TN_DEVICE_ERROR` if a backend fails for good, `TN_CANCELLED`, and for new shapes
-/// as `tn_compile` does.
+/// `TN_NEEDS_INPUT` if an input is not set, `TN_INVALID` for an index out of range, a wrong output
+/// buffer, or inputs that change the shape of a state that earlier runs have written,
+/// `TN_DEVICE_ERROR` if a backend fails for good, `TN_CANCELLED`, and for new shapes as
+/// `tn_compile` does.
 TN_API tn_status tn_context_run(tn_context* context, tn_message* why);
 
 /// Output `index`, as the last run or plan left it; valid until the next of either. Rely on its
 /// data only after a run that succeeded. NULL before the first, or past the last output. The
 /// context's own memory cannot be an input of its next run.
 TN_API const tn_tensor* tn_context_output(const tn_context* context, uint32_t index);
+
+typedef int32_t tn_fallback_kind;
+enum {
+    /// It declined nodes, which went to a backend that was not named; with none named, to the
+    /// reference one.
+    TN_FALLBACK_DECLINED = 1,
+    TN_FALLBACK_OPEN_FAILED = 2,     ///< The compiled model does without it.
+    TN_FALLBACK_COMPILE_FAILED = 3,  ///< These shapes do without it.
+    TN_FALLBACK_RUN_FAILED = 4,      ///< This context does without it from now on.
+};
+
+/// A backend whose work went to another, which `TN_COMPILE_STRICT` would have made an error. Since
+/// ABI 1.1.
+typedef struct tn_fallback {
+    uint32_t struct_size;
+    tn_fallback_kind kind;
+    const char* backend;
+    const char* reason;   ///< The failure; or the first node that it declined, and why.
+    uint32_t node_count;  ///< How many it declined; 0 for a failure.
+} tn_fallback;
+
+/// Fallback `index` of the last run or plan that succeeded; valid until the next of either. NULL
+/// past the last, so NULL for index 0 says that nothing fell back. Before the first run or plan,
+/// only the backends that failed to open are known. Since ABI 1.1.
+TN_API const tn_fallback* tn_context_fallback(const tn_context* context, uint32_t index);
+
+/// "declined", "open_failed", "compile_failed" or "run_failed"; "unknown" for a later kind.
+static inline const char* tn_fallback_kind_name(tn_fallback_kind kind) {
+    static const char* const names[] = {"unknown", "declined", "open_failed", "compile_failed",
+                                        "run_failed"};
+    return names[(size_t)kind < TN_COUNT(names) ? kind : 0];
+}
 
 /// Puts the recurrent state back to its initial value, and forgets a pending cancel.
 TN_API void tn_context_reset(tn_context* context);
