@@ -119,14 +119,16 @@ static bool lacks_hardware(const tn_lineup* lineup, const tn_module* module,
 
 /// Goes on without a backend that cannot be used, where that is allowed. It is normal for one that
 /// nobody named to have no device.
-static tn_status pass_over(tn_lineup* lineup, const tn_module* module, bool named, tn_status status, tn_message* why) {
+static tn_status pass_over(tn_lineup* lineup, const tn_module* module, bool named, tn_status status,
+                           tn_message* why) {
     if (!named && status == TN_NOT_FOUND) {
         tn_log(lineup->commons.runtime, TN_LOG_DETAIL, "%s", why->text);
         return TN_OK;
     }
     if (lineup->strict) return status;
     tn_fallback* failure = tn_region_allocate(&lineup->region, sizeof *failure);
-    if (!failure || !describe_failure(lineup, TN_FALLBACK_OPEN_FAILED, module, why->text, failure) ||
+    if (!failure ||
+        !describe_failure(lineup, TN_FALLBACK_OPEN_FAILED, module, why->text, failure) ||
         !tn_list_push(&lineup->unopened, &lineup->region, failure)) {
         return tn_no_memory(why);
     }

@@ -19,10 +19,10 @@ struct tn_context {
     tn_compiled* compiled;
     tn_environment environment;
     tn_recurrence recurrence;
-    tn_failures failures;    ///< The backends that have failed this context.
+    tn_failures failures;                   ///< The backends that have failed this context.
     tn_fallback dropped[TN_MOST_BACKENDS];  ///< Describes those in `failures`, by lineup index.
-    tn_instance* instances;  ///< The most recently used first.
-    bool is_ready;           ///< The workspace and the outputs are those of the first instance.
+    tn_instance* instances;                 ///< The most recently used first.
+    bool is_ready;  ///< The workspace and the outputs are those of the first instance.
     tn_tensor* inputs;
     tn_span* spans;
     output outputs[];

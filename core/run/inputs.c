@@ -34,10 +34,11 @@ static tn_status check_channel(const tn_tensor* declared, int64_t declared_chann
     const int32_t zero = tn_zero_point_at(value, channel);
     if (fabsf(scale - wanted) <= scale_tolerance * wanted && zero == wanted_zero) return TN_OK;
     if (!tn_is_quantized(declared)) {
-        return tn_fail(why, TN_INVALID,
-                       "input \"%s\" takes plain values; it was given scale %.7g and zero point %d. "
-                       "Convert the values, or leave both out if they are meant as they are",
-                       name_of(declared), scale, zero);
+        return tn_fail(
+            why, TN_INVALID,
+            "input \"%s\" takes plain values; it was given scale %.7g and zero point %d. "
+            "Convert the values, or leave both out if they are meant as they are",
+            name_of(declared), scale, zero);
     }
     char place[48] = "";
     if (is_per_channel(declared) || is_per_channel(value)) {
