@@ -103,7 +103,7 @@ static void a_killed_writer_loses_nothing_and_blocks_nobody(void** state) {
     assert_int_equal(WTERMSIG(status_of(start(die_while_writing, f))), SIGKILL);
     struct stat draft;
     assert_int_equal(stat(f->draft, &draft), 0);
-    assert_true(draft.st_size > MANY_ROWS);
+    assert_int_equal(draft.st_size, 0);
     assert_int_equal(count_rows(f->file), STORED_ROWS);
     tn_message why;
     assert_int_equal(add((addition){f->file, "next", 1}, &why), TN_OK);

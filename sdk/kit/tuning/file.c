@@ -1,11 +1,12 @@
-/// Tuning files on disk. The new contents are drafted in PATH.partial and renamed into place. The
-/// draft is also the writers' lock, so a writer that was killed leaves only a file that the next
-/// one takes over.
+/// Tuning files on disk. Writers take turns by a lock on the empty file PATH.partial, so one that
+/// was killed leaves only a file that the next one takes over.
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <tenon/kit/atomic_file.h>
 #include <unistd.h>
 
 #include "internal.h"
@@ -42,45 +43,39 @@ tn_status tn_kit_tuning_read(tn_kit_tuning* table, const char* path, tn_message*
     return status;
 }
 
-typedef struct draft {
+typedef struct replacement {
     tn_writer writer;
-    const char* name;       ///< As the user gave it.
-    char target[PATH_MAX];  ///< With links followed, so that they stay links.
-    char path[PATH_MAX];
-    FILE* stream;
+    tn_kit_atomic_file file;
     size_t size;
-} draft;
+} replacement;
 
-static tn_status write_error(const draft* d, tn_message* why) {
-    system_error("write", d->name, why);
+static tn_status write_error(const char* path, tn_message* why) {
+    system_error("write", path, why);
     return TN_IO_ERROR;
 }
 
 static tn_status append(tn_writer* writer, const void* data, size_t size, tn_message* why) {
-    draft* d = (draft*)writer;
-    if (size > TN_KIT_TUNING_MAX_BYTES - d->size) {
+    replacement* self = (replacement*)writer;
+    if (size > TN_KIT_TUNING_MAX_BYTES - self->size) {
         return tn_fail(why, TN_INVALID, "cannot write %s: a tuning file has %d MiB at most.",
-                       d->name, TN_KIT_TUNING_MAX_BYTES >> 20);
+                       self->file.path, TN_KIT_TUNING_MAX_BYTES >> 20);
     }
-    d->size += size;
-    return fwrite(data, 1, size, d->stream) == size ? TN_OK : write_error(d, why);
+    self->size += size;
+    if (fwrite(data, 1, size, self->file.stream) == size) return TN_OK;
+    return write_error(self->file.path, why);
 }
 
-static tn_status name_files(draft* d, tn_message* why) {
-    struct stat old;
-    const bool exists = stat(d->name, &old) == 0;
-    if (exists && !S_ISREG(old.st_mode)) {
-        return tn_fail(why, TN_IO_ERROR, "cannot write %s: it is no regular file.", d->name);
-    }
-    // A rename would go through, even over a file that its owner has protected.
-    if (exists && access(d->name, W_OK) != 0) return write_error(d, why);
-    if (!realpath(d->name, d->target)) snprintf(d->target, sizeof d->target, "%s", d->name);
-    if (snprintf(d->path, sizeof d->path, "%s.partial", d->target) < PATH_MAX) return TN_OK;
+static tn_status name_lock(const char* path, char lock_path[static PATH_MAX], tn_message* why) {
+    char* target = NULL;
+    TN_TRY(tn_kit_atomic_resolve(path, &target, why));
+    if (!target) return tn_fail(why, TN_IO_ERROR, "cannot write %s: it is no regular file.", path);
+    const bool fits = snprintf(lock_path, PATH_MAX, "%s.partial", target) < PATH_MAX;
+    free(target);
     errno = ENAMETOOLONG;
-    return write_error(d, why);
+    return fits ? TN_OK : write_error(path, why);
 }
 
-/// Whether `fd` is still the file at `path`: the lock's last holder has renamed or removed it.
+/// Whether `fd` is still the file at `path`: the lock's last holder has removed it.
 static bool is_current(int fd, const char* path) {
     struct stat held;
     struct stat named;
@@ -88,40 +83,36 @@ static bool is_current(int fd, const char* path) {
            held.st_ino == named.st_ino;
 }
 
-static tn_status lock_draft(draft* d, tn_message* why) {
-    while (!d->stream) {
-        const int fd = open(d->path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
-        if (fd < 0) return write_error(d, why);
-        const bool locked = flock(fd, LOCK_EX) == 0;
-        const bool again = locked ? !is_current(fd, d->path) : errno == EINTR;
-        if (locked && !again) d->stream = fdopen(fd, "wb");
-        if (d->stream) break;
-        const tn_status status = again ? TN_OK : write_error(d, why);
+/// The descriptor that holds the lock; or -1, with `errno`.
+static int take_lock(const char* lock_path) {
+    for (;;) {
+        const int fd = open(lock_path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+        if (fd < 0) return -1;
+        const bool locked = TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) == 0;
+        if (locked && is_current(fd, lock_path)) return fd;
         close(fd);
-        TN_TRY(status);
+        if (!locked) return -1;
     }
-    return TN_OK;
 }
 
-static tn_status commit(const draft* d, tn_message* why) {
-    const int fd = fileno(d->stream);
-    struct stat old;
-    // Some file systems have no permissions to keep, and refuse this.
-    if (stat(d->target, &old) == 0) (void)fchmod(fd, old.st_mode & 0777);
-    const bool done = fflush(d->stream) == 0 && ftruncate(fd, (off_t)d->size) == 0 &&
-                      fsync(fd) == 0 && rename(d->path, d->target) == 0;
-    return done ? TN_OK : write_error(d, why);
+/// A file of that name with something in it is the user's.
+static void release_lock(int fd, const char* lock_path) {
+    if (lseek(fd, 0, SEEK_END) == 0) unlink(lock_path);
+    close(fd);
 }
 
 tn_status tn_kit_tuning_replace(const char* path,
                                 tn_status (*write)(void* user, tn_writer* writer, tn_message* why),
                                 void* user, tn_message* why) {
-    draft d = {{sizeof d.writer, append}, path};
-    TN_TRY(name_files(&d, why));
-    TN_TRY(lock_draft(&d, why));
-    tn_status status = write(user, &d.writer, why);
-    if (status == TN_OK) status = commit(&d, why);
-    if (status != TN_OK) unlink(d.path);
-    fclose(d.stream);
+    char lock_path[PATH_MAX];
+    TN_TRY(name_lock(path, lock_path, why));
+    const int lock = take_lock(lock_path);
+    if (lock < 0) return write_error(path, why);
+    replacement self = {{sizeof self.writer, append}};
+    tn_status status = tn_kit_atomic_open(path, &self.file, why);
+    if (status == TN_OK) status = write(user, &self.writer, why);
+    if (status == TN_OK) status = tn_kit_atomic_commit(&self.file, why);
+    tn_kit_atomic_release(&self.file);
+    release_lock(lock, lock_path);
     return status;
 }

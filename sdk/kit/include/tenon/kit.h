@@ -4,6 +4,7 @@
 #ifndef TENON_KIT_H
 #define TENON_KIT_H
 
+#include <tenon/kit/atomic_file.h>
 #include <tenon/kit/elements.h>
 #include <tenon/kit/factory.h>
 #include <tenon/kit/fixed_point.h>
@@ -12,6 +13,7 @@
 #include <tenon/kit/indexing.h>
 #include <tenon/kit/options.h>
 #include <tenon/kit/tensor_map.h>
+#include <tenon/kit/text.h>
 #include <tenon/kit/tuning.h>
 #include <tenon/numerics/quantize.h>
 #include <tenon/numerics/resize.h>
