@@ -13,6 +13,9 @@
 
 #define DRAFT_SUFFIX ".partial"
 
+/// It follows the umask, so that one user can fill a cache for another.
+enum { ENTRY_MODE = 0666 };
+
 typedef struct header {
     char magic[8];
     tn_digest check;
@@ -104,9 +107,26 @@ static bool lock_draft(int fd) {
     return fstat(fd, &draft) != 0 || draft.st_nlink > 0;
 }
 
-/// A new, locked file with a name that is not used again; or -1, with `errno`. Its mode follows the
-/// umask, so that one user can fill a cache for another.
-static int open_draft(char* path, const char* directory, const tn_digest* key) {
+/// A locked file that goes with a writer that is killed. -1 where the file system has none such, or
+/// there is no /proc through which to name it.
+static int open_unnamed(const char* directory) {
+    if (access("/proc/self/fd", X_OK) != 0) return -1;
+    const int fd = open(directory, O_WRONLY | O_TMPFILE | O_CLOEXEC, ENTRY_MODE);
+    if (fd >= 0) flock(fd, LOCK_EX);
+    return fd;
+}
+
+/// The same as `open` with O_EXCL, but for a file that is there already and has no name.
+static int link_unnamed(int unnamed, const char* path) {
+    char source[32];
+    snprintf(source, sizeof source, "/proc/self/fd/%d", unnamed);
+    if (linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) != 0) return -1;
+    return fcntl(unnamed, F_DUPFD_CLOEXEC, 0);
+}
+
+/// A locked file with a name that is not used again: `unnamed`, or a new one if that is -1. Returns
+/// a new descriptor; or -1, with `errno`.
+static int open_draft(char* path, const char* directory, const tn_digest* key, int unnamed) {
     enum { ATTEMPTS = 100 };
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         struct timespec now;
@@ -118,8 +138,8 @@ static int open_draft(char* path, const char* directory, const tn_digest* key) {
             errno = ENAMETOOLONG;
             return -1;
         }
-        make_parents(path);
-        const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        const int fd = unnamed < 0 ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, ENTRY_MODE)
+                                   : link_unnamed(unnamed, path);
         if (fd < 0 && errno == EEXIST) continue;
         if (fd < 0 || lock_draft(fd)) return fd;
         close(fd);
@@ -136,11 +156,17 @@ tn_status tn_store_put(const char* directory, const tn_digest* key, const void* 
         return tn_fail(why, TN_IO_ERROR, "cannot write to %s: the path is too long", directory);
     }
     const header head = header_of(key, data, size);
+    make_parents(path);
     remove_abandoned_drafts(directory);
-    const int fd = open_draft(draft, directory, key);
-    const bool stored = fd >= 0 && write_all(fd, &head, sizeof head) && write_all(fd, data, size) &&
-                        fsync(fd) == 0 && rename(draft, path) == 0;
+    const int unnamed = open_unnamed(directory);
+    int fd = unnamed < 0 ? open_draft(draft, directory, key, -1) : -1;
+    const int written = unnamed < 0 ? fd : unnamed;
+    const bool is_whole = written >= 0 && write_all(written, &head, sizeof head) &&
+                          write_all(written, data, size) && fsync(written) == 0;
+    if (is_whole && unnamed >= 0) fd = open_draft(draft, directory, key, unnamed);
+    const bool stored = is_whole && fd >= 0 && rename(draft, path) == 0;
     const int error = errno;
+    if (unnamed >= 0) close(unnamed);
     if (fd >= 0 && !stored) unlink(draft);
     if (fd >= 0) close(fd);
     if (stored) return TN_OK;

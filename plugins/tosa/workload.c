@@ -5,9 +5,6 @@
 #include "run/files.h"
 #include "translate.h"
 
-#define GRAPH_FILE "graph.tosa"
-#define DESCRIPTOR_FILE "desc.json"
-
 typedef struct partition {
     tn_kit_workload base;
     const tosa_device* device;
@@ -21,29 +18,30 @@ typedef struct partition {
 } partition;
 
 static tn_status write_files(const partition* self, const tn_execution* execution,
-                             const char* folder, tn_message* why) {
+                             tosa_files* out_files, tn_message* why) {
     uint32_t count = 0;
-    for (uint32_t i = 0; i < self->input_count; i++) {
+    for (uint32_t i = 0; i < self->input_count; i++) count += self->operands[i] != NULL;
+    TN_TRY(tosa_files_open(&self->file, count, self->output_count + self->checks_indices, out_files,
+                           why));
+    for (uint32_t i = 0, index = 0; i < self->input_count; i++) {
         if (!self->operands[i]) continue;
-        TN_TRY(
-            tosa_write_input(folder, count++, self->operands[i], execution->inputs[i]->data, why));
+        TN_TRY(tosa_write_input(out_files, index++, self->operands[i], execution->inputs[i]->data,
+                                why));
     }
-    TN_TRY(tosa_write_graph(folder, GRAPH_FILE, &self->file, why));
-    return tosa_write_descriptor(folder, DESCRIPTOR_FILE, GRAPH_FILE, count,
-                                 self->output_count + self->checks_indices, why);
+    return TN_OK;
 }
 
 static tn_status read_results(const partition* self, const tn_execution* execution,
-                              const char* folder, tn_message* why) {
+                              const tosa_files* files, tn_message* why) {
     if (self->checks_indices) {
         const tn_tensor flag = {sizeof flag, TN_BOOL};
         uint8_t indices_fit = 0;
-        TN_TRY(tosa_read_output(folder, self->output_count, &flag, &indices_fit, why));
+        TN_TRY(tosa_read_output(files, self->output_count, &flag, &indices_fit, why));
         if (!indices_fit) return tn_fail(why, TN_INVALID, "an index is outside its axis");
     }
     for (uint32_t i = 0; i < self->output_count; i++) {
         const tn_tensor* output = self->operands[self->input_count + i];
-        TN_TRY(tosa_read_output(folder, i, output, execution->outputs[i]->data, why));
+        TN_TRY(tosa_read_output(files, i, output, execution->outputs[i]->data, why));
     }
     return TN_OK;
 }
@@ -53,14 +51,11 @@ static tn_status execute(const tn_workload* workload, const tn_execution* execut
     const partition* self = (const partition*)workload;
     const tosa_program* program = &self->device->program;
     if (!program->path.text[0]) return tn_fail(why, TN_DEVICE_ERROR, TOSA_NO_PROGRAM);
-    tosa_path folder;
-    TN_TRY(tosa_make_folder(&folder, why));
-    tn_status status = write_files(self, execution, folder.text, why);
-    if (status == TN_OK) {
-        status = tosa_run_program(program, folder.text, DESCRIPTOR_FILE, execution, why);
-    }
-    if (status == TN_OK) status = read_results(self, execution, folder.text, why);
-    tosa_remove_folder(&folder);
+    tosa_files files;
+    tn_status status = write_files(self, execution, &files, why);
+    if (status == TN_OK) status = tosa_run_program(program, files.descriptor.text, execution, why);
+    if (status == TN_OK) status = read_results(self, execution, &files, why);
+    tosa_files_close(&files);
     return status;
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tenon/kit/text.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -46,7 +47,9 @@ void report_progress(const case_result* result) {
 }
 
 void give_up(const char* reason) {
-    fprintf(stderr, "tenon-host: %s\n", reason);
+    fputs("tenon-host: ", stderr);
+    tn_kit_print_text(reason, 0, stderr);
+    fputc('\n', stderr);
     _exit(EXIT_FAILURE);
 }
 

@@ -15,6 +15,10 @@ from onnx_models import save_model
 from tosa.support import STRICT, launcher, option, packaged
 
 X = np.array([-1, 2], np.float32)
+# Finds the files of the input and the output in the test descriptor.
+PROLOGUE = r"""PATH=/usr/bin:/bin
+IN=$(dirname "$2")/$(sed -n 's/.*"ifm_file": ."\([^"]*\).*/\1/p' "$2")
+OUT=$(dirname "$2")/$(sed -n 's/.*"ofm_file": ."\([^"]*\).*/\1/p' "$2")"""
 
 
 class Bench:
@@ -32,7 +36,7 @@ class Bench:
     def script(self, text):
         path = self.directory / "tools; [a]" / "tosa_reference_model"
         path.parent.mkdir()
-        path.write_text(f"#!/bin/sh\nPATH=/usr/bin:/bin\n{text}\n")
+        path.write_text(f'#!/bin/sh\ncd "{self.directory}"\n{PROLOGUE}\n{text}\n')
         path.chmod(0o755)
         return path
 
@@ -96,23 +100,24 @@ def test_it_is_not_started_unless_it_is_named(bench):
     assert trace.exists()
 
 
-def test_it_runs_in_a_private_folder_without_the_users_variables(bench):
-    program = bench.script('echo "$(stat -c %a .) $(dirname "$PWD") [$PRIVATE] $*"; exit 1')
+def test_it_runs_without_the_users_variables_or_a_temporary_folder(bench):
+    program = bench.script('echo "[$PRIVATE] $1"; exit 1')
     reason = bench.run(*STRICT, *option("program", program), status=1, PRIVATE="1")
-    assert f"700 {bench.temporary} [] --test_desc desc.json" in reason
+    assert "[] --test_desc" in reason
+    bench.run(*STRICT, *option("program", launcher()), TMPDIR="/nonexistent")
 
 
 @pytest.mark.parametrize(
     ("script", "reason"),
     [
-        ("mkdir -p a/b; echo out of luck >&2; exit 3", "failed with status 3: out of luck"),
+        ("echo out of luck >&2; exit 3", "failed with status 3: out of luck"),
         ("head -c 300000 /dev/zero; exit 4", "failed with status 4: ???"),
         ("kill -SEGV $$", "was killed by signal 11 (Segmentation fault)"),
-        ("", "left no output_0.npy"),
-        ("echo nonsense >output_0.npy", "output_0.npy does not hold a tensor of 2 f32"),
-        ("head -c 132 input_0.npy >output_0.npy", "does not hold a tensor of 2 f32"),
-        ("cat input_0.npy desc.json >output_0.npy", "does not hold a tensor of 2 f32"),
-        ("sed s/f4/i4/ input_0.npy >output_0.npy", "does not hold a tensor of 2 f32"),
+        ("", "left no output_0"),
+        ("echo nonsense >$OUT", "output_0 does not hold a tensor of 2 f32"),
+        ("head -c 132 $IN >$OUT", "does not hold a tensor of 2 f32"),
+        ("cat $IN $2 >$OUT", "does not hold a tensor of 2 f32"),
+        ("sed s/f4/i4/ $IN >$OUT", "does not hold a tensor of 2 f32"),
     ],
 )
 def test_a_failure_has_its_reason_and_falls_back(bench, script, reason):
@@ -122,9 +127,9 @@ def test_a_failure_has_its_reason_and_falls_back(bench, script, reason):
 
 
 def test_the_reference_models_own_complaint_is_quoted(bench):
-    program = bench.script(f'rm input_0.npy; exec "{packaged("tosa_reference_model")}" "$@"')
+    program = bench.script(f'echo nonsense >$IN; exec "{packaged("tosa_reference_model")}" "$@"')
     reason = bench.run(*STRICT, *option("program", program), status=1)
-    assert "input_0.npy" in reason
+    assert "Numpy header parsing error" in reason
     assert "backward compatible" not in reason
 
 
@@ -136,7 +141,6 @@ def test_wrong_settings_are_named(bench):
     assert f"cannot make the folder {missing}" in reason
     program = bench.script("")
     chosen = (*STRICT, *option("program", program))
-    assert "Set TMPDIR" in bench.run(*chosen, status=1, TMPDIR=str(missing))
     program.write_text("exit 0")
     assert "Exec format error" in bench.run(*chosen, status=1), "no shell may take it as a script"
 
@@ -177,7 +181,7 @@ def stuck_program(bench):
 
 
 @pytest.mark.parametrize("options", [[], ["--isolate"]], ids=["tenon", "tenon-host"])
-def test_the_program_and_its_children_end_with_a_parent_that_is_killed(bench, options):
+def test_a_parent_that_is_killed_leaves_no_process_and_no_file(bench, options):
     program, record = stuck_program(bench)
     arguments = [TENON, *bench.arguments, *STRICT, *option("program", program), *options]
     with subprocess.Popen(arguments, env=bench.environment, stderr=subprocess.DEVNULL):
@@ -185,6 +189,7 @@ def test_the_program_and_its_children_end_with_a_parent_that_is_killed(bench, op
         parent, *descendants = record.read_text().split()
         os.kill(int(parent), signal.SIGKILL)
     wait_until(lambda: all(map(has_ended, descendants)))
+    assert list(bench.temporary.iterdir()) == []
 
 
 def test_a_program_that_takes_too_long_is_stopped_and_the_run_falls_back(bench):

@@ -149,7 +149,7 @@ static bool stop_while_writing(const cache* c) {
     return write_past_limit(c, stop);
 }
 
-static void a_draft_blocks_nobody_and_goes_once_its_writer_is_killed(void** state) {
+static void a_writer_blocks_nobody_and_leaves_nothing_when_it_is_killed(void** state) {
     const cache* c = *state;
     const pid_t writer = start(stop_while_writing, c);
     assert_true(WIFSTOPPED(status_of(writer)));
@@ -159,8 +159,12 @@ static void a_draft_blocks_nobody_and_goes_once_its_writer_is_killed(void** stat
     assert_int_equal(WTERMSIG(status_of(writer)), SIGKILL);
     assert_int_equal(old_value, 7);
     assert_int_equal(beside_writer, TN_OK);
-    assert_int_equal(count_files(c), 2);
+    assert_int_equal(count_files(c), 1);
 
+    // On a file system without unnamed files it leaves a draft, which the next writer removes.
+    char draft[256];
+    snprintf(draft, sizeof draft, "%s/%064d.1-2.partial", c->path, 0);
+    assert_int_equal(close(creat(draft, 0644)), 0);
     assert_int_equal(put(c, &other_key, 1, 10, NULL), TN_OK);
     assert_int_equal(count_files(c), 2);
     assert_int_equal(get(c, &stored_key), 9);
@@ -234,7 +238,7 @@ int main(void) {
         cmocka_unit_test(sha256_gives_the_published_digests),
         cmocka_unit_test(an_entry_of_release_1_0_opens),
         TEST(a_full_disk_loses_nothing_and_leaves_nothing),
-        TEST(a_draft_blocks_nobody_and_goes_once_its_writer_is_killed),
+        TEST(a_writer_blocks_nobody_and_leaves_nothing_when_it_is_killed),
         TEST(other_files_in_the_directory_stay),
         TEST(a_read_only_cache_still_serves_its_entries),
         TEST(writers_at_once_lose_nothing),

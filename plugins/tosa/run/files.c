@@ -1,10 +1,11 @@
 #include "run/files.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <tenon/kit/atomic_file.h>
 #include <unistd.h>
 
 #include "ops/translation.h"
@@ -13,80 +14,68 @@ static tn_status fail_on(const char* action, const char* path, tn_message* why) 
     return tn_fail(why, TN_IO_ERROR, "cannot %s %s: %s", action, path, strerror(errno));
 }
 
-/// False, with `errno` set, if the path is too long.
-static bool join(tosa_path* out_path, const char* folder, const char* name) {
-    errno = ENAMETOOLONG;
-    return snprintf(out_path->text, sizeof out_path->text, "%s/%s", folder, name) < PATH_MAX;
+static size_t stream_count(const tosa_files* files) {
+    return (size_t)files->input_count + files->output_count + 2;
 }
 
-tn_status tosa_make_folder(tosa_path* out_folder, tn_message* why) {
-    const char* parent = getenv("TMPDIR");
-    if (!parent || !parent[0]) parent = P_tmpdir;
-    if (join(out_folder, parent, "tenon-tosa-XXXXXX") && mkdtemp(out_folder->text)) return TN_OK;
-    fail_on("make a temporary folder in", parent, why);
-    tn_message_append(why, ". Set TMPDIR to a folder that can be written");
-    return TN_IO_ERROR;
+static tn_status create(FILE** out_stream, tn_message* why) {
+    const int fd = memfd_create("tenon-tosa", MFD_CLOEXEC);
+    *out_stream = fd < 0 ? NULL : fdopen(fd, "w+");
+    if (*out_stream) return TN_OK;
+    const tn_status status = fail_on("create", "a file for the reference model", why);
+    if (fd >= 0) close(fd);
+    return status;
 }
 
-static int remove_entry(const char* path, const struct stat* status, int type, struct FTW* walk) {
-    (void)status;
-    (void)type;
-    (void)walk;
-    remove(path);
-    return 0;
+/// Reports any write that failed.
+static tn_status complete(FILE* stream, tn_message* why) {
+    if (fflush(stream) == 0 && !ferror(stream)) return TN_OK;
+    return fail_on("write", "a file for the reference model", why);
 }
 
-void tosa_remove_folder(const tosa_path* folder) {
-    enum { OPEN_FOLDERS = 4 };
-    nftw(folder->text, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
-}
-
-typedef struct new_file {
-    tosa_path path;
-    FILE* stream;
-} new_file;
-
-static tn_status create(new_file* out_file, const char* folder, const char* name, tn_message* why) {
-    out_file->stream =
-        join(&out_file->path, folder, name) ? fopen(out_file->path.text, "we") : NULL;
-    return out_file->stream ? TN_OK : fail_on("create", out_file->path.text, why);
-}
-
-/// Closes the file, and reports any write that failed.
-static tn_status complete(new_file* file, tn_message* why) {
-    const bool failed = ferror(file->stream);
-    return fclose(file->stream) != 0 || failed ? fail_on("write", file->path.text, why) : TN_OK;
-}
-
-tn_status tosa_write_graph(const char* folder, const char* name, const tosa_file* file,
-                           tn_message* why) {
-    new_file out;
-    TN_TRY(create(&out, folder, name, why));
-    fwrite(file->data, 1, file->size, out.stream);
-    return complete(&out, why);
-}
-
-static void write_names(FILE* stream, const char* key, bool inputs, uint32_t count,
-                        const char* suffix) {
-    fprintf(stream, ",\n \"%s\": [", key);
+/// Names each tensor and its file, which is relative to the descriptor's folder.
+static void list_tensors(FILE* descriptor, bool inputs, FILE* const* streams, uint32_t count) {
+    const char* key = inputs ? "ifm" : "ofm";
+    fprintf(descriptor, ",\n \"%s_name\": [", key);
     for (uint32_t i = 0; i < count; i++) {
-        fputs(i ? ", \"" : "\"", stream);
-        fprintf(stream, inputs ? TOSA_INPUT_NAME "%s\"" : TOSA_OUTPUT_NAME "%s\"", i, suffix);
+        fputs(i ? ", \"" : "\"", descriptor);
+        fprintf(descriptor, inputs ? TOSA_INPUT_NAME "\"" : TOSA_OUTPUT_NAME "\"", i);
     }
-    fputc(']', stream);
+    fprintf(descriptor, "],\n \"%s_file\": [", key);
+    for (uint32_t i = 0; i < count; i++) {
+        fprintf(descriptor, "%s\"%d\"", i ? ", " : "", fileno(streams[i]));
+    }
+    fputc(']', descriptor);
 }
 
-tn_status tosa_write_descriptor(const char* folder, const char* name, const char* graph_name,
-                                uint32_t input_count, uint32_t output_count, tn_message* why) {
-    new_file out;
-    TN_TRY(create(&out, folder, name, why));
-    fprintf(out.stream, "{\"tosa_file\": \"%s\"", graph_name);
-    write_names(out.stream, "ifm_name", true, input_count, "");
-    write_names(out.stream, "ifm_file", true, input_count, ".npy");
-    write_names(out.stream, "ofm_name", false, output_count, "");
-    write_names(out.stream, "ofm_file", false, output_count, ".npy");
-    fputs("}\n", out.stream);
-    return complete(&out, why);
+tn_status tosa_files_open(const tosa_file* graph, uint32_t input_count, uint32_t output_count,
+                          tosa_files* out_files, tn_message* why) {
+    *out_files = (tosa_files){.input_count = input_count, .output_count = output_count};
+    const size_t count = stream_count(out_files);
+    FILE** streams = out_files->streams = calloc(count, sizeof(FILE*));
+    if (!streams) return tn_fail(why, TN_NO_MEMORY, "out of memory");
+    for (size_t i = 0; i < count; i++) TN_TRY(create(&streams[i], why));
+    FILE* graph_stream = streams[count - 2];
+    fwrite(graph->data, 1, graph->size, graph_stream);
+    TN_TRY(complete(graph_stream, why));
+
+    FILE* descriptor = streams[count - 1];
+    fprintf(descriptor, "{\"tosa_file\": \"%d\"", fileno(graph_stream));
+    list_tensors(descriptor, true, streams, input_count);
+    list_tensors(descriptor, false, streams + input_count, output_count);
+    fputs("}\n", descriptor);
+    // Inherited descriptors would not do: a launcher closes them before it starts the program.
+    char folder[PATH_MAX];
+    if (!realpath("/proc/self/fd", folder)) return fail_on("find", "/proc/self/fd", why);
+    snprintf(out_files->descriptor.text, PATH_MAX, "%s/%d", folder, fileno(descriptor));
+    return complete(descriptor, why);
+}
+
+void tosa_files_close(tosa_files* files) {
+    for (size_t i = 0; files->streams && i < stream_count(files); i++) {
+        if (files->streams[i]) fclose(files->streams[i]);
+    }
+    free(files->streams);
 }
 
 /// A .npy file of version 1.0 starts with these, and the header's length in two bytes.
@@ -120,24 +109,21 @@ static void write_npy_header(FILE* stream, const tn_tensor* tensor) {
     fprintf(stream, "%-*s\n", length - 1, header.text);
 }
 
-tn_status tosa_write_input(const char* folder, uint32_t index, const tn_tensor* tensor,
+tn_status tosa_write_input(const tosa_files* files, uint32_t index, const tn_tensor* tensor,
                            const void* data, tn_message* why) {
-    char name[32];
-    snprintf(name, sizeof name, TOSA_INPUT_NAME ".npy", index);
-    new_file out;
-    TN_TRY(create(&out, folder, name, why));
-    write_npy_header(out.stream, tensor);
+    FILE* stream = files->streams[index];
+    write_npy_header(stream, tensor);
     if (tensor->dtype != TN_I64) {
-        fwrite(data, 1, tn_tensor_bytes(tensor), out.stream);
-        return complete(&out, why);
+        fwrite(data, 1, tn_tensor_bytes(tensor), stream);
+        return complete(stream, why);
     }
     const int64_t count = tn_tensor_count(tensor);
     for (int64_t i = 0; i < count; i++) {
         const int32_t held =
             (int32_t)tn_saturate(((const int64_t*)data)[i], tn_dtype_range(TN_I32));
-        fwrite(&held, sizeof held, 1, out.stream);
+        fwrite(&held, sizeof held, 1, stream);
     }
-    return complete(&out, why);
+    return complete(stream, why);
 }
 
 static bool read_npy_header(FILE* stream, tn_dtype dtype) {
@@ -166,22 +152,18 @@ static bool read_npy(FILE* stream, const tn_tensor* tensor, void* data) {
     return fgetc(stream) == EOF;
 }
 
-tn_status tosa_read_output(const char* folder, uint32_t index, const tn_tensor* tensor, void* data,
-                           tn_message* why) {
-    char name[32];
-    snprintf(name, sizeof name, TOSA_OUTPUT_NAME ".npy", index);
-    tosa_path path;
-    FILE* stream = join(&path, folder, name) ? fopen(path.text, "re") : NULL;
-    if (!stream) {
-        return tn_fail(why, TN_DEVICE_ERROR, "the reference model left no %s: %s", name,
-                       strerror(errno));
+tn_status tosa_read_output(const tosa_files* files, uint32_t index, const tn_tensor* tensor,
+                           void* data, tn_message* why) {
+    FILE* stream = files->streams[files->input_count + index];
+    if (ungetc(fgetc(stream), stream) == EOF) {
+        return tn_fail(why, TN_DEVICE_ERROR, "the reference model left no " TOSA_OUTPUT_NAME,
+                       index);
     }
-    const bool whole = read_npy(stream, tensor, data);
-    fclose(stream);
-    if (whole) return TN_OK;
+    if (read_npy(stream, tensor, data)) return TN_OK;
     tn_tensor_text type;
-    return tn_fail(why, TN_DEVICE_ERROR, "the reference model's %s does not hold a tensor of %s",
-                   name, tn_tensor_describe(tensor, &type));
+    return tn_fail(why, TN_DEVICE_ERROR,
+                   "the reference model's " TOSA_OUTPUT_NAME " does not hold a tensor of %s", index,
+                   tn_tensor_describe(tensor, &type));
 }
 
 /// FNV-1a.
@@ -191,22 +173,20 @@ static uint64_t fingerprint(const tosa_file* file) {
     return hash;
 }
 
-/// The file is written in a folder of its own and then moved, so that no reader sees a part of it.
 tn_status tosa_keep_graph(const char* folder, const tosa_file* file, tosa_path* out_path,
                           tn_message* why) {
-    char name[32];
-    snprintf(name, sizeof name, "%016" PRIx64 ".tosa", fingerprint(file));
     if (mkdir(folder, 0777) != 0 && errno != EEXIST) return fail_on("make the folder", folder, why);
-    tosa_path staging;
-    if (!join(&staging, folder, ".tenon-XXXXXX") || !mkdtemp(staging.text)) {
+    if (snprintf(out_path->text, PATH_MAX, "%s/%016" PRIx64 ".tosa", folder, fingerprint(file)) >=
+        PATH_MAX) {
+        errno = ENAMETOOLONG;
         return fail_on("write in", folder, why);
     }
-    tn_status status = tosa_write_graph(staging.text, name, file, why);
-    tosa_path staged;
-    if (status == TN_OK && (!join(&staged, staging.text, name) || !join(out_path, folder, name) ||
-                            rename(staged.text, out_path->text) != 0)) {
-        status = fail_on("write in", folder, why);
+    tn_kit_atomic_file kept;
+    tn_status status = tn_kit_atomic_open(out_path->text, &kept, why);
+    if (status == TN_OK) {
+        fwrite(file->data, 1, file->size, kept.stream);
+        status = tn_kit_atomic_commit(&kept, why);
     }
-    tosa_remove_folder(&staging);
+    tn_kit_atomic_release(&kept);
     return status;
 }

@@ -39,8 +39,8 @@ static void describe_environment(environment* out, uint32_t thread_count) {
 
 /// The child gets no file of ours but `input` and `output`, and a process group, so that what a
 /// launcher starts can be killed with it. Returns an error number.
-static int spawn(char* const* arguments, char* const* variables, const char* folder, int input,
-                 int output, pid_t* out_child) {
+static int spawn(char* const* arguments, char* const* variables, int input, int output,
+                 pid_t* out_child) {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&actions);
@@ -50,7 +50,6 @@ static int spawn(char* const* arguments, char* const* variables, const char* fol
     if (!error) error = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     if (!error) error = posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
     if (!error) error = posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    if (!error) error = posix_spawn_file_actions_addchdir_np(&actions, folder);
     if (!error) {
         error = posix_spawn(out_child, arguments[0], &actions, &attributes, arguments, variables);
     }
@@ -155,15 +154,15 @@ static tn_status cannot_start(const tosa_program* program, int error, tn_message
                    strerror(error));
 }
 
-static tn_status run_tied(const tosa_program* program, const char* folder, const char* descriptor,
-                          int input, const tn_execution* execution, tn_message* why) {
+static tn_status run_tied(const tosa_program* program, const char* descriptor, int input,
+                          const tn_execution* execution, tn_message* why) {
     char* const arguments[] = {(char*)program->path.text, "--test_desc", (char*)descriptor, NULL};
     environment settings;
     describe_environment(&settings, execution->threads->count);
     int output[2];
     if (pipe2(output, O_CLOEXEC) != 0) return cannot_start(program, errno, why);
     pid_t child = 0;
-    int error = spawn(arguments, settings.variables, folder, input, output[1], &child);
+    int error = spawn(arguments, settings.variables, input, output[1], &child);
     // A child that the application has reaped already has no group to tie.
     if (!error && !tie_to_pipe(child, input) && errno != ESRCH) {
         error = errno;
@@ -176,11 +175,11 @@ static tn_status run_tied(const tosa_program* program, const char* folder, const
     return status;
 }
 
-tn_status tosa_run_program(const tosa_program* program, const char* folder, const char* descriptor,
+tn_status tosa_run_program(const tosa_program* program, const char* descriptor,
                            const tn_execution* execution, tn_message* why) {
     int lifeline[2];
     if (pipe2(lifeline, O_CLOEXEC | O_NONBLOCK) != 0) return cannot_start(program, errno, why);
-    const tn_status status = run_tied(program, folder, descriptor, lifeline[0], execution, why);
+    const tn_status status = run_tied(program, descriptor, lifeline[0], execution, why);
     // In this order, whatever the program left running ends too.
     close(lifeline[1]);
     close(lifeline[0]);

@@ -28,9 +28,9 @@ tn_status tosa_find_program(const char* given, tosa_path* out_program, tn_messag
 /// If `program` is that, it becomes the executable that the launcher would start.
 void tosa_skip_launcher(tosa_path* program);
 
-/// Runs `program` in `folder` on the test descriptor of that name there, and waits for it. It is
+/// Runs `program` on the test descriptor at that path, and waits for it. It is
 /// killed, with its children, if the execution is cancelled, its time is up, or this process ends.
-tn_status tosa_run_program(const tosa_program* program, const char* folder, const char* descriptor,
+tn_status tosa_run_program(const tosa_program* program, const char* descriptor,
                            const tn_execution* execution, tn_message* why);
 
 #endif

@@ -1,9 +1,13 @@
 /// Checks of what a plugin holds: host memory, the process's resources and cached artifacts.
 #include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
 #include <malloc.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "checks.h"
 
@@ -121,6 +125,29 @@ static int remove_entry(const char* path, const struct stat* status, int type, s
     return remove(path);
 }
 
+/// Starts a process that removes `directory` when `*out_lifeline` closes, which it does however
+/// this process ends: the plugin may crash or hang, and the user may kill the whole group.
+static pid_t start_remover(const char* directory, int* out_lifeline) {
+    int ends[2];
+    const pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    if (child < 0) {
+        rmdir(directory);
+        give_up("cannot start a process");
+    }
+    if (child == 0) {
+        enum { OPEN_FOLDERS = 8 };
+        char nothing = 0;
+        close(ends[1]);
+        TEMP_FAILURE_RETRY(read(ends[0], &nothing, 1));
+        nftw(directory, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+        _exit(EXIT_SUCCESS);
+    }
+    setpgid(child, child);
+    close(ends[0]);
+    *out_lifeline = ends[1];
+    return child;
+}
+
 static void use_cache(rig* owner, const test_case* sample, const char* directory,
                       case_result* result) {
     tn_compile_options options = owner->options;
@@ -149,6 +176,11 @@ void check_artifact_cache(rig* owner, case_result* result) {
              temporary && *temporary ? temporary : P_tmpdir);
     if (!mkdtemp(directory))
         give_up("cannot make a temporary folder; set TMPDIR to a writable one");
+    int lifeline = -1;
+    const pid_t remover = start_remover(directory, &lifeline);
     use_cache(owner, sample, directory, result);
-    nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    // A byte does what closing would not, while a fork that the plugin made holds the pipe too.
+    TEMP_FAILURE_RETRY(write(lifeline, "", 1));
+    close(lifeline);
+    TEMP_FAILURE_RETRY(waitpid(remover, NULL, 0));
 }
