@@ -168,6 +168,17 @@ static PyObject* plan(PyObject* object, PyObject* arrays) {
     return description;
 }
 
+static PyObject* fallbacks(PyObject* object, PyObject* nothing) {
+    (void)nothing;
+    context_object* self = (context_object*)object;
+    PyThreadState* thread = PyEval_SaveThread();
+    pthread_mutex_lock(&self->lock);
+    PyEval_RestoreThread(thread);
+    PyObject* list = describe_fallbacks(self->context);
+    pthread_mutex_unlock(&self->lock);
+    return list;
+}
+
 static PyObject* reset(PyObject* object, PyObject* nothing) {
     (void)nothing;
     context_object* self = (context_object*)object;
@@ -220,6 +231,7 @@ static void deallocate(PyObject* object) {
 static PyMethodDef methods[] = {
     {"run", run, METH_O},
     {"plan", plan, METH_O},
+    {"fallbacks", fallbacks, METH_NOARGS},
     {"reset", reset, METH_NOARGS},
     {"cancel", cancel, METH_NOARGS},
     {0},

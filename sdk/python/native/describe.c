@@ -85,3 +85,16 @@ PyObject* describe_plan(const tn_plan* plan) {
                          plan->partition_count, (Py_ssize_t)plan->transfer_bytes,
                          (Py_ssize_t)plan->arena_bytes, plan->estimated_ns / 1e3);
 }
+
+static PyObject* fallback_at(const void* context, uint32_t index) {
+    const tn_fallback* fallback = tn_context_fallback(context, index);
+    return Py_BuildValue("NsNI", describe_text(fallback->backend),
+                         tn_fallback_kind_name(fallback->kind), describe_text(fallback->reason),
+                         fallback->node_count);
+}
+
+PyObject* describe_fallbacks(const tn_context* context) {
+    uint32_t count = 0;
+    while (tn_context_fallback(context, count)) count++;
+    return describe_each(context, count, fallback_at);
+}

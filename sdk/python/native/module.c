@@ -1,6 +1,8 @@
 /// The module itself, and its exceptions.
 #include "native.h"
 
+#include <tenon/kit/text.h>
+
 void object_free(PyObject* object) {
     PyObject* type = (PyObject*)Py_TYPE(object);
     PyObject_Free(object);
@@ -16,6 +18,21 @@ PyObject* raise_status(tn_status status, const tn_message* why) {
     Py_XDECREF(error);
     Py_DECREF(errors);
     return NULL;
+}
+
+static PyObject* printable(PyObject* module, PyObject* arguments) {
+    (void)module;
+    const char* text;
+    int indent;
+    if (!PyArg_ParseTuple(arguments, "yi", &text, &indent)) return NULL;
+    char* printed = NULL;
+    size_t size = 0;
+    FILE* stream = open_memstream(&printed, &size);
+    if (!stream) return PyErr_NoMemory();
+    tn_kit_print_text(text, indent, stream);
+    PyObject* result = fclose(stream) == 0 && printed ? describe_text(printed) : PyErr_NoMemory();
+    free(printed);
+    return result;
 }
 
 static bool add_type(PyObject* module, PyType_Spec* spec, PyTypeObject** out_type) {
@@ -51,9 +68,11 @@ PyMODINIT_FUNC PyInit__native(void);
 
 PyMODINIT_FUNC PyInit__native(void) {
     static PyModuleDef_Slot slots[] = {{Py_mod_exec, execute}, {0}};
+    static PyMethodDef functions[] = {{"printable", printable, METH_VARARGS}, {0}};
     static PyModuleDef definition = {
-        PyModuleDef_HEAD_INIT, .m_name = "tenon._native", .m_size = sizeof(module_state),
-        .m_slots = slots,      .m_traverse = traverse,    .m_clear = clear,
+        PyModuleDef_HEAD_INIT,  .m_name = "tenon._native", .m_size = sizeof(module_state),
+        .m_slots = slots,       .m_traverse = traverse,    .m_clear = clear,
+        .m_methods = functions,
     };
     return PyModuleDef_Init(&definition);
 }

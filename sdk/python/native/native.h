@@ -61,6 +61,7 @@ PyObject* describe_text(const char* text);
 PyObject* describe_shape(const tn_tensor* tensor);
 PyObject* describe_model(const tn_model_info* info);
 PyObject* describe_plan(const tn_plan* plan);
+PyObject* describe_fallbacks(const tn_context* context);
 
 /// A list of `describe(subject, index)` for each index below `count`.
 PyObject* describe_each(const void* subject, uint32_t count,

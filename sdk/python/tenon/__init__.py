@@ -19,7 +19,7 @@ from tenon._errors import (
 )
 from tenon._model import Context, Model, load
 from tenon._native import VERSION as __version__
-from tenon._plan import MissingOp, Node, Plan
+from tenon._plan import Fallback, MissingOp, Node, Plan
 from tenon._tensors import Quantization, TensorInfo
 
 PREFIX = _Path(__file__).parent
@@ -31,6 +31,7 @@ __all__ = [
     "Context",
     "DeviceError",
     "Error",
+    "Fallback",
     "FileError",
     "InvalidError",
     "MissingOp",

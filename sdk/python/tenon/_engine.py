@@ -8,12 +8,13 @@ import weakref
 
 from tenon import _native
 from tenon._recipe import Recipe
+from tenon._text import printable
 
 logger = logging.getLogger("tenon")
 
 
 def _log(is_notice: bool, text: str) -> None:
-    logger.log(logging.WARNING if is_notice else logging.DEBUG, "%s", text)
+    logger.log(logging.WARNING if is_notice else logging.DEBUG, "%s", printable(text, indent=2))
 
 
 class Engine:

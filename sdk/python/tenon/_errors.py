@@ -1,8 +1,13 @@
 """An exception for each status of the C API. Most are also the built-in that means the same."""
 
+from tenon._text import printable
+
 
 class Error(Exception):
     """Any failure that Tenon reports."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__(), indent=2)
 
 
 class InvalidError(Error, ValueError):

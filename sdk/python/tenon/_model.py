@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike
 from tenon import _native, _recipe
 from tenon._engine import Engine, logger
 from tenon._errors import NeedsInputError
-from tenon._plan import Plan, plan_from
+from tenon._plan import Fallback, Plan, plan_from
 from tenon._recipe import Recipe, StrPath
 from tenon._tensors import Array, Inputs, TensorInfo, dtype_of, input_arrays, tensor_info
+from tenon._text import printable
 
 
 class Context:
@@ -45,6 +46,13 @@ class Context:
         logger.warning("symbolic sizes are taken as 1. Give plan() inputs to choose them.")
         shapes = [[1 if size is None else size for size in info.shape] for info in self._inputs]
         return self.plan(*map(np.zeros, shapes, [info.dtype for info in self._inputs]))
+
+    def fallbacks(self) -> tuple[Fallback, ...]:
+        """The backends that declined nodes or failed, for the last run or plan.
+
+        Before the first, only those that failed to open are known.
+        """
+        return tuple(Fallback(*fields) for fields in self._open().fallbacks())
 
     def reset(self) -> None:
         """Puts the recurrent state back to its initial value, and drops a pending `cancel`."""
@@ -87,7 +95,7 @@ class Context:
 class Model:
     """A compiled model, which `load` makes. It can be pickled, and used by several threads.
 
-    `run`, `plan` and `reset` are those of a context that each thread has to itself.
+    `run`, `plan`, `fallbacks` and `reset` are those of a context that each thread has to itself.
     """
 
     def __init__(
@@ -114,6 +122,10 @@ class Model:
         """The plan for these inputs; without any, for the last shapes or the declared ones."""
         return self._own_context().plan(*values, **named)
 
+    def fallbacks(self) -> tuple[Fallback, ...]:
+        """The backends that declined nodes or failed, for this thread's last run or plan."""
+        return self._own_context().fallbacks()
+
     def reset(self) -> None:
         """Puts this thread's recurrent state back to its initial value."""
         self._own_context().reset()
@@ -135,7 +147,7 @@ class Model:
     def __repr__(self) -> str:
         recipe = self._engine.recipe
         source = os.fsdecode(recipe.source) if recipe.is_file else f"{len(recipe.source)} bytes"
-        return f"<tenon.Model {source}>"
+        return f"<tenon.Model {printable(source)}>"
 
 
 def load(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from tenon import _native
+from tenon._text import printable
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,19 @@ class MissingOp:
 
 
 @dataclass(frozen=True)
+class Fallback:
+    """A backend whose work went to another, which `strict` would have made an error."""
+
+    backend: str
+    kind: str
+    """One of "declined", "open_failed", "compile_failed" and "run_failed"."""
+    reason: str
+    """The failure; or the first node that it declined, and why."""
+    nodes: int
+    """How many it declined; 0 for a failure."""
+
+
+@dataclass(frozen=True)
 class Plan:
     """The plan for one set of input shapes. It prints as a table."""
 
@@ -68,7 +82,7 @@ class Plan:
             f"partitions: {self.partitions}, transferred: {self.transfer_bytes} bytes, "
             f"peak memory: {self.peak_bytes} bytes, estimated: {self.estimated_us:.1f} us"
         )
-        return "\n".join([*lines, totals])
+        return "\n".join(map(printable, [*lines, totals]))
 
 
 def _node(described: _native._Node) -> Node:
