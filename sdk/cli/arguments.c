@@ -149,7 +149,7 @@ void parser_run(cli_parser* parser, int min_operands, int max_operands) {
     take_options(parser);
     if (help) {
         print_help(parser);
-        exit(fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+        exit(finish_standard_output() ? EXIT_SUCCESS : EXIT_FAILURE);
     }
     parser->operands = parser->argv + optind;
     parser->operand_count = parser->argc - optind;

@@ -1,16 +1,42 @@
 #include "dump.h"
 
 #include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 
 #include "base/allocation.h"
 #include "base/report.h"
 #include "files/npy.h"
+#include "files/writing.h"
+#include "interruption.h"
 
 void dump_add_option(cli_dump* dump, cli_parser* parser) {
     const cli_option option = {"dump", "DIR", "Write each step's results as .npy files",
                                .text = &dump->directory};
     parser_add(parser, &option, 1);
+}
+
+tn_status dump_claim(const cli_dump* dump, tn_message* why) {
+    if (!dump->directory) return TN_OK;
+    TN_TRY(directory_create(dump->directory, why));
+    DIR* listing = opendir(dump->directory);
+    if (!listing) {
+        return tn_fail(why, TN_IO_ERROR, "cannot write to %s: %s.", dump->directory,
+                       strerror(errno));
+    }
+    tn_status status = TN_OK;
+    for (const struct dirent* entry; status == TN_OK && (entry = readdir(listing));) {
+        if (fnmatch("[0-9][0-9][0-9]+([0-9])_+([0-9])_*([[:alnum:]_]).npy", entry->d_name,
+                    FNM_EXTMATCH) != 0)
+            continue;
+        char* path = format_text("%s/%s", dump->directory, entry->d_name);
+        if (npy_is_from_tenon(path)) status = file_retire(path, why);
+        free(path);
+    }
+    closedir(listing);
+    return status;
 }
 
 static void write_tensor(void* user, uint32_t step, const tn_tensor* tensor) {
@@ -31,12 +57,27 @@ static void print_report(void* user, const tn_debug_report* report) {
            tn_tensor_describe(report->tensor, &shape), report->min, report->max);
 }
 
+static uint32_t count_dropped_backends(const tn_context* context) {
+    uint32_t count = 0;
+    const tn_fallback* fallback;
+    for (uint32_t i = 0; (fallback = tn_context_fallback(context, i)); i++) {
+        count += fallback->kind == TN_FALLBACK_RUN_FAILED;
+    }
+    return count;
+}
+
 tn_status dump_run(cli_dump* dump, tn_context* context, tn_message* why) {
-    if (dump->directory) TN_TRY(directory_create(dump->directory, why));
     const tn_observer observer = {sizeof observer, dump, .debug = print_report,
                                   .tensor = dump->directory ? write_tensor : NULL};
     TN_TRY(tn_context_observe(context, &observer, why));
-    TN_TRY(tn_context_run(context, why));
-    if (dump->status != TN_OK) *why = dump->why;
-    return dump->status;
+    for (;;) {
+        const uint32_t dropped = count_dropped_backends(context);
+        TN_TRY(tn_context_run(context, why));
+        if (dump->status != TN_OK) return tn_fail(why, dump->status, "%s", dump->why.text);
+        if (!dump->directory || count_dropped_backends(context) == dropped) return TN_OK;
+        // A backend failed on the way, so the files are of two plans.
+        files_start_over();
+        tn_context_reset(context);
+        interruption_renew();
+    }
 }

@@ -13,6 +13,10 @@ typedef struct cli_dump {
 
 void dump_add_option(cli_dump* dump, cli_parser* parser);
 
+/// Creates the directory if need be, and retires an earlier dump. Call it once the inputs are
+/// claimed.
+tn_status dump_claim(const cli_dump* dump, tn_message* why);
+
 /// Runs the context once, and writes DIR/STEP_TENSOR_NAME.npy if the option was given.
 tn_status dump_run(cli_dump* dump, tn_context* context, tn_message* why);
 

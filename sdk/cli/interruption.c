@@ -4,6 +4,8 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "files/writing.h"
+
 static _Atomic(tn_context*) watched;
 static atomic_int received;
 
@@ -42,5 +44,7 @@ void interruption_renew(void) {
 
 void interruption_end(void) {
     watched = NULL;
-    if (received) end_by_signal(received);
+    if (!received) return;
+    files_discard();
+    end_by_signal(received);
 }

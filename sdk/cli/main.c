@@ -1,13 +1,17 @@
 /// Finds the command that the first argument names, and turns its result into an exit status.
-#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tenon/tenon.h>
+#include <unistd.h>
 
 #include "base/allocation.h"
 #include "base/json.h"
 #include "base/report.h"
 #include "commands.h"
+#include "files/claims.h"
+#include "files/writing.h"
 
 typedef struct command {
     const char* name;
@@ -39,6 +43,8 @@ static int run_command(const command* chosen, int argc, char** argv) {
     };
     tn_message why = {""};
     const tn_status status = chosen->run(&parser, &why);
+    files_discard();
+    claims_release();
     parser_release(&parser);
     if (status != TN_OK) notice("%s", why.text);
     return status == TN_OK ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -69,12 +75,20 @@ static void* allocate_json(size_t bytes) {
     return allocate(bytes, 1);
 }
 
+/// A file that took the place of a closed standard stream would get what is printed. The stand-in
+/// is open in the wrong direction, so that using the stream still fails.
+static void occupy_closed_streams(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0)
+            (void)open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+    }
+}
+
 int main(int argc, char** argv) {
+    occupy_closed_streams();
+    // A write past the limit on a file's size then fails as on a full disk, with a message.
+    signal(SIGXFSZ, SIG_IGN);
     json_set_alloc_funcs(allocate_json, free);
     const int status = dispatch(argc, argv);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        notice("cannot write to standard output: %s.", strerror(errno));
-        return EXIT_FAILURE;
-    }
-    return status;
+    return finish_standard_output() ? status : EXIT_FAILURE;
 }

@@ -1,5 +1,6 @@
 #include "outputs.h"
 
+#include <dirent.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -8,6 +9,7 @@
 #include "base/json.h"
 #include "base/report.h"
 #include "files/npy.h"
+#include "files/writing.h"
 
 enum { TOP_CLASSES = 5 };
 
@@ -31,10 +33,51 @@ static tn_tensor named_output(const cli_session* session, uint32_t index) {
     return output;
 }
 
-tn_status outputs_write(const cli_session* session, const char* directory, tn_message* why) {
+static char* output_path(const char* directory, uint32_t index) {
+    return format_text("%s/output_%u.npy", directory, index);
+}
+
+/// A file with the name of an output that this run does not have would pass for one of its own.
+static tn_status retire_surplus(const char* directory, const char* name, uint32_t count,
+                                tn_message* why) {
+    const char* number = name + strcspn(name, "0123456789");
+    const unsigned long index = strtoul(number, NULL, 10);
+    char expected[48];
+    snprintf(expected, sizeof expected, "output_%lu.npy", index);
+    if (strcmp(name, expected) != 0 || index < count) return TN_OK;
+    char* path = format_text("%s/%s", directory, name);
+    const tn_status status =
+        npy_is_from_tenon(path)
+            ? file_retire(path, why)
+            : tn_fail(why, TN_INVALID,
+                      "%s would pass for an output of this run, and may not be one of an earlier "
+                      "run. Move it, or write the outputs elsewhere.",
+                      path);
+    free(path);
+    return status;
+}
+
+tn_status outputs_claim(const cli_session* session, const char* directory, tn_message* why) {
+    if (!directory) return TN_OK;
+    const uint32_t count = session->info->output_count;
     tn_status status = directory_create(directory, why);
-    for (uint32_t i = 0; i < session->info->output_count && status == TN_OK; i++) {
-        char* path = format_text("%s/output_%u.npy", directory, i);
+    for (uint32_t i = 0; i < count && status == TN_OK; i++) {
+        char* path = output_path(directory, i);
+        status = claim_output(path, &npy_kind, why);
+        free(path);
+    }
+    DIR* listing = opendir(directory);
+    for (const struct dirent* entry; status == TN_OK && listing && (entry = readdir(listing));) {
+        status = retire_surplus(directory, entry->d_name, count, why);
+    }
+    if (listing) closedir(listing);
+    return status;
+}
+
+tn_status outputs_write(const cli_session* session, const char* directory, tn_message* why) {
+    tn_status status = TN_OK;
+    for (uint32_t i = 0; directory && i < session->info->output_count && status == TN_OK; i++) {
+        char* path = output_path(directory, i);
         status = npy_write(path, tn_context_output(session->context, i), why);
         free(path);
     }
@@ -83,6 +126,19 @@ json_t* outputs_json(const cli_session* session) {
         json_array_append_new(outputs, entry);
     }
     return outputs;
+}
+
+json_t* outputs_fallbacks(const cli_session* session) {
+    json_t* list = json_array();
+    const tn_fallback* fallback;
+    for (uint32_t i = 0; (fallback = tn_context_fallback(session->context, i)); i++) {
+        json_array_append_new(
+            list,
+            json_pack("{s:o, s:s, s:o, s:I}", "backend", json_text(fallback->backend), "kind",
+                      tn_fallback_kind_name(fallback->kind), "reason", json_text(fallback->reason),
+                      "nodes", (json_int_t)fallback->node_count));
+    }
+    return list;
 }
 
 static int best_first(const void* left, const void* right) {

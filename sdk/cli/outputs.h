@@ -7,12 +7,17 @@
 #include "files/labels.h"
 #include "session.h"
 
-/// Writes `directory`/output_N.npy, and creates the directory if need be.
+/// Creates `directory` if need be, claims its output_N.npy, and retires those that an earlier run
+/// had beyond this model's. Call it once the inputs are claimed. Both do nothing for NULL.
+tn_status outputs_claim(const cli_session* session, const char* directory, tn_message* why);
 tn_status outputs_write(const cli_session* session, const char* directory, tn_message* why);
 
 /// Each output's name, shape, and the range and mean of its real values.
 void outputs_print(const cli_session* session);
 json_t* outputs_json(const cli_session* session);
+
+/// The backends that gave way in the last run, each with "backend", "kind", "reason" and "nodes".
+json_t* outputs_fallbacks(const cli_session* session);
 
 /// The best classes, as objects with "index", "label" and "score". They come from the first output
 /// that has one element for each label.

@@ -7,7 +7,8 @@
 #include "base/json.h"
 #include "base/report.h"
 #include "base/timing.h"
-#include "files/file.h"
+#include "files/claims.h"
+#include "files/writing.h"
 #include "steps.h"
 
 enum {
@@ -22,6 +23,10 @@ void profile_add_option(cli_profile* profile, cli_parser* parser) {
                                "Write a Chrome trace, and print each step's time",
                                .text = &profile->path};
     parser_add(parser, &option, 1);
+}
+
+tn_status profile_claim(const cli_profile* profile, tn_message* why) {
+    return claim_output(profile->path, &(file_kind){"a profile"}, why);
 }
 
 static void record(void* user, const tn_profile_event* event) {
@@ -99,9 +104,8 @@ static tn_status write_trace(const cli_profile* profile, const tn_plan* plan, tn
     FILE* stream = NULL;
     TN_TRY(file_create(profile->path, &stream, why));
     json_t* trace = json_pack("{s:o}", "traceEvents", trace_events(profile, plan));
-    json_dumpf(trace, stream, JSON_COMPACT | JSON_REAL_PRECISION(15));
-    json_decref(trace);
-    return file_finish(profile->path, stream, why);
+    write_json(trace, JSON_COMPACT | JSON_REAL_PRECISION(15), stream);
+    return file_finish(why);
 }
 
 /// On the device's clock if there is one. A sync waits for work that is on that clock already, so
@@ -165,12 +169,10 @@ static void print_table(const tn_plan* plan, const double* medians) {
         if (medians[i] < 0) continue;
         const tn_plan_step* step = plan->steps[i];
         char* shapes = step_shapes(step);
-        fprintf(stderr, "%5u %11.1f %6.1f %8.1f %7.1f  %-8s %-*s  %s  ", i, medians[i] / 1e3,
-                100 * per(medians[i], total_ns), per(step->operations, medians[i]),
-                per((double)step_bytes(step), medians[i]), step_backend(step), width, step->name,
-                shapes);
-        print_untrusted(step_origin(step), stderr);
-        fputc('\n', stderr);
+        print_line(stderr, "%5u %11.1f %6.1f %8.1f %7.1f  %-8s %-*s  %s  %s", i, medians[i] / 1e3,
+                   100 * per(medians[i], total_ns), per(step->operations, medians[i]),
+                   per((double)step_bytes(step), medians[i]), step_backend(step), width, step->name,
+                   shapes, step_origin(step));
         free(shapes);
     }
     fprintf(stderr, "total %11.1f %6.1f %8.1f\n", total_ns / 1e3, 100.0, per(operations, total_ns));

@@ -16,6 +16,9 @@ typedef struct cli_profile {
 
 void profile_add_option(cli_profile* profile, cli_parser* parser);
 
+/// Claims the trace's file.
+tn_status profile_claim(const cli_profile* profile, tn_message* why);
+
 /// Records the context's runs from now on.
 void profile_start(cli_profile* profile, tn_context* context);
 

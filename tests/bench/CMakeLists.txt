@@ -31,7 +31,8 @@ if(TARGET tenon-cli)
   set(cli ${PROJECT_SOURCE_DIR}/sdk/cli)
   add_executable(bench_placement placement.c placement_clock.c ${cli}/files/npy.c
                  ${cli}/files/array.c ${cli}/files/file.c ${cli}/base/allocation.c
-                 ${cli}/base/elements.c ${cli}/base/report.c ${cli}/base/timing.c)
+                 ${cli}/base/elements.c ${cli}/base/report.c ${cli}/base/timing.c
+                 ${cli}/files/claims.c ${cli}/files/writing.c)
   target_include_directories(bench_placement PRIVATE ${cli})
   target_link_libraries(bench_placement PRIVATE tenon tenon-kit PkgConfig::JANSSON Threads::Threads
                                                 ${CMAKE_DL_LIBS})

@@ -162,12 +162,23 @@ def test_a_failed_merge_leaves_the_output(tmp_path):
     assert "no regular file" in refusal("tuning", "merge", target, "-o", tmp_path / "pipe")
 
 
+def test_a_merge_keeps_the_rows_of_its_output(tmp_path):
+    target = write(tmp_path / "all", "kept;1;2;3\nboth;1;1;1\n")
+    source = write(tmp_path / "in", "both;2;2;2\n")
+    for options in (["--format", "cltuner"], []):
+        tenon("tuning", "merge", source, "-o", target, *options)
+        assert sizes(target) == [("both", [2, 2, 2]), ("kept", [1, 2, 3])]
+    write(target, OWN)
+    assert "cannot keep" in refusal("tuning", "merge", source, "-o", target, "--format", "cltuner")
+    assert target.read_text() == OWN
+
+
 def test_merges_into_one_file_at_once_keep_its_rows_link_and_mode(tmp_path):
     target, link = write(tmp_path / "all", CLTUNER), tmp_path / "link"
     target.chmod(0o640)
     link.symlink_to("all")
     inputs = [write(tmp_path / f"in{index}", f"k{index};1;1;1\n") for index in range(6)]
-    commands = [[TENON, "tuning", "merge", link, path, "-o", link] for path in inputs]
+    commands = [[TENON, "tuning", "merge", path, "-o", link] for path in inputs]
     writers = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]
     assert [writer.wait() for writer in writers] == [0] * 6
     assert len(entries(target)) == 8

@@ -21,12 +21,16 @@ void* reallocate(void* memory, size_t count, size_t size) {
     return resized;
 }
 
+char* format_text_list(const char* format, va_list arguments) {
+    char* text = NULL;
+    if (vasprintf(&text, format, arguments) < 0) out_of_memory();
+    return text;
+}
+
 char* format_text(const char* format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    char* text = NULL;
-    const int length = vasprintf(&text, format, arguments);
+    char* text = format_text_list(format, arguments);
     va_end(arguments);
-    if (length < 0) out_of_memory();
     return text;
 }

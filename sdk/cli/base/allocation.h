@@ -10,5 +10,7 @@ __attribute__((returns_nonnull)) void* allocate(size_t count, size_t size);
 __attribute__((returns_nonnull)) void* reallocate(void* memory, size_t count, size_t size);
 /// A formatted string, which the caller frees.
 TN_PRINTF(1) __attribute__((returns_nonnull)) char* format_text(const char* format, ...);
+__attribute__((format(printf, 1, 0), returns_nonnull)) char* format_text_list(const char* format,
+                                                                              va_list arguments);
 
 #endif

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tenon/kit/text.h>
 
 #include "base/allocation.h"
 
@@ -10,16 +11,6 @@ bool is_utf8(const char* text, size_t size) {
     json_t* string = json_stringn(text, size);
     json_decref(string);
     return string != NULL;
-}
-
-/// The length of the well-formed character that `text` starts with, or 0.
-static size_t character_length(const char* text) {
-    enum { LONGEST = 4 };
-    const size_t available = strnlen(text, LONGEST);
-    for (size_t length = 1; length <= available; length++) {
-        if (is_utf8(text, length)) return length;
-    }
-    return 0;
 }
 
 json_t* json_text(const char* text) {
@@ -30,9 +21,10 @@ json_t* json_text(const char* text) {
     char* clean = allocate(strlen(text) + 1, strlen(replacement));
     char* end = clean;
     while (*text) {
-        const size_t length = character_length(text);
-        end = length ? mempcpy(end, text, length) : stpcpy(end, replacement);
-        text += length ? length : 1;
+        uint32_t code = 0;
+        const size_t length = tn_kit_decode_character(text, &code);
+        end = code == TN_KIT_NOT_UTF8 ? stpcpy(end, replacement) : mempcpy(end, text, length);
+        text += length;
     }
     string = json_string(clean);
     free(clean);
@@ -62,9 +54,25 @@ json_t* json_tensor(const tn_tensor* tensor) {
     return object;
 }
 
+void write_json(json_t* value, size_t flags, FILE* stream) {
+    char* text = json_dumps(value, flags);
+    json_decref(value);
+    // jansson has escaped the C0 controls in strings, so those that are left are the layout.
+    for (const char* rest = text; rest && *rest;) {
+        uint32_t code = 0;
+        const size_t length = tn_kit_decode_character(rest, &code);
+        if (code >= ' ' && tn_kit_is_control(code)) {
+            fprintf(stream, "\\u%04X", code);
+        } else {
+            fwrite(rest, 1, length, stream);
+        }
+        rest += length;
+    }
+    fputc('\n', stream);
+    free(text);
+}
+
 void print_json(json_t* value) {
     // Nine digits give back any f32. `main` checks the stream for errors.
-    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
-    putchar('\n');
-    json_decref(value);
+    write_json(value, JSON_INDENT(2) | JSON_REAL_PRECISION(9), stdout);
 }

@@ -13,7 +13,9 @@ json_t* json_text(const char* text);
 json_t* json_measure(double value);
 /// A tensor's name, type, shape and quantization.
 json_t* json_tensor(const tn_tensor* tensor);
-/// Prints `value` to standard output, and releases it.
+/// Writes `value` with jansson's `flags`, and releases it. Every control character is escaped.
+void write_json(json_t* value, size_t flags, FILE* stream);
+/// The same, indented, to standard output.
 void print_json(json_t* value);
 
 /// A member's text; "" if it has none.

@@ -1,22 +1,21 @@
 #include "base/markup.h"
 
-#include <string.h>
-
-#include "base/json.h"
+#include <tenon/kit/text.h>
+#include <unistd.h>
 
 void print_markup(const char* text, FILE* stream) {
-    json_t* valid = json_text(text);
-    for (const char* at = json_string_value(valid); *at; at++) {
-        const bool noncharacter =
-            !strncmp(at, "\xEF\xBF\xBE", 3) || !strncmp(at, "\xEF\xBF\xBF", 3);
-        if (strchr("<>&\"'\t\n\r", *at)) {
-            fprintf(stream, "&#%d;", *at);
-        } else if (noncharacter || (unsigned char)*at < ' ') {
+    while (*text) {
+        uint32_t code = 0;
+        const size_t length = tn_kit_decode_character(text, &code);
+        const bool is_xml =
+            code >= ' ' && code != 0xFFFE && code != 0xFFFF && code != TN_KIT_NOT_UTF8;
+        if (strchr("<>&\"'\t\n\r", *text)) {
+            fprintf(stream, "&#%d;", *text);
+        } else if (!is_xml || (tn_kit_is_control(code) && isatty(fileno(stream)))) {
             fputs("&#xFFFD;", stream);
-            at += noncharacter ? 2 : 0;
         } else {
-            fputc(*at, stream);
+            fwrite(text, 1, length, stream);
         }
+        text += length;
     }
-    json_decref(valid);
 }

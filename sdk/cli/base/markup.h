@@ -4,7 +4,8 @@
 
 #include <stdio.h>
 
-/// Writes any bytes as text or an attribute's value. What XML cannot hold becomes U+FFFD.
+/// Writes any bytes as text or an attribute's value. What XML cannot hold becomes U+FFFD, as does
+/// every control character on a terminal.
 void print_markup(const char* text, FILE* stream);
 
 #endif

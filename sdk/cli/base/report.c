@@ -1,27 +1,30 @@
 #include "base/report.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <tenon/kit/text.h>
 
-/// `line_break` is what a newline becomes.
-static void print_tamed(const char* text, const char* line_break, FILE* stream) {
-    for (const unsigned char* c = (const unsigned char*)text; *c; c++) {
-        const bool is_c1_control = c[0] == 0xC2 && c[1] >= 0x80 && c[1] < 0xA0;
-        c += is_c1_control;
-        if (*c == '\n') {
-            fputs(line_break, stream);
-        } else {
-            fputc(is_c1_control || *c < ' ' || *c == 0x7F ? '?' : *c, stream);
-        }
-    }
-}
+#include "base/allocation.h"
+
+enum { NOTICE_INDENT = 2, FIELD_INDENT = 10 };
 
 void print_untrusted(const char* text, FILE* stream) {
-    print_tamed(text, "?", stream);
+    tn_kit_print_text(text, 0, stream);
+}
+
+void print_line(FILE* stream, const char* format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char* line = format_text_list(format, arguments);
+    va_end(arguments);
+    print_untrusted(line, stream);
+    fputc('\n', stream);
+    free(line);
 }
 
 void print_field(const char* label, const char* text) {
     printf("  %-8s", label);
-    print_tamed(text, "\n          ", stdout);
+    tn_kit_print_text(text, FIELD_INDENT, stdout);
     putchar('\n');
 }
 
@@ -40,10 +43,18 @@ void notice(const char* format, ...) {
     va_end(arguments);
     flockfile(stderr);
     fputs("tenon: ", stderr);
-    print_tamed(formatted ? text : "out of memory.", "\n", stderr);
+    tn_kit_print_text(formatted ? text : "out of memory.", NOTICE_INDENT, stderr);
     fputc('\n', stderr);
     funlockfile(stderr);
     if (formatted) free(text);
+}
+
+bool finish_standard_output(void) {
+    const bool is_flushed = fflush(stdout) == 0;
+    if (is_flushed && !ferror(stdout)) return true;
+    notice("cannot write to standard output%s%s.", is_flushed ? "" : ": ",
+           is_flushed ? "" : strerror(errno));
+    return false;
 }
 
 const char* describe_bytes(size_t bytes, char out[static 32]) {

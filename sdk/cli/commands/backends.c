@@ -1,5 +1,6 @@
 /// `tenon backends`: what the registry found.
 #include "base/json.h"
+#include "base/report.h"
 #include "commands.h"
 #include "session.h"
 
@@ -45,19 +46,20 @@ static json_t* describe_registry(tn_runtime* runtime) {
 }
 
 static void print_plugins(const char* title, const json_t* plugins) {
-    printf("%s:%s\n", title, json_array_size(plugins) ? "" : " none");
+    print_line(stdout, "%s:%s", title, json_array_size(plugins) ? "" : " none");
     for (size_t i = 0; i < json_array_size(plugins); i++) {
         const json_t* plugin = json_array_get(plugins, i);
-        printf("  %-10s %s\n", member_text(plugin, "id"), member_text(plugin, "description"));
+        print_line(stdout, "  %-10s %s", member_text(plugin, "id"),
+                   member_text(plugin, "description"));
         const json_t* devices = json_object_get(plugin, "devices");
         for (size_t index = 0; index < json_array_size(devices); index++) {
             const json_t* device = json_array_get(devices, index);
             const bool software = json_is_true(json_object_get(device, "software"));
-            printf("%13sdevice %zu: %s%s\n", "", index, member_text(device, "name"),
-                   software ? " (software; used only when named)" : "");
+            print_line(stdout, "%13sdevice %zu: %s%s", "", index, member_text(device, "name"),
+                       software ? " (software; used only when named)" : "");
         }
         if (devices && !json_array_size(devices)) {
-            printf("%13sno device: %s\n", "", member_text(plugin, "reason"));
+            print_line(stdout, "%13sno device: %s", "", member_text(plugin, "reason"));
         }
     }
 }
@@ -69,7 +71,8 @@ static void print_registry(const json_t* registry) {
     if (json_array_size(rejected)) puts("Rejected:");
     for (size_t i = 0; i < json_array_size(rejected); i++) {
         const json_t* file = json_array_get(rejected, i);
-        printf("  %s\n%13s%s\n", member_text(file, "path"), "", member_text(file, "reason"));
+        print_line(stdout, "  %s", member_text(file, "path"));
+        print_line(stdout, "%13s%s", "", member_text(file, "reason"));
     }
 }
 

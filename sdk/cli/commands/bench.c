@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/timing.h"
 #include "commands.h"
+#include "files/writing.h"
 #include "inputs.h"
 #include "interruption.h"
 #include "outputs.h"
@@ -68,14 +69,17 @@ static tn_status bench(bench_job* job, const char* model, tn_message* why) {
     TN_TRY(session_open(&job->session, model, why));
     const double load_ms = clock_ms() - start_ms;
     TN_TRY(inputs_bind(&job->inputs, &job->session, MISSING_IS_RANDOM, why));
+    TN_TRY(outputs_claim(&job->session, job->directory, why));
+    TN_TRY(profile_claim(&job->profile, why));
     interruption_watch(job->session.context);
     double first_run_ms = 0;
     TN_TRY(time_run(job->session.context, &first_run_ms, why));
     profile_start(&job->profile, job->session.context);
     TN_TRY(time_runs(job, why));
     const double end_rss_mb = peak_rss_mb();
-    if (job->directory) TN_TRY(outputs_write(&job->session, job->directory, why));
+    TN_TRY(outputs_write(&job->session, job->directory, why));
     TN_TRY(profile_report(&job->profile, job->session.context, why));
+    TN_TRY(files_commit(why));
 
     json_t* result = json_object();
     add_measure(result, "median_ms", quantile(job->times_ms, job->runs, 0.5));
@@ -86,6 +90,7 @@ static tn_status bench(bench_job* job, const char* model, tn_message* why) {
     add_measure(result, "peak_rss_mb", end_rss_mb);
     add_measure(result, "start_rss_mb", start_rss_mb);
     json_object_set_new(result, "runs", json_integer(job->runs));
+    json_object_set_new(result, "fallbacks", outputs_fallbacks(&job->session));
     print_json(result);
     return TN_OK;
 }

@@ -9,7 +9,9 @@
 #include "base/timing.h"
 #include "commands.h"
 #include "conform/tally.h"
+#include "files/claims.h"
 #include "files/file.h"
+#include "files/writing.h"
 #include "session.h"
 #include "tune/tuning_file.h"
 
@@ -135,22 +137,23 @@ static tn_status check_tuning_file(const char* path, tn_message* why) {
     return TN_OK;
 }
 
+static tn_status write_junit(const conform_command* self, tn_message* why) {
+    FILE* stream = NULL;
+    TN_TRY(file_create(self->junit, &stream, why));
+    tally_write_junit(&self->results, stream);
+    TN_TRY(file_finish(why));
+    return files_commit(why);
+}
+
 static tn_status run_and_report(conform_command* self, tn_message* why) {
     if (self->session.tuning) TN_TRY(check_tuning_file(self->session.tuning, why));
-    // Opened first, so that a wrong path does not cost a whole run.
-    FILE* junit = NULL;
-    if (self->junit) TN_TRY(file_create(self->junit, &junit, why));
+    TN_TRY(claim_output(self->junit, &(file_kind){"a JUnit report"}, why));
     tn_status status = supervisor_run(&self->results.run, why);
     if (self->drawn_ms > 0) fputs("\r\033[K", stderr);
     if (status == TN_OK && self->json) tally_print_json(&self->results);
     if (status == TN_OK && !self->json && self->selected) tally_print_text(&self->results);
     fflush(stdout);
-    if (junit && status == TN_OK) {
-        tally_write_junit(&self->results, junit);
-        status = file_finish(self->junit, junit, why);
-    } else if (junit) {
-        fclose(junit);
-    }
+    if (status == TN_OK && self->junit && self->selected) status = write_junit(self, why);
     return status == TN_OK ? verdict(self, why) : status;
 }
 

@@ -11,6 +11,8 @@
 #include "demo/spectrogram.h"
 #include "demo/tune.h"
 #include "files/audio.h"
+#include "files/claims.h"
+#include "files/writing.h"
 #include "interruption.h"
 #include "outputs.h"
 #include "plan/table.h"
@@ -38,10 +40,16 @@ static tn_status bind_audio(demo_job* job, const char* path, tn_message* why) {
     return tn_context_set_input(job->session.context, 0, &job->audio, why);
 }
 
-static tn_status write_files(demo_job* job, tn_message* why) {
-    TN_TRY(outputs_write(&job->session, job->directory, why));
+static tn_status claim_files(demo_job* job, tn_message* why) {
     job->features_path = format_text("%s/output_0.npy", job->directory);
     job->picture_path = format_text("%s/spectrogram.png", job->directory);
+    TN_TRY(outputs_claim(&job->session, job->directory, why));
+    TN_TRY(claim_output(job->picture_path, &(file_kind){"a PNG picture", "\x89PNG"}, why));
+    return profile_claim(&job->profile, why);
+}
+
+static tn_status write_files(demo_job* job, tn_message* why) {
+    TN_TRY(outputs_write(&job->session, job->directory, why));
     const float* features = tn_context_output(job->session.context, 0)->data;
     const tn_status status = spectrogram_write(job->picture_path, features, why);
     if (status != TN_UNSUPPORTED) return status;
@@ -58,19 +66,20 @@ static void print_result(const demo_job* job, const char* path, const tn_plan* p
                              "spectrogram", json_text(job->picture_path)));
         return;
     }
-    printf("Whisper's log-mel features of %s\n\n", path ? path : "a synthesised tune");
+    print_line(stdout, "Whisper's log-mel features of %s", path ? path : "a synthesised tune");
+    putchar('\n');
     json_t* document = plan_document(plan);
     plan_table_print(document);
     json_decref(document);
     outputs_print(&job->session);
-    printf("Ran in %.1f ms. Wrote %s", job->run_ms, job->features_path);
-    if (job->picture_path) printf(" and %s", job->picture_path);
-    puts(".");
+    print_line(stdout, "Ran in %.1f ms. Wrote %s%s%s.", job->run_ms, job->features_path,
+               job->picture_path ? " and " : "", job->picture_path ? job->picture_path : "");
 }
 
 static tn_status demo(demo_job* job, const char* path, tn_message* why) {
     TN_TRY(session_open(&job->session, "demo", why));
     TN_TRY(bind_audio(job, path, why));
+    TN_TRY(claim_files(job, why));
     tn_context* context = job->session.context;
     const tn_plan* plan = NULL;
     TN_TRY(tn_context_plan(context, &plan, why));
@@ -82,8 +91,10 @@ static tn_status demo(demo_job* job, const char* path, tn_message* why) {
     TN_TRY(write_files(job, why));
     // A backend that failed in the run has changed the plan.
     TN_TRY(tn_context_plan(context, &plan, why));
+    TN_TRY(profile_report(&job->profile, context, why));
+    TN_TRY(files_commit(why));
     print_result(job, path, plan);
-    return profile_report(&job->profile, context, why);
+    return TN_OK;
 }
 
 tn_status command_demo(cli_parser* parser, tn_message* why) {

@@ -3,15 +3,16 @@
 #include "base/report.h"
 #include "commands.h"
 #include "diff/search.h"
+#include "files/claims.h"
+#include "files/writing.h"
 #include "inputs.h"
 #include "plan/document.h"
 
 static void print_nodes(const char* label, const json_t* nodes) {
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const json_t* node = json_array_get(nodes, i);
-        printf("  %-8s\"", i ? "" : label);
-        print_untrusted(member_text(node, "name"), stdout);
-        printf("\" (%s, %s)\n", member_text(node, "op"), member_text(node, "output"));
+        print_line(stdout, "  %-8s\"%s\" (%s, %s)", i ? "" : label, member_text(node, "name"),
+                   member_text(node, "op"), member_text(node, "output"));
     }
 }
 
@@ -19,14 +20,14 @@ static void print_departure(const diff_search* search) {
     const json_t* departure = search->departure;
     const json_t* nodes = json_object_get(departure, "nodes");
     const size_t group_size = json_array_size(json_object_get(departure, "step_nodes"));
-    printf("%s departs from %s at step %lld: %s\n", member_text(departure, "backend"),
-           search->reference, (long long)json_integer_value(json_object_get(departure, "step")),
-           member_text(departure, "diagnosis"));
+    print_line(stdout, "%s departs from %s at step %lld: %s", member_text(departure, "backend"),
+               search->reference, (long long)json_integer_value(json_object_get(departure, "step")),
+               member_text(departure, "diagnosis"));
     print_nodes("node:", nodes);
     if (group_size > 1) {
-        printf("  %-8s%zu nodes; %s\n", "group:", group_size,
-               json_array_size(nodes) == 1 ? "this one departs on its own too"
-                                           : "none of them departs on its own");
+        print_line(stdout, "  %-8s%zu nodes; %s", "group:", group_size,
+                   json_array_size(nodes) == 1 ? "this one departs on its own too"
+                                               : "none of them departs on its own");
     }
     print_field("kernel:", member_text(departure, "workload"));
     print_field("found:", member_text(departure, "message"));
@@ -42,8 +43,8 @@ static void print_result(const diff_search* search, bool json) {
     } else if (search->departure) {
         print_departure(search);
     } else {
-        printf("No step departs from %s: %u compared, %u of them on %s.\n", search->reference,
-               search->compared, search->on_tested, search->tested);
+        print_line(stdout, "No step departs from %s: %u compared, %u of them on %s.",
+                   search->reference, search->compared, search->on_tested, search->tested);
     }
     fflush(stdout);
     if (search->unverified) {
@@ -53,7 +54,9 @@ static void print_result(const diff_search* search, bool json) {
 }
 
 static tn_status diff(diff_search* search, bool json, tn_message* why) {
+    TN_TRY(claim_output(search->path, &(file_kind){"a reproducer", "TNCASE"}, why));
     TN_TRY(diff_search_run(search, why));
+    TN_TRY(files_commit(why));
     if (!search->departure && !search->on_tested) {
         return tn_fail(why, TN_UNSUPPORTED,
                        "%s computes no step of this model, so there is nothing to compare. "

@@ -51,7 +51,8 @@ static void print_tensors(const char* title, const tn_tensor* const* tensors, ui
 
 static void print_model(const tn_model_info* info, json_t* ops) {
     char size[32];
-    printf("Format: %s\nSize: %s\n", info->format, describe_bytes(info->file_bytes, size));
+    print_line(stdout, "Format: %s", info->format);
+    printf("Size: %s\n", describe_bytes(info->file_bytes, size));
     print_tensors("Inputs", info->inputs, info->input_count);
     print_tensors("Outputs", info->outputs, info->output_count);
     puts("Ops:");

@@ -7,7 +7,7 @@
 
 #include "commands.h"
 #include "embedded.h"
-#include "files/file.h"
+#include "files/writing.h"
 
 #include "base/allocation.h"
 #include "session.h"
@@ -44,21 +44,24 @@ static tn_status write_renamed(const char* name, const char* file, const char* t
             fprintf(stream, "%.*s%s", (int)(word - text), text, name);
         }
         fputs(text, stream);
-        status = file_finish(path, stream, why);
+        status = file_finish(why);
     }
     free(path);
     return status;
 }
 
 static tn_status write_project(const char* name, tn_message* why) {
-    if (mkdir(name, 0777) != 0) {
-        return tn_fail(why, TN_IO_ERROR, "cannot create the folder %s: %s", name, strerror(errno));
+    struct stat existing;
+    if (lstat(name, &existing) == 0) {
+        return tn_fail(why, TN_IO_ERROR, "cannot create the folder %s: %s", name, strerror(EEXIST));
     }
+    TN_TRY(directory_create(name, why));
     char source[80];
     snprintf(source, sizeof source, "%s.c", name);
     TN_TRY(write_renamed(name, source, embedded_source, why));
     TN_TRY(write_renamed(name, "CMakeLists.txt", embedded_cmake, why));
-    return write_renamed(name, "README.md", embedded_readme, why);
+    TN_TRY(write_renamed(name, "README.md", embedded_readme, why));
+    return files_commit(why);
 }
 
 tn_status command_new(cli_parser* parser, tn_message* why) {

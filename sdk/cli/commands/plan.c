@@ -1,6 +1,8 @@
 /// `tenon plan`: where each node runs, and why.
 #include "base/json.h"
 #include "commands.h"
+#include "files/claims.h"
+#include "files/writing.h"
 #include "inputs.h"
 #include "plan/page.h"
 #include "plan/table.h"
@@ -38,11 +40,13 @@ tn_status command_plan(cli_parser* parser, tn_message* why) {
 
     if (from && parser->given_count > 1U + json + (html != NULL))
         usage_error(parser, "--from goes only with --json and --html, as nothing is planned");
+    TN_TRY(claim_output(html, &(file_kind){"a web page"}, why));
     const char* source = from ? from : parser->operands[0];
     json_t* document = NULL;
     tn_status status = from ? plan_read(from, &document, why)
                             : plan_model(&session, &inputs, source, &document, why);
     if (status == TN_OK && html) status = plan_page_write(document, source, html, why);
+    if (status == TN_OK) status = files_commit(why);
     if (status == TN_OK && json) print_json(json_incref(document));
     if (status == TN_OK && !json && !html) plan_table_print(document);
     json_decref(document);

@@ -1,7 +1,9 @@
 /// `tenon run`: one run, from files to files.
 #include "base/json.h"
+#include "base/report.h"
 #include "commands.h"
 #include "dump.h"
+#include "files/writing.h"
 #include "inputs.h"
 #include "interruption.h"
 #include "outputs.h"
@@ -15,6 +17,7 @@ typedef struct run_job {
     const char* directory;
     const char* labels_path;
     label_list labels;
+    json_t* classes;
     bool json;
 } run_job;
 
@@ -27,37 +30,40 @@ static void print_classes(const json_t* classes) {
         } else {
             printf("%9.4f", json_real_value(score));
         }
-        printf("  %s (class %lld)\n", json_string_value(json_object_get(entry, "label")),
-               (long long)json_integer_value(json_object_get(entry, "index")));
+        print_line(stdout, "  %s (class %lld)", json_string_value(json_object_get(entry, "label")),
+                   (long long)json_integer_value(json_object_get(entry, "index")));
     }
 }
 
-static tn_status print_result(const run_job* job, tn_message* why) {
-    json_t* classes = NULL;
-    if (job->labels_path) TN_TRY(outputs_classify(&job->session, &job->labels, &classes, why));
+static void print_result(const run_job* job) {
     if (job->json) {
-        print_json(
-            json_pack("{s:o, s:O*}", "outputs", outputs_json(&job->session), "classes", classes));
-    } else if (classes) {
-        print_classes(classes);
+        print_json(json_pack("{s:o, s:O*, s:o}", "outputs", outputs_json(&job->session), "classes",
+                             job->classes, "fallbacks", outputs_fallbacks(&job->session)));
+    } else if (job->classes) {
+        print_classes(job->classes);
     } else {
         outputs_print(&job->session);
     }
-    json_decref(classes);
-    return TN_OK;
 }
 
 static tn_status run(run_job* job, const char* model, tn_message* why) {
+    cli_session* session = &job->session;
     if (job->labels_path) TN_TRY(labels_read(job->labels_path, &job->labels, why));
-    TN_TRY(session_open(&job->session, model, why));
-    TN_TRY(inputs_bind(&job->inputs, &job->session, MISSING_IS_ERROR, why));
-    interruption_watch(job->session.context);
-    profile_start(&job->profile, job->session.context);
-    TN_TRY(job->profile.path ? tn_context_run(job->session.context, why)
-                             : dump_run(&job->dump, job->session.context, why));
-    if (job->directory) TN_TRY(outputs_write(&job->session, job->directory, why));
-    TN_TRY(print_result(job, why));
-    return profile_report(&job->profile, job->session.context, why);
+    TN_TRY(session_open(session, model, why));
+    TN_TRY(inputs_bind(&job->inputs, session, MISSING_IS_ERROR, why));
+    TN_TRY(outputs_claim(session, job->directory, why));
+    TN_TRY(dump_claim(&job->dump, why));
+    TN_TRY(profile_claim(&job->profile, why));
+    interruption_watch(session->context);
+    profile_start(&job->profile, session->context);
+    TN_TRY(job->profile.path ? tn_context_run(session->context, why)
+                             : dump_run(&job->dump, session->context, why));
+    if (job->labels_path) TN_TRY(outputs_classify(session, &job->labels, &job->classes, why));
+    TN_TRY(outputs_write(session, job->directory, why));
+    TN_TRY(profile_report(&job->profile, session->context, why));
+    TN_TRY(files_commit(why));
+    print_result(job);
+    return TN_OK;
 }
 
 tn_status command_run(cli_parser* parser, tn_message* why) {
@@ -85,5 +91,6 @@ tn_status command_run(cli_parser* parser, tn_message* why) {
     inputs_release(&job.inputs);
     profile_release(&job.profile);
     labels_release(&job.labels);
+    json_decref(job.classes);
     return status;
 }

@@ -1,6 +1,7 @@
 /// `tenon tuning show` and `tenon tuning merge`.
 #include <limits.h>
 #include <tenon/kit/tuning.h>
+#include <unistd.h>
 
 #include "base/json.h"
 #include "base/report.h"
@@ -68,19 +69,37 @@ static tn_status show(const char* path, bool json, tn_message* why) {
 
 typedef struct merge_job {
     char** inputs;  ///< Ends with NULL.
+    const char* output;
     tn_kit_tuning_format format;
     size_t written;
     size_t left_out;
 } merge_job;
 
-/// The inputs are read only now that it is this process's turn, as the output may be one of them.
+/// CLTuner's format would drop the plugin, the device and most parameters of Tenon's own rows.
+static tn_status check_output_survives(const merge_job* job, tn_message* why) {
+    tn_kit_tuning table = {0};
+    tn_status status = tn_kit_tuning_read(&table, job->output, why);
+    for (size_t i = 0; i < table.count && status == TN_OK; i++) {
+        if (job->format != TN_KIT_TUNING_CLTUNER) break;
+        if (!strcmp(table.rows[i]->plugin, TN_KIT_TUNING_FOREIGN)) continue;
+        status = tn_fail(why, TN_INVALID,
+                         "%s holds rows that CLTuner's format cannot keep. Write to another file.",
+                         job->output);
+    }
+    tn_kit_tuning_release(&table);
+    return status;
+}
+
+/// The files are read only now that it is this process's turn, as others may be adding to them.
 static tn_status write_merged(void* user, tn_writer* writer, tn_message* why) {
     merge_job* job = user;
     tn_kit_tuning table = {0};
-    tn_status status = TN_OK;
+    const bool output_exists = access(job->output, F_OK) == 0;
+    tn_status status = output_exists ? check_output_survives(job, why) : TN_OK;
     for (char** path = job->inputs; *path && status == TN_OK; path++) {
         status = tn_kit_tuning_read(&table, *path, why);
     }
+    if (status == TN_OK && output_exists) status = tn_kit_tuning_read(&table, job->output, why);
     if (status == TN_OK) {
         status = tn_kit_tuning_write(&table, job->format, writer, &job->written, why);
     }
@@ -89,7 +108,8 @@ static tn_status write_merged(void* user, tn_writer* writer, tn_message* why) {
     return status;
 }
 
-static tn_status merge(merge_job* job, const char* output, bool json, tn_message* why) {
+static tn_status merge(merge_job* job, bool json, tn_message* why) {
+    const char* output = job->output;
     TN_TRY(tn_kit_tuning_replace(output, write_merged, job, why));
     if (job->left_out) {
         notice("left out %zu row%s: CLTuner's format holds one local size for each plain key.",
@@ -117,7 +137,8 @@ tn_status command_tuning(cli_parser* parser, tn_message* why) {
     const char* format = NULL;
     bool json = false;
     const cli_option options[] = {
-        {"output", "FILE", "What merge writes; of rows with one key, the first file's wins", 'o',
+        {"output", "FILE",
+         "What merge creates or adds to; of rows with one key, the first file's wins", 'o',
          .text = &output},
         {"format", "NAME", "The format that merge writes: tenon (the default) or cltuner",
          .text = &format},
@@ -136,6 +157,6 @@ tn_status command_tuning(cli_parser* parser, tn_message* why) {
         usage_error(parser, "tuning does show or merge, not \"%s\"", action);
     }
     if (!output) usage_error(parser, "merge needs -o FILE");
-    merge_job job = {parser->operands + 1, format_named(parser, format)};
-    return merge(&job, output, json, why);
+    merge_job job = {parser->operands + 1, output, format_named(parser, format)};
+    return merge(&job, json, why);
 }

@@ -52,8 +52,9 @@ static void print_coverage(const tally* self) {
 }
 
 static void print_timings(const tally* self) {
-    printf("\n%-28s %-4s %5s %12s %12s %6s\n", "microseconds, summed", "type", "cases",
-           self->run.plugin_id, self->run.cpu_id, "ratio");
+    putchar('\n');
+    print_line(stdout, "%-28s %-4s %5s %12s %12s %6s", "microseconds, summed", "type", "cases",
+               self->run.plugin_id, self->run.cpu_id, "ratio");
     for (size_t i = 0; i < self->layer_count; i++) {
         for (case_type type = 0; type < TYPE_COUNT; type++) {
             const counts* sums = &self->layers[i].types[type];
@@ -107,9 +108,10 @@ void tally_print_text(const tally* self) {
     if (all->timed) print_timings(self);
     print_reasons(self);
     print_failures(self);
-    printf("\n%s: %u passed (%u through lowering), %u failed, %u unsupported\n",
-           *self->run.plugin_id ? self->run.plugin_id : self->run.settings->plugin, all->passed,
-           all->lowered, all->failed, all->unsupported);
+    putchar('\n');
+    print_line(stdout, "%s: %u passed (%u through lowering), %u failed, %u unsupported",
+               *self->run.plugin_id ? self->run.plugin_id : self->run.settings->plugin, all->passed,
+               all->lowered, all->failed, all->unsupported);
     const bool declared = self->run.backend_flags & TN_BACKEND_WITHIN_ONE_STEP;
     if (declared || all->inexact) {
         printf("%s%u quantized cases were within their allowance, but not bit for bit.\n",

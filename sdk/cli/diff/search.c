@@ -6,6 +6,7 @@
 #include "base/allocation.h"
 #include "base/json.h"
 #include "files/file.h"
+#include "files/writing.h"
 #include "tune/tuning_file.h"
 
 /// A pass over the steps of one plan.
@@ -57,9 +58,9 @@ static json_t* describe_nodes(const tn_graph* graph) {
     for (uint32_t i = 0; i < graph->node_count; i++) {
         const tn_node* node = graph->nodes[i];
         tn_tensor_text output;
-        json_array_append_new(
-            nodes, json_pack("{s:o, s:s, s:s}", "name", json_text(node->name), "op", node->op_name,
-                             "output", tn_tensor_describe(node->outputs[0], &output)));
+        json_array_append_new(nodes, json_pack("{s:o, s:o, s:s}", "name", json_text(node->name),
+                                               "op", json_text(node->op_name), "output",
+                                               tn_tensor_describe(node->outputs[0], &output)));
     }
     return nodes;
 }
@@ -82,7 +83,7 @@ static tn_status record_departure(walk* w, const tn_graph* graph, const reproduc
     FILE* stream = NULL;
     TN_TRY(file_create(path, &stream, why));
     reproducer_write(source, stream);
-    return file_finish(path, stream, why);
+    return file_finish(why);
 }
 
 static tn_status judge(walk* w, uint32_t index, const excerpt* expected, tn_message* why) {

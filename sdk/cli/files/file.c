@@ -8,6 +8,7 @@
 
 #include "base/allocation.h"
 #include "base/report.h"
+#include "files/claims.h"
 
 /// The plan of the largest graph takes about half of this.
 enum { MAX_TEXT_BYTES = 256 << 20 };
@@ -40,6 +41,7 @@ static tn_status read_stream(FILE* stream, size_t limit, file_contents* file, tn
 static tn_status read_at_most(const char* path, size_t limit, file_contents* out_file,
                               tn_message* why) {
     *out_file = (file_contents){.path = path};
+    TN_TRY(claim_input(path, why));
     FILE* stream = fopen(path, "rbe");
     if (!stream) return system_error("read", path, why);
     const tn_status status = read_stream(stream, limit, out_file, why);
@@ -63,31 +65,4 @@ tn_status file_text(const file_contents* file, char** out_text, tn_message* why)
     *out_text = text + (strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0);
     if (strlen(text) == file->size) return TN_OK;
     return tn_fail(why, TN_INVALID, "%s is UTF-16, or is not text. Save it as UTF-8.", file->path);
-}
-
-tn_status file_create(const char* path, FILE** out_stream, tn_message* why) {
-    *out_stream = fopen(path, "wbe");
-    return *out_stream ? TN_OK : system_error("write", path, why);
-}
-
-tn_status file_finish(const char* path, FILE* stream, tn_message* why) {
-    const bool failed = ferror(stream);
-    return fclose(stream) != 0 || failed ? system_error("write", path, why) : TN_OK;
-}
-
-tn_status directory_create(const char* path, tn_message* why) {
-    char* partial = format_text("%s", path);
-    tn_status status = TN_OK;
-    char* end = partial;
-    do {
-        end = strchrnul(end + strspn(end, "/"), '/');
-        const char separator = *end;
-        *end = 0;
-        if (mkdir(partial, 0777) != 0 && errno != EEXIST) {
-            status = system_error("create the directory", partial, why);
-        }
-        *end = separator;
-    } while (*end && status == TN_OK);
-    free(partial);
-    return status;
 }

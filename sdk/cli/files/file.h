@@ -1,4 +1,4 @@
-/// Whole files, with errors that name them.
+/// Reading whole files, with errors that name them.
 #ifndef TENON_CLI_FILES_FILE_H
 #define TENON_CLI_FILES_FILE_H
 
@@ -10,19 +10,13 @@ typedef struct file_contents {
     size_t size;
 } file_contents;
 
-/// Reads a file or a pipe to its end. On failure `out_file->data` is NULL.
+/// Reads a file or a pipe to its end. It fails for a file that is claimed as an output. On failure
+/// `out_file->data` is NULL.
 tn_status file_read(const char* path, file_contents* out_file, tn_message* why);
 /// The same with the lower limit on size that suits text.
 tn_status file_read_small(const char* path, file_contents* out_file, tn_message* why);
 
 /// The contents past a UTF-8 byte-order mark. Fails for UTF-16 and for what is not text.
 tn_status file_text(const file_contents* file, char** out_text, tn_message* why);
-
-/// Opens a file for writing. Writes to it need no checks: `file_finish` finds their errors.
-tn_status file_create(const char* path, FILE** out_stream, tn_message* why);
-tn_status file_finish(const char* path, FILE* stream, tn_message* why);
-
-/// Creates a directory and its parents, where they are missing.
-tn_status directory_create(const char* path, tn_message* why);
 
 #endif

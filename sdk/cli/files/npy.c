@@ -2,10 +2,13 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <regex.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/allocation.h"
+#include "files/writing.h"
 
 static const char magic[] = "\x93NUMPY";
 enum {
@@ -142,6 +145,8 @@ tn_status npy_parse(const file_contents* file, stored_array* out_array, tn_messa
     return TN_OK;
 }
 
+const file_kind npy_kind = {"a .npy tensor", magic};
+
 static void write_header(FILE* stream, const tn_tensor* tensor) {
     char shape[sizeof(tn_tensor_text)] = "";
     char* end = shape;
@@ -149,7 +154,7 @@ static void write_header(FILE* stream, const tn_tensor* tensor) {
         end += sprintf(end, "%lld,", (long long)tensor->dims[axis]);
     }
     const array_type type = array_type_of(tensor->dtype);
-    char* header = format_text("{'descr': '%c%c%u', 'fortran_order': False, 'shape': (%s), }",
+    char* header = format_text("{'descr': '%c%c%u', 'fortran_order': False, 'shape': (%s),}",
                                type.size == 1 ? '|' : '<', type.kind, type.size, shape);
     const size_t start = LENGTH_OFFSET + sizeof(uint16_t);
     const size_t data_offset = ((start + strlen(header)) / DATA_ALIGNMENT + 1) * DATA_ALIGNMENT;
@@ -164,5 +169,25 @@ tn_status npy_write(const char* path, const tn_tensor* tensor, tn_message* why) 
     TN_TRY(file_create(path, &stream, why));
     write_header(stream, tensor);
     if (tn_tensor_bytes(tensor)) fwrite(tensor->data, 1, tn_tensor_bytes(tensor), stream);
-    return file_finish(path, stream, why);
+    return file_finish(why);
+}
+
+bool npy_is_from_tenon(const char* path) {
+    // NumPy puts a space after each comma, and `write_header` none after those of the shape or the
+    // last. In files of release 1.0 the last has one, so only their shape can tell.
+    static const char pattern[] =
+        "^\\{'descr': '[^']+', 'fortran_order': False, 'shape': "
+        "\\((([0-9]+,)*\\),|([0-9]+,){2,}\\), )\\} *\n";
+    char start[512] = "";
+    struct stat facts;
+    FILE* stream = stat(path, &facts) == 0 && S_ISREG(facts.st_mode) ? fopen(path, "rbe") : NULL;
+    if (!stream) return false;
+    const size_t size = fread(start, 1, sizeof start - 1, stream);
+    fclose(stream);
+    const size_t header = LENGTH_OFFSET + sizeof(uint16_t);
+    regex_t compiled;
+    if (size < header || regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) != 0) return false;
+    const bool matches = regexec(&compiled, start + header, 0, NULL, 0) == 0;
+    regfree(&compiled);
+    return matches;
 }

@@ -12,6 +12,7 @@
 #include "base/allocation.h"
 #include "base/elements.h"
 #include "base/report.h"
+#include "files/writing.h"
 
 /// stb's resizer counts a row's bytes, and the picture's, in an int.
 enum { MAX_SIDE = 1 << 13, MAX_PIXELS = 130000000 };
@@ -186,7 +187,7 @@ tn_status picture_write(const char* path, const uint8_t* rgb, int width, int hei
     FILE* stream = NULL;
     TN_TRY(file_create(path, &stream, why));
     const int encoded = stbi_write_png_to_func(write_bytes, stream, width, height, 3, rgb, 0);
-    TN_TRY(file_finish(path, stream, why));
+    TN_TRY(file_finish(why));
     return encoded ? TN_OK : tn_fail(why, TN_NO_MEMORY, "out of memory while writing %s.", path);
 }
 

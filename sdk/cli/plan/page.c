@@ -9,7 +9,7 @@
 #include "base/json.h"
 #include "base/markup.h"
 #include "embedded.h"
-#include "files/file.h"
+#include "files/writing.h"
 
 /// The first two are as in page.css.
 enum {
@@ -312,5 +312,5 @@ tn_status plan_page_write(json_t* document, const char* title, const char* path,
     put_page(&p, document, slash ? slash + 1 : title);
     json_decref(p.colours);
     free(p.rows);
-    return file_finish(path, p.out, why);
+    return file_finish(why);
 }
