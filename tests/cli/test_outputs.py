@@ -138,12 +138,12 @@ def test_a_writer_that_is_killed_leaves_nothing(work):
     model = fan(work, [2, 1 << 16])
     os.mkfifo("out/output_1.npy")
     before = contents(work)
-    with subprocess.Popen([TENON, "run", model, "-i", "x.npy", "-o", "out"]) as process:
-        # The first output has been written when the second starts, and a pipe cannot hold that.
-        with open("out/output_1.npy", "rb", buffering=0) as pipe:
-            pipe.read(1)
-            process.kill()
-            assert process.wait() == -signal.SIGKILL
+    process = subprocess.Popen([TENON, "run", model, "-i", "x.npy", "-o", "out"])
+    # The first output has been written when the second starts, and a pipe cannot hold that.
+    with open("out/output_1.npy", "rb", buffering=0) as pipe:
+        pipe.read(1)
+        process.kill()
+        assert process.wait() == -signal.SIGKILL
     assert contents(work) == before
 
 
