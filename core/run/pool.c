@@ -1,5 +1,5 @@
 /// The default `tn_threads`. Workers spin briefly and then sleep, and a caller that finds the pool
-/// busy runs its loop itself.
+/// busy runs its loop itself. In a forked child, the first loop starts new workers.
 #include <pthread.h>
 #include <sched.h>
 #include <stdalign.h>
@@ -8,7 +8,10 @@
 #include <tenon/compiled.h>
 
 #include "base/clock.h"
+#include "base/cpus.h"
+#include "base/fork.h"
 #include "base/heap.h"
+#include "base/thread.h"
 
 enum {
     MOST_THREADS = 1024,
@@ -36,6 +39,7 @@ typedef struct worker {
 typedef struct pool {
     tn_threads threads;
     tn_allocator* heap;
+    tn_generation generation;
     uint32_t started;
     pthread_mutex_t lock;
     pthread_cond_t wake;
@@ -111,11 +115,36 @@ static void wake_sleepers(pool* self) {
     pthread_mutex_unlock(&self->lock);
 }
 
+/// Starts from nothing, as a fork may have caught the pool in any state. Returns an error number.
+static int start_workers(pool* self) {
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_cond_init(&self->wake, NULL);
+    self->busy = false;
+    self->sleepers = 0;
+    self->gate = 0;
+    for (self->started = 0; self->started + 1 < self->threads.count; self->started++) {
+        worker* next = &self->workers[self->started + 1];
+        next->pool = self;
+        const int error = tn_thread_start(&next->thread, work, next);
+        if (error) return error;
+    }
+    return 0;
+}
+
+/// False if another caller has the workers.
+static bool reserve(pool* self) {
+    if (tn_begin_repair(&self->generation)) {
+        // The others take the share of a worker that does not start.
+        start_workers(self);
+        tn_end_repair(&self->generation);
+    }
+    return !atomic_exchange_explicit(&self->busy, true, memory_order_acquire);
+}
+
 static void parallel_for(const tn_threads* threads, size_t items, tn_task* task, void* user) {
     pool* self = (pool*)threads;
     const uint32_t count = threads->count;
-    if (count == 1 || items < 2 ||
-        atomic_exchange_explicit(&self->busy, true, memory_order_acquire)) {
+    if (count == 1 || items < 2 || !reserve(self)) {
         for (size_t index = 0; index < items; index++) task(user, index, 0);
         return;
     }
@@ -137,15 +166,10 @@ static void parallel_for(const tn_threads* threads, size_t items, tn_task* task,
     atomic_store_explicit(&self->busy, false, memory_order_release);
 }
 
-static uint32_t usable_cpus(void) {
-    cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (uint32_t)CPU_COUNT(&cpus) : 1;
-}
-
 tn_status tn_threads_create(tn_allocator* allocator, uint32_t count, tn_threads** out_threads,
                             tn_message* why) {
     *out_threads = NULL;
-    if (count == 0) count = usable_cpus();
+    if (count == 0) count = tn_usable_cpus();
     if (count > MOST_THREADS) {
         return tn_fail(why, TN_INVALID, "%u threads; the most is %d", count, MOST_THREADS);
     }
@@ -153,29 +177,27 @@ tn_status tn_threads_create(tn_allocator* allocator, uint32_t count, tn_threads*
     if (!self) return tn_no_memory(why);
     self->threads = (tn_threads){sizeof self->threads, count, parallel_for};
     self->heap = allocator;
-    pthread_mutex_init(&self->lock, NULL);
-    pthread_cond_init(&self->wake, NULL);
-    for (; self->started + 1 < count; self->started++) {
-        worker* next = &self->workers[self->started + 1];
-        next->pool = self;
-        const int error = pthread_create(&next->thread, NULL, work, next);
-        if (error) {
-            tn_threads_release(&self->threads);
-            return tn_fail(why, TN_NO_MEMORY, "cannot start %u threads: %s", count,
-                           strerror(error));
-        }
+    self->generation = tn_process_generation();
+    const int error = start_workers(self);
+    if (error) {
+        tn_threads_release(&self->threads);
+        return tn_fail(why, TN_NO_MEMORY, "cannot start %u threads: %s", count, strerror(error));
     }
     *out_threads = &self->threads;
     return TN_OK;
 }
 
-void tn_threads_release(tn_threads* threads) {
-    if (!threads) return;
-    pool* self = (pool*)threads;
+static void stop_workers(pool* self) {
     atomic_store(&self->stopping, true);
     wake_sleepers(self);
     for (uint32_t i = 1; i <= self->started; i++) pthread_join(self->workers[i].thread, NULL);
     pthread_cond_destroy(&self->wake);
     pthread_mutex_destroy(&self->lock);
+}
+
+void tn_threads_release(tn_threads* threads) {
+    if (!threads) return;
+    pool* self = (pool*)threads;
+    if (self->generation == tn_process_generation()) stop_workers(self);
     tn_heap_release(self->heap, self);
 }

@@ -43,11 +43,19 @@ static int spawn(const char* const* command, child* out_child) {
     if (pipe2(ends, O_CLOEXEC) != 0) return errno;
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     // What a plugin prints must not get into the report.
     int error = posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
     if (!error) error = posix_spawn_file_actions_adddup2(&actions, ends[1], RECORD_CHANNEL);
-    if (!error)
-        error = posix_spawnp(&out_child->pid, command[0], &actions, NULL, (char**)command, environ);
+    if (!error) {
+        error = posix_spawnp(&out_child->pid, command[0], &actions, &attributes, (char**)command, environ);
+    }
+    posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     if (error) close(ends[0]);

@@ -1,5 +1,6 @@
 /// The command queue. A thread plays the chip: it runs what has been submitted, in order.
 #include <pthread.h>
+#include <signal.h>
 #include <time.h>
 
 #include "npu.h"
@@ -102,13 +103,24 @@ static void free_queue(tn_device* device, tn_queue* queue) {
     device->host->release(device->host, queue);
 }
 
+/// The thread inherits a mask that leaves the application's signals to the application's threads.
+static bool start_chip(tn_queue* queue) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    const int error = pthread_create(&queue->chip, NULL, run_chip, queue);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error == 0;
+}
+
 static tn_status create_queue(tn_device* device, tn_queue** out_queue, tn_message* why) {
     tn_queue* queue = device->host->allocate(device->host, sizeof *queue);
     if (!queue) return npu_no_memory(why);
     queue->device = (const npu_device*)device;
     pthread_mutex_init(&queue->lock, NULL);
     pthread_cond_init(&queue->changed, NULL);
-    if (pthread_create(&queue->chip, NULL, run_chip, queue) != 0) {
+    if (!start_chip(queue)) {
         free_queue(device, queue);
         return tn_fail(why, TN_DEVICE_ERROR, "the chip's thread does not start");
     }

@@ -16,7 +16,10 @@ tenon_add_c_test(core_store SOURCES store.c ${core}/store/store.c ${core}/store/
                  ${core}/base/byte_buffer.c ${core}/base/heap.c ${core}/base/mapping.c
                  LIBRARIES Threads::Threads)
 tenon_add_c_test(core_pool SOURCES pool.c ${core}/run/pool.c ${core}/base/heap.c
+                 ${core}/base/cpus.c ${core}/base/fork.c ${core}/base/thread.c
                  LIBRARIES Threads::Threads)
+tenon_add_c_test(core_cpus SOURCES cpus.c ${core}/base/cpus.c)
+target_include_directories(test_core_cpus PRIVATE ${core})
 tenon_add_c_test(core_spans SOURCES spans.c ${core}/run/spans.c LIBRARIES tenon-test-support)
 target_include_directories(test_core_spans PRIVATE ${core})
 target_include_directories(test_core_store PRIVATE ${core})

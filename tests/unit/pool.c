@@ -5,6 +5,7 @@
 
 #include <cmocka.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <tenon/compiled.h>
 #include <unistd.h>
@@ -74,10 +75,32 @@ static void a_sleeping_worker_wakes_for_the_next_loop(void** state) {
     tn_threads_release(pool);
 }
 
+static void note_mask(void* user, size_t index, uint32_t thread) {
+    static atomic_uint present;
+    if (thread == 1) pthread_sigmask(SIG_BLOCK, NULL, user);
+    meet(&present, index, thread);
+}
+
+static void workers_block_the_applications_signals_but_not_their_own_faults(void** state) {
+    (void)state;
+    tn_threads* pool = NULL;
+    assert_int_equal(tn_threads_create(NULL, 2, &pool, NULL), TN_OK);
+    sigset_t mask;
+    sigemptyset(&mask);
+    pool->parallel_for(pool, 2, note_mask, &mask);
+    tn_threads_release(pool);
+    const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGALRM, SIGCHLD, SIGRTMIN};
+    for (size_t i = 0; i < TN_COUNT(signals); i++) assert_true(sigismember(&mask, signals[i]));
+    assert_false(sigismember(&mask, SIGSEGV));
+    pthread_sigmask(SIG_BLOCK, NULL, &mask);
+    assert_false(sigismember(&mask, SIGTERM));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(concurrent_callers_get_each_item_run_once),
         cmocka_unit_test(a_sleeping_worker_wakes_for_the_next_loop),
+        cmocka_unit_test(workers_block_the_applications_signals_but_not_their_own_faults),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
