@@ -7,11 +7,17 @@ foreach(name static headers kit)
   set_target_properties(tenon-${name} PROPERTIES EXPORT_NAME ${name})
 endforeach()
 
+add_library(tenon-bundle-mark OBJECT ${CMAKE_CURRENT_LIST_DIR}/bundle_mark.c)
+target_compile_definitions(tenon-bundle-mark PRIVATE TN_VERSION="${PROJECT_VERSION}")
+# A sanitizer would pad the note.
+target_compile_options(tenon-bundle-mark PRIVATE -fno-sanitize=all)
+
 file(GLOB plugins RELATIVE ${PROJECT_SOURCE_DIR}/plugins ${PROJECT_SOURCE_DIR}/plugins/*)
 foreach(id IN LISTS plugins)
   if(TARGET tenon-${id})
     get_target_property(type tenon-${id} TYPE)
     if(type STREQUAL "MODULE_LIBRARY")
+      target_sources(tenon-${id} PRIVATE $<TARGET_OBJECTS:tenon-bundle-mark>)
       install(TARGETS tenon-${id} DESTINATION ${CMAKE_INSTALL_LIBDIR}/tenon)
       tenon_add_static_plugin(${id})
       list(APPEND exported tenon-${id}-static)

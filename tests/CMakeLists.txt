@@ -16,7 +16,8 @@ function(tenon_add_c_test name)
   set_target_properties(test_${name} PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   add_test(NAME ${name} COMMAND test_${name})
-  set_tests_properties(${name} PROPERTIES LABELS c)
+  # No folder can be made there, so nothing is remembered between tests or in the user's home.
+  set_tests_properties(${name} PROPERTIES LABELS c ENVIRONMENT XDG_CACHE_HOME=/dev/null)
 endfunction()
 
 # tenon_add_python_test(NAME PATH): a pytest file or folder, which drives the built programs.

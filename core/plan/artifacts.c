@@ -2,7 +2,6 @@
 
 #include "base/byte_buffer.h"
 #include "base/sized.h"
-#include "plan/backend.h"
 #include "store/store.h"
 
 tn_status tn_host_serialise(const tn_host* host, const tn_graph* graph, tn_writer* writer,
@@ -22,21 +21,25 @@ static void add_build(tn_sha256* hash, const tn_module* module) {
     tn_sha256_add(hash, build, sizeof build);
 }
 
+void tn_hash_backend(tn_sha256* hash, const tn_backend* backend) {
+    add_text(hash, tn_backend_id(backend));
+    add_build(hash, backend->module);
+    add_text(hash, backend->info.name);
+    add_text(hash, backend->info.driver);
+    for (uint32_t i = 0; i < backend->commons->options.count && backend->takes_options; i++) {
+        const tn_option* option = backend->commons->options.items[i];
+        if (strcmp(option->id, tn_backend_id(backend)) != 0) continue;
+        add_text(hash, option->key);
+        add_text(hash, option->value);
+    }
+    add_text(hash, "");
+}
+
 static tn_status make_key(const tn_backend* backend, const tn_artifact_request* request,
                           tn_digest* out_key, tn_message* why) {
     const tn_host* host = &backend->host.host;
     tn_sha256 hash = tn_sha256_start();
-    add_text(&hash, tn_backend_id(backend));
-    add_build(&hash, backend->module);
-    add_text(&hash, backend->info.name);
-    add_text(&hash, backend->info.driver);
-    for (uint32_t i = 0; i < backend->commons->options.count && backend->takes_options; i++) {
-        const tn_option* option = backend->commons->options.items[i];
-        if (strcmp(option->id, tn_backend_id(backend)) != 0) continue;
-        add_text(&hash, option->key);
-        add_text(&hash, option->value);
-    }
-    add_text(&hash, "");
+    tn_hash_backend(&hash, backend);
     // A node that repeats or lacks an input is bound differently alone and as a group of one, yet
     // both are serialised alike.
     const uint64_t bound_inputs = request->graph ? request->graph->input_count : 0;

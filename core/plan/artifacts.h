@@ -2,7 +2,8 @@
 #ifndef TENON_CORE_ARTIFACTS_H
 #define TENON_CORE_ARTIFACTS_H
 
-#include <tenon/plugin/host.h>
+#include "plan/backend.h"
+#include "store/sha256.h"
 
 /// `tn_host.fetch_artifact`, for the host of a `tn_backend`.
 tn_status tn_host_fetch_artifact(const tn_host* host, const tn_artifact_request* request,
@@ -11,5 +12,8 @@ tn_status tn_host_fetch_artifact(const tn_host* host, const tn_artifact_request*
 /// `tn_host.serialise`.
 tn_status tn_host_serialise(const tn_host* host, const tn_graph* graph, tn_writer* writer,
                             tn_message* why);
+
+/// Adds the backend's id, build, device, driver and options.
+void tn_hash_backend(tn_sha256* hash, const tn_backend* backend);
 
 #endif

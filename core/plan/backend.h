@@ -46,7 +46,9 @@ typedef struct tn_backend {
     uint64_t tuning_hash;  ///< Of the tuning data that it was given; 0 without.
     bool takes_options;
     bool has_devices;
-    bool named;    ///< The user asked for it.
+    bool named;  ///< The user asked for it.
+    /// Where it has no estimate, default placement goes by its rating. See "plan/ratings.h".
+    bool needs_rating;
     bool imports;  ///< Its buffers are imported host memory.
 } tn_backend;
 

@@ -46,13 +46,23 @@ static void trace_flows(const tn_program* program, tn_flow* flows, uint32_t* fir
     }
 }
 
+/// The backends that may get the node. One that is unproven may only where the others have since
+/// handed the node back, or while it is being measured.
+static uint32_t candidates_of(const tn_program* program, const tn_placement* placement) {
+    if (placement->info.pinned) return 1U << placement->backend;
+    uint32_t takers = 0;
+    for (uint32_t i = 0; i < program->lineup->count; i++)
+        takers |= (uint32_t)!placement->verdicts[i].reason << i;
+    const uint32_t proven = takers & ~placement->unproven;
+    return proven && !program->request.trial ? proven : takers;
+}
+
 static void list_costs(const tn_program* program, double* costs) {
     for (uint32_t at = 0; at < program->placement_count; at++) {
         const tn_placement* placement = &program->placements[at];
+        const uint32_t candidates = candidates_of(program, placement);
         for (uint32_t i = 0; i < program->lineup->count; i++) {
-            const bool barred = placement->verdicts[i].reason ||
-                                (placement->info.pinned && placement->backend != i);
-            *costs++ = barred ? INFINITY : placement->verdicts[i].estimated_ns;
+            *costs++ = candidates >> i & 1 ? placement->verdicts[i].estimated_ns : INFINITY;
         }
     }
 }

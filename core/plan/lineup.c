@@ -188,15 +188,29 @@ static tn_status add_named(tn_lineup* lineup, const tn_modules* modules,
     }
 }
 
+/// Adds the host backend that takes what the named ones decline. A bundled one goes before any
+/// rank, as nothing is known of another's speed.
+static tn_status add_fallback_host(tn_lineup* lineup, const tn_modules* modules,
+                                   const tn_compile_options* options, tn_message* why) {
+    for (int is_bundled = 1; is_bundled >= 0; is_bundled--) {
+        for (uint32_t i = 0; i < modules->count; i++) {
+            tn_module* module = modules->items[i];
+            if (!is_fast_host(module) || module->is_bundled != is_bundled) continue;
+            TN_TRY(try_adding(lineup, module, options, why));
+            if (tn_lineup_find(lineup, module->plugin.id)) return TN_OK;
+        }
+    }
+    return TN_OK;
+}
+
 static tn_status add_unnamed(tn_lineup* lineup, const tn_modules* modules,
                              const tn_compile_options* options, tn_message* why) {
     if (!lineup->automatic && lineup->strict) return TN_OK;
-    for (uint32_t i = 0; i < modules->count; i++) {
+    if (!lineup->automatic) TN_TRY(add_fallback_host(lineup, modules, options, why));
+    for (uint32_t i = 0; i < modules->count && lineup->automatic; i++) {
         tn_module* module = modules->items[i];
         if (!tn_module_is_backend(module) || is_reference(module)) continue;
-        if (!lineup->automatic && !is_fast_host(module)) continue;
         TN_TRY(try_adding(lineup, module, options, why));
-        if (!lineup->automatic && tn_lineup_find(lineup, module->plugin.id)) break;
     }
     for (uint32_t i = 0; i < modules->count && !lineup->strict; i++) {
         if (is_reference(modules->items[i])) {
@@ -204,6 +218,21 @@ static tn_status add_unnamed(tn_lineup* lineup, const tn_modules* modules,
         }
     }
     return TN_OK;
+}
+
+/// The core's estimates for a host stand for one backend: the bundled one, or else the last by
+/// rank. Any other has to prove itself, unless the user chose its device.
+static void mark_for_rating(tn_lineup* lineup, const tn_compile_options* options) {
+    const tn_backend* standard = NULL;
+    for (uint32_t i = 0; i < lineup->count; i++) {
+        const bool is_settled = standard && standard->module->is_bundled;
+        if (!is_settled && is_fast_host(lineup->backends[i]->module))
+            standard = lineup->backends[i];
+    }
+    for (uint32_t i = options->device ? 1 : 0; i < lineup->count; i++) {
+        tn_backend* backend = lineup->backends[i];
+        backend->needs_rating = backend != standard && !is_reference(backend->module);
+    }
 }
 
 /// Folding has devices of its own, so that no option or permission changes a constant.
@@ -230,7 +259,8 @@ static tn_status open_folder(tn_lineup* lineup, const tn_modules* modules, bool 
     for (uint32_t i = 0; i < lineup->count && rewrites; i++) {
         tn_module* module = lineup->backends[i]->module;
         if (is_reference(module)) break;
-        if (is_fast_host(module)) TN_TRY(open_for_folding(lineup, &folder->fast, module, why));
+        if (!is_fast_host(module) || lineup->backends[i]->needs_rating) continue;
+        TN_TRY(open_for_folding(lineup, &folder->fast, module, why));
     }
     return TN_OK;
 }
@@ -255,6 +285,7 @@ static tn_status open_all(tn_lineup* lineup, const tn_modules* modules,
         return tn_fail(why, TN_NOT_FOUND, "no backend%s is loaded and has a device",
                        lineup->strict ? " but the reference one" : "");
     }
+    if (lineup->automatic) mark_for_rating(lineup, options);
     return open_folder(lineup, modules, !(options->flags & TN_COMPILE_NO_REWRITES), why);
 }
 

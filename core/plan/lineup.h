@@ -20,6 +20,7 @@ typedef struct tn_lineup {
     tn_list unopened;  ///< A `tn_fallback` for each that failed to open. Fixed once all are open.
     tn_fallback folding_failure;  ///< Of `folder.fast`; its kind is 0 until then.
     tn_list pins;
+    tn_list ratings[TN_MOST_BACKENDS];  ///< By backend.
     tn_modules definers;  ///< Of custom ops. Later shapes get the same rules, whatever is unloaded.
     tn_backend_folder folder;
 } tn_lineup;

@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "plan/host.h"
+#include "registry/drivers.h"
 
 static bool device_matches(const tn_backend* backend, uint32_t index, const char* selector) {
     if (!selector) return backend->named || !(backend->info.flags & TN_DEVICE_SOFTWARE);
@@ -59,8 +60,10 @@ static tn_status open_device(tn_backend* backend, const char* selector,
 tn_status tn_backend_open(tn_backend* backend, tn_commons* commons, tn_module* module,
                           const char* selector, const tn_compile_options* options,
                           tn_message* why) {
-    tn_reference_add(&module->references);
-    backend->module = module;
+    tn_message cause;
+    const tn_status found = tn_usable_module(commons->runtime, module, &backend->module, &cause);
+    if (found != TN_OK)
+        return tn_fail(why, found, "backend %s cannot be used: %s", module->plugin.id, cause.text);
     backend->commons = commons;
     backend->takes_options = options != NULL;
     tn_fill_host(backend, options);

@@ -72,8 +72,9 @@ static void place_and_partition(tn_program* program) {
 
 static void run_stages(tn_program* program) {
     static void (*const stages[])(tn_program*) = {
-        tn_gather_verdicts, tn_apply_pins, place_and_partition, tn_create_workloads,
-        tn_route,           tn_overlay,    tn_lay_out_arenas,   describe,
+        tn_gather_verdicts,  tn_apply_pins,       tn_apply_ratings,
+        place_and_partition, tn_create_workloads, tn_route,
+        tn_overlay,          tn_lay_out_arenas,   describe,
     };
     for (size_t i = 0; i < TN_COUNT(stages) && tn_dag_ok(&program->dag); i++) stages[i](program);
 }

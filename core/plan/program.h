@@ -6,6 +6,7 @@
 #include <tenon/plan.h>
 
 #include "plan/failures.h"
+#include "plan/ratings.h"
 #include "plan/solver.h"
 #include "plan/workload.h"
 
@@ -55,7 +56,14 @@ typedef struct tn_placement {
     tn_vertex* vertex;
     tn_verdict* verdicts;  ///< One for each backend of the lineup.
     uint32_t backend;
+    /// Bit i: backend i has no estimate, and has not been shown to beat another that takes the
+    /// node.
+    uint32_t unproven;
 } tn_placement;
+
+static inline bool tn_awaits_rating(const tn_placement* placement, uint32_t index) {
+    return (placement->unproven >> index & 1) && !placement->info.pinned;
+}
 
 /// What one backend was measured to take. It is stored as it is.
 typedef struct tn_timings {
@@ -72,6 +80,7 @@ typedef struct tn_request {
     bool rewrites;
     uint32_t trial;  ///< Not 0: the lineup's backend `trial - 1` gets all that is on trial for it.
     const tn_timings* timings[TN_MOST_BACKENDS];  ///< Entries may be NULL.
+    const tn_rating* ratings[TN_MOST_BACKENDS];   ///< Not NULL: in place of what is known.
     /// Not NULL: why that backend has failed, and is not to be asked about any node.
     const char* failures[TN_MOST_BACKENDS];
 } tn_request;
@@ -83,6 +92,7 @@ typedef struct tn_program {
     uint32_t references;       ///< Guarded by the compiled model's lock.
     struct tn_program* older;  ///< The next in that model's cache; guarded likewise.
     uint32_t avoided;          ///< It serves the contexts that have this mask of failed backends.
+    uint32_t unrated;          ///< The backends that need a rating for it, and have none.
     tn_leases leases;
     uint32_t placement_count;
     tn_placement* placements;
@@ -126,6 +136,10 @@ bool tn_ask_backend(tn_dag* dag, const tn_backend* backend, const tn_node* node,
 void tn_gather_verdicts(tn_program* program);
 /// Numbers the nodes that share a name, and marks those that are pinned.
 void tn_apply_pins(tn_program* program);
+/// Lets backends without estimates have the ops that they are known to be faster on.
+void tn_apply_ratings(tn_program* program);
+/// A rating without shares, for the nodes on which backend `index` is unproven.
+tn_rating tn_rating_subject(const tn_program* program, uint32_t index);
 /// Gives each node a backend, and makes the graph's vertices those that will run: lowered where
 /// need be. It may be repeated after `tn_placement_reject`.
 void tn_place(tn_program* program);

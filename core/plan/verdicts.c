@@ -12,14 +12,14 @@ static bool is_host(const tn_backend* backend) {
     return backend->module->plugin.flags & (TN_BACKEND_HOST_CPU | TN_BACKEND_REFERENCE);
 }
 
-/// NaN for a backend that has no estimate and is no CPU.
+/// NaN for a backend that has no estimate, and that the core's are not meant for.
 static double estimate(const tn_backend* backend, const tn_node* node) {
     const tn_module* module = backend->module;
     const double own = module->cost.estimate ? module->cost.estimate(backend->device, node) : -1;
     if (own >= 0 && isfinite(own)) return own;
     const uint32_t threads = backend->host.host.thread_count;
     if (module->plugin.flags & TN_BACKEND_REFERENCE) return tn_reference_estimate(node, threads);
-    return is_host(backend) ? tn_host_estimate(node, threads) : NAN;
+    return is_host(backend) && !backend->needs_rating ? tn_host_estimate(node, threads) : NAN;
 }
 
 bool tn_ask_backend(tn_dag* dag, const tn_backend* backend, const tn_node* node, tn_message* why) {
@@ -103,19 +103,23 @@ static void apply_timings(const tn_program* program, uint32_t at) {
     }
 }
 
-/// A backend with no estimate or timing is taken to be twice as fast as the fastest other one, so
-/// that a new plugin is used.
+/// A backend with no estimate or timing starts level with the fastest other one, and is unproven.
+/// One that the user chose is taken to be twice as fast.
 static void complete_estimates(const tn_program* program, uint32_t at) {
-    const tn_placement* placement = &program->placements[at];
-    const uint32_t threads = program->lineup->commons.threads->count;
-    double fastest = tn_host_estimate(placement->info.node, threads);
-    for (uint32_t i = 0; i < program->lineup->count; i++) {
+    const tn_lineup* lineup = program->lineup;
+    tn_placement* placement = &program->placements[at];
+    const double host_ns = tn_host_estimate(placement->info.node, lineup->commons.threads->count);
+    double rival_ns = NAN;
+    for (uint32_t i = 0; i < lineup->count; i++) {
         if (!placement->verdicts[i].reason)
-            fastest = fmin(fastest, placement->verdicts[i].estimated_ns);
+            rival_ns = fmin(rival_ns, placement->verdicts[i].estimated_ns);
     }
-    for (uint32_t i = 0; i < program->lineup->count; i++) {
-        if (isnan(placement->verdicts[i].estimated_ns))
-            placement->verdicts[i].estimated_ns = fastest / 2;
+    for (uint32_t i = 0; i < lineup->count; i++) {
+        tn_verdict* verdict = &placement->verdicts[i];
+        if (!isnan(verdict->estimated_ns)) continue;
+        const bool is_unproven = lineup->backends[i]->needs_rating && !isnan(rival_ns);
+        verdict->estimated_ns = is_unproven ? rival_ns : fmin(rival_ns, host_ns) / 2;
+        placement->unproven |= (uint32_t)is_unproven << i;
     }
 }
 

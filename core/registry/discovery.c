@@ -6,19 +6,30 @@
 
 #include "base/heap.h"
 #include "base/sized.h"
+#include "registry/bundled.h"
 #include "registry/isolation.h"
-#include "registry/library.h"
+#include "registry/screening.h"
 
-tn_status tn_runtime_load_plugin(tn_runtime* runtime, const char* path, const char** out_id,
-                                 tn_message* why) {
+/// How a file came to be considered. Only a stray one is not trusted to load.
+typedef enum origin { NAMED, BUNDLED, STRAY } origin;
+
+static tn_status load(tn_runtime* runtime, const char* path, origin from, const char** out_id,
+                      tn_message* why) {
+    if (from == STRAY) TN_TRY(tn_screen_plugin(runtime, path, why));
     tn_module* module = NULL;
-    tn_message unheard;
     if (runtime->isolates && !tn_is_isolator_file(path)) {
-        TN_TRY(tn_load_isolated(runtime, path, &module, why ? why : &unheard));
+        TN_TRY(tn_load_isolated(runtime, path, &module, why));
     } else {
         TN_TRY(tn_module_load(runtime->heap, path, &module, why));
     }
+    module->is_bundled = from == BUNDLED;
     return tn_registry_enter(runtime, path, module, out_id, why);
+}
+
+tn_status tn_runtime_load_plugin(tn_runtime* runtime, const char* path, const char** out_id,
+                                 tn_message* why) {
+    tn_message unheard;
+    return load(runtime, path, NAMED, out_id, why ? why : &unheard);
 }
 
 static int is_plugin_name(const struct dirent* entry) {
@@ -36,13 +47,14 @@ typedef struct sweep {
     tn_runtime* runtime;
     /// And nothing else. Other passes leave it out, and so cost nothing more.
     bool seeks_isolator;
+    const char* bundle_folder;  ///< NULL if there is none.
 } sweep;
 
 /// A rejection is recorded in the registry, and is no failure.
-static tn_status consider(const sweep* pass, const char* path, tn_message* why) {
+static tn_status consider(const sweep* pass, const char* path, origin from, tn_message* why) {
     if (tn_is_isolator_file(path) != pass->seeks_isolator) return TN_OK;
     tn_message reason;
-    const tn_status status = tn_runtime_load_plugin(pass->runtime, path, NULL, &reason);
+    const tn_status status = load(pass->runtime, path, from, NULL, &reason);
     if (status == TN_OK) return TN_OK;
     if (status == TN_NO_MEMORY) return tn_no_memory(why);
     // No file would fare better.
@@ -51,16 +63,26 @@ static tn_status consider(const sweep* pass, const char* path, tn_message* why) 
     return tn_registry_reject(pass->runtime, path, reason.text, why);
 }
 
+static bool is_bundle_folder(const sweep* pass, const char* path) {
+    if (path == pass->bundle_folder) return true;
+    char real_path[PATH_MAX];
+    char real_bundle[PATH_MAX];
+    return pass->bundle_folder && realpath(path, real_path) &&
+           realpath(pass->bundle_folder, real_bundle) && strcmp(real_path, real_bundle) == 0;
+}
+
 /// Considers a file, or each plugin in a directory.
 static tn_status search(const sweep* pass, const char* path, tn_message* why) {
     struct dirent** entries = NULL;
     const int count = scandir(path, &entries, is_plugin_name, by_name);
-    if (count < 0) return consider(pass, path, why);
+    if (count < 0) return consider(pass, path, NAMED, why);
+    const bool holds_bundle = is_bundle_folder(pass, path);
     tn_status status = TN_OK;
     for (int i = 0; i < count; i++) {
         char file[PATH_MAX + NAME_MAX + 2];
         snprintf(file, sizeof file, "%s/%s", path, entries[i]->d_name);
-        if (status == TN_OK) status = consider(pass, file, why);
+        const origin from = holds_bundle && tn_has_bundle_mark(file) ? BUNDLED : STRAY;
+        if (status == TN_OK) status = consider(pass, file, from, why);
         free(entries[i]);
     }
     free(entries);
@@ -80,22 +102,14 @@ static tn_status search_environment(const sweep* pass, tn_message* why) {
     return TN_OK;
 }
 
-static tn_status search_beside_library(const sweep* pass, tn_message* why) {
-    static const char anchor = 0;
-    char path[PATH_MAX + sizeof "tenon"];
-    if (!tn_library_path(&anchor, path)) return TN_OK;
-    stpcpy(strrchr(path, '/') + 1, "tenon");
-    struct stat found;
-    return stat(path, &found) == 0 && S_ISDIR(found.st_mode) ? search(pass, path, why) : TN_OK;
-}
-
 static tn_status discover(const sweep* pass, const tn_runtime_options* options, tn_message* why) {
     for (uint32_t i = 0; i < options->plugin_path_count; i++) {
         TN_TRY(search(pass, options->plugin_paths[i], why));
     }
     const bool discovers = !(options->flags & TN_RUNTIME_NO_DISCOVERY);
     if (discovers) TN_TRY(search_environment(pass, why));
-    return discovers || pass->seeks_isolator ? search_beside_library(pass, why) : TN_OK;
+    if (!pass->bundle_folder || !(discovers || pass->seeks_isolator)) return TN_OK;
+    return search(pass, pass->bundle_folder, why);
 }
 
 static tn_status read_options(const tn_runtime_options* given, tn_runtime_options* out_options,
@@ -126,12 +140,14 @@ tn_status tn_runtime_create(const tn_runtime_options* options, tn_runtime** out_
     runtime->folding_limit = chosen.folding_limit;
     runtime->log = chosen.log;
     runtime->log_user = chosen.log_user;
-    pthread_mutex_init(&runtime->lock, NULL);
     runtime->isolates = chosen.flags & TN_RUNTIME_ISOLATE;
     runtime->isolation_timeout_ms = chosen.isolation_timeout_ms;
     runtime->isolation_host = tn_runtime_host_of(runtime);
-    tn_status status = runtime->isolates ? discover(&(sweep){runtime, true}, &chosen, why) : TN_OK;
-    if (status == TN_OK) status = discover(&(sweep){runtime, false}, &chosen, why);
+    char folder[PATH_MAX];
+    const char* bundle = tn_bundle_folder(folder) ? folder : NULL;
+    tn_status status = TN_OK;
+    if (runtime->isolates) status = discover(&(sweep){runtime, true, bundle}, &chosen, why);
+    if (status == TN_OK) status = discover(&(sweep){runtime, false, bundle}, &chosen, why);
     if (status == TN_OK) {
         *out_runtime = runtime;
     } else {

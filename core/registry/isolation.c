@@ -1,6 +1,10 @@
 #include "registry/isolation.h"
 
+#include <limits.h>
+
 #include "base/heap.h"
+#include "registry/bundled.h"
+#include "registry/library.h"
 
 enum { DEFAULT_TIMEOUT_MS = 60 * 1000 };
 
@@ -24,6 +28,40 @@ static tn_status find_isolator(tn_runtime* runtime, tn_module** out_isolator, tn
     return TN_UNSUPPORTED;
 }
 
+tn_status tn_open_isolator(tn_runtime* runtime, tn_module** out_isolator, tn_message* why) {
+    tn_status status = find_isolator(runtime, out_isolator, why);
+    char path[PATH_MAX + sizeof "/" TN_ISOLATOR_FILE];
+    if (status != TN_UNSUPPORTED || !tn_bundle_folder(path)) return status;
+    stpcpy(path + strlen(path), "/" TN_ISOLATOR_FILE);
+    if (!tn_has_bundle_mark(path)) return status;
+    status = tn_module_load(runtime->heap, path, out_isolator, why);
+    return status == TN_OK || status == TN_NO_MEMORY ? status : TN_UNSUPPORTED;
+}
+
+static tn_status open_proxy(tn_runtime* runtime, const tn_module* isolator, const char* path,
+                            tn_proxy** out_proxy, tn_message* why) {
+    const uint32_t timeout_ms =
+        runtime->isolation_timeout_ms ? runtime->isolation_timeout_ms : DEFAULT_TIMEOUT_MS;
+    return isolator->isolation.open(&runtime->isolation_host.host, path, timeout_ms, out_proxy,
+                                    why);
+}
+
+tn_status tn_isolate_module(tn_runtime* runtime, const tn_module* module, tn_module** out_module,
+                            tn_message* why) {
+    const char* path = module->path;
+    if (!path) return tn_decline(why, "it is linked into the program");
+    struct stat now;
+    if (stat(path, &now) != 0 || !tn_is_same_file(&now, &module->identity))
+        return tn_decline(why, "%s has changed since it was loaded", path);
+    tn_module* isolator = NULL;
+    TN_TRY(tn_open_isolator(runtime, &isolator, why));
+    tn_proxy* proxy = NULL;
+    tn_status status = open_proxy(runtime, isolator, path, &proxy, why);
+    if (status == TN_OK) status = tn_module_behind_proxy(isolator, proxy, path, out_module, why);
+    tn_module_release(isolator);
+    return status;
+}
+
 /// A reader calls back for every node that it builds, and the reference backend folds constants and
 /// is what all else falls back to.
 static bool must_be_in_process(const tn_proxy* proxy) {
@@ -33,10 +71,8 @@ static bool must_be_in_process(const tn_proxy* proxy) {
 
 static tn_status load_behind(tn_runtime* runtime, tn_module* isolator, const char* path,
                              tn_module** out_module, tn_message* why) {
-    const uint32_t timeout_ms =
-        runtime->isolation_timeout_ms ? runtime->isolation_timeout_ms : DEFAULT_TIMEOUT_MS;
     tn_proxy* proxy = NULL;
-    TN_TRY(isolator->isolation.open(&runtime->isolation_host.host, path, timeout_ms, &proxy, why));
+    TN_TRY(open_proxy(runtime, isolator, path, &proxy, why));
     if (must_be_in_process(proxy)) {
         proxy->destroy(proxy);
         return tn_module_load(runtime->heap, path, out_module, why);

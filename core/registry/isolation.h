@@ -10,6 +10,14 @@
 
 bool tn_is_isolator_file(const char* path);
 
+/// The runtime's isolator, or else the one beside this library. The caller releases it. Fails with
+/// `TN_UNSUPPORTED` if there is none.
+tn_status tn_open_isolator(tn_runtime* runtime, tn_module** out_isolator, tn_message* why);
+
+/// Puts the file that `module` was loaded from behind a proxy, if it is unchanged.
+tn_status tn_isolate_module(tn_runtime* runtime, const tn_module* module, tn_module** out_module,
+                            tn_message* why);
+
 /// As `tn_module_load`, but a child process tries the file first, and runs it where that can be
 /// done. Fails with `TN_UNSUPPORTED` if nothing can be isolated.
 tn_status tn_load_isolated(tn_runtime* runtime, const char* path, tn_module** out_module,

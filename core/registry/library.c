@@ -80,8 +80,8 @@ static const char* loader_token_in(const char* path) {
     return NULL;
 }
 
-tn_status tn_library_open(const char* path, void** out_library, struct stat* out_identity,
-                          tn_message* why) {
+tn_status tn_library_check(const char* path, char* out_real_path, struct stat* out_identity,
+                           tn_message* why) {
     tn_mapping file;
     TN_TRY(tn_mapping_open(path, &file, why));
     const tn_status status = check_file(&file, path, why);
@@ -89,23 +89,29 @@ tn_status tn_library_open(const char* path, void** out_library, struct stat* out
     tn_mapping_close(&file);
     TN_TRY(status);
 
-    char absolute[PATH_MAX + 3 * sizeof(ino_t) * CHAR_BIT];
-    if (!realpath(path, absolute)) return tn_fail(why, TN_IO_ERROR, "cannot resolve %s", path);
-    const char* token = loader_token_in(absolute);
-    if (token) {
-        return tn_fail(
-            why, TN_INVALID,
-            "%s cannot be loaded: the dynamic loader replaces %s in a path. Rename that part.",
-            path, token);
-    }
-    void* earlier = dlopen(absolute, RTLD_LAZY | RTLD_NOLOAD);
+    if (!realpath(path, out_real_path)) return tn_fail(why, TN_IO_ERROR, "cannot resolve %s", path);
+    const char* token = loader_token_in(out_real_path);
+    if (!token) return TN_OK;
+    return tn_fail(
+        why, TN_INVALID,
+        "%s cannot be loaded: the dynamic loader replaces %s in a path. Rename that part.", path,
+        token);
+}
+
+bool tn_is_same_file(const struct stat* a, const struct stat* b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
+void* tn_library_open(const char* real_path, const struct stat* identity) {
+    char name[PATH_MAX + 3 * sizeof(ino_t) * CHAR_BIT];
+    stpcpy(name, real_path);
+    void* earlier = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
     if (earlier) {
         dlclose(earlier);
-        spell_with_inode(absolute, out_identity->st_ino);
+        spell_with_inode(name, identity->st_ino);
     }
-    *out_library = dlopen(absolute, RTLD_NOW | RTLD_LOCAL);
-    if (*out_library) return TN_OK;
-    return tn_fail(why, TN_INVALID, "%s cannot be loaded: %s", path, dlerror());
+    return dlopen(name, RTLD_NOW | RTLD_LOCAL);
 }
 
 bool tn_library_path(const void* address, char* out_path) {

@@ -5,10 +5,17 @@
 #include <sys/stat.h>
 #include <tenon/status.h>
 
-/// Gives a handle from dlopen for the file that is at `path` now, even if an earlier file of that
-/// name is still loaded.
-tn_status tn_library_open(const char* path, void** out_library, struct stat* out_identity,
-                          tn_message* why);
+/// Finds what is wrong with a file without running its code. `out_real_path` has room for PATH_MAX
+/// bytes.
+tn_status tn_library_check(const char* path, char* out_real_path, struct stat* out_identity,
+                           tn_message* why);
+
+/// Whether they are one file, with the same contents.
+bool tn_is_same_file(const struct stat* a, const struct stat* b);
+
+/// As dlopen, for a file that has passed the check. It opens the file that is there now, even if an
+/// earlier one of that name is still loaded.
+void* tn_library_open(const char* real_path, const struct stat* identity);
 
 /// The real path of the shared library that holds `address`, or else of the program. `out_path`
 /// has room for PATH_MAX bytes.

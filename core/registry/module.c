@@ -6,7 +6,9 @@
 
 #include "base/heap.h"
 #include "base/sized.h"
+#include "base/thread.h"
 #include "ops/versions.h"
+#include "registry/drivers.h"
 #include "registry/library.h"
 
 static tn_status check_version(const tn_plugin* plugin, const char* name, tn_message* why) {
@@ -65,7 +67,7 @@ static const char* fetch_extensions(tn_module* m) {
     FETCH(TN_EXTENSION_TIMING, timing, m->timing.timestamp && m->queue.wait);
     FETCH(TN_EXTENSION_COST, cost, m->cost.estimate);
     FETCH(TN_EXTENSION_TUNING, tuning, m->tuning.load && m->tuning.save);
-    FETCH(TN_EXTENSION_ISOLATION, isolation, m->isolation.open);
+    FETCH(TN_EXTENSION_ISOLATION, isolation, m->isolation.open && m->isolation.try_loading);
 #undef FETCH
     return NULL;
 }
@@ -100,7 +102,13 @@ static tn_status adopt(tn_module* module, const tn_plugin* offered, const char* 
 }
 
 static tn_status open_and_adopt(tn_module* module, const char* path, tn_message* why) {
-    TN_TRY(tn_library_open(path, &module->library, &module->identity, why));
+    char real_path[PATH_MAX];
+    TN_TRY(tn_library_check(path, real_path, &module->identity, why));
+    module->path = tn_heap_text(module->heap, real_path);
+    if (!module->path) return tn_no_memory(why);
+    module->library = tn_library_open(real_path, &module->identity);
+    if (!module->library)
+        return tn_fail(why, TN_INVALID, "%s cannot be loaded: %s", path, dlerror());
     void* symbol = dlsym(module->library, "tn_plugin_entry");
     if (!symbol) {
         return tn_fail(why, TN_INVALID, "%s is no Tenon plugin: it does not export tn_plugin_entry",
@@ -116,7 +124,6 @@ static tn_module* new_module(tn_allocator* heap) {
     if (!module) return NULL;
     module->references = 1;
     module->heap = heap;
-    pthread_mutex_init(&module->driver_lock, NULL);
     return module;
 }
 
@@ -166,25 +173,59 @@ tn_status tn_module_behind_proxy(tn_module* isolator, tn_proxy* proxy, const cha
 
 void tn_module_release(tn_module* module) {
     if (!module || !tn_reference_drop(&module->references)) return;
-    if (module->has_driver && module->plugin.stop_driver)
+    // Stopping or unloading a parent's driver would wait for its threads, or free what it shares.
+    const bool is_ours = !module->is_started || !tn_driver_is_inherited(module);
+    if (is_ours && module->has_driver && module->plugin.stop_driver)
         module->plugin.stop_driver(module->driver);
-    pthread_mutex_destroy(&module->driver_lock);
     if (module->proxy) module->proxy->destroy(module->proxy);
     tn_module_release(module->isolator);
-    if (module->library) dlclose(module->library);
+    if (is_ours && module->library) dlclose(module->library);
+    tn_heap_release(module->heap, module->path);
     tn_heap_release(module->heap, module);
+}
+
+/// One of the two calls in which a driver starts its threads.
+typedef struct driver_call {
+    const tn_module* module;
+    void** out_driver;  ///< For `start_driver`; the next three are for `open_device`.
+    const tn_host* host;
+    uint32_t index;
+    tn_device** out_device;
+    tn_message* why;
+    tn_status status;
+} driver_call;
+
+static void* make_call(void* argument) {
+    driver_call* call = argument;
+    const tn_plugin* plugin = &call->module->plugin;
+    call->status = call->out_driver
+                       ? plugin->start_driver(call->out_driver, call->why)
+                       : plugin->open_device(call->host, call->index, call->out_device, call->why);
+    return NULL;
+}
+
+/// A driver's threads inherit the signal mask of the thread that calls it.
+static tn_status call_driver(driver_call call) {
+    if (tn_survives_fork(call.module)) {
+        make_call(&call);
+    } else {
+        tn_call_without_signals(make_call, &call);
+    }
+    return call.status;
 }
 
 static tn_status start_driver(tn_module* module, tn_host* host, tn_message* why) {
     tn_status status = TN_OK;
-    pthread_mutex_lock(&module->driver_lock);
+    tn_lock_acquire(&module->driver_lock);
+    tn_note_driver_start(module);
+    module->is_started = true;
     if (module->plugin.start_driver && !module->has_driver) {
         tn_fail(why, TN_DEVICE_ERROR, "its driver does not start");
-        status = module->plugin.start_driver(&module->driver, why);
+        status = call_driver((driver_call){module, &module->driver, .why = why});
         module->has_driver = status == TN_OK;
     }
     host->driver = module->driver;
-    pthread_mutex_unlock(&module->driver_lock);
+    tn_lock_release(&module->driver_lock);
     return status;
 }
 
@@ -213,7 +254,7 @@ tn_status tn_module_open_device(const tn_module* module, const tn_host* host, ui
     *out_device = NULL;
     why->text[0] = '\0';
     TN_TRY(proxy ? proxy->open_device(proxy, host, index, out_device, why)
-                 : module->plugin.open_device(host, index, out_device, why));
+                 : call_driver((driver_call){module, NULL, host, index, out_device, why}));
     return *out_device ? TN_OK : tn_fail(why, TN_DEVICE_ERROR, "open_device gave no device");
 }
 

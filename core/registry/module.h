@@ -2,11 +2,11 @@
 #ifndef TENON_CORE_MODULE_H
 #define TENON_CORE_MODULE_H
 
-#include <pthread.h>
 #include <sys/stat.h>
 #include <tenon/plugin.h>
 
 #include <tenon/unstable/isolation.h>
+#include "base/fork.h"
 #include "base/references.h"
 
 /// Its tables are copies at this library's size. One that the plugin lacks is all zero.
@@ -14,9 +14,11 @@ typedef struct tn_module {
     tn_references references;
     tn_allocator* heap;
     void* library;               ///< NULL for a plugin that is linked in or isolated.
+    char* path;                  ///< The real one of `library`.
     tn_proxy* proxy;             ///< NULL unless it is isolated.
     struct tn_module* isolator;  ///< Holds the proxy's code.
     struct stat identity;        ///< Of the file that holds its code.
+    bool is_bundled;             ///< It was installed with this library.
     tn_plugin plugin;
     tn_reader_extension reader;
     tn_custom_op_extension custom_op;
@@ -27,7 +29,8 @@ typedef struct tn_module {
     tn_cost_extension cost;
     tn_tuning_extension tuning;
     tn_isolation_extension isolation;
-    pthread_mutex_t driver_lock;
+    tn_lock driver_lock;
+    bool is_started;  ///< Its devices have been asked for.
     bool has_driver;
     void* driver;
 } tn_module;

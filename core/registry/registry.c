@@ -4,6 +4,8 @@
 
 #include "base/heap.h"
 #include "base/sized.h"
+#include "registry/drivers.h"
+#include "registry/library.h"
 
 typedef struct tn_entry {
     tn_plugin_info info;
@@ -57,13 +59,12 @@ static tn_status append(tn_runtime* runtime, const char* path, tn_module* module
 
 static bool is_same_file(const tn_module* a, const tn_module* b) {
     if (!a->proxy || !b->proxy) return a->library && a->library == b->library;
-    return a->identity.st_dev == b->identity.st_dev && a->identity.st_ino == b->identity.st_ino &&
-           memcmp(&a->identity.st_mtim, &b->identity.st_mtim, sizeof a->identity.st_mtim) == 0;
+    return tn_is_same_file(&a->identity, &b->identity);
 }
 
 tn_status tn_registry_enter(tn_runtime* runtime, const char* path, tn_module* module,
                             const char** out_id, tn_message* why) {
-    pthread_mutex_lock(&runtime->lock);
+    tn_lock_acquire(&runtime->lock);
     const tn_entry* rival = *find_link(runtime, module->plugin.id);
     tn_status status = TN_OK;
     if (!rival) {
@@ -74,7 +75,7 @@ tn_status tn_registry_enter(tn_runtime* runtime, const char* path, tn_module* mo
                          rival->info.path ? rival->info.path : "a linked-in plugin");
     }
     if (status == TN_OK && out_id) *out_id = rival ? rival->info.id : module->plugin.id;
-    pthread_mutex_unlock(&runtime->lock);
+    tn_lock_release(&runtime->lock);
     tn_module_release(module);
     return status;
 }
@@ -88,28 +89,28 @@ tn_status tn_runtime_register_plugin(tn_runtime* runtime, const tn_plugin* plugi
 
 tn_status tn_registry_reject(tn_runtime* runtime, const char* path, const char* reason,
                              tn_message* why) {
-    pthread_mutex_lock(&runtime->lock);
+    tn_lock_acquire(&runtime->lock);
     const tn_status status = append(runtime, path, NULL, reason, why);
-    pthread_mutex_unlock(&runtime->lock);
+    tn_lock_release(&runtime->lock);
     return status;
 }
 
 tn_status tn_runtime_unload_plugin(tn_runtime* runtime, const char* id, tn_message* why) {
-    pthread_mutex_lock(&runtime->lock);
+    tn_lock_acquire(&runtime->lock);
     tn_entry** link = find_link(runtime, id);
     tn_entry* entry = *link;
     if (entry) *link = entry->next;
-    pthread_mutex_unlock(&runtime->lock);
+    tn_lock_release(&runtime->lock);
     if (!entry) return tn_fail(why, TN_NOT_FOUND, "no plugin \"%s\" is loaded", id);
     destroy_entry(runtime->heap, entry);
     return TN_OK;
 }
 
 const tn_plugin_info* tn_runtime_plugin(tn_runtime* runtime, uint32_t index) {
-    pthread_mutex_lock(&runtime->lock);
+    tn_lock_acquire(&runtime->lock);
     const tn_entry* entry = runtime->entries;
     for (; entry && index > 0; index--) entry = entry->next;
-    pthread_mutex_unlock(&runtime->lock);
+    tn_lock_release(&runtime->lock);
     return entry ? &entry->info : NULL;
 }
 
@@ -120,12 +121,11 @@ void tn_runtime_release(tn_runtime* runtime) {
         runtime->entries = entry->next;
         destroy_entry(runtime->heap, entry);
     }
-    pthread_mutex_destroy(&runtime->lock);
     tn_heap_release(runtime->budget.heap, runtime);
 }
 
 tn_status tn_registry_snapshot(tn_runtime* runtime, tn_modules* out_modules, tn_message* why) {
-    pthread_mutex_lock(&runtime->lock);
+    tn_lock_acquire(&runtime->lock);
     size_t capacity = 0;
     for (const tn_entry* entry = runtime->entries; entry; entry = entry->next) capacity++;
     tn_module** items = tn_heap_allocate(runtime->heap, capacity * sizeof *items);
@@ -139,7 +139,7 @@ tn_status tn_registry_snapshot(tn_runtime* runtime, tn_modules* out_modules, tn_
         items[at] = entry->module;
         tn_reference_add(&entry->module->references);
     }
-    pthread_mutex_unlock(&runtime->lock);
+    tn_lock_release(&runtime->lock);
     *out_modules = (tn_modules){runtime->heap, count, items};
     return items ? TN_OK : tn_no_memory(why);
 }
@@ -178,12 +178,21 @@ tn_status tn_modules_find_backend(const tn_modules* modules, const char* id, siz
     return TN_NOT_FOUND;
 }
 
+bool tn_registry_holds(tn_runtime* runtime, const struct stat* file) {
+    tn_lock_acquire(&runtime->lock);
+    const tn_entry* entry = runtime->entries;
+    while (entry && !(entry->module && tn_is_same_file(&entry->module->identity, file)))
+        entry = entry->next;
+    tn_lock_release(&runtime->lock);
+    return entry != NULL;
+}
+
 bool tn_registry_defines(tn_runtime* runtime, const char* custom_op) {
-    pthread_mutex_lock(&runtime->lock);
+    tn_lock_acquire(&runtime->lock);
     const tn_entry* entry = runtime->entries;
     while (entry && !(entry->module && tn_module_defines(entry->module, custom_op)))
         entry = entry->next;
-    pthread_mutex_unlock(&runtime->lock);
+    tn_lock_release(&runtime->lock);
     return entry != NULL;
 }
 
@@ -199,8 +208,11 @@ tn_status tn_runtime_device(tn_runtime* runtime, const char* id, uint32_t index,
     tn_module* module = NULL;
     tn_device_info info;
     tn_status status = tn_modules_find_backend(&modules, id, strlen(id), &module, why);
-    if (status == TN_OK) status = tn_module_describe_device(module, &host.host, index, &info, why);
+    tn_module* usable = NULL;
+    if (status == TN_OK) status = tn_usable_module(runtime, module, &usable, why);
+    if (status == TN_OK) status = tn_module_describe_device(usable, &host.host, index, &info, why);
     if (status == TN_OK) tn_copy_out(out_info, &info, sizeof info);
+    tn_module_release(usable);
     tn_modules_release(&modules);
     return status;
 }

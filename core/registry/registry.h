@@ -2,7 +2,6 @@
 #ifndef TENON_CORE_REGISTRY_H
 #define TENON_CORE_REGISTRY_H
 
-#include <pthread.h>
 #include <tenon/runtime.h>
 
 #include "base/budget.h"
@@ -26,7 +25,7 @@ struct tn_runtime {
     bool isolates;
     uint32_t isolation_timeout_ms;
     tn_runtime_host isolation_host;
-    pthread_mutex_t lock;  ///< Guards `entries`.
+    tn_lock lock;  ///< Guards `entries`.
     struct tn_entry* entries;
 };
 
@@ -58,6 +57,8 @@ void tn_modules_keep_custom_ops(tn_modules* modules);
 tn_status tn_modules_find_backend(const tn_modules* modules, const char* id, size_t length,
                                   tn_module** out_module, tn_message* why);
 
+/// Whether a plugin has been loaded from this file.
+bool tn_registry_holds(tn_runtime* runtime, const struct stat* file);
 bool tn_registry_defines(tn_runtime* runtime, const char* custom_op);
 
 TN_PRINTF(3) void tn_log(const tn_runtime* runtime, tn_log_level level, const char* format, ...);

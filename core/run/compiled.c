@@ -1,7 +1,9 @@
 #include "run/compiled.h"
 
 #include "base/sized.h"
+#include "run/inheritance.h"
 #include "run/measure.h"
+#include "run/rate.h"
 
 enum { DEFAULT_SPECIALISATIONS = 8 };
 
@@ -41,12 +43,12 @@ static tn_status create_program(tn_compiled* compiled, const tn_tensor* inputs,
                           !(compiled->flags & TN_COMPILE_NO_REWRITES)};
     memcpy(request.failures, failures->reasons, sizeof request.failures);
     compiled->lineup.commons.culprit = NULL;
-    pthread_mutex_lock(&model->lock);
+    tn_lock_acquire(&model->lock);
     const tn_status status =
         compiled->flags & TN_COMPILE_MEASURE
             ? tn_program_create_measured(&compiled->lineup, &request, out_program, why)
-            : tn_program_create(&compiled->lineup, &request, out_program, why);
-    pthread_mutex_unlock(&model->lock);
+            : tn_program_create_rated(&compiled->lineup, &request, out_program, why);
+    tn_lock_release(&model->lock);
     return status;
 }
 
@@ -133,6 +135,7 @@ static tn_status prepare(tn_compiled* compiled, const tn_compile_options* option
         threads = compiled->pool;
     }
     TN_TRY(tn_lineup_open(&compiled->lineup, compiled->model->runtime, threads, options, why));
+    TN_TRY(tn_compiled_keep_options(compiled, options, why));
     tn_tensor* inputs = tn_declared_inputs(compiled);
     if (!inputs) return tn_no_memory(why);
     tn_program* program = NULL;
@@ -180,6 +183,7 @@ tn_status tn_compile(tn_model* model, const tn_compile_options* options, tn_comp
     compiled->heap = heap;
     compiled->flags = chosen.flags;
     compiled->capacity = capacity;
+    compiled->generation = tn_process_generation();
     pthread_mutex_init(&compiled->lock, NULL);
     tn_message cause;
     const tn_status status = prepare(compiled, &chosen, &cause);
@@ -195,24 +199,34 @@ tn_status tn_compile(tn_model* model, const tn_compile_options* options, tn_comp
 void tn_compiled_release(tn_compiled* compiled) {
     if (!compiled || !tn_reference_drop(&compiled->references)) return;
     tn_model* model = compiled->model;
-    trim_programs(compiled, 0);
-    if (compiled->lineup.commons.runtime) tn_lineup_close(&compiled->lineup);
+    if (tn_compiled_is_stranded(compiled)) {
+        tn_compiled_release(compiled->successor);
+        // Its source may have been in the middle of a call.
+        if (compiled->inheritance == TN_STRANDED_IN_A_CHANGE) model = NULL;
+    } else {
+        trim_programs(compiled, 0);
+        if (compiled->lineup.commons.runtime) tn_lineup_close(&compiled->lineup);
+        pthread_mutex_destroy(&compiled->lock);
+    }
     tn_threads_release(compiled->pool);
-    pthread_mutex_destroy(&compiled->lock);
     tn_heap_release(compiled->heap, compiled);
     tn_model_release(model);
 }
 
 void tn_compiled_statistics(tn_compiled* compiled, tn_compile_statistics* out_statistics) {
-    pthread_mutex_lock(&compiled->lock);
-    tn_compile_statistics statistics = compiled->lineup.commons.statistics;
-    statistics.packed_bytes = compiled->lineup.commons.weights.bytes;
-    pthread_mutex_unlock(&compiled->lock);
+    tn_compile_statistics statistics = {0};
+    if (tn_compiled_in_this_process(compiled, &compiled, NULL) == TN_OK) {
+        pthread_mutex_lock(&compiled->lock);
+        statistics = compiled->lineup.commons.statistics;
+        statistics.packed_bytes = compiled->lineup.commons.weights.bytes;
+        pthread_mutex_unlock(&compiled->lock);
+    }
     tn_copy_out(out_statistics, &statistics, sizeof statistics);
 }
 
 tn_status tn_compiled_save_tuning(tn_compiled* compiled, const char* backend, tn_writer* writer,
                                   tn_message* why) {
+    TN_TRY(tn_compiled_in_this_process(compiled, &compiled, why));
     const tn_backend* found = tn_lineup_find(&compiled->lineup, backend);
     if (!found) return tn_fail(why, TN_NOT_FOUND, "backend %s is not in use here", backend);
     if (!found->module->tuning.save) return tn_decline(why, "backend %s has no tuning", backend);

@@ -5,6 +5,9 @@
 #include "plan/program.h"
 #include "run/model.h"
 
+/// What a fork has done to a compiled model. See "run/inheritance.h".
+typedef enum tn_inheritance { TN_INTACT, TN_STRANDED, TN_STRANDED_IN_A_CHANGE } tn_inheritance;
+
 struct tn_compiled {
     tn_references references;
     tn_model* model;
@@ -12,6 +15,11 @@ struct tn_compiled {
     tn_threads* pool;  ///< NULL if the application brought its own threads.
     uint32_t flags;    ///< TN_COMPILE_ bits.
     uint32_t capacity;
+    tn_compile_options options;
+    tn_generation generation;  ///< Of the process that `inheritance` holds for.
+    tn_inheritance inheritance;
+    tn_lock successor_lock;
+    tn_compiled* successor;  ///< Does the work of one that is stranded; NULL until it is needed.
     /// Guards all below, and serialises the calls to each device. A run of shapes that its
     /// context has run since its memory last grew does not take it.
     pthread_mutex_t lock;

@@ -2,6 +2,7 @@
 
 #include "base/sized.h"
 #include "run/compiled.h"
+#include "run/inheritance.h"
 #include "run/inputs.h"
 #include "run/instance.h"
 #include "run/recurrence.h"
@@ -74,10 +75,12 @@ static void drop_instances(tn_instance** link) {
 void tn_context_release(tn_context* context) {
     if (!context) return;
     tn_compiled* compiled = context->compiled;
-    pthread_mutex_lock(&compiled->lock);
-    drop_instances(&context->instances);
-    tn_workspace_release(&context->environment.workspace);
-    pthread_mutex_unlock(&compiled->lock);
+    if (!tn_compiled_is_stranded(compiled)) {
+        pthread_mutex_lock(&compiled->lock);
+        drop_instances(&context->instances);
+        tn_workspace_release(&context->environment.workspace);
+        pthread_mutex_unlock(&compiled->lock);
+    }
     tn_recurrence_release(&context->recurrence);
     tn_failures_keep(&context->failures, &compiled->lineup, 0);
     for (uint32_t i = 0; i < model_of(context)->output_count; i++) {
@@ -301,7 +304,22 @@ static tn_status fall_back(tn_context* context, bool to_run, tn_status status, t
     return tn_fallback_outcome(status, retried, &later, why);
 }
 
+/// Moves the context, with its recurrent state, to what does its compiled model's work after a
+/// fork. Its instances and workspace are the parent's, and are left as they are.
+static tn_status move_to_successor(tn_context* context, tn_message* why) {
+    tn_compiled* stranded = context->compiled;
+    TN_TRY(tn_compiled_in_this_process(stranded, &context->compiled, why));
+    tn_reference_add(&context->compiled->references);
+    tn_failures_keep(&context->failures, &stranded->lineup, 0);
+    context->environment.workspace = (tn_workspace){&context->compiled->lineup};
+    context->instances = NULL;
+    context->is_ready = false;
+    tn_compiled_release(stranded);
+    return TN_OK;
+}
+
 static tn_status persevere(tn_context* context, bool to_run, tn_message* why) {
+    if (tn_compiled_is_stranded(context->compiled)) TN_TRY(move_to_successor(context, why));
     const tn_lineup* lineup = &context->compiled->lineup;
     const uint32_t refusals = tn_heap_refusals(lineup->commons.runtime);
     context->environment.culprit = NULL;
@@ -326,7 +344,8 @@ tn_status tn_context_plan(tn_context* context, const tn_plan** out_plan, tn_mess
 
 tn_status tn_context_serialise_step(tn_context* context, uint32_t index, tn_writer* writer,
                                     tn_message* why) {
-    if (!context->instances) return tn_fail(why, TN_INVALID, "the context has no plan yet");
+    if (!context->instances || tn_compiled_is_stranded(context->compiled))
+        return tn_fail(why, TN_INVALID, "the context has no plan yet");
     pthread_mutex_lock(&context->compiled->lock);
     const tn_status status =
         tn_program_serialise_step(context->instances->program, index, writer, why);

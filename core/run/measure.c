@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "run/instance.h"
+#include "run/dry_run.h"
 
 /// A step's time is its median over samples that are spread over `WINDOW_NS`. The least would
 /// flatter short steps, which have more chances to meet a quiet moment, and add up to a run that
@@ -31,11 +31,13 @@ typedef struct trial {
     double clock_ns;  ///< What reading the clock adds to the time of a step.
 } trial;
 
-static void record(void* user, const tn_profile_event* event) {
-    const trial* t = user;
-    step_times* times = &t->times[event->step];
-    times->host[t->sample_count] = (float)(event->end_ns - event->start_ns);
-    times->device[t->sample_count] = (float)(event->device_end_ns - event->device_start_ns);
+static void record(const trial* t, const tn_instance* instance) {
+    for (uint32_t i = 0; i < instance->call_count; i++) {
+        const tn_profile_event* event = &instance->events[i];
+        step_times* times = &t->times[event->step];
+        times->host[t->sample_count] = (float)(event->end_ns - event->start_ns);
+        times->device[t->sample_count] = (float)(event->device_end_ns - event->device_start_ns);
+    }
 }
 
 static int ascending(const void* left, const void* right) {
@@ -73,52 +75,24 @@ static tn_status take_samples(trial* t, tn_instance* instance, tn_message* why) 
         do {
             TN_TRY(tn_instance_run(instance, why));
         } while (tn_now_ns() - sample_start < WINDOW_NS / MOST_SAMPLES);
+        record(t, instance);
         t->sample_count++;
         sample_start = tn_now_ns();
     } while (!has_enough_samples(t, sample_start - start));
     return TN_OK;
 }
 
-/// Inputs and states are zeros, which are valid indices too.
-static tn_status run_on_zeros(trial* t, tn_instance* instance, tn_message* why) {
-    const tn_dag* dag = &t->program->dag;
-    for (uint32_t i = 0; i < tn_external_count(dag); i++) {
-        const uint32_t sources = tn_dag_source_count(dag);
-        const tn_value* value =
-            i < sources ? tn_dag_source(dag, i) : tn_dag_result(dag, i - sources);
-        instance->externals[i] = tn_region_allocate(&t->region, tn_tensor_bytes(&value->tensor));
-        if (!instance->externals[i]) return tn_no_memory(why);
-    }
-    // The first run pays for page faults and lazy set-up.
-    TN_TRY(tn_instance_run(instance, why));
-    return take_samples(t, instance, why);
-}
-
 static tn_status run_trial(trial* t, tn_message* why) {
     TN_TRY(tn_program_create(t->lineup, &t->request, &t->program, why));
     t->times = tn_region_allocate(&t->region, t->program->steps.count * sizeof *t->times);
     if (!t->times) return tn_no_memory(why);
-    tn_environment environment = {.workspace.lineup = t->lineup,
-                                  .observer = {.user = t, .profile = record}};
-    tn_instance* instance = NULL;
-    tn_status status = tn_workspace_reserve(&environment.workspace, t->program, why);
-    if (status == TN_OK) status = tn_instance_create(t->program, &environment, &instance, why);
-    if (status == TN_OK) status = run_on_zeros(t, instance, why);
-    if (instance) tn_instance_destroy(instance);
-    tn_workspace_release(&environment.workspace);
+    tn_dry_run run;
+    tn_status status = tn_dry_run_open(&run, t->program, why);
+    // The first run pays for page faults and lazy set-up.
+    if (status == TN_OK) status = tn_instance_run(run.instance, why);
+    if (status == TN_OK) status = take_samples(t, run.instance, why);
+    tn_dry_run_close(&run);
     return status;
-}
-
-static double weight_of(const tn_program* program, const tn_node* node) {
-    return program->placements[((const tn_vertex*)node)->origin].info.estimated_ns + 1;
-}
-
-static double weight_of_step(const tn_program* program, const tn_step* step) {
-    double weight = 0;
-    for (uint32_t i = 0; i < step->info.graph->node_count; i++) {
-        weight += weight_of(program, step->info.graph->nodes[i]);
-    }
-    return weight;
 }
 
 /// What the steps of the backend on trial add up to.
@@ -131,17 +105,10 @@ typedef struct totals {
     double syncs;
 } totals;
 
-/// A group's time is shared among its nodes as their estimates are.
 static void book_step(const trial* t, const tn_step* step, double ns, tn_timings* timings,
                       totals* sums) {
     const tn_graph* graph = step->info.graph;
-    const double weight = weight_of_step(t->program, step);
-    for (uint32_t i = 0; i < graph->node_count; i++) {
-        const tn_node* node = graph->nodes[i];
-        timings->node_ns[((const tn_vertex*)node)->origin] +=
-            ns * weight_of(t->program, node) / weight;
-    }
-    sums->weight += weight;
+    sums->weight += tn_share_step_time(t->program, step, ns, timings->node_ns);
     sums->work_ns += ns;
     sums->syncs += step->info.kind == TN_STEP_SYNC;
     if (graph->node_count == 0 && graph->input_count) {
@@ -184,7 +151,7 @@ static void summarise(const trial* t, tn_timings* timings) {
                              0);
     for (uint32_t at = 0; at < program->placement_count; at++) {
         if (timings->node_ns[at] < 0) continue;
-        timings->node_ns[at] = rest * (program->placements[at].info.estimated_ns + 1) / sums.weight;
+        timings->node_ns[at] = rest * tn_node_weight(&program->placements[at]) / sums.weight;
     }
 }
 

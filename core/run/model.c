@@ -13,7 +13,6 @@ static tn_model* new_model(tn_runtime* runtime) {
     model->references = 1;
     model->runtime = runtime;
     model->host = tn_runtime_host_of(runtime);
-    pthread_mutex_init(&model->lock, NULL);
     return model;
 }
 
@@ -31,7 +30,6 @@ void tn_model_release(tn_model* model) {
     destroy_source(model->source);
     tn_module_release(model->reader);
     tn_mapping_close(&model->file);
-    pthread_mutex_destroy(&model->lock);
     tn_heap_release(runtime->heap, model);
     tn_runtime_release(runtime);
 }

@@ -14,7 +14,7 @@ struct tn_model {
     tn_module* reader;  ///< NULL without one.
     tn_mapping file;
     tn_source* source;
-    pthread_mutex_t lock;  ///< Held while a program is made, so that one `emit` runs at a time.
+    tn_lock lock;  ///< Held while a program is made, so that one `emit` runs at a time.
     tn_model_info info;
 };
 

@@ -84,6 +84,7 @@ static void record_fate(child* self, channel_fault fault) {
         self->status = TN_NO_MEMORY;
         tn_message_append(fate, "was stopped: out of memory for its answer");
     } else if (fault == CHANNEL_SILENT) {
+        self->has_hung = true;
         tn_message_append(fate, "hung for %g s, and was stopped by signal %d (SIGKILL)",
                           self->timeout_ms / 1e3, SIGKILL);
     } else if (fault == CHANNEL_GARBLED) {

@@ -13,6 +13,7 @@ typedef struct child {
     pid_t pid;             ///< 0 once it has ended.
     tn_status status;      ///< `fate` and this are what every call fails with from then on.
     tn_message fate;
+    bool has_hung;
 } child;
 
 /// A channel to a child. One thread at a time uses it.

@@ -2,7 +2,7 @@
 
 #include <poll.h>
 
-static void discard(connection* self) {
+void connection_discard(connection* self) {
     child_end(&self->process);
     channel_close(&self->control.base);
     pthread_mutex_destroy(&self->lock);
@@ -14,8 +14,8 @@ static tn_status load(connection* self, const char* path, packet* message, tn_me
     return connection_call(self, WIRE_LOAD, message, why);
 }
 
-tn_status connection_open(connection* self, const tn_host* host, const char* path, const char* name,
-                          uint32_t timeout_ms, packet* out_identity, tn_message* why) {
+tn_status connection_start(connection* self, const tn_host* host, const char* name,
+                           uint32_t timeout_ms, tn_message* why) {
     static const channel_owner owner = {services_serve, child_await, child_fail};
     *self = (connection){.control.peer = &self->process, .host = host};
     int socket = -1;
@@ -26,13 +26,18 @@ tn_status connection_open(connection* self, const tn_host* host, const char* pat
     pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
     pthread_mutex_init(&self->lock, &recursive);
     pthread_mutexattr_destroy(&recursive);
+    return TN_OK;
+}
 
+tn_status connection_open(connection* self, const tn_host* host, const char* path, const char* name,
+                          uint32_t timeout_ms, packet* out_identity, tn_message* why) {
+    TN_TRY(connection_start(self, host, name, timeout_ms, why));
     packet unread;
     packet_init(&unread, host);
     const tn_status status = load(self, path, out_identity ? out_identity : &unread, why);
     packet_release(&unread);
     if (status == TN_DEVICE_ERROR) tn_message_append(why, " while it was being loaded");
-    if (status != TN_OK) discard(self);
+    if (status != TN_OK) connection_discard(self);
     return status;
 }
 
@@ -52,7 +57,7 @@ void connection_close(connection* self) {
     // It gets the time to exit, in which a driver may save its caches.
     if (call_or_notify(self, WIRE_FINISH, &message)) child_await(&self->control.base, POLLIN);
     packet_release(&message);
-    discard(self);
+    connection_discard(self);
 }
 
 tn_status connection_call(connection* self, wire_kind kind, packet* message, tn_message* why) {

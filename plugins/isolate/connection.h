@@ -19,6 +19,11 @@ tn_status connection_open(connection* self, const tn_host* host, const char* pat
                           uint32_t timeout_ms, packet* out_identity, tn_message* why);
 void connection_close(connection* self);
 
+/// The same for a child that loads nothing yet, and that is killed without notice.
+tn_status connection_start(connection* self, const tn_host* host, const char* name,
+                           uint32_t timeout_ms, tn_message* why);
+void connection_discard(connection* self);
+
 /// As `channel_call`.
 tn_status connection_call(connection* self, wire_kind kind, packet* message, tn_message* why);
 /// After a reply has been read: fails, and ends the child, if there was too little of it.

@@ -2,11 +2,15 @@
 /// there, and starts another child for each device that is opened.
 #include <errno.h>
 #include <limits.h>
+#include <sched.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <tenon/unstable/isolation.h>
 #include "device.h"
+#include "trial.h"
 
 enum { MOST_DEVICES = 32 };
 
@@ -29,11 +33,28 @@ typedef struct proxy {
     tn_plugin plugin;
     tn_custom_op_extension custom_ops;
 
+    _Atomic pid_t owner;   ///< The process that the rest belongs to; negated while it takes over.
     pthread_mutex_t lock;  ///< Guards the rest.
     device_list listed;
     bool has_inferrer;
     connection inferrer;  ///< The child for shape rules, started when the first is needed.
 } proxy;
+
+/// A forked process forgets what its parent was doing, and leaves the parent's child alone.
+static void lock(proxy* self) {
+    const pid_t process = getpid();
+    for (pid_t seen = self->owner; seen != process; seen = self->owner) {
+        if (seen == -process || !atomic_compare_exchange_strong(&self->owner, &seen, -process)) {
+            sched_yield();
+            continue;
+        }
+        pthread_mutex_init(&self->lock, NULL);
+        self->listed.is_current = false;
+        self->has_inferrer = false;
+        self->owner = process;
+    }
+    pthread_mutex_lock(&self->lock);
+}
 
 /// A file that has changed may be another plugin by now, and has another key in the cache.
 static tn_status start(const proxy* self, const tn_host* host, connection* out_link,
@@ -80,7 +101,7 @@ static tn_status list_devices(proxy* self, const tn_host* host) {
 static tn_status describe_device(tn_proxy* base, const tn_host* host, uint32_t index,
                                  tn_device_info* out_info, tn_message* why) {
     proxy* self = (proxy*)base;
-    pthread_mutex_lock(&self->lock);
+    lock(self);
     tn_status status = self->listed.is_current ? TN_NOT_FOUND : list_devices(self, host);
     if (index < self->listed.count) {
         *out_info = self->listed.devices[index];
@@ -134,7 +155,7 @@ static tn_status infer_in_child(connection* link, const tn_node* node, tn_tensor
 static tn_status infer(tn_proxy* base, const tn_node* node, tn_tensor* const* outputs,
                        tn_message* why) {
     proxy* self = (proxy*)base;
-    pthread_mutex_lock(&self->lock);
+    lock(self);
     if (self->has_inferrer && child_is_lost(&self->inferrer.process)) {
         connection_close(&self->inferrer);
         self->has_inferrer = false;
@@ -171,7 +192,9 @@ static const void* proxy_extension(tn_proxy* base, const char* id) {
 static void destroy(tn_proxy* base) {
     proxy* self = (proxy*)base;
     const tn_host* host = self->host;
+    lock(self);
     if (self->has_inferrer) connection_close(&self->inferrer);
+    pthread_mutex_unlock(&self->lock);
     pthread_mutex_destroy(&self->lock);
     packet_release(&self->identity);
     host->release(host, (void*)self->custom_ops.names);
@@ -231,7 +254,6 @@ static tn_status open_proxy(const tn_host* host, const char* path, uint32_t time
     self->host = host;
     self->timeout_ms = timeout_ms;
     packet_init(&self->identity, host);
-    pthread_mutex_init(&self->lock, NULL);
     const tn_status status = probe(self, path, why);
     if (status == TN_OK) {
         *out_proxy = &self->base;
@@ -242,7 +264,7 @@ static tn_status open_proxy(const tn_host* host, const char* path, uint32_t time
 }
 
 static const void* extension(const char* id) {
-    static const tn_isolation_extension isolation = {sizeof isolation, open_proxy};
+    static const tn_isolation_extension isolation = {sizeof isolation, open_proxy, trial_load};
     return strcmp(id, TN_EXTENSION_ISOLATION) == 0 ? &isolation : NULL;
 }
 

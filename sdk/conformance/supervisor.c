@@ -53,7 +53,8 @@ static int spawn(const char* const* command, child* out_child) {
     int error = posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
     if (!error) error = posix_spawn_file_actions_adddup2(&actions, ends[1], RECORD_CHANNEL);
     if (!error) {
-        error = posix_spawnp(&out_child->pid, command[0], &actions, &attributes, (char**)command, environ);
+        error = posix_spawnp(&out_child->pid, command[0], &actions, &attributes, (char**)command,
+                             environ);
     }
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);

@@ -1,7 +1,9 @@
 /// Loading the plugin, and opening and closing its device.
 #include <dlfcn.h>
 #include <limits.h>
+#include <link.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #include "server.h"
 
@@ -36,6 +38,7 @@ static tn_status load(server* self, const char* path, tn_message* why) {
     const tn_plugin* (*entry)(void) = library ? dlsym(library, "tn_plugin_entry") : NULL;
     if (!entry) return tn_fail(why, TN_IO_ERROR, "%s was moved while it was being loaded", path);
     copy_tables(&self->tables, entry());
+    self->library = library;
     return TN_OK;
 }
 
@@ -53,11 +56,37 @@ static uint32_t features_of(const plugin_tables* tables, const tn_plugin_info* i
            (lacks_hardware(&tables->plugin) ? WIRE_NO_HARDWARE : 0);
 }
 
-tn_status serve_load(server* self, packet* request, packet* reply, tn_message* why) {
-    if (packet_get_number(request) != WIRE_VERSION) {
-        return tn_decline(why,
-                          "tenon-host is of another version than the plugins. Reinstall Tenon.");
+static tn_status check_version(packet* request, tn_message* why) {
+    if (packet_get_number(request) == WIRE_VERSION) return TN_OK;
+    return tn_decline(why, "tenon-host is of another version than the plugins. Reinstall Tenon.");
+}
+
+static int put_library(struct dl_phdr_info* library, size_t size, void* reply) {
+    (void)size;
+    packet_put(reply, library->dlpi_name, strlen(library->dlpi_name) + 1);
+    return 0;
+}
+
+/// It does all that an application does to a plugin whose devices it does not use.
+tn_status serve_try(server* self, packet* request, packet* reply, tn_message* why) {
+    TN_TRY(check_version(request, why));
+    const char* path = packet_get_text(request);
+    if (!*path) return TN_OK;
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library) return tn_decline(why, "%s", dlerror());
+    if (load(self, path, why) == TN_OK) {
+        lacks_hardware(&self->tables.plugin);
+        dlclose(self->library);
     }
+    dl_iterate_phdr(put_library, reply);
+    tn_runtime_release(self->runtime);
+    dlclose(library);
+    return TN_OK;
+}
+
+tn_status serve_load(server* self, packet* request, packet* reply, tn_message* why) {
+    TN_TRY(check_version(request, why));
     TN_TRY(load(self, packet_get_text(request), why));
     const tn_plugin_info* info = tn_runtime_plugin(self->runtime, 0);
     const char* const* names = self->tables.custom_op.names;

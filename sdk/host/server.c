@@ -73,6 +73,7 @@ static tn_status dispatch(server* self, wire_kind kind, packet* request, packet*
         [WIRE_FILL] = serve_fill,
         [WIRE_RELEASE_PACK] = serve_release_pack,
         [WIRE_MAKE] = serve_make,
+        [WIRE_TRY] = serve_try,
     };
     const tn_tuning_extension* tuning = &self->tables.tuning;
     if (kind < TN_COUNT(handlers) && handlers[kind])

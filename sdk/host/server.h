@@ -22,6 +22,7 @@ typedef struct server {
     channel control;
     tn_host host;
     tn_runtime* runtime;
+    void* library;  ///< Keeps the plugin's code there for a driver's threads, until the exit.
     plugin_tables tables;
     bool has_driver;
     tn_device* device;
@@ -72,7 +73,7 @@ tn_status server_fail(channel* base, channel_fault fault, tn_message* why);
 
 /// Copies as much of a plugin's table as its `struct_size` gives into one that is zeroed.
 void copy_table(void* table, size_t size, const void* offered);
-request_handler serve_load, serve_describe, serve_open, serve_finish;
+request_handler serve_try, serve_load, serve_describe, serve_open, serve_finish;
 
 // services.c
 

@@ -8,4 +8,9 @@ add_dependencies(test_isolate_api tenon-brittle tenon-isolate tenon-ref)
 tenon_add_c_test(isolate_cancellation SOURCES cancellation.c LIBRARIES tenon-test-support)
 add_dependencies(test_isolate_cancellation tenon-isolate)
 
+tenon_add_c_test(isolate_forks SOURCES forks.c LIBRARIES tenon-test-support)
+target_compile_definitions(test_isolate_forks PRIVATE BRITTLE="$<TARGET_FILE:tenon-brittle>"
+                                                      NPU="$<TARGET_FILE:tenon-npu>")
+add_dependencies(test_isolate_forks tenon-brittle tenon-isolate tenon-npu tenon-ref)
+
 tenon_add_python_test(isolate .)

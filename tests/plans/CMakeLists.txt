@@ -17,6 +17,7 @@ endforeach()
 
 tenon_add_python_test(plans .)
 tenon_add_c_test(plans_measuring SOURCES measuring.c LIBRARIES tenon-test-support)
+tenon_add_c_test(plans_rating SOURCES rating.c LIBRARIES tenon-test-support)
 tenon_add_c_test(plans_observers SOURCES observers.c LIBRARIES tenon-test-support)
 
 # libtenon hides the solver, so the test has its own copy.

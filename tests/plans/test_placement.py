@@ -78,8 +78,14 @@ def test_the_missing_op_is_the_costliest_that_was_declined():
     assert (missing["op"], missing["nodes"]) == ("conv2d", 2)
 
 
-def test_a_backend_without_estimates_is_used(tmp_path):
-    assert dispatches(plan_of(sandwich(tmp_path), *plugin(ANE))) == ["ane"] * 3
+@pytest.mark.skipif(HOST_BACKEND == "ref", reason="there is no vectorised backend")
+@pytest.mark.parametrize("isolate", [[], ["--isolate"]])
+def test_a_slow_backend_without_estimates_is_used_only_when_named(tmp_path, isolate):
+    """The proxy hands the product to the scalar reference backend."""
+    model = save_graph(tmp_path / "m.onnx", [node("MatMul", ["x", "x"], "y")], (192, 192))
+    options = [*plugin(ANE), "--threads", 1, *isolate]
+    assert dispatches(plan_of(model, *options)) == [HOST_BACKEND]
+    assert dispatches(plan_of(model, *options, "--backend", "ane")) == ["ane"]
 
 
 def test_totals_count_partitions_and_transfers(tmp_path):

@@ -18,7 +18,7 @@ tenon_add_c_test(core_store SOURCES store.c ${core}/store/store.c ${core}/store/
 tenon_add_c_test(core_pool SOURCES pool.c ${core}/run/pool.c ${core}/base/heap.c
                  ${core}/base/cpus.c ${core}/base/fork.c ${core}/base/thread.c
                  LIBRARIES Threads::Threads)
-tenon_add_c_test(core_cpus SOURCES cpus.c ${core}/base/cpus.c)
+tenon_add_c_test(core_cpus SOURCES cpus.c ${core}/base/cpus.c LIBRARIES tenon-test-support)
 target_include_directories(test_core_cpus PRIVATE ${core})
 tenon_add_c_test(core_spans SOURCES spans.c ${core}/run/spans.c LIBRARIES tenon-test-support)
 target_include_directories(test_core_spans PRIVATE ${core})

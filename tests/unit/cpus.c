@@ -1,11 +1,4 @@
 /// Reading a CPU quota, from trees that are laid out as the kernel's cgroup documentation says.
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-#include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,18 +6,12 @@
 #include <sys/stat.h>
 
 #include "base/cpus.h"
+#include "fixture.h"
 
 #define GROUPS "proc/self/cgroup"
 #define MOUNTS "proc/self/mountinfo"
 #define V2 "sys/fs/cgroup/"
 #define V1 "sys/fs/cgroup/cpu/"
-
-static int remove_entry(const char* path, const struct stat* file, int kind, struct FTW* place) {
-    (void)file;
-    (void)kind;
-    (void)place;
-    return remove(path);
-}
 
 /// `files` has each file's path and then its text, and ends with NULL.
 static uint32_t quota_in(const char* const* files) {
@@ -44,7 +31,7 @@ static uint32_t quota_in(const char* const* files) {
         fclose(file);
     }
     const uint32_t quota = tn_cpu_quota(root);
-    nftw(root, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    remove_tree(root);
     return quota;
 }
 
@@ -77,9 +64,9 @@ static void the_least_of_nested_limits_holds(void** state) {
 
 static void version_1_is_read_from_the_hierarchy_of_the_cpu_controller(void** state) {
     (void)state;
-    assert_int_equal(QUOTA(GROUPS, "3:cpuset:/b\n2:cpuacct,cpu:/a\n0::/\n",
-                           V1 "a/cpu.cfs_quota_us", "250000\n", V1 "a/cpu.cfs_period_us", "50000\n",
-                           V1 "b/cpu.cfs_quota_us", "50000\n", V1 "b/cpu.cfs_period_us", "50000\n"),
+    assert_int_equal(QUOTA(GROUPS, "3:cpuset:/b\n2:cpuacct,cpu:/a\n0::/\n", V1 "a/cpu.cfs_quota_us",
+                           "250000\n", V1 "a/cpu.cfs_period_us", "50000\n", V1 "b/cpu.cfs_quota_us",
+                           "50000\n", V1 "b/cpu.cfs_period_us", "50000\n"),
                      5);
 }
 

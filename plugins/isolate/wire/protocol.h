@@ -10,7 +10,7 @@
 #include <tenon/plugin.h>
 
 /// Change it with anything in this file.
-#define WIRE_VERSION (2 + ((uint64_t)TN_ABI_MINOR << 16) + ((uint64_t)TN_ABI_MAJOR << 32))
+#define WIRE_VERSION (3 + ((uint64_t)TN_ABI_MINOR << 16) + ((uint64_t)TN_ABI_MAJOR << 32))
 
 /// Where the child finds the control channel.
 enum { WIRE_CONTROL_FD = 3 };
@@ -56,6 +56,9 @@ typedef enum wire_kind {
     WIRE_MAY_MEASURE,    ///< subject, double -> whether
     WIRE_PACK,           ///< tag, which covers the sources -> handle
     WIRE_FETCH,          ///< whether it is about the factory's graph, tag -> the bytes
+
+    /// From the parent, in place of `WIRE_LOAD`: version, a path or "" -> the libraries' paths
+    WIRE_TRY,
 } wire_kind;
 
 /// What the plugin offers.

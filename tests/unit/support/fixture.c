@@ -1,5 +1,6 @@
 #include "fixture.h"
 
+#include <ftw.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -69,6 +70,22 @@ const tn_plan* fixture_plan(fixture* f) {
     const tn_plan* plan = NULL;
     assert_ok(f, tn_context_plan(f->context, &plan, &f->why));
     return plan;
+}
+
+/// For a test that is started by hand: nothing is remembered in the user's home.
+__attribute__((constructor)) static void do_without_a_cache(void) {
+    setenv("XDG_CACHE_HOME", "/dev/null", 1);
+}
+
+static int remove_entry(const char* path, const struct stat* file, int kind, struct FTW* place) {
+    (void)file;
+    (void)kind;
+    (void)place;
+    return remove(path);
+}
+
+void remove_tree(const char* folder) {
+    assert_int_equal(nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS), 0);
 }
 
 uint32_t count_nodes(const tn_plan* plan, tn_op op) {

@@ -59,6 +59,8 @@ const tn_tensor* random_constant(tn_builder* builder, uint64_t* state, tn_tensor
 const tn_tensor* channels_first_conv(tn_builder* builder, uint64_t* state, const tn_tensor* x,
                                      int64_t channels);
 
+void remove_tree(const char* folder);
+
 /// Counts, poisons and guards the allocations, and fails the one numbered `fail_at` (from 1).
 typedef struct test_heap {
     tn_allocator base;

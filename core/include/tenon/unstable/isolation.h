@@ -27,6 +27,14 @@ struct tn_proxy {
     void (*destroy)(tn_proxy* proxy);
 };
 
+/// What loading a file did to a child process.
+typedef int32_t tn_load_outcome;
+enum {
+    TN_LOAD_SURVIVED = 0,  ///< Whether or not it is a sound plugin.
+    TN_LOAD_DIED = 1,
+    TN_LOAD_HUNG = 2,
+};
+
 typedef struct tn_isolation_extension {
     uint32_t struct_size;
     /// Makes a proxy for the plugin file at `path`, which is borrowed for the call. A call into the
@@ -34,6 +42,11 @@ typedef struct tn_isolation_extension {
     /// isolate no plugin at all. `host` outlives the proxy. Thread: any, several at once.
     tn_status (*open)(const tn_host* host, const char* path, uint32_t timeout_ms,
                       tn_proxy** out_proxy, tn_message* why);
+    /// Loads and unloads the file in a child. `texts` gets the paths of the libraries that were
+    /// loaded with it, or else the reason for its end, each with its terminating zero. Fails with
+    /// `TN_UNSUPPORTED` if no child starts, or if the dynamic loader refuses the file there.
+    tn_status (*try_loading)(const tn_host* host, const char* path, uint32_t timeout_ms,
+                             tn_load_outcome* out_outcome, tn_writer* texts, tn_message* why);
 } tn_isolation_extension;
 
 #endif

@@ -1,0 +1,51 @@
+#include "run/dry_run.h"
+
+/// Its presence makes the instance time each step.
+static void ignore_event(void* user, const tn_profile_event* event) {
+    (void)user;
+    (void)event;
+}
+
+/// Zeros are valid indices too.
+static tn_status supply_zeros(tn_instance* instance, tn_message* why) {
+    const tn_dag* dag = &instance->program->dag;
+    const uint32_t sources = tn_dag_source_count(dag);
+    for (uint32_t i = 0; i < tn_external_count(dag); i++) {
+        const tn_value* value =
+            i < sources ? tn_dag_source(dag, i) : tn_dag_result(dag, i - sources);
+        instance->externals[i] =
+            tn_region_allocate(&instance->region, tn_tensor_bytes(&value->tensor));
+        if (!instance->externals[i]) return tn_no_memory(why);
+    }
+    return TN_OK;
+}
+
+tn_status tn_dry_run_open(tn_dry_run* out_run, tn_program* program, tn_message* why) {
+    *out_run =
+        (tn_dry_run){{.workspace.lineup = program->lineup, .observer.profile = ignore_event}};
+    TN_TRY(tn_workspace_reserve(&out_run->environment.workspace, program, why));
+    TN_TRY(tn_instance_create(program, &out_run->environment, &out_run->instance, why));
+    return supply_zeros(out_run->instance, why);
+}
+
+void tn_dry_run_close(tn_dry_run* run) {
+    if (run->instance) tn_instance_destroy(run->instance);
+    tn_workspace_release(&run->environment.workspace);
+}
+
+static uint32_t origin_of(const tn_node* node) {
+    return ((const tn_vertex*)node)->origin;
+}
+
+double tn_share_step_time(const tn_program* program, const tn_step* step, double ns,
+                          double* node_ns) {
+    const tn_graph* graph = step->info.graph;
+    double weight = 0;
+    for (uint32_t i = 0; i < graph->node_count; i++)
+        weight += tn_node_weight(&program->placements[origin_of(graph->nodes[i])]);
+    for (uint32_t i = 0; i < graph->node_count; i++) {
+        const uint32_t at = origin_of(graph->nodes[i]);
+        node_ns[at] += ns * tn_node_weight(&program->placements[at]) / weight;
+    }
+    return weight;
+}
