@@ -83,6 +83,30 @@ def test_quotients_are_rounded_correctly(tmp_path):
     np.testing.assert_array_equal(y.view(np.uint32), expected.view(np.uint32))
 
 
+WHOLE = np.arange(1, 201, dtype=np.float32)
+
+
+@pytest.mark.parametrize(
+    ("op", "operands", "expected"),
+    [
+        ("Sqrt", [WHOLE**2], WHOLE),
+        (
+            "Sqrt",
+            [np.float32([0, np.inf, -1, 3e38])],
+            np.sqrt(np.float32([0, np.inf, np.nan, 3e38])),
+        ),
+        ("Pow", [WHOLE**2, np.float32([0.5])], WHOLE),
+        ("Pow", [-WHOLE, np.float32([3])], -WHOLE * WHOLE * WHOLE),
+        ("Pow", [np.float32([2]), WHOLE[:127]], np.ldexp(np.float32(2), np.arange(127))),
+        ("ReduceMean", [np.ones(41, np.float32)], [1]),
+    ],
+)
+def test_whole_results_are_exact(op, operands, expected, tmp_path):
+    inputs = dict(zip("ab", operands, strict=False))
+    y = run_nodes(tmp_path, [make_node(op, list(inputs), ["y"])], inputs)
+    np.testing.assert_array_equal(y, expected)
+
+
 def test_rounding_keeps_the_sign_of_zero(tmp_path):
     x = np.float32([-0.5, -0.3, -0.0, 0, 0.3, -1.5, 2.5, -3e38, np.inf])
     y = run_nodes(tmp_path, [make_node("Round", ["x"], ["y"])], {"x": x})

@@ -91,11 +91,9 @@ static void split(tosa_graph* g, tosa_value x, tosa_value out_parts[static 2]) {
     out_parts[1] = tosa_sub(g, x, out_parts[0]);
 }
 
-/// TOSA has only the reciprocal, and 41 times that of 41 is below 1. A floor or a rounding would
-/// turn this into a whole step, so the product is corrected by its remainder.
-static tosa_value corrected_quotient(tosa_graph* g, tosa_value a, tosa_value b) {
-    const tosa_value reciprocal = tosa_unary(g, TOSA_RECIPROCAL, b);
-    const tosa_value estimate = tosa_mul(g, a, reciprocal);
+/// One step of Newton's method: `estimate` plus `slope` times the exact `a - estimate * b`.
+static tosa_value corrected(tosa_graph* g, tosa_value estimate, tosa_value a, tosa_value b,
+                            tosa_value slope) {
     tosa_value estimate_parts[2];
     tosa_value b_parts[2];
     split(g, estimate, estimate_parts);
@@ -104,11 +102,25 @@ static tosa_value corrected_quotient(tosa_graph* g, tosa_value a, tosa_value b) 
     for (int i = 0; i < 4; i++) {
         remainder = tosa_sub(g, remainder, tosa_mul(g, estimate_parts[i / 2], b_parts[i % 2]));
     }
-    const tosa_value correction = tosa_mul(g, remainder, reciprocal);
+    const tosa_value correction = tosa_mul(g, remainder, slope);
     // False for zeros, infinities and NaN, where the estimate is right as it is.
     const tosa_value applies = tosa_binary(g, TOSA_GREATER, tosa_unary(g, TOSA_ABS, estimate),
                                            tosa_unary(g, TOSA_ABS, correction));
     return tosa_select(g, applies, tosa_add(g, estimate, correction), estimate);
+}
+
+/// TOSA has only the reciprocal, and 41 times that of 41 is below 1. A floor or a rounding would
+/// turn this into a whole step, so the product is corrected by its remainder.
+static tosa_value corrected_quotient(tosa_graph* g, tosa_value a, tosa_value b) {
+    const tosa_value reciprocal = tosa_unary(g, TOSA_RECIPROCAL, b);
+    return corrected(g, tosa_mul(g, a, reciprocal), a, b, reciprocal);
+}
+
+/// Likewise, the reciprocal of the reciprocal root of 49 is below 7.
+tosa_value tosa_square_root(tosa_graph* g, tosa_value x) {
+    const tosa_value inverse = tosa_unary(g, TOSA_RSQRT, x);
+    const tosa_value estimate = tosa_unary(g, TOSA_RECIPROCAL, inverse);
+    return corrected(g, estimate, x, estimate, tosa_times(g, inverse, 0.5));
 }
 
 /// Both operands are scaled, so that the divisor's reciprocal and parts are normal numbers.

@@ -51,7 +51,7 @@ tosa_value tosa_translate_unary(tosa_translation* t, const tn_node* node) {
         case TN_UNARY_ROUND: return round_to_even(g, x);
         case TN_UNARY_EXP: return tosa_unary(g, TOSA_EXP, x);
         case TN_UNARY_LOG: return tosa_unary(g, TOSA_LOG, x);
-        case TN_UNARY_SQRT: return tosa_unary(g, TOSA_RECIPROCAL, tosa_unary(g, TOSA_RSQRT, x));
+        case TN_UNARY_SQRT: return tosa_square_root(g, x);
         case TN_UNARY_RSQRT: return tosa_unary(g, TOSA_RSQRT, x);
         case TN_UNARY_RECIPROCAL: return tosa_unary(g, TOSA_RECIPROCAL, x);
         case TN_UNARY_SIGMOID: return tosa_unary(g, TOSA_SIGMOID, x);
@@ -90,9 +90,29 @@ static tosa_value power_of_size(tosa_graph* g, tosa_value base, tosa_value y) {
     return tosa_select(g, defined, power, tosa_select(g, trivial, one, limit));
 }
 
+/// POW goes through a logarithm, so that 10 squared may be below 100. Whole numbers are therefore
+/// raised by squaring, and a power of a half is a root.
+static tosa_value exact_power_of_size(tosa_graph* g, tosa_value base, tosa_value y) {
+    enum { EXPONENT_BITS = 7 };  // 2 to the power of 128 overflows.
+    tosa_value product = tosa_like(g, base, 1);
+    tosa_value square = base;
+    tosa_value rest = y;
+    for (int bit = 0; bit < EXPONENT_BITS; bit++) {
+        if (bit > 0) square = tosa_mul(g, square, square);
+        const tosa_value half = tosa_unary(g, TOSA_FLOOR, tosa_times(g, rest, 0.5));
+        const tosa_value is_odd = tosa_binary(g, TOSA_GREATER, rest, tosa_add(g, half, half));
+        product = tosa_select(g, is_odd, tosa_mul(g, product, square), product);
+        rest = half;
+    }
+    const tosa_value are_whole = both(g, is_whole(g, base), is_whole(g, y));
+    const tosa_value other = tosa_select(g, tosa_with(g, TOSA_EQUAL, y, 0.5),
+                                         tosa_square_root(g, base), power_of_size(g, base, y));
+    return tosa_select(g, both(g, are_whole, tosa_with(g, TOSA_EQUAL, rest, 0)), product, other);
+}
+
 /// C's `pow`.
 static tosa_value power(tosa_graph* g, tosa_value x, tosa_value y) {
-    const tosa_value size = power_of_size(g, tosa_unary(g, TOSA_ABS, x), y);
+    const tosa_value size = exact_power_of_size(g, tosa_unary(g, TOSA_ABS, x), y);
     const tosa_value whole = is_whole(g, y);
     const tosa_value odd =
         tosa_binary(g, TOSA_LOGICAL_XOR, whole, both(g, whole, is_whole(g, tosa_times(g, y, 0.5))));

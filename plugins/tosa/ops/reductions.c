@@ -17,7 +17,7 @@ static tosa_value mean(tosa_translation* t, const tn_node* node) {
     const int64_t count = tn_tensor_count(x) / tn_tensor_count(node->outputs[0]);
     if (x->dtype == TN_F32) {
         const tosa_value total = reduce_axes(g, TOSA_REDUCE_SUM, tosa_operand(t, x), axes);
-        return tosa_times(g, total, 1 / (double)count);
+        return tosa_over(g, total, (float)count);
     }
     if (!tn_is_quantized(x) || !tn_mean_is_fixed(node, count)) {
         return tosa_refuse(g, "TOSA has no operator for this mean of integers");

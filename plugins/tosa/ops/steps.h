@@ -71,6 +71,7 @@ tosa_value tosa_limit(tosa_graph* g, tosa_value x, tn_range range);
 
 tosa_value tosa_divide(tosa_graph* g, tosa_value a, tosa_value b);
 tosa_value tosa_over(tosa_graph* g, tosa_value x, float number);
+tosa_value tosa_square_root(tosa_graph* g, tosa_value x);
 /// `x`, or `otherwise` where that is NaN.
 tosa_value tosa_unless_nan(tosa_graph* g, tosa_value x, tosa_value otherwise);
 /// Rounds toward zero.
