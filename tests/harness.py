@@ -4,6 +4,7 @@ import os
 import platform
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +38,13 @@ def emulated_tenon():
     for program in ("aarch64-linux-gnu-gcc", "qemu-aarch64"):
         require(shutil.which(program), f"{program}, which scripts/aarch64 installs")
     return (ROOT / "scripts" / "aarch64",)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def tenon(*arguments, status=0, command=(TENON,), **options):

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import pytest
 from cli.support import identity, refusal, save_array, save_model
-from harness import TENON, tenon
+from harness import TENON, tenon, wait_until
 from onnx import helper, numpy_helper
 from plans.support import FAULTY, NPU, plugin, sandwich, save_input
 
@@ -145,6 +145,16 @@ def test_a_writer_that_is_killed_leaves_nothing(work):
         process.kill()
         assert process.wait() == -signal.SIGKILL
     assert contents(work) == before
+
+
+def test_a_conformance_run_that_is_killed_leaves_no_temporary_folder(tmp_path):
+    slowly = ["--filter", "contract/artifact_cache", "--option", "npu.latency_us=999999"]
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    command = [TENON, "conform", NPU, *slowly]
+    with subprocess.Popen(command, env=environment, start_new_session=True) as process:
+        wait_until(lambda: any(tmp_path.glob("*/*")))
+        os.killpg(process.pid, signal.SIGKILL)
+    wait_until(lambda: not any(tmp_path.iterdir()))
 
 
 def test_links_and_modes_are_kept(work):

@@ -4,12 +4,11 @@ import json
 import os
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import TENON, tenon
+from harness import TENON, tenon, wait_until
 from onnx.helper import make_node
 from onnx_models import save_model
 from tosa.support import STRICT, launcher, option, packaged
@@ -150,13 +149,6 @@ def has_ended(process_id):
         return Path(f"/proc/{process_id}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
     except (FileNotFoundError, ProcessLookupError):
         return True
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.mark.parametrize("command", ["run", "bench"])
