@@ -48,11 +48,18 @@ def write_next_headers(directory):
 def build_library(includes, directory, *flags):
     """libtenon with debugging information, which a release build lacks."""
     directory.mkdir(exist_ok=True)
+    sources = sorted((ROOT / "core").rglob("*.c"))
+    if includes != CURRENT:
+        # A version gets its entry in this table only when the next one really opens.
+        versions = ROOT / "core" / "ops" / "versions.c"
+        rehearsed = directory / versions.name
+        rehearsed.write_text(re.sub(r"_Static_assert\(.*", "", versions.read_text()))
+        sources[sources.index(versions)] = rehearsed
     return compile_with(
         [*includes, ROOT / "core"],
         directory / "libtenon.so.1",
         *("-shared", "-fPIC", "-fvisibility=hidden", "-D_GNU_SOURCE", '-DTN_VERSION="1.x"', *flags),
         f"-ffile-prefix-map={ROOT}/=",
-        *sorted((ROOT / "core").rglob("*.c")),
+        *sources,
         *("-Wl,-soname,libtenon.so.1", "-lm"),
     )

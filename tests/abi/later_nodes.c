@@ -32,8 +32,10 @@ static void each_kind_of_addition_is_named(void** state) {
     node = known;
     node.rounding = TN_ROUNDING_FLOAT_EVEN + 1;
     assert_newer(&node, "a rounding mode");
-    y.dtype = TN_BOOL + 1;
-    assert_newer(&known, "a type");
+    for (y.dtype = TN_F64; y.dtype <= TN_U64; y.dtype++) {
+        assert_newer(&known, "a type");
+        assert_int_equal(tn_check_node_version(&known, 1, NULL), TN_OK);
+    }
     y = x;
     desc.coordinates++;
     assert_newer(&known, "a kind or mode");

@@ -11,6 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
 TYPES = ["float32", "float16", "int64", "int32", "int16", "int8", "uint8", "bool"]
+TYPES += ["float64", "uint16", "uint32", "uint64"]
 RGB = np.random.default_rng(0).integers(0, 256, (6, 5, 3), np.uint8)
 
 
@@ -72,9 +73,13 @@ def test_bf16_is_read_as_void_or_as_its_bits_and_written_as_void(tmp_path):
         ("int64", "int8", "i64 to i8"),
         ("int64", "float32", "i64 to f32"),
         ("float64", "int16", "f64 to i16"),
+        ("int32", "int64", "i32 to i64"),
+        ("int8", "int64", "i8 to i64"),
+        ("float16", "int32", "f16 to i32"),
+        ("float32", "float64", "f32 to f64"),
     ],
 )
-def test_wide_types_are_converted_with_a_notice(stored, wanted, words, tmp_path):
+def test_other_types_are_converted_with_a_notice(stored, wanted, words, tmp_path):
     path = save_array(tmp_path / "x.npy", sample(stored))
     result = tenon("run", identity(tmp_path, [2, 3, 4], wanted), "-i", path, "-o", tmp_path)
     assert words in result.stderr
@@ -87,6 +92,12 @@ def test_wide_types_are_converted_with_a_notice(stored, wanted, words, tmp_path)
         (np.int64([0, 2**31]), "int32"),
         (np.int64([0, -1]), "uint8"),
         (np.uint64([0, 2**63]), "int64"),
+        (np.int32([0, -1]), "uint64"),
+        (np.int8([127, -1]), "uint8"),
+        (np.uint32([65535, 65536]), "uint16"),
+        (np.float32([2**63, 2**64]), "uint64"),
+        (np.float16([1, -np.inf]), "int32"),
+        (np.int64([2**53, 2**53 + 1]), "float64"),
         (np.int64([1, 2]), "bool"),
         (np.int64([2**24, 2**24 + 1]), "float32"),
         (np.int64([-(2**63) + 2**39, 2**63 - 1]), "float32"),
@@ -104,6 +115,19 @@ def test_a_value_that_does_not_fit_is_refused(array, wanted, tmp_path):
 def test_a_mask_of_i64_becomes_bool(tmp_path):
     path = save_array(tmp_path / "x.npy", np.int64([0, 1, 1]))
     assert_same(read(path, [3], "bool"), np.array([False, True, True]))
+
+
+def test_bytes_are_not_guessed_to_be_pixels_or_numbers_for_a_float_input(tmp_path):
+    line = refused(save_array(tmp_path / "x.npy", np.uint8([1, 2])), [2])
+    assert "needs 2 f32" in line and "holds 2 u8" in line
+
+
+def test_the_range_of_an_output_is_that_of_its_own_type(tmp_path):
+    for x in (np.uint64([1, 2**63]), np.float64([-1e-300, 1e300])):
+        path = save_array(tmp_path / "x.npy", x)
+        result = tenon("run", identity(tmp_path, [2], x.dtype), "-i", path, "--json")
+        (output,) = json.loads(result.stdout)["outputs"]
+        assert [output["min"], output["max"]] == pytest.approx(x.tolist(), rel=1e-8, abs=0)
 
 
 def test_f64_is_not_guessed_to_be_real_or_raw_for_a_quantized_input(tmp_path):
@@ -130,15 +154,14 @@ def test_a_damaged_npy_is_refused(tmp_path):
         assert words in refused(path, [2])
 
 
-@pytest.mark.parametrize("dtype", [*TYPES, "float64", ml_dtypes.bfloat16])
+@pytest.mark.parametrize("dtype", [*TYPES, ml_dtypes.bfloat16])
 def test_pb_with_raw_data_or_typed_fields(dtype, tmp_path):
     x = sample(dtype)
-    wanted = np.float32 if dtype == "float64" else dtype
     typed = helper.make_tensor("x", helper.np_dtype_to_tensor_dtype(x.dtype), x.shape, x)
     assert not typed.raw_data
     for tensor in (numpy_helper.from_array(x), typed):
         (tmp_path / "x.pb").write_bytes(tensor.SerializeToString())
-        assert read(tmp_path / "x.pb", x.shape, wanted).tobytes() == x.astype(wanted).tobytes()
+        assert read(tmp_path / "x.pb", x.shape, dtype).tobytes() == x.tobytes()
 
 
 def test_a_damaged_pb_is_refused(tmp_path):

@@ -12,8 +12,8 @@ from onnx import helper
 from .binding import DTYPES, Node, Tensor
 
 RNG = np.random.default_rng(63)
-FLOATS = ["f32", "f16", "bf16"]
-INTEGERS = ["i64", "i32", "i16", "i8", "u8"]
+FLOATS = ["f32", "f16", "bf16", "f64"]
+INTEGERS = ["i64", "i32", "i16", "i8", "u8", "u64", "u32", "u16"]
 QUANTIZED = ["qu8", "qi8", "qi16"]
 REALS = FLOATS + QUANTIZED
 NUMBERS = REALS + INTEGERS

@@ -125,7 +125,7 @@ def activations():
         y = like(x, function(x.real))
         yield case("activation", f"{name}-extremes", "ACTIVATION", [x], y, settings)
     for name, bounds in (("relu", (0, np.inf)), ("bounded_relu", (1, 3))):
-        for kind in NUMBERS:
+        for kind in (each for each in NUMBERS if each != "u64"):
             x = sample(kind, 41)
             values = np.clip(numbers(x), bounds[0], None if name == "relu" else bounds[1])
             yield case("activation", f"{name}-{kind}", "CLAMP", [x], like(x, values), clamp=bounds)
@@ -221,6 +221,8 @@ def mixtures():
         a, b, mul, add = map(numbers, inputs)
         y = (a + b) * mul + add
         yield case("fused", kind, "ADD_MUL_ADD", inputs, holding(kind, y))
+        if kind == "u64":  # It takes no clamp.
+            continue
         outputs = [holding(kind, np.maximum(y, 0)), holding(kind, a + b)]
         variant = f"activation-second_output-{kind}"
         yield case("fused", variant, "ADD_MUL_ADD", inputs, outputs, clamp=(0, np.inf))
@@ -243,6 +245,14 @@ def casts():
     yield case("cast", "rounds_once-i64-f32", "CAST", [x], y, steps=0)
     x, y = given("i32", [2**30 + 2**22 + 1]), given("bf16", [2.0**30 + 2.0**23])
     yield case("cast", "rounds_once-i32-bf16", "CAST", [x], y, steps=0)
+    x, y = given("u64", [2**63 + 2**39 + 1]), given("f32", [2.0**63 + 2.0**40])
+    yield case("cast", "rounds_once-u64-f32", "CAST", [x], y, steps=0)
+    x, y = given("f64", [1 + 2.0**-11 + 2.0**-40]), given("f16", [1 + 2.0**-10])
+    yield case("cast", "rounds_once-f64-f16", "CAST", [x], y, steps=0)
+    x = given("u64", [2**53 + 1, 2**53 + 3, 2**63 + 2**10 + 1, 2**64 - 2**11])
+    y = given("f64", [float(value) for value in x.data.tolist()])
+    yield case("cast", "large-u64-f64", "CAST", [x], y, steps=0)
+    yield case("cast", "large-f64-u64", "CAST", [y], given("u64", list(map(int, y.data))))
 
 
 def half_conversions():

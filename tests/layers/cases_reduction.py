@@ -38,7 +38,7 @@ def reductions():
     for (name, function), kind in itertools.product(REDUCTIONS.items(), NUMBERS):
         x = sample(kind, 2, 5, 3, 4, low=-1.5, high=2)
         if name == "mean" and kind in INTEGERS:
-            x = like(x, x.data % 100 - (0 if kind == "u8" else 70))
+            x = like(x, x.data % 100 - (0 if kind.startswith("u") else 70))
         for axes, keep_dims in (((0, 2), True), ((3,), False), ((), False)):
             values = function(numbers(x), axes, keepdims=keep_dims)
             y = like(x, values) if name in ("max", "min") else holding(kind, values)

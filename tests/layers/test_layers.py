@@ -73,6 +73,10 @@ def runtime():
         yield open_runtime(stack)
 
 
+def has_more_than_f32(values):
+    return not np.array_equal(values, values.astype(np.float32), equal_nan=True)
+
+
 def assert_matches(actual, expected):
     assert (actual.dtype, actual.shape) == (expected.data.dtype, expected.data.shape)
     steps = expected.steps
@@ -86,6 +90,9 @@ def assert_matches(actual, expected):
         # One unit in the last place of a 16-bit float; for f32, the error of a short f32 sum.
         rtol = max(float(ml_dtypes.finfo(actual.dtype).eps), 1e-5)
         tolerance = dict(rtol=0, atol=0) if steps == 0 else dict(rtol=rtol, atol=1e-5)
+        # ONNX Runtime is asked in f32. Where the oracle has more digits, f64 must have them too.
+        if actual.dtype == np.float64 and steps != 0 and has_more_than_f32(expected.data):
+            tolerance = dict(rtol=1e-12, atol=1e-12)
         with np.errstate(invalid="ignore"):
             np.testing.assert_allclose(actual.astype(np.float64), expected.real, **tolerance)
 

@@ -47,8 +47,8 @@ def test_long_node_names_do_not_crowd_out_ops(tmp_path):
     [
         (node("Relu", "x", shiny=1), 'Relu: attribute "shiny" is not supported', "info"),
         (
-            node("Cast", "x", to=TensorProto.DOUBLE),
-            '"to" names the unsupported type float64',
+            node("Cast", "x", to=TensorProto.COMPLEX64),
+            '"to" names the unsupported type complex64',
             "info",
         ),
         (node("Pad", "x pads", mode="mirror"), 'Pad: attribute "mode" is "mirror"', "bench"),

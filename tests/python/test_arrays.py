@@ -15,7 +15,7 @@ from onnx import TensorProto
 import tenon
 
 X = np.float32([1, 2, 3, 4])
-TYPES = ["f4", "f2", ml_dtypes.bfloat16, "i8", "i4", "i2", "i1", "u1", "?"]
+TYPES = ["f4", "f2", ml_dtypes.bfloat16, "i8", "i4", "i2", "i1", "u1", "?", "f8", "u2", "u4", "u8"]
 
 
 def symbolic(*shape, dtype=np.float32):
@@ -97,6 +97,30 @@ def test_a_conversion_never_changes_an_integer(value, dtype, one_node):
     assert model.run([1])[0] == 1
     with pytest.raises(tenon.InvalidError):
         model.run(value)
+
+
+@pytest.mark.parametrize("given", TYPES)
+@pytest.mark.parametrize("dtype", ["i8", "u8", "i1"])
+def test_an_integer_input_takes_any_type_whose_values_it_holds(given, dtype, one_node):
+    x = np.array([0, 1, 100]).astype(given)
+    (y,) = tenon.load(one_node("Identity", x=np.zeros(3, dtype))).run(x)
+    np.testing.assert_array_equal(y, x.astype(dtype), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype"),
+    [
+        (np.int32([-1]), "u8"),
+        (np.uint8([128]), "i1"),
+        (np.float16([-np.inf]), "i4"),
+        (np.float32([2**31]), "i4"),
+        (np.float32([2**64]), "u8"),
+        (np.array(["1"]), "i8"),
+    ],
+)
+def test_an_integer_input_refuses_a_value_just_outside_its_type(value, dtype, one_node):
+    with pytest.raises(tenon.InvalidError):
+        tenon.load(one_node("Identity", x=np.zeros(1, dtype))).run(value)
 
 
 def test_sizes_may_be_symbolic_or_zero(one_node):

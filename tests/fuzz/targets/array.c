@@ -43,7 +43,7 @@ void fuzz_try(const uint8_t* data, size_t size) {
     const tn_status status = npy_recognise(&file) ? npy_parse(&file, &array, &why)
                                                   : tensor_proto_parse(&file, &array, &why);
     if (fuzz_succeeded(status, &why)) {
-        for (tn_dtype dtype = TN_F32; dtype <= TN_BOOL; dtype++) convert(&array, dtype);
+        for (tn_dtype dtype = TN_F32; tn_dtype_size(dtype); dtype++) convert(&array, dtype);
     }
     free(array.data);
     free(file.data);
