@@ -30,9 +30,8 @@ static const tn_tensor* build_input(tn_builder* builder, uint32_t index) {
     return result(dag, tn_dag_ok(dag) ? dag->inputs[index] : NULL);
 }
 
-/// A copy of one of the graph's tensors has its id, but none of what the core keeps behind it.
 static bool is_own(tn_dag* dag, const tn_tensor* tensor) {
-    if (!tensor || tensor->id >= dag->values.count || dag->values.items[tensor->id] != tensor) {
+    if (!tensor || !tn_dag_owns(dag, tensor)) {
         build_fail(&dag->builder, TN_INVALID, "a tensor is not one that this builder returned");
     }
     return tn_dag_ok(dag);

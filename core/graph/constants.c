@@ -43,9 +43,12 @@ static void set_id(tn_tensor* tensor, uint64_t hash) {
     tensor->constant_id = hash ? hash : 1;
 }
 
-static void borrow_bytes(tn_value* value, const void* data) {
+static void borrow_bytes(const tn_dag* dag, tn_value* value, const void* data) {
     value->borrowed = data;
-    if (tn_is_aligned(data, tn_dtype_size(value->tensor.dtype))) value->tensor.data = data;
+    if (tn_is_aligned(data, tn_dtype_size(value->tensor.dtype)) &&
+        tn_file_set_is_readable(dag->files, data, tn_tensor_bytes(&value->tensor))) {
+        value->tensor.data = data;
+    }
 }
 
 /// A source may add one constant many times, or the same bytes under many shapes and offsets. So
@@ -73,9 +76,12 @@ static void count_given(tn_dag* dag, const tn_value* value) {
 void tn_constant_define(tn_dag* dag, tn_value* value, const void* data, bool borrow) {
     const size_t bytes = tn_tensor_bytes(&value->tensor);
     if (borrow && !is_small(value)) {
-        borrow_bytes(value, data);
+        borrow_bytes(dag, value, data);
         set_id(&value->tensor, (uintptr_t)data);
     } else {
+        tn_model_files* files = &dag->files->base;
+        tn_message why;
+        if (!tn_dag_check(dag, files->fetch(files, data, bytes, &why), &why)) return;
         value->tensor.data = tn_dag_copy(dag, data, bytes);
         set_id(&value->tensor, tn_hash_bytes(0, data, bytes));
     }
@@ -100,12 +106,12 @@ static uint64_t hash_vertex(const tn_vertex* vertex) {
 }
 
 /// A reshape of bytes that stay where they are needs no copy.
-static bool share_bytes(const tn_vertex* vertex) {
+static bool share_bytes(const tn_dag* dag, const tn_vertex* vertex) {
     if (vertex->node.op != TN_OP_RESHAPE) return false;
     const tn_value* input = tn_input_of(vertex, 0);
     tn_value* output = tn_output_of(vertex, 0);
     if (input->borrowed) {
-        borrow_bytes(output, input->borrowed);
+        borrow_bytes(dag, output, input->borrowed);
     } else if (!input->owned) {
         output->tensor.data = input->tensor.data;
     }
@@ -146,7 +152,7 @@ static bool can_fold(tn_dag* dag, const tn_vertex* vertex) {
     for (uint32_t i = 0; i < node->input_count; i++) {
         if (node->inputs[i] && !tn_is_constant(node->inputs[i])) return false;
     }
-    return share_bytes(vertex) || afford(dag, vertex);
+    return share_bytes(dag, vertex) || afford(dag, vertex);
 }
 
 bool tn_constant_fold(tn_dag* dag, tn_vertex* vertex) {
@@ -220,22 +226,24 @@ static void compute(tn_dag* dag, const tn_vertex* vertex, const tn_value* wanted
     }
 }
 
+static bool copy_borrowed(tn_dag* dag, tn_value* value) {
+    count_computation(dag, value);
+    void* copy = allocate_data(dag, value);
+    if (!copy) return false;
+    tn_message why;
+    const tn_status status =
+        tn_file_set_read(dag->files, value->borrowed, tn_tensor_bytes(&value->tensor), copy, &why);
+    if (status == TN_OK) {
+        value->tensor.data = value->owned = copy;
+    } else {
+        tn_heap_release(dag->region.heap, copy);
+    }
+    return tn_dag_check(dag, status, &why);
+}
+
 bool tn_constant_materialise(tn_dag* dag, tn_value* value) {
     if (!tn_dag_ok(dag) || value->tensor.data) return tn_dag_ok(dag);
-    if (value->borrowed) {
-        count_computation(dag, value);
-        const size_t bytes = tn_tensor_bytes(&value->tensor);
-        value->tensor.data = value->owned = allocate_data(dag, value);
-        // In pieces, so that the file's pages and their copy are not both resident.
-        const size_t piece = 1 << 20;
-        for (size_t at = 0; value->owned && at < bytes; at += piece) {
-            const uint8_t* from = (const uint8_t*)value->borrowed + at;
-            const size_t size = bytes - at < piece ? bytes - at : piece;
-            memcpy((uint8_t*)value->owned + at, from, size);
-            tn_mapping_page_out(dag->file, from, size);
-        }
-        return tn_dag_ok(dag);
-    }
+    if (value->borrowed) return copy_borrowed(dag, value);
     const tn_vertex* vertex = value->producer;
     for (uint32_t i = 0; i < vertex->node.input_count; i++) {
         tn_value* input = tn_input_of(vertex, i);
@@ -251,13 +259,9 @@ bool tn_constant_materialise(tn_dag* dag, tn_value* value) {
 }
 
 void tn_constant_let_go(tn_dag* dag, tn_value* value) {
-    if (--value->holds) return;
-    if (value->owned) {
-        tn_heap_release(dag->region.heap, value->owned);
-        value->tensor.data = value->owned = NULL;
-    } else if (value->borrowed) {
-        tn_mapping_page_out(dag->file, value->borrowed, tn_tensor_bytes(&value->tensor));
-    }
+    if (--value->holds || !value->owned) return;
+    tn_heap_release(dag->region.heap, value->owned);
+    value->tensor.data = value->owned = NULL;
 }
 
 void tn_constants_let_go_kept(tn_dag* dag) {
@@ -273,5 +277,5 @@ bool tn_constant_suits(const tn_dag* dag, const tn_value* value, uint32_t alignm
     const void* data = value->tensor.data;
     if (alignment && !tn_is_aligned(data, alignment)) return false;
     if (!over_read || data != value->borrowed) return true;
-    return tn_mapping_holds(dag->file, data, tn_tensor_bytes(&value->tensor) + over_read);
+    return tn_file_set_find(dag->files, data, tn_tensor_bytes(&value->tensor)) != NULL;
 }

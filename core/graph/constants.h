@@ -1,6 +1,6 @@
-/// Constants and their folding. A small one is computed at once. A large one is computed when a
-/// workload is made from it and dropped when nothing holds it, so that a model's weights are never
-/// all in memory twice.
+/// Constants and their folding. A small one is computed at once. A large one is read from its file,
+/// or computed, when a workload is made from it, and dropped when nothing holds it. So a model's
+/// weights are never all in memory twice.
 #ifndef TENON_CORE_CONSTANTS_H
 #define TENON_CORE_CONSTANTS_H
 

@@ -6,8 +6,8 @@
 #include <tenon/limits.h>
 #include <tenon/runtime.h>
 
+#include "base/file_set.h"
 #include "base/id_set.h"
-#include "base/mapping.h"
 #include "base/region.h"
 #include "ops/op_table.h"
 
@@ -24,7 +24,7 @@ typedef struct tn_value {
     uint32_t state;                ///< 1 + the index of the state whose `current` it is; or 0.
 
     // A large constant has its data only while something holds it.
-    const void* borrowed;  ///< The source's bytes, which may be misaligned.
+    const void* borrowed;  ///< The source's bytes, which may be misaligned or still in a file.
     void* owned;           ///< Its data, if that is on the heap.
     uint32_t holds;
     uint32_t depth;  ///< The longest chain of nodes to run in order to compute it.
@@ -75,7 +75,7 @@ typedef struct tn_dag {
     tn_runtime* runtime;
     const struct tn_modules* definers;  ///< The plugins that define custom ops.
     tn_folder* folder;
-    const tn_mapping* file;  ///< Where borrowed constants may lie.
+    tn_file_set* files;  ///< Where borrowed constants may lie.
     bool folding;
     bool is_lowering;
     double folded_operations;
@@ -109,6 +109,11 @@ static inline tn_value* tn_input_of(const tn_vertex* vertex, uint32_t index) {
 
 static inline tn_value* tn_output_of(const tn_vertex* vertex, uint32_t index) {
     return tn_value_of(vertex->node.outputs[index]);
+}
+
+/// A copy of one of the graph's tensors has its id, but none of what the core keeps behind it.
+static inline bool tn_dag_owns(const tn_dag* dag, const tn_tensor* tensor) {
+    return tensor->id < dag->values.count && dag->values.items[tensor->id] == tensor;
 }
 
 static inline bool tn_dag_ok(const tn_dag* dag) {

@@ -31,6 +31,8 @@ typedef struct tn_commons {
     const tn_threads* threads;
     tn_weights weights;
     tn_leases* leases;  ///< Of whoever is calling a factory; NULL otherwise.
+    /// The program whose step a factory is making, and which has the constants' data; or NULL.
+    struct tn_program* creating;
     tn_compile_statistics statistics;
     const struct tn_backend* culprit;  ///< The first that was blamed since this was set to NULL.
     tn_tuning_listener listener;

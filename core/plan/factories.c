@@ -33,11 +33,24 @@ static bool materialise(tn_program* program, tn_value* value) {
     return tn_constant_materialise(&program->dag, value);
 }
 
+tn_status tn_materialise_sources(tn_program* program, const tn_pack_request* request,
+                                 tn_message* why) {
+    tn_dag* dag = &program->dag;
+    for (uint32_t i = 0; i < request->source_count; i++) {
+        const tn_tensor* source = request->sources[i];
+        if (source && tn_dag_owns(dag, source) && !materialise(program, tn_value_of(source))) {
+            return tn_fail(why, dag->builder.status, "%s", dag->why.text);
+        }
+    }
+    return TN_OK;
+}
+
 /// The constant's bytes, in memory that lasts and that suits `needs`.
 static const void* keep_on_host(tn_program* program, tn_value* value,
                                 const tn_requirements* needs) {
     tn_dag* dag = &program->dag;
     tn_tensor* tensor = &value->tensor;
+    if (!materialise(program, value)) return NULL;
     if (!value->owned && tn_constant_suits(dag, value, needs->alignment, needs->over_read)) {
         return tensor->data;
     }
@@ -101,11 +114,11 @@ static void upload(tn_program* program, const tn_tensor* tensor, device_constant
                  &why);
 }
 
-static tn_buffer* keep_on_device(tn_program* program, const tn_value* value,
-                                 const tn_backend* backend) {
+static tn_buffer* keep_on_device(tn_program* program, tn_value* value, const tn_backend* backend) {
     const uint64_t key = tn_hash_word((uintptr_t)backend, value->tensor.constant_id);
     const tn_weight* kept = find_shared(program, key);
     if (kept) return ((const device_constant*)kept->data)->buffer;
+    if (!materialise(program, value)) return NULL;
     device_constant* constant = tn_heap_allocate(program->dag.region.heap, sizeof *constant);
     if (!constant) {
         tn_build_fail(&program->dag.builder, TN_NO_MEMORY, "out of memory");
@@ -122,7 +135,7 @@ static tn_buffer* keep_on_device(tn_program* program, const tn_value* value,
 tn_slot* tn_constant_slot(tn_program* program, tn_value* value, const tn_backend* backend,
                           const tn_requirements* needs) {
     tn_slot* slot = tn_new_slot(program, &value->tensor, TN_SLOT_CONSTANT, TN_HOST_SPACE);
-    if (!slot || !materialise(program, value)) return NULL;
+    if (!slot || !tn_dag_ok(&program->dag)) return NULL;
     if (backend && tn_backend_has_buffers(backend)) {
         slot->buffer = keep_on_device(program, value, backend);
     } else {
@@ -139,16 +152,23 @@ static void call_factory(tn_program* program, tn_step* step) {
     why.text[0] = '\0';
     tn_workload* workload = NULL;
     backend->commons->leases = &program->leases;
+    backend->commons->creating = program;
     const tn_status status =
         step->is_group
             ? module->grouping.create_workload(backend->device, graph, &workload, &why)
             : module->plugin.create_workload(backend->device, graph->nodes[0], &workload, &why);
+    backend->commons->creating = NULL;
     backend->commons->leases = NULL;
+    // A weight that cannot be had is not the backend's fault.
+    if (status != TN_OK && !tn_dag_ok(&program->dag)) return;
     tn_dag_check(&program->dag, tn_work_adopt(&step->work, backend, status, workload, &why), &why);
 }
 
 static void create_workload(tn_program* program, tn_step* step, uint32_t position) {
-    for (uint32_t i = 0; i < step->input_count; i++) {
+    const tn_backend* backend = tn_step_backend(program, step);
+    const bool on_demand =
+        backend->module->plugin.packs_on_demand && backend->host.host.tuning_level == TN_TUNING_OFF;
+    for (uint32_t i = 0; i < step->input_count && !on_demand; i++) {
         if (constant_input(step, i) && !materialise(program, constant_input(step, i))) return;
     }
     tn_tuning_listener* listener = &program->lineup->commons.listener;
@@ -157,12 +177,12 @@ static void create_workload(tn_program* program, tn_step* step, uint32_t positio
     call_factory(program, step);
     if (!tn_dag_ok(&program->dag)) return;
     tn_message why;
-    tn_dag_check(&program->dag, tn_report_tuned(tn_step_backend(program, step), &why), &why);
+    tn_dag_check(&program->dag, tn_report_tuned(backend, &why), &why);
     const tn_requirements* needs = &step->work.needs;
     for (uint32_t i = 0; i < step->input_count && tn_dag_ok(&program->dag); i++) {
         tn_value* constant = constant_input(step, i);
         if (!constant || tn_mask_has(needs->packed_inputs, i)) continue;
-        step->slots[i] = tn_constant_slot(program, constant, tn_step_backend(program, step), needs);
+        step->slots[i] = tn_constant_slot(program, constant, backend, needs);
     }
 }
 

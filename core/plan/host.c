@@ -4,6 +4,7 @@
 #include "base/sized.h"
 #include "plan/artifacts.h"
 #include "plan/listener.h"
+#include "plan/program.h"
 
 static const char* host_option(const tn_host* host, const char* key) {
     const tn_backend* backend = (const tn_backend*)host;
@@ -52,6 +53,7 @@ static tn_status host_pack(const tn_host* host, const tn_pack_request* given,
         *out_packed = known->data;
         return TN_OK;
     }
+    if (commons->creating) TN_TRY(tn_materialise_sources(commons->creating, &request, why));
     weight.data = host->allocate(host, request.bytes);
     if (!weight.data) return tn_no_memory(why);
     const tn_status status = request.fill(request.user, weight.data, why);

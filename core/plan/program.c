@@ -92,7 +92,7 @@ tn_status tn_program_create(tn_lineup* lineup, const tn_request* request, tn_pro
     dag->runtime = runtime;
     dag->definers = &lineup->definers;
     dag->folder = &lineup->folder.base;
-    dag->file = request->file;
+    dag->files = request->files;
     dag->folding = request->rewrites;
     tn_dag_build(dag, request->source, request->inputs);
     if (request->rewrites) tn_dag_optimise(dag);

@@ -75,7 +75,7 @@ typedef struct tn_timings {
 /// What a program is made from. It borrows all of it while it is being made.
 typedef struct tn_request {
     tn_source* source;
-    const tn_mapping* file;
+    tn_file_set* files;
     const tn_tensor* inputs;
     bool rewrites;
     uint32_t trial;  ///< Not 0: the lineup's backend `trial - 1` gets all that is on trial for it.
@@ -169,7 +169,10 @@ void tn_lay_out_arenas(tn_program* program);
 tn_slot* tn_new_slot(tn_program* program, const tn_tensor* tensor, tn_slot_kind kind,
                      uint32_t space);
 
-/// The slot of a constant that has its data, for `backend`; for the core itself if that is NULL.
+/// Gives the sources of a factory's request their data.
+tn_status tn_materialise_sources(tn_program* program, const tn_pack_request* request,
+                                 tn_message* why);
+/// The slot of a constant, for `backend`; for the core itself if that is NULL.
 tn_slot* tn_constant_slot(tn_program* program, tn_value* value, const tn_backend* backend,
                           const tn_requirements* needs);
 

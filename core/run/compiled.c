@@ -39,7 +39,7 @@ static tn_status create_program(tn_compiled* compiled, const tn_tensor* inputs,
                                 const tn_failures* failures, tn_program** out_program,
                                 tn_message* why) {
     tn_model* model = compiled->model;
-    tn_request request = {model->source, &model->file, inputs,
+    tn_request request = {model->source, &model->files, inputs,
                           !(compiled->flags & TN_COMPILE_NO_REWRITES)};
     memcpy(request.failures, failures->reasons, sizeof request.failures);
     compiled->lineup.commons.culprit = NULL;

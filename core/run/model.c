@@ -13,6 +13,7 @@ static tn_model* new_model(tn_runtime* runtime) {
     model->references = 1;
     model->runtime = runtime;
     model->host = tn_runtime_host_of(runtime);
+    tn_file_set_init(&model->files, runtime->heap, &runtime->budget);
     return model;
 }
 
@@ -29,7 +30,7 @@ void tn_model_release(tn_model* model) {
     tn_runtime* runtime = model->runtime;
     destroy_source(model->source);
     tn_module_release(model->reader);
-    tn_mapping_close(&model->file);
+    tn_file_set_release(&model->files);
     tn_heap_release(runtime->heap, model);
     tn_runtime_release(runtime);
 }
@@ -67,6 +68,7 @@ static tn_status check_source(const tn_source* source, tn_message* why) {
 /// Hands out the model if all went well, and releases it otherwise.
 static tn_status finish(tn_model* model, tn_status status, tn_model** out_model, tn_message* why) {
     if (status == TN_OK) status = check_source(model->source, why);
+    if (status == TN_OK) status = tn_file_set_seal(&model->files, &model->info.fingerprint, why);
     if (status != TN_OK) {
         tn_budget_explain(&model->runtime->budget, status, why);
         tn_model_release(model);
@@ -83,7 +85,25 @@ static tn_status finish(tn_model* model, tn_status status, tn_model** out_model,
     info->ops = source->ops;
     info->metadata = metadata_of(source);
     info->format = model->reader ? model->reader->plugin.id : "graph";
+    info->files = (const char* const*)model->files.paths.items;
+    info->file_count = model->files.paths.count;
     *out_model = model;
+    return TN_OK;
+}
+
+/// Makes `module` the model's reader if it recognises the file.
+static tn_status offer(tn_model* model, tn_module* module, const tn_model_file* file,
+                       tn_message* why) {
+    tn_file_view* whole = module->reader.reads_on_demand
+                              ? NULL
+                              : tn_file_set_find(&model->files, file->data, file->size);
+    if (whole) TN_TRY(tn_file_view_keep(whole, file->data, file->size, why));
+    if (module->reader.recognises(file)) {
+        tn_reference_add(&module->references);
+        model->reader = module;
+    } else if (whole) {
+        tn_file_view_drop(whole);
+    }
     return TN_OK;
 }
 
@@ -91,17 +111,15 @@ static tn_status choose_reader(tn_model* model, const tn_model_file* file, tn_me
     tn_modules modules;
     TN_TRY(tn_registry_snapshot(model->runtime, &modules, why));
     tn_message readers = {""};
-    for (uint32_t i = 0; i < modules.count && !model->reader; i++) {
+    tn_status status = TN_OK;
+    for (uint32_t i = 0; i < modules.count && status == TN_OK && !model->reader; i++) {
         tn_module* module = modules.items[i];
         if (!module->reader.open) continue;
-        if (module->reader.recognises(file)) {
-            tn_reference_add(&module->references);
-            model->reader = module;
-        }
+        status = offer(model, module, file, why);
         tn_message_append(&readers, "%s%s", readers.text[0] ? ", " : "", module->plugin.id);
     }
     tn_modules_release(&modules);
-    if (model->reader) return TN_OK;
+    if (status != TN_OK || model->reader) return status;
     tn_fail(why, TN_INVALID, "not a model in a known format (readers loaded: %s)",
             readers.text[0] ? readers.text : "none");
     return TN_INVALID;
@@ -113,8 +131,7 @@ static tn_status parse(tn_model* model, const tn_model_file* file, tn_message* w
     TN_TRY(tn_check_file_size("the model", file->size, why));
     tn_source* source = NULL;
     if (tn_is_serialised_graph(file->data, file->size)) {
-        TN_TRY(
-            tn_open_serialised_graph(model->runtime->heap, file->data, file->size, &source, why));
+        TN_TRY(tn_open_serialised_graph(model->runtime->heap, file, &source, why));
     } else {
         TN_TRY(choose_reader(model, file, why));
         TN_TRY(model->reader->reader.open(&model->host.host, file, &source, why));
@@ -138,8 +155,8 @@ tn_status tn_model_load(tn_runtime* runtime, const char* path, const char* signa
     *out_model = NULL;
     tn_model* model = new_model(runtime);
     if (!model) return tn_no_memory(why);
-    tn_status status = tn_mapping_open(path, &model->file, why);
-    const tn_model_file file = {sizeof file, model->file.data, model->file.size, path, signature};
+    tn_model_file file = {sizeof file, NULL, 0, path, signature, &model->files.base};
+    tn_status status = file.files->open(file.files, path, &file.data, &file.size, why);
     if (status == TN_OK) status = open_file(model, &file, why);
     return finish(model, status, out_model, why);
 }
@@ -149,7 +166,7 @@ tn_status tn_model_load_memory(tn_runtime* runtime, const void* data, size_t siz
     *out_model = NULL;
     tn_model* model = new_model(runtime);
     if (!model) return tn_no_memory(why);
-    const tn_model_file file = {sizeof file, data, size, NULL, signature};
+    const tn_model_file file = {sizeof file, data, size, NULL, signature, &model->files.base};
     return finish(model, open_file(model, &file, why), out_model, why);
 }
 

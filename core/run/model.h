@@ -4,7 +4,7 @@
 
 #include <tenon/model.h>
 
-#include "base/mapping.h"
+#include "base/file_set.h"
 #include "registry/registry.h"
 
 struct tn_model {
@@ -12,7 +12,7 @@ struct tn_model {
     tn_runtime* runtime;
     tn_runtime_host host;
     tn_module* reader;  ///< NULL without one.
-    tn_mapping file;
+    tn_file_set files;
     tn_source* source;
     tn_lock lock;  ///< Held while a program is made, so that one `emit` runs at a time.
     tn_model_info info;

@@ -22,10 +22,12 @@ typedef struct stored_graph {
 /// Its first error is sticky, and all that is read afterwards is zero.
 typedef struct decoder {
     stored_graph* graph;
+    tn_model_files* files;
     const uint8_t* data;
     size_t size;
     size_t at;
     tn_status status;
+    tn_message read_error;  ///< With `TN_IO_ERROR`.
 } decoder;
 
 static bool require(decoder* d, bool sound) {
@@ -50,8 +52,14 @@ static const void* skip(decoder* d, size_t size) {
     return d->data + d->at - size;
 }
 
+/// `bytes`, once they can be read; NULL on failure.
+static const void* fetch(decoder* d, const void* bytes, size_t size) {
+    if (d->status == TN_OK) d->status = d->files->fetch(d->files, bytes, size, &d->read_error);
+    return d->status == TN_OK ? bytes : NULL;
+}
+
 static void get(decoder* d, void* out, size_t size) {
-    const void* bytes = skip(d, size);
+    const void* bytes = fetch(d, skip(d, size), size);
     if (bytes) memcpy(out, bytes, size);
 }
 
@@ -67,6 +75,7 @@ static uint32_t get_count(decoder* d) {
     return require(d, count <= (d->size - d->at) / 4) ? count : 0;
 }
 
+/// The bytes are not fetched.
 static const void* get_blob(decoder* d, size_t* out_size) {
     uint64_t size = 0;
     get(d, &size, sizeof size);
@@ -80,7 +89,9 @@ static const void* get_blob(decoder* d, size_t* out_size) {
 static const void* get_array(decoder* d, size_t unit, size_t* out_count) {
     size_t size = 0;
     const void* bytes = get_blob(d, &size);
-    void* copy = size && require(d, unit && size % unit == 0) ? allocate(d, size) : NULL;
+    void* copy = size && require(d, unit && size % unit == 0) && fetch(d, bytes, size)
+                     ? allocate(d, size)
+                     : NULL;
     *out_count = copy ? size / unit : 0;
     return copy ? memcpy(copy, bytes, size) : NULL;
 }
@@ -88,7 +99,7 @@ static const void* get_array(decoder* d, size_t unit, size_t* out_count) {
 static const char* get_text(decoder* d) {
     size_t size = 0;
     const char* text = get_blob(d, &size);
-    return require(d, size && text[size - 1] == '\0') ? text : "";
+    return require(d, size && fetch(d, text, size) && text[size - 1] == '\0') ? text : "";
 }
 
 static tn_tensor* get_tensor(decoder* d) {
@@ -256,9 +267,9 @@ bool tn_is_serialised_graph(const void* data, size_t size) {
            memcmp(data, TN_GRAPH_MAGIC, sizeof TN_GRAPH_MAGIC) == 0;
 }
 
-tn_status tn_open_serialised_graph(tn_allocator* heap, const void* data, size_t size,
+tn_status tn_open_serialised_graph(tn_allocator* heap, const tn_model_file* file,
                                    tn_source** out_source, tn_message* why) {
-    decoder d = {.data = data, .size = size, .at = sizeof TN_GRAPH_MAGIC};
+    decoder d = {NULL, file->files, file->data, file->size, .at = sizeof TN_GRAPH_MAGIC};
     const uint32_t version = get_u32(&d);
     if (version > TN_GRAPH_VERSION) {
         return tn_decline(why,
@@ -276,6 +287,7 @@ tn_status tn_open_serialised_graph(tn_allocator* heap, const void* data, size_t 
     }
     destroy(&d.graph->source);
     if (d.status == TN_NO_MEMORY) return tn_no_memory(why);
+    if (d.status == TN_IO_ERROR) return tn_fail(why, d.status, "%s", d.read_error.text);
     if (d.status == TN_UNSUPPORTED) {
         return tn_decline(why, "the graph is over the limit of %d nodes or %d tensors",
                           TN_MAX_NODES, TN_MAX_TENSORS);

@@ -18,6 +18,7 @@
 #define TENON_CORE_SERIALISED_H
 
 #include <tenon/builder.h>
+#include <tenon/plugin/reader.h>
 #include <tenon/services.h>
 
 #define TN_GRAPH_MAGIC "TNGRAPH"
@@ -29,7 +30,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "stored formats are li
 bool tn_is_serialised_graph(const void* data, size_t size);
 
 /// The source borrows the bytes.
-tn_status tn_open_serialised_graph(tn_allocator* heap, const void* data, size_t size,
+tn_status tn_open_serialised_graph(tn_allocator* heap, const tn_model_file* file,
                                    tn_source** out_source, tn_message* why);
 
 #endif

@@ -85,6 +85,7 @@ const tn_plugin* tn_plugin_entry(void) {
         .supports = gpu_supports,
         .create_workload = gpu_create_workload,
         .extension = gpu_extension,
+        .packs_on_demand = true,
         .start_driver = ocl_start_driver,
         .stop_driver = ocl_stop_driver,
         .probe_hardware = gpu_probe_hardware,

@@ -19,6 +19,7 @@ const void* cpu_extension(const char* id);
     TN_PLUGIN_HEADER, .known_minor = 1, .rank = 100, .flags = TN_BACKEND_HOST_CPU,            \
                       .describe_device = cpu_describe_device, .open_device = cpu_open_device, \
                       .close_device = cpu_close_device, .supports = cpu_supports,             \
-                      .create_workload = cpu_create_workload, .extension = cpu_extension
+                      .create_workload = cpu_create_workload, .extension = cpu_extension,     \
+                      .packs_on_demand = true
 
 #endif

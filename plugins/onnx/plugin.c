@@ -79,7 +79,6 @@ static tn_status load(onnx_model* model, const tn_model_file* file, tn_message* 
 static void destroy(tn_source* source) {
     onnx_model* model = (onnx_model*)source;
     const tn_host* host = model->arena.host;
-    onnx_unmap_external(&model->files);
     onnx_arena_release(&model->arena);
     host->release(host, model);
 }
@@ -100,15 +99,15 @@ static tn_status open_model(const tn_host* host, const tn_model_file* file, tn_s
 }
 
 static const void* extension(const char* id) {
-    static const tn_reader_extension reader = {sizeof reader, onnx_recognises, open_model};
+    static const tn_reader_extension reader = {sizeof reader, onnx_recognises, open_model,
+                                               .reads_on_demand = true};
     return strcmp(id, TN_EXTENSION_READER) == 0 ? &reader : NULL;
 }
 
 const tn_plugin* tn_plugin_entry(void) {
     static const tn_plugin plugin = {
-        TN_PLUGIN_HEADER,
-        .id = "onnx",
-        .description = "Reads ONNX models",
+        TN_PLUGIN_HEADER,       .oldest_host_minor = 1,
+        .id = "onnx",           .description = "Reads ONNX models",
         .extension = extension,
     };
     return &plugin;

@@ -87,9 +87,9 @@ static void add_inputs(entry_list* list, const tfl_entry* entry, fb_vector subgr
 tn_status tfl_read_metadata(const tn_host* host, tfl_file* file, const tfl_entry* entry,
                             const tn_metadata* const** out_list, tn_message* why) {
     *out_list = NULL;
-    const tfl_bytes bytes = tfl_named_buffer(file, "TFLITE_METADATA");
+    const tfl_bytes bytes = tfl_fetch(file, tfl_named_buffer(file, "TFLITE_METADATA"));
     if (bytes.size < 8 || memcmp(bytes.data + 4, "M001", 4) != 0) return TN_OK;
-    fb_buffer buffer = {.data = bytes.data, .size = bytes.size};
+    fb_buffer buffer = {.data = bytes.data, .size = bytes.size, .files = file->buffer.files};
     const fb_vector subgraphs = fb_list(fb_root(&buffer), MODEL_METADATA_SUBGRAPHS, 4);
     const fb_vector described =
         fb_list(fb_table_at(subgraphs, entry->subgraph), SUBGRAPH_METADATA_INPUTS, 4);

@@ -27,6 +27,8 @@ static bool recognises(const tn_model_file* file) {
 
 static void emit(tn_source* source, tn_builder* builder) {
     tfl_source* self = (tfl_source*)source;
+    // A read that failed for one graph may succeed, or not be needed, for the next.
+    self->file.buffer.read_status = TN_OK;
     tfl_emit_model(&self->file, &self->entry, builder);
 }
 
@@ -125,7 +127,7 @@ static tn_status describe(tfl_source* self, bool is_signature, fb_table signatur
 }
 
 static tn_status parse(tfl_source* self, const tn_model_file* file, tn_message* why) {
-    TN_TRY(tfl_file_open(&self->file, file->data, file->size, why));
+    TN_TRY(tfl_file_open(&self->file, file, why));
     fb_table signature = {0};
     if (file->signature) TN_TRY(find_signature(&self->file, file->signature, &signature, why));
     self->entry.subgraph = (uint32_t)fb_int(signature, SIGNATURE_SUBGRAPH);
@@ -149,15 +151,15 @@ static tn_status open_model(const tn_host* host, const tn_model_file* file, tn_s
 }
 
 static const void* extension(const char* id) {
-    static const tn_reader_extension reader = {sizeof reader, recognises, open_model};
+    static const tn_reader_extension reader = {sizeof reader, recognises, open_model,
+                                               .reads_on_demand = true};
     return strcmp(id, TN_EXTENSION_READER) == 0 ? &reader : NULL;
 }
 
 const tn_plugin* tn_plugin_entry(void) {
     static const tn_plugin plugin = {
-        TN_PLUGIN_HEADER,
-        .id = "tflite",
-        .description = "Reads TensorFlow Lite (LiteRT) models",
+        TN_PLUGIN_HEADER,       .oldest_host_minor = 1,
+        .id = "tflite",         .description = "Reads TensorFlow Lite (LiteRT) models",
         .extension = extension,
     };
     return &plugin;

@@ -45,7 +45,7 @@ endforeach()
 # libtenon hides the store, so the target that forges entries has its own copy.
 set(core ${PROJECT_SOURCE_DIR}/core)
 target_sources(fuzz-cache PRIVATE ${core}/store/store.c ${core}/store/sha256.c
-                                  ${core}/base/mapping.c)
+                                  ${core}/base/mapping.c ${core}/base/regular_file.c)
 target_include_directories(fuzz-cache PRIVATE ${core})
 
 tenon_add_python_test(fuzz .)

@@ -13,7 +13,7 @@ endforeach()
 # libtenon hides these, so the test has its own copies.
 set(core ${PROJECT_SOURCE_DIR}/core)
 tenon_add_c_test(core_store SOURCES store.c ${core}/store/store.c ${core}/store/sha256.c
-                 ${core}/base/byte_buffer.c ${core}/base/heap.c ${core}/base/mapping.c
+                 ${core}/base/byte_buffer.c ${core}/base/heap.c ${core}/base/mapping.c ${core}/base/regular_file.c
                  LIBRARIES Threads::Threads)
 tenon_add_c_test(core_pool SOURCES pool.c ${core}/run/pool.c ${core}/base/heap.c
                  ${core}/base/cpus.c ${core}/base/fork.c ${core}/base/thread.c

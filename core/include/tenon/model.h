@@ -18,11 +18,20 @@ typedef struct tn_model_info {
     const char* const* ops;           ///< Each node's op, in the format's words.
     const char* format;               ///< The reader's id; "graph" without a reader.
     size_t file_bytes;
-    const tn_metadata* const* metadata;  ///< Ends with NULL, and is never NULL. Since ABI 1.1.
+    // Since ABI 1.1.
+    const tn_metadata* const* metadata;  ///< Ends with NULL, and is never NULL.
+    /// The absolute paths of the model's file and then of its external data. None for a model in
+    /// memory or in code.
+    const char* const* files;
+    uint32_t file_count;
+    /// A hash of those files' contents when they were loaded. Compare it within one release only.
+    uint64_t fingerprint;
 } tn_model_info;
 
-/// Maps a file and opens it with the reader that recognises it; a serialised graph needs none. The
-/// file must not change while the model lives. `signature` names an entry point, or is NULL.
+/// Opens a file with the reader that recognises it; a serialised graph needs none. `signature`
+/// names an entry point, or is NULL. Nothing that is done to the model's files afterwards changes
+/// an answer: a compilation that needs a weight from a part that was overwritten fails with
+/// `TN_IO_ERROR`.
 /// Fails with `TN_NOT_FOUND` or `TN_IO_ERROR` if the file cannot be read, `TN_INVALID` if it is no
 /// sound model, and `TN_UNSUPPORTED` if it needs what its reader lacks or is past a limit.
 TN_API tn_status tn_model_load(tn_runtime* runtime, const char* path, const char* signature,

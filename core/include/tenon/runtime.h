@@ -22,8 +22,8 @@ typedef struct tn_runtime_options {
     void (*log)(void* user, tn_log_level level, const char* text);
     void* log_user;
     /// The most host memory, in bytes, that the runtime, its plugins and all that is made from it
-    /// hold at once. Past it, calls fail with `TN_NO_MEMORY`. Mapped files, a driver's own
-    /// memory and isolated plugins do not count. Default: no limit.
+    /// hold at once. Past it, calls fail with `TN_NO_MEMORY`. A driver's own memory and
+    /// isolated plugins do not count. Default: no limit.
     size_t memory_budget;
     /// About how many nanoseconds of work folding one graph's constants may take; the rest is done
     /// in each run. Default: 2^28, and 512 for each element of the model's distinct constants.

@@ -107,7 +107,9 @@ typedef struct pack_job {
     const cpu_weights_layout* layout;
     const float* source;
     float* packed;
-    const tn_host* host;  ///< For constant weights.
+    // For constant weights, whose data is there only once the host asks for them to be packed.
+    const tn_tensor* constant;
+    const tn_host* host;
 } pack_job;
 
 /// Rows that are dense in the source go a band at a time, so that it is read in order.
@@ -163,6 +165,7 @@ static tn_status fill_half(const pack_job* job, uint16_t* packed, tn_message* wh
 
 static tn_status fill_packed(void* user, void* packed, tn_message* why) {
     pack_job* job = user;
+    job->source = job->constant->data;
     if (job->layout->panels.half) return fill_half(job, packed, why);
     job->packed = packed;
     pack_panels(job, 0, cpu_panels_count(&job->layout->panels), 0);
@@ -173,7 +176,8 @@ tn_status cpu_weights_prepare(tn_device* device, cpu_weights* weights, const tn_
                               tn_message* why) {
     const size_t size = cpu_panels_size(&weights->layout.panels);
     if (!tn_is_constant(tensor) || !size) return TN_OK;
-    pack_job job = {cpu_level_of(device), &weights->layout, tensor->data, .host = device->host};
+    pack_job job = {cpu_level_of(device), &weights->layout, .constant = tensor,
+                    .host = device->host};
     const tn_pack_request request = {
         .struct_size = sizeof request,
         .source_count = 1,

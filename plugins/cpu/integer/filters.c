@@ -62,9 +62,10 @@ static size_t block_count(const cpu_integer_layer* layer) {
 
 static tn_status fill_packed(void* user, void* packed, tn_message* why) {
     (void)why;
-    pack_job* job = user;
-    job->packed = packed;
-    for (size_t index = 0; index < block_count(job->layer); index++) pack_block(job, index);
+    const cpu_integer_layer* layer = user;
+    const tn_tensor* bias = tn_node_input(layer->node, 2);
+    const pack_job job = {layer, layer->node->inputs[1]->data, bias ? bias->data : NULL, packed};
+    for (size_t index = 0; index < block_count(layer); index++) pack_block(&job, index);
     return TN_OK;
 }
 
@@ -86,7 +87,6 @@ tn_status cpu_filters_prepare(const tn_host* host, cpu_integer_layer* layer, tn_
     for (size_t i = 0; i < columns; i++) tag->columns[i] = column_at(node, i);
     // Equal bytes with an equal zero code are still other weights in the other type.
     tag->columns[0].bias = sources[0]->dtype;
-    pack_job job = {layer, sources[0]->data, sources[1] ? sources[1]->data : NULL};
     const tn_pack_request request = {
         .struct_size = sizeof request,
         .source_count = TN_COUNT(sources),
@@ -95,7 +95,7 @@ tn_status cpu_filters_prepare(const tn_host* host, cpu_integer_layer* layer, tn_
         .tag_size = tag_size,
         .bytes = cpu_filters_bytes(layer),
         .fill = fill_packed,
-        .user = &job,
+        .user = layer,
     };
     const void* packed = NULL;
     const tn_status status = host->pack(host, &request, &packed, why);

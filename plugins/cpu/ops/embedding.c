@@ -6,14 +6,19 @@
 #include "ops/spelt_out.h"
 #include "workload.h"
 
+/// What is found once by reading the constants through.
+typedef struct table_facts {
+    bool is_finite;   ///< Otherwise 0 times a weight can be NaN, and no product may be skipped.
+    bool is_counted;  ///< Key i is i.
+} table_facts;
+
 typedef struct embedding_workload {
     cpu_workload base;
     size_t rows;
     size_t key_count;
     size_t width;
     tn_dtype dtype;
-    bool is_finite;   ///< Otherwise 0 times a weight can be NaN, and no product may be skipped.
-    bool is_counted;  ///< Key i is i.
+    const table_facts* facts;
     int32_t indices;  ///< These three are positions among the inputs.
     int32_t keys;
     int32_t weights;
@@ -34,7 +39,7 @@ static void sum_products(const embedding_job* job, int64_t index, float* y) {
     memset(y, 0, self->width * sizeof *y);
     for (size_t k = 0; k < self->key_count; k++) {
         const float hit = tn_get_integer(self->dtype, job->keys, k) == index ? 1 : 0;
-        if (hit == 0 && self->is_finite) continue;
+        if (hit == 0 && self->facts->is_finite) continue;
         const cpu_map_tile tile = {
             1, self->width, {{job->weights + k * self->width}, {&hit, 0, true}, {y}}, y};
         self->base.kernels->maps->multiply_add(&tile, &no_clamp);
@@ -48,7 +53,8 @@ static void look_up(const void* user, size_t begin, size_t end, uint32_t thread)
     for (size_t row = begin; row < end && !tn_cancelled(job->execution); row++) {
         const int64_t index = tn_get_integer(self->dtype, job->indices, row);
         float* y = job->y + row * self->width;
-        if (self->is_finite && self->is_counted && (uint64_t)index < self->key_count) {
+        if (self->facts->is_finite && self->facts->is_counted &&
+            (uint64_t)index < self->key_count) {
             memcpy(y, job->weights + (size_t)index * self->width, self->width * sizeof *y);
         } else {
             sum_products(job, index, y);
@@ -101,6 +107,22 @@ static bool embedding_match(tn_device* device, cpu_match* match, const tn_node* 
            tn_tensor_count(indices) * key_count == tn_tensor_count(seed->inputs[0]);
 }
 
+/// `user` lists the weights and the keys.
+static tn_status find_facts(void* user, void* packed, tn_message* why) {
+    (void)why;
+    const tn_tensor* weights = ((const tn_tensor**)user)[0];
+    const tn_tensor* keys = ((const tn_tensor**)user)[1];
+    table_facts* facts = packed;
+    *facts = (table_facts){.is_finite = true, .is_counted = true};
+    for (int64_t i = 0, count = tn_tensor_count(weights); i < count; i++) {
+        if (!isfinite(((const float*)weights->data)[i])) facts->is_finite = false;
+    }
+    for (int64_t k = 0; k < weights->dims[0]; k++) {
+        if (tn_get_integer(keys->dtype, keys->data, (size_t)k) != k) facts->is_counted = false;
+    }
+    return TN_OK;
+}
+
 static tn_status embedding_create(tn_device* device, const tn_graph* group,
                                   tn_workload** out_workload, tn_message* why) {
     static const tn_iworkload vtable = CPU_VTABLE(embedding_execute);
@@ -119,15 +141,22 @@ static tn_status embedding_create(tn_device* device, const tn_graph* group,
     self->indices = cpu_operand_index(group->inputs, group->input_count, indices);
     self->keys = cpu_operand_index(group->inputs, group->input_count, keys);
     self->weights = cpu_operand_index(group->inputs, group->input_count, weights);
-    self->is_finite = true;
-    self->is_counted = true;
-    for (size_t i = 0; i < self->key_count * self->width; i++) {
-        if (!isfinite(((const float*)weights->data)[i])) self->is_finite = false;
-    }
-    for (size_t k = 0; k < self->key_count; k++) {
-        if (tn_get_integer(keys->dtype, keys->data, k) != (int64_t)k) self->is_counted = false;
-    }
-    return TN_OK;
+    const tn_tensor* sources[] = {weights, keys};
+    const tn_pack_request request = {
+        .struct_size = sizeof request,
+        .source_count = TN_COUNT(sources),
+        .sources = sources,
+        .tag = "embedding",
+        .tag_size = sizeof "embedding",
+        .bytes = sizeof(table_facts),
+        .fill = find_facts,
+        .user = (void*)sources,
+    };
+    const void* facts = NULL;
+    const tn_status status = device->host->pack(device->host, &request, &facts, why);
+    self->facts = facts;
+    if (status != TN_OK) vtable.destroy(*out_workload);
+    return status;
 }
 
 const cpu_pattern cpu_embedding_pattern = {embedding_match, embedding_create};

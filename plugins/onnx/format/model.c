@@ -72,7 +72,7 @@ static tn_status index_functions(onnx_model* model, tn_message* why) {
 }
 
 tn_status onnx_parse(onnx_model* model, const tn_model_file* file, tn_message* why) {
-    model->files.model_path = file->path;
+    model->files.model = file;
     TN_TRY(onnx_unpack(file, &model->arena, &model->proto, why));
     const Onnx__ModelProto* proto = model->proto;
     const char* missing = !proto->graph                 ? "graph"

@@ -104,7 +104,7 @@ tn_status onnx_prepare_tensor(Onnx__TensorProto* tensor, onnx_arena* arena,
     TN_TRY(measure(tensor, tn_dtype_size(dtype), &size, why));
     if (tensor->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL) {
         const uint8_t* data = NULL;
-        TN_TRY(onnx_map_external(files, arena, tensor, size, &data, why));
+        TN_TRY(onnx_locate_external(files, arena, tensor, size, &data, why));
         tensor->raw_data = (ProtobufCBinaryData){size, (uint8_t*)data};
     } else {
         tensor->raw_data = stored_bytes(tensor, dtype);
@@ -113,7 +113,10 @@ tn_status onnx_prepare_tensor(Onnx__TensorProto* tensor, onnx_arena* arena,
         return tn_fail(why, TN_INVALID, "tensor \"%s\" holds %zu bytes, but its shape needs %zu",
                        name, tensor->raw_data.len, size);
     }
-    for (size_t index = 0; dtype == TN_BOOL && index < size; index++) {
+    if (dtype != TN_BOOL) return TN_OK;
+    tn_model_files* reading = files->model->files;
+    TN_TRY(reading->fetch(reading, tensor->raw_data.data, size, why));
+    for (size_t index = 0; index < size; index++) {
         if (tensor->raw_data.data[index] > 1) {
             return tn_fail(why, TN_INVALID, "tensor \"%s\" has a bool that is not 0 or 1", name);
         }

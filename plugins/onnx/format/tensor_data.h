@@ -15,7 +15,8 @@ const Onnx__TypeProto__Tensor* onnx_tensor_type(const Onnx__ValueInfoProto* info
 /// wherever they were stored. Call it once for each tensor.
 tn_status onnx_prepare_tensor(Onnx__TensorProto* tensor, onnx_arena* arena,
                               onnx_external_files* files, tn_message* why);
-/// The type, shape, name and data of a prepared tensor.
+/// The type, shape, name and data of a prepared tensor. The data is for the builder's `constant`,
+/// and cannot be read here.
 tn_tensor onnx_tensor_of(const Onnx__TensorProto* tensor);
 
 #endif

@@ -11,6 +11,7 @@ enum {
     MAX_OUTLINE_BYTES = INT32_MAX,
     // Lengths are written padded, so that they can be filled in afterwards.
     LENGTH_BYTES = 5,
+    MAX_HEADER_BYTES = 20,  // A field starts with two varints at most.
     MODEL_IR_VERSION = 1,
     TENSOR_FLOAT_DATA = 4,
     TENSOR_RAW_DATA = 9,
@@ -30,7 +31,7 @@ typedef struct field {
 } field;
 
 typedef struct outline {
-    const uint8_t* file;
+    const tn_model_file* file;
     uint8_t* bytes;  ///< NULL while the size is measured.
     size_t size;
     size_t message_count;
@@ -87,6 +88,25 @@ bool onnx_recognises(const tn_model_file* file) {
                               : PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
 }
 
+static tn_status fetch(const outline* to, const uint8_t* start, const uint8_t* end) {
+    return to->file->files->fetch(to->file->files, start, (size_t)(end - start), to->why);
+}
+
+static tn_status damaged(const outline* to, const field* at, const char* problem) {
+    return tn_fail(to->why, TN_INVALID,
+                   "the ONNX model is truncated or damaged: the field at byte %td %s. Download or "
+                   "export it again",
+                   at->start - (const uint8_t*)to->file->data, problem);
+}
+
+/// Its payload is not fetched.
+static tn_status next_field(const outline* to, cursor* from, field* out_field) {
+    const bool is_short = from->end - from->at < MAX_HEADER_BYTES;
+    TN_TRY(fetch(to, from->at, is_short ? from->end : from->at + MAX_HEADER_BYTES));
+    return read_field(from, out_field) ? TN_OK
+                                       : damaged(to, out_field, "is cut short or malformed");
+}
+
 static void append(outline* to, const void* bytes, size_t size) {
     if (to->bytes) memcpy(to->bytes + to->size, bytes, size);
     to->size += size;
@@ -126,11 +146,11 @@ ProtobufCBinaryData onnx_bytes_in_file(const Onnx__TensorProto* tensor) {
 
 /// The field whose payload is the whole of a tensor's data. Floats in one packed run are laid out
 /// as raw data is.
-static uint32_t data_field_of(cursor tensor) {
+static uint32_t data_field_of(const outline* to, cursor tensor) {
     size_t runs = 0;
     bool packed = false;
     field next;
-    while (tensor.at < tensor.end && read_field(&tensor, &next)) {
+    while (tensor.at < tensor.end && next_field(to, &tensor, &next) == TN_OK) {
         if (next.number == TENSOR_RAW_DATA) return TENSOR_RAW_DATA;
         if (next.number != TENSOR_FLOAT_DATA) continue;
         runs++;
@@ -144,13 +164,6 @@ static bool is_needed(const ProtobufCFieldDescriptor* schema) {
            strcmp(schema->name, "training_info") != 0;
 }
 
-static tn_status damaged(const outline* to, const field* at, const char* problem) {
-    return tn_fail(to->why, TN_INVALID,
-                   "the ONNX model is truncated or damaged: the field at byte %td %s. Download or "
-                   "export it again",
-                   at->start - to->file, problem);
-}
-
 static tn_status outline_message(outline* to, const ProtobufCMessageDescriptor* type, cursor from,
                                  uint32_t depth) {
     if (depth > MAX_NESTING) {
@@ -159,15 +172,17 @@ static tn_status outline_message(outline* to, const ProtobufCMessageDescriptor* 
     if (++to->message_count > MAX_MESSAGES) {
         return tn_decline(to->why, "the ONNX model has more than %d messages", MAX_MESSAGES);
     }
-    const uint32_t data_field = type == &onnx__tensor_proto__descriptor ? data_field_of(from) : 0;
+    const uint32_t data_field =
+        type == &onnx__tensor_proto__descriptor ? data_field_of(to, from) : 0;
     uint64_t seen = 0;
     while (from.at < from.end) {
         field next;
-        if (!read_field(&from, &next)) return damaged(to, &next, "is cut short or malformed");
+        TN_TRY(next_field(to, &from, &next));
         const ProtobufCFieldDescriptor* schema =
             protobuf_c_message_descriptor_get_field(type, next.number);
         if (!is_needed(schema)) continue;
         if (schema->type != PROTOBUF_C_TYPE_MESSAGE && next.number != data_field) {
+            TN_TRY(fetch(to, next.start, from.at));
             append(to, next.start, (size_t)(from.at - next.start));
             continue;
         }
@@ -223,12 +238,12 @@ static tn_status unpack_outline(const outline* from, onnx_arena* arena,
 tn_status onnx_unpack(const tn_model_file* file, onnx_arena* arena, Onnx__ModelProto** out_model,
                       tn_message* why) {
     const cursor whole = {file->data, (const uint8_t*)file->data + file->size};
-    outline measured = {.file = file->data, .why = why};
+    outline measured = {.file = file, .why = why};
     TN_TRY(outline_message(&measured, &onnx__model_proto__descriptor, whole, 0));
     if (measured.size > MAX_OUTLINE_BYTES) {
         return tn_decline(why, "the ONNX model is over 2 GiB without its raw tensor data");
     }
-    outline written = {.file = file->data, .why = why};
+    outline written = {.file = file, .why = why};
     written.bytes = arena->host->allocate(arena->host, measured.size + 1);
     if (!written.bytes) return onnx_no_memory(why);
     tn_status status = outline_message(&written, &onnx__model_proto__descriptor, whole, 0);

@@ -82,8 +82,8 @@ static struct element_type element_type_of(fb_table tensor) {
     return type < TN_COUNT(element_types) ? element_types[type] : (struct element_type){"unknown"};
 }
 
-tn_status tfl_file_open(tfl_file* file, const void* data, size_t size, tn_message* why) {
-    file->buffer = (fb_buffer){.data = data, .size = size};
+tn_status tfl_file_open(tfl_file* file, const tn_model_file* given, tn_message* why) {
+    file->buffer = (fb_buffer){.data = given->data, .size = given->size, .files = given->files};
     const fb_table model = fb_root(&file->buffer);
     file->codes = fb_list(model, MODEL_OPERATOR_CODES, 4);
     file->subgraphs = fb_list(model, MODEL_SUBGRAPHS, 4);
@@ -99,6 +99,9 @@ tn_status tfl_file_open(tfl_file* file, const void* data, size_t size, tn_messag
 }
 
 tn_status tfl_file_check(const tfl_file* file, tn_message* why) {
+    if (file->buffer.read_status != TN_OK) {
+        return tn_fail(why, file->buffer.read_status, "%s", file->buffer.read_error.text);
+    }
     if (!file->buffer.damaged) return TN_OK;
     return tn_fail(why, TN_INVALID,
                    "the TFLite file is truncated or damaged: it refers to parts that its %zu bytes "
@@ -123,7 +126,7 @@ static tfl_bytes stored_bytes(tfl_file* file, fb_table table, int field, int off
     const uint64_t size = fb_long(table, size_field);
     // The converter writes 1 as a placeholder.
     if (offset <= 1) {
-        const fb_vector inside = fb_list(table, field, 1);
+        const fb_vector inside = fb_locate_list(table, field, 1);
         return (tfl_bytes){inside.data, inside.count};
     }
     if (offset > file->buffer.size || size > file->buffer.size - offset) {
@@ -131,6 +134,10 @@ static tfl_bytes stored_bytes(tfl_file* file, fb_table table, int field, int off
         return (tfl_bytes){0};
     }
     return (tfl_bytes){file->buffer.data + offset, size};
+}
+
+tfl_bytes tfl_fetch(tfl_file* file, tfl_bytes bytes) {
+    return fb_fetch(&file->buffer, bytes.data, bytes.size) ? bytes : (tfl_bytes){0};
 }
 
 tfl_operator tfl_operator_at(tfl_file* file, const tfl_subgraph* subgraph, uint32_t index) {
@@ -148,6 +155,7 @@ tfl_operator tfl_operator_at(tfl_file* file, const tfl_subgraph* subgraph, uint3
         .custom_options = stored_bytes(file, table, OPERATOR_CUSTOM_OPTIONS,
                                        OPERATOR_LARGE_OPTIONS_OFFSET, OPERATOR_LARGE_OPTIONS_SIZE),
     };
+    result.custom_options = tfl_fetch(file, result.custom_options);
     const int second_type = fb_byte(table, OPERATOR_OPTIONS_2_TYPE);
     result.options_type =
         second_type ? OPTIONS_2 + second_type : fb_byte(table, OPERATOR_OPTIONS_TYPE);

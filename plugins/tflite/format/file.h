@@ -44,8 +44,8 @@ typedef struct tfl_node_name {
     char text[32];
 } tfl_node_name;
 
-tn_status tfl_file_open(tfl_file* file, const void* data, size_t size, tn_message* why);
-/// Fails if any read so far has left the file.
+tn_status tfl_file_open(tfl_file* file, const tn_model_file* given, tn_message* why);
+/// Fails if any read so far has failed, or has left the file.
 tn_status tfl_file_check(const tfl_file* file, tn_message* why);
 
 tfl_subgraph tfl_subgraph_at(const tfl_file* file, int64_t index);
@@ -61,10 +61,12 @@ static inline bool tfl_is_quantizable(tn_dtype dtype) {
     return dtype == TN_U8 || dtype == TN_I8 || dtype == TN_I16;
 }
 
-/// The stored bytes of a tensor; none unless it is a constant.
+/// Where the stored bytes of a tensor are; none unless it is a constant. They are not fetched.
 tfl_bytes tfl_tensor_bytes(tfl_file* file, fb_table tensor);
 /// The bytes of the metadata entry `name`; none if it is absent or damaged, which harms no run.
 tfl_bytes tfl_named_buffer(tfl_file* file, const char* name);
+/// `bytes`, once they can be read; none on failure.
+tfl_bytes tfl_fetch(tfl_file* file, tfl_bytes bytes);
 /// The bits of a stored element if several share a byte, and otherwise 0.
 int tfl_packed_bits(fb_table tensor);
 /// The name, type, shape and per-tensor quantization of a tensor. Packed types count as 8-bit.

@@ -20,10 +20,26 @@ int64_t fb_load_signed(const uint8_t* data, size_t width) {
     return (int64_t)((fb_load(data, width) ^ sign) - sign);
 }
 
-static bool holds(fb_buffer* buffer, uint64_t position, uint64_t bytes) {
+bool fb_fetch(fb_buffer* buffer, const uint8_t* data, size_t size) {
+    if (buffer->read_status == TN_OK) {
+        buffer->read_status = buffer->files->fetch(buffer->files, data, size, &buffer->read_error);
+    }
+    return buffer->read_status == TN_OK;
+}
+
+/// After a failed read, what is missing says nothing about the file.
+static void mark_damaged(fb_buffer* buffer) {
+    if (buffer->read_status == TN_OK) buffer->damaged = true;
+}
+
+static bool is_inside(fb_buffer* buffer, uint64_t position, uint64_t bytes) {
     if (position <= buffer->size && bytes <= buffer->size - position) return true;
-    buffer->damaged = true;
+    mark_damaged(buffer);
     return false;
+}
+
+static bool holds(fb_buffer* buffer, uint64_t position, uint64_t bytes) {
+    return is_inside(buffer, position, bytes) && fb_fetch(buffer, buffer->data + position, bytes);
 }
 
 /// Where the offset at `offset` leads.
@@ -98,31 +114,38 @@ fb_table fb_child(fb_table table, int field) {
     return offset ? table_at(table.buffer, follow(table.buffer, offset)) : (fb_table){0};
 }
 
-fb_vector fb_list(fb_table table, int field, uint32_t width) {
+fb_vector fb_locate_list(fb_table table, int field, uint32_t width) {
     fb_vector vector = {.buffer = table.buffer, .width = width};
     const uint8_t* offset = field_data(table, field, OFFSET_BYTES);
     if (!offset) return vector;
     const uint64_t position = follow(table.buffer, offset);
     if (!holds(table.buffer, position, OFFSET_BYTES)) return vector;
     const uint64_t count = fb_load(table.buffer->data + position, OFFSET_BYTES);
-    if (!holds(table.buffer, position + OFFSET_BYTES, count * width)) return vector;
+    if (!is_inside(table.buffer, position + OFFSET_BYTES, count * width)) return vector;
     vector.data = table.buffer->data + position + OFFSET_BYTES;
     vector.count = (uint32_t)count;
     return vector;
+}
+
+fb_vector fb_list(fb_table table, int field, uint32_t width) {
+    const fb_vector vector = fb_locate_list(table, field, width);
+    const size_t size = (size_t)vector.count * width;
+    if (size == 0 || fb_fetch(table.buffer, vector.data, size)) return vector;
+    return (fb_vector){.buffer = table.buffer, .width = width};
 }
 
 const char* fb_string(fb_table table, int field) {
     const fb_vector text = fb_list(table, field, 1);
     if (!text.data) return "";
     const size_t end = (size_t)(text.data - text.buffer->data) + text.count;
-    if (end < text.buffer->size && text.buffer->data[end] == '\0') return (const char*)text.data;
-    text.buffer->damaged = true;
+    if (holds(text.buffer, end, 1) && text.buffer->data[end] == '\0') return (const char*)text.data;
+    mark_damaged(text.buffer);
     return "";
 }
 
 static const uint8_t* element(fb_vector vector, int64_t index) {
     if (index >= 0 && index < vector.count) return vector.data + (size_t)index * vector.width;
-    if (vector.buffer) vector.buffer->damaged = true;
+    if (vector.buffer) mark_damaged(vector.buffer);
     return NULL;
 }
 

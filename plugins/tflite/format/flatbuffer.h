@@ -1,18 +1,20 @@
 /// A bounds-checked reader of FlatBuffers tables, for little-endian hosts.
 ///
 /// No call fails. One that would leave the buffer marks it as damaged, and returns what an absent
-/// field does: the default, a table without fields, or an empty vector.
+/// field does: the default, a table without fields, or an empty vector. So does one whose bytes
+/// cannot be read from the file, which sets `read_status` instead.
 #ifndef TFLITE_FLATBUFFER_H
 #define TFLITE_FLATBUFFER_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include <tenon/plugin/reader.h>
 
 typedef struct fb_buffer {
     const uint8_t* data;
     size_t size;
+    tn_model_files* files;
     bool damaged;
+    tn_status read_status;
+    tn_message read_error;
 } fb_buffer;
 
 /// All zero for an absent table.
@@ -36,6 +38,9 @@ uint64_t fb_load(const uint8_t* data, size_t width);
 /// The same, signed.
 int64_t fb_load_signed(const uint8_t* data, size_t width);
 
+/// Makes these bytes of the buffer readable.
+bool fb_fetch(fb_buffer* buffer, const uint8_t* data, size_t size);
+
 fb_table fb_root(fb_buffer* buffer);
 
 /// A byte, bool or enum field, whose default is 0.
@@ -51,6 +56,8 @@ int fb_field_count(fb_table table);
 fb_table fb_child(fb_table table, int field);
 /// A vector of elements of `width` bytes; tables take 4.
 fb_vector fb_list(fb_table table, int field, uint32_t width);
+/// The same, but its elements are not fetched.
+fb_vector fb_locate_list(fb_table table, int field, uint32_t width);
 /// "" if absent.
 const char* fb_string(fb_table table, int field);
 

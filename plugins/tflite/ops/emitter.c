@@ -2,12 +2,9 @@
 
 const tn_tensor* tfl_fail(tfl_emitter* emitter, tn_status status, const char* format, ...) {
     static const tn_tensor placeholder = {.struct_size = sizeof placeholder, .dtype = TN_F32};
-    tn_message why;
     // Damage makes fields read as absent, so it is the cause of whatever else seems wrong.
-    if (tfl_file_check(emitter->file, &why) != TN_OK) {
-        emitter->builder->record_error(emitter->builder, TN_INVALID, why.text);
-        return &placeholder;
-    }
+    if (!tfl_is_sound(emitter)) return &placeholder;
+    tn_message why;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(why.text, sizeof why.text, format, arguments);
@@ -18,7 +15,9 @@ const tn_tensor* tfl_fail(tfl_emitter* emitter, tn_status status, const char* fo
 }
 
 bool tfl_is_sound(tfl_emitter* emitter) {
-    if (emitter->file->buffer.damaged) tfl_fail(emitter, TN_INVALID, "the file is damaged");
+    tn_message why;
+    const tn_status damage = tfl_file_check(emitter->file, &why);
+    if (damage != TN_OK) emitter->builder->record_error(emitter->builder, damage, why.text);
     return emitter->builder->status == TN_OK;
 }
 

@@ -156,6 +156,7 @@ const tn_tensor* tfl_emit_constant(tfl_emitter* emitter, fb_table tensor, const 
     tfl_bytes bytes = tfl_tensor_bytes(emitter->file, tensor);
     const int bits = tfl_packed_bits(tensor);
     const bool is_sparse = fb_has(tensor, TENSOR_SPARSITY);
+    if (bits || is_sparse) bytes = tfl_fetch(emitter->file, bytes);
     if (bits) bytes = unpack(emitter, bytes, bits);
     if (is_sparse) bytes = densify(emitter, fb_child(tensor, TENSOR_SPARSITY), type, bytes);
     if (bytes.size < tn_tensor_bytes(type)) {

@@ -67,6 +67,11 @@ typedef struct tn_plugin {
     /// which is the answer in doubt. It may be called at any time, and its answer may be kept.
     /// Thread: any, several at once.
     tn_status (*probe_hardware)(tn_message* why);
+    /// Since ABI 1.1. True: unless it is being tuned, its factories read a constant of more than
+    /// `TN_SMALL_CONSTANT` elements only inside the `fill` of a `tn_pack_request` that lists that
+    /// very tensor. Its `data` may be NULL elsewhere, so a weight that is already packed is not
+    /// read or computed again for a new shape.
+    bool packs_on_demand;
 } tn_plugin;
 
 /// Starts the initialiser of a `tn_plugin`, in C.
