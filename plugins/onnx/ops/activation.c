@@ -38,20 +38,41 @@ const tn_tensor* onnx_relu(onnx_call* call) {
     return tn_build_binary_scalar(call->builder, TN_BINARY_MAX, x, 0);
 }
 
+static double largest_float(tn_dtype dtype) {
+    switch (dtype) {
+        case TN_F16: return 0x1.FFCp15;
+        case TN_BF16: return 0x1.FEp127;
+        case TN_F64: return DBL_MAX;
+        default: return FLT_MAX;
+    }
+}
+
+/// Clip's constant bound at input `index`, or in the attribute `name`. NaN bounds nothing.
+static float fixed_bound(const onnx_call* call, uint32_t index, const char* name, float open) {
+    const tn_tensor* given = call->inputs[index];
+    const float bound = given ? (float)onnx_float_of(call, given) : onnx_float(call, name, open);
+    return isnan(bound) ? copysignf(INFINITY, open) : bound;
+}
+
+/// A float's bound that is left out is the type's largest finite value.
 const tn_tensor* onnx_clip(onnx_call* call) {
+    tn_builder* builder = call->builder;
     const tn_tensor* x = call->inputs[0];
     const tn_tensor* low = call->inputs[1];
     const tn_tensor* high = call->inputs[2];
+    const bool is_float = tn_dtype_is_float(x->dtype);
+    const double open = largest_float(x->dtype);
     const bool fixed = (!low || tn_is_constant(low)) && (!high || tn_is_constant(high));
-    if (fixed && tn_dtype_is_float(x->dtype)) {
-        const float open = call->opset < 11 ? FLT_MAX : INFINITY;
-        const float min = low ? onnx_float_of(call, low) : onnx_float(call, "min", -open);
-        const float max = high ? onnx_float_of(call, high) : onnx_float(call, "max", open);
+    // A clamp's bounds are f32, as are the attributes of the old opsets.
+    if (fixed && is_float && (x->dtype != TN_F64 || call->opset < 11)) {
+        const float min = fixed_bound(call, 1, "min", (float)-fmin(open, FLT_MAX));
+        const float max = fixed_bound(call, 2, "max", (float)fmin(open, FLT_MAX));
         // Where the bounds cross, the upper one wins.
         return clamp(call, min > max ? max : min, max);
     }
     if (!onnx_require(call, call->opset >= 11, "before opset 11 it takes one float")) return NULL;
-    tn_builder* builder = call->builder;
+    if (is_float && !low) low = tn_build_scalar(builder, x->dtype, -open);
+    if (is_float && !high) high = tn_build_scalar(builder, x->dtype, open);
     if (low) x = tn_build_binary(builder, TN_BINARY_MAX, x, onnx_as_scalar(call, low));
     if (high) x = tn_build_binary(builder, TN_BINARY_MIN, x, onnx_as_scalar(call, high));
     return x;
@@ -141,13 +162,13 @@ const tn_tensor* onnx_shrink(onnx_call* call) {
     tn_builder* builder = call->builder;
     const float bias = onnx_float(call, "bias", 0);
     const float lambda = onnx_float(call, "lambd", 0.5F);
-    const tn_tensor* x = tn_build_cast(builder, call->inputs[0], TN_F32);
+    const tn_tensor* x = onnx_as_real(call, call->inputs[0]);
     const tn_tensor* upper =
         tn_build_select(builder, onnx_compare_scalar(call, TN_COMPARE_GREATER, x, lambda),
                         tn_build_binary_scalar(builder, TN_BINARY_SUB, x, bias),
-                        tn_build_scalar(builder, TN_F32, 0));
+                        tn_build_scalar(builder, x->dtype, 0));
     const tn_tensor* below = onnx_compare_scalar(call, TN_COMPARE_LESS, x, -lambda);
     const tn_tensor* lower = tn_build_binary_scalar(builder, TN_BINARY_ADD, x, bias);
-    return tn_build_cast(builder, tn_build_select(builder, below, lower, upper),
-                         call->inputs[0]->dtype);
+    return onnx_convert(call, tn_build_select(builder, below, lower, upper),
+                        call->inputs[0]->dtype);
 }

@@ -144,7 +144,11 @@ int64_t onnx_int_of(const onnx_call* call, const tn_tensor* tensor) {
     return require_one(call, list.count) ? list.at[0] : 0;
 }
 
-float onnx_float_of(const onnx_call* call, const tn_tensor* tensor) {
+double onnx_float_of(const onnx_call* call, const tn_tensor* tensor) {
+    if (tensor && tensor->dtype == TN_F64 && tn_tensor_count(tensor) == 1) {
+        const double* element = elements_as(call, tensor, TN_F64);
+        return element ? *element : 0;
+    }
     const onnx_floats list = onnx_floats_of(call, tensor);
     return require_one(call, list.count) ? list.at[0] : 0;
 }
@@ -162,14 +166,18 @@ uint32_t onnx_axis(const onnx_call* call, int64_t axis, uint32_t rank) {
     return (uint32_t)(axis < 0 ? axis + rank : axis);
 }
 
-uint32_t onnx_axis_set(const onnx_call* call, onnx_ints axes, uint32_t rank) {
+uint32_t onnx_axis_bits(const onnx_call* call, onnx_ints axes, uint32_t rank) {
     uint32_t set = 0;
     for (size_t index = 0; index < axes.count; index++) {
-        const uint32_t axis = onnx_axis(call, axes.at[index], rank);
-        if (!onnx_require(call, !(set >> axis & 1U), "axis %u is named twice", axis)) return 0;
-        set |= 1U << axis;
+        set |= 1U << onnx_axis(call, axes.at[index], rank);
     }
     return set;
+}
+
+uint32_t onnx_axis_set(const onnx_call* call, onnx_ints axes, uint32_t rank) {
+    const uint32_t set = onnx_axis_bits(call, axes, rank);
+    const bool distinct = (size_t)__builtin_popcount(set) == axes.count;
+    return onnx_require(call, distinct, "an axis is named twice") ? set : 0;
 }
 
 bool onnx_require_rank(const onnx_call* call, const tn_tensor* x, uint32_t min, uint32_t max) {

@@ -112,13 +112,15 @@ onnx_ints onnx_ints_of(const onnx_call* call, const tn_tensor* tensor);
 onnx_floats onnx_floats_of(const onnx_call* call, const tn_tensor* tensor);
 /// The one element of `tensor`, likewise.
 int64_t onnx_int_of(const onnx_call* call, const tn_tensor* tensor);
-float onnx_float_of(const onnx_call* call, const tn_tensor* tensor);
+double onnx_float_of(const onnx_call* call, const tn_tensor* tensor);
 /// A list that older opsets give as the attribute `name`, and newer ones as input `index`.
 onnx_ints onnx_int_operand(const onnx_call* call, const char* name, uint32_t index);
 
 /// `axis` counted from the front, where a negative one counts from the back; 0 on failure.
 uint32_t onnx_axis(const onnx_call* call, int64_t axis, uint32_t rank);
-/// A bit for each of `axes`, which must differ.
+/// A bit for each of `axes`.
+uint32_t onnx_axis_bits(const onnx_call* call, onnx_ints axes, uint32_t rank);
+/// The same, where no axis may be named twice.
 uint32_t onnx_axis_set(const onnx_call* call, onnx_ints axes, uint32_t rank);
 /// As `onnx_require`, that `x` has a rank from `min` to `max`.
 bool onnx_require_rank(const onnx_call* call, const tn_tensor* x, uint32_t min, uint32_t max);

@@ -58,10 +58,11 @@ const tn_tensor* onnx_size(onnx_call* call) {
 /// Negative on failure.
 static double range_length(const onnx_call* call) {
     if (tn_dtype_is_float(call->inputs[0]->dtype)) {
-        const float start = onnx_float_of(call, call->inputs[0]);
-        const float limit = onnx_float_of(call, call->inputs[1]);
-        const float step = onnx_float_of(call, call->inputs[2]);
-        const double steps = step != 0 ? ceil((double)(limit - start) / step) : NAN;
+        // In f64, as in ONNX Runtime: in f32, 0.4 - 0.1 is more than three steps of 0.1.
+        const double start = onnx_float_of(call, call->inputs[0]);
+        const double limit = onnx_float_of(call, call->inputs[1]);
+        const double step = onnx_float_of(call, call->inputs[2]);
+        const double steps = step != 0 ? ceil((limit - start) / step) : NAN;
         return isnan(steps) ? -1 : fmax(steps, 0);
     }
     const int64_t start = onnx_int_of(call, call->inputs[0]);

@@ -1,4 +1,5 @@
 // Control flow that is decided at specialisation: one branch is emitted, and loops are unrolled.
+#include "format/tensor_data.h"
 #include "handlers.h"
 
 /// The graph attribute `name`, if it has these numbers of inputs and outputs; or NULL.
@@ -81,6 +82,14 @@ static const tn_tensor* collect(const onnx_call* call, const loop* self, size_t 
     return reader_stack(call->builder, self->steps, values, onnx_axis(call, axis, rank + 1));
 }
 
+/// A body may declare its step or its condition as a vector of one element.
+static const tn_tensor* as_declared(const onnx_call* call, const tn_tensor* x,
+                                    const Onnx__ValueInfoProto* info) {
+    const Onnx__TypeProto__Tensor* type = onnx_tensor_type(info);
+    if (!type || !type->shape) return x;
+    return type->shape->n_dim ? reader_along_axis(call->builder, x, 0, 1) : onnx_as_scalar(call, x);
+}
+
 /// The node's inputs are the limit, the condition and the carried values. The body's are the step,
 /// the condition and those; its outputs are the condition, those and what is collected.
 const tn_tensor* onnx_loop(onnx_call* call) {
@@ -96,10 +105,12 @@ const tn_tensor* onnx_loop(onnx_call* call) {
         self.inputs[index] = call->inputs[index];
     }
     const int64_t limit = call->inputs[0] ? onnx_int_of(call, call->inputs[0]) : INT64_MAX;
-    const bool conditional = call->inputs[1];
-    self.inputs[1] = conditional ? call->inputs[1] : tn_build_scalar(call->builder, TN_BOOL, 1);
-    while (self.steps < limit && (!conditional || onnx_int_of(call, self.inputs[1]))) {
-        self.inputs[0] = tn_build_scalar(call->builder, TN_I64, (double)self.steps);
+    // The body may break the loop even if the node has no condition, as in ONNX Runtime.
+    self.inputs[1] = call->inputs[1] ? call->inputs[1] : tn_build_scalar(call->builder, TN_BOOL, 1);
+    while (self.steps < limit && onnx_int_of(call, self.inputs[1])) {
+        const tn_tensor* step = tn_build_scalar(call->builder, TN_I64, (double)self.steps);
+        self.inputs[0] = as_declared(call, step, self.body->input[0]);
+        self.inputs[1] = as_declared(call, self.inputs[1], self.body->input[1]);
         if (!take_step(call, &self)) return NULL;
         memcpy(self.inputs + 1, self.outputs, (carried + 1) * sizeof *self.inputs);
     }

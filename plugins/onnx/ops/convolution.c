@@ -65,8 +65,11 @@ static bool crop_to_output(const onnx_call* call, onnx_window* window) {
         }
         const bool derived = shape.count || auto_pad >= ONNX_PAD_SAME_UPPER;
         axis->output = shape.count ? shape.at[shape.count - rank + index]
-                       : derived   ? axis->input * axis->stride
                                    : full + added - axis->before - axis->after;
+        // SAME only crops: a kernel under the stride gives less than the input times the stride.
+        if (derived && !shape.count && axis->output > axis->input * axis->stride) {
+            axis->output = axis->input * axis->stride;
+        }
         if (!onnx_require_size(call, "an output size", axis->output, 0)) return false;
         if (derived) {
             const int64_t total = full + added > axis->output ? full + added - axis->output : 0;

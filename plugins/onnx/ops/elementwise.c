@@ -62,17 +62,33 @@ static const tn_tensor* power_in(tn_builder* builder, tn_dtype dtype, const tn_t
     return tn_build_cast(builder, power, base->dtype);
 }
 
-/// An integer to a float's power. Whole exponents are taken as integers: 7^9 does not fit an f32.
-static const tn_tensor* power_of_integer(tn_builder* builder, const tn_tensor* base,
+/// An integer to a float's power. Whole exponents are taken as integers: 3^39 does not fit an f64.
+static const tn_tensor* power_of_integer(const onnx_call* call, const tn_tensor* base,
                                          const tn_tensor* exponent) {
+    tn_builder* builder = call->builder;
     const tn_tensor* whole =
         tn_build_unary(builder, TN_UNARY_FLOOR, tn_build_clamp(builder, exponent, 0, INT16_MAX));
-    return tn_build_select(builder, tn_build_compare(builder, TN_COMPARE_EQUAL, whole, exponent),
-                           power_in(builder, TN_I64, base, whole),
-                           power_in(builder, TN_F32, base, exponent));
+    const tn_tensor* is_whole = tn_build_compare(builder, TN_COMPARE_EQUAL, whole, exponent);
+    const tn_tensor* exact = power_in(builder, TN_I64, base, whole);
+    if (onnx_is_scalar(call, is_whole, 1)) return exact;
+    return tn_build_select(builder, is_whole, exact, power_in(builder, TN_F64, base, exponent));
 }
 
-/// Base and exponent may differ in type, and are then brought to one that holds both.
+/// A float to an integer's power. A float drops the last bit of a large one, which is the sign's.
+static const tn_tensor* power_by_integer(const onnx_call* call, const tn_tensor* base,
+                                         const tn_tensor* exponent) {
+    tn_builder* builder = call->builder;
+    if (tn_is_constant(exponent) && tn_tensor_count(exponent) == 1 &&
+        fabs(onnx_float_of(call, exponent)) < 0x1p24) {
+        return power_in(builder, base->dtype, base, exponent);
+    }
+    const tn_tensor* odd = tn_build_binary_scalar(builder, TN_BINARY_MOD, exponent, 2);
+    const tn_tensor* even = tn_build_binary(builder, TN_BINARY_SUB, exponent, odd);
+    return tn_build_binary(builder, TN_BINARY_MUL, power_in(builder, base->dtype, base, even),
+                           power_in(builder, base->dtype, base, odd));
+}
+
+/// Base and exponent may differ in type. The result has the base's.
 const tn_tensor* onnx_pow(onnx_call* call) {
     tn_builder* builder = call->builder;
     const tn_tensor* base = call->inputs[0];
@@ -80,10 +96,27 @@ const tn_tensor* onnx_pow(onnx_call* call) {
     if (onnx_is_scalar(call, exponent, 2) && exponent->rank <= base->rank) {
         return tn_build_binary(builder, TN_BINARY_MUL, base, base);
     }
-    if (base->dtype == exponent->dtype) return power_in(builder, base->dtype, base, exponent);
-    if (tn_dtype_is_float(base->dtype)) return power_in(builder, TN_F32, base, exponent);
-    if (tn_dtype_is_float(exponent->dtype)) return power_of_integer(builder, base, exponent);
+    const bool real_base = tn_dtype_is_float(base->dtype);
+    const bool real_exponent = tn_dtype_is_float(exponent->dtype);
+    if (base->dtype == exponent->dtype || (real_base && real_exponent)) {
+        return power_in(builder, base->dtype, base, exponent);
+    }
+    if (real_base) return power_by_integer(call, base, exponent);
+    if (real_exponent) return power_of_integer(call, base, exponent);
     return power_in(builder, TN_I64, base, exponent);
+}
+
+/// The type through which a float becomes `dtype`. ONNX Runtime, like NumPy and PyTorch, converts
+/// to a machine word and keeps its low bits, so that -1 gives 255 as u8.
+static tn_dtype word_for(tn_dtype dtype) {
+    if (dtype == TN_U32) return TN_I64;
+    const bool is_narrow = dtype == TN_U8 || dtype == TN_I8 || dtype == TN_U16 || dtype == TN_I16;
+    return is_narrow ? TN_I32 : dtype;
+}
+
+const tn_tensor* onnx_convert(const onnx_call* call, const tn_tensor* x, tn_dtype dtype) {
+    const tn_dtype first = tn_dtype_is_float(x->dtype) ? word_for(dtype) : dtype;
+    return tn_build_cast(call->builder, onnx_cast_halves(call, x, first), dtype);
 }
 
 const tn_tensor* onnx_cast(onnx_call* call) {
@@ -128,8 +161,9 @@ const tn_tensor* onnx_dropout(onnx_call* call) {
         return onnx_refuse(call, "training_mode is not supported");
     }
     if (onnx_wants(call, 1)) {
-        call->outputs[1] =
-            onnx_filled(call, call->opset < 10 ? x->dtype : TN_BOOL, 1, x->rank, x->dims);
+        // The mask means nothing outside training before opset 12, and ONNX Runtime clears it.
+        const tn_dtype dtype = call->opset < 10 ? x->dtype : TN_BOOL;
+        call->outputs[1] = onnx_filled(call, dtype, call->opset >= 12, x->rank, x->dims);
     }
     return x;
 }

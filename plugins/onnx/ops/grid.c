@@ -14,7 +14,7 @@ typedef struct sampler {
     bool align_corners;
 } sampler;
 
-/// One tap along one axis, for every sample: [N, samples], as i32 and f32.
+/// One tap along one axis, for every sample: [N, samples], as i32 and floats.
 typedef struct tap {
     const tn_tensor* index;
     const tn_tensor* weight;
@@ -59,14 +59,17 @@ static void find_taps(const sampler* self, const tn_tensor* coordinate, int64_t 
     const tn_tensor* at = tn_build_binary_scalar(builder, TN_BINARY_ADD, coordinate, 1);
     at = self->align_corners ? affine(builder, at, last / 2, 0)
                              : affine(builder, at, (double)size / 2, -0.5);
-    if (self->padding != ZEROS && self->mode != CUBIC) at = fold_inside(self, at, size);
+    // The nearest pixel is chosen before it is reflected, which decides ties outside the picture.
+    if (self->padding != ZEROS && self->mode == LINEAR) at = fold_inside(self, at, size);
     const tn_tensor* base =
         tn_build_unary(builder, self->mode == NEAREST ? TN_UNARY_ROUND : TN_UNARY_FLOOR, at);
+    const tn_tensor* fraction = tn_build_binary(builder, TN_BINARY_SUB, at, base);
     for (int index = 0; index < width; index++) {
         const int offset = index - (width - 1) / 2;
         const tn_tensor* position = tn_build_binary_scalar(builder, TN_BINARY_ADD, base, offset);
-        const tn_tensor* distance = tn_build_unary(
-            builder, TN_UNARY_ABS, tn_build_binary(builder, TN_BINARY_SUB, position, at));
+        const tn_tensor* distance =
+            tn_build_unary(builder, TN_UNARY_ABS,
+                           tn_build_binary_scalar(builder, TN_BINARY_SUB, fraction, offset));
         const tn_tensor* weight = self->mode == CUBIC
                                       ? cubic_weight(builder, distance, offset == 0 || offset == 1)
                                       : affine(builder, distance, self->mode == LINEAR ? -1 : 0, 1);
@@ -74,7 +77,7 @@ static void find_taps(const sampler* self, const tn_tensor* coordinate, int64_t 
         if (self->padding == ZEROS) {
             weight = tn_build_select(builder,
                                      tn_build_compare(builder, TN_COMPARE_EQUAL, inside, position),
-                                     weight, tn_build_scalar(builder, TN_F32, 0));
+                                     weight, tn_build_scalar(builder, weight->dtype, 0));
         }
         out_taps[index] = (tap){tn_build_cast(builder, inside, TN_I32), weight};
     }
@@ -98,8 +101,8 @@ const tn_tensor* onnx_grid_sample(onnx_call* call) {
     static const int32_t modes[] = {LINEAR, NEAREST, CUBIC, LINEAR, CUBIC};
     static const int widths[] = {[LINEAR] = 2, [NEAREST] = 1, [CUBIC] = MAX_WIDTH};
     tn_builder* builder = call->builder;
-    const tn_tensor* x = call->inputs[0];
-    const tn_tensor* grid = tn_build_cast(builder, call->inputs[1], TN_F32);
+    const tn_tensor* x = onnx_as_real(call, call->inputs[0]);
+    const tn_tensor* grid = tn_build_cast(builder, call->inputs[1], x->dtype);
     const sampler self = {call,
                           modes[onnx_choice(call, "mode", "linear nearest cubic bilinear bicubic")],
                           onnx_choice(call, "padding_mode", "zeros border reflection"),
@@ -121,12 +124,19 @@ const tn_tensor* onnx_grid_sample(onnx_call* call) {
                   taps[axis]);
         choices *= width;
     }
-    const tn_tensor* image = onnx_channels_last(call, tn_build_cast(builder, x, TN_F32));
-    image = tn_build_reshape(builder, image,
-                             ONNX_DIMS(x->dims[0], tn_dims_product(x, 2, x->rank), x->dims[1]));
+    const int64_t area = tn_dims_product(x, 2, x->rank);
+    const tn_tensor* image = tn_build_reshape(builder, onnx_channels_last(call, x),
+                                              ONNX_DIMS(x->dims[0], area, x->dims[1]));
+    // Taps outside read one more pixel, of zeros: a weight of 0 would make NaN of an infinity.
+    if (self.padding == ZEROS) image = reader_pad_axis(builder, image, 1, 0, 1, NULL);
     const tn_tensor* sum = NULL;
     for (int choice = 0; choice < choices; choice++) {
-        const tap each = combine_taps(builder, spatial, x->dims + 2, taps, width, choice);
+        tap each = combine_taps(builder, spatial, x->dims + 2, taps, width, choice);
+        if (self.padding == ZEROS) {
+            const tn_tensor* outside = onnx_compare_scalar(call, TN_COMPARE_EQUAL, each.weight, 0);
+            each.index = tn_build_select(
+                builder, outside, tn_build_scalar(builder, TN_I32, (double)area), each.index);
+        }
         const tn_tensor* inputs[] = {image, each.index};
         const tn_tensor* term = tn_build_op(
             builder, TN_OP_GATHER, TN_DESC(tn_gather_desc, .axis = 1, .batch_dims = 1), 2, inputs);
@@ -137,7 +147,7 @@ const tn_tensor* onnx_grid_sample(onnx_call* call) {
     tn_tensor shape = *grid;
     shape.dims[spatial + 1] = x->dims[1];
     return tn_build_cast(builder, onnx_channels_first(call, onnx_reshape_like(call, sum, &shape)),
-                         x->dtype);
+                         call->inputs[0]->dtype);
 }
 
 const tn_tensor* onnx_affine_grid(onnx_call* call) {
@@ -148,7 +158,7 @@ const tn_tensor* onnx_affine_grid(onnx_call* call) {
         return NULL;
     const uint32_t spatial = size.rank - 2;
     const bool align_corners = onnx_int(call, "align_corners", 0);
-    const tn_tensor* ones = onnx_filled(call, TN_F32, 1, spatial, size.dims + 2);
+    const tn_tensor* ones = onnx_filled(call, theta->dtype, 1, spatial, size.dims + 2);
     const tn_tensor* columns[MAX_SPATIAL + 1];
     columns[spatial] = reader_along_axis(builder, ones, 0, 2);
     int64_t dims[TN_MAX_RANK] = {size.dims[0]};
@@ -156,15 +166,16 @@ const tn_tensor* onnx_affine_grid(onnx_call* call) {
         const int64_t count = size.dims[axis + 2];
         const double step = 2 / (double)(align_corners && count > 1 ? count - 1 : count);
         const tn_tensor* ramp =
-            tn_build_cast(builder, onnx_ramp(call, count, axis, spatial), TN_F32);
-        ramp = affine(builder, ramp, step, align_corners ? -1 : step / 2 - 1);
+            tn_build_cast(builder, onnx_ramp(call, count, axis, spatial), theta->dtype);
+        // A lone position is at both aligned corners. ONNX Runtime takes the far one.
+        const double first = !align_corners ? step / 2 - 1 : count > 1 ? -1 : 1;
+        ramp = affine(builder, ramp, step, first);
         ramp = tn_build_broadcast(builder, ramp, ones->rank, ones->dims);
         columns[spatial - 1 - axis] = reader_along_axis(builder, ramp, 0, 2);
         dims[axis + 1] = count;
     }
     dims[spatial + 1] = spatial;
     const tn_tensor* points = tn_build_concat(builder, spatial + 1, columns, 1);
-    const tn_tensor* moved =
-        tn_build_matmul(builder, tn_build_cast(builder, points, theta->dtype), theta, true);
+    const tn_tensor* moved = tn_build_matmul(builder, points, theta, true);
     return tn_build_reshape(builder, moved, size.rank, dims);
 }

@@ -93,7 +93,7 @@ const tn_tensor* onnx_declared_output(const onnx_call* call, uint32_t index) {
     return half;
 }
 
-const tn_tensor* onnx_convert(const onnx_call* call, const tn_tensor* x, tn_dtype dtype) {
+const tn_tensor* onnx_cast_halves(const onnx_call* call, const tn_tensor* x, tn_dtype dtype) {
     if (x->dtype == dtype) return x;
     const struct onnx_wide_form form = wide_form_of(call, x);
     if (form.computed) x = form.tensor;

@@ -17,6 +17,6 @@ void onnx_widen_inputs(onnx_call* call);
 const tn_tensor* onnx_declared_output(const onnx_call* call, uint32_t index);
 
 /// The model's own Cast. One to f16 rounds, except for the arithmetic that reads it directly.
-const tn_tensor* onnx_convert(const onnx_call* call, const tn_tensor* x, tn_dtype dtype);
+const tn_tensor* onnx_cast_halves(const onnx_call* call, const tn_tensor* x, tn_dtype dtype);
 
 #endif

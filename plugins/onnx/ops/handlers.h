@@ -44,6 +44,8 @@ onnx_handler onnx_matmul_integer, onnx_conv_integer, onnx_dynamic_quantize_linea
 onnx_handler onnx_unary, onnx_binary, onnx_compare, onnx_where, onnx_variadic, onnx_mean, onnx_mod,
     onnx_bit_shift, onnx_pow, onnx_cast, onnx_bit_cast, onnx_is_nan, onnx_is_inf, onnx_identity,
     onnx_dropout;
+/// `x` as the op Cast converts it.
+const tn_tensor* onnx_convert(const onnx_call* call, const tn_tensor* x, tn_dtype dtype);
 
 // fused.c
 onnx_handler onnx_fused_conv, onnx_fused_gemm, onnx_nhwc_max_pool;

@@ -76,12 +76,10 @@ const tn_tensor* onnx_one_hot(onnx_call* call) {
     const int64_t depth = onnx_int_of(call, call->inputs[1]);
     const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", -1), indices->rank + 1);
     if (!onnx_require_size(call, "the depth", depth, 1)) return NULL;
-    if (call->opset >= 11) {
-        const tn_tensor* wrapped =
-            tn_build_binary_scalar(builder, TN_BINARY_ADD, indices, (double)depth);
-        indices = tn_build_select(builder, onnx_compare_scalar(call, TN_COMPARE_LESS, indices, 0),
-                                  wrapped, indices);
-    }
+    const tn_tensor* wrapped =
+        tn_build_binary_scalar(builder, TN_BINARY_ADD, indices, (double)depth);
+    indices = tn_build_select(builder, onnx_compare_scalar(call, TN_COMPARE_LESS, indices, 0),
+                              wrapped, indices);
     const tn_tensor* values = tn_build_reshape(builder, call->inputs[2], ONNX_DIMS(2));
     const tn_one_hot_desc desc = {sizeof desc, (int32_t)axis, (int32_t)depth};
     const tn_tensor* inputs[] = {indices, tn_build_narrow(builder, values, 0, 1, 1),

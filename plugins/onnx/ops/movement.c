@@ -53,6 +53,8 @@ static void slice_axis(tn_slice_desc* desc, uint32_t axis, int64_t start, int64_
                        int64_t step) {
     const int64_t size = desc->size[axis];
     const bool forward = step > 0;
+    // Exporters write an end that is left out as the largest integer, whichever way the step goes.
+    if (!forward && (end == INT64_MAX || end == INT32_MAX)) end = INT64_MIN;
     start = slice_bound(start, size, 0, forward ? size : size - 1);
     end = slice_bound(end, size, forward ? 0 : -1, forward ? size : size - 1);
     const int64_t distance = forward ? end - start : start - end;

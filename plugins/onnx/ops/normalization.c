@@ -30,13 +30,47 @@ const tn_tensor* onnx_softmax(onnx_call* call) {
     return onnx_reshape_like(call, softmax_along(call, onnx_as_matrix(call, x, axis), 1), x);
 }
 
+static const tn_tensor* mean_of(const onnx_call* call, const tn_tensor* x, uint32_t axes) {
+    return tn_build_reduce(call->builder, TN_REDUCE_MEAN, x, axes, true);
+}
+
+static const tn_tensor* mean_square(const onnx_call* call, const tn_tensor* x, uint32_t axes) {
+    return mean_of(call, tn_build_binary(call->builder, TN_BINARY_MUL, x, x), axes);
+}
+
+static const tn_tensor* inverse_deviation(const onnx_call* call, const tn_tensor* variance) {
+    variance = tn_build_binary_scalar(call->builder, TN_BINARY_ADD, variance, epsilon_of(call));
+    return tn_build_unary(call->builder, TN_UNARY_RSQRT, variance);
+}
+
+/// Training mode: replaces the running mean and variance, which follow the channels-last x in
+/// `operands`, with those of the batch, and sets the other outputs.
+static void use_batch_statistics(onnx_call* call, const tn_tensor** operands) {
+    tn_builder* builder = call->builder;
+    const tn_tensor* x = operands[0];
+    const uint32_t axes = (1U << (x->rank - 1)) - 1;
+    const double momentum = onnx_float(call, "momentum", 0.9F);
+    const tn_tensor* mean = mean_of(call, x, axes);
+    const tn_tensor* batch[] = {
+        mean, mean_square(call, tn_build_binary(builder, TN_BINARY_SUB, x, mean), axes)};
+    for (uint32_t index = 0; index < TN_COUNT(batch); index++) {
+        const tn_tensor* running = call->inputs[3 + index];
+        const tn_tensor* now =
+            tn_build_cast(builder, onnx_reshape_like(call, batch[index], running), running->dtype);
+        operands[1 + index] = reader_along_axis(builder, now, 0, 1);
+        call->outputs[1 + index] =
+            tn_build_binary(builder, TN_BINARY_ADD,
+                            tn_build_binary_scalar(builder, TN_BINARY_MUL, running, momentum),
+                            tn_build_binary_scalar(builder, TN_BINARY_MUL, now, 1 - momentum));
+        call->output_types[1 + index] = call->input_types[3 + index];
+        call->outputs[3 + index] = index == 0 ? now : inverse_deviation(call, now);
+    }
+}
+
 const tn_tensor* onnx_batch_norm(onnx_call* call) {
     tn_builder* builder = call->builder;
     const tn_tensor* x = call->inputs[0];
     if (call->opset < 7) return onnx_refuse(call, "opsets before 7 are not supported");
-    if (onnx_int(call, "training_mode", 0)) {
-        return onnx_refuse(call, "attribute \"training_mode\" is not supported");
-    }
     if (!onnx_require_rank(call, x, 1, TN_MAX_RANK)) return NULL;
     // Without `spatial`, each element of a sample has parameters of its own.
     const bool flat = x->rank == 1 || call->inputs[1]->rank > 1;
@@ -46,6 +80,9 @@ const tn_tensor* onnx_batch_norm(onnx_call* call) {
     for (size_t index = 1; index < TN_COUNT(inputs); index++) {
         if (flat) inputs[index] = reader_along_axis(builder, inputs[index], 0, 1);
     }
+    // Before opset 14, a node asks for training mode by naming more outputs, read or not.
+    const bool trains = call->opset < 14 ? onnx_wants(call, 1) : onnx_int(call, "training_mode", 0);
+    if (trains && onnx_ok(call)) use_batch_statistics(call, inputs);
     const tn_norm_desc desc = {sizeof desc, (int32_t)inputs[0]->rank - 1, epsilon_of(call)};
     const tn_tensor* y = tn_build_op(builder, TN_OP_BATCH_NORM, &desc, 5, inputs);
     return flat ? onnx_reshape_like(call, y, x) : onnx_channels_first(call, y);
@@ -59,25 +96,19 @@ const tn_tensor* onnx_instance_norm(onnx_call* call) {
                                tn_build_op(call->builder, TN_OP_INSTANCE_NORM, &desc, 3, inputs));
 }
 
-static const tn_tensor* mean_of(const onnx_call* call, const tn_tensor* x, uint32_t axes) {
-    return tn_build_reduce(call->builder, TN_REDUCE_MEAN, x, axes, true);
-}
-
-static const tn_tensor* mean_square(const onnx_call* call, const tn_tensor* x, uint32_t axes) {
-    return mean_of(call, tn_build_binary(call->builder, TN_BINARY_MUL, x, x), axes);
-}
-
-/// Sets outputs 1 and 2 to the mean and the inverse standard deviation.
-static void report_statistics(onnx_call* call, const tn_tensor* x, const tn_norm_desc* desc) {
-    tn_builder* builder = call->builder;
-    const uint32_t axes = (1U << x->rank) - (1U << desc->axis);
-    const tn_tensor* mean = mean_of(call, x, axes);
-    const tn_tensor* variance =
-        mean_square(call, tn_build_binary(builder, TN_BINARY_SUB, x, mean), axes);
-    variance = tn_build_binary_scalar(builder, TN_BINARY_ADD, variance, desc->epsilon);
-    call->outputs[1] = mean;
-    call->outputs[2] = tn_build_unary(builder, TN_UNARY_RSQRT, variance);
-    call->output_types[1] = call->output_types[2] = onnx_type(call, "stash_type", TN_F32);
+/// Sets the further outputs: a layer norm's mean, and then the inverse standard deviation.
+static void report_statistics(onnx_call* call, tn_op op, const tn_tensor* x, uint32_t axis) {
+    const uint32_t axes = (1U << x->rank) - (1U << axis);
+    const tn_dtype dtype = onnx_type(call, "stash_type", TN_F32);
+    uint32_t next = 1;
+    if (op == TN_OP_LAYER_NORM) {
+        const tn_tensor* mean = mean_of(call, x, axes);
+        x = tn_build_binary(call->builder, TN_BINARY_SUB, x, mean);
+        call->outputs[next++] = tn_build_cast(call->builder, mean, dtype);
+    }
+    const tn_tensor* inverse = inverse_deviation(call, mean_square(call, x, axes));
+    call->outputs[next] = tn_build_cast(call->builder, inverse, dtype);
+    call->output_types[1] = call->output_types[2] = dtype;
 }
 
 /// LayerNormalization and RMSNormalization. The latter's result has the type of its scale.
@@ -87,9 +118,7 @@ const tn_tensor* onnx_layer_norm(onnx_call* call) {
     const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", -1), x->rank);
     const tn_norm_desc desc = {sizeof desc, (int32_t)axis, epsilon_of(call)};
     const tn_op op = call->op->variant;
-    if (op == TN_OP_LAYER_NORM && (onnx_wants(call, 1) || onnx_wants(call, 2))) {
-        report_statistics(call, x, &desc);
-    }
+    if (onnx_wants(call, 1) || onnx_wants(call, 2)) report_statistics(call, op, x, axis);
     call->output_types[0] = call->input_types[1];
     const tn_tensor* inputs[] = {tn_build_cast(call->builder, x, scale->dtype), scale,
                                  call->inputs[2]};

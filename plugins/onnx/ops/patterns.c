@@ -44,7 +44,7 @@ static bool find_norm(const onnx_call* call, uint32_t index, const onnx_call* ro
         tn_tensor_count(epsilon) != 1 || epsilon->rank > x->rank) {
         return false;
     }
-    const tn_norm_desc desc = {sizeof desc, axis, onnx_float_of(call, epsilon)};
+    const tn_norm_desc desc = {sizeof desc, axis, (float)onnx_float_of(call, epsilon)};
     *out_norm = (struct onnx_norm){TN_OP_RMS_NORM, desc, {x}, 1};
     const onnx_call* centring = call->producers[index];
     if (is_op(centring, "Sub") && trailing_mean_axis(centring->producers[1]) == axis &&

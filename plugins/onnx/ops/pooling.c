@@ -4,6 +4,15 @@
 
 static const tn_tensor* pool(const onnx_call* call, const onnx_window* window, int32_t kind,
                              bool count_padding, const tn_tensor* x) {
+    tn_shape_desc shape = tn_shape_desc_of(x->rank, x->dims);
+    bool is_empty = false;
+    for (uint32_t index = 0; index < window->rank; index++) {
+        shape.dims[index + 2] = window->axes[index].output;
+        is_empty |= window->axes[index].output == 0;
+    }
+    if (is_empty && !call->result_type) {
+        return onnx_filled(call, x->dtype, 0, shape.rank, shape.dims);
+    }
     const onnx_window planar = onnx_planar_window(window);
     tn_pool_desc desc = {sizeof desc, kind,      {1, 1, 1},
                          {1, 1, 1},   {1, 1, 1}, .count_padding = count_padding};
@@ -149,13 +158,8 @@ const tn_tensor* onnx_max_unpool(onnx_call* call) {
         shape.dims[index + 2] =
             (axis->input - 1) * axis->stride + axis->kernel - axis->before - axis->after;
     }
-    if (call->inputs[2]) {
-        const tn_shape_desc asked = onnx_shape_of(call, onnx_ints_of(call, call->inputs[2]));
-        // ONNX's own test reads the indices by the inferred shape, and ONNX Runtime by this one.
-        if (memcmp(&asked, &shape, sizeof shape) != 0) {
-            return onnx_refuse(call, "an output_shape other than the inferred one is ambiguous");
-        }
-    }
+    // The indices count within output_shape, as in PyTorch and ONNX Runtime.
+    if (call->inputs[2]) shape = onnx_shape_of(call, onnx_ints_of(call, call->inputs[2]));
     const tn_tensor* zeros = onnx_filled(call, x->dtype, 0, shape.rank, shape.dims);
     const tn_tensor* y =
         onnx_scatter_along(call, TN_SCATTER_UPDATE, reader_along_axis(call->builder, zeros, 0, 1),

@@ -1,12 +1,13 @@
 // Ops that run along axes.
-#include <float.h>
-
 #include "handlers.h"
 
 /// Shifted by the largest element, so that the exponentials neither overflow nor all vanish.
 static const tn_tensor* log_sum_exp(tn_builder* builder, const tn_tensor* x, uint32_t axes) {
     const tn_tensor* largest = tn_build_reduce(builder, TN_REDUCE_MAX, x, axes, true);
-    const tn_tensor* shift = tn_build_clamp(builder, largest, -FLT_MAX, FLT_MAX);
+    const tn_tensor* zero = tn_build_scalar(builder, x->dtype, 0);
+    const tn_tensor* is_finite = tn_build_compare(
+        builder, TN_COMPARE_EQUAL, tn_build_binary(builder, TN_BINARY_SUB, largest, largest), zero);
+    const tn_tensor* shift = tn_build_select(builder, is_finite, largest, zero);
     const tn_tensor* powers =
         tn_build_unary(builder, TN_UNARY_EXP, tn_build_binary(builder, TN_BINARY_SUB, x, shift));
     const tn_tensor* sum = tn_build_reduce(builder, TN_REDUCE_SUM, powers, axes, true);
@@ -18,7 +19,9 @@ const tn_tensor* onnx_compound_reduction(const onnx_call* call, int32_t kind, co
                                          uint32_t axes, bool keep_dims) {
     tn_builder* builder = call->builder;
     const bool exact = kind == ONNX_REDUCE_L1 || kind == ONNX_REDUCE_SUM_SQUARE;
-    const tn_tensor* y = exact ? x : tn_build_cast(builder, x, TN_F32);
+    // The squares and sums of integers outgrow f32's 24 bits.
+    const tn_tensor* y =
+        exact || tn_dtype_is_float(x->dtype) ? x : tn_build_cast(builder, x, TN_F64);
     if (kind == ONNX_REDUCE_LOG_SUM_EXP) {
         y = log_sum_exp(builder, y, axes);
         return tn_build_cast(builder, keep_dims ? y : reader_drop_axes(builder, y, axes), x->dtype);
@@ -33,12 +36,30 @@ const tn_tensor* onnx_compound_reduction(const onnx_call* call, int32_t kind, co
     return tn_build_cast(builder, y, x->dtype);
 }
 
+/// Sums and products of i32 saturate, as in ONNX Runtime.
+static const tn_tensor* accumulate_in_i64(const onnx_call* call, int32_t kind, const tn_tensor* x,
+                                          uint32_t axes, bool keep_dims) {
+    tn_builder* builder = call->builder;
+    x = tn_build_cast(builder, x, TN_I64);
+    const tn_tensor* y = kind >= ONNX_REDUCE_L1
+                             ? onnx_compound_reduction(call, kind, x, axes, keep_dims)
+                             : tn_build_reduce(builder, kind, x, axes, keep_dims);
+    y = tn_build_binary_scalar(builder, TN_BINARY_MAX, y, INT32_MIN);
+    return tn_build_cast(builder, tn_build_binary_scalar(builder, TN_BINARY_MIN, y, INT32_MAX),
+                         TN_I32);
+}
+
 const tn_tensor* onnx_reduce(onnx_call* call) {
     const tn_tensor* x = call->inputs[0];
-    uint32_t axes = onnx_axis_set(call, onnx_int_operand(call, "axes", 1), x->rank);
+    uint32_t axes = onnx_axis_bits(call, onnx_int_operand(call, "axes", 1), x->rank);
     if (!axes && !onnx_int(call, "noop_with_empty_axes", 0)) axes = (1U << x->rank) - 1;
     const bool keep_dims = onnx_int(call, "keepdims", 1);
-    const int32_t kind = call->op->variant;
+    int32_t kind = call->op->variant;
+    // ONNX Runtime's mean of nothing is 0.
+    if (kind == TN_REDUCE_MEAN && tn_tensor_count(x) == 0) kind = TN_REDUCE_SUM;
+    const bool accumulates = kind == TN_REDUCE_SUM || kind == TN_REDUCE_PRODUCT ||
+                             kind == ONNX_REDUCE_L1 || kind == ONNX_REDUCE_SUM_SQUARE;
+    if (accumulates && x->dtype == TN_I32) return accumulate_in_i64(call, kind, x, axes, keep_dims);
     if (kind >= ONNX_REDUCE_L1) return onnx_compound_reduction(call, kind, x, axes, keep_dims);
     const tn_reduce_desc desc = {sizeof desc, kind, axes, keep_dims};
     return onnx_build(call, TN_OP_REDUCE, &desc, 1, &x);

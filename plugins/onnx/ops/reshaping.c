@@ -37,7 +37,7 @@ const tn_tensor* onnx_flatten(onnx_call* call) {
 const tn_tensor* onnx_squeeze(onnx_call* call) {
     const tn_tensor* x = call->inputs[0];
     const onnx_ints axes = onnx_int_operand(call, "axes", 1);
-    const uint32_t named = onnx_axis_set(call, axes, x->rank);
+    const uint32_t named = onnx_axis_bits(call, axes, x->rank);
     int64_t dims[TN_MAX_RANK];
     uint32_t rank = 0;
     for (uint32_t axis = 0; axis < x->rank; axis++) {

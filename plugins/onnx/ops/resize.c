@@ -42,9 +42,14 @@ static double scale_of(const resize_axis* axis) {
     return axis->numerator / axis->denominator;
 }
 
+/// Where the centre of output `index` lies, from the input's edge.
+static double centre_of(const resize_axis* axis, int64_t index) {
+    return ((double)index + 0.5) * axis->denominator / axis->numerator;
+}
+
 /// Where output `index` samples the input.
 static double source_of(int32_t coordinates, const resize_axis* axis, int64_t index) {
-    const double centre = ((double)index + 0.5) * axis->denominator / axis->numerator;
+    const double centre = centre_of(axis, index);
     const double last = (double)(axis->input - 1);
     const double steps = (double)(axis->output - 1);
     switch (coordinates) {
@@ -65,9 +70,13 @@ static double within(const resize_axis* axis, double position) {
     return fmin(fmax(position, 0), (double)(axis->input - 1));
 }
 
-/// The source is rounded to f32 first: 3 / 0.6F is meant to be 5, and in double falls short of it.
+/// Positions are rounded to f32 first: 3 / 0.6F is meant to be 5, and in double falls short of it.
 static double nearest_of(const resize* self, const resize_axis* axis, int64_t index) {
-    const double source = (float)source_of(self->coordinates, axis, index);
+    double source = (float)source_of(self->coordinates, axis, index);
+    if (self->coordinates == HALF_PIXEL ||
+        (self->coordinates == PYTORCH_HALF_PIXEL && axis->output > 1)) {
+        source = (float)centre_of(axis, index) - 0.5;
+    }
     switch (self->rounding) {
         case ROUND_PREFER_FLOOR: return within(axis, ceil(source - 0.5));
         case ROUND_PREFER_CEIL: return within(axis, floor(source + 0.5));
@@ -80,7 +89,7 @@ static double nearest_of(const resize* self, const resize_axis* axis, int64_t in
 static bool is_unchanged(const resize* self, const resize_axis* axis) {
     const bool whole =
         self->coordinates != TF_CROP_AND_RESIZE || (axis->roi_start == 0 && axis->roi_end == 1);
-    return axis->output == axis->input && scale_of(axis) == 1 && whole;
+    return axis->output == axis->input && (scale_of(axis) == 1 || self->antialias) && whole;
 }
 
 /// Whether Tenon's RESIZE, with the coordinates `native`, samples `axis` at the same places.
@@ -153,7 +162,7 @@ static double kernel_at(const resize* self, double distance) {
 /// Writes the `taps` sources and weights of one output. Antialiasing widens the kernel by
 /// `stretch`.
 static void weigh_taps(const resize* self, const resize_axis* axis, double source, double stretch,
-                       int64_t taps, int64_t* out_sources, float* out_weights) {
+                       int64_t taps, int64_t* out_sources, double* out_weights) {
     const int64_t reach = taps / 2;
     const double first = floor(source) - (double)reach + 1;
     double total = 0;
@@ -161,11 +170,11 @@ static void weigh_taps(const resize* self, const resize_axis* axis, double sourc
         const double position = first + (double)tap;
         const bool excluded = self->exclude_outside && position != within(axis, position);
         out_sources[tap] = (int64_t)within(axis, position);
-        out_weights[tap] = excluded ? 0 : (float)kernel_at(self, fabs(position - source) / stretch);
+        out_weights[tap] = excluded ? 0 : kernel_at(self, fabs(position - source) / stretch);
         total += out_weights[tap];
     }
     for (int64_t tap = 0; tap < taps && total != 0; tap++) {
-        out_weights[tap] = (float)(out_weights[tap] / total);
+        out_weights[tap] /= total;
     }
 }
 
@@ -181,7 +190,7 @@ static const tn_tensor* interpolate(const onnx_call* call, const resize* self, c
     }
     const int64_t taps = (int64_t)width;
     int64_t* sources = onnx_scratch(call, axis->output * taps, sizeof *sources);
-    float* weights = onnx_scratch(call, axis->output * taps, sizeof *weights);
+    double* weights = onnx_scratch(call, axis->output * taps, sizeof *weights);
     if (!sources || !weights) return x;
     for (int64_t index = 0; index < axis->output; index++) {
         weigh_taps(self, axis, source_of(self->coordinates, axis, index), stretch, taps,
@@ -190,9 +199,9 @@ static const tn_tensor* interpolate(const onnx_call* call, const resize* self, c
     const tn_tensor* samples = tn_build_gather(
         builder, onnx_around_axis(call, x, along),
         tn_build_constant(builder, TN_I64, ONNX_DIMS(axis->output, taps), sources), 1);
-    samples = tn_build_binary(
-        builder, TN_BINARY_MUL, samples,
-        tn_build_constant(builder, TN_F32, ONNX_DIMS(axis->output, taps, 1), weights));
+    const tn_tensor* factors =
+        onnx_real_table(call, x->dtype, ONNX_DIMS(axis->output, taps, 1), weights);
+    samples = tn_build_binary(builder, TN_BINARY_MUL, samples, factors);
     tn_tensor shape = *x;
     shape.dims[along] = axis->output;
     return onnx_reshape_like(call, tn_build_reduce(builder, TN_REDUCE_SUM, samples, 1U << 2, false),
@@ -218,7 +227,7 @@ static const tn_tensor* extrapolate(const onnx_call* call, const resize* self, c
 static const tn_tensor* resize_each_axis(const onnx_call* call, const resize* self,
                                          const tn_tensor* x) {
     tn_builder* builder = call->builder;
-    const tn_tensor* y = self->mode == NEAREST ? x : tn_build_cast(builder, x, TN_F32);
+    const tn_tensor* y = self->mode == NEAREST ? x : onnx_as_real(call, x);
     for (uint32_t along = 0; along < x->rank && onnx_ok(call); along++) {
         if (is_unchanged(self, &self->axes[along])) continue;
         y = self->mode == NEAREST ? pick_nearest(call, self, y, along)
@@ -231,7 +240,7 @@ static const tn_tensor* resize_each_axis(const onnx_call* call, const resize* se
     return tn_build_cast(builder, y, x->dtype);
 }
 
-static void apply_scale(const onnx_call* call, const resize* self, resize_axis* axis, float scale) {
+static void apply_scale(const onnx_call* call, resize_axis* axis, float scale) {
     // In f32, as ONNX's shape inference does it.
     const float size = (float)axis->input * scale;
     if (!onnx_require(call, scale > 0 && size <= MAX_TABLE, "the scale %g is out of range",
@@ -239,13 +248,6 @@ static void apply_scale(const onnx_call* call, const resize* self, resize_axis* 
         return;
     }
     *axis = (resize_axis){axis->input, (int64_t)size, scale, 1, axis->roi_start, axis->roi_end};
-    if (self->coordinates == ALIGN_CORNERS && size != floorf(size) && self->mode != NEAREST) {
-        // ONNX's own tests divide by the fractional size, and ONNX Runtime by the whole one.
-        onnx_refuse(call,
-                    "attribute \"coordinate_transformation_mode\": align_corners is ambiguous "
-                    "where a scale gives the size %g; export the model with sizes",
-                    size);
-    }
 }
 
 static void apply_sizes(const onnx_call* call, resize_axis* const* axes, onnx_ints sizes) {
@@ -302,7 +304,7 @@ static bool read_axes(const onnx_call* call, resize* self, bool legacy) {
             axes[index]->roi_start = roi.at[index];
             axes[index]->roi_end = roi.at[count + index];
         }
-        if (scales.count) apply_scale(call, self, axes[index], scales.at[index]);
+        if (scales.count) apply_scale(call, axes[index], scales.at[index]);
     }
     if (sizes.count == count) apply_sizes(call, axes, sizes);
     return onnx_ok(call);
@@ -329,11 +331,15 @@ const tn_tensor* onnx_resize(onnx_call* call) {
     if (call->result_type && (self.mode != NEAREST || self.coordinates == TF_CROP_AND_RESIZE))
         return NULL;
     if (!read_axes(call, &self, legacy)) return NULL;
+    bool resizes = self.coordinates == TF_CROP_AND_RESIZE;
     for (uint32_t axis = 0; axis < x->rank; axis++) {
+        resizes |= self.axes[axis].output != x->dims[axis];
         if (self.axes[axis].output > MAX_TABLE && !is_unchanged(&self, &self.axes[axis])) {
             return onnx_refuse(call, "axis %u would grow past %d", axis, MAX_TABLE);
         }
     }
+    // ONNX Runtime and PyTorch copy the input if the scales are too near 1 to change a size.
+    if (!resizes) return x;
     const tn_tensor* y = resize_natively(call, &self, x);
     return y ? y : resize_each_axis(call, &self, x);
 }

@@ -97,7 +97,9 @@ const tn_tensor* onnx_split_to_sequence(onnx_call* call) {
     const int64_t count = listed ? (int64_t)sizes.count : (x->dims[axis] + even - 1) / even;
     const tn_tensor** items = start_sequence(call, count);
     if (!items || !onnx_cut(call, x, axis, sizes, even, count, items)) return NULL;
-    for (int64_t index = 0; index < count && !split && !onnx_int(call, "keepdims", 1); index++) {
+    // PyTorch's unbind has a split of 1. ONNX Runtime ignores keepdims only beside a list.
+    const bool squeezes = !listed && even == 1 && !onnx_int(call, "keepdims", 1);
+    for (int64_t index = 0; index < count && squeezes; index++) {
         items[index] = onnx_remove_axis(call, items[index], axis);
     }
     return NULL;

@@ -26,6 +26,9 @@ bool onnx_fits_rank(const onnx_call* call, size_t rank);
 tn_shape_desc onnx_shape_of(const onnx_call* call, onnx_ints list);
 /// A vector of i64.
 const tn_tensor* onnx_int_vector(const onnx_call* call, size_t count, const int64_t* values);
+/// A constant of `dtype`, which is f32 or f64. It overwrites `values`.
+const tn_tensor* onnx_real_table(const onnx_call* call, tn_dtype dtype, uint32_t rank,
+                                 const int64_t* dims, double* values);
 
 /// `x` without `axis`, whose size is 1.
 const tn_tensor* onnx_remove_axis(const onnx_call* call, const tn_tensor* x, uint32_t axis);
@@ -56,6 +59,8 @@ const tn_tensor* onnx_channels_first(const onnx_call* call, const tn_tensor* x);
 /// Compares each element of `x` with `value`.
 const tn_tensor* onnx_compare_scalar(const onnx_call* call, int32_t kind, const tn_tensor* x,
                                      double value);
+/// `x` as floats that hold its values: itself, f32 for narrow integers, and f64 for wide ones.
+const tn_tensor* onnx_as_real(const onnx_call* call, const tn_tensor* x);
 /// Whether `x` is a constant whose one element is `value`.
 bool onnx_is_scalar(const onnx_call* call, const tn_tensor* x, float value);
 

@@ -62,9 +62,11 @@ bool onnx_slide_window(const onnx_call* call, onnx_window* window) {
         if (auto_pad >= ONNX_PAD_SAME_UPPER) pad_to_same(axis, auto_pad == ONNX_PAD_SAME_UPPER);
         const int64_t slack = axis->before + axis->input + axis->after - onnx_extent(axis);
         axis->output = slack >= 0 ? slack / axis->stride + 1 : 0;
-        // ceil_mode adds a last, partial window, unless it would start in the padding.
+        // ceil_mode adds a last, partial window, unless it would start in the padding. ONNX rounds
+        // a size toward zero, so a first window that is too large is treated likewise.
         const int64_t next = axis->output * axis->stride;
-        if (ceil_mode && next - slack < axis->stride && next < axis->before + axis->input) {
+        if ((ceil_mode || slack < 0) && next - slack < axis->stride &&
+            next < axis->before + axis->input) {
             axis->overhang = next - slack;
             axis->output++;
         }
