@@ -7,11 +7,37 @@ const tn_tensor* onnx_unary(onnx_call* call) {
     return onnx_build(call, TN_OP_UNARY, &desc, 1, call->inputs);
 }
 
+/// The call's divisor. Tenon's integer division by 0 gives 0, where ONNX Runtime fails the run. So
+/// a divisor that is not known yet is tested by a gather, whose index is then out of range.
+static const tn_tensor* checked_divisor(const onnx_call* call) {
+    tn_builder* builder = call->builder;
+    const tn_tensor* divisor = call->inputs[1];
+    if (tn_dtype_is_float(divisor->dtype) || tn_tensor_count(call->inputs[0]) == 0) return divisor;
+    if (tn_is_constant(divisor) && tn_tensor_count(divisor) <= TN_SMALL_CONSTANT) {
+        const onnx_ints values = onnx_ints_of(call, divisor);
+        for (size_t index = 0; index < values.count; index++) {
+            onnx_require(call, values.at[index] != 0, "integer division by zero");
+        }
+        return divisor;
+    }
+    tn_message name;
+    snprintf(name.text, sizeof name.text, "%.256s: test for a division by zero",
+             onnx_node_name(call->node));
+    const tn_tensor* is_zero = onnx_compare_scalar(call, TN_COMPARE_EQUAL, divisor, 0);
+    const tn_tensor* operands[] = {onnx_filled(call, divisor->dtype, 0, ONNX_DIMS(1)),
+                                   tn_build_cast(builder, is_zero, TN_I32)};
+    tn_node test = tn_node_of(TN_OP_GATHER, TN_DESC(tn_gather_desc, .axis = 0), 2, operands);
+    test.name = name.text;
+    return tn_build_binary(builder, TN_BINARY_ADD, divisor, tn_build_node(builder, &test, NULL));
+}
+
 const tn_tensor* onnx_binary(onnx_call* call) {
     const tn_tensor* norm = onnx_spelled_out_norm(call);
     if (norm) return norm;
     const tn_binary_desc desc = {sizeof desc, call->op->variant};
-    return onnx_build(call, TN_OP_BINARY, &desc, 2, call->inputs);
+    const tn_tensor* operands[] = {
+        call->inputs[0], desc.kind == TN_BINARY_DIV ? checked_divisor(call) : call->inputs[1]};
+    return onnx_build(call, TN_OP_BINARY, &desc, 2, operands);
 }
 
 const tn_tensor* onnx_compare(onnx_call* call) {
@@ -41,7 +67,7 @@ const tn_tensor* onnx_mean(onnx_call* call) {
 
 const tn_tensor* onnx_mod(onnx_call* call) {
     const int32_t kind = onnx_int(call, "fmod", 0) ? TN_BINARY_MOD : TN_BINARY_FLOOR_MOD;
-    return tn_build_binary(call->builder, kind, call->inputs[0], call->inputs[1]);
+    return tn_build_binary(call->builder, kind, call->inputs[0], checked_divisor(call));
 }
 
 const tn_tensor* onnx_bit_shift(onnx_call* call) {
