@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 import onnxruntime
+import pytest
 from harness import run_model, tenon
 from onnx import helper, numpy_helper
 
@@ -45,6 +46,23 @@ def model_of(nodes, inputs=(), constants=(), outputs="y", opset=21, functions=()
     return helper.make_model(graph, opset_imports=imports, ir_version=10, functions=functions)
 
 
+def ints(*values):
+    return np.array(values, np.int64)
+
+
+def floats(*values):
+    return np.array(values, np.float32)
+
+
+def case(op, x, *constants, opset=21, outputs="y", **attributes):
+    """One node, whose operands after the first are constants or None."""
+    named = {f"c{index}": value for index, value in enumerate(constants) if value is not None}
+    names = [f"c{index}" if value is not None else "-" for index, value in enumerate(constants)]
+    nodes = [node(op, " ".join(["x", *names]), outputs, **attributes)]
+    label = "-".join([op, str(opset), *(f"{key}={value}" for key, value in attributes.items())])
+    return pytest.param(model_of(nodes, {"x": x}, named, outputs, opset), x, id=label)
+
+
 def save(model, directory):
     path = directory / "model.onnx"
     path.write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
@@ -58,7 +76,8 @@ def peer_outputs(model, inputs):
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     source = model if isinstance(model, str) else model.SerializeToString()
-    return onnxruntime.InferenceSession(source, options).run(None, inputs)
+    arrays = {name: np.asarray(x) for name, x in inputs.items()}
+    return onnxruntime.InferenceSession(source, options).run(None, arrays)
 
 
 def run(model, inputs, directory, *options):

@@ -1,4 +1,5 @@
-"""ONNX's own node tests, on ref. Each one passes or is refused by name; none is answered wrongly.
+"""ONNX's own node tests, on ref. Each one passes or is refused by name, except for three that
+contradict ONNX Runtime, whose results they must give.
 
 TENON_ONNX_NODE_TESTS names another folder of them, such as a newer ONNX release's.
 """
@@ -15,6 +16,8 @@ import pytest
 from harness import require, tenon
 from onnx import numpy_helper
 
+from .support import peer_outputs
+
 DEBIAN = Path("/usr/share/libonnx-testdata/data/node")
 FOLDER = Path(os.environ.get("TENON_ONNX_NODE_TESTS", DEBIAN))
 BFLOAT16 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
@@ -23,9 +26,18 @@ EXCLUDED = Path(__file__).with_name("excluded.tsv")
 # The share that must pass: 680 of Debian's 932, and 1,200 of ONNX 1.22's 1,765.
 REQUIRED_SHARE = 680 / 932 if FOLDER == DEBIAN else 1200 / 1765
 
+# Models are exported from PyTorch and checked on ONNX Runtime, and both contradict these tests.
+DISPUTED = {
+    # The tests align the last corner with a fractional size, which no output has.
+    "test_resize_downsample_scales_cubic_align_corners",
+    "test_resize_downsample_scales_linear_align_corners",
+    # The test counts the indices within the inferred shape, and not within output_shape.
+    "test_maxunpool_export_with_output_shape",
+}
+
 REFUSAL = re.compile(
     r'unsupported ONNX ops: \S+ \(node "'
-    r'|node ".+": \w+: .*(not supported|unsupported type|ambiguous)'
+    r'|node ".+": \w+: .*(not supported|unsupported type)'
     r'|"like" has the unsupported type'  # No node of an expanded CastLike reads this input.
     r'|input "like" needs 3x4'  # Some older CastLike data do not fit their own models.
 )
@@ -52,8 +64,19 @@ def difference(actual, expected, case):
     return None if close.all() else f"{actual[~close][:4]} for {expected[~close][:4]}"
 
 
+def expected_outputs(case, data):
+    def arrays(stem):
+        return [numpy_helper.to_array(onnx.load_tensor(path)) for path in numbered(data, stem)]
+
+    if case.name not in DISPUTED:
+        return arrays("output")
+    model = onnx.load(case / "model.onnx")
+    names = [each.name for each in model.graph.input]
+    return peer_outputs(model, dict(zip(names, arrays("input"), strict=True)))
+
+
 def outcome(case, directory):
-    """("passed" | "refused" | "wrong", why)"""
+    """("passed" | "disputed" | "refused" | "wrong", why)"""
     directory.mkdir()
     for data in numbered(case, "test_data_set"):
         inputs = [part for path in numbered(data, "input") for part in ("-i", path)]
@@ -62,12 +85,11 @@ def outcome(case, directory):
         if result.returncode != 0:
             named = result.returncode == 1 and REFUSAL.search(result.stderr)
             return "refused" if named else "wrong", result.stderr.strip()
-        for index, path in enumerate(numbered(data, "output")):
-            expected = numpy_helper.to_array(onnx.load_tensor(path))
+        for index, expected in enumerate(expected_outputs(case, data)):
             problem = difference(np.load(directory / f"output_{index}.npy"), expected, case)
             if problem:
                 return "wrong", f"output {index}: {problem}"
-    return "passed", ""
+    return "disputed" if case.name in DISPUTED else "passed", ""
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +109,10 @@ def having(outcomes, verdict):
 def test_none_is_wrong_or_crashes(outcomes):
     wrong = having(outcomes, "wrong")
     assert not wrong, "\n".join(f"{name}: {why}" for name, why in wrong.items())
+
+
+def test_the_disputed_ones_give_what_onnx_runtime_gives(outcomes):
+    assert set(having(outcomes, "disputed")) == DISPUTED
 
 
 def test_enough_pass(outcomes):

@@ -7,25 +7,7 @@ import numpy as np
 import pytest
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
-from .support import assert_agrees, graph_of, model_of, node, real, run
-
-
-def ints(*values):
-    return np.array(values, np.int64)
-
-
-def floats(*values):
-    return np.array(values, np.float32)
-
-
-def case(op, x, *constants, opset=21, outputs="y", **attributes):
-    """One node, whose operands after the first are constants or None."""
-    named = {f"c{index}": value for index, value in enumerate(constants) if value is not None}
-    names = [f"c{index}" if value is not None else "-" for index, value in enumerate(constants)]
-    nodes = [node(op, " ".join(["x", *names]), outputs, **attributes)]
-    label = "-".join([op, str(opset), *(f"{key}={value}" for key, value in attributes.items())])
-    return pytest.param(model_of(nodes, {"x": x}, named, outputs, opset), x, id=label)
-
+from .support import assert_agrees, case, floats, graph_of, ints, model_of, node, real, run
 
 IMAGE = real(2, 4, 7, 6)
 LINE = real(2, 4, 9)

@@ -59,7 +59,7 @@ def test_long_node_names_do_not_crowd_out_ops(tmp_path):
         (node("Add", "x nothing"), '"nothing" is read, but', "bench"),
         (node("Add", "x y"), '"y" is read, but', "bench"),
         (node("Split", "x", "y y", axis=1), '"y" is given a value twice', "bench"),
-        (node("Relu", "x", "y z"), "Relu: output 1 is not supported", "bench"),
+        (node("Relu", "x", "z y"), "Relu: output 1 is not supported", "bench"),
     ],
 )
 def test_a_refusal_names_the_node_and_the_cause(culprit, words, command, tmp_path):
