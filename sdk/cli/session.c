@@ -7,6 +7,7 @@
 #include "base/allocation.h"
 #include "base/report.h"
 #include "demo/log_mel.h"
+#include "files/claims.h"
 #include "files/file.h"
 #include "plan/document.h"
 #include "tune/tuning_file.h"
@@ -128,6 +129,9 @@ tn_status session_load(cli_session* session, const char* model, tn_message* why)
         TN_TRY(tn_model_create(session->runtime, log_mel_source(), &session->model, why));
     }
     session->info = tn_model_describe(session->model);
+    for (uint32_t i = 0; i < session->info->file_count; i++) {
+        TN_TRY(claim_input(session->info->files[i], why));
+    }
     return TN_OK;
 }
 
