@@ -1,3 +1,4 @@
 tenon_add_python_test(models test_corpus.py)
 tenon_add_python_test(models_emulated test_emulated.py)
 tenon_add_python_test(models_emulated_fp16 test_emulated_fp16.py)
+tenon_add_python_test(models_cases test_cases.py)
