@@ -10,7 +10,9 @@ from gpu_runs import on_each_gpu, strictly_on
 from harness import run_model, tenon
 from huggingface_hub import hf_hub_download
 from layers.binding import Session
+from onnxruntime.transformers import optimizer
 
+from .ort_tools import assert_near, assert_quantized_agrees, optimised, quantized
 from .support import graph_of, peer_outputs, save
 
 
@@ -116,3 +118,45 @@ def test_quantized_runs_wholly_on_a_gpu(backend, tmp_path):
     (actual,) = run_model(path, inputs, tmp_path, *strictly_on(backend))
     (expected,) = run_model(path, inputs, tmp_path, "--backend", vectorised_backend())
     assert cosine(actual, expected) >= 0.99
+
+
+def through_the_transformer_optimiser(path, directory):
+    target = str(directory / "fused.onnx")
+    optimizer.optimize_model(path, "bert", 12, 384, opt_level=0).save_model_to_file(target)
+    return onnx.load(target)
+
+
+def unchanged(path, directory):
+    return onnx.load(path)
+
+
+def through_the_session(path, directory):
+    return optimised(onnx.load(path), directory)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "optimise, recipe",
+    [
+        (through_the_session, None),
+        (through_the_session, "dynamic-u8-i8"),
+        (through_the_transformer_optimiser, None),
+        (through_the_transformer_optimiser, "dynamic-u8-i8"),
+        (through_the_transformer_optimiser, "dynamic-u8-u8-channels"),
+        (through_the_transformer_optimiser, "QDQ-u8-i8"),
+        (unchanged, "QDQ-u8-i8"),
+        (unchanged, "QOperator-u8-u8"),
+    ],
+)
+def test_after_an_optimiser_and_a_quantizer(optimise, recipe, tmp_path):
+    model, inputs = optimise(download("model.onnx"), tmp_path), sentence(16, 1)
+    options = "--backend", vectorised_backend()
+    real = peer_outputs(model, inputs)
+    if recipe:
+        model = quantized(model, inputs, tmp_path, recipe)
+        assert_quantized_agrees(model, inputs, real, tmp_path, *options)
+        assert_quantized_agrees(optimised(model, tmp_path), inputs, real, tmp_path, *options)
+    else:
+        (actual,) = run_model(save(model, tmp_path), inputs.values(), tmp_path, *options)
+        assert_near("the output", actual, real[0], actual.dtype)
+    print(sorted({node.op_type for node in model.graph.node if node.domain}))

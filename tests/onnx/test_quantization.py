@@ -8,6 +8,7 @@ import onnx
 import pytest
 from onnxruntime import quantization
 
+from .ort_tools import Calibration
 from .support import assert_agrees, integers, model_of, node, real, run, save
 
 IMAGE = {"x": real(1, 4, 10, 10)}
@@ -34,14 +35,6 @@ def float_network():
     return model
 
 
-class Calibration(quantization.CalibrationDataReader):
-    def __init__(self):
-        self.inputs = iter([IMAGE])
-
-    def get_next(self):
-        return next(self.inputs, None)
-
-
 @pytest.mark.parametrize("per_channel", [False, True])
 @pytest.mark.parametrize("form, kind", [("QDQ", "i8"), ("QDQ", "u8"), ("QOperator", "u8")])
 def test_a_network_from_the_quantizer_stays_in_integers(form, kind, per_channel, tmp_path):
@@ -52,7 +45,7 @@ def test_a_network_from_the_quantizer_stays_in_integers(form, kind, per_channel,
     options["reduce_range"] = per_channel
     source = save(float_network(), tmp_path)
     quantization.quantize_static(
-        source, path, Calibration(), quantization.QuantFormat[form], **options
+        source, path, Calibration(IMAGE), quantization.QuantFormat[form], **options
     )
     model = onnx.load(path)
     step = next(

@@ -1,7 +1,7 @@
 #include "handlers.h"
 
 static float epsilon_of(const onnx_call* call) {
-    return onnx_float(call, "epsilon", 1e-5F);
+    return onnx_float(call, "epsilon", call->op->handler == onnx_skip_norm ? 1e-12F : 1e-5F);
 }
 
 static const tn_tensor* softmax_along(const onnx_call* call, const tn_tensor* x, uint32_t axis) {
@@ -134,8 +134,15 @@ const tn_tensor* onnx_skip_norm(onnx_call* call) {
     const tn_tensor* sum = call->inputs[0];
     if (bias) sum = tn_build_binary(builder, TN_BINARY_ADD, sum, bias);
     sum = tn_build_binary(builder, TN_BINARY_ADD, sum, call->inputs[1]);
-    const tn_norm_desc desc = {sizeof desc, (int32_t)onnx_axis(call, -1, sum->rank),
-                               onnx_float(call, "epsilon", 1e-12F)};
+    const uint32_t axis = onnx_axis(call, -1, sum->rank);
+    const tn_norm_desc desc = {sizeof desc, (int32_t)axis, epsilon_of(call)};
+    if (onnx_wants(call, 1) || onnx_wants(call, 2)) report_statistics(call, op, sum, axis);
+    if (op == TN_OP_RMS_NORM && call->outputs[1]) {
+        // Unlike the plain RMS norm, it has a mean among its outputs, which is 0.
+        const tn_tensor* inverse = call->outputs[1];
+        call->outputs[1] = onnx_filled(call, inverse->dtype, 0, inverse->rank, inverse->dims);
+        call->outputs[2] = inverse;
+    }
     call->outputs[3] = sum;
     const tn_tensor* inputs[] = {sum, call->inputs[2], call->inputs[3]};
     return tn_build_op(builder, op, &desc, count, inputs);

@@ -47,9 +47,13 @@ static const tn_tensor* dequantized_by(const onnx_call* producer) {
     return producer && producer->op->handler == onnx_dequantize_linear ? producer->quantized : NULL;
 }
 
+/// The integer softmax weighs each value in steps of 2^-30, which a finer output would show.
+#define FINEST_SOFTMAX_SCALE 0x1p-26F
+
 static const tn_tensor* rerun(const onnx_call* producer, const tn_tensor* type,
                               onnx_bounds bounds) {
     if (!producer || producer->op->integer_form == ONNX_FLOAT_ONLY) return NULL;
+    if (producer->op->handler == onnx_softmax && type->scale < FINEST_SOFTMAX_SCALE) return NULL;
     const tn_tensor** quantized = onnx_scratch(producer, producer->input_count, sizeof *quantized);
     if (!quantized) return NULL;
     for (uint32_t index = 0; index < producer->input_count; index++) {
