@@ -25,8 +25,8 @@ __attribute__((constructor)) static void on_load(void) {
     %(load)s;
 }
 __attribute__((destructor)) static void on_unload(void) { %(unload)s; }
-static tn_status supports(tn_device* d, const tn_node* n, tn_message* why) { return TN_UNSUPPORTED; }
-static tn_status create(tn_device* d, const tn_node* n, tn_workload** w, tn_message* why) { abort(); }
+static tn_status supports(tn_device* d, const tn_node* n, tn_message* m) { return TN_UNSUPPORTED; }
+static tn_status create(tn_device* d, const tn_node* n, tn_workload** w, tn_message* m) { abort(); }
 const tn_plugin* tn_plugin_entry(void) {
     static const tn_plugin plugin = {TN_PLUGIN_HEADER, .id = "stray", .supports = supports,
                                      .create_workload = create};

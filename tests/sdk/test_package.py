@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import BUILD, ROOT, corpus, require, run_model, tenon
+from harness import BUILD, HOST_BACKEND, ROOT, corpus, require, run_model, tenon
 from manual_pages import code_blocks, run_script
 
 
@@ -120,6 +120,9 @@ def test_the_tutorial_works_as_written(shell, tmp_path):
         table = re.search(r"static const tn_kit_op ops\[\].*?\n};\n", source, re.DOTALL).group()
         (project / "acme.c").write_text(source.replace(table, block))
     assert re.search(r"acme +acme, .* conv2d", output)
+    if HOST_BACKEND != "ref":
+        unnamed = json.loads(shell("TENON_PLUGIN_PATH=$PWD/build tenon plan demo --json", project))
+        assert "acme" not in [entry["dispatch"] for entry in unnamed.values()]
     assert (Path(re.search(r"^/.*/tenon$", output, re.MULTILINE)[0]) / "libtenon-ref.so").exists()
     assert "the chip has no" in (project / "plan.html").read_text()
     conform = "tenon conform ./libtenon-acme.so --filter 'convolution2d/*' --json"

@@ -8,6 +8,7 @@
 #include "base/cpus.h"
 #include "fixture.h"
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): paths and lines are joined on purpose.
 #define GROUPS "proc/self/cgroup"
 #define MOUNTS "proc/self/mountinfo"
 #define V2 "sys/fs/cgroup/"
@@ -82,6 +83,8 @@ static void a_container_sees_its_own_subtree_at_the_mount_point(void** state) {
               "100000\n"),
         2);
 }
+
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 int main(void) {
     const struct CMUnitTest tests[] = {

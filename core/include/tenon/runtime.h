@@ -14,7 +14,8 @@ typedef struct tn_runtime_options {
     uint32_t struct_size;
     uint32_t flags;  ///< TN_RUNTIME_ bits.
     /// Plugin files or directories. They are searched first, then those in TENON_PLUGIN_PATH, then
-    /// the directory `tenon` beside libtenon. The first plugin with an id wins.
+    /// the directory `tenon` beside libtenon. The first plugin with an id wins. A file in a
+    /// directory, unless it is Tenon's own, is first tried in a child process.
     const char* const* plugin_paths;
     uint32_t plugin_path_count;
     tn_allocator* allocator;  ///< Default: the C library's.
@@ -36,6 +37,9 @@ enum {
     /// Every plugin file is tried in a child process. Backends stay in children, so that a crash or
     /// a hang is a failure like any other; readers and reference backends are then loaded here.
     TN_RUNTIME_ISOLATE = 1 << 1,
+    /// Since ABI 1.1. Plugins stay mapped from their files, so that perf and Valgrind find their
+    /// symbols. Such a file must not be written into while it is loaded.
+    TN_RUNTIME_MAP_PLUGINS = 1 << 2,
 };
 
 /// A plugin that was loaded, or a file that was rejected.

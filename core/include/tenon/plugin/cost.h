@@ -16,7 +16,8 @@ typedef struct tn_overheads {
 
 typedef struct tn_cost_extension {
     uint32_t struct_size;
-    /// The nanoseconds that a supported node takes; negative if unknown. `node` is borrowed.
+    /// The nanoseconds that a supported node takes. Negative if unknown: default placement then
+    /// times the backend before it gives it the node. `node` is borrowed.
     double (*estimate)(tn_device* device, const tn_node* node);
     /// Fills `out_overheads`. May be NULL, for none.
     void (*overheads)(tn_device* device, tn_overheads* out_overheads);
