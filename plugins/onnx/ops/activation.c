@@ -162,12 +162,15 @@ const tn_tensor* onnx_shrink(onnx_call* call) {
     tn_builder* builder = call->builder;
     const float bias = onnx_float(call, "bias", 0);
     const float lambda = onnx_float(call, "lambd", 0.5F);
-    const tn_tensor* x = onnx_as_real(call, call->inputs[0]);
+    const tn_tensor* real = onnx_as_real(call, call->inputs[0]);
+    // No float holds every 64-bit integer.
+    const bool is_exact = tn_dtype_size(call->inputs[0]->dtype) == 8 && bias == floorf(bias);
+    const tn_tensor* x = is_exact ? call->inputs[0] : real;
     const tn_tensor* upper =
-        tn_build_select(builder, onnx_compare_scalar(call, TN_COMPARE_GREATER, x, lambda),
+        tn_build_select(builder, onnx_compare_scalar(call, TN_COMPARE_GREATER, real, lambda),
                         tn_build_binary_scalar(builder, TN_BINARY_SUB, x, bias),
                         tn_build_scalar(builder, x->dtype, 0));
-    const tn_tensor* below = onnx_compare_scalar(call, TN_COMPARE_LESS, x, -lambda);
+    const tn_tensor* below = onnx_compare_scalar(call, TN_COMPARE_LESS, real, -lambda);
     const tn_tensor* lower = tn_build_binary_scalar(builder, TN_BINARY_ADD, x, bias);
     return onnx_convert(call, tn_build_select(builder, below, lower, upper),
                         call->inputs[0]->dtype);

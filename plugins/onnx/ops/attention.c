@@ -104,7 +104,7 @@ static const tn_tensor* scores_of(const onnx_call* call, const tn_attention_desc
         y = tn_build_op(builder, TN_OP_SOFTMAX, TN_DESC(tn_softmax_desc, .axis = 3, .beta = 1), 1,
                         &y);
         y = tn_build_select(builder, onnx_compare_scalar(call, TN_COMPARE_EQUAL, best, -INFINITY),
-                            tn_build_scalar(builder, TN_F32, 0), y);
+                            tn_build_scalar(builder, y->dtype, 0), y);
     }
     return y;
 }
@@ -125,9 +125,15 @@ const tn_tensor* onnx_attention(onnx_call* call) {
     const bool causal = onnx_int(call, "is_causal", 0);
     // The op's own causal mask has one offset for the whole batch.
     const bool causal_in_mask = causal && (call->inputs[KEY_LENGTHS] || onnx_wants(call, 3));
+    float default_scale = 1 / sqrtf((float)q->dims[3]);
+    if (q->dtype == TN_F64 && !onnx_attribute(call, "scale", ONNX_ATTRIBUTE(FLOAT))) {
+        // The op's own scale is f32.
+        q = tn_build_binary_scalar(call->builder, TN_BINARY_DIV, q, sqrt((double)q->dims[3]));
+        default_scale = 1;
+    }
     const tn_attention_desc desc = {
         sizeof desc,
-        .scale = onnx_float(call, "scale", 1 / sqrtf((float)q->dims[3])),
+        .scale = onnx_float(call, "scale", default_scale),
         .softcap = fmaxf(onnx_float(call, "softcap", 0), 0),
         .causal = causal && !causal_in_mask,
         .causal_offset = past ? (int32_t)past->dims[2] : 0,

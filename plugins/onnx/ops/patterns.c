@@ -51,7 +51,8 @@ static bool find_norm(const onnx_call* call, uint32_t index, const onnx_call* ro
         centring->producers[1]->inputs[0] == centring->inputs[0]) {
         *out_norm = (struct onnx_norm){TN_OP_LAYER_NORM, desc, {centring->inputs[0]}, 1};
     }
-    return desc.epsilon >= 0;
+    // An f64 model's epsilon may have more digits than a descriptor holds.
+    return desc.epsilon >= 0 && desc.epsilon == onnx_float_of(call, epsilon);
 }
 
 /// What `call` takes the reciprocal of, or NULL.

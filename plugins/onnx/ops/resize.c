@@ -117,7 +117,7 @@ static const tn_tensor* resize_natively(const onnx_call* call, const resize* sel
                                             {ALIGN_CORNERS, TN_COORDINATES_ALIGN_CORNERS}};
     if (x->rank != 4 || self->mode == CUBIC || self->coordinates == TF_CROP_AND_RESIZE ||
         !is_unchanged(self, &self->axes[0]) ||
-        (self->mode == LINEAR && !tn_dtype_is_float(x->dtype))) {
+        (self->mode == LINEAR && (!tn_dtype_is_float(x->dtype) || x->dtype == TN_F64))) {
         return NULL;
     }
     const bool channels_first = is_unchanged(self, &self->axes[1]);

@@ -1,9 +1,10 @@
 // Fourier transforms, as products with a constant matrix, and their windows.
 #include <math.h>
+#include <tenon/kit/elements.h>
 
 #include "handlers.h"
 
-/// The matrix of a longer transform would take more than 256 MiB.
+/// The matrix of a longer transform would take more than 256 MiB in f32.
 enum { MAX_LENGTH = 4096, MAX_WINDOW = 1 << 24 };
 
 const tn_tensor* onnx_cosine_window(onnx_call* call) {
@@ -20,14 +21,14 @@ const tn_tensor* onnx_cosine_window(onnx_call* call) {
         terms[1] = onnx_float(call, "beta", call->opset < 29 ? 21.0F / 46 : 0.46F);
     }
     const double period = (double)(onnx_int(call, "periodic", 1) ? size : size - 1);
-    float* values = onnx_scratch(call, size, sizeof *values);
+    double* values = onnx_scratch(call, size, sizeof *values);
     if (!values) return NULL;
     for (int64_t index = 0; index < size; index++) {
         const double angle = 2 * M_PI * (double)index / period;
-        values[index] = (float)(terms[0] - terms[1] * cos(angle) + terms[2] * cos(2 * angle));
+        values[index] = terms[0] - terms[1] * cos(angle) + terms[2] * cos(2 * angle);
     }
-    return tn_build_cast(call->builder, tn_build_constant(call->builder, TN_F32, 1, &size, values),
-                         onnx_type(call, "output_datatype", TN_F32));
+    const tn_dtype dtype = onnx_type(call, "output_datatype", TN_F32);
+    return tn_build_cast(call->builder, onnx_real_table(call, dtype, 1, &size, values), dtype);
 }
 
 typedef struct transform {
@@ -37,13 +38,13 @@ typedef struct transform {
 } transform;
 
 /// What input `from` adds to output `to`, as the matrix of a complex factor.
-static void twiddle(const transform* self, int64_t from, int64_t to, float out_factor[2][2]) {
+static void twiddle(const transform* self, int64_t from, int64_t to, double out_factor[2][2]) {
     const double angle = 2 * M_PI * (double)(from * to % self->length) / (double)self->length;
     double gain = self->inverse ? 1 / (double)self->length : 1;
     // Each bin of half a spectrum also stands for its mirror image, unless it is its own.
     if (self->inverse && self->onesided && 2 * from % self->length != 0) gain *= 2;
-    const float real = (float)(gain * cos(angle));
-    const float imaginary = (float)(gain * sin(self->inverse ? angle : -angle));
+    const double real = gain * cos(angle);
+    const double imaginary = gain * sin(self->inverse ? angle : -angle);
     out_factor[0][0] = real;
     out_factor[0][1] = imaginary;
     out_factor[1][0] = -imaginary;
@@ -66,15 +67,17 @@ static const tn_tensor* fourier(const onnx_call* call, const transform* self, co
     const int64_t count_out = self->inverse ? self->length : bins;
     const int64_t parts_out = self->inverse && self->onesided ? 1 : 2;
     const int64_t columns = count_out * parts_out;
-    float* matrix = onnx_scratch(call, count_in * parts_in * columns, sizeof *matrix);
+    const tn_dtype dtype = x->dtype == TN_F64 ? TN_F64 : TN_F32;
+    void* matrix = onnx_scratch(call, count_in * parts_in * columns, tn_dtype_size(dtype));
     if (!matrix) return NULL;
     for (int64_t from = 0; from < count_in; from++) {
         for (int64_t to = 0; to < count_out; to++) {
-            float factor[2][2];
+            double factor[2][2];
             twiddle(self, from, to, factor);
             for (int64_t part = 0; part < parts_in; part++) {
-                memcpy(matrix + (from * parts_in + part) * columns + to * parts_out, factor[part],
-                       parts_out * sizeof *matrix);
+                const int64_t at = (from * parts_in + part) * columns + to * parts_out;
+                tn_set_float(dtype, matrix, at, factor[part][0]);
+                if (parts_out == 2) tn_set_float(dtype, matrix, at + 1, factor[part][1]);
             }
         }
     }
@@ -84,7 +87,7 @@ static const tn_tensor* fourier(const onnx_call* call, const transform* self, co
     shape.dims[axis + 1] = parts_out;
     const tn_tensor* rows = reader_pad_axis(builder, x, axis, 0, count_in - x->dims[axis], NULL);
     const tn_tensor* factors =
-        tn_build_constant(builder, TN_F32, ONNX_DIMS(count_in * parts_in, columns), matrix);
+        tn_build_constant(builder, dtype, ONNX_DIMS(count_in * parts_in, columns), matrix);
     const tn_tensor* y = tn_build_matmul(builder, onnx_as_matrix(call, rows, axis), factors, false);
     return tn_build_cast(builder, onnx_reshape_like(call, y, &shape), x->dtype);
 }
