@@ -7,7 +7,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 # Without these there is no `tenon` command. Without any of the others, a part is left out.
 essential_packages=(gcc libc6-dev cmake ninja-build pkgconf libjansson-dev)
 onnx_packages=(protobuf-c-compiler libprotobuf-c-dev libonnx-dev)
-media_packages=(libstb-dev libsndfile1-dev libsamplerate0-dev)
+media_packages=(libstb-dev libwebp-dev libexif-dev libsndfile1-dev libsamplerate0-dev libminizip-dev)
 gpu_packages=(ocl-icd-opencl-dev libvulkan-dev glslc)
 build_packages=("${essential_packages[@]}" python3-dev "${onnx_packages[@]}" "${media_packages[@]}" "${gpu_packages[@]}")
 gpu_test_packages=(pocl-opencl-icd oclgrind clang mesa-vulkan-drivers vulkan-validationlayers libclblast-dev)

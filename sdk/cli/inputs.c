@@ -11,38 +11,26 @@
 #include "base/allocation.h"
 #include "base/elements.h"
 #include "base/report.h"
-#include "files/audio.h"
-#include "files/npy.h"
-#include "files/tensor_proto.h"
+#include "files/format.h"
+#include "files/npz.h"
+#include "input_file.h"
 
-enum { DEFAULT_SAMPLE_RATE = 16000 };
+/// An argument of `-i`.
+typedef struct given_file {
+    file_contents contents;
+    tn_tensor* named;  ///< The input that the argument names, or NULL.
+    npz_archive archive;
+} given_file;
 
 void inputs_add_options(cli_inputs* inputs, cli_parser* parser) {
     const cli_option options[] = {
-        {"input", "[NAME=]FILE", "A .npy or ONNX .pb tensor, a picture or audio; repeatable", 'i',
-         .list = &inputs->files},
+        {"input", "[NAME=]FILE", "A .npy, .npz or ONNX .pb file, a picture or audio; repeatable",
+         'i', .list = &inputs->files},
         {"shape", "NAME=1x3x8x8", "Fix an input's symbolic sizes; repeatable",
          .list = &inputs->shapes},
-        {"mean", "M[,M,M]", "Subtract this from a picture's pixels, which run from 0 to 255",
-         .text = &inputs->mean},
-        {"std", "S[,S,S]", "Then divide them by this", .text = &inputs->std},
-        {"sample-rate", "HZ", "Resample audio to this rate (default: 16000)",
-         .count = &inputs->sample_rate},
     };
     parser_add(parser, options, TN_COUNT(options));
-}
-
-/// One number for all three channels, or one for each.
-static bool parse_channels(const char* text, double out_values[static 3]) {
-    for (int channel = 0; channel < 3; channel++) {
-        char* end = NULL;
-        out_values[channel] = strtod(text, &end);
-        if (end == text || !isfinite(out_values[channel])) return false;
-        if (channel == 0) out_values[1] = out_values[2] = out_values[0];
-        if (*end != ',') return !*end && channel != 1;
-        text = end + 1;
-    }
-    return false;
+    recipe_add_options(&inputs->preprocessing, parser);
 }
 
 static bool parse_dims(const char* text, tn_tensor* out_shape) {
@@ -58,15 +46,7 @@ static bool parse_dims(const char* text, tn_tensor* out_shape) {
 }
 
 void inputs_check_usage(cli_inputs* inputs, const cli_parser* parser) {
-    pixel_scaling* scaling = &inputs->scaling;
-    scaling->given = inputs->mean || inputs->std;
-    if (!parse_channels(inputs->mean ? inputs->mean : "0", scaling->mean)) {
-        usage_error(parser, "--mean needs one number or three, not \"%s\"", inputs->mean);
-    }
-    if (!parse_channels(inputs->std ? inputs->std : "1", scaling->std) || scaling->std[0] == 0 ||
-        scaling->std[1] == 0 || scaling->std[2] == 0) {
-        usage_error(parser, "--std needs one number or three, none 0, not \"%s\"", inputs->std);
-    }
+    recipe_check_usage(&inputs->preprocessing, parser);
     for (uint32_t i = 0; i < inputs->shapes.count; i++) {
         const char* equals = strrchr(inputs->shapes.items[i], '=');
         tn_tensor shape;
@@ -88,15 +68,25 @@ static tn_tensor* find_named(const cli_inputs* inputs, const char* argument) {
     return found;
 }
 
+static void append_name(tn_message* names, const char* name) {
+    const size_t used = strlen(names->text);
+    snprintf(names->text + used, sizeof names->text - used, "%s\"%s\"", used ? ", " : "", name);
+}
+
+/// Returns the text that it writes to `names`, which starts empty.
+static const char* list_inputs(const cli_inputs* inputs, tn_message* names) {
+    for (uint32_t i = 0; i < inputs->count; i++) append_name(names, name_of(&inputs->tensors[i]));
+    return inputs->count ? names->text : "none";
+}
+
+static const char* list_arrays(const npz_archive* archive, tn_message* names) {
+    for (size_t i = 0; i < archive->count; i++) append_name(names, archive->entries[i].name);
+    return names->text;
+}
+
 static tn_status no_such_input(const cli_inputs* inputs, const char* argument, tn_message* why) {
-    tn_message names = {""};
-    for (uint32_t i = 0; i < inputs->count; i++) {
-        const size_t used = strlen(names.text);
-        snprintf(names.text + used, sizeof names.text - used, "%s\"%s\"", i ? ", " : "",
-                 name_of(&inputs->tensors[i]));
-    }
     return tn_fail(why, TN_NOT_FOUND, "the model has no input \"%.*s\"; it has %s.",
-                   (int)strcspn(argument, "="), argument, inputs->count ? names.text : "none");
+                   (int)strcspn(argument, "="), argument, list_inputs(inputs, &(tn_message){""}));
 }
 
 static tn_status apply_shape(cli_inputs* inputs, const char* argument, tn_message* why) {
@@ -113,65 +103,138 @@ static tn_status apply_shape(cli_inputs* inputs, const char* argument, tn_messag
     return TN_OK;
 }
 
-static bool has_suffix(const char* path, const char* suffix) {
-    const char* dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, suffix) == 0;
+static tn_status check_unset(const tn_tensor* tensor, tn_message* why) {
+    if (!tensor->data) return TN_OK;
+    return tn_fail(why, TN_INVALID, "input \"%s\" is given twice.", name_of(tensor));
 }
 
-static tn_status decode(const cli_inputs* inputs, const file_contents* file, tn_tensor* tensor,
-                        tn_message* why) {
-    const bool npy = npy_recognise(file) || has_suffix(file->path, ".npy");
-    if (npy || has_suffix(file->path, ".pb")) {
-        stored_array array;
-        tn_status status = (npy ? npy_parse : tensor_proto_parse)(file, &array, why);
-        if (status == TN_OK) status = array_to_input(&array, file->path, tensor, why);
-        free(array.data);
-        return status;
-    }
-    if (picture_recognise(file)) return picture_to_input(file, &inputs->scaling, tensor, why);
-    const uint32_t rate = inputs->sample_rate ? inputs->sample_rate : DEFAULT_SAMPLE_RATE;
-    const tn_status status = audio_to_input(file->path, rate, tensor, why);
-    if (status != TN_UNSUPPORTED) return status;
-    return tn_decline(why,
-                      "%s is not a .npy or .pb tensor, nor a picture or audio that this "
-                      "build reads.",
-                      file->path);
-}
-
-static tn_status read_input(const cli_inputs* inputs, const char* path, tn_tensor* tensor,
+static tn_status next_input(const cli_inputs* inputs, const char* given, tn_tensor** out_tensor,
                             tn_message* why) {
-    if (tensor->data) {
-        return tn_fail(why, TN_INVALID, "input \"%s\" is given twice.", name_of(tensor));
+    for (uint32_t i = 0; i < inputs->count; i++) {
+        *out_tensor = &inputs->tensors[i];
+        if (!inputs->tensors[i].data) return TN_OK;
     }
-    file_contents file;
-    TN_TRY(file_read(path, &file, why));
-    const tn_status status = decode(inputs, &file, tensor, why);
-    free(file.data);
+    tn_fail(why, TN_INVALID, "the model has %u input%s, so %s is one too many.", inputs->count,
+            inputs->count == 1 ? "" : "s", given);
+    return TN_INVALID;
+}
+
+/// Without a `tensor`, the array takes the next input that has no value.
+static tn_status take_array(const cli_inputs* inputs, const npz_archive* archive,
+                            const npz_entry* entry, tn_tensor* tensor, tn_message* why) {
+    char* label = format_text("%s[%s]", archive->file->path, entry->name);
+    stored_array array = {0};
+    tn_status status = tensor ? check_unset(tensor, why) : next_input(inputs, label, &tensor, why);
+    if (status == TN_OK) status = npz_read(archive, entry, label, &array, why);
+    if (status == TN_OK) status = array_to_input(&array, label, tensor, why);
+    free(array.data);
+    free(label);
     return status;
 }
 
-/// Named files go first, so that the others can take the remaining inputs in order.
-static tn_status read_files(cli_inputs* inputs, tn_message* why) {
-    for (uint32_t i = 0; i < inputs->files.count; i++) {
-        const char* argument = inputs->files.items[i];
-        tn_tensor* tensor = find_named(inputs, argument);
-        if (tensor) TN_TRY(read_input(inputs, argument + strlen(name_of(tensor)) + 1, tensor, why));
+/// The array that numpy.savez was given as its unnamed argument number `index`, or NULL.
+static const npz_entry* unnamed_array(const cli_inputs* inputs, const npz_archive* archive,
+                                      size_t index) {
+    char name[32];
+    snprintf(name, sizeof name, "arr_%zu", index);
+    for (uint32_t i = 0; i < inputs->count; i++) {
+        if (strcmp(name_of(&inputs->tensors[i]), name) == 0) return NULL;
     }
-    uint32_t next = 0;
-    for (uint32_t i = 0; i < inputs->files.count; i++) {
-        const char* argument = inputs->files.items[i];
-        if (find_named(inputs, argument)) continue;
-        if (strchr(argument, '=') && access(argument, F_OK) != 0) {
-            return no_such_input(inputs, argument, why);
-        }
-        while (next < inputs->count && inputs->tensors[next].data) next++;
-        if (next == inputs->count) {
-            return tn_fail(why, TN_INVALID, "the model has %u input%s, so %s is one too many.",
-                           inputs->count, inputs->count == 1 ? "" : "s", argument);
-        }
-        TN_TRY(read_input(inputs, argument, &inputs->tensors[next], why));
+    return npz_find(archive, name);
+}
+
+static tn_status take_named_arrays(const cli_inputs* inputs, const npz_archive* archive,
+                                   tn_message* why) {
+    size_t used = 0;
+    while (unnamed_array(inputs, archive, used)) used++;
+    for (uint32_t i = 0; i < inputs->count; i++) {
+        const npz_entry* entry = npz_find(archive, name_of(&inputs->tensors[i]));
+        if (entry) TN_TRY(take_array(inputs, archive, entry, &inputs->tensors[i], why));
+        used += entry != NULL;
     }
+    if (used >= archive->count) return TN_OK;
+    const char* arrays = list_arrays(archive, &(tn_message){""});
+    const char* wanted = list_inputs(inputs, &(tn_message){""});
+    if (used == 0) {
+        return tn_fail(why, TN_NOT_FOUND,
+                       "%s holds %s, and the model's inputs are %s. Save the arrays under those "
+                       "names, or give a file of one array as -i NAME=FILE.",
+                       archive->file->path, arrays, wanted);
+    }
+    notice("%s holds %s; those that name no input (%s) are not used.", archive->file->path, arrays,
+           wanted);
     return TN_OK;
+}
+
+static tn_status take_chosen_array(const cli_inputs* inputs, const given_file* given,
+                                   tn_message* why) {
+    const npz_archive* archive = &given->archive;
+    if (archive->count == 1)
+        return take_array(inputs, archive, archive->entries, given->named, why);
+    const npz_entry* entry = npz_find(archive, name_of(given->named));
+    if (entry) return take_array(inputs, archive, entry, given->named, why);
+    return tn_fail(why, TN_NOT_FOUND, "%s has no array \"%s\"; it holds %s.", given->contents.path,
+                   name_of(given->named), list_arrays(archive, &(tn_message){""}));
+}
+
+static tn_status take_file(const cli_inputs* inputs, const cli_session* session, given_file* given,
+                           tn_tensor* tensor, tn_message* why) {
+    const input_request request = {session, (uint32_t)(tensor - inputs->tensors),
+                                   &inputs->preprocessing, !inputs->outputs_are_kept};
+    TN_TRY(check_unset(tensor, why));
+    const tn_status status = file_to_input(&given->contents, &request, tensor, why);
+    free(given->contents.data);
+    given->contents.data = NULL;
+    return status;
+}
+
+/// Reads the file, just once as it may be a pipe, and sets the inputs that are named for it.
+static tn_status take_by_name(const cli_inputs* inputs, const cli_session* session,
+                              const char* argument, given_file* given, tn_message* why) {
+    given->named = find_named(inputs, argument);
+    if (!given->named && strchr(argument, '=') && access(argument, F_OK) != 0) {
+        return no_such_input(inputs, argument, why);
+    }
+    const char* path = given->named ? argument + strlen(name_of(given->named)) + 1 : argument;
+    TN_TRY(file_read(path, &given->contents, why));
+    if (format_of(&given->contents) != FORMAT_ZIP) {
+        return given->named ? take_file(inputs, session, given, given->named, why) : TN_OK;
+    }
+    TN_TRY(npz_open(&given->contents, &given->archive, why));
+    return given->named ? take_chosen_array(inputs, given, why)
+                        : take_named_arrays(inputs, &given->archive, why);
+}
+
+static tn_status take_in_order(const cli_inputs* inputs, const cli_session* session,
+                               given_file* given, tn_message* why) {
+    if (given->named) return TN_OK;
+    const npz_entry* entry = NULL;
+    for (size_t i = 0; (entry = unnamed_array(inputs, &given->archive, i)); i++) {
+        TN_TRY(take_array(inputs, &given->archive, entry, NULL, why));
+    }
+    if (given->archive.count) return TN_OK;
+    tn_tensor* tensor = NULL;
+    TN_TRY(next_input(inputs, given->contents.path, &tensor, why));
+    return take_file(inputs, session, given, tensor, why);
+}
+
+/// Names go first, so that the rest can take the remaining inputs in order.
+static tn_status read_files(const cli_inputs* inputs, const cli_session* session, tn_message* why) {
+    const uint32_t count = inputs->files.count;
+    given_file* files = allocate(count, sizeof *files);
+    tn_status status = TN_OK;
+    for (uint32_t i = 0; i < count && status == TN_OK; i++) {
+        status = take_by_name(inputs, session, inputs->files.items[i], &files[i], why);
+    }
+    for (uint32_t i = 0; i < count && status == TN_OK; i++) {
+        status = take_in_order(inputs, session, &files[i], why);
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        npz_close(&files[i].archive);
+        free(files[i].contents.data);
+    }
+    free(files);
+    return status;
 }
 
 /// Wide integers are likely to be indices or masks, for which only 0 and 1 are sure to be valid.
@@ -216,7 +279,8 @@ tn_status inputs_bind(cli_inputs* inputs, const cli_session* session, missing_in
     for (uint32_t i = 0; i < inputs->shapes.count; i++) {
         TN_TRY(apply_shape(inputs, inputs->shapes.items[i], why));
     }
-    TN_TRY(read_files(inputs, why));
+    inputs->outputs_are_kept |= missing == MISSING_IS_ERROR;
+    TN_TRY(read_files(inputs, session, why));
     unsigned short seed[3] = {1, 2, 3};
     for (uint32_t i = 0; i < inputs->count; i++) {
         tn_tensor* tensor = &inputs->tensors[i];

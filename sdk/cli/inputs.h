@@ -2,18 +2,16 @@
 #ifndef TENON_CLI_INPUTS_H
 #define TENON_CLI_INPUTS_H
 
-#include "files/picture.h"
+#include "preprocessing/options.h"
 #include "session.h"
 
 /// Start from zero. `inputs_release` frees the tensors, after the context's last run.
 typedef struct cli_inputs {
     text_list files;
     text_list shapes;
-    const char* mean;
-    const char* std;
-    uint32_t sample_rate;
+    recipe_options preprocessing;
+    bool outputs_are_kept;  ///< Then a picture's scaling must be known, as with `MISSING_IS_ERROR`.
 
-    pixel_scaling scaling;
     tn_tensor* tensors;
     uint32_t count;
 } cli_inputs;

@@ -148,10 +148,11 @@ static int best_first(const void* left, const void* right) {
     return (a->index > b->index) - (a->index < b->index);
 }
 
-static json_t* rank_classes(const tn_tensor* scores, const label_list* labels) {
-    scored_class* ranking = allocate(labels->count, sizeof *ranking);
+static json_t* rank_classes(const tn_tensor* scores, const label_list* labels, label_fit fit) {
+    const size_t class_count = (size_t)tn_tensor_count(scores);
+    scored_class* ranking = allocate(class_count, sizeof *ranking);
     size_t count = 0;
-    for (size_t i = 0; i < labels->count; i++) {
+    for (size_t i = 0; i < class_count; i++) {
         const double score = element_real(scores, (int64_t)i);
         if (!isnan(score)) ranking[count++] = (scored_class){score, i};
     }
@@ -159,8 +160,8 @@ static json_t* rank_classes(const tn_tensor* scores, const label_list* labels) {
     json_t* classes = json_array();
     for (size_t i = 0; i < count && i < TOP_CLASSES; i++) {
         json_t* entry = json_pack("{s:I, s:o, s:o}", "index", (json_int_t)ranking[i].index, "label",
-                                  json_text(labels->names[ranking[i].index]), "score",
-                                  json_measure(ranking[i].score));
+                                  json_text(labels_name(labels, fit, (int64_t)ranking[i].index)),
+                                  "score", json_measure(ranking[i].score));
         json_array_append_new(classes, entry);
     }
     free(ranking);
@@ -169,18 +170,24 @@ static json_t* rank_classes(const tn_tensor* scores, const label_list* labels) {
 
 tn_status outputs_classify(const cli_session* session, const label_list* labels,
                            json_t** out_classes, tn_message* why) {
-    const int64_t count = (int64_t)labels->count;
+    const tn_tensor* best = NULL;
+    label_fit best_fit = {LABELS_DO_NOT_FIT};
     for (uint32_t i = 0; i < session->info->output_count; i++) {
         const tn_tensor* scores = tn_context_output(session->context, i);
-        if (tn_tensor_count(scores) != count) continue;
-        *out_classes = rank_classes(scores, labels);
-        return TN_OK;
+        const label_fit fit = labels_fit(labels, tn_tensor_count(scores));
+        // Boxes or maps could have about as many elements by chance.
+        const bool is_row =
+            scores->rank && scores->dims[scores->rank - 1] == tn_tensor_count(scores);
+        if (fit.match <= best_fit.match || (fit.match == LABELS_FIT_PART && !is_row)) continue;
+        best = scores;
+        best_fit = fit;
     }
-    const tn_tensor* first = tn_context_output(session->context, 0);
-    tn_tensor_text shape;
-    return tn_fail(why, TN_INVALID,
-                   "%s holds %zu labels, but no output has that many scores (the first is %s). "
-                   "Give one label for each class, a background class too.",
-                   labels->file.path, labels->count,
-                   first ? tn_tensor_describe(first, &shape) : "missing");
+    if (!best) {
+        const tn_tensor* first = tn_context_output(session->context, 0);
+        tn_tensor_text shape;
+        return labels_misfit(labels, first ? tn_tensor_describe(first, &shape) : "missing", why);
+    }
+    labels_explain(labels, best_fit, tn_tensor_count(best));
+    *out_classes = rank_classes(best, labels, best_fit);
+    return TN_OK;
 }

@@ -20,7 +20,7 @@ json_t* outputs_json(const cli_session* session);
 json_t* outputs_fallbacks(const cli_session* session);
 
 /// The best classes, as objects with "index", "label" and "score". They come from the first output
-/// that has one element for each label.
+/// that the labels fit best.
 tn_status outputs_classify(const cli_session* session, const label_list* labels,
                            json_t** out_classes, tn_message* why);
 

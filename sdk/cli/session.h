@@ -29,6 +29,7 @@ typedef struct cli_session {
     tn_tuning_answer (*on_tuning)(void* user, const tn_tuning_progress* progress);
     void* tuning_user;
 
+    const char* model_path;  ///< NULL for the demo.
     tn_runtime* runtime;
     tn_model* model;
     const tn_model_info* info;

@@ -6,8 +6,11 @@ import zlib
 
 import numpy as np
 import onnx
-from harness import tenon
+from harness import run_model, tenon
 from onnx import helper
+from PIL import Image
+
+RGB = np.random.default_rng(0).integers(0, 256, (6, 5, 3), np.uint8)
 
 
 def save_model(path, nodes, inputs, outputs, initializers=()):
@@ -42,6 +45,11 @@ def save_array(path, array):
     return path
 
 
+def save_picture(path, pixels, **options):
+    Image.fromarray(pixels).save(path, **options)
+    return path
+
+
 def save_png(path, size, depth, colour_type, rows):
     """For the kinds that Pillow does not write. Each row starts with its filter's number."""
 
@@ -72,3 +80,19 @@ def refusal(*arguments, status=1, **options):
     (line,) = result.stderr.splitlines()
     assert line.startswith("tenon: ")
     return line
+
+
+def read(path, shape, dtype=np.float32, *options):
+    """What the command makes of a file, for an input of that shape and type."""
+    (y,) = run_model(identity(path.parent, shape, dtype), [path], path.parent, *options)
+    return y
+
+
+def refused(path, shape, dtype=np.float32, *options):
+    line = refusal("run", identity(path.parent, shape, dtype), "-i", path, *options)
+    assert path.name in line
+    return line
+
+
+def assert_same(actual, expected):
+    np.testing.assert_array_equal(actual, expected, strict=True)

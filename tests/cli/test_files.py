@@ -5,33 +5,16 @@ import json
 import ml_dtypes
 import numpy as np
 import pytest
-from cli.support import identity, refusal, save_array, save_png, save_wave, subtraction
-from harness import HOST_BACKEND, corpus, run_model, tenon
+from cli.support import assert_same, identity, read, refusal, refused, save_array, subtraction
+from harness import HOST_BACKEND, corpus, tenon
 from onnx import TensorProto, helper, numpy_helper
-from PIL import Image
 
 TYPES = ["float32", "float16", "int64", "int32", "int16", "int8", "uint8", "bool"]
 TYPES += ["float64", "uint16", "uint32", "uint64"]
-RGB = np.random.default_rng(0).integers(0, 256, (6, 5, 3), np.uint8)
-
-
-def read(path, shape, dtype=np.float32, *options):
-    (y,) = run_model(identity(path.parent, shape, dtype), [path], path.parent, *options)
-    return y
-
-
-def refused(path, shape, dtype=np.float32):
-    line = refusal("run", identity(path.parent, shape, dtype), "-i", path)
-    assert path.name in line
-    return line
 
 
 def sample(dtype, shape=(2, 3, 4)):
     return np.random.default_rng(0).integers(-100, 100, shape).astype(dtype)
-
-
-def assert_same(actual, expected):
-    np.testing.assert_array_equal(actual, expected, strict=True)
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -182,129 +165,6 @@ def test_a_damaged_pb_is_refused(tmp_path):
         assert words in refused(tmp_path / "x.pb", [2])
 
 
-def save_picture(path, pixels):
-    Image.fromarray(pixels).save(path)
-    return path
-
-
-@pytest.mark.parametrize(
-    ("shape", "dtype", "expected"),
-    [
-        ([1, 6, 5, 3], np.float32, RGB[None] / 127.5 - 1),
-        ([1, 3, 6, 5], np.float32, RGB.transpose(2, 0, 1)[None] / 255),
-        (["n", 3, "h", "w"], np.float32, RGB.transpose(2, 0, 1)[None] / 255),
-        ([6, 5, 3], np.uint8, RGB),
-        ([6, 5, 3], np.int8, RGB.astype(int) - 128),
-    ],
-)
-def test_a_picture_takes_the_layout_and_range_of_the_input(shape, dtype, expected, tmp_path):
-    y = read(save_picture(tmp_path / "x.png", RGB), shape, dtype)
-    assert y.shape == expected.shape
-    np.testing.assert_allclose(y, expected, atol=1e-6)
-
-
-def test_mean_and_std_apply_to_each_channel(tmp_path):
-    path = save_picture(tmp_path / "x.bmp", RGB)
-    y = read(path, [6, 5, 3], np.float32, "--mean", "10,20,30", "--std", "2")
-    np.testing.assert_allclose(y, (RGB - np.float32([10, 20, 30])) / 2, atol=1e-5)
-
-
-def test_grey_rgba_and_16_bit_pictures(tmp_path):
-    path = tmp_path / "x.png"
-    grey = RGB[..., 0]
-    assert_same(read(save_picture(path, grey), [6, 5, 3], np.uint8), np.dstack([grey] * 3))
-    assert_same(read(save_picture(path, np.dstack([RGB, grey])), [6, 5, 3], np.uint8), RGB)
-    luma = read(save_picture(path, RGB), [1, 6, 5], np.uint8)[0]
-    np.testing.assert_allclose(luma, RGB @ [0.299, 0.587, 0.114], atol=2)
-    deep = np.random.default_rng(0).integers(0, 2**16, (6, 5), np.uint16)
-    np.testing.assert_allclose(read(save_picture(path, deep), [6, 5]), deep / 65535, atol=1e-6)
-
-
-@pytest.mark.parametrize("mode", ["1", "LA", "P", "CMYK"])
-def test_other_picture_modes_give_their_colours(mode, tmp_path):
-    picture = Image.fromarray(RGB).convert(mode)
-    path = tmp_path / ("x.jpg" if mode == "CMYK" else "x.png")
-    picture.save(path, quality=100, progressive=True)
-    expected = np.asarray(picture.convert("RGB"))
-    np.testing.assert_allclose(read(path, RGB.shape, np.uint8), expected, atol=2 * (mode == "CMYK"))
-
-
-@pytest.mark.parametrize(("channels", "colour_type"), [(3, 2), (4, 6)])
-def test_16_bit_colour_keeps_all_its_bits(channels, colour_type, tmp_path):
-    deep = np.random.default_rng(0).integers(0, 2**16, (6, 5, channels)).astype(">u2")
-    rows = b"".join(b"\0" + row.tobytes() for row in deep)
-    path = save_png(tmp_path / "x.png", (5, 6), 16, colour_type, rows)
-    np.testing.assert_allclose(read(path, [6, 5, 3]), deep[..., :3] / 32767.5 - 1, atol=1e-6)
-
-
-def test_a_picture_is_resized_whole(tmp_path):
-    def ramps(height, width):
-        rows, columns = np.mgrid[:height, :width] + 0.5
-        return np.dstack([rows / height, columns / width, np.ones_like(rows) / 2]) * 255
-
-    path = save_picture(tmp_path / "x.png", ramps(90, 200).round().astype(np.uint8))
-    y = read(path, ["h", "w", 3], np.uint8, "--shape", "x=30x20x3")
-    np.testing.assert_allclose(y, ramps(30, 20), atol=2)
-
-
-def test_a_picture_that_cannot_be_used_is_refused(tmp_path):
-    path = save_picture(tmp_path / "x.png", RGB)
-    for shape in ([30], [1, 30], [2, 6, 5, 3]):
-        assert "not the shape of one picture" in refused(path, shape)
-
-
-@pytest.mark.parametrize("suffix", ["png", "jpg", "bmp", "gif"])
-def test_each_picture_format_is_read_whole_and_refused_truncated(suffix, tmp_path):
-    pixels = np.dstack([np.add.outer(np.arange(64), np.arange(64)).astype(np.uint8)] * 3)
-    path = save_picture(tmp_path / f"x.{suffix}", pixels)
-    np.testing.assert_allclose(read(path, pixels.shape, np.uint8), pixels, atol=4)
-    path.write_bytes(path.read_bytes()[:-40])
-    assert "truncated" in refused(path, pixels.shape)
-
-
-def test_a_scaled_picture_is_quantized_as_the_input_is(tmp_path):
-    # This model's input has the scale 1 and the zero point -128.
-    model = corpus() / "models" / "resnet8_int8.tflite"
-    halves = np.random.default_rng(0).integers(0, 100, (32, 32, 3))
-    path = save_picture(tmp_path / "x.png", (halves * 2 + 10).astype(np.uint8))
-    (y,) = run_model(model, [path], tmp_path, "--mean", 10, "--std", 2)
-    (expected,) = run_model(model, [(halves[None] - 128).astype(np.int8)], tmp_path)
-    (unscaled,) = run_model(model, [path], tmp_path)
-    assert_same(y, expected)
-    assert (y != unscaled).any()
-
-
-def tone(rate, hz=440):
-    return 0.5 * np.sin(2 * np.pi * hz * np.arange(rate // 4) / rate)
-
-
-def test_audio_is_padded_cut_or_taken_whole(tmp_path):
-    path = tmp_path / "x.wav"
-    stored = save_wave(path, tone(16000), 16000).astype(np.float32)
-    assert_same(read(path, ["batch", "time"]), stored[None])
-    assert_same(read(path, [1, 5000, 1])[0, :, 0], np.pad(stored, (0, 1000)))
-    assert_same(read(path, [1600]), stored[:1600])
-    assert "only the first 0.1 s" in tenon("run", identity(tmp_path, [1600]), "-i", path).stderr
-
-
-@pytest.mark.parametrize("rate", [16000, 8000])
-def test_stereo_audio_is_mixed_and_resampled(rate, tmp_path):
-    # The right channel is above the new Nyquist frequency, so it must vanish without an alias.
-    save_wave(tmp_path / "x.wav", np.stack([tone(44100), tone(44100, 12000)], axis=1), 44100)
-    y = read(tmp_path / "x.wav", [rate // 4], np.float32, "--sample-rate", rate)
-    np.testing.assert_allclose(y[200:-200], tone(rate)[200:-200] / 2, atol=1e-4)
-
-
-def test_audio_that_cannot_be_used_is_refused(tmp_path):
-    path = tmp_path / "x.wav"
-    save_wave(path, tone(16000), 16000)
-    assert "not one row of samples" in refused(path, [49, 10])
-    path.write_bytes(path.read_bytes()[:30])
-    assert "as audio" in refused(path, [100])
-    save_wave(path, [], 16000)
-    assert "no samples" in refused(path, [100])
-
-
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_plan_pins_its_nodes_however_an_editor_saved_it(encoding, newline, tmp_path):
@@ -324,11 +184,3 @@ def test_text_in_another_encoding_is_named(tmp_path):
     path.write_text("café\nthé\n", "cp1252")
     x = save_array(tmp_path / "x.npy", np.float32([1, 2]))
     assert "is not UTF-8" in tenon("run", model, "-i", x, "--labels", path).stderr
-
-
-def test_pictures_and_audio_under_names_with_spaces_and_accents(tmp_path):
-    directory = tmp_path / "mes données"
-    directory.mkdir()
-    assert_same(read(save_picture(directory / "été 1.PNG", RGB), RGB.shape, np.uint8), RGB)
-    stored = save_wave(directory / "voix 名.wav", tone(16000), 16000).astype(np.float32)
-    assert_same(read(directory / "voix 名.wav", ["time"]), stored)

@@ -112,6 +112,7 @@ def test_mobilenet_sees_a_cat(name):
     result = tenon(
         *("run", corpus() / "models" / f"{name}.tflite", "-i", inputs / "chelsea.png"),
         *("--labels", inputs / "imagenet_labels.txt"),
+        *(("--pixels", "-1..1") if name.endswith("fp32") else ()),
     )
     assert re.search(r"\bcat\b", result.stdout.splitlines()[0])
 

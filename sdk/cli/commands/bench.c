@@ -112,6 +112,7 @@ tn_status command_bench(cli_parser* parser, tn_message* why) {
     parser_run(parser, 1, 1);
     session_check_usage(&job.session, parser);
     inputs_check_usage(&job.inputs, parser);
+    job.inputs.outputs_are_kept = job.directory != NULL;
 
     const tn_status status = bench(&job, parser->operands[0], why);
     interruption_end();

@@ -10,12 +10,13 @@
 #include "demo/log_mel.h"
 #include "demo/spectrogram.h"
 #include "demo/tune.h"
-#include "files/audio.h"
 #include "files/claims.h"
+#include "files/format.h"
 #include "files/writing.h"
 #include "interruption.h"
 #include "outputs.h"
 #include "plan/table.h"
+#include "preprocessing/samples.h"
 #include "profile.h"
 
 typedef struct demo_job {
@@ -29,10 +30,21 @@ typedef struct demo_job {
     bool json;
 } demo_job;
 
+static tn_status read_audio(const char* path, tn_tensor* tensor, tn_message* why) {
+    file_contents file;
+    TN_TRY(file_read(path, &file, why));
+    const input_recipe recipe = {.sample_rate = LOG_MEL_RATE, .is_waveform = true};
+    const tn_status status = format_of(&file) == FORMAT_OTHER_AUDIO
+                                 ? format_refuse(&file, why)
+                                 : audio_to_input(&file, &recipe, tensor, why);
+    free(file.data);
+    return status;
+}
+
 static tn_status bind_audio(demo_job* job, const char* path, tn_message* why) {
     job->audio = *job->session.info->inputs[0];
     if (path) {
-        TN_TRY(audio_to_input(path, LOG_MEL_RATE, &job->audio, why));
+        TN_TRY(read_audio(path, &job->audio, why));
     } else {
         TN_TRY(tensor_allocate(&job->audio, why));
         tune_synthesise((float*)job->audio.data);

@@ -36,6 +36,35 @@ static json_t* describe_tensors(const tn_tensor* const* tensors, uint32_t count)
     return list;
 }
 
+static json_t* describe_metadata(const tn_model_info* info) {
+    json_t* list = json_array();
+    for (const tn_metadata* const* at = info->metadata; *at; at++) {
+        const tn_metadata* entry = *at;
+        json_t* value = entry->text ? json_text(entry->text) : json_array();
+        for (size_t i = 0; !entry->text && i < entry->number_count; i++) {
+            json_array_append_new(value, json_measure(entry->numbers[i]));
+        }
+        json_t* input = entry->input == TN_ANY_INPUT ? json_null() : json_integer(entry->input);
+        json_array_append_new(list, json_pack("{s:o, s:o, s:o}", "input", input, "key",
+                                              json_text(entry->key), "value", value));
+    }
+    return list;
+}
+
+static void print_metadata(const tn_model_info* info) {
+    if (*info->metadata) puts("Metadata:");
+    for (const tn_metadata* const* at = info->metadata; *at; at++) {
+        const tn_metadata* entry = *at;
+        fputs("  ", stdout);
+        if (entry->input != TN_ANY_INPUT) printf("input %u ", entry->input);
+        print_untrusted(entry->key, stdout);
+        fputs(entry->text ? ": " : ":", stdout);
+        if (entry->text) print_untrusted(entry->text, stdout);
+        for (size_t i = 0; i < entry->number_count; i++) printf(" %g", entry->numbers[i]);
+        putchar('\n');
+    }
+}
+
 static void print_tensors(const char* title, const tn_tensor* const* tensors, uint32_t count) {
     printf("%s:\n", title);
     for (uint32_t i = 0; i < count; i++) {
@@ -55,6 +84,7 @@ static void print_model(const tn_model_info* info, json_t* ops) {
     printf("Size: %s\n", describe_bytes(info->file_bytes, size));
     print_tensors("Inputs", info->inputs, info->input_count);
     print_tensors("Outputs", info->outputs, info->output_count);
+    print_metadata(info);
     puts("Ops:");
     for (void* op = json_object_iter(ops); op; op = json_object_iter_next(ops, op)) {
         printf("  %5lld  ", (long long)json_integer_value(json_object_iter_value(op)));
@@ -75,10 +105,11 @@ tn_status command_info(cli_parser* parser, tn_message* why) {
     if (status == TN_OK) status = count_ops(&session, ops, why);
     const tn_model_info* info = session.info;
     if (status == TN_OK && json) {
-        print_json(json_pack("{s:o, s:I, s:o, s:o, s:O}", "format", json_text(info->format),
+        print_json(json_pack("{s:o, s:I, s:o, s:o, s:o, s:O}", "format", json_text(info->format),
                              "file_bytes", (json_int_t)info->file_bytes, "inputs",
                              describe_tensors(info->inputs, info->input_count), "outputs",
-                             describe_tensors(info->outputs, info->output_count), "ops", ops));
+                             describe_tensors(info->outputs, info->output_count), "metadata",
+                             describe_metadata(info), "ops", ops));
     } else if (status == TN_OK) {
         print_model(info, ops);
     }

@@ -70,7 +70,7 @@ tn_status command_run(cli_parser* parser, tn_message* why) {
     run_job job = {0};
     const cli_option options[] = {
         {"output", "DIR", "Write DIR/output_N.npy", 'o', .text = &job.directory},
-        {"labels", "FILE", "Print the top classes, named by the file's lines",
+        {"labels", "FILE", "Print the top classes, named by the file's lines or JSON",
          .text = &job.labels_path},
     };
     inputs_add_options(&job.inputs, parser);

@@ -6,17 +6,43 @@
 #include <samplerate.h>
 #include <sndfile.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/allocation.h"
-#include "base/elements.h"
-#include "base/report.h"
+#include "files/audio_length.h"
 
 enum { BLOCK_FRAMES = 4096 };
 
-typedef struct sound {
-    float* samples;
-    int64_t count;
-} sound;
+typedef struct memory_stream {
+    file_contents bytes;
+    sf_count_t position;
+} memory_stream;
+
+static sf_count_t stream_length(void* user) {
+    return (sf_count_t)((memory_stream*)user)->bytes.size;
+}
+
+static sf_count_t stream_tell(void* user) {
+    return ((memory_stream*)user)->position;
+}
+
+static sf_count_t stream_seek(sf_count_t offset, int whence, void* user) {
+    memory_stream* stream = user;
+    sf_count_t target = whence == SEEK_END ? stream_length(user) : 0;
+    if (whence == SEEK_CUR) target = stream->position;
+    if (__builtin_add_overflow(target, offset, &target) || target < 0) return -1;
+    return stream->position = target;
+}
+
+static sf_count_t stream_read(void* data, sf_count_t count, void* user) {
+    memory_stream* stream = user;
+    const sf_count_t left = stream_length(user) - stream->position;
+    if (count > left) count = left;
+    if (count <= 0) return 0;
+    memcpy(data, stream->bytes.data + stream->position, (size_t)count);
+    stream->position += count;
+    return count;
+}
 
 /// Averages the channels. It reads by blocks, as a header's frame count may be unknown or wrong.
 static sound read_mono(SNDFILE* file, int channels, double max_frames) {
@@ -59,78 +85,61 @@ static tn_status resample(const char* path, double ratio, sound* mono, tn_messag
     return tn_fail(why, TN_INVALID, "cannot resample %s: %s", path, src_strerror(error));
 }
 
-/// The samples run along the one axis of a fixed size above 1, or else the last symbolic one.
-static bool find_time_axis(const tn_tensor* tensor, uint32_t* out_axis) {
-    uint32_t fixed = 0;
-    bool symbolic = false;
-    for (uint32_t axis = 0; axis < tensor->rank; axis++) {
-        const int64_t size = tensor->dims[axis];
-        if (size == 0) return false;
-        if (size > 1 || (size < 0 && !fixed)) *out_axis = axis;
-        fixed += size > 1;
-        symbolic |= size < 0;
-    }
-    const bool real = tn_dtype_is_float(tensor->dtype) || tn_is_quantized(tensor);
-    return real && (fixed == 1 || (fixed == 0 && symbolic));
+static tn_status truncated(const file_contents* file, tn_message* why) {
+    return tn_fail(why, TN_INVALID, "%s is truncated or damaged: its sound ends early.",
+                   file->path);
 }
 
-static tn_status store(const sound* mono, uint32_t time_axis, tn_tensor* tensor, tn_message* why) {
-    for (uint32_t axis = 0; axis < tensor->rank; axis++) {
-        if (tensor->dims[axis] < 0) tensor->dims[axis] = axis == time_axis ? mono->count : 1;
+/// Whether a FLAC file has all the samples that it states, of which `count` were read. One that was
+/// streamed states none, and the decoder only logs that it lost its place.
+static bool flac_is_whole(SNDFILE* audio, const SF_INFO* info, int64_t count, double max_frames) {
+    if (info->frames == SF_COUNT_MAX) {
+        char log[4096] = "";
+        sf_command(audio, SFC_GET_LOG_INFO, log, sizeof log);
+        return !strstr(log, "LOST_SYNC");
     }
-    TN_TRY(tensor_allocate(tensor, why));
-    for (int64_t i = 0; i < tensor->dims[time_axis]; i++) {
-        element_set_real(tensor, i, i < mono->count ? mono->samples[i] : 0);
-    }
-    return TN_OK;
+    if (count >= info->frames) return true;
+    return (double)count >= max_frames && sf_seek(audio, info->frames - 1, SEEK_SET) >= 0;
 }
 
-static tn_status convert(SNDFILE* file, const SF_INFO* info, const char* path, uint32_t rate,
-                         tn_tensor* tensor, tn_message* why) {
-    uint32_t axis = 0;
-    if (!find_time_axis(tensor, &axis)) {
-        tn_tensor_text shape;
-        return tn_fail(why, TN_INVALID,
-                       "input \"%s\" needs %s, which is not one row of samples like %s. "
-                       "Give it a .npy file.",
-                       name_of(tensor), tn_tensor_describe(tensor, &shape), path);
-    }
-    const double ratio = (double)rate / info->samplerate;
-    const double wanted = tensor->dims[axis] < 0 ? INFINITY : (double)tensor->dims[axis];
-    // One block more than is wanted covers the resampler's filter.
-    sound mono = read_mono(file, info->channels, wanted / ratio + BLOCK_FRAMES);
-    tn_status status = mono.count ? resample(path, ratio, &mono, why)
-                                  : tn_fail(why, TN_INVALID, "%s holds no samples.", path);
-    if (status == TN_OK && (double)mono.count > wanted) {
-        notice("input \"%s\" takes only the first %g s of %s.", name_of(tensor), wanted / rate,
-               path);
-    }
-    if (status == TN_OK) status = store(&mono, axis, tensor, why);
-    free(mono.samples);
-    return status;
-}
-
-tn_status audio_to_input(const char* path, uint32_t rate, tn_tensor* tensor, tn_message* why) {
+tn_status audio_decode(file_contents* file, uint32_t rate, double wanted, sound* out_sound,
+                       tn_message* why) {
+    *out_sound = (sound){0};
+    const size_t tag = audio_tag_size(file);
+    memory_stream stream = {{file->path, file->data + tag, file->size - tag}};
+    audio_mend_streamed(&stream.bytes);
+    if (audio_is_truncated(&stream.bytes) || (tag && tag == file->size))
+        return truncated(file, why);
+    SF_VIRTUAL_IO calls = {stream_length, stream_seek, stream_read, NULL, stream_tell};
     SF_INFO info = {0};
-    SNDFILE* file = sf_open(path, SFM_READ, &info);
-    if (!file) {
+    SNDFILE* audio = sf_open_virtual(&calls, SFM_READ, &info, &stream);
+    if (!audio) {
         const bool foreign = sf_error(NULL) == SF_ERR_UNRECOGNISED_FORMAT;
         return tn_fail(why, foreign ? TN_UNSUPPORTED : TN_INVALID, "cannot read %s as audio: %s",
-                       path, sf_strerror(NULL));
+                       file->path, sf_strerror(NULL));
     }
-    const tn_status status = convert(file, &info, path, rate, tensor, why);
-    sf_close(file);
-    return status;
+    const double ratio = (double)rate / info.samplerate;
+    // One block more than is wanted covers the resampler's filter.
+    const double max_frames = wanted / ratio + BLOCK_FRAMES;
+    *out_sound = read_mono(audio, info.channels, max_frames);
+    const bool is_whole = (info.format & SF_FORMAT_TYPEMASK) != SF_FORMAT_FLAC ||
+                          flac_is_whole(audio, &info, out_sound->count, max_frames);
+    sf_close(audio);
+    if (!is_whole) return truncated(file, why);
+    if (!out_sound->count) return tn_fail(why, TN_INVALID, "%s holds no samples.", file->path);
+    return resample(file->path, ratio, out_sound, why);
 }
 
 #else
 
-tn_status audio_to_input(const char* path, uint32_t rate, tn_tensor* tensor, tn_message* why) {
-    (void)rate, (void)tensor;
+tn_status audio_decode(file_contents* file, uint32_t rate, double wanted, sound* out_sound,
+                       tn_message* why) {
+    (void)rate, (void)wanted;
+    *out_sound = (sound){0};
     return tn_decline(why,
                       "%s: this build has no audio; it needs libsndfile1-dev and "
                       "libsamplerate0-dev.",
-                      path);
+                      file->path);
 }
 
 #endif

@@ -1,28 +1,26 @@
 #include "files/picture.h"
 
+#include <stdlib.h>
+
+/// stb allocates with malloc too.
+void picture_release(decoded_picture* picture) {
+    free(picture->samples);
+    picture->samples = NULL;
+}
+
 #ifdef TENON_PICTURES
 
-#include <math.h>
 #include <stb_image.h>
-#include <stb_image_resize.h>
 #include <stb_image_write.h>
-#include <stdlib.h>
-#include <string.h>
+#include <webp/demux.h>
 
 #include "base/allocation.h"
-#include "base/elements.h"
-#include "base/report.h"
+#include "files/bytes.h"
+#include "files/orientation.h"
 #include "files/writing.h"
 
-/// stb's resizer counts a row's bytes, and the picture's, in an int.
-enum { MAX_SIDE = 1 << 13, MAX_PIXELS = 130000000 };
-
-typedef struct picture {
-    int width;
-    int height;
-    int channels;
-    float* pixels;  ///< Interleaved, from 0 to 255.
-} picture;
+/// stb counts a picture's bytes in an int.
+enum { MAX_PIXELS = 130000000, RGBA = 4 };
 
 /// stb takes the missing end of a BMP or GIF for zeros, so reads past the end are noted here.
 typedef struct picture_reader {
@@ -30,44 +28,6 @@ typedef struct picture_reader {
     size_t position;
     bool overrun;
 } picture_reader;
-
-typedef struct picture_layout {
-    uint32_t row_axis;  ///< The columns are on the next.
-    int channels;
-    bool planar;
-} picture_layout;
-
-/// stb knows more formats, but misreads 16-bit or truncated PNM, and takes much else for TGA.
-bool picture_recognise(const file_contents* file) {
-    static const char* const signatures[] = {"\x89PNG", "\xFF\xD8\xFF", "BM", "GIF8"};
-    for (size_t i = 0; i < TN_COUNT(signatures); i++) {
-        const char* signature = signatures[i];
-        if (strncmp((const char*)file->data, signature, strlen(signature)) == 0) return true;
-    }
-    return false;
-}
-
-static bool is_channel_count(int64_t size) {
-    return size == 1 || size == 3 || size == 4;
-}
-
-/// Tries HWC, CHW and HW on the innermost axes. Those outside must be 1, or free to be.
-static bool find_layout(const tn_tensor* tensor, picture_layout* out_layout) {
-    const uint32_t rank = tensor->rank;
-    if (rank < 2) return false;
-    uint32_t outer = rank - 2;
-    *out_layout = (picture_layout){outer, 1, true};
-    if (rank >= 3 && is_channel_count(tensor->dims[rank - 1])) {
-        *out_layout = (picture_layout){--outer, (int)tensor->dims[rank - 1], false};
-    } else if (rank >= 3 && is_channel_count(tensor->dims[rank - 3])) {
-        out_layout->channels = (int)tensor->dims[--outer];
-    }
-    for (uint32_t axis = 0; axis < rank; axis++) {
-        const int64_t size = tensor->dims[axis];
-        if (size == 0 || size > (axis < outer ? 1 : MAX_SIDE)) return false;
-    }
-    return tensor->dtype != TN_BOOL && tensor->dims[out_layout->row_axis] != 1;
-}
 
 static int reader_read(void* user, char* data, int size) {
     picture_reader* reader = user;
@@ -90,92 +50,85 @@ static int reader_at_end(void* user) {
     return reader->position == reader->file->size;
 }
 
-static tn_status decode(const file_contents* file, picture* image, tn_message* why) {
+/// A small file can unpack to any size. BMP gives a top-down picture a negative height.
+static tn_status check_size(const file_contents* file, int width, int height, tn_message* why) {
+    if (llabs((long long)width * height) <= MAX_PIXELS) return TN_OK;
+    return tn_decline(why, "the picture %s has %dx%d pixels; the limit is %d. Scale it down.",
+                      file->path, width, height, MAX_PIXELS);
+}
+
+static tn_status damaged(const file_contents* file, const char* reason, tn_message* why) {
+    return tn_fail(why, TN_INVALID,
+                   "the picture %s is damaged or truncated, or of a kind that is not read (%s).",
+                   file->path, reason && *reason ? reason : "no reason given");
+}
+
+static tn_status decode_with_stb(const file_contents* file, decoded_picture* picture,
+                                 tn_message* why) {
     const stbi_io_callbacks callbacks = {reader_read, reader_skip, reader_at_end};
     picture_reader header = {file};
-    // A small file can unpack to any size. BMP gives a top-down picture a negative height.
-    if (stbi_info_from_callbacks(&callbacks, &header, &image->width, &image->height, NULL) &&
-        llabs((long long)image->width * image->height) > MAX_PIXELS) {
-        return tn_decline(why, "the picture %s has %dx%d pixels; the limit is %d. Scale it down.",
-                          file->path, image->width, image->height, MAX_PIXELS);
+    int width = 0;
+    int height = 0;
+    if (stbi_info_from_callbacks(&callbacks, &header, &width, &height, NULL)) {
+        TN_TRY(check_size(file, width, height, why));
     }
     picture_reader reader = {file};
-    uint16_t* deep = stbi_load_16_from_callbacks(&callbacks, &reader, &image->width, &image->height,
-                                                 NULL, image->channels);
-    if (!deep || reader.overrun) {
-        stbi_image_free(deep);
-        const char* reason = reader.overrun ? "it ends early" : stbi_failure_reason();
-        return tn_fail(why, TN_INVALID, "the picture %s is damaged or truncated (%s).", file->path,
-                       reason && *reason ? reason : "no reason given");
+    uint16_t* samples =
+        stbi_load_16_from_callbacks(&callbacks, &reader, &width, &height, NULL, RGBA);
+    *picture = (decoded_picture){width, height, samples};
+    if (samples && width && height && !reader.overrun) return TN_OK;
+    picture_release(picture);
+    return damaged(file, reader.overrun ? "it ends early" : stbi_failure_reason(), why);
+}
+
+/// The decoder of animations reads still pictures too.
+static tn_status decode_webp(const file_contents* file, decoded_picture* picture, tn_message* why) {
+    int width = 0;
+    int height = 0;
+    if (WebPGetInfo(file->data, file->size, &width, &height)) {
+        TN_TRY(check_size(file, width, height, why));
     }
-    const size_t count = (size_t)image->width * (size_t)image->height * (size_t)image->channels;
-    image->pixels = allocate(count, sizeof(float));
-    for (size_t i = 0; i < count; i++) image->pixels[i] = (float)deep[i] / (UINT16_MAX / 255.0F);
-    stbi_image_free(deep);
+    WebPAnimDecoder* decoder = WebPAnimDecoderNew(&(WebPData){file->data, file->size}, NULL);
+    WebPAnimInfo info;
+    uint8_t* frame = NULL;
+    int milliseconds = 0;
+    const bool decoded = WebPAnimDecoderGetInfo(decoder, &info) &&
+                         WebPAnimDecoderGetNext(decoder, &frame, &milliseconds);
+    if (decoded) {
+        const size_t count = (size_t)info.canvas_width * info.canvas_height * RGBA;
+        *picture = (decoded_picture){info.canvas_width, info.canvas_height,
+                                     allocate(count, sizeof(uint16_t))};
+        for (size_t i = 0; i < count; i++)
+            picture->samples[i] = frame[i] * (UINT16_MAX / UINT8_MAX);
+    }
+    WebPAnimDecoderDelete(decoder);
+    return decoded ? TN_OK : damaged(file, "libwebp cannot decode it", why);
+}
+
+/// Orientations 5 to 8 are 1 to 4 of the transposed picture: as it is, mirrored, turned by half,
+/// and upside down.
+static void orient(decoded_picture* picture, int orientation) {
+    picture->row_step = picture->width;
+    picture->column_step = 1;
+    if (orientation > 4) {
+        *picture = (decoded_picture){picture->height, picture->width, picture->samples,
+                                     .row_step = 1, .column_step = picture->width};
+        orientation -= 4;
+    }
+    if (orientation == 2 || orientation == 3) {
+        picture->origin += (picture->width - 1) * picture->column_step;
+        picture->column_step *= -1;
+    }
+    if (orientation == 3 || orientation == 4) {
+        picture->origin += (picture->height - 1) * picture->row_step;
+        picture->row_step *= -1;
+    }
+}
+
+tn_status picture_decode(const file_contents* file, decoded_picture* out_picture, tn_message* why) {
+    TN_TRY((FILE_HAS(file, 0, "RIFF") ? decode_webp : decode_with_stb)(file, out_picture, why));
+    orient(out_picture, picture_orientation(file));
     return TN_OK;
-}
-
-static tn_status resize(picture* image, int width, int height, tn_message* why) {
-    // The filter would blur a picture that already has the size.
-    if (width == image->width && height == image->height) return TN_OK;
-    float* pixels = allocate((size_t)width * (size_t)height, image->channels * sizeof(float));
-    const int resized = stbir_resize_float(image->pixels, image->width, image->height, 0, pixels,
-                                           width, height, 0, image->channels);
-    free(image->pixels);
-    *image = (picture){width, height, image->channels, pixels};
-    return resized ? TN_OK : tn_fail(why, TN_NO_MEMORY, "out of memory while resizing a picture.");
-}
-
-/// TensorFlow's colour models mostly want -1 to 1, and the others 0 to 1.
-static pixel_scaling default_scaling(const tn_tensor* tensor, picture_layout layout) {
-    const bool real = tn_dtype_is_float(tensor->dtype) || tn_is_quantized(tensor);
-    const bool centred = real && !layout.planar && layout.channels > 1;
-    const double mean = centred ? 127.5 : 0;
-    const double std = real ? 255 - mean : 1;
-    return (pixel_scaling){false, {mean, mean, mean}, {std, std, std}};
-}
-
-static void store(const picture* image, picture_layout layout, const pixel_scaling* given,
-                  tn_tensor* tensor) {
-    const pixel_scaling scaling = given->given ? *given : default_scaling(tensor, layout);
-    const bool raw = !given->given && tn_dtype_size(tensor->dtype) == 1;
-    const int64_t area = (int64_t)image->width * image->height;
-    for (int64_t i = 0; i < area * image->channels; i++) {
-        const int64_t channel = i % image->channels;
-        const int64_t index = layout.planar ? channel * area + i / image->channels : i;
-        const double pixel = fminf(fmaxf(image->pixels[i], 0), 255);
-        if (raw) {
-            element_set_raw(tensor, index, tensor->dtype == TN_I8 ? pixel + INT8_MIN : pixel);
-        } else {
-            const int64_t colour = channel % 3;  // Alpha is scaled like the first channel.
-            element_set_real(tensor, index, (pixel - scaling.mean[colour]) / scaling.std[colour]);
-        }
-    }
-}
-
-tn_status picture_to_input(const file_contents* file, const pixel_scaling* scaling,
-                           tn_tensor* tensor, tn_message* why) {
-    picture_layout layout;
-    if (!find_layout(tensor, &layout)) {
-        tn_tensor_text shape;
-        return tn_fail(why, TN_INVALID,
-                       "input \"%s\" needs %s, which is not the shape of one picture like %s. "
-                       "Give it a .npy file.",
-                       name_of(tensor), tn_tensor_describe(tensor, &shape), file->path);
-    }
-    picture image = {.channels = layout.channels};
-    TN_TRY(decode(file, &image, why));
-    int64_t* size = &tensor->dims[layout.row_axis];
-    if (size[0] < 0) size[0] = image.height;
-    if (size[1] < 0) size[1] = image.width;
-    for (uint32_t axis = 0; axis < tensor->rank; axis++) {
-        if (tensor->dims[axis] < 0) tensor->dims[axis] = 1;
-    }
-    tn_status status = resize(&image, (int)size[1], (int)size[0], why);
-    if (status == TN_OK) status = tensor_allocate(tensor, why);
-    if (status == TN_OK) store(&image, layout, scaling, tensor);
-    free(image.pixels);
-    return status;
 }
 
 static void write_bytes(void* stream, void* data, int size) {
@@ -194,17 +147,13 @@ tn_status picture_write(const char* path, const uint8_t* rgb, int width, int hei
 #else
 
 static tn_status left_out(const char* path, tn_message* why) {
-    return tn_decline(why, "%s: this build has no pictures; they need libstb-dev.", path);
+    return tn_decline(
+        why, "%s: this build has no pictures; they need libstb-dev, libwebp-dev and libexif-dev.",
+        path);
 }
 
-bool picture_recognise(const file_contents* file) {
-    (void)file;
-    return false;
-}
-
-tn_status picture_to_input(const file_contents* file, const pixel_scaling* scaling,
-                           tn_tensor* tensor, tn_message* why) {
-    (void)scaling, (void)tensor;
+tn_status picture_decode(const file_contents* file, decoded_picture* out_picture, tn_message* why) {
+    (void)out_picture;
     return left_out(file->path, why);
 }
 

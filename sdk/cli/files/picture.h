@@ -1,23 +1,28 @@
-/// Pictures, through stb. A build without it recognises none and writes none.
+/// Pictures, through stb and libwebp. A build without them reads none and writes none.
 #ifndef TENON_CLI_FILES_PICTURE_H
 #define TENON_CLI_FILES_PICTURE_H
 
-#include <tenon/tensor.h>
-
 #include "files/file.h"
 
-/// A channel's value is (pixel - mean) / std, for pixels from 0 to 255.
-typedef struct pixel_scaling {
-    bool given;  ///< False: the input's type and layout choose.
-    double mean[3];
-    double std[3];
-} pixel_scaling;
+/// A picture as it is shown: turned as its EXIF data says, and the first frame of an animation.
+typedef struct decoded_picture {
+    int64_t width;
+    int64_t height;
+    uint16_t* samples;  ///< RGBA with straight alpha, in the file's order of pixels.
+    int64_t origin;     ///< The pixel at the top left. These three count pixels.
+    int64_t row_step;
+    int64_t column_step;
+} decoded_picture;
 
-bool picture_recognise(const file_contents* file);
+/// Decodes a PNG, JPEG, BMP, GIF or WebP file. After success, call `picture_release`.
+tn_status picture_decode(const file_contents* file, decoded_picture* out_picture, tn_message* why);
+void picture_release(decoded_picture* picture);
 
-/// Gives `tensor`, which arrives as the input that the model wants, the picture resized to it.
-tn_status picture_to_input(const file_contents* file, const pixel_scaling* scaling,
-                           tn_tensor* tensor, tn_message* why);
+static inline const uint16_t* picture_pixel(const decoded_picture* picture, int64_t row,
+                                            int64_t column) {
+    const int64_t index = picture->origin + row * picture->row_step + column * picture->column_step;
+    return picture->samples + 4 * index;
+}
 
 /// Writes rows of RGB bytes as a PNG. `TN_UNSUPPORTED` in a build without pictures.
 tn_status picture_write(const char* path, const uint8_t* rgb, int width, int height,

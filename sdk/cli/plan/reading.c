@@ -3,7 +3,7 @@
 
 #include "base/allocation.h"
 #include "base/json.h"
-#include "files/file.h"
+#include "files/json_file.h"
 #include "plan/document.h"
 
 static bool is_text_list(const json_t* list) {
@@ -87,14 +87,10 @@ static json_t* in_order(json_t* document) {
 tn_status plan_read(const char* path, json_t** out_document, tn_message* why) {
     file_contents file;
     TN_TRY(file_read_small(path, &file, why));
-    char* text = NULL;
-    json_error_t error;
-    tn_status status = file_text(&file, &text, why);
-    json_t* document = status == TN_OK ? json_loads(text, JSON_REJECT_DUPLICATES, &error) : NULL;
+    json_t* document = NULL;
+    tn_status status = json_file_parse(&file, &document, why);
     free(file.data);
     TN_TRY(status);
-    if (!document)
-        return tn_fail(why, TN_INVALID, "%s, line %d: %s.", path, error.line, error.text);
     status = check_entries(path, document, why);
     if (status == TN_OK) *out_document = in_order(document);
     json_decref(document);
