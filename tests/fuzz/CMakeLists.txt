@@ -10,7 +10,8 @@ add_library(tenon-fuzz-support STATIC support/models.c support/target.c
 add_dependencies(tenon-fuzz-support tenon-cli)
 target_include_directories(tenon-fuzz-support PUBLIC support ${PROJECT_SOURCE_DIR}/sdk/cli)
 target_link_libraries(tenon-fuzz-support PUBLIC tenon tenon-kit tenon-conformance
-                                                PkgConfig::JANSSON)
+                                                PkgConfig::JANSSON
+                                                $<TARGET_NAME_IF_EXISTS:PkgConfig::MINIZIP>)
 
 # Both are always compiled, and one of them drives the targets.
 add_library(tenon-fuzz-libfuzzer OBJECT support/libfuzzer.c support/mutator.c)

@@ -84,6 +84,19 @@ def array_seeds():
         yield f"{name}.npy", saved.getvalue()
         yield f"{name}-raw.pb", raw.SerializeToString()
         yield f"{name}-typed.pb", typed.SerializeToString()
+    for save in (np.savez, np.savez_compressed):
+        saved = io.BytesIO()
+        save(saved, np.arange(6), named=np.eye(2, dtype=np.float32))
+        yield f"{save.__name__}.npz", saved.getvalue()
+
+
+def labels_seeds():
+    yield "plain", b"background\r\nant\r\n\r\nbee"
+    yield "numbered", b'id,name\n1,"ant"\n# note\n3: bee\n4 cat\n'
+    yield "trailing", b"ant,1\nbee 0\n"
+    yield "list", b'{"categories": ["ant", [1, "bee"], {"id": 3, "name": "cat"}]}'
+    yield "map", b'{"id2label": {"0": "ant", "1": ["n01", "bee"]}}'
+    yield "inverse", b'{"ant": 1, "bee": "0"}'
 
 
 def plan_seeds():
@@ -108,6 +121,7 @@ def tuning_seeds():
 WRITERS = {
     "array": array_seeds,
     "cache": cache_seeds,
+    "labels": labels_seeds,
     "onnx": onnx_seeds,
     "plan": plan_seeds,
     "tflite": tflite_seeds,

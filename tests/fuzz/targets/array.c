@@ -1,9 +1,11 @@
-/// .npy files and ONNX's .pb tensors: parsed, converted for an input of each type, and written.
+/// .npy, .npz and ONNX's .pb files: parsed, converted for an input of each type, and written.
 #include <stdlib.h>
 #include <tenon/build_ops.h>
 
 #include "base/allocation.h"
+#include "files/format.h"
 #include "files/npy.h"
+#include "files/npz.h"
 #include "files/tensor_proto.h"
 #include "target.h"
 
@@ -36,15 +38,33 @@ static void convert(const stored_array* array, tn_dtype dtype) {
     free((void*)tensor.data);
 }
 
+static void try_array(tn_status status, stored_array* array, tn_message* why) {
+    if (fuzz_succeeded(status, why)) {
+        for (tn_dtype dtype = TN_F32; tn_dtype_size(dtype); dtype++) convert(array, dtype);
+    }
+    free(array->data);
+}
+
+static void try_archive(const file_contents* file, tn_message* why) {
+    npz_archive archive;
+    const bool opened = fuzz_succeeded(npz_open(file, &archive, why), why);
+    for (size_t i = 0; opened && i < archive.count; i++) {
+        stored_array array;
+        try_array(npz_read(&archive, &archive.entries[i], "entry", &array, why), &array, why);
+    }
+    npz_close(&archive);
+}
+
 void fuzz_try(const uint8_t* data, size_t size) {
     const file_contents file = {"array", memcpy(allocate(size + 1, 1), data, size), size};
+    const format_kind format = format_of(&file);
     tn_message why = {""};
     stored_array array;
-    const tn_status status = npy_recognise(&file) ? npy_parse(&file, &array, &why)
-                                                  : tensor_proto_parse(&file, &array, &why);
-    if (fuzz_succeeded(status, &why)) {
-        for (tn_dtype dtype = TN_F32; tn_dtype_size(dtype); dtype++) convert(&array, dtype);
+    if (format == FORMAT_ZIP) {
+        try_archive(&file, &why);
+    } else {
+        try_array((format == FORMAT_NPY ? npy_parse : tensor_proto_parse)(&file, &array, &why),
+                  &array, &why);
     }
-    free(array.data);
     free(file.data);
 }
