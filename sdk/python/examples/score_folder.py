@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 import tenon
 
-SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".png"}
+SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".png", ".webp"}
 PICTURES_PER_TASK = 8
 
 Score = tuple[int, float]
@@ -28,7 +28,9 @@ def score(model: tenon.Model, path: Path) -> Score:
     """The best class and its score, by a channels-last model that wants pixels from -1 to 1."""
     _, height, width, _ = model.inputs[0].shape
     with Image.open(path) as picture:
-        pixels = np.asarray(picture.convert("RGB").resize((width or 224, height or 224)))
+        upright = ImageOps.exif_transpose(picture).convert("RGBA")
+    shown = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
+    pixels = np.asarray(shown.convert("RGB").resize((width or 224, height or 224)))
     raw = model.run(model.inputs[0].quantize(pixels[None] / 127.5 - 1))[0]
     scores = model.outputs[0].dequantize(raw).ravel()
     return int(scores.argmax()), float(scores.max())
