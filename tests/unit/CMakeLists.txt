@@ -5,15 +5,16 @@ add_library(tenon-test-support STATIC support/accelerator.c support/fixture.c
 target_include_directories(tenon-test-support PUBLIC support)
 target_link_libraries(tenon-test-support PUBLIC tenon tenon-kit PkgConfig::CMOCKA Threads::Threads)
 
-foreach(name builder constants contexts devices failures fallback masks memory placement
-             probing random_graphs rewrites serialisation)
+foreach(name builder constants contexts devices failures fallback masks memory model_files
+             placement probing random_graphs rewrites serialisation)
   tenon_add_c_test(core_${name} SOURCES ${name}.c LIBRARIES tenon-test-support)
 endforeach()
 
 # libtenon hides these, so the test has its own copies.
 set(core ${PROJECT_SOURCE_DIR}/core)
 tenon_add_c_test(core_store SOURCES store.c ${core}/store/store.c ${core}/store/sha256.c
-                 ${core}/base/byte_buffer.c ${core}/base/heap.c ${core}/base/mapping.c ${core}/base/regular_file.c
+                 ${core}/base/byte_buffer.c ${core}/base/heap.c ${core}/base/mapping.c
+                 ${core}/base/regular_file.c
                  LIBRARIES Threads::Threads)
 tenon_add_c_test(core_pool SOURCES pool.c ${core}/run/pool.c ${core}/base/heap.c
                  ${core}/base/cpus.c ${core}/base/fork.c ${core}/base/thread.c

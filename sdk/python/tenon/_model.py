@@ -174,7 +174,7 @@ def load(
     """Loads and compiles a model.
 
     Args:
-        path: A TFLite or ONNX file, which must not change while the model lives; or its bytes.
+        path: A TFLite or ONNX file, or its bytes.
         backends: Ids in order of priority. By default the planner chooses.
         plugins: Plugin files or folders, which are loaded before all others.
         strict: Makes it an error that a backend declines a node or fails.
