@@ -2,8 +2,8 @@
 
 A quantized model is a chain of roundings, in which one value that rounds the other way moves all
 that follow. So it is held to two measures. Each stretch between two roundings is given ONNX
-Runtime's own inputs, and must then be within one step. And the whole must match, or else be about as
-near to the float model as ONNX Runtime's result is.
+Runtime's own inputs, and must then be within one step. And the whole must match, or else be
+about as near to the float model as ONNX Runtime's result is.
 """
 
 import numpy as np
