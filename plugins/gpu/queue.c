@@ -62,7 +62,7 @@ static tn_status wait(tn_queue* queue, tn_fence fence, tn_message* why) {
     TN_TRY(queue->device->api->wait(queue->stream, why));
     if (!queue->fault_seen) return TN_OK;
     return tn_fail(why, TN_INVALID,
-                   "an index of a gather or scatter is out of range; the backend ref names it");
+                   "an index or a checked value is out of range; the backend ref names it");
 }
 
 static tn_status timestamp(tn_queue* queue, uint64_t* out_time, tn_message* why) {

@@ -196,6 +196,14 @@ def scatters():
         yield case("scatter_nd", f"{name}-{kind}", "SCATTER_ND", [x, indices, updates], y, settings)
 
 
+def checks():
+    for kind in NUMBERS:
+        x = raw(sample(kind, 1), [[101, 120], [127, 110]])
+        for forbidden in ("INDEX", "DIVISOR"):
+            settings = desc("check", kind=f"CHECK_{forbidden}")
+            yield case("check", f"{kind}-{forbidden.lower()}", "CHECK", [x], x, settings)
+
+
 GENERATORS = [
     rearrangements,
     extreme_shapes,
@@ -206,4 +214,5 @@ GENERATORS = [
     ranges,
     gathers,
     scatters,
+    checks,
 ]

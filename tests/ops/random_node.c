@@ -370,6 +370,10 @@ void draw_node(drawing* d) {
         case TN_OP_LSTM: lstm(d); break;
         case TN_OP_QUANTIZED_LSTM: quantized_lstm(d); break;
         case TN_OP_GRU: gru(d); break;
+        case TN_OP_CHECK:
+            DESCRIBE(d, tn_check_desc, draw(d, TN_CHECK_INDEX, TN_CHECK_DIVISOR));
+            add_input(d, d->type, draw_shape(d, 0, 1));
+            break;
         case TN_OP_DETECTION_POST_PROCESS: detection(d); break;
         default: draw_movement(d);
     }

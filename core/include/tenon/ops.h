@@ -98,6 +98,7 @@ enum {
     TN_OP_LSTM = 71,
     TN_OP_QUANTIZED_LSTM = 72,
     TN_OP_GRU = 73,
+    TN_OP_CHECK = 74,
 
     // Defined by a plugin.
     TN_OP_CUSTOM = 127,

@@ -179,3 +179,17 @@ bool tn_lower_add_mul_add(tn_builder* builder, const tn_node* node, const tn_ten
     }
     return true;
 }
+
+/// A gather is the primitive that can fail a run: a forbidden element looks past a table of one
+/// zero. The result is subtracted so that it has a reader.
+bool tn_lower_check(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
+    const tn_tensor* x = node->inputs[0];
+    const int32_t test = node->check->kind == TN_CHECK_DIVISOR ? TN_COMPARE_EQUAL : TN_COMPARE_LESS;
+    const tn_tensor* raw = tn_is_quantized(x) ? tn_to_raw(builder, x, x->dtype) : x;
+    const tn_tensor* forbidden =
+        tn_build_compare(builder, test, raw, tn_like(builder, raw, x->zero_point));
+    const tn_tensor* table = TN_RESHAPE(builder, tn_like(builder, raw, 0), 1);
+    const tn_tensor* zeros = tn_build_gather(builder, table, tn_cast(builder, forbidden, TN_I32), 0);
+    out_outputs[0] = tn_relabel(builder, tn_sub(builder, raw, zeros), x);
+    return true;
+}

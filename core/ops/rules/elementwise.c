@@ -109,3 +109,11 @@ tn_status tn_infer_add_mul_add(const tn_node* node, tn_tensor* const* outputs, t
     }
     return TN_OK;
 }
+
+tn_status tn_infer_check(const tn_node* node, tn_tensor* const* outputs, tn_message* why) {
+    const tn_tensor* x = node->inputs[0];
+    TN_TRY(tn_check_range("the kind", node->check->kind, TN_CHECK_INDEX, TN_CHECK_DIVISOR, why));
+    TN_TRY(tn_check_class("x", x, TN_CLASS_NUMBER, why));
+    tn_copy_shape(outputs[0], x);
+    return tn_keep_type(outputs[0], x, why);
+}

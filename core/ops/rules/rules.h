@@ -5,7 +5,7 @@
 #include "ops/op_table.h"
 
 tn_shape_rule tn_infer_unary, tn_infer_binary, tn_infer_compare, tn_infer_select, tn_infer_cast,
-    tn_infer_clamp, tn_infer_activation, tn_infer_prelu, tn_infer_add_mul_add;
+    tn_infer_clamp, tn_infer_activation, tn_infer_check, tn_infer_prelu, tn_infer_add_mul_add;
 tn_shape_rule tn_infer_quantize, tn_infer_dequantize, tn_infer_rescale, tn_infer_table,
     tn_infer_fake_quantize;
 tn_shape_rule tn_infer_matmul, tn_infer_fully_connected, tn_infer_einsum, tn_infer_attention;

@@ -111,6 +111,7 @@ static tn_status reshape_run(const tn_node* node, const tn_execution* execution,
 
 static const tn_kit_op ops[] = {
     {TN_OP_RESHAPE, .run = reshape_run, .flags = TN_KIT_ELIDABLE},
+    {TN_OP_CHECK, .run = tn_scalar_check},
     {TN_OP_DEBUG, .run = tn_scalar_debug},
     {TN_OP_TRANSPOSE, .create = view_create},
     {TN_OP_SLICE, .create = view_create},

@@ -93,6 +93,12 @@ static void one_hot(draft* d) {
     draft_finish(d, NODE(TN_OP_ONE_HOT, desc, indices, on, off), NULL);
 }
 
+/// Only values that pass, since a run that fails has nothing to compare.
+static void check(draft* d) {
+    const tn_tensor* x = draft_input(d, draw_shape(d, 1), (interval){1, 2});
+    draft_finish(d, NODE(TN_OP_CHECK, TN_DESC(tn_check_desc, .kind = d->kind), x), NULL);
+}
+
 const family indexing_families[] = {
     {"gather", "plain", gather, PLAIN, ALL_TYPES, 9, SHAPES},
     {"gather", "batched", gather, BATCHED, F32 | F16 | QU8 | QI8 | I64, 4, 0},
@@ -106,5 +112,7 @@ const family indexing_families[] = {
     {"scatter_nd", "max", scatter_nd, TN_SCATTER_MAX, REALS | INDICES, 3, 0},
     {"scatter_nd", "min", scatter_nd, TN_SCATTER_MIN, REALS | INDICES, 3, 0},
     {"one_hot", "plain", one_hot, 0, ALL_TYPES, 5, SCALAR | EMPTY},
+    {"check", "index", check, TN_CHECK_INDEX, INDICES, 2, SCALAR | EMPTY},
+    {"check", "divisor", check, TN_CHECK_DIVISOR, F32 | QI8 | INDICES, 2, SCALAR | EMPTY},
     {0},
 };

@@ -119,4 +119,17 @@ enum {
 /// TN_OP_ADD_MUL_ADD: a, b, mul, add -> y = (a + b) * mul + add, and a + b as an optional second
 /// output. Takes a clamp, which applies to y.
 
+/// TN_OP_CHECK (ABI 1.1): x -> y, a copy. Fails the run with `TN_INVALID` if an element's real
+/// value is one that `kind` forbids. It stands before an op that would give some result for it.
+typedef struct tn_check_desc {
+    uint32_t struct_size;
+    int32_t kind;
+} tn_check_desc;
+enum {
+    TN_CHECK_INDEX = 1,     ///< Must not be negative.
+    TN_CHECK_EXPONENT = 2,  ///< Must not be negative.
+    TN_CHECK_RADICAND = 3,  ///< Must not be negative.
+    TN_CHECK_DIVISOR = 4,   ///< Must not be zero.
+};
+
 #endif
