@@ -68,9 +68,8 @@ static tn_status describe_end(tfl_source* self, bool is_signature, fb_vector lis
     const fb_table tensor = fb_table_at(subgraph.tensors, tensor_index);
     tn_tensor* end = &self->ends[position];
     TN_TRY(tfl_tensor_type(tensor, end, why));
-    if (tfl_packed_bits(tensor) || fb_byte(tensor, TENSOR_TYPE) == TFL_TYPE_COMPLEX) {
-        return tn_decline(why, "\"%s\" is packed or complex, which no input or output may be",
-                          end->name);
+    if (fb_byte(tensor, TENSOR_TYPE) == TFL_TYPE_COMPLEX) {
+        return tn_decline(why, "\"%s\" is complex, which no input or output may be", end->name);
     }
     if (is_signature) end->name = fb_string(alias, TENSOR_MAP_NAME);
     const fb_vector symbolic = fb_list(tensor, TENSOR_SHAPE_SIGNATURE, 4);

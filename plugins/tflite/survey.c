@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "liveness.h"
 #include "ops/builtins.h"
 #include "unknown_ops.h"
 
@@ -67,7 +68,7 @@ static void visit_tensors(survey* self, const tfl_subgraph* subgraph, fb_vector 
             self->status =
                 tn_decline(&self->why,
                            "tensor \"%s\" has type COMPLEX64, which is supported only on the way "
-                           "from RFFT2D to REAL, IMAG or COMPLEX_ABS",
+                           "from RFFT2D or CAST to REAL, IMAG, COMPLEX_ABS or CAST",
                            type.name);
         }
     }
@@ -119,9 +120,19 @@ static void visit_subgraph(survey* self, uint32_t index) {
     const tfl_subgraph subgraph = tfl_subgraph_at(self->file, index);
     visit_tensors(self, &subgraph, subgraph.inputs, false);
     visit_tensors(self, &subgraph, subgraph.outputs, false);
-    for (uint32_t each = 0; each < subgraph.operators.count && take_step(self); each++) {
-        visit_operator(self, &subgraph, each);
+    bool* read = self->host->allocate(self->host, (size_t)subgraph.tensors.count + 1);
+    if (!read) {
+        self->status = tn_fail(&self->why, TN_NO_MEMORY, "out of memory for subgraph %u", index);
+        return;
     }
+    self->steps_left -= subgraph.tensors.count;
+    tfl_mark_read(self->file, index, read, &self->steps_left);
+    for (uint32_t each = 0; take_step(self) && each < subgraph.operators.count; each++) {
+        if (tfl_is_needed(&subgraph, tfl_operator_at(self->file, &subgraph, each), read)) {
+            visit_operator(self, &subgraph, each);
+        }
+    }
+    self->host->release(self->host, read);
 }
 
 tn_status tfl_survey(const tn_host* host, tfl_file* file, uint32_t entry, tn_message* why) {
@@ -136,7 +147,9 @@ tn_status tfl_survey(const tn_host* host, tfl_file* file, uint32_t entry, tn_mes
         .steps_left = (int64_t)file->buffer.size,
     };
     enqueue(&self, entry);
-    for (uint32_t next = 0; next < self.queued; next++) visit_subgraph(&self, queue[next]);
+    for (uint32_t next = 0; next < self.queued && take_step(&self); next++) {
+        visit_subgraph(&self, queue[next]);
+    }
     host->release(host, queue);
 
     TN_TRY(tfl_file_check(file, why));

@@ -1,5 +1,6 @@
 #include "walk.h"
 
+#include "liveness.h"
 #include "ops/builtins.h"
 
 enum {
@@ -9,14 +10,20 @@ enum {
     MAX_STEPS_IN_CALLS = 1 << 16,
 };
 
-static tfl_frame* frame_of(tfl_emitter* emitter, int64_t index) {
+/// `results` are tensors that are needed whether or not the subgraph lists them as its outputs.
+static tfl_frame* frame_of(tfl_emitter* emitter, int64_t index, tfl_ints results) {
     const tfl_subgraph subgraph = tfl_subgraph_at(emitter->file, index);
     if (!tfl_is_sound(emitter)) return NULL;
     if (emitter->frames[index]) return emitter->frames[index];
     tfl_frame* frame = tfl_allocate(emitter, 1, sizeof *frame);
     tfl_value* values = tfl_allocate(emitter, subgraph.tensors.count, sizeof *values);
-    if (!frame || !values) return NULL;
-    *frame = (tfl_frame){.index = (uint32_t)index, .subgraph = subgraph, .values = values};
+    bool* read = tfl_allocate(emitter, subgraph.tensors.count, sizeof *read);
+    if (!frame || !values || !read) return NULL;
+    for (uint32_t each = 0; each < results.count; each++) read[results.at[each]] = true;
+    // The survey has bounded this work.
+    tfl_mark_read(emitter->file, (uint32_t)index, read, &(int64_t){INT64_MAX});
+    *frame =
+        (tfl_frame){.index = (uint32_t)index, .subgraph = subgraph, .values = values, .read = read};
     emitter->frames[index] = frame;
     return frame;
 }
@@ -28,6 +35,7 @@ static void emit_operator(tfl_emitter* emitter, tfl_frame* frame, uint32_t index
         .frame = frame,
         .source = tfl_operator_at(emitter->file, &frame->subgraph, index),
     };
+    if (!tfl_is_needed(&frame->subgraph, op.source, frame->read)) return;
     tfl_node_name room;
     op.builder->origin(op.builder, tfl_name_node(&frame->subgraph, index, &room));
     emitter->op_name = tfl_op_name(&op.source);
@@ -68,7 +76,7 @@ static bool may_call(tfl_op* op, const tfl_frame* callee, uint32_t count, uint32
 static tfl_value* call(tfl_op* op, int64_t subgraph, const tfl_value* arguments, uint32_t count,
                        uint32_t result_count) {
     tfl_emitter* emitter = op->emitter;
-    tfl_frame* callee = frame_of(emitter, subgraph);
+    tfl_frame* callee = frame_of(emitter, subgraph, (tfl_ints){0});
     tfl_value* results = tfl_allocate(emitter, result_count, sizeof *results);
     if (!callee || !results || !may_call(op, callee, count, result_count)) return NULL;
     for (uint32_t index = 0; index < count; index++) {
@@ -88,7 +96,7 @@ static tfl_value* call(tfl_op* op, int64_t subgraph, const tfl_value* arguments,
 void tfl_emit_model(tfl_file* file, const tfl_entry* entry, tn_builder* builder) {
     tfl_emitter emitter = {.file = file, .builder = builder, .call = call};
     emitter.frames = tfl_allocate(&emitter, file->subgraphs.count, sizeof *emitter.frames);
-    tfl_frame* frame = emitter.frames ? frame_of(&emitter, entry->subgraph) : NULL;
+    tfl_frame* frame = emitter.frames ? frame_of(&emitter, entry->subgraph, entry->outputs) : NULL;
     if (!frame) return;
     for (uint32_t index = 0; index < entry->inputs.count; index++) {
         const tfl_value input = {.tensor = builder->input(builder, index)};

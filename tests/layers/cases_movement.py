@@ -198,7 +198,7 @@ def scatters():
 
 def checks():
     for kind in NUMBERS:
-        x = raw(sample(kind, 1), [[101, 120], [127, 110]])
+        x = raw(sample(kind, 1), [[121, 120], [127, 125]])
         for forbidden in ("INDEX", "DIVISOR"):
             settings = desc("check", kind=f"CHECK_{forbidden}")
             yield case("check", f"{kind}-{forbidden.lower()}", "CHECK", [x], x, settings)

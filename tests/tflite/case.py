@@ -8,11 +8,13 @@ import numpy as np
 from .generator import Op, Subgraph, Tensor
 
 RNG = np.random.default_rng()
-NONE, RELU, RELU_N1_TO_1, RELU6, TANH = range(5)
+NONE, RELU, RELU_N1_TO_1, RELU6, TANH, SIGN_BIT = range(6)
 SAME, VALID = range(2)
 
 # A kind of tensor is a plain type, or one of these quantized ones.
 QUANTIZED = {"u8": "uint8", "i8": "int8", "i16": "int16"}
+# The bits and values of the types that share a byte.
+PACKED = {"int4": (4, range(-8, 8)), "uint4": (4, range(16)), "int2": (2, range(-2, 2))}
 F32, I32, I64, BOOL = "float32", "int32", "int64", "bool"
 
 
@@ -109,6 +111,14 @@ def weights(kind, *shape, axis=None, limit=0.5):
     scale = limit / largest * RNG.uniform(0.5, 1, 1 if axis is None else shape[axis])
     codes = const(RNG.integers(-largest, largest + 1, shape), dtype)
     return codes.but(scale=scale.astype(np.float32), axis=axis or 0)
+
+
+def packed(kind, codes):
+    """A constant of a type in `PACKED`, whose first element is in the lowest bits of a byte."""
+    codes, bits = np.asarray(codes), PACKED[kind][0]
+    fields = np.append(codes, [0] * (-codes.size % (8 // bits))).astype(int) % 2**bits
+    stored = (fields.reshape(-1, 8 // bits) << np.arange(0, 8, bits)).sum(1).astype(np.uint8)
+    return Tensor(kind, codes.shape, codes, "constant", stored=stored.tobytes())
 
 
 def bias_for(x, kernel, count):

@@ -7,6 +7,8 @@ from . import (
     cases_movement,
     cases_stateful,
     cases_thresholds,
+    cases_types,
+    cases_values,
 )
 
 CASES = [
@@ -16,4 +18,6 @@ CASES = [
     *cases_movement.CASES,
     *cases_stateful.CASES,
     *cases_thresholds.CASES,
+    *cases_types.CASES,
+    *cases_values.CASES,
 ]

@@ -22,6 +22,7 @@ from .case import (
     given,
     like,
     out,
+    packed,
     rand,
     weights,
 )
@@ -178,14 +179,7 @@ def pooling_and_resizing():
 
 
 def four_bit(kernel):
-    codes = (kernel.data.ravel() // 18).astype(np.int8)
-    nibbles = np.append(codes, [0] * (codes.size % 2)).astype(np.uint8) & 15
-    return kernel.but(
-        data=codes.reshape(kernel.shape),
-        scale=kernel.scale * 16,
-        stored=(nibbles[::2] | nibbles[1::2] << 4).tobytes(),
-        fields={"type": 17},
-    )
+    return packed("int4", kernel.data // 18).but(scale=kernel.scale * 16)
 
 
 def sparse(dense, block_rows, block_columns, index_type):

@@ -32,5 +32,7 @@ def assert_agree(outputs, expected, steps=0):
     for actual, wanted in zip(outputs, expected, strict=True):
         if wanted.dtype.kind == "f":
             np.testing.assert_allclose(actual, wanted, rtol=1e-5, atol=1e-5)
+        elif not steps:
+            np.testing.assert_array_equal(actual, wanted)
         else:
             np.testing.assert_allclose(actual.astype(np.int64), wanted, rtol=0, atol=steps)

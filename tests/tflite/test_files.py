@@ -5,7 +5,7 @@ import pytest
 from flatbuffers import flexbuffers
 from harness import BUILD, run_model, tenon
 
-from .case import F32, case, const, out, rand, weights
+from .case import F32, case, const, given, out, rand, weights
 from .generator import Op, Subgraph, describe, model_bytes, options, serialise
 from .oracle import assert_agree, invoke, reference
 
@@ -127,3 +127,21 @@ def test_a_nested_option_is_refused_by_name(saved):
     path = saved(show_attributes(flexbuffers.Dumps({"inner": {"a": 1}}))[0])
     result = tenon("bench", path, "--plugin", ATTRIBUTES_PLUGIN, status=1)
     assert 'ShowAttributes: option "inner"' in result.stderr
+
+
+def test_ops_whose_results_nothing_reads_may_have_any_type(saved, tmp_path):
+    x, text, pairs, y = rand(F32, 4), out("string"), out("complex64"), out()
+    ops = [
+        Op("CAST", [x], [pairs]),
+        Op("MUL", [pairs, pairs], [out("complex64")], options("Mul")),
+        Op("CAST", [x], [text]),
+        Op("RESHAPE", [text, const([2, 2])], [out("string")]),
+        Op("NEG", [x], [y]),
+    ]
+    assert_agree(run_model(saved(model_bytes(Subgraph(ops))), [x.data], tmp_path), [-x.data])
+
+
+def test_a_sum_of_halves_may_pass_their_range_on_the_way(saved, tmp_path):
+    terms = [given([value], "float16") for value in (60000, 60000, -60000)]
+    content = model_bytes(Subgraph([Op("ADD_N", terms, [out("float16")])]))
+    assert_agree(run_model(saved(content), [x.data for x in terms], tmp_path), [terms[0].data])

@@ -3,7 +3,7 @@
 import pytest
 from harness import BUILD, tenon
 
-from .case import BOOL, F32, I32, TANH, case, const, out, rand, weights
+from .case import BOOL, F32, TANH, case, const, out, rand, weights
 from .cases import CASES
 from .cases_stateful import handle, loop
 from .generator import Op, Subgraph, describe, model_bytes, options, serialise, table
@@ -58,7 +58,7 @@ REFUSALS = {
     "has scale -1": dense(weights("i8", 4, 4).but(scale=-1)),
     "blockwise": dense(weights("i8", 4, 4).but(fields={"quantization": BLOCKWISE})),
     "external_buffer": dense(weights(F32, 4, 4).but(fields={"externalBuffer": 1})),
-    "has type FLOAT64": one_op("ADD", [rand(F32, 2), const([1, 2], "float64")]),
+    "has type STRING": one_op("ADD", [rand(F32, 2), const([1, 2]).but(dtype="string")]),
     "CONV_2D: a window of 1 has stride 0": one_op(
         "CONV_2D", [rand(F32, 1, 2, 2, 1), weights(F32, 1, 1, 1, 1)], options("Conv2D")
     ),
@@ -68,10 +68,13 @@ REFUSALS = {
         options("ResizeBilinear", alignCorners=True, halfPixelCenters=True),
     ),
     "field 1, which is newer than": one_op("SOFTMAX", [rand(F32, 2)], SoftmaxOptionsT()),
-    "has type COMPLEX64": one_op("CAST", [const([1j], "complex64")]),
+    "has type COMPLEX64": one_op("NEG", [const([1j], "complex64")]),
     "ADD: input 1 is missing": one_op("ADD", [rand(F32, 2)]),
     "MEAN: there is no axis 2 in rank 2": one_op("MEAN", [rand(F32, 2, 2), const([2])]),
-    "BITCAST: from i32 to u8": one_op("BITCAST", [rand(I32, 2)], output=out("uint8")),
+    "BITCAST: the last axis must have the 2 parts": one_op("BITCAST", [rand("int16", 3)]),
+    "REDUCE_MAX: its input and output must have one scale": one_op(
+        "REDUCE_MAX", [rand("i8", 4), const([0])], output=out("i8", -9, 9)
+    ),
     "IF: subgraph 0 calls itself": one_op("IF", [const([1], BOOL)], options("If")),
     'variable "/memory" is read before it has a value': unset_variable(),
 }

@@ -189,7 +189,8 @@ bool tn_lower_check(tn_builder* builder, const tn_node* node, const tn_tensor** 
     const tn_tensor* forbidden =
         tn_build_compare(builder, test, raw, tn_like(builder, raw, x->zero_point));
     const tn_tensor* table = TN_RESHAPE(builder, tn_like(builder, raw, 0), 1);
-    const tn_tensor* zeros = tn_build_gather(builder, table, tn_cast(builder, forbidden, TN_I32), 0);
+    const tn_tensor* zeros =
+        tn_build_gather(builder, table, tn_cast(builder, forbidden, TN_I32), 0);
     out_outputs[0] = tn_relabel(builder, tn_sub(builder, raw, zeros), x);
     return true;
 }

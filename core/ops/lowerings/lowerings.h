@@ -9,8 +9,8 @@
 
 #include "ops/op_table.h"
 
-tn_lowering tn_lower_unary, tn_lower_binary, tn_lower_clamp, tn_lower_activation, tn_lower_check, tn_lower_prelu,
-    tn_lower_add_mul_add;
+tn_lowering tn_lower_unary, tn_lower_binary, tn_lower_clamp, tn_lower_activation, tn_lower_check,
+    tn_lower_prelu, tn_lower_add_mul_add;
 tn_lowering tn_lower_quantize, tn_lower_dequantize, tn_lower_rescale, tn_lower_table,
     tn_lower_fake_quantize;
 tn_lowering tn_lower_matmul, tn_lower_fully_connected, tn_lower_einsum, tn_lower_attention;

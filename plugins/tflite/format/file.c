@@ -10,14 +10,12 @@ static const struct element_type {
     tn_dtype dtype;
     int packed_bits;
 } element_types[] = {
-    {"FLOAT32", TN_F32},   {"FLOAT16", TN_F16}, {"INT32", TN_I32},
-    {"UINT8", TN_U8},      {"INT64", TN_I64},   {"STRING"},
-    {"BOOL", TN_BOOL},     {"INT16", TN_I16},   {"COMPLEX64", TN_I64},
-    {"INT8", TN_I8},       {"FLOAT64", TN_F64}, {"COMPLEX128"},
-    {"UINT64", TN_U64},    {"RESOURCE"},        {"VARIANT"},
-    {"UINT32", TN_U32},    {"UINT16", TN_U16},  {"INT4", TN_I8, 4},
-    {"BFLOAT16", TN_BF16}, {"INT2", TN_I8, 2},  {"UINT4"},
-    {"FLOAT8_E4M3FN"},     {"FLOAT8_E5M2"},
+    {"FLOAT32", TN_F32},   {"FLOAT16", TN_F16}, {"INT32", TN_I32},     {"UINT8", TN_U8},
+    {"INT64", TN_I64},     {"STRING"},          {"BOOL", TN_BOOL},     {"INT16", TN_I16},
+    {"COMPLEX64", TN_I64}, {"INT8", TN_I8},     {"FLOAT64", TN_F64},   {"COMPLEX128"},
+    {"UINT64", TN_U64},    {"RESOURCE"},        {"VARIANT"},           {"UINT32", TN_U32},
+    {"UINT16", TN_U16},    {"INT4", TN_I8, 4},  {"BFLOAT16", TN_BF16}, {"INT2", TN_I8, 2},
+    {"UINT4", TN_U8, 4},   {"FLOAT8_E4M3FN"},   {"FLOAT8_E5M2"},
 };
 
 /// How many fields the options of the supported ops have. Those that are not here have none.

@@ -71,6 +71,7 @@ enum {
     TFL_ACTIVATION_RELU_N1_TO_1,
     TFL_ACTIVATION_RELU6,
     TFL_ACTIVATION_TANH,
+    TFL_ACTIVATION_SIGN_BIT,
 };
 
 /// Members of the union BuiltinOptions, and from `OPTIONS_2` on those of BuiltinOptions2.

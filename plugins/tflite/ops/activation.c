@@ -108,8 +108,17 @@ const tn_tensor* tfl_requantize_part(tfl_op* op, const tn_tensor* x, const tn_te
     return tabulate(op, x, float_requantize, 0);
 }
 
+/// Quantized results have no NaN. TFLite's logarithm takes a negative number as zero, and its roots
+/// fail the run.
+static const tn_tensor* within_domain(tfl_op* op, const tn_tensor* x) {
+    if (x->scale == 0 || x->zero_point == tn_dtype_range(x->dtype).min) return x;
+    if (op->kind == TN_UNARY_LOG) return tn_build_clamp(op->builder, x, 0, INFINITY);
+    const bool is_root = op->kind == TN_UNARY_SQRT || op->kind == TN_UNARY_RSQRT;
+    return is_root ? tfl_checked(op->builder, TN_CHECK_RADICAND, x) : x;
+}
+
 const tn_tensor* tfl_unary(tfl_op* op) {
-    const tn_tensor* x = tfl_input(op, 0);
+    const tn_tensor* x = within_domain(op, tfl_input(op, 0));
     integer_kernel* kernel = NULL;
     if (op->kind == TN_UNARY_ABS) kernel = integer_abs;
     if (op->kind == TN_UNARY_SQRT) kernel = truncated_sqrt;
@@ -166,16 +175,11 @@ const tn_tensor* tfl_prelu(tfl_op* op) {
     const tn_tensor* x = tfl_input(op, 0);
     const tn_tensor* inputs[] = {x, tfl_input(op, 1)};
     const tn_tensor y = tfl_output_type(op, 0);
-    tn_node node = tn_node_of(TN_OP_PRELU, NULL, 2, inputs);
+    const tn_node node = tn_node_of(TN_OP_PRELU, NULL, 2, inputs);
     if (!is_tabulable(op, x) || inputs[1]->scale == 0) return tn_build_node(builder, &node, &y);
 
     // TFLite rescales the positive elements, and multiplies the others as MUL does.
-    const double multiplier = x->scale * inputs[1]->scale / y.scale;
-    const tn_binary_desc product = {sizeof product, TN_BINARY_MUL};
-    node = tn_node_of(TN_OP_BINARY, &product, 2, inputs);
-    node.multipliers = &multiplier;
-    node.multiplier_count = 1;
-    const tn_tensor* negative = tn_build_node(builder, &node, &y);
+    const tn_tensor* negative = tfl_quantized_product(op, x, inputs[1], &(tn_node){0});
     const tn_tensor* positive = tfl_rescale(builder, x, x->scale / y.scale, &y);
     const tn_tensor* zero = tn_build_scalar(builder, x->dtype, x->zero_point);
     const tn_tensor* below =

@@ -43,6 +43,13 @@ tfl_emit_op tfl_call_once;
 tfl_emit_op tfl_var_handle;
 tfl_emit_op tfl_assign_variable;
 
+// conversion.c
+tfl_emit_op tfl_cast;
+tfl_emit_op tfl_bitcast;
+tfl_emit_op tfl_quantize;
+tfl_emit_op tfl_dequantize;
+tfl_emit_op tfl_fake_quant;
+
 // convolution.c
 tfl_emit_op tfl_convolution;
 tfl_emit_op tfl_transpose_conv;
@@ -56,16 +63,18 @@ tfl_emit_op tfl_plugin_op;
 
 // elementwise.c
 tfl_emit_op tfl_binary;
-tfl_emit_op tfl_raw_binary;
+tfl_emit_op tfl_bitwise;
+tfl_emit_op tfl_max_min;
+tfl_emit_op tfl_stablehlo_max_min;
+tfl_emit_op tfl_floor_division;
 tfl_emit_op tfl_add_n;
 tfl_emit_op tfl_compare;
 tfl_emit_op tfl_select;
-tfl_emit_op tfl_cast;
-tfl_emit_op tfl_bitcast;
-tfl_emit_op tfl_quantize;
-tfl_emit_op tfl_dequantize;
-tfl_emit_op tfl_fake_quant;
 tfl_emit_op tfl_bucketize;
+/// The product of two quantized tensors as the op's output, with the clamp of `clamp`. The three
+/// types may differ.
+const tn_tensor* tfl_quantized_product(tfl_op* op, const tn_tensor* a, const tn_tensor* b,
+                                       const tn_node* clamp);
 
 // indexing.c
 tfl_emit_op tfl_gather;
@@ -145,6 +154,9 @@ tfl_emit_op tfl_strided_slice;
 // spectrum.c
 tfl_emit_op tfl_rfft2d;
 tfl_emit_op tfl_complex_part;
+/// The f32 real parts of complex `pairs`, and the complex numbers that have only those.
+const tn_tensor* tfl_real_part(tn_builder* builder, const tn_tensor* pairs);
+const tn_tensor* tfl_as_complex(tn_builder* builder, const tn_tensor* real);
 /// Whether the op, which may be NULL, works on COMPLEX64 tensors.
 bool tfl_takes_complex(const tfl_builtin* builtin);
 

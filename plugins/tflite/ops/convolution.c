@@ -68,7 +68,7 @@ const tn_tensor* tfl_convolution(tfl_op* op) {
     if (op->kind == TN_OP_CONV3D) fields = &conv_3d_fields;
     const uint32_t rank = fields->axes + 2;
     const tn_tensor* x = tfl_ranked_input(op, 0, rank);
-    const tn_tensor* weights = tfl_weights_for(op->builder, x, tfl_ranked_input(op, 1, rank));
+    const tn_tensor* weights = tfl_weights_for(op, x, 1, rank);
     if (op->kind == TN_OP_CONV3D) {
         weights = tn_build_transpose(op->builder, weights, rank, (const int32_t[]){4, 0, 1, 2, 3});
     }
@@ -106,7 +106,7 @@ static void crop_to(tfl_op* op, int padding, const tn_tensor* x, const int64_t* 
 const tn_tensor* tfl_transpose_conv(tfl_op* op) {
     const tfl_ints shape = tfl_input_ints(op, 0, 4);
     const tn_tensor* x = tfl_ranked_input(op, 2, 4);
-    const tn_tensor* weights = tfl_weights_for(op->builder, x, tfl_ranked_input(op, 1, 4));
+    const tn_tensor* weights = tfl_weights_for(op, x, 1, 4);
     tn_conv_desc desc = read_steps(op, &transpose_conv_fields);
     if (tfl_failed(op)) return NULL;
     crop_to(op, fb_byte(op->source.options, WINDOW_PADDING), x, shape.at + 1, weights->dims + 1,
@@ -129,7 +129,7 @@ const tn_tensor* tfl_mediapipe_transpose_conv(tfl_op* op) {
     }
     memcpy(&options, op->source.custom_options.data, sizeof options);
     const tn_tensor* x = tfl_ranked_input(op, 0, 4);
-    const tn_tensor* weights = tfl_weights_for(op->builder, x, tfl_ranked_input(op, 1, 4));
+    const tn_tensor* weights = tfl_weights_for(op, x, 1, 4);
     tn_conv_desc desc = {sizeof desc, 1, {options.stride_h, options.stride_w, 1}, {1, 1, 1}};
     if (options.padding != 1 + TFL_PADDING_SAME && options.padding != 1 + TFL_PADDING_VALID) {
         return tfl_reject(op, "padding %d is neither SAME nor VALID", options.padding);
@@ -164,6 +164,7 @@ const tn_tensor* tfl_pool(tfl_op* op) {
     const tn_tensor* x = tfl_ranked_input(op, 0, 4);
     // The kernels work on raw values, and take the activation's bounds from the output.
     if (x->dtype == type.dtype) x = tfl_relabel(op->builder, x, &type);
+    x = tfl_as_quantized(op->builder, x);
     const int64_t window[] = {fb_int(options, POOL_HEIGHT), fb_int(options, POOL_WIDTH)};
     tn_conv_desc steps = read_steps(op, &pool_fields);
     pad_window(op, fb_byte(options, WINDOW_PADDING), 2, x->dims + 1, window, &steps);

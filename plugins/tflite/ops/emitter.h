@@ -33,6 +33,7 @@ typedef struct tfl_frame {
     uint32_t index;
     tfl_subgraph subgraph;
     tfl_value* values;
+    const bool* read;  ///< By tensor: whether anything needs it.
     bool running;
 } tfl_frame;
 

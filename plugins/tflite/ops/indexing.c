@@ -11,6 +11,11 @@ static const tn_tensor* index_input(tfl_op* op, uint32_t index) {
     return tn_build_cast(op->builder, reader_raw(op->builder, indices), TN_I32);
 }
 
+/// Positions along an axis. TFLite counts none from the end, as Tenon's ops would.
+static const tn_tensor* position_input(tfl_op* op, uint32_t index) {
+    return tfl_checked(op->builder, TN_CHECK_INDEX, index_input(op, index));
+}
+
 static const tn_tensor* scatter(tfl_op* op, int32_t kind, const tn_tensor* x,
                                 const tn_tensor* indices, const tn_tensor* updates) {
     const tn_tensor* inputs[] = {reader_raw(op->builder, x), indices,
@@ -21,7 +26,7 @@ static const tn_tensor* scatter(tfl_op* op, int32_t kind, const tn_tensor* x,
 
 const tn_tensor* tfl_gather(tfl_op* op) {
     enum { AXIS, BATCH_DIMS };
-    const tn_tensor* inputs[] = {reader_raw(op->builder, tfl_input(op, 0)), index_input(op, 1)};
+    const tn_tensor* inputs[] = {reader_raw(op->builder, tfl_input(op, 0)), position_input(op, 1)};
     tn_gather_desc desc = {sizeof desc};
     if (op->kind == TN_OP_GATHER) {
         desc.axis = tfl_axis(op, fb_int(op->source.options, AXIS), inputs[0]->rank);
@@ -34,11 +39,17 @@ const tn_tensor* tfl_gather(tfl_op* op) {
 /// Takes rows before it makes floats of them, so that a large table stays as it is in the file.
 const tn_tensor* tfl_embedding_lookup(tfl_op* op) {
     tn_builder* builder = op->builder;
-    const tn_tensor* ids = index_input(op, 0);
+    const tn_tensor* ids = position_input(op, 0);
     const tn_tensor* table = tfl_input(op, 1);
     const tn_tensor y = tfl_output_type(op, 0);
-    if (!table->channel_scales || !tn_dtype_is_float(y.dtype)) {
-        return tfl_weights_for(builder, &y, tn_build_gather(builder, table, ids, 0));
+    if (!tn_dtype_is_float(y.dtype) || table->dtype == y.dtype) {
+        return tn_build_gather(builder, table, ids, 0);
+    }
+    // TFLite refuses a table with a zero point, which says that it is truly unsigned.
+    if (!table->zero_point && !table->channel_zero_points) table = tfl_symmetric(op, 1, table);
+    if (!table->channel_scales) {
+        const tn_tensor* rows = tn_build_gather(builder, table, ids, 0);
+        return tn_build_cast(builder, tfl_real(builder, rows), y.dtype);
     }
     if (table->channel_axis != 0 || table->channel_zero_points) {
         return tfl_refuse(op, "a table's scales must go by row, without zero points");
@@ -69,12 +80,12 @@ const tn_tensor* tfl_scatter_nd(tfl_op* op) {
     const tn_tensor* updates = tfl_input(op, 1);
     const tn_tensor shape = tfl_input_shape(op, 2, updates);
     const int32_t kind = updates->dtype == TN_BOOL ? TN_SCATTER_MAX : TN_SCATTER_ADD;
-    return scatter(op, kind, tfl_filled(op->builder, &shape, 0), index_input(op, 0), updates);
+    return scatter(op, kind, tfl_filled(op->builder, &shape, 0), position_input(op, 0), updates);
 }
 
 const tn_tensor* tfl_sparse_to_dense(tfl_op* op) {
     tn_builder* builder = op->builder;
-    const tn_tensor* indices = index_input(op, 0);
+    const tn_tensor* indices = position_input(op, 0);
     const tn_tensor* values = tfl_input(op, 2);
     const tn_tensor shape = tfl_input_shape(op, 1, values);
     const int64_t points[] = {indices->rank ? indices->dims[0] : 1, shape.rank};
@@ -97,7 +108,11 @@ static double segment_identity(int32_t kind, tn_dtype dtype) {
 static const tn_tensor* combine_segments(tfl_op* op, const tn_tensor* data, const tn_tensor* ids,
                                          int64_t count) {
     tn_builder* builder = op->builder;
-    if (ids->rank == 0 || ids->rank > data->rank || count < 0 || tn_is_quantized(data)) {
+    if (ids->rank == 0) {
+        ids = reader_insert_axis(builder, ids, 0);
+        data = reader_insert_axis(builder, data, 0);
+    }
+    if (tfl_failed(op) || ids->rank > data->rank || count < 0 || tn_is_quantized(data)) {
         return tfl_reject(op, "its data, segment ids and number of segments do not fit");
     }
     tn_tensor shape =
@@ -105,15 +120,24 @@ static const tn_tensor* combine_segments(tfl_op* op, const tn_tensor* data, cons
     shape.dims[0] = count + 1;
     const tn_tensor* rows = tn_build_binary_scalar(
         builder, TN_BINARY_ADD, tn_build_binary_scalar(builder, TN_BINARY_MAX, ids, -1), 1);
-    const tn_tensor* empty = tfl_filled(builder, &shape, segment_identity(op->kind, data->dtype));
+    const double identity = segment_identity(op->kind, data->dtype);
+    if (data->dtype == TN_F32 && (op->kind == TN_SCATTER_MAX || op->kind == TN_SCATTER_MIN)) {
+        data = tfl_extreme(builder, op->kind == TN_SCATTER_MAX, data,
+                           tn_build_scalar(builder, TN_F32, identity));
+    }
+    const tn_tensor* empty = tfl_filled(builder, &shape, identity);
     const tn_tensor* all =
         scatter(op, op->kind, empty, reader_insert_axis(builder, rows, rows->rank), data);
     return tn_build_narrow(builder, all, 0, 1, count);
 }
 
 const tn_tensor* tfl_segment_sum(tfl_op* op) {
-    // The ids are sorted, so the last one decides the shape.
     const tfl_ints ids = tfl_input_ints(op, 1, TFL_ANY_COUNT);
+    for (uint32_t each = 0; each < ids.count; each++) {
+        if (ids.at[each] >= (each ? ids.at[each - 1] : 0)) continue;
+        return tfl_reject(op, "segment id %lld is %s", (long long)ids.at[each],
+                          ids.at[each] < 0 ? "negative" : "out of order");
+    }
     const int64_t count = ids.count ? ids.at[ids.count - 1] + 1 : 0;
     return combine_segments(op, tfl_input(op, 0), index_input(op, 1), count);
 }
@@ -128,7 +152,7 @@ const tn_tensor* tfl_reverse_sequence(tfl_op* op) {
     const tn_tensor* x = tfl_input(op, 0);
     const int32_t time = tfl_axis(op, fb_int(op->source.options, SEQ_DIM), x->rank);
     const int32_t batch = tfl_axis(op, fb_int(op->source.options, BATCH_DIM), x->rank);
-    const tn_tensor* lengths = tn_build_cast(builder, tfl_input(op, 1), TN_I32);
+    const tn_tensor* lengths = index_input(op, 1);
     return reader_reverse_sequences(builder, x, lengths, (uint32_t)time, (uint32_t)batch);
 }
 

@@ -12,11 +12,40 @@ static bool has_narrow_sums(const tfl_op* op, const tn_tensor* x) {
     return x->dtype == TN_I16 && has_option && fb_byte(op->source.options, field) == TFL_TYPE_INT32;
 }
 
-/// Adds `product` as a node that gives i32 sums, and one that has its multipliers and clamp.
-static const tn_tensor* sum_then_rescale(tn_builder* builder, tn_node product, const tn_tensor* y) {
-    const tn_tensor narrow = tn_tensor_of(TN_I32, 0, NULL);
-    const tn_node plain = tn_node_of(product.op, product.desc, product.input_count, product.inputs);
-    const tn_tensor* sums = tn_build_node(builder, &plain, &narrow);
+/// The sums of `product` as `dtype`, with these operands in place of its own.
+static const tn_tensor* sums_of(tn_builder* builder, const tn_node* product, tn_dtype dtype,
+                                const tn_tensor* weights, const tn_tensor* bias) {
+    const tn_tensor* inputs[] = {product->inputs[0], weights, bias};
+    const tn_node plain = tn_node_of(product->op, product->desc, product->input_count, inputs);
+    const tn_tensor type = tn_tensor_of(dtype, 0, NULL);
+    return tn_build_node(builder, &plain, &type);
+}
+
+/// Tenon's integer products have 8-bit weights, so the two bytes of wider ones take one each.
+static const tn_tensor* sums_by_byte(tfl_op* op, const tn_node* product) {
+    tn_builder* builder = op->builder;
+    const tn_tensor* weights = product->inputs[1];
+    if (weights->zero_point || weights->channel_zero_points) {
+        return tfl_refuse(op, "16-bit weights have a zero point");
+    }
+    weights = reader_raw(builder, weights);
+    const tn_tensor* high = tn_build_cast(
+        builder, tn_build_binary_scalar(builder, TN_BINARY_SHIFT_RIGHT, weights, 8), TN_I8);
+    const tn_tensor* low = tn_build_cast(builder, weights, TN_U8);
+    const tn_tensor* coarse = sums_of(builder, product, TN_I64, high, NULL);
+    const tn_tensor* fine = sums_of(builder, product, TN_I64, low, tn_node_input(product, 2));
+    return tn_build_binary(builder, TN_BINARY_ADD,
+                           tn_build_binary_scalar(builder, TN_BINARY_MUL, coarse, 256), fine);
+}
+
+/// Adds `product` as nodes that give its sums, in 32 bits unless the weights have 16, and one that
+/// has its multipliers and clamp.
+static const tn_tensor* sum_then_rescale(tfl_op* op, tn_node product, const tn_tensor* y) {
+    tn_builder* builder = op->builder;
+    const tn_tensor* weights = product.inputs[1];
+    const tn_tensor* sums = weights->dtype == TN_I16 ? sums_by_byte(op, &product)
+                                                     : sums_of(builder, &product, TN_I32, weights,
+                                                               tn_node_input(&product, 2));
     tn_node rescale = product;
     rescale.op = TN_OP_RESCALE;
     rescale.desc = NULL;
@@ -44,12 +73,12 @@ const tn_tensor* tfl_accumulate(tfl_op* op, tn_node node, bool in_double) {
     }
     node.multipliers = multipliers;
     node.multiplier_count = (uint32_t)count;
-    if (has_narrow_sums(op, x)) return sum_then_rescale(op->builder, node, &y);
+    if (has_narrow_sums(op, x) || weights->dtype == TN_I16) return sum_then_rescale(op, node, &y);
     return tn_build_node(op->builder, &node, &y);
 }
 
 const tn_tensor* tfl_bias_for(tfl_op* op, const tn_tensor* x, uint32_t index) {
-    const tn_tensor* bias = tfl_weights_for(op->builder, x, tfl_optional_input(op, index));
+    const tn_tensor* bias = tfl_optional_weights(op, x, index);
     if (!bias || bias->rank == 1) return bias;
     const int64_t count = tn_tensor_count(bias);
     return tn_build_reshape(op->builder, bias, 1, &count);
@@ -62,9 +91,12 @@ const tn_tensor* tfl_fully_connected(tfl_op* op) {
         return tfl_refuse(op, "weights_format %d is not supported; only DEFAULT is",
                           fb_byte(options, WEIGHTS_FORMAT));
     }
+    if (fb_byte(options, ACTIVATION) > TFL_ACTIVATION_RELU6) {
+        return tfl_refuse(op, "fused_activation_function TANH or SIGN_BIT is not supported");
+    }
     if (fb_list(options, QUANT_SPEC, 1).count) return tfl_refuse(op, "quant_spec is not supported");
     const tn_tensor* x = tfl_input(op, 0);
-    const tn_tensor* weights = tfl_weights_for(op->builder, x, tfl_ranked_input(op, 1, 2));
+    const tn_tensor* weights = tfl_weights_for(op, x, 1, 2);
     const int64_t depth = weights->dims[1];
     if (!fb_byte(options, KEEP_NUM_DIMS) && depth > 0 && (x->rank != 2 || x->dims[1] != depth)) {
         x = tn_build_reshape(op->builder, x, 2, (int64_t[]){tn_tensor_count(x) / depth, depth});
@@ -81,7 +113,7 @@ const tn_tensor* tfl_batch_matmul(tfl_op* op) {
     const tn_matmul_desc desc = {sizeof desc, fb_byte(options, ADJ_X) != 0,
                                  fb_byte(options, ADJ_Y) != 0};
     const tn_tensor* a = tfl_input(op, 0);
-    const tn_tensor* inputs[] = {a, tfl_weights_for(op->builder, a, tfl_input(op, 1))};
+    const tn_tensor* inputs[] = {a, tfl_weights_for(op, a, 1, TFL_ANY_RANK)};
     const tn_tensor* b = inputs[1];
     const tn_tensor y = tfl_output_type(op, 0);
     if (!tn_dtype_is_float(a->dtype) && !tfl_is_quantizable(y.dtype)) {

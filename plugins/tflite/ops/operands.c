@@ -17,6 +17,11 @@ const tn_tensor* tfl_input(tfl_op* op, uint32_t index) {
     return tfl_read(op->emitter, tfl_input_value(op, index));
 }
 
+fb_table tfl_input_entry(const tfl_op* op, uint32_t index) {
+    if (!tfl_has_input(op, index)) return (fb_table){0};
+    return fb_table_at(op->frame->subgraph.tensors, fb_int_at(op->source.inputs, index));
+}
+
 const tn_tensor* tfl_optional_input(tfl_op* op, uint32_t index) {
     return tfl_has_input(op, index) ? tfl_input(op, index) : NULL;
 }
@@ -43,8 +48,8 @@ const tn_tensor** tfl_all_inputs(tfl_op* op, const tn_tensor* type) {
 tfl_ints tfl_input_ints(tfl_op* op, uint32_t index, int64_t count) {
     const tn_tensor* input = tfl_input(op, index);
     const int64_t held = tn_tensor_count(input);
-    const bool is_index =
-        input->dtype == TN_I16 || input->dtype == TN_I32 || input->dtype == TN_I64;
+    const bool is_index = input->dtype == TN_I8 || input->dtype == TN_I16 ||
+                          input->dtype == TN_I32 || input->dtype == TN_I64;
     tn_tensor_text text;
     if (!is_index) {
         tfl_reject(op, "input %u is %s; it must hold integers", index,
@@ -103,6 +108,10 @@ static int64_t output_index(tfl_op* op, uint32_t index) {
     return 0;
 }
 
+fb_table tfl_output_entry(tfl_op* op, uint32_t index) {
+    return fb_table_at(op->frame->subgraph.tensors, output_index(op, index));
+}
+
 tn_tensor tfl_output_type(tfl_op* op, uint32_t index) {
     return tfl_declared_type(op->emitter, op->frame, output_index(op, index));
 }
@@ -126,12 +135,31 @@ void tfl_set_relu(int32_t relu, tn_node* node) {
 
 void tfl_fuse_activation(tfl_op* op, int field, tn_node* node) {
     const uint8_t activation = fb_byte(op->source.options, field);
-    if (activation > TFL_ACTIVATION_RELU6) {
-        tfl_refuse(op, "fused_activation_function %s is not supported",
-                   activation == TFL_ACTIVATION_TANH ? "TANH" : "SIGN_BIT or later");
-    } else if (activation != TFL_ACTIVATION_NONE) {
+    if (activation > TFL_ACTIVATION_SIGN_BIT) {
+        tfl_refuse(op, "fused_activation_function %d is newer than this reader", activation);
+    } else if (activation != TFL_ACTIVATION_NONE && activation <= TFL_ACTIVATION_RELU6) {
         tfl_set_relu(activation, node);
     }
+}
+
+const tn_tensor* tfl_checked(tn_builder* builder, int32_t kind, const tn_tensor* x) {
+    return tn_build_op(builder, TN_OP_CHECK, TN_DESC(tn_check_desc, .kind = kind), 1, &x);
+}
+
+const tn_tensor* tfl_extreme(tn_builder* builder, bool largest, const tn_tensor* a,
+                             const tn_tensor* b) {
+    if (!tn_dtype_is_float(a->dtype)) {
+        return tn_build_binary(builder, largest ? TN_BINARY_MAX : TN_BINARY_MIN, a, b);
+    }
+    const int32_t beats = largest ? TN_COMPARE_GREATER : TN_COMPARE_LESS;
+    return tn_build_select(builder, tn_build_compare(builder, beats, a, b), a, b);
+}
+
+const tn_tensor* tfl_as_quantized(tn_builder* builder, const tn_tensor* x) {
+    if (!tfl_is_quantizable(x->dtype) || tn_is_quantized(x)) return x;
+    tn_tensor type = tn_tensor_of(x->dtype, 0, NULL);
+    type.scale = 1;
+    return tn_build_relabel(builder, x, &type);
 }
 
 const tn_tensor* tfl_centred(tn_builder* builder, const tn_tensor* x) {
@@ -153,16 +181,23 @@ const tn_tensor* tfl_real(tn_builder* builder, const tn_tensor* x) {
     return tn_build_op(builder, TN_OP_DEQUANTIZE, NULL, 1, &x);
 }
 
-const tn_tensor* tfl_weights_for(tn_builder* builder, const tn_tensor* x,
-                                 const tn_tensor* weights) {
-    if (!weights || !tn_dtype_is_float(x->dtype) || weights->dtype == x->dtype) return weights;
-    if (weights->dtype == TN_U8) {
-        // Dynamic-range weights are symmetric i8, which early converters labelled as u8.
-        tn_tensor type = *weights;
-        type.dtype = TN_I8;
-        type.zero_point = 0;
-        type.channel_zero_points = NULL;
-        weights = tn_build_relabel(builder, weights, &type);
-    }
-    return tn_build_cast(builder, tfl_real(builder, weights), x->dtype);
+const tn_tensor* tfl_symmetric(tfl_op* op, uint32_t index, const tn_tensor* weights) {
+    if (weights->dtype != TN_U8 || tfl_packed_bits(tfl_input_entry(op, index))) return weights;
+    tn_tensor type = *weights;
+    type.dtype = TN_I8;
+    type.zero_point = 0;
+    type.channel_zero_points = NULL;
+    return tn_build_relabel(op->builder, weights, &type);
+}
+
+const tn_tensor* tfl_weights_for(tfl_op* op, const tn_tensor* x, uint32_t index, uint32_t rank) {
+    const tn_tensor* weights =
+        rank == TFL_ANY_RANK ? tfl_input(op, index) : tfl_ranked_input(op, index, rank);
+    if (!tn_dtype_is_float(x->dtype) || weights->dtype == x->dtype) return weights;
+    weights = tfl_symmetric(op, index, weights);
+    return tn_build_cast(op->builder, tfl_real(op->builder, weights), x->dtype);
+}
+
+const tn_tensor* tfl_optional_weights(tfl_op* op, const tn_tensor* x, uint32_t index) {
+    return tfl_has_input(op, index) ? tfl_weights_for(op, x, index, TFL_ANY_RANK) : NULL;
 }

@@ -28,10 +28,6 @@ static const tn_tensor* join_last_axis(tfl_op* op, const tn_tensor* a, const tn_
     return tn_build_concat(op->builder, 2, parts, tfl_axis(op, -1, a->rank));
 }
 
-static const tn_tensor* weights_input(tfl_op* op, const tn_tensor* x, uint32_t index) {
-    return tfl_weights_for(op->builder, x, tfl_optional_input(op, index));
-}
-
 /// One direction of a recurrent op: where its operands are among the op's inputs.
 typedef struct direction {
     const tn_tensor* x;
@@ -49,10 +45,10 @@ static int64_t batch_of(const direction* way) {
 
 /// The input weights at `offset` in a direction's run of them, with the auxiliary ones.
 static const tn_tensor* input_weights(tfl_op* op, const direction* way, uint32_t offset) {
-    const tn_tensor* weights = weights_input(op, way->x, way->weights + offset);
+    const tn_tensor* weights = tfl_optional_weights(op, way->x, way->weights + offset);
     if (!weights || !way->aux_weights) return weights;
-    const tn_tensor* aux = tfl_input(op, way->aux_weights + offset);
-    return join_last_axis(op, weights, tfl_weights_for(op->builder, way->x, aux));
+    const tn_tensor* aux = tfl_weights_for(op, way->x, way->aux_weights + offset, TFL_ANY_RANK);
+    return join_last_axis(op, weights, aux);
 }
 
 /// Runs both directions. An auxiliary input with weights adds to each direction's input; without
@@ -132,25 +128,27 @@ static const tn_tensor* run_lstm(tfl_op* op, const direction* way) {
         [TN_LSTM_X] = x,
         [TN_LSTM_HIDDEN] = state_input(op, way->state, batch_of(way)),
         [TN_LSTM_CELL] = state_input(op, way->state + 1, batch_of(way)),
-        [TN_LSTM_PROJECTION] = weights_input(op, x, way->weights + PROJECTION),
+        [TN_LSTM_PROJECTION] = tfl_optional_weights(op, x, way->weights + PROJECTION),
     };
     if (inputs[TN_LSTM_PROJECTION]) {
-        inputs[TN_LSTM_PROJECTION_BIAS] = weights_input(op, x, way->weights + PROJECTION_BIAS);
+        inputs[TN_LSTM_PROJECTION_BIAS] =
+            tfl_optional_weights(op, x, way->weights + PROJECTION_BIAS);
     }
     const bool has_input_gate = tfl_has_input(op, way->weights);
     for (uint32_t gate = has_input_gate ? 0 : 1; gate < GATES; gate++) {
-        const tn_tensor* recurrent = weights_input(op, x, way->weights + RECURRENT + gate);
+        const tn_tensor* recurrent = tfl_optional_weights(op, x, way->weights + RECURRENT + gate);
         // With diagonal_recurrent_tensors, only the diagonal is stored.
         if (recurrent && recurrent->rank == 1) recurrent = tfl_diagonal_matrix(op, recurrent);
         inputs[TN_LSTM_RECURRENT_WEIGHTS + gate] = recurrent;
         inputs[TN_LSTM_INPUT_WEIGHTS + gate] = input_weights(op, way, gate);
-        inputs[TN_LSTM_BIASES + gate] = weights_input(op, x, way->weights + BIASES + gate);
+        inputs[TN_LSTM_BIASES + gate] = tfl_optional_weights(op, x, way->weights + BIASES + gate);
         if (gate != CELL_GATE) {
             const uint32_t peephole = PEEPHOLES + (gate > CELL_GATE ? gate - 1 : gate);
-            inputs[TN_LSTM_PEEPHOLES + gate] = weights_input(op, x, way->weights + peephole);
+            inputs[TN_LSTM_PEEPHOLES + gate] = tfl_optional_weights(op, x, way->weights + peephole);
         }
         if (way->layer_norms) {
-            inputs[TN_LSTM_LAYER_NORMS + gate] = weights_input(op, x, way->layer_norms + gate);
+            inputs[TN_LSTM_LAYER_NORMS + gate] =
+                tfl_optional_weights(op, x, way->layer_norms + gate);
         }
     }
     tn_lstm_desc desc = {
@@ -249,12 +247,15 @@ static const tn_tensor* run_rnn(tfl_op* op, const direction* way) {
     // Only the sequence ops' options start with time_major.
     const int activation = op->source.options_type == OPTIONS_RNN ? 0 : 1;
     const bool is_tanh = fb_byte(op->source.options, activation) == TFL_ACTIVATION_TANH;
+    if (fb_byte(op->source.options, activation) == TFL_ACTIVATION_SIGN_BIT) {
+        return tfl_refuse(op, "fused_activation_function SIGN_BIT is not supported");
+    }
     tn_node relu = {.clamp_min = -INFINITY, .clamp_max = INFINITY};
-    if (!is_tanh) tfl_fuse_activation(op, activation, &relu);
+    tfl_fuse_activation(op, activation, &relu);
     const reader_rnn rnn = {
         .weights = input_weights(op, way, 0),
-        .recurrent_weights = weights_input(op, way->x, way->weights + RECURRENT),
-        .bias = weights_input(op, way->x, way->weights + BIAS),
+        .recurrent_weights = tfl_optional_weights(op, way->x, way->weights + RECURRENT),
+        .bias = tfl_optional_weights(op, way->x, way->weights + BIAS),
         .time_axis = way->time_major ? 0 : 1,
         .reverse = way->reverse,
         .min = relu.clamp_min,
@@ -292,10 +293,15 @@ const tn_tensor* tfl_bidirectional_rnn(tfl_op* op) {
                          fb_byte(options, MERGE_OUTPUTS) != 0, run_rnn);
 }
 
-/// Applies the activation in the options' `field`, which here may be tanh.
+/// Applies the activation in the options' `field`, which here may be any.
 static const tn_tensor* activate(tfl_op* op, int field, const tn_tensor* x) {
     if (fb_byte(op->source.options, field) == TFL_ACTIVATION_TANH) {
         return tn_build_unary(op->builder, TN_UNARY_TANH, x);
+    }
+    if (fb_byte(op->source.options, field) == TFL_ACTIVATION_SIGN_BIT) {
+        const tn_tensor* zero = tn_build_scalar(op->builder, x->dtype, 0);
+        const tn_tensor* negative = tn_build_compare(op->builder, TN_COMPARE_LESS, x, zero);
+        return tn_build_cast(op->builder, negative, x->dtype);
     }
     tn_node node = tn_node_of(TN_OP_CLAMP, NULL, 1, &x);
     tfl_fuse_activation(op, field, &node);
@@ -319,7 +325,7 @@ const tn_tensor* tfl_svdf(tfl_op* op) {
     enum { X, FEATURE_WEIGHTS, TIME_WEIGHTS, BIAS, STATE };
     tn_builder* builder = op->builder;
     const tn_tensor* x = tfl_ranked_input(op, X, 2);
-    const tn_tensor* time = tfl_weights_for(builder, x, tfl_ranked_input(op, TIME_WEIGHTS, 2));
+    const tn_tensor* time = tfl_weights_for(op, x, TIME_WEIGHTS, 2);
     const tn_tensor* state = tfl_input(op, STATE);
     const tn_tensor y = tfl_output_type(op, 0);
     const bool is_float = tn_dtype_is_float(x->dtype);
@@ -330,7 +336,8 @@ const tn_tensor* tfl_svdf(tfl_op* op) {
         return tfl_reject(op, "rank %lld must divide %lld filters, and integers need scales",
                           (long long)rank, (long long)filters);
     }
-    const tn_tensor* features = svdf_features(op, x, weights_input(op, x, FEATURE_WEIGHTS), state);
+    const tn_tensor* features =
+        svdf_features(op, x, tfl_optional_weights(op, x, FEATURE_WEIGHTS), state);
     const tn_tensor* past =
         tn_build_reshape(builder, state, 3, (int64_t[]){x->dims[0], filters, memory});
     const tn_tensor* history = join_last_axis(op, tn_build_narrow(builder, past, 2, 1, memory - 1),
@@ -344,7 +351,7 @@ const tn_tensor* tfl_svdf(tfl_op* op) {
     const int64_t by_unit[] = {x->dims[0], filters / rank, rank * memory};
     const tn_tensor* sum = tn_build_reduce(
         builder, TN_REDUCE_SUM, tn_build_reshape(builder, weighted, 3, by_unit), 1U << 2, false);
-    const tn_tensor* bias = weights_input(op, x, BIAS);
+    const tn_tensor* bias = tfl_optional_weights(op, x, BIAS);
     if (bias) sum = tn_build_binary(builder, TN_BINARY_ADD, sum, bias);
     // The integer kernel leaves the activation to the range of its output.
     if (is_float) return activate(op, ACTIVATION, sum);

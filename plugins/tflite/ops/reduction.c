@@ -1,8 +1,23 @@
 // Ops that run along axes: reductions, softmax and the normalisations.
+#include <float.h>
+#include <math.h>
+
 #include "builtins.h"
 
 static int32_t last_axis(tfl_op* op, const tn_tensor* x) {
     return tfl_axis(op, -1, x->rank);
+}
+
+/// TFLite starts from the last finite f32, which stays where nothing beats it, as NaN never does.
+static const tn_tensor* reduce_to_extreme(tfl_op* op, const tn_tensor* x, uint32_t axes,
+                                          bool keep_dims) {
+    tn_builder* builder = op->builder;
+    if (x->dtype != TN_F32 || !axes) return tn_build_reduce(builder, op->kind, x, axes, keep_dims);
+    const bool largest = op->kind == TN_REDUCE_MAX;
+    const tn_tensor* start = tn_build_scalar(builder, TN_F32, largest ? -FLT_MAX : FLT_MAX);
+    const tn_tensor* extreme = tn_build_reduce(
+        builder, op->kind, tfl_extreme(builder, largest, x, start), axes, keep_dims);
+    return tn_tensor_count(x) ? extreme : tfl_extreme(builder, largest, extreme, start);
 }
 
 const tn_tensor* tfl_reduce(tfl_op* op) {
@@ -13,7 +28,10 @@ const tn_tensor* tfl_reduce(tfl_op* op) {
     const uint32_t axes = tfl_input_axes(op, 1, x->rank);
     const bool keep_dims = fb_byte(op->source.options, KEEP_DIMS) != 0;
     if (op->kind == TN_REDUCE_MAX || op->kind == TN_REDUCE_MIN) {
-        return tn_build_reduce(builder, op->kind, x, axes, keep_dims);
+        if (x->scale != y.scale || x->zero_point != y.zero_point) {
+            return tfl_reject(op, "its input and output must have one scale and zero point");
+        }
+        return reduce_to_extreme(op, x, axes, keep_dims);
     }
     if (op->kind == TN_REDUCE_SUM && x->scale != 0 && y.scale != 0) {
         const tn_tensor* sum =
@@ -25,14 +43,26 @@ const tn_tensor* tfl_reduce(tfl_op* op) {
 }
 
 const tn_tensor* tfl_arg_min_max(tfl_op* op) {
+    tn_builder* builder = op->builder;
     const tn_tensor* x = tfl_input(op, 0);
-    if (x->dtype == TN_BOOL) x = tn_build_cast(op->builder, x, TN_U8);
-    const tn_arg_desc desc = {
+    if (x->dtype == TN_BOOL) x = tn_build_cast(builder, x, TN_U8);
+    tn_arg_desc desc = {
         .struct_size = sizeof desc,
         .axis = tfl_axis(op, tfl_input_int(op, 1), x->rank),
         .largest = op->kind == TN_REDUCE_MAX,
     };
-    return tfl_simple_result(op, TN_OP_ARG_MIN_MAX, &desc, x);
+    if (!tn_dtype_is_float(x->dtype)) return tfl_simple_result(op, TN_OP_ARG_MIN_MAX, &desc, x);
+
+    // TFLite passes over NaN. As the worst value, it can only win a tie before the first number.
+    const tn_tensor* is_number = tn_build_compare(builder, TN_COMPARE_EQUAL, x, x);
+    const tn_tensor* worst =
+        tn_build_scalar(builder, x->dtype, desc.largest ? -INFINITY : INFINITY);
+    const tn_tensor* best = tfl_simple_result(op, TN_OP_ARG_MIN_MAX, &desc,
+                                              tn_build_select(builder, is_number, x, worst));
+    desc.largest = 1;
+    const tn_tensor* first_number =
+        tfl_simple_result(op, TN_OP_ARG_MIN_MAX, &desc, tn_build_cast(builder, is_number, TN_U8));
+    return tn_build_binary(builder, TN_BINARY_MAX, best, first_number);
 }
 
 const tn_tensor* tfl_cumsum(tfl_op* op) {

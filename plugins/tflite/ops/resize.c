@@ -73,5 +73,6 @@ const tn_tensor* tfl_resize(tfl_op* op) {
     }
     const tn_resize_desc desc = {
         sizeof desc, op->kind, coordinates_of(axes[0]), {(int32_t)size.at[0], (int32_t)size.at[1]}};
+    x = tfl_as_quantized(op->builder, x);
     return tn_build_op(op->builder, TN_OP_RESIZE, &desc, 1, &x);
 }

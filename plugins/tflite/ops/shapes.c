@@ -8,11 +8,14 @@ const tn_tensor* tfl_identity(tfl_op* op) {
     return tfl_input(op, 0);
 }
 
-/// RESHAPE's target, which is its second input where that is a vector, or else an option.
+/// RESHAPE's target, which is its second input where that is an i32 vector, or else an option. A
+/// vector of other integers serves where the option is absent, and so could only mean a scalar.
 static tn_tensor reshape_target(tfl_op* op, const tn_tensor* x) {
     enum { NEW_SHAPE };
     const tn_tensor* operand = tfl_optional_input(op, 1);
-    if (operand && operand->rank == 1 && !tn_dtype_is_float(operand->dtype)) {
+    const bool option_serves = fb_has(op->source.options, NEW_SHAPE) || tn_tensor_count(x) == 1;
+    if (operand && operand->rank == 1 && !tn_dtype_is_float(operand->dtype) &&
+        (operand->dtype == TN_I32 || !option_serves)) {
         return tfl_input_shape(op, 1, x);
     }
     const fb_vector dims = fb_list(op->source.options, NEW_SHAPE, 4);
@@ -110,28 +113,48 @@ const tn_tensor* tfl_zeros_like(tfl_op* op) {
     return tfl_filled(op->builder, x, x->zero_point);
 }
 
-static double scalar_input(tfl_op* op, uint32_t index) {
+/// The one element of input `index`, which must have the type of input 0. NULL on failure.
+static const void* scalar_input(tfl_op* op, uint32_t index) {
     const tn_tensor* input = tfl_input(op, index);
     if (input->dtype != TN_F32 && input->dtype != TN_I32 && input->dtype != TN_I64) {
         tfl_refuse(op, "%s is not supported", tn_dtype_name(input->dtype));
-    } else if (tn_tensor_count(input) != 1) {
-        tfl_reject(op, "input %u must have one element", index);
+    } else if (tn_tensor_count(input) != 1 || input->dtype != tfl_input(op, 0)->dtype) {
+        tfl_reject(op, "input %u must have one element, of the type of input 0", index);
     }
-    const void* data = op->builder->value(op->builder, input);
-    if (!data || tfl_failed(op)) return 0;
-    if (input->dtype == TN_F32) return *(const float*)data;
-    return (double)fb_load_signed(data, tn_dtype_size(input->dtype));
+    return op->builder->value(op->builder, input);
+}
+
+/// This and the next count the steps that stay short of `limit`. They are negative if none lead
+/// there.
+static double float_steps(float start, float limit, float delta) {
+    return (limit - start) / delta;
+}
+
+static double integer_steps(int64_t start, int64_t limit, int64_t delta) {
+    if (delta == 0 || (delta > 0 ? limit < start : limit > start)) return -1;
+    // Negating both keeps the quotient, and only unsigned types hold every distance.
+    const uint64_t sign = delta > 0 ? 1 : UINT64_MAX;
+    const uint64_t distance = ((uint64_t)limit - (uint64_t)start) * sign;
+    const uint64_t step = (uint64_t)delta * sign;
+    const uint64_t count = distance / step + (distance % step != 0);
+    return (double)count;
 }
 
 const tn_tensor* tfl_range(tfl_op* op) {
     const tn_tensor* inputs[] = {tfl_input(op, 0), tfl_input(op, 2)};
-    const double start = scalar_input(op, 0);
-    const double limit = scalar_input(op, 1);
-    const double delta = scalar_input(op, 2);
-    const bool is_float = inputs[0]->dtype == TN_F32;
-    const double steps = is_float ? (float)(limit - start) / (float)delta : (limit - start) / delta;
+    const void* start = scalar_input(op, 0);
+    const void* limit = scalar_input(op, 1);
+    const void* delta = scalar_input(op, 2);
+    if (!start || !limit || !delta || tfl_failed(op)) return NULL;
+    const size_t size = tn_dtype_size(inputs[0]->dtype);
+    const double steps =
+        inputs[0]->dtype == TN_F32
+            ? float_steps(*(const float*)start, *(const float*)limit, *(const float*)delta)
+            : integer_steps(fb_load_signed(start, size), fb_load_signed(limit, size),
+                            fb_load_signed(delta, size));
     if (!(steps >= 0 && steps <= INT32_MAX)) {
-        return tfl_reject(op, "steps of %g do not lead from %g to %g", delta, start, limit);
+        return tfl_reject(op, "its steps do not lead from the start to the limit, or are over %d",
+                          INT32_MAX);
     }
     const int64_t count = (int64_t)ceil(steps);
     const tn_shape_desc desc = tn_shape_desc_of(1, &count);

@@ -12,7 +12,7 @@ enum { HALF_BITS = 32 };
 bool tfl_takes_complex(const tfl_builtin* builtin) {
     static tfl_emit_op* const ops[] = {
         tfl_rfft2d,    tfl_complex_part, tfl_reshape,       tfl_squeeze,       tfl_expand_dims,
-        tfl_transpose, tfl_slice,        tfl_strided_slice, tfl_shape_or_rank,
+        tfl_transpose, tfl_slice,        tfl_strided_slice, tfl_shape_or_rank, tfl_cast,
     };
     for (size_t index = 0; builtin && index < TN_COUNT(ops); index++) {
         if (builtin->emit == ops[index]) return true;
@@ -25,7 +25,7 @@ static const tn_tensor* bits_of(tn_builder* builder, const tn_tensor* real) {
     return tn_build_cast(builder, tn_build_relabel(builder, real, &type), TN_I64);
 }
 
-static const tn_tensor* low_half(tn_builder* builder, const tn_tensor* pairs) {
+const tn_tensor* tfl_real_part(tn_builder* builder, const tn_tensor* pairs) {
     const tn_tensor type = tn_tensor_of(TN_F32, 0, NULL);
     return tn_build_relabel(builder, tn_build_cast(builder, pairs, TN_I32), &type);
 }
@@ -35,9 +35,12 @@ typedef struct complex_tensor {
     const tn_tensor* imaginary;
 } complex_tensor;
 
+const tn_tensor* tfl_as_complex(tn_builder* builder, const tn_tensor* real) {
+    return tn_build_binary_scalar(builder, TN_BINARY_AND, bits_of(builder, real), UINT32_MAX);
+}
+
 static const tn_tensor* pack(tn_builder* builder, complex_tensor z) {
-    const tn_tensor* low =
-        tn_build_binary_scalar(builder, TN_BINARY_AND, bits_of(builder, z.real), UINT32_MAX);
+    const tn_tensor* low = tfl_as_complex(builder, z.real);
     const tn_tensor* high = tn_build_binary_scalar(builder, TN_BINARY_SHIFT_LEFT,
                                                    bits_of(builder, z.imaginary), HALF_BITS);
     return tn_build_binary(builder, TN_BINARY_OR, low, high);
@@ -96,17 +99,29 @@ const tn_tensor* tfl_rfft2d(tfl_op* op) {
     return pack(builder, multiply(builder, down, z));
 }
 
+/// Counts in units of the larger part, so that the squares neither overflow nor vanish.
+static const tn_tensor* magnitude(tn_builder* builder, complex_tensor z) {
+    const tn_tensor* larger =
+        tn_build_binary(builder, TN_BINARY_MAX, tn_build_unary(builder, TN_UNARY_ABS, z.real),
+                        tn_build_unary(builder, TN_UNARY_ABS, z.imaginary));
+    const tn_tensor* unit = tn_build_clamp(builder, larger, 0x1p-100F, 0x1p100F);
+    const tn_tensor* a = tn_build_binary(builder, TN_BINARY_DIV, z.real, unit);
+    const tn_tensor* b = tn_build_binary(builder, TN_BINARY_DIV, z.imaginary, unit);
+    const tn_tensor* power =
+        tn_build_binary(builder, TN_BINARY_ADD, tn_build_binary(builder, TN_BINARY_MUL, a, a),
+                        tn_build_binary(builder, TN_BINARY_MUL, b, b));
+    return tn_build_binary(builder, TN_BINARY_MUL, tn_build_unary(builder, TN_UNARY_SQRT, power),
+                           unit);
+}
+
 const tn_tensor* tfl_complex_part(tfl_op* op) {
     tn_builder* builder = op->builder;
     const tn_tensor* pairs = tfl_input(op, 0);
     if (pairs->dtype != TN_I64) return tfl_reject(op, "its input is not complex");
-    const tn_tensor* real = low_half(builder, pairs);
+    const tn_tensor* real = tfl_real_part(builder, pairs);
     if (op->kind == TFL_REAL_PART) return real;
-    const tn_tensor* imaginary =
-        low_half(builder, tn_build_binary_scalar(builder, TN_BINARY_SHIFT_RIGHT, pairs, HALF_BITS));
+    const tn_tensor* imaginary = tfl_real_part(
+        builder, tn_build_binary_scalar(builder, TN_BINARY_SHIFT_RIGHT, pairs, HALF_BITS));
     if (op->kind == TFL_IMAGINARY_PART) return imaginary;
-    const tn_tensor* power =
-        tn_build_binary(builder, TN_BINARY_ADD, tn_build_binary(builder, TN_BINARY_MUL, real, real),
-                        tn_build_binary(builder, TN_BINARY_MUL, imaginary, imaginary));
-    return tn_build_unary(builder, TN_UNARY_SQRT, power);
+    return magnitude(builder, (complex_tensor){real, imaginary});
 }

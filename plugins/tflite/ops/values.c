@@ -1,5 +1,6 @@
 #include "values.h"
 
+#include "axes.h"
 #include "weights.h"
 
 enum { MAX_VARIABLES = 4096 };  // They are found by a linear search.
@@ -98,6 +99,13 @@ tfl_value tfl_load(tfl_emitter* emitter, tfl_frame* frame, int64_t index) {
     return *value;
 }
 
+/// `x`, whose elements take a byte each, saturated to what `bits` bits hold.
+static const tn_tensor* saturate_to_bits(tn_builder* builder, const tn_tensor* x, int bits) {
+    const int lowest = x->dtype == TN_I8 ? -(1 << (bits - 1)) : 0;
+    const int highest = lowest + (1 << bits) - 1;
+    return tn_build_clamp(builder, reader_raw(builder, x), (float)lowest, (float)highest);
+}
+
 void tfl_store(tfl_emitter* emitter, tfl_frame* frame, int64_t index, tfl_value value) {
     const fb_table tensor = fb_table_at(frame->subgraph.tensors, index);
     if (!tfl_is_sound(emitter)) return;
@@ -113,6 +121,8 @@ void tfl_store(tfl_emitter* emitter, tfl_frame* frame, int64_t index, tfl_value 
                  type.name ? type.name : "", tn_dtype_name(type.dtype),
                  tn_dtype_name(result->dtype));
     }
+    const int bits = tfl_packed_bits(tensor);
+    if (bits) result = saturate_to_bits(emitter->builder, result, bits);
     result = tfl_relabel(emitter->builder, result, &type);
     if (fb_byte(tensor, TENSOR_IS_VARIABLE)) {
         tfl_variable* variable = tfl_load(emitter, frame, index).variable;

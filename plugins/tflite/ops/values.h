@@ -9,6 +9,7 @@ tn_tensor tfl_declared_type(tfl_emitter* emitter, const tfl_frame* frame, int64_
 /// What tensor `index` holds. A constant or a variable tensor is made on its first use.
 tfl_value tfl_load(tfl_emitter* emitter, tfl_frame* frame, int64_t index);
 /// Writes tensor `index`, whose declared quantization replaces the value's, as in TFLite.
+/// A value is saturated to a type of fewer than 8 bits.
 void tfl_store(tfl_emitter* emitter, tfl_frame* frame, int64_t index, tfl_value value);
 /// The elements of a value: for a variable, its latest.
 const tn_tensor* tfl_read(tfl_emitter* emitter, tfl_value value);

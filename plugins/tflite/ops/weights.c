@@ -29,16 +29,17 @@ void tfl_read_channel_quantization(tfl_emitter* emitter, fb_table tensor, tn_ten
     }
 }
 
-/// Widens signed elements of `bits` bits, the first in the lowest bits of a byte, to one a byte.
-static tfl_bytes unpack(tfl_emitter* emitter, tfl_bytes packed, int bits) {
+/// Widens elements of `bits` bits, the first in the lowest bits of a byte, to one a byte.
+static tfl_bytes unpack(tfl_emitter* emitter, tfl_bytes packed, int bits, bool is_signed) {
     const size_t per_byte = 8 / (size_t)bits;
     const size_t count = packed.size * per_byte;
     int8_t* wide = tfl_allocate(emitter, (int64_t)count, 1);
     if (!wide) return (tfl_bytes){0};
-    const int sign = 1 << (bits - 1);
+    const int mask = (1 << bits) - 1;
+    const int sign = is_signed ? 1 << (bits - 1) : 0;
     for (size_t index = 0; index < count; index++) {
         const int field = packed.data[index / per_byte] >> (index % per_byte * bits);
-        wide[index] = (int8_t)(((field & (2 * sign - 1)) ^ sign) - sign);
+        wide[index] = (int8_t)(((field & mask) ^ sign) - sign);
     }
     return (tfl_bytes){(const uint8_t*)wide, count};
 }
@@ -157,7 +158,7 @@ const tn_tensor* tfl_emit_constant(tfl_emitter* emitter, fb_table tensor, const 
     const int bits = tfl_packed_bits(tensor);
     const bool is_sparse = fb_has(tensor, TENSOR_SPARSITY);
     if (bits || is_sparse) bytes = tfl_fetch(emitter->file, bytes);
-    if (bits) bytes = unpack(emitter, bytes, bits);
+    if (bits) bytes = unpack(emitter, bytes, bits, type->dtype == TN_I8);
     if (is_sparse) bytes = densify(emitter, fb_child(tensor, TENSOR_SPARSITY), type, bytes);
     if (bytes.size < tn_tensor_bytes(type)) {
         tn_tensor_text text;
