@@ -8,6 +8,11 @@ if(NOT CMOCKA_FOUND)
   return()
 endif()
 
+# The tests' XDG_CACHE_HOME. A file is in the way of Tenon's own folder, so that no test depends on
+# what an earlier one left there.
+set(TENON_TEST_CACHE ${CMAKE_CURRENT_BINARY_DIR}/cache)
+file(WRITE ${TENON_TEST_CACHE}/tenon "")
+
 # tenon_add_c_test(NAME SOURCES file... [LIBRARIES target...]): a CMocka program.
 function(tenon_add_c_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
@@ -16,8 +21,7 @@ function(tenon_add_c_test name)
   set_target_properties(test_${name} PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   add_test(NAME ${name} COMMAND test_${name})
-  # No folder can be made there, so nothing is remembered between tests or in the user's home.
-  set_tests_properties(${name} PROPERTIES LABELS c ENVIRONMENT XDG_CACHE_HOME=/dev/null)
+  set_tests_properties(${name} PROPERTIES LABELS c ENVIRONMENT XDG_CACHE_HOME=${TENON_TEST_CACHE})
 endfunction()
 
 # tenon_add_python_test(NAME PATH): a pytest file or folder, which drives the built programs.

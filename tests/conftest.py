@@ -3,12 +3,13 @@
 import os
 
 import pytest
+from harness import BUILD
 
 # The hub's client finds its cache by the same variable.
 _cache = os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))
 os.environ.setdefault("HF_HOME", os.path.join(_cache, "huggingface"))
-# No folder can be made there, so nothing is remembered.
-os.environ["XDG_CACHE_HOME"] = os.devnull
+# Drivers keep their caches there. Tenon keeps none: see tests/CMakeLists.txt.
+os.environ["XDG_CACHE_HOME"] = str(BUILD / "tests" / "cache")
 
 
 @pytest.fixture

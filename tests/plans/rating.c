@@ -155,7 +155,7 @@ static void a_timing_serves_other_shapes_and_later_runtimes(void** state) {
     // What holds for a hundred elements says little about a million.
     place_lengths(1000000, 1000001);
     assert_true(host.runs > 0);
-    setenv("XDG_CACHE_HOME", "/dev/null", 1);
+    setenv("XDG_CACHE_HOME", TEST_CACHE, 1);
     remove_tree(folder);
 }
 

@@ -3,6 +3,7 @@ find_package(Threads REQUIRED)
 add_library(tenon-test-support STATIC support/accelerator.c support/fixture.c
                                       support/random_graph.c)
 target_include_directories(tenon-test-support PUBLIC support)
+target_compile_definitions(tenon-test-support PUBLIC TEST_CACHE="${TENON_TEST_CACHE}")
 target_link_libraries(tenon-test-support PUBLIC tenon tenon-kit PkgConfig::CMOCKA Threads::Threads)
 
 foreach(name builder constants contexts devices failures fallback masks memory model_files

@@ -74,7 +74,7 @@ const tn_plan* fixture_plan(fixture* f) {
 
 /// For a test that is started by hand: nothing is remembered in the user's home.
 __attribute__((constructor)) static void do_without_a_cache(void) {
-    setenv("XDG_CACHE_HOME", "/dev/null", 1);
+    setenv("XDG_CACHE_HOME", TEST_CACHE, 1);
 }
 
 static int remove_entry(const char* path, const struct stat* file, int kind, struct FTW* place) {
