@@ -86,11 +86,9 @@ static tn_status compile_node(tn_device* device, const tn_node* node, tn_workloa
     return compile_group(device, &graph, out_workload, why);
 }
 
-static const tn_plugin recorder = {TN_PLUGIN_HEADER,
-                                   .id = "recorder",
-                                   .describe_device = describe,
-                                   .supports = accept_all,
-                                   .create_workload = compile_node,
+static const tn_plugin recorder = {TN_PLUGIN_HEADER,       .known_minor = 1,
+                                   .id = "recorder",       .describe_device = describe,
+                                   .supports = accept_all, .create_workload = compile_node,
                                    .extension = extension};
 
 /// A convolution between quantization and a clamp, with weights that depend on the seed.
@@ -105,6 +103,12 @@ static void network(tn_builder* b, const fixture* f) {
     const tn_node quantize = tn_node_of(TN_OP_QUANTIZE, NULL, 1, &x);
     x = tn_build_node(b, &quantize, &codes);
     x = tn_build_op(b, TN_OP_DEQUANTIZE, NULL, 1, &x);
+    const tn_tensor* offset = tn_build_scalar(b, TN_F64, 0x1p40 + 0.25);
+    const tn_tensor* mask = tn_build_constant(b, TN_U64, 0, NULL, &(uint64_t){UINT64_MAX - 1});
+    const tn_tensor* wide = tn_build_binary(b, TN_BINARY_ADD, tn_build_cast(b, x, TN_F64), offset);
+    wide = tn_build_binary(b, TN_BINARY_AND, tn_build_cast(b, wide, TN_U64), mask);
+    wide = tn_build_cast(b, tn_build_cast(b, wide, TN_U32), TN_U16);
+    x = tn_build_binary(b, TN_BINARY_SUB, x, tn_build_cast(b, wide, TN_F32));
     b->output(b, 0, tn_build_clamp(b, tn_build_narrow(b, x, 1, 1, 9), -0.3F, 0.5F));
 }
 
