@@ -14,7 +14,7 @@
 enum {
     PAGE = 4096,
     /// Pages are read this many at a time, so that they are still in the cache for their checksums.
-    BATCH = 32,
+    BATCH = 16,
     /// A file this small is kept whole: one read is faster than many.
     SMALL_FILE = 128 << 10,
 };
@@ -97,6 +97,7 @@ tn_status tn_file_view_keep(tn_file_view* view, const void* data, size_t size, t
         const size_t count = missing_run(view, page, end);
         if (count == 0) continue;
         if (!tn_budget_take(view->budget, count * PAGE)) return tn_no_memory(why);
+        tn_prefault(view->data + page * PAGE, count * PAGE);
         const tn_status status = read_pages(view, page, count, view->data + page * PAGE, why);
         if (status != TN_OK) {
             tn_budget_give_back(view->budget, count * PAGE);
@@ -230,7 +231,7 @@ static bool is_unchanged(const tn_file_view* view) {
 
 tn_status tn_file_view_seal(tn_file_view* view, uint64_t* fingerprint, tn_message* why) {
     const bool is_whole = view->kept_bytes >= view->size;
-    uint8_t* batch = tn_heap_allocate(view->heap, is_whole ? 0 : (size_t)BATCH * PAGE);
+    uint8_t* batch = tn_heap_resident(view->heap, is_whole ? 0 : (size_t)BATCH * PAGE);
     if (!batch) return tn_no_memory(why);
     const tn_status status = take_checksums(view, batch, why);
     tn_heap_release(view->heap, batch);

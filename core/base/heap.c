@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 void* tn_heap_allocate(tn_allocator* heap, size_t bytes) {
     if (bytes > PTRDIFF_MAX) return NULL;
@@ -11,8 +13,24 @@ void* tn_heap_allocate(tn_allocator* heap, size_t bytes) {
     return posix_memalign(&memory, TN_ALIGNMENT, bytes) == 0 ? memory : NULL;
 }
 
-void* tn_heap_zeroed(tn_allocator* heap, size_t bytes) {
+void tn_prefault(void* memory, size_t bytes) {
+    enum {
+        SMALLEST = 16 << 10,  // Below this, the system call costs as much as the faults.
+        POPULATE_WRITE = 23,  // Linux 5.14 has it, but glibc names it only from 2.35.
+    };
+    if (bytes < SMALLEST) return;
+    const size_t lead = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((uint8_t*)memory - lead, lead + bytes, POPULATE_WRITE);
+}
+
+void* tn_heap_resident(tn_allocator* heap, size_t bytes) {
     void* memory = tn_heap_allocate(heap, bytes);
+    if (memory) tn_prefault(memory, bytes);
+    return memory;
+}
+
+void* tn_heap_zeroed(tn_allocator* heap, size_t bytes) {
+    void* memory = tn_heap_resident(heap, bytes);
     return memory ? memset(memory, 0, bytes) : NULL;
 }
 

@@ -11,9 +11,15 @@ enum {
 
 /// Aligned to `TN_ALIGNMENT` and not initialised. A NULL `heap` is the C library's.
 void* tn_heap_allocate(tn_allocator* heap, size_t bytes);
+/// The same, prefaulted.
+void* tn_heap_resident(tn_allocator* heap, size_t bytes);
 void* tn_heap_zeroed(tn_allocator* heap, size_t bytes);
 char* tn_heap_text(tn_allocator* heap, const char* text);
 void tn_heap_release(tn_allocator* heap, void* memory);
+
+/// Asks for the pages of memory that is about to be written whole. Faults on fresh pages are a
+/// third of a small model's start, and one call for all of them takes half as long.
+void tn_prefault(void* memory, size_t bytes);
 
 /// An allocator in front of another, which counts the allocations that fail.
 typedef struct tn_watched_heap {

@@ -180,7 +180,7 @@ bool tn_constant_fold(tn_dag* dag, tn_vertex* vertex) {
 
 static void* allocate_data(tn_dag* dag, const tn_value* value) {
     const size_t bytes = tn_tensor_bytes(&value->tensor);
-    void* data = tn_heap_allocate(dag->region.heap, bytes + TN_OVER_READ);
+    void* data = tn_heap_resident(dag->region.heap, bytes + TN_OVER_READ);
     if (!data) {
         tn_build_fail(&dag->builder, TN_NO_MEMORY, "out of memory for a constant of %zu bytes",
                       bytes);

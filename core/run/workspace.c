@@ -91,6 +91,8 @@ static tn_status reserve_host(tn_workspace* workspace, size_t bytes, bool shared
     } else {
         workspace->host = tn_heap_allocate(heap_of(workspace), bytes);
         if (!workspace->host) return no_room_for_activations(bytes, why);
+        // A large arena is left to fault, as a plan alone or a cancelled run uses little of it.
+        if (bytes <= 16 << 20) tn_prefault(workspace->host, bytes);
     }
     workspace->capacity[TN_HOST_SPACE] = bytes;
     return TN_OK;
