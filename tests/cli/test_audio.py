@@ -82,6 +82,18 @@ def test_tags_around_an_mp3_change_nothing(tmp_path):
     assert_same(read(path, ["time"]), expected)
 
 
+def test_a_streamed_mp3_of_varying_bit_rate_is_read_to_its_end(tmp_path):
+    path = tmp_path / "x.mp3"
+    soundfile.write(
+        path, np.pad(NOISE, (0, 48000)), 16000, bitrate_mode="VARIABLE", compression_level=0
+    )
+    whole = path.read_bytes()
+    path.write_bytes(whole[whole.index(b"\xff\xf3", whole.index(b"LAME")) :])
+    y = read(path, ["time"])
+    assert 72000 <= y.size < 74000
+    assert np.square(y).sum() == pytest.approx(np.square(NOISE).sum(), rel=0.2)
+
+
 @pytest.mark.parametrize("size", [0, 0x7FFFF000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF])
 def test_a_streamed_wav_of_unknown_length_is_read_to_its_end(size, tmp_path):
     path = tmp_path / "x.wav"

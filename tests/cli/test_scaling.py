@@ -235,7 +235,10 @@ def save_config(directory, config):
         ({"rescale_factor": 1 / 127.5, "rescale_offset": True}, RGB / 127.5 - 1),
         (CONFIG | {"include_top": True}, IMAGENET / STD),
         ({"do_rescale": True, "do_flip_channel_order": True}, RGB[..., ::-1] / 255),
-        ({"feature_extractor_type": "MobileViTFeatureExtractor"}, RGB[..., ::-1] / 255),
+        (
+            {"image_processor_type": "MobileViTImageProcessor", "image_mean": 0.5},
+            RGB[..., ::-1] / 255,
+        ),
     ],
 )
 def test_a_config_beside_the_model_scales_the_picture(config, expected, picture):
@@ -291,6 +294,8 @@ def test_the_config_is_found_in_a_hub_cache_and_through_a_link_to_it(picture):
         ({"size": {"shortest_edge": 21}, "resample": 1}, (36, 21), None),
         ({"size": {"shortest_edge": 40, "longest_edge": 50}}, (50, 29), None),
         ({"size": 32, "crop_size": 28, "do_center_crop": True}, (55, 32), (13, 2, 41, 30)),
+        ({"size": 32, "crop_size": 28, "image_processor_type": "DeiT"}, (32, 32), (2, 2, 30, 30)),
+        ({"size": 28, "crop_size": 28, "image_processor_type": "Levit"}, (55, 32), (13, 2, 41, 30)),
         ({"size": 28, "crop_pct": 0.875, "resample": 3}, (55, 32), (13, 2, 41, 30)),
         ({"size": 9, "do_resize": False, "crop_size": [70, 20]}, (104, 60), (42, -5, 62, 65)),
     ],
@@ -301,6 +306,16 @@ def test_a_config_resizes_and_crops_as_pillow_does(config, resized, box, tmp_pat
     expected = Image.fromarray(pixels).resize(resized, config.get("resample", 2)).crop(box)
     y = read(save_picture(tmp_path / "x.png", pixels), ["n", "c", "h", "w"])
     assert_close(y[0].transpose(1, 2, 0), expected, atol=1.2)
+
+
+def test_a_border_that_is_not_added_gives_a_notice(picture):
+    save_config(picture.parent, CONFIG | {"do_pad": True, "size": {"height": 8, "width": 8}})
+    assert "stretched" in tenon("run", identity(picture.parent, [8, 8, 3]), "-i", picture).stderr
+
+
+def test_a_config_cannot_ask_for_a_huge_picture(picture):
+    save_config(picture.parent, CONFIG | {"size": 60000})
+    assert "60000x60000" in refusal("run", identity(picture.parent, ["h", "w", 3]), "-i", picture)
 
 
 def test_resnet8_calls_the_cat_a_cat(tmp_path):

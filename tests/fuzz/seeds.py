@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import soundfile
 from harness import BUILD
 from onnx import helper, numpy_helper
 
@@ -90,6 +91,13 @@ def array_seeds():
         yield f"{save.__name__}.npz", saved.getvalue()
 
 
+def audio_seeds():
+    for kind in ("WAV", "RF64", "W64", "AIFF", "AU", "NIST", "OGG", "MP3"):
+        saved = io.BytesIO()
+        soundfile.write(saved, np.sin(np.arange(800)), 8000, format=kind)
+        yield kind, saved.getvalue()
+
+
 def labels_seeds():
     yield "plain", b"background\r\nant\r\n\r\nbee"
     yield "numbered", b'id,name\n1,"ant"\n# note\n3: bee\n4 cat\n'
@@ -120,6 +128,7 @@ def tuning_seeds():
 
 WRITERS = {
     "array": array_seeds,
+    "audio": audio_seeds,
     "cache": cache_seeds,
     "labels": labels_seeds,
     "onnx": onnx_seeds,

@@ -105,11 +105,8 @@ static bool flac_is_whole(SNDFILE* audio, const SF_INFO* info, int64_t count, do
 tn_status audio_decode(file_contents* file, uint32_t rate, double wanted, sound* out_sound,
                        tn_message* why) {
     *out_sound = (sound){0};
-    const size_t tag = audio_tag_size(file);
-    memory_stream stream = {{file->path, file->data + tag, file->size - tag}};
-    audio_mend_streamed(&stream.bytes);
-    if (audio_is_truncated(&stream.bytes) || (tag && tag == file->size))
-        return truncated(file, why);
+    if (!audio_settle_length(file)) return truncated(file, why);
+    memory_stream stream = {*file};
     SF_VIRTUAL_IO calls = {stream_length, stream_seek, stream_read, NULL, stream_tell};
     SF_INFO info = {0};
     SNDFILE* audio = sf_open_virtual(&calls, SFM_READ, &info, &stream);

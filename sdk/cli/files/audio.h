@@ -18,7 +18,7 @@ typedef struct sound {
 
 /// Mixes and resamples the file to `rate` Hz. A longer file gives a little more than `wanted`
 /// samples, which may be infinite. `TN_UNSUPPORTED` if the file is not audio, or the build has
-/// none. It may change a length in the file's header.
+/// none. It may rewrite `file`.
 tn_status audio_decode(file_contents* file, uint32_t rate, double wanted, sound* out_sound,
                        tn_message* why);
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/allocation.h"
 #include "files/bytes.h"
 
 /// A format of chunks, each with a name and a size, of which one holds the samples.
@@ -21,6 +22,14 @@ typedef struct chunk {
     uint64_t size;
 } chunk;
 
+/// The unbroken run of frames that an MP3 file starts with.
+typedef struct mp3_frames {
+    uint64_t count;
+    uint64_t end;
+    uint64_t tag;  ///< The offset of the Xing or Info tag, or 0.
+    bool is_variable;
+} mp3_frames;
+
 static const chunk_format chunk_formats[] = {
     {"RIFF", "data", 12, 4, 4, 2, false},         // WAV
     {"RIFX", "data", 12, 4, 4, 2, true},          // WAV
@@ -31,6 +40,9 @@ static const chunk_format chunk_formats[] = {
 };
 
 enum { RF64_SAMPLE_BYTES = 28, OGG_HEADER_BYTES = 27, OGG_LAST_PAGE = 4, ID3_HEADER_BYTES = 10 };
+enum { MP3_BIT_RATE = 0xF000, MP3_ROOMY_BIT_RATE = 0x9000, MP3_NO_CHECKSUM = 0x10000 };
+enum { MP3_SMALLEST_FRAME = 24 };
+enum { XING_HAS_FRAMES = 1, XING_HAS_BYTES = 2 };
 
 static chunk find_samples(const file_contents* file, const chunk_format* format) {
     const uint64_t header = format->name_bytes + format->size_bytes;
@@ -54,7 +66,8 @@ static bool is_cut(const file_contents* file, chunk samples) {
     return !is_unknown && !file_holds(file, samples.start, size);
 }
 
-void audio_mend_streamed(file_contents* file) {
+/// A length of zero becomes the one that means "to the end".
+static void mend_wav(file_contents* file) {
     if (!FILE_HAS(file, 0, "RIFF")) return;
     const chunk samples = find_samples(file, &chunk_formats[0]);
     const uint64_t end = 8 + file_number(file, 4, 4, false);
@@ -94,32 +107,60 @@ static uint64_t mp3_frame_size(uint64_t header) {
     return (is_mpeg1 ? 144 : 72) * bits / rate + (header >> 9 & 1);
 }
 
-/// Whether the first of the `frames` is a Xing or Info frame that states more. Encoders differ in
-/// whether they count that frame, and the tags' bytes, so both counts must be short.
-static bool mp3_states_more(const file_contents* file, uint64_t frames) {
-    enum { HAS_BOTH_COUNTS = 3 };
-    // The tag follows the side information, whose size depends on the version and the channels.
-    static const uint64_t places[] = {13, 21, 36};
-    for (size_t i = 0; i < TN_COUNT(places); i++) {
-        const uint64_t at = places[i];
-        if (!FILE_HAS(file, at, "Xing") && !FILE_HAS(file, at, "Info")) continue;
-        return (file_number(file, at + 4, 4, true) & HAS_BOTH_COUNTS) == HAS_BOTH_COUNTS &&
-               file_number(file, at + 8, 4, true) >= frames &&
-               file_number(file, at + 12, 4, true) > file->size;
+/// Where a Xing or Info tag stands in a frame with this header: after the side information.
+static uint64_t mp3_tag_offset(uint64_t header) {
+    const bool is_mpeg1 = (header >> 19 & 3) == 3;
+    const bool is_mono = (header >> 6 & 3) == 3;
+    if (is_mpeg1 != is_mono) return is_mpeg1 ? 36 : 13;
+    return 21;
+}
+
+static mp3_frames walk_mp3(const file_contents* file) {
+    const uint64_t first = file_number(file, 0, 4, true);
+    mp3_frames found = {.tag = mp3_tag_offset(first)};
+    if (!FILE_HAS(file, found.tag, "Xing") && !FILE_HAS(file, found.tag, "Info")) found.tag = 0;
+    for (uint64_t header = first; mp3_frame_size(header); found.count++) {
+        found.is_variable |= ((header ^ first) & MP3_BIT_RATE) != 0;
+        found.end += mp3_frame_size(header);
+        header = file_number(file, found.end, 4, true);
     }
-    return false;
+    return found;
 }
 
 static bool mp3_is_cut(const file_contents* file) {
-    uint64_t at = 0;
-    uint64_t frames = 0;
-    for (uint64_t size; (size = mp3_frame_size(file_number(file, at, 4, true))); frames++) {
-        at += size;
-    }
-    if (at > file->size) return true;
+    const mp3_frames frames = walk_mp3(file);
+    if (frames.end > file->size) return true;
     // Anything longer than a frame's header is a tag, or damage that the decoder skips.
-    if (!frames || file_holds(file, at, 4)) return false;
-    return FILE_HAS(file, at, "\xFF") || mp3_states_more(file, frames);
+    if (!frames.count || file_holds(file, frames.end, 4)) return false;
+    if (FILE_HAS(file, frames.end, "\xFF")) return true;
+    // Encoders differ in whether they count the tag's own frame, and ID3's bytes, so both of its
+    // counts must be short.
+    const uint64_t both = XING_HAS_FRAMES | XING_HAS_BYTES;
+    return frames.tag && (file_number(file, frames.tag + 4, 4, true) & both) == both &&
+           file_number(file, frames.tag + 8, 4, true) >= frames.count &&
+           file_number(file, frames.tag + 12, 4, true) > file->size;
+}
+
+static void put_big_endian(uint8_t* bytes, uint64_t value) {
+    for (int i = 0; i < 4; i++) bytes[i] = (uint8_t)(value >> (24 - 8 * i));
+}
+
+/// Without a Xing frame, libsndfile takes all frames to be the size of the first, and stops early.
+static void mend_mp3(file_contents* file) {
+    const mp3_frames frames = walk_mp3(file);
+    if (frames.tag || !frames.is_variable) return;
+    const uint64_t header = file_number(file, 0, 4, true) & ~(uint64_t)MP3_BIT_RATE;
+    const uint64_t tag_header = header | MP3_ROOMY_BIT_RATE | MP3_NO_CHECKSUM;
+    const size_t added = mp3_frame_size(tag_header);
+    file->data = reallocate(file->data, added + file->size + 1, 1);
+    memmove(file->data + added, file->data, file->size + 1);
+    file->size += added;
+    memset(file->data, 0, added);
+    put_big_endian(file->data, tag_header);
+    uint8_t* tag = memcpy(file->data + mp3_tag_offset(header), "Xing", sizeof "Xing");
+    put_big_endian(tag + 4, XING_HAS_FRAMES);
+    // More frames may follow damage, and stating too many does no harm.
+    put_big_endian(tag + 8, frames.count + (file->size - added - frames.end) / MP3_SMALLEST_FRAME);
 }
 
 static uint64_t sphere_field(const file_contents* file, const char* name) {
@@ -135,7 +176,7 @@ static bool sphere_is_cut(const file_contents* file) {
     return !is_compressed && !file_holds(file, sphere_field(file, "NIST_1A"), bytes);
 }
 
-bool audio_is_truncated(const file_contents* file) {
+static bool is_truncated(const file_contents* file) {
     for (size_t i = 0; i < TN_COUNT(chunk_formats); i++) {
         if (!file_matches(file, 0, chunk_formats[i].signature, 4)) continue;
         chunk samples = find_samples(file, &chunk_formats[i]);
@@ -150,7 +191,8 @@ bool audio_is_truncated(const file_contents* file) {
     return FILE_HAS(file, 0, "OggS") ? ogg_is_cut(file) : mp3_is_cut(file);
 }
 
-size_t audio_tag_size(const file_contents* file) {
+/// The bytes that ID3 tags and their padding take before the sound.
+static size_t tag_size(const file_contents* file) {
     uint64_t at = 0;
     while (FILE_HAS(file, at, "ID3")) {
         uint64_t size = 0;
@@ -161,4 +203,14 @@ size_t audio_tag_size(const file_contents* file) {
         while (FILE_HAS(file, at, "\0")) at++;
     }
     return at < file->size ? at : file->size;
+}
+
+bool audio_settle_length(file_contents* file) {
+    const size_t tags = tag_size(file);
+    file->size -= tags;
+    memmove(file->data, file->data + tags, file->size + 1);
+    if ((tags && !file->size) || is_truncated(file)) return false;
+    mend_wav(file);
+    mend_mp3(file);
+    return true;
 }

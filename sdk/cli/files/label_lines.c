@@ -67,6 +67,7 @@ static bool parse_leading(const char* line, numbered_line* out_parts) {
     const bool quoted = *line == '"';
     const char* end = label_number(line + quoted, &out_parts->number);
     if (!end || (quoted && *end++ != '"')) return false;
+    if (strncmp(end, ".0", 2) == 0 && end[2] && strchr(delimiters, end[2])) end += 2;
     const char* mark = end + strspn(end, " ");
     const bool is_delimiter = *mark && strchr(delimiters, *mark);
     const bool is_bullet = *mark && strchr(".)-", *mark) && isblank((unsigned char)mark[1]);
@@ -77,6 +78,10 @@ static bool parse_leading(const char* line, numbered_line* out_parts) {
     if (name == end + 1 && isdigit((unsigned char)*name)) out_parts->delimited = false;
     out_parts->name = name + strspn(name, blanks);
     out_parts->length = strlen(out_parts->name);
+    // A spreadsheet's empty last column.
+    if (is_delimiter && out_parts->length && out_parts->name[out_parts->length - 1] == *mark) {
+        out_parts->length--;
+    }
     unquote(out_parts);
     return true;
 }

@@ -19,8 +19,7 @@ void picture_release(decoded_picture* picture) {
 #include "files/orientation.h"
 #include "files/writing.h"
 
-/// stb counts a picture's bytes in an int.
-enum { MAX_PIXELS = 130000000, RGBA = 4 };
+enum { RGBA = 4 };
 
 /// stb takes the missing end of a BMP or GIF for zeros, so reads past the end are noted here.
 typedef struct picture_reader {
@@ -52,9 +51,9 @@ static int reader_at_end(void* user) {
 
 /// A small file can unpack to any size. BMP gives a top-down picture a negative height.
 static tn_status check_size(const file_contents* file, int width, int height, tn_message* why) {
-    if (llabs((long long)width * height) <= MAX_PIXELS) return TN_OK;
+    if (llabs((long long)width * height) <= PICTURE_MAX_PIXELS) return TN_OK;
     return tn_decline(why, "the picture %s has %dx%d pixels; the limit is %d. Scale it down.",
-                      file->path, width, height, MAX_PIXELS);
+                      file->path, width, height, PICTURE_MAX_PIXELS);
 }
 
 static tn_status damaged(const file_contents* file, const char* reason, tn_message* why) {

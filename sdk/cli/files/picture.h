@@ -4,6 +4,9 @@
 
 #include "files/file.h"
 
+/// stb counts a picture's bytes in an int.
+enum { PICTURE_MAX_PIXELS = 130000000 };
+
 /// A picture as it is shown: turned as its EXIF data says, and the first frame of an animation.
 typedef struct decoded_picture {
     int64_t width;

@@ -89,14 +89,21 @@ static void read_channels(config_reader* config, const char* key, double out_val
 }
 
 static bool is_of_class(const config_reader* config, const char* name) {
-    return strcasestr(member_text(config->root, "image_processor_type"), name) ||
-           strcasestr(member_text(config->root, "feature_extractor_type"), name);
+    const char* type = member_text(config->root, "image_processor_type");
+    if (!*type) type = member_text(config->root, "feature_extractor_type");
+    return strncasecmp(type, name, strlen(name)) == 0;
+}
+
+/// MobileViT's class saves a mean that it does not use.
+static bool normalises(config_reader* config) {
+    const bool fallback = has(config, "image_mean") && !is_of_class(config, "MobileViT");
+    return read_flag(config, "do_normalize", fallback);
 }
 
 /// What a file leaves out is its class's default. All classes rescale by 1/255, but their means
 /// differ, so a file that would need one says nothing.
 static bool states_scaling(config_reader* config) {
-    if (read_flag(config, "do_normalize", has(config, "image_mean"))) {
+    if (normalises(config)) {
         return has(config, "image_mean") && has(config, "image_std");
     }
     if (has(config, "sampling_rate")) return false;
@@ -111,7 +118,7 @@ static void read_scaling(config_reader* config, input_recipe* recipe) {
     }
     if (!states_scaling(config)) return;
     pixel_scaling given = {{0, 0, 0}, {1, 1, 1}};
-    if (read_flag(config, "do_normalize", has(config, "image_mean"))) {
+    if (normalises(config)) {
         read_channels(config, "image_mean", given.mean);
         read_channels(config, "image_std", given.std);
     }
@@ -154,8 +161,9 @@ static void read_resize(config_reader* config, picture_framing* framing) {
     framing->longest_edge = read_side(config, "size", "longest_edge");
     if (!json_is_number(member(config->root, "size"))) return;
     framing->longest_edge = (int64_t)read_positive(config, "max_size", 0);
+    const bool is_square = is_of_class(config, "DeiT") || is_of_class(config, "BEiT");
     const bool crops = framing->crop.height || has(config, "crop_pct");
-    if (framing->longest_edge || (crops && !is_of_class(config, "eit"))) {
+    if (framing->longest_edge || (crops && !is_square)) {
         framing->shortest_edge = framing->size.height;
         framing->size = (picture_size){0};
     }

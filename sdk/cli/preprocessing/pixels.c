@@ -112,9 +112,16 @@ static tn_status frame(float_picture* image, const picture_framing* framing, pic
     for (uint32_t axis = 0; axis < tensor->rank; axis++) {
         if (tensor->dims[axis] < 0) tensor->dims[axis] = 1;
     }
+    if ((double)dims[0] * (double)dims[1] > PICTURE_MAX_PIXELS) {
+        return tn_decline(
+            why, "input \"%s\" would get a picture of %lldx%lld; the limit is %d pixels.",
+            name_of(tensor), (long long)dims[1], (long long)dims[0], PICTURE_MAX_PIXELS);
+    }
     TN_TRY(tensor_allocate(tensor, why));
     const picture_size result = {dims[0], dims[1]};
-    if (framing->pads && (result.height != crop.height || result.width != crop.width)) {
+    const double stretch =
+        (double)(result.width * image->size.height) / (double)(result.height * image->size.width);
+    if (framing->pads && fabs(stretch - 1) > 0.02) {
         notice(
             "input \"%s\" gets the picture stretched, where the model's preprocessor adds a "
             "border.",
