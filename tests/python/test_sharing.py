@@ -5,16 +5,20 @@ import multiprocessing
 import os
 import pickle
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import onnx
 import pytest
 from harness import BUILD, corpus, require
+from plans.support import NPU, node, save_graph
 
 import tenon
 
@@ -142,15 +146,66 @@ for _ in range(3):
     assert worker.stderr.count(b"it only adds") == 1
 
 
-def test_a_lost_file_fails_the_task_and_bytes_need_none(adder):
-    from_file, from_bytes = tenon.load(adder), tenon.load(adder.read_bytes())
-    adder.unlink()
+def run_unpickled(model, *inputs):
+    """Runs a copy that is loaded anew, as in a process that is no fork of this one."""
+    data = pickle.dumps(model).replace(model._engine.identity, os.urandom(16))
+    return pickle.loads(data).run(*inputs)[0]
+
+
+@pytest.mark.parametrize("change", ["remove", "replace", "overwrite"])
+def test_a_fork_uses_the_model_that_its_parent_loaded(change, one_node):
+    other = one_node("Mul", a=X, b=X).read_bytes()
+    path = one_node("Add", a=X, b=X)
+    model = tenon.load(path)
+    if change != "overwrite":
+        path.unlink()
+    if change != "remove":
+        path.write_bytes(other)
+    in_a_fork(lambda: np.testing.assert_array_equal(model.run(X, X)[0], X + X))
     with multiprocessing.get_context("fork").Pool(1) as pool:
+        np.testing.assert_array_equal(pool.apply_async(model.run, (X, X)).get(PATIENCE_S)[0], X + X)
+
+
+def test_elsewhere_a_lost_or_changed_file_fails_the_task_and_bytes_need_none(adder, one_node):
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        from_file, from_bytes = tenon.load(adder), tenon.load(adder.read_bytes())
+        adder.unlink()
         with pytest.raises(FileNotFoundError):
+            pool.apply_async(from_file.run, (X, X)).get(PATIENCE_S)
+        assert one_node("Mul", a=X, b=X) == adder
+        with pytest.raises(tenon.FileError, match=f"{adder} has changed"):
             pool.apply_async(from_file.run, (X, X)).get(PATIENCE_S)
         with pytest.raises(tenon.InvalidError, match='input "b" needs'):
             pool.apply_async(from_bytes.run, (X, X[:1])).get(PATIENCE_S)
         assert pool.apply_async(from_bytes.run, (X, X)).get(PATIENCE_S)[0].sum() == 20
+        one_node("Add", a=X, b=X)
+        assert pool.apply_async(from_file.run, (X, X)).get(PATIENCE_S)[0].sum() == 20
+
+
+def test_a_pickle_notices_changed_external_data(tmp_path):
+    weights = np.arange(1024, dtype=np.float32)
+    path = save_graph(tmp_path / "m.onnx", [node("Add", ["x", "w"], "y")], (1024,), {"w": weights})
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="w.bin")
+    model = tenon.load(path)
+    np.testing.assert_array_equal(run_unpickled(model, weights), 2 * weights)
+    (tmp_path / "w.bin").write_bytes((weights + 1).tobytes())
+    with pytest.raises(tenon.FileError, match=r"w\.bin has changed"):
+        run_unpickled(model, weights)
+
+
+@pytest.mark.parametrize("pickled_before", [True, False])
+def test_a_pickle_notices_a_changed_plugin_and_keeps_its_plan(pickled_before, adder, tmp_path):
+    plugin = Path(shutil.copy(BUILD / "lib/tenon-examples/libtenon-sample.so", tmp_path))
+    plan = tmp_path / "plan.json"
+    plan.write_text('{"mine": {"source": ["only"], "dispatch": "sample"}}')
+    model = tenon.load(adder, plugins=plugin, plan=plan)
+    plan.write_text("spoilt")
+    if pickled_before:
+        np.testing.assert_array_equal(run_unpickled(model, X, X), X + X)
+    plugin.write_bytes(plugin.read_bytes().replace(b"Addition in", b"Addition of"))
+    with pytest.raises(tenon.FileError, match=f"{plugin} has changed"):
+        run_unpickled(model, X, X)
+    np.testing.assert_array_equal(model.run(X, X)[0], X + X)
 
 
 def test_a_fork_in_the_middle_of_a_run_gets_a_new_thread_pool(resnet):
@@ -206,15 +261,41 @@ def test_a_fork_keeps_out_of_a_driver_that_its_parent_started(adder, brittle, ca
     in_a_fork(child)
 
 
+def test_a_fork_needs_no_option_after_the_planner_chose_a_device(tmp_path):
+    """Nobody names the NPU, whose queue has a thread. It alone has this op."""
+    x = np.linspace(-3, 3, 8, dtype=np.float32)
+    path = save_graph(
+        tmp_path / "m.onnx", [node("SoftClip", ["x"], "y", domain="npu", limit=2.0)], x.shape
+    )
+    model = tenon.load(path, plugins=NPU)
+    (expected,) = model.run(x)
+
+    def check():
+        for each in (model, tenon.load(path, plugins=NPU)):
+            np.testing.assert_array_equal(each.run(x)[0], expected)
+            assert [placed.backend for placed in each.plan().nodes] == ["npu"]
+
+    in_a_fork(check)
+    check()
+
+
+def blocks_signals(task):
+    status = Path(f"/proc/self/task/{task}/status").read_text()
+    mask = int(re.search(r"SigBlk:\s*(\w+)", status)[1], 16)
+    return all(mask >> (number - 1) & 1 for number in (signal.SIGTERM, signal.SIGUSR1))
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("backend", ["cl", "vulkan"])
-def test_a_gpu_backend_works_in_a_fork(backend, adder):
+def test_a_gpu_backend_leaves_signals_alone_and_works_in_a_fork(backend, adder):
     require((BUILD / f"lib/tenon/libtenon-{backend}.so").exists(), f"the {backend} plugin")
+    others = set(os.listdir("/proc/self/task"))
     model = tenon.load(adder, backend, strict=True)
 
     def check():
         np.testing.assert_array_equal(model.run(X, X)[0], 2 * X)
 
     check()
+    assert all(map(blocks_signals, set(os.listdir("/proc/self/task")) - others))
     in_a_fork(check)
     check()

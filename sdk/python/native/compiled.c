@@ -139,7 +139,6 @@ bool conclude_call(compiled_object* compiled, tn_status status, const tn_message
 static PyObject* create(PyTypeObject* type, PyObject* arguments, PyObject* keywords) {
     compiled_object* self = (compiled_object*)PyType_GenericAlloc(type, 0);
     if (!self) return NULL;
-    self->process = getpid();
     request asked = {
         .runtime = {sizeof asked.runtime, .log = notices_add, .log_user = &self->notices},
         .compile = {sizeof asked.compile},
@@ -159,13 +158,11 @@ static PyObject* create(PyTypeObject* type, PyObject* arguments, PyObject* keywo
 
 static void deallocate(PyObject* object) {
     compiled_object* self = (compiled_object*)object;
-    if (self->process == getpid()) {
-        PyThreadState* thread = PyEval_SaveThread();
-        tn_compiled_release(self->compiled);
-        tn_model_release(self->model);
-        tn_runtime_release(self->runtime);
-        PyEval_RestoreThread(thread);
-    }
+    PyThreadState* thread = PyEval_SaveThread();
+    tn_compiled_release(self->compiled);
+    tn_model_release(self->model);
+    tn_runtime_release(self->runtime);
+    PyEval_RestoreThread(thread);
     notices_deliver(&self->notices, NULL);
     Py_XDECREF(self->contents);
     Py_XDECREF(self->listener);
@@ -177,24 +174,34 @@ static PyObject* describe(PyObject* object, PyObject* nothing) {
     return describe_model(tn_model_describe(((compiled_object*)object)->model));
 }
 
-static PyObject* device_backends(PyObject* object, PyObject* nothing) {
-    (void)nothing;
-    tn_runtime* runtime = ((compiled_object*)object)->runtime;
-    PyObject* ids = PySet_New(NULL);
+static PyObject* describe_plugins(tn_runtime* runtime) {
+    PyObject* list = PyErr_Occurred() ? NULL : PyList_New(0);
     const tn_plugin_info* plugin;
-    for (uint32_t index = 0; ids && (plugin = tn_runtime_plugin(runtime, index)); index++) {
-        const bool is_on_host = plugin->flags & (TN_BACKEND_HOST_CPU | TN_BACKEND_REFERENCE);
-        if (!plugin->is_backend || plugin->is_isolated || is_on_host) continue;
-        PyObject* id = describe_text(plugin->id);
-        if (!id || PySet_Add(ids, id) != 0) Py_CLEAR(ids);
-        Py_XDECREF(id);
+    for (uint32_t index = 0; list && (plugin = tn_runtime_plugin(runtime, index)); index++) {
+        if (plugin->rejection) continue;
+        PyObject* pair = Py_BuildValue("sy", plugin->id, plugin->path);
+        if (!pair || PyList_Append(list, pair) != 0) Py_CLEAR(list);
+        Py_XDECREF(pair);
     }
-    return ids;
+    return list;
+}
+
+static PyObject* path_at(const void* paths, uint32_t index) {
+    return PyBytes_FromString(((const char* const*)paths)[index]);
+}
+
+static PyObject* sources(PyObject* object, PyObject* nothing) {
+    (void)nothing;
+    compiled_object* self = (compiled_object*)object;
+    const tn_model_info* info = tn_model_describe(self->model);
+    return Py_BuildValue("KNN", (unsigned long long)info->fingerprint,
+                         describe_each(info->files, info->file_count, path_at),
+                         describe_plugins(self->runtime));
 }
 
 static PyMethodDef methods[] = {
     {"describe", describe, METH_NOARGS},
-    {"device_backends", device_backends, METH_NOARGS},
+    {"sources", sources, METH_NOARGS},
     {0},
 };
 

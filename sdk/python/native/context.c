@@ -218,7 +218,9 @@ static PyObject* create(PyTypeObject* type, PyObject* arguments, PyObject* keywo
 
 static void deallocate(PyObject* object) {
     context_object* self = (context_object*)object;
-    if (self->compiled->process == getpid()) {
+    // Only a thread that a fork has left behind can hold the lock, in the middle of a run.
+    if (pthread_mutex_trylock(&self->lock) == 0) {
+        pthread_mutex_unlock(&self->lock);
         PyThreadState* thread = PyEval_SaveThread();
         tn_context_release(self->context);
         PyEval_RestoreThread(thread);

@@ -10,7 +10,6 @@
 #include <Python.h>
 #include <stdlib.h>
 #include <tenon/tenon.h>
-#include <unistd.h>
 
 typedef struct module_state {
     PyTypeObject* block_type;
@@ -41,9 +40,6 @@ bool notices_deliver(notice_list* list, PyObject* listener);
 
 typedef struct compiled_object {
     PyObject base;
-    /// The process that made it. A fork has none of its threads and shares its children, so there
-    /// the library's objects are never released.
-    pid_t process;
     tn_runtime* runtime;
     tn_model* model;
     tn_compiled* compiled;

@@ -25,7 +25,7 @@ class Context:
     def __init__(self, engine: Engine, inputs: tuple[TensorInfo, ...]) -> None:
         self._engine = engine
         self._inputs = inputs
-        self._made: tuple[_native.Compiled, _native.Context] | None = None
+        self._made: tuple[object, _native.Context] | None = None  # With its epoch.
         self._cancel_pending = False  # Asked for before there was a native context.
 
     def run(self, /, *values: Inputs, **named: ArrayLike) -> list[Array]:
@@ -63,7 +63,7 @@ class Context:
         # It must neither compile nor wait for a thread that does.
         self._cancel_pending = True
         made = self._made
-        if made and made[0] is self._engine.compiled:
+        if made and made[0] is self._engine.epoch:
             self._pass_cancel_on(made[1])
 
     def _pass_cancel_on(self, native: _native.Context) -> None:
@@ -79,12 +79,11 @@ class Context:
 
     def _open(self) -> _native.Context:
         made = self._made
-        if made and made[0] is self._engine.compiled:
+        if made and made[0] is self._engine.epoch:
             return made[1]
         with self._engine.lock:
-            compiled = self._engine.open()
-            if not self._made or self._made[0] is not compiled:
-                self._made = compiled, _native.Context(compiled)
+            if not self._made or self._made[0] is not self._engine.epoch:
+                self._made = self._engine.epoch, _native.Context(self._engine.open())
                 self._pass_cancel_on(self._made[1])
             return self._made[1]
 
@@ -182,7 +181,7 @@ def load(
         plan: Pins nodes to backends: a plan file, or a mapping from a node's name, or from its
             name and occurrence, to a backend.
         device: The first backend's device, by its index or a part of its name.
-        threads: By default, one for each CPU that the process may use.
+        threads: By default, one for each CPU that the process may use, within its quota.
         fast_math: Allows float requantization and the large Winograd tiles.
         fp16: Allows f32 tensors to be stored and computed as f16.
         options: Backends' own options, as {"ID.KEY": value}.
