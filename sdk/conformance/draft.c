@@ -121,6 +121,9 @@ uint32_t draft_abi_minor(const draft* d) {
     for (uint32_t id = 0; id < d->tensor_count; id++) {
         if (d->tensors[id].dtype >= TN_F64) return 1;
     }
+    for (uint32_t index = 0; index < d->node_count; index++) {
+        if (d->nodes[index].op == TN_OP_CHECK) return 1;
+    }
     return 0;
 }
 

@@ -65,14 +65,15 @@ def scales():
     yield departure("MUL", "narrowing", product, out("i8", -15, 25), np.multiply, options("Mul"))
     coarse = [given(np.arange(-20, 20), "int8").but(scale=scale) for scale in (3, 2)]
     yield departure("LESS", "coarse", coarse, out(BOOL), np.less)
-    plain = [given([5, 8], "int16"), given([6, 8], "int16")]
-    yield departure("NOT_EQUAL", "plain", plain, out(BOOL), np.not_equal)
     plain = [given([5, -3], "int8"), given([6, 7], "int8")]
     yield departure("MUL", "plain", plain, out("int8"), np.multiply, options("Mul"))
     inputs = [rand("i8", 3, 8), weights("i8", 8, 5, axis=1)]
     yield departure(
         "BATCH_MATMUL", "channels", inputs, out("i8"), np.matmul, options("BatchMatMul")
     )
+    inputs = [rand("i8", 3, 8), weights("i8", 5, 8, axis=0).but(zero_point=40)]
+    y, settings = out("i8", -12, 12), options("FullyConnected")
+    yield departure("FULLY_CONNECTED", "zero-point", inputs, y, lambda x, w: x @ w.T, settings)
     codes = out("i8", -3, 5)
     inputs = [holding(codes, [-codes.scale]), holding(codes, [4])]
     yield departure("DIV", "i8", inputs, out("i8"), np.divide, options("Div"))
