@@ -93,6 +93,7 @@ SAMPLING = [
 ]
 
 WINDOWS = [
+    case("DFT", real(1, 8, 1).astype("f8"), opset=17),
     case("ConvTranspose", IMAGE, real(2, 1, 2, 3), strides=[4, 2], auto_pad="SAME_UPPER"),
     case("MaxPool", IMAGE, kernel_shape=[7, 7], strides=[7, 7]),
     case("AveragePool", IMAGE, kernel_shape=[8, 3], strides=[2, 2], count_include_pad=1),

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import onnx
 import pytest
-from gpu_runs import DRIVERS, strictly_on
+from gpu_runs import DRIVERS, on_each_gpu, strictly_on
 from harness import HOST_BACKEND, ROOT, corpus, run_model
 from onnx import TensorProto, helper
 from onnxruntime.transformers.float16 import convert_float_to_float16
@@ -132,6 +132,27 @@ def test_a_table_and_a_cache_stay_in_f16(tmp_path):
     events = [event for event in json.loads(trace.read_text())["traceEvents"] if event["ph"] == "X"]
     moves = [e["args"]["shapes"] for e in events if "gather" in e["name"] or "concat" in e["name"]]
     assert moves and not any("f32" in shapes for shapes in moves)
+
+
+@pytest.mark.parametrize("op, gates", [("RNN", 1), ("GRU", 3), ("LSTM", 4)])
+def test_a_recurrent_layer_takes_f16_weights(op, gates, tmp_path):
+    inputs = {"x": real(3, 2, 5).astype("f2")}
+    shapes = {"w": (2, 4 * gates, 5), "r": (2, 4 * gates, 4), "b": (2, 8 * gates)}
+    weights = {name: real(*shape).astype("f2") for name, shape in shapes.items()}
+    layer = node(op, "x w r b", hidden_size=4, direction="bidirectional")
+    model = model_of([layer], inputs, weights)
+    np.testing.assert_allclose(run(model, inputs, tmp_path), peer_outputs(model, inputs), atol=1e-3)
+
+
+@on_each_gpu
+@pytest.mark.parametrize("algorithm", ["auto", "implicit", "reshaped", "shared"])
+def test_a_gpu_multiplies_f16_weights_by_unrounded_values(algorithm, backend, tmp_path):
+    inputs = {"x": (300 + 20 * real(4, 32)).astype("f2")}
+    nodes = [node("Mul", "x x", "a"), node("MatMul", "a w", "b"), node("Cast", "b", to=F32)]
+    model = model_of(nodes, inputs, {"w": abs(real(32, 32)).astype("f2")})
+    options = strictly_on(backend, "family=mali", f"algorithm={algorithm}")
+    actual = run_model(save(model, tmp_path), inputs.values(), tmp_path, *options)
+    np.testing.assert_allclose(actual, peer_outputs(model, inputs), rtol=1e-5)
 
 
 def magika_features(path):

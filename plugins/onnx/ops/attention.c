@@ -121,7 +121,7 @@ const tn_tensor* onnx_attention(onnx_call* call) {
     }
     call->outputs[1] = k;
     call->outputs[2] = v;
-    call->output_types[2] = call->input_types[VALUE];
+    call->output_types[2] = call->declared[VALUE]->dtype;
     const bool causal = onnx_int(call, "is_causal", 0);
     // The op's own causal mask has one offset for the whole batch.
     const bool causal_in_mask = causal && (call->inputs[KEY_LENGTHS] || onnx_wants(call, 3));

@@ -36,8 +36,8 @@ struct onnx_call {
     const tn_tensor** inputs;
     const onnx_call** producers;
     const tn_tensor** outputs;
-    /// The types that the inputs had before halves were widened.
-    tn_dtype* input_types;
+    /// The inputs as they were before halves were widened.
+    const tn_tensor** declared;
     /// Left by an op for a float output that need not have the type of its first float input.
     tn_dtype output_types[ONNX_FIXED_OPERANDS];
     /// Set when the op is run on quantized inputs: the type and quantization of its result.

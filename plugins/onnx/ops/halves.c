@@ -3,7 +3,11 @@
 /// The f32 form of a half.
 struct onnx_wide_form {
     const tn_tensor* tensor;
-    bool computed;  ///< It is an op's result, which the model never asked to have rounded.
+    enum {
+        WIDENED,   ///< It holds just the half's values.
+        CAST,      ///< The model's own Cast made the half of it.
+        COMPUTED,  ///< It is an op's result, which the model never asked to have rounded.
+    } origin;
 };
 
 static bool is_half(tn_dtype dtype) {
@@ -57,28 +61,34 @@ static bool writes_graph_output(const onnx_call* call) {
 static bool wants_f32(const onnx_call* call) {
     if (call->op->halves != ONNX_EXACT) return call->op->halves == ONNX_WIDENED;
     for (uint32_t index = 0; index < call->input_count; index++) {
-        if (wide_form_of(call, call->inputs[index]).computed) return !writes_graph_output(call);
+        if (wide_form_of(call, call->inputs[index]).origin == COMPUTED)
+            return !writes_graph_output(call);
     }
     return false;
 }
 
 void onnx_widen_inputs(onnx_call* call) {
-    call->input_types = onnx_scratch(call, call->input_count, sizeof *call->input_types);
-    if (!call->input_types) return;
+    call->declared = onnx_scratch(call, call->input_count, sizeof *call->declared);
+    if (!call->declared) return;
     const bool widens = wants_f32(call);
     for (uint32_t index = 0; index < call->input_count; index++) {
-        const tn_tensor* x = call->inputs[index];
-        if (!x) continue;
-        call->input_types[index] = x->dtype;
-        if (widens) call->inputs[index] = onnx_widen(call, x);
+        const tn_tensor* x = call->declared[index] = call->inputs[index];
+        if (x && widens) call->inputs[index] = onnx_widen(call, x);
     }
+}
+
+const tn_tensor* onnx_weights_to_cut(const onnx_call* call, uint32_t index) {
+    const tn_tensor* half = call->declared[index];
+    const struct onnx_wide_form form = wide_form_of(call, half);
+    return form.tensor == call->inputs[index] && form.origin == WIDENED ? half
+                                                                        : call->inputs[index];
 }
 
 /// The type of the first float input, if that was widened; else 0.
 static tn_dtype widened_type(const onnx_call* call) {
-    for (uint32_t index = 0; call->input_types && index < call->input_count; index++) {
-        const tn_dtype dtype = call->input_types[index];
-        if (tn_dtype_is_float(dtype)) return dtype != call->inputs[index]->dtype ? dtype : 0;
+    for (uint32_t index = 0; call->declared && index < call->input_count; index++) {
+        const tn_tensor* x = call->declared[index];
+        if (x && tn_dtype_is_float(x->dtype)) return x != call->inputs[index] ? x->dtype : 0;
     }
     return 0;
 }
@@ -89,17 +99,18 @@ const tn_tensor* onnx_declared_output(const onnx_call* call, uint32_t index) {
     const tn_dtype dtype = stated ? stated : widened_type(call);
     if (!y || y->dtype != TN_F32 || !is_half(dtype)) return y;
     const tn_tensor* half = tn_build_cast(call->builder, y, dtype);
-    note_wide_form(call, half, (struct onnx_wide_form){y, true});
+    note_wide_form(call, half, (struct onnx_wide_form){y, COMPUTED});
     return half;
 }
 
 const tn_tensor* onnx_cast_halves(const onnx_call* call, const tn_tensor* x, tn_dtype dtype) {
     if (x->dtype == dtype) return x;
     const struct onnx_wide_form form = wide_form_of(call, x);
-    if (form.computed) x = form.tensor;
+    if (form.origin == COMPUTED) x = form.tensor;
     const tn_tensor* y = tn_build_cast(call->builder, x, dtype);
     if (dtype == TN_F16) {
-        note_wide_form(call, y, (struct onnx_wide_form){tn_build_cast(call->builder, x, TN_F32)});
+        const tn_tensor* wide = tn_build_cast(call->builder, x, TN_F32);
+        note_wide_form(call, y, (struct onnx_wide_form){wide, CAST});
     }
     return y;
 }

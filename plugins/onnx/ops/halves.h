@@ -13,6 +13,9 @@ const tn_tensor* onnx_widen(const onnx_call* call, const tn_tensor* x);
 
 /// Replaces the call's half inputs with their f32 forms, if its op wants those.
 void onnx_widen_inputs(onnx_call* call);
+/// The call's required input `index`, as a half if it only is that half widened. Weights that are
+/// cut up first and then widened are never all in memory as f32.
+const tn_tensor* onnx_weights_to_cut(const onnx_call* call, uint32_t index);
 /// The call's output `index`, with the type that the model gives it.
 const tn_tensor* onnx_declared_output(const onnx_call* call, uint32_t index);
 

@@ -62,7 +62,7 @@ static void use_batch_statistics(onnx_call* call, const tn_tensor** operands) {
             tn_build_binary(builder, TN_BINARY_ADD,
                             tn_build_binary_scalar(builder, TN_BINARY_MUL, running, momentum),
                             tn_build_binary_scalar(builder, TN_BINARY_MUL, now, 1 - momentum));
-        call->output_types[1 + index] = call->input_types[3 + index];
+        call->output_types[1 + index] = call->declared[3 + index]->dtype;
         call->outputs[3 + index] = index == 0 ? now : inverse_deviation(call, now);
     }
 }
@@ -119,7 +119,7 @@ const tn_tensor* onnx_layer_norm(onnx_call* call) {
     const tn_norm_desc desc = {sizeof desc, (int32_t)axis, epsilon_of(call)};
     const tn_op op = call->op->variant;
     if (onnx_wants(call, 1) || onnx_wants(call, 2)) report_statistics(call, op, x, axis);
-    call->output_types[0] = call->input_types[1];
+    call->output_types[0] = call->declared[1]->dtype;
     const tn_tensor* inputs[] = {tn_build_cast(call->builder, x, scale->dtype), scale,
                                  call->inputs[2]};
     return tn_build_op(call->builder, op, &desc, inputs[2] ? 3 : 2, inputs);

@@ -14,7 +14,7 @@ typedef struct direction {
     bool reverse;
     int32_t activation;
     float clip;
-    const tn_tensor* weights;
+    const tn_tensor* weights;  ///< These two may be halves still.
     const tn_tensor* recurrent_weights;
     const tn_tensor* biases[2];  ///< For the input, and for the recurrence.
     const tn_tensor* peepholes;
@@ -31,8 +31,10 @@ static int64_t gate_count(const onnx_call* call) {
 }
 
 static const tn_tensor* gate_of(const direction* self, const tn_tensor* all, int64_t gate) {
-    return all ? tn_build_narrow(self->call->builder, all, 0, gate * self->units, self->units)
-               : NULL;
+    if (!all) return NULL;
+    const onnx_call* call = self->call;
+    return onnx_widen(call,
+                      tn_build_narrow(call->builder, all, 0, gate * self->units, self->units));
 }
 
 static const tn_tensor* total_bias(const direction* self) {
@@ -81,17 +83,23 @@ static sequence run_gru(const direction* self, sequence in) {
                               self->activation,
                               onnx_int(self->call, "linear_before_reset", 0) != 0,
                               self->clip};
-    const tn_tensor* inputs[] = {in.parts[0],     in.parts[1],
-                                 self->weights,   self->recurrent_weights,
-                                 self->biases[0], self->biases[1]};
+    const tn_tensor* inputs[] = {in.parts[0],
+                                 in.parts[1],
+                                 onnx_widen(self->call, self->weights),
+                                 onnx_widen(self->call, self->recurrent_weights),
+                                 self->biases[0],
+                                 self->biases[1]};
     return run_node(self, tn_node_of(TN_OP_GRU, &desc, TN_COUNT(inputs), inputs), 2);
 }
 
 static sequence run_rnn(const direction* self, sequence in) {
     const float bound = self->clip > 0 ? self->clip : INFINITY;
-    reader_rnn rnn = {self->weights,    self->recurrent_weights,
-                      total_bias(self), .reverse = self->reverse,
-                      .min = -bound,    .max = bound};
+    reader_rnn rnn = {onnx_widen(self->call, self->weights),
+                      onnx_widen(self->call, self->recurrent_weights),
+                      total_bias(self),
+                      .reverse = self->reverse,
+                      .min = -bound,
+                      .max = bound};
     if (self->activation == TN_CELL_RELU) rnn.min = 0;
     if (self->activation == TN_CELL_TANH) rnn.function = TN_UNARY_TANH;
     if (self->activation == TN_CELL_SIGMOID) rnn.function = TN_UNARY_SIGMOID;
@@ -210,8 +218,9 @@ static direction direction_of(const onnx_call* call, int64_t index, bool reverse
         .reverse = reverse,
         .activation = activation_of(call, index),
         .clip = onnx_float(call, "clip", 0),
-        .weights = reader_pick(call->builder, call->inputs[WEIGHTS], 0, index),
-        .recurrent_weights = reader_pick(call->builder, call->inputs[RECURRENT_WEIGHTS], 0, index),
+        .weights = reader_pick(call->builder, onnx_weights_to_cut(call, WEIGHTS), 0, index),
+        .recurrent_weights =
+            reader_pick(call->builder, onnx_weights_to_cut(call, RECURRENT_WEIGHTS), 0, index),
         .peepholes = reader_pick(call->builder, call->inputs[PEEPHOLES], 0, index),
     };
     const tn_tensor* biases = reader_pick(call->builder, call->inputs[BIASES], 0, index);

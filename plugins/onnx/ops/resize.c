@@ -1,5 +1,6 @@
 // Resize and Upsample. The common cases are Tenon's RESIZE; the others gather along each axis.
 #include <math.h>
+#include <tenon/kit/elements.h>
 
 #include "handlers.h"
 
@@ -190,17 +191,21 @@ static const tn_tensor* interpolate(const onnx_call* call, const resize* self, c
     }
     const int64_t taps = (int64_t)width;
     int64_t* sources = onnx_scratch(call, axis->output * taps, sizeof *sources);
-    double* weights = onnx_scratch(call, axis->output * taps, sizeof *weights);
-    if (!sources || !weights) return x;
+    void* weights = onnx_scratch(call, axis->output * taps, tn_dtype_size(x->dtype));
+    double* row = onnx_scratch(call, taps, sizeof *row);
+    if (!sources || !weights || !row) return x;
     for (int64_t index = 0; index < axis->output; index++) {
         weigh_taps(self, axis, source_of(self->coordinates, axis, index), stretch, taps,
-                   sources + index * taps, weights + index * taps);
+                   sources + index * taps, row);
+        for (int64_t tap = 0; tap < taps; tap++) {
+            tn_set_float(x->dtype, weights, index * taps + tap, row[tap]);
+        }
     }
     const tn_tensor* samples = tn_build_gather(
         builder, onnx_around_axis(call, x, along),
         tn_build_constant(builder, TN_I64, ONNX_DIMS(axis->output, taps), sources), 1);
     const tn_tensor* factors =
-        onnx_real_table(call, x->dtype, ONNX_DIMS(axis->output, taps, 1), weights);
+        tn_build_constant(builder, x->dtype, ONNX_DIMS(axis->output, taps, 1), weights);
     samples = tn_build_binary(builder, TN_BINARY_MUL, samples, factors);
     tn_tensor shape = *x;
     shape.dims[along] = axis->output;

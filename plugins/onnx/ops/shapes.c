@@ -21,17 +21,6 @@ const tn_tensor* onnx_int_vector(const onnx_call* call, size_t count, const int6
                              count ? (const void*)values : "");
 }
 
-const tn_tensor* onnx_real_table(const onnx_call* call, tn_dtype dtype, uint32_t rank,
-                                 const int64_t* dims, double* values) {
-    const tn_tensor type = tn_tensor_of(dtype == TN_F64 ? TN_F64 : TN_F32, rank, dims);
-    const int64_t count = tn_tensor_count(&type);
-    for (int64_t index = 0; index < count && dtype != TN_F64; index++) {
-        const float narrow = (float)values[index];
-        memcpy((char*)values + index * sizeof narrow, &narrow, sizeof narrow);
-    }
-    return tn_build_constant(call->builder, type.dtype, rank, dims, values);
-}
-
 const tn_tensor* onnx_reshape_like(const onnx_call* call, const tn_tensor* x,
                                    const tn_tensor* model) {
     if (tn_same_shape(x, model)) return x;

@@ -26,9 +26,6 @@ bool onnx_fits_rank(const onnx_call* call, size_t rank);
 tn_shape_desc onnx_shape_of(const onnx_call* call, onnx_ints list);
 /// A vector of i64.
 const tn_tensor* onnx_int_vector(const onnx_call* call, size_t count, const int64_t* values);
-/// A constant of `dtype`, which is f32 or f64. It overwrites `values`.
-const tn_tensor* onnx_real_table(const onnx_call* call, tn_dtype dtype, uint32_t rank,
-                                 const int64_t* dims, double* values);
 
 /// `x` without `axis`, whose size is 1.
 const tn_tensor* onnx_remove_axis(const onnx_call* call, const tn_tensor* x, uint32_t axis);

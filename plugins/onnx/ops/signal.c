@@ -21,14 +21,17 @@ const tn_tensor* onnx_cosine_window(onnx_call* call) {
         terms[1] = onnx_float(call, "beta", call->opset < 29 ? 21.0F / 46 : 0.46F);
     }
     const double period = (double)(onnx_int(call, "periodic", 1) ? size : size - 1);
-    double* values = onnx_scratch(call, size, sizeof *values);
+    const tn_dtype wanted = onnx_type(call, "output_datatype", TN_F32);
+    const tn_dtype dtype = tn_dtype_is_float(wanted) ? wanted : TN_F32;
+    void* values = onnx_scratch(call, size, tn_dtype_size(dtype));
     if (!values) return NULL;
     for (int64_t index = 0; index < size; index++) {
         const double angle = 2 * M_PI * (double)index / period;
-        values[index] = terms[0] - terms[1] * cos(angle) + terms[2] * cos(2 * angle);
+        tn_set_float(dtype, values, index,
+                     terms[0] - terms[1] * cos(angle) + terms[2] * cos(2 * angle));
     }
-    const tn_dtype dtype = onnx_type(call, "output_datatype", TN_F32);
-    return tn_build_cast(call->builder, onnx_real_table(call, dtype, 1, &size, values), dtype);
+    return tn_build_cast(call->builder, tn_build_constant(call->builder, dtype, 1, &size, values),
+                         wanted);
 }
 
 typedef struct transform {
