@@ -73,6 +73,9 @@ typedef struct gpu_derivation {
     /// Adds the launches that fill `result`. They may use scratch, tables and the sources.
     void (*write)(gpu_recipe* recipe, gpu_view result, const void* user);
     const void* user;
+    /// May be NULL. It is made instead if the first source is a constant of f32 whose values f16
+    /// holds, as an f16 model's are. The result's size tells which was made.
+    const struct gpu_derivation* in_halves;
 } gpu_derivation;
 
 /// If all sources are constants, the launches run once, now, and every shape and context shares the

@@ -1,4 +1,6 @@
 /// Tables and derived weights: device memory that the host shares between shapes and contexts.
+#include <tenon/kit/half.h>
+
 #include "dispatch.h"
 #include "queue.h"
 
@@ -6,6 +8,7 @@
 struct gpu_weights {
     gpu_device* device;
     tn_buffer* buffer;
+    size_t bytes;
     gpu_weights* next;  ///< In an owner's list.
 };
 
@@ -84,9 +87,26 @@ static tn_status derive_now(const order* wanted, tn_buffer* buffer, tn_message* 
     return status;
 }
 
+/// Small constants are not worth a kernel of their own.
+static bool fits_f16(const tn_tensor* source) {
+    const int64_t count = tn_tensor_count(source);
+    if (source->dtype != TN_F32 || count <= TN_SMALL_CONSTANT) return false;
+    const float* values = source->data;
+    for (int64_t i = 0; i < count; i++) {
+        if (tn_f16_to_f32(tn_f32_to_f16(values[i])) != values[i]) return false;
+    }
+    return true;
+}
+
 static tn_status fill(void* user, void* packed, tn_message* why) {
-    const order* wanted = user;
+    order* wanted = user;
+    const gpu_derivation* halves = wanted->derivation ? wanted->derivation->in_halves : NULL;
+    if (halves && fits_f16(halves->sources[0])) {
+        wanted->derivation = halves;
+        wanted->bytes = halves->bytes;
+    }
     gpu_weights* kept = packed;
+    kept->bytes = wanted->bytes;
     kept->device = wanted->recipe->device;
     TN_TRY(gpu_allocate(kept->device, wanted->bytes, &kept->buffer, why));
     const tn_status status = wanted->derivation
@@ -137,8 +157,8 @@ static gpu_view keep(order* wanted, tn_pack_request* request) {
     recipe->status = recipe->owner ? own(wanted, &packed, recipe->why)
                                    : host->pack(host, request, &packed, recipe->why);
     if (recipe->status != TN_OK || !packed) return (gpu_view){GPU_NOWHERE};
-    return (gpu_view){GPU_BUFFER, .buffer = ((const gpu_weights*)packed)->buffer,
-                      .bytes = wanted->bytes};
+    const gpu_weights* kept = packed;
+    return (gpu_view){GPU_BUFFER, .buffer = kept->buffer, .bytes = kept->bytes};
 }
 
 gpu_view gpu_table(gpu_recipe* recipe, const void* data, size_t bytes) {

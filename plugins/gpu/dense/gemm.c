@@ -27,7 +27,7 @@ static void multiply(gpu_recipe* recipe, const dense_layer* layer, dense_product
                      dense_tile tile) {
     const dense_packing packing =
         dense_packing_of(recipe->device, layer, tile, product->sizes.terms);
-    product->weights = dense_pack(recipe, &packing, layer->weights);
+    product->weights = dense_pack(recipe, &packing, layer->weights, &product->weight_type);
     dense_add_product(recipe, product, tile);
 
     const int32_t side = tile.stage ? tile.span : 1;

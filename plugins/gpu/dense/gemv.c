@@ -35,7 +35,7 @@ static void write(gpu_recipe* recipe, const dense_layer* layer, dense_tile tile)
     const int32_t form = weight_form(recipe->device, layer);
     const dense_packing packing = dense_packing_of(recipe->device, layer, tile, layer->sizes.terms);
     if (form == WEIGHTS_IN_PANELS) {
-        product.weights = dense_pack(recipe, &packing, layer->weights);
+        product.weights = dense_pack(recipe, &packing, layer->weights, &product.weight_type);
     } else {
         product.weights = gpu_operand(recipe, layer->weights);
         product.weight_type = layer->weights->dtype;

@@ -63,13 +63,28 @@ static void write_packing(gpu_recipe* recipe, gpu_view result, const void* user)
     dense_add_packing(recipe, wanted->packing, wanted->source, result);
 }
 
-gpu_view dense_pack(gpu_recipe* recipe, const dense_packing* packing, const tn_tensor* source) {
+static gpu_derivation derivation_of(const order* wanted) {
+    const dense_packing* packing = wanted->packing;
     const size_t bytes = (size_t)dense_packed_count(packing) * tn_dtype_size(packing->type);
-    if (bytes == 0) return (gpu_view){GPU_NOWHERE};
-    const order wanted = {packing, source};
-    return gpu_derive(
-        recipe,
-        &(gpu_derivation){{source}, packing, sizeof *packing, bytes, write_packing, &wanted});
+    return (gpu_derivation){{wanted->source}, packing, sizeof *packing, bytes,
+                            write_packing,    wanted};
+}
+
+static gpu_view derive(gpu_recipe* recipe, const gpu_derivation* derivation) {
+    return derivation->bytes ? gpu_derive(recipe, derivation) : (gpu_view){GPU_NOWHERE};
+}
+
+gpu_view dense_pack(gpu_recipe* recipe, const dense_packing* packing, const tn_tensor* source,
+                    tn_dtype* out_type) {
+    dense_packing narrow = *packing;
+    narrow.type = TN_F16;
+    const order orders[] = {{packing, source}, {&narrow, source}};
+    const gpu_derivation halves = derivation_of(&orders[1]);
+    gpu_derivation derivation = derivation_of(&orders[0]);
+    if (packing->type == TN_F32) derivation.in_halves = &halves;
+    const gpu_view packed = derive(recipe, &derivation);
+    *out_type = halves.bytes && packed.bytes == halves.bytes ? TN_F16 : packing->type;
+    return packed;
 }
 
 /// In whole blocks, so that more layers share them.
@@ -100,5 +115,7 @@ dense_bias dense_bias_of(gpu_recipe* recipe, const dense_layer* layer, int32_t z
         layer->sizes.groups,
         TN_F32,
     };
-    return (dense_bias){dense_pack(recipe, &packing, layer->bias), stride, columns};
+    const order wanted = {&packing, layer->bias};
+    const gpu_derivation derivation = derivation_of(&wanted);
+    return (dense_bias){derive(recipe, &derivation), stride, columns};
 }

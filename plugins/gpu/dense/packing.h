@@ -26,8 +26,10 @@ double dense_packed_count(const dense_packing* packing);
 void dense_add_packing(gpu_recipe* recipe, const dense_packing* packing, const tn_tensor* source,
                        gpu_view result);
 
-/// `source`, packed once if it is a constant, and otherwise in each run.
-gpu_view dense_pack(gpu_recipe* recipe, const dense_packing* packing, const tn_tensor* source);
+/// `source`, packed once if it is a constant, and otherwise in each run. It is stored as
+/// `out_type`, which is f16 also where that changes no value.
+gpu_view dense_pack(gpu_recipe* recipe, const dense_packing* packing, const tn_tensor* source,
+                    tn_dtype* out_type);
 
 /// f32, with each group's part at a multiple of every vector's lanes.
 typedef struct dense_bias {
