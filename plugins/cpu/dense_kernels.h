@@ -121,6 +121,17 @@ typedef struct cpu_winograd_planes {
     size_t tiles;
 } cpu_winograd_planes;
 
+#define CPU_WINOGRAD_MAX_TAPS 25
+
+/// The operands of the plain convolution, for the tiles whose products cannot be trusted.
+typedef struct cpu_winograd_operands {
+    const void* const* table;  ///< As for `transform_input`.
+    const float* padding;      ///< What the table has for a pixel outside the input.
+    size_t channels;
+    /// Each tap's weights: for each channel, a row as long as those of the products.
+    const float* taps[CPU_WINOGRAD_MAX_TAPS];
+} cpu_winograd_operands;
+
 /// F(outputs, taps) along one axis, or nested along two. It has `outputs + taps - 1` points an
 /// axis.
 typedef struct cpu_winograd_kernel {
@@ -132,7 +143,8 @@ typedef struct cpu_winograd_kernel {
     void (*transform_input)(const void* const* table, const cpu_winograd_planes* planes);
     /// A tile's lines are `line_pixels` apart; with one axis, its outputs are.
     void (*transform_output)(const cpu_winograd_planes* planes, const cpu_winograd_place* places,
-                             size_t line_pixels, size_t columns, const cpu_sink* sink);
+                             size_t line_pixels, size_t columns, const cpu_sink* sink,
+                             const cpu_winograd_operands* plain);
 } cpu_winograd_kernel;
 
 /// What the choices of blocks and algorithms depend on.

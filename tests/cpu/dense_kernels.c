@@ -195,7 +195,7 @@ static void check_winograd(const cpu_winograd_kernel* kernel, size_t channels) {
     const uint32_t height = kernel->axes == 2 ? kernel->outputs - channels / 2 % 2 : 1;
     const cpu_sink sink = sink_of((size_t)height * width, channels, channels);
     kernel->transform_output(&planes, &(cpu_winograd_place){0, height, width},
-                             kernel->axes == 2 ? width : 1, channels, &sink);
+                             kernel->axes == 2 ? width : 1, channels, &sink, NULL);
     for (size_t pixel = 0; pixel < (size_t)height * width; pixel++) {
         const float* expected = table[pixel / width * side + pixel % width];
         for (size_t c = 0; c < channels; c++) assert_finished(&sink, pixel, c, expected[c]);

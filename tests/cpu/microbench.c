@@ -99,7 +99,7 @@ static double winograd_work(const cpu_dense_kernels* kernels, const void* subjec
     const cpu_winograd_place place = {0, kernel->axes == 2 ? kernel->outputs : 1, kernel->outputs};
     const cpu_sink sink = plain_sink(CHANNELS);
     kernel->transform_input(table, &planes);
-    kernel->transform_output(&planes, &place, kernel->outputs, CHANNELS, &sink);
+    kernel->transform_output(&planes, &place, kernel->outputs, CHANNELS, &sink, NULL);
     return 2.0 * CHANNELS * pow(kernel->outputs * kernel->taps, kernel->axes);
 }
 

@@ -82,6 +82,10 @@ CPU_INLINE bool vmask_any(vmask mask) {
     return _mm256_movemask_ps(mask) != 0;
 }
 
+CPU_INLINE bool vmask_all(vmask mask) {
+    return _mm256_movemask_ps(mask) == 0xFF;
+}
+
 CPU_INLINE vf32 vf32_select(vmask mask, vf32 yes, vf32 no) {
     return _mm256_blendv_ps(no, yes, mask);
 }

@@ -65,6 +65,10 @@ CPU_INLINE bool vmask_any(vmask mask) {
     return mask != 0;
 }
 
+CPU_INLINE bool vmask_all(vmask mask) {
+    return mask == 0xFFFF;
+}
+
 CPU_INLINE vf32 vf32_select(vmask mask, vf32 yes, vf32 no) {
     return _mm512_mask_blend_ps(mask, no, yes);
 }

@@ -158,7 +158,7 @@ static tn_status prepare_stage(tn_device* device, cpu_stage* stage, const tn_gra
     TN_TRY(cpu_weights_prepare(device, &stage->weights, layer->weights, why));
     if (!stage->weights.packed) {
         stage->packing_offset = *scratch_bytes;
-        const size_t size = cpu_panels_size(&stage->weights.layout.panels);
+        const size_t size = cpu_weights_size(&stage->weights.layout);
         *scratch_bytes += cpu_round_up(size * sizeof(float), LINE_BYTES);
     }
     return TN_OK;

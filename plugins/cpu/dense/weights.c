@@ -70,9 +70,34 @@ static size_t winograd_matrix(const cpu_weights_layout* layout, float* matrix) {
     return down * across;
 }
 
+/// With four points an axis, the points at a tile's corners are the taps at the window's. The other
+/// taps follow the panels, in the same order.
+static size_t taps_apart(const cpu_weights_layout* layout) {
+    const size_t taps = layout->kernel[0] * layout->kernel[1];
+    if (layout->winograd_points != 4) return layout->winograd_points ? taps : 0;
+    return taps == 9 ? 5 : 1;
+}
+
+size_t cpu_weights_size(const cpu_weights_layout* layout) {
+    const cpu_panels* panels = &layout->panels;
+    return cpu_panels_size(panels) + panels->padded_columns * layout->channels * taps_apart(layout);
+}
+
+size_t cpu_winograd_tap_offset(const cpu_weights_layout* layout, const cpu_panel* panel,
+                               size_t tap) {
+    // For each tap of a 3x3 window, a corner's point or another's position among those apart.
+    static const uint8_t planes[] = {0, 0, 3, 1, 2, 3, 12, 4, 15};
+    const size_t plane_size = layout->channels * panel->width;
+    const bool four_points = layout->winograd_points == 4;
+    if (four_points && tap % 2 == 0 && tap != 4) return panel->offset + planes[tap] * plane_size;
+    return cpu_panels_size(&layout->panels) +
+           panel->column * layout->channels * taps_apart(layout) +
+           (four_points ? planes[tap] : tap) * plane_size;
+}
+
 /// The transform of one channel is itself a product, of that matrix and the channel's taps.
 static void pack_winograd(const cpu_level* level, const cpu_weights_layout* layout,
-                          const float* source, const cpu_panel* panel, float* to) {
+                          const float* source, const cpu_panel* panel, float* packed) {
     float matrix[MAX_POINTS * MAX_POINTS * MAX_TAPS * MAX_TAPS];
     float gathered[GATHERED_FLOATS];
     _Static_assert(GATHERED_FLOATS >= MAX_TAPS * MAX_TAPS * MAX_PANEL_WIDTH, "a channel must fit");
@@ -96,8 +121,14 @@ static void pack_winograd(const cpu_level* level, const cpu_weights_layout* layo
         }
         for (size_t channel = 0; channel < count; channel++) {
             call.b = gathered + channel * channel_size;
-            call.sink.data = to + (first + channel) * panel->width;
+            call.sink.data = packed + panel->offset + (first + channel) * panel->width;
             kernel->run(&call);
+        }
+        // The corners too, in which the product made NaN of another tap's infinity.
+        for (size_t tap = 0; tap < taps; tap++) {
+            float* to = packed + cpu_winograd_tap_offset(layout, panel, tap) + first * panel->width;
+            cpu_matrix_copy(level, (cpu_matrix){gathered + tap * panel->width, channel_size, 1},
+                            count, panel->width, to, panel->width, panel->width);
         }
     }
 }
@@ -137,11 +168,10 @@ static void pack_panels(const void* user, size_t begin, size_t end, uint32_t thr
     }
     for (size_t index = begin; index < end && layout->panels.depth; index++) {
         const cpu_panel panel = cpu_panel_at(&layout->panels, index);
-        float* to = job->packed + panel.offset;
         if (layout->winograd_points) {
-            pack_winograd(job->level, layout, job->source, &panel, to);
+            pack_winograd(job->level, layout, job->source, &panel, job->packed);
         } else {
-            pack_taps(job->level, layout, job->source, &panel, to);
+            pack_taps(job->level, layout, job->source, &panel, job->packed + panel.offset);
         }
     }
 }
@@ -174,7 +204,7 @@ static tn_status fill_packed(void* user, void* packed, tn_message* why) {
 
 tn_status cpu_weights_prepare(tn_device* device, cpu_weights* weights, const tn_tensor* tensor,
                               tn_message* why) {
-    const size_t size = cpu_panels_size(&weights->layout.panels);
+    const size_t size = cpu_weights_size(&weights->layout);
     if (!tn_is_constant(tensor) || !size) return TN_OK;
     pack_job job = {cpu_level_of(device), &weights->layout, .constant = tensor,
                     .host = device->host};

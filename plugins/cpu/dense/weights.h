@@ -27,6 +27,14 @@ typedef struct cpu_weights {
     const float* packed;  ///< NULL unless they are constant.
 } cpu_weights;
 
+/// The floats or f16 that the packed weights take.
+size_t cpu_weights_size(const cpu_weights_layout* layout);
+
+/// Where the packed weights of a Winograd layer have `tap` of a panel untransformed, as
+/// [channel][width]. The transform rounds, so it cannot be undone.
+size_t cpu_winograd_tap_offset(const cpu_weights_layout* layout, const cpu_panel* panel,
+                               size_t tap);
+
 /// Packs `tensor` through the host, if it is constant.
 tn_status cpu_weights_prepare(tn_device* device, cpu_weights* weights, const tn_tensor* tensor,
                               tn_message* why);

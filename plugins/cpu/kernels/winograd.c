@@ -4,6 +4,15 @@
 #include "sink.h"
 
 #define MAX_POINTS 6
+#define MAX_OUTPUTS 4
+
+/// An output is off by about 2^-24 of its tile's products, even where those cancel. So it is summed
+/// plainly if their root sum of squares is over 2^13 times its own size, taken to be 2 at least,
+/// which spares those that are near zero by chance. From 2^24 on, and with NaN, it always is: such
+/// values are masks rather than activations.
+#define TRUSTED_RATIO_SQUARED 0x1p26F
+#define LEAST_SIZE_SQUARED 4
+#define MOST_TRUSTED_SQUARES 0x1p48F
 
 /// Transforms, in place, the inputs that lie `step` apart.
 CPU_INLINE void spread(vf32* d, int step, int points) {
@@ -77,40 +86,121 @@ CPU_INLINE void transform_input(const void* const* table, const cpu_winograd_pla
     }
 }
 
-/// Leaves output (y, x) in m[y * points + x].
-CPU_INLINE void collect_tile(vf32* m, const float* from, size_t plane, int points, int outputs,
+/// Leaves output (y, x) in m[y * points + x], and returns the sum of the products' squares.
+CPU_INLINE vf32 collect_tile(vf32* m, const float* from, size_t plane, int points, int outputs,
                              int axes) {
     const int lines = axes == 2 ? points : 1;
+    vf32 squares[2] = {vf32_zero(), vf32_zero()};
     UNROLLED for (int y = 0; y < lines; y++) {
         UNROLLED for (int x = 0; x < points; x++) {
-            m[y * points + x] = vf32_load(from + (y * points + x) * plane);
+            const vf32 product = vf32_load(from + (y * points + x) * plane);
+            squares[x % 2] = vf32_fma(product, product, squares[x % 2]);
+            m[y * points + x] = product;
         }
         collect(m + y * points, 1, points, outputs);
     }
-    if (axes == 1) return;
-    UNROLLED for (int x = 0; x < outputs; x++) collect(m + x, points, points, outputs);
+    if (axes == 2) {
+        UNROLLED for (int x = 0; x < outputs; x++) collect(m + x, points, points, outputs);
+    }
+    return vf32_add(squares[0], squares[1]);
+}
+
+CPU_INLINE bool is_suspect(vf32 squares, vf32 output) {
+    const vf32 size = vf32_fma(output, output, vf32_splat(LEAST_SIZE_SQUARED));
+    const vf32 bound = vf32_at_most(vf32_mul(size, vf32_splat(TRUSTED_RATIO_SQUARED)),
+                                    vf32_splat(MOST_TRUSTED_SQUARES));
+    return !vmask_all(vf32_less(squares, bound));
+}
+
+CPU_INLINE bool is_inside(cpu_winograd_place place, int y, int x) {
+    return (!y || y < (int)place.height) && (!x || x < (int)place.width);
+}
+
+/// One vector of columns of one tile.
+typedef struct plain_tile {
+    const cpu_winograd_operands* operands;
+    const cpu_winograd_planes* products;
+    size_t tile;
+    size_t column;
+} plain_tile;
+
+/// Adds one tap's terms to two neighbouring outputs, the first of which has it at `point`.
+CPU_INLINE void add_tap(const plain_tile* at, int tap, int point, vf32 sums[2]) {
+    const cpu_winograd_operands* plain = at->operands;
+    const float* weights = plain->taps[tap] + at->column;
+    const float* x[2];
+    vf32 terms[2] = {vf32_zero(), vf32_zero()};
+    UNROLLED for (int i = 0; i < 2; i++) {
+        x[i] = plain->table[(point + i) * at->products->tiles + at->tile];
+    }
+    for (size_t channel = 0; channel < plain->channels; channel++) {
+        const vf32 row = vf32_load(weights + channel * at->products->stride);
+        UNROLLED for (int i = 0; i < 2; i++) {
+            terms[i] = vf32_fma(vf32_splat(x[i][channel]), row, terms[i]);
+        }
+    }
+    UNROLLED for (int i = 0; i < 2; i++) {
+        if (x[i] != plain->padding) sums[i] = vf32_add(sums[i], terms[i]);
+    }
+}
+
+/// Leaves output (y, x) in sums[y * outputs + x].
+CPU_OUT_OF_LINE void sum_plainly(const plain_tile* at, int points, int outputs, int axes,
+                                 vf32* sums) {
+    const int taps = points - outputs + 1;
+    for (int i = 0; i < (axes == 2 ? outputs * outputs : outputs); i += 2) {
+        sums[i] = sums[i + 1] = vf32_zero();
+        for (int tap = 0; tap < (axes == 2 ? taps * taps : taps); tap++) {
+            add_tap(at, tap, (i / outputs + tap / taps) * points + i % outputs + tap % taps,
+                    sums + i);
+        }
+    }
+}
+
+/// Replaces the outputs in `m` by plain sums, if one that is inside the tensor is suspect.
+CPU_INLINE void check_tile(vf32* m, vf32 squares, cpu_winograd_place place, plain_tile at,
+                           int points, int outputs, int axes) {
+    const int lines = axes == 2 ? outputs : 1;
+    bool suspect = false;
+    UNROLLED for (int y = 0; y < lines; y++) {
+        UNROLLED for (int x = 0; x < outputs; x++) {
+            suspect |= is_inside(place, y, x) && is_suspect(squares, m[y * points + x]);
+        }
+    }
+    if (!suspect) return;
+    vf32 sums[MAX_OUTPUTS * MAX_OUTPUTS];
+    sum_plainly(&at, points, outputs, axes, sums);
+    UNROLLED for (int y = 0; y < lines; y++) {
+        UNROLLED for (int x = 0; x < outputs; x++) m[y * points + x] = sums[y * outputs + x];
+    }
 }
 
 CPU_INLINE void transform_output(const cpu_winograd_planes* planes,
                                  const cpu_winograd_place* places, size_t line_pixels,
-                                 size_t columns, const cpu_sink* shared_sink, int points,
-                                 int outputs, int axes) {
+                                 size_t columns, const cpu_sink* shared_sink,
+                                 const cpu_winograd_operands* plain, int points, int outputs,
+                                 int axes) {
     const int lines = axes == 2 ? outputs : 1;
     const size_t step = axes == 2 ? 1 : line_pixels;
     // Copies, which no store can change.
     const cpu_winograd_planes from = *planes;
     const cpu_sink sink = *shared_sink;
+    const vf32 always_trusted = vf32_splat(TRUSTED_RATIO_SQUARED * LEAST_SIZE_SQUARED);
     for (size_t tile = 0; tile < from.tiles; tile++) {
         cpu_winograd_place place = places[tile];
         if (axes == 1) place.width *= place.height;
         for (size_t column = 0; column < columns; column += VF32_LANES) {
             vf32 m[MAX_POINTS * MAX_POINTS];
-            collect_tile(m, from.data + tile * from.stride + column, from.plane, points, outputs,
-                         axes);
+            const vf32 squares = collect_tile(m, from.data + tile * from.stride + column,
+                                              from.plane, points, outputs, axes);
+            if (__builtin_expect(!vmask_all(vf32_less(squares, always_trusted)), 0)) {
+                check_tile(m, squares, place, (plain_tile){plain, planes, tile, column}, points,
+                           outputs, axes);
+            }
             const vf32 bias = sink_bias(&sink, column, columns);
             UNROLLED for (int y = 0; y < lines; y++) {
                 UNROLLED for (int x = 0; x < outputs; x++) {
-                    if ((y && y >= (int)place.height) || (x && x >= (int)place.width)) continue;
+                    if (!is_inside(place, y, x)) continue;
                     sink_store(&sink, place.pixel + y * line_pixels + x * step, column, columns,
                                vf32_add(m[y * points + x], bias));
                 }
@@ -124,16 +214,16 @@ CPU_INLINE void transform_output(const cpu_winograd_planes* planes,
     TILE(2_3, 2, 3, 1)       \
     TILE(2_5, 2, 5, 1) TILE(2x2_3x3, 2, 3, 2) TILE(4x4_3x3, 4, 3, 2) TILE(2x2_5x5, 2, 5, 2)
 
-#define DEFINE_WINOGRAD(name, outputs, taps, axes)                                               \
-    static void f32_winograd_input_##name(const void* const* table,                              \
-                                          const cpu_winograd_planes* planes) {                   \
-        transform_input(table, planes, (outputs) + (taps)-1, axes);                              \
-    }                                                                                            \
-    static void f32_winograd_output_##name(const cpu_winograd_planes* planes,                    \
-                                           const cpu_winograd_place* places, size_t line_pixels, \
-                                           size_t columns, const cpu_sink* sink) {               \
-        transform_output(planes, places, line_pixels, columns, sink, (outputs) + (taps)-1,       \
-                         outputs, axes);                                                         \
+#define DEFINE_WINOGRAD(name, outputs, taps, axes)                                                \
+    static void f32_winograd_input_##name(const void* const* table,                               \
+                                          const cpu_winograd_planes* planes) {                    \
+        transform_input(table, planes, (outputs) + (taps)-1, axes);                               \
+    }                                                                                             \
+    static void f32_winograd_output_##name(                                                       \
+        const cpu_winograd_planes* planes, const cpu_winograd_place* places, size_t line_pixels,  \
+        size_t columns, const cpu_sink* sink, const cpu_winograd_operands* plain) {               \
+        transform_output(planes, places, line_pixels, columns, sink, plain, (outputs) + (taps)-1, \
+                         outputs, axes);                                                          \
     }
 WINOGRAD_TILES(DEFINE_WINOGRAD)
 

@@ -122,6 +122,23 @@ static void add_passes(gpu_recipe* recipe, dense_band* band, transform along) {
     }
 }
 
+/// `band` is a copy, because the products stay where they are.
+static gpu_view add_squares(gpu_recipe* recipe, dense_band band) {
+    const dense_tiling* tiling = band.tiling;
+    const int32_t channels = tiling->layer->sizes.columns;
+    const struct tiles_parameters sizes = {.channels = channels,
+                                           .plane = 2 * band.count * channels,
+                                           .biased = tiling->layer->bias != NULL,
+                                           .products = tiling->kept_x * tiling->points[AXIS_Y]};
+    const gpu_view squares = gpu_scratch(recipe, (band.count + 1) * sizeof(float) * channels);
+    gpu_launch* launch = dense_add_stage(recipe, &band, "fft_squares", channels,
+                                         (int64_t[]){channels, band.count, 1});
+    GPU_SET_PARAMETERS(launch, sizes);
+    launch->slots[IN2] = band.bias;
+    launch->slots[OUT0] = squares;
+    return squares;
+}
+
 static void write_band(gpu_recipe* recipe, dense_band* band) {
     const dense_tiling* tiling = band->tiling;
     const int32_t height = tiling->points[AXIS_Y];
@@ -133,9 +150,11 @@ static void write_band(gpu_recipe* recipe, dense_band* band) {
     add_passes(recipe, band, (transform){AXIS_X, false, height, width, kept});
     add_passes(recipe, band, (transform){AXIS_Y, false, kept, height, height});
     dense_multiply_points(recipe, band);
+    const gpu_view squares = add_squares(recipe, *band);
     add_passes(recipe, band, (transform){AXIS_Y, true, kept, height, down});
     add_passes(recipe, band, (transform){AXIS_X, true, down, kept, across});
-    dense_add_tile_output(recipe, band, "fft_output", (int64_t)down * across);
+    dense_add_tile_output(recipe, band, "fft_output", (int64_t)down * across, 1, 1)->slots[IN2] =
+        squares;
 }
 
 static void write(gpu_recipe* recipe, const dense_layer* layer, dense_tile tile) {

@@ -12,7 +12,9 @@ bool dense_can_tile(const gpu_device* device, const dense_layer* layer, dense_ti
            sizes->stride_x == 1 && (sizes->dilation_y == 1 || layer->taps_y == 1) &&
            (sizes->dilation_x == 1 || sizes->taps_x == 1) && sizes->depth > 0 &&
            2 * sizes->depth <= DENSE_MOST_TERMS &&
-           sizes->terms / sizes->depth <= DENSE_MOST_TERMS && dense_tile_runs(device, tile);
+           sizes->terms / sizes->depth <= DENSE_MOST_TERMS &&
+           (int64_t)sizes->terms + 4 * (int64_t)(sizes->terms / sizes->depth) <= DENSE_MOST_TURNS &&
+           dense_tile_runs(device, tile);
 }
 
 static int64_t tiles_along(const dense_tiling* tiling, int axis) {
@@ -61,6 +63,16 @@ static dense_packing plain_packing(const gpu_device* device, const dense_tiling*
     return packing;
 }
 
+/// The weights for "plain_sums.inc": one panel, of whole vectors of any width.
+static dense_packing untransformed_packing(const gpu_device* device, const dense_tiling* tiling) {
+    const dense_layer* layer = tiling->layer;
+    dense_packing packing = dense_packing_of(device, layer, tiling->tile, layer->sizes.terms);
+    packing.type = layer->x->dtype;
+    packing.sizes.panel_columns = (int)gpu_round_up(layer->sizes.columns, 16);
+    packing.sizes.panels = 1;
+    return packing;
+}
+
 static double transformed_count(const dense_tiling* tiling, const dense_packing* plain) {
     return (double)product_count(tiling) * plain->sizes.panels * plain->sizes.panel_columns *
            tiling->parts * tiling->layer->sizes.depth;
@@ -69,7 +81,10 @@ static double transformed_count(const dense_tiling* tiling, const dense_packing*
 bool dense_tiling_fits(const gpu_device* device, const dense_tiling* tiling) {
     if (!dense_fits(device, tile_floats(tiling), TN_F32)) return false;
     const dense_packing plain = plain_packing(device, tiling);
-    return dense_fits(device, dense_packed_count(&plain), TN_F32) &&
+    const dense_packing untransformed = untransformed_packing(device, tiling);
+    return product_count(tiling) <= DENSE_MOST_TURNS &&
+           dense_fits(device, dense_packed_count(&plain), TN_F32) &&
+           dense_fits(device, dense_packed_count(&untransformed), untransformed.type) &&
            dense_fits(device, transformed_count(tiling, &plain), TN_F32);
 }
 
@@ -185,6 +200,8 @@ void dense_write_bands(gpu_recipe* recipe, const dense_tiling* tiling,
     const int64_t size = band_size(recipe->device, tiling);
     dense_band band = {.tiling = tiling};
     band.weights = transformed_weights(recipe, tiling);
+    const dense_packing untransformed = untransformed_packing(recipe->device, tiling);
+    band.untransformed_weights = dense_pack(recipe, &untransformed, tiling->layer->weights);
     band.bias = dense_bias_of(recipe, tiling->layer, 0).view;
     for (int i = 0; i < 2; i++) {
         band.points[i] = gpu_scratch(recipe, (size_t)tile_floats(tiling) * size * sizeof(float));
@@ -235,10 +252,19 @@ static gpu_launch* add_end(gpu_recipe* recipe, dense_band* band, const char* ker
         .first_tile = band->first,
         .plane = band->count * tiling->parts * channels,
         .biased = !is_input && layer->bias,
+        .source_height = layer->sizes.height,
+        .source_width = layer->sizes.width,
+        .depth = layer->sizes.depth,
+        .pad_y = layer->sizes.before_y,
+        .pad_x = layer->sizes.before_x,
+        .taps_y = layer->taps_y,
+        .taps_x = layer->sizes.taps_x,
+        .weight_stride = untransformed_packing(recipe->device, tiling).sizes.panel_columns,
     };
     gpu_launch* launch =
         dense_add_stage(recipe, band, kernel, channels, (int64_t[]){channels, band->count, z});
     GPU_SET_PARAMETERS(launch, sizes);
+    launch->constants[PICTURE_TYPE] = layer->x->dtype;
     return launch;
 }
 
@@ -247,14 +273,19 @@ gpu_launch* dense_add_tile_input(gpu_recipe* recipe, dense_band* band, const cha
     const tn_tensor* x = band->tiling->layer->x;
     gpu_launch* launch = add_end(recipe, band, kernel, x, z);
     launch->slots[IN0] = gpu_operand(recipe, x);
-    launch->constants[PICTURE_TYPE] = x->dtype;
     return launch;
 }
 
 gpu_launch* dense_add_tile_output(gpu_recipe* recipe, dense_band* band, const char* kernel,
-                                  int64_t z) {
-    gpu_launch* launch = add_end(recipe, band, kernel, band->tiling->layer->node->outputs[0], z);
+                                  int64_t z, int32_t down, int32_t across) {
+    const dense_layer* layer = band->tiling->layer;
+    gpu_launch* launch = add_end(recipe, band, kernel, layer->node->outputs[0], z);
+    launch->slots[IN1] = gpu_operand(recipe, layer->x);
     launch->slots[IN2] = band->bias;
+    launch->slots[OUT1] = band->untransformed_weights;
+    launch->constants[OUTPUTS_Y] = down;
+    launch->constants[OUTPUTS_X] = across;
+    launch->constants[OUTPUT_COUNT] = down * across;
     gpu_attach_epilogue(recipe, launch);
     return launch;
 }

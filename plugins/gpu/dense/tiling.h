@@ -8,6 +8,10 @@
 
 enum { AXIS_Y, AXIS_X, AXES };
 
+/// The turns of a work-item's loop over a whole window, or over a tile's products. The rest of its
+/// allowance is for the stores.
+enum { DENSE_MOST_TURNS = GPU_MOST_ITERATIONS - 4000 };
+
 typedef struct dense_tiling {
     const dense_layer* layer;
     dense_tile tile;  ///< Of the products.
@@ -25,6 +29,7 @@ typedef struct dense_band {
     int32_t first;
     int32_t count;
     gpu_view weights;
+    gpu_view untransformed_weights;
     gpu_view bias;
     /// Each has room for all points of the input or of the result. A stage reads the first and
     /// writes the second, and then they change places.
@@ -57,11 +62,12 @@ void dense_write_bands(gpu_recipe* recipe, const dense_tiling* tiling,
 gpu_launch* dense_add_stage(gpu_recipe* recipe, dense_band* band, const char* kernel,
                             int32_t channels, const int64_t extent[3]);
 
-/// The stages that read the picture, and that write the result, with `z` items for each tile.
+/// The stages that read the picture, and that write the result, with `z` items for each tile. The
+/// latter's items each write `down` by `across` results.
 gpu_launch* dense_add_tile_input(gpu_recipe* recipe, dense_band* band, const char* kernel,
                                  int64_t z);
 gpu_launch* dense_add_tile_output(gpu_recipe* recipe, dense_band* band, const char* kernel,
-                                  int64_t z);
+                                  int64_t z, int32_t down, int32_t across);
 
 void dense_multiply_points(gpu_recipe* recipe, dense_band* band);
 

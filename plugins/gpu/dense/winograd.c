@@ -81,10 +81,10 @@ static void write_band(gpu_recipe* recipe, dense_band* band) {
     const dense_tiling* tiling = band->tiling;
     set_points(dense_add_tile_input(recipe, band, "winograd_input", 1), tiling);
     dense_multiply_points(recipe, band);
-    gpu_launch* launch = dense_add_tile_output(recipe, band, "winograd_output", 1);
-    set_points(launch, tiling);
-    launch->constants[OUTPUTS_Y] = dense_tile_outputs(tiling, AXIS_Y);
-    launch->constants[OUTPUTS_X] = dense_tile_outputs(tiling, AXIS_X);
+    set_points(dense_add_tile_output(recipe, band, "winograd_output", 1,
+                                     dense_tile_outputs(tiling, AXIS_Y),
+                                     dense_tile_outputs(tiling, AXIS_X)),
+               tiling);
 }
 
 static void write(gpu_recipe* recipe, const dense_layer* layer, dense_tile tile) {

@@ -21,18 +21,32 @@ struct tiles_parameters {
     int first_tile;  ///< A large picture goes a band of tiles at a time.
     int plane;       ///< From one point to the next.
     int biased;      ///< Not 0: IN2 has the f32 bias.
+    int products;    ///< The points that have one.
+
+    // For "plain_sums.inc": the input picture, and the window.
+    int source_height;
+    int source_width;
+    int depth;
+    int pad_y;
+    int pad_x;
+    int taps_y;
+    int taps_x;
+    int weight_stride;  ///< From one term to the next.
 };
 
 /// Each item's channels: LANES, or 1, which needs a quarter of a GPU's registers.
 #define ITEM_CHANNELS GPU_CONSTANT(0)
-#define PICTURE_TYPE GPU_CONSTANT(1)
+#define PICTURE_TYPE GPU_CONSTANT(1)  ///< Of the input, and of the untransformed weights.
 
 /// Winograd's tile. An axis has 1, 4, 6 or 8 points.
 #define POINTS_Y GPU_CONSTANT(2)
 #define POINTS_X GPU_CONSTANT(3)
+#define MOST_POINTS 8
+
+/// The results of a work-item of the last stage: down, across and in all.
 #define OUTPUTS_Y GPU_CONSTANT(4)
 #define OUTPUTS_X GPU_CONSTANT(5)
-#define MOST_POINTS 8
+#define OUTPUT_COUNT GPU_CONSTANT(6)
 
 /// Winograd's points are 0, pairs of these and their negatives, and infinity. Those of 6 points
 /// round less than the usual 1 and 2 do, and their products are still exact in binary.

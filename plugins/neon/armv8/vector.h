@@ -132,6 +132,10 @@ CPU_INLINE bool vmask_any(vmask mask) {
     return vmaxvq_u32(mask) != 0;
 }
 
+CPU_INLINE bool vmask_all(vmask mask) {
+    return vminvq_u32(mask) != 0;
+}
+
 CPU_INLINE vf32 vf32_select(vmask mask, vf32 yes, vf32 no) {
     return vbslq_f32(mask, yes, no);
 }
