@@ -199,6 +199,33 @@ static void count_computation(tn_dag* dag, tn_value* value) {
     dag->kept = value;
 }
 
+static bool is_finite(const tn_tensor* tensor) {
+    // Adding 1 to an exponent of all ones carries into the sign. Whole blocks are vectorised.
+    enum { BLOCK = 16, EXPONENT = 0x7F800000, ONE = 0x00800000 };
+    const size_t count = (size_t)tn_tensor_count(tensor);
+    const float* values = tensor->data;
+    uint32_t carries[BLOCK] = {0};
+    size_t at = 0;
+    for (; at + BLOCK <= count; at += BLOCK) {
+#pragma GCC unroll 16
+        for (size_t i = 0; i < BLOCK; i++) {
+            uint32_t bits = 0;
+            memcpy(&bits, values + at + i, sizeof bits);
+            carries[i] |= (bits & EXPONENT) + ONE;
+        }
+    }
+    bool finite = true;
+    for (size_t i = 0; i < BLOCK; i++) finite &= !(carries[i] >> 31);
+    for (; at < count; at++) finite &= isfinite(values[at]) != 0;
+    return finite;
+}
+
+bool tn_constant_watch(tn_dag* dag, tn_value* value) {
+    if (!tn_dag_ok(dag) || !tn_is_constant(&value->tensor)) return false;
+    value->is_watched = true;
+    return !value->tensor.data || is_finite(&value->tensor);
+}
+
 /// Runs `vertex`, whose inputs have their data. `wanted` and the outputs that are held keep theirs.
 static void compute(tn_dag* dag, const tn_vertex* vertex, const tn_value* wanted) {
     const uint32_t count = vertex->node.output_count;
@@ -222,6 +249,7 @@ static void compute(tn_dag* dag, const tn_vertex* vertex, const tn_value* wanted
             tn_heap_release(dag->region.heap, results[i]);
         } else {
             output->tensor.data = output->owned = results[i];
+            if (output->is_watched && !is_finite(&output->tensor)) dag->watched_overflow = true;
         }
     }
 }

@@ -18,6 +18,10 @@ double tn_folding_limit(const tn_dag* dag);
 /// Gives a constant its data. It keeps that until `holds` is 0 in a call of `tn_constant_let_go`.
 bool tn_constant_materialise(tn_dag* dag, tn_value* value);
 
+/// Says whether the f32 `value` is a constant that is finite, as far as that is known. If it is
+/// computed later and is not, `dag->watched_overflow` is set.
+bool tn_constant_watch(tn_dag* dag, tn_value* value);
+
 /// Takes one from `holds`.
 void tn_constant_let_go(tn_dag* dag, tn_value* value);
 

@@ -30,6 +30,7 @@ typedef struct tn_value {
     uint32_t depth;  ///< The longest chain of nodes to run in order to compute it.
     uint32_t computations;
     bool is_kept;
+    bool is_watched;  ///< See `tn_constant_watch`.
     struct tn_value* next_kept;
 } tn_value;
 
@@ -78,6 +79,8 @@ typedef struct tn_dag {
     tn_file_set* files;  ///< Where borrowed constants may lie.
     bool folding;
     bool is_lowering;
+    bool keeps_factors;     ///< The rewrites do not fold factors into weights.
+    bool watched_overflow;  ///< Weights that they did fold one into are not finite.
     double folded_operations;
     tn_id_set given_constants;  ///< The source's copied ones, and the pages of its borrowed ones.
     double given_elements;      ///< Of those, each counted once.

@@ -1,6 +1,7 @@
 /// Rewrites that merge a node into the one before it.
 #include <math.h>
 
+#include "graph/constants.h"
 #include "graph/rewrite.h"
 
 /// The node whose first output is `value`, if nothing else reads that.
@@ -38,11 +39,34 @@ typedef struct affine {
     const tn_tensor* offset;
 } affine;
 
+/// The largest magnitude in the f32 vector `tensor`: NaN if it has one, or is no constant. Its data
+/// is kept, as a vector costs more to compute again than to hold.
+static float largest_magnitude(tn_dag* dag, const tn_tensor* tensor) {
+    if (!tn_dag_ok(dag) || !tn_is_constant(tensor)) return NAN;
+    tn_value* value = tn_value_of(tensor);
+    value->holds++;
+    float largest = tn_constant_materialise(dag, value) ? 0 : NAN;
+    const int64_t count = tn_tensor_count(tensor);
+    for (int64_t i = 0; i < count && !isnan(largest); i++) {
+        const float size = fabsf(((const float*)tensor->data)[i]);
+        if (!(size <= largest)) largest = size;
+    }
+    return largest;
+}
+
+/// Factors far from 1 stay where they are, since they would take the layer's terms out of f32's
+/// range even where its result is within. Some may be tiny, as those of dead channels are.
+static bool is_moderate(tn_dag* dag, const tn_tensor* factors) {
+    const float largest = largest_magnitude(dag, factors);
+    return largest >= 0x1p-24F && largest <= 0x1p24F;
+}
+
 static bool fold_into(tn_dag* dag, tn_vertex* vertex, const tn_node* layer, affine map) {
     tn_builder* builder = &dag->builder;
     const tn_tensor* weights = layer->inputs[1];
     const tn_tensor* bias = tn_node_input(layer, 2);
     const int64_t channels = tn_tensor_channels(layer->outputs[0]);
+    if (map.factor && (dag->keeps_factors || !is_moderate(dag, map.factor))) return false;
     if (map.mean) {
         bias = bias ? tn_build_binary(builder, TN_BINARY_SUB, bias, map.mean)
                     : tn_build_unary(builder, TN_UNARY_NEG, map.mean);
@@ -53,11 +77,13 @@ static bool fold_into(tn_dag* dag, tn_vertex* vertex, const tn_node* layer, affi
         const uint32_t rank = layer->op == TN_OP_DEPTHWISE_CONV2D ? 1 : weights->rank;
         const tn_tensor* factor = tn_build_reshape(builder, map.factor, rank, dims);
         weights = tn_build_binary(builder, TN_BINARY_MUL, weights, factor);
+        if (!tn_constant_watch(dag, tn_value_of(weights))) return false;
         if (bias) bias = tn_build_binary(builder, TN_BINARY_MUL, bias, map.factor);
     }
     if (map.offset) {
         bias = bias ? tn_build_binary(builder, TN_BINARY_ADD, bias, map.offset) : map.offset;
     }
+    if (bias && !isfinite(largest_magnitude(dag, bias))) return false;
     const tn_tensor* inputs[] = {layer->inputs[0], weights, bias};
     tn_node folded = *layer;
     folded.inputs = inputs;

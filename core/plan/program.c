@@ -79,8 +79,8 @@ static void run_stages(tn_program* program) {
     for (size_t i = 0; i < TN_COUNT(stages) && tn_dag_ok(&program->dag); i++) stages[i](program);
 }
 
-tn_status tn_program_create(tn_lineup* lineup, const tn_request* request, tn_program** out_program,
-                            tn_message* why) {
+static tn_status create(tn_lineup* lineup, const tn_request* request, bool keeps_factors,
+                        tn_program** out_program, tn_message* why) {
     tn_runtime* runtime = lineup->commons.runtime;
     tn_program* program = tn_heap_zeroed(runtime->heap, sizeof *program);
     if (!program) return tn_no_memory(why);
@@ -94,6 +94,7 @@ tn_status tn_program_create(tn_lineup* lineup, const tn_request* request, tn_pro
     dag->folder = &lineup->folder.base;
     dag->files = request->files;
     dag->folding = request->rewrites;
+    dag->keeps_factors = keeps_factors;
     tn_dag_build(dag, request->source, request->inputs);
     if (request->rewrites) tn_dag_optimise(dag);
     run_stages(program);
@@ -106,6 +107,19 @@ tn_status tn_program_create(tn_lineup* lineup, const tn_request* request, tn_pro
     }
     *out_program = program;
     return TN_OK;
+}
+
+tn_status tn_program_create(tn_lineup* lineup, const tn_request* request, tn_program** out_program,
+                            tn_message* why) {
+    // Large weights are first seen by the factories, too late to take a fold back.
+    tn_program* program = NULL;
+    TN_TRY(create(lineup, request, false, &program, why));
+    if (!program->dag.watched_overflow) {
+        *out_program = program;
+        return TN_OK;
+    }
+    tn_program_destroy(program);
+    return create(lineup, request, true, out_program, why);
 }
 
 void tn_program_destroy(tn_program* program) {

@@ -17,6 +17,11 @@ static const tn_node* only_reader(const cpu_match* match, const tn_tensor* tenso
     return node && !node->has_clamp ? node : NULL;
 }
 
+/// A larger or smaller factor stays where it is. It may be what keeps the product within f32.
+static bool is_moderate(float factor) {
+    return fabsf(factor) >= 0x1p-16F && fabsf(factor) <= 0x1p16F;
+}
+
 /// If `node` multiplies or divides a tensor by a constant scalar, takes it into the group and
 /// `scale`, and returns that tensor.
 static const tn_tensor* take_scale(cpu_match* match, const tn_node* node, float* scale) {
@@ -29,7 +34,8 @@ static const tn_tensor* take_scale(cpu_match* match, const tn_node* node, float*
     if (!tn_is_constant(scalar) || tn_tensor_count(scalar) != 1) return NULL;
     const float factor = *(const float*)scalar->data;
     const float scaled = divides ? *scale / factor : *scale * factor;
-    if (!isnormal(scaled) || !tn_same_shape(x, node->outputs[0])) return NULL;
+    if (!is_moderate(factor) || !is_moderate(scaled)) return NULL;
+    if (!tn_same_shape(x, node->outputs[0])) return NULL;
     if (!cpu_match_take(match, node)) return NULL;
     *scale = scaled;
     return x;
