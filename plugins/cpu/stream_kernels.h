@@ -12,7 +12,8 @@
 typedef void cpu_transpose_kernel(size_t rows, size_t columns, const float* x, ptrdiff_t x_stride,
                                   float* y, ptrdiff_t y_stride);
 
-/// One value for each dense row of `count`, times `scale`. `kind` is a TN_REDUCE_ kind but MEAN.
+/// One value for each dense row of `count`, times `scale`. `kind` is a TN_REDUCE_ kind; for
+/// MEAN, `scale` is 1 / count.
 typedef void cpu_reduce_rows_kernel(int32_t kind, size_t rows, size_t count, const float* x,
                                     float scale, float* y);
 
@@ -49,6 +50,13 @@ typedef struct cpu_norm_params {
 /// Normalises each dense row of `count`. y may be x.
 typedef void cpu_normalize_kernel(size_t rows, size_t count, const float* x,
                                   const cpu_norm_params* params, float* y);
+
+#define CPU_NORM_COLUMNS 64
+
+/// The same down each of `count` columns, at most `CPU_NORM_COLUMNS`, along which gamma and beta
+/// run. y is not x.
+typedef void cpu_normalize_columns_kernel(size_t rows, size_t count, const float* x, size_t stride,
+                                          const cpu_norm_params* params, float* y);
 
 /// The local response norm along each dense row of `count`, with a positive bias and beta.
 /// `squares` has room for `before + count + after` floats. y may be x.
@@ -106,6 +114,7 @@ struct cpu_stream_kernels {
     cpu_softmax_rows_kernel* softmax_rows;
     cpu_softmax_columns_kernel* softmax_columns;
     cpu_normalize_kernel* normalize;
+    cpu_normalize_columns_kernel* normalize_columns;
     cpu_local_response_kernel* local_response;
     cpu_pool_kernel* pool;
     cpu_bilinear_kernel* bilinear;

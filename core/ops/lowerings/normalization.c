@@ -48,12 +48,35 @@ static const tn_tensor* spread(tn_builder* builder, const statistics* norm,
     return tn_unary(builder, TN_UNARY_SQRT, squares);
 }
 
+/// x less the middle of its range, which leaves flat data exactly 0 and cannot overflow. Its
+/// largest magnitude is `*out_reach`.
+static const tn_tensor* from_midrange(tn_builder* builder, const tn_tensor* x, uint32_t axes,
+                                      const tn_tensor** out_reach) {
+    const tn_tensor* high = tn_times(builder, tn_reduce(builder, TN_REDUCE_MAX, x, axes), 0.5);
+    const tn_tensor* low = tn_times(builder, tn_reduce(builder, TN_REDUCE_MIN, x, axes), 0.5);
+    *out_reach = tn_sub(builder, high, low);
+    return tn_sub(builder, x, tn_add(builder, high, low));
+}
+
+/// The statistics are those of x in units of its own size, so that its squares stay in range.
 static const tn_tensor* normalize_float(tn_builder* builder, const statistics* norm,
                                         const tn_tensor* x) {
+    const tn_tensor* unit = NULL;
+    if (norm->centres) {
+        x = from_midrange(builder, x, norm->axes, &unit);
+    } else {
+        unit = tn_reduce(builder, TN_REDUCE_MAX, tn_unary(builder, TN_UNARY_ABS, x), norm->axes);
+    }
+    const float least = fmaxf(sqrtf(norm->epsilon), 0x1p-100F);
+    unit = tn_build_clamp(builder, unit, least, 0x1p100F);
+    x = tn_div(builder, x, unit);
     if (norm->centres) x = tn_sub(builder, x, tn_reduce(builder, TN_REDUCE_MEAN, x, norm->axes));
     const int32_t kind = norm->is_l2 ? TN_REDUCE_SUM : TN_REDUCE_MEAN;
     const tn_tensor* squares = tn_reduce(builder, kind, tn_mul(builder, x, x), norm->axes);
-    return tn_div(builder, x, spread(builder, norm, squares));
+    const tn_tensor* epsilon =
+        tn_div(builder, tn_div(builder, tn_like(builder, x, norm->epsilon), unit), unit);
+    squares = tn_binary(builder, norm->is_l2 ? TN_BINARY_MAX : TN_BINARY_ADD, squares, epsilon);
+    return tn_div(builder, x, tn_unary(builder, TN_UNARY_SQRT, squares));
 }
 
 static const tn_tensor* normalize_quantized(tn_builder* builder, const statistics* norm,
@@ -86,8 +109,15 @@ static const tn_tensor* normalize_quantized(tn_builder* builder, const statistic
 bool tn_lower_norm(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
     const tn_tensor* x = node->inputs[0];
     const statistics norm = statistics_of(node);
-    const tn_tensor* y = tn_is_quantized(x) ? normalize_quantized(builder, &norm, x)
-                                            : normalize_float(builder, &norm, x);
+    const tn_tensor* y = NULL;
+    if (tn_is_quantized(x)) {
+        y = normalize_quantized(builder, &norm, x);
+    } else if (tn_node_input(node, 1) || tn_node_input(node, 2)) {
+        // A backend may lack only the way in which gamma and beta broadcast, as in a group norm.
+        y = tn_build_op(builder, node->op, node->norm, 1, &x);
+    } else {
+        y = normalize_float(builder, &norm, x);
+    }
     y = tn_mul(builder, y, tn_to_real(builder, tn_node_input(node, 1)));
     y = tn_add(builder, y, tn_to_real(builder, tn_node_input(node, 2)));
     out_outputs[0] = tn_from_real(builder, y, node->outputs[0], node->rounding);

@@ -101,6 +101,33 @@ CPU_INLINE void reduce_columns(int32_t kind, size_t rows, size_t count, const fl
     }
 }
 
+/// A mean that is nearer than this part of itself to its first and last terms may be that of flat
+/// data. Those are often centred with it and magnified, so its last bit counts.
+#define FLAT_SPREAD 0x1p-8F
+
+/// Takes the mean of `count` terms that lie `step` apart again, in double, if they look flat or
+/// their sum in f32 was not finite.
+CPU_INLINE void settle_mean(size_t count, const float* x, size_t step, float* mean) {
+    const float spread = fabsf(x[0] - *mean) + fabsf(x[(count - 1) * step] - *mean);
+    if (isfinite(*mean) && spread >= FLAT_SPREAD * fabsf(*mean)) return;
+    double sum = 0;
+    for (size_t i = 0; i < count; i++) sum += x[i * step];
+    *mean = (float)(sum / (double)count);
+}
+
+static void settle_column_means(size_t rows, size_t count, const float* x, size_t stride,
+                                float* y) {
+    for (size_t i = 0; i < count; i += VF32_LANES) {
+        const size_t lanes = vf32_lanes_left(count - i);
+        // The same test, with fewer terms, passes most vectors at once.
+        const vf32 means = vf32_load_first(y + i, lanes);
+        const vf32 spread = vf32_abs(vf32_sub(vf32_load_first(x + i, lanes), means));
+        const vf32 margin = vf32_fnma(vf32_abs(means), vf32_splat(FLAT_SPREAD), spread);
+        if (vmask_all(vf32_less_equal(vf32_zero(), margin))) continue;
+        for (size_t k = i; k < i + lanes; k++) settle_mean(rows, x + k, stride, y + k);
+    }
+}
+
 /// Calls `function` with `kind` as a constant.
 #define SPECIALISE(function, kind, ...)                                          \
     switch (kind) {                                                              \
@@ -113,9 +140,13 @@ CPU_INLINE void reduce_columns(int32_t kind, size_t rows, size_t count, const fl
 void CPU_KERNEL(f32_reduce_rows)(int32_t kind, size_t rows, size_t count, const float* x,
                                  float scale, float* y) {
     SPECIALISE(reduce_rows, kind, rows, count, x, scale, y)
+    for (size_t row = 0; kind == TN_REDUCE_MEAN && row < rows; row++) {
+        settle_mean(count, x + row * count, 1, y + row);
+    }
 }
 
 void CPU_KERNEL(f32_reduce_columns)(int32_t kind, size_t rows, size_t count, const float* x,
                                     size_t stride, float scale, float* y) {
     SPECIALISE(reduce_columns, kind, rows, count, x, stride, scale, y)
+    if (kind == TN_REDUCE_MEAN) settle_column_means(rows, count, x, stride, y);
 }

@@ -1,4 +1,5 @@
 // A NaN need not win the maximum here: it reaches the whole result through the sum.
+#include "parallel.h"
 #include "stream.h"
 
 /// Rows shorter than this are transposed, `SHORT_BATCH` at a time, so that each lane has a row.
@@ -49,14 +50,25 @@ CPU_INLINE vf32 weigh(const float* x, size_t lanes, vf32 peak, vf32 beta, bool l
     return weights;
 }
 
+/// Weighs the vectors that lie `step` apart, up to `end`, and returns the sum of their weights.
+CPU_INLINE vf32 weigh_all(const float* x, size_t end, size_t step, size_t lanes, vf32 peak,
+                          float beta, bool logarithm, float* y) {
+    vf32 total = vf32_zero();
+    for (size_t at = 0; at < end;) {
+        vf32 part = vf32_zero();
+        for (const size_t stop = cpu_min(end, at + SUM_BAND * step); at < stop; at += step) {
+            part = vf32_add(part, weigh(x + at, lanes, peak, vf32_splat(beta), logarithm, y + at));
+        }
+        total = vf32_add(total, part);
+    }
+    return total;
+}
+
 CPU_INLINE void softmax_row(size_t count, const float* x, float beta, bool logarithm, float* y) {
     const vf32 peak = row_peak(x, count, direction_of(beta));
     const size_t rest = count % VF32_LANES;
     const size_t whole = count - rest;
-    vf32 total = vf32_zero();
-    for (size_t i = 0; i < whole; i += VF32_LANES) {
-        total = vf32_add(total, weigh(x + i, VF32_LANES, peak, vf32_splat(beta), logarithm, y + i));
-    }
+    vf32 total = weigh_all(x, whole, VF32_LANES, VF32_LANES, peak, beta, logarithm, y);
     if (rest) {
         const vf32 weights = weigh(x + whole, rest, peak, vf32_splat(beta), logarithm, y + whole);
         total = vf32_add(total, vf32_select(vmask_first(rest), weights, vf32_zero()));
@@ -80,10 +92,7 @@ CPU_INLINE void softmax_strip(size_t rows, size_t lanes, const float* x, size_t 
         peak = vf32_at_least(peak, vf32_mul(vf32_load_some(x + at, lanes), direction));
     }
     peak = vf32_mul(peak, direction);
-    vf32 total = vf32_zero();
-    for (size_t at = 0; at < rows * stride; at += stride) {
-        total = vf32_add(total, weigh(x + at, lanes, peak, vf32_splat(beta), logarithm, y + at));
-    }
+    const vf32 total = weigh_all(x, rows * stride, stride, lanes, peak, beta, logarithm, y);
     const vf32 normaliser = normaliser_of(total, logarithm);
     for (size_t at = 0; at < rows * stride; at += stride) {
         vf32_store_some(y + at, finish(vf32_load_some(y + at, lanes), normaliser, logarithm),

@@ -13,9 +13,14 @@ cpu_arg_bytes_kernel CPU_KERNEL(x8_arg_min_max);
 cpu_softmax_rows_kernel CPU_KERNEL(f32_softmax_rows);
 cpu_softmax_columns_kernel CPU_KERNEL(f32_softmax_columns);
 cpu_normalize_kernel CPU_KERNEL(f32_normalize);
+cpu_normalize_columns_kernel CPU_KERNEL(f32_normalize_columns);
 cpu_local_response_kernel CPU_KERNEL(f32_local_response);
 cpu_pool_kernel CPU_KERNEL(f32_pool);
 cpu_bilinear_kernel CPU_KERNEL(f32_bilinear);
+
+/// A long sum adds up this many terms at a time, and then the parts. Otherwise like terms would all
+/// round the same way, and the error would grow with their number.
+#define SUM_BAND 256
 
 /// How many of the `count` elements that remain the next vector takes.
 CPU_INLINE size_t vf32_lanes_left(size_t count) {

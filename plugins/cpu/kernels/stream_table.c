@@ -9,6 +9,7 @@ const cpu_stream_kernels CPU_KERNEL(cpu_stream_kernels) = {
     .softmax_rows = CPU_KERNEL(f32_softmax_rows),
     .softmax_columns = CPU_KERNEL(f32_softmax_columns),
     .normalize = CPU_KERNEL(f32_normalize),
+    .normalize_columns = CPU_KERNEL(f32_normalize_columns),
     .local_response = CPU_KERNEL(f32_local_response),
     .pool = CPU_KERNEL(f32_pool),
     .bilinear = CPU_KERNEL(f32_bilinear),

@@ -1,11 +1,12 @@
-// The layer, RMS and L2 norms, over trailing axes.
+// The layer, RMS, instance and L2 norms.
 #include "ops/spelt_out.h"
 #include "workload.h"
 
 typedef struct norm_workload {
     cpu_workload base;
-    size_t rows;
-    size_t count;
+    cpu_span span;
+    bool in_columns;
+    size_t strip;  ///< The columns in an item of work.
     cpu_norm_params params;
     int32_t x;  ///< These three are positions among the inputs, or -1.
     int32_t gamma;
@@ -22,9 +23,27 @@ typedef struct norm_job {
 static void normalize_rows(const void* user, size_t begin, size_t end, uint32_t thread) {
     (void)thread;
     const norm_job* job = user;
-    const size_t count = job->self->count;
+    const size_t count = job->self->span.length;
     job->self->base.kernels->normalize(end - begin, count, job->x + begin * count, &job->params,
                                        job->y + begin * count);
+}
+
+static void normalize_strips(const void* user, size_t begin, size_t end, uint32_t thread) {
+    (void)thread;
+    const norm_job* job = user;
+    const norm_workload* self = job->self;
+    const cpu_span span = self->span;
+    const size_t strips = cpu_divide_up(span.inner, self->strip);
+    for (size_t item = begin; item < end; item++) {
+        const size_t column = item % strips * self->strip;
+        const size_t at = item / strips * span.length * span.inner + column;
+        cpu_norm_params params = job->params;
+        if (params.gamma) params.gamma += column;
+        if (params.beta) params.beta += column;
+        self->base.kernels->normalize_columns(span.length,
+                                              cpu_min(self->strip, span.inner - column),
+                                              job->x + at, span.inner, &params, job->y + at);
+    }
 }
 
 static tn_status norm_execute(const tn_workload* workload, const tn_execution* execution,
@@ -35,7 +54,13 @@ static tn_status norm_execute(const tn_workload* workload, const tn_execution* e
                     execution->outputs[0]->data};
     if (self->gamma >= 0) job.params.gamma = execution->inputs[self->gamma]->data;
     if (self->beta >= 0) job.params.beta = execution->inputs[self->beta]->data;
-    cpu_parallel(execution, self->rows, self->count * 2 / 3 + 60, normalize_rows, &job);
+    const cpu_span span = self->span;
+    if (self->in_columns) {
+        cpu_parallel(execution, span.outer * cpu_divide_up(span.inner, self->strip),
+                     span.length * self->strip + 60, normalize_strips, &job);
+    } else {
+        cpu_parallel(execution, span.outer, span.length * 2 / 3 + 60, normalize_rows, &job);
+    }
     return TN_OK;
 }
 
@@ -49,25 +74,40 @@ typedef struct norm {
     const tn_tensor* beta;
 } norm;
 
+static cpu_span span_of(const norm* spec) {
+    const tn_tensor* x = spec->x;
+    if (spec->op == TN_OP_L2_NORM) return cpu_span_of(x, (int32_t)spec->axis);
+    const bool is_instance = spec->op == TN_OP_INSTANCE_NORM;
+    const uint32_t first = is_instance ? 1 : spec->axis;
+    const uint32_t end = x->rank - is_instance;
+    return (cpu_span){(size_t)tn_dims_product(x, 0, first), (size_t)tn_dims_product(x, first, end),
+                      (size_t)tn_dims_product(x, end, x->rank)};
+}
+
 static tn_status norm_new(tn_device* device, const norm* spec, const tn_tensor* const* inputs,
                           uint32_t input_count, tn_workload** out_workload, tn_message* why) {
     static const tn_iworkload vtable = CPU_VTABLE(norm_execute);
     norm_workload* self =
         cpu_workload_new(device, &vtable, sizeof *self, "norm", out_workload, why);
     if (!self) return TN_NO_MEMORY;
-    self->rows = (size_t)tn_dims_product(spec->x, 0, spec->axis);
-    self->count = (size_t)tn_dims_product(spec->x, spec->axis, spec->x->rank);
+    self->span = span_of(spec);
+    // With one channel, an instance norm is one of rows, unless it has a gamma or a beta for them.
+    self->in_columns =
+        self->span.inner != 1 || (spec->op == TN_OP_INSTANCE_NORM && (spec->gamma || spec->beta));
+    // Whole cache lines, and enough strips for the threads.
+    const size_t share = self->span.outer * self->span.inner / device->host->thread_count;
+    self->strip = cpu_min(CPU_NORM_COLUMNS, cpu_round_up(cpu_max(share, 1), 16));
     self->x = cpu_operand_index(inputs, input_count, spec->x);
     self->gamma = cpu_operand_index(inputs, input_count, spec->gamma);
     self->beta = cpu_operand_index(inputs, input_count, spec->beta);
-    for (uint32_t i = 0; i < input_count; i++) {
+    for (uint32_t i = 0; i < input_count && !self->in_columns; i++) {
         if (inputs[i] == spec->x) self->base.requirements.in_place_inputs |= UINT64_C(1) << i;
     }
     if (spec->op == TN_OP_L2_NORM) {
         self->params = (cpu_norm_params){.square_scale = 1, .floor = spec->epsilon};
     } else {
-        self->params =
-            (cpu_norm_params){spec->op == TN_OP_LAYER_NORM, 1 / (float)self->count, spec->epsilon};
+        self->params = (cpu_norm_params){spec->op != TN_OP_RMS_NORM, 1 / (float)self->span.length,
+                                         spec->epsilon};
     }
     return TN_OK;
 }
@@ -87,9 +127,6 @@ static tn_status norm_supports(tn_device* device, const tn_node* node, tn_messag
     TN_TRY(cpu_supports_f32(device, node, why));
     const tn_tensor* x = node->inputs[0];
     const uint32_t axis = (uint32_t)node->norm->axis;
-    if (node->op == TN_OP_L2_NORM && cpu_span_of(x, node->norm->axis).inner != 1) {
-        return tn_decline(why, "an L2 norm along axis %u, which is not the last", axis);
-    }
     if (!covers_row(tn_node_input(node, 1), x, axis) ||
         !covers_row(tn_node_input(node, 2), x, axis)) {
         return tn_decline(why, "gamma or beta lacks the shape of the normalised axes");
@@ -107,7 +144,8 @@ static tn_status norm_create(tn_device* device, const tn_node* node, tn_workload
 static const tn_kit_op ops[] = {
     {TN_OP_LAYER_NORM, norm_supports, .create = norm_create},
     {TN_OP_RMS_NORM, norm_supports, .create = norm_create},
-    {TN_OP_L2_NORM, norm_supports, .create = norm_create},
+    {TN_OP_L2_NORM, cpu_supports_f32, .create = norm_create},
+    {TN_OP_INSTANCE_NORM, cpu_supports_f32, .create = norm_create},
 };
 const cpu_op_table cpu_norm_ops = {ops, TN_COUNT(ops)};
 

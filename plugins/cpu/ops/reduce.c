@@ -69,12 +69,11 @@ static tn_status f32_execute(const tn_workload* workload, const tn_execution* ex
         return TN_OK;
     }
     const bool mean = self->kind == TN_REDUCE_MEAN;
-    cpu_reduction pass = {self->base.kernels, mean ? TN_REDUCE_SUM : self->kind,
-                          .x = execution->inputs[0]->data};
+    cpu_reduction pass = {self->base.kernels, self->kind, .x = execution->inputs[0]->data};
     for (size_t i = 0; i < self->pass_count; i++) {
         pass.span = self->passes[i];
         pass.stride = pass.span.inner;
-        pass.scale = mean && i + 1 == self->pass_count ? 1 / (float)self->length : 1;
+        pass.scale = mean ? 1 / (float)pass.span.length : 1;
         pass.y = pass_output(self, execution, i);
         cpu_reduce(&pass, execution);
         pass.x = pass.y;

@@ -4,7 +4,8 @@
 
 #include "workload.h"
 
-/// Reduces the middle axis of `span` with a TN_REDUCE_ `kind` but MEAN, and scales the results.
+/// Reduces the middle axis of `span` with a TN_REDUCE_ `kind`, and scales the results: those of
+/// MEAN by 1 / `span.length`.
 typedef struct cpu_reduction {
     const cpu_stream_kernels* kernels;
     int32_t kind;

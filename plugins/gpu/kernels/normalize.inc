@@ -4,36 +4,48 @@
 
 #define IS_SOFTMAX (NORM_KIND == NORM_SOFTMAX || NORM_KIND == NORM_LOG_SOFTMAX)
 
-FUNCTION vec find_centre(CONTEXT vec none) {
-    if (!IS_SOFTMAX && NORM_KIND != NORM_STANDARD) return none;
+FUNCTION vec find_centre(CONTEXT vec pivot) {
+    if (!IS_SOFTMAX && NORM_KIND != NORM_STANDARD) return splat(0.0f);
     if (SPAN_CONTINUES != 0) return load_statistic(PASS OUT1, 0);
-    const vec result =
-        fold_chunk(PASS IS_SOFTMAX ? OPERATION_MAX : OPERATION_ADD, TERM_PLAIN, none);
-    return IS_SOFTMAX ? result : result / float(parameters.size);
+    if (IS_SOFTMAX) return fold_chunk(PASS OPERATION_MAX, TERM_PLAIN, splat(0.0f));
+    return chunk_mean(PASS pivot);
+}
+
+// The sum of a softmax's weights, or a norm's root mean square.
+FUNCTION vec find_total(CONTEXT vec pivot, vec centre) {
+    if (SPAN_CONTINUES != 0) return load_statistic(PASS OUT1, parameters.totals);
+    if (IS_SOFTMAX) return fold_chunk(PASS OPERATION_ADD, TERM_EXP, centre);
+    return chunk_rms(PASS pivot, centre);
+}
+
+// A norm's first factor, which brings deviations to a size whose squares f32 holds.
+FUNCTION vec find_unit(CONTEXT vec rms) {
+    return 1.0f / limited(rms, max(parameters.least_rms, 1e-30f), 1e30f);
 }
 
 // What elements are multiplied by or, for the logarithm, lessened by.
-FUNCTION vec find_scale(CONTEXT vec centre) {
-    const vec total = SPAN_CONTINUES != 0 ? load_statistic(PASS OUT1, parameters.totals)
-                                          : fold_chunk(PASS OPERATION_ADD,
-                                                       IS_SOFTMAX ? TERM_EXP : TERM_SQUARE, centre);
+FUNCTION vec find_scale(CONTEXT vec total, vec unit) {
     if (NORM_KIND == NORM_SOFTMAX) return 1.0f / total;
     if (NORM_KIND == NORM_LOG_SOFTMAX) return math_log(total);
-    const vec epsilon = splat(parameters.epsilon);
-    return math_rsqrt(NORM_KIND == NORM_L2 ? larger_of(total, epsilon)
-                                           : total / float(parameters.size) + epsilon);
+    EXACT vec rms = total * unit;
+    EXACT vec least = parameters.least_rms * unit;
+    return math_rsqrt(NORM_KIND == NORM_L2
+                          ? larger_of(rms * rms, least * least) * float(parameters.size)
+                          : rms * rms + least * least);
 }
 
 KERNEL {
-    const vec centre = find_centre(PASS splat(0.0f));
-    const vec scale = find_scale(PASS centre);
+    const vec pivot = find_pivot(PASS splat(0.0f));
+    const vec centre = find_centre(PASS pivot);
+    const vec total = find_total(PASS pivot, centre);
+    const vec unit = IS_SOFTMAX ? splat(parameters.beta) : find_unit(PASS total);
+    const vec scale = find_scale(PASS total, unit);
     const int channels = IN_ROWS ? parameters.size : parameters.inner;
     const bool aligned = SPAN_ALIGNED != 0;
     const int end = END_PLACE;
     for (int place = FIRST_PLACE; place < end; place += PLACE_STEP) {
         const int channel = IN_ROWS ? place : COLUMN;
-        vec y = load_place(PASS place) - centre;
-        if (IS_SOFTMAX) y *= parameters.beta;
+        vec y = deviation(load_place(PASS place), pivot, centre) * unit;
         if (NORM_KIND == NORM_SOFTMAX) y = math_exp(y);
         y = NORM_KIND == NORM_LOG_SOFTMAX ? y - scale : y * scale;
         if (NORM_GAMMA_TYPE != 0) {

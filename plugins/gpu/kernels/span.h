@@ -18,11 +18,17 @@
 /// Of IN1 and IN2; 0 if there is none.
 #define NORM_GAMMA_TYPE GPU_CONSTANT(8)
 #define NORM_BETA_TYPE GPU_CONSTANT(9)
+/// Not 0: x is taken less a value that is typical of its whole axis, so that flat data become 0 and
+/// others lose their offset. `sign` is then `PIVOT_SCALE`, so that no difference overflows.
+#define SPAN_PIVOTS GPU_CONSTANT(10)
+#define PIVOT_SCALE 0.25f
+#define SPAN_WEIGHS GPU_CONSTANT(11)  ///< Not 0: `last_weight` applies.
 
-/// What a float reduction combines, where d is `x * sign` less a centre.
-#define TERM_PLAIN 0  ///< d, without a centre.
-#define TERM_SQUARE 1
-#define TERM_EXP 2  ///< exp(beta * d)
+/// What a float reduction gives, where d is `x * sign` less a centre.
+#define TERM_PLAIN 0  ///< The operation over d, without a centre.
+#define TERM_EXP 1    ///< The sum of exp(beta * d).
+#define TERM_MEAN 2   ///< The mean of d, without a centre.
+#define TERM_RMS 3    ///< The root mean square of d.
 
 #define NORM_SOFTMAX 0
 #define NORM_LOG_SOFTMAX 1
@@ -40,11 +46,12 @@ struct span_parameters {
     int count;  ///< The elements of IN0.
     float sign;
     float beta;
-    float factor;  ///< Of a reduction's result.
-    float epsilon;
-    int totals;       ///< Where the sums start in OUT1, behind the centres.
-    int identity[2];  ///< Of an integer reduction: the low and the high half.
-    int exclusive;    ///< These two are a cumulative sum's.
+    float factor;       ///< Of a reduction's result.
+    float last_weight;  ///< In a mean, of the axis's last element, which may be a short chunk's.
+    float least_rms;    ///< What a norm's epsilon amounts to.
+    int totals;         ///< Where the sums or roots start in OUT1, behind the centres.
+    int identity[2];    ///< Of an integer reduction: the low and the high half.
+    int exclusive;      ///< These two are a cumulative sum's.
     int reverse;
 };
 

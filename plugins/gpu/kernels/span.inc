@@ -69,6 +69,26 @@ FUNCTION vec load_place(CONTEXT int place) {
            parameters.sign;
 }
 
+// The same, but in rows every lane has the element at that place.
+FUNCTION vec load_sample(CONTEXT int place) {
+    if (!IN_ROWS) return load_place(PASS place);
+    return splat(load_float(IN0, SPAN_TYPE, OUTER * parameters.size + place) * parameters.sign);
+}
+
+// The median of three elements, which one outlier does not move.
+FUNCTION vec find_pivot(CONTEXT vec none) {
+    if (SPAN_PIVOTS == 0) return none;
+    const vec first = load_sample(PASS 0);
+    const vec middle = load_sample(PASS parameters.size / 2);
+    return max(min(first, middle), min(max(first, middle), load_sample(PASS parameters.size - 1)));
+}
+
+// The pivot and the centre are two floats, because their sum would round.
+FUNCTION vec deviation(vec x, vec pivot, vec centre) {
+    EXACT vec d = (x - pivot) - centre;
+    return d;
+}
+
 // This work-item's part of an f32 array [outer, inner] at `start`.
 FUNCTION vec load_statistic(CONTEXT int slot, int start) {
     if (IN_ROWS) return splat(load_f32(slot, start + OUTER));
@@ -76,18 +96,24 @@ FUNCTION vec load_statistic(CONTEXT int slot, int start) {
     return load_floats(slot, TYPE_F32, index, parameters.inner - COLUMN);
 }
 
+// Combines the chunk's terms, up to the place `end`; those of means are first multiplied by `unit`.
 // The operation is ADD, MAX or, without teams, MUL. In rows, every lane has the result.
-FUNCTION vec fold_chunk(CONTEXT int operation, int term, vec centre) {
+FUNCTION vec fold_terms(CONTEXT int operation, int term, vec pivot, vec centre, vec unit, int end) {
     const float minus_infinity = bits_float(int(0xff800000u));
     const float identity = operation == OPERATION_MAX   ? minus_infinity
                            : operation == OPERATION_MUL ? 1.0f
                                                         : 0.0f;
-    const int end = END_PLACE;
     vec result = splat(identity);
     for (int place = FIRST_PLACE; place < end; place += PLACE_STEP) {
         vec x = load_place(PASS place);
-        if (term == TERM_SQUARE) x = (x - centre) * (x - centre);
         if (term == TERM_EXP) x = math_exp((x - centre) * parameters.beta);
+        if (term == TERM_MEAN || term == TERM_RMS) x = deviation(x, pivot, centre) * unit;
+        if (term == TERM_RMS) x *= x;
+        if (SPAN_WEIGHS != 0) {
+            const int before_last = parameters.size - 1 - place;
+            x *= keep_lanes(splat(1.0f), 0, IN_ROWS ? before_last : min(before_last, 1) * LANES,
+                            parameters.last_weight);
+        }
         if (IN_ROWS && SPAN_ALIGNED == 0) x = keep_lanes(x, 0, end - place, identity);
         result = combine_vectors(operation, result, x);
     }
@@ -99,4 +125,56 @@ FUNCTION vec fold_chunk(CONTEXT int operation, int term, vec centre) {
         lanes[i & (i - 1)] = combine_floats(operation, lanes[i & (i - 1)], lanes[i]);
     }
     return splat(across_team(PASS operation, lanes[0]));
+}
+
+FUNCTION vec fold_chunk(CONTEXT int operation, int term, vec centre) {
+    return fold_terms(PASS operation, term, splat(0.0f), centre, splat(1.0f), END_PLACE);
+}
+
+// The number of the chunk's terms, with their weights.
+FUNCTION float chunk_weight(CONTEXT int end) {
+    const float last = SPAN_WEIGHS != 0 && end == parameters.size ? parameters.last_weight : 1.0f;
+    return float(end - 1 - GLOBAL_Y * parameters.chunk) + last;
+}
+
+// The mean of the terms. Unless `wanted`, it is 0 and costs next to nothing, though a team still
+// meets at its barriers.
+FUNCTION vec average_terms(CONTEXT int term, vec pivot, vec centre, vec unit, bool wanted) {
+    const int end = END_PLACE;
+    return fold_terms(PASS OPERATION_ADD, term, pivot, centre, unit, wanted ? end : 0) /
+           chunk_weight(PASS end);
+}
+
+// Rounding may have carried a `result` near the largest float over the edge, unless the scaled
+// number that it comes from is not finite either.
+FUNCTION vec kept_in_range(vec result, vec scaled) {
+    const vec largest = splat(3.4028234e38f);
+    return pick(is_less_equal(magnitude(scaled), largest), clamp(result, -largest, largest), result);
+}
+
+FUNCTION vec chunk_mean(CONTEXT vec pivot) {
+    // A power of two that is at least twice the count, and so keeps the sum from overflowing.
+    const float count = max(chunk_weight(PASS END_PLACE), 1.0f);
+    const float shrinkage = bits_float(float_bits(4.0f * count) & 0x7f800000);
+    const vec unit = splat(1.0f / shrinkage);
+    const vec zero = splat(0.0f);
+    EXACT vec scaled = average_terms(PASS TERM_MEAN, pivot, zero, unit, true);
+    const vec rough = kept_in_range(scaled * shrinkage, scaled);
+    if (SPAN_PIVOTS != 0) return rough;
+    // Data that look flat are often centred with their mean and magnified, so its last bit counts.
+    const vec gap = load_sample(PASS GLOBAL_Y * parameters.chunk) - rough;
+    const vec again = pick(is_less(256.0f * magnitude(gap), magnitude(rough)), splat(1.0f), zero);
+    const vec rest = average_terms(PASS TERM_MEAN, pivot, rough, splat(1.0f), any_lane(again));
+    return rough + pick(is_less(magnitude(rest), again * magnitude(rough)), rest, zero);
+}
+
+// Squares that are beyond f32 are taken again, of scaled terms. The root is within it.
+FUNCTION vec chunk_rms(CONTEXT vec pivot, vec centre) {
+    const vec one = splat(1.0f);
+    const vec rough = average_terms(PASS TERM_RMS, pivot, centre, one, true);
+    const vec unit = pick(is_less(rough, splat(1e-30f)), splat(1e24f),
+                          pick(is_less(rough, splat(1e30f)), one, splat(1e-24f)));
+    const bool again = any_lane(pick(is_equal(unit, one), splat(0.0f), one));
+    const vec scaled = average_terms(PASS TERM_RMS, pivot, centre, unit, again);
+    return again ? kept_in_range(sqrt(scaled) / unit, scaled) : sqrt(rough);
 }

@@ -58,7 +58,7 @@ tn_status gpu_supports_norm_with_epilogue(const gpu_device* device, const tn_nod
 }
 
 /// For an axis that is cut into chunks: reduces it to the centres and, `*out_totals` floats on, the
-/// sums around them.
+/// sums or roots around them.
 static gpu_view find_statistics(gpu_recipe* recipe, const tn_node* node, int* out_totals) {
     const gpu_span span = span_of(node);
     const size_t bytes = gpu_whole_blocks((size_t)(span.outer * span.inner) * sizeof(float));
@@ -70,18 +70,18 @@ static gpu_view find_statistics(gpu_recipe* recipe, const tn_node* node, int* ou
                           statistics,
                           TN_F32};
     pass.result.bytes = bytes;
-    pass.averages = kind_of(node->op) == NORM_STANDARD;
+    pass.pivots = kind_of(node->op) == NORM_STANDARD;
+    pass.term = pass.pivots ? TERM_MEAN : TERM_PLAIN;
     if (is_softmax(node)) {
         pass.negates = node->softmax->beta < 0;
         pass.beta = fabsf(node->softmax->beta);
     }
-    if (is_softmax(node) || pass.averages) {
+    if (is_softmax(node) || pass.pivots) {
         gpu_reduce(recipe, pass);
         pass.centres = pass.result;
     }
     pass.operation = OPERATION_ADD;
-    pass.averages = false;
-    pass.term = is_softmax(node) ? TERM_EXP : TERM_SQUARE;
+    pass.term = is_softmax(node) ? TERM_EXP : TERM_RMS;
     pass.result.offset += bytes;
     gpu_reduce(recipe, pass);
     *out_totals = (int)(bytes / sizeof(float));
@@ -92,20 +92,23 @@ void gpu_write_norm(gpu_recipe* recipe, const tn_node* node) {
     const tn_tensor* gamma = tn_node_input(node, 1);
     const tn_tensor* beta = tn_node_input(node, 2);
     const gpu_sweep sweep = gpu_sweep_of(recipe->device, span_of(node), true);
-    struct span_parameters p = {.sign = 1};
+    const int32_t kind = kind_of(node->op);
+    struct span_parameters p = {.sign = kind == NORM_STANDARD ? PIVOT_SCALE : 1};
     if (is_softmax(node)) {
         // Beta is applied to the distance from the extreme, where its rounding matters least.
         p.sign = node->softmax->beta < 0 ? -1.0F : 1.0F;
         p.beta = fabsf(node->softmax->beta);
     } else {
-        p.epsilon = node->norm->epsilon;
+        const double terms = kind == NORM_L2 ? (double)sweep.span.size : 1;
+        p.least_rms = (float)sqrt(node->norm->epsilon / terms) * p.sign;
     }
     const bool is_cut = sweep.chunk < sweep.span.size;
     const gpu_view statistics = is_cut ? find_statistics(recipe, node, &p.totals) : (gpu_view){0};
     gpu_launch* launch = gpu_add_sweep(recipe, (const char*[]){"normalize", "normalize_teams"},
                                        &sweep, node->inputs[0]->dtype, p);
     launch->constants[SPAN_CONTINUES] = is_cut;
-    launch->constants[NORM_KIND] = kind_of(node->op);
+    launch->constants[NORM_KIND] = kind;
+    launch->constants[SPAN_PIVOTS] = kind == NORM_STANDARD;
     launch->constants[NORM_GAMMA_TYPE] = gamma ? gamma->dtype : 0;
     launch->constants[NORM_BETA_TYPE] = beta ? beta->dtype : 0;
     launch->slots[IN0] = gpu_operand(recipe, node->inputs[0]);

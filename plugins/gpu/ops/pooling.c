@@ -41,7 +41,7 @@ void gpu_write_global_pool(gpu_recipe* recipe, const tn_node* node) {
     gpu_reduction reduction = {
         gpu_span_of(x, 1, x->rank - 1), averages ? OPERATION_ADD : OPERATION_MAX,
         gpu_operand(recipe, x),         x->dtype,
-        .result_type = x->dtype,        .averages = averages};
+        .result_type = x->dtype,        .term = averages ? TERM_MEAN : TERM_PLAIN};
     reduction.result = gpu_operand(recipe, node->outputs[0]);
     gpu_reduce(recipe, reduction);
 }

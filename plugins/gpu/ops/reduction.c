@@ -40,7 +40,7 @@ void gpu_write_reduce(gpu_recipe* recipe, const tn_node* node) {
     gpu_reduction pass = {.operation = operation_of(node->reduce->kind),
                           .x = gpu_operand(recipe, node->inputs[0]),
                           .type = shape.dtype,
-                          .averages = node->reduce->kind == TN_REDUCE_MEAN};
+                          .term = node->reduce->kind == TN_REDUCE_MEAN ? TERM_MEAN : TERM_PLAIN};
     const bool is_empty = tn_tensor_count(&shape) == 0;
     pass.span =
         is_empty ? (gpu_span){1, 0, tn_tensor_count(y)} : take_run(&shape, node->reduce->axes);

@@ -30,9 +30,9 @@ static int64_t chunk_count(gpu_span span, int64_t chunk) {
     return span.size > 0 ? gpu_steps(span.size, chunk) : 1;
 }
 
-/// A step of the norms, the longest, has ten loads and stores that may loop over the lanes.
+/// A step of the norms, the longest, has twelve loads and stores that may loop over the lanes.
 static int64_t most_steps(uint32_t lanes) {
-    return GPU_MOST_ITERATIONS / (10 * lanes + 16);
+    return GPU_MOST_ITERATIONS / (12 * lanes + 20);
 }
 
 int64_t gpu_line_chunk(const gpu_device* device, gpu_span span) {
@@ -108,14 +108,18 @@ static gpu_launch* add_float_pass(gpu_recipe* recipe, const gpu_reduction* reduc
     const bool is_min = reduction->operation == OPERATION_MIN;
     struct span_parameters p = {.sign = is_min != reduction->negates ? -1.0F : 1.0F,
                                 .beta = reduction->beta,
-                                .factor = is_min ? -1.0F : 1.0F};
-    const int64_t terms = reduction->span.size;
-    if (reduction->averages) p.factor = terms > 0 ? 1 / (float)terms : NAN;
+                                .factor = is_min ? -1.0F : 1.0F,
+                                .last_weight = reduction->last_weight};
+    if (reduction->pivots) p.sign = PIVOT_SCALE;
+    const bool is_mean_of_nothing = reduction->term == TERM_MEAN && reduction->span.size == 0;
+    if (is_mean_of_nothing) p.factor = NAN;
     gpu_launch* launch = gpu_add_sweep(recipe, (const char*[]){"reduce", "reduce_teams"}, &sweep,
                                        reduction->type, p);
     launch->constants[SPAN_RESULT_TYPE] = reduction->result_type;
     launch->constants[SPAN_OPERATION] = is_min ? OPERATION_MAX : reduction->operation;
-    launch->constants[SPAN_TERM] = reduction->term;
+    launch->constants[SPAN_TERM] = is_mean_of_nothing ? TERM_PLAIN : reduction->term;
+    launch->constants[SPAN_PIVOTS] = reduction->pivots;
+    launch->constants[SPAN_WEIGHS] = reduction->last_weight != 0;
     launch->constants[SPAN_CONTINUES] = reduction->centres.place != GPU_NOWHERE;
     launch->slots[IN1] = reduction->centres;
     return launch;
@@ -152,11 +156,16 @@ void gpu_reduce(gpu_recipe* recipe, gpu_reduction reduction) {
         gpu_reduce_chunks(recipe, &reduction, chunk);
         return;
     }
-    // The first pass takes the terms and divides for a mean. What is left is a plain reduction.
+    // The first pass takes the terms. What is left is a plain reduction, or a mean of the means.
     gpu_reduction rest = {reduction.span, reduction.operation,
                           .type = gpu_partial_type(reduction.type), .result = reduction.result,
                           .result_type = reduction.result_type};
     rest.span.size = chunk_count(reduction.span, chunk);
+    if (reduction.term == TERM_MEAN || reduction.term == TERM_RMS) {
+        const float last = reduction.last_weight != 0 ? reduction.last_weight : 1;
+        rest.term = reduction.term;
+        rest.last_weight = ((float)((reduction.span.size - 1) % chunk) + last) / (float)chunk;
+    }
     rest.x = gpu_span_scratch(recipe, rest.span, rest.type);
     reduction.result = rest.x;
     reduction.result_type = rest.type;

@@ -55,9 +55,11 @@ typedef struct gpu_reduction {
     gpu_view result;
     tn_dtype result_type;  ///< Of integers: `type`.
     // The rest is for floats.
-    bool averages;
     bool negates;  ///< x.
+    bool pivots;   ///< See `SPAN_PIVOTS`.
     int32_t term;
+    /// For the means, if the last element stands for fewer terms than the others: its share.
+    float last_weight;
     gpu_view centres;  ///< f32 [outer, inner], or nowhere for zeros.
     float beta;
 } gpu_reduction;

@@ -179,6 +179,8 @@ const tn_tensor* onnx_mean_variance_norm(onnx_call* call) {
     if (!named.given) named = (onnx_ints){true, TN_COUNT(per_channel), per_channel};
     const uint32_t axes = named.count ? onnx_axis_set(call, named, x->rank) : (1U << x->rank) - 1;
     const tn_tensor* centred = tn_build_binary(builder, TN_BINARY_SUB, x, mean_of(call, x, axes));
+    // Again, for what rounding left of a mean that dwarfs the deviations.
+    centred = tn_build_binary(builder, TN_BINARY_SUB, centred, mean_of(call, centred, axes));
     const tn_tensor* spread =
         tn_build_unary(builder, TN_UNARY_SQRT, mean_square(call, centred, axes));
     spread =
