@@ -98,6 +98,7 @@ draft* draft_begin(const test_case* test, uint64_t seed, uint32_t allow) {
     d->builder = (tn_builder){.struct_size = sizeof d->builder, .node = record_node};
     d->test = test;
     d->edge = test->edge;
+    d->condition = 1;
     d->dtype = case_type_dtype(test->type);
     d->quantized = case_type_in(test->type, QUANTIZED | QI8C | QU16);
     d->f16_values = allow & TN_ALLOW_FP16;

@@ -46,6 +46,8 @@ struct draft {
     tn_rounding rounding;   ///< Given to every node.
     bool constant_weights;  ///< Otherwise they arrive at run time.
     bool f16_values;        ///< f32 data is such that f16 holds it exactly.
+    /// How many times the data magnify rounding errors, as a norm's do that lie far from zero.
+    double condition;
     uint64_t random;
     char note[256];  ///< The descriptors in words, for the report of a failure.
 

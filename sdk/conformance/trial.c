@@ -156,8 +156,9 @@ bool attempt_judge(const attempt* self, case_result* result) {
     }
     for (uint32_t i = 0; i < reference->source.output_count; i++) {
         const tn_tensor* expected = tn_context_output(self->answer->context, i);
-        const tolerance limit =
+        tolerance limit =
             tolerance_of(self->answer->plan, expected, owner->settings->allow, owner->plugin.flags);
+        limit.relative *= reference->draft->condition;
         if (!is_intact(self->outputs[i], NULL, result)) return false;
         if (!compare_output(i, expected, self->outputs[i]->data, limit, result)) return false;
     }

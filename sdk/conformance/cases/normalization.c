@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "draft.h"
 
 enum {
@@ -6,6 +8,8 @@ enum {
     LOGARITHM = 1 << 2,
     BARE = 1 << 3,  ///< Without gamma and beta.
     WITHIN_CHANNEL = 1 << 4,
+    FAR = 1 << 5,   ///< So far that f32's mean of the squares has nothing left of the variance.
+    FLAT = 1 << 6,  ///< There, and without any variance.
 };
 
 static int32_t draw_main_axis(draft* d, shape dims) {
@@ -50,6 +54,15 @@ static const tn_tensor* norm_input(draft* d, shape dims) {
     return draft_input(d, dims, d->kind & OFFSET ? (interval){6, 10} : ACTIVATIONS);
 }
 
+/// A mean in f32 is off by a part of its own size, which the norm then divides by the deviation.
+/// The tolerance grows by that ratio; the error of a variance from raw squares grows by its square.
+static const tn_tensor* distant_input(draft* d, shape dims, float epsilon) {
+    const double mean = draw_real(d, (interval){2000, 4000}) * (one_in(d, 2) ? 1 : -1);
+    const double reach = d->kind & FLAT ? 0 : 2;
+    d->condition = fabs(mean) / sqrt(reach * reach / 3 + epsilon);
+    return draft_input(d, dims, (interval){mean - reach, mean + reach});
+}
+
 /// A shape whose axis `axis`, counted from the end, has enough elements for a sound variance.
 static shape draw_norm_shape(draft* d, uint32_t min_rank, uint32_t back) {
     shape dims = draw_shape(d, min_rank);
@@ -74,7 +87,8 @@ static void batch_norm(draft* d) {
 
 static void finish_norm(draft* d, tn_op op, shape dims, int32_t axis, shape parameters) {
     const tn_norm_desc desc = draw_norm(d, axis);
-    const tn_tensor* x = norm_input(d, dims);
+    const tn_tensor* x =
+        d->kind & (FAR | FLAT) ? distant_input(d, dims, desc.epsilon) : norm_input(d, dims);
     const tn_tensor* gamma = gamma_of(d, parameters);
     const tn_tensor* beta = op == TN_OP_RMS_NORM ? NULL : beta_of(d, parameters);
     const tn_tensor* inputs[] = {x, gamma, beta};
@@ -136,10 +150,14 @@ const family normalization_families[] = {
     {"instance_normalization", "plain", instance_norm, 0, REALS, 8, SHAPES | NONFINITE},
     {"instance_normalization", "bare", instance_norm, BARE, REALS, 2, 0},
     {"instance_normalization", "offset", instance_norm, OFFSET, REALS, 2, 0},
+    {"instance_normalization", "far", instance_norm, FAR, F32, 4, 0},
+    {"instance_normalization", "flat", instance_norm, FLAT, F32, 4, 0},
     {"layer_norm", "last_axis", layer_norm, 0, REALS, 10, SHAPES | NONFINITE | SATURATION},
     {"layer_norm", "any_axis", layer_norm, ANY_AXIS, REALS, 5, 0},
     {"layer_norm", "bare", layer_norm, BARE, REALS, 2, 0},
     {"layer_norm", "offset", layer_norm, OFFSET, REALS, 2, 0},
+    {"layer_norm", "far", layer_norm, FAR, F32, 4, 0},
+    {"layer_norm", "flat", layer_norm, FLAT, F32, 4, 0},
     {"rms_norm", "last_axis", rms_norm, 0, REALS, 6, SHAPES | NONFINITE},
     {"rms_norm", "any_axis", rms_norm, ANY_AXIS, REALS, 4, 0},
     {"rms_norm", "bare", rms_norm, BARE, REALS, 2, 0},
