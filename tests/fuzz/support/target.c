@@ -24,7 +24,7 @@ const char* fuzz_file(const void* data, size_t size) {
         fd = memfd_create("input", MFD_CLOEXEC);
         snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     }
-    FUZZ_REQUIRE(ftruncate(fd, (off_t)size) == 0);
+    FUZZ_REQUIRE(ftruncate(fd, (off_t)size) == 0 && lseek(fd, 0, SEEK_SET) == 0);
     FUZZ_REQUIRE(pwrite(fd, data, size, 0) == (ssize_t)size);
     return path;
 }

@@ -3,10 +3,12 @@
 #include <tenon/build_ops.h>
 
 #include "base/allocation.h"
+#include "files/claims.h"
 #include "files/format.h"
 #include "files/npy.h"
 #include "files/npz.h"
 #include "files/tensor_proto.h"
+#include "files/writing.h"
 #include "target.h"
 
 void fuzz_start(void) {
@@ -17,11 +19,12 @@ static void require_round_trip(const tn_tensor* tensor) {
     tn_message why;
     file_contents file;
     stored_array again;
-    FUZZ_REQUIRE(npy_write(path, tensor, &why) == TN_OK);
+    FUZZ_REQUIRE(npy_write(path, tensor, &why) == TN_OK && files_commit(&why) == TN_OK);
     FUZZ_REQUIRE(file_read(path, &file, &why) == TN_OK);
     FUZZ_REQUIRE(npy_parse(&file, &again, &why) == TN_OK);
     FUZZ_REQUIRE(shape_fits(tensor, again.rank, again.dims));
     FUZZ_REQUIRE(memcmp(again.data, tensor->data, tn_tensor_bytes(tensor)) == 0);
+    claims_release();
     free(again.data);
     free(file.data);
 }

@@ -1,4 +1,5 @@
 /// Plan files: read, shown as a table and as a page, and turned into pins.
+#include "files/writing.h"
 #include "plan/page.h"
 #include "plan/table.h"
 #include "target.h"
@@ -14,6 +15,7 @@ void fuzz_try(const uint8_t* data, size_t size) {
     if (!fuzz_succeeded(plan_read(path, &document, &why), &why)) return;
     plan_table_print(document);
     fuzz_succeeded(plan_page_write(document, "plan", "/dev/null", &why), &why);
+    files_discard();
     json_decref(document);
 
     plan_pins pins;
