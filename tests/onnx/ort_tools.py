@@ -9,12 +9,13 @@ about as near to the float model as ONNX Runtime's result is.
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
 from corpus_cases import relative_error, tolerance
 from harness import run_model
 from onnx import TensorProto, helper, numpy_helper
 from onnxruntime import quantization
 
-from .support import graph_of, peer_outputs, save
+from .support import graph_of, peer_outputs, refusal, save
 
 TYPES = {
     "u8": quantization.QuantType.QUInt8,
@@ -155,3 +156,12 @@ def assert_quantized_agrees(model, inputs, real, directory, *options):
     print(f"from the float model: {ours:.3g}; ONNX Runtime: {theirs:.3g}", end="; ")
     print(f"between the two: {distance(actual, expected):.3g}")
     assert ours <= 2 * theirs or relative_error("", actual, expected) <= 1
+
+
+def assert_optimised_agrees(model, inputs, real, directory, *options):
+    """The same for the quantized `model` after the extended optimisation."""
+    model = optimised(model, directory)
+    if any(node.op_type == "MatMulNBits" for node in model.graph.node):
+        assert "unsupported ONNX ops: com.microsoft.MatMulNBits" in refusal(model, directory)
+        pytest.xfail("the optimiser wrote MatMulNBits, which is not supported")
+    assert_quantized_agrees(model, inputs, real, directory, *options)

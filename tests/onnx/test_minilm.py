@@ -12,7 +12,13 @@ from huggingface_hub import hf_hub_download
 from layers.binding import Session
 from onnxruntime.transformers import optimizer
 
-from .ort_tools import assert_near, assert_quantized_agrees, optimised, quantized
+from .ort_tools import (
+    assert_near,
+    assert_optimised_agrees,
+    assert_quantized_agrees,
+    optimised,
+    quantized,
+)
 from .support import graph_of, peer_outputs, save
 
 
@@ -155,7 +161,7 @@ def test_after_an_optimiser_and_a_quantizer(optimise, recipe, tmp_path):
     if recipe:
         model = quantized(model, inputs, tmp_path, recipe)
         assert_quantized_agrees(model, inputs, real, tmp_path, *options)
-        assert_quantized_agrees(optimised(model, tmp_path), inputs, real, tmp_path, *options)
+        assert_optimised_agrees(model, inputs, real, tmp_path, *options)
     else:
         (actual,) = run_model(save(model, tmp_path), inputs.values(), tmp_path, *options)
         assert_near("the output", actual, real[0], actual.dtype)

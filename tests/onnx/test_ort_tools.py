@@ -7,8 +7,14 @@ from corpus_cases import CASES, numbered_files
 from harness import HOST_BACKEND, corpus, run_model
 from onnx import numpy_helper
 
-from .ort_tools import assert_near, assert_quantized_agrees, optimised, quantized
-from .support import peer_outputs, refusal, save
+from .ort_tools import (
+    assert_near,
+    assert_optimised_agrees,
+    assert_quantized_agrees,
+    optimised,
+    quantized,
+)
+from .support import peer_outputs, save
 
 MODELS = [name.removesuffix(".onnx") for name in CASES if name.endswith(".onnx")]
 HOST = ("--backend", HOST_BACKEND, "--threads", 1)
@@ -103,11 +109,6 @@ def test_after_a_quantizer_and_the_optimiser(name, recipe, tmp_path):
     options = {"op_types_to_quantize": ops} if is_half else {}
     model = quantized(model, inputs, tmp_path, recipe, **options)
     assert_quantized_agrees(model, inputs, real, tmp_path, *HOST)
-    if is_half and "16" not in recipe:
-        return  # The optimiser fails on these, as its QLinear ops take no f16 scale.
-    model = optimised(model, tmp_path)
-    if any(node.op_type == "MatMulNBits" for node in model.graph.node):
-        # The optimiser makes it of a MatMul with 8-bit weights whose activations are wider.
-        assert "unsupported ONNX ops: com.microsoft.MatMulNBits" in refusal(model, tmp_path)
-        pytest.xfail("MatMulNBits is not supported")
-    assert_quantized_agrees(model, inputs, real, tmp_path, *HOST)
+    # The optimiser fails on 8-bit values with f16 scales, which its QLinear ops do not take.
+    if not is_half or "16" in recipe:
+        assert_optimised_agrees(model, inputs, real, tmp_path, *HOST)
