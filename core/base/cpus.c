@@ -95,16 +95,18 @@ static bool read_from_mount(cgroup* group, char* line) {
     return true;
 }
 
-/// The usual mount point comes first, as a machine with many containers has a long list of mounts.
-static void read_hierarchy(cgroup* group) {
+/// True if the group's files are at the usual mount point. That is tried first, as a machine with
+/// many containers has a long list of mounts.
+static bool read_hierarchy(cgroup* group) {
     if (read_quotas(group, group->is_v2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu", group->path))
-        return;
+        return true;
     FILE* mounts = open_in(group->root, "proc/self/mountinfo");
-    if (!mounts) return;
+    if (!mounts) return false;
     char line[PATH_MAX];
     while (fgets(line, sizeof line, mounts) && !read_from_mount(group, line)) {
     }
     fclose(mounts);
+    return false;
 }
 
 uint32_t tn_cpu_quota(const char* root) {
@@ -119,9 +121,8 @@ uint32_t tn_cpu_quota(const char* root) {
         if (!rest) continue;
         group.path = strsep(&rest, "\n");
         group.is_v2 = !*controllers;
-        if (group.is_v2 || lists_cpu(controllers)) read_hierarchy(&group);
         // A controller is in one hierarchy at most.
-        if (group.quota != UINT32_MAX) break;
+        if ((group.is_v2 || lists_cpu(controllers)) && read_hierarchy(&group)) break;
     }
     fclose(groups);
     return group.quota;

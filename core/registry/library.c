@@ -7,8 +7,9 @@
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "base/mapping.h"
+#include "base/regular_file.h"
 
 /// The ELF header of the file that this code is in, which the linker provides.
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
@@ -26,30 +27,34 @@ static const char* machine_name(unsigned machine) {
 }
 
 /// dlopen maps segments without looking at the file's length, and a short file then raises SIGBUS.
-static bool segments_are_whole(const tn_mapping* file, const ElfW(Ehdr) * header) {
-    if (header->e_phoff > file->size) return false;
-    if (header->e_phnum > (file->size - header->e_phoff) / sizeof(ElfW(Phdr))) return false;
-    for (size_t i = 0; i < header->e_phnum; i++) {
-        ElfW(Phdr) segment;
-        memcpy(&segment, file->data + header->e_phoff + i * sizeof segment, sizeof segment);
-        if (segment.p_type != PT_LOAD) continue;
-        if (segment.p_offset > file->size || segment.p_filesz > file->size - segment.p_offset) {
+static bool segments_are_whole(int fd, uint64_t size, const ElfW(Ehdr) * header) {
+    ElfW(Phdr) segments[16];
+    for (size_t first = 0; first < header->e_phnum; first += TN_COUNT(segments)) {
+        const size_t left = header->e_phnum - first;
+        const size_t count = left < TN_COUNT(segments) ? left : TN_COUNT(segments);
+        const off_t offset = (off_t)(header->e_phoff + first * sizeof *segments);
+        if (pread(fd, segments, count * sizeof *segments, offset) !=
+            (ssize_t)(count * sizeof *segments))
             return false;
+        for (const ElfW(Phdr)* each = segments; each < segments + count; each++) {
+            const bool is_cut = each->p_offset > size || each->p_filesz > size - each->p_offset;
+            if (each->p_type == PT_LOAD && is_cut) return false;
         }
     }
     return true;
 }
 
-static tn_status check_file(const tn_mapping* file, const char* path, tn_message* why) {
-    if (file->size < sizeof(ElfW(Ehdr)) || memcmp(file->data, ELFMAG, SELFMAG) != 0) {
+static tn_status check_file(int fd, uint64_t size, const char* path, tn_message* why) {
+    ElfW(Ehdr) header;
+    if (pread(fd, &header, sizeof header, 0) != sizeof header ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
         return tn_fail(why, TN_INVALID, "%s is not a shared library", path);
     }
-    const ElfW(Ehdr)* header = (const ElfW(Ehdr)*)file->data;
-    if (header->e_machine != __ehdr_start.e_machine) {
+    if (header.e_machine != __ehdr_start.e_machine) {
         return tn_fail(why, TN_INVALID, "%s was built for %s; this runtime is for %s. Rebuild it.",
-                       path, machine_name(header->e_machine), machine_name(__ehdr_start.e_machine));
+                       path, machine_name(header.e_machine), machine_name(__ehdr_start.e_machine));
     }
-    if (!segments_are_whole(file, header)) {
+    if (!segments_are_whole(fd, size, &header)) {
         return tn_fail(why, TN_INVALID, "%s is truncated. Build or copy it again.", path);
     }
     return TN_OK;
@@ -82,11 +87,10 @@ static const char* loader_token_in(const char* path) {
 
 tn_status tn_library_check(const char* path, char* out_real_path, struct stat* out_identity,
                            tn_message* why) {
-    tn_mapping file;
-    TN_TRY(tn_mapping_open(path, &file, why));
-    const tn_status status = check_file(&file, path, why);
-    *out_identity = file.identity;
-    tn_mapping_close(&file);
+    int fd = -1;
+    TN_TRY(tn_open_regular_file(path, &fd, out_identity, why));
+    const tn_status status = check_file(fd, (uint64_t)out_identity->st_size, path, why);
+    close(fd);
     TN_TRY(status);
 
     if (!realpath(path, out_real_path)) return tn_fail(why, TN_IO_ERROR, "cannot resolve %s", path);
