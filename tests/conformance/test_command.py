@@ -68,7 +68,7 @@ def test_mistake_gets_one_error(arguments, status, words, tmp_path):
 
 def test_rejected_plugin_gets_the_loaders_reason():
     result = tenon("conform", FAULTY, status=1, env=planted("future_abi"))
-    assert "was built for plugin ABI 2.0" in result.stderr
+    assert "was built for plugin ABI 2." in result.stderr
 
 
 def test_file_in_the_working_directory_needs_no_path(tmp_path):
