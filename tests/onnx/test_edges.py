@@ -68,6 +68,7 @@ LIMITS = [
     case("Clip", SPECIAL.astype("f2"), None, np.float16(0)),
     case("Clip", SPECIAL.astype("f8"), np.float64(0.1)),
     case("Clip", SPECIAL, np.float32(np.nan), np.float32(0)),
+    case("Clip", SPECIAL.astype("f8"), np.float64(0), np.float64(np.nan)),
     case("Slice", real(5), ints(3), ints(I64_MAX), ints(0), ints(-1)),
     case("Slice", real(5), words(-1), words(I32_MAX), words(0), words(-2)),
     case("ReduceMean", real(2, 0), ints(1)),

@@ -26,7 +26,7 @@ EXCLUDED = Path(__file__).with_name("excluded.tsv")
 # The share that must pass: 680 of Debian's 932, and 1,200 of ONNX 1.22's 1,765.
 REQUIRED_SHARE = 680 / 932 if FOLDER == DEBIAN else 1200 / 1765
 
-# Models are exported from PyTorch and checked on ONNX Runtime, and both contradict these tests.
+# Exporters check their models on ONNX Runtime, which contradicts these tests.
 DISPUTED = {
     # The tests align the last corner with a fractional size, which no output has.
     "test_resize_downsample_scales_cubic_align_corners",

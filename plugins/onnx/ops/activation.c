@@ -54,6 +54,19 @@ static float fixed_bound(const onnx_call* call, uint32_t index, const char* name
     return isnan(bound) ? copysignf(INFINITY, open) : bound;
 }
 
+/// `x` after a MAX or MIN with a bound that may be computed, and may be NaN.
+static const tn_tensor* bounded(const onnx_call* call, int32_t kind, const tn_tensor* x,
+                                const tn_tensor* bound) {
+    tn_builder* builder = call->builder;
+    bound = onnx_as_scalar(call, bound);
+    if (tn_dtype_is_float(x->dtype)) {
+        const double open = kind == TN_BINARY_MAX ? -INFINITY : INFINITY;
+        bound = tn_build_select(builder, tn_build_compare(builder, TN_COMPARE_EQUAL, bound, bound),
+                                bound, tn_build_scalar(builder, x->dtype, open));
+    }
+    return tn_build_binary(builder, kind, x, bound);
+}
+
 /// A float's bound that is left out is the type's largest finite value.
 const tn_tensor* onnx_clip(onnx_call* call) {
     tn_builder* builder = call->builder;
@@ -73,8 +86,8 @@ const tn_tensor* onnx_clip(onnx_call* call) {
     if (!onnx_require(call, call->opset >= 11, "before opset 11 it takes one float")) return NULL;
     if (is_float && !low) low = tn_build_scalar(builder, x->dtype, -open);
     if (is_float && !high) high = tn_build_scalar(builder, x->dtype, open);
-    if (low) x = tn_build_binary(builder, TN_BINARY_MAX, x, onnx_as_scalar(call, low));
-    if (high) x = tn_build_binary(builder, TN_BINARY_MIN, x, onnx_as_scalar(call, high));
+    if (low) x = bounded(call, TN_BINARY_MAX, x, low);
+    if (high) x = bounded(call, TN_BINARY_MIN, x, high);
     return x;
 }
 

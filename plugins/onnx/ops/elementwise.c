@@ -7,28 +7,12 @@ const tn_tensor* onnx_unary(onnx_call* call) {
     return onnx_build(call, TN_OP_UNARY, &desc, 1, call->inputs);
 }
 
-/// The call's divisor. Tenon's integer division by 0 gives 0, where ONNX Runtime fails the run. So
-/// a divisor that is not known yet is tested by a gather, whose index is then out of range.
+/// The call's divisor. As in ONNX Runtime, an integer division by zero fails the run.
 static const tn_tensor* checked_divisor(const onnx_call* call) {
-    tn_builder* builder = call->builder;
     const tn_tensor* divisor = call->inputs[1];
     if (tn_dtype_is_float(divisor->dtype) || tn_tensor_count(call->inputs[0]) == 0) return divisor;
-    if (tn_is_constant(divisor) && tn_tensor_count(divisor) <= TN_SMALL_CONSTANT) {
-        const onnx_ints values = onnx_ints_of(call, divisor);
-        for (size_t index = 0; index < values.count; index++) {
-            onnx_require(call, values.at[index] != 0, "integer division by zero");
-        }
-        return divisor;
-    }
-    tn_message name;
-    snprintf(name.text, sizeof name.text, "%.256s: test for a division by zero",
-             onnx_node_name(call->node));
-    const tn_tensor* is_zero = onnx_compare_scalar(call, TN_COMPARE_EQUAL, divisor, 0);
-    const tn_tensor* operands[] = {onnx_filled(call, divisor->dtype, 0, ONNX_DIMS(1)),
-                                   tn_build_cast(builder, is_zero, TN_I32)};
-    tn_node test = tn_node_of(TN_OP_GATHER, TN_DESC(tn_gather_desc, .axis = 0), 2, operands);
-    test.name = name.text;
-    return tn_build_binary(builder, TN_BINARY_ADD, divisor, tn_build_node(builder, &test, NULL));
+    const tn_check_desc desc = {sizeof desc, TN_CHECK_DIVISOR};
+    return tn_build_op(call->builder, TN_OP_CHECK, &desc, 1, &divisor);
 }
 
 const tn_tensor* onnx_binary(onnx_call* call) {
