@@ -201,7 +201,8 @@ void dense_write_bands(gpu_recipe* recipe, const dense_tiling* tiling,
     dense_band band = {.tiling = tiling};
     band.weights = transformed_weights(recipe, tiling);
     const dense_packing untransformed = untransformed_packing(recipe->device, tiling);
-    band.untransformed_weights = dense_pack(recipe, &untransformed, tiling->layer->weights);
+    band.untransformed_weights =
+        dense_pack(recipe, &untransformed, tiling->layer->weights, &band.untransformed_type);
     band.bias = dense_bias_of(recipe, tiling->layer, 0).view;
     for (int i = 0; i < 2; i++) {
         band.points[i] = gpu_scratch(recipe, (size_t)tile_floats(tiling) * size * sizeof(float));
@@ -283,6 +284,7 @@ gpu_launch* dense_add_tile_output(gpu_recipe* recipe, dense_band* band, const ch
     launch->slots[IN1] = gpu_operand(recipe, layer->x);
     launch->slots[IN2] = band->bias;
     launch->slots[OUT1] = band->untransformed_weights;
+    launch->constants[UNTRANSFORMED_TYPE] = band->untransformed_type;
     launch->constants[OUTPUTS_Y] = down;
     launch->constants[OUTPUTS_X] = across;
     launch->constants[OUTPUT_COUNT] = down * across;

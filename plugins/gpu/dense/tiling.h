@@ -30,6 +30,7 @@ typedef struct dense_band {
     int32_t count;
     gpu_view weights;
     gpu_view untransformed_weights;
+    tn_dtype untransformed_type;
     gpu_view bias;
     /// Each has room for all points of the input or of the result. A stage reads the first and
     /// writes the second, and then they change places.

@@ -29,7 +29,7 @@ FUNCTION void sum_plainly(CONTEXT int image, int y, int x, INOUT vec sums[OUTPUT
         }
         for (int term = 0; term < parameters.depth; term++) {
             const int at = (tap * parameters.depth + term) * parameters.weight_stride + CHANNEL;
-            const vec weights = load_channels(PASS OUT1, PICTURE_TYPE, at);
+            const vec weights = load_channels(PASS OUT1, UNTRANSFORMED_TYPE, at);
             UNROLL_ON_GPU for (int i = 0; i < OUTPUT_COUNT; i++) {
                 if (starts[i] >= 0) {
                     const float value = load_float(IN1, PICTURE_TYPE, starts[i] + term);

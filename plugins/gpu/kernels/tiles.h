@@ -36,7 +36,8 @@ struct tiles_parameters {
 
 /// Each item's channels: LANES, or 1, which needs a quarter of a GPU's registers.
 #define ITEM_CHANNELS GPU_CONSTANT(0)
-#define PICTURE_TYPE GPU_CONSTANT(1)  ///< Of the input, and of the untransformed weights.
+#define PICTURE_TYPE GPU_CONSTANT(1)        ///< Of the input.
+#define UNTRANSFORMED_TYPE GPU_CONSTANT(7)  ///< Of the weights that "plain_sums.inc" reads.
 
 /// Winograd's tile. An axis has 1, 4, 6 or 8 points.
 #define POINTS_Y GPU_CONSTANT(2)
