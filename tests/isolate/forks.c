@@ -11,14 +11,6 @@
 
 enum { LENGTH = 1 << 16, PATIENCE_S = 120 };
 
-/// The children start threads, which ThreadSanitizer takes for a mistake unless it is told.
-// NOLINTBEGIN(bugprone-reserved-identifier)
-__attribute__((visibility("default"))) const char* __tsan_default_options(void);
-const char* __tsan_default_options(void) {
-    return "die_after_fork=0";
-}
-// NOLINTEND(bugprone-reserved-identifier)
-
 static void twice(tn_builder* b, const fixture* f) {
     (void)f;
     b->output(b, 0, tn_build_binary(b, TN_BINARY_ADD, b->input(b, 0), b->input(b, 0)));
