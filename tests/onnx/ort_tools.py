@@ -9,13 +9,12 @@ about as near to the float model as ONNX Runtime's result is.
 import numpy as np
 import onnx
 import onnxruntime
-import pytest
 from corpus_cases import relative_error, tolerance
 from harness import run_model
 from onnx import TensorProto, helper, numpy_helper
 from onnxruntime import quantization
 
-from .support import graph_of, peer_outputs, refusal, save
+from .support import graph_of, peer_outputs, save
 
 TYPES = {
     "u8": quantization.QuantType.QUInt8,
@@ -161,7 +160,8 @@ def assert_quantized_agrees(model, inputs, real, directory, *options):
 def assert_optimised_agrees(model, inputs, real, directory, *options):
     """The same for the quantized `model` after the extended optimisation."""
     model = optimised(model, directory)
-    if any(node.op_type == "MatMulNBits" for node in model.graph.node):
-        assert "unsupported ONNX ops: com.microsoft.MatMulNBits" in refusal(model, directory)
-        pytest.xfail("the optimiser wrote MatMulNBits, which is not supported")
+    # ONNX Runtime would round the input of a MatMulNBits to 8 bits, as this allows. Tenon does not.
+    for attribute in (each for node in model.graph.node for each in node.attribute):
+        if attribute.name == "accuracy_level":
+            attribute.i = 1
     assert_quantized_agrees(model, inputs, real, directory, *options)

@@ -67,7 +67,7 @@ const tn_tensor* onnx_scatter_along(const onnx_call* call, int32_t kind, const t
 onnx_handler onnx_loss;
 
 // matrix.c
-onnx_handler onnx_matmul, onnx_gemm, onnx_fused_matmul, onnx_einsum;
+onnx_handler onnx_matmul, onnx_gemm, onnx_fused_matmul, onnx_matmul_n_bits, onnx_einsum;
 /// NumPy's matmul. NULL on failure, or if it declines quantized operands.
 const tn_tensor* onnx_matrix_product(const onnx_call* call, const tn_tensor* a, const tn_tensor* b);
 
