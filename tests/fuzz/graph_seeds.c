@@ -8,7 +8,7 @@
 #include "conformance/catalogue.h"
 #include "conformance/draft.h"
 #include "conformance/reproducer/reproducer.h"
-#include "files/file.h"
+#include "files/writing.h"
 #include "models.h"
 #include "plan/document.h"
 
