@@ -16,13 +16,11 @@ typedef enum origin { NAMED, BUNDLED, STRAY } origin;
 static tn_status load(tn_runtime* runtime, const char* path, origin from, const char** out_id,
                       tn_message* why) {
     if (from == STRAY) TN_TRY(tn_screen_plugin(runtime, path, why));
-    // Bundled files are replaced as libtenon itself is, by installing others in their place.
-    const bool stays_mapped = from == BUNDLED || runtime->maps_plugins;
     tn_module* module = NULL;
     if (runtime->isolates && !tn_is_isolator_file(path)) {
-        TN_TRY(tn_load_isolated(runtime, path, stays_mapped, &module, why));
+        TN_TRY(tn_load_isolated(runtime, path, &module, why));
     } else {
-        TN_TRY(tn_module_load(runtime->heap, path, stays_mapped, &module, why));
+        TN_TRY(tn_module_load(runtime->heap, path, &module, why));
     }
     module->is_bundled = from == BUNDLED;
     return tn_registry_enter(runtime, path, module, out_id, why);
@@ -124,8 +122,7 @@ static tn_status read_options(const tn_runtime_options* given, tn_runtime_option
         return tn_fail(why, TN_INVALID,
                        "a tn_allocator needs its struct_size, allocate and release");
     }
-    return tn_check_flags(out_options->flags,
-                          TN_RUNTIME_NO_DISCOVERY | TN_RUNTIME_ISOLATE | TN_RUNTIME_MAP_PLUGINS,
+    return tn_check_flags(out_options->flags, TN_RUNTIME_NO_DISCOVERY | TN_RUNTIME_ISOLATE,
                           "tn_runtime_options.flags", why);
 }
 
@@ -144,7 +141,6 @@ tn_status tn_runtime_create(const tn_runtime_options* options, tn_runtime** out_
     runtime->log = chosen.log;
     runtime->log_user = chosen.log_user;
     runtime->isolates = chosen.flags & TN_RUNTIME_ISOLATE;
-    runtime->maps_plugins = chosen.flags & TN_RUNTIME_MAP_PLUGINS;
     runtime->isolation_timeout_ms = chosen.isolation_timeout_ms;
     runtime->isolation_host = tn_runtime_host_of(runtime);
     char folder[PATH_MAX];

@@ -34,7 +34,7 @@ tn_status tn_open_isolator(tn_runtime* runtime, tn_module** out_isolator, tn_mes
     if (status != TN_UNSUPPORTED || !tn_bundle_folder(path)) return status;
     stpcpy(path + strlen(path), "/" TN_ISOLATOR_FILE);
     if (!tn_has_bundle_mark(path)) return status;
-    status = tn_module_load(runtime->heap, path, true, out_isolator, why);
+    status = tn_module_load(runtime->heap, path, out_isolator, why);
     return status == TN_OK || status == TN_NO_MEMORY ? status : TN_UNSUPPORTED;
 }
 
@@ -70,12 +70,12 @@ static bool must_be_in_process(const tn_proxy* proxy) {
 }
 
 static tn_status load_behind(tn_runtime* runtime, tn_module* isolator, const char* path,
-                             bool stays_mapped, tn_module** out_module, tn_message* why) {
+                             tn_module** out_module, tn_message* why) {
     tn_proxy* proxy = NULL;
     TN_TRY(open_proxy(runtime, isolator, path, &proxy, why));
     if (must_be_in_process(proxy)) {
         proxy->destroy(proxy);
-        return tn_module_load(runtime->heap, path, stays_mapped, out_module, why);
+        return tn_module_load(runtime->heap, path, out_module, why);
     }
     if (proxy->is_reader) {
         tn_log(runtime, TN_LOG_NOTICE, "%s is isolated, so its model reader cannot be used", path);
@@ -83,11 +83,11 @@ static tn_status load_behind(tn_runtime* runtime, tn_module* isolator, const cha
     return tn_module_behind_proxy(isolator, proxy, path, out_module, why);
 }
 
-tn_status tn_load_isolated(tn_runtime* runtime, const char* path, bool stays_mapped,
-                           tn_module** out_module, tn_message* why) {
+tn_status tn_load_isolated(tn_runtime* runtime, const char* path, tn_module** out_module,
+                           tn_message* why) {
     tn_module* isolator = NULL;
     TN_TRY(find_isolator(runtime, &isolator, why));
-    const tn_status status = load_behind(runtime, isolator, path, stays_mapped, out_module, why);
+    const tn_status status = load_behind(runtime, isolator, path, out_module, why);
     tn_module_release(isolator);
     return status;
 }

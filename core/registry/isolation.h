@@ -20,7 +20,7 @@ tn_status tn_isolate_module(tn_runtime* runtime, const tn_module* module, tn_mod
 
 /// As `tn_module_load`, but a child process tries the file first, and runs it where that can be
 /// done. Fails with `TN_UNSUPPORTED` if nothing can be isolated.
-tn_status tn_load_isolated(tn_runtime* runtime, const char* path, bool stays_mapped,
-                           tn_module** out_module, tn_message* why);
+tn_status tn_load_isolated(tn_runtime* runtime, const char* path, tn_module** out_module,
+                           tn_message* why);
 
 #endif

@@ -107,30 +107,14 @@ bool tn_is_same_file(const struct stat* a, const struct stat* b) {
            a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
 }
 
-enum { LONGEST_NAME = PATH_MAX + 3 * sizeof(ino_t) * CHAR_BIT };
-
-static bool is_loaded_as(const char* name) {
-    void* library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
-    if (library) dlclose(library);
-    return library != NULL;
-}
-
-/// False if the loader knows neither the path nor the file.
-static bool choose_name(const char* path, const struct stat* identity, char* out_name) {
-    stpcpy(out_name, path);
-    if (!is_loaded_as(path)) return false;
-    spell_with_inode(out_name, identity->st_ino);
-    return true;
-}
-
-bool tn_library_is_loaded(const char* real_path, const struct stat* identity) {
-    char name[LONGEST_NAME];
-    return choose_name(real_path, identity, name) && is_loaded_as(name);
-}
-
 void* tn_library_open(const char* real_path, const struct stat* identity) {
-    char name[LONGEST_NAME];
-    choose_name(real_path, identity, name);
+    char name[PATH_MAX + 3 * sizeof(ino_t) * CHAR_BIT];
+    stpcpy(name, real_path);
+    void* earlier = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+    if (earlier) {
+        dlclose(earlier);
+        spell_with_inode(name, identity->st_ino);
+    }
     return dlopen(name, RTLD_NOW | RTLD_LOCAL);
 }
 

@@ -16,7 +16,6 @@ bool tn_is_same_file(const struct stat* a, const struct stat* b);
 /// As dlopen, for a file that has passed the check. It opens the file that is there now, even if an
 /// earlier one of that name is still loaded.
 void* tn_library_open(const char* real_path, const struct stat* identity);
-bool tn_library_is_loaded(const char* real_path, const struct stat* identity);
 
 /// The real path of the shared library that holds `address`, or else of the program. `out_path`
 /// has room for PATH_MAX bytes.

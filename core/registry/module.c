@@ -101,19 +101,14 @@ static tn_status adopt(tn_module* module, const tn_plugin* offered, const char* 
     return TN_OK;
 }
 
-static tn_status open_and_adopt(tn_module* module, const char* path, bool stays_mapped,
-                                tn_message* why) {
+static tn_status open_and_adopt(tn_module* module, const char* path, tn_message* why) {
     char real_path[PATH_MAX];
     TN_TRY(tn_library_check(path, real_path, &module->identity, why));
     module->path = tn_heap_text(module->heap, real_path);
     if (!module->path) return tn_no_memory(why);
-    module->library = stays_mapped ? tn_library_open(real_path, &module->identity)
-                                   : tn_image_open(real_path, &module->identity, &module->image);
-    if (!module->library) {
-        const char* cause = dlerror();
-        return tn_fail(why, TN_INVALID, "%s cannot be loaded: %s", path,
-                       cause ? cause : "it cannot be copied");
-    }
+    module->library = tn_library_open(real_path, &module->identity);
+    if (!module->library)
+        return tn_fail(why, TN_INVALID, "%s cannot be loaded: %s", path, dlerror());
     void* symbol = dlsym(module->library, "tn_plugin_entry");
     if (!symbol) {
         return tn_fail(why, TN_INVALID, "%s is no Tenon plugin: it does not export tn_plugin_entry",
@@ -142,11 +137,11 @@ static tn_status finish(tn_module* module, tn_status status, tn_module** out_mod
     return status;
 }
 
-tn_status tn_module_load(tn_allocator* heap, const char* path, bool stays_mapped,
-                         tn_module** out_module, tn_message* why) {
+tn_status tn_module_load(tn_allocator* heap, const char* path, tn_module** out_module,
+                         tn_message* why) {
     tn_module* module = new_module(heap);
     if (!module) return tn_no_memory(why);
-    return finish(module, open_and_adopt(module, path, stays_mapped, why), out_module);
+    return finish(module, open_and_adopt(module, path, why), out_module);
 }
 
 tn_status tn_module_wrap(tn_allocator* heap, const tn_plugin* plugin, tn_module** out_module,
@@ -184,7 +179,7 @@ void tn_module_release(tn_module* module) {
         module->plugin.stop_driver(module->driver);
     if (module->proxy) module->proxy->destroy(module->proxy);
     tn_module_release(module->isolator);
-    if (is_ours && module->library) tn_image_close(module->library, module->image);
+    if (is_ours && module->library) dlclose(module->library);
     tn_heap_release(module->heap, module->path);
     tn_heap_release(module->heap, module);
 }

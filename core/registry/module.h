@@ -8,14 +8,12 @@
 #include <tenon/unstable/isolation.h>
 #include "base/fork.h"
 #include "base/references.h"
-#include "registry/image.h"
 
 /// Its tables are copies at this library's size. One that the plugin lacks is all zero.
 typedef struct tn_module {
     tn_references references;
     tn_allocator* heap;
     void* library;               ///< NULL for a plugin that is linked in or isolated.
-    tn_image* image;             ///< NULL if `library` stays mapped from its file.
     char* path;                  ///< The real one of `library`.
     tn_proxy* proxy;             ///< NULL unless it is isolated.
     struct tn_module* isolator;  ///< Holds the proxy's code.
@@ -37,9 +35,9 @@ typedef struct tn_module {
     void* driver;
 } tn_module;
 
-/// Messages start with `path`. Unless it `stays_mapped`, writing into the file cannot harm it.
-tn_status tn_module_load(tn_allocator* heap, const char* path, bool stays_mapped,
-                         tn_module** out_module, tn_message* why);
+/// Messages start with `path`.
+tn_status tn_module_load(tn_allocator* heap, const char* path, tn_module** out_module,
+                         tn_message* why);
 tn_status tn_module_wrap(tn_allocator* heap, const tn_plugin* plugin, tn_module** out_module,
                          tn_message* why);
 /// It takes `proxy` over, even when it fails.

@@ -58,8 +58,8 @@ static tn_status append(tn_runtime* runtime, const char* path, tn_module* module
 }
 
 static bool is_same_file(const tn_module* a, const tn_module* b) {
-    if (!(a->library || a->proxy) || !(b->library || b->proxy)) return false;
-    return (a->library && a->library == b->library) || tn_is_same_file(&a->identity, &b->identity);
+    if (!a->proxy || !b->proxy) return a->library && a->library == b->library;
+    return tn_is_same_file(&a->identity, &b->identity);
 }
 
 tn_status tn_registry_enter(tn_runtime* runtime, const char* path, tn_module* module,

@@ -97,8 +97,7 @@ tn_status session_start(cli_session* session, tn_message* why) {
     const uint64_t timeout_ms = (uint64_t)session->isolate_timeout * 1000;
     const tn_runtime_options options = {
         .struct_size = sizeof options,
-        .flags = (session->isolate ? TN_RUNTIME_ISOLATE : 0) |
-                 (session->is_profiled ? TN_RUNTIME_MAP_PLUGINS : 0),
+        .flags = session->isolate ? TN_RUNTIME_ISOLATE : 0,
         .plugin_paths = session->plugins.items,
         .plugin_path_count = session->plugins.count,
         .log = print_log,

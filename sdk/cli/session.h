@@ -10,7 +10,6 @@
 typedef struct cli_session {
     text_list plugins;
     bool isolate;
-    bool is_profiled;          ///< A profiler may want the plugins' symbols.
     uint32_t isolate_timeout;  ///< In seconds; 0 for the default.
     const char* signature;
     size_t memory_budget;

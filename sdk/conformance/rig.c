@@ -93,8 +93,7 @@ static tn_status load_with_reference(rig* self, const located_backend* backend,
 
 tn_status rig_load(rig* self, tn_message* why) {
     const located_backend* peer = self->cpu.path ? &self->cpu : &self->reference;
-    tn_runtime_options options = {.struct_size = sizeof options,
-                                  .flags = TN_RUNTIME_NO_DISCOVERY | TN_RUNTIME_MAP_PLUGINS};
+    tn_runtime_options options = {.struct_size = sizeof options, .flags = TN_RUNTIME_NO_DISCOVERY};
     TN_TRY(load_with_reference(self, peer, &options, &self->reference_runtime, why));
     options.allocator = &self->allocator.base;
     if (self->settings->isolate) options.flags |= TN_RUNTIME_ISOLATE;

@@ -1,30 +1,24 @@
 /// Discovery, rejection, and unloading.
 #include <elf.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "fixture.h"
 
 #define PLUGIN(variant) PLUGINS "/libtenon-test-" variant ".so"
 
-/// Writes the first `limit` bytes of `from` into the file `to`; a `machine` changes its CPU.
-static void overwrite(const char* from, const char* to, size_t limit, uint16_t machine) {
+/// Replaces the file `to` with the first `limit` bytes of `from`; a `machine` changes its CPU.
+static void install(const char* from, const char* to, size_t limit, uint16_t machine) {
     static uint8_t bytes[1 << 22];
     FILE* source = fopen(from, "rb");
     assert_non_null(source);
     const size_t size = fread(bytes, 1, limit ? limit : sizeof bytes, source);
     fclose(source);
     if (machine) memcpy(bytes + offsetof(Elf64_Ehdr, e_machine), &machine, sizeof machine);
+    unlink(to);
     FILE* copy = fopen(to, "wb");
     assert_int_equal(fwrite(bytes, 1, size, copy), size);
     assert_int_equal(fclose(copy), 0);
-}
-
-static void install(const char* from, const char* to, size_t limit, uint16_t machine) {
-    unlink(to);
-    overwrite(from, to, limit, machine);
 }
 
 static tn_runtime* runtime_with(const char* const* paths, uint32_t count, uint32_t flags) {
@@ -105,43 +99,29 @@ static void negation(tn_builder* b, const fixture* f) {
     b->output(b, 0, tn_build_unary(b, TN_UNARY_NEG, b->input(b, 0)));
 }
 
-static void assert_old_models_keep_their_plugin(void (*replace)(const char*, const char*, size_t,
-                                                                uint16_t)) {
+static void a_rebuilt_plugin_loads_while_a_model_uses_the_old_one(void** state) {
+    (void)state;
     const char* path = PLUGINS "/hidden/live.so";
     tn_runtime* runtime = runtime_with(NULL, 0, TN_RUNTIME_NO_DISCOVERY);
     fixture models[3];
     for (int i = 0; i < 3; i++) {
-        replace(i == 1 ? PLUGIN("second") : PLUGIN("first"), path, 0, 0);
-        // The file system's clock may tick more slowly than this loop.
-        utimensat(AT_FDCWD, path, (struct timespec[]){{i}, {i}}, 0);
+        install(i == 1 ? PLUGIN("second") : PLUGIN("first"), path, 0, 0);
         fixture* f = &models[i];
         *f = (fixture){.build = negation,
                        .inputs = {F32(1)},
                        .runtime = runtime,
                        .options.backends = "offset"};
         assert_ok(f, tn_runtime_load_plugin(runtime, path, NULL, &f->why));
-        assert_ok(f, tn_runtime_load_plugin(runtime, path, NULL, &f->why));
         assert_ok(f, fixture_open(f));
         assert_ok(f, tn_runtime_unload_plugin(runtime, "offset", &f->why));
         f->runtime = NULL;
     }
-    replace(PLUGIN("first"), path, 1, 0);
     assert_int_equal(tn_runtime_unload_plugin(runtime, "offset", NULL), TN_NOT_FOUND);
     tn_runtime_release(runtime);
     for (int i = 0; i < 3; i++) {
         assert_true(*fixture_compute(&models[i], (float[]){10}) == (i == 1 ? 12 : 11));
         fixture_close(&models[i]);
     }
-}
-
-static void a_rebuilt_plugin_loads_while_a_model_uses_the_old_one(void** state) {
-    (void)state;
-    assert_old_models_keep_their_plugin(install);
-}
-
-static void so_does_one_that_is_written_into_the_loaded_file(void** state) {
-    (void)state;
-    assert_old_models_keep_their_plugin(overwrite);
 }
 
 int main(void) {
@@ -151,7 +131,6 @@ int main(void) {
             given_paths_come_before_the_environment_and_the_working_directory_is_left_out),
         cmocka_unit_test(loading_a_file_again_gives_the_id_that_is_registered),
         cmocka_unit_test(a_rebuilt_plugin_loads_while_a_model_uses_the_old_one),
-        cmocka_unit_test(so_does_one_that_is_written_into_the_loaded_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -37,9 +37,6 @@ enum {
     /// Every plugin file is tried in a child process. Backends stay in children, so that a crash or
     /// a hang is a failure like any other; readers and reference backends are then loaded here.
     TN_RUNTIME_ISOLATE = 1 << 1,
-    /// Since ABI 1.1. Plugins stay mapped from their files, so that perf and Valgrind find their
-    /// symbols. Such a file must not be written into while it is loaded.
-    TN_RUNTIME_MAP_PLUGINS = 1 << 2,
 };
 
 /// A plugin that was loaded, or a file that was rejected.

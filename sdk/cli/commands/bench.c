@@ -96,7 +96,7 @@ static tn_status bench(bench_job* job, const char* model, tn_message* why) {
 }
 
 tn_status command_bench(cli_parser* parser, tn_message* why) {
-    bench_job job = {.session.is_profiled = true};
+    bench_job job = {0};
     bool json = true;
     const cli_option options[] = {
         {"runs", "N", "Timed runs, after the first (default: about a second's worth)",
