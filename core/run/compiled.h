@@ -2,7 +2,7 @@
 #ifndef TENON_CORE_COMPILED_H
 #define TENON_CORE_COMPILED_H
 
-#include "plan/program.h"
+#include "compile/program.h"
 #include "run/model.h"
 
 /// What a fork has done to a compiled model. See "run/inheritance.h".

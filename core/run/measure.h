@@ -2,7 +2,7 @@
 #ifndef TENON_CORE_MEASURE_H
 #define TENON_CORE_MEASURE_H
 
-#include "plan/program.h"
+#include "compile/program.h"
 
 /// As `tn_program_create`, after running the model on each backend or finding such timings in the
 /// store.

@@ -2,7 +2,7 @@
 #ifndef TENON_CORE_RATE_H
 #define TENON_CORE_RATE_H
 
-#include "plan/program.h"
+#include "compile/program.h"
 
 /// As `tn_program_create`, after rating each backend that needs it and has no rating yet.
 tn_status tn_program_create_rated(tn_lineup* lineup, const tn_request* request,

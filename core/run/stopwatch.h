@@ -2,7 +2,7 @@
 #ifndef TENON_CORE_STOPWATCH_H
 #define TENON_CORE_STOPWATCH_H
 
-#include "plan/program.h"
+#include "compile/program.h"
 
 typedef struct tn_lap {
     bool is_complete;  ///< False: it was stopped, and the times are of the steps until then.

@@ -2,7 +2,7 @@
 #ifndef TENON_CORE_WORKSPACE_H
 #define TENON_CORE_WORKSPACE_H
 
-#include "plan/program.h"
+#include "compile/program.h"
 
 typedef struct tn_workspace {
     tn_lineup* lineup;

@@ -23,5 +23,5 @@ tenon_add_c_test(plans_observers SOURCES observers.c LIBRARIES tenon-test-suppor
 # libtenon hides the solver, so the test has its own copy.
 set(core ${PROJECT_SOURCE_DIR}/core)
 tenon_add_c_test(plans_optimality LIBRARIES tenon-test-support
-                 SOURCES optimality.c ${core}/plan/solver.c ${core}/base/region.c ${core}/base/heap.c)
+                 SOURCES optimality.c ${core}/compile/solver.c ${core}/base/region.c ${core}/base/heap.c)
 target_include_directories(test_plans_optimality PRIVATE ${core})

@@ -1,0 +1,187 @@
+/// A program: one specialisation of a compiled model, planned down to steps and memory offsets. It
+/// does not change once it is made. The stages record their errors in the program's graph.
+#ifndef TENON_CORE_PROGRAM_H
+#define TENON_CORE_PROGRAM_H
+
+#include <tenon/plan.h>
+
+#include "compile/ratings.h"
+#include "compile/solver.h"
+#include "device/failures.h"
+#include "device/workload.h"
+
+/// Space 0 is host memory, and space i + 1 the buffers of the lineup's backend i.
+enum { TN_HOST_SPACE = 0, TN_SPACE_COUNT = TN_MOST_BACKENDS + 1, TN_BUFFER_ALIGNMENT = 256 };
+
+typedef enum tn_slot_kind {
+    TN_SLOT_ARENA,
+    TN_SLOT_EXTERNAL,  ///< The caller's memory, or recurrent state.
+    TN_SLOT_CONSTANT,
+} tn_slot_kind;
+
+/// Where one tensor lives in one space. Slots that overlay each other form a tree, whose root has
+/// the kind, lifetime and needs of them all.
+typedef struct tn_slot {
+    tn_slot_kind kind;
+    uint32_t space;
+    uint32_t external;  ///< See `tn_external_count`.
+    struct tn_slot* parent;
+    size_t offset;  ///< In the parent; for a root, in the arena.
+    size_t bytes;
+    int64_t row_stride;
+    const void* data;   ///< A constant's, in host memory.
+    tn_buffer* buffer;  ///< A constant's, in device memory.
+    uint32_t first;     ///< The first and last step during which it is alive.
+    uint32_t last;
+    uint32_t alignment;
+    uint32_t dense_uses;  ///< Operands that cannot take it with a row stride.
+    bool needs_arena;     ///< It is over-read or imported, so it cannot be the caller's memory.
+} tn_slot;
+
+typedef struct tn_step {
+    tn_plan_step info;
+    uint32_t backend;  ///< Its index in the lineup; unused by a copy.
+    bool is_group;
+    tn_work work;
+    uint32_t input_count;
+    uint32_t output_count;
+    const tn_tensor* const* inputs;
+    const tn_tensor* const* outputs;
+    tn_slot** slots;  ///< The inputs, the outputs, then the scratch; NULL where there is none.
+} tn_step;
+
+/// A node of the rewritten graph, and where it goes.
+typedef struct tn_placement {
+    tn_plan_node info;
+    tn_vertex* vertex;
+    tn_verdict* verdicts;  ///< One for each backend of the lineup.
+    uint32_t backend;
+    /// Bit i: backend i has no estimate, and has not been shown to beat another that takes the
+    /// node.
+    uint32_t unproven;
+} tn_placement;
+
+static inline bool tn_awaits_rating(const tn_placement* placement, uint32_t index) {
+    return (placement->unproven >> index & 1) && !placement->info.pinned;
+}
+
+/// What one backend was measured to take. It is stored as it is.
+typedef struct tn_timings {
+    tn_overheads overheads;
+    uint64_t node_count;
+    double node_ns[];  ///< By placement; negative where it did not run.
+} tn_timings;
+
+/// What a program is made from. It borrows all of it while it is being made.
+typedef struct tn_request {
+    tn_source* source;
+    tn_file_set* files;
+    const tn_tensor* inputs;
+    bool rewrites;
+    uint32_t trial;  ///< Not 0: the lineup's backend `trial - 1` gets all that is on trial for it.
+    const tn_timings* timings[TN_MOST_BACKENDS];  ///< Entries may be NULL.
+    const tn_rating* ratings[TN_MOST_BACKENDS];   ///< Not NULL: in place of what is known.
+    /// Not NULL: why that backend has failed, and is not to be asked about any node.
+    const char* failures[TN_MOST_BACKENDS];
+} tn_request;
+
+typedef struct tn_program {
+    tn_dag dag;
+    tn_request request;
+    tn_lineup* lineup;
+    uint32_t references;       ///< Guarded by the compiled model's lock.
+    struct tn_program* older;  ///< The next in that model's cache; guarded likewise.
+    uint32_t avoided;          ///< It serves the contexts that have this mask of failed backends.
+    uint32_t unrated;          ///< The backends that need a rating for it, and have none.
+    tn_leases leases;
+    uint32_t placement_count;
+    tn_placement* placements;
+    tn_list units;  ///< The compute steps, in order.
+    tn_list steps;  ///< All steps, in order.
+    tn_list slots;
+    tn_list fallbacks;  ///< See `tn_list_fallbacks`.
+    size_t arena_bytes[TN_SPACE_COUNT];
+    tn_plan plan;
+} tn_program;
+
+/// Externals are numbered: the inputs, the states as they are, the outputs, the states to come.
+static inline uint32_t tn_external_count(const tn_dag* dag) {
+    return tn_dag_source_count(dag) + tn_dag_result_count(dag);
+}
+
+static inline tn_backend* tn_step_backend(const tn_program* program, const tn_step* step) {
+    return program->lineup->backends[step->backend];
+}
+
+static inline uint32_t tn_step_slot_count(const tn_step* step) {
+    return step->input_count + step->output_count + 1;
+}
+
+/// Builds, rewrites and plans a graph.
+tn_status tn_program_create(tn_lineup* lineup, const tn_request* request, tn_program** out_program,
+                            tn_message* why);
+void tn_program_destroy(tn_program* program);
+
+/// Whether the program was made for these shapes, for these values where they decide one, and to do
+/// without these backends.
+bool tn_program_fits(const tn_program* program, const tn_tensor* inputs,
+                     const tn_failures* failures);
+
+/// Whether `backend` takes `node` as it stands. A backend that fails to answer is an error.
+bool tn_ask_backend(tn_dag* dag, const tn_backend* backend, const tn_node* node, tn_message* why);
+
+// The stages, in order.
+
+/// Asks every backend about every node.
+void tn_gather_verdicts(tn_program* program);
+/// Numbers the nodes that share a name, and marks those that are pinned.
+void tn_apply_pins(tn_program* program);
+/// Lets backends without estimates have the ops that they are known to be faster on.
+void tn_apply_ratings(tn_program* program);
+/// A rating without shares, for the nodes on which backend `index` is unproven.
+tn_rating tn_rating_subject(const tn_program* program, uint32_t index);
+/// Gives each node a backend, and makes the graph's vertices those that will run: lowered where
+/// need be. It may be repeated after `tn_placement_reject`.
+void tn_place(tn_program* program);
+void tn_placement_reject(tn_program* program, const tn_vertex* vertex, const char* reason);
+/// Whether measuring times the node on backend `index`. The reference backend is slow, and is timed
+/// only where it is estimated to be the best that the host has.
+bool tn_is_on_trial(const tn_program* program, const tn_placement* placement, uint32_t index);
+/// Part of `tn_place`: estimates the placement, after replacing it with the fastest if `optimise`.
+void tn_cost_placement(tn_program* program, bool optimise);
+/// Sorts the vertices into partitions and groups, as `units`. False if a backend rejected nodes.
+bool tn_partition(tn_program* program);
+/// Tells the application's log about nodes that did not get the backend that was wanted.
+void tn_report_fallbacks(const tn_program* program);
+/// Fills `fallbacks`: the backends in `failures` but not in the mask `known`, which failed to
+/// compile this program, and those that declined nodes. Fails with `TN_NO_MEMORY`.
+tn_status tn_list_fallbacks(tn_program* program, const tn_failures* failures, uint32_t known);
+/// Calls the factories, and finds a home for each constant that a workload reads when it runs.
+void tn_create_workloads(tn_program* program);
+/// Makes `steps`: the units, with copies, transfers and syncs around them, and all their slots.
+void tn_route(tn_program* program);
+/// Overlays slots, so that views and copies vanish and ops run in place.
+void tn_overlay(tn_program* program);
+/// Gives each root slot its offset, sharing memory between those whose lives do not overlap.
+void tn_lay_out_arenas(tn_program* program);
+
+/// A slot for `tensor`, or for scratch if that is NULL. NULL on failure.
+tn_slot* tn_new_slot(tn_program* program, const tn_tensor* tensor, tn_slot_kind kind,
+                     uint32_t space);
+
+/// Gives the sources of a factory's request their data.
+tn_status tn_materialise_sources(tn_program* program, const tn_pack_request* request,
+                                 tn_message* why);
+/// The slot of a constant, for `backend`; for the core itself if that is NULL.
+tn_slot* tn_constant_slot(tn_program* program, tn_value* value, const tn_backend* backend,
+                          const tn_requirements* needs);
+
+/// Writes the graph of step `index`, with its constants computed again where they were dropped.
+tn_status tn_program_serialise_step(tn_program* program, uint32_t index, tn_writer* writer,
+                                    tn_message* why);
+
+/// A workload that transfers `tensor`.
+bool tn_create_transfer(tn_program* program, const tn_backend* backend, tn_transfer kind,
+                        const tn_tensor* tensor, tn_work* out_work);
+
+#endif

@@ -1,0 +1,186 @@
+/// Asking every backend whether it can run each node, directly or lowered, and how fast.
+#include <math.h>
+
+#include "compile/estimates.h"
+#include "compile/program.h"
+#include "graph/lower.h"
+
+/// Real lowerings are five or six deep; this only stops one that would not end.
+enum { DEEPEST_LOWERING = 24 };
+
+static bool is_host(const tn_backend* backend) {
+    return backend->module->plugin.flags & (TN_BACKEND_HOST_CPU | TN_BACKEND_REFERENCE);
+}
+
+/// NaN for a backend that has no estimate, and that the core's are not meant for.
+static double estimate(const tn_backend* backend, const tn_node* node) {
+    const tn_module* module = backend->module;
+    const double own = module->cost.estimate ? module->cost.estimate(backend->device, node) : -1;
+    if (own >= 0 && isfinite(own)) return own;
+    const uint32_t threads = backend->host.host.thread_count;
+    if (module->plugin.flags & TN_BACKEND_REFERENCE) return tn_reference_estimate(node, threads);
+    return is_host(backend) && !backend->needs_rating ? tn_host_estimate(node, threads) : NAN;
+}
+
+bool tn_ask_backend(tn_dag* dag, const tn_backend* backend, const tn_node* node, tn_message* why) {
+    const tn_status status = tn_backend_supports(backend, node, why);
+    if (status == TN_DEVICE_ERROR || status == TN_IO_ERROR || status == TN_NO_MEMORY) {
+        if (tn_dag_ok(dag)) tn_backend_blame(backend, status, "cannot say what it supports", why);
+        tn_dag_check(dag, status, why);
+    }
+    return status == TN_OK;
+}
+
+typedef struct inquiry {
+    tn_dag* dag;
+    const char* const* failures;
+    const tn_backend* backend;
+    double ns;
+    tn_message own;      ///< The reason against the node itself.
+    tn_message deepest;  ///< The reason against the node at which lowering ended.
+} inquiry;
+
+static bool inquire(inquiry* q, tn_vertex* vertex, uint32_t depth) {
+    if (tn_ask_backend(q->dag, q->backend, &vertex->node, depth ? &q->deepest : &q->own)) {
+        q->ns += estimate(q->backend, &vertex->node);
+        return true;
+    }
+    const tn_list* parts = tn_vertex_lowering(q->dag, vertex);
+    if (parts->count == 0 || depth == DEEPEST_LOWERING) return false;
+    for (uint32_t i = 0; i < parts->count; i++) {
+        if (!inquire(q, parts->items[i], depth + 1)) return false;
+    }
+    return true;
+}
+
+/// Whether the backend can run the vertex or all of its lowering.
+static bool can_run(inquiry* q, const tn_backend* backend, tn_vertex* vertex) {
+    q->backend = backend;
+    q->ns = 0;
+    q->deepest.text[0] = '\0';
+    return inquire(q, vertex, 0);
+}
+
+static tn_verdict verdict_of(inquiry* q, const tn_backend* backend, const char* failure,
+                             tn_vertex* vertex) {
+    tn_verdict verdict = {sizeof verdict, tn_backend_id(backend), failure, -1};
+    if (failure) return verdict;
+    if (can_run(q, backend, vertex)) {
+        verdict.estimated_ns = q->ns;
+        return verdict;
+    }
+    if (q->deepest.text[0] && strcmp(q->own.text, q->deepest.text) != 0) {
+        tn_message_append(&q->own, "; lowered: %s", q->deepest.text);
+    }
+    verdict.reason = tn_dag_text(q->dag, q->own.text);
+    return verdict;
+}
+
+/// Negative if the node was not timed on backend `index`.
+static double timing_of(const tn_program* program, uint32_t at, uint32_t index) {
+    const tn_timings* timings = program->request.timings[index];
+    const bool timed =
+        timings && at < timings->node_count && !program->placements[at].verdicts[index].reason;
+    return timed ? timings->node_ns[at] : -1;
+}
+
+/// A host backend that was not timed on the node is taken to overrun its estimate as much as one
+/// that was. Otherwise a guess would beat a measurement.
+static void apply_timings(const tn_program* program, uint32_t at) {
+    const tn_lineup* lineup = program->lineup;
+    tn_verdict* verdicts = program->placements[at].verdicts;
+    double overrun = 1;
+    for (uint32_t i = 0; i < lineup->count; i++) {
+        const double ns = timing_of(program, at, i);
+        if (ns < 0) continue;
+        if (is_host(lineup->backends[i]) && verdicts[i].estimated_ns > 0)
+            overrun = fmax(overrun, ns / verdicts[i].estimated_ns);
+        verdicts[i].estimated_ns = ns;
+    }
+    for (uint32_t i = 0; i < lineup->count; i++) {
+        if (is_host(lineup->backends[i]) && !verdicts[i].reason && timing_of(program, at, i) < 0)
+            verdicts[i].estimated_ns *= overrun;
+    }
+}
+
+/// A backend with no estimate or timing starts level with the fastest other one, and is unproven.
+/// One that the user chose is taken to be twice as fast.
+static void complete_estimates(const tn_program* program, uint32_t at) {
+    const tn_lineup* lineup = program->lineup;
+    tn_placement* placement = &program->placements[at];
+    const double host_ns = tn_host_estimate(placement->info.node, lineup->commons.threads->count);
+    double rival_ns = NAN;
+    for (uint32_t i = 0; i < lineup->count; i++) {
+        if (!placement->verdicts[i].reason)
+            rival_ns = fmin(rival_ns, placement->verdicts[i].estimated_ns);
+    }
+    for (uint32_t i = 0; i < lineup->count; i++) {
+        tn_verdict* verdict = &placement->verdicts[i];
+        if (!isnan(verdict->estimated_ns)) continue;
+        const bool is_unproven = lineup->backends[i]->needs_rating && !isnan(rival_ns);
+        verdict->estimated_ns = is_unproven ? rival_ns : fmin(rival_ns, host_ns) / 2;
+        placement->unproven |= (uint32_t)is_unproven << i;
+    }
+}
+
+/// Whether the first backend that has any use for `vertex` can run it only without its clamp.
+static bool must_lose_clamp(inquiry* q, const tn_lineup* lineup, tn_vertex* vertex) {
+    if (!vertex->node.has_clamp || vertex->node.op == TN_OP_CLAMP) return false;
+    for (uint32_t i = 0; i < lineup->count; i++) {
+        if (q->failures[i]) continue;
+        if (can_run(q, lineup->backends[i], vertex)) return false;
+        const tn_list* parts = &vertex->lowering;
+        if (parts->count && can_run(q, lineup->backends[i], parts->items[0])) return true;
+    }
+    return false;
+}
+
+/// Makes such clamps nodes of their own again, to be placed by themselves.
+static void split_clamps(inquiry* q, const tn_lineup* lineup) {
+    tn_dag* dag = q->dag;
+    tn_list split = {0};
+    for (uint32_t at = 0; at < dag->vertices.count; at++) {
+        tn_vertex* vertex = dag->vertices.items[at];
+        if (!must_lose_clamp(q, lineup, vertex)) {
+            tn_dag_push(dag, &split, vertex);
+            continue;
+        }
+        ((tn_vertex*)vertex->lowering.items[0])->absorbed = vertex->absorbed;
+        for (uint32_t i = 0; i < vertex->lowering.count; i++) {
+            tn_dag_push(dag, &split, vertex->lowering.items[i]);
+        }
+    }
+    dag->vertices = split;
+}
+
+void tn_gather_verdicts(tn_program* program) {
+    tn_dag* dag = &program->dag;
+    const tn_lineup* lineup = program->lineup;
+    const char* failures[TN_MOST_BACKENDS];
+    for (uint32_t i = 0; i < TN_MOST_BACKENDS; i++) {
+        failures[i] = tn_dag_text(dag, program->request.failures[i]);
+    }
+    inquiry q = {dag, failures};
+    split_clamps(&q, lineup);
+    const size_t count = dag->vertices.count;
+    program->placements = tn_dag_allocate(dag, count * sizeof *program->placements);
+    tn_verdict* verdicts = tn_dag_allocate(dag, count * lineup->count * sizeof *verdicts);
+    const tn_verdict** pointers = tn_dag_allocate(dag, count * lineup->count * sizeof *pointers);
+    for (uint32_t at = 0; at < count && tn_dag_ok(dag); at++) {
+        tn_vertex* vertex = dag->vertices.items[at];
+        const tn_plan_node info = {.struct_size = sizeof info,
+                                   .step = TN_NO_STEP,
+                                   .node = &vertex->node,
+                                   .verdict_count = lineup->count,
+                                   .verdicts = pointers,
+                                   .absorbed_count = vertex->absorbed.count,
+                                   .absorbed = (const char* const*)vertex->absorbed.items};
+        program->placements[program->placement_count++] = (tn_placement){info, vertex, verdicts};
+        for (uint32_t i = 0; i < lineup->count; i++) {
+            *verdicts = verdict_of(&q, lineup->backends[i], failures[i], vertex);
+            *pointers++ = verdicts++;
+        }
+        apply_timings(program, at);
+        complete_estimates(program, at);
+    }
+}

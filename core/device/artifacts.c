@@ -1,0 +1,89 @@
+#include "device/artifacts.h"
+
+#include "base/byte_buffer.h"
+#include "base/sized.h"
+#include "store/store.h"
+
+tn_status tn_host_serialise(const tn_host* host, const tn_graph* graph, tn_writer* writer,
+                            tn_message* why) {
+    return tn_graph_serialise(((const tn_runtime_host*)host)->runtime, graph, writer, why);
+}
+
+static void add_text(tn_sha256* hash, const char* text) {
+    tn_sha256_add(hash, text, strlen(text) + 1);
+}
+
+/// A build is known by its file's size and change time, which unlike the modification time no
+/// packager can set.
+static void add_build(tn_sha256* hash, const tn_module* module) {
+    const struct stat* file = &module->identity;
+    const int64_t build[] = {file->st_size, file->st_ctim.tv_sec, file->st_ctim.tv_nsec};
+    tn_sha256_add(hash, build, sizeof build);
+}
+
+void tn_hash_backend(tn_sha256* hash, const tn_backend* backend) {
+    add_text(hash, tn_backend_id(backend));
+    add_build(hash, backend->module);
+    add_text(hash, backend->info.name);
+    add_text(hash, backend->info.driver);
+    for (uint32_t i = 0; i < backend->commons->options.count && backend->takes_options; i++) {
+        const tn_option* option = backend->commons->options.items[i];
+        if (strcmp(option->id, tn_backend_id(backend)) != 0) continue;
+        add_text(hash, option->key);
+        add_text(hash, option->value);
+    }
+    add_text(hash, "");
+}
+
+static tn_status make_key(const tn_backend* backend, const tn_artifact_request* request,
+                          tn_digest* out_key, tn_message* why) {
+    const tn_host* host = &backend->host.host;
+    tn_sha256 hash = tn_sha256_start();
+    tn_hash_backend(&hash, backend);
+    // A node that repeats or lacks an input is bound differently alone and as a group of one, yet
+    // both are serialised alike.
+    const uint64_t bound_inputs = request->graph ? request->graph->input_count : 0;
+    const uint64_t numbers[] = {host->allow, request->tag_size, bound_inputs};
+    tn_sha256_add(&hash, numbers, sizeof numbers);
+    tn_sha256_add(&hash, request->tag, request->tag_size);
+    if (request->graph) TN_TRY(tn_host_serialise(host, request->graph, &hash.writer, why));
+    *out_key = tn_sha256_finish(&hash);
+    return TN_OK;
+}
+
+static tn_status fetch(const tn_backend* backend, const tn_artifact_request* request,
+                       tn_byte_buffer* bytes, tn_message* why) {
+    tn_commons* commons = backend->commons;
+    const char* directory = commons->cache_directory;
+    tn_digest key;
+    if (directory) {
+        TN_TRY(make_key(backend, request, &key, why));
+        const tn_status status = tn_store_get(directory, &key, &bytes->writer, why);
+        if (status == TN_OK) commons->statistics.artifact_hits++;
+        if (status != TN_NOT_FOUND) return status;
+    }
+    TN_TRY(request->make(request->user, &bytes->writer, why));
+    commons->statistics.artifacts_made++;
+    if (directory && tn_store_put(directory, &key, bytes->data, bytes->size, why) != TN_OK) {
+        tn_log(commons->runtime, TN_LOG_NOTICE, "not cached: %s", why->text);
+    }
+    return TN_OK;
+}
+
+tn_status tn_host_fetch_artifact(const tn_host* host, const tn_artifact_request* request,
+                                 void** out_data, size_t* out_size, tn_message* why) {
+    const tn_backend* backend = (const tn_backend*)host;
+    TN_TRY(TN_CHECK_REQUEST(tn_artifact_request, request, why));
+    tn_artifact_request whole;
+    tn_copy_in(&whole, sizeof whole, request);
+    if (!whole.make) return tn_fail(why, TN_INVALID, "a tn_artifact_request needs its make");
+    tn_byte_buffer bytes = tn_byte_buffer_of(backend->commons->runtime->heap);
+    const tn_status status = fetch(backend, &whole, &bytes, why);
+    if (status != TN_OK) {
+        host->release(host, bytes.data);
+        return status;
+    }
+    *out_data = bytes.data;
+    *out_size = bytes.size;
+    return TN_OK;
+}

@@ -1,0 +1,209 @@
+/// Giving every operand a slot, and inserting the steps that bring tensors to where they are read.
+/// Tensors pass between backends through host memory.
+#include "compile/program.h"
+
+/// Where one tensor is.
+typedef struct whereabouts {
+    tn_slot* host;
+    tn_slot* device;
+    uint32_t unmapped_for;  ///< 1 + the last partition that it was handed to.
+    bool leaves;            ///< Another backend than its producer's, or the caller, reads it.
+} whereabouts;
+
+typedef struct router {
+    tn_program* program;
+    whereabouts* tensors;  ///< By id.
+    uint32_t partition;
+    uint32_t backend;
+} router;
+
+static bool ok(const router* r) {
+    return tn_dag_ok(&r->program->dag);
+}
+
+static const tn_backend* current_backend(const router* r) {
+    return r->program->lineup->backends[r->backend];
+}
+
+static uint32_t current_space(const router* r) {
+    const tn_backend* backend = current_backend(r);
+    return tn_backend_has_buffers(backend) && !backend->imports ? r->backend + 1 : TN_HOST_SPACE;
+}
+
+/// Appends a step of the core's own making, which reads `from` and writes `to`; both may be NULL.
+static tn_step* add_step(router* r, tn_step_kind kind, const tn_tensor* tensor, tn_slot* from,
+                         tn_slot* to) {
+    tn_dag* dag = &r->program->dag;
+    struct {
+        tn_step step;
+        tn_graph graph;
+        const tn_tensor* tensor;
+        tn_slot* slots[3];
+    }* made = tn_dag_allocate(dag, sizeof *made);
+    if (!made || !ok(r) || !tn_dag_push(dag, &r->program->steps, made)) return NULL;
+    made->tensor = tensor;
+    made->slots[0] = from;
+    made->slots[1] = to;
+    made->graph = (tn_graph){.struct_size = sizeof made->graph,
+                             .input_count = from != NULL,
+                             .output_count = to != NULL,
+                             .inputs = &made->tensor,
+                             .outputs = &made->tensor,
+                             .tensor_id_limit = dag->values.count};
+    made->step = (tn_step){.info = {.kind = kind, .partition = r->partition, .graph = &made->graph},
+                           .backend = r->backend,
+                           .input_count = made->graph.input_count,
+                           .output_count = made->graph.output_count,
+                           .inputs = &made->tensor,
+                           .outputs = &made->tensor,
+                           .slots = made->slots};
+    return &made->step;
+}
+
+static void add_scratch(router* r, tn_step* step) {
+    if (!step->work.needs.scratch_bytes) return;
+    tn_slot* scratch = tn_new_slot(r->program, NULL, TN_SLOT_ARENA, current_space(r));
+    if (scratch) scratch->bytes = step->work.needs.scratch_bytes;
+    step->slots[tn_step_slot_count(step) - 1] = scratch;
+}
+
+static void add_transfer(router* r, tn_step_kind kind, const tn_tensor* tensor, tn_slot* from,
+                         tn_slot* to) {
+    static const tn_transfer transfers[] = {[TN_STEP_UPLOAD] = TN_TRANSFER_UPLOAD,
+                                            [TN_STEP_DOWNLOAD] = TN_TRANSFER_DOWNLOAD,
+                                            [TN_STEP_UNMAP] = TN_TRANSFER_UNMAP,
+                                            [TN_STEP_MAP] = TN_TRANSFER_MAP};
+    tn_step* step = tn_tensor_count(tensor) ? add_step(r, kind, tensor, from, to) : NULL;
+    if (step &&
+        tn_create_transfer(r->program, current_backend(r), transfers[kind], tensor, &step->work)) {
+        add_scratch(r, step);
+    }
+}
+
+static tn_slot* arena_slot(router* r, const tn_tensor* tensor, uint32_t space) {
+    return tn_new_slot(r->program, tensor, TN_SLOT_ARENA, space);
+}
+
+static tn_slot* external_slot(router* r, const tn_tensor* tensor, uint32_t external) {
+    tn_slot* slot = tn_new_slot(r->program, tensor, TN_SLOT_EXTERNAL, TN_HOST_SPACE);
+    if (slot) slot->external = external;
+    return slot;
+}
+
+/// Inputs and outputs are copied through the arena here; overlaying removes the copies that it can.
+static void copy_in(router* r) {
+    const tn_dag* dag = &r->program->dag;
+    for (uint32_t i = 0; i < tn_dag_source_count(dag); i++) {
+        const tn_tensor* tensor = &tn_dag_source(dag, i)->tensor;
+        if (tn_is_constant(tensor) || tensor->use_count == 0) continue;
+        r->tensors[tensor->id].host = arena_slot(r, tensor, TN_HOST_SPACE);
+        add_step(r, TN_STEP_COPY, tensor, external_slot(r, tensor, i), r->tensors[tensor->id].host);
+    }
+}
+
+static void copy_out(router* r) {
+    const tn_dag* dag = &r->program->dag;
+    const tn_requirements no_needs = {0};
+    for (uint32_t i = 0; i < tn_dag_result_count(dag); i++) {
+        tn_value* value = tn_dag_result(dag, i);
+        const tn_tensor* tensor = &value->tensor;
+        tn_slot* from = tn_is_constant(tensor)
+                            ? tn_constant_slot(r->program, value, NULL, &no_needs)
+                            : r->tensors[tensor->id].host;
+        const uint32_t external = tn_dag_source_count(dag) + i;
+        add_step(r, TN_STEP_COPY, tensor, from, external_slot(r, tensor, external));
+    }
+}
+
+static bool comes_from_elsewhere(const tn_tensor* tensor, uint32_t backend) {
+    if (!tensor || tn_is_constant(tensor)) return false;
+    const tn_vertex* producer = tn_value_of(tensor)->producer;
+    return !producer || producer->backend != backend;
+}
+
+static void mark_leaving(router* r) {
+    const tn_program* program = r->program;
+    for (uint32_t at = 0; at < program->units.count; at++) {
+        const tn_step* step = program->units.items[at];
+        for (uint32_t i = 0; i < step->input_count; i++) {
+            if (comes_from_elsewhere(step->inputs[i], step->backend)) {
+                r->tensors[step->inputs[i]->id].leaves = true;
+            }
+        }
+    }
+    for (uint32_t i = 0; i < tn_dag_result_count(&program->dag); i++) {
+        r->tensors[tn_dag_result(&program->dag, i)->tensor.id].leaves = true;
+    }
+}
+
+/// The slot of an input in the current backend's space, after any step that brings it there.
+static tn_slot* fetch(router* r, const tn_tensor* tensor) {
+    whereabouts* place = &r->tensors[tensor->id];
+    const uint32_t space = current_space(r);
+    if (space == TN_HOST_SPACE) {
+        if (current_backend(r)->imports && comes_from_elsewhere(tensor, r->backend) &&
+            place->unmapped_for != r->partition + 1) {
+            place->unmapped_for = r->partition + 1;
+            add_transfer(r, TN_STEP_UNMAP, tensor, place->host, NULL);
+        }
+        return place->host;
+    }
+    if (!place->device || place->device->space != space) {
+        place->device = arena_slot(r, tensor, space);
+        add_transfer(r, TN_STEP_UPLOAD, tensor, place->host, place->device);
+    }
+    return place->device;
+}
+
+static void bind_operands(router* r, tn_step* step) {
+    for (uint32_t i = 0; i < step->input_count; i++) {
+        const tn_tensor* input = step->inputs[i];
+        if (input && !tn_is_constant(input)) step->slots[i] = fetch(r, input);
+    }
+    const uint32_t space = current_space(r);
+    for (uint32_t i = 0; i < step->output_count; i++) {
+        tn_slot* slot = step->slots[step->input_count + i] = arena_slot(r, step->outputs[i], space);
+        whereabouts* place = &r->tensors[step->outputs[i]->id];
+        *(space == TN_HOST_SPACE ? &place->host : &place->device) = slot;
+    }
+    add_scratch(r, step);
+}
+
+static void hand_back(router* r, const tn_step* step) {
+    for (uint32_t i = 0; i < step->output_count; i++) {
+        const tn_tensor* tensor = step->outputs[i];
+        whereabouts* place = &r->tensors[tensor->id];
+        if (!place->leaves) continue;
+        if (current_backend(r)->imports) {
+            add_transfer(r, TN_STEP_MAP, tensor, place->host, NULL);
+        } else if (current_space(r) != TN_HOST_SPACE) {
+            place->host = arena_slot(r, tensor, TN_HOST_SPACE);
+            add_transfer(r, TN_STEP_DOWNLOAD, tensor, place->device, place->host);
+        }
+    }
+}
+
+static void route_partition(router* r, tn_step* const* units, uint32_t count) {
+    r->partition = units[0]->info.partition;
+    r->backend = units[0]->backend;
+    for (uint32_t i = 0; i < count && ok(r); i++) bind_operands(r, units[i]);
+    for (uint32_t i = 0; i < count; i++)
+        tn_dag_push(&r->program->dag, &r->program->steps, units[i]);
+    for (uint32_t i = 0; i < count && ok(r); i++) hand_back(r, units[i]);
+    if (tn_backend_has_queue(current_backend(r))) add_step(r, TN_STEP_SYNC, NULL, NULL, NULL);
+}
+
+void tn_route(tn_program* program) {
+    tn_dag* dag = &program->dag;
+    router r = {program, tn_dag_allocate(dag, dag->values.count * sizeof *r.tensors)};
+    if (!r.tensors) return;
+    mark_leaving(&r);
+    copy_in(&r);
+    tn_step* const* units = (tn_step* const*)program->units.items;
+    for (uint32_t first = 0, end = 0; first < program->units.count && ok(&r); first = end) {
+        const uint32_t partition = units[first]->info.partition;
+        while (end < program->units.count && units[end]->info.partition == partition) end++;
+        route_partition(&r, units + first, end - first);
+    }
+    if (ok(&r)) copy_out(&r);
+}
