@@ -31,9 +31,13 @@ class Source:
 
 
 SOURCES = [
-    Source("plugins/cpu/kernels/gemm.c", "armv8", "armv8-a", "fmla"),
+    Source("plugins/common/cpu/kernels/gemm.c", "armv8", "armv8-a", "fmla"),
     Source(
-        "plugins/cpu/kernels/integer/gemm.c", "dot", "armv8.2-a+dotprod", "sdot", "q8_gemm_full"
+        "plugins/common/cpu/kernels/integer/gemm.c",
+        "dot",
+        "armv8.2-a+dotprod",
+        "sdot",
+        "q8_gemm_full",
     ),
     Source("plugins/neon/fp16/gemm.c", "fp16", "armv8.2-a+fp16", "fmla"),
 ]
@@ -44,7 +48,7 @@ def run(*command: str, text: str | None = None) -> str:
 
 
 def compile_source(source: Source) -> str:
-    folders = [f"plugins/neon/{source.level}", "plugins/neon/armv8", "plugins/cpu"]
+    folders = [f"plugins/neon/{source.level}", "plugins/neon/armv8", "plugins/common/cpu"]
     includes = [f"-I{ROOT / folder}" for folder in (*folders, "core/include", "sdk/kit/include")]
     flags = ["-O2", "-std=c11", "-fPIC", "-ffp-contract=off", "-D_GNU_SOURCE"]
     flags += [f"-march={source.march}", f"-DCPU_LEVEL={source.level}"]

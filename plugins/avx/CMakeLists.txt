@@ -1,7 +1,7 @@
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   return()
 endif()
-include(../cpu/Levels.cmake)
+include(../common/cpu/Levels.cmake)
 
 add_library(tenon-avx-levels STATIC levels.c)
 target_link_libraries(tenon-avx-levels PUBLIC tenon-cpu)

@@ -6,7 +6,7 @@ if(NOT OPENCL_FOUND)
   return()
 endif()
 
-get_filename_component(kernels ../gpu/kernels ABSOLUTE)
+get_filename_component(kernels ../common/gpu/kernels ABSOLUTE)
 file(GLOB parts CONFIGURE_DEPENDS ${kernels}/* dialect.inc tuning/*)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/sources.c)
 add_custom_command(OUTPUT ${embedded} DEPENDS ${parts} Embed.cmake VERBATIM

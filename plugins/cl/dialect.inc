@@ -1,4 +1,4 @@
-// The kernels' dialect, which plugins/gpu/README.md describes, in OpenCL C 1.2. The host defines
+// The kernels' dialect, which plugins/common/gpu/README.md describes, in OpenCL C 1.2. The host defines
 // LANES, the CONSTANT_ and HAS_ macros and COOPERATIVE.
 #include "slots.h"
 

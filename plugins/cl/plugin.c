@@ -1,4 +1,4 @@
-/// The cl backend: the kernels of plugins/gpu on OpenCL 1.2 and later.
+/// The cl backend: the kernels of plugins/common/gpu on OpenCL 1.2 and later.
 #include <tenon/kit/options.h>
 
 #include "backend.h"

@@ -1,7 +1,7 @@
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   return()
 endif()
-include(../cpu/Levels.cmake)
+include(../common/cpu/Levels.cmake)
 
 add_library(tenon-neon-levels STATIC levels.c)
 target_link_libraries(tenon-neon-levels PUBLIC tenon-cpu)

@@ -1,4 +1,4 @@
-/// The vulkan backend: the kernels of plugins/gpu on Vulkan 1.1 and later.
+/// The vulkan backend: the kernels of plugins/common/gpu on Vulkan 1.1 and later.
 #include <tenon/kit/options.h>
 
 #include "backend.h"

@@ -13,7 +13,7 @@ set_target_properties(bench_planning PROPERTIES
 
 # bench_placement reads its inputs with the command's code.
 if(TARGET tenon-cli)
-  set(npu ${PROJECT_SOURCE_DIR}/sdk/npu)
+  set(npu ${PROJECT_SOURCE_DIR}/sdk/samples/npu)
   file(GLOB npu_sources CONFIGURE_DEPENDS ${npu}/*.c)
   list(REMOVE_ITEM npu_sources ${npu}/chip.c)
   tenon_add_plugin(paced-npu DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}

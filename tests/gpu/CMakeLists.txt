@@ -6,8 +6,8 @@ if(TARGET tenon-cl)
   target_link_libraries(opencl-spy PRIVATE ${CMAKE_DL_LIBS})
 endif()
 
-add_executable(gpu-presence presence.c ${PROJECT_SOURCE_DIR}/plugins/gpu/presence.c)
-target_include_directories(gpu-presence PRIVATE ${PROJECT_SOURCE_DIR}/plugins/gpu)
+add_executable(gpu-presence presence.c ${PROJECT_SOURCE_DIR}/plugins/common/gpu/presence.c)
+target_include_directories(gpu-presence PRIVATE ${PROJECT_SOURCE_DIR}/plugins/common/gpu)
 target_link_libraries(gpu-presence PRIVATE tenon-kit)
 set_target_properties(gpu-presence PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
@@ -20,5 +20,5 @@ foreach(file IN LISTS tests)
 endforeach()
 
 tenon_add_c_test(gpu_exact SOURCES exact.c)
-target_include_directories(test_gpu_exact PRIVATE ${PROJECT_SOURCE_DIR}/plugins/gpu/kernels)
+target_include_directories(test_gpu_exact PRIVATE ${PROJECT_SOURCE_DIR}/plugins/common/gpu/kernels)
 tenon_preload_sanitizer(gpu_quantized)

@@ -174,7 +174,7 @@ def test_a_cpu_gets_groups_of_equal_height(tmp_path):
 
 def tiles_of_the_families():
     """Each tile of a GEMM that the table names for a GPU, as a tuning file's parameters."""
-    table = (ROOT / "plugins" / "gpu" / "dense" / "families.c").read_text()
+    table = (ROOT / "plugins" / "common" / "gpu" / "dense" / "families.c").read_text()
     tiles = sorted(set(re.findall(r"\{(\d+), (\d+), (4), (\d+)(?:, (\d+))?\}", table)))
     assert len(tiles) >= 10
     return [

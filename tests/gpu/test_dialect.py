@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from harness import ROOT, require
 
-KERNELS = ROOT / "plugins" / "gpu" / "kernels"
+KERNELS = ROOT / "plugins" / "common" / "gpu" / "kernels"
 # OpenCL C keeps these as the names of types. Clang lets them pass, but a driver need not.
 RESERVED = ["quad", "complex", "imaginary", "ulonglong"]
 

@@ -75,4 +75,6 @@ def test_every_kernel_is_clean(tmp_path):
     ran = check_split_sum(tmp_path)
     for cases, settings in KERNEL_SAMPLES.items():
         ran |= check(f"@({'|'.join(cases.split())})", settings, tmp_path)
-    assert ran == {path.stem for path in (ROOT / "plugins" / "gpu" / "kernels").glob("*.gpu")}
+    assert ran == {
+        path.stem for path in (ROOT / "plugins" / "common" / "gpu" / "kernels").glob("*.gpu")
+    }

@@ -67,7 +67,9 @@ def test_a_sample_of_every_kernel_is_clean(tmp_path):
             pattern, tmp_path, *settings, flags=["--fp16"] if "f16_batched" in cases else []
         )
     ran = {call.split()[1] for call in calls if call.startswith("kernel")}
-    kernels = {path.stem for path in (ROOT / "plugins" / "gpu" / "kernels").glob("*.gpu")}
+    kernels = {
+        path.stem for path in (ROOT / "plugins" / "common" / "gpu" / "kernels").glob("*.gpu")
+    }
     assert not kernels - ran, f"SAMPLES needs cases for {sorted(kernels - ran)}"
     assert {f"capability {number}" for number in CAPABILITIES.values()} <= set(calls)
 

@@ -1,5 +1,5 @@
-/// Integer vectors on AVX2 and AVX-512. plugins/cpu/kernels/README.md says what each function
-/// means; integer_width.h has those that differ between the two.
+/// Integer vectors on AVX2 and AVX-512. plugins/common/cpu/kernels/README.md says what each
+/// function means; integer_width.h has those that differ between the two.
 #ifndef TENON_AVX_X86_INTEGER_VECTOR_H
 #define TENON_AVX_X86_INTEGER_VECTOR_H
 

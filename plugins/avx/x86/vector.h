@@ -1,4 +1,4 @@
-/// Vectors on AVX2 and AVX-512. plugins/cpu/kernels/README.md says what each function means;
+/// Vectors on AVX2 and AVX-512. plugins/common/cpu/kernels/README.md says what each function means;
 /// width.h has the types, and the functions that differ between the two.
 #ifndef TENON_AVX_X86_VECTOR_H
 #define TENON_AVX_X86_VECTOR_H

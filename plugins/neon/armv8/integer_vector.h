@@ -1,4 +1,4 @@
-/// Integer vectors on NEON. plugins/cpu/kernels/README.md says what each function means.
+/// Integer vectors on NEON. plugins/common/cpu/kernels/README.md says what each function means.
 #ifndef TENON_NEON_ARMV8_INTEGER_VECTOR_H
 #define TENON_NEON_ARMV8_INTEGER_VECTOR_H
 

@@ -1,4 +1,4 @@
-/// Vectors on NEON. plugins/cpu/kernels/README.md says what each function means.
+/// Vectors on NEON. plugins/common/cpu/kernels/README.md says what each function means.
 #ifndef TENON_NEON_ARMV8_VECTOR_H
 #define TENON_NEON_ARMV8_VECTOR_H
 

@@ -1,4 +1,4 @@
-// The kernels' dialect, which plugins/gpu/README.md describes, in GLSL 4.50 for Vulkan 1.1. The
+// The kernels' dialect, which plugins/common/gpu/README.md describes, in GLSL 4.50 for Vulkan 1.1. The
 // build defines KERNEL_NAME and the HAS_ macros.
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_samplerless_texture_functions : require

@@ -1,7 +1,7 @@
 # tenon_add_cpu_level(LIBRARY LEVEL [VECTOR folder...] [PORTABLE] FLAGS flag...)
 #
-# Compiles LEVEL/*.c and plugins/cpu/kernels/integer/*.c with FLAGS into LIBRARY, and with PORTABLE
-# also plugins/cpu/kernels/*.c. They find "vector.h" and the like in LEVEL/, or else in the VECTOR
+# Compiles LEVEL/*.c and plugins/common/cpu/kernels/integer/*.c with FLAGS into LIBRARY, and with PORTABLE
+# also plugins/common/cpu/kernels/*.c. They find "vector.h" and the like in LEVEL/, or else in the VECTOR
 # folders, and CPU_KERNEL(name) gives name_LEVEL.
 function(tenon_add_cpu_level library level)
   cmake_parse_arguments(PARSE_ARGV 2 arg "PORTABLE" "" "VECTOR;FLAGS")
