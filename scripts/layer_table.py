@@ -21,7 +21,7 @@ BACKENDS = {
     "tosa": "run",
     "ref": "run",
 }
-# These take seconds to start a kernel, so they are only asked, through tests/manual/probe.c. With
+# These take seconds to start a kernel, so they are only asked, through tests/system/manual/probe.c. With
 # `keep`, tosa needs no reference model; as it gets no workload, it writes nothing there.
 PROBED = {"cl": [], "vulkan": [], "tosa": ["--option", "probe.keep=unused"]}
 # The columns, and the types of cases that each one covers.
@@ -87,7 +87,7 @@ def table(backend: str, command: Sequence[str | Path], build: Path = ROOT / "bui
     """The backend's table. `command` runs a `tenon` that has it."""
     plugin = [backend]
     if backend in PROBED:
-        plugin = [str(build / f"tests/manual/libtenon-probe-{backend}.so"), *PROBED[backend]]
+        plugin = [str(build / f"tests/system/manual/libtenon-probe-{backend}.so"), *PROBED[backend]]
     arguments = ["conform", *plugin, "--json", "--filter", FIRST_CASES]
     output = subprocess.run([*command, *arguments], stdout=subprocess.PIPE, check=True).stdout
     header = ["layer", "op", *COLUMNS]

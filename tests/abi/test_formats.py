@@ -1,4 +1,4 @@
-"""Files that release 1.0 wrote keep opening, whole. tests/unit/store.c opens its cache entry."""
+"""Files that release 1.0 wrote keep opening, whole. tests/core/store.c opens its cache entry."""
 
 import json
 import struct
@@ -11,7 +11,7 @@ from .builds import FROZEN, RELEASE, compile_with
 
 SAMPLES = RELEASE / "formats"
 GRAPH = SAMPLES / "model.tngraph"
-FAULTY = BUILD / "tests" / "plans" / "libtenon-proxy-faulty.so"
+FAULTY = BUILD / "tests" / "system" / "plans" / "libtenon-proxy-faulty.so"
 
 
 @pytest.fixture(scope="module")

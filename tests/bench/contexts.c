@@ -3,7 +3,7 @@
 /// The throughput of two contexts of one compiled model, each on a thread of its own, against that
 /// of one. They take turns, so that whatever disturbs one disturbs the other. Symbolic axes have
 /// SIZE and twice SIZE elements by turns, so that every run switches shapes. The options are those
-/// of tests/stress/support/session.h.
+/// of tests/system/stress/support/session.h.
 #include <pthread.h>
 #include <stdlib.h>
 #include <time.h>

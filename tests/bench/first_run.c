@@ -2,7 +2,7 @@
 ///
 /// Prints the CPU seconds from a model's file to the end of its first run, the KiB by which that
 /// raises the process's peak, and the CPU seconds of the next run. The options are those of
-/// tests/stress/support/session.h.
+/// tests/system/stress/support/session.h.
 #include <stdlib.h>
 #include <time.h>
 

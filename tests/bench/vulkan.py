@@ -17,7 +17,7 @@ from statistics import median
 import ncnn
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "support"))
 
 from bench import ncnn_models
 from corpus_cases import Array, load_outputs, relative_error

@@ -1,4 +1,4 @@
-"""Usage: PYTHONPATH=tests python -m tests.fuzz.seeds DIRECTORY
+"""Usage: PYTHONPATH=tests/support python -m tests.fuzz.seeds DIRECTORY
 
 Writes the first inputs of each fuzz target into DIRECTORY/TARGET.
 """
@@ -16,9 +16,9 @@ import soundfile
 from harness import BUILD
 from onnx import helper, numpy_helper
 
-from ..onnx.support import model_of, node, real
-from ..tflite.cases import CASES
-from ..tflite.generator import model_bytes
+from ..plugins.onnx.support import model_of, node, real
+from ..plugins.tflite.cases import CASES
+from ..plugins.tflite.generator import model_bytes
 
 PROGRAMS = BUILD / "tests" / "fuzz" / "bin"
 ONNX_TESTS = Path("/usr/share/libonnx-testdata/data")

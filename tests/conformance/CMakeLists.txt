@@ -1,7 +1,0 @@
-file(GLOB sources CONFIGURE_DEPENDS faulty/*.c)
-tenon_add_plugin(faulty DIRECTORY ${PROJECT_BINARY_DIR}/tests/conformance SOURCES ${sources})
-
-tenon_add_python_test(conformance_faults test_faults.py)
-tenon_add_python_test(conformance_command test_command.py)
-tenon_add_python_test(conformance_backends test_backends.py)
-tenon_add_python_test(conformance_emulated test_emulated.py)

@@ -1,0 +1,47 @@
+find_package(Threads REQUIRED)
+
+add_library(tenon-test-support STATIC support/accelerator.c support/fixture.c
+                                      support/random_graph.c)
+target_include_directories(tenon-test-support PUBLIC support)
+target_compile_definitions(tenon-test-support PUBLIC TEST_CACHE="${TENON_TEST_CACHE}")
+target_link_libraries(tenon-test-support PUBLIC tenon tenon-kit PkgConfig::CMOCKA Threads::Threads)
+
+foreach(name builder constants contexts devices failures fallback masks memory model_files
+             placement probing random_graphs rewrites serialisation)
+  tenon_add_c_test(core_${name} SOURCES ${name}.c LIBRARIES tenon-test-support)
+endforeach()
+
+# libtenon hides these, so the test has its own copies.
+set(core ${PROJECT_SOURCE_DIR}/core)
+tenon_add_c_test(core_store SOURCES store.c ${core}/store/store.c ${core}/store/sha256.c
+                 ${core}/base/byte_buffer.c ${core}/base/heap.c ${core}/base/mapping.c
+                 ${core}/base/regular_file.c
+                 LIBRARIES Threads::Threads)
+tenon_add_c_test(core_pool SOURCES pool.c ${core}/run/pool.c ${core}/base/heap.c
+                 ${core}/base/cpus.c ${core}/base/fork.c ${core}/base/thread.c
+                 LIBRARIES Threads::Threads)
+tenon_add_c_test(core_cpus SOURCES cpus.c ${core}/base/cpus.c LIBRARIES tenon-test-support)
+target_include_directories(test_core_cpus PRIVATE ${core})
+tenon_add_c_test(core_spans SOURCES spans.c ${core}/run/spans.c LIBRARIES tenon-test-support)
+target_include_directories(test_core_spans PRIVATE ${core})
+target_include_directories(test_core_store PRIVATE ${core})
+target_compile_definitions(test_core_store PRIVATE
+                           SAMPLES="${PROJECT_SOURCE_DIR}/tests/abi/1.0/formats")
+target_include_directories(test_core_pool PRIVATE ${core})
+
+# One small plugin, built soundly and with each fault that the loader must diagnose.
+set(plugins ${CMAKE_CURRENT_BINARY_DIR}/plugins)
+add_library(tenon-test-absent SHARED support/absent_library.c)
+set_target_properties(tenon-test-absent PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${plugins}/hidden)
+tenon_add_c_test(core_registry SOURCES registry.c LIBRARIES tenon-test-support)
+target_compile_definitions(test_core_registry PRIVATE PLUGINS="${plugins}")
+foreach(variant first second other_major newer_minor no_entry short_struct needs_library)
+  tenon_add_plugin(test-${variant} DIRECTORY ${plugins} SOURCES support/offset_plugin.c)
+  string(TOUPPER ${variant} macro)
+  target_compile_definitions(tenon-test-${variant} PRIVATE ${macro})
+  add_dependencies(test_core_registry tenon-test-${variant})
+endforeach()
+target_link_libraries(tenon-test-needs_library PRIVATE tenon-test-absent)
+set_target_properties(tenon-test-needs_library PROPERTIES SKIP_BUILD_RPATH ON)
+
+add_subdirectory(ops)

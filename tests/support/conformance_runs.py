@@ -1,0 +1,37 @@
+"""Running `tenon conform`, on a backend or on the plugin with planted faults."""
+
+import json
+import os
+import re
+import runpy
+
+from harness import BUILD, ROOT, TENON, tenon
+
+FAULTY = BUILD / "tests" / "sdk" / "conformance" / "libtenon-faulty.so"
+
+
+def planted(fault="", extensions=""):
+    """The environment in which the faulty plugin has this fault and these extensions."""
+    ids = " ".join(f"tenon.{name}" for name in extensions.split())
+    # The sanitizers would turn a planted signal into an exit status.
+    return os.environ | {"FAULT": fault, "FAULTY_EXTENSIONS": ids, "ASAN_OPTIONS": "handle_segv=0"}
+
+
+def conform(plugin, *options, status=None, command=(TENON,), **more):
+    """The JSON report. With no `status`, the run must pass, and a failure shows the first cases."""
+    result = tenon("conform", plugin, "--json", *options, status=status, command=command, **more)
+    assert result.stdout, result.stderr
+    report = json.loads(result.stdout)
+    if status is None:
+        assert report["failures"][:3] == []
+        assert result.returncode == 0, result.stderr
+    return report
+
+
+def assert_layer_table_is_current(backend, command=(TENON,)):
+    script = runpy.run_path(str(ROOT / "scripts" / "layer_table.py"))
+    page = (ROOT / "docs" / "layers.md").read_text()
+    advice = "run scripts/layer_table.py > docs/layers.md"
+    assert page.startswith(script["INTRODUCTION"]), advice
+    listed = re.search(rf"^## .*\b{backend}\b.*\n\n((?:\|.*\n)+)", page, re.MULTILINE)
+    assert listed and listed[1] == script["table"](backend, command, BUILD), advice
