@@ -11,7 +11,7 @@ static double sound(double ns) {
 }
 
 static tn_overheads overheads_of(const tn_program* program, uint32_t index) {
-    const tn_backend* backend = program->lineup->backends[index];
+    const tn_backend* backend = program->backend_set->backends[index];
     tn_overheads o = {sizeof o};
     if (program->request.timings[index]) {
         o = program->request.timings[index]->overheads;
@@ -51,7 +51,7 @@ static void trace_flows(const tn_program* program, tn_flow* flows, uint32_t* fir
 static uint32_t candidates_of(const tn_program* program, const tn_placement* placement) {
     if (placement->info.pinned) return 1U << placement->backend;
     uint32_t takers = 0;
-    for (uint32_t i = 0; i < program->lineup->count; i++)
+    for (uint32_t i = 0; i < program->backend_set->count; i++)
         takers |= (uint32_t)!placement->verdicts[i].reason << i;
     const uint32_t proven = takers & ~placement->unproven;
     return proven && !program->request.trial ? proven : takers;
@@ -61,7 +61,7 @@ static void list_costs(const tn_program* program, double* costs) {
     for (uint32_t at = 0; at < program->placement_count; at++) {
         const tn_placement* placement = &program->placements[at];
         const uint32_t candidates = candidates_of(program, placement);
-        for (uint32_t i = 0; i < program->lineup->count; i++) {
+        for (uint32_t i = 0; i < program->backend_set->count; i++) {
             *costs++ = candidates >> i & 1 ? placement->verdicts[i].estimated_ns : INFINITY;
         }
     }
@@ -69,7 +69,7 @@ static void list_costs(const tn_program* program, double* costs) {
 
 static bool pose(const tn_program* program, tn_region* region, tn_solver* out_solver) {
     const size_t nodes = program->placement_count;
-    const uint32_t backends = program->lineup->count;
+    const uint32_t backends = program->backend_set->count;
     size_t read_count = 0;
     for (size_t at = 0; at < nodes; at++)
         read_count += program->placements[at].info.node->input_count;
@@ -115,12 +115,13 @@ static tn_missing_op find_missing_op(const tn_program* program, const tn_problem
         if (tally[op].node_count && (!worst || tally[op].cost_ns > tally[worst].cost_ns))
             worst = op;
     }
-    return (tn_missing_op){sizeof(tn_missing_op), tn_backend_id(program->lineup->backends[index]),
-                           worst, tally[worst].node_count, tally[worst].cost_ns};
+    return (tn_missing_op){sizeof(tn_missing_op),
+                           tn_backend_id(program->backend_set->backends[index]), worst,
+                           tally[worst].node_count, tally[worst].cost_ns};
 }
 
 static void advise(tn_program* program, const tn_problem* problem) {
-    const uint32_t count = program->lineup->count;
+    const uint32_t count = program->backend_set->count;
     tn_missing_op* advice = tn_dag_allocate(&program->dag, count * sizeof *advice);
     const tn_missing_op** pointers = tn_dag_allocate(&program->dag, count * sizeof *pointers);
     if (!advice || !pointers) return;

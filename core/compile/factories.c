@@ -12,7 +12,7 @@ static tn_value* constant_input(const tn_step* step, uint32_t index) {
 static const tn_weight* find_shared(tn_program* program, uint64_t key) {
     const tn_weight* known = NULL;
     tn_message why;
-    tn_weights* weights = &program->lineup->commons.weights;
+    tn_weights* weights = &program->backend_set->shared.weights;
     tn_dag_check(&program->dag, tn_weights_find(weights, key, &program->leases, &known, &why),
                  &why);
     return known;
@@ -20,7 +20,7 @@ static const tn_weight* find_shared(tn_program* program, uint64_t key) {
 
 static bool share(tn_program* program, tn_weight weight) {
     tn_message why;
-    tn_weights* weights = &program->lineup->commons.weights;
+    tn_weights* weights = &program->backend_set->shared.weights;
     return tn_dag_check(&program->dag, tn_weights_add(weights, weight, &program->leases, &why),
                         &why);
 }
@@ -151,14 +151,14 @@ static void call_factory(tn_program* program, tn_step* step) {
     tn_message why;
     why.text[0] = '\0';
     tn_workload* workload = NULL;
-    backend->commons->leases = &program->leases;
-    backend->commons->creating = program;
+    backend->shared->leases = &program->leases;
+    backend->shared->creating = program;
     const tn_status status =
         step->is_group
             ? module->grouping.create_workload(backend->device, graph, &workload, &why)
             : module->plugin.create_workload(backend->device, graph->nodes[0], &workload, &why);
-    backend->commons->creating = NULL;
-    backend->commons->leases = NULL;
+    backend->shared->creating = NULL;
+    backend->shared->leases = NULL;
     // A weight that cannot be had is not the backend's fault.
     if (status != TN_OK && !tn_dag_ok(&program->dag)) return;
     tn_dag_check(&program->dag, tn_work_adopt(&step->work, backend, status, workload, &why), &why);
@@ -171,7 +171,7 @@ static void create_workload(tn_program* program, tn_step* step, uint32_t positio
     for (uint32_t i = 0; i < step->input_count && !on_demand; i++) {
         if (constant_input(step, i) && !materialise(program, constant_input(step, i))) return;
     }
-    tn_tuning_listener* listener = &program->lineup->commons.listener;
+    tn_tuning_listener* listener = &program->backend_set->shared.listener;
     listener->workloads_done = position;
     listener->workload_count = program->units.count;
     call_factory(program, step);

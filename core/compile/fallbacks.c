@@ -22,22 +22,22 @@ static void add_declined_nodes(tn_program* program, uint32_t index) {
     }
     if (count == 0) return;
     add(program, (tn_fallback){.kind = TN_FALLBACK_DECLINED,
-                               .backend = tn_backend_id(program->lineup->backends[index]),
+                               .backend = tn_backend_id(program->backend_set->backends[index]),
                                .reason = reason.text,
                                .node_count = count});
 }
 
 tn_status tn_list_fallbacks(tn_program* program, const tn_failures* failures, uint32_t known) {
-    const tn_lineup* lineup = program->lineup;
-    if (lineup->folding_failure.kind) add(program, lineup->folding_failure);
-    for (uint32_t i = 0; i < lineup->count; i++) {
-        const tn_backend* backend = lineup->backends[i];
+    const tn_backend_set* backend_set = program->backend_set;
+    if (backend_set->folding_failure.kind) add(program, backend_set->folding_failure);
+    for (uint32_t i = 0; i < backend_set->count; i++) {
+        const tn_backend* backend = backend_set->backends[i];
         if (known >> i & 1) continue;
         if (failures->mask >> i & 1) {
             add(program, (tn_fallback){.kind = TN_FALLBACK_COMPILE_FAILED,
                                        .backend = tn_backend_id(backend),
                                        .reason = failures->reasons[i]});
-        } else if (backend->named || lineup->automatic) {
+        } else if (backend->named || backend_set->automatic) {
             add_declined_nodes(program, i);
         }
     }

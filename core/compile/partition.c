@@ -120,7 +120,7 @@ static void emit_in_order(const partition* part, unit* top) {
 /// Fills `groups` with the backend's answer. False if it rejected nodes.
 static bool ask_for_groups(const partition* part, int32_t* groups) {
     tn_dag* dag = &part->program->dag;
-    const tn_backend* backend = part->program->lineup->backends[part->vertices[0]->backend];
+    const tn_backend* backend = part->program->backend_set->backends[part->vertices[0]->backend];
     for (uint32_t i = 0; i < part->count; i++) groups[i] = TN_GROUP_ALONE;
     if (!backend->module->grouping.group) return true;
     const tn_graph* view = tn_dag_view(dag, part->vertices, part->count);

@@ -19,20 +19,21 @@ static int against_pin(const void* key, const void* item) {
 }
 
 static void apply(tn_program* program, const tn_pin* pin, tn_placement* placement) {
-    const tn_lineup* lineup = program->lineup;
+    const tn_backend_set* backend_set = program->backend_set;
     tn_builder* builder = &program->dag.builder;
     uint32_t index = 0;
-    while (index < lineup->count &&
-           strcmp(tn_backend_id(lineup->backends[index]), pin->backend) != 0)
+    while (index < backend_set->count &&
+           strcmp(tn_backend_id(backend_set->backends[index]), pin->backend) != 0)
         index++;
     tn_message cause = {""};
     if (!placement) {
         tn_message_append(&cause, "the graph has no such node");
         if (pin->occurrence) tn_message_append(&cause, " with occurrence %u", pin->occurrence);
-    } else if (index == lineup->count) {
+    } else if (index == backend_set->count) {
         tn_message_append(&cause, "the backends in use are");
-        for (uint32_t i = 0; i < lineup->count; i++) {
-            tn_message_append(&cause, "%s %s", i ? "," : "", tn_backend_id(lineup->backends[i]));
+        for (uint32_t i = 0; i < backend_set->count; i++) {
+            tn_message_append(&cause, "%s %s", i ? "," : "",
+                              tn_backend_id(backend_set->backends[i]));
         }
     } else if (placement->info.pinned && placement->backend != index) {
         tn_message_append(&cause, "it is pinned to %s too",
@@ -56,7 +57,7 @@ void tn_apply_pins(tn_program* program) {
         if (strcmp(sorted[i]->info.node->name, sorted[i - 1]->info.node->name) != 0) continue;
         sorted[i]->info.occurrence = sorted[i - 1]->info.occurrence + 1;
     }
-    const tn_list* pins = &program->lineup->pins;
+    const tn_list* pins = &program->backend_set->pins;
     for (uint32_t i = 0; i < pins->count && tn_dag_ok(&program->dag); i++) {
         tn_placement** found = bsearch(pins->items[i], sorted, count, sizeof *sorted, against_pin);
         apply(program, pins->items[i], found ? *found : NULL);

@@ -17,10 +17,10 @@ static uint32_t list_nodes(const tn_program* program, bool (*listed)(const tn_pl
     text->text[0] = '\0';
     for (uint32_t at = 0; at < program->placement_count; at++) {
         const tn_placement* placement = &program->placements[at];
-        if (!listed(placement, program->lineup->count) || ++count > MOST_LISTED) continue;
+        if (!listed(placement, program->backend_set->count) || ++count > MOST_LISTED) continue;
         const tn_node* node = placement->info.node;
         tn_message_append(text, "\n  \"%.80s\" (%s)", node->name, node->op_name);
-        if (placement->backend < program->lineup->count) {
+        if (placement->backend < program->backend_set->count) {
             tn_message_append(text, " runs on %s", placement->info.backend);
         }
         for (uint32_t i = 0; i < placement->backend; i++) {
@@ -50,20 +50,20 @@ void tn_report_fallbacks(const tn_program* program) {
            count, program->placement_count, nodes.text);
 }
 
-/// The lineup's size if none takes it.
-static uint32_t first_taker(const tn_lineup* lineup, const tn_placement* placement) {
+/// The backend set's size if none takes it.
+static uint32_t first_taker(const tn_backend_set* backend_set, const tn_placement* placement) {
     uint32_t first = 0;
-    while (first < lineup->count && placement->verdicts[first].reason) first++;
+    while (first < backend_set->count && placement->verdicts[first].reason) first++;
     return first;
 }
 
 bool tn_is_on_trial(const tn_program* program, const tn_placement* placement, uint32_t index) {
-    const tn_lineup* lineup = program->lineup;
+    const tn_backend_set* backend_set = program->backend_set;
     if (placement->info.pinned) return placement->backend == index;
     if (placement->verdicts[index].reason) return false;
-    if (!(lineup->backends[index]->module->plugin.flags & TN_BACKEND_REFERENCE)) return true;
-    for (uint32_t i = 0; i < lineup->count; i++) {
-        const uint32_t kind = lineup->backends[i]->module->plugin.flags &
+    if (!(backend_set->backends[index]->module->plugin.flags & TN_BACKEND_REFERENCE)) return true;
+    for (uint32_t i = 0; i < backend_set->count; i++) {
+        const uint32_t kind = backend_set->backends[i]->module->plugin.flags &
                               (TN_BACKEND_HOST_CPU | TN_BACKEND_REFERENCE);
         if (kind != TN_BACKEND_HOST_CPU || placement->verdicts[i].reason) continue;
         if (placement->verdicts[i].estimated_ns <= placement->verdicts[index].estimated_ns)
@@ -73,13 +73,13 @@ bool tn_is_on_trial(const tn_program* program, const tn_placement* placement, ui
 }
 
 static void place_by_priority(tn_program* program) {
-    const tn_lineup* lineup = program->lineup;
+    const tn_backend_set* backend_set = program->backend_set;
     const uint32_t trial = program->request.trial;
     for (uint32_t at = 0; at < program->placement_count; at++) {
         tn_placement* placement = &program->placements[at];
         if (!placement->info.pinned) {
             const bool on_trial = trial && tn_is_on_trial(program, placement, trial - 1);
-            placement->backend = on_trial ? trial - 1 : first_taker(lineup, placement);
+            placement->backend = on_trial ? trial - 1 : first_taker(backend_set, placement);
         } else if (placement->verdicts[placement->backend].reason) {
             const tn_verdict* verdict = &placement->verdicts[placement->backend];
             tn_build_fail(&program->dag.builder, TN_UNSUPPORTED, "cannot pin \"%s\" to %s: %s",
@@ -91,24 +91,25 @@ static void place_by_priority(tn_program* program) {
     if (unplaced == 0) return;
     tn_build_fail(&program->dag.builder, TN_UNSUPPORTED, "no backend takes %u of the %u nodes%s:%s",
                   unplaced, program->placement_count,
-                  lineup->strict ? ", and strict placement allows no fallback" : "", nodes.text);
+                  backend_set->strict ? ", and strict placement allows no fallback" : "",
+                  nodes.text);
 }
 
-static void describe_choice(const tn_lineup* lineup, tn_placement* placement) {
+static void describe_choice(const tn_backend_set* backend_set, tn_placement* placement) {
     const uint32_t index = placement->backend;
-    const tn_backend* backend = lineup->backends[index];
+    const tn_backend* backend = backend_set->backends[index];
     const bool last_resort = (backend->module->plugin.flags & TN_BACKEND_REFERENCE) && index > 0 &&
-                             first_taker(lineup, placement) == index;
+                             first_taker(backend_set, placement) == index;
     tn_plan_node* info = &placement->info;
     info->backend = tn_backend_id(backend);
     info->estimated_ns = placement->verdicts[index].estimated_ns;
-    info->fallback = !info->pinned && (lineup->automatic ? last_resort : !backend->named);
+    info->fallback = !info->pinned && (backend_set->automatic ? last_resort : !backend->named);
     info->lowered = false;
 }
 
 /// Appends what `placement`'s backend runs for `vertex`.
 static void expand(tn_program* program, tn_placement* placement, tn_vertex* vertex) {
-    const tn_backend* backend = program->lineup->backends[placement->backend];
+    const tn_backend* backend = program->backend_set->backends[placement->backend];
     tn_message why;
     if (vertex->lowering.count == 0 ||
         tn_ask_backend(&program->dag, backend, &vertex->node, &why)) {
@@ -127,12 +128,12 @@ void tn_place(tn_program* program) {
     tn_dag* dag = &program->dag;
     place_by_priority(program);
     if (tn_dag_ok(dag))
-        tn_cost_placement(program, program->lineup->automatic && !program->request.trial);
+        tn_cost_placement(program, program->backend_set->automatic && !program->request.trial);
     if (!tn_dag_ok(dag)) return;
     dag->vertices = (tn_list){0};
     for (uint32_t at = 0; at < program->placement_count; at++) {
         tn_placement* placement = &program->placements[at];
-        describe_choice(program->lineup, placement);
+        describe_choice(program->backend_set, placement);
         expand(program, placement, placement->vertex);
     }
     if (tn_dag_ok(dag)) tn_dag_tidy(dag);

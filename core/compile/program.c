@@ -79,19 +79,19 @@ static void run_stages(tn_program* program) {
     for (size_t i = 0; i < TN_COUNT(stages) && tn_dag_ok(&program->dag); i++) stages[i](program);
 }
 
-static tn_status create(tn_lineup* lineup, const tn_request* request, bool keeps_factors,
+static tn_status create(tn_backend_set* backend_set, const tn_request* request, bool keeps_factors,
                         tn_program** out_program, tn_message* why) {
-    tn_runtime* runtime = lineup->commons.runtime;
+    tn_runtime* runtime = backend_set->shared.runtime;
     tn_program* program = tn_heap_zeroed(runtime->heap, sizeof *program);
     if (!program) return tn_no_memory(why);
-    program->lineup = lineup;
+    program->backend_set = backend_set;
     program->request = *request;
     program->leases.region.heap = runtime->heap;
     tn_dag* dag = &program->dag;
     dag->region.heap = runtime->heap;
     dag->runtime = runtime;
-    dag->definers = &lineup->definers;
-    dag->folder = &lineup->folder.base;
+    dag->definers = &backend_set->definers;
+    dag->folder = &backend_set->folder.base;
     dag->files = request->files;
     dag->folding = request->rewrites;
     dag->keeps_factors = keeps_factors;
@@ -109,17 +109,17 @@ static tn_status create(tn_lineup* lineup, const tn_request* request, bool keeps
     return TN_OK;
 }
 
-tn_status tn_program_create(tn_lineup* lineup, const tn_request* request, tn_program** out_program,
-                            tn_message* why) {
+tn_status tn_program_create(tn_backend_set* backend_set, const tn_request* request,
+                            tn_program** out_program, tn_message* why) {
     // Large weights are first seen by the factories, too late to take a fold back.
     tn_program* program = NULL;
-    TN_TRY(create(lineup, request, false, &program, why));
+    TN_TRY(create(backend_set, request, false, &program, why));
     if (!program->dag.watched_overflow) {
         *out_program = program;
         return TN_OK;
     }
     tn_program_destroy(program);
-    return create(lineup, request, true, out_program, why);
+    return create(backend_set, request, true, out_program, why);
 }
 
 void tn_program_destroy(tn_program* program) {
@@ -129,10 +129,10 @@ void tn_program_destroy(tn_program* program) {
     for (uint32_t i = 0; i < program->units.count; i++) {
         tn_work_release(&((tn_step*)program->units.items[i])->work);
     }
-    tn_commons* commons = &program->lineup->commons;
-    tn_weights_end_leases(&commons->weights, &program->leases);
+    tn_shared_resources* shared = &program->backend_set->shared;
+    tn_weights_end_leases(&shared->weights, &program->leases);
     tn_dag_release(&program->dag);
-    tn_heap_release(commons->runtime->heap, program);
+    tn_heap_release(shared->runtime->heap, program);
 }
 
 bool tn_program_fits(const tn_program* program, const tn_tensor* inputs,

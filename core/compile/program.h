@@ -10,7 +10,7 @@
 #include "device/failures.h"
 #include "device/workload.h"
 
-/// Space 0 is host memory, and space i + 1 the buffers of the lineup's backend i.
+/// Space 0 is host memory, and space i + 1 the buffers of the backend set's backend i.
 enum { TN_HOST_SPACE = 0, TN_SPACE_COUNT = TN_MOST_BACKENDS + 1, TN_BUFFER_ALIGNMENT = 256 };
 
 typedef enum tn_slot_kind {
@@ -40,7 +40,7 @@ typedef struct tn_slot {
 
 typedef struct tn_step {
     tn_plan_step info;
-    uint32_t backend;  ///< Its index in the lineup; unused by a copy.
+    uint32_t backend;  ///< Its index in the backend set; unused by a copy.
     bool is_group;
     tn_work work;
     uint32_t input_count;
@@ -54,7 +54,7 @@ typedef struct tn_step {
 typedef struct tn_placement {
     tn_plan_node info;
     tn_vertex* vertex;
-    tn_verdict* verdicts;  ///< One for each backend of the lineup.
+    tn_verdict* verdicts;  ///< One for each backend of the backend set.
     uint32_t backend;
     /// Bit i: backend i has no estimate, and has not been shown to beat another that takes the
     /// node.
@@ -78,7 +78,8 @@ typedef struct tn_request {
     tn_file_set* files;
     const tn_tensor* inputs;
     bool rewrites;
-    uint32_t trial;  ///< Not 0: the lineup's backend `trial - 1` gets all that is on trial for it.
+    uint32_t
+        trial;  ///< Not 0: the backend set's backend `trial - 1` gets all that is on trial for it.
     const tn_timings* timings[TN_MOST_BACKENDS];  ///< Entries may be NULL.
     const tn_rating* ratings[TN_MOST_BACKENDS];   ///< Not NULL: in place of what is known.
     /// Not NULL: why that backend has failed, and is not to be asked about any node.
@@ -88,7 +89,7 @@ typedef struct tn_request {
 typedef struct tn_program {
     tn_dag dag;
     tn_request request;
-    tn_lineup* lineup;
+    tn_backend_set* backend_set;
     uint32_t references;       ///< Guarded by the compiled model's lock.
     struct tn_program* older;  ///< The next in that model's cache; guarded likewise.
     uint32_t avoided;          ///< It serves the contexts that have this mask of failed backends.
@@ -110,7 +111,7 @@ static inline uint32_t tn_external_count(const tn_dag* dag) {
 }
 
 static inline tn_backend* tn_step_backend(const tn_program* program, const tn_step* step) {
-    return program->lineup->backends[step->backend];
+    return program->backend_set->backends[step->backend];
 }
 
 static inline uint32_t tn_step_slot_count(const tn_step* step) {
@@ -118,8 +119,8 @@ static inline uint32_t tn_step_slot_count(const tn_step* step) {
 }
 
 /// Builds, rewrites and plans a graph.
-tn_status tn_program_create(tn_lineup* lineup, const tn_request* request, tn_program** out_program,
-                            tn_message* why);
+tn_status tn_program_create(tn_backend_set* backend_set, const tn_request* request,
+                            tn_program** out_program, tn_message* why);
 void tn_program_destroy(tn_program* program);
 
 /// Whether the program was made for these shapes, for these values where they decide one, and to do

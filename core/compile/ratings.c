@@ -45,56 +45,59 @@ typedef struct cache_entry {
 } cache_entry;
 
 /// False if there is no cache. Otherwise the caller releases the entry's bytes.
-static bool read_entry(const tn_lineup* lineup, uint32_t index, uint64_t kinds, cache_entry* out) {
-    const tn_commons* commons = &lineup->commons;
-    if (commons->cache_directory) {
-        snprintf(out->directory, sizeof out->directory, "%s", commons->cache_directory);
+static bool read_entry(const tn_backend_set* backend_set, uint32_t index, uint64_t kinds,
+                       cache_entry* out) {
+    const tn_shared_resources* shared = &backend_set->shared;
+    if (shared->cache_directory) {
+        snprintf(out->directory, sizeof out->directory, "%s", shared->cache_directory);
     } else if (!tn_user_cache(out->directory)) {
         return false;
     }
     tn_sha256 hash = tn_sha256_start();
-    const uint64_t numbers[] = {sizeof(tn_rating), kinds, index, commons->threads->count};
+    const uint64_t numbers[] = {sizeof(tn_rating), kinds, index, shared->threads->count};
     tn_sha256_add(&hash, "rating " TN_VERSION, sizeof "rating " TN_VERSION);
     tn_sha256_add(&hash, numbers, sizeof numbers);
-    for (uint32_t i = 0; i < lineup->count; i++) {
-        const tn_backend* backend = lineup->backends[i];
+    for (uint32_t i = 0; i < backend_set->count; i++) {
+        const tn_backend* backend = backend_set->backends[i];
         const uint64_t setting[] = {backend->host.host.allow, backend->tuning_hash,
                                     backend->module->proxy != NULL};
         tn_hash_backend(&hash, backend);
         tn_sha256_add(&hash, setting, sizeof setting);
     }
     out->key = tn_sha256_finish(&hash);
-    out->ratings = tn_byte_buffer_of(commons->runtime->heap);
+    out->ratings = tn_byte_buffer_of(shared->runtime->heap);
     tn_message unheard;
     tn_store_get(out->directory, &out->key, &out->ratings.writer, &unheard);
     out->ratings.size -= out->ratings.size % sizeof(tn_rating);
     return true;
 }
 
-const tn_rating* tn_find_rating(tn_lineup* lineup, uint32_t index, const tn_rating* subject) {
-    tn_list* known = &lineup->ratings[index];
+const tn_rating* tn_find_rating(tn_backend_set* backend_set, uint32_t index,
+                                const tn_rating* subject) {
+    tn_list* known = &backend_set->ratings[index];
     const tn_rating* found = find_in(known, subject);
     cache_entry entry;
-    if (found || !read_entry(lineup, index, subject->kinds, &entry)) return found;
+    if (found || !read_entry(backend_set, index, subject->kinds, &entry)) return found;
     const tn_rating* stored = (const tn_rating*)entry.ratings.data;
     for (size_t i = 0; i < entry.ratings.size / sizeof *stored; i++) {
-        if (serves(&stored[i], subject)) add_to(known, &lineup->region, &stored[i]);
+        if (serves(&stored[i], subject)) add_to(known, &backend_set->region, &stored[i]);
     }
     tn_heap_release(entry.ratings.heap, entry.ratings.data);
     return find_in(known, subject);
 }
 
-tn_status tn_keep_rating(tn_lineup* lineup, uint32_t index, const tn_rating* rating,
+tn_status tn_keep_rating(tn_backend_set* backend_set, uint32_t index, const tn_rating* rating,
                          bool is_lasting, tn_message* why) {
-    if (!add_to(&lineup->ratings[index], &lineup->region, rating)) return tn_no_memory(why);
+    if (!add_to(&backend_set->ratings[index], &backend_set->region, rating))
+        return tn_no_memory(why);
     cache_entry entry;
-    if (!is_lasting || !read_entry(lineup, index, rating->kinds, &entry)) return TN_OK;
+    if (!is_lasting || !read_entry(backend_set, index, rating->kinds, &entry)) return TN_OK;
     tn_byte_buffer* bytes = &entry.ratings;
     tn_status status = bytes->writer.write(&bytes->writer, rating, sizeof *rating, why);
     if (status == TN_OK)
         status = tn_store_put(entry.directory, &entry.key, bytes->data, bytes->size, why);
     if (status != TN_OK)
-        tn_log(lineup->commons.runtime, TN_LOG_DETAIL, "not cached: %s", why->text);
+        tn_log(backend_set->shared.runtime, TN_LOG_DETAIL, "not cached: %s", why->text);
     tn_heap_release(bytes->heap, bytes->data);
     return TN_OK;
 }
@@ -141,13 +144,13 @@ static void apply_rating(tn_program* program, uint32_t index, const tn_rating* r
 }
 
 void tn_apply_ratings(tn_program* program) {
-    for (uint32_t i = 0; i < program->lineup->count; i++) {
-        if (!program->lineup->backends[i]->needs_rating) continue;
+    for (uint32_t i = 0; i < program->backend_set->count; i++) {
+        if (!program->backend_set->backends[i]->needs_rating) continue;
         const tn_rating* rating = program->request.ratings[i];
         if (!rating) {
             const tn_rating subject = tn_rating_subject(program, i);
             if (subject.work_ns == 0) continue;
-            rating = tn_find_rating(program->lineup, i, &subject);
+            rating = tn_find_rating(program->backend_set, i, &subject);
         }
         if (rating) {
             apply_rating(program, i, rating);

@@ -3,7 +3,7 @@
 #ifndef TENON_CORE_RATINGS_H
 #define TENON_CORE_RATINGS_H
 
-#include "device/lineup.h"
+#include "device/backend_set.h"
 
 enum { TN_OP_LIMIT = TN_OP_CUSTOM + 1 };
 
@@ -19,10 +19,11 @@ bool tn_rating_wins_any(const tn_rating* rating);
 
 /// The rating that serves the graph which `subject` describes, from this compiled model or from the
 /// cache; or NULL.
-const tn_rating* tn_find_rating(tn_lineup* lineup, uint32_t index, const tn_rating* subject);
+const tn_rating* tn_find_rating(tn_backend_set* backend_set, uint32_t index,
+                                const tn_rating* subject);
 
 /// Keeps a copy for this compiled model, and in the cache if `is_lasting`.
-tn_status tn_keep_rating(tn_lineup* lineup, uint32_t index, const tn_rating* rating,
+tn_status tn_keep_rating(tn_backend_set* backend_set, uint32_t index, const tn_rating* rating,
                          bool is_lasting, tn_message* why);
 
 #endif

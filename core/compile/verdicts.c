@@ -87,18 +87,19 @@ static double timing_of(const tn_program* program, uint32_t at, uint32_t index) 
 /// A host backend that was not timed on the node is taken to overrun its estimate as much as one
 /// that was. Otherwise a guess would beat a measurement.
 static void apply_timings(const tn_program* program, uint32_t at) {
-    const tn_lineup* lineup = program->lineup;
+    const tn_backend_set* backend_set = program->backend_set;
     tn_verdict* verdicts = program->placements[at].verdicts;
     double overrun = 1;
-    for (uint32_t i = 0; i < lineup->count; i++) {
+    for (uint32_t i = 0; i < backend_set->count; i++) {
         const double ns = timing_of(program, at, i);
         if (ns < 0) continue;
-        if (is_host(lineup->backends[i]) && verdicts[i].estimated_ns > 0)
+        if (is_host(backend_set->backends[i]) && verdicts[i].estimated_ns > 0)
             overrun = fmax(overrun, ns / verdicts[i].estimated_ns);
         verdicts[i].estimated_ns = ns;
     }
-    for (uint32_t i = 0; i < lineup->count; i++) {
-        if (is_host(lineup->backends[i]) && !verdicts[i].reason && timing_of(program, at, i) < 0)
+    for (uint32_t i = 0; i < backend_set->count; i++) {
+        if (is_host(backend_set->backends[i]) && !verdicts[i].reason &&
+            timing_of(program, at, i) < 0)
             verdicts[i].estimated_ns *= overrun;
     }
 }
@@ -106,42 +107,43 @@ static void apply_timings(const tn_program* program, uint32_t at) {
 /// A backend with no estimate or timing starts level with the fastest other one, and is unproven.
 /// One that the user chose is taken to be twice as fast.
 static void complete_estimates(const tn_program* program, uint32_t at) {
-    const tn_lineup* lineup = program->lineup;
+    const tn_backend_set* backend_set = program->backend_set;
     tn_placement* placement = &program->placements[at];
-    const double host_ns = tn_host_estimate(placement->info.node, lineup->commons.threads->count);
+    const double host_ns =
+        tn_host_estimate(placement->info.node, backend_set->shared.threads->count);
     double rival_ns = NAN;
-    for (uint32_t i = 0; i < lineup->count; i++) {
+    for (uint32_t i = 0; i < backend_set->count; i++) {
         if (!placement->verdicts[i].reason)
             rival_ns = fmin(rival_ns, placement->verdicts[i].estimated_ns);
     }
-    for (uint32_t i = 0; i < lineup->count; i++) {
+    for (uint32_t i = 0; i < backend_set->count; i++) {
         tn_verdict* verdict = &placement->verdicts[i];
         if (!isnan(verdict->estimated_ns)) continue;
-        const bool is_unproven = lineup->backends[i]->needs_rating && !isnan(rival_ns);
+        const bool is_unproven = backend_set->backends[i]->needs_rating && !isnan(rival_ns);
         verdict->estimated_ns = is_unproven ? rival_ns : fmin(rival_ns, host_ns) / 2;
         placement->unproven |= (uint32_t)is_unproven << i;
     }
 }
 
 /// Whether the first backend that has any use for `vertex` can run it only without its clamp.
-static bool must_lose_clamp(inquiry* q, const tn_lineup* lineup, tn_vertex* vertex) {
+static bool must_lose_clamp(inquiry* q, const tn_backend_set* backend_set, tn_vertex* vertex) {
     if (!vertex->node.has_clamp || vertex->node.op == TN_OP_CLAMP) return false;
-    for (uint32_t i = 0; i < lineup->count; i++) {
+    for (uint32_t i = 0; i < backend_set->count; i++) {
         if (q->failures[i]) continue;
-        if (can_run(q, lineup->backends[i], vertex)) return false;
+        if (can_run(q, backend_set->backends[i], vertex)) return false;
         const tn_list* parts = &vertex->lowering;
-        if (parts->count && can_run(q, lineup->backends[i], parts->items[0])) return true;
+        if (parts->count && can_run(q, backend_set->backends[i], parts->items[0])) return true;
     }
     return false;
 }
 
 /// Makes such clamps nodes of their own again, to be placed by themselves.
-static void split_clamps(inquiry* q, const tn_lineup* lineup) {
+static void split_clamps(inquiry* q, const tn_backend_set* backend_set) {
     tn_dag* dag = q->dag;
     tn_list split = {0};
     for (uint32_t at = 0; at < dag->vertices.count; at++) {
         tn_vertex* vertex = dag->vertices.items[at];
-        if (!must_lose_clamp(q, lineup, vertex)) {
+        if (!must_lose_clamp(q, backend_set, vertex)) {
             tn_dag_push(dag, &split, vertex);
             continue;
         }
@@ -155,29 +157,30 @@ static void split_clamps(inquiry* q, const tn_lineup* lineup) {
 
 void tn_gather_verdicts(tn_program* program) {
     tn_dag* dag = &program->dag;
-    const tn_lineup* lineup = program->lineup;
+    const tn_backend_set* backend_set = program->backend_set;
     const char* failures[TN_MOST_BACKENDS];
     for (uint32_t i = 0; i < TN_MOST_BACKENDS; i++) {
         failures[i] = tn_dag_text(dag, program->request.failures[i]);
     }
     inquiry q = {dag, failures};
-    split_clamps(&q, lineup);
+    split_clamps(&q, backend_set);
     const size_t count = dag->vertices.count;
     program->placements = tn_dag_allocate(dag, count * sizeof *program->placements);
-    tn_verdict* verdicts = tn_dag_allocate(dag, count * lineup->count * sizeof *verdicts);
-    const tn_verdict** pointers = tn_dag_allocate(dag, count * lineup->count * sizeof *pointers);
+    tn_verdict* verdicts = tn_dag_allocate(dag, count * backend_set->count * sizeof *verdicts);
+    const tn_verdict** pointers =
+        tn_dag_allocate(dag, count * backend_set->count * sizeof *pointers);
     for (uint32_t at = 0; at < count && tn_dag_ok(dag); at++) {
         tn_vertex* vertex = dag->vertices.items[at];
         const tn_plan_node info = {.struct_size = sizeof info,
                                    .step = TN_NO_STEP,
                                    .node = &vertex->node,
-                                   .verdict_count = lineup->count,
+                                   .verdict_count = backend_set->count,
                                    .verdicts = pointers,
                                    .absorbed_count = vertex->absorbed.count,
                                    .absorbed = (const char* const*)vertex->absorbed.items};
         program->placements[program->placement_count++] = (tn_placement){info, vertex, verdicts};
-        for (uint32_t i = 0; i < lineup->count; i++) {
-            *verdicts = verdict_of(&q, lineup->backends[i], failures[i], vertex);
+        for (uint32_t i = 0; i < backend_set->count; i++) {
+            *verdicts = verdict_of(&q, backend_set->backends[i], failures[i], vertex);
             *pointers++ = verdicts++;
         }
         apply_timings(program, at);

@@ -26,8 +26,8 @@ void tn_hash_backend(tn_sha256* hash, const tn_backend* backend) {
     add_build(hash, backend->module);
     add_text(hash, backend->info.name);
     add_text(hash, backend->info.driver);
-    for (uint32_t i = 0; i < backend->commons->options.count && backend->takes_options; i++) {
-        const tn_option* option = backend->commons->options.items[i];
+    for (uint32_t i = 0; i < backend->shared->options.count && backend->takes_options; i++) {
+        const tn_option* option = backend->shared->options.items[i];
         if (strcmp(option->id, tn_backend_id(backend)) != 0) continue;
         add_text(hash, option->key);
         add_text(hash, option->value);
@@ -53,19 +53,19 @@ static tn_status make_key(const tn_backend* backend, const tn_artifact_request* 
 
 static tn_status fetch(const tn_backend* backend, const tn_artifact_request* request,
                        tn_byte_buffer* bytes, tn_message* why) {
-    tn_commons* commons = backend->commons;
-    const char* directory = commons->cache_directory;
+    tn_shared_resources* shared = backend->shared;
+    const char* directory = shared->cache_directory;
     tn_digest key;
     if (directory) {
         TN_TRY(make_key(backend, request, &key, why));
         const tn_status status = tn_store_get(directory, &key, &bytes->writer, why);
-        if (status == TN_OK) commons->statistics.artifact_hits++;
+        if (status == TN_OK) shared->statistics.artifact_hits++;
         if (status != TN_NOT_FOUND) return status;
     }
     TN_TRY(request->make(request->user, &bytes->writer, why));
-    commons->statistics.artifacts_made++;
+    shared->statistics.artifacts_made++;
     if (directory && tn_store_put(directory, &key, bytes->data, bytes->size, why) != TN_OK) {
-        tn_log(commons->runtime, TN_LOG_NOTICE, "not cached: %s", why->text);
+        tn_log(shared->runtime, TN_LOG_NOTICE, "not cached: %s", why->text);
     }
     return TN_OK;
 }
@@ -77,7 +77,7 @@ tn_status tn_host_fetch_artifact(const tn_host* host, const tn_artifact_request*
     tn_artifact_request whole;
     tn_copy_in(&whole, sizeof whole, request);
     if (!whole.make) return tn_fail(why, TN_INVALID, "a tn_artifact_request needs its make");
-    tn_byte_buffer bytes = tn_byte_buffer_of(backend->commons->runtime->heap);
+    tn_byte_buffer bytes = tn_byte_buffer_of(backend->shared->runtime->heap);
     const tn_status status = fetch(backend, &whole, &bytes, why);
     if (status != TN_OK) {
         host->release(host, bytes.data);

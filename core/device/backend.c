@@ -32,7 +32,8 @@ tn_status tn_backend_explain(const tn_backend* backend, tn_status status, const 
 
 tn_status tn_backend_blame(const tn_backend* backend, tn_status status, const char* doing,
                            tn_message* why) {
-    if (status != TN_OK && !backend->commons->culprit) backend->commons->culprit = backend;
+    if (status != TN_OK && !backend->shared->failed_backend)
+        backend->shared->failed_backend = backend;
     return tn_backend_explain(backend, status, doing, why);
 }
 

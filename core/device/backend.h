@@ -24,7 +24,7 @@ typedef struct tn_tuning_listener {
 } tn_tuning_listener;
 
 /// What the backends of one compiled model share. Its user serialises all calls.
-typedef struct tn_commons {
+typedef struct tn_shared_resources {
     tn_runtime* runtime;
     tn_list options;
     const char* cache_directory;
@@ -34,13 +34,14 @@ typedef struct tn_commons {
     /// The program whose step a factory is making, and which has the constants' data; or NULL.
     struct tn_program* creating;
     tn_compile_statistics statistics;
-    const struct tn_backend* culprit;  ///< The first that was blamed since this was set to NULL.
+    const struct tn_backend*
+        failed_backend;  ///< The first that was blamed since this was set to NULL.
     tn_tuning_listener listener;
-} tn_commons;
+} tn_shared_resources;
 
 typedef struct tn_backend {
     tn_runtime_host host;
-    tn_commons* commons;
+    tn_shared_resources* shared;
     tn_module* module;
     tn_device* device;
     tn_device plain_device;
@@ -74,7 +75,8 @@ tn_status tn_backend_supports(const tn_backend* backend, const tn_node* node, tn
 /// Puts the backend's id, and what it was doing, before the message of a call that failed.
 tn_status tn_backend_explain(const tn_backend* backend, tn_status status, const char* doing,
                              tn_message* why);
-/// The same, and makes it the commons' `culprit`. So a run, which holds no lock, cannot use it.
+/// The same, and makes it the shared `failed_backend`. So a run, which holds no lock, cannot use
+/// it.
 tn_status tn_backend_blame(const tn_backend* backend, tn_status status, const char* doing,
                            tn_message* why);
 

@@ -8,7 +8,7 @@
 
 static const char* host_option(const tn_host* host, const char* key) {
     const tn_backend* backend = (const tn_backend*)host;
-    const tn_list* options = &backend->commons->options;
+    const tn_list* options = &backend->shared->options;
     const char* value = NULL;
     for (uint32_t i = 0; i < options->count && backend->takes_options; i++) {
         tn_option* option = options->items[i];
@@ -38,8 +38,8 @@ static tn_status pack_key(const tn_host* host, const tn_pack_request* request, u
 
 static tn_status host_pack(const tn_host* host, const tn_pack_request* given,
                            const void** out_packed, tn_message* why) {
-    tn_commons* commons = ((const tn_backend*)host)->commons;
-    if (!commons->leases) return tn_fail(why, TN_INVALID, "pack was called outside a factory");
+    tn_shared_resources* shared = ((const tn_backend*)host)->shared;
+    if (!shared->leases) return tn_fail(why, TN_INVALID, "pack was called outside a factory");
     TN_TRY(TN_CHECK_REQUEST(tn_pack_request, given, why));
     tn_pack_request request;
     tn_copy_in(&request, sizeof request, given);
@@ -47,13 +47,13 @@ static tn_status host_pack(const tn_host* host, const tn_pack_request* given,
     tn_weight weight = {.bytes = request.bytes, .release = request.release};
     TN_TRY(pack_key(host, &request, &weight.key, why));
     const tn_weight* known = NULL;
-    TN_TRY(tn_weights_find(&commons->weights, weight.key, commons->leases, &known, why));
+    TN_TRY(tn_weights_find(&shared->weights, weight.key, shared->leases, &known, why));
     if (known) {
-        commons->statistics.pack_hits++;
+        shared->statistics.pack_hits++;
         *out_packed = known->data;
         return TN_OK;
     }
-    if (commons->creating) TN_TRY(tn_materialise_sources(commons->creating, &request, why));
+    if (shared->creating) TN_TRY(tn_materialise_sources(shared->creating, &request, why));
     weight.data = host->allocate(host, request.bytes);
     if (!weight.data) return tn_no_memory(why);
     const tn_status status = request.fill(request.user, weight.data, why);
@@ -61,22 +61,22 @@ static tn_status host_pack(const tn_host* host, const tn_pack_request* given,
         host->release(host, weight.data);
         return status;
     }
-    commons->statistics.packs++;
+    shared->statistics.packs++;
     *out_packed = weight.data;
-    return tn_weights_add(&commons->weights, weight, commons->leases, why);
+    return tn_weights_add(&shared->weights, weight, shared->leases, why);
 }
 
 void tn_fill_host(tn_backend* backend, const tn_compile_options* options) {
-    const tn_commons* commons = backend->commons;
-    backend->host = tn_runtime_host_of(commons->runtime);
+    const tn_shared_resources* shared = backend->shared;
+    backend->host = tn_runtime_host_of(shared->runtime);
     tn_host* host = &backend->host.host;
     host->allow = options ? options->allow : 0;
     host->tuning_level = options ? options->tuning_level : TN_TUNING_OFF;
-    host->thread_count = commons->threads->count;
+    host->thread_count = shared->threads->count;
     host->option = host_option;
     host->pack = host_pack;
     host->may_measure = tn_host_may_measure;
     host->fetch_artifact = tn_host_fetch_artifact;
     host->serialise = tn_host_serialise;
-    host->keeps_artifacts = commons->cache_directory != NULL;
+    host->keeps_artifacts = shared->cache_directory != NULL;
 }

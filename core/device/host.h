@@ -4,7 +4,7 @@
 
 #include "device/backend.h"
 
-/// Fills `backend->host`. The backend has its `commons`. Without `options`, it gets the defaults.
+/// Fills `backend->host`. The backend has its `shared`. Without `options`, it gets the defaults.
 void tn_fill_host(tn_backend* backend, const tn_compile_options* options);
 
 #endif

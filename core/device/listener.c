@@ -5,7 +5,7 @@
 #include "base/byte_buffer.h"
 
 static tn_tuning_answer ask(const tn_backend* backend, tn_tuning_progress progress) {
-    const tn_tuning_listener* listener = &backend->commons->listener;
+    const tn_tuning_listener* listener = &backend->shared->listener;
     if (!listener->call || !listener->workload_count) return TN_TUNING_GO_ON;
     const double share = fmin(fmax(progress.fraction, 0), 1);
     progress.struct_size = sizeof progress;
@@ -22,11 +22,11 @@ bool tn_host_may_measure(const tn_host* host, const char* subject, double fracti
 
 tn_status tn_report_tuned(const tn_backend* backend, tn_message* why) {
     const tn_tuning_extension* tuning = &backend->module->tuning;
-    if (!backend->commons->listener.call || !tuning->save ||
+    if (!backend->shared->listener.call || !tuning->save ||
         backend->host.host.tuning_level == TN_TUNING_OFF) {
         return TN_OK;
     }
-    tn_allocator* heap = backend->commons->runtime->heap;
+    tn_allocator* heap = backend->shared->runtime->heap;
     tn_byte_buffer saved = tn_byte_buffer_of(heap);
     why->text[0] = '\0';
     tn_status status = tuning->save(backend->device, &saved.writer, why);

@@ -33,8 +33,8 @@ static tn_status choose_device(tn_backend* backend, const char* selector, uint32
 
 static tn_status configure(tn_backend* backend, const tn_compile_options* options,
                            tn_message* why) {
-    for (uint32_t i = 0; i < backend->commons->options.count; i++) {
-        const tn_option* option = backend->commons->options.items[i];
+    for (uint32_t i = 0; i < backend->shared->options.count; i++) {
+        const tn_option* option = backend->shared->options.items[i];
         if (option->asked || strcmp(option->id, tn_backend_id(backend)) != 0) continue;
         return tn_fail(why, TN_INVALID, "it has no option \"%s\"", option->key);
     }
@@ -57,14 +57,14 @@ static tn_status open_device(tn_backend* backend, const char* selector,
     return options ? configure(backend, options, why) : TN_OK;
 }
 
-tn_status tn_backend_open(tn_backend* backend, tn_commons* commons, tn_module* module,
+tn_status tn_backend_open(tn_backend* backend, tn_shared_resources* shared, tn_module* module,
                           const char* selector, const tn_compile_options* options,
                           tn_message* why) {
     tn_message cause;
-    const tn_status found = tn_usable_module(commons->runtime, module, &backend->module, &cause);
+    const tn_status found = tn_usable_module(shared->runtime, module, &backend->module, &cause);
     if (found != TN_OK)
         return tn_fail(why, found, "backend %s cannot be used: %s", module->plugin.id, cause.text);
-    backend->commons = commons;
+    backend->shared = shared;
     backend->takes_options = options != NULL;
     tn_fill_host(backend, options);
     const tn_status status = open_device(backend, selector, options, why);

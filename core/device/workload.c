@@ -75,7 +75,7 @@ tn_status tn_work_run_once(const tn_work* work, const tn_backend* backend,
                            uint32_t output_count, tn_message* why) {
     static const int32_t never = 0;
     const tn_memory_extension* memory = &backend->module->memory;
-    tn_allocator* heap = backend->commons->runtime->heap;
+    tn_allocator* heap = backend->shared->runtime->heap;
     tn_binding scratch = {.struct_size = sizeof scratch};
     const size_t bytes = work->needs.scratch_bytes;
     why->text[0] = '\0';
@@ -92,7 +92,7 @@ tn_status tn_work_run_once(const tn_work* work, const tn_backend* backend,
         .inputs = bindings,
         .outputs = bindings + input_count,
         .scratch = &scratch,
-        .threads = backend->commons->threads,
+        .threads = backend->shared->threads,
         .cancel = &never,
         .debug = ignore_report,
     };

@@ -49,13 +49,13 @@ struct tn_vertex {
 };
 
 /// Runs nodes on constants, through a backend.
-typedef struct tn_folder tn_folder;
-struct tn_folder {
+typedef struct tn_constant_folder tn_constant_folder;
+struct tn_constant_folder {
     /// What `run` takes, within a small factor, in operations of about a nanosecond. Infinite if no
     /// backend accepts the vertex.
-    double (*cost)(tn_folder* folder, const tn_vertex* vertex);
+    double (*cost)(tn_constant_folder* folder, const tn_vertex* vertex);
     /// The inputs have their data. `outputs` has memory for each output.
-    tn_status (*run)(tn_folder* folder, const tn_vertex* vertex, void* const* outputs,
+    tn_status (*run)(tn_constant_folder* folder, const tn_vertex* vertex, void* const* outputs,
                      tn_message* why);
 };
 
@@ -75,7 +75,7 @@ typedef struct tn_dag {
     tn_region region;
     tn_runtime* runtime;
     const struct tn_modules* definers;  ///< The plugins that define custom ops.
-    tn_folder* folder;
+    tn_constant_folder* folder;
     tn_file_set* files;  ///< Where borrowed constants may lie.
     bool folding;
     bool is_lowering;

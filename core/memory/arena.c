@@ -102,7 +102,7 @@ void tn_lay_out_arenas(tn_program* program) {
     tn_slot** born = tn_dag_allocate(&program->dag, 2 * total * sizeof *born);
     gap* gaps = tn_dag_allocate(&program->dag, total * sizeof *gaps);
     if (!born || !gaps) return;
-    for (uint32_t space = 0; space <= program->lineup->count; space++) {
+    for (uint32_t space = 0; space <= program->backend_set->count; space++) {
         arena a = {.gaps = gaps, .granule = TN_ALIGNMENT};
         size_t count = 0;
         bool used = false;

@@ -3,16 +3,16 @@
 #include "compile/program.h"
 
 /// Where one tensor is.
-typedef struct whereabouts {
+typedef struct location {
     tn_slot* host;
     tn_slot* device;
     uint32_t unmapped_for;  ///< 1 + the last partition that it was handed to.
     bool leaves;            ///< Another backend than its producer's, or the caller, reads it.
-} whereabouts;
+} location;
 
 typedef struct router {
     tn_program* program;
-    whereabouts* tensors;  ///< By id.
+    location* tensors;  ///< By id.
     uint32_t partition;
     uint32_t backend;
 } router;
@@ -22,7 +22,7 @@ static bool ok(const router* r) {
 }
 
 static const tn_backend* current_backend(const router* r) {
-    return r->program->lineup->backends[r->backend];
+    return r->program->backend_set->backends[r->backend];
 }
 
 static uint32_t current_space(const router* r) {
@@ -138,7 +138,7 @@ static void mark_leaving(router* r) {
 
 /// The slot of an input in the current backend's space, after any step that brings it there.
 static tn_slot* fetch(router* r, const tn_tensor* tensor) {
-    whereabouts* place = &r->tensors[tensor->id];
+    location* place = &r->tensors[tensor->id];
     const uint32_t space = current_space(r);
     if (space == TN_HOST_SPACE) {
         if (current_backend(r)->imports && comes_from_elsewhere(tensor, r->backend) &&
@@ -163,7 +163,7 @@ static void bind_operands(router* r, tn_step* step) {
     const uint32_t space = current_space(r);
     for (uint32_t i = 0; i < step->output_count; i++) {
         tn_slot* slot = step->slots[step->input_count + i] = arena_slot(r, step->outputs[i], space);
-        whereabouts* place = &r->tensors[step->outputs[i]->id];
+        location* place = &r->tensors[step->outputs[i]->id];
         *(space == TN_HOST_SPACE ? &place->host : &place->device) = slot;
     }
     add_scratch(r, step);
@@ -172,7 +172,7 @@ static void bind_operands(router* r, tn_step* step) {
 static void hand_back(router* r, const tn_step* step) {
     for (uint32_t i = 0; i < step->output_count; i++) {
         const tn_tensor* tensor = step->outputs[i];
-        whereabouts* place = &r->tensors[tensor->id];
+        location* place = &r->tensors[tensor->id];
         if (!place->leaves) continue;
         if (current_backend(r)->imports) {
             add_transfer(r, TN_STEP_MAP, tensor, place->host, NULL);

@@ -42,12 +42,12 @@ static tn_status create_program(tn_compiled* compiled, const tn_tensor* inputs,
     tn_request request = {model->source, &model->files, inputs,
                           !(compiled->flags & TN_COMPILE_NO_REWRITES)};
     memcpy(request.failures, failures->reasons, sizeof request.failures);
-    compiled->lineup.commons.culprit = NULL;
+    compiled->backend_set.shared.failed_backend = NULL;
     tn_lock_acquire(&model->lock);
     const tn_status status =
         compiled->flags & TN_COMPILE_MEASURE
-            ? tn_program_create_measured(&compiled->lineup, &request, out_program, why)
-            : tn_program_create_rated(&compiled->lineup, &request, out_program, why);
+            ? tn_program_create_measured(&compiled->backend_set, &request, out_program, why)
+            : tn_program_create_rated(&compiled->backend_set, &request, out_program, why);
     tn_lock_release(&model->lock);
     return status;
 }
@@ -56,15 +56,16 @@ static tn_status create_program(tn_compiled* compiled, const tn_tensor* inputs,
 static tn_status create_despite_failures(tn_compiled* compiled, const tn_tensor* inputs,
                                          tn_failures* failures, tn_program** out_program,
                                          tn_message* why) {
-    tn_lineup* lineup = &compiled->lineup;
-    const uint32_t refusals = tn_heap_refusals(lineup->commons.runtime);
+    tn_backend_set* backend_set = &compiled->backend_set;
+    const uint32_t refusals = tn_heap_refusals(backend_set->shared.runtime);
     const tn_status status = create_program(compiled, inputs, failures, out_program, why);
-    const tn_backend* culprit = lineup->commons.culprit;
-    if (!tn_may_fall_back(lineup, culprit, status, refusals)) return status;
-    if (culprit == &lineup->folder.fast) {
-        if (tn_lineup_drop_fast_folder(lineup, why->text) != TN_OK) return tn_no_memory(why);
+    const tn_backend* failed_backend = backend_set->shared.failed_backend;
+    if (!tn_may_fall_back(backend_set, failed_backend, status, refusals)) return status;
+    if (failed_backend == &backend_set->folder.fast) {
+        if (tn_backend_set_drop_fast_folder(backend_set, why->text) != TN_OK)
+            return tn_no_memory(why);
     } else {
-        const tn_status added = tn_failures_add(failures, lineup, culprit, why->text);
+        const tn_status added = tn_failures_add(failures, backend_set, failed_backend, why->text);
         if (added != TN_OK) return added == TN_NO_MEMORY ? tn_no_memory(why) : status;
     }
     tn_message later;
@@ -76,7 +77,7 @@ static tn_status create_despite_failures(tn_compiled* compiled, const tn_tensor*
 static tn_status specialise(tn_compiled* compiled, const tn_tensor* inputs, tn_failures* failures,
                             tn_program** out_program, tn_message* why) {
     TN_TRY(check_shapes_are_known(compiled, inputs, why));
-    tn_lineup* lineup = &compiled->lineup;
+    tn_backend_set* backend_set = &compiled->backend_set;
     const uint32_t known = failures->mask;
     tn_status status = create_despite_failures(compiled, inputs, failures, out_program, why);
     if (status == TN_OK && tn_list_fallbacks(*out_program, failures, known) != TN_OK) {
@@ -84,16 +85,16 @@ static tn_status specialise(tn_compiled* compiled, const tn_tensor* inputs, tn_f
         *out_program = NULL;
         status = tn_no_memory(why);
     }
-    const bool has_failure = failures->mask || lineup->lacks_named;
-    if (status == TN_OK) tn_failures_announce(failures, lineup, known);
+    const bool has_failure = failures->mask || backend_set->lacks_named;
+    if (status == TN_OK) tn_failures_announce(failures, backend_set, known);
     // Other shapes may need other kernels and less memory, so they try those backends again.
-    tn_failures_keep(failures, lineup, known);
+    tn_failures_keep(failures, backend_set, known);
     TN_TRY(status);
     // A failure has had its notice, which a list of all the backend's nodes would only bury.
     if (!has_failure) tn_report_fallbacks(*out_program);
     (*out_program)->references = 1;
     (*out_program)->avoided = known;
-    lineup->commons.statistics.specialisations++;
+    backend_set->shared.statistics.specialisations++;
     return TN_OK;
 }
 
@@ -134,7 +135,8 @@ static tn_status prepare(tn_compiled* compiled, const tn_compile_options* option
         TN_TRY(tn_threads_create(compiled->heap, options->thread_count, &compiled->pool, why));
         threads = compiled->pool;
     }
-    TN_TRY(tn_lineup_open(&compiled->lineup, compiled->model->runtime, threads, options, why));
+    TN_TRY(tn_backend_set_open(&compiled->backend_set, compiled->model->runtime, threads, options,
+                               why));
     TN_TRY(tn_compiled_keep_options(compiled, options, why));
     tn_tensor* inputs = tn_declared_inputs(compiled);
     if (!inputs) return tn_no_memory(why);
@@ -205,7 +207,7 @@ void tn_compiled_release(tn_compiled* compiled) {
         if (compiled->inheritance == TN_STRANDED_IN_A_CHANGE) model = NULL;
     } else {
         trim_programs(compiled, 0);
-        if (compiled->lineup.commons.runtime) tn_lineup_close(&compiled->lineup);
+        if (compiled->backend_set.shared.runtime) tn_backend_set_close(&compiled->backend_set);
         pthread_mutex_destroy(&compiled->lock);
     }
     tn_threads_release(compiled->pool);
@@ -217,8 +219,8 @@ void tn_compiled_statistics(tn_compiled* compiled, tn_compile_statistics* out_st
     tn_compile_statistics statistics = {0};
     if (tn_compiled_in_this_process(compiled, &compiled, NULL) == TN_OK) {
         pthread_mutex_lock(&compiled->lock);
-        statistics = compiled->lineup.commons.statistics;
-        statistics.packed_bytes = compiled->lineup.commons.weights.bytes;
+        statistics = compiled->backend_set.shared.statistics;
+        statistics.packed_bytes = compiled->backend_set.shared.weights.bytes;
         pthread_mutex_unlock(&compiled->lock);
     }
     tn_copy_out(out_statistics, &statistics, sizeof statistics);
@@ -227,7 +229,7 @@ void tn_compiled_statistics(tn_compiled* compiled, tn_compile_statistics* out_st
 tn_status tn_compiled_save_tuning(tn_compiled* compiled, const char* backend, tn_writer* writer,
                                   tn_message* why) {
     TN_TRY(tn_compiled_in_this_process(compiled, &compiled, why));
-    const tn_backend* found = tn_lineup_find(&compiled->lineup, backend);
+    const tn_backend* found = tn_backend_set_find(&compiled->backend_set, backend);
     if (!found) return tn_fail(why, TN_NOT_FOUND, "backend %s is not in use here", backend);
     if (!found->module->tuning.save) return tn_decline(why, "backend %s has no tuning", backend);
     tn_message cause = {""};

@@ -23,7 +23,7 @@ struct tn_compiled {
     /// Guards all below, and serialises the calls to each device. A run of shapes that its
     /// context has run since its memory last grew does not take it.
     pthread_mutex_t lock;
-    tn_lineup lineup;
+    tn_backend_set backend_set;
     tn_program* programs;  ///< The most recently used first.
 };
 

@@ -20,9 +20,10 @@ struct tn_context {
     tn_compiled* compiled;
     tn_environment environment;
     tn_recurrence recurrence;
-    tn_failures failures;                   ///< The backends that have failed this context.
-    tn_fallback dropped[TN_MOST_BACKENDS];  ///< Describes those in `failures`, by lineup index.
-    tn_instance* instances;                 ///< The most recently used first.
+    tn_failures failures;  ///< The backends that have failed this context.
+    tn_fallback
+        dropped[TN_MOST_BACKENDS];  ///< Describes those in `failures`, by their index in the set.
+    tn_instance* instances;         ///< The most recently used first.
     bool is_ready;  ///< The workspace and the outputs are those of the first instance.
     tn_tensor* inputs;
     tn_span* spans;
@@ -48,7 +49,7 @@ tn_status tn_context_create(tn_compiled* compiled, tn_context** out_context, tn_
     if (!context) return tn_no_memory(why);
     tn_reference_add(&compiled->references);
     context->compiled = compiled;
-    context->environment.workspace.lineup = &compiled->lineup;
+    context->environment.workspace.backend_set = &compiled->backend_set;
     context->recurrence.heap = compiled->heap;
     context->inputs = tn_declared_inputs(compiled);
     context->spans =
@@ -82,7 +83,7 @@ void tn_context_release(tn_context* context) {
         pthread_mutex_unlock(&compiled->lock);
     }
     tn_recurrence_release(&context->recurrence);
-    tn_failures_keep(&context->failures, &compiled->lineup, 0);
+    tn_failures_keep(&context->failures, &compiled->backend_set, 0);
     for (uint32_t i = 0; i < model_of(context)->output_count; i++) {
         tn_heap_release(compiled->heap, context->outputs[i].own);
     }
@@ -164,12 +165,12 @@ static void describe_outputs(tn_context* context) {
 /// The lock is held.
 static tn_status reserve_workspace(tn_context* context, tn_message* why) {
     tn_environment* environment = &context->environment;
-    tn_commons* commons = &context->compiled->lineup.commons;
-    commons->culprit = NULL;
+    tn_shared_resources* shared = &context->compiled->backend_set.shared;
+    shared->failed_backend = NULL;
     tn_workspace_vacate(&environment->workspace, context->failures.mask);
     const tn_status status =
         tn_workspace_reserve(&environment->workspace, context->instances->program, why);
-    environment->culprit = commons->culprit;
+    environment->failed_backend = shared->failed_backend;
     return status;
 }
 
@@ -277,29 +278,30 @@ static tn_status attempt(tn_context* context, bool to_run, tn_message* why) {
     return TN_OK;
 }
 
-static tn_status persevere(tn_context* context, bool to_run, tn_message* why);
+static tn_status run_with_fallback(tn_context* context, bool to_run, tn_message* why);
 
 /// Starts again without the backend that failed with `status`. A run that fails has changed neither
 /// the inputs nor the recurrent state, so nothing is lost.
 static tn_status fall_back(tn_context* context, bool to_run, tn_status status, tn_message* why) {
-    const tn_lineup* lineup = &context->compiled->lineup;
+    const tn_backend_set* backend_set = &context->compiled->backend_set;
     tn_failures* failures = &context->failures;
     const uint32_t known = failures->mask;
     const tn_status added =
-        tn_failures_add(failures, lineup, context->environment.culprit, why->text);
+        tn_failures_add(failures, backend_set, context->environment.failed_backend, why->text);
     if (added != TN_OK) return added == TN_NO_MEMORY ? tn_no_memory(why) : status;
-    const uint32_t culprit = failures->mask & ~known;
-    context->dropped[__builtin_ctz(culprit)] = (tn_fallback){
-        sizeof(tn_fallback), TN_FALLBACK_RUN_FAILED, tn_backend_id(context->environment.culprit),
-        failures->reasons[__builtin_ctz(culprit)]};
+    const uint32_t failed_backend = failures->mask & ~known;
+    context->dropped[__builtin_ctz(failed_backend)] =
+        (tn_fallback){sizeof(tn_fallback), TN_FALLBACK_RUN_FAILED,
+                      tn_backend_id(context->environment.failed_backend),
+                      failures->reasons[__builtin_ctz(failed_backend)]};
     tn_message later;
-    const tn_status retried = persevere(context, to_run, &later);
+    const tn_status retried = run_with_fallback(context, to_run, &later);
     if (retried == TN_UNSUPPORTED) {
         // There is nothing better for the next run than to try the same backend again.
-        tn_failures_keep(failures, lineup, known);
+        tn_failures_keep(failures, backend_set, known);
         context->is_ready = false;
     } else {
-        tn_failures_announce(failures, lineup, ~culprit);
+        tn_failures_announce(failures, backend_set, ~failed_backend);
     }
     return tn_fallback_outcome(status, retried, &later, why);
 }
@@ -310,34 +312,35 @@ static tn_status move_to_successor(tn_context* context, tn_message* why) {
     tn_compiled* stranded = context->compiled;
     TN_TRY(tn_compiled_in_this_process(stranded, &context->compiled, why));
     tn_reference_add(&context->compiled->references);
-    tn_failures_keep(&context->failures, &stranded->lineup, 0);
-    context->environment.workspace = (tn_workspace){&context->compiled->lineup};
+    tn_failures_keep(&context->failures, &stranded->backend_set, 0);
+    context->environment.workspace = (tn_workspace){&context->compiled->backend_set};
     context->instances = NULL;
     context->is_ready = false;
     tn_compiled_release(stranded);
     return TN_OK;
 }
 
-static tn_status persevere(tn_context* context, bool to_run, tn_message* why) {
+static tn_status run_with_fallback(tn_context* context, bool to_run, tn_message* why) {
     if (tn_compiled_is_stranded(context->compiled)) TN_TRY(move_to_successor(context, why));
-    const tn_lineup* lineup = &context->compiled->lineup;
-    const uint32_t refusals = tn_heap_refusals(lineup->commons.runtime);
-    context->environment.culprit = NULL;
+    const tn_backend_set* backend_set = &context->compiled->backend_set;
+    const uint32_t refusals = tn_heap_refusals(backend_set->shared.runtime);
+    context->environment.failed_backend = NULL;
     const tn_status status = attempt(context, to_run, why);
-    if (!tn_may_fall_back(lineup, context->environment.culprit, status, refusals)) return status;
+    if (!tn_may_fall_back(backend_set, context->environment.failed_backend, status, refusals))
+        return status;
     return fall_back(context, to_run, status, why);
 }
 
 tn_status tn_context_run(tn_context* context, tn_message* why) {
     tn_message unheard;
-    const tn_status status = persevere(context, true, why ? why : &unheard);
+    const tn_status status = run_with_fallback(context, true, why ? why : &unheard);
     if (status == TN_CANCELLED) set_cancel(context, false);
     return explained(context, status, why);
 }
 
 tn_status tn_context_plan(tn_context* context, const tn_plan** out_plan, tn_message* why) {
     tn_message unheard;
-    TN_TRY(explained(context, persevere(context, false, why ? why : &unheard), why));
+    TN_TRY(explained(context, run_with_fallback(context, false, why ? why : &unheard), why));
     *out_plan = &context->instances->program->plan;
     return TN_OK;
 }
@@ -359,10 +362,10 @@ const tn_tensor* tn_context_output(const tn_context* context, uint32_t index) {
 }
 
 const tn_fallback* tn_context_fallback(const tn_context* context, uint32_t index) {
-    const tn_lineup* lineup = &context->compiled->lineup;
-    if (index < lineup->unopened.count) return lineup->unopened.items[index];
-    index -= lineup->unopened.count;
-    for (uint32_t i = 0; i < lineup->count; i++) {
+    const tn_backend_set* backend_set = &context->compiled->backend_set;
+    if (index < backend_set->unopened.count) return backend_set->unopened.items[index];
+    index -= backend_set->unopened.count;
+    for (uint32_t i = 0; i < backend_set->count; i++) {
         if ((context->failures.mask >> i & 1) && index-- == 0) return &context->dropped[i];
     }
     const tn_list* planned = context->instances ? &context->instances->program->fallbacks : NULL;

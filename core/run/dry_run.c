@@ -21,8 +21,8 @@ static tn_status supply_zeros(tn_instance* instance, tn_message* why) {
 }
 
 tn_status tn_dry_run_open(tn_dry_run* out_run, tn_program* program, tn_message* why) {
-    *out_run =
-        (tn_dry_run){{.workspace.lineup = program->lineup, .observer.profile = ignore_event}};
+    *out_run = (tn_dry_run){
+        {.workspace.backend_set = program->backend_set, .observer.profile = ignore_event}};
     TN_TRY(tn_workspace_reserve(&out_run->environment.workspace, program, why));
     TN_TRY(tn_instance_create(program, &out_run->environment, &out_run->instance, why));
     return supply_zeros(out_run->instance, why);

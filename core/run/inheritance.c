@@ -19,13 +19,13 @@ static bool keep_text(tn_region* region, const char** text) {
 
 tn_status tn_compiled_keep_options(tn_compiled* compiled, const tn_compile_options* options,
                                    tn_message* why) {
-    tn_lineup* lineup = &compiled->lineup;
-    tn_region* region = &lineup->region;
+    tn_backend_set* backend_set = &compiled->backend_set;
+    tn_region* region = &backend_set->region;
     tn_compile_options* kept = &compiled->options;
     *kept = *options;
     kept->struct_size = sizeof *kept;
-    kept->pins = (const tn_pin* const*)lineup->pins.items;
-    kept->cache_directory = lineup->commons.cache_directory;
+    kept->pins = (const tn_pin* const*)backend_set->pins.items;
+    kept->cache_directory = backend_set->shared.cache_directory;
     const char** texts = tn_region_allocate(region, options->option_count * sizeof *texts);
     kept->options = texts;
     bool is_whole = texts && keep_text(region, &kept->backends) &&
@@ -41,8 +41,8 @@ tn_status tn_compiled_keep_options(tn_compiled* compiled, const tn_compile_optio
 static tn_inheritance inspect(tn_compiled* compiled) {
     if (pthread_mutex_trylock(&compiled->lock) != 0) return TN_STRANDED_IN_A_CHANGE;
     pthread_mutex_unlock(&compiled->lock);
-    for (uint32_t i = 0; i < compiled->lineup.count; i++) {
-        if (!tn_survives_fork(compiled->lineup.backends[i]->module)) return TN_STRANDED;
+    for (uint32_t i = 0; i < compiled->backend_set.count; i++) {
+        if (!tn_survives_fork(compiled->backend_set.backends[i]->module)) return TN_STRANDED;
     }
     return TN_INTACT;
 }

@@ -8,7 +8,7 @@
 
 #include "run/compiled.h"
 
-/// Keeps a copy of the options that the lineup was opened with.
+/// Keeps a copy of the options that the backend set was opened with.
 tn_status tn_compiled_keep_options(tn_compiled* compiled, const tn_compile_options* options,
                                    tn_message* why);
 

@@ -54,7 +54,7 @@ static tn_status blame(const tn_call* call, tn_status status, tn_message* why) {
     } else {
         snprintf(doing, sizeof doing, "failed in its %s step", info->name);
     }
-    call->instance->environment->culprit = backend_of(call);
+    call->instance->environment->failed_backend = backend_of(call);
     return tn_backend_explain(backend_of(call), status, doing, why);
 }
 
@@ -77,7 +77,7 @@ static tn_status add_call(tn_instance* instance, uint32_t index, tn_message* why
                       .inputs = pointers,
                       .outputs = pointers + step->input_count,
                       .scratch = &bindings[count - 1],
-                      .threads = instance->program->lineup->commons.threads,
+                      .threads = instance->program->backend_set->shared.threads,
                       .cancel = &instance->environment->cancel,
                       .debug = forward_report},
         .execute = step->work.vtable.execute,

@@ -9,7 +9,7 @@ typedef struct tn_environment {
     tn_workspace workspace;
     tn_observer observer;
     int32_t cancel;  ///< Not 0 from `tn_context_cancel` until a run ends with `TN_CANCELLED`.
-    const tn_backend* culprit;  ///< The last backend that failed one of the instances.
+    const tn_backend* failed_backend;  ///< The last backend that failed one of the instances.
 } tn_environment;
 
 typedef struct tn_instance {

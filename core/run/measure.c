@@ -22,7 +22,7 @@ typedef struct step_times {
 
 /// The model with all the nodes that are on trial for one backend placed on it.
 typedef struct trial {
-    tn_lineup* lineup;
+    tn_backend_set* backend_set;
     tn_request request;
     tn_region region;
     tn_program* program;
@@ -83,7 +83,7 @@ static tn_status take_samples(trial* t, tn_instance* instance, tn_message* why) 
 }
 
 static tn_status run_trial(trial* t, tn_message* why) {
-    TN_TRY(tn_program_create(t->lineup, &t->request, &t->program, why));
+    TN_TRY(tn_program_create(t->backend_set, &t->request, &t->program, why));
     t->times = tn_region_allocate(&t->region, t->program->steps.count * sizeof *t->times);
     if (!t->times) return tn_no_memory(why);
     tn_dry_run run;
@@ -120,7 +120,7 @@ static void book_step(const trial* t, const tn_step* step, double ns, tn_timings
 static void summarise(const trial* t, tn_timings* timings) {
     const tn_program* program = t->program;
     const uint32_t index = t->request.trial - 1;
-    const tn_backend* backend = t->lineup->backends[index];
+    const tn_backend* backend = t->backend_set->backends[index];
     const bool queued = tn_backend_has_queue(backend);
     totals sums = {0};
     for (uint32_t at = 0; at < program->placement_count; at++) {
@@ -179,7 +179,7 @@ static tn_status make_timings(void* user, tn_writer* writer, tn_message* why) {
 
 /// All that the timings of backend `index` depend on; not the graph's weights or names.
 static uint64_t hash_trial(const tn_program* program, uint32_t index) {
-    uint64_t hash = program->lineup->backends[index]->tuning_hash;
+    uint64_t hash = program->backend_set->backends[index]->tuning_hash;
     for (uint32_t at = 0; at < program->placement_count; at++) {
         const tn_vertex* vertex = program->placements[at].vertex;
         const tn_node* node = &vertex->node;
@@ -208,9 +208,9 @@ static bool is_worth_timing(const tn_program* program, uint32_t index) {
 
 static tn_status fetch_timings(const tn_program* estimated, uint32_t index, tn_request* request,
                                tn_message* why) {
-    tn_lineup* lineup = estimated->lineup;
-    const tn_host* host = &lineup->backends[index]->host.host;
-    trial t = {lineup, estimated->request, {.heap = estimated->dag.region.heap}};
+    tn_backend_set* backend_set = estimated->backend_set;
+    const tn_host* host = &backend_set->backends[index]->host.host;
+    trial t = {backend_set, estimated->request, {.heap = estimated->dag.region.heap}};
     t.request.trial = index + 1;
     char tag[64];
     snprintf(tag, sizeof tag, "timings 2, %u threads, graph %llx", host->thread_count,
@@ -224,19 +224,19 @@ static tn_status fetch_timings(const tn_program* estimated, uint32_t index, tn_r
     return tn_fail(why, TN_INVALID, "the stored timings are for another graph");
 }
 
-tn_status tn_program_create_measured(tn_lineup* lineup, const tn_request* request,
+tn_status tn_program_create_measured(tn_backend_set* backend_set, const tn_request* request,
                                      tn_program** out_program, tn_message* why) {
     // The program that is planned on estimates holds the packed weights until the end.
     tn_program* estimated = NULL;
-    TN_TRY(tn_program_create(lineup, request, &estimated, why));
+    TN_TRY(tn_program_create(backend_set, request, &estimated, why));
     tn_request measured = *request;
     tn_status status = TN_OK;
-    for (uint32_t i = 0; i < lineup->count && status == TN_OK; i++) {
+    for (uint32_t i = 0; i < backend_set->count && status == TN_OK; i++) {
         if (is_worth_timing(estimated, i)) status = fetch_timings(estimated, i, &measured, why);
-        tn_backend_blame(lineup->backends[i], status, "cannot be measured", why);
+        tn_backend_blame(backend_set->backends[i], status, "cannot be measured", why);
     }
-    if (status == TN_OK) status = tn_program_create(lineup, &measured, out_program, why);
-    for (uint32_t i = 0; i < lineup->count; i++) {
+    if (status == TN_OK) status = tn_program_create(backend_set, &measured, out_program, why);
+    for (uint32_t i = 0; i < backend_set->count; i++) {
         tn_heap_release(estimated->dag.region.heap, (void*)measured.timings[i]);
     }
     tn_program_destroy(estimated);

@@ -6,7 +6,7 @@
 
 /// As `tn_program_create`, after running the model on each backend or finding such timings in the
 /// store.
-tn_status tn_program_create_measured(tn_lineup* lineup, const tn_request* request,
+tn_status tn_program_create_measured(tn_backend_set* backend_set, const tn_request* request,
                                      tn_program** out_program, tn_message* why);
 
 #endif

@@ -53,7 +53,7 @@ static tn_status run_round(contest* c, uint32_t index, const tn_rating* hopes, t
         if (c->baseline->unrated >> i & 1) request.ratings[i] = i == index ? hopes : &no_hopes;
     }
     tn_program* program = NULL;
-    TN_TRY(tn_program_create(c->baseline->lineup, &request, &program, why));
+    TN_TRY(tn_program_create(c->baseline->backend_set, &request, &program, why));
     *out_sums = (tally){.share = INFINITY};
     const uint64_t limit_ns = (uint64_t)(GRACE_NS + 2 * c->baseline_lap.total_ns);
     const tn_status status = tn_time_program(program, limit_ns, &c->region, &out_sums->lap, why);
@@ -90,7 +90,7 @@ static tn_status compete(contest* c, uint32_t index, tn_rating* rating, tn_messa
         tn_log(
             c->baseline->dag.runtime, TN_LOG_DETAIL,
             "with backend %s, which has no estimates, a run takes %s%.1f us; without it, %.1f us",
-            tn_backend_id(c->baseline->lineup->backends[index]),
+            tn_backend_id(c->baseline->backend_set->backends[index]),
             sums.lap.is_complete ? "" : "over ", sums.lap.total_ns / 1e3,
             c->baseline_lap.total_ns / 1e3);
         if (sums.lap.is_complete && sums.share < WINNING_SHARE && sums.lap.total_ns < best_ns) {
@@ -105,14 +105,14 @@ static tn_status compete(contest* c, uint32_t index, tn_rating* rating, tn_messa
 
 /// A model that cannot run on zeros, or not twice within the memory budget, is no error. Any other
 /// failure is, as in every compilation.
-static bool is_harmless(const tn_commons* commons, tn_status status) {
-    if (status == TN_NO_MEMORY) return commons->runtime->budget.limit != 0;
-    return status == TN_INVALID || (status != TN_CANCELLED && !commons->culprit);
+static bool is_harmless(const tn_shared_resources* shared, tn_status status) {
+    if (status == TN_NO_MEMORY) return shared->runtime->budget.limit != 0;
+    return status == TN_INVALID || (status != TN_CANCELLED && !shared->failed_backend);
 }
 
 /// After a failure the backend gets no work from this compiled model, and is not timed again.
 static tn_status rate(contest* c, uint32_t index, bool* has_won, tn_message* why) {
-    tn_lineup* lineup = c->baseline->lineup;
+    tn_backend_set* backend_set = c->baseline->backend_set;
     const tn_rating subject = tn_rating_subject(c->baseline, index);
     tn_rating rating = subject;
     tn_status status = TN_OK;
@@ -121,26 +121,26 @@ static tn_status rate(contest* c, uint32_t index, bool* has_won, tn_message* why
     if (status == TN_OK) status = compete(c, index, &rating, why);
     if (status == TN_OK) {
         *has_won |= tn_rating_wins_any(&rating);
-        return tn_keep_rating(lineup, index, &rating, true, why);
+        return tn_keep_rating(backend_set, index, &rating, true, why);
     }
-    if (is_harmless(&lineup->commons, status)) {
-        tn_log(lineup->commons.runtime, TN_LOG_DETAIL, "backend %s cannot be timed: %s",
-               tn_backend_id(lineup->backends[index]), why->text);
-        lineup->commons.culprit = NULL;
-    } else if (lineup->commons.culprit != lineup->backends[index]) {
+    if (is_harmless(&backend_set->shared, status)) {
+        tn_log(backend_set->shared.runtime, TN_LOG_DETAIL, "backend %s cannot be timed: %s",
+               tn_backend_id(backend_set->backends[index]), why->text);
+        backend_set->shared.failed_backend = NULL;
+    } else if (backend_set->shared.failed_backend != backend_set->backends[index]) {
         return status;
     }
-    TN_TRY(tn_keep_rating(lineup, index, &subject, false, why));
-    return lineup->commons.culprit ? status : TN_OK;
+    TN_TRY(tn_keep_rating(backend_set, index, &subject, false, why));
+    return backend_set->shared.failed_backend ? status : TN_OK;
 }
 
-tn_status tn_program_create_rated(tn_lineup* lineup, const tn_request* request,
+tn_status tn_program_create_rated(tn_backend_set* backend_set, const tn_request* request,
                                   tn_program** out_program, tn_message* why) {
-    contest c = {.region.heap = lineup->commons.runtime->heap};
-    TN_TRY(tn_program_create(lineup, request, &c.baseline, why));
+    contest c = {.region.heap = backend_set->shared.runtime->heap};
+    TN_TRY(tn_program_create(backend_set, request, &c.baseline, why));
     tn_status status = TN_OK;
     bool has_won = false;
-    for (uint32_t i = 0; i < lineup->count && status == TN_OK; i++) {
+    for (uint32_t i = 0; i < backend_set->count && status == TN_OK; i++) {
         if (c.baseline->unrated >> i & 1) status = rate(&c, i, &has_won, why);
     }
     tn_region_release(&c.region);
@@ -149,7 +149,7 @@ tn_status tn_program_create_rated(tn_lineup* lineup, const tn_request* request,
         return TN_OK;
     }
     // The baseline holds the packed weights until the end.
-    if (status == TN_OK) status = tn_program_create(lineup, request, out_program, why);
+    if (status == TN_OK) status = tn_program_create(backend_set, request, out_program, why);
     tn_program_destroy(c.baseline);
     return status;
 }

@@ -5,7 +5,7 @@
 #include "compile/program.h"
 
 /// As `tn_program_create`, after rating each backend that needs it and has no rating yet.
-tn_status tn_program_create_rated(tn_lineup* lineup, const tn_request* request,
+tn_status tn_program_create_rated(tn_backend_set* backend_set, const tn_request* request,
                                   tn_program** out_program, tn_message* why);
 
 #endif

@@ -123,7 +123,8 @@ tn_status tn_time_program(tn_program* program, uint64_t limit_ns, tn_region* reg
     tn_status status = tn_dry_run_open(&run, program, why);
     if (status == TN_OK) status = take_times(&run, limit_ns, times, why);
     tn_dry_run_close(&run);
-    if (run.environment.culprit) program->lineup->commons.culprit = run.environment.culprit;
+    if (run.environment.failed_backend)
+        program->backend_set->shared.failed_backend = run.environment.failed_backend;
     if (status != TN_OK && status != TN_CANCELLED) return status;
     *out_lap = (tn_lap){status == TN_OK, 0, node_ns};
     book(program, times, out_lap);

@@ -15,7 +15,7 @@ typedef struct tn_shared_memory {
 } tn_shared_memory;
 
 static tn_allocator* heap_of(const tn_workspace* workspace) {
-    return workspace->lineup->commons.runtime->heap;
+    return workspace->backend_set->shared.runtime->heap;
 }
 
 static tn_status no_room_for_activations(size_t bytes, tn_message* why) {
@@ -32,7 +32,7 @@ static void release_shared(void* user) {
 }
 
 static tn_status create_shared(tn_workspace* workspace, size_t bytes, tn_message* why) {
-    tn_runtime* runtime = workspace->lineup->commons.runtime;
+    tn_runtime* runtime = workspace->backend_set->shared.runtime;
     const size_t mapped_bytes = tn_align_up(bytes, (size_t)sysconf(_SC_PAGESIZE));
     tn_shared_memory* shared = tn_heap_allocate(runtime->heap, sizeof *shared);
     if (!shared || !tn_budget_take(&runtime->budget, mapped_bytes)) {
@@ -58,7 +58,7 @@ static tn_status create_shared(tn_workspace* workspace, size_t bytes, tn_message
 }
 
 static void release_buffer(tn_workspace* workspace, uint32_t index) {
-    const tn_backend* backend = workspace->lineup->backends[index];
+    const tn_backend* backend = workspace->backend_set->backends[index];
     if (workspace->buffers[index]) {
         backend->module->memory.release_buffer(backend->device, workspace->buffers[index]);
     }
@@ -68,8 +68,8 @@ static void release_buffer(tn_workspace* workspace, uint32_t index) {
 }
 
 static void release_host(tn_workspace* workspace) {
-    for (uint32_t i = 0; i < workspace->lineup->count; i++) {
-        if (workspace->lineup->backends[i]->imports) release_buffer(workspace, i);
+    for (uint32_t i = 0; i < workspace->backend_set->count; i++) {
+        if (workspace->backend_set->backends[i]->imports) release_buffer(workspace, i);
     }
     if (workspace->shared) {
         release_shared(workspace->shared);
@@ -112,7 +112,7 @@ static tn_status import_host(tn_workspace* workspace, const tn_backend* backend,
 
 static tn_status reserve_device(tn_workspace* workspace, uint32_t index, size_t bytes,
                                 tn_message* why) {
-    const tn_backend* backend = workspace->lineup->backends[index];
+    const tn_backend* backend = workspace->backend_set->backends[index];
     const tn_module* module = backend->module;
     why->text[0] = '\0';
     if (tn_backend_has_queue(backend) && !workspace->has_queue[index]) {
@@ -143,24 +143,24 @@ tn_status tn_workspace_reserve(tn_workspace* workspace, const tn_program* progra
         shared |= tn_step_backend(program, step)->imports;
     }
     TN_TRY(reserve_host(workspace, program->arena_bytes[TN_HOST_SPACE], shared, why));
-    for (uint32_t i = 0; i < workspace->lineup->count; i++) {
+    for (uint32_t i = 0; i < workspace->backend_set->count; i++) {
         if (!used[i]) continue;
         const tn_status status = reserve_device(workspace, i, program->arena_bytes[i + 1], why);
-        TN_TRY(tn_backend_blame(workspace->lineup->backends[i], status, "cannot set up a context",
-                                why));
+        TN_TRY(tn_backend_blame(workspace->backend_set->backends[i], status,
+                                "cannot set up a context", why));
     }
     return TN_OK;
 }
 
 void tn_workspace_vacate(tn_workspace* workspace, uint32_t failed) {
-    for (uint32_t i = 0; i < workspace->lineup->count; i++) {
+    for (uint32_t i = 0; i < workspace->backend_set->count; i++) {
         if (failed >> i & 1) release_buffer(workspace, i);
     }
 }
 
 void tn_workspace_release(tn_workspace* workspace) {
-    for (uint32_t i = 0; i < workspace->lineup->count; i++) {
-        const tn_backend* backend = workspace->lineup->backends[i];
+    for (uint32_t i = 0; i < workspace->backend_set->count; i++) {
+        const tn_backend* backend = workspace->backend_set->backends[i];
         if (workspace->has_queue[i]) {
             backend->module->queue.destroy_queue(backend->device, workspace->queues[i]);
         }

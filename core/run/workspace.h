@@ -5,7 +5,7 @@
 #include "compile/program.h"
 
 typedef struct tn_workspace {
-    tn_lineup* lineup;
+    tn_backend_set* backend_set;
     uint64_t generation;  ///< Changes whenever an arena moves.
     size_t capacity[TN_SPACE_COUNT];
     uint8_t* host;

@@ -1,16 +1,16 @@
 /// The backends of a compiled model: which are opened, in what order, and for what.
-#ifndef TENON_CORE_LINEUP_H
-#define TENON_CORE_LINEUP_H
+#ifndef TENON_CORE_BACKEND_SET_H
+#define TENON_CORE_BACKEND_SET_H
 
 #include <tenon/context.h>
 
-#include "device/folder.h"
+#include "device/constant_folder.h"
 
 /// Placement keeps sets of backends as 32-bit masks.
 enum { TN_MOST_BACKENDS = 16 };
 
-typedef struct tn_lineup {
-    tn_commons commons;
+typedef struct tn_backend_set {
+    tn_shared_resources shared;
     tn_region region;
     uint32_t count;
     tn_backend* backends[TN_MOST_BACKENDS];  ///< By priority.
@@ -23,20 +23,21 @@ typedef struct tn_lineup {
     tn_list ratings[TN_MOST_BACKENDS];  ///< By backend.
     tn_modules definers;  ///< Of custom ops. Later shapes get the same rules, whatever is unloaded.
     tn_backend_folder folder;
-} tn_lineup;
+} tn_backend_set;
 
-/// `lineup` arrives zeroed, and is to be closed even if this fails.
-tn_status tn_lineup_open(tn_lineup* lineup, tn_runtime* runtime, const tn_threads* threads,
-                         const tn_compile_options* options, tn_message* why);
-void tn_lineup_close(tn_lineup* lineup);
+/// `backend_set` arrives zeroed, and is to be closed even if this fails.
+tn_status tn_backend_set_open(tn_backend_set* backend_set, tn_runtime* runtime,
+                              const tn_threads* threads, const tn_compile_options* options,
+                              tn_message* why);
+void tn_backend_set_close(tn_backend_set* backend_set);
 
 /// Tells the application's log that a backend has failed, and that others take over.
-void tn_announce_fallback(const tn_lineup* lineup, const char* reason);
+void tn_announce_fallback(const tn_backend_set* backend_set, const char* reason);
 
 /// Closes `folder.fast`, which has failed, and announces that. Fails with `TN_NO_MEMORY`.
-tn_status tn_lineup_drop_fast_folder(tn_lineup* lineup, const char* reason);
+tn_status tn_backend_set_drop_fast_folder(tn_backend_set* backend_set, const char* reason);
 
 /// The open backend with this id, or NULL.
-tn_backend* tn_lineup_find(const tn_lineup* lineup, const char* id);
+tn_backend* tn_backend_set_find(const tn_backend_set* backend_set, const char* id);
 
 #endif

@@ -1,4 +1,4 @@
-#include "device/folder.h"
+#include "device/constant_folder.h"
 
 #include <math.h>
 
@@ -24,7 +24,7 @@ static const tn_backend* choose(const tn_backend_folder* folder, const tn_vertex
     return exact ? &folder->exact : NULL;
 }
 
-static double folder_cost(tn_folder* base, const tn_vertex* vertex) {
+static double folder_cost(tn_constant_folder* base, const tn_vertex* vertex) {
     const tn_backend_folder* folder = (const tn_backend_folder*)base;
     const tn_backend* backend = choose(folder, vertex);
     if (!backend) return INFINITY;
@@ -66,29 +66,29 @@ static tn_status bind_and_run(const tn_backend* backend, const tn_work* work,
     return tn_backend_blame(backend, status, "cannot fold it", why);
 }
 
-static tn_status folder_run(tn_folder* base, const tn_vertex* vertex, void* const* outputs,
+static tn_status folder_run(tn_constant_folder* base, const tn_vertex* vertex, void* const* outputs,
                             tn_message* why) {
     if (tn_outputs_are_empty(vertex->node.outputs, vertex->node.output_count)) return TN_OK;
     const tn_backend* backend = choose((tn_backend_folder*)base, vertex);
     if (!backend) return tn_fail(why, TN_DEVICE_ERROR, "its backend no longer accepts it");
-    tn_commons* commons = backend->commons;
-    tn_leases leases = {.region.heap = commons->runtime->heap};
-    tn_leases* outer = commons->leases;
-    commons->leases = &leases;
+    tn_shared_resources* shared = backend->shared;
+    tn_leases leases = {.region.heap = shared->runtime->heap};
+    tn_leases* outer = shared->leases;
+    shared->leases = &leases;
     tn_work work = {0};
     tn_workload* workload = NULL;
     why->text[0] = '\0';
     tn_status status =
         backend->module->plugin.create_workload(backend->device, &vertex->node, &workload, why);
     status = tn_work_adopt(&work, backend, status, workload, why);
-    commons->leases = outer;
+    shared->leases = outer;
     if (status == TN_OK)
         status = bind_and_run(backend, &work, vertex, outputs, &leases.region, why);
     tn_work_release(&work);
-    tn_weights_end_leases(&commons->weights, &leases);
+    tn_weights_end_leases(&shared->weights, &leases);
     return status;
 }
 
 void tn_backend_folder_init(tn_backend_folder* folder) {
-    folder->base = (tn_folder){folder_cost, folder_run};
+    folder->base = (tn_constant_folder){folder_cost, folder_run};
 }
