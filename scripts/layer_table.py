@@ -21,8 +21,8 @@ BACKENDS = {
     "tosa": "run",
     "ref": "run",
 }
-# These take seconds to start a kernel, so they are only asked, through tests/system/manual/probe.c. With
-# `keep`, tosa needs no reference model; as it gets no workload, it writes nothing there.
+# These take seconds to start a kernel, so they are only asked, through the manual tests' probe.c.
+# With `keep`, tosa needs no reference model; as it gets no workload, it writes nothing there.
 PROBED = {"cl": [], "vulkan": [], "tosa": ["--option", "probe.keep=unused"]}
 # The columns, and the types of cases that each one covers.
 COLUMNS = {

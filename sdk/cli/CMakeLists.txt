@@ -41,7 +41,8 @@ endif()
 # The command carries the sample backend's project, and the style of a plan's page, as strings.
 set(strings "")
 set(variables source cmake readme page_style)
-set(files samples/backend/sample.c samples/backend/template/CMakeLists.txt samples/backend/template/README.md cli/plan/page.css)
+set(files samples/backend/sample.c samples/backend/template/CMakeLists.txt
+          samples/backend/template/README.md cli/plan/page.css)
 foreach(variable file IN ZIP_LISTS variables files)
   set(path ${PROJECT_SOURCE_DIR}/sdk/${file})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})

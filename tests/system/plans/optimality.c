@@ -4,7 +4,7 @@
 #include <tenon/kit.h>
 
 #include "fixture.h"
-#include "plan/solver.h"
+#include "compile/solver.h"
 
 enum { MOST_NODES = 12, MOST_READS = 3, BACKENDS = 3, HOST = 0, GRAPHS = 400 };
 
