@@ -8,7 +8,8 @@ from conformance_runs import conform
 from corpus_cases import numbered_files
 from gpu_runs import DRIVERS, on_each_gpu, require_device, spied, strictly_on
 from harness import corpus, run_model, tenon
-from layers.binding import ENUMS, Node, Tensor, open_installed_runtime, run_with
+
+from ...system.layers.binding import ENUMS, Node, Tensor, open_installed_runtime, run_with
 
 RANDOM = np.random.default_rng(8)
 long = pytest.mark.long

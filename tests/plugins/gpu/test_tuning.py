@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from gpu_runs import calls_in, on_each_gpu, spied, strictly_on
 from harness import TENON, run_model, tenon
-from tuning.support import convolutions, entries, write
+
+from ...system.tuning.support import convolutions, entries, write
 
 # Each further one costs seconds of compilation. The long tests have them all.
 ONE_ALGORITHM = "algorithm=implicit"

@@ -12,7 +12,8 @@ import subprocess
 import numpy as np
 import pytest
 from harness import BUILD, TENON, tenon
-from plans.support import node, save_graph, save_input
+
+from ...system.plans.support import node, save_graph, save_input
 
 BRITTLE = BUILD / "tests" / "plugins" / "isolate" / "libtenon-brittle.so"
 STAGES = ["describe", "supports", "compile", "run"]

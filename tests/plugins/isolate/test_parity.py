@@ -8,7 +8,8 @@ import pytest
 from conformance_runs import conform
 from harness import BUILD, HOST_BACKEND, corpus, run_model, tenon
 from onnx import helper
-from plans.support import (
+
+from ...system.plans.support import (
     NPU,
     dispatches,
     node,

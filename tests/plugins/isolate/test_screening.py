@@ -9,7 +9,8 @@ import subprocess
 import numpy as np
 import pytest
 from harness import BUILD, HOST_BACKEND, ROOT, run_model, tenon
-from plans.support import node, save_graph
+
+from ...system.plans.support import node, save_graph
 
 SOURCE = """
 #include <signal.h>

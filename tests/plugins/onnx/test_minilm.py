@@ -9,9 +9,9 @@ import pytest
 from gpu_runs import on_each_gpu, strictly_on
 from harness import run_model, tenon
 from huggingface_hub import hf_hub_download
-from layers.binding import Session
 from onnxruntime.transformers import optimizer
 
+from ...system.layers.binding import Session
 from .ort_tools import (
     assert_near,
     assert_optimised_agrees,

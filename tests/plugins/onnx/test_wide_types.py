@@ -11,8 +11,8 @@ from gpu_runs import require_device
 from harness import BUILD, HOST_BACKEND, run_model, tenon
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
-from tosa.support import installed
 
+from ..tosa.support import installed
 from .support import integers, model_of, node, peer_outputs, real, save
 
 HOSTS = sorted({"ref", HOST_BACKEND})

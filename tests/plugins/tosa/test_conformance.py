@@ -2,7 +2,8 @@
 
 import pytest
 from conformance_runs import conform
-from tosa.support import installed, option, validate
+
+from .support import installed, option, validate
 
 # The layers that it must take in f32 and i8, whatever their options.
 COVERED = (

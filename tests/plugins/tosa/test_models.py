@@ -9,7 +9,8 @@ from harness import corpus, run_model, tenon
 from onnx import TensorProto
 from onnx.helper import make_node
 from onnx_models import save_model
-from tosa.support import STRICT, decode, installed, operators_of, option, run_tool, validate
+
+from .support import STRICT, decode, installed, operators_of, option, run_tool, validate
 
 IN_CI = ["resnet8_fp32.tflite", "resnet8_int8.tflite"]
 # These have an op that TOSA lacks, so a part of them runs elsewhere.

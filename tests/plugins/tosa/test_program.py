@@ -11,7 +11,8 @@ import pytest
 from harness import TENON, tenon, wait_until
 from onnx.helper import make_node
 from onnx_models import save_model
-from tosa.support import STRICT, launcher, option, packaged
+
+from .support import STRICT, launcher, option, packaged
 
 X = np.array([-1, 2], np.float32)
 # Finds the files of the input and the output in the test descriptor.

@@ -10,7 +10,7 @@ if(TARGET tenon-vulkan)
 
   set(plugins ${PROJECT_SOURCE_DIR}/plugins)
   tenon_add_c_test(vulkan_idle_pipelines SOURCES idle_pipelines.c ${plugins}/vulkan/pipeline_table.c)
-  target_include_directories(test_vulkan_idle_pipelines PRIVATE ${plugins}/vulkan ${plugins}/gpu
+  target_include_directories(test_vulkan_idle_pipelines PRIVATE ${plugins}/vulkan ${plugins}/common/gpu
                                                                 ${VULKAN_INCLUDE_DIRS})
 endif()
 

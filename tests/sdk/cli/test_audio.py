@@ -6,8 +6,9 @@ import struct
 import numpy as np
 import pytest
 import soundfile
-from cli.support import assert_same, identity, read, refusal, refused, save_wave
 from harness import corpus, run_model, tenon
+
+from .support import assert_same, identity, read, refusal, refused, save_wave
 
 NOISE = np.random.default_rng(0).uniform(-0.25, 0.25, 24000)
 

@@ -6,8 +6,9 @@ import subprocess
 
 import numpy as np
 import pytest
-from cli.support import identity, refusal, save_array
 from harness import BUILD, ROOT, tenon
+
+from .support import identity, refusal, save_array
 
 REF = BUILD / "lib" / "tenon" / "libtenon-ref.so"
 ELF_MACHINE = slice(18, 20)

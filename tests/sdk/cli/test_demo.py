@@ -4,9 +4,10 @@ import json
 
 import numpy as np
 import pytest
-from cli.support import refusal, save_wave
 from harness import run_model, tenon
 from PIL import Image
+
+from .support import refusal, save_wave
 
 RATE = 16000
 SAMPLES = 30 * RATE

@@ -5,9 +5,10 @@ import json
 import ml_dtypes
 import numpy as np
 import pytest
-from cli.support import assert_same, identity, read, refusal, refused, save_array, subtraction
 from harness import HOST_BACKEND, corpus, tenon
 from onnx import TensorProto, helper, numpy_helper
+
+from .support import assert_same, identity, read, refusal, refused, save_array, subtraction
 
 TYPES = ["float32", "float16", "int64", "int32", "int16", "int8", "uint8", "bool"]
 TYPES += ["float64", "uint16", "uint32", "uint64"]

@@ -10,7 +10,10 @@ import zipfile
 import numpy as np
 import pytest
 import soundfile
-from cli.support import (
+from harness import TENON, tenon
+from onnx import numpy_helper
+
+from .support import (
     RGB,
     assert_same,
     identity,
@@ -20,8 +23,6 @@ from cli.support import (
     save_picture,
     subtraction,
 )
-from harness import TENON, tenon
-from onnx import numpy_helper
 
 A, B = np.float32([5, 7]), np.float32([1, 4])
 

@@ -4,8 +4,9 @@ import json
 
 import numpy as np
 import pytest
-from cli.support import identity, refusal, save_array
 from harness import tenon
+
+from .support import identity, refusal, save_array
 
 NAMES = ["ant", "honey bee", "cat, tabby", "dog"]
 ORDER = [2, 0, 3, 1]

@@ -10,10 +10,11 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
-from cli.support import identity, refusal, save_array, save_model
 from harness import TENON, tenon, wait_until
 from onnx import helper, numpy_helper
-from plans.support import FAULTY, NPU, plugin, sandwich, save_input
+
+from ...system.plans.support import FAULTY, NPU, plugin, sandwich, save_input
+from .support import identity, refusal, save_array, save_model
 
 X = np.float32([1, -2])
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from cli.support import RGB, assert_same, read, refused, save_picture, save_png
 from PIL import ExifTags, Image, ImageOps
+
+from .support import RGB, assert_same, read, refused, save_picture, save_png
 
 BYTES = ("--pixels", "0..255")
 

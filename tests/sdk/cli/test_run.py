@@ -7,11 +7,12 @@ import re
 import numpy as np
 import onnx_models
 import pytest
-from cli.support import identity, refusal, save_array, save_model, subtraction
 from corpus_cases import load_outputs, relative_error
 from harness import corpus, run_model, tenon
 from onnx import helper, numpy_helper
 from onnx.helper import make_node
+
+from .support import identity, refusal, save_array, save_model, subtraction
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ import flatbuffers
 import numpy as np
 import onnx
 import pytest
-from cli.support import RGB, assert_same, identity, read, refusal, refused, save_picture, save_wave
 from harness import corpus, run_model, tenon
 from PIL import Image
 
 from ...plugins.tflite.generator import Op, Subgraph, Tensor, describe, serialise, table
+from .support import RGB, assert_same, identity, read, refusal, refused, save_picture, save_wave
 
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 IMAGENET = (RGB / 255 - MEAN) / STD

@@ -5,12 +5,13 @@ import re
 
 import numpy as np
 import pytest
-from cli.support import identity, save_array
 from conformance_runs import FAULTY as NONCONFORMING
 from conformance_runs import planted
 from harness import corpus, tenon
-from plans.support import FAULTY, NPU, plugin, sandwich
-from tuning.support import convolutions
+
+from ...system.plans.support import FAULTY, NPU, plugin, sandwich
+from ...system.tuning.support import convolutions
+from .support import identity, save_array
 
 # "=" follows an option that takes a value, and a short form stands before its long one.
 MODEL = "--signature= --memory-budget= --plugin="

@@ -6,10 +6,11 @@ import shutil
 
 import numpy as np
 import pytest
-from cli.support import save_array, save_model
 from harness import tenon
 from onnx import helper
-from plans.support import FAULTY, NPU, plugin
+
+from ...system.plans.support import FAULTY, NPU, plugin
+from .support import save_array, save_model
 
 CONTROLS = "\x1b\x07\r\x7f\x9b\u202e\u2066\u2028"
 NAME = f"é名{CONTROLS}\nforged"

@@ -4,8 +4,9 @@ import re
 import subprocess
 
 import pytest
-from cli.support import refusal
 from harness import ROOT, TENON, tenon
+
+from .support import refusal
 
 # The page, beside cli.md, that has a command's own options.
 PAGES = {"conform": "conformance.md", "tune": "tuning.md", "tuning": "tuning.md"}

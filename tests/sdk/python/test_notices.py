@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from plans.support import NPU, sandwich
 
 import tenon
+
+from ...system.plans.support import NPU, sandwich
 
 X = np.ones((4, 8), np.float32)
 

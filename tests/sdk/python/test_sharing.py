@@ -18,9 +18,10 @@ import numpy as np
 import onnx
 import pytest
 from harness import BUILD, corpus, require
-from plans.support import NPU, node, save_graph
 
 import tenon
+
+from ...system.plans.support import NPU, node, save_graph
 
 X = np.float32([1, 2, 3, 4])
 PATIENCE_S = 120

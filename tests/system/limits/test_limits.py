@@ -5,13 +5,13 @@ import struct
 
 import numpy as np
 import pytest
-from cli.support import identity, refusal, save_png
 from harness import BUILD, HOST_BACKEND, tenon
 from onnx import TensorProto, numpy_helper
 
 from ...plugins.onnx.support import graph_of, model_of, node, save
 from ...plugins.tflite.case import const, given, out
 from ...plugins.tflite.generator import Op, Subgraph, describe, model_bytes, options, serialise
+from ...sdk.cli.support import identity, refusal, save_png
 
 GIB = 2**30
 CPU_SECONDS = 3  # The aim is 1; the rest is room for a slow machine.

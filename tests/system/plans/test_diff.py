@@ -7,7 +7,8 @@ import struct
 import numpy as np
 import pytest
 from harness import HOST_BACKEND, corpus, require, tenon
-from plans.support import FAULTY, NPU, failure, node, plugin, sandwich, save_graph
+
+from .support import FAULTY, NPU, failure, node, plugin, sandwich, save_graph
 
 MOBILENET = "mobilenet_v1_0.25_224_fp32.tflite"
 # After the first convolution come pairs of a depthwise and a pointwise one.

@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pytest
 from harness import tenon
-from plans.support import NPU, node, plugin, sandwich, save_graph, save_input
+
+from .support import NPU, node, plugin, sandwich, save_graph, save_input
 
 
 def dump(directory, model, *options):

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import HOST_BACKEND, run_model, tenon
-from plans.support import (
+
+from .support import (
     ANE,
     NPU,
     dispatches,

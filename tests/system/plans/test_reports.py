@@ -5,7 +5,8 @@ from html.parser import HTMLParser
 
 import pytest
 from harness import SHARED, require, tenon
-from plans.support import NPU, failure, plan_of, plugin, sandwich
+
+from .support import NPU, failure, plan_of, plugin, sandwich
 
 CORE_ML = {
     "1_ios16.reshape_shape_x": {"dispatch": "ANE", "supported": ["CPU", "ANE"], "cost": 12.5},

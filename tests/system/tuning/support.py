@@ -3,9 +3,10 @@
 import json
 
 import numpy as np
-from cli.support import save_model
 from harness import tenon
 from onnx import helper, numpy_helper
+
+from ...sdk.cli.support import save_model
 
 
 def entries(path):

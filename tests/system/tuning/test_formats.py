@@ -5,9 +5,10 @@ import os
 import subprocess
 
 import pytest
-from cli.support import refusal
 from harness import SHARED, TENON, require, tenon
-from tuning.support import entries, write
+
+from ...sdk.cli.support import refusal
+from .support import entries, write
 
 OWN = """\
 tenon-tuning 1

@@ -12,9 +12,10 @@ from subprocess import PIPE
 
 import numpy as np
 import pytest
-from cli.support import refusal
 from harness import BUILD, TENON, tenon
-from tuning.support import convolutions, entries, write
+
+from ...sdk.cli.support import refusal
+from .support import convolutions, entries, write
 
 NPU = ["--plugin", BUILD / "lib" / "tenon-examples" / "libtenon-npu.so", "--backend", "npu"]
 
