@@ -15,7 +15,7 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import geometric_mean
 
-sys.path[:0] = [str(Path(__file__).resolve().parents[1] / part) for part in ("", "support")]
+sys.path.extend(str(Path(__file__).resolve().parents[1] / part) for part in ("", "support"))
 
 from bench.cases import CASES, OVERHEAD, Case
 from bench.generated import CHAIN_LENGTH

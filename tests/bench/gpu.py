@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
-sys.path[:0] = [str(Path(__file__).resolve().parents[1] / part) for part in ("", "support")]
+sys.path.extend(str(Path(__file__).resolve().parents[1] / part) for part in ("", "support"))
 
 from bench.cases import FLOAT, Case
 from bench.compare import is_available, positive, select

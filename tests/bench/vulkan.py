@@ -17,7 +17,7 @@ from statistics import median
 import ncnn
 import numpy as np
 
-sys.path[:0] = [str(Path(__file__).resolve().parents[1] / part) for part in ("", "support")]
+sys.path.extend(str(Path(__file__).resolve().parents[1] / part) for part in ("", "support"))
 
 from bench import ncnn_models
 from corpus_cases import Array, load_outputs, relative_error
