@@ -53,13 +53,17 @@ static bool matters(const char* variable, tn_load_outcome outcome) {
     return true;
 }
 
+static tn_load_outcome outcome_of(const tn_byte_buffer* entry) {
+    return ((const record*)entry->data)->outcome;
+}
+
 static const char* texts_of(const tn_byte_buffer* entry) {
     return (const char*)entry->data + sizeof(record);
 }
 
 /// All beside the file that the entry's outcome may depend on.
 static uint64_t hash_conditions(const tn_byte_buffer* entry) {
-    const tn_load_outcome outcome = ((const record*)entry->data)->outcome;
+    const tn_load_outcome outcome = outcome_of(entry);
     uint64_t hash = hash_file(0, "/etc/ld.so.cache");
     for (char** each = environ; each && *each; each++) {
         if (matters(*each, outcome)) hash += tn_hash_bytes(0, *each, strlen(*each));
@@ -125,7 +129,7 @@ static tn_status find_outcome(tn_runtime* runtime, const char* real_path, tn_byt
     TN_TRY(run_trial(runtime, real_path, now, entry, why));
     if (has_cache && tn_store_put(cache, &key, entry->data, entry->size, why) != TN_OK)
         tn_log(runtime, TN_LOG_DETAIL, "not cached: %s", why->text);
-    if (((const record*)entry->data)->outcome != TN_LOAD_SURVIVED)
+    if (outcome_of(entry) == TN_LOAD_DIED || outcome_of(entry) == TN_LOAD_HUNG)
         tn_log(runtime, TN_LOG_NOTICE, "%s. It is left out.", texts_of(entry));
     return TN_OK;
 }
@@ -138,7 +142,10 @@ tn_status tn_screen_plugin(tn_runtime* runtime, const char* path, tn_message* wh
     if (tn_registry_holds(runtime, &identity)) return TN_OK;
     tn_byte_buffer entry = tn_byte_buffer_of(runtime->heap);
     tn_status status = find_outcome(runtime, real_path, &entry, why);
-    if (status == TN_OK && ((const record*)entry.data)->outcome != TN_LOAD_SURVIVED) {
+    if (status == TN_OK && outcome_of(&entry) == TN_LOAD_NO_PLUGIN) {
+        // Such a library may start threads, which would crash once it was unloaded again.
+        status = tn_fail(why, TN_INVALID, "%s", texts_of(&entry));
+    } else if (status == TN_OK && outcome_of(&entry) != TN_LOAD_SURVIVED) {
         status =
             tn_fail(why, TN_INVALID, "%s. Rebuild it, or touch the file to have it tried again.",
                     texts_of(&entry));

@@ -19,6 +19,10 @@ static tn_status try_in_child(connection* link, const char* path, tn_load_outcom
     if (status == TN_OK) {
         *out_outcome = TN_LOAD_SURVIVED;
         status = texts->write(texts, message.data, message.size, why);
+    } else if (status == TN_INVALID && has_started) {
+        *out_outcome = TN_LOAD_NO_PLUGIN;
+        const tn_message reason = *why;
+        status = texts->write(texts, reason.text, strlen(reason.text) + 1, why);
     } else if (status == TN_DEVICE_ERROR && has_started) {
         *out_outcome = link->process.has_hung ? TN_LOAD_HUNG : TN_LOAD_DIED;
         tn_message reason = *why;

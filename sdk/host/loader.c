@@ -67,7 +67,8 @@ static int put_library(struct dl_phdr_info* library, size_t size, void* reply) {
     return 0;
 }
 
-/// It does all that an application does to a plugin whose devices it does not use.
+/// It does all that an application does to a plugin whose devices it does not use. Fails
+/// with `TN_INVALID` for a library that is no plugin.
 tn_status serve_try(server* self, packet* request, packet* reply, tn_message* why) {
     TN_TRY(check_version(request, why));
     const char* path = packet_get_text(request);
@@ -75,7 +76,9 @@ tn_status serve_try(server* self, packet* request, packet* reply, tn_message* wh
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library) return tn_decline(why, "%s", dlerror());
-    if (load(self, path, why) == TN_OK) {
+    const tn_status status = load(self, path, why);
+    if (status == TN_INVALID && !dlsym(library, "tn_plugin_entry")) return status;
+    if (status == TN_OK) {
         lacks_hardware(&self->tables.plugin);
         dlclose(self->library);
     }

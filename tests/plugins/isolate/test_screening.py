@@ -95,6 +95,15 @@ def test_a_stray_fault_is_met_once_in_a_child_and_listed(stray, fault, reason):
     assert stray.log.read_text() == ""
 
 
+def test_a_library_that_is_no_plugin_stays_out_of_the_application(stray):
+    stray.build("-Dtn_plugin_entry=vendor_entry")
+    assert stray.loads_of_a_run() == ["tenon-host"]
+    assert stray.loads_of_a_run() == []
+    listing = tenon("backends", "--json")
+    (rejected,) = json.loads(listing.stdout)["rejected"]
+    assert "does not export tn_plugin_entry" in rejected["reason"] and listing.stderr == ""
+
+
 def test_a_sound_plugin_is_tried_once_and_again_when_it_changes(stray, user_cache):
     stray.build()
     assert stray.loads_of_a_run() == ["tenon-host", "tenon"]

@@ -33,6 +33,7 @@ enum {
     TN_LOAD_SURVIVED = 0,  ///< Whether or not it is a sound plugin.
     TN_LOAD_DIED = 1,
     TN_LOAD_HUNG = 2,
+    TN_LOAD_NO_PLUGIN = 3,  ///< It has no entry function.
 };
 
 typedef struct tn_isolation_extension {
