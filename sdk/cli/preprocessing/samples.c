@@ -38,7 +38,9 @@ static bool has_bands(const tn_tensor* tensor, int64_t length) {
         const int64_t most = axis == 0 ? MAX_MEL_BANDS : MAX_FREQUENCY_BINS;
         if (tensor->dims[axis] < 0 && length <= most) return true;
     }
-    return false;
+    // Samples have a batch and channels beside them at most.
+    const uint32_t rank = tensor->rank;
+    return rank > 3 && tensor->dims[rank - 1] < 0 && tensor->dims[rank - 2] < 0;
 }
 
 /// Samples lie on both sides of zero, and need steps far finer than 1.
@@ -60,6 +62,13 @@ static bool is_named_features(const tn_tensor* tensor, int64_t length) {
     }
     const char* mel = strcasestr(name, "mel");
     return mel && (mel == name || mel[-1] == '_') && strchr("s_:", mel[3]);
+}
+
+/// A short row is a window of samples or a flattened spectrogram, such as 49x40. Windows have round
+/// lengths, and whoever states a rate means samples.
+static bool may_be_flat_features(const input_recipe* recipe, int64_t length) {
+    const bool is_round = length % 100 == 0 || (length & (length - 1)) == 0;
+    return length > 0 && length < MIN_CLIP_SAMPLES && !is_round && !recipe->sample_rate;
 }
 
 /// Why the input is plainly not a waveform; NULL if it may be one.
@@ -101,10 +110,10 @@ tn_status audio_to_input(file_contents* file, const input_recipe* recipe, tn_ten
     uint32_t axis = 0;
     const char* objection = find_objection(recipe, tensor, &axis);
     const uint32_t rate = recipe->sample_rate ? recipe->sample_rate : DEFAULT_SAMPLE_RATE;
-    double wanted = 1;  // Enough to tell that it is audio, before the objection.
+    double wanted = 1;  // The file must prove to be audio before the objection counts.
     if (!objection) wanted = tensor->dims[axis] < 0 ? INFINITY : (double)tensor->dims[axis];
     sound mono;
-    tn_status status = audio_decode(file, rate, wanted, &mono, why);
+    tn_status status = audio_decode(file, rate, fmax(wanted, 2 * MIN_CLIP_SAMPLES), &mono, why);
     if (status == TN_OK && objection) {
         tn_tensor_text shape;
         status =
@@ -113,6 +122,14 @@ tn_status audio_to_input(file_contents* file, const input_recipe* recipe, tn_ten
                     "takes a spectrogram or other features, compute them as in the model's "
                     "training, and give a .npy file.",
                     name_of(tensor), tn_tensor_describe(tensor, &shape), file->path, objection);
+    }
+    if (status == TN_OK && (double)mono.count > 2 * wanted &&
+        may_be_flat_features(recipe, tensor->dims[axis])) {
+        status = tn_fail(why, TN_INVALID,
+                         "input \"%s\" would hold only the first %g s of %s, so it likely takes a "
+                         "spectrogram or other features. Give those as a .npy file; or, if it does "
+                         "take samples, give their --sample-rate.",
+                         name_of(tensor), wanted / rate, file->path);
     }
     if (status == TN_OK && (double)mono.count > wanted) {
         notice("input \"%s\" takes only the first %g s of %s.", name_of(tensor), wanted / rate,

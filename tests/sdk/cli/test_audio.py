@@ -131,6 +131,9 @@ def sound(tmp_path):
         ("x", [1, 80, "frames"]),
         ("x", ["batch", "frames", 257]),
         ("x", ["frames", 40]),
+        ("x", [1, 1, "frames", "bands"]),
+        ("x", [1, 49 * 40]),
+        ("x", ["batch", 98 * 64]),
         ("mel", [1, 2000]),
         ("input_features", ["batch", "mels", "frames"]),
         ("serving_default_mfcc_input:0", [1, 490]),
@@ -158,6 +161,11 @@ def test_samples_are_refused_for_the_corpus_models_of_features(name, sound):
 def test_waveform_inputs_get_the_samples(name, shape, sound):
     (y,) = run_model(identity(sound.parent, shape, name=name), [sound], sound.parent)
     np.testing.assert_allclose(y.ravel(), NOISE[: shape[-1]], atol=1e-4)
+
+
+def test_a_stated_rate_says_that_a_short_row_takes_samples(sound):
+    y = read(sound, [1, 576], np.float32, "--sample-rate", 16000)
+    np.testing.assert_allclose(y[0], NOISE[:576], atol=1e-4)
 
 
 def test_a_feature_extractors_config_gives_the_rate_and_the_normalisation(sound):
