@@ -88,10 +88,13 @@ static void read_channels(config_reader* config, const char* key, double out_val
     }
 }
 
-static bool is_of_class(const config_reader* config, const char* name) {
+static const char* class_of(const config_reader* config) {
     const char* type = member_text(config->root, "image_processor_type");
-    if (!*type) type = member_text(config->root, "feature_extractor_type");
-    return strncasecmp(type, name, strlen(name)) == 0;
+    return *type ? type : member_text(config->root, "feature_extractor_type");
+}
+
+static bool is_of_class(const config_reader* config, const char* name) {
+    return strncasecmp(class_of(config), name, strlen(name)) == 0;
 }
 
 /// MobileViT's class saves a mean that it does not use.
@@ -159,6 +162,8 @@ static void read_resize(config_reader* config, picture_framing* framing) {
     framing->size = read_size(config, "size");
     framing->shortest_edge = read_side(config, "size", "shortest_edge");
     framing->longest_edge = read_side(config, "size", "longest_edge");
+    framing->bounds = (picture_size){read_side(config, "size", "max_height"),
+                                     read_side(config, "size", "max_width")};
     if (!json_is_number(member(config->root, "size"))) return;
     framing->longest_edge = (int64_t)read_positive(config, "max_size", 0);
     const bool is_square = is_of_class(config, "DeiT") || is_of_class(config, "BEiT");
@@ -185,6 +190,17 @@ static void read_crop_share(config_reader* config, picture_framing* framing) {
     }
 }
 
+/// SAM's class and those of the DETR family add zeros. The others each have a way of their own.
+static void read_border(config_reader* config, picture_framing* framing) {
+    if (!read_flag(config, "do_pad", false)) return;
+    const bool has_size = json_is_object(member(config->root, "pad_size"));
+    const bool adds_zeros = has_size || strstr(class_of(config), "Detr") ||
+                            is_of_class(config, "Yolos") || is_of_class(config, "GroundingDino") ||
+                            is_of_class(config, "Sam");
+    framing->border = adds_zeros ? BORDER_OF_ZEROS : BORDER_UNKNOWN;
+    if (has_size) framing->padded = read_size(config, "pad_size");
+}
+
 static void read_framing(config_reader* config, picture_framing* framing) {
     // By Pillow's numbers. Most classes whose files have none take bilinear.
     static const resize_filter filters[] = {FILTER_NEAREST, FILTER_LANCZOS, FILTER_BILINEAR,
@@ -192,7 +208,7 @@ static void read_framing(config_reader* config, picture_framing* framing) {
     const json_t* resample = member(config->root, "resample");
     const size_t number = json_is_integer(resample) ? (size_t)json_integer_value(resample) : 2;
     framing->filter = number < TN_COUNT(filters) ? filters[number] : FILTER_BILINEAR;
-    framing->pads = read_flag(config, "do_pad", false);
+    read_border(config, framing);
     if (read_flag(config, "do_center_crop", has(config, "crop_size"))) {
         framing->crop = read_size(config, "crop_size");
     }

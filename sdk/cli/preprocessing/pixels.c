@@ -40,7 +40,8 @@ static bool find_layout(const tn_tensor* tensor, picture_layout* out_layout) {
         const int64_t size = tensor->dims[axis];
         if (size == 0 || size > (axis < outer ? 1 : MAX_SIDE)) return false;
     }
-    return tensor->dtype != TN_BOOL && tensor->dims[out_layout->row_axis] != 1;
+    const bool is_batch_of_rows = rank == 2 && tensor->dims[0] < 0 && tensor->dims[1] > 0;
+    return tensor->dtype != TN_BOOL && tensor->dims[out_layout->row_axis] != 1 && !is_batch_of_rows;
 }
 
 static void convert_pixel(const uint16_t stored[static RGBA], int channels, bool is_grey,
@@ -75,6 +76,12 @@ static int64_t scaled_side(int64_t side, double numerator, double denominator) {
 
 static picture_size resized_size(picture_size size, const picture_framing* framing) {
     if (framing->size.height) return framing->size;
+    if (framing->bounds.height && framing->bounds.width) {
+        const double scale = fmin((double)framing->bounds.height / (double)size.height,
+                                  (double)framing->bounds.width / (double)size.width);
+        return (picture_size){scaled_side(size.height, scale, 1),
+                              scaled_side(size.width, scale, 1)};
+    }
     const double to = (double)framing->shortest_edge;
     const double from = fmin((double)size.height, (double)size.width);
     const double longer = fmax((double)size.height, (double)size.width);
@@ -100,14 +107,19 @@ static void weigh_by_alpha(float_picture* image, bool undo) {
     }
 }
 
-/// Fixes the tensor's symbolic sizes, allocates it, and resizes the picture to it.
+static double stretch(picture_size from, picture_size to) {
+    return fabs((double)(to.width * from.height) / (double)(to.height * from.width) - 1);
+}
+
+/// Fixes the tensor's symbolic sizes, allocates it, and resizes the picture to it, less any border.
 static tn_status frame(float_picture* image, const picture_framing* framing, picture_layout layout,
                        tn_tensor* tensor, tn_message* why) {
     const picture_size resized = resized_size(image->size, framing);
     const picture_size crop = framing->crop.height ? framing->crop : resized;
     int64_t* dims = &tensor->dims[layout.row_axis];
-    if (dims[0] < 0) dims[0] = crop.height;
-    if (dims[1] < 0) dims[1] = crop.width;
+    const picture_size whole = framing->padded.height ? framing->padded : crop;
+    if (dims[0] < 0) dims[0] = whole.height;
+    if (dims[1] < 0) dims[1] = whole.width;
     if (layout.planar && layout.channels > 1) dims[-1] = layout.channels;
     for (uint32_t axis = 0; axis < tensor->rank; axis++) {
         if (tensor->dims[axis] < 0) tensor->dims[axis] = 1;
@@ -117,16 +129,18 @@ static tn_status frame(float_picture* image, const picture_framing* framing, pic
             why, "input \"%s\" would get a picture of %lldx%lld; the limit is %d pixels.",
             name_of(tensor), (long long)dims[1], (long long)dims[0], PICTURE_MAX_PIXELS);
     }
-    TN_TRY(tensor_allocate(tensor, why));
-    const picture_size result = {dims[0], dims[1]};
-    const double stretch =
-        (double)(result.width * image->size.height) / (double)(result.height * image->size.width);
-    if (framing->pads && fabs(stretch - 1) > 0.02) {
-        notice(
-            "input \"%s\" gets the picture stretched, where the model's preprocessor adds a "
-            "border.",
-            name_of(tensor));
+    picture_size result = {dims[0], dims[1]};
+    if (framing->border == BORDER_UNKNOWN && stretch(image->size, result) > 0.02) {
+        return tn_decline(why,
+                          "the model's preprocessor_config.json pads a picture in a way of its own "
+                          "(do_pad). Pad it to the proportions of input \"%s\", %lldx%lld, as in "
+                          "the model's training.",
+                          name_of(tensor), (long long)dims[1], (long long)dims[0]);
     }
+    if (framing->border == BORDER_OF_ZEROS && crop.height <= dims[0] && crop.width <= dims[1]) {
+        result = crop;
+    }
+    TN_TRY(tensor_allocate(tensor, why));
     // Weighing by alpha keeps the colours of transparent pixels out of their neighbours.
     const bool weighs =
         image->channels == RGBA && (result.height != image->size.height ||
@@ -139,15 +153,21 @@ static tn_status frame(float_picture* image, const picture_framing* framing, pic
 
 static void store(const float_picture* image, picture_layout layout, const pixel_scaling* scaling,
                   bool reverses, tn_tensor* tensor) {
-    const int64_t area = image->size.height * image->size.width;
+    const int64_t width = tensor->dims[layout.row_axis + 1];
+    const int64_t area = tensor->dims[layout.row_axis] * width;
     for (int channel = 0; channel < image->channels; channel++) {
         const int source = reverses && channel != ALPHA ? 2 - channel : channel;
         const int colour = source % 3;  // Alpha is scaled like red.
         for (int64_t i = 0; i < area; i++) {
-            const double pixel = image->pixels[i * image->channels + source];
-            element_set_real(tensor,
-                             layout.planar ? channel * area + i : i * image->channels + channel,
-                             (pixel - scaling->mean[colour]) / scaling->std[colour]);
+            const int64_t row = i / width;
+            const int64_t column = i % width;
+            double value = 0;
+            if (row < image->size.height && column < image->size.width) {
+                const int64_t at = (row * image->size.width + column) * image->channels + source;
+                value = (image->pixels[at] - scaling->mean[colour]) / scaling->std[colour];
+            }
+            element_set_real(
+                tensor, layout.planar ? channel * area + i : i * image->channels + channel, value);
         }
     }
 }

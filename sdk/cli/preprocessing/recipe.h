@@ -31,13 +31,21 @@ typedef struct picture_size {
     int64_t width;
 } picture_size;
 
-/// A resize, and then a crop of the centre. Zero leaves a step out.
+typedef enum picture_border {
+    BORDER_NONE,
+    BORDER_OF_ZEROS,  ///< Below and to the right of the resized picture, once that is scaled.
+    BORDER_UNKNOWN,   ///< Of a colour and at a place that only the preprocessor's code knows.
+} picture_border;
+
+/// A resize, and then a crop of the centre or a border. Zero leaves a step out.
 typedef struct picture_framing {
     picture_size size;      ///< Stretches the picture to this,
     int64_t shortest_edge;  ///< or else scales it until its shorter side is this,
     int64_t longest_edge;   ///< but its longer side no more than this.
+    picture_size bounds;    ///< Or else scales it until it just fits within this.
     picture_size crop;
-    bool pads;  ///< The model wants a border around the picture, which is not added.
+    picture_border border;
+    picture_size padded;  ///< With a border of zeros, unless the input fixes it.
     resize_filter filter;
 } picture_framing;
 

@@ -71,7 +71,7 @@ def test_a_picture_is_resized_whole(tmp_path):
 
 def test_a_picture_that_cannot_be_used_is_refused(tmp_path):
     path = save_picture(tmp_path / "x.png", RGB)
-    for shape in ([30], [1, 30], [2, 6, 5, 3]):
+    for shape in ([30], [1, 30], ["batch", 30], [2, 6, 5, 3]):
         assert "not the shape of one picture" in refused(path, shape)
 
 

@@ -308,9 +308,29 @@ def test_a_config_resizes_and_crops_as_pillow_does(config, resized, box, tmp_pat
     assert_close(y[0].transpose(1, 2, 0), expected, atol=1.2)
 
 
-def test_a_border_that_is_not_added_gives_a_notice(picture):
-    save_config(picture.parent, CONFIG | {"do_pad": True, "size": {"height": 8, "width": 8}})
-    assert "stretched" in tenon("run", identity(picture.parent, [8, 8, 3]), "-i", picture).stderr
+@pytest.mark.parametrize(
+    ("config", "shape"),
+    [
+        ({"size": {"longest_edge": 12}, "pad_size": {"height": 12, "width": 12}}, ["h", "w", 3]),
+        ({"size": {"longest_edge": 12}, "image_processor_type": "SamImageProcessor"}, [12, 12, 3]),
+        (
+            {"size": {"max_height": 12, "max_width": 12}, "image_processor_type": "RTDetr"},
+            [12, 12, 3],
+        ),
+    ],
+)
+def test_a_config_pads_the_scaled_picture_with_zeros(config, shape, picture):
+    save_config(picture.parent, CONFIG | {"do_pad": True} | config)
+    resized = np.asarray(Image.fromarray(RGB).resize((10, 12), Image.BILINEAR))
+    expected = np.pad((resized / 255 - MEAN) / STD, [(0, 0), (0, 2), (0, 0)])
+    assert_close(read(picture, shape), expected, atol=0.02)
+
+
+def test_a_picture_is_not_stretched_for_a_border_of_an_unknown_kind(picture):
+    config = {"do_pad": True, "image_processor_type": "Owlv2ImageProcessor"}
+    save_config(picture.parent, CONFIG | config)
+    assert "do_pad" in refusal("run", identity(picture.parent, [8, 8, 3]), "-i", picture)
+    assert_close(read(picture, [6, 5, 3]), IMAGENET)
 
 
 def test_a_config_cannot_ask_for_a_huge_picture(picture):
