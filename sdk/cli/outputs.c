@@ -8,6 +8,7 @@
 #include "base/elements.h"
 #include "base/json.h"
 #include "base/report.h"
+#include "demo/spectrogram.h"
 #include "files/npy.h"
 #include "files/writing.h"
 
@@ -71,6 +72,7 @@ tn_status outputs_claim(const cli_session* session, const char* directory, tn_me
         status = retire_surplus(directory, entry->d_name, count, why);
     }
     if (listing) closedir(listing);
+    spectrogram_retire(directory);
     return status;
 }
 

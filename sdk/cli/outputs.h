@@ -8,7 +8,8 @@
 #include "session.h"
 
 /// Creates `directory` if need be, claims its output_N.npy, and retires those that an earlier run
-/// had beyond this model's. Call it once the inputs are claimed. Both do nothing for NULL.
+/// had beyond this model's, and a demo's picture. Call it once the inputs are claimed. Both do
+/// nothing for NULL.
 tn_status outputs_claim(const cli_session* session, const char* directory, tn_message* why);
 tn_status outputs_write(const cli_session* session, const char* directory, tn_message* why);
 

@@ -54,7 +54,7 @@ static tn_status bind_audio(demo_job* job, const char* path, tn_message* why) {
 
 static tn_status claim_files(demo_job* job, tn_message* why) {
     job->features_path = format_text("%s/output_0.npy", job->directory);
-    job->picture_path = format_text("%s/spectrogram.png", job->directory);
+    job->picture_path = format_text("%s/" SPECTROGRAM_NAME, job->directory);
     TN_TRY(outputs_claim(&job->session, job->directory, why));
     TN_TRY(claim_output(job->picture_path, &(file_kind){"a PNG picture", "\x89PNG"}, why));
     return profile_claim(&job->profile, why);

@@ -2,10 +2,13 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/allocation.h"
 #include "demo/log_mel.h"
+#include "files/bytes.h"
 #include "files/picture.h"
+#include "files/writing.h"
 
 enum { WIDTH = 1500, HEIGHT = LOG_MEL_BANDS * 5 };
 
@@ -54,4 +57,22 @@ tn_status spectrogram_write(const char* path, const float* features, tn_message*
     const tn_status status = picture_write(path, rgb, WIDTH, HEIGHT, why);
     free(rgb);
     return status;
+}
+
+/// A user's picture of that name would need this very size, and stb's way to start its pixels.
+static bool is_from_demo(const char* path) {
+    uint8_t start[43];
+    struct stat facts;
+    FILE* stream = lstat(path, &facts) == 0 && S_ISREG(facts.st_mode) ? fopen(path, "rbe") : NULL;
+    if (!stream) return false;
+    const file_contents file = {path, start, fread(start, 1, sizeof start, stream)};
+    fclose(stream);
+    return file_number(&file, 16, 4, true) == WIDTH && file_number(&file, 20, 4, true) == HEIGHT &&
+           FILE_HAS(&file, 37, "IDAT\x78\x5E");
+}
+
+void spectrogram_retire(const char* directory) {
+    char* path = format_text("%s/" SPECTROGRAM_NAME, directory);
+    if (is_from_demo(path)) (void)file_retire(path, &(tn_message){""});
+    free(path);
 }

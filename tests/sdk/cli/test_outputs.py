@@ -12,6 +12,7 @@ import onnx
 import pytest
 from harness import TENON, tenon, wait_until
 from onnx import helper, numpy_helper
+from PIL import Image
 
 from ...system.plans.support import FAULTY, NPU, plugin, sandwich, save_input
 from .support import identity, refusal, save_array, save_model
@@ -198,6 +199,21 @@ def test_a_reused_folder_holds_one_runs_outputs_and_the_users_files(work):
     np.testing.assert_array_equal(np.load("out/output_0.npy"), X)
     save_array("out/output_7.npy", X)
     assert "would pass for an output" in refusal(*RUN.split(), "-o", "out")
+
+
+def test_a_reused_folder_loses_the_demos_picture_but_not_the_users(work):
+    picture = work / "out" / "spectrogram.png"
+    for _ in range(2):
+        tenon("demo", "-o", "out")
+    with Image.open(picture) as drawn:
+        copy = drawn.copy()
+    tenon("run", identity(work, [4, 4, 3], np.uint8), "-i", picture, "-o", "out")
+    assert picture.exists()
+    tenon(*RUN.split(), "-o", "out")
+    assert not picture.exists()
+    copy.save(picture)
+    tenon(*RUN.split(), "-o", "out")
+    assert picture.exists()
 
 
 def test_a_reused_dump_folder_holds_one_dump_of_any_length(work):
