@@ -135,6 +135,12 @@ tn_status tn_kit_atomic_open(const char* path, tn_kit_atomic_file* out_file, tn_
         return write_error(path, why);
     if (out_file->target) {
         fd = open_temporary(out_file);
+        if (fd < 0 && errno == EACCES) {
+            return tn_fail(why, TN_IO_ERROR,
+                           "cannot write %s: Permission denied in its folder, %.*s, where a new "
+                           "file must be made.",
+                           path, folder_length(out_file), out_file->target);
+        }
     } else {
         // To open a descriptor's file anew would write over what has gone through it.
         fd = fd >= 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);

@@ -104,6 +104,9 @@ static void release_lock(int fd, const char* lock_path) {
 tn_status tn_kit_tuning_replace(const char* path,
                                 tn_status (*write)(void* user, tn_writer* writer, tn_message* why),
                                 void* user, tn_message* why) {
+    // A descriptor such as /dev/stdout stands for the file that it is open on.
+    char real_path[PATH_MAX];
+    if (strncmp(path, "/dev/", 5) == 0 && realpath(path, real_path)) path = real_path;
     char lock_path[PATH_MAX];
     TN_TRY(name_lock(path, lock_path, why));
     const int lock = take_lock(lock_path);

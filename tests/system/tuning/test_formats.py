@@ -163,6 +163,15 @@ def test_a_failed_merge_leaves_the_output(tmp_path):
     assert "no regular file" in refusal("tuning", "merge", target, "-o", tmp_path / "pipe")
 
 
+def test_a_merge_goes_to_the_file_behind_standard_output(tmp_path):
+    target = write(tmp_path / "all", "kept;1;2;3\n")
+    source = write(tmp_path / "in", "added;2;2;2\n")
+    with target.open("a") as stream:
+        command = [TENON, "tuning", "merge", source, "-o", "/dev/stdout"]
+        subprocess.run(command, stdout=stream, check=True)
+    assert sizes(target) == [("added", [2, 2, 2]), ("kept", [1, 2, 3])]
+
+
 def test_a_merge_keeps_the_rows_of_its_output(tmp_path):
     target = write(tmp_path / "all", "kept;1;2;3\nboth;1;1;1\n")
     source = write(tmp_path / "in", "both;2;2;2\n")
