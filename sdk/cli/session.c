@@ -39,7 +39,8 @@ void session_add_model_options(cli_session* session, cli_parser* parser) {
 void session_add_backend_options(cli_session* session, cli_parser* parser) {
     const cli_option options[] = {
         {"device", "INDEX|NAME", "The first backend's device", .text = &session->device},
-        {"threads", "N", "Threads to use (default: one for each CPU)", .count = &session->threads},
+        {"threads", "N", "Threads to use (default: one for each CPU that it may use)",
+         .count = &session->threads},
         {"fast-math", NULL, "Allow float requantization and the large Winograd tiles",
          .flag = &session->fast_math},
         {"fp16", NULL, "Allow f32 tensors to be stored and computed as f16",

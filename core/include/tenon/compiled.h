@@ -41,8 +41,8 @@ typedef struct tn_compile_options {
     uint32_t flags;         ///< TN_COMPILE_ bits.
     uint32_t allow;         ///< TN_ALLOW_ bits.
     uint32_t thread_count;  ///< Default: the CPUs that the affinity and cgroup quota allow.
-    /// Backend ids in order of priority, with commas between. What they decline goes to the best
-    /// host backend and then the reference one, with a notice. Default: the planner minimises
+    /// Backend ids in order of priority, with commas between. What they decline goes to Tenon's
+    /// own CPU backend and then the reference one, with a notice. Default: the planner minimises
     /// the estimated time, and first times a backend that has no estimates.
     const char* backends;
     /// The index, or part of the name, of the device of the first backend. Default: its first.
