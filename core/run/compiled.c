@@ -23,13 +23,15 @@ void tn_program_release(tn_program* program) {
 
 static tn_status check_shapes_are_known(const tn_compiled* compiled, const tn_tensor* inputs,
                                         tn_message* why) {
-    for (uint32_t i = 0; i < compiled->model->info.input_count; i++) {
+    const tn_model_info* info = &compiled->model->info;
+    for (uint32_t i = 0; i < info->input_count; i++) {
         for (uint32_t axis = 0; axis < inputs[i].rank; axis++) {
             if (inputs[i].dims[axis] >= 0) continue;
-            tn_tensor_text text;
-            return tn_fail(why, TN_NEEDS_INPUT, "input \"%s\" is %s, so its shape must be given",
-                           inputs[i].name ? inputs[i].name : "",
-                           tn_tensor_describe(&inputs[i], &text));
+            tn_message text;
+            return tn_fail(
+                why, TN_NEEDS_INPUT, "input \"%s\" is %s, so its shape must be given",
+                inputs[i].name ? inputs[i].name : "",
+                tn_symbols_describe(tn_symbols_at(info->input_symbols, i), &inputs[i], &text));
         }
     }
     return TN_OK;

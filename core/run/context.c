@@ -99,7 +99,8 @@ tn_status tn_context_set_input(tn_context* context, uint32_t index, const tn_ten
     if (index >= model->input_count) {
         return tn_fail(why, TN_INVALID, "no input %u; the model has %u", index, model->input_count);
     }
-    TN_TRY(tn_check_input(model->inputs[index], value, why));
+    TN_TRY(tn_check_input(model->inputs[index], tn_symbols_at(model->input_symbols, index), value,
+                          why));
     memcpy(context->inputs[index].dims, value->dims, value->rank * sizeof value->dims[0]);
     context->inputs[index].data = value->data;
     return TN_OK;

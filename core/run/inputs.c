@@ -74,13 +74,15 @@ static tn_status check_quantization(const tn_tensor* declared, const tn_tensor* 
     return TN_OK;
 }
 
-tn_status tn_check_input(const tn_tensor* declared, const tn_tensor* value, tn_message* why) {
+tn_status tn_check_input(const tn_tensor* declared, const tn_symbols* symbols,
+                         const tn_tensor* value, tn_message* why) {
     TN_TRY(tn_check_tensor_request(value, why));
     if (!conforms(value, declared)) {
-        tn_tensor_text wanted;
+        tn_message wanted;
         tn_tensor_text given;
         return tn_fail(why, TN_INVALID, "input \"%s\" needs %s; it was given %s", name_of(declared),
-                       tn_tensor_describe(declared, &wanted), tn_tensor_describe(value, &given));
+                       tn_symbols_describe(symbols, declared, &wanted),
+                       tn_tensor_describe(value, &given));
     }
     if (!tn_is_aligned(value->data, tn_dtype_size(value->dtype))) {
         return tn_fail(why, TN_INVALID, "the data of input \"%s\" is not aligned to its elements",

@@ -41,6 +41,18 @@ static const tn_metadata* const* metadata_of(const tn_source* source) {
     return has_field && source->metadata ? source->metadata : none;
 }
 
+static bool names_symbols(const tn_source* source) {
+    return source->struct_size >= TN_END_OF(tn_source, output_symbols);
+}
+
+static tn_status check_symbols(const tn_symbols* const* list, uint32_t count, tn_message* why) {
+    for (uint32_t i = 0; list && i < count; i++) {
+        if (tn_symbols_at(list, i)->struct_size >= TN_END_OF(tn_symbols, names)) continue;
+        return tn_fail(why, TN_INVALID, "a tn_symbols needs its struct_size");
+    }
+    return TN_OK;
+}
+
 static tn_status check_source(const tn_source* source, tn_message* why) {
     if (!is_whole(source) || !source->emit) {
         return tn_fail(why, TN_INVALID, "a tn_source needs its struct_size and emit");
@@ -62,7 +74,9 @@ static tn_status check_source(const tn_source* source, tn_message* why) {
                            "input %u is quantized along an axis without a fixed size", i);
         }
     }
-    return TN_OK;
+    if (!names_symbols(source)) return TN_OK;
+    TN_TRY(check_symbols(source->input_symbols, source->input_count, why));
+    return check_symbols(source->output_symbols, source->output_count, why);
 }
 
 /// Hands out the model if all went well, and releases it otherwise.
@@ -84,6 +98,10 @@ static tn_status finish(tn_model* model, tn_status status, tn_model** out_model,
     info->outputs = source->outputs;
     info->ops = source->ops;
     info->metadata = metadata_of(source);
+    if (names_symbols(source)) {
+        info->input_symbols = source->input_symbols;
+        info->output_symbols = source->output_symbols;
+    }
     info->format = model->reader ? model->reader->plugin.id : "graph";
     info->files = (const char* const*)model->files.paths.items;
     info->file_count = model->files.paths.count;

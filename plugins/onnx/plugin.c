@@ -10,10 +10,11 @@
 
 /// Fills in what `info` declares. An output need not declare anything.
 static tn_status declare(const Onnx__ValueInfoProto* info, bool is_input, tn_tensor* out_tensor,
-                         tn_message* why) {
+                         tn_symbols* out_symbols, tn_message* why) {
     const char* name = onnx_text(info->name);
     *out_tensor = tn_tensor_of(0, 0, NULL);
     out_tensor->name = name;
+    *out_symbols = (tn_symbols){sizeof *out_symbols};
     const Onnx__TypeProto__Tensor* type = onnx_tensor_type(info);
     if (type) out_tensor->dtype = onnx_dtype(type->elem_type);
     if (is_input && (!type || !out_tensor->dtype || !type->shape)) {
@@ -30,20 +31,29 @@ static tn_status declare(const Onnx__ValueInfoProto* info, bool is_input, tn_ten
         const Onnx__TensorShapeProto__Dimension* dim = type->shape->dim[axis];
         const bool fixed = dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE;
         out_tensor->dims[axis] = fixed && dim->dim_value >= 0 ? dim->dim_value : -1;
+        const bool named = dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM;
+        const char* symbol = named ? onnx_text(dim->dim_param) : "";
+        // Paddle's exporter writes "?" for every size that has no name.
+        if (*symbol && strcmp(symbol, "?") != 0) out_symbols->names[axis] = symbol;
     }
     return TN_OK;
 }
 
 static tn_status declare_all(onnx_model* model, Onnx__ValueInfoProto* const* infos, size_t count,
-                             bool is_input, const tn_tensor* const** out_list, tn_message* why) {
+                             bool is_input, const tn_tensor* const** out_list,
+                             const tn_symbols* const** out_symbols, tn_message* why) {
     tn_tensor* tensors = onnx_allocate(&model->arena, count, sizeof *tensors);
     const tn_tensor** list = onnx_allocate(&model->arena, count, sizeof *list);
-    if (!tensors || !list) return onnx_no_memory(why);
+    tn_symbols* symbols = onnx_allocate(&model->arena, count, sizeof *symbols);
+    const tn_symbols** symbol_list = onnx_allocate(&model->arena, count, sizeof *symbol_list);
+    if (!tensors || !list || !symbols || !symbol_list) return onnx_no_memory(why);
     for (size_t index = 0; index < count; index++) {
-        TN_TRY(declare(infos[index], is_input, &tensors[index], why));
+        TN_TRY(declare(infos[index], is_input, &tensors[index], &symbols[index], why));
+        symbol_list[index] = &symbols[index];
         list[index] = &tensors[index];
     }
     *out_list = list;
+    *out_symbols = symbol_list;
     return TN_OK;
 }
 
@@ -53,8 +63,10 @@ static tn_status describe(onnx_model* model, tn_message* why) {
     source->input_count = graph->n_input;
     source->output_count = graph->n_output;
     source->op_count = graph->n_node;
-    TN_TRY(declare_all(model, graph->input, graph->n_input, true, &source->inputs, why));
-    TN_TRY(declare_all(model, graph->output, graph->n_output, false, &source->outputs, why));
+    TN_TRY(declare_all(model, graph->input, graph->n_input, true, &source->inputs,
+                       &source->input_symbols, why));
+    TN_TRY(declare_all(model, graph->output, graph->n_output, false, &source->outputs,
+                       &source->output_symbols, why));
     const char** ops = onnx_allocate(&model->arena, graph->n_node, sizeof *ops);
     if (!ops) return onnx_no_memory(why);
     for (size_t index = 0; index < graph->n_node; index++) {

@@ -4,6 +4,7 @@
 
 #include <tenon/metadata.h>
 #include <tenon/node.h>
+#include <tenon/symbols.h>
 
 /// Builds the graph of one specialisation. It infers each node's outputs as the node is added,
 /// and folds nodes whose inputs are all constant.
@@ -62,6 +63,9 @@ struct tn_source {
     /// Called when nothing uses the source any more, on any thread. May be NULL.
     void (*destroy)(tn_source* source);
     const tn_metadata* const* metadata;  ///< Ends with NULL. May be NULL. Since ABI 1.1.
+    /// An entry for each input, and for each output. A list or an entry may be NULL. Since ABI 1.1.
+    const tn_symbols* const* input_symbols;
+    const tn_symbols* const* output_symbols;
 };
 
 /// Records a formatted error in `builder`.

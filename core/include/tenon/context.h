@@ -30,7 +30,8 @@ TN_API tn_status tn_context_set_output(tn_context* context, uint32_t index, void
                                        size_t capacity, tn_message* why);
 
 /// Runs the model, after specialising it if the shapes, or the values of inputs that decide a
-/// shape, are new. With those of the run before, and no `tensor` observer, it allocates nothing. A
+/// shape, are new. With those of the run before, and no `tensor` observer, it allocates nothing,
+/// except once to move to less memory when it has long needed only a small part of what it has. A
 /// failed run leaves the recurrent state as it was. Unless placement is strict, a backend that
 /// fails is dropped from this context, and the run is done again on the rest. Fails with
 /// `TN_NEEDS_INPUT` if an input is not set, `TN_INVALID` for an index out of range, a wrong output

@@ -26,6 +26,9 @@ typedef struct tn_model_info {
     uint32_t file_count;
     /// A hash of those files' contents when they were loaded. Compare it within one release only.
     uint64_t fingerprint;
+    /// The names of each input's, and each output's, symbolic sizes. Read them by `tn_symbols_at`.
+    const tn_symbols* const* input_symbols;
+    const tn_symbols* const* output_symbols;
 } tn_model_info;
 
 /// Opens a file with the reader that recognises it; a serialised graph needs none. `signature`
