@@ -4,9 +4,15 @@
 
 #include <pthread.h>
 
+typedef struct tn_thread {
+    pthread_t handle;
+    void* stack;  ///< NULL if it is the C library's.
+} tn_thread;
+
 /// As `pthread_create`. The thread, and any that it starts, blocks all signals but those that its
 /// own faults raise.
-int tn_thread_start(pthread_t* out_thread, void* (*function)(void*), void* argument);
+int tn_thread_start(tn_thread* out_thread, void* (*function)(void*), void* argument);
+void tn_thread_join(tn_thread* thread);
 
 /// Calls `function` on such a thread and waits for it, or calls it here if none can start. Blocking
 /// signals on the calling thread instead would keep Ctrl-C from ending a call that hangs.

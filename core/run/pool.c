@@ -33,7 +33,7 @@ typedef struct worker {
     alignas(TN_ALIGNMENT) atomic_size_t next;
     size_t end;
     struct pool* pool;
-    pthread_t thread;
+    tn_thread thread;
 } worker;
 
 typedef struct pool {
@@ -190,7 +190,7 @@ tn_status tn_threads_create(tn_allocator* allocator, uint32_t count, tn_threads*
 static void stop_workers(pool* self) {
     atomic_store(&self->stopping, true);
     wake_sleepers(self);
-    for (uint32_t i = 1; i <= self->started; i++) pthread_join(self->workers[i].thread, NULL);
+    for (uint32_t i = 1; i <= self->started; i++) tn_thread_join(&self->workers[i].thread);
     pthread_cond_destroy(&self->wake);
     pthread_mutex_destroy(&self->lock);
 }

@@ -38,11 +38,11 @@ static tn_status run_within(tn_dry_run* run, uint64_t limit_ns, tn_message* why)
     watchdog dog = {.deadline = {(time_t)(end / SECOND_NS), (long)(end % SECOND_NS)},
                     .cancel = &run->environment.cancel};
     sem_init(&dog.done, 0, 0);
-    pthread_t thread;
+    tn_thread thread;
     const bool is_watched = limit_ns && tn_thread_start(&thread, watch, &dog) == 0;
     const tn_status status = tn_instance_run(run->instance, why);
     sem_post(&dog.done);
-    if (is_watched) pthread_join(thread, NULL);
+    if (is_watched) tn_thread_join(&thread);
     sem_destroy(&dog.done);
     run->environment.cancel = 0;
     return status;

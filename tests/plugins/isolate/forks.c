@@ -1,4 +1,5 @@
 /// What a forked child may do with its parent's objects.
+#include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
@@ -111,6 +112,35 @@ static void an_inherited_pool_gets_new_workers(void** state) {
     tn_threads_release(pool);
 }
 
+static pthread_t drivers_thread;
+
+static void* wait_for(void* semaphore) {
+    sem_wait(semaphore);
+    return NULL;
+}
+
+/// Mesa does this at exit. It waits for ever if a new thread has been given the same handle, and
+/// crashes if the handle's memory has gone.
+static bool join_the_drivers_thread(fixture* f) {
+    (void)f;
+    tn_threads* pool = NULL;
+    if (tn_threads_create(NULL, 16, &pool, NULL) != TN_OK) return false;
+    const bool is_gone = pthread_tryjoin_np(drivers_thread, NULL) != EBUSY;
+    tn_threads_release(pool);
+    return is_gone;
+}
+
+static void a_childs_threads_do_not_take_the_place_of_a_drivers(void** state) {
+    (void)state;
+    sem_t finish;
+    sem_init(&finish, 0, 0);
+    assert_int_equal(pthread_create(&drivers_thread, NULL, wait_for, &finish), 0);
+    const bool works = in_a_fork(join_the_drivers_thread, NULL);
+    sem_post(&finish);
+    pthread_join(drivers_thread, NULL);
+    assert_true(works);
+}
+
 /// With strict placement, any harm to the parent's child process or memory is an error.
 static void a_child_leaves_its_parents_isolated_backend_alone(void** state) {
     (void)state;
@@ -194,6 +224,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cpu_model_runs_and_is_released_in_a_child),
         cmocka_unit_test(an_inherited_pool_gets_new_workers),
+        cmocka_unit_test(a_childs_threads_do_not_take_the_place_of_a_drivers),
         cmocka_unit_test(a_child_leaves_its_parents_isolated_backend_alone),
         cmocka_unit_test(a_backend_with_threads_runs_isolated_in_a_child),
         cmocka_unit_test(a_driver_that_cannot_be_isolated_falls_back_or_fails),
