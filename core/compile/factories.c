@@ -33,8 +33,8 @@ static bool materialise(tn_program* program, tn_value* value) {
     return tn_constant_materialise(&program->dag, value);
 }
 
-tn_status tn_materialise_sources(tn_program* program, const tn_pack_request* request,
-                                 tn_message* why) {
+static tn_status materialise_sources(void* user, const tn_pack_request* request, tn_message* why) {
+    tn_program* program = user;
     tn_dag* dag = &program->dag;
     for (uint32_t i = 0; i < request->source_count; i++) {
         const tn_tensor* source = request->sources[i];
@@ -152,12 +152,13 @@ static void call_factory(tn_program* program, tn_step* step) {
     why.text[0] = '\0';
     tn_workload* workload = NULL;
     backend->shared->leases = &program->leases;
-    backend->shared->creating = program;
+    backend->shared->materialise = materialise_sources;
+    backend->shared->materialise_user = program;
     const tn_status status =
         step->is_group
             ? module->grouping.create_workload(backend->device, graph, &workload, &why)
             : module->plugin.create_workload(backend->device, graph->nodes[0], &workload, &why);
-    backend->shared->creating = NULL;
+    backend->shared->materialise = NULL;
     backend->shared->leases = NULL;
     // A weight that cannot be had is not the backend's fault.
     if (status != TN_OK && !tn_dag_ok(&program->dag)) return;

@@ -3,7 +3,9 @@
 #include <tenon/numerics/work.h>
 
 #include "graph/constants.h"
-#include "graph/rewrite.h"
+#include "graph/optimise.h"
+#include "memory/arena.h"
+#include "memory/overlay.h"
 
 static void describe_step(tn_program* program, uint32_t index) {
     static const char* const names[] = {
@@ -70,11 +72,16 @@ static void place_and_partition(tn_program* program) {
     } while (tn_dag_ok(&program->dag) && !tn_partition(program));
 }
 
+static void plan_memory(tn_program* program) {
+    const tn_backend_set* backend_set = program->backend_set;
+    tn_overlay(backend_set, &program->steps, &program->slots);
+    tn_lay_out_arenas(&program->dag, &program->slots, backend_set->count + 1, program->arena_bytes);
+}
+
 static void run_stages(tn_program* program) {
     static void (*const stages[])(tn_program*) = {
-        tn_gather_verdicts,  tn_apply_pins,       tn_apply_ratings,
-        place_and_partition, tn_create_workloads, tn_route,
-        tn_overlay,          tn_lay_out_arenas,   describe,
+        tn_gather_verdicts,  tn_apply_pins, tn_apply_ratings, place_and_partition,
+        tn_create_workloads, tn_route,      plan_memory,      describe,
     };
     for (size_t i = 0; i < TN_COUNT(stages) && tn_dag_ok(&program->dag); i++) stages[i](program);
 }

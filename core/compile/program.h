@@ -8,47 +8,7 @@
 #include "compile/ratings.h"
 #include "compile/solver.h"
 #include "device/failures.h"
-#include "device/workload.h"
-
-/// Space 0 is host memory, and space i + 1 the buffers of the backend set's backend i.
-enum { TN_HOST_SPACE = 0, TN_SPACE_COUNT = TN_MOST_BACKENDS + 1, TN_BUFFER_ALIGNMENT = 256 };
-
-typedef enum tn_slot_kind {
-    TN_SLOT_ARENA,
-    TN_SLOT_EXTERNAL,  ///< The caller's memory, or recurrent state.
-    TN_SLOT_CONSTANT,
-} tn_slot_kind;
-
-/// Where one tensor lives in one space. Slots that overlay each other form a tree, whose root has
-/// the kind, lifetime and needs of them all.
-typedef struct tn_slot {
-    tn_slot_kind kind;
-    uint32_t space;
-    uint32_t external;  ///< See `tn_external_count`.
-    struct tn_slot* parent;
-    size_t offset;  ///< In the parent; for a root, in the arena.
-    size_t bytes;
-    int64_t row_stride;
-    const void* data;   ///< A constant's, in host memory.
-    tn_buffer* buffer;  ///< A constant's, in device memory.
-    uint32_t first;     ///< The first and last step during which it is alive.
-    uint32_t last;
-    uint32_t alignment;
-    uint32_t dense_uses;  ///< Operands that cannot take it with a row stride.
-    bool needs_arena;     ///< It is over-read or imported, so it cannot be the caller's memory.
-} tn_slot;
-
-typedef struct tn_step {
-    tn_plan_step info;
-    uint32_t backend;  ///< Its index in the backend set; unused by a copy.
-    bool is_group;
-    tn_work work;
-    uint32_t input_count;
-    uint32_t output_count;
-    const tn_tensor* const* inputs;
-    const tn_tensor* const* outputs;
-    tn_slot** slots;  ///< The inputs, the outputs, then the scratch; NULL where there is none.
-} tn_step;
+#include "memory/slot.h"
 
 /// A node of the rewritten graph, and where it goes.
 typedef struct tn_placement {
@@ -114,10 +74,6 @@ static inline tn_backend* tn_step_backend(const tn_program* program, const tn_st
     return program->backend_set->backends[step->backend];
 }
 
-static inline uint32_t tn_step_slot_count(const tn_step* step) {
-    return step->input_count + step->output_count + 1;
-}
-
 /// Builds, rewrites and plans a graph.
 tn_status tn_program_create(tn_backend_set* backend_set, const tn_request* request,
                             tn_program** out_program, tn_message* why);
@@ -161,18 +117,11 @@ tn_status tn_list_fallbacks(tn_program* program, const tn_failures* failures, ui
 void tn_create_workloads(tn_program* program);
 /// Makes `steps`: the units, with copies, transfers and syncs around them, and all their slots.
 void tn_route(tn_program* program);
-/// Overlays slots, so that views and copies vanish and ops run in place.
-void tn_overlay(tn_program* program);
-/// Gives each root slot its offset, sharing memory between those whose lives do not overlap.
-void tn_lay_out_arenas(tn_program* program);
 
 /// A slot for `tensor`, or for scratch if that is NULL. NULL on failure.
 tn_slot* tn_new_slot(tn_program* program, const tn_tensor* tensor, tn_slot_kind kind,
                      uint32_t space);
 
-/// Gives the sources of a factory's request their data.
-tn_status tn_materialise_sources(tn_program* program, const tn_pack_request* request,
-                                 tn_message* why);
 /// The slot of a constant, for `backend`; for the core itself if that is NULL.
 tn_slot* tn_constant_slot(tn_program* program, tn_value* value, const tn_backend* backend,
                           const tn_requirements* needs);

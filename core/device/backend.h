@@ -31,8 +31,9 @@ typedef struct tn_shared_resources {
     const tn_threads* threads;
     tn_weights weights;
     tn_leases* leases;  ///< Of whoever is calling a factory; NULL otherwise.
-    /// The program whose step a factory is making, and which has the constants' data; or NULL.
-    struct tn_program* creating;
+    /// Gives the sources of a factory's request their data. NULL where they have it.
+    tn_status (*materialise)(void* user, const tn_pack_request* request, tn_message* why);
+    void* materialise_user;
     tn_compile_statistics statistics;
     const struct tn_backend*
         failed_backend;  ///< The first that was blamed since this was set to NULL.

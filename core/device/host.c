@@ -2,9 +2,9 @@
 
 #include "base/hash.h"
 #include "base/sized.h"
-#include "compile/program.h"
 #include "device/artifacts.h"
 #include "device/listener.h"
+#include "registry/host.h"
 
 static const char* host_option(const tn_host* host, const char* key) {
     const tn_backend* backend = (const tn_backend*)host;
@@ -53,7 +53,7 @@ static tn_status host_pack(const tn_host* host, const tn_pack_request* given,
         *out_packed = known->data;
         return TN_OK;
     }
-    if (shared->creating) TN_TRY(tn_materialise_sources(shared->creating, &request, why));
+    if (shared->materialise) TN_TRY(shared->materialise(shared->materialise_user, &request, why));
     weight.data = host->allocate(host, request.bytes);
     if (!weight.data) return tn_no_memory(why);
     const tn_status status = request.fill(request.user, weight.data, why);

@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "device/host.h"
-#include "registry/drivers.h"
+#include "registry/isolation.h"
 
 static bool device_matches(const tn_backend* backend, uint32_t index, const char* selector) {
     if (!selector) return backend->named || !(backend->info.flags & TN_DEVICE_SOFTWARE);

@@ -1,13 +1,7 @@
+#include "graph/optimise.h"
+
 #include "graph/rewrite.h"
-
 #include "graph/walks.h"
-
-bool tn_replace_output(tn_vertex* vertex, uint32_t index, const tn_tensor* replacement) {
-    tn_value* output = tn_output_of(vertex, index);
-    output->replacement = tn_value_of(replacement);
-    output->replacement->tensor.use_count += output->tensor.use_count;
-    return true;
-}
 
 static tn_value* resolve(tn_value* value) {
     while (value && value->replacement) value = value->replacement;

@@ -4,15 +4,18 @@
 
 #include "graph/dag.h"
 
-/// Runs all the rewrites.
-void tn_dag_optimise(tn_dag* dag);
-
 /// Either returns false, or builds what stands in for `vertex` and replaces each of its outputs.
 /// The vertex's inputs are already the rewritten ones.
 typedef bool tn_rule(tn_dag* dag, tn_vertex* vertex);
 
 /// Makes all that reads output `index` of `vertex` read `replacement`. Returns true.
-bool tn_replace_output(tn_vertex* vertex, uint32_t index, const tn_tensor* replacement);
+static inline bool tn_replace_output(tn_vertex* vertex, uint32_t index,
+                                     const tn_tensor* replacement) {
+    tn_value* output = tn_output_of(vertex, index);
+    output->replacement = tn_value_of(replacement);
+    output->replacement->tensor.use_count += output->tensor.use_count;
+    return true;
+}
 
 /// The vertex with this op that computes `value` at run time, or NULL.
 static inline tn_vertex* tn_produced_by(const tn_value* value, tn_op op) {

@@ -1,8 +1,8 @@
-/// Offsets in a context's arenas. A sweep through time hands each slot the smallest gap that holds
-/// it, and takes the slot's memory back after its last use.
-#include <stdlib.h>
+/// A sweep through time hands each slot the smallest gap that holds it, and takes the slot's memory
+/// back after its last use.
+#include "memory/arena.h"
 
-#include "compile/program.h"
+#include <stdlib.h>
 
 /// Searches are linear in the gaps. Only a graph with thousands of tensors alive has more than
 /// this.
@@ -97,22 +97,22 @@ static size_t sweep(arena* a, tn_slot** born, tn_slot** dying, size_t count) {
     return a->size;
 }
 
-void tn_lay_out_arenas(tn_program* program) {
-    const size_t total = program->slots.count;
-    tn_slot** born = tn_dag_allocate(&program->dag, 2 * total * sizeof *born);
-    gap* gaps = tn_dag_allocate(&program->dag, total * sizeof *gaps);
+void tn_lay_out_arenas(tn_dag* dag, const tn_list* slots, uint32_t space_count, size_t* out_bytes) {
+    const size_t total = slots->count;
+    tn_slot** born = tn_dag_allocate(dag, 2 * total * sizeof *born);
+    gap* gaps = tn_dag_allocate(dag, total * sizeof *gaps);
     if (!born || !gaps) return;
-    for (uint32_t space = 0; space <= program->backend_set->count; space++) {
+    for (uint32_t space = 0; space < space_count; space++) {
         arena a = {.gaps = gaps, .granule = TN_ALIGNMENT};
         size_t count = 0;
         bool used = false;
         for (size_t i = 0; i < total; i++) {
-            tn_slot* slot = program->slots.items[i];
+            tn_slot* slot = slots->items[i];
             if (slot->space != space || slot->kind != TN_SLOT_ARENA || slot->parent) continue;
             used = true;
             if (slot->alignment > a.granule) a.granule = slot->alignment;
             if (slot->bytes && slot->first <= slot->last) born[count++] = slot;
         }
-        if (used) program->arena_bytes[space] = sweep(&a, born, born + total, count) + TN_OVER_READ;
+        if (used) out_bytes[space] = sweep(&a, born, born + total, count) + TN_OVER_READ;
     }
 }

@@ -1,5 +1,4 @@
-/// Deciding which slots share memory by design: views, the caller's buffers, and ops in place.
-#include "compile/program.h"
+#include "memory/overlay.h"
 
 static tn_slot* root_of(tn_slot* slot) {
     tn_slot* root = slot;
@@ -45,14 +44,14 @@ static bool takes_stride(const tn_step* step, uint32_t operand) {
                : tn_mask_has(needs->strided_outputs, operand - step->input_count);
 }
 
-static void note_use(const tn_program* program, const tn_step* step, uint32_t operand,
+static void note_use(const tn_backend_set* backend_set, const tn_step* step, uint32_t operand,
                      uint32_t time) {
     tn_slot* slot = step->slots[operand];
     if (time < slot->first) slot->first = time;
     slot->last = larger(slot->last, time);
     slot->dense_uses += !takes_stride(step, operand);
     if (step->info.kind == TN_STEP_COPY) return;
-    const tn_backend* backend = tn_step_backend(program, step);
+    const tn_backend* backend = backend_set->backends[step->backend];
     const bool in_buffer = backend->imports || slot->space != TN_HOST_SPACE;
     const tn_requirements* needs = &step->work.needs;
     slot->alignment = larger(slot->alignment, in_buffer ? TN_BUFFER_ALIGNMENT : needs->alignment);
@@ -60,10 +59,9 @@ static void note_use(const tn_program* program, const tn_step* step, uint32_t op
 }
 
 /// The first step from `start` on that is not of the same partition. Copies belong to none.
-static uint32_t partition_end(const tn_program* program, uint32_t start) {
-    tn_step* const* steps = (tn_step* const*)program->steps.items;
+static uint32_t partition_end(tn_step* const* steps, uint32_t count, uint32_t start) {
     uint32_t end = start + 1;
-    while (end < program->steps.count && steps[start]->info.kind != TN_STEP_COPY &&
+    while (end < count && steps[start]->info.kind != TN_STEP_COPY &&
            steps[end]->info.kind != TN_STEP_COPY &&
            steps[end]->info.partition == steps[start]->info.partition) {
         end++;
@@ -72,14 +70,14 @@ static uint32_t partition_end(const tn_program* program, uint32_t start) {
 }
 
 /// What a partition reads from before it stays intact until the partition has succeeded.
-static void note_uses(const tn_program* program) {
-    for (uint32_t start = 0, end = 0; start < program->steps.count; start = end) {
-        end = partition_end(program, start);
+static void note_uses(const tn_backend_set* backend_set, tn_step* const* steps, uint32_t count) {
+    for (uint32_t start = 0, end = 0; start < count; start = end) {
+        end = partition_end(steps, count, start);
         for (uint32_t time = start; time < end; time++) {
-            const tn_step* step = program->steps.items[time];
+            const tn_step* step = steps[time];
             for (uint32_t i = 0; i < tn_step_slot_count(step); i++) {
                 if (!step->slots[i]) continue;
-                note_use(program, step, i, time);
+                note_use(backend_set, step, i, time);
                 if (step->slots[i]->first < start) step->slots[i]->last = end - 1;
             }
         }
@@ -216,10 +214,10 @@ static bool is_copy_with(const tn_step* step, uint32_t operand) {
 
 /// The order matters. Views come first, so that all who read an input are known before it is left
 /// in the caller's memory; that comes before anything that would write to it.
-void tn_overlay(tn_program* program) {
-    tn_step** steps = (tn_step**)program->steps.items;
-    const uint32_t count = program->steps.count;
-    note_uses(program);
+void tn_overlay(const tn_backend_set* backend_set, tn_list* step_list, const tn_list* slots) {
+    tn_step** steps = (tn_step**)step_list->items;
+    const uint32_t count = step_list->count;
+    note_uses(backend_set, steps, count);
     for (uint32_t i = 0; i < count; i++) overlay_views(steps[i]);
     for (uint32_t i = 0; i < count; i++) {
         if (is_copy_with(steps[i], 0))
@@ -232,19 +230,19 @@ void tn_overlay(tn_program* program) {
                                 step->inputs, 0, step->input_count});
     }
     for (uint32_t start = 0, end = 0; start < count; start = end) {
-        end = partition_end(program, start);
+        end = partition_end(steps, count, start);
         for (uint32_t i = start; i < end; i++) overlay_in_place(steps[i], i, start);
     }
     for (uint32_t i = 0; i < count; i++) {
         if (is_copy_with(steps[i], 1))
             overlay_copy(steps[i], steps[i]->slots[0], steps[i]->slots[1]);
     }
-    for (uint32_t i = 0; i < program->slots.count; i++) root_of(program->slots.items[i]);
+    for (uint32_t i = 0; i < slots->count; i++) root_of(slots->items[i]);
 
     // A copy that vanished is no step at all.
-    program->steps.count = 0;
+    step_list->count = 0;
     for (uint32_t i = 0; i < count; i++) {
         if (steps[i]->info.kind == TN_STEP_VIEW && steps[i]->info.graph->node_count == 0) continue;
-        steps[program->steps.count++] = steps[i];
+        steps[step_list->count++] = steps[i];
     }
 }

@@ -7,6 +7,7 @@
 #include "base/heap.h"
 #include "base/sized.h"
 #include "registry/bundled.h"
+#include "registry/host.h"
 #include "registry/isolation.h"
 #include "registry/screening.h"
 

@@ -1,5 +1,6 @@
+#include "registry/host.h"
+
 #include "base/heap.h"
-#include "registry/registry.h"
 
 static tn_runtime* runtime_of(const tn_host* host) {
     return ((const tn_runtime_host*)host)->runtime;
@@ -48,14 +49,4 @@ tn_runtime_host tn_runtime_host_of(tn_runtime* runtime) {
         .may_measure = never_measure,
     };
     return (tn_runtime_host){host, runtime};
-}
-
-void tn_log(const tn_runtime* runtime, tn_log_level level, const char* format, ...) {
-    if (!runtime->log) return;
-    tn_message line;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line.text, sizeof line.text, format, arguments);
-    va_end(arguments);
-    runtime->log(runtime->log_user, level, line.text);
 }

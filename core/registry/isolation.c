@@ -91,3 +91,29 @@ tn_status tn_load_isolated(tn_runtime* runtime, const char* path, tn_module** ou
     tn_module_release(isolator);
     return status;
 }
+
+/// One that has no way to keep anything between calls is unlikely to have threads.
+static bool is_only_kernels(const tn_module* module) {
+    return !module->plugin.start_driver && !module->plugin.open_device && !module->queue.wait &&
+           !module->memory.allocate_buffer;
+}
+
+tn_status tn_usable_module(tn_runtime* runtime, tn_module* module, tn_module** out_module,
+                           tn_message* why) {
+    if (tn_module_is_inherited(module)) {
+        tn_message cause;
+        const tn_status status = tn_isolate_module(runtime, module, out_module, &cause);
+        if (status == TN_OK) return TN_OK;
+        if (status == TN_NO_MEMORY) return tn_no_memory(why);
+        if (!is_only_kernels(module)) {
+            tn_fail(why, TN_DEVICE_ERROR,
+                    "it was started before this process was forked, and cannot be started again in "
+                    "a child process: %s",
+                    cause.text);
+            return TN_DEVICE_ERROR;
+        }
+    }
+    tn_reference_add(&module->references);
+    *out_module = module;
+    return TN_OK;
+}

@@ -23,4 +23,9 @@ tn_status tn_isolate_module(tn_runtime* runtime, const tn_module* module, tn_mod
 tn_status tn_load_isolated(tn_runtime* runtime, const char* path, tn_module** out_module,
                            tn_message* why);
 
+/// What to open devices of `module` with: itself, or the same file behind a proxy if its driver is
+/// inherited. The caller releases it. Fails with `TN_DEVICE_ERROR` if there is neither.
+tn_status tn_usable_module(tn_runtime* runtime, tn_module* module, tn_module** out_module,
+                           tn_message* why);
+
 #endif

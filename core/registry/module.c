@@ -171,10 +171,23 @@ tn_status tn_module_behind_proxy(tn_module* isolator, tn_proxy* proxy, const cha
     return finish(module, adopt(module, proxy->plugin, path, why), out_module);
 }
 
+bool tn_survives_fork(const tn_module* module) {
+    return (module->plugin.flags & (TN_BACKEND_HOST_CPU | TN_BACKEND_REFERENCE)) &&
+           !module->queue.wait && !module->memory.allocate_buffer;
+}
+
+static bool is_lost_in_fork(const tn_module* module) {
+    return !module->proxy && !tn_survives_fork(module);
+}
+
+bool tn_module_is_inherited(const tn_module* module) {
+    return is_lost_in_fork(module) && tn_driver_is_inherited(module->plugin.id);
+}
+
 void tn_module_release(tn_module* module) {
     if (!module || !tn_reference_drop(&module->references)) return;
     // Stopping or unloading a parent's driver would wait for its threads, or free what it shares.
-    const bool is_ours = !module->is_started || !tn_driver_is_inherited(module);
+    const bool is_ours = !module->is_started || !tn_module_is_inherited(module);
     if (is_ours && module->has_driver && module->plugin.stop_driver)
         module->plugin.stop_driver(module->driver);
     if (module->proxy) module->proxy->destroy(module->proxy);
@@ -217,7 +230,7 @@ static tn_status call_driver(driver_call call) {
 static tn_status start_driver(tn_module* module, tn_host* host, tn_message* why) {
     tn_status status = TN_OK;
     tn_lock_acquire(&module->driver_lock);
-    tn_note_driver_start(module);
+    if (is_lost_in_fork(module)) tn_note_driver_start(module->plugin.id);
     module->is_started = true;
     if (module->plugin.start_driver && !module->has_driver) {
         tn_fail(why, TN_DEVICE_ERROR, "its driver does not start");

@@ -49,6 +49,11 @@ static inline bool tn_module_is_backend(const tn_module* module) {
     return module->plugin.supports != NULL;
 }
 
+/// Whether its devices and workloads go on working in a forked child.
+bool tn_survives_fork(const tn_module* module);
+/// Whether it cannot be called, because a process that this one was forked from has started it.
+bool tn_module_is_inherited(const tn_module* module);
+
 /// Fills `out_info`, or fails with `TN_NOT_FOUND` past the last device. It starts the plugin's
 /// driver if need be, and sets `host->driver`.
 tn_status tn_module_describe_device(tn_module* module, tn_host* host, uint32_t index,

@@ -3,8 +3,6 @@
 #include <string.h>
 
 #include "base/heap.h"
-#include "base/sized.h"
-#include "registry/drivers.h"
 #include "registry/library.h"
 
 typedef struct tn_entry {
@@ -196,23 +194,12 @@ bool tn_registry_defines(tn_runtime* runtime, const char* custom_op) {
     return entry != NULL;
 }
 
-tn_status tn_runtime_device(tn_runtime* runtime, const char* id, uint32_t index,
-                            tn_device_info* out_info, tn_message* why) {
-    tn_message unheard;
-    if (!why) why = &unheard;
-    if (!out_info->struct_size)
-        return tn_fail(why, TN_INVALID, "set the struct_size of out_info first");
-    tn_modules modules;
-    TN_TRY(tn_registry_snapshot(runtime, &modules, why));
-    tn_runtime_host host = tn_runtime_host_of(runtime);
-    tn_module* module = NULL;
-    tn_device_info info;
-    tn_status status = tn_modules_find_backend(&modules, id, strlen(id), &module, why);
-    tn_module* usable = NULL;
-    if (status == TN_OK) status = tn_usable_module(runtime, module, &usable, why);
-    if (status == TN_OK) status = tn_module_describe_device(usable, &host.host, index, &info, why);
-    if (status == TN_OK) tn_copy_out(out_info, &info, sizeof info);
-    tn_module_release(usable);
-    tn_modules_release(&modules);
-    return status;
+void tn_log(const tn_runtime* runtime, tn_log_level level, const char* format, ...) {
+    if (!runtime->log) return;
+    tn_message line;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line.text, sizeof line.text, format, arguments);
+    va_end(arguments);
+    runtime->log(runtime->log_user, level, line.text);
 }

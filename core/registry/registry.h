@@ -1,4 +1,4 @@
-/// The runtime's inside: its plugins, and the host functions that need nothing more.
+/// The runtime's inside: its plugins, its memory and its log.
 #ifndef TENON_CORE_REGISTRY_H
 #define TENON_CORE_REGISTRY_H
 
@@ -62,7 +62,5 @@ bool tn_registry_holds(tn_runtime* runtime, const struct stat* file);
 bool tn_registry_defines(tn_runtime* runtime, const char* custom_op);
 
 TN_PRINTF(3) void tn_log(const tn_runtime* runtime, tn_log_level level, const char* format, ...);
-
-tn_runtime_host tn_runtime_host_of(tn_runtime* runtime);
 
 #endif

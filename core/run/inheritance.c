@@ -1,6 +1,6 @@
 #include "run/inheritance.h"
 
-#include "registry/drivers.h"
+#include "registry/module.h"
 
 /// Replaces `*data`, unless it is NULL, with a copy. False when memory runs out.
 static bool keep(tn_region* region, const void** data, size_t size) {

@@ -5,6 +5,7 @@
 #include "base/heap.h"
 #include "base/sized.h"
 #include "graph/serialised.h"
+#include "registry/host.h"
 
 static tn_model* new_model(tn_runtime* runtime) {
     tn_model* model = tn_heap_zeroed(runtime->heap, sizeof *model);

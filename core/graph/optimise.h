@@ -1,0 +1,10 @@
+/// The passes over a graph, in their order.
+#ifndef TENON_CORE_OPTIMISE_H
+#define TENON_CORE_OPTIMISE_H
+
+#include "graph/dag.h"
+
+/// Runs all the rewrites.
+void tn_dag_optimise(tn_dag* dag);
+
+#endif

@@ -1,0 +1,1 @@
+tenon_add_python_test(structure .)
