@@ -61,6 +61,10 @@ static bool is_moderate(tn_dag* dag, const tn_tensor* factors) {
     return largest >= 0x1p-24F && largest <= 0x1p24F;
 }
 
+/// The sums that a larger folded bias cancels would be rounded to steps of more than 2^-11, where
+/// the graph takes the mean off before it magnifies the rest.
+#define LARGEST_BIAS 0x1p13F
+
 static bool fold_into(tn_dag* dag, tn_vertex* vertex, const tn_node* layer, affine map) {
     tn_builder* builder = &dag->builder;
     const tn_tensor* weights = layer->inputs[1];
@@ -83,7 +87,7 @@ static bool fold_into(tn_dag* dag, tn_vertex* vertex, const tn_node* layer, affi
     if (map.offset) {
         bias = bias ? tn_build_binary(builder, TN_BINARY_ADD, bias, map.offset) : map.offset;
     }
-    if (bias && !isfinite(largest_magnitude(dag, bias))) return false;
+    if (bias && !(largest_magnitude(dag, bias) <= LARGEST_BIAS)) return false;
     const tn_tensor* inputs[] = {layer->inputs[0], weights, bias};
     tn_node folded = *layer;
     folded.inputs = inputs;

@@ -36,7 +36,9 @@ static taps taps_of(tn_builder* builder, const tn_node* node, uint32_t axis, tn_
         float* weights = tn_table_room(builder, out, 1, sizeof *weights);
         for (int64_t i = 0; sources && weights && i < out; i++) {
             if (tn_dtype_is_float(dtype)) {
-                const tn_linear_tap tap = tn_linear_tap_at(coordinates, i, in, out);
+                tn_linear_tap tap = tn_linear_tap_at(coordinates, i, in, out);
+                // Before the first pixel both taps are that one; a weight above 1 could overflow.
+                if (tap.fraction < 0 && node->inputs[0]->dtype == TN_F32) tap.fraction = 0;
                 sources[i] = side ? tap.second : tap.first;
                 weights[i] = side ? tap.fraction : 1 - tap.fraction;
             } else {

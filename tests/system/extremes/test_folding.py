@@ -70,6 +70,22 @@ def test_a_bias_that_would_overflow(size, op, operand, runner):
     runner.check(nodes, {"x": x}, constants, {"y": expected})
 
 
+def test_a_batch_norm_whose_mean_dwarfs_its_deviation(runner):
+    x = np.float32(1234.567 + np.random.default_rng(0).normal(0, 1e-3, (1, 4, 5, 5)))
+    constants = {
+        "identity": np.eye(4, dtype=np.float32)[..., None, None],
+        "ones": np.ones(4, np.float32),
+        "means": np.full(4, 1234.567, np.float32),
+        "variances": np.full(4, 1e-6, np.float32),
+    }
+    nodes = [
+        make_node("Conv", ["x", "identity"], ["sums"]),
+        make_node("BatchNormalization", ["sums", "ones", "ones", "means", "variances"], ["y"]),
+    ]
+    expected = (x.astype(float) - constants["means"][0]) / np.sqrt(1.1e-5) + 1
+    runner.check(nodes, {"x": x}, constants, {"y": expected})
+
+
 @each_size
 def test_ordinary_factors_are_folded_even_with_dead_channels(size, runner):
     x, weights = operands(size, 1, 1)

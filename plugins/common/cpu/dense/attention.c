@@ -69,9 +69,8 @@ static size_t multiply(const attention_workload* self, const cpu_rows* a, cpu_ma
     const bool by_rows = b.column_stride <= 1;
     for (size_t row = 0; row < a->count; row++) {
         const cpu_sink part = cpu_sink_at(&sink, row, 0);
-        (by_rows ? kernels->gemv : kernels->gemv_transposed)(
-            a->data + row * a->stride, a->depth, b.data, by_rows ? b.row_stride : b.column_stride,
-            columns, &part);
+        cpu_multiply_unpacked(kernels, a->data + row * a->stride, a->depth, b.data,
+                              by_rows ? b.row_stride : b.column_stride, !by_rows, columns, &part);
     }
     return columns;
 }

@@ -65,13 +65,13 @@ static void multiply_rows(const cpu_dense_job* job, const cpu_block* block,
             .sink = *sink};
         cpu_multiply(job->kernels, &product);
     } else {
-        cpu_gemv* gemv = shape->transpose_b ? job->kernels->gemv_transposed : job->kernels->gemv;
         const size_t stride = shape->transpose_b ? shape->depth : shape->columns;
         weights +=
             matrix * shape->depth * shape->columns + first * (shape->transpose_b ? stride : 1);
         for (size_t row = 0; row < a->count; row++) {
             const cpu_sink part = cpu_sink_at(sink, row, first);
-            gemv(a->data + row * a->stride, shape->depth, weights, stride, columns, &part);
+            cpu_multiply_unpacked(job->kernels, a->data + row * a->stride, shape->depth, weights,
+                                  stride, shape->transpose_b, columns, &part);
         }
     }
     cpu_stage_activate(job, stage, cpu_sink_at(sink, 0, first).data, sink->stride, a->count,

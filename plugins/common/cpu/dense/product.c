@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+/// The most terms that are summed in one go. In a longer sum, like terms would all round one way.
+#define LONGEST_SUM 4096
 /// Gathered rows take 25 KiB, and leave room in L1 for a panel's slice. It is a multiple of every
 /// tile's height.
 #define GATHERED_ROWS 48
@@ -74,12 +76,21 @@ static size_t even_piece(size_t total, size_t limit) {
     return cpu_divide_up(total, cpu_divide_up(total, limit));
 }
 
+/// Makes the later slices of a sum add to what is there.
+static void accumulate(cpu_sink* sink) {
+    sink->bias = NULL;
+    sink->addend = sink->data;
+    sink->addend_stride = sink->stride;
+    sink->addend_columns = SIZE_MAX;
+}
+
 void cpu_multiply(const cpu_dense_kernels* kernels, const cpu_product* product) {
     const cpu_rows* a = &product->a;
-    const size_t limit = kernels->half ? CPU_HALF_DEPTH : kernels->tuning.depth_block;
-    // A single tile reads each weight once, so slices would only break up the stream.
+    // A single tile reads each weight once, so short slices would only break up the stream.
     const bool single = a->count <= kernels->gemm[kernels->gemm_count - 1].rows;
-    if (a->taps * a->depth <= limit || (single && !kernels->half)) {
+    const size_t f32_limit = single ? LONGEST_SUM : kernels->tuning.depth_block;
+    const size_t limit = kernels->half ? CPU_HALF_DEPTH : f32_limit;
+    if (a->taps * a->depth <= limit) {
         multiply_slice(kernels, product, a, product->first_depth, &product->sink);
         return;
     }
@@ -98,11 +109,25 @@ void cpu_multiply(const cpu_dense_kernels* kernels, const cpu_product* product) 
             sink.max = last ? product->sink.max : INFINITY;
             multiply_slice(kernels, product, &slice, product->first_depth + tap * a->depth + k,
                            &sink);
-            // Later slices add to what is there.
-            sink.bias = NULL;
-            sink.addend = sink.data;
-            sink.addend_stride = sink.stride;
-            sink.addend_columns = SIZE_MAX;
+            accumulate(&sink);
         }
     }
+}
+
+void cpu_multiply_unpacked(const cpu_dense_kernels* kernels, const float* x, size_t depth,
+                           const float* b, size_t b_stride, bool transposed, size_t columns,
+                           const cpu_sink* sink) {
+    cpu_gemv* gemv = transposed ? kernels->gemv_transposed : kernels->gemv;
+    cpu_sink part = *sink;
+    for (; depth > LONGEST_SUM; depth -= LONGEST_SUM) {
+        part.min = -INFINITY;
+        part.max = INFINITY;
+        gemv(x, LONGEST_SUM, b, b_stride, columns, &part);
+        accumulate(&part);
+        x += LONGEST_SUM;
+        b += LONGEST_SUM * (transposed ? 1 : b_stride);
+    }
+    part.min = sink->min;
+    part.max = sink->max;
+    gemv(x, depth, b, b_stride, columns, &part);
 }

@@ -19,4 +19,10 @@ typedef struct cpu_product {
 
 void cpu_multiply(const cpu_dense_kernels* kernels, const cpu_product* product);
 
+/// Multiplies the row `x` by a matrix that is not packed, into the first row of `sink`. The matrix
+/// is [depth][columns], or if `transposed` the other way round.
+void cpu_multiply_unpacked(const cpu_dense_kernels* kernels, const float* x, size_t depth,
+                           const float* b, size_t b_stride, bool transposed, size_t columns,
+                           const cpu_sink* sink);
+
 #endif

@@ -90,7 +90,9 @@ static cpu_resize_tap tap_at(const tn_resize_desc* desc, int64_t index, int64_t 
         return (cpu_resize_tap){(int32_t)tn_nearest_source(desc->coordinates, index, in, out)};
     }
     const tn_linear_tap tap = tn_linear_tap_at(desc->coordinates, index, in, out);
-    return (cpu_resize_tap){(int32_t)tap.first, (int32_t)tap.second, tap.fraction};
+    // Before the first pixel both taps are that one, and a weight above 1 could overflow.
+    return (cpu_resize_tap){(int32_t)tap.first, (int32_t)tap.second,
+                            tap.fraction > 0 ? tap.fraction : 0};
 }
 
 static tn_status resize_create(tn_device* device, const tn_node* node, tn_workload** out_workload,

@@ -23,7 +23,9 @@ static void find_taps(const tn_node* node, uint32_t axis, resize_tap* out_taps) 
         if (node->resize->kind == TN_RESIZE_NEAREST) {
             out_taps[i].first = (int32_t)tn_nearest_source(coordinates, i, in, out);
         } else {
-            const tn_linear_tap tap = tn_linear_tap_at(coordinates, i, in, out);
+            tn_linear_tap tap = tn_linear_tap_at(coordinates, i, in, out);
+            // Before the first pixel both taps are that one, and a weight above 1 could overflow.
+            if (tap.fraction < 0 && tn_dtype_is_float(node->inputs[0]->dtype)) tap.fraction = 0;
             out_taps[i] = (resize_tap){(int32_t)tap.first, (int32_t)tap.second, tap.fraction};
         }
     }

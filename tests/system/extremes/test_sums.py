@@ -1,4 +1,4 @@
-"""Norms, means and softmax of flat, offset, huge and tiny data."""
+"""Norms, means and other sums of flat, offset, huge and tiny data."""
 
 import numpy as np
 import pytest
@@ -106,3 +106,27 @@ def test_long_sums_of_like_terms_do_not_drift(runner):
     weights = np.exp(x.astype(float))
     expected = {"softmax": weights / weights.sum(), "rms": normalised(x, EPSILON, centres=False)}
     runner.check(nodes, {"x": x}, {"one": np.float32([1])}, expected, atol=0, rtol=2e-5)
+
+
+@pytest.mark.parametrize("transposed", [0, 1])
+def test_a_long_product_of_like_terms_does_not_drift(transposed, runner):
+    x, bias = np.full((1, 1_000_003), 0.1, np.float32), np.float32([100, 200])
+    matrix = np.float32([[0.1], [-0.3]]).repeat(x.size, 1)
+    matrix[:, -1] = 1e4
+    given = matrix if transposed else matrix.T.copy()
+    nodes = [
+        make_node("Gemm", ["x", "fed", "bias"], ["of_input"], transB=transposed),
+        make_node("Gemm", ["x", "fixed", "bias"], ["of_constant"], transB=transposed),
+    ]
+    expected = dict.fromkeys(["of_input", "of_constant"], x.astype(float) @ matrix.T + bias)
+    runner.check(nodes, {"x": x, "fed": given}, {"fixed": given, "bias": bias}, expected)
+
+
+@on_each_backend
+def test_the_edge_of_a_resized_mask_does_not_overflow(runner):
+    x = np.float32([[[[-LARGEST, 1], [2, 3]]]])
+    node = make_node("Resize", ["x", "", "scales"], ["y"], mode="linear")
+    shares = np.array([[1, 0], [0.75, 0.25], [0.25, 0.75], [0, 1]])
+    runner.check(
+        [node], {"x": x}, {"scales": np.float32([1, 1, 2, 2])}, {"y": shares @ x @ shares.T}
+    )
