@@ -121,15 +121,14 @@ typedef struct cpu_winograd_planes {
     size_t tiles;
 } cpu_winograd_planes;
 
-#define CPU_WINOGRAD_MAX_TAPS 25
-
 /// The operands of the plain convolution, for the tiles whose products cannot be trusted.
 typedef struct cpu_winograd_operands {
     const void* const* table;  ///< As for `transform_input`.
     const float* padding;      ///< What the table has for a pixel outside the input.
     size_t channels;
-    /// Each tap's weights: for each channel, a row as long as those of the products.
-    const float* taps[CPU_WINOGRAD_MAX_TAPS];
+    /// A tap's weights: for each channel, a row as long as those of the products.
+    const float* (*find_tap)(const void* user, size_t tap);
+    const void* user;
 } cpu_winograd_operands;
 
 /// F(outputs, taps) along one axis, or nested along two. It has `outputs + taps - 1` points an

@@ -108,11 +108,15 @@ static void multiply_points(const cpu_dense_job* job, const cpu_winograd_planes*
     }
 }
 
-static void find_taps(const cpu_dense_job* job, const cpu_panel* panel, const float** out_taps) {
-    const cpu_weights_layout* layout = &job->plan->stages[0].weights.layout;
-    for (size_t tap = 0; tap < layout->kernel[0] * layout->kernel[1]; tap++) {
-        out_taps[tap] = job->stages[0].weights + cpu_winograd_tap_offset(layout, panel, tap);
-    }
+typedef struct panel_weights {
+    const cpu_dense_job* job;
+    const cpu_panel* panel;
+} panel_weights;
+
+static const float* find_tap(const void* user, size_t tap) {
+    const panel_weights* of = user;
+    const cpu_weights_layout* layout = &of->job->plan->stages[0].weights.layout;
+    return of->job->stages[0].weights + cpu_winograd_tap_offset(layout, of->panel, tap);
 }
 
 static void activate_tiles(const cpu_dense_job* job, const cpu_block* block,
@@ -144,14 +148,14 @@ static void winograd_block(const void* user, const cpu_block* block) {
     const cpu_winograd_planes inputs = {(float*)scratch, plane_size(tiles, stride), stride, tiles};
     stage->winograd->transform_input(table, &inputs);
     const size_t line_pixels = stage->window.y.kernel > 1 ? (size_t)stage->layer.y->dims[2] : 1;
-    cpu_winograd_operands plain = {table, job->zeros, stage->weights.layout.channels};
+    cpu_winograd_operands plain = {table, job->zeros, stage->weights.layout.channels, find_tap};
     for (size_t index = block->panel; index < block->panel_end; index++) {
         const cpu_panel panel = cpu_panel_at(&stage->weights.layout.panels, index);
         const cpu_winograd_planes products = {(float*)(scratch + layout.products),
                                               plane_size(tiles, panel.width), panel.width, tiles};
         multiply_points(job, &inputs, &panel, &products);
         const cpu_sink sink = cpu_sink_at(&operands->sink, 0, panel.column);
-        find_taps(job, &panel, plain.taps);
+        plain.user = &(panel_weights){job, &panel};
         stage->winograd->transform_output(&products, places, line_pixels, panel.columns, &sink,
                                           &plain);
     }

@@ -86,23 +86,31 @@ CPU_INLINE void transform_input(const void* const* table, const cpu_winograd_pla
     }
 }
 
-/// Leaves output (y, x) in m[y * points + x], and returns the sum of the products' squares.
+CPU_INLINE vf32 add_square(vf32 sum, vf32 x) {
+    return vf32_fma(x, x, sum);
+}
+
+/// Leaves output (y, x) in m[y * points + x], and returns about the sum of the products' squares.
+/// Of four products, a large one shows in the second or in an output, so the others are left out.
 CPU_INLINE vf32 collect_tile(vf32* m, const float* from, size_t plane, int points, int outputs,
                              int axes) {
     const int lines = axes == 2 ? points : 1;
-    vf32 squares[2] = {vf32_zero(), vf32_zero()};
+    vf32 squares = vf32_zero();
     UNROLLED for (int y = 0; y < lines; y++) {
+        vf32* line = m + y * points;
         UNROLLED for (int x = 0; x < points; x++) {
-            const vf32 product = vf32_load(from + (y * points + x) * plane);
-            squares[x % 2] = vf32_fma(product, product, squares[x % 2]);
-            m[y * points + x] = product;
+            line[x] = vf32_load(from + (y * points + x) * plane);
+            if (points > 4 || x == 1) squares = add_square(squares, line[x]);
         }
-        collect(m + y * points, 1, points, outputs);
+        collect(line, 1, points, outputs);
+        if (points == 4 && y == 1) squares = add_square(add_square(squares, line[0]), line[1]);
     }
-    if (axes == 2) {
-        UNROLLED for (int x = 0; x < outputs; x++) collect(m + x, points, points, outputs);
+    UNROLLED for (int x = 0; x < outputs; x++) {
+        if (axes == 2) collect(m + x, points, points, outputs);
+        if (points == 4) squares = add_square(squares, m[x]);
+        if (points == 4 && axes == 2) squares = add_square(squares, m[points + x]);
     }
-    return vf32_add(squares[0], squares[1]);
+    return squares;
 }
 
 CPU_INLINE bool is_suspect(vf32 squares, vf32 output) {
@@ -127,7 +135,7 @@ typedef struct plain_tile {
 /// Adds one tap's terms to two neighbouring outputs, the first of which has it at `point`.
 CPU_INLINE void add_tap(const plain_tile* at, int tap, int point, vf32 sums[2]) {
     const cpu_winograd_operands* plain = at->operands;
-    const float* weights = plain->taps[tap] + at->column;
+    const float* weights = plain->find_tap(plain->user, (size_t)tap) + at->column;
     const float* x[2];
     vf32 terms[2] = {vf32_zero(), vf32_zero()};
     UNROLLED for (int i = 0; i < 2; i++) {
