@@ -75,12 +75,15 @@ def breaks(includes, directory):
             kept = ".reserved" in key or new.get(key) == value
         if not kept:
             found.add(key)
-    # An older caller's padding holds anything, so a new field may not lie in it.
+    # An older caller's padding holds anything, so a new field may not lie in it. A new op's
+    # descriptor is no new field, but one more name for `desc`.
+    descriptor = (old["tn_node.desc"], old["tn_node.desc.size"])
     for name, fields in structs_in(code_of(includes)[0]).items():
         start = old.get(f"{name}.reserved", old.get(name, 0))
-        found |= {
-            key for field in fields if (key := f"{name}.{field}") not in old and new[key] < start
-        }
+        for key in {f"{name}.{field}" for field in fields} - old.keys():
+            is_descriptor = name == "tn_node" and (new[key], new[f"{key}.size"]) == descriptor
+            if new[key] < start and not is_descriptor:
+                found.add(key)
     return found
 
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <tenon/kit.h>
 
-#include "fixture.h"
 #include "compile/solver.h"
+#include "fixture.h"
 
 enum { MOST_NODES = 12, MOST_READS = 3, BACKENDS = 3, HOST = 0, GRAPHS = 400 };
 
