@@ -1,9 +1,8 @@
 #include "adapter.h"
 
 #include <CL/cl_ext.h>
+#include <common/fnv.h>
 #include <stdlib.h>
-
-#include "hash.h"
 
 /// A property that the device does not give stays 0.
 #define PROPERTY(type, id, name) (*(type*)property((id), (name), &(type){0}, sizeof(type)))
@@ -121,9 +120,10 @@ static void write_name(char* const texts[TEXTS], tn_device_info* info) {
 /// that of the compiler, so a hash covers them all.
 static void write_driver(char* const texts[TEXTS], tn_device_info* info) {
     const char* const versions[] = {texts[DRIVER], texts[VERSION], texts[PLATFORM]};
-    uint32_t hash = GPU_HASH_START;
+    uint32_t hash = FNV32_START;
     for (size_t i = 0; i < TN_COUNT(versions); i++) {
-        for (const char* at = versions[i]; *at; at++) hash = gpu_hash(hash, (unsigned char)*at);
+        for (const char* at = versions[i]; *at; at++)
+            hash = fnv32_add_word(hash, (unsigned char)*at);
     }
     snprintf(info->driver, sizeof info->driver, "%.48s, %.64s (%08x)", texts[DRIVER],
              texts[VERSION], hash);

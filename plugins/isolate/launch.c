@@ -1,9 +1,8 @@
 #include "launch.h"
 
+#include <common/spawn.h>
 #include <dlfcn.h>
 #include <limits.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -36,46 +35,15 @@ static tn_status find_host(char out_path[static PATH_MAX], tn_message* why) {
                       "plugins nor beside this program. Set TENON_HOST to its path.");
 }
 
-/// Returns 0, or the error's number.
-static int spawn(char* const* command, int socket, pid_t* out_pid) {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t none;
-    sigset_t all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    // In a group of its own, Ctrl-C is the application's to handle and is not taken for a crash.
-    posix_spawnattr_setflags(
-        &attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    int error = posix_spawn_file_actions_adddup2(&actions, socket, WIRE_CONTROL_FD);
-    if (!error) error = posix_spawnp(out_pid, command[0], &actions, &attributes, command, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return error;
-}
-
 tn_status launch_host(int socket, pid_t* out_pid, tn_message* why) {
-    enum { MOST_WORDS = 32 };
     char host[PATH_MAX];
     TN_TRY(find_host(host, why));
-    // Without binfmt, an emulated program starts another by way of the emulator.
-    const char* emulator = secure_getenv("TENON_EMULATOR");
-    char words[PATH_MAX];
-    snprintf(words, sizeof words, "%s", emulator ? emulator : "");
-    char* command[MOST_WORDS + 3] = {NULL};
-    size_t count = 0;
-    char* rest = NULL;
-    for (char* word = strtok_r(words, " ", &rest); word && count < MOST_WORDS;
-         word = strtok_r(NULL, " ", &rest)) {
-        command[count++] = word;
-    }
-    command[count] = host;
-    command[count + 1] = "isolate";
-    const int error = spawn(command, socket, out_pid);
-    if (error) return tn_decline(why, "cannot start %s: %s", command[0], strerror(error));
-    return TN_OK;
+    // In a group of its own, Ctrl-C is the application's to handle and is not taken for a crash.
+    const spawn_options options = {.files = {{socket, WIRE_CONTROL_FD}},
+                                   .file_count = 1,
+                                   .leads_group = true,
+                                   .resets_signals = true};
+    const tn_status status =
+        spawn_host(host, "isolate", (const char*[]){NULL}, &options, out_pid, why);
+    return status == TN_OK ? TN_OK : TN_UNSUPPORTED;
 }

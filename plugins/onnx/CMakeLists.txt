@@ -35,4 +35,4 @@ tenon_add_plugin(onnx DIRECTORY ${TENON_PLUGIN_DIRECTORY}
                  SOURCES ${sources} ${generated}/onnx.pb-c.c)
 target_include_directories(tenon-onnx PRIVATE .)
 target_include_directories(tenon-onnx SYSTEM PRIVATE ${generated})
-target_link_libraries(tenon-onnx PRIVATE tenon-reading PkgConfig::PROTOBUF_C)
+target_link_libraries(tenon-onnx PRIVATE tenon-common tenon-reading PkgConfig::PROTOBUF_C)

@@ -1,5 +1,6 @@
 #include "draft.h"
 
+#include <common/fnv.h>
 #include <stdalign.h>
 #include <stdlib.h>
 
@@ -103,7 +104,7 @@ draft* draft_begin(const test_case* test, uint64_t seed, uint32_t allow) {
     d->quantized = case_type_in(test->type, QUANTIZED | QI8C | QU16);
     d->f16_values = allow & TN_ALLOW_FP16;
     // A case's data depends on its name, so adding or filtering cases changes no other.
-    d->random = hash_bytes(test->name, strlen(test->name)) ^ seed * UINT64_C(0xD1342543DE82EF95);
+    d->random = fnv64(test->name, strlen(test->name)) ^ seed * UINT64_C(0xD1342543DE82EF95);
     const bool even = test->edge && test->edge != TIES ? one_in(d, 2) : test->number % 2;
     d->rounding = d->quantized && even ? TN_ROUNDING_FLOAT_EVEN : TN_ROUNDING_FIXED;
     // Five is odd, so that run-time weights meet both roundings.

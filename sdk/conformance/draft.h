@@ -7,7 +7,6 @@
 #define TENON_CONFORMANCE_DRAFT_H
 
 #include "case.h"
-#include "hash.h"
 
 enum { DRAFT_MAX_TENSORS = 64, DRAFT_MAX_NODES = 24, DRAFT_MAX_OUTPUTS = 8 };
 

@@ -1,12 +1,12 @@
 #include "supervisor.h"
 
+#include <common/spawn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -37,65 +37,30 @@ static tn_status find_host(char path[static PATH_MAX], tn_message* why) {
                    path, strerror(errno));
 }
 
-/// Returns 0, or the error's number.
-static int spawn(const char* const* command, child* out_child) {
+static tn_status spawn(const char* host, const char* const* arguments, child* out_child,
+                       tn_message* why) {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0) return errno;
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return tn_fail(why, TN_IO_ERROR, "cannot start %s: %s", host, strerror(errno));
     // What a plugin prints must not get into the report.
-    int error = posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    if (!error) error = posix_spawn_file_actions_adddup2(&actions, ends[1], RECORD_CHANNEL);
-    if (!error) {
-        error = posix_spawnp(&out_child->pid, command[0], &actions, &attributes, (char**)command,
-                             environ);
-    }
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
+    const spawn_options options = {
+        .files = {{STDERR_FILENO, STDOUT_FILENO}, {ends[1], RECORD_CHANNEL}}, .file_count = 2};
+    const tn_status status = spawn_host(host, "conform", arguments, &options, &out_child->pid, why);
     close(ends[1]);
-    if (error) close(ends[0]);
+    if (status != TN_OK) close(ends[0]);
     out_child->channel = ends[0];
-    return error;
-}
-
-/// Spawns the words of `emulator`, which it overwrites, then `host` and its arguments.
-static int spawn_behind(char* emulator, const char* host, const char** arguments,
-                        child* out_child) {
-    size_t count = 0;
-    while (arguments[count]) count++;
-    const char** command = calloc(strlen(emulator) + count + 3, sizeof *command);
-    if (!command) return ENOMEM;
-    const char** next = command;
-    char* rest = NULL;
-    for (char* word = strtok_r(emulator, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
-        *next++ = word;
-    *next++ = host;
-    *next++ = "conform";
-    memcpy(next, arguments, count * sizeof *arguments);
-    const int error = spawn(command, out_child);
-    free(command);
-    return error;
+    return status;
 }
 
 static tn_status child_start(const supervision* run, child* out_child, tn_message* why) {
     char host[PATH_MAX];
     TN_TRY(find_host(host, why));
-    // Without binfmt, an emulated program starts another by way of the emulator.
-    const char* emulator = getenv("TENON_EMULATOR");
-    char* words = strdup(emulator ? emulator : "");
     const char** arguments = settings_to_arguments(run->owner->settings, run->next);
-    const int error = words && arguments ? spawn_behind(words, host, arguments, out_child) : ENOMEM;
+    if (!arguments) return tn_fail(why, TN_NO_MEMORY, "out of memory");
+    const tn_status status = spawn(host, arguments, out_child, why);
     free(arguments);
-    free(words);
-    if (!error) return TN_OK;
-    return tn_fail(why, TN_IO_ERROR, "cannot start %s%s%s: %s.", host, emulator ? " under " : "",
-                   emulator ? emulator : "", strerror(error));
+    if (status != TN_OK) tn_message_append(why, ".");
+    return status;
 }
 
 /// Returns its wait status.

@@ -1,5 +1,7 @@
 #include "trial.h"
 
+#include <common/fnv.h>
+
 #include "compare.h"
 
 static void emit(tn_source* source, tn_builder* builder) {
@@ -179,7 +181,7 @@ static uint64_t hash_constants(tn_context* context) {
         for (uint32_t i = 0; i < graph->input_count; i++) {
             const tn_tensor* input = graph->inputs[i];
             if (tn_is_constant(input) && input->data)
-                hash += hash_bytes(input->data, tn_tensor_bytes(input));
+                hash += fnv64(input->data, tn_tensor_bytes(input));
         }
     }
     return hash;

@@ -1,5 +1,6 @@
 #include "names.h"
 
+#include <common/fnv.h>
 #include <string.h>
 
 struct onnx_entry {
@@ -8,10 +9,8 @@ struct onnx_entry {
     void* value;
 };
 
-/// FNV-1a.
 static size_t hash_of(const char* name) {
-    uint64_t value = 0xCBF29CE484222325U;
-    for (; *name; name++) value = (value ^ (uint8_t)*name) * 0x100000001B3U;
+    const uint64_t value = fnv64(name, strlen(name));
     return (size_t)(value ^ value >> 32);
 }
 

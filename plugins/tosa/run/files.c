@@ -1,5 +1,6 @@
 #include "run/files.h"
 
+#include <common/fnv.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -166,17 +167,11 @@ tn_status tosa_read_output(const tosa_files* files, uint32_t index, const tn_ten
                    tn_tensor_describe(tensor, &type));
 }
 
-/// FNV-1a.
-static uint64_t fingerprint(const tosa_file* file) {
-    uint64_t hash = UINT64_C(0xCBF29CE484222325);
-    for (size_t i = 0; i < file->size; i++) hash = (hash ^ file->data[i]) * UINT64_C(0x100000001B3);
-    return hash;
-}
-
 tn_status tosa_keep_graph(const char* folder, const tosa_file* file, tosa_path* out_path,
                           tn_message* why) {
     if (mkdir(folder, 0777) != 0 && errno != EEXIST) return fail_on("make the folder", folder, why);
-    if (snprintf(out_path->text, PATH_MAX, "%s/%016" PRIx64 ".tosa", folder, fingerprint(file)) >=
+    const uint64_t fingerprint = fnv64(file->data, file->size);
+    if (snprintf(out_path->text, PATH_MAX, "%s/%016" PRIx64 ".tosa", folder, fingerprint) >=
         PATH_MAX) {
         errno = ENAMETOOLONG;
         return fail_on("write in", folder, why);

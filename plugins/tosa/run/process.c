@@ -1,8 +1,8 @@
+#include <common/spawn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -39,27 +39,16 @@ static void describe_environment(environment* out, uint32_t thread_count) {
 
 /// The child gets no file of ours but `input` and `output`, and a process group, so that what a
 /// launcher starts can be killed with it. Returns an error number.
-static int spawn(char* const* arguments, char* const* variables, int input, int output,
+static int spawn(const char* const* arguments, char* const* variables, int input, int output,
                  pid_t* out_child) {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    int error =
-        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
-    if (!error) error = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    if (!error) error = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    if (!error) error = posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-    if (!error) error = posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    if (!error) {
-        error = posix_spawn(out_child, arguments[0], &actions, &attributes, arguments, variables);
-    }
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return error;
+    const spawn_options options = {
+        .environment = variables,
+        .files = {{input, STDIN_FILENO}, {output, STDOUT_FILENO}, {output, STDERR_FILENO}},
+        .file_count = 3,
+        .closes_other_files = true,
+        .leads_group = true,
+    };
+    return spawn_process(arguments, &options, out_child);
 }
 
 /// Has the kernel kill the child's group when the other end of the pipe `input` closes, which it
@@ -160,7 +149,7 @@ static tn_status cannot_start(const tosa_program* program, int error, tn_message
 
 static tn_status run_tied(const tosa_program* program, const char* descriptor, int input,
                           const tn_execution* execution, tn_message* why) {
-    char* const arguments[] = {(char*)program->path.text, "--test_desc", (char*)descriptor, NULL};
+    const char* const arguments[] = {program->path.text, "--test_desc", descriptor, NULL};
     environment settings;
     describe_environment(&settings, execution->threads->count);
     int output[2];

@@ -1,10 +1,9 @@
 #include "reproducer.h"
 
+#include <common/fnv.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-
-#include "hash.h"
 
 #define MAGIC "TNCASE\r\n"  // Its line ending shows a transfer that took the file for text.
 enum { ALIGNMENT = 8 };
@@ -30,7 +29,7 @@ typedef struct encoder {
 
 static void put(encoder* e, const void* data, size_t size) {
     if (size) fwrite(data, 1, size, e->stream);
-    e->checksum = hash_more(e->checksum, data, size);
+    e->checksum = fnv64_add(e->checksum, data, size);
 }
 
 static void put_blob(encoder* e, byte_span blob) {
@@ -46,7 +45,7 @@ static void put_text(encoder* e, const char* text) {
 }
 
 void reproducer_write(const reproducer* self, FILE* stream) {
-    encoder e = {stream, HASH_START};
+    encoder e = {stream, FNV64_START};
     const header start = {MAGIC,         REPRODUCER_VERSION, self->allow,
                           self->threads, self->option_count, self->input_count};
     put(&e, &start, sizeof start);
@@ -113,7 +112,7 @@ static bool is_intact(const uint8_t* bytes, size_t size) {
     uint64_t checksum = 0;
     if (size < sizeof(header) + sizeof checksum || size % ALIGNMENT) return false;
     memcpy(&checksum, bytes + size - sizeof checksum, sizeof checksum);
-    return checksum == hash_bytes(bytes, size - sizeof checksum);
+    return checksum == fnv64(bytes, size - sizeof checksum);
 }
 
 static tn_status parse(const char* path, reproducer_file* file, size_t size, tn_message* why) {

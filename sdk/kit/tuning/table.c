@@ -1,21 +1,19 @@
 /// The rows in memory. Each is one block that holds its parameters and all its text.
+#include <common/fnv.h>
 #include <errno.h>
 
 #include "internal.h"
 
 enum { FIRST_CAPACITY = 16 };
 
-/// FNV-1a, with the terminator, so that no text can pass for two.
+/// With the terminator, so that no text can pass for two.
 static uint64_t hash_text(uint64_t hash, const char* text) {
-    do {
-        hash = (hash ^ (unsigned char)*text) * 0x100000001B3U;
-    } while (*text++);
-    return hash;
+    return fnv64_add(hash, text, strlen(text) + 1);
 }
 
 /// The slot of the row with this plugin, device and key, or else the empty one where it would go.
 static uint32_t* slot_of(const tn_kit_tuning* table, const tn_kit_tuning_row* wanted) {
-    uint64_t hash = hash_text(0xCBF29CE484222325U, wanted->plugin);
+    uint64_t hash = hash_text(FNV64_START, wanted->plugin);
     hash = hash_text(hash_text(hash, wanted->device), wanted->key);
     const size_t mask = 2 * table->capacity - 1;
     for (size_t at = (hash ^ hash >> 32) & mask;; at = (at + 1) & mask) {

@@ -1,9 +1,9 @@
 /// Reproducers: read and, as `tenon conform` would, run on ref and judged on the host's backend.
 #include "conformance/reproducer/reproducer.h"
 
+#include <common/fnv.h>
 #include <stdlib.h>
 
-#include "conformance/hash.h"
 #include "conformance/reproducer/excerpt.h"
 #include "models.h"
 
@@ -18,7 +18,7 @@ static const char* sealed_file(const uint8_t* data, size_t size) {
     uint8_t* copy = malloc(size);
     FUZZ_REQUIRE(copy);
     const size_t covered = size - sizeof checksum;
-    checksum = hash_bytes(data, covered);
+    checksum = fnv64(data, covered);
     memcpy(mempcpy(copy, data, covered), &checksum, sizeof checksum);
     const char* path = fuzz_file(copy, size);
     free(copy);

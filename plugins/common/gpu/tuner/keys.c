@@ -1,7 +1,8 @@
 #include "tuner/keys.h"
 
+#include <common/fnv.h>
+
 #include "elementwise/chain.h"
-#include "hash.h"
 
 TN_PRINTF(2) static void append(gpu_key* key, const char* format, ...) {
     const size_t used = strlen(key->text);
@@ -83,15 +84,15 @@ gpu_key gpu_job_key(const gpu_device* device, const gpu_job* job) {
 }
 
 gpu_key gpu_launch_key(const gpu_device* device, const gpu_launch* launch) {
-    uint32_t hash =
-        gpu_hash(gpu_hash(GPU_HASH_START, launch->width), launch->features & device->features);
+    uint32_t hash = fnv32_add_word(fnv32_add_word(FNV32_START, launch->width),
+                                   launch->features & device->features);
     // Unused constants stay out, so that adding one to a kernel keeps its other keys.
     for (uint32_t i = 0; i < GPU_CONSTANTS; i++) {
         if (launch->constants[i])
-            hash = gpu_hash(gpu_hash(hash, i), (uint32_t)launch->constants[i]);
+            hash = fnv32_add_word(fnv32_add_word(hash, i), (uint32_t)launch->constants[i]);
     }
     for (int slot = 0; slot < GPU_SLOTS; slot++) {
-        hash = gpu_hash(hash, (uint32_t)launch->slots[slot].bytes);
+        hash = fnv32_add_word(hash, (uint32_t)launch->slots[slot].bytes);
     }
     const int32_t* extent = launch->arguments.extent;
     gpu_key key = {""};
