@@ -31,7 +31,7 @@ static void destroy(server* self, served_buffer* buffer) {
     if (buffer->mapped_bytes) {
         munmap(buffer->data, buffer->mapped_bytes);
     } else {
-        self->host.release(&self->host, buffer->data);
+        self->host.base.release(&self->host.base, buffer->data);
     }
     free(buffer);
 }
@@ -67,7 +67,7 @@ static tn_status allocate(server* self, served_buffer* buffer, size_t bytes, tn_
         buffer->on_device = allocated;
         return TN_OK;
     }
-    buffer->data = self->host.allocate(&self->host, bytes);
+    buffer->data = self->host.base.allocate(&self->host.base, bytes);
     return buffer->data ? TN_OK : wire_no_memory(why);
 }
 

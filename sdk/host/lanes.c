@@ -86,7 +86,7 @@ static tn_status serve_run(channel* base, wire_kind kind, packet* request, packe
 static void* work(void* argument) {
     lane* self = argument;
     packet request;
-    packet_init(&request, &self->owner->host);
+    packet_init(&request, &self->owner->host.base);
     while (channel_serve(&self->line, &request)) {
     }
     packet_release(&request);

@@ -31,8 +31,8 @@ static void copy_tables(plugin_tables* tables, const tn_plugin* offered) {
 /// A runtime loads the file first, so that it is checked, and refused in the same words as ever.
 static tn_status load(server* self, const char* path, tn_message* why) {
     const tn_runtime_options options = {sizeof options, TN_RUNTIME_NO_DISCOVERY};
-    TN_TRY(tn_runtime_create(&options, &self->runtime, why));
-    TN_TRY(tn_runtime_load_plugin(self->runtime, path, NULL, why));
+    TN_TRY(tn_runtime_create(&options, &self->host.runtime, why));
+    TN_TRY(tn_runtime_load_plugin(self->host.runtime, path, NULL, why));
     char absolute[PATH_MAX];
     void* library = realpath(path, absolute) ? dlopen(absolute, RTLD_NOW | RTLD_NOLOAD) : NULL;
     const tn_plugin* (*entry)(void) = library ? dlsym(library, "tn_plugin_entry") : NULL;
@@ -83,7 +83,7 @@ tn_status serve_try(server* self, packet* request, packet* reply, tn_message* wh
         dlclose(self->library);
     }
     dl_iterate_phdr(put_library, reply);
-    tn_runtime_release(self->runtime);
+    tn_runtime_release(self->host.runtime);
     dlclose(library);
     return TN_OK;
 }
@@ -91,7 +91,7 @@ tn_status serve_try(server* self, packet* request, packet* reply, tn_message* wh
 tn_status serve_load(server* self, packet* request, packet* reply, tn_message* why) {
     TN_TRY(check_version(request, why));
     TN_TRY(load(self, packet_get_text(request), why));
-    const tn_plugin_info* info = tn_runtime_plugin(self->runtime, 0);
+    const tn_plugin_info* info = tn_runtime_plugin(self->host.runtime, 0);
     const char* const* names = self->tables.custom_op.names;
     const tn_plugin* plugin = &self->tables.plugin;
     const uint32_t known_minor =
@@ -108,7 +108,7 @@ tn_status serve_load(server* self, packet* request, packet* reply, tn_message* w
 
 static tn_status start_driver(server* self, tn_message* why) {
     if (self->has_driver || !self->tables.plugin.start_driver) return TN_OK;
-    TN_TRY(self->tables.plugin.start_driver(&self->host.driver, why));
+    TN_TRY(self->tables.plugin.start_driver(&self->host.base.driver, why));
     self->has_driver = true;
     return TN_OK;
 }
@@ -118,7 +118,8 @@ static tn_status describe(server* self, uint32_t index, tn_device_info* out_info
     *out_info = (tn_device_info){.struct_size = sizeof *out_info};
     TN_TRY(start_driver(self, why));
     const tn_status none = tn_fail(why, TN_NOT_FOUND, "no device %u", index);
-    if (plugin->describe_device) return plugin->describe_device(&self->host, index, out_info, why);
+    if (plugin->describe_device)
+        return plugin->describe_device(&self->host.base, index, out_info, why);
     snprintf(out_info->name, sizeof out_info->name, "default");
     return index == 0 ? TN_OK : none;
 }
@@ -134,19 +135,19 @@ tn_status serve_open(server* self, packet* request, packet* reply, tn_message* w
     const plugin_tables* tables = &self->tables;
     wire_opening opening;
     packet_get(request, &opening, sizeof opening);
-    self->host.allow = opening.allow;
-    self->host.thread_count = opening.thread_count;
-    self->host.tuning_level = opening.tuning_level;
-    self->host.keeps_artifacts = opening.keeps_artifacts;
+    self->host.base.allow = opening.allow;
+    self->host.base.thread_count = opening.thread_count;
+    self->host.base.tuning_level = opening.tuning_level;
+    self->host.base.keeps_artifacts = opening.keeps_artifacts;
     TN_TRY(tn_threads_create(NULL, opening.thread_count, &self->threads, why));
     // A plugin may count on having described a device, as the core always has it do.
     tn_device_info info;
     TN_TRY(describe(self, opening.index, &info, why));
     why->text[0] = '\0';
     tn_device* device = tables->plugin.open_device ? NULL : &self->plain_device;
-    if (!device) TN_TRY(tables->plugin.open_device(&self->host, opening.index, &device, why));
+    if (!device) TN_TRY(tables->plugin.open_device(&self->host.base, opening.index, &device, why));
     if (!device) return tn_fail(why, TN_DEVICE_ERROR, "open_device gave no device");
-    device->host = &self->host;
+    device->host = &self->host.base;
     self->device = device;
     const bool imports = tables->memory.can_import && tables->memory.can_import(device);
     packet_put_number(reply, imports || !tables->memory.allocate_buffer);
@@ -161,9 +162,9 @@ tn_status serve_finish(server* self, packet* request, packet* reply, tn_message*
     if (self->device && plugin->open_device && plugin->close_device) {
         plugin->close_device(self->device);
     }
-    if (self->has_driver && plugin->stop_driver) plugin->stop_driver(self->host.driver);
+    if (self->has_driver && plugin->stop_driver) plugin->stop_driver(self->host.base.driver);
     tn_threads_release(self->threads);
-    tn_runtime_release(self->runtime);
+    tn_runtime_release(self->host.runtime);
     self->is_finished = true;
     return TN_OK;
 }

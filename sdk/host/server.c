@@ -44,7 +44,7 @@ static tn_status serve_question(server* self, graph_question* ask, packet* reque
     wire_graph* graph = NULL;
     TN_TRY(wire_get_graph(request, &graph, why));
     const tn_status status = ask(self, &graph->graph, reply, why);
-    self->host.release(&self->host, graph);
+    self->host.base.release(&self->host.base, graph);
     return status;
 }
 
@@ -115,7 +115,7 @@ int server_run(void) {
     channel_open(&self.control, &owner, WIRE_CONTROL_FD);
     services_start(&self);
     packet request;
-    packet_init(&request, &self.host);
+    packet_init(&request, &self.host.base);
     while (!self.is_finished) {
         if (!channel_serve(&self.control, &request)) lifeline_end();
     }

@@ -3,6 +3,7 @@
 #ifndef TENON_HOST_SERVER_H
 #define TENON_HOST_SERVER_H
 
+#include <common/standalone_host.h>
 #include <tenon/tenon.h>
 #include <wire/channel.h>
 
@@ -20,8 +21,7 @@ typedef struct plugin_tables {
 
 typedef struct server {
     channel control;
-    tn_host host;
-    tn_runtime* runtime;
+    standalone_host host;
     void* library;  ///< Keeps the plugin's code there for a driver's threads, until the exit.
     plugin_tables tables;
     bool has_driver;

@@ -1,4 +1,4 @@
-/// The `tn_host` that the plugin gets. Most of it is a call to the parent.
+/// The functions of the plugin's `tn_host` that are calls to the parent.
 #include <stdlib.h>
 
 #include "server.h"
@@ -10,15 +10,14 @@ static server* server_of(const tn_host* host) {
     return (server*)((const uint8_t*)host - offsetof(server, host));
 }
 
-static void* host_allocate(const tn_host* host, size_t bytes) {
-    (void)host;
+static void* allocate(tn_allocator* allocator, size_t bytes, size_t alignment) {
+    (void)allocator;
     void* memory = NULL;
-    if (bytes > PTRDIFF_MAX || posix_memalign(&memory, 64, bytes ? bytes : 1) != 0) return NULL;
-    return memset(memory, 0, bytes);
+    return bytes <= PTRDIFF_MAX && posix_memalign(&memory, alignment, bytes) == 0 ? memory : NULL;
 }
 
-static void host_release(const tn_host* host, void* memory) {
-    (void)host;
+static void release(tn_allocator* allocator, void* memory) {
+    (void)allocator;
     free(memory);
 }
 
@@ -56,7 +55,7 @@ void services_leave(server* self, channel* outer) {
 /// Asks the parent about `text`, if this is the thread that can. The caller releases `message`.
 static bool ask(server* self, wire_kind kind, const char* text, double number, packet* message) {
     tn_message unheard;
-    packet_init(message, &self->host);
+    packet_init(message, &self->host.base);
     packet_put_text(message, text);
     packet_put(message, &number, sizeof number);
     return current_line == &self->control &&
@@ -123,23 +122,23 @@ typedef union packed_block {
 tn_status serve_fill(server* self, packet* request, packet* reply, tn_message* why) {
     (void)request;
     const tn_pack_request* wanted = self->packing;
+    const tn_host* host = &self->host.base;
     packed_block* block =
-        wanted->bytes < PTRDIFF_MAX ? host_allocate(NULL, sizeof *block + wanted->bytes) : NULL;
+        wanted->bytes < PTRDIFF_MAX ? host->allocate(host, sizeof *block + wanted->bytes) : NULL;
     if (!block) return wire_no_memory(why);
     block->release = wanted->release;
     const tn_status status = wanted->fill(wanted->user, block + 1, why);
     put_object(reply, block);
-    if (status != TN_OK) free(block);
+    if (status != TN_OK) host->release(host, block);
     return status;
 }
 
 tn_status serve_release_pack(server* self, packet* request, packet* reply, tn_message* why) {
-    (void)self;
     (void)reply;
     (void)why;
     packed_block* block = get_object(request);
     if (block->release) block->release(block + 1);
-    free(block);
+    self->host.base.release(&self->host.base, block);
     return TN_OK;
 }
 
@@ -167,11 +166,6 @@ static tn_status host_pack(const tn_host* host, const tn_pack_request* request,
     return status;
 }
 
-static tn_status host_serialise(const tn_host* host, const tn_graph* graph, tn_writer* writer,
-                                tn_message* why) {
-    return tn_graph_serialise(server_of(host)->runtime, graph, writer, why);
-}
-
 tn_status serve_make(server* self, packet* request, packet* reply, tn_message* why) {
     (void)request;
     return self->fetching->make(self->fetching->user, &reply->writer, why);
@@ -184,8 +178,8 @@ static tn_status fetch(server* self, const tn_artifact_request* request, packet*
     const bool is_group = request->graph && request->graph == self->group;
     packet_put_number(message, is_group);
     packet_put(message, request->tag, request->tag_size);
-    if (request->graph && !is_group && self->host.keeps_artifacts) {
-        TN_TRY(host_serialise(&self->host, request->graph, &message->writer, why));
+    if (request->graph && !is_group && self->host.base.keeps_artifacts) {
+        TN_TRY(tn_graph_serialise(self->host.runtime, request->graph, &message->writer, why));
     }
     const tn_artifact_request* outer = self->fetching;
     self->fetching = request;
@@ -201,7 +195,7 @@ static tn_status host_fetch_artifact(const tn_host* host, const tn_artifact_requ
     tn_status status = fetch(server_of(host), request, &message, why);
     if (status == TN_OK) {
         *out_size = message.size;
-        *out_data = host_allocate(host, message.size);
+        *out_data = host->allocate(host, message.size);
         if (*out_data) memcpy(*out_data, message.data, message.size);
         if (!*out_data) status = wire_no_memory(why);
     }
@@ -210,21 +204,15 @@ static tn_status host_fetch_artifact(const tn_host* host, const tn_artifact_requ
 }
 
 void services_start(server* self) {
-    self->host = (tn_host){
-        .struct_size = sizeof self->host,
-        .abi_major = TN_ABI_MAJOR,
-        .abi_minor = TN_ABI_MINOR,
-        .thread_count = 1,
-        .allocate = host_allocate,
-        .release = host_release,
-        .log = host_log,
-        .option = host_option,
-        .pack = host_pack,
-        .fetch_artifact = host_fetch_artifact,
-        .serialise = host_serialise,
-        .has_custom_op = host_has_custom_op,
-        .may_measure = host_may_measure,
-    };
+    static tn_allocator heap = {sizeof heap, allocate, release};
+    self->host = standalone_host_of(&heap, NULL);
+    tn_host* host = &self->host.base;
+    host->log = host_log;
+    host->option = host_option;
+    host->pack = host_pack;
+    host->fetch_artifact = host_fetch_artifact;
+    host->has_custom_op = host_has_custom_op;
+    host->may_measure = host_may_measure;
     pthread_mutex_init(&self->lock, NULL);
-    packet_init(&self->unsent_logs, &self->host);
+    packet_init(&self->unsent_logs, &self->host.base);
 }

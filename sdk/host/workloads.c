@@ -74,7 +74,7 @@ static tn_status create(served_workload* self, packet* request, packet* reply, t
 
 static void destroy(served_workload* self) {
     if (self->vtable.destroy) self->vtable.destroy(self->inner);
-    self->owner->host.release(&self->owner->host, self->source);
+    self->owner->host.base.release(&self->owner->host.base, self->source);
     free(self);
 }
 
@@ -99,7 +99,7 @@ tn_status serve_destroy_workload(server* self, packet* request, packet* reply, t
 static void forward_report(const tn_execution* execution, const tn_debug_report* report) {
     const served_state* state = (const served_state*)execution;
     packet note;
-    packet_init(&note, &state->workload->owner->host);
+    packet_init(&note, &state->workload->owner->host.base);
     packet_put_number(&note, state->command);
     tn_debug_report whole = {0};
     copy_table(&whole, sizeof whole, report);

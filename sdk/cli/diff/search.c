@@ -1,6 +1,6 @@
 #include "diff/search.h"
 
-#include <conformance/byte_sink.h>
+#include <common/byte_sink.h>
 #include <stdlib.h>
 
 #include "base/allocation.h"

@@ -102,13 +102,13 @@ static bool is_text(const char* text, size_t size) {
 static void devices(direct* self, const void* table, case_result* result) {
     enum { TOO_MANY = 1024 };
     (void)table;
-    if (self->device->host != &self->host) {
+    if (self->device->host != &self->host.base) {
         result_fail(result, BROKEN_CONTRACT, "open_device did not set the device's host");
     }
     for (uint32_t index = 0; self->plugin.describe_device && index < TOO_MANY; index++) {
         tn_message why = {""};
         tn_device_info info = {.struct_size = sizeof info};
-        const tn_status status = self->plugin.describe_device(&self->host, index, &info, &why);
+        const tn_status status = self->plugin.describe_device(&self->host.base, index, &info, &why);
         if (status == TN_NOT_FOUND || !expect_ok(status, "describe_device", &why, result)) return;
         if (!*info.name || !is_text(info.name, sizeof info.name) ||
             !is_text(info.driver, sizeof info.driver)) {

@@ -3,13 +3,14 @@
 #ifndef TENON_CONFORMANCE_CONTRACT_DIRECT_H
 #define TENON_CONFORMANCE_CONTRACT_DIRECT_H
 
+#include <common/standalone_host.h>
 #include <tenon/plugin.h>
 
 #include "rig.h"
 
 /// The plugin's table, a host of the suite's own, and the device that the user chose.
 typedef struct direct {
-    tn_host host;
+    standalone_host host;
     rig* rig;
     void* library;
     const tn_plugin* exported;
@@ -17,7 +18,6 @@ typedef struct direct {
     bool has_driver;
     tn_device* device;
     tn_device plain_device;
-    struct packed_block* packed;
 } direct;
 
 /// Opens the plugin and its device. `direct_close` is due whatever it returns.

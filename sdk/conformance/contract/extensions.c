@@ -1,7 +1,7 @@
 /// Checks of the extensions for grouping, tuning, custom ops and model files.
+#include <common/byte_sink.h>
 #include <stdlib.h>
 
-#include "byte_sink.h"
 #include "checks.h"
 
 /// The core verifies each grouping. This sees to it that one is asked for, on graphs both with and
@@ -151,7 +151,7 @@ static void reader(direct* self, const void* table, case_result* result) {
         tn_message why = {""};
         tn_source* source = NULL;
         if (format->recognises(&file)) {
-            if (format->open(&self->host, &file, &source, &why) == TN_OK) {
+            if (format->open(&self->host.base, &file, &source, &why) == TN_OK) {
                 result_fail(result, BROKEN_CONTRACT,
                             "the reader opened %zu bytes of plain text as a model", size);
                 if (source && source->destroy) source->destroy(source);

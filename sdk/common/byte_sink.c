@@ -1,4 +1,4 @@
-#include "byte_sink.h"
+#include "common/byte_sink.h"
 
 #include <stdlib.h>
 #include <string.h>

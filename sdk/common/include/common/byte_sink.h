@@ -1,6 +1,6 @@
 /// A writer into memory.
-#ifndef TENON_CONFORMANCE_BYTE_SINK_H
-#define TENON_CONFORMANCE_BYTE_SINK_H
+#ifndef TENON_COMMON_BYTE_SINK_H
+#define TENON_COMMON_BYTE_SINK_H
 
 #include <tenon/services.h>
 
