@@ -36,11 +36,13 @@ const tn_tensor* onnx_compound_reduction(const onnx_call* call, int32_t kind, co
     return tn_build_cast(builder, y, x->dtype);
 }
 
-/// Sums and products of i32 saturate, as in ONNX Runtime.
-static const tn_tensor* accumulate_in_i64(const onnx_call* call, int32_t kind, const tn_tensor* x,
+/// Sums and products of i32 saturate, as in ONNX Runtime. Products would wrap in i64 too, whereas
+/// f64 is exact for every one that fits the result.
+static const tn_tensor* accumulate_widely(const onnx_call* call, int32_t kind, const tn_tensor* x,
                                           uint32_t axes, bool keep_dims) {
     tn_builder* builder = call->builder;
-    x = tn_build_cast(builder, x, TN_I64);
+    const bool multiplies = kind == TN_REDUCE_PRODUCT || kind == ONNX_REDUCE_SUM_SQUARE;
+    x = tn_build_cast(builder, x, multiplies ? TN_F64 : TN_I64);
     const tn_tensor* y = kind >= ONNX_REDUCE_L1
                              ? onnx_compound_reduction(call, kind, x, axes, keep_dims)
                              : tn_build_reduce(builder, kind, x, axes, keep_dims);
@@ -59,7 +61,7 @@ const tn_tensor* onnx_reduce(onnx_call* call) {
     if (kind == TN_REDUCE_MEAN && tn_tensor_count(x) == 0) kind = TN_REDUCE_SUM;
     const bool accumulates = kind == TN_REDUCE_SUM || kind == TN_REDUCE_PRODUCT ||
                              kind == ONNX_REDUCE_L1 || kind == ONNX_REDUCE_SUM_SQUARE;
-    if (accumulates && x->dtype == TN_I32) return accumulate_in_i64(call, kind, x, axes, keep_dims);
+    if (accumulates && x->dtype == TN_I32) return accumulate_widely(call, kind, x, axes, keep_dims);
     if (kind >= ONNX_REDUCE_L1) return onnx_compound_reduction(call, kind, x, axes, keep_dims);
     const tn_reduce_desc desc = {sizeof desc, kind, axes, keep_dims};
     return onnx_build(call, TN_OP_REDUCE, &desc, 1, &x);
