@@ -208,7 +208,7 @@ static tn_status check_initializers(checker* self, Onnx__GraphProto* graph) {
             return onnx_no_memory(self->why);
         }
         TN_TRY(note_fixed(self, tensor->name));
-        if (!onnx_dtype(tensor->data_type)) {
+        if (!onnx_dtype(tensor->data_type) && !onnx_packing_of(tensor->data_type).bits) {
             refuse_value(self, graph, tensor->name, onnx_type_name(tensor->data_type));
             continue;
         }

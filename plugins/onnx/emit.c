@@ -2,6 +2,7 @@
 
 #include <tenon/limits.h>
 
+#include "format/tensor_data.h"
 #include "ops/handlers.h"
 #include "ops/op_table.h"
 
@@ -25,13 +26,20 @@ static onnx_value read_value(const onnx_scope* scope, const char* name) {
     return value;
 }
 
+/// The TensorProto.DataType of `value`, if it is an initializer that was unpacked to bytes; else 0.
+static int32_t packed_type_of(onnx_value value) {
+    const int32_t data_type = value.initializer ? value.initializer->data_type : 0;
+    return onnx_packing_of(data_type).bits ? data_type : 0;
+}
+
 /// A graph's or function's output, which must be a tensor.
 static const tn_tensor* result_of(const onnx_scope* scope, const char* name) {
     const onnx_value value = read_value(scope, onnx_text(name));
     tn_builder* builder = scope->emitter->builder;
-    if (!value.tensor && value.producer) {
-        tn_build_fail(builder, TN_UNSUPPORTED, "output \"%s\" has the unsupported type sequence",
-                      onnx_text(name));
+    const int32_t packed_type = packed_type_of(value);
+    if (packed_type || (!value.tensor && value.producer)) {
+        tn_build_fail(builder, TN_UNSUPPORTED, "output \"%s\" has the unsupported type %s",
+                      onnx_text(name), packed_type ? onnx_type_name(packed_type) : "sequence");
     } else if (!value.tensor) {
         tn_build_fail(builder, TN_INVALID, "output \"%s\" has no value", onnx_text(name));
     }
@@ -55,6 +63,7 @@ static onnx_call* start_call(onnx_scope* scope, const Onnx__NodeProto* node) {
             *node->input[index] ? read_value(scope, node->input[index]) : absent;
         call->inputs[index] = value.tensor;
         call->producers[index] = value.producer;
+        if (packed_type_of(value)) call->packed_type = packed_type_of(value);
     }
     return is_sound(emitter) ? call : NULL;
 }
@@ -96,15 +105,22 @@ static void emit_function(onnx_call* call, const onnx_function* function) {
     }
 }
 
+/// Any other op would hand the bytes on as i8 or u8, and a result would saturate as those do.
+static bool takes_packed_types(const onnx_op* op) {
+    return op && (op->handler == onnx_quantize_linear || op->handler == onnx_dequantize_linear ||
+                  strcmp(op->name, "Cast") == 0);
+}
+
 static void dispatch(onnx_call* call) {
     const onnx_function* function = onnx_function_of(call->scope->emitter->model, call->node);
-    if (function) {
-        emit_function(call, function);
-        return;
-    }
     onnx_op_name name;
-    call->op = onnx_find_op(onnx_op_name_of(call->node, &name));
-    if (!call->op) {
+    if (!function) call->op = onnx_find_op(onnx_op_name_of(call->node, &name));
+    if (call->packed_type && !takes_packed_types(call->op)) {
+        onnx_refuse(call, "an input has the unsupported type %s",
+                    onnx_type_name(call->packed_type));
+    } else if (function) {
+        emit_function(call, function);
+    } else if (!call->op) {
         call->outputs[0] = onnx_custom(call);
     } else if (onnx_require(call, call->opset > 0 || strchr(name.text, '.'),
                             "the model imports no opset of ONNX's own domain") &&

@@ -10,6 +10,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are used as t
 static const struct {
     const char* name;
     tn_dtype dtype;
+    onnx_packing packing;
 } types[] = {
     {"undefined"},
     {"float32", TN_F32},
@@ -32,18 +33,22 @@ static const struct {
     {"float8e4m3fnuz"},
     {"float8e5m2"},
     {"float8e5m2fnuz"},
-    {"uint4"},
-    {"int4"},
+    {"uint4", .packing = {4, TN_U8}},
+    {"int4", .packing = {4, TN_I8}},
     {"float4e2m1"},
     {"float8e8m0"},
-    {"uint2"},
-    {"int2"},
+    {"uint2", .packing = {2, TN_U8}},
+    {"int2", .packing = {2, TN_I8}},
     {"float6e2m3"},
     {"float6e3m2"},
 };
 
 tn_dtype onnx_dtype(int64_t data_type) {
     return (uint64_t)data_type < TN_COUNT(types) ? types[data_type].dtype : 0;
+}
+
+onnx_packing onnx_packing_of(int64_t data_type) {
+    return (uint64_t)data_type < TN_COUNT(types) ? types[data_type].packing : (onnx_packing){0};
 }
 
 const char* onnx_type_name(int64_t data_type) {
@@ -99,9 +104,11 @@ static ProtobufCBinaryData stored_bytes(Onnx__TensorProto* tensor, tn_dtype dtyp
 tn_status onnx_prepare_tensor(Onnx__TensorProto* tensor, onnx_arena* arena,
                               onnx_external_files* files, tn_message* why) {
     const char* name = onnx_text(tensor->name);
-    const tn_dtype dtype = onnx_dtype(tensor->data_type);
+    const onnx_packing packing = onnx_packing_of(tensor->data_type);
+    const tn_dtype dtype = packing.bits ? TN_U8 : onnx_dtype(tensor->data_type);
     size_t size = 0;
     TN_TRY(measure(tensor, tn_dtype_size(dtype), &size, why));
+    if (packing.bits && size) size = (size - 1) / (size_t)(8 / packing.bits) + 1;
     if (tensor->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL) {
         const uint8_t* data = NULL;
         TN_TRY(onnx_locate_external(files, arena, tensor, size, &data, why));

@@ -6,12 +6,26 @@
 
 /// Tenon's type for a TensorProto.DataType; 0 if it has none.
 tn_dtype onnx_dtype(int64_t data_type);
+/// An integer type that shares a byte.
+typedef struct onnx_packing {
+    int32_t bits;    ///< 2, 4 or 8; 0 for a type that is not packed.
+    tn_dtype dtype;  ///< The type of 8 bits that has its sign.
+} onnx_packing;
+
+onnx_packing onnx_packing_of(int64_t data_type);
+static inline int32_t onnx_packed_min(onnx_packing packing) {
+    return packing.dtype == TN_I8 ? -(1 << (packing.bits - 1)) : 0;
+}
+static inline int32_t onnx_packed_max(onnx_packing packing) {
+    return onnx_packed_min(packing) + (1 << packing.bits) - 1;
+}
+
 /// "float64" and so on.
 const char* onnx_type_name(int64_t data_type);
 /// NULL unless `info` declares a tensor.
 const Onnx__TypeProto__Tensor* onnx_tensor_type(const Onnx__ValueInfoProto* info);
 
-/// Checks an unpacked tensor of a supported type, and points its `raw_data` at its elements,
+/// Checks a parsed tensor of a supported or packed type, and points its `raw_data` at its elements,
 /// wherever they were stored. Call it once for each tensor.
 tn_status onnx_prepare_tensor(Onnx__TensorProto* tensor, onnx_arena* arena,
                               onnx_external_files* files, tn_message* why);

@@ -1,11 +1,11 @@
 // Products by weights that are quantized in blocks. The weights are dequantized by constant
 // folding, and the product is a float one.
 #include "handlers.h"
+#include "packed.h"
 
 enum { WEIGHTS = 1, SCALES, ZERO_POINTS, GROUP_INDICES, BIAS };
 
-/// The first `count` codes of each of `rows` rows, less `offset`, in f32. A byte holds its first
-/// code in its lowest bits.
+/// The first `count` codes of each of `rows` rows, less `offset`, in f32.
 static const tn_tensor* unpack(const onnx_call* call, const tn_tensor* bytes, int32_t bits,
                                int64_t rows, int64_t count, int32_t offset) {
     tn_builder* builder = call->builder;
@@ -16,14 +16,8 @@ static const tn_tensor* unpack(const onnx_call* call, const tn_tensor* bytes, in
                       (long long)rows, (long long)row_bytes)) {
         return bytes;
     }
-    float codes[256 * 4];
-    for (int32_t i = 0; i < 256 * per_byte; i++) {
-        codes[i] = (float)(((i / per_byte) >> (i % per_byte * bits) & ((1 << bits) - 1)) - offset);
-    }
-    const tn_tensor* table =
-        tn_build_constant(builder, TN_F32, 2, (int64_t[]){256, per_byte}, codes);
     const tn_tensor* wide =
-        tn_build_gather(builder, table, tn_build_cast(builder, bytes, TN_I32), 0);
+        onnx_unpack_codes(builder, bytes, (onnx_packing){bits, TN_U8}, offset, TN_F32);
     wide = tn_build_reshape(builder, wide, 2, (int64_t[]){rows, row_bytes * per_byte});
     return tn_build_narrow(builder, wide, 1, 0, count);
 }

@@ -38,6 +38,8 @@ struct onnx_call {
     const tn_tensor** outputs;
     /// The inputs as they were before halves were widened.
     const tn_tensor** declared;
+    /// The TensorProto.DataType of the last input that was unpacked to bytes, or 0.
+    int32_t packed_type;
     /// Left by an op for a float output that need not have the type of its first float input.
     tn_dtype output_types[ONNX_FIXED_OPERANDS];
     /// Set when the op is run on quantized inputs: the type and quantization of its result.

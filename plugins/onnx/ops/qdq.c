@@ -1,6 +1,7 @@
 // QuantizeLinear and DequantizeLinear. An op between them is first emitted in floats. When its
 // QuantizeLinear comes, that looks back and emits it again on the integers; the core drops the
 // float nodes if nothing else reads them.
+#include "format/tensor_data.h"
 #include "handlers.h"
 #include "quantized.h"
 
@@ -73,11 +74,21 @@ static const tn_tensor* without_floats(const onnx_call* producer, const tn_tenso
     return y ? y : rerun(producer, type, (onnx_bounds){0});
 }
 
+/// The bytes `y`, saturated to the narrower type that they stand for.
+static const tn_tensor* saturated(tn_builder* builder, const tn_tensor* y, onnx_packing packing) {
+    y = tn_build_binary_scalar(builder, TN_BINARY_MAX, reader_raw(builder, y),
+                               onnx_packed_min(packing));
+    return tn_build_binary_scalar(builder, TN_BINARY_MIN, y, onnx_packed_max(packing));
+}
+
 const tn_tensor* onnx_quantize_linear(onnx_call* call) {
     const tn_tensor* x = call->inputs[0];
     const tn_tensor* zero_point = call->inputs[2];
+    const int64_t stated = onnx_int(call, "output_dtype", 0);
+    const onnx_packing packing = onnx_packing_of(stated ? stated : call->packed_type);
+    const tn_dtype implied = zero_point ? zero_point->dtype : TN_U8;
     onnx_scaling scaling =
-        scaling_of(call, onnx_type(call, "output_dtype", zero_point ? zero_point->dtype : TN_U8));
+        scaling_of(call, packing.bits ? packing.dtype : onnx_type(call, "output_dtype", implied));
     const bool was_unsigned = make_signed(call, &scaling);
     // ONNX Runtime divides in f32 for an f16 scale too, where 16-bit values need it.
     const tn_dtype precision = onnx_type(call, "precision", TN_F32);
@@ -88,6 +99,7 @@ const tn_tensor* onnx_quantize_linear(onnx_call* call) {
         call->builder->origin(call->builder, onnx_node_name(call->node));
     }
     if (!y) y = onnx_quantize(call, x, &scaling, precision);
+    if (packing.bits) return saturated(call->builder, y, packing);
     if (tn_is_quantized(y)) call->quantized = y;
     return was_unsigned ? shifted(call, y, U16_OFFSET, TN_U16) : reader_raw(call->builder, y);
 }

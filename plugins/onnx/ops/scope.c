@@ -1,6 +1,6 @@
 #include "scope.h"
 
-#include "format/tensor_data.h"
+#include "packed.h"
 
 /// For names, calls and tables. A node takes about 500 bytes; weights take none.
 enum { MAX_SCRATCH_BYTES = 1 << 30 };
@@ -44,8 +44,7 @@ onnx_value onnx_look_up(const onnx_scope* scope, const char* name) {
         onnx_value* value = onnx_names_find(&scope->values, name);
         if (!value) continue;
         if (value->initializer && !value->tensor) {
-            const tn_tensor constant = onnx_tensor_of(value->initializer);
-            value->tensor = builder->constant(builder, &constant, true);
+            value->tensor = onnx_build_initializer(builder, value->initializer);
         }
         return *value;
     }
