@@ -133,7 +133,11 @@ tn_status tn_kit_atomic_open(const char* path, tn_kit_atomic_file* out_file, tn_
     int fd = -1;
     if (!out_file->path || !find_target(path, &out_file->target, &fd))
         return write_error(path, why);
-    if (out_file->target) {
+    struct stat old;
+    if (out_file->target && stat(path, &old) == 0 && old.st_size == 0) {
+        fd = open(path, O_WRONLY | O_CLOEXEC);
+        out_file->was_empty = fd >= 0;
+    } else if (out_file->target) {
         fd = open_temporary(out_file);
         if (fd < 0 && errno == EACCES) {
             return tn_fail(why, TN_IO_ERROR,
@@ -155,7 +159,7 @@ tn_status tn_kit_atomic_open(const char* path, tn_kit_atomic_file* out_file, tn_
 static bool store(tn_kit_atomic_file* file) {
     const int fd = fileno(file->stream);
     if (fflush(file->stream) != 0 || ferror(file->stream)) return false;
-    if (!file->target) return true;
+    if (!file->target || file->was_empty) return true;
     // Waiting for the disk is worth it only where a power cut could take an earlier file.
     if (access(file->target, F_OK) == 0 && fsync(fd) != 0) return false;
     return file->temporary || name_temporary(file, fd) >= 0;
@@ -176,11 +180,13 @@ tn_status tn_kit_atomic_commit(tn_kit_atomic_file* file, tn_message* why) {
     }
     free(file->temporary);
     file->temporary = NULL;
+    file->was_empty = false;
     return TN_OK;
 }
 
 void tn_kit_atomic_release(tn_kit_atomic_file* file) {
     if (file->stream) fclose(file->stream);
+    if (file->was_empty) (void)!truncate(file->target, 0);
     if (file->temporary) unlink(file->temporary);
     free(file->temporary);
     free(file->target);

@@ -129,6 +129,16 @@ def test_a_full_disk_leaves_the_whole_earlier_set(work):
         assert contents(work) == before
 
 
+def test_whoever_made_an_empty_file_reads_the_result_through_its_descriptor(work):
+    model = fan(work, [2])
+    with open("page", "w+") as page:
+        small = limited(resource.RLIMIT_FSIZE, 200)
+        assert "File too large" in refusal("plan", model, "--html", "page", **small)
+        assert page.read() == ""
+        tenon("plan", model, "--html", "page")
+        assert page.read().rstrip().endswith("</html>")
+
+
 def test_a_run_that_fails_late_writes_nothing(work):
     (work / "labels").write_text("a\nb\nc\nd\ne\n")
     before = contents(work)

@@ -12,12 +12,14 @@ extern "C" {
 /// The new contents go to a temporary file beside the old one, and are renamed into place. Where
 /// the file system allows, the temporary file has no name until it is finished, so a process that
 /// is killed leaves nothing. Symbolic links, the mode and, if possible, the owner are kept. A
-/// device, a pipe or an open descriptor such as /dev/stdout is written as it is.
+/// device, a pipe or an open descriptor such as /dev/stdout is written as it is. So is an empty
+/// file, which has nothing to lose, and which whoever made it with mkstemp may still have open.
 typedef struct tn_kit_atomic_file {
     FILE* stream;     ///< Writes to it need no checks: finishing finds their errors.
     char* path;       ///< As the caller gave it.
     char* target;     ///< As `tn_kit_atomic_resolve` gives it.
     char* temporary;  ///< NULL while the temporary file has no name.
+    bool was_empty;   ///< The target itself is written, and is emptied again unless committed.
 } tn_kit_atomic_file;
 
 /// The absolute path, without links, of the regular file that writing to `path` would create or
