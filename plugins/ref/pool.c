@@ -48,18 +48,16 @@ static int64_t find_window(const pool* self, int64_t pixel, ref_walk* out_walk) 
 
 static double pool_real(const pool* self, ref_walk* window, int64_t channel, int64_t divisor) {
     const int32_t kind = self->desc->kind;
-    const bool is_max = kind == TN_POOL_MAX || kind == TN_POOL_MAX_NUMBER;
-    double result = is_max ? -INFINITY : 0;
+    double result = kind == TN_POOL_MAX ? -INFINITY : 0;
     for (int64_t tap = 0; tap < window->count; tap++, ref_walk_next(window)) {
         const double value = ref_real(&self->x, window->offset[0] + channel);
-        if (kind == TN_POOL_MAX_NUMBER && isnan(value)) continue;
-        if (is_max) {
+        if (kind == TN_POOL_MAX) {
             result = tn_binary_real(TN_BINARY_MAX, result, value);
         } else {
             result += kind == TN_POOL_L2 ? value * value : value;
         }
     }
-    if (is_max || window->count == 0) return result;
+    if (kind == TN_POOL_MAX || window->count == 0) return result;
     return kind == TN_POOL_L2 ? sqrt(result / (double)divisor) : result / (double)divisor;
 }
 

@@ -86,8 +86,7 @@ static rule pool_rule(const tn_node* node) {
     const int32_t* window = node->pool->window;
     const double length =
         (double)window[0] * window[1] * (node->op == TN_OP_POOL3D ? window[2] : 1);
-    const int32_t kind = node->pool->kind;
-    return kind == TN_POOL_MAX || kind == TN_POOL_MAX_NUMBER ? exact : (rule){4, 4, UNIT, length};
+    return node->pool->kind == TN_POOL_MAX ? exact : (rule){4, 4, UNIT, length};
 }
 
 /// The weights for one output channel.

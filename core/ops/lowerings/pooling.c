@@ -89,15 +89,6 @@ static const tn_tensor* pool_l2(tn_builder* builder, const tn_node* node) {
     return tn_unary(builder, TN_UNARY_SQRT, tn_build_op(builder, node->op, &desc, 1, &squares));
 }
 
-static const tn_tensor* pool_numbers(tn_builder* builder, const tn_node* node) {
-    const tn_tensor* x = node->inputs[0];
-    const tn_tensor* is_number = tn_build_compare(builder, TN_COMPARE_EQUAL, x, x);
-    x = tn_build_select(builder, is_number, x, tn_like(builder, x, -INFINITY));
-    tn_pool_desc desc = *node->pool;
-    desc.kind = TN_POOL_MAX;
-    return tn_build_op(builder, node->op, &desc, 1, &x);
-}
-
 bool tn_lower_pool2d(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
     const tn_tensor* x = node->inputs[0];
     if (node->pool->kind == TN_POOL_MAX) {
@@ -105,8 +96,6 @@ bool tn_lower_pool2d(tn_builder* builder, const tn_node* node, const tn_tensor**
                                       ? tn_like(builder, x, -INFINITY)
                                       : tn_integer(builder, x->dtype, tn_dtype_range(x->dtype).min);
         out_outputs[0] = reduce_windows(builder, node, TN_REDUCE_MAX, x, lowest);
-    } else if (node->pool->kind == TN_POOL_MAX_NUMBER) {
-        out_outputs[0] = pool_numbers(builder, node);
     } else if (tn_is_quantized(x)) {
         out_outputs[0] = pool_quantized(builder, node);
     } else if (node->pool->kind == TN_POOL_L2) {

@@ -91,8 +91,7 @@ tn_status tn_infer_pool(const tn_node* node, tn_tensor* const* outputs, tn_messa
     const tn_pool_desc* desc = node->pool;
     const tn_tensor* x = node->inputs[0];
     const uint32_t rank = node->op == TN_OP_POOL3D ? 5 : 4;
-    TN_TRY(tn_check_range("the kind", desc->kind, TN_POOL_MAX, TN_POOL_MAX_NUMBER, why));
-    if (desc->kind == TN_POOL_MAX_NUMBER) TN_TRY(tn_check_class("x", x, TN_CLASS_FLOAT, why));
+    TN_TRY(tn_check_range("the kind", desc->kind, TN_POOL_MAX, TN_POOL_L2, why));
     TN_TRY(
         tn_check_class("x", x, desc->kind == TN_POOL_MAX ? TN_CLASS_NUMBER : TN_CLASS_REAL, why));
     TN_TRY(tn_check_rank("x", x, rank, rank, why));

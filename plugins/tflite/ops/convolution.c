@@ -173,7 +173,6 @@ const tn_tensor* tfl_pool(tfl_op* op) {
     memcpy(desc.dilations, steps.dilations, sizeof desc.dilations);
     memcpy(desc.pad_before, steps.pad_before, sizeof desc.pad_before);
     memcpy(desc.pad_after, steps.pad_after, sizeof desc.pad_after);
-    if (op->kind == TN_POOL_MAX && tn_dtype_is_float(x->dtype)) desc.kind = TN_POOL_MAX_NUMBER;
     tn_node node = tn_node_of(TN_OP_POOL2D, &desc, 1, &x);
     tfl_fuse_activation(op, pool_fields.activation, &node);
     return tn_build_node(op->builder, &node, NULL);

@@ -63,8 +63,6 @@ const family pooling_families[] = {
     POOL2D("max_dilated", MAX, PADDED | STRIDED | DILATED, 4, 0),
     POOL2D("max_overhang", MAX, PADDED | STRIDED | OVERHANG, 3, 0),
     POOL2D("max_global", MAX, 1 | GLOBAL, 2, 0),
-    {"pooling2d", "max_number", pool, TN_POOL_MAX_NUMBER << POOL_KIND_SHIFT | PADDED | STRIDED,
-     FLOATS, 6, EMPTY | LARGE | NONFINITE},
     POOL2D("average", AVERAGE, PADDED | STRIDED, 8, EMPTY | NONFINITE),
     POOL2D("average_2x2", AVERAGE, 2 | STRIDED, 4, TIES),
     POOL2D("average_3x3", AVERAGE, 3 | SAME, 4, LARGE),

@@ -113,7 +113,7 @@ static void convolution(drawing* d) {
 
 static void pool(drawing* d) {
     const uint32_t rank = d->node.op == TN_OP_POOL3D ? 5 : 4;
-    tn_pool_desc* desc = DESCRIBE(d, tn_pool_desc, draw(d, TN_POOL_MAX, TN_POOL_MAX_NUMBER));
+    tn_pool_desc* desc = DESCRIBE(d, tn_pool_desc, draw(d, TN_POOL_MAX, TN_POOL_L2));
     for (uint32_t i = 0; i < rank - 2; i++) {
         desc->window[i] = draw(d, 1, 3);
         desc->strides[i] = draw(d, 1, 3);

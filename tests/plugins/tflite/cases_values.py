@@ -13,7 +13,6 @@ from .case import (
     SAME,
     SIGN_BIT,
     TANH,
-    VALID,
     case,
     collect,
     const,
@@ -42,15 +41,6 @@ def special_floats():
     for name in ("MAX", "MIN"):
         inputs = [given(triples.T.copy(), F32), const([0, 0, 0]), const(2)]
         yield case(f"UNSORTED_SEGMENT_{name}", "special", inputs, out())
-    for side in (2, 3, 4):
-        # A NaN at each place of the window, and then at all places but each.
-        lone = np.eye(side * side, dtype=bool).reshape(1, side, side, -1)
-        x = np.where(
-            np.concatenate([lone, ~lone], 3), np.nan, RNG.uniform(-9, 3, (1, side, side, 1))
-        )
-        window = dict(strideH=1, strideW=1, filterHeight=side, filterWidth=side)
-        pool = options("Pool2D", padding=VALID, **window)
-        yield case("MAX_POOL_2D", f"nan-{side}", [given(x, F32)], out(), pool)
     pairs = [given(each, F32) for each in np.meshgrid(SPECIAL, SPECIAL)]
     for name in ("MAXIMUM", "MINIMUM", "STABLEHLO_MAXIMUM", "STABLEHLO_MINIMUM"):
         yield case(name, "special", pairs, out())

@@ -13,6 +13,7 @@ from .case import (
     I32,
     I64,
     TANH,
+    VALID,
     case,
     collect,
     const,
@@ -97,6 +98,9 @@ def widths():
 def extremes():
     inputs = [given([np.inf, 1], F32), given([0, 2], F32)]
     yield departure("ADD", "infinity", inputs, out(), np.add, options("Add"))
+    pool = options("Pool2D", padding=VALID, strideH=1, strideW=1, filterHeight=1, filterWidth=2)
+    nans = [given(np.full((1, 1, 2, 1), np.nan), F32)]
+    yield departure("MAX_POOL_2D", "nan", nans, out(), lambda x: x.max(2, keepdims=True), pool)
     yield departure("QUANTIZE", "huge", [given([1e30, np.inf], F32)], out("u8"), lambda x: x)
     yield departure("POW", "wraps", [given([3, 7]), given([21, 12])], out(I32), np.power)
     inputs = [given([1, 3]), given([32, 33])]

@@ -49,8 +49,6 @@ enum {
     TN_POOL_MAX = 1,  ///< NaN if any element is.
     TN_POOL_AVERAGE = 2,
     TN_POOL_L2 = 3,  ///< The square root of the average square.
-    /// Since ABI 1.1. The maximum of floats that passes over NaN; minus infinity if all are NaN.
-    TN_POOL_MAX_NUMBER = 4,
 };
 
 /// TN_OP_RESIZE: x [N, H, W, C] -> y [N, size[0], size[1], C], with x's quantization.

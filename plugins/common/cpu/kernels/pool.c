@@ -2,17 +2,11 @@
 
 #include "stream.h"
 
-CPU_INLINE bool is_max(int32_t kind) {
-    return kind == TN_POOL_MAX || kind == TN_POOL_MAX_NUMBER;
-}
-
 CPU_INLINE vf32 combine(int32_t kind, vf32 a, vf32 b) {
-    if (kind == TN_POOL_MAX_NUMBER) return vf32_select(vf32_less(b, a), a, b);
     return kind == TN_POOL_MAX ? vf32_max(a, b) : vf32_add(a, b);
 }
 
 CPU_INLINE vf32 combine3(int32_t kind, vf32 a, vf32 b, vf32 c) {
-    if (kind == TN_POOL_MAX_NUMBER) return combine(kind, a, combine(kind, b, c));
     return kind == TN_POOL_MAX ? vf32_max3(a, b, c) : vf32_add(vf32_add(a, b), c);
 }
 
@@ -23,8 +17,6 @@ CPU_INLINE vf32 tap(int32_t kind, const float* x, size_t lanes) {
 
 CPU_INLINE vf32 pool_row(int32_t kind, size_t width, const float* x, size_t step, size_t lanes) {
     vf32 total = tap(kind, x, lanes);
-    // From here on, only the first operand of `combine` can be NaN, and that loses.
-    if (kind == TN_POOL_MAX_NUMBER) total = combine(kind, total, vf32_splat(-INFINITY));
     size_t i = 1;
     for (; i + 1 < width; i += 2) {
         total = combine3(kind, tap(kind, x + i * step, lanes), tap(kind, x + (i + 1) * step, lanes),
@@ -38,8 +30,8 @@ CPU_INLINE void pool_window(int32_t kind, size_t height, size_t width, const cpu
                             const float* x, size_t lanes, float* y) {
     const size_t down = run->row_step;
     const size_t step = run->column_step;
-    vf32 total =
-        height ? pool_row(kind, width, x, step, lanes) : vf32_splat(is_max(kind) ? -INFINITY : 0);
+    vf32 total = height ? pool_row(kind, width, x, step, lanes)
+                        : vf32_splat(kind == TN_POOL_MAX ? -INFINITY : 0);
     if (__builtin_constant_p(height) && height == 3) {
         total = combine3(kind, total, pool_row(kind, width, x + down, step, lanes),
                          pool_row(kind, width, x + 2 * down, step, lanes));
@@ -47,7 +39,7 @@ CPU_INLINE void pool_window(int32_t kind, size_t height, size_t width, const cpu
         for (size_t row = 1; row < height; row++)
             total = combine(kind, total, pool_row(kind, width, x + row * down, step, lanes));
     }
-    if (!is_max(kind)) total = vf32_mul(total, vf32_splat(run->scale));
+    if (kind != TN_POOL_MAX) total = vf32_mul(total, vf32_splat(run->scale));
     if (kind == TN_POOL_L2) total = vf32_sqrt(total);
     vf32_store_some(y, vf32_clamp(total, vf32_splat(run->low), vf32_splat(run->high)), lanes);
 }
@@ -80,7 +72,6 @@ CPU_INLINE void pool_kind(int32_t kind, const cpu_pool_run* run) {
 void CPU_KERNEL(f32_pool)(int32_t kind, const cpu_pool_run* run) {
     switch (kind) {
         case TN_POOL_MAX: pool_kind(TN_POOL_MAX, run); break;
-        case TN_POOL_MAX_NUMBER: pool_kind(TN_POOL_MAX_NUMBER, run); break;
         case TN_POOL_AVERAGE: pool_kind(TN_POOL_AVERAGE, run); break;
         default: pool_kind(TN_POOL_L2, run); break;
     }

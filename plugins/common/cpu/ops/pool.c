@@ -130,9 +130,8 @@ static tn_status global_execute(const tn_workload* workload, const tn_execution*
 static bool is_global(const pool_workload* self) {
     const tn_tensor* x = self->node->inputs[0];
     const tn_tensor* y = self->node->outputs[0];
-    const int32_t kind = self->node->pool->kind;
-    return x->dtype == TN_F32 && (kind == TN_POOL_MAX || kind == TN_POOL_AVERAGE) &&
-           !self->node->has_clamp && y->dims[1] * y->dims[2] == 1 && tn_tensor_count(x) > 0 &&
+    return x->dtype == TN_F32 && self->node->pool->kind != TN_POOL_L2 && !self->node->has_clamp &&
+           y->dims[1] * y->dims[2] == 1 && tn_tensor_count(x) > 0 &&
            self->extents[0].inside * self->extents[1].inside == (size_t)(x->dims[1] * x->dims[2]);
 }
 
