@@ -21,7 +21,7 @@ struct tn_compiled {
     tn_lock successor_lock;
     tn_compiled* successor;  ///< Does the work of one that is stranded; NULL until it is needed.
     /// Guards all below, and serialises the calls to each device. A run of shapes that its
-    /// context has run since its memory last grew does not take it.
+    /// context has run since its memory last moved does not take it.
     pthread_mutex_t lock;
     tn_backend_set backend_set;
     tn_program* programs;  ///< The most recently used first.

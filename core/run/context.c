@@ -14,6 +14,7 @@ typedef struct output {
     size_t given_capacity;
     void* own;
     size_t own_capacity;
+    tn_demand demand;
 } output;
 
 struct tn_context {
@@ -197,6 +198,19 @@ static tn_status select_instance(tn_context* context, bool to_run, tn_message* w
     return status;
 }
 
+/// Moves to smaller arenas, once the runs have long needed only a small part of those it has.
+static tn_status fit_workspace(tn_context* context, tn_message* why) {
+    tn_workspace* workspace = &context->environment.workspace;
+    const uint32_t too_large = tn_workspace_count_run(workspace, context->instances->program);
+    if (!too_large) return TN_OK;
+    pthread_mutex_lock(&context->compiled->lock);
+    tn_workspace_trim(workspace, too_large);
+    const tn_status status = reserve_workspace(context, why);
+    context->is_ready = status == TN_OK;
+    pthread_mutex_unlock(&context->compiled->lock);
+    return status;
+}
+
 /// Feeding an output back as an input is tempting, and would give wrong results without a word.
 static tn_status check_overlap(const tn_context* context, uint32_t index, const void* memory,
                                size_t bytes, tn_message* why) {
@@ -209,11 +223,27 @@ static tn_status check_overlap(const tn_context* context, uint32_t index, const 
                    name_of(input), index);
 }
 
+/// Gives back what an output's own memory has to spare, in a run that needs `bytes` of it.
+static void trim_output(tn_context* context, output* out, size_t bytes) {
+    const tn_demand_advice advice = tn_demand_count(&out->demand, bytes, out->own_capacity);
+    if (advice == TN_KEEP_BLOCK) return;
+    // An earlier result may be an input, while the output goes to the caller's memory.
+    if (tn_spans_find(context->spans, model_of(context)->input_count, out->own, out->own_capacity))
+        return;
+    const size_t kept = advice == TN_REPLACE_BLOCK ? 0 : bytes;
+    tn_discard_pages(context->compiled->model->runtime, out->own, kept, out->own_capacity);
+    if (advice != TN_REPLACE_BLOCK) return;
+    tn_heap_release(context->compiled->heap, out->own);
+    out->own = NULL;
+    out->own_capacity = 0;
+}
+
 static tn_status locate_output(tn_context* context, uint32_t index, void** out_data,
                                tn_message* why) {
     output* out = &context->outputs[index];
     const size_t bytes = tn_tensor_bytes(&out->tensor);
     if (!out->given) TN_TRY(check_overlap(context, index, out->own, out->own_capacity, why));
+    trim_output(context, out, out->given ? 0 : bytes);
     if (out->given) {
         if (bytes > out->given_capacity ||
             !tn_is_aligned(out->given, tn_dtype_size(out->tensor.dtype))) {
@@ -226,8 +256,9 @@ static tn_status locate_output(tn_context* context, uint32_t index, void** out_d
         TN_TRY(check_overlap(context, index, out->given, bytes, why));
     } else if (!out->own || bytes > out->own_capacity) {
         tn_heap_release(context->compiled->heap, out->own);
-        out->own = tn_heap_allocate(context->compiled->heap, bytes);
-        out->own_capacity = bytes;
+        const size_t capacity = bytes > out->demand.peak ? bytes : out->demand.peak;
+        out->own = tn_heap_allocate(context->compiled->heap, capacity);
+        out->own_capacity = out->own ? capacity : 0;
         if (!out->own) {
             return tn_fail(why, TN_NO_MEMORY, "out of memory for the %zu bytes of output \"%s\"",
                            bytes, name_of(&out->tensor));
@@ -271,6 +302,7 @@ static tn_status attempt(tn_context* context, bool to_run, tn_message* why) {
     if (!to_run) return select_instance(context, false, why);
     TN_TRY(check_cancel(context, why));
     TN_TRY(select_instance(context, true, why));
+    TN_TRY(fit_workspace(context, why));
     TN_TRY(locate_externals(context, why));
     TN_TRY(tn_instance_run(context->instances, why));
     // A cancel that the last step did not notice was meant for this run, not for the next.

@@ -132,6 +132,13 @@ static tn_status reserve_device(tn_workspace* workspace, uint32_t index, size_t 
     return TN_OK;
 }
 
+/// An arena that is made anew has room for the other recent runs too.
+static size_t wanted_bytes(const tn_workspace* workspace, const tn_program* program,
+                           uint32_t space) {
+    const size_t peak = workspace->demand[space].peak;
+    return program->arena_bytes[space] > peak ? program->arena_bytes[space] : peak;
+}
+
 tn_status tn_workspace_reserve(tn_workspace* workspace, const tn_program* program,
                                tn_message* why) {
     bool used[TN_MOST_BACKENDS] = {false};
@@ -142,19 +149,48 @@ tn_status tn_workspace_reserve(tn_workspace* workspace, const tn_program* progra
         used[step->backend] = true;
         shared |= tn_step_backend(program, step)->imports;
     }
-    TN_TRY(reserve_host(workspace, program->arena_bytes[TN_HOST_SPACE], shared, why));
+    TN_TRY(reserve_host(workspace, wanted_bytes(workspace, program, TN_HOST_SPACE), shared, why));
     for (uint32_t i = 0; i < workspace->backend_set->count; i++) {
         if (!used[i]) continue;
-        const tn_status status = reserve_device(workspace, i, program->arena_bytes[i + 1], why);
+        const tn_status status =
+            reserve_device(workspace, i, wanted_bytes(workspace, program, i + 1), why);
         TN_TRY(tn_backend_blame(workspace->backend_set->backends[i], status,
                                 "cannot set up a context", why));
     }
     return TN_OK;
 }
 
-void tn_workspace_vacate(tn_workspace* workspace, uint32_t failed) {
+/// Pages that a device has imported must stay.
+static void discard_host_from(const tn_workspace* workspace, size_t first) {
+    if (workspace->shared) return;
+    tn_discard_pages(workspace->backend_set->shared.runtime, workspace->host, first,
+                     workspace->capacity[TN_HOST_SPACE]);
+}
+
+uint32_t tn_workspace_count_run(tn_workspace* workspace, const tn_program* program) {
+    uint32_t too_large = 0;
+    for (uint32_t space = 0; space <= workspace->backend_set->count; space++) {
+        const size_t needed = program->arena_bytes[space];
+        const tn_demand_advice advice =
+            tn_demand_count(&workspace->demand[space], needed, workspace->capacity[space]);
+        if (advice == TN_DISCARD_UNUSED && space == TN_HOST_SPACE)
+            discard_host_from(workspace, needed);
+        if (advice == TN_REPLACE_BLOCK) too_large |= 1U << space;
+    }
+    return too_large;
+}
+
+void tn_workspace_trim(tn_workspace* workspace, uint32_t spaces) {
+    if (spaces >> TN_HOST_SPACE & 1) {
+        discard_host_from(workspace, 0);
+        release_host(workspace);
+    }
+    tn_workspace_vacate(workspace, spaces >> 1);
+}
+
+void tn_workspace_vacate(tn_workspace* workspace, uint32_t backends) {
     for (uint32_t i = 0; i < workspace->backend_set->count; i++) {
-        if (failed >> i & 1) release_buffer(workspace, i);
+        if (backends >> i & 1) release_buffer(workspace, i);
     }
 }
 
