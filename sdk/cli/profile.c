@@ -16,6 +16,7 @@ enum {
     MAX_TRACED_RUNS = 20,  // More would only make the trace slow to open.
     HOST_TRACK = 1,
     DEVICE_TRACK = 2,
+    RUN_TRACK = 3,
 };
 
 void profile_add_option(cli_profile* profile, cli_parser* parser) {
@@ -31,6 +32,10 @@ tn_status profile_claim(const cli_profile* profile, tn_message* why) {
 
 static void record(void* user, const tn_profile_event* event) {
     cli_profile* profile = user;
+    profiled_run* run = &profile->current;
+    // The events come once the run is over, so recording them is no part of it.
+    if (!run->end_ns) *run = (profiled_run){run->start_ns, event->start_ns, clock_ns()};
+    run->steps_ns += event->end_ns - event->start_ns;
     if (profile->count == MAX_EVENTS) return;
     if (profile->count == profile->capacity) {
         profile->capacity = profile->capacity ? profile->capacity * 2 : 1024;
@@ -39,9 +44,29 @@ static void record(void* user, const tn_profile_event* event) {
     profile->events[profile->count++] = *event;
 }
 
-void profile_start(cli_profile* profile, tn_context* context) {
+tn_status profile_run(cli_profile* profile, tn_context* context, tn_message* why) {
+    if (!profile->path) return tn_context_run(context, why);
     const tn_observer observer = {sizeof observer, profile, record};
-    if (profile->path) tn_context_observe(context, &observer, NULL);
+    TN_TRY(tn_context_observe(context, &observer, why));
+    profile->current = (profiled_run){clock_ns()};
+    TN_TRY(tn_context_run(context, why));
+    if (!profile->current.end_ns) profile->current.end_ns = clock_ns();
+    const size_t count = profile->run_count;
+    if (count == MAX_EVENTS) return TN_OK;
+    if ((count & (count - 1)) == 0) {
+        profile->runs = reallocate(profile->runs, count ? 2 * count : 1, sizeof *profile->runs);
+    }
+    profile->runs[profile->run_count++] = profile->current;
+    return TN_OK;
+}
+
+void profile_forget_steps(cli_profile* profile) {
+    profile->count = 0;
+    profile->earlier_count = 0;
+}
+
+static double outside_ns(const profiled_run* run) {
+    return (double)(run->end_ns - run->start_ns - run->steps_ns);
 }
 
 tn_status profile_follow_plan(cli_profile* profile, tn_context* context, tn_message* why) {
@@ -75,16 +100,41 @@ static json_t* trace_slice(const tn_plan* plan, uint32_t index, int track, int64
                      "dur", (double)duration_ns / 1e3, "pid", 1, "tid", track, "args", details);
 }
 
+/// As a pair of events, so that the complete events of a trace are its steps alone.
+static json_t* run_edge(const cli_profile* profile, const char* name, const char* phase,
+                        uint64_t time_ns, json_t* details) {
+    return json_pack("{s:s, s:s, s:f, s:i, s:i, s:o}", "name", name, "ph", phase, "ts",
+                     (double)(time_ns - profile->runs[0].start_ns) / 1e3, "pid", 1, "tid",
+                     RUN_TRACK, "args", details ? details : json_object());
+}
+
+/// Adds the runs that had started by `last_ns`.
+static void trace_runs(const cli_profile* profile, uint64_t last_ns, json_t* events) {
+    static const char before[] = "outside kernels";
+    json_array_append_new(events, track_name(RUN_TRACK, "runs"));
+    for (size_t i = 0; i < profile->run_count && profile->runs[i].start_ns <= last_ns; i++) {
+        const profiled_run* run = &profile->runs[i];
+        const uint64_t first_step_ns = run->first_step_ns ? run->first_step_ns : run->end_ns;
+        json_t* details = json_pack("{s:f}", "outside_kernels_us", outside_ns(run) / 1e3);
+        json_array_append_new(events, run_edge(profile, "run", "B", run->start_ns, details));
+        json_array_append_new(events, run_edge(profile, before, "B", run->start_ns, NULL));
+        json_array_append_new(events, run_edge(profile, before, "E", first_step_ns, NULL));
+        json_array_append_new(events, run_edge(profile, "run", "E", run->end_ns, NULL));
+    }
+}
+
 /// The device's clock has no known origin, so its first event is drawn where it was enqueued.
 static json_t* trace_events(const cli_profile* profile, const tn_plan* plan) {
     json_t* events = json_pack("[o]", track_name(HOST_TRACK, "host"));
     uint64_t device_origin = 0;
     bool has_device = false;
     unsigned runs = 1;
+    uint64_t last_ns = profile->runs[0].start_ns;
     for (size_t i = 0; i < profile->count; i++) {
         const tn_profile_event* event = &profile->events[i];
         if (i && event->step <= event[-1].step && ++runs > MAX_TRACED_RUNS) break;
-        const uint64_t start = event->start_ns - profile->events[0].start_ns;
+        last_ns = event->start_ns;
+        const uint64_t start = event->start_ns - profile->runs[0].start_ns;
         json_array_append_new(events, trace_slice(plan, event->step, HOST_TRACK, (int64_t)start,
                                                   event->end_ns - event->start_ns));
         if (!event->device_end_ns) continue;
@@ -97,6 +147,7 @@ static json_t* trace_events(const cli_profile* profile, const tn_plan* plan) {
                                                   (int64_t)(event->device_start_ns - device_origin),
                                                   event->device_end_ns - event->device_start_ns));
     }
+    trace_runs(profile, last_ns, events);
     return events;
 }
 
@@ -178,6 +229,23 @@ static void print_table(const tn_plan* plan, const double* medians) {
     fprintf(stderr, "total %11.1f %6.1f %8.1f\n", total_ns / 1e3, 100.0, per(operations, total_ns));
 }
 
+/// The first run stands apart, as only it compiles a new shape and sets up memory.
+static void print_time_outside(const cli_profile* profile) {
+    const profiled_run* first = profile->runs;
+    fprintf(stderr, "outside kernels: %.1f us of the first run's %.1f us", outside_ns(first) / 1e3,
+            (double)(first->end_ns - first->start_ns) / 1e3);
+    const size_t later = profile->run_count - 1;
+    double* times = allocate(later, sizeof *times);
+    for (size_t i = 0; i < later; i++) times[i] = outside_ns(&profile->runs[i + 1]);
+    sort_values(times, later);
+    if (later) {
+        fprintf(stderr, "; in later runs, a median of %.1f us and at most %.1f us",
+                quantile(times, later, 0.5) / 1e3, times[later - 1] / 1e3);
+    }
+    fputc('\n', stderr);
+    free(times);
+}
+
 tn_status profile_report(const cli_profile* profile, tn_context* context, tn_message* why) {
     if (!profile->path) return TN_OK;
     const tn_plan* plan = NULL;
@@ -185,10 +253,12 @@ tn_status profile_report(const cli_profile* profile, tn_context* context, tn_mes
     TN_TRY(write_trace(profile, plan, why));
     double* medians = step_medians(profile, plan);
     print_table(plan, medians);
+    print_time_outside(profile);
     free(medians);
     return TN_OK;
 }
 
 void profile_release(cli_profile* profile) {
     free(profile->events);
+    free(profile->runs);
 }

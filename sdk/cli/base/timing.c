@@ -3,10 +3,14 @@
 #include <stdlib.h>
 #include <time.h>
 
-double clock_ms(void) {
+uint64_t clock_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec * 1e-6;
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+double clock_ms(void) {
+    return (double)clock_ns() * 1e-6;
 }
 
 static int ascending(const void* left, const void* right) {

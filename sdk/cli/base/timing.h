@@ -3,8 +3,10 @@
 #define TENON_CLI_BASE_TIMING_H
 
 #include <stddef.h>
+#include <stdint.h>
 
-/// Milliseconds on a monotonic clock.
+/// On CLOCK_MONOTONIC, as a profile's events are.
+uint64_t clock_ns(void);
 double clock_ms(void);
 
 void sort_values(double* values, size_t count);

@@ -37,11 +37,12 @@ static double peak_rss_mb(void) {
 }
 
 /// Recurrent state is reset first, so that every run computes the same.
-static tn_status time_run(tn_context* context, double* out_ms, tn_message* why) {
+static tn_status time_run(bench_job* job, double* out_ms, tn_message* why) {
+    tn_context* context = job->session.context;
     tn_context_reset(context);
     interruption_renew();
     const double start = clock_ms();
-    const tn_status status = tn_context_run(context, why);
+    const tn_status status = profile_run(&job->profile, context, why);
     *out_ms = clock_ms() - start;
     return status;
 }
@@ -52,7 +53,7 @@ static tn_status time_runs(bench_job* job, tn_message* why) {
     job->times_ms = allocate(limit, sizeof *job->times_ms);
     job->runs = 0;
     while (job->runs < limit && (job->runs < MIN_RUNS || clock_ms() < deadline)) {
-        TN_TRY(time_run(job->session.context, &job->times_ms[job->runs++], why));
+        TN_TRY(time_run(job, &job->times_ms[job->runs++], why));
         TN_TRY(profile_follow_plan(&job->profile, job->session.context, why));
     }
     sort_values(job->times_ms, job->runs);
@@ -73,8 +74,8 @@ static tn_status bench(bench_job* job, const char* model, tn_message* why) {
     TN_TRY(profile_claim(&job->profile, why));
     interruption_watch(job->session.context);
     double first_run_ms = 0;
-    TN_TRY(time_run(job->session.context, &first_run_ms, why));
-    profile_start(&job->profile, job->session.context);
+    TN_TRY(time_run(job, &first_run_ms, why));
+    profile_forget_steps(&job->profile);
     TN_TRY(time_runs(job, why));
     const double end_rss_mb = peak_rss_mb();
     TN_TRY(outputs_write(&job->session, job->directory, why));

@@ -96,9 +96,8 @@ static tn_status demo(demo_job* job, const char* path, tn_message* why) {
     const tn_plan* plan = NULL;
     TN_TRY(tn_context_plan(context, &plan, why));
     interruption_watch(context);
-    profile_start(&job->profile, context);
     const double start_ms = clock_ms();
-    TN_TRY(tn_context_run(context, why));
+    TN_TRY(profile_run(&job->profile, context, why));
     job->run_ms = clock_ms() - start_ms;
     TN_TRY(write_files(job, why));
     // A backend that failed in the run has changed the plan.

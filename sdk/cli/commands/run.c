@@ -55,8 +55,7 @@ static tn_status run(run_job* job, const char* model, tn_message* why) {
     TN_TRY(dump_claim(&job->dump, why));
     TN_TRY(profile_claim(&job->profile, why));
     interruption_watch(session->context);
-    profile_start(&job->profile, session->context);
-    TN_TRY(job->profile.path ? tn_context_run(session->context, why)
+    TN_TRY(job->profile.path ? profile_run(&job->profile, session->context, why)
                              : dump_run(&job->dump, session->context, why));
     if (job->labels_path) TN_TRY(outputs_classify(session, &job->labels, &job->classes, why));
     TN_TRY(outputs_write(session, job->directory, why));

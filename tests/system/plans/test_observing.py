@@ -72,6 +72,27 @@ def test_a_profile_has_host_and_device_times_and_a_table(tmp_path):
     assert any(line.endswith('4x8 f32  wa"ve') for line in result.stderr.splitlines())
 
 
+@pytest.mark.parametrize(("command", "runs"), [(["run"], 1), (["bench", "--runs", 2], 3)])
+def test_a_profile_has_each_runs_time_outside_kernels(tmp_path, command, runs):
+    _, path = save_input(tmp_path)
+    model = save_graph(tmp_path / "m.onnx", [node("Sin", ["x"], "y")], ("rows", 8), {})
+    trace = tmp_path / "trace.json"
+    result = tenon(*command, model, "-i", path, "--profile", trace)
+    events = json.loads(trace.read_text())["traceEvents"]
+    edges = [e for e in events if e["ph"] in "BE"]
+    assert [e["name"] for e in edges] == ["run", "outside kernels", "outside kernels", "run"] * runs
+    assert [e["ts"] for e in edges] == sorted(e["ts"] for e in edges)
+
+    start, _, first_step, end = edges[-4:]
+    steps = [e for e in events if e["ph"] == "X" and e["ts"] >= start["ts"]]
+    assert steps[0]["ts"] == first_step["ts"]
+    outside = end["ts"] - start["ts"] - sum(e["dur"] for e in steps)
+    assert start["args"]["outside_kernels_us"] == pytest.approx(outside, abs=0.01)
+    (line,) = [line for line in result.stderr.splitlines() if line.startswith("outside kernels:")]
+    assert float(line.split()[2]) == pytest.approx(edges[0]["args"]["outside_kernels_us"], abs=0.06)
+    assert ("median" in line) == (runs > 1)
+
+
 def test_a_profile_does_not_count_a_devices_work_again_in_the_wait_for_it(tmp_path):
     _, path = save_input(tmp_path, (1, 16, 32, 32))
     weights = {"w": np.ones((16, 16, 3, 3), np.float32)}
