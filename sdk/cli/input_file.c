@@ -12,6 +12,10 @@
 #include "preprocessing/pixels.h"
 #include "preprocessing/samples.h"
 
+static const tn_symbols* symbols_of(const input_request* request) {
+    return tn_symbols_at(request->session->info->input_symbols, request->input);
+}
+
 /// The options override the model's own metadata, and that the file beside the model. So a file
 /// that cannot be read stops only those who need it.
 static tn_status find_recipe(const input_request* request, bool is_picture,
@@ -26,15 +30,16 @@ static tn_status find_recipe(const input_request* request, bool is_picture,
     }
     recipe_apply_metadata(out_recipe, request->session->info, request->input);
     recipe_apply_options(out_recipe, options);
+    out_recipe->symbols = *symbols_of(request);
     out_recipe->may_assume_scaling = request->may_assume_scaling;
     return TN_OK;
 }
 
-static tn_status read_array(const file_contents* file, format_kind format, tn_tensor* tensor,
-                            tn_message* why) {
+static tn_status read_array(const file_contents* file, format_kind format,
+                            const tn_symbols* symbols, tn_tensor* tensor, tn_message* why) {
     stored_array array;
     tn_status status = (format == FORMAT_NPY ? npy_parse : tensor_proto_parse)(file, &array, why);
-    if (status == TN_OK) status = array_to_input(&array, file->path, tensor, why);
+    if (status == TN_OK) status = array_to_input(&array, file->path, symbols, tensor, why);
     free(array.data);
     return status;
 }
@@ -52,11 +57,12 @@ tn_status file_to_input(file_contents* file, const input_request* request, tn_te
     format_kind format = format_of(file);
     if (format == FORMAT_UNKNOWN && parses_as_tensor_proto(file)) format = FORMAT_TENSOR_PROTO;
     if (format == FORMAT_NPY || format == FORMAT_TENSOR_PROTO) {
-        return read_array(file, format, tensor, why);
+        return read_array(file, format, symbols_of(request), tensor, why);
     }
     if (format != FORMAT_PICTURE && format != FORMAT_UNKNOWN) return format_refuse(file, why);
     input_recipe recipe;
     TN_TRY(find_recipe(request, format == FORMAT_PICTURE, &recipe, why));
+    symbol_sizes_apply(request->sizes, request->input, tensor);
     if (format == FORMAT_PICTURE) return picture_to_input(file, &recipe, tensor, why);
     const tn_status status = audio_to_input(file, &recipe, tensor, why);
     return status == TN_UNSUPPORTED && AUDIO_IS_BUILT ? format_refuse(file, why) : status;

@@ -5,6 +5,7 @@
 #include "files/file.h"
 #include "preprocessing/options.h"
 #include "session.h"
+#include "symbol_sizes.h"
 
 /// Where to learn how a picture or a sound is prepared.
 typedef struct input_request {
@@ -12,6 +13,7 @@ typedef struct input_request {
     uint32_t input;
     const recipe_options* options;
     bool may_assume_scaling;
+    const symbol_sizes* sizes;  ///< A picture or a sound is fitted to them. An array keeps its own.
 } input_request;
 
 /// Gives `tensor`, which arrives as the input that the model wants, a tensor, picture or sound.

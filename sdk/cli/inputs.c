@@ -26,7 +26,7 @@ void inputs_add_options(cli_inputs* inputs, cli_parser* parser) {
     const cli_option options[] = {
         {"input", "[NAME=]FILE", "A .npy, .npz or ONNX .pb file, a picture or audio; repeatable",
          'i', .list = &inputs->files},
-        {"shape", "NAME=1x3x8x8", "Fix an input's symbolic sizes; repeatable",
+        {"shape", "NAME=1x3x8x8", "Fix an input's shape, or one symbol as batch=4; repeatable",
          .list = &inputs->shapes},
     };
     parser_add(parser, options, TN_COUNT(options));
@@ -51,7 +51,7 @@ void inputs_check_usage(cli_inputs* inputs, const cli_parser* parser) {
         const char* equals = strrchr(inputs->shapes.items[i], '=');
         tn_tensor shape;
         if (equals && parse_dims(equals + 1, &shape)) continue;
-        usage_error(parser, "--shape needs a form like NAME=1x3x224x224, not \"%s\"",
+        usage_error(parser, "--shape needs a form like NAME=1x3x224x224 or SYMBOL=4, not \"%s\"",
                     inputs->shapes.items[i]);
     }
 }
@@ -89,15 +89,43 @@ static tn_status no_such_input(const cli_inputs* inputs, const char* argument, t
                    (int)strcspn(argument, "="), argument, list_inputs(inputs, &(tn_message){""}));
 }
 
+static const tn_symbols* symbols_of(const cli_inputs* inputs, const tn_tensor* tensor) {
+    return tn_symbols_at(inputs->sizes.model->input_symbols, (uint32_t)(tensor - inputs->tensors));
+}
+
+static tn_status no_such_input_or_symbol(const cli_inputs* inputs, const char* argument,
+                                         tn_message* why) {
+    const tn_status status = no_such_input(inputs, argument, why);
+    tn_message names = {""};
+    for (size_t i = 0; i < inputs->sizes.count; i++)
+        append_name(&names, inputs->sizes.items[i].name);
+    if (inputs->sizes.count) tn_message_append(why, " Their symbols are %s.", names.text);
+    return status;
+}
+
+static tn_status set_symbol(cli_inputs* inputs, const char* argument, tn_message* why) {
+    const char* equals = strrchr(argument, '=');
+    symbol_size* symbol = symbol_sizes_find(&inputs->sizes, argument, (size_t)(equals - argument));
+    if (!symbol) return no_such_input_or_symbol(inputs, argument, why);
+    tn_tensor shape = {0};
+    if (!parse_dims(equals + 1, &shape) || shape.rank != 1) {
+        return tn_fail(why, TN_INVALID, "\"%s\" is one size, so --shape %s does not fit it.",
+                       symbol->name, argument);
+    }
+    symbol->size = shape.dims[0];
+    return TN_OK;
+}
+
 static tn_status apply_shape(cli_inputs* inputs, const char* argument, tn_message* why) {
     tn_tensor* tensor = find_named(inputs, argument);
-    if (!tensor) return no_such_input(inputs, argument, why);
+    if (!tensor) return set_symbol(inputs, argument, why);
     tn_tensor shape = {0};
     if (!parse_dims(argument + strlen(name_of(tensor)) + 1, &shape) ||
         !shape_fits(tensor, shape.rank, shape.dims)) {
-        tn_tensor_text text;
+        tn_message text;
         return tn_fail(why, TN_INVALID, "input \"%s\" needs %s; --shape %s does not fit that.",
-                       name_of(tensor), tn_tensor_describe(tensor, &text), argument);
+                       name_of(tensor),
+                       tn_symbols_describe(symbols_of(inputs, tensor), tensor, &text), argument);
     }
     memcpy(tensor->dims, shape.dims, sizeof shape.dims);
     return TN_OK;
@@ -126,7 +154,8 @@ static tn_status take_array(const cli_inputs* inputs, const npz_archive* archive
     stored_array array = {0};
     tn_status status = tensor ? check_unset(tensor, why) : next_input(inputs, label, &tensor, why);
     if (status == TN_OK) status = npz_read(archive, entry, label, &array, why);
-    if (status == TN_OK) status = array_to_input(&array, label, tensor, why);
+    if (status == TN_OK)
+        status = array_to_input(&array, label, symbols_of(inputs, tensor), tensor, why);
     free(array.data);
     free(label);
     return status;
@@ -180,7 +209,8 @@ static tn_status take_chosen_array(const cli_inputs* inputs, const given_file* g
 static tn_status take_file(const cli_inputs* inputs, const cli_session* session, given_file* given,
                            tn_tensor* tensor, tn_message* why) {
     const input_request request = {session, (uint32_t)(tensor - inputs->tensors),
-                                   &inputs->preprocessing, !inputs->outputs_are_kept};
+                                   &inputs->preprocessing, !inputs->outputs_are_kept,
+                                   &inputs->sizes};
     TN_TRY(check_unset(tensor, why));
     const tn_status status = file_to_input(&given->contents, &request, tensor, why);
     free(given->contents.data);
@@ -237,19 +267,38 @@ static tn_status read_files(const cli_inputs* inputs, const cli_session* session
     return status;
 }
 
-/// Wide integers are likely to be indices or masks, for which only 0 and 1 are sure to be valid.
-static tn_status make_random(tn_tensor* tensor, size_t budget, unsigned short seed[static 3],
-                             tn_message* why) {
+/// Gives the inputs that have no file the sizes of their symbols: from `--shape SYMBOL=N`, or else
+/// from the first file that has one, or else from the first input's `--shape` that does.
+static void share_sizes(cli_inputs* inputs) {
+    symbol_sizes* sizes = &inputs->sizes;
+    tn_tensor* tensors = inputs->tensors;
+    for (uint32_t i = 0; i < inputs->count; i++) {
+        if (tensors[i].data) symbol_sizes_compare(sizes, i, &tensors[i]);
+    }
+    for (uint32_t i = 0; i < inputs->count; i++) {
+        if (tensors[i].data) symbol_sizes_learn(sizes, i, &tensors[i]);
+    }
+    for (uint32_t i = 0; i < inputs->count; i++) symbol_sizes_learn(sizes, i, &tensors[i]);
+    for (uint32_t i = 0; i < inputs->count; i++) symbol_sizes_apply(sizes, i, &tensors[i]);
+}
+
+static void assume_sizes(const tn_symbols* symbols, tn_tensor* tensor) {
+    tn_message open;
+    tn_symbols_describe(symbols, tensor, &open);
     bool symbolic = false;
     for (uint32_t axis = 0; axis < tensor->rank; axis++) {
         symbolic |= tensor->dims[axis] < 0;
         if (tensor->dims[axis] < 0) tensor->dims[axis] = 1;
     }
-    if (symbolic) {
-        tn_tensor_text text;
-        notice("input \"%s\" is taken as %s. Choose its symbolic sizes with --shape.",
-               name_of(tensor), tn_tensor_describe(tensor, &text));
-    }
+    if (!symbolic) return;
+    tn_tensor_text text;
+    notice("input \"%s\", %s, is taken as %s. Choose its symbolic sizes with --shape.",
+           name_of(tensor), open.text, tn_tensor_describe(tensor, &text));
+}
+
+/// Wide integers are likely to be indices or masks, for which only 0 and 1 are sure to be valid.
+static tn_status make_random(tn_tensor* tensor, size_t budget, unsigned short seed[static 3],
+                             tn_message* why) {
     if (budget && tensor_extent(tensor) > (double)budget) {
         tn_tensor_text text;
         return tn_fail(why, TN_NO_MEMORY, "input \"%s\" is %s; the memory budget is %zu bytes.",
@@ -271,6 +320,7 @@ static tn_status make_random(tn_tensor* tensor, size_t budget, unsigned short se
 tn_status inputs_bind(cli_inputs* inputs, const cli_session* session, missing_input missing,
                       tn_message* why) {
     inputs->count = session->info->input_count;
+    inputs->sizes = symbol_sizes_of(session->info);
     inputs->tensors = allocate(inputs->count, sizeof *inputs->tensors);
     for (uint32_t i = 0; i < inputs->count; i++) {
         inputs->tensors[i] = *session->info->inputs[i];
@@ -281,14 +331,17 @@ tn_status inputs_bind(cli_inputs* inputs, const cli_session* session, missing_in
     }
     inputs->outputs_are_kept |= missing == MISSING_IS_ERROR;
     TN_TRY(read_files(inputs, session, why));
+    share_sizes(inputs);
     unsigned short seed[3] = {1, 2, 3};
     for (uint32_t i = 0; i < inputs->count; i++) {
         tn_tensor* tensor = &inputs->tensors[i];
         if (!tensor->data && missing == MISSING_IS_ERROR) {
-            tn_tensor_text text;
+            tn_message text;
+            tn_symbols_describe(symbols_of(inputs, tensor), session->info->inputs[i], &text);
             return tn_fail(why, TN_INVALID, "input \"%s\" (%s) is missing. Give it with -i FILE.",
-                           name_of(tensor), tn_tensor_describe(tensor, &text));
+                           name_of(tensor), text.text);
         }
+        assume_sizes(symbols_of(inputs, tensor), tensor);
         if (!tensor->data) TN_TRY(make_random(tensor, session->memory_budget, seed, why));
         TN_TRY(tn_context_set_input(session->context, i, tensor, why));
     }
@@ -298,4 +351,5 @@ tn_status inputs_bind(cli_inputs* inputs, const cli_session* session, missing_in
 void inputs_release(cli_inputs* inputs) {
     for (uint32_t i = 0; i < inputs->count; i++) tensor_release(&inputs->tensors[i]);
     free(inputs->tensors);
+    free(inputs->sizes.items);
 }

@@ -4,6 +4,7 @@
 
 #include "preprocessing/options.h"
 #include "session.h"
+#include "symbol_sizes.h"
 
 /// Start from zero. `inputs_release` frees the tensors, after the context's last run.
 typedef struct cli_inputs {
@@ -14,12 +15,13 @@ typedef struct cli_inputs {
 
     tn_tensor* tensors;
     uint32_t count;
+    symbol_sizes sizes;
 } cli_inputs;
 
 /// What becomes of an input for which no file is given.
 typedef enum missing_input {
     MISSING_IS_ERROR,
-    MISSING_IS_RANDOM,  ///< Seeded. A size that is still symbolic becomes 1, with a notice.
+    MISSING_IS_RANDOM,  ///< Seeded. A size that nothing gives becomes 1, with a notice.
 } missing_input;
 
 /// Adds `-i`, `--shape` and the options for pictures and audio.

@@ -106,7 +106,7 @@ void outputs_print(const cli_session* session) {
         const tn_tensor output = named_output(session, i);
         const summary values = summarise(&output);
         printf("output %u ", i);
-        print_tensor(&output);
+        print_tensor(&output, tn_symbols_at(NULL, 0));
         if (!isnan(values.min)) {
             printf(", min %.6g, max %.6g, mean %.6g", values.min, values.max, values.mean);
         }

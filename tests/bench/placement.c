@@ -110,7 +110,8 @@ static void read_inputs(subject* s, const char* corpus) {
         check(file_read(path, &file, &why));
         check(npy_parse(&file, &array, &why));
         s->inputs[s->input_count] = *info->inputs[s->input_count];
-        check(array_to_input(&array, path, &s->inputs[s->input_count], &why));
+        check(
+            array_to_input(&array, path, tn_symbols_at(NULL, 0), &s->inputs[s->input_count], &why));
         free(array.data);
         free(file.data);
     }

@@ -28,11 +28,12 @@ void print_field(const char* label, const char* text) {
     putchar('\n');
 }
 
-void print_tensor(const tn_tensor* tensor) {
-    tn_tensor_text shape;
+void print_tensor(const tn_tensor* tensor, const tn_symbols* symbols) {
+    tn_message shape;
     putchar('"');
     print_untrusted(name_of(tensor), stdout);
-    printf("\": %s", tn_tensor_describe(tensor, &shape));
+    fputs("\": ", stdout);
+    print_untrusted(tn_symbols_describe(symbols, tensor, &shape), stdout);
 }
 
 void notice(const char* format, ...) {

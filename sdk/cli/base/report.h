@@ -2,7 +2,7 @@
 #ifndef TENON_CLI_BASE_REPORT_H
 #define TENON_CLI_BASE_REPORT_H
 
-#include <tenon/tensor.h>
+#include <tenon/symbols.h>
 
 /// Prints "tenon: " and a line to standard error.
 TN_PRINTF(1) void notice(const char* format, ...);
@@ -14,8 +14,8 @@ void print_untrusted(const char* text, FILE* stream);
 TN_PRINTF(2) void print_line(FILE* stream, const char* format, ...);
 /// Prints an indented label, and such text with its further lines aligned.
 void print_field(const char* label, const char* text);
-/// Prints its name in quotes, its shape and its type.
-void print_tensor(const tn_tensor* tensor);
+/// Prints its name in quotes, its shape, its type and its symbols.
+void print_tensor(const tn_tensor* tensor, const tn_symbols* symbols);
 
 /// Flushes standard output. False, after a notice, if anything could not be written to it.
 bool finish_standard_output(void);

@@ -30,9 +30,18 @@ static tn_status count_ops(cli_session* session, json_t* counts, tn_message* why
     return TN_OK;
 }
 
-static json_t* describe_tensors(const tn_tensor* const* tensors, uint32_t count) {
+static json_t* describe_tensors(const tn_tensor* const* tensors, const tn_symbols* const* symbols,
+                                uint32_t count) {
     json_t* list = json_array();
-    for (uint32_t i = 0; i < count; i++) json_array_append_new(list, json_tensor(tensors[i]));
+    for (uint32_t i = 0; i < count; i++) {
+        json_t* names = json_array();
+        for (uint32_t axis = 0; axis < tensors[i]->rank; axis++) {
+            json_array_append_new(names, json_text(tn_symbols_at(symbols, i)->names[axis]));
+        }
+        json_t* tensor = json_tensor(tensors[i]);
+        json_object_set_new(tensor, "symbols", names);
+        json_array_append_new(list, tensor);
+    }
     return list;
 }
 
@@ -65,12 +74,13 @@ static void print_metadata(const tn_model_info* info) {
     }
 }
 
-static void print_tensors(const char* title, const tn_tensor* const* tensors, uint32_t count) {
+static void print_tensors(const char* title, const tn_tensor* const* tensors,
+                          const tn_symbols* const* symbols, uint32_t count) {
     printf("%s:\n", title);
     for (uint32_t i = 0; i < count; i++) {
         const tn_tensor* tensor = tensors[i];
         printf("  %u ", i);
-        print_tensor(tensor);
+        print_tensor(tensor, tn_symbols_at(symbols, i));
         if (tensor->scale != 0) {
             printf(", scale %g, zero point %d", tensor->scale, tensor->zero_point);
         }
@@ -82,8 +92,8 @@ static void print_model(const tn_model_info* info, json_t* ops) {
     char size[32];
     print_line(stdout, "Format: %s", info->format);
     printf("Size: %s\n", describe_bytes(info->file_bytes, size));
-    print_tensors("Inputs", info->inputs, info->input_count);
-    print_tensors("Outputs", info->outputs, info->output_count);
+    print_tensors("Inputs", info->inputs, info->input_symbols, info->input_count);
+    print_tensors("Outputs", info->outputs, info->output_symbols, info->output_count);
     print_metadata(info);
     puts("Ops:");
     for (void* op = json_object_iter(ops); op; op = json_object_iter_next(ops, op)) {
@@ -105,11 +115,12 @@ tn_status command_info(cli_parser* parser, tn_message* why) {
     if (status == TN_OK) status = count_ops(&session, ops, why);
     const tn_model_info* info = session.info;
     if (status == TN_OK && json) {
-        print_json(json_pack("{s:o, s:I, s:o, s:o, s:o, s:O}", "format", json_text(info->format),
-                             "file_bytes", (json_int_t)info->file_bytes, "inputs",
-                             describe_tensors(info->inputs, info->input_count), "outputs",
-                             describe_tensors(info->outputs, info->output_count), "metadata",
-                             describe_metadata(info), "ops", ops));
+        print_json(json_pack(
+            "{s:o, s:I, s:o, s:o, s:o, s:O}", "format", json_text(info->format), "file_bytes",
+            (json_int_t)info->file_bytes, "inputs",
+            describe_tensors(info->inputs, info->input_symbols, info->input_count), "outputs",
+            describe_tensors(info->outputs, info->output_symbols, info->output_count), "metadata",
+            describe_metadata(info), "ops", ops));
     } else if (status == TN_OK) {
         print_model(info, ops);
     }

@@ -113,24 +113,24 @@ static tn_status convert(const stored_array* array, const char* path, tn_tensor*
     return TN_OK;
 }
 
-static tn_status mismatch(const stored_array* array, const char* path, const tn_tensor* wanted,
-                          tn_message* why) {
+static tn_status mismatch(const stored_array* array, const char* path, const tn_symbols* symbols,
+                          const tn_tensor* wanted, tn_message* why) {
     const tn_tensor held = tn_tensor_of(wanted->dtype, array->rank, array->dims);
     tn_tensor_text held_text;
-    tn_tensor_text wanted_text;
+    tn_message wanted_text;
     tn_tensor_describe(&held, &held_text);
     char type[16];
     return tn_fail(why, TN_INVALID, "input \"%s\" needs %s; %s holds %.*s %s.", name_of(wanted),
-                   tn_tensor_describe(wanted, &wanted_text), path,
+                   tn_symbols_describe(symbols, wanted, &wanted_text), path,
                    (int)strcspn(held_text.text, " "), held_text.text, type_name(array->type, type));
 }
 
-tn_status array_to_input(const stored_array* array, const char* path, tn_tensor* tensor,
-                         tn_message* why) {
+tn_status array_to_input(const stored_array* array, const char* path, const tn_symbols* symbols,
+                         tn_tensor* tensor, tn_message* why) {
     const bool same = has_same_bits(array->type, tensor->dtype);
     if (!shape_fits(tensor, array->rank, array->dims) ||
         !(same || can_convert(dtype_of(array->type), tensor))) {
-        return mismatch(array, path, tensor, why);
+        return mismatch(array, path, symbols, tensor, why);
     }
     memcpy(tensor->dims, array->dims, sizeof tensor->dims);
     TN_TRY(tensor_allocate(tensor, why));

@@ -2,7 +2,7 @@
 #ifndef TENON_CLI_FILES_ARRAY_H
 #define TENON_CLI_FILES_ARRAY_H
 
-#include <tenon/tensor.h>
+#include <tenon/symbols.h>
 
 /// NumPy's letters.
 typedef enum array_kind {
@@ -32,8 +32,8 @@ bool array_bytes(const stored_array* array, size_t* out_bytes);
 
 /// Gives `tensor`, which arrives as the input that the model wants, the array's shape and data.
 /// Another type is converted, with a notice, if that keeps the values.
-tn_status array_to_input(const stored_array* array, const char* path, tn_tensor* tensor,
-                         tn_message* why);
+tn_status array_to_input(const stored_array* array, const char* path, const tn_symbols* symbols,
+                         tn_tensor* tensor, tn_message* why);
 
 /// Whether `dims` has the rank of `wanted`, and each size that it fixes.
 bool shape_fits(const tn_tensor* wanted, uint32_t rank, const int64_t* dims);

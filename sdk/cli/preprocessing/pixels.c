@@ -176,11 +176,12 @@ tn_status picture_to_input(const file_contents* file, const input_recipe* recipe
                            tn_message* why) {
     picture_layout layout;
     if (!find_layout(tensor, &layout)) {
-        tn_tensor_text shape;
+        tn_message shape;
         return tn_fail(why, TN_INVALID,
                        "input \"%s\" needs %s, which is not the shape of one picture like %s. "
                        "Give it a .npy file.",
-                       name_of(tensor), tn_tensor_describe(tensor, &shape), file->path);
+                       name_of(tensor), tn_symbols_describe(&recipe->symbols, tensor, &shape),
+                       file->path);
     }
     decoded_picture decoded;
     TN_TRY(picture_decode(file, &decoded, why));

@@ -2,7 +2,7 @@
 #ifndef TENON_CLI_PREPROCESSING_RECIPE_H
 #define TENON_CLI_PREPROCESSING_RECIPE_H
 
-#include <tenon/status.h>
+#include <tenon/symbols.h>
 
 /// A channel's real value is (pixel - mean) / std, for pixels from 0 to 255. The numbers are those
 /// of red, green and blue, whatever the input's order.
@@ -51,6 +51,8 @@ typedef struct picture_framing {
 
 /// All zero where nothing is known.
 typedef struct input_recipe {
+    tn_symbols symbols;  ///< The input's, for messages.
+
     scaling_origin origin;
     pixel_scaling scaling;
     bool may_assume_scaling;  ///< Nobody sees the outputs' values.

@@ -115,13 +115,14 @@ tn_status audio_to_input(file_contents* file, const input_recipe* recipe, tn_ten
     sound mono;
     tn_status status = audio_decode(file, rate, fmax(wanted, 2 * MIN_CLIP_SAMPLES), &mono, why);
     if (status == TN_OK && objection) {
-        tn_tensor_text shape;
+        tn_message shape;
         status =
             tn_fail(why, TN_INVALID,
                     "input \"%s\" (%s) is not one row of samples like %s, to judge by %s. If it "
                     "takes a spectrogram or other features, compute them as in the model's "
                     "training, and give a .npy file.",
-                    name_of(tensor), tn_tensor_describe(tensor, &shape), file->path, objection);
+                    name_of(tensor), tn_symbols_describe(&recipe->symbols, tensor, &shape),
+                    file->path, objection);
     }
     if (status == TN_OK && (double)mono.count > 2 * wanted &&
         may_be_flat_features(recipe, tensor->dims[axis])) {

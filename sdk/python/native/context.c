@@ -30,16 +30,18 @@ typedef struct call {
 } call;
 
 /// The caller has seen to the type: a buffer's format has no code for bf16.
-static bool borrow_input(PyObject* array, const tn_tensor* declared, operand* input) {
+static bool borrow_input(PyObject* array, const tn_model_info* model, uint32_t index,
+                         operand* input) {
+    const tn_tensor* declared = model->inputs[index];
     Py_buffer* view = &input->view;
     if (PyObject_GetBuffer(array, view, PyBUF_ND) != 0) return false;
     if (view->ndim > TN_MAX_RANK || (size_t)view->itemsize != tn_dtype_size(declared->dtype)) {
         tn_message why;
-        tn_tensor_text wanted;
+        tn_message wanted;
+        tn_symbols_describe(tn_symbols_at(model->input_symbols, index), declared, &wanted);
         tn_fail(&why, TN_INVALID,
                 "input \"%s\" needs %s; it was given %d axes of %zd-byte elements",
-                declared->name ? declared->name : "", tn_tensor_describe(declared, &wanted),
-                view->ndim, view->itemsize);
+                declared->name ? declared->name : "", wanted.text, view->ndim, view->itemsize);
         return raise_status(TN_INVALID, &why);
     }
     input->tensor = (tn_tensor){sizeof input->tensor, declared->dtype, (uint32_t)view->ndim,
@@ -61,7 +63,7 @@ static bool begin_call(const context_object* self, PyObject* arrays, call* out_c
                        operands + count};
     for (uint32_t i = 0; i < count; i++) {
         PyObject* array = PyList_GetItem(arrays, i);
-        if (!array || !borrow_input(array, self->model->inputs[i], &operands[i])) return false;
+        if (!array || !borrow_input(array, self->model, i, &operands[i])) return false;
     }
     return true;
 }

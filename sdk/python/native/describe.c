@@ -29,20 +29,34 @@ static PyObject* channel_at(const void* tensor, uint32_t channel) {
     return Py_BuildValue("fi", tn_scale_at(tensor, channel), tn_zero_point_at(tensor, channel));
 }
 
-static PyObject* tensor_at(const void* tensors, uint32_t index) {
-    const tn_tensor* tensor = ((const tn_tensor* const*)tensors)[index];
+static PyObject* symbol_at(const void* symbols, uint32_t axis) {
+    const char* name = ((const tn_symbols*)symbols)->names[axis];
+    return name ? describe_text(name) : Py_NewRef(Py_None);
+}
+
+static PyObject* describe_tensor(const tn_tensor* tensor, const tn_symbols* symbols) {
     const int axis = tensor->channel_scales ? tensor->channel_axis : -1;
     const int64_t channels = axis < 0 ? tn_is_quantized(tensor) : tensor->dims[axis];
-    return Py_BuildValue("NiNiN", describe_text(tensor->name), tensor->dtype,
+    return Py_BuildValue("NiNiNN", describe_text(tensor->name), tensor->dtype,
                          describe_shape(tensor), axis,
-                         describe_each(tensor, channels < 0 ? 0 : (uint32_t)channels, channel_at));
+                         describe_each(tensor, channels < 0 ? 0 : (uint32_t)channels, channel_at),
+                         describe_each(symbols, tensor->rank, symbol_at));
+}
+
+static PyObject* input_at(const void* subject, uint32_t index) {
+    const tn_model_info* info = subject;
+    return describe_tensor(info->inputs[index], tn_symbols_at(info->input_symbols, index));
+}
+
+static PyObject* output_at(const void* subject, uint32_t index) {
+    const tn_model_info* info = subject;
+    return describe_tensor(info->outputs[index], tn_symbols_at(info->output_symbols, index));
 }
 
 PyObject* describe_model(const tn_model_info* info) {
-    return Py_BuildValue(
-        "NNN", describe_text(info->format),
-        describe_each(info->inputs, info->input_count, tensor_at),
-        describe_each(info->outputs, info->outputs ? info->output_count : 0, tensor_at));
+    return Py_BuildValue("NNN", describe_text(info->format),
+                         describe_each(info, info->input_count, input_at),
+                         describe_each(info, info->outputs ? info->output_count : 0, output_at));
 }
 
 static PyObject* text_at(const void* texts, uint32_t index) {

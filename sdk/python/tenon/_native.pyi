@@ -5,8 +5,9 @@ from numpy.typing import NDArray
 
 VERSION: str
 
-# The name, the tn_dtype, the shape, the channel axis or -1, and each scale with its zero point.
-_Tensor: TypeAlias = tuple[str, int, list[int], int, list[tuple[float, int]]]
+# The name, the tn_dtype, the shape, the channel axis or -1, each scale with its zero point, and
+# each axis's symbol.
+_Tensor: TypeAlias = tuple[str, int, list[int], int, list[tuple[float, int]], list[str | None]]
 
 # As the fields of Node, but the last: each backend with its reason for declining, or None.
 _Node: TypeAlias = tuple[

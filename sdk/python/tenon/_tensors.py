@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,8 @@ class TensorInfo:
     dtype: np.dtype[Any] | None
     """None only for an output whose type the model leaves open."""
     quantization: Quantization | None
+    symbols: tuple[str | None, ...] = field(default=(), compare=False)
+    """For each axis, the name of its symbolic size, or None."""
 
     def quantize(self, values: ArrayLike) -> Array:
         """The nearest raw values, ties to even and saturated; NaN gives the zero point.
@@ -88,7 +90,7 @@ class TensorInfo:
 
 
 def tensor_info(described: _native._Tensor) -> TensorInfo:
-    name, code, sizes, axis, channels = described
+    name, code, sizes, axis, channels, symbols = described
     quantization = None
     if channels:
         scales, zero_points = zip(*channels, strict=True)
@@ -97,7 +99,7 @@ def tensor_info(described: _native._Tensor) -> TensorInfo:
             Quantization(scales, zero_points, axis) if per_channel else Quantization(*channels[0])
         )
     shape = tuple(size if size >= 0 else None for size in sizes)
-    return TensorInfo(name, shape, dtype_of(code) if code else None, quantization)
+    return TensorInfo(name, shape, dtype_of(code) if code else None, quantization, tuple(symbols))
 
 
 def input_arrays(

@@ -33,7 +33,7 @@ static void convert(const stored_array* array, tn_dtype dtype) {
     static const int64_t symbolic[TN_MAX_RANK] = {-1, -1, -1, -1, -1, -1, -1, -1};
     tn_tensor tensor = tn_tensor_of(dtype, array->rank, symbolic);
     tn_message why = {""};
-    if (array_to_input(array, "array", &tensor, &why) == TN_OK) {
+    if (array_to_input(array, "array", tn_symbols_at(NULL, 0), &tensor, &why) == TN_OK) {
         require_round_trip(&tensor);
     } else {
         FUZZ_REQUIRE(why.text[0]);
