@@ -1,4 +1,8 @@
 tenon_add_python_test(bench test_compare.py)
+if(TARGET tenon-python)
+  tenon_add_python_test(bench_shapes test_shapes.py)
+  tenon_preload_sanitizer(bench_shapes)
+endif()
 
 add_executable(bench_isolation isolation.c)
 target_link_libraries(bench_isolation PRIVATE tenon)
