@@ -72,7 +72,9 @@ def test_json_of_demo_and_info(tmp_path):
     report = json.loads(tenon("demo", "--json", "-o", tmp_path).stdout)
     assert report["outputs"][0]["max"] == pytest.approx(np.load(report["features"]).max())
     info = json.loads(tenon("info", "demo", "--json").stdout)
-    assert info["inputs"] == [{"name": "audio", "type": "f32", "shape": [SAMPLES]}]
+    assert info["inputs"] == [
+        {"name": "audio", "type": "f32", "shape": [SAMPLES], "symbols": [None]}
+    ]
     assert info["ops"]["conv2d"] == 2
 
 

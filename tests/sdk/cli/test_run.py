@@ -28,7 +28,8 @@ def b(tmp_path):
 def test_info_describes_the_model(tmp_path):
     model = subtraction(tmp_path, ["batch", 3])
     info = json.loads(tenon("info", model, "--json").stdout)
-    assert info["inputs"] == [{"name": name, "type": "f32", "shape": [-1, 3]} for name in "ab"]
+    declared = {"type": "f32", "shape": [-1, 3], "symbols": ["batch", None]}
+    assert info["inputs"] == [{"name": name} | declared for name in "ab"]
     assert [output["name"] for output in info["outputs"]] == ["y"]
     assert (info["format"], info["file_bytes"]) == ("onnx", model.stat().st_size)
     assert info["ops"] == {"Sub": 1}
