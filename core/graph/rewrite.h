@@ -26,8 +26,8 @@ static inline tn_vertex* tn_produced_by(const tn_value* value, tn_op op) {
 /// Whether a transposition of `tensor` leaves its bytes as they are.
 bool tn_moves_only_unit_axes(const tn_tensor* tensor, const int32_t* axes);
 
-/// Drops nodes that do nothing, merges reshapes, recognises channel shuffles, and rounds through
-/// i16 in place of u16.
+/// Drops nodes that do nothing, merges reshapes, recognises channel shuffles, rounds through i16 in
+/// place of u16, and has a product read a tied table as it is.
 tn_rule tn_rule_simplify;
 /// Moves transpositions towards the outputs, where they meet their inverses and cancel.
 tn_rule tn_rule_sink_transposes;

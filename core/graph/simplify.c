@@ -83,9 +83,28 @@ static bool round_through_i16(tn_dag* dag, tn_vertex* vertex) {
                              tn_build_node(&dag->builder, &dequantize, vertex->node.outputs[0]));
 }
 
+/// Tied weights: a product by the transpose of a table that another node reads too. Packing reads
+/// the table either way, so it need not be in memory a third time, transposed.
+static bool multiply_by_tied_table(tn_dag* dag, tn_vertex* vertex) {
+    const tn_node* node = &vertex->node;
+    const tn_tensor* weights = node->inputs[1];
+    const tn_vertex* swap = tn_value_of(weights)->producer;
+    if (!tn_is_constant(weights) || weights->data || weights->dtype != TN_F32) return false;
+    if (!swap || swap->node.op != TN_OP_TRANSPOSE || weights->rank != 2) return false;
+    const tn_tensor* inputs[] = {node->inputs[0], swap->node.inputs[0]};
+    if (swap->node.transpose->axes[0] != 1 || inputs[1]->use_count == 0) return false;
+    const tn_matmul_desc desc = {sizeof desc, node->matmul->transpose_a,
+                                 !node->matmul->transpose_b};
+    tn_node product = *node;
+    product.inputs = inputs;
+    product.matmul = &desc;
+    return tn_replace_output(vertex, 0, tn_build_node(&dag->builder, &product, node->outputs[0]));
+}
+
 bool tn_rule_simplify(tn_dag* dag, tn_vertex* vertex) {
     if (drop_identity(vertex)) return true;
     if (vertex->node.op == TN_OP_DEQUANTIZE) return round_through_i16(dag, vertex);
+    if (vertex->node.op == TN_OP_MATMUL) return multiply_by_tied_table(dag, vertex);
     if (vertex->node.op != TN_OP_RESHAPE) return false;
     return recognise_shuffle(dag, vertex) || merge_reshapes(dag, vertex);
 }

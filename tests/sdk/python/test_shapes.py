@@ -5,7 +5,9 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
+from decoders import save_decoder
 from onnx import TensorProto, helper
 
 import tenon
@@ -46,6 +48,18 @@ def test_an_error_names_the_symbols(joiner):
 def test_two_axes_of_one_name_may_differ(joiner):
     a, b = np.zeros((1, 2)), np.ones((3, 2))
     np.testing.assert_array_equal(joiner.run(a, b)[0], np.concatenate([a, b]))
+
+
+def test_a_tied_table_is_never_in_memory_three_times(tmp_path):
+    vocabulary, width = 8192, 128
+    path = save_decoder(tmp_path / "model.onnx", vocabulary, width)
+    model = tenon.load(path, threads=1, memory_budget=vocabulary * width * 4 * 11 // 4)
+    peer = onnxruntime.InferenceSession(path)
+    caches = [np.zeros((1, 1, 0, width), np.float32)] * 2
+    for ids in [[5, 8191, 0]], [[7]], [[4000]]:
+        feeds = dict(zip([i.name for i in model.inputs], [np.array(ids), *caches], strict=True))
+        logits, *caches = model.run(feeds)
+        np.testing.assert_allclose(logits, peer.run(None, feeds)[0], atol=1e-5)
 
 
 def resident_bytes():
