@@ -30,11 +30,11 @@ FUNCTION vec keep_lanes(vec v, int first, int end, float other) {
     return first > 0 ? pick(is_less(numbers, splat(float(first))), splat(other), head) : head;
 }
 
-// Whether a lane of `flags`, which are 0 or 1, is set.
+// Whether a lane of `flags`, which are +0 or 1, is set.
 FUNCTION bool any_lane(vec flags) {
-    float sum = 0.0f;
-    UNROLL for (int i = 0; i < LANES; i++) sum += lane(flags, i);
-    return sum != 0.0f;
+    int bits = 0;
+    UNROLL for (int i = 0; i < LANES; i++) bits |= float_bits(lane(flags, i));
+    return bits != 0;
 }
 
 #endif
