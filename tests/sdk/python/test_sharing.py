@@ -203,7 +203,9 @@ def test_a_pickle_notices_a_changed_plugin_and_keeps_its_plan(pickled_before, ad
     plan.write_text("spoilt")
     if pickled_before:
         np.testing.assert_array_equal(run_unpickled(model, X, X), X + X)
-    plugin.write_bytes(plugin.read_bytes().replace(b"Addition in", b"Addition of"))
+    rebuilt = plugin.read_bytes().replace(b"Addition in", b"Addition of")
+    plugin.unlink()
+    plugin.write_bytes(rebuilt)
     with pytest.raises(tenon.FileError, match=f"{plugin} has changed"):
         run_unpickled(model, X, X)
     np.testing.assert_array_equal(model.run(X, X)[0], X + X)
