@@ -43,7 +43,7 @@ install(DIRECTORY core/include/tenon sdk/kit/include/tenon TYPE INCLUDE)
 set(documentation ${CMAKE_INSTALL_DATAROOTDIR}/doc/tenon)
 install(FILES LICENSE README.md DESTINATION ${documentation})
 install(DIRECTORY docs DESTINATION ${documentation})
-install(DIRECTORY sdk/samples/programs sdk/samples/npu DESTINATION ${documentation}/sdk)
+install(DIRECTORY sdk/samples/examples sdk/samples/npu DESTINATION ${documentation}/sdk)
 
 find_package(Python3 QUIET COMPONENTS Interpreter)
 if(Python3_FOUND)

@@ -56,7 +56,7 @@ def acme(shell, tmp_path_factory):
 def examples(shell, tmp_path_factory):
     directory = tmp_path_factory.mktemp("examples")
     shell(
-        f"cmake -S {shell.prefix}/share/doc/tenon/sdk/samples/programs && cmake --build .",
+        f"cmake -S {shell.prefix}/share/doc/tenon/sdk/examples && cmake --build .",
         directory,
     )
     return directory
@@ -174,7 +174,7 @@ def test_all_static_plugins_link_into_one_program(shell, tmp_path):
 
 def test_an_application_builds_with_pkg_config(shell, tmp_path):
     model = corpus() / "models/resnet8_fp32.tflite"
-    source = shell.prefix / "share/doc/tenon/sdk/samples/programs/classify.c"
+    source = shell.prefix / "share/doc/tenon/sdk/examples/classify.c"
     shell(f"cc {source} -o classify $(pkg-config --cflags --libs tenon)", tmp_path)
     (scores,) = run_model(model, [np.zeros((1, 32, 32, 3), np.float32)], tmp_path)
     printed = shell(f"LD_LIBRARY_PATH={shell.prefix}/lib ./classify '{model}'", tmp_path)
