@@ -5,7 +5,7 @@ target_include_directories(tenon-headers INTERFACE
 find_package(Threads REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 # Their time goes to system calls, plugins and the builder, so they are compiled for size.
-file(GLOB cold CONFIGURE_DEPENDS registry/*.c ops/lowerings/*.c)
+file(GLOB cold CONFIGURE_DEPENDS registry/*.c ops/lowerings/*.c graph/patterns/*.c)
 set_source_files_properties(${cold} base/cpus.c compile/ratings.c run/inheritance.c run/measure.c
                             run/rate.c run/stopwatch.c
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)

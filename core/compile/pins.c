@@ -43,6 +43,7 @@ static void apply(tn_program* program, const tn_pin* pin, tn_placement* placemen
         placement->backend = index;
         return;
     }
+    program->pin_failed = true;
     tn_build_fail(builder, TN_INVALID, "cannot pin \"%s\" to %s: %s", pin->name, pin->backend,
                   cause.text);
 }

@@ -82,6 +82,7 @@ static void place_by_priority(tn_program* program) {
             placement->backend = on_trial ? trial - 1 : first_taker(backend_set, placement);
         } else if (placement->verdicts[placement->backend].reason) {
             const tn_verdict* verdict = &placement->verdicts[placement->backend];
+            program->pin_failed = true;
             tn_build_fail(&program->dag.builder, TN_UNSUPPORTED, "cannot pin \"%s\" to %s: %s",
                           placement->info.node->name, verdict->backend, verdict->reason);
         }

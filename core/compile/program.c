@@ -2,6 +2,7 @@
 
 #include <tenon/numerics/work.h>
 
+#include "compile/pattern_filter.h"
 #include "graph/constants.h"
 #include "graph/optimise.h"
 #include "memory/arena.h"
@@ -86,7 +87,14 @@ static void run_stages(tn_program* program) {
     for (size_t i = 0; i < TN_COUNT(stages) && tn_dag_ok(&program->dag); i++) stages[i](program);
 }
 
-static tn_status create(tn_backend_set* backend_set, const tn_request* request, bool keeps_factors,
+/// Rewrites that an earlier attempt has shown to be in the way.
+typedef struct restraints {
+    bool keeps_factors;
+    bool keeps_pinned_nodes;
+} restraints;
+
+/// Adds to `kept` what another attempt should do without.
+static tn_status create(tn_backend_set* backend_set, const tn_request* request, restraints* kept,
                         tn_program** out_program, tn_message* why) {
     tn_runtime* runtime = backend_set->shared.runtime;
     tn_program* program = tn_heap_zeroed(runtime->heap, sizeof *program);
@@ -101,10 +109,15 @@ static tn_status create(tn_backend_set* backend_set, const tn_request* request, 
     dag->folder = &backend_set->folder.base;
     dag->files = request->files;
     dag->folding = request->rewrites;
-    dag->keeps_factors = keeps_factors;
+    dag->keeps_factors = kept->keeps_factors;
     tn_dag_build(dag, request->source, request->inputs);
-    if (request->rewrites) tn_dag_optimise(dag);
+    const tn_placement_filter filter = tn_placement_filter_of(program, kept->keeps_pinned_nodes);
+    if (request->rewrites) tn_dag_optimise(dag, &filter.base);
     run_stages(program);
+    // Nodes may share a name, so only a pin that fails shows that it means one inside a pattern.
+    kept->keeps_pinned_nodes |= program->pin_failed;
+    // Large weights are first seen by the factories, too late to take a fold back.
+    kept->keeps_factors |= dag->watched_overflow && tn_dag_ok(dag);
     tn_constants_let_go_kept(dag);
     const tn_status status = dag->builder.status;
     if (status != TN_OK) {
@@ -118,15 +131,18 @@ static tn_status create(tn_backend_set* backend_set, const tn_request* request, 
 
 tn_status tn_program_create(tn_backend_set* backend_set, const tn_request* request,
                             tn_program** out_program, tn_message* why) {
-    // Large weights are first seen by the factories, too late to take a fold back.
+    restraints kept = {0};
     tn_program* program = NULL;
-    TN_TRY(create(backend_set, request, false, &program, why));
-    if (!program->dag.watched_overflow) {
-        *out_program = program;
-        return TN_OK;
+    tn_status status = create(backend_set, request, &kept, &program, why);
+    if (status != TN_OK && kept.keeps_pinned_nodes) {
+        status = create(backend_set, request, &kept, &program, why);
     }
-    tn_program_destroy(program);
-    return create(backend_set, request, true, out_program, why);
+    if (status == TN_OK && kept.keeps_factors) {
+        tn_program_destroy(program);
+        status = create(backend_set, request, &kept, &program, why);
+    }
+    if (status == TN_OK) *out_program = program;
+    return status;
 }
 
 void tn_program_destroy(tn_program* program) {

@@ -54,6 +54,7 @@ typedef struct tn_program {
     struct tn_program* older;  ///< The next in that model's cache; guarded likewise.
     uint32_t avoided;          ///< It serves the contexts that have this mask of failed backends.
     uint32_t unrated;          ///< The backends that need a rating for it, and have none.
+    bool pin_failed;           ///< The graph's error is that a pin does not hold.
     tn_leases leases;
     uint32_t placement_count;
     tn_placement* placements;
@@ -86,6 +87,8 @@ bool tn_program_fits(const tn_program* program, const tn_tensor* inputs,
 
 /// Whether `backend` takes `node` as it stands. A backend that fails to answer is an error.
 bool tn_ask_backend(tn_dag* dag, const tn_backend* backend, const tn_node* node, tn_message* why);
+/// Whether it takes the vertex or all of its lowering.
+bool tn_backend_can_run(tn_dag* dag, const tn_backend* backend, tn_vertex* vertex);
 
 // The stages, in order.
 

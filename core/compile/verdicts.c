@@ -61,6 +61,11 @@ static bool can_run(inquiry* q, const tn_backend* backend, tn_vertex* vertex) {
     return inquire(q, vertex, 0);
 }
 
+bool tn_backend_can_run(tn_dag* dag, const tn_backend* backend, tn_vertex* vertex) {
+    inquiry q = {dag};
+    return can_run(&q, backend, vertex);
+}
+
 static tn_verdict verdict_of(inquiry* q, const tn_backend* backend, const char* failure,
                              tn_vertex* vertex) {
     tn_verdict verdict = {sizeof verdict, tn_backend_id(backend), failure, -1};

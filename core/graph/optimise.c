@@ -1,5 +1,6 @@
 #include "graph/optimise.h"
 
+#include "graph/patterns/search.h"
 #include "graph/rewrite.h"
 #include "graph/walks.h"
 
@@ -47,11 +48,14 @@ static bool reshape_unit_transposes(tn_dag* dag, tn_vertex* vertex) {
     return tn_replace_output(vertex, 0, tn_build_node(&dag->builder, &reshape, y));
 }
 
-void tn_dag_optimise(tn_dag* dag) {
+void tn_dag_optimise(tn_dag* dag, const tn_pattern_filter* filter) {
     apply(dag, tn_rule_simplify);
+    // A transposition that sank through a spelt-out norm would take it off the trailing axes.
+    tn_recognise_norms(dag, filter);
     apply(dag, tn_rule_sink_transposes);
     apply(dag, reshape_unit_transposes);
     apply(dag, tn_rule_simplify);
     apply(dag, tn_rule_fold_affine);
     apply(dag, tn_rule_fuse_clamp);
+    tn_recognise_patterns(dag, filter);
 }

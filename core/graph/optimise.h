@@ -2,9 +2,9 @@
 #ifndef TENON_CORE_OPTIMISE_H
 #define TENON_CORE_OPTIMISE_H
 
-#include "graph/dag.h"
+#include "graph/patterns/pattern.h"
 
 /// Runs all the rewrites.
-void tn_dag_optimise(tn_dag* dag);
+void tn_dag_optimise(tn_dag* dag, const tn_pattern_filter* filter);
 
 #endif

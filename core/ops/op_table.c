@@ -71,7 +71,7 @@ static const tn_op_row rows[] = {
                                tn_lower_fully_connected},
     [TN_OP_EINSUM] = {"einsum", sizeof(tn_einsum_desc), 0, 1, TN_EINSUM_MAX_OPERANDS, 1, 1,
                       tn_infer_einsum, tn_lower_einsum},
-    [TN_OP_ATTENTION] = {"attention", sizeof(tn_attention_desc), 0, 3, 4, 1, 1, tn_infer_attention,
+    [TN_OP_ATTENTION] = {"attention", sizeof(tn_attention_desc), 0, 3, 5, 1, 1, tn_infer_attention,
                          tn_lower_attention},
     [TN_OP_DEPTHWISE_CONV2D] = {"depthwise_conv2d", sizeof(tn_conv_desc), CLAMP, 2, 3, 1, 1,
                                 tn_infer_conv, tn_lower_depthwise_conv2d},

@@ -7,8 +7,10 @@ typedef struct attention {
     ref_view k;
     ref_view v;
     ref_view mask;
+    ref_view condition;
     ref_view y;
     tn_index mask_strides;
+    tn_index condition_strides;
     int64_t keys;
     double* weights;  ///< One for each key.
 } attention;
@@ -28,7 +30,13 @@ static double score(const attention* self, int64_t query, int64_t key, const tn_
     }
     value *= desc->scale;
     if (desc->softcap != 0) value = desc->softcap * tanh(value / desc->softcap);
-    return value + ref_real_or(&self->mask, tn_index_offset(at, &self->mask_strides, 4), 0);
+    if (self->condition.tensor) {
+        const int64_t place = tn_index_offset(at, &self->condition_strides, 4);
+        if (!ref_raw(&self->condition, place) == !desc->fills_where_true) value = desc->fill;
+    }
+    value += ref_real_or(&self->mask, tn_index_offset(at, &self->mask_strides, 4), 0);
+    const bool rounds = desc->nan_rows && self->mask.tensor && self->q.tensor->dtype != TN_F64;
+    return rounds ? (float)value : value;
 }
 
 static void attend(const attention* self, int64_t query) {
@@ -43,11 +51,17 @@ static void attend(const attention* self, int64_t query) {
         self->weights[t] = score(self, query, first_key + t, &at);
         largest = tn_binary_real(TN_BINARY_MAX, largest, self->weights[t]);
     }
-    const int64_t visible = largest == -INFINITY ? 0 : self->keys;
+    const int32_t nan_rows = self->desc->nan_rows;
+    const bool is_blind = largest == -INFINITY && nan_rows == TN_NAN_ROWS_ZERO_IF_MASKED;
+    const int64_t visible = is_blind ? 0 : self->keys;
     double total = 0;
     for (int64_t t = 0; t < visible; t++) {
         self->weights[t] = exp(self->weights[t] - largest);
         total += self->weights[t];
+    }
+    if (isnan(total) && nan_rows == TN_NAN_ROWS_ZERO_WEIGHTS) {
+        for (int64_t t = 0; t < visible; t++) self->weights[t] = 0;
+        total = 1;
     }
     const int64_t width = self->v.tensor->dims[3];
     for (int64_t e = 0; e < width; e++) {
@@ -66,11 +80,15 @@ tn_status ref_attention(const tn_node* node, const tn_execution* execution, tn_m
         .k = ref_input(node, execution, 1),
         .v = ref_input(node, execution, 2),
         .mask = ref_input(node, execution, 3),
+        .condition = ref_input(node, execution, 4),
         .y = ref_output(node, execution, 0),
         .keys = node->inputs[1]->dims[2],
     };
     if (self.keys) self.weights = execution->scratch->data;
     if (self.mask.tensor) self.mask_strides = tn_broadcast_strides(self.mask.tensor, 4);
+    if (self.condition.tensor) {
+        self.condition_strides = tn_broadcast_strides(self.condition.tensor, 4);
+    }
     const int64_t queries = tn_dims_product(node->inputs[0], 0, 3);
     for (int64_t query = 0; query < queries; query++) {
         TN_TRY(ref_check_cancel(execution, why));

@@ -81,6 +81,7 @@ bool tn_lower_attention(tn_builder* builder, const tn_node* node, const tn_tenso
     const tn_tensor* q = node->inputs[0];
     const tn_tensor* k = node->inputs[1];
     const tn_tensor* mask = tn_node_input(node, 3);
+    const tn_tensor* condition = tn_node_input(node, 4);
     const int64_t batch = q->dims[0];
     const int64_t groups = k->dims[1];
     const int64_t keys = k->dims[2];
@@ -94,12 +95,21 @@ bool tn_lower_attention(tn_builder* builder, const tn_node* node, const tn_tenso
         scores = tn_unary(builder, TN_UNARY_TANH, tn_over(builder, scores, desc->softcap));
         scores = tn_times(builder, scores, desc->softcap);
     }
+    if (condition) {
+        const tn_tensor* fill = tn_like(builder, q, desc->fill);
+        scores = desc->fills_where_true ? tn_build_select(builder, condition, fill, scores)
+                                        : tn_build_select(builder, condition, scores, fill);
+    }
     scores = tn_add(builder, scores, mask);
     if (desc->causal) scores = hide_future(builder, scores, q->dims[2], keys, desc->causal_offset);
 
     const tn_softmax_desc softmax = {sizeof softmax, 3, 1};
     const tn_tensor* weights = tn_build_op(builder, TN_OP_SOFTMAX, &softmax, 1, &scores);
-    if (mask || (desc->causal && desc->causal_offset < 0)) {
+    const bool may_hide_rows = mask || condition || (desc->causal && desc->causal_offset < 0);
+    if (desc->nan_rows == TN_NAN_ROWS_ZERO_WEIGHTS) {
+        const tn_tensor* is_nan = tn_build_compare(builder, TN_COMPARE_NOT_EQUAL, weights, weights);
+        weights = tn_build_select(builder, is_nan, tn_like(builder, q, 0), weights);
+    } else if (desc->nan_rows == TN_NAN_ROWS_ZERO_IF_MASKED && may_hide_rows) {
         const tn_tensor* best = tn_reduce(builder, TN_REDUCE_MAX, scores, 1U << 3);
         const tn_tensor* blind =
             tn_build_compare(builder, TN_COMPARE_EQUAL, best, tn_like(builder, q, -INFINITY));

@@ -72,12 +72,16 @@ tn_status tn_infer_attention(const tn_node* node, tn_tensor* const* outputs, tn_
                (long long)q->dims[1], (long long)groups);
     TN_REQUIRE(isfinite(node->attention->scale) && isfinite(node->attention->softcap),
                "the scale and softcap must be finite");
+    TN_TRY(tn_check_range("nan_rows", node->attention->nan_rows, 0, TN_NAN_ROWS_ZERO_WEIGHTS, why));
 
     tn_tensor* y = outputs[0];
     tn_copy_shape(y, q);
     y->dims[3] = keys;
     TN_TRY(tn_check_parameter("the mask", tn_node_input(node, 3), q, why));
     TN_TRY(tn_check_broadcasts_to("the mask", tn_node_input(node, 3), y, why));
+    const tn_tensor* condition = tn_node_input(node, 4);
+    if (condition) TN_TRY(tn_check_dtype("the condition", condition, TN_BOOL, why));
+    TN_TRY(tn_check_broadcasts_to("the condition", condition, y, why));
     y->dims[3] = v->dims[3];
     return tn_keep_type(y, q, why);
 }

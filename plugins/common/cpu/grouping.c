@@ -8,18 +8,16 @@ extern const cpu_pattern cpu_embedding_pattern;
 extern const cpu_pattern cpu_integer_layer_pattern;
 extern const cpu_pattern cpu_integer_resize_pattern;
 extern const cpu_pattern cpu_layer_pattern;
-extern const cpu_pattern cpu_norm_pattern;
 extern const cpu_pattern cpu_softmax_pattern;
 
 /// Each pattern is tried over the whole partition before the next.
 static const cpu_pattern* const patterns[] = {
-    // The first two contain a matrix product, which the third would take.
+    // This one contains a matrix product, which `cpu_layer_pattern` would take.
     &cpu_embedding_pattern,
     &cpu_attention_pattern,
     &cpu_layer_pattern,
     &cpu_integer_layer_pattern,
     &cpu_integer_resize_pattern,
-    &cpu_norm_pattern,
     &cpu_softmax_pattern,
     // This one takes any elementwise nodes that are left.
     &cpu_chain_pattern,

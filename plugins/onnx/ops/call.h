@@ -50,8 +50,7 @@ struct onnx_call {
     onnx_bounds bounds;
     /// Left by an op that quantizes or dequantizes: the integers, with their quantization attached.
     const tn_tensor* quantized;
-    onnx_sequence sequence;        ///< Left by an op whose result is one, in place of a tensor.
-    const struct onnx_norm* norm;  ///< Left by an op that ends a spelled-out norm.
+    onnx_sequence sequence;  ///< Left by an op whose result is one, in place of a tensor.
 };
 
 /// A list of integers, from an attribute or a tensor.

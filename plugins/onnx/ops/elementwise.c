@@ -16,8 +16,6 @@ static const tn_tensor* checked_divisor(const onnx_call* call) {
 }
 
 const tn_tensor* onnx_binary(onnx_call* call) {
-    const tn_tensor* norm = onnx_spelled_out_norm(call);
-    if (norm) return norm;
     const tn_binary_desc desc = {sizeof desc, call->op->variant};
     const tn_tensor* operands[] = {
         call->inputs[0], desc.kind == TN_BINARY_DIV ? checked_divisor(call) : call->inputs[1]};

@@ -82,10 +82,6 @@ bool onnx_cut(const onnx_call* call, const tn_tensor* x, uint32_t axis, onnx_int
 onnx_handler onnx_softmax, onnx_batch_norm, onnx_instance_norm, onnx_layer_norm, onnx_skip_norm,
     onnx_group_norm, onnx_mean_variance_norm, onnx_lp_norm, onnx_lrn;
 
-// patterns.c
-/// One node for the norm that the binary op `call` completes; NULL if it completes none.
-const tn_tensor* onnx_spelled_out_norm(onnx_call* call);
-
 // pooling.c
 onnx_handler onnx_pool, onnx_lp_pool, onnx_global_pool, onnx_global_lp_pool, onnx_max_unpool,
     onnx_col2im;

@@ -107,7 +107,7 @@ static void einsum(draft* d) {
     draft_finish(d, tn_node_of(TN_OP_EINSUM, desc, count, operands), NULL);
 }
 
-enum { PLAIN, MASKED, CAUSAL, GROUPED, CAPPED };
+enum { PLAIN, MASKED, CAUSAL, GROUPED, CAPPED, FILLED };
 
 static const tn_tensor* attention_mask(draft* d, shape scores) {
     shape dims = one_in(d, 2) ? scores : SHAPE(scores.dims[0], 1, 1, scores.dims[3]);
@@ -122,6 +122,13 @@ static const tn_tensor* attention_mask(draft* d, shape scores) {
     return draft_feed(d, mask);
 }
 
+/// Some conditions hold for whole rows.
+static const tn_tensor* attention_condition(draft* d, shape scores) {
+    if (one_in(d, 2)) scores.dims[1] = 1;
+    if (one_in(d, 3)) scores.dims[PICK(d, 2, 3)] = 1;
+    return draft_feed(d, draft_integers(d, draft_plain(d, TN_BOOL), scores, 0, 1));
+}
+
 static void attention(draft* d) {
     const bool large = d->edge == LARGE;
     const int64_t batch = large ? 1 : draw_batch(d);
@@ -131,17 +138,29 @@ static void attention(draft* d) {
     const int64_t keys = large ? 141 : draw_channels(d, 33);
     const int64_t depth = draw_channels(d, 33);
     const int64_t value_depth = one_in(d, 2) ? depth : draw_channels(d, 33);
-    const tn_attention_desc* desc =
-        TN_DESC(tn_attention_desc, .scale = 1 / sqrtf((float)depth),
-                .softcap = d->kind == CAPPED ? 1.5F : 0, .causal = d->kind == CAUSAL,
-                .causal_offset = d->kind == CAUSAL ? PICK(d, 0, (int32_t)(keys - queries)) : 0);
-    if (desc->causal) draft_note(d, "causal offset %d", desc->causal_offset);
+    tn_attention_desc desc = {
+        sizeof desc, .scale = 1 / sqrtf((float)depth), .softcap = d->kind == CAPPED ? 1.5F : 0,
+        .causal = d->kind == CAUSAL,
+        .causal_offset = d->kind == CAUSAL ? PICK(d, 0, (int32_t)(keys - queries)) : 0};
+    if (desc.causal) draft_note(d, "causal offset %d", desc.causal_offset);
+    if (d->kind == FILLED) {
+        desc.nan_rows = (int32_t)draw(d, 0, TN_NAN_ROWS_ZERO_WEIGHTS);
+        desc.fill = one_in(d, 2) ? -INFINITY : -2;
+        desc.fills_where_true = one_in(d, 2);
+        draft_note(d, "nan_rows %d, fill %g", desc.nan_rows, desc.fill);
+    }
     const tn_tensor* q = draft_input(d, SHAPE(batch, heads, queries, depth), ACTIVATIONS);
     const tn_tensor* k = draft_input(d, SHAPE(batch, key_heads, keys, depth), ACTIVATIONS);
     const tn_tensor* v = draft_input(d, SHAPE(batch, key_heads, keys, value_depth), ACTIVATIONS);
-    const tn_tensor* mask =
-        d->kind == MASKED ? attention_mask(d, SHAPE(batch, heads, queries, keys)) : NULL;
-    draft_finish(d, NODE(TN_OP_ATTENTION, desc, q, k, v, mask), NULL);
+    const shape scores = SHAPE(batch, heads, queries, keys);
+    const bool masked = d->kind == MASKED || (d->kind == FILLED && one_in(d, 2));
+    const tn_tensor* mask = masked ? attention_mask(d, scores) : NULL;
+    if (d->kind == FILLED) {
+        const tn_tensor* condition = attention_condition(d, scores);
+        draft_finish(d, NODE(TN_OP_ATTENTION, &desc, q, k, v, mask, condition), NULL);
+    } else {
+        draft_finish(d, NODE(TN_OP_ATTENTION, &desc, q, k, v, mask), NULL);
+    }
 }
 
 #define GEMM_EDGES (EMPTY | LARGE | NONFINITE | ROUNDINGS)
@@ -168,5 +187,6 @@ const family matrix_families[] = {
     {"attention", "causal", attention, CAUSAL, FLOATS, 8, LARGE},
     {"attention", "grouped", attention, GROUPED, FLOATS, 4, 0},
     {"attention", "capped", attention, CAPPED, FLOATS, 4, 0},
+    {"attention", "filled", attention, FILLED, FLOATS, 16, LARGE},
     {0},
 };

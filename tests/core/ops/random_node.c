@@ -161,6 +161,10 @@ static void attention(drawing* d) {
     add_input(d, d->type, SHAPE(k.dims[0], k.dims[1], k.dims[2], draw_size(d)));
     q.dims[3] = k.dims[2];
     add_optional(d, d->type, draw_part_of(d, q));
+    add_optional(d, PLAIN(TN_BOOL), draw_part_of(d, q));
+    desc->nan_rows = draw(d, 0, TN_NAN_ROWS_ZERO_WEIGHTS);
+    desc->fill = one_in(d, 2) ? -INFINITY : -2;
+    desc->fills_where_true = one_in(d, 2);
 }
 
 static void normalization(drawing* d, tn_tensor x, int32_t axis) {

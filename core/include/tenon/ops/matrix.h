@@ -23,15 +23,33 @@ typedef struct tn_einsum_desc {
     char equation[124];
 } tn_einsum_desc;
 
-/// TN_OP_ATTENTION: q [B, H, S, D], k [B, G, T, D], v [B, G, T, E], (mask) -> y [B, H, S, E] =
-/// softmax(cap(scale * q k^T) + mask) v. Query head h uses key head h / (H / G). The mask is a
-/// float tensor that broadcasts to [B, H, S, T]. A row whose keys are all masked out gives zeros.
+/// What attention makes of a row of scores whose softmax is NaN: one that is all minus infinity,
+/// as when its keys are all masked out, or one that has a NaN or plus infinity. With the last two,
+/// a score plus its mask is rounded to f32, unless it is f64, so that a mask of -1e9 makes all the
+/// keys of a row equal, as it does in separate nodes. Since ABI 1.1.
+enum {
+    TN_NAN_ROWS_ZERO_IF_MASKED = 0,  ///< A row of minus infinity gives zeros; the others give NaN.
+    TN_NAN_ROWS_KEEP = 1,            ///< They all give NaN.
+    TN_NAN_ROWS_ZERO_WEIGHTS = 2,    ///< Their weights are zeros, which then multiply v.
+};
+
+/// TN_OP_ATTENTION: q [B, H, S, D], k [B, G, T, D], v [B, G, T, E], (mask), (condition) ->
+/// y [B, H, S, E] = softmax(cap(scale * q k^T) + mask) v. Query head h uses key head h / (H / G).
+/// The mask is a float tensor that broadcasts to [B, H, S, T]. By default, a row whose keys are all
+/// masked out gives zeros.
+///
+/// The condition (ABI 1.1) is a bool tensor that broadcasts likewise. Where it is false, `fill`
+/// takes the place of the score before the mask is added.
 typedef struct tn_attention_desc {
     uint32_t struct_size;
     float scale;
     float softcap;   ///< Not 0: cap(x) = softcap * tanh(x / softcap).
     int32_t causal;  ///< Not 0: query s sees only keys up to s + `causal_offset`.
     int32_t causal_offset;
+    // Since ABI 1.1.
+    int32_t nan_rows;
+    float fill;
+    int32_t fills_where_true;  ///< Not 0: `fill` is taken where the condition is true instead.
 } tn_attention_desc;
 
 #endif

@@ -8,7 +8,7 @@
 /// Queries whose scores are held at once.
 #define SCORE_ROWS 24
 
-enum { QUERIES, KEYS, VALUES, MASK, OPERAND_COUNT };
+enum { QUERIES, KEYS, VALUES, MASK, CONDITION, OPERAND_COUNT };
 
 typedef struct attention_workload {
     cpu_workload base;
@@ -33,6 +33,7 @@ typedef struct head {
     cpu_matrix k;  ///< Transposed: a column for each key.
     cpu_matrix v;
     const float* mask;
+    const uint8_t* condition;
     float* y;
     float* packed_k;
     float* packed_v;
@@ -75,6 +76,24 @@ static size_t multiply(const attention_workload* self, const cpu_rows* a, cpu_ma
     return columns;
 }
 
+static void fill_hidden(const cpu_attention* attention, const head* at, size_t first, size_t rows,
+                        size_t columns) {
+    const size_t* strides = attention->condition.strides;
+    const bool fills_where = attention->desc.fills_where_true;
+    const float fill = attention->desc.fill;
+    for (size_t row = 0; row < rows; row++) {
+        const uint8_t* restrict condition = at->condition + (first + row) * strides[2];
+        float* restrict scores = at->scores + row * columns;
+        if (strides[3]) {
+            for (size_t i = 0; i < columns; i++) {
+                scores[i] = (condition[i] != 0) == fills_where ? fill : scores[i];
+            }
+        } else if ((*condition != 0) == fills_where) {
+            for (size_t i = 0; i < columns; i++) scores[i] = fill;
+        }
+    }
+}
+
 static void scale_and_mask(const attention_workload* self, const head* at, size_t first,
                            size_t rows, size_t columns) {
     const cpu_attention* attention = &self->attention;
@@ -89,10 +108,12 @@ static void scale_and_mask(const attention_workload* self, const head* at, size_
         cpu_map_row(maps->unary[TN_UNARY_TANH], &params, count, at->scores, at->scores);
         params.alpha = cap;
     }
-    if (!at->mask) {
+    if (at->condition || !at->mask) {
         cpu_map_row(linear, &params, count, at->scores, at->scores);
-        return;
+        params.alpha = 1;
     }
+    if (at->condition) fill_hidden(attention, at, first, rows, columns);
+    if (!at->mask) return;
     const size_t* strides = attention->mask.strides;
     const ptrdiff_t row_bytes = (ptrdiff_t)(columns * sizeof(float));
     const cpu_map_input mask = {at->mask + first * strides[2],
@@ -119,7 +140,10 @@ static bool is_masked_out(const float* scores, size_t count) {
 
 static void attend(const attention_workload* self, const head* at, size_t first, size_t rows) {
     const cpu_attention* attention = &self->attention;
-    const size_t keys = visible_keys(attention, first + rows - 1);
+    const int32_t nan_rows = attention->desc.nan_rows;
+    // A query that sees no key still needs one weight, if that is to be NaN.
+    const size_t least = nan_rows == TN_NAN_ROWS_KEEP && attention->keys;
+    const size_t keys = cpu_max(visible_keys(attention, first + rows - 1), least);
     const size_t q_stride = attention->q.strides[2];
     size_t columns = 0;
     if (keys) {
@@ -131,9 +155,12 @@ static void attend(const attention_workload* self, const head* at, size_t first,
     for (size_t row = 0; row < rows; row++) {
         float* scores = at->scores + row * columns;
         size_t visible = visible_keys(attention, first + row);
-        if (attention->zero_if_masked && is_masked_out(scores, visible)) visible = 0;
+        if (nan_rows == TN_NAN_ROWS_ZERO_IF_MASKED && is_masked_out(scores, visible)) visible = 0;
         if (visible) self->level->stream->softmax_rows(1, visible, scores, 1, false, scores);
+        // A softmax is NaN throughout or nowhere.
+        if (nan_rows == TN_NAN_ROWS_ZERO_WEIGHTS && visible && isnan(scores[0])) visible = 0;
         memset(scores + visible, 0, (keys - visible) * sizeof *scores);
+        if (visible < least) scores[0] = NAN;
     }
     const size_t y_stride = attention->y.strides[2];
     const cpu_rows weights = {rows, keys, 1, at->scores, columns};
@@ -142,12 +169,13 @@ static void attend(const attention_workload* self, const head* at, size_t first,
 }
 
 /// An empty operand may have no memory. Nothing is read from it, so any address stands in.
-static const float* head_of(const attention_job* job, int operand, const cpu_heads* heads,
-                            size_t batch, size_t index) {
+static const void* head_of(const attention_job* job, int operand, const cpu_heads* heads,
+                           size_t batch, size_t index) {
     if (!heads->tensor) return NULL;
     if (!tn_tensor_count(heads->tensor)) return job->execution->outputs[0]->data;
-    const float* data = job->execution->inputs[job->self->operands[operand]]->data;
-    return data + batch * heads->strides[0] + index * heads->strides[1];
+    const char* data = job->execution->inputs[job->self->operands[operand]]->data;
+    const size_t offset = batch * heads->strides[0] + index * heads->strides[1];
+    return data + offset * tn_dtype_size(heads->tensor->dtype);
 }
 
 static head find_head(const attention_job* job, size_t position, uint32_t thread) {
@@ -162,6 +190,7 @@ static head find_head(const attention_job* job, size_t position, uint32_t thread
         .k = {head_of(job, KEYS, &of->k, batch, key_index), of->k.strides[3], of->k.strides[2]},
         .v = {head_of(job, VALUES, &of->v, batch, key_index), of->v.strides[2], of->v.strides[3]},
         .mask = head_of(job, MASK, &of->mask, batch, index),
+        .condition = head_of(job, CONDITION, &of->condition, batch, index),
         .y = y + batch * of->y.strides[0] + index * of->y.strides[1],
         .packed_k = (float*)job->execution->scratch->data + thread * self->thread_size,
     };
@@ -223,7 +252,7 @@ tn_status cpu_attention_new(tn_device* device, const cpu_attention* attention,
     self->attention = *attention;
     self->packs = packs;
     const tn_tensor* operands[] = {attention->q.tensor, attention->k.tensor, attention->v.tensor,
-                                   attention->mask.tensor};
+                                   attention->mask.tensor, attention->condition.tensor};
     for (size_t i = 0; i < OPERAND_COUNT; i++) {
         self->operands[i] = cpu_operand_index(group->inputs, group->input_count, operands[i]);
     }
@@ -239,11 +268,10 @@ tn_status cpu_attention_new(tn_device* device, const cpu_attention* attention,
     return TN_OK;
 }
 
-tn_status cpu_attention_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
-                               tn_message* why) {
+cpu_attention cpu_attention_of(const tn_node* node) {
     const int64_t* q = node->inputs[0]->dims;
     const int64_t* v = node->inputs[2]->dims;
-    const cpu_attention attention = {
+    return (cpu_attention){
         .batches = (size_t)q[0],
         .heads = (size_t)q[1],
         .heads_per_key = (size_t)(q[1] / v[1]),
@@ -255,10 +283,21 @@ tn_status cpu_attention_create(tn_device* device, const tn_node* node, tn_worklo
         .k = cpu_heads_of(node->inputs[1]),
         .v = cpu_heads_of(node->inputs[2]),
         .mask = cpu_heads_of(tn_node_input(node, 3)),
+        .condition = cpu_heads_of(tn_node_input(node, 4)),
         .y = cpu_heads_of(node->outputs[0]),
         .desc = *node->attention,
-        .zero_if_masked = true,
     };
+}
+
+tn_status cpu_attention_supports(tn_device* device, const tn_node* node, tn_message* why) {
+    tn_node floats = *node;
+    floats.input_count = (uint32_t)cpu_min(node->input_count, CONDITION);
+    return cpu_supports_f32(device, &floats, why);
+}
+
+tn_status cpu_attention_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
+                               tn_message* why) {
+    const cpu_attention attention = cpu_attention_of(node);
     const tn_graph alone = {.input_count = node->input_count, .inputs = node->inputs};
     return cpu_attention_new(device, &attention, &alone, out_workload, why);
 }

@@ -25,17 +25,21 @@ typedef struct cpu_attention {
     cpu_heads q;
     cpu_heads k;  ///< A row for each key.
     cpu_heads v;
-    cpu_heads mask;  ///< Its tensor may be NULL.
+    cpu_heads mask;  ///< The tensor of this and the next may be NULL.
+    cpu_heads condition;
     cpu_heads y;
     tn_attention_desc desc;
-    bool zero_if_masked;  ///< A row whose keys are all masked out gives zeros, not NaN.
 } cpu_attention;
+
+/// Of a TN_OP_ATTENTION node.
+cpu_attention cpu_attention_of(const tn_node* node);
 
 /// `group` lists the workload's operands.
 tn_status cpu_attention_new(tn_device* device, const cpu_attention* attention,
                             const tn_graph* group, tn_workload** out_workload, tn_message* why);
 
-/// `tn_kit_op.create` for TN_OP_ATTENTION.
+/// `tn_kit_op.supports` and `create` for TN_OP_ATTENTION.
+tn_status cpu_attention_supports(tn_device* device, const tn_node* node, tn_message* why);
 tn_status cpu_attention_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
                                tn_message* why);
 

@@ -1,8 +1,8 @@
 // The dense f32 ops, the choice of their algorithms, and their fusion.
 #include "algorithms.h"
 #include "attention.h"
-#include "elementwise/activation_match.h"
 #include "half.h"
+#include "match.h"
 
 static void choose_algorithm(const cpu_device* opened, cpu_dense_plan* plan) {
     const cpu_layer* layer = &plan->stages[0].layer;
@@ -40,7 +40,7 @@ static const tn_kit_op ops[] = {
     {TN_OP_TRANSPOSE_CONV2D, cpu_supports_f32, .create = create_layer, .flags = TN_KIT_CLAMPS},
     {TN_OP_FULLY_CONNECTED, cpu_supports_f32, .create = create_layer, .flags = TN_KIT_CLAMPS},
     {TN_OP_MATMUL, cpu_supports_f32, .create = create_layer, .flags = TN_KIT_CLAMPS},
-    {TN_OP_ATTENTION, cpu_supports_f32, .create = cpu_attention_create},
+    {TN_OP_ATTENTION, cpu_attention_supports, .create = cpu_attention_create},
 };
 const cpu_op_table cpu_dense_ops = {ops, TN_COUNT(ops)};
 
@@ -61,14 +61,7 @@ static bool absorb(cpu_match* match, cpu_layer* layer, absorb_function* function
 }
 
 static void absorb_followers(cpu_match* match, cpu_layer* layer) {
-    while (!cpu_layer_activates(layer)) {
-        const tn_tensor* activated = cpu_match_activation(match, layer->y, &layer->activation.kind);
-        if (activated) {
-            layer->y = activated;
-        } else if (!absorb(match, layer, cpu_layer_append,
-                           cpu_match_only_consumer(match, layer->y))) {
-            break;
-        }
+    while (absorb(match, layer, cpu_layer_append, cpu_match_only_consumer(match, layer->y))) {
     }
     absorb(match, layer, cpu_layer_extend_addend, private_producer(match, layer->addend));
 }

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "elementwise/activation_match.h"
 #include "elementwise/scalar_maps.h"
 
 /// An instruction whose operands are still tensors.
@@ -152,19 +151,6 @@ static int32_t output_index(const compiler* self, const tn_tensor* tensor) {
     return cpu_operand_index(self->graph->outputs, self->graph->output_count, tensor);
 }
 
-/// Turns an activation of `x` that is spelt out in several steps into one.
-static void merge_activation(compiler* self, const tn_tensor* x) {
-    cpu_activation_match found;
-    if (!cpu_find_activation(self->graph->nodes, self->graph->node_count, x, &found)) return;
-    for (uint32_t i = 0; i < self->graph->node_count; i++) {
-        if (!(found.nodes >> i & 1)) continue;
-        step* part = &self->steps[i];
-        const bool last = part->output->id == found.y->id;
-        *part = (step){last ? self->maps->activation[found.kind] : NULL, .input_count = 1,
-                       .inputs = {x}, .output = part->output};
-    }
-}
-
 /// Every map broadcasts and zooms its inputs, so the readers of such a node can read its source.
 static void skip_broadcast(compiler* self, uint32_t index) {
     step* broadcast = &self->steps[index];
@@ -197,10 +183,6 @@ static void merge_product(compiler* self, step* sum) {
 
 static void simplify(compiler* self) {
     const tn_graph* graph = self->graph;
-    for (uint32_t i = 0; i < graph->input_count; i++) merge_activation(self, graph->inputs[i]);
-    for (uint32_t i = 0; i < graph->node_count; i++) {
-        if (self->steps[i].map) merge_activation(self, self->steps[i].output);
-    }
     for (uint32_t i = 0; i < graph->node_count; i++) {
         if (self->steps[i].map == self->maps->binary[TN_BINARY_ADD])
             merge_product(self, &self->steps[i]);

@@ -1,0 +1,18 @@
+/// Which patterns the user's choice of backends lets the rewrites form.
+#ifndef TENON_CORE_PATTERN_FILTER_H
+#define TENON_CORE_PATTERN_FILTER_H
+
+#include "compile/program.h"
+#include "graph/patterns/pattern.h"
+
+typedef struct tn_placement_filter {
+    tn_pattern_filter base;
+    tn_program* program;
+    bool heeds_pins;
+} tn_placement_filter;
+
+/// It refuses a pattern of which a preferred backend takes only a part. With `heeds_pins`, it also
+/// refuses one that would hide a pinned node.
+tn_placement_filter tn_placement_filter_of(tn_program* program, bool heeds_pins);
+
+#endif
