@@ -114,7 +114,7 @@ FORMS = {
 }
 
 
-def spelt(text, dtype=np.float32, outputs="y"):
+def spelt(text, dtype=np.float32, outputs="y", given=INPUTS):
     """A model of statements such as "y = Add a b", whose node is named "y"; and its inputs."""
     nodes = []
     for statement in text.split(";"):
@@ -123,9 +123,7 @@ def spelt(text, dtype=np.float32, outputs="y"):
         nodes.append(node(op, " ".join(operands), name, name=name, **attributes))
     read = {name for each in nodes for name in each.input}
     inputs = {
-        name: x if x.dtype == bool else x.astype(dtype)
-        for name, x in INPUTS.items()
-        if name in read
+        name: x if x.dtype == bool else x.astype(dtype) for name, x in given.items() if name in read
     }
     constants = {name: dtype(number) for name, number in NUMBERS.items()} | SHAPES
     constants |= {"gamma": real(9).astype(dtype), "beta": real(9, seed=1).astype(dtype)}
@@ -200,6 +198,17 @@ def test_a_gpu_has_no_more_steps_than_for_the_nodes_apart(form, tmp_path):
 def test_the_host_runs_attention_with_its_transposes_as_one_step(tmp_path):
     plan = checked_plan(*spelt(ATTENTION["split scale and guard"]), tmp_path, *HOST)
     assert len({entry["step"] for entry in plan}) == 1
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("keys", ["Keys k", "Identity turned"])
+def test_long_attention_of_halves_holds_no_operand_in_f32(keys, threads, tmp_path):
+    given = {name: real(1, 99, 8, 19, seed=seed) for seed, name in enumerate("qkv")}
+    given |= {"turned": real(1, 8, 19, 99), "mask": real(99)}
+    text = ATTENTION["split scale and guard"].replace("Keys k", keys)
+    model, inputs = spelt(text, np.float16, given=given)
+    plan = checked_plan(model, inputs, tmp_path, *HOST, "--threads", threads)
+    assert plan[0]["totals"]["peak_bytes"] < threads * given["q"].nbytes
 
 
 @pytest.mark.parametrize(

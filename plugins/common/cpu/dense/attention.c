@@ -18,7 +18,10 @@ typedef struct attention_workload {
     bool packs;  ///< False: there are too few queries to repay packing the keys and values.
     cpu_panels key_panels;
     cpu_panels value_panels;
-    size_t thread_size;  ///< Floats of scratch: the packed keys, the packed values, the scores.
+    /// Floats of scratch: the packed keys, the packed values, the scores, and f32 forms of halves.
+    size_t thread_size;
+    size_t wide_offsets[VALUES + 1];  ///< Of a block's queries, and of a head's keys and values.
+    size_t wide_y_offset;
     cpu_tiling tiling;
 } attention_workload;
 
@@ -29,12 +32,13 @@ typedef struct attention_job {
 
 /// One head's operands.
 typedef struct head {
-    const float* q;
+    const void* q;
     cpu_matrix k;  ///< Transposed: a column for each key.
     cpu_matrix v;
     const float* mask;
     const uint8_t* condition;
-    float* y;
+    void* y;
+    float* scratch;  ///< The thread's.
     float* packed_k;
     float* packed_v;
     float* scores;
@@ -46,6 +50,24 @@ cpu_heads cpu_heads_of(const tn_tensor* tensor) {
     const tn_index strides = tn_broadcast_strides(tensor, 4);
     for (size_t axis = 0; axis < 4; axis++) heads.strides[axis] = (size_t)strides.at[axis];
     return heads;
+}
+
+static bool is_half(const cpu_heads* heads) {
+    return heads->tensor->dtype == TN_F16;
+}
+
+/// The `rows` of `columns` at `data` in f32: where they are, or widened into `room`.
+static cpu_matrix as_floats(const attention_workload* self, const cpu_heads* heads,
+                            const void* data, size_t rows, size_t columns, float* room) {
+    const size_t* strides = heads->strides;
+    if (!is_half(heads)) return (cpu_matrix){data, strides[2], strides[3]};
+    const bool by_rows = strides[3] <= 1;
+    const size_t length = by_rows ? columns : rows;
+    const cpu_map_input halves = {data, (ptrdiff_t)(strides[by_rows ? 2 : 3] * sizeof(uint16_t))};
+    const cpu_map_tile tile = {
+        by_rows ? rows : columns, length, {halves}, room, (ptrdiff_t)(length * sizeof(float))};
+    self->level->stream->maps->to_f32[TN_F16](&tile, &(cpu_map_params){0});
+    return by_rows ? (cpu_matrix){room, length, 1} : (cpu_matrix){room, 1, length};
 }
 
 /// Multiplies `a` by the first `columns` of `b`, or a few more, and returns how many that was. They
@@ -138,6 +160,23 @@ static bool is_masked_out(const float* scores, size_t count) {
     return true;
 }
 
+/// Writes the output's rows from `first` on.
+static void mix_values(const attention_workload* self, const head* at, size_t first,
+                       const cpu_rows* weights) {
+    const size_t width = self->attention.value_depth;
+    const size_t stride = self->attention.y.strides[2];
+    const bool narrows = is_half(&self->attention.y);
+    float* y = cpu_advance(at->y, first * stride, narrows);
+    float* wide = at->scratch + self->wide_y_offset;
+    multiply(self, weights, at->v, &self->value_panels, at->packed_v, width,
+             (cpu_sink){.data = narrows ? wide : y, .stride = narrows ? width : stride});
+    if (!narrows) return;
+    const cpu_map_input floats = {wide, (ptrdiff_t)(width * sizeof(float))};
+    const cpu_map_tile tile = {
+        weights->count, width, {floats}, y, (ptrdiff_t)(stride * sizeof(uint16_t))};
+    self->level->stream->maps->to_f16(&tile, &(cpu_map_params){0});
+}
+
 static void attend(const attention_workload* self, const head* at, size_t first, size_t rows) {
     const cpu_attention* attention = &self->attention;
     const int32_t nan_rows = attention->desc.nan_rows;
@@ -147,7 +186,10 @@ static void attend(const attention_workload* self, const head* at, size_t first,
     const size_t q_stride = attention->q.strides[2];
     size_t columns = 0;
     if (keys) {
-        const cpu_rows queries = {rows, attention->depth, 1, at->q + first * q_stride, q_stride};
+        const cpu_matrix q = as_floats(
+            self, &attention->q, cpu_advance(at->q, first * q_stride, is_half(&attention->q)), rows,
+            attention->depth, at->scratch + self->wide_offsets[QUERIES]);
+        const cpu_rows queries = {rows, attention->depth, 1, q.data, q.row_stride};
         columns = multiply(self, &queries, at->k, &self->key_panels, at->packed_k, keys,
                            (cpu_sink){.data = at->scores});
         scale_and_mask(self, at, first, rows, columns);
@@ -162,10 +204,7 @@ static void attend(const attention_workload* self, const head* at, size_t first,
         memset(scores + visible, 0, (keys - visible) * sizeof *scores);
         if (visible < least) scores[0] = NAN;
     }
-    const size_t y_stride = attention->y.strides[2];
-    const cpu_rows weights = {rows, keys, 1, at->scores, columns};
-    multiply(self, &weights, at->v, &self->value_panels, at->packed_v, attention->value_depth,
-             (cpu_sink){.data = at->y + first * y_stride, .stride = y_stride});
+    mix_values(self, at, first, &(cpu_rows){rows, keys, 1, at->scores, columns});
 }
 
 /// An empty operand may have no memory. Nothing is read from it, so any address stands in.
@@ -184,15 +223,20 @@ static head find_head(const attention_job* job, size_t position, uint32_t thread
     const size_t batch = position / of->heads;
     const size_t index = position % of->heads;
     const size_t key_index = index / of->heads_per_key;
-    float* y = job->execution->outputs[0]->data;
+    float* scratch = (float*)job->execution->scratch->data + thread * self->thread_size;
+    const cpu_matrix k = as_floats(self, &of->k, head_of(job, KEYS, &of->k, batch, key_index),
+                                   of->keys, of->depth, scratch + self->wide_offsets[KEYS]);
     head found = {
         .q = head_of(job, QUERIES, &of->q, batch, index),
-        .k = {head_of(job, KEYS, &of->k, batch, key_index), of->k.strides[3], of->k.strides[2]},
-        .v = {head_of(job, VALUES, &of->v, batch, key_index), of->v.strides[2], of->v.strides[3]},
+        .k = {k.data, k.column_stride, k.row_stride},
+        .v = as_floats(self, &of->v, head_of(job, VALUES, &of->v, batch, key_index), of->keys,
+                       of->value_depth, scratch + self->wide_offsets[VALUES]),
         .mask = head_of(job, MASK, &of->mask, batch, index),
         .condition = head_of(job, CONDITION, &of->condition, batch, index),
-        .y = y + batch * of->y.strides[0] + index * of->y.strides[1],
-        .packed_k = (float*)job->execution->scratch->data + thread * self->thread_size,
+        .y = cpu_advance(job->execution->outputs[0]->data,
+                         batch * of->y.strides[0] + index * of->y.strides[1], is_half(&of->y)),
+        .scratch = scratch,
+        .packed_k = scratch,
     };
     found.packed_v = found.packed_k + (self->packs ? cpu_panels_size(&self->key_panels) : 0);
     found.scores = found.packed_v + (self->packs ? cpu_panels_size(&self->value_panels) : 0);
@@ -241,6 +285,13 @@ static void plan_tiling(attention_workload* self, uint32_t threads) {
                      cpu_multiply_cycles(self->level->dense, products) + 2 * scores, 0, 0);
 }
 
+/// Adds `count` floats to each thread's scratch if the operand is f16, and returns their offset.
+static size_t reserve_wide(attention_workload* self, const cpu_heads* heads, size_t count) {
+    const size_t offset = self->thread_size;
+    if (is_half(heads)) self->thread_size += cpu_round_up(count, 16);
+    return offset;
+}
+
 tn_status cpu_attention_new(tn_device* device, const cpu_attention* attention,
                             const tn_graph* group, tn_workload** out_workload, tn_message* why) {
     const bool packs = !cpu_gemv_wins((const cpu_device*)device, attention->queries);
@@ -260,8 +311,14 @@ tn_status cpu_attention_new(tn_device* device, const cpu_attention* attention,
     self->key_panels = cpu_panels_of(kernels, 1, attention->keys, attention->depth);
     self->value_panels = cpu_panels_of(kernels, 1, attention->value_depth, attention->keys);
     const size_t packed = cpu_panels_size(&self->key_panels) + cpu_panels_size(&self->value_panels);
-    const size_t scores = cpu_min(SCORE_ROWS, attention->queries) * attention->keys;
-    self->thread_size = cpu_round_up((packs ? packed : 0) + scores + 1, 16);
+    const size_t rows = cpu_min(SCORE_ROWS, attention->queries);
+    self->thread_size = cpu_round_up((packs ? packed : 0) + rows * attention->keys + 1, 16);
+    self->wide_offsets[QUERIES] = reserve_wide(self, &attention->q, rows * attention->depth);
+    self->wide_offsets[KEYS] =
+        reserve_wide(self, &attention->k, attention->keys * attention->depth);
+    self->wide_offsets[VALUES] =
+        reserve_wide(self, &attention->v, attention->keys * attention->value_depth);
+    self->wide_y_offset = reserve_wide(self, &attention->y, rows * attention->value_depth);
     const uint32_t threads = device->host->thread_count;
     self->base.requirements.scratch_bytes = self->thread_size * sizeof(float) * threads;
     plan_tiling(self, threads);

@@ -5,7 +5,7 @@
 #include "device.h"
 
 /// An operand seen as [batch, head, row, column]. One of the last two strides is 1, and for the
-/// queries and the output it is the last.
+/// queries and the output it is the last. All but the mask may be f16, which is computed in f32.
 typedef struct cpu_heads {
     const tn_tensor* tensor;
     size_t strides[4];

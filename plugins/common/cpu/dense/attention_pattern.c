@@ -1,5 +1,5 @@
 // Fuses attention with the transposes that split and join its heads, and with broadcasts of its
-// operands. They all become strides.
+// operands, which all become strides; and with the casts from and to f16.
 #include <string.h>
 
 #include "attention.h"
@@ -27,24 +27,34 @@ static permutation before_transpose(permutation order, const tn_node* transpose)
     return order;
 }
 
+/// With fewer, the copies in f32 are small or short-lived, and heads that share keys would each
+/// widen them for little work.
+#define FEWEST_QUERIES_FOR_CASTS 32
+
+static bool is_cast(const tn_node* node, tn_dtype from, tn_dtype to) {
+    return node && node->op == TN_OP_CAST && node->inputs[0]->dtype == from &&
+           node->outputs[0]->dtype == to && tn_tensor_count(node->outputs[0]);
+}
+
 static bool repeats_whole_heads(const tn_node* node) {
+    if (node->op != TN_OP_BROADCAST_TO) return false;
     const tn_tensor* x = node->inputs[0];
     const tn_tensor* y = node->outputs[0];
-    return node->op == TN_OP_BROADCAST_TO && x->rank == 4 && x->dims[2] == y->dims[2] &&
-           x->dims[3] == y->dims[3];
+    return x->rank == 4 && x->dims[2] == y->dims[2] && x->dims[3] == y->dims[3];
 }
 
 /// Follows an operand back. `any_way_round` lets its rows rather than its columns be the ones that
 /// lie side by side.
-static cpu_heads trace_operand(cpu_match* match, const tn_tensor* tensor, bool any_way_round) {
+static cpu_heads trace_operand(cpu_match* match, const tn_tensor* tensor, bool any_way_round,
+                               bool takes_cast) {
     permutation order = {{0, 1, 2, 3}};
     const tn_node* node = NULL;
     while (tensor->use_count == 1 && (node = cpu_match_producer(match, tensor))) {
         permutation earlier = order;
         if (node->op == TN_OP_TRANSPOSE) {
             earlier = before_transpose(order, node);
-        } else if (!node->input_count || !repeats_whole_heads(node) || order.axes[2] < 2 ||
-                   order.axes[3] < 2) {
+        } else if (!(takes_cast && is_cast(node, TN_F16, TN_F32)) &&
+                   !(repeats_whole_heads(node) && order.axes[2] >= 2 && order.axes[3] >= 2)) {
             break;
         }
         if (earlier.axes[3] != 3 && !(any_way_round && earlier.axes[2] == 3)) break;
@@ -83,10 +93,13 @@ static cpu_heads trace_output(cpu_match* match, const tn_tensor* y) {
 static bool describe(cpu_match* match, const tn_node* node, cpu_attention* out) {
     if (node->op != TN_OP_ATTENTION || !tn_tensor_count(node->outputs[0])) return false;
     *out = cpu_attention_of(node);
-    out->q = trace_operand(match, node->inputs[0], false);
-    out->k = trace_operand(match, node->inputs[1], true);
-    out->v = trace_operand(match, node->inputs[2], true);
-    out->y = trace_output(match, node->outputs[0]);
+    const bool casts = out->queries >= FEWEST_QUERIES_FOR_CASTS;
+    out->q = trace_operand(match, node->inputs[0], false, casts);
+    out->k = trace_operand(match, node->inputs[1], true, casts);
+    out->v = trace_operand(match, node->inputs[2], true, casts);
+    const tn_node* next = cpu_match_only_consumer(match, node->outputs[0]);
+    const bool narrows = casts && is_cast(next, TN_F32, TN_F16) && cpu_match_take(match, next);
+    out->y = trace_output(match, (narrows ? next : node)->outputs[0]);
     return true;
 }
 
