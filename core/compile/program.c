@@ -108,6 +108,7 @@ static tn_status create(tn_backend_set* backend_set, const tn_request* request, 
     dag->definers = &backend_set->definers;
     dag->folder = &backend_set->folder.base;
     dag->files = request->files;
+    dag->allow = backend_set->allow;
     dag->folding = request->rewrites;
     dag->keeps_factors = kept->keeps_factors;
     tn_dag_build(dag, request->source, request->inputs);

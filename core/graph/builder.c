@@ -154,6 +154,7 @@ static void start(tn_dag* dag) {
         .origin = build_origin,
         .record_error = build_fail,
         .allocate = build_allocate,
+        .allow = dag->allow,
     };
     // Its unused dimensions are 1, so that careless arithmetic on them cannot divide by zero.
     dag->placeholder.tensor = tn_tensor_of(TN_F32, 0, NULL);

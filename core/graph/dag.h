@@ -77,6 +77,7 @@ typedef struct tn_dag {
     const struct tn_modules* definers;  ///< The plugins that define custom ops.
     tn_constant_folder* folder;
     tn_file_set* files;  ///< Where borrowed constants may lie.
+    uint32_t allow;      ///< TN_ALLOW_ bits.
     bool folding;
     bool is_lowering;
     bool keeps_factors;     ///< The rewrites do not fold factors into weights.

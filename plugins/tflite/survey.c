@@ -13,7 +13,7 @@ typedef struct survey {
     uint32_t queued;
     bool* found;  ///< By subgraph.
     /// Tables may be shared, so a small file can describe a huge model. An honest one has fewer
-    /// operators, operands and options than bytes.
+    /// operators, operands and options than bytes. The survey goes through them twice.
     int64_t steps_left;
     reader_unknown_ops unknown;
     tn_status status;  ///< Of the first bad tensor or option; reported if all ops are known.
@@ -144,7 +144,7 @@ tn_status tfl_survey(const tn_host* host, tfl_file* file, uint32_t entry, tn_mes
         .file = file,
         .queue = queue,
         .found = (bool*)(queue + count),
-        .steps_left = (int64_t)file->buffer.size,
+        .steps_left = 2 * (int64_t)file->buffer.size,
     };
     enqueue(&self, entry);
     for (uint32_t next = 0; next < self.queued && take_step(&self); next++) {

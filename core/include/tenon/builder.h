@@ -43,6 +43,7 @@ struct tn_builder {
     void (*record_error)(tn_builder* builder, tn_status status, const char* text);
     /// Zeroed memory that lives as long as the graph; NULL on failure.
     void* (*allocate)(tn_builder* builder, size_t bytes);
+    uint32_t allow;  ///< The TN_ALLOW_ bits that the model is compiled with. Since ABI 1.1.
 };
 
 /// Where a model's graphs come from: a file that a reader opened, or an application's code. Embed

@@ -1,5 +1,9 @@
 #include "halves.h"
 
+#include <tenon/services.h>
+
+#include "handlers.h"
+
 /// The f32 form of a half.
 struct onnx_wide_form {
     const tn_tensor* tensor;
@@ -56,9 +60,18 @@ static bool writes_graph_output(const onnx_call* call) {
     return false;
 }
 
+/// Where the user allows f16, products and the Relu behind them keep it for a backend's f16
+/// kernels.
+static bool may_stay_f16(const onnx_call* call) {
+    const tn_tensor* x = call->inputs[0];
+    return (call->builder->allow & TN_ALLOW_FP16) && x && x->dtype == TN_F16 &&
+           (call->op->integer_form == ONNX_PRODUCT || call->op->handler == onnx_relu);
+}
+
 /// An exact op stays in halves unless that would round a result. So it does not widen a table to
 /// gather a row from it, nor a cache that it extends and hands back.
 static bool wants_f32(const onnx_call* call) {
+    if (may_stay_f16(call)) return false;
     if (call->op->halves != ONNX_EXACT) return call->op->halves == ONNX_WIDENED;
     for (uint32_t index = 0; index < call->input_count; index++) {
         if (wide_form_of(call, call->inputs[index]).origin == COMPUTED)
