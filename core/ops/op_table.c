@@ -135,6 +135,7 @@ static const tn_op_row rows[] = {
                               tn_lower_quantized_lstm},
     [TN_OP_GRU] = {"gru", sizeof(tn_gru_desc), 0, 4, 6, 2, 2, tn_infer_gru, tn_lower_gru},
     [TN_OP_CHECK] = {"check", sizeof(tn_check_desc), 0, 1, 1, 1, 1, tn_infer_check, tn_lower_check},
+    [TN_OP_ROTARY] = {"rotary", 0, 0, 3, 3, 1, 1, tn_infer_rotary, tn_lower_rotary},
     [TN_OP_CUSTOM] = {"custom", sizeof(tn_custom_desc), 0, 0, ANY, 1, ANY, NULL, NULL},
 };
 

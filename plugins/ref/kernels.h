@@ -23,7 +23,7 @@ ref_kernel ref_binary, ref_compare;
 ref_kernel ref_cast, ref_convert, ref_rescale, ref_table, ref_fake_quantize;
 
 // convolution.c, matmul.c, einsum.c, attention.c
-ref_kernel ref_convolution, ref_matmul, ref_einsum, ref_attention;
+ref_kernel ref_convolution, ref_matmul, ref_einsum, ref_attention, ref_rotary;
 ref_scratch_size ref_convolution_scratch, ref_matmul_scratch, ref_attention_scratch;
 
 // pool.c, resize.c

@@ -73,6 +73,7 @@ static const tn_kit_op ops[] = {
     {TN_OP_RANK, .run = ref_rank},
     {TN_OP_RANGE, .run = ref_range},
     {TN_OP_CHECK, .run = tn_scalar_check},
+    {TN_OP_ROTARY, .run = ref_rotary},
     {TN_OP_DEBUG, .run = tn_scalar_debug},
     {TN_OP_GATHER_ND, .run = ref_gather_nd},
     {TN_OP_GATHER_ELEMENTS, .run = ref_gather_elements},

@@ -147,6 +147,7 @@ static rule rule_of(const tn_node* node) {
         case TN_OP_LOCAL_RESPONSE_NORM:
         case TN_OP_DETECTION_POST_PROCESS: return approximated;
         case TN_OP_ADD_MUL_ADD:
+        case TN_OP_ROTARY:
         case TN_OP_BATCH_NORM:
         case TN_OP_FAKE_QUANTIZE:
         case TN_OP_RANGE: return short_formula;

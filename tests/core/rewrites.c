@@ -68,6 +68,23 @@ static void constants_fold_unless_rewrites_are_off(void** state) {
     }
 }
 
+static void spelt_out_swish(tn_builder* b, const fixture* f) {
+    (void)f;
+    const tn_tensor* x = b->input(b, 0);
+    b->output(b, 0, tn_build_binary(b, TN_BINARY_MUL, x, tn_build_unary(b, TN_UNARY_SIGMOID, x)));
+}
+
+static void patterns_form_unless_rewrites_are_off(void** state) {
+    (void)state;
+    for (uint32_t off = 0; off < 2; off++) {
+        fixture f = {.build = spelt_out_swish, .inputs = {F32(2)}};
+        f.options.flags = off ? TN_COMPILE_NO_REWRITES : 0;
+        assert_all_close(fixture_compute(&f, (float[]){0, 1}), (float[]){0, 0.7310586F}, 2, 1e-6F);
+        assert_int_equal(count_nodes(fixture_plan(&f), TN_OP_ACTIVATION), !off);
+        fixture_close(&f);
+    }
+}
+
 static void long_chain_of_large_constants(tn_builder* b, const fixture* f) {
     (void)f;
     const tn_tensor* sum =
@@ -120,6 +137,7 @@ int main(void) {
         cmocka_unit_test(a_cnn_keeps_one_transposition_at_each_end),
         cmocka_unit_test(batch_norm_bias_and_clamp_join_their_convolution),
         cmocka_unit_test(constants_fold_unless_rewrites_are_off),
+        cmocka_unit_test(patterns_form_unless_rewrites_are_off),
         cmocka_unit_test(deep_constants_fold_without_recursion_or_repetition),
         cmocka_unit_test(the_shape_of_a_large_input_is_a_constant),
         cmocka_unit_test(clamps_apply_in_order),

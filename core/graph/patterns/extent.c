@@ -10,6 +10,10 @@ tn_extent tn_extent_of_last(const tn_tensor* tensor, uint32_t count) {
     return (tn_extent){tn_dims_product(tensor, tensor->rank - count, tensor->rank)};
 }
 
+tn_extent tn_extent_before_slice(const tn_node* slice) {
+    return (tn_extent){slice->slice->begin[slice->inputs[0]->rank - 1]};
+}
+
 bool tn_extents_match(tn_extent a, tn_extent b) {
     return a.private_size == b.private_size;
 }

@@ -12,6 +12,8 @@ typedef struct tn_extent {
 tn_extent tn_extent_of(const tn_tensor* tensor, uint32_t back);
 /// The number of elements in the last `count` axes.
 tn_extent tn_extent_of_last(const tn_tensor* tensor, uint32_t count);
+/// How many elements of the last axis a TN_OP_SLICE starts after.
+tn_extent tn_extent_before_slice(const tn_node* slice);
 
 bool tn_extents_match(tn_extent a, tn_extent b);
 bool tn_extent_is(tn_extent extent, int64_t size);

@@ -11,13 +11,17 @@ bool tn_match_is_read_once(const tn_match* match, const tn_tensor* tensor) {
     return match->origins[tensor->id].use_count == 1;
 }
 
+bool tn_match_writes(const tn_match* match, const tn_tensor* tensor) {
+    for (uint32_t i = 0; i < match->pattern.member_count; i++) {
+        if (match->pattern.members[i]->node.outputs[0] == tensor) return true;
+    }
+    return false;
+}
+
 const tn_node* tn_match_take_any(tn_match* match, const tn_tensor* tensor) {
     const tn_node* node = tn_match_producer(match, tensor);
-    if (!node) return NULL;
+    if (!node || tn_match_writes(match, tensor)) return node;
     tn_pattern* pattern = &match->pattern;
-    for (uint32_t i = 0; i < pattern->member_count; i++) {
-        if (&pattern->members[i]->node == node) return node;
-    }
     if (pattern->member_count == TN_MOST_PATTERN_NODES) return NULL;
     pattern->members[pattern->member_count++] = match->origins[tensor->id].producer;
     return node;

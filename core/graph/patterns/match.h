@@ -24,6 +24,7 @@ typedef const tn_tensor* tn_recogniser(tn_match* match, const tn_tensor* y);
 tn_recogniser tn_recognise_activation;
 tn_recogniser tn_recognise_attention;
 tn_recogniser tn_recognise_norm;
+tn_recogniser tn_recognise_rotary;
 
 /// The node that computes `tensor`, or NULL. In this and the rest, a NULL tensor has no node.
 const tn_node* tn_match_producer(const tn_match* match, const tn_tensor* tensor);
@@ -40,6 +41,8 @@ const tn_tensor* tn_match_take_reshape(tn_match* match, const tn_tensor* tensor)
 const tn_tensor* tn_match_take_scaling(tn_match* match, const tn_tensor* tensor,
                                        double* out_factor);
 
+/// Whether a member writes `tensor`.
+bool tn_match_writes(const tn_match* match, const tn_tensor* tensor);
 /// Whether only members read what the members after the first write.
 bool tn_match_is_closed(const tn_match* match);
 

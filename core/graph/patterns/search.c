@@ -123,6 +123,6 @@ void tn_recognise_norms(tn_dag* dag, const tn_pattern_filter* filter) {
 
 void tn_recognise_patterns(tn_dag* dag, const tn_pattern_filter* filter) {
     static tn_recogniser* const all[] = {tn_recognise_norm, tn_recognise_activation,
-                                         tn_recognise_attention};
+                                         tn_recognise_rotary, tn_recognise_attention};
     search(dag, all, TN_COUNT(all), filter);
 }

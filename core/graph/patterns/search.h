@@ -6,7 +6,7 @@
 
 /// Layer and RMS norms alone.
 void tn_recognise_norms(tn_dag* dag, const tn_pattern_filter* filter);
-/// Norms, activations and attention.
+/// Norms, activations, rotary embeddings and attention.
 void tn_recognise_patterns(tn_dag* dag, const tn_pattern_filter* filter);
 
 #endif

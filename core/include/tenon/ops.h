@@ -99,6 +99,7 @@ enum {
     TN_OP_QUANTIZED_LSTM = 72,
     TN_OP_GRU = 73,
     TN_OP_CHECK = 74,
+    TN_OP_ROTARY = 75,
 
     // Defined by a plugin.
     TN_OP_CUSTOM = 127,

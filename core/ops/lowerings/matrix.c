@@ -120,3 +120,16 @@ bool tn_lower_attention(tn_builder* builder, const tn_node* node, const tn_tenso
     out_outputs[0] = tn_reshape_as(builder, mixed, node->outputs[0]);
     return true;
 }
+
+bool tn_lower_rotary(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
+    const tn_tensor* x = node->inputs[0];
+    const uint32_t last = x->rank - 1;
+    const int64_t half = x->dims[last] / 2;
+    const tn_tensor* parts[2];
+    parts[0] = tn_unary(builder, TN_UNARY_NEG, tn_narrow(builder, x, last, half, half));
+    parts[1] = tn_narrow(builder, x, last, 0, half);
+    const tn_tensor* turned = tn_build_concat(builder, 2, parts, (int32_t)last);
+    const tn_tensor* along = tn_mul(builder, x, node->inputs[1]);
+    out_outputs[0] = tn_add(builder, along, tn_mul(builder, turned, node->inputs[2]));
+    return true;
+}

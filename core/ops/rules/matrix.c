@@ -85,3 +85,18 @@ tn_status tn_infer_attention(const tn_node* node, tn_tensor* const* outputs, tn_
     y->dims[3] = v->dims[3];
     return tn_keep_type(y, q, why);
 }
+
+tn_status tn_infer_rotary(const tn_node* node, tn_tensor* const* outputs, tn_message* why) {
+    static const char* const names[] = {"the table of cosines", "the table of sines"};
+    const tn_tensor* x = node->inputs[0];
+    TN_TRY(tn_check_class("x", x, TN_CLASS_FLOAT, why));
+    TN_TRY(tn_check_rank("x", x, 1, TN_MAX_RANK, why));
+    TN_REQUIRE(tn_tensor_channels(x) % 2 == 0, "x's last axis has the odd size %lld",
+               (long long)tn_tensor_channels(x));
+    for (uint32_t i = 0; i < TN_COUNT(names); i++) {
+        TN_TRY(tn_check_dtype(names[i], node->inputs[i + 1], x->dtype, why));
+        TN_TRY(tn_check_broadcasts_to(names[i], node->inputs[i + 1], x, why));
+    }
+    tn_copy_shape(outputs[0], x);
+    return tn_keep_type(outputs[0], x, why);
+}

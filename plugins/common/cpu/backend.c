@@ -23,6 +23,7 @@ extern const cpu_op_table cpu_pool_ops;
 extern const cpu_op_table cpu_ranking_ops;
 extern const cpu_op_table cpu_reduce_ops;
 extern const cpu_op_table cpu_resize_ops;
+extern const cpu_op_table cpu_rotary_ops;
 extern const cpu_op_table cpu_softmax_ops;
 extern const cpu_op_table cpu_wide_matmul_ops;
 
@@ -47,6 +48,7 @@ static const cpu_op_table* const op_tables[] = {
     &cpu_reduce_ops,
     &cpu_resize_ops,
     &cpu_softmax_ops,
+    &cpu_rotary_ops,
     &cpu_wide_matmul_ops,
 };
 

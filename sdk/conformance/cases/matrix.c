@@ -163,6 +163,20 @@ static void attention(draft* d) {
     }
 }
 
+static void rotary(draft* d) {
+    const int64_t batch = draw_batch(d);
+    const int64_t tokens = d->edge == LARGE ? 301 : draw(d, 1, 9);
+    const int64_t width = 2 * draw_channels(d, 33);
+    const bool heads_first = one_in(d, 2);
+    const shape dims =
+        heads_first ? SHAPE(batch, 3, tokens, width) : SHAPE(batch, tokens, 3, width);
+    const shape angles = heads_first ? SHAPE(tokens, width) : SHAPE(batch, tokens, 1, width);
+    const tn_tensor* x = draft_input(d, dims, ACTIVATIONS);
+    const tn_tensor* cosines = draft_input(d, angles, within(1));
+    const tn_tensor* sines = draft_input(d, angles, within(1));
+    draft_finish(d, NODE(TN_OP_ROTARY, NULL, x, cosines, sines), NULL);
+}
+
 #define GEMM_EDGES (EMPTY | LARGE | NONFINITE | ROUNDINGS)
 
 const family matrix_families[] = {
@@ -188,5 +202,6 @@ const family matrix_families[] = {
     {"attention", "grouped", attention, GROUPED, FLOATS, 4, 0},
     {"attention", "capped", attention, CAPPED, FLOATS, 4, 0},
     {"attention", "filled", attention, FILLED, FLOATS, 16, LARGE},
+    {"rotary", "plain", rotary, 0, FLOATS, 8, EMPTY | LARGE},
     {0},
 };

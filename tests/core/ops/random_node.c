@@ -167,6 +167,14 @@ static void attention(drawing* d) {
     desc->fills_where_true = one_in(d, 2);
 }
 
+static void rotary(drawing* d) {
+    tn_tensor x = draw_shape(d, 1, 4);
+    x.dims[x.rank - 1] *= 2;
+    add_input(d, d->type, x);
+    add_input(d, d->type, draw_part_of(d, x));
+    add_input(d, d->type, draw_part_of(d, x));
+}
+
 static void normalization(drawing* d, tn_tensor x, int32_t axis) {
     const tn_op op = d->node.op;
     DESCRIBE(d, tn_norm_desc, axis, 0.01F);
@@ -371,6 +379,7 @@ void draw_node(drawing* d) {
         case TN_OP_SOFTMAX ... TN_OP_LOCAL_RESPONSE_NORM: along_axes(d); break;
         case TN_OP_EINSUM: einsum(d); break;
         case TN_OP_ATTENTION: attention(d); break;
+        case TN_OP_ROTARY: rotary(d); break;
         case TN_OP_LSTM: lstm(d); break;
         case TN_OP_QUANTIZED_LSTM: quantized_lstm(d); break;
         case TN_OP_GRU: gru(d); break;

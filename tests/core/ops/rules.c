@@ -82,7 +82,7 @@ static void every_op_has_a_name_of_its_own(void** state) {
     assert_string_equal(tn_op_name(TN_OP_CONV2D), "conv2d");
     for (tn_op op = -1; op <= TN_OP_CUSTOM + 1; op++) {
         const bool defined = (op >= TN_OP_UNARY && op <= TN_OP_DETECTION_POST_PROCESS) ||
-                             (op >= TN_OP_CLAMP && op <= TN_OP_CHECK) || op == TN_OP_CUSTOM;
+                             (op >= TN_OP_CLAMP && op <= TN_OP_ROTARY) || op == TN_OP_CUSTOM;
         assert_int_equal(tn_op_name(op) != NULL, defined);
         for (tn_op other = 1; defined && other < op; other++) {
             if (tn_op_name(other)) assert_string_not_equal(tn_op_name(other), tn_op_name(op));
@@ -149,6 +149,8 @@ static void matrix_ops_match_their_inner_sizes(void** state) {
     const tn_tensor* k = FLOATS(1, 2, 7, 8);
     const tn_tensor* v = FLOATS(1, 2, 7, 3);
     gives("1x4x5x3 f32", NODE(TN_OP_ATTENTION, desc, FLOATS(1, 4, 5, 8), k, v, FLOATS(7)), NULL);
+    refuses("odd size 3", NODE(TN_OP_ROTARY, NULL, v, FLOATS(3), FLOATS(3)), NULL);
+    refuses("sines", NODE(TN_OP_ROTARY, NULL, k, FLOATS(8), FLOATS(4)), NULL);
     refuses("3 heads", NODE(TN_OP_ATTENTION, desc, FLOATS(1, 3, 5, 8), k, v), NULL);
     refuses("the mask", NODE(TN_OP_ATTENTION, desc, FLOATS(1, 4, 5, 8), k, v, FLOATS(5)), NULL);
 }

@@ -1,4 +1,4 @@
-"""Attention, norms and GELU as exporters spell them out become one node with the same result."""
+"""Ops that exporters spell out become one node with the same result."""
 
 import json
 from collections import Counter
@@ -31,6 +31,9 @@ B, H, S, T, D = 2, 4, 5, 9, 8
 SHAPES = {
     "last": ints(-1),
     "third": ints(2),
+    "start": ints(0),
+    "middle": ints(D // 2),
+    "end": ints(2**62),
     "merged_q": ints(B * H, S, D),
     "merged_k": ints(B * H, T, D),
     "merged_scores": ints(B * H, S, T),
@@ -52,12 +55,15 @@ INPUTS = {
     "hidden": ~SEEN,
     "mask": np.where(SEEN, 0, -np.inf),
     "bias": real(H, S, T),
+    "cos": np.cos(real(B, 1, S, D)),
+    "sin": np.sin(real(B, 1, S, D)),
 }
 ATTRIBUTES = {
     "Heads": ("Transpose", {"perm": [0, 2, 1, 3]}),
     "Keys": ("Transpose", {"perm": [0, 2, 3, 1]}),
     "Turn": ("Transpose", {"perm": [0, 1, 3, 2]}),
     "Turn3": ("Transpose", {"perm": [0, 2, 1]}),
+    "Join": ("Concat", {"axis": -1}),
     "ToFloat": ("Cast", {"to": TensorProto.FLOAT}),
 }
 
@@ -88,7 +94,10 @@ CENTRED = "mean = ReduceMean x last; d = Sub x mean;"
 VARIANCE = "squares = Pow d two; var = ReduceMean squares last; sum = Add var epsilon;"
 LAYER_NORM = CENTRED + VARIANCE + "root = Sqrt sum; n = Div d root; g = Mul n gamma; y = Add g beta"
 GELU = "u = Div x root_two; e = Erf u; f = Add e one; g = Mul x f; y = Mul g half"
+ROTARY = """h = Heads q; a = Slice h start middle last; b = Slice h middle end last; n = Neg b;
+t = Join n a; along = Mul h cos; across = Mul t sin; y = Add along across"""
 FORMS = {
+    "rotary": ("rotary", ROTARY),
     **{name: ("attention", text) for name, text in ATTENTION.items()},
     "layer norm": ("layer_norm", LAYER_NORM),
     "centred twice": ("layer_norm", "e = Sub x mean;" + LAYER_NORM.replace("Div d", "Div e")),
@@ -225,12 +234,13 @@ def test_an_inner_value_that_is_read_elsewhere_keeps_its_nodes(form, inner, tmp_
         GELU.replace("root_two", "two"),
         LAYER_NORM.replace("squares last", "squares third").replace("Pow d two", "Pow d three"),
         ATTENTION["split scale and guard"].replace("bad zero", "bad one"),
+        ROTARY.replace("Neg b", "Neg a").replace("Join n a", "Join n b"),
     ],
-    ids=["gelu", "norm", "attention"],
+    ids=["gelu", "norm", "attention", "rotary"],
 )
 def test_a_near_miss_is_left_alone(text, tmp_path):
     ops = ops_of(checked_plan(*spelt(text), tmp_path))
-    assert not {"activation", "attention", "layer_norm", "rms_norm"} & set(ops)
+    assert not {"activation", "attention", "layer_norm", "rms_norm", "rotary"} & set(ops)
 
 
 @pytest.mark.parametrize(("form", "inner"), [("bert", "w"), ("gelu", "e"), ("layer norm", "root")])

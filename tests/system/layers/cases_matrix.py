@@ -93,4 +93,13 @@ def attentions():
         yield case("attention", label, "ATTENTION", [*inputs, mask], holding(kind, y), settings)
 
 
-GENERATORS = [matrix_products, fully_connected, einsums, attentions]
+def rotary_embeddings():
+    for kind in FLOATS:
+        shapes = (2, 3, 4, 6), (4, 6), (2, 1, 4, 6)
+        inputs = [sample(kind, *shape, low=-1, high=1) for shape in shapes]
+        x, cosines, sines = (each.real for each in inputs)
+        y = x * cosines + np.concatenate([-x[..., 3:], x[..., :3]], -1) * sines
+        yield case("rotary", kind, "ROTARY", inputs, holding(kind, y))
+
+
+GENERATORS = [matrix_products, fully_connected, einsums, attentions, rotary_embeddings]

@@ -52,4 +52,8 @@ typedef struct tn_attention_desc {
     int32_t fills_where_true;  ///< Not 0: `fill` is taken where the condition is true instead.
 } tn_attention_desc;
 
+/// TN_OP_ROTARY (ABI 1.1): x [..., D], cosines, sines -> y = x * cosines + concat(-b, a) * sines,
+/// where a and b are the halves of x's last axis. D is even. The cosines and sines have x's float
+/// type, and broadcast to x.
+
 #endif
