@@ -118,10 +118,9 @@ static const void* extension(const char* id) {
 
 const tn_plugin* tn_plugin_entry(void) {
     static const tn_plugin plugin = {
-        TN_PLUGIN_HEADER,       .oldest_host_minor = 1,  // It fetches from the file.
-
-        .id = "onnx",           .description = "Reads ONNX models",
-        .extension = extension,
+        TN_PLUGIN_HEADER,
+        .oldest_host_minor = 1,  // It fetches from the file.
+        .id = "onnx",           .description = "Reads ONNX models", .extension = extension,
     };
     return &plugin;
 }

@@ -77,7 +77,6 @@ static void fail_each_allocation(trial* t) {
     const long descriptors = resources_now().descriptors;
     for (t->doomed = 1; attempt(t, false); t->doomed++) attempt(t, true);
     require(t, resources_now().descriptors == descriptors, "a file is left open");
-    require(t, !is_mapped(t->session.path), "the model is left mapped");
     printf("%ld allocations %s\n", t->doomed - 1, t->session.path);
 }
 

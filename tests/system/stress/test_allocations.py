@@ -50,7 +50,9 @@ def test_isolation(tiny, tmp_path):
 
 
 @on_each_gpu
-def test_gpu(backend, tiny, tmp_path):
+def test_gpu(backend, tiny, tmp_path, monkeypatch):
+    # Mesa writes its cache on a thread of its own, whose open file would count as a leak.
+    monkeypatch.setenv("MESA_SHADER_CACHE_DISABLE", "true")
     require_device(backend)
     starve([tiny], *on(backend), "--cache", tmp_path)
 
