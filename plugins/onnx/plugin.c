@@ -119,8 +119,11 @@ static const void* extension(const char* id) {
 const tn_plugin* tn_plugin_entry(void) {
     static const tn_plugin plugin = {
         TN_PLUGIN_HEADER,
-        .oldest_host_minor = 1,  // It fetches from the file.
-        .id = "onnx",           .description = "Reads ONNX models", .extension = extension,
+        .id = "onnx",
+        .description = "Reads ONNX models",
+        .extension = extension,
+        // It fetches from the file.
+        .oldest_host_minor = 1,
     };
     return &plugin;
 }
