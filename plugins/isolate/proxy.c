@@ -28,8 +28,8 @@ typedef struct proxy {
     char path[PATH_MAX];  ///< Absolute.
     struct stat file;
     uint32_t timeout_ms;
-    packet identity;  ///< The texts below point into it.
     uint32_t features;
+    packet identity;  ///< The texts below point into it.
     tn_plugin plugin;
     tn_custom_op_extension custom_ops;
 
