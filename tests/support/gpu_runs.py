@@ -34,6 +34,8 @@ def backends_with_devices():
 
 
 def require_device(backend):
+    if os.environ.get("OCL_ICD_VENDORS") == "/nonexistent":
+        pytest.skip("the GPU drivers are hidden from the leak checker")
     what = f"the {backend} plugin and a device, such as that of {DRIVERS[backend]}"
     require(backend in backends_with_devices(), what)
 
