@@ -56,6 +56,10 @@ const tn_tensor* onnx_matmul_n_bits(onnx_call* call) {
     if (bits != 2 && bits != 4 && bits != 8) {
         return onnx_refuse(call, "%lld bits; 2, 4 and 8 are supported", (long long)bits);
     }
+    if (onnx_int(call, "weight_prepacked", 0)) {
+        return onnx_refuse(call,
+                           "its weights are laid out for one processor; save it without that");
+    }
     if (call->inputs[GROUP_INDICES]) return onnx_refuse(call, "g_idx is not supported");
     if (!onnx_require(call, x->rank > 0 && tn_tensor_channels(x) == depth,
                       "its input's last axis is not K, %lld", (long long)depth)) {

@@ -5,6 +5,7 @@
 
 #include "handlers.h"
 
+#define N_BITS "K N accuracy_level bits block_size weight_prepacked"
 #define CONV "auto_pad dilations group kernel_shape pads strides"
 #define CONV_TRANSPOSE CONV " output_padding output_shape"
 #define POOL "auto_pad ceil_mode dilations kernel_shape pads strides"
@@ -231,8 +232,7 @@ static const onnx_op ops[] = {
     {"com.microsoft.FusedMatMul", onnx_fused_matmul, 0, 2, 2, FUSED_MATMUL},
     {"com.microsoft.Gelu", onnx_gelu, 0, 1, 1, "", ONNX_MAPPING},
     {"com.microsoft.MatMulIntegerToFloat", onnx_matmul_integer_to_float, 0, 4, 7, ""},
-    {"com.microsoft.MatMulNBits", onnx_matmul_n_bits, 0, 3, 6,
-     "K N accuracy_level bits block_size"},
+    {"com.microsoft.MatMulNBits", onnx_matmul_n_bits, 0, 3, 6, N_BITS},
     {"com.microsoft.NhwcMaxPool", onnx_nhwc_max_pool, TN_POOL_MAX, 1, 1, POOL},
     {"com.microsoft.QAttention", onnx_quantized_attention, 0, 5, 9, HEADS},
     {"com.microsoft.QEmbedLayerNormalization", onnx_embed_layer_norm, 1, 1, 18, "epsilon"},

@@ -232,6 +232,6 @@ def test_matmul_n_bits(bits, zero_points, shape, tmp_path):
         "z": integers(np.uint8, 5, -(-3 * bits // 8)),
         "b": real(5),
     }
-    sizes = {"K": shape[-1], "N": 5, "bits": bits, "block_size": 32}
+    sizes = {"K": shape[-1], "N": 5, "bits": bits, "block_size": 32, "weight_prepacked": 0}
     case = fused("MatMulNBits", {"x": real(*shape)}, constants, f"x w s {zero_points} - b", **sizes)
     assert_agrees(*case, tmp_path)
