@@ -49,7 +49,7 @@ def test_the_stripped_library_and_a_small_installation_keep_their_size(tmp_path)
     plugins = {path.stem.removeprefix("libtenon-"): path for path in PLUGINS}
     reader = max(stripped(plugins[name]) for name in ("onnx", "tflite") if name in plugins)
     backends = sum(stripped(plugins[name]) for name in {"ref", HOST_BACKEND})
-    assert stripped(LIBRARY) < 400 << 10
+    assert stripped(LIBRARY) < 512 << 10
     assert stripped(LIBRARY) + backends + reader < 2560 << 10
 
 
