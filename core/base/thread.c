@@ -50,9 +50,26 @@ void tn_thread_join(tn_thread* thread) {
     unmap_stack(thread);
 }
 
+typedef struct deferred_call {
+    void* (*function)(void*);
+    void* argument;
+} deferred_call;
+
+/// A driver may replace the thread's signal stack, as LLVM does. AddressSanitizer would take that
+/// one for its own, and abort when it cannot unmap it at the thread's end.
+static void* call_and_restore_signal_stack(void* user) {
+    const deferred_call* call = user;
+    stack_t before;
+    sigaltstack(NULL, &before);
+    call->function(call->argument);
+    sigaltstack(&before, NULL);
+    return NULL;
+}
+
 void tn_call_without_signals(void* (*function)(void*), void* argument) {
     tn_thread thread;
-    if (tn_thread_start(&thread, function, argument) == 0) {
+    deferred_call call = {function, argument};
+    if (tn_thread_start(&thread, call_and_restore_signal_stack, &call) == 0) {
         tn_thread_join(&thread);
     } else {
         function(argument);
