@@ -220,13 +220,10 @@ static tn_status take_checksums(tn_file_view* view, uint8_t* batch, tn_message* 
 }
 
 static bool is_unchanged(const tn_file_view* view) {
-    const struct stat* then = &view->identity;
     struct stat now;
     const int failed =
         view->descriptor < 0 ? stat(view->path, &now) : fstat(view->descriptor, &now);
-    return !failed && now.st_ino == then->st_ino && now.st_size == then->st_size &&
-           now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
-           now.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+    return !failed && tn_is_same_file(&now, &view->identity);
 }
 
 tn_status tn_file_view_seal(tn_file_view* view, uint64_t* fingerprint, tn_message* why) {

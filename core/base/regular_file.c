@@ -11,6 +11,11 @@ tn_status tn_cannot_read(const char* path, tn_message* why) {
     return tn_fail(why, status, "cannot read %s: %s", path, strerror(errno));
 }
 
+bool tn_is_same_file(const struct stat* a, const struct stat* b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
 static tn_status check(int descriptor, const char* path, struct stat* identity, tn_message* why) {
     if (fstat(descriptor, identity) != 0) return tn_cannot_read(path, why);
     if (!S_ISREG(identity->st_mode)) {

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "base/heap.h"
+#include "base/regular_file.h"
 #include "registry/bundled.h"
 #include "registry/library.h"
 

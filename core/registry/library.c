@@ -102,11 +102,6 @@ tn_status tn_library_check(const char* path, char* out_real_path, struct stat* o
         token);
 }
 
-bool tn_is_same_file(const struct stat* a, const struct stat* b) {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
-           a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
-}
-
 void* tn_library_open(const char* real_path, const struct stat* identity) {
     char name[PATH_MAX + 3 * sizeof(ino_t) * CHAR_BIT];
     stpcpy(name, real_path);

@@ -10,9 +10,6 @@
 tn_status tn_library_check(const char* path, char* out_real_path, struct stat* out_identity,
                            tn_message* why);
 
-/// Whether they are one file, with the same contents.
-bool tn_is_same_file(const struct stat* a, const struct stat* b);
-
 /// As dlopen, for a file that has passed the check. It opens the file that is there now, even if an
 /// earlier one of that name is still loaded.
 void* tn_library_open(const char* real_path, const struct stat* identity);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/heap.h"
+#include "base/regular_file.h"
 #include "registry/library.h"
 
 typedef struct tn_entry {
