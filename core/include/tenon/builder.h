@@ -6,6 +6,19 @@
 #include <tenon/node.h>
 #include <tenon/symbols.h>
 
+/// A number, or a handle that stands for a size that varies: see <tenon/sizes.h>. Since ABI 1.1.
+typedef int64_t tn_size;
+enum {
+    TN_SIZE_ADD = 1,
+    TN_SIZE_SUB = 2,
+    TN_SIZE_MUL = 3,
+    TN_SIZE_FLOOR_DIV = 4,
+    TN_SIZE_MIN = 5,
+    TN_SIZE_MAX = 6,
+    TN_SIZE_EQUAL = 7,  ///< 1 or 0; so is LESS.
+    TN_SIZE_LESS = 8,
+};
+
 /// Builds the graph of one specialisation. It infers each node's outputs as the node is added,
 /// and folds nodes whose inputs are all constant.
 ///
@@ -43,7 +56,22 @@ struct tn_builder {
     void (*record_error)(tn_builder* builder, tn_status status, const char* text);
     /// Zeroed memory that lives as long as the graph; NULL on failure.
     void* (*allocate)(tn_builder* builder, size_t bytes);
-    uint32_t allow;  ///< The TN_ALLOW_ bits that the model is compiled with. Since ABI 1.1.
+
+    // Since ABI 1.1.
+    uint32_t allow;  ///< The TN_ALLOW_ bits that the model is compiled with.
+    /// A TN_SIZE_ op, with no guard. An overflow or a division by 0 is an error, and gives 0.
+    tn_size (*size_op)(tn_builder* builder, int32_t kind, tn_size a, tn_size b);
+    /// The number that `size` is now. The graph then holds only while it stays that.
+    int64_t (*guard)(tn_builder* builder, tn_size size);
+    /// Guards all that is symbolic about `tensor`, for code that takes only numbers. Its `dims`
+    /// become numbers, and it becomes a constant if its elements are sizes.
+    void (*guard_tensor)(tn_builder* builder, const tn_tensor* tensor);
+    /// As `value`, for an i64 tensor. Elements that were computed from shapes stay symbolic.
+    const tn_size* (*sizes)(tn_builder* builder, const tn_tensor* tensor);
+    /// An i64 tensor of at most `TN_SMALL_CONSTANT` elements, which are `sizes`. Integer arithmetic
+    /// on such a tensor is folded, as is that on the result of TN_OP_SHAPE.
+    const tn_tensor* (*size_tensor)(tn_builder* builder, uint32_t rank, const int64_t* dims,
+                                    const tn_size* sizes);
 };
 
 /// Where a model's graphs come from: a file that a reader opened, or an application's code. Embed
@@ -67,6 +95,9 @@ struct tn_source {
     /// An entry for each input, and for each output. A list or an entry may be NULL. Since ABI 1.1.
     const tn_symbols* const* input_symbols;
     const tn_symbols* const* output_symbols;
+    /// Since ABI 1.1. True: `emit` follows <tenon/sizes.h>, and is called once for many shapes.
+    /// False: it sees only numbers, and is called for each new set of shapes.
+    bool takes_symbols;
 };
 
 /// Records a formatted error in `builder`.

@@ -85,6 +85,10 @@ typedef struct tn_compile_statistics {
     uint64_t packed_bytes;     ///< Held now.
     uint64_t artifacts_made;
     uint64_t artifact_hits;
+    // Since ABI 1.1.
+    uint64_t plans;      ///< Times that a graph was placed and given its workloads.
+    uint64_t resizes;    ///< Times that a plan took new sizes with the workloads that it had.
+    uint64_t workloads;  ///< Made by factories, but for transfers and folding.
 } tn_compile_statistics;
 
 /// A pool like a compiled model's own, for several to share. `count` includes the calling thread,

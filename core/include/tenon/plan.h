@@ -81,6 +81,10 @@ typedef struct tn_plan {
     uint32_t source_count;
     const tn_tensor* const* sources;         ///< The model's inputs, then its recurrent states.
     const tn_tensor* const* initial_states;  ///< For each of the latter, a constant with its data.
+    /// Since ABI 1.1. The tensors that steps read and the core computes from the inputs' shapes,
+    /// with their data.
+    uint32_t size_tensor_count;
+    const tn_tensor* const* size_tensors;
 } tn_plan;
 
 /// Specialises the model to the context's inputs without running it. An input that is not set has

@@ -16,5 +16,6 @@
 #include <tenon/plugin/queue.h>
 #include <tenon/plugin/reader.h>
 #include <tenon/plugin/tuning.h>
+#include <tenon/sizes.h>
 
 #endif

@@ -67,8 +67,8 @@ enum {
     TN_WORKLOAD_ELIDABLE = 1 << 0,
 };
 
-/// Embed it as the first member of a struct. A workload never changes once it is created: several
-/// contexts execute it at once, and what changes belongs in their state or scratch.
+/// Embed it as the first member of a struct. A workload changes only in `resize`: several contexts
+/// execute it at once, and what changes in a run belongs in their state or scratch.
 typedef struct tn_workload {
     const struct tn_iworkload* vtable;
 } tn_workload;
@@ -86,7 +86,7 @@ typedef struct tn_iworkload {
     /// The kernel or algorithm, for plans and profiles. The text lives as long as the workload.
     /// Thread: any.
     const char* (*name)(const tn_workload* workload);
-    /// Called once, straight after creation.
+    /// Called straight after creation, and after each `resize`.
     void (*requirements)(const tn_workload* workload, tn_requirements* out_requirements);
     /// Makes what one context needs for itself. Thread: the context's.
     tn_status (*create_state)(const tn_workload* workload, void** out_state, tn_message* why);
@@ -95,6 +95,17 @@ typedef struct tn_iworkload {
     tn_status (*bind)(const tn_workload* workload, const tn_execution* execution, tn_message* why);
     /// Frees what `create_state` made. Thread: the context's.
     void (*destroy_state)(const tn_workload* workload, void* state);
+    /// Since ABI 1.1. Takes new sizes, which the core has written into the very node, group or
+    /// transferred tensor that the workload was created from. They are the `dims` of tensors that
+    /// are not constant, and the descriptors' fields that <tenon/sizes.h> lists. A dimension that
+    /// was 0 or 1 is so still, and no other has become so. `supports` and `group` are not asked
+    /// again: `TN_UNSUPPORTED` says that this workload cannot follow, and the core then destroys it
+    /// and plans anew. `requirements` and `name` are asked again, and `bind` is called before the
+    /// next `execute`. The state is kept. It counts as a factory call, so it may use the host's
+    /// `pack`; but a large constant has its data only inside `fill`. No context is running it.
+    /// NULL: the node never changes, and new sizes get a new workload.
+    /// Thread: any, but one call at a time per device.
+    tn_status (*resize)(tn_workload* workload, tn_message* why);
 } tn_iworkload;
 
 #endif
