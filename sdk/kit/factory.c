@@ -4,6 +4,7 @@
 typedef struct row_workload {
     tn_kit_workload base;
     const tn_kit_op* row;
+    tn_device* device;
     const tn_node* node;
 } row_workload;
 
@@ -21,11 +22,18 @@ static void row_requirements(const tn_workload* workload, tn_requirements* out_r
     if (self->row->flags & TN_KIT_ELIDABLE) out_requirements->flags = TN_WORKLOAD_ELIDABLE;
 }
 
+/// `run` and `scratch_bytes` read the sizes from the node, so only the row's consent is needed.
+static tn_status row_resize(tn_workload* workload, tn_message* why) {
+    const row_workload* self = (const row_workload*)workload;
+    return self->row->supports ? self->row->supports(self->device, self->node, why) : TN_OK;
+}
+
 static const tn_iworkload row_vtable = {
     .struct_size = sizeof row_vtable,
     .execute = row_execute,
     .destroy = tn_kit_workload_destroy,
     .requirements = row_requirements,
+    .resize = row_resize,
 };
 
 static tn_status row_accepts(const tn_kit_op* row, tn_device* device, const tn_node* node,
@@ -66,6 +74,7 @@ tn_status tn_kit_create(const tn_kit_op* ops, size_t count, tn_device* device, c
     row_workload* self = tn_kit_workload_new(device, &row_vtable, sizeof *self, why);
     if (!self) return TN_NO_MEMORY;
     self->row = row;
+    self->device = device;
     self->node = node;
     *out_workload = &self->base.base;
     return TN_OK;

@@ -1,4 +1,9 @@
-/// A workload that is one block of memory, and states its name and requirements when it is made.
+/// The base of every workload. A factory sets what no size affects, and ends with
+/// `cpu_workload_finish`. All that depends on a size is set by the workload's `resize`, which so
+/// plans the first sizes and every later ones, and must not count on finding its fields zeroed.
+///
+/// New sizes keep their zeros and ones. So an operand that is empty, is one element or broadcasts
+/// along an axis stays so, but any other equality that a match relied on must be checked again.
 #ifndef TENON_CPU_WORKLOAD_H
 #define TENON_CPU_WORKLOAD_H
 
@@ -11,23 +16,37 @@ typedef struct cpu_workload {
     const cpu_stream_kernels* kernels;
     const char* name;
     tn_requirements requirements;
+    tn_device* device;
+    void* table;  ///< See `cpu_workload_reserve`.
+    size_t table_bytes;
 } cpu_workload;
 
+void cpu_workload_destroy(tn_workload* workload);
 const char* cpu_workload_name(const tn_workload* workload);
 void cpu_workload_requirements(const tn_workload* workload, tn_requirements* out_requirements);
 
-/// The initialiser of such a workload's `tn_iworkload`.
-#define CPU_VTABLE(execute_function)                                        \
-    {                                                                       \
-        .struct_size = sizeof(tn_iworkload), .execute = (execute_function), \
-        .destroy = tn_kit_workload_destroy, .name = cpu_workload_name,      \
-        .requirements = cpu_workload_requirements,                          \
+/// The initialiser of such a workload's `tn_iworkload`: `CPU_VTABLE(execute, .resize = plan)`.
+#define CPU_VTABLE(...)                                                       \
+    {                                                                         \
+        .struct_size = sizeof(tn_iworkload), .destroy = cpu_workload_destroy, \
+        .name = cpu_workload_name, .requirements = cpu_workload_requirements, \
+        .execute = __VA_ARGS__,                                               \
     }
 
 /// As `tn_kit_workload_new`, for a struct that starts with a `cpu_workload`. It also sets
 /// `*out_workload`.
 void* cpu_workload_new(tn_device* device, const tn_iworkload* vtable, size_t bytes,
                        const char* name, tn_workload** out_workload, tn_message* why);
+
+/// Plans a new workload's first sizes with its `resize`, and destroys it if that fails.
+tn_status cpu_workload_finish(tn_workload** workload, tn_message* why);
+
+/// The `resize` of a workload that reads every size from its node as it runs.
+tn_status cpu_nothing_to_plan(tn_workload* workload, tn_message* why);
+
+/// Gives `table` at least `bytes`, for an array whose length depends on the sizes. It never
+/// shrinks, and is zeroed whenever it grows.
+tn_status cpu_workload_reserve(cpu_workload* self, size_t bytes, tn_message* why);
 
 /// `tn_kit_op.supports` for a row that takes only f32.
 tn_status cpu_supports_f32(tn_device* device, const tn_node* node, tn_message* why);

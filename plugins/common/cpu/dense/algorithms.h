@@ -12,7 +12,9 @@ bool cpu_plan_winograd(const cpu_device* device, cpu_dense_plan* plan);
 
 void cpu_plan_depthwise(const cpu_device* device, cpu_dense_plan* plan);
 
-/// Whether a depthwise layer and the pointwise one that reads it should run block by block.
+/// Whether a layer and the one that reads it are depthwise and pointwise; and whether they should
+/// then run block by block.
+bool cpu_is_separable(const cpu_layer* depthwise, const cpu_layer* pointwise);
 bool cpu_separable_wins(const cpu_device* device, const cpu_layer* depthwise,
                         const cpu_layer* pointwise);
 void cpu_plan_separable(const cpu_device* device, cpu_dense_plan* plan);

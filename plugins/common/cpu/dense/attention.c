@@ -45,11 +45,11 @@ typedef struct head {
 } head;
 
 cpu_heads cpu_heads_of(const tn_tensor* tensor) {
-    cpu_heads heads = {tensor};
-    if (!tensor) return heads;
-    const tn_index strides = tn_broadcast_strides(tensor, 4);
-    for (size_t axis = 0; axis < 4; axis++) heads.strides[axis] = (size_t)strides.at[axis];
-    return heads;
+    return (cpu_heads){tensor, {0, 1, 2, 3}};
+}
+
+bool cpu_has_same_axes(const tn_tensor* x, const tn_tensor* y) {
+    return x->rank <= 4 && memcmp(x->dims, y->dims + 4 - x->rank, x->rank * sizeof x->dims[0]) == 0;
 }
 
 static bool is_half(const cpu_heads* heads) {
@@ -270,7 +270,31 @@ static tn_status execute(const tn_workload* workload, const tn_execution* execut
     return cpu_tiling_run(&job.self->tiling, execution, attention_block, &job, why);
 }
 
-static const tn_iworkload vtable = CPU_VTABLE(execute);
+static void find_strides(cpu_heads* heads) {
+    if (!heads->tensor) return;
+    const tn_index strides = tn_broadcast_strides(heads->tensor, 4);
+    for (size_t axis = 0; axis < 4; axis++)
+        heads->strides[axis] = (size_t)strides.at[heads->axes[axis]];
+}
+
+static void read_sizes(cpu_attention* attention) {
+    const int64_t* q = attention->node->inputs[0]->dims;
+    const int64_t* v = attention->node->inputs[2]->dims;
+    attention->batches = (size_t)q[0];
+    attention->heads = (size_t)q[1];
+    attention->heads_per_key = (size_t)(q[1] / v[1]);
+    attention->queries = (size_t)q[2];
+    attention->keys = (size_t)v[2];
+    attention->depth = (size_t)q[3];
+    attention->value_depth = (size_t)v[3];
+    attention->desc = *attention->node->attention;
+    find_strides(&attention->q);
+    find_strides(&attention->k);
+    find_strides(&attention->v);
+    find_strides(&attention->mask);
+    find_strides(&attention->condition);
+    find_strides(&attention->y);
+}
 
 static void plan_tiling(attention_workload* self, uint32_t threads) {
     const cpu_attention* attention = &self->attention;
@@ -292,21 +316,18 @@ static size_t reserve_wide(attention_workload* self, const cpu_heads* heads, siz
     return offset;
 }
 
-tn_status cpu_attention_new(tn_device* device, const cpu_attention* attention,
-                            const tn_graph* group, tn_workload** out_workload, tn_message* why) {
-    const bool packs = !cpu_gemv_wins((const cpu_device*)device, attention->queries);
-    attention_workload* self =
-        cpu_workload_new(device, &vtable, sizeof *self, packs ? "attention gemm" : "attention gemv",
-                         out_workload, why);
-    if (!self) return TN_NO_MEMORY;
-    self->level = cpu_level_of(device);
-    self->attention = *attention;
-    self->packs = packs;
-    const tn_tensor* operands[] = {attention->q.tensor, attention->k.tensor, attention->v.tensor,
-                                   attention->mask.tensor, attention->condition.tensor};
-    for (size_t i = 0; i < OPERAND_COUNT; i++) {
-        self->operands[i] = cpu_operand_index(group->inputs, group->input_count, operands[i]);
+static tn_status plan_sizes(tn_workload* workload, tn_message* why) {
+    attention_workload* self = (attention_workload*)workload;
+    const tn_device* device = self->base.device;
+    cpu_attention* attention = &self->attention;
+    if (attention->reshaped &&
+        !cpu_has_same_axes(attention->reshaped, attention->node->outputs[0])) {
+        return tn_decline(why, "the fused reshapes no longer keep attention's axes");
     }
+    read_sizes(attention);
+    const bool packs = !cpu_gemv_wins((const cpu_device*)device, attention->queries);
+    self->packs = packs;
+    self->base.name = packs ? "attention gemm" : "attention gemv";
     const cpu_dense_kernels* kernels = self->level->dense;
     self->key_panels = cpu_panels_of(kernels, 1, attention->keys, attention->depth);
     self->value_panels = cpu_panels_of(kernels, 1, attention->value_depth, attention->keys);
@@ -325,24 +346,31 @@ tn_status cpu_attention_new(tn_device* device, const cpu_attention* attention,
     return TN_OK;
 }
 
+tn_status cpu_attention_new(tn_device* device, const cpu_attention* attention,
+                            const tn_graph* group, tn_workload** out_workload, tn_message* why) {
+    static const tn_iworkload vtable = CPU_VTABLE(execute, .resize = plan_sizes);
+    attention_workload* self =
+        cpu_workload_new(device, &vtable, sizeof *self, NULL, out_workload, why);
+    if (!self) return TN_NO_MEMORY;
+    self->level = cpu_level_of(device);
+    self->attention = *attention;
+    const tn_tensor* operands[] = {attention->q.tensor, attention->k.tensor, attention->v.tensor,
+                                   attention->mask.tensor, attention->condition.tensor};
+    for (size_t i = 0; i < OPERAND_COUNT; i++) {
+        self->operands[i] = cpu_operand_index(group->inputs, group->input_count, operands[i]);
+    }
+    return cpu_workload_finish(out_workload, why);
+}
+
 cpu_attention cpu_attention_of(const tn_node* node) {
-    const int64_t* q = node->inputs[0]->dims;
-    const int64_t* v = node->inputs[2]->dims;
     return (cpu_attention){
-        .batches = (size_t)q[0],
-        .heads = (size_t)q[1],
-        .heads_per_key = (size_t)(q[1] / v[1]),
-        .queries = (size_t)q[2],
-        .keys = (size_t)v[2],
-        .depth = (size_t)q[3],
-        .value_depth = (size_t)v[3],
+        .node = node,
         .q = cpu_heads_of(node->inputs[0]),
         .k = cpu_heads_of(node->inputs[1]),
         .v = cpu_heads_of(node->inputs[2]),
         .mask = cpu_heads_of(tn_node_input(node, 3)),
         .condition = cpu_heads_of(tn_node_input(node, 4)),
         .y = cpu_heads_of(node->outputs[0]),
-        .desc = *node->attention,
     };
 }
 

@@ -1,7 +1,5 @@
 // Fuses attention with the transposes that split and join its heads, and with broadcasts of its
 // operands, which all become strides; and with the casts from and to f16.
-#include <string.h>
-
 #include "attention.h"
 #include "match.h"
 
@@ -11,9 +9,8 @@ typedef struct permutation {
 } permutation;
 
 static cpu_heads permuted_heads(const tn_tensor* tensor, permutation order) {
-    const cpu_heads plain = cpu_heads_of(tensor);
-    cpu_heads heads = plain;
-    for (size_t axis = 0; axis < 4; axis++) heads.strides[axis] = plain.strides[order.axes[axis]];
+    cpu_heads heads = {tensor};
+    for (size_t axis = 0; axis < 4; axis++) heads.axes[axis] = (uint8_t)order.axes[axis];
     return heads;
 }
 
@@ -65,24 +62,21 @@ static cpu_heads trace_operand(cpu_match* match, const tn_tensor* tensor, bool a
     return permuted_heads(tensor, order);
 }
 
-/// Whether `x` is `y` but for leading axes of size 1.
-static bool has_same_axes(const tn_tensor* x, const tn_tensor* y) {
-    return x->rank <= 4 && x->dtype == y->dtype &&
-           memcmp(x->dims, y->dims + 4 - x->rank, x->rank * sizeof x->dims[0]) == 0;
-}
-
 /// The output, through reshapes that lead back to its axes and a transpose that keeps its rows.
-static cpu_heads trace_output(cpu_match* match, const tn_tensor* y) {
+static cpu_heads trace_output(cpu_match* match, const tn_tensor* y,
+                              const tn_tensor** out_reshaped) {
     const size_t size = cpu_match_size(match);
     const tn_node* node = cpu_match_only_consumer(match, y);
     while (node && node->op == TN_OP_RESHAPE && cpu_match_take(match, node)) {
         node = cpu_match_only_consumer(match, node->outputs[0]);
     }
-    if (node && node->op == TN_OP_TRANSPOSE && has_same_axes(node->inputs[0], y)) {
+    if (node && node->op == TN_OP_TRANSPOSE && node->inputs[0]->dtype == y->dtype &&
+        cpu_has_same_axes(node->inputs[0], y)) {
         const permutation forward = before_transpose((permutation){{0, 1, 2, 3}}, node);
         permutation inverse;
         for (uint32_t axis = 0; axis < 4; axis++) inverse.axes[forward.axes[axis]] = axis;
         if (forward.axes[3] == 3 && cpu_match_take(match, node)) {
+            if (node->inputs[0]->id != y->id) *out_reshaped = node->inputs[0];
             return permuted_heads(node->outputs[0], inverse);
         }
     }
@@ -93,13 +87,13 @@ static cpu_heads trace_output(cpu_match* match, const tn_tensor* y) {
 static bool describe(cpu_match* match, const tn_node* node, cpu_attention* out) {
     if (node->op != TN_OP_ATTENTION || !tn_tensor_count(node->outputs[0])) return false;
     *out = cpu_attention_of(node);
-    const bool casts = out->queries >= FEWEST_QUERIES_FOR_CASTS;
+    const bool casts = node->inputs[0]->dims[2] >= FEWEST_QUERIES_FOR_CASTS;
     out->q = trace_operand(match, node->inputs[0], false, casts);
     out->k = trace_operand(match, node->inputs[1], true, casts);
     out->v = trace_operand(match, node->inputs[2], true, casts);
     const tn_node* next = cpu_match_only_consumer(match, node->outputs[0]);
     const bool narrows = casts && is_cast(next, TN_F32, TN_F16) && cpu_match_take(match, next);
-    out->y = trace_output(match, (narrows ? next : node)->outputs[0]);
+    out->y = trace_output(match, (narrows ? next : node)->outputs[0], &out->reshaped);
     return true;
 }
 

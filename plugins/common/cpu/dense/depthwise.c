@@ -150,12 +150,16 @@ void cpu_plan_depthwise(const cpu_device* device, cpu_dense_plan* plan) {
     cpu_tiling_share(&plan->tiling, device->base.host->thread_count, cycles, cycles / 2, 0);
 }
 
-bool cpu_separable_wins(const cpu_device* device, const cpu_layer* depthwise,
-                        const cpu_layer* pointwise) {
+bool cpu_is_separable(const cpu_layer* depthwise, const cpu_layer* pointwise) {
     if (pointwise->node->op != TN_OP_CONV2D || !cpu_layer_is_depthwise(depthwise)) return false;
     const cpu_window window =
         cpu_window_of(&pointwise->conv, pointwise->x, pointwise->weights, pointwise->y);
-    if (!cpu_window_is_pointwise(&window) || device->algorithm == CPU_ALGORITHM_GENERAL)
+    return cpu_window_is_pointwise(&window);
+}
+
+bool cpu_separable_wins(const cpu_device* device, const cpu_layer* depthwise,
+                        const cpu_layer* pointwise) {
+    if (!cpu_is_separable(depthwise, pointwise) || device->algorithm == CPU_ALGORITHM_GENERAL)
         return false;
     if (device->algorithm == CPU_ALGORITHM_SEPARABLE) return true;
     const size_t half_cache = device->level->dense->tuning.l2_bytes / 2;

@@ -24,6 +24,13 @@ static void take_output(cpu_layer* layer, const tn_node* node) {
     layer->max = node->clamp_max;
 }
 
+static void read_convolution(cpu_layer* layer) {
+    const tn_node* node = layer->node;
+    if (!is_convolution(node->op)) return;
+    layer->conv = *node->conv;
+    layer->groups = node->op == TN_OP_DEPTHWISE_CONV2D ? layer->x->dims[3] : layer->conv.groups;
+}
+
 cpu_layer cpu_layer_of(const tn_node* node) {
     cpu_layer layer = {
         .node = node,
@@ -33,8 +40,7 @@ cpu_layer cpu_layer_of(const tn_node* node) {
         .min = -INFINITY,
         .max = INFINITY,
     };
-    if (is_convolution(node->op)) layer.conv = *node->conv;
-    layer.groups = node->op == TN_OP_DEPTHWISE_CONV2D ? layer.x->dims[3] : layer.conv.groups;
+    read_convolution(&layer);
     take_output(&layer, node);
     return layer;
 }
@@ -70,6 +76,7 @@ bool cpu_layer_prepend(cpu_layer* layer, const tn_node* node) {
         }
     }
     layer->conv = conv;
+    layer->pad = node;
     layer->x = node->inputs[0];
     return true;
 }
@@ -111,11 +118,22 @@ bool cpu_layer_append(cpu_layer* layer, const tn_node* node) {
     return true;
 }
 
+static bool appends_zero_columns(const tn_node* node) {
+    const uint32_t last = node->outputs[0]->rank - 1;
+    return pads_with_zeros(node, 1U << last) && !node->pad->before[last];
+}
+
 bool cpu_layer_extend_addend(cpu_layer* layer, const tn_node* node) {
-    if (layer->y->rank == 0) return false;
-    const uint32_t last = layer->y->rank - 1;
-    if (!tn_same_shape(layer->addend, layer->y) || !pads_with_zeros(node, 1U << last)) return false;
-    if (node->pad->before[last]) return false;
+    if (layer->y->rank == 0 || !tn_same_shape(layer->addend, layer->y)) return false;
+    if (!appends_zero_columns(node)) return false;
     layer->addend = node->inputs[0];
+    layer->addend_pad = node;
     return true;
+}
+
+bool cpu_layer_resize(cpu_layer* layer) {
+    read_convolution(layer);
+    if (layer->pad && !cpu_layer_prepend(layer, layer->pad)) return false;
+    if (layer->addend_pad && !appends_zero_columns(layer->addend_pad)) return false;
+    return !layer->addend || !cpu_layer_is_depthwise(layer);
 }

@@ -7,6 +7,8 @@
 /// y = activation(clamp(x * weights + bias + addend)).
 typedef struct cpu_layer {
     const tn_node* node;
+    const tn_node* pad;  ///< The pads of x and of the addend that it took over, or NULL.
+    const tn_node* addend_pad;
     tn_conv_desc conv;  ///< A convolution's, with the padding that it took over.
     int64_t groups;     ///< In place of `conv.groups`: a depthwise convolution has one per channel.
     const tn_tensor* x;
@@ -33,6 +35,9 @@ bool cpu_layer_prepend(cpu_layer* layer, const tn_node* node);
 bool cpu_layer_append(cpu_layer* layer, const tn_node* node);
 /// `node` writes the layer's addend.
 bool cpu_layer_extend_addend(cpu_layer* layer, const tn_node* node);
+
+/// Takes its nodes' new sizes. False if it cannot do all of those nodes any more.
+bool cpu_layer_resize(cpu_layer* layer);
 
 /// Whether `tensor` has one value for each of `y`'s columns, and broadcasts over its rows.
 static inline bool cpu_is_row_of(const tn_tensor* tensor, const tn_tensor* y) {

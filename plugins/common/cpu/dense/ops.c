@@ -1,35 +1,13 @@
-// The dense f32 ops, the choice of their algorithms, and their fusion.
+// The dense f32 ops and their fusion.
 #include "algorithms.h"
 #include "attention.h"
 #include "half.h"
 #include "match.h"
 
-static void choose_algorithm(const cpu_device* opened, cpu_dense_plan* plan) {
-    const cpu_layer* layer = &plan->stages[0].layer;
-    // Of a pair, one may compute in f16: the first takes the device's level, the second the plan's.
-    cpu_device adapted = *opened;
-    adapted.level = cpu_level_for_layer(opened, layer);
-    plan->level = cpu_level_for_layer(opened, &plan->stages[plan->stage_count - 1].layer);
-    const cpu_device* device = &adapted;
-    const tn_op op = layer->node->op;
-    if (plan->stage_count == 2) {
-        cpu_plan_separable(device, plan);
-    } else if (op == TN_OP_MATMUL || op == TN_OP_FULLY_CONNECTED) {
-        cpu_plan_matmul(device, plan);
-    } else if (op == TN_OP_TRANSPOSE_CONV2D) {
-        cpu_plan_transposed(device, plan);
-    } else if (cpu_layer_is_depthwise(layer)) {
-        cpu_plan_depthwise(device, plan);
-    } else if (device->algorithm == CPU_ALGORITHM_GENERAL || !cpu_plan_winograd(device, plan)) {
-        cpu_plan_convolution(device, plan);
-    }
-}
-
 static tn_status create_layer(tn_device* device, const tn_node* node, tn_workload** out_workload,
                               tn_message* why) {
     cpu_dense_plan plan = {.level = cpu_level_of(device), .stage_count = 1};
     plan.stages[0].layer = cpu_layer_of(node);
-    choose_algorithm((const cpu_device*)device, &plan);
     const tn_graph alone = {.input_count = node->input_count, .inputs = node->inputs};
     return cpu_dense_workload_new(device, &plan, &alone, out_workload, why);
 }
@@ -98,7 +76,6 @@ static tn_status create_layers(tn_device* device, cpu_match* match, const tn_nod
                                const tn_graph* group, tn_workload** out_workload, tn_message* why) {
     cpu_dense_plan plan;
     if (!describe(device, match, seed, &plan)) return tn_decline(why, "the group is no layer");
-    choose_algorithm((const cpu_device*)device, &plan);
     return cpu_dense_workload_new(device, &plan, group, out_workload, why);
 }
 

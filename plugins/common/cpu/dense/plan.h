@@ -14,6 +14,13 @@
 /// A layer as it is planned.
 typedef struct cpu_stage {
     cpu_layer layer;
+    /// Positions among the workload's inputs, or -1.
+    int32_t x;
+    int32_t raw_weights;
+    int32_t bias;
+    int32_t addend;
+
+    /// The rest is zeroed whenever an algorithm is chosen.
     cpu_window window;    ///< Of a convolution.
     cpu_weights weights;  ///< Without panels, they are used as they are.
     const cpu_depthwise_kernel* depthwise;
@@ -21,13 +28,7 @@ typedef struct cpu_stage {
     const cpu_winograd_kernel* winograd;
     bool needs_dense_input;
     bool reads_whole_vectors;  ///< Of the input and the bias.
-
-    /// The rest is set by the workload. Operands are positions among its inputs, or -1.
-    int32_t x;
-    int32_t raw_weights;
-    int32_t bias;
-    int32_t addend;
-    size_t packing_offset;  ///< Where in scratch weights that are not constant are packed.
+    size_t packing_offset;     ///< Where in scratch weights that are not constant are packed.
 } cpu_stage;
 
 /// What an algorithm decides for a workload.
@@ -84,7 +85,8 @@ void cpu_stage_activate_panels(const cpu_dense_job* job, const cpu_stage* stage,
 void cpu_stage_multiply(const cpu_dense_job* job, size_t stage_index, const cpu_rows* a,
                         size_t first_depth, const cpu_block* block, const cpu_sink* sink);
 
-/// Packs the plan's weights and makes its workload. `group` lists the workload's operands.
+/// Makes the workload of a plan that has only its stages' layers. `group` lists the workload's
+/// operands.
 tn_status cpu_dense_workload_new(tn_device* device, const cpu_dense_plan* plan,
                                  const tn_graph* group, tn_workload** out_workload,
                                  tn_message* why);

@@ -2,6 +2,8 @@
 #ifndef TENON_CPU_DENSE_WEIGHTS_H
 #define TENON_CPU_DENSE_WEIGHTS_H
 
+#include <string.h>
+
 #include "device.h"
 #include "panels.h"
 
@@ -26,6 +28,11 @@ typedef struct cpu_weights {
     cpu_weights_layout layout;
     const float* packed;  ///< NULL unless they are constant.
 } cpu_weights;
+
+/// Compares their bytes, as the host does with tags.
+static inline bool cpu_same_layout(const cpu_weights_layout* a, const cpu_weights_layout* b) {
+    return memcmp(a, b, sizeof *a) == 0;
+}
 
 /// The floats or f16 that the packed weights take.
 size_t cpu_weights_size(const cpu_weights_layout* layout);

@@ -24,27 +24,17 @@ static void extend_chain(chain* self, cpu_match* match, const tn_node* node) {
     }
 }
 
-/// Whether `node` only repeats each pixel a whole number of times, as feature pyramids do.
-static bool is_zoom(const tn_node* node) {
-    if (node->op != TN_OP_RESIZE || node->resize->kind != TN_RESIZE_NEAREST) return false;
-    const tn_tensor* x = node->inputs[0];
-    const tn_tensor* y = node->outputs[0];
-    return node->resize->coordinates != TN_COORDINATES_ALIGN_CORNERS &&
-           y->dims[1] % x->dims[1] == 0 && y->dims[2] % x->dims[2] == 0 &&
-           (size_t)y->dims[3] * tn_dtype_size(y->dtype) >= ZOOM_MIN_BYTES;
-}
-
 /// The chain can read a zoom's input in place of its result, if nothing else needs that.
 static void take_zoom(chain* self, cpu_match* match, const tn_node* node) {
-    if (!node || !is_zoom(node) || node->outputs[0]->use_count != 1 ||
-        self->count == CPU_PROGRAM_MAX_NODES ||
-        !tn_same_shape(node->outputs[0], self->nodes[0]->outputs[0])) {
+    if (!node || !cpu_is_zoom(node, self->zoomed) || self->count == CPU_PROGRAM_MAX_NODES) return;
+    const tn_tensor* y = node->outputs[0];
+    if (y->use_count != 1 || !tn_same_shape(y, self->nodes[0]->outputs[0]) ||
+        (size_t)y->dims[3] * tn_dtype_size(y->dtype) < ZOOM_MIN_BYTES ||
+        !cpu_match_take(match, node)) {
         return;
     }
-    const tn_tensor* x = node->inputs[0];
-    if ((self->zoomed && !tn_same_shape(x, self->zoomed)) || !cpu_match_take(match, node)) return;
     self->nodes[self->count++] = node;
-    self->zoomed = x;
+    self->zoomed = node->inputs[0];
 }
 
 static void take_neighbours(chain* self, cpu_match* match, const tn_node* node) {

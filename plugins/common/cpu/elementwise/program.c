@@ -50,6 +50,15 @@ tn_status cpu_map_supports(const tn_node* node, tn_message* why) {
     }
 }
 
+bool cpu_is_zoom(const tn_node* node, const tn_tensor* zoomed) {
+    if (node->op != TN_OP_RESIZE || node->resize->kind != TN_RESIZE_NEAREST) return false;
+    const tn_tensor* x = node->inputs[0];
+    const tn_tensor* y = node->outputs[0];
+    return node->resize->coordinates != TN_COORDINATES_ALIGN_CORNERS &&
+           y->dims[1] % x->dims[1] == 0 && y->dims[2] % x->dims[2] == 0 &&
+           (!zoomed || tn_same_shape(x, zoomed));
+}
+
 static cpu_map_params unclamped(int32_t kind, tn_dtype from, tn_dtype to) {
     return (cpu_map_params){.low = -INFINITY,
                             .high = INFINITY,

@@ -38,6 +38,10 @@ cpu_map* cpu_binary_map(const cpu_map_kernels* maps, int32_t kind, tn_dtype dtyp
 void cpu_program_compile(const cpu_map_kernels* maps, const tn_graph* graph,
                          cpu_program* out_program);
 
+/// Whether `node` only repeats each pixel a whole number of times, as feature pyramids do. All such
+/// nodes of a program need inputs of one shape, which is that of `zoomed` unless that is NULL.
+bool cpu_is_zoom(const tn_node* node, const tn_tensor* zoomed);
+
 /// A workload that runs such nodes. A nearest resize by whole factors may be among them, if its
 /// result is no output.
 tn_status cpu_program_create(tn_device* device, const tn_graph* graph, tn_workload** out_workload,

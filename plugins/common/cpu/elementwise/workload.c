@@ -34,13 +34,18 @@ typedef struct operand {
 
 typedef struct program_workload {
     cpu_workload base;
+    size_t row_length;  ///< Not 0: it is one map on one row this long, and has no tiling.
+    uint64_t repeats;   ///< The inputs that are one element for that whole row.
     size_t instruction_count;
+    size_t input_count;
     size_t operand_count;
     size_t temporaries;
     size_t temporary_bytes;
     size_t thread_bytes;  ///< Of scratch.
     cpu_instruction* instructions;
     operand* operands;
+    size_t zoom_count;
+    const tn_node** zooms;
     cpu_strides* strides;  ///< These two hold while every operand is dense.
     tiling tiling;
 } program_workload;
@@ -100,7 +105,7 @@ static void plan_tiles(const program_workload* self, const tn_execution* executi
             execution ? binding_of(execution, i)->row_stride : each->channels;
         strides[i] = cpu_strides_of(each->tensor, row_stride, out->axes.rank);
     }
-    split_for_zoom(self, &out->axes, strides);
+    if (self->zoom_count) split_for_zoom(self, &out->axes, strides);
     const uint32_t kept = execution && out->axes.rank ? 1 : 0;
     cpu_axes_merge(&out->axes, out->axes.rank - kept, strides, count);
     cpu_axes_make_plane(&out->axes, strides, count);
@@ -214,65 +219,36 @@ CPU_OUT_OF_LINE void run_strided(const program_workload* self, const tn_executio
     run(&(job){self, execution, &tiles, strides});
 }
 
+/// One map on one short row, where finding the tiles would cost more than the work.
+static void run_row(const program_workload* self, const tn_execution* execution) {
+    const cpu_instruction* instruction = self->instructions;
+    cpu_map_tile tile;
+    tile.rows = 1;
+    tile.count = self->row_length;
+    for (size_t i = 0; i < instruction->input_count; i++) {
+        const size_t place = instruction->places[i];
+        tile.inputs[i] =
+            (cpu_map_input){execution->inputs[place]->data, 0, self->repeats >> place & 1};
+    }
+    tile.output = execution->outputs[0]->data;
+    tile.output_stride = 0;
+    instruction->map(&tile, &instruction->params);
+}
+
 static tn_status program_execute(const tn_workload* workload, const tn_execution* execution,
                                  tn_message* why) {
     (void)why;
     const program_workload* self = (const program_workload*)workload;
+    if (self->row_length) {
+        run_row(self, execution);
+        return TN_OK;
+    }
     for (size_t i = 0; i < self->operand_count; i++) {
         if (binding_of(execution, i)->row_stride == self->operands[i].channels) continue;
         run_strided(self, execution);
         return TN_OK;
     }
     run(&(job){self, execution, &self->tiling, self->strides});
-    return TN_OK;
-}
-
-/// One map on one short row, where finding the tiles would cost more than the work.
-typedef struct row_workload {
-    cpu_workload base;
-    cpu_instruction instruction;
-    size_t count;
-    bool repeats[CPU_MAP_MAX_INPUTS];
-} row_workload;
-
-static tn_status row_execute(const tn_workload* workload, const tn_execution* execution,
-                             tn_message* why) {
-    (void)why;
-    const row_workload* self = (const row_workload*)workload;
-    cpu_map_tile tile;
-    tile.rows = 1;
-    tile.count = self->count;
-    for (size_t i = 0; i < self->instruction.input_count; i++) {
-        const tn_binding* input = execution->inputs[self->instruction.places[i]];
-        tile.inputs[i] = (cpu_map_input){input->data, 0, self->repeats[i]};
-    }
-    tile.output = execution->outputs[0]->data;
-    tile.output_stride = 0;
-    self->instruction.map(&tile, &self->instruction.params);
-    return TN_OK;
-}
-
-static bool is_one_row(const tn_graph* graph, const cpu_program* program) {
-    const int64_t count = tn_tensor_count(graph->outputs[0]);
-    for (uint32_t i = 0; i < graph->input_count; i++) {
-        const int64_t input_count = tn_tensor_count(graph->inputs[i]);
-        if (input_count != count && input_count != 1) return false;
-    }
-    return program->count == 1 && count <= TILE;
-}
-
-static tn_status row_create(tn_device* device, const tn_graph* graph, const cpu_program* program,
-                            tn_workload** out_workload, tn_message* why) {
-    static const tn_iworkload vtable = CPU_VTABLE(row_execute);
-    row_workload* self = cpu_workload_new(device, &vtable, sizeof *self, "map", out_workload, why);
-    if (!self) return TN_NO_MEMORY;
-    self->base.requirements.in_place_inputs = program->in_place_inputs;
-    self->instruction = program->instructions[0];
-    self->count = (size_t)tn_tensor_count(graph->outputs[0]);
-    for (size_t i = 0; i < self->instruction.input_count; i++) {
-        const tn_tensor* input = graph->inputs[self->instruction.places[i]];
-        self->repeats[i] = (size_t)tn_tensor_count(input) < self->count;
-    }
     return TN_OK;
 }
 
@@ -286,11 +262,11 @@ static size_t widest_element(const cpu_program* program) {
 }
 
 /// Lays out a thread's scratch: the temporaries, and then the copies of inputs.
-static void plan_scratch(program_workload* self, size_t input_count) {
+static void plan_scratch(program_workload* self) {
     const tiling* tiles = &self->tiling;
     const uint32_t last = tiles->axes.rank - 1;
     self->thread_bytes = self->temporaries * self->temporary_bytes;
-    for (size_t i = 0; i < input_count && tiles->rows > 1; i++) {
+    for (size_t i = 0; i < self->input_count && tiles->rows > 1; i++) {
         const size_t size = tn_dtype_size(self->operands[i].tensor->dtype);
         const ptrdiff_t down = self->strides[i].at[last - 1];
         const ptrdiff_t across = self->strides[i].at[last];
@@ -302,42 +278,77 @@ static void plan_scratch(program_workload* self, size_t input_count) {
     }
 }
 
+/// Sets `row_length` and `repeats`, and returns whether that is all that the program needs.
+static bool plan_row(program_workload* self) {
+    self->row_length = 0;
+    if (self->instruction_count != 1) return false;
+    const int64_t count = tn_tensor_count(self->operands[self->input_count].tensor);
+    if (count > TILE) return false;
+    self->repeats = 0;
+    for (size_t i = 0; i < self->input_count; i++) {
+        const int64_t input_count = tn_tensor_count(self->operands[i].tensor);
+        if (input_count != count && input_count != 1) return false;
+        self->repeats |= (uint64_t)(input_count < count) << i;
+    }
+    self->row_length = (size_t)count;
+    return count > 0;
+}
+
+static tn_status program_plan(tn_workload* workload, tn_message* why) {
+    program_workload* self = (program_workload*)workload;
+    for (size_t i = 0; i < self->zoom_count; i++) {
+        if (cpu_is_zoom(self->zooms[i], self->zooms[0]->inputs[0])) continue;
+        return tn_decline(why, "the fused resizes no longer repeat each pixel equally often");
+    }
+    uint64_t strided = 0;
+    self->thread_bytes = 0;
+    if (!plan_row(self)) {
+        for (size_t i = 0; i < self->operand_count; i++) {
+            self->operands[i].channels = tn_tensor_channels(self->operands[i].tensor);
+            self->operands[i].staging = NOT_STAGED;
+        }
+        plan_tiles(self, NULL, &self->tiling, self->strides);
+        plan_scratch(self);
+        // With narrow rows, gaps between them cost more than the copy that they save.
+        if (self->operands[self->input_count].channels >= NARROW) strided = UINT64_MAX;
+    }
+    self->base.requirements.scratch_bytes = self->base.base.host->thread_count * self->thread_bytes;
+    self->base.requirements.strided_inputs = strided;
+    self->base.requirements.strided_outputs = strided;
+    return TN_OK;
+}
+
 tn_status cpu_program_create(tn_device* device, const tn_graph* graph, tn_workload** out_workload,
                              tn_message* why) {
-    static const tn_iworkload vtable = CPU_VTABLE(program_execute);
+    static const tn_iworkload vtable = CPU_VTABLE(program_execute, .resize = program_plan);
     cpu_program program;
     cpu_program_compile(cpu_level_of(device)->stream->maps, graph, &program);
-    if (is_one_row(graph, &program)) return row_create(device, graph, &program, out_workload, why);
     const size_t count = graph->input_count + graph->output_count;
     const size_t code_bytes = program.count * sizeof(cpu_instruction);
     program_workload* self = cpu_workload_new(
         device, &vtable,
-        sizeof *self + code_bytes + count * (sizeof(operand) + sizeof(cpu_strides)),
+        sizeof *self + code_bytes + count * (sizeof(operand) + sizeof(cpu_strides)) +
+            graph->node_count * sizeof(tn_node*),
         program.count > 1 ? "map chain" : "map", out_workload, why);
     if (!self) return TN_NO_MEMORY;
+    self->base.requirements.in_place_inputs = program.in_place_inputs;
     self->instruction_count = program.count;
+    self->input_count = graph->input_count;
     self->operand_count = count;
     self->temporaries = program.temporaries;
     self->temporary_bytes = TILE * widest_element(&program);
     self->instructions = memcpy(self + 1, program.instructions, code_bytes);
     self->operands = (operand*)(self->instructions + program.count);
     self->strides = (cpu_strides*)(self->operands + count);
+    self->zooms = (const tn_node**)(self->strides + count);
     for (size_t i = 0; i < count; i++) {
-        const tn_tensor* tensor =
+        self->operands[i].tensor =
             i < graph->input_count ? graph->inputs[i] : graph->outputs[i - graph->input_count];
-        self->operands[i] = (operand){tn_tensor_channels(tensor), tensor, NOT_STAGED};
     }
-    plan_tiles(self, NULL, &self->tiling, self->strides);
-    plan_scratch(self, graph->input_count);
-    // With narrow rows, gaps between them cost more than the copy that they save.
-    const uint64_t strided = tn_tensor_channels(graph->outputs[0]) < NARROW ? 0 : UINT64_MAX;
-    self->base.requirements = (tn_requirements){
-        .scratch_bytes = device->host->thread_count * self->thread_bytes,
-        .in_place_inputs = program.in_place_inputs,
-        .strided_inputs = strided,
-        .strided_outputs = strided,
-    };
-    return TN_OK;
+    for (uint32_t i = 0; i < graph->node_count; i++) {
+        if (graph->nodes[i]->op == TN_OP_RESIZE) self->zooms[self->zoom_count++] = graph->nodes[i];
+    }
+    return cpu_workload_finish(out_workload, why);
 }
 
 static tn_status node_supports(tn_device* device, const tn_node* node, tn_message* why) {

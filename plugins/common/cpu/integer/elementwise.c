@@ -9,6 +9,7 @@
 
 typedef struct code_workload {
     cpu_workload base;
+    const tn_node* node;
     cpu_code_op op;
     uint32_t input_count;
     bool binds_table;  ///< The table is input 1.
@@ -63,7 +64,10 @@ static tn_status execute(const tn_workload* workload, const tn_execution* execut
     return TN_OK;
 }
 
-static void plan_tiles(code_workload* self, const tn_node* node) {
+static tn_status plan_tiles(tn_workload* workload, tn_message* why) {
+    (void)why;
+    code_workload* self = (code_workload*)workload;
+    const tn_node* node = self->node;
     const tn_tensor* y = node->outputs[0];
     const size_t operands = self->input_count + 1;
     self->axes = cpu_axes_of(y);
@@ -83,17 +87,18 @@ static void plan_tiles(code_workload* self, const tn_node* node) {
     self->grid = self->axes;
     self->grid.dims[last] = cpu_divide_up(self->axes.dims[last], self->columns);
     self->grid.dims[last - 1] = cpu_divide_up(self->axes.dims[last - 1], self->rows);
+    return TN_OK;
 }
 
 static code_workload* workload_new(tn_device* device, const tn_node* node, const char* name,
                                    cpu_code_op op, tn_workload** out_workload, tn_message* why) {
-    static const tn_iworkload vtable = CPU_VTABLE(execute);
+    static const tn_iworkload vtable = CPU_VTABLE(execute, .resize = plan_tiles);
     code_workload* self = cpu_workload_new(device, &vtable, sizeof *self, name, out_workload, why);
     if (!self) return NULL;
+    self->node = node;
     self->op = op;
     self->input_count = node->op == TN_OP_BINARY ? 2 : 1;
-    plan_tiles(self, node);
-    return self;
+    return cpu_workload_finish(out_workload, why) == TN_OK ? self : NULL;
 }
 
 /// The codes and scales of the operands.

@@ -35,6 +35,7 @@ typedef struct cpu_integer_layer {
     int32_t other_input;  ///< The follower's other operand.
     cpu_codes x_codes;
     cpu_codes y_codes;
+    bool needs_row_sums;  ///< For a product, as the weights' zero points are not all central.
     cpu_filter_layout layout;
     const char* packed;  ///< NULL if they are packed at each run, after the threads' scratch.
     cpu_code_op follower;

@@ -1,4 +1,6 @@
 /// The workloads of 8-bit layers, alone or with a follower.
+#include <string.h>
+
 #include "integer/layer.h"
 #include "match.h"
 
@@ -49,6 +51,16 @@ static cpu_scaling scaling_of(const tn_device* device, const tn_node* node) {
     return rectifies ? CPU_SCALING_RECTIFIED : CPU_SCALING_FIXED;
 }
 
+static bool needs_row_sums(const cpu_integer_layer* layer) {
+    const tn_tensor* weights = layer->node->inputs[1];
+    const int64_t channels =
+        weights->channel_zero_points ? weights->dims[weights->channel_axis] : 1;
+    for (int64_t i = 0; i < channels && layer->kernels->operand_size == 1; i++) {
+        if (tn_zero_point_at(weights, i) + cpu_codes_of(weights).flip != 128) return true;
+    }
+    return false;
+}
+
 static uint64_t bit_of(int32_t input) {
     return input < 0 ? 0 : UINT64_C(1) << input;
 }
@@ -66,10 +78,28 @@ static void state_requirements(cpu_integer_layer* layer, uint32_t threads) {
     };
 }
 
+static tn_status plan(tn_workload* workload, tn_message* why) {
+    cpu_integer_layer* layer = (cpu_integer_layer*)workload;
+    const tn_host* host = layer->base.base.host;
+    const cpu_filter_layout before = layer->layout;
+    layer->layout =
+        (cpu_filter_layout){.scaling = before.scaling, .x_zero_point = before.x_zero_point};
+    if (cpu_is_integer_depthwise(layer->node)) {
+        cpu_plan_integer_depthwise(layer, host->thread_count);
+    } else {
+        cpu_plan_integer_product(layer, host->thread_count);
+    }
+    if (!layer->packed || memcmp(&before, &layer->layout, sizeof before) != 0) {
+        TN_TRY(cpu_filters_prepare(host, layer, why));
+    }
+    state_requirements(layer, host->thread_count);
+    return TN_OK;
+}
+
 /// Makes the workload of `node` alone, or of a `group` in which `follower` reads its result.
 static tn_status create_layer(tn_device* device, const tn_node* node, const tn_node* follower,
                               const tn_graph* group, tn_workload** out_workload, tn_message* why) {
-    static const tn_iworkload vtable = CPU_VTABLE(execute);
+    static const tn_iworkload vtable = CPU_VTABLE(execute, .resize = plan);
     cpu_integer_layer* layer =
         cpu_workload_new(device, &vtable, sizeof *layer, NULL, out_workload, why);
     if (!layer) return TN_NO_MEMORY;
@@ -92,20 +122,8 @@ static tn_status create_layer(tn_device* device, const tn_node* node, const tn_n
     layer->y_codes = cpu_output_codes(node);
     layer->layout.scaling = (int32_t)scaling_of(device, node);
     layer->layout.x_zero_point = layer->x_codes.zero_point;
-    const uint32_t threads = device->host->thread_count;
-    if (cpu_is_integer_depthwise(node)) {
-        cpu_plan_integer_depthwise(layer, threads);
-    } else {
-        cpu_plan_integer_product(layer, threads);
-    }
-    const tn_status status = cpu_filters_prepare(device->host, layer, why);
-    if (status != TN_OK) {
-        tn_kit_workload_destroy(*out_workload);
-        *out_workload = NULL;
-        return status;
-    }
-    state_requirements(layer, threads);
-    return TN_OK;
+    layer->needs_row_sums = needs_row_sums(layer);
+    return cpu_workload_finish(out_workload, why);
 }
 
 static tn_status create(tn_device* device, const tn_node* node, tn_workload** out_workload,

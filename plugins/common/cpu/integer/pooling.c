@@ -190,9 +190,16 @@ static tn_status supports(tn_device* device, const tn_node* node, tn_message* wh
     return tn_decline(why, "the integer kernels sum up to 2^23 elements of neighbouring axes");
 }
 
+static tn_status plan(tn_workload* workload, tn_message* why) {
+    pooling_workload* self = (pooling_workload*)workload;
+    if (self->node->op == TN_OP_REDUCE) find_span(self->node, &self->span);
+    return supports(self->base.device, self->node, why);
+}
+
 static tn_status create(tn_device* device, const tn_node* node, tn_workload** out_workload,
                         tn_message* why) {
-    static const tn_iworkload vtables[] = {CPU_VTABLE(pool_execute), CPU_VTABLE(reduce_execute)};
+    static const tn_iworkload vtables[] = {CPU_VTABLE(pool_execute, .resize = plan),
+                                           CPU_VTABLE(reduce_execute, .resize = plan)};
     const bool reduces = node->op == TN_OP_REDUCE;
     pooling_workload* self = cpu_workload_new(device, &vtables[reduces], sizeof *self,
                                               reduces ? "q8 reduce" : "q8 pool", out_workload, why);
@@ -203,8 +210,7 @@ static tn_status create(tn_device* device, const tn_node* node, tn_workload** ou
     self->x_codes = cpu_codes_of(node->inputs[0]);
     self->y_codes = cpu_output_codes(node);
     self->quantizer = cpu_quantizer_of(device, node);
-    if (reduces) find_span(node, &self->span);
-    return TN_OK;
+    return cpu_workload_finish(out_workload, why);
 }
 
 static const tn_kit_op ops[] = {

@@ -120,16 +120,6 @@ static void describe_convolution(cpu_integer_layer* layer) {
     layer->task = convolve_block;
 }
 
-static bool needs_row_sums(const cpu_integer_layer* layer) {
-    const tn_tensor* weights = layer->node->inputs[1];
-    const int64_t channels =
-        weights->channel_zero_points ? weights->dims[weights->channel_axis] : 1;
-    for (int64_t i = 0; i < channels && layer->kernels->operand_size == 1; i++) {
-        if (tn_zero_point_at(weights, i) + cpu_codes_of(weights).flip != 128) return true;
-    }
-    return false;
-}
-
 static void plan_blocks(cpu_integer_layer* layer, uint32_t threads) {
     const cpu_integer_kernels* kernels = layer->kernels;
     const cpu_filter_layout* layout = &layer->layout;
@@ -178,11 +168,13 @@ void cpu_plan_integer_product(cpu_integer_layer* layer, uint32_t threads) {
     const size_t rows = cpu_min(layer->tiling.rows, layer->tiling.block_rows);
     size_t bytes = cpu_round_up(
         rows * layer->product.a_stride * kernels->operand_size + CPU_INTEGER_OVERRUN, 64);
+    layer->product.widening = 0;
+    layer->product.row_sums = 0;
     if (!layout->widened) {
         layer->product.widening = bytes;
         bytes += panel_size * kernels->operand_size;
     }
-    if (needs_row_sums(layer)) {
+    if (layer->needs_row_sums) {
         layer->product.row_sums = bytes;
         bytes += rows * sizeof(int32_t);
     }

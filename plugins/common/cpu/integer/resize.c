@@ -9,13 +9,14 @@
 typedef struct head_workload {
     cpu_workload base;
     const cpu_integer_kernels* kernels;
+    const tn_node* node;
     const tn_tensor* x;
     const tn_tensor* resized;
     const tn_node* arg_max;  ///< NULL without one.
     cpu_blending blending;
     size_t line_bytes;  ///< Of a weighted line in scratch.
     size_t thread_bytes;
-    cpu_code_tap taps[];  ///< The output's rows, and then its columns.
+    cpu_code_tap* taps;  ///< The output's rows, and then its columns.
 } head_workload;
 
 typedef struct job {
@@ -89,9 +90,20 @@ static cpu_code_tap tap_at(cpu_blending blending, int32_t coordinates, int64_t i
     return (cpu_code_tap){(size_t)tap.first, (size_t)tap.second, tap.fraction};
 }
 
-static void plan_resize(head_workload* self, const tn_node* node, uint32_t threads) {
+static bool can_classify(const tn_tensor* scores) {
+    return scores->dims[3] >= CPU_ARG_BYTES_MIN && scores->dims[3] <= CPU_ARG_BYTES_MAX;
+}
+
+static tn_status plan_resize(tn_workload* workload, tn_message* why) {
+    head_workload* self = (head_workload*)workload;
+    const tn_node* node = self->node;
     const int64_t* in = self->x->dims;
     const int64_t* out = node->outputs[0]->dims;
+    if (self->arg_max && !can_classify(self->x)) {
+        return tn_decline(why, "too few or too many classes for the fused arg max");
+    }
+    TN_TRY(cpu_workload_reserve(&self->base, (size_t)(out[1] + out[2]) * sizeof *self->taps, why));
+    self->taps = self->base.table;
     self->resized = node->outputs[0];
     self->blending = CPU_BLENDING_EVEN;
     if (node->rounding == TN_ROUNDING_FIXED) {
@@ -107,26 +119,26 @@ static void plan_resize(head_workload* self, const tn_node* node, uint32_t threa
     self->line_bytes =
         cpu_round_up((size_t)(in[2] * in[3]) * sizeof(float) + CPU_INTEGER_OVERRUN, 64);
     self->thread_bytes = 2 * self->line_bytes + cpu_round_up(scores, 64);
-    self->base.requirements.scratch_bytes = threads * self->thread_bytes;
+    self->base.requirements.scratch_bytes = self->base.base.host->thread_count * self->thread_bytes;
+    return TN_OK;
 }
 
 /// The nodes are a resize, and maybe an arg max.
 static tn_status create_head(tn_device* device, const tn_graph* group, tn_workload** out_workload,
                              tn_message* why) {
-    static const tn_iworkload vtable = CPU_VTABLE(execute);
+    static const tn_iworkload vtable = CPU_VTABLE(execute, .resize = plan_resize);
     const tn_node* node = group->nodes[0];
     const bool classifies = group->node_count > 1;
-    const size_t taps = (size_t)node->resize->size[0] + (size_t)node->resize->size[1];
     head_workload* self =
-        cpu_workload_new(device, &vtable, sizeof *self + taps * sizeof(cpu_code_tap),
+        cpu_workload_new(device, &vtable, sizeof *self,
                          classifies ? "q8 resize and arg max" : "q8 resize", out_workload, why);
     if (!self) return TN_NO_MEMORY;
     self->base.requirements.over_read = CPU_INTEGER_OVERRUN;
     self->kernels = cpu_integer_kernels_of(device);
+    self->node = node;
     self->x = node->inputs[0];
     self->arg_max = classifies ? group->nodes[1] : NULL;
-    plan_resize(self, node, device->host->thread_count);
-    return TN_OK;
+    return cpu_workload_finish(out_workload, why);
 }
 
 static tn_status create(tn_device* device, const tn_node* node, tn_workload** out_workload,
@@ -148,10 +160,8 @@ const cpu_op_table cpu_integer_resize_ops = {ops, TN_COUNT(ops)};
 static bool match_head(tn_device* device, cpu_match* match, const tn_node* seed) {
     if (seed->op != TN_OP_RESIZE || supports(device, seed, NULL) != TN_OK) return false;
     const tn_node* next = cpu_match_only_consumer(match, seed->outputs[0]);
-    const int64_t classes = seed->outputs[0]->dims[3];
     return next && next->op == TN_OP_ARG_MIN_MAX && next->arg->axis == 3 &&
-           classes >= CPU_ARG_BYTES_MIN && classes <= CPU_ARG_BYTES_MAX &&
-           cpu_match_take(match, next);
+           can_classify(seed->outputs[0]) && cpu_match_take(match, next);
 }
 
 const cpu_pattern cpu_integer_resize_pattern = {match_head, create_head};

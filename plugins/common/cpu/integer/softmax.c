@@ -6,6 +6,7 @@
 
 typedef struct softmax_workload {
     cpu_workload base;
+    const tn_node* node;
     size_t rows;
     size_t length;
     bool is_log;
@@ -66,17 +67,24 @@ static tn_status supports(tn_device* device, const tn_node* node, tn_message* wh
     return tn_decline(why, "a quantized softmax along an axis that is not innermost");
 }
 
+static tn_status plan(tn_workload* workload, tn_message* why) {
+    (void)why;
+    softmax_workload* self = (softmax_workload*)workload;
+    const cpu_span span = cpu_span_of(self->node->inputs[0], self->node->softmax->axis);
+    self->rows = span.outer;
+    self->length = span.length;
+    return TN_OK;
+}
+
 static tn_status create(tn_device* device, const tn_node* node, tn_workload** out_workload,
                         tn_message* why) {
-    static const tn_iworkload vtable = CPU_VTABLE(execute);
+    static const tn_iworkload vtable = CPU_VTABLE(execute, .resize = plan);
     softmax_workload* self =
         cpu_workload_new(device, &vtable, sizeof *self, "q8 softmax", out_workload, why);
     if (!self) return TN_NO_MEMORY;
     const tn_tensor* x = node->inputs[0];
-    const cpu_span span = cpu_span_of(x, node->softmax->axis);
     self->base.requirements.in_place_inputs = 1;
-    self->rows = span.outer;
-    self->length = span.length;
+    self->node = node;
     self->is_log = node->op == TN_OP_LOG_SOFTMAX;
     self->flip = (uint8_t)(cpu_codes_of(x).flip ^ (node->softmax->beta < 0 ? UINT8_MAX : 0));
     self->step = fabsf(node->softmax->beta) * x->scale;
@@ -84,7 +92,7 @@ static tn_status create(tn_device* device, const tn_node* node, tn_workload** ou
     for (int32_t distance = 0; distance < 256; distance++) {
         self->weights[distance] = tn_softmax_weight(self->step, distance);
     }
-    return TN_OK;
+    return cpu_workload_finish(out_workload, why);
 }
 
 static const tn_kit_op ops[] = {

@@ -79,19 +79,26 @@ static tn_status supports(tn_device* device, const tn_node* node, tn_message* wh
     return TN_OK;
 }
 
-static tn_status create(tn_device* device, const tn_node* node, tn_workload** out_workload,
-                        tn_message* why) {
-    static const tn_iworkload vtable = CPU_VTABLE(execute);
-    wide_matmul* self =
-        cpu_workload_new(device, &vtable, sizeof *self, "wide matmul", out_workload, why);
-    if (!self) return TN_NO_MEMORY;
+static tn_status plan(tn_workload* workload, tn_message* why) {
+    (void)why;
+    wide_matmul* self = (wide_matmul*)workload;
+    const tn_node* node = self->node;
     const tn_tensor* y = node->outputs[0];
     self->dtype = y->dtype;
     self->rows = (size_t)y->dims[y->rank - 2];
     self->depth = (size_t)tn_tensor_channels(node->inputs[0]);
     self->columns = (size_t)tn_tensor_channels(y);
-    self->node = node;
     return TN_OK;
+}
+
+static tn_status create(tn_device* device, const tn_node* node, tn_workload** out_workload,
+                        tn_message* why) {
+    static const tn_iworkload vtable = CPU_VTABLE(execute, .resize = plan);
+    wide_matmul* self =
+        cpu_workload_new(device, &vtable, sizeof *self, "wide matmul", out_workload, why);
+    if (!self) return TN_NO_MEMORY;
+    self->node = node;
+    return cpu_workload_finish(out_workload, why);
 }
 
 static const tn_kit_op ops[] = {{TN_OP_MATMUL, supports, .create = create}};

@@ -14,7 +14,7 @@ typedef struct table_facts {
 
 typedef struct embedding_workload {
     cpu_workload base;
-    size_t rows;
+    const tn_tensor* index_tensor;
     size_t key_count;
     size_t width;
     tn_dtype dtype;
@@ -71,7 +71,8 @@ static tn_status embedding_execute(const tn_workload* workload, const tn_executi
                                execution->inputs[self->weights]->data,
                                execution->outputs[0]->data,
                                execution};
-    cpu_parallel(execution, self->rows, self->width / 4 + 10, look_up, &job);
+    const size_t rows = (size_t)tn_tensor_count(self->index_tensor);
+    cpu_parallel(execution, rows, self->width / 4 + 10, look_up, &job);
     return cpu_outcome(execution, why);
 }
 
@@ -125,7 +126,7 @@ static tn_status find_facts(void* user, void* packed, tn_message* why) {
 
 static tn_status embedding_create(tn_device* device, const tn_graph* group,
                                   tn_workload** out_workload, tn_message* why) {
-    static const tn_iworkload vtable = CPU_VTABLE(embedding_execute);
+    static const tn_iworkload vtable = CPU_VTABLE(embedding_execute, .resize = cpu_nothing_to_plan);
     embedding_workload* self =
         cpu_workload_new(device, &vtable, sizeof *self, "embedding", out_workload, why);
     if (!self) return TN_NO_MEMORY;
@@ -134,7 +135,7 @@ static tn_status embedding_create(tn_device* device, const tn_graph* group,
     const tn_tensor* keys = keys_of(equal);
     const tn_tensor* indices =
         equal == group->nodes[0] ? cpu_other_operand(equal, keys) : group->nodes[0]->inputs[0];
-    self->rows = (size_t)tn_tensor_count(indices);
+    self->index_tensor = indices;
     self->key_count = (size_t)weights->dims[0];
     self->width = (size_t)weights->dims[1];
     self->dtype = keys->dtype;

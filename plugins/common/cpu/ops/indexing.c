@@ -129,7 +129,7 @@ static tn_status scatter_supports(tn_device* device, const tn_node* node, tn_mes
 
 static tn_status scatter_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
                                 tn_message* why) {
-    static const tn_iworkload vtable = CPU_VTABLE(scatter_execute);
+    static const tn_iworkload vtable = CPU_VTABLE(scatter_execute, .resize = cpu_nothing_to_plan);
     static const int32_t binary_kinds[] = {
         [TN_SCATTER_ADD] = TN_BINARY_ADD, [TN_SCATTER_SUB] = TN_BINARY_SUB,
         [TN_SCATTER_MUL] = TN_BINARY_MUL, [TN_SCATTER_MAX] = TN_BINARY_MAX,

@@ -6,6 +6,7 @@
 
 typedef struct lrn_workload {
     cpu_workload base;
+    const tn_node* node;
     size_t rows;
     size_t count;
     size_t scratch_floats;  ///< For each thread.
@@ -48,11 +49,10 @@ static tn_status lrn_supports(tn_device* device, const tn_node* node, tn_message
     return cpu_supports_f32(device, node, why);
 }
 
-static tn_status lrn_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
-                            tn_message* why) {
-    static const tn_iworkload vtable = CPU_VTABLE(lrn_execute);
-    lrn_workload* self = cpu_workload_new(device, &vtable, sizeof *self, "norm", out_workload, why);
-    if (!self) return TN_NO_MEMORY;
+static tn_status lrn_plan(tn_workload* workload, tn_message* why) {
+    (void)why;
+    lrn_workload* self = (lrn_workload*)workload;
+    const tn_node* node = self->node;
     const tn_tensor* x = node->inputs[0];
     self->rows = (size_t)tn_dims_product(x, 0, x->rank - 1);
     self->count = (size_t)tn_tensor_channels(x);
@@ -63,9 +63,18 @@ static tn_status lrn_create(tn_device* device, const tn_node* node, tn_workload*
     self->scratch_floats =
         cpu_round_up(self->count + (size_t)self->desc.before + (size_t)self->desc.after, 16);
     self->base.requirements.scratch_bytes =
-        device->host->thread_count * self->scratch_floats * sizeof(float);
+        self->base.base.host->thread_count * self->scratch_floats * sizeof(float);
     self->base.requirements.in_place_inputs = 1;
     return TN_OK;
+}
+
+static tn_status lrn_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
+                            tn_message* why) {
+    static const tn_iworkload vtable = CPU_VTABLE(lrn_execute, .resize = lrn_plan);
+    lrn_workload* self = cpu_workload_new(device, &vtable, sizeof *self, "norm", out_workload, why);
+    if (!self) return TN_NO_MEMORY;
+    self->node = node;
+    return cpu_workload_finish(out_workload, why);
 }
 
 static const tn_kit_op ops[] = {

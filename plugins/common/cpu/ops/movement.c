@@ -6,6 +6,7 @@
 
 typedef struct view_workload {
     cpu_workload base;
+    const tn_node* node;
     cpu_copy copy;
 } view_workload;
 
@@ -75,16 +76,15 @@ static tn_status view_execute(const tn_workload* workload, const tn_execution* e
     return TN_OK;
 }
 
-static tn_status view_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
-                             tn_message* why) {
-    static const tn_iworkload vtable = CPU_VTABLE(view_execute);
-    view_workload* self =
-        cpu_workload_new(device, &vtable, sizeof *self, "copy", out_workload, why);
-    if (!self) return TN_NO_MEMORY;
+static tn_status view_plan(tn_workload* workload, tn_message* why) {
+    (void)why;
+    view_workload* self = (view_workload*)workload;
+    const tn_node* node = self->node;
     const tn_tensor* x = node->inputs[0];
     const cpu_axes source = cpu_axes_of(x);
     cpu_copy* copy = &self->copy;
     copy->unit = tn_dtype_size(x->dtype);
+    copy->start = 0;
     copy->axes = cpu_axes_of(node->outputs[0]);
     copy->strides[CPU_COPY_FROM] = cpu_strides_of(x, tn_tensor_channels(x), copy->axes.rank);
     switch (node->op) {
@@ -97,9 +97,18 @@ static tn_status view_create(tn_device* device, const tn_node* node, tn_workload
     }
     copy->strides[CPU_COPY_TO] = dense_strides(&copy->axes, copy->unit);
     cpu_copy_plan(copy, self->base.kernels);
-    if (copy->transpose) self->base.name = "transpose";
+    self->base.name = copy->transpose ? "transpose" : "copy";
     self->base.requirements.in_place_inputs = cpu_copy_works_in_place(copy);
     return TN_OK;
+}
+
+static tn_status view_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
+                             tn_message* why) {
+    static const tn_iworkload vtable = CPU_VTABLE(view_execute, .resize = view_plan);
+    view_workload* self = cpu_workload_new(device, &vtable, sizeof *self, NULL, out_workload, why);
+    if (!self) return TN_NO_MEMORY;
+    self->node = node;
+    return cpu_workload_finish(out_workload, why);
 }
 
 static tn_status reshape_run(const tn_node* node, const tn_execution* execution, tn_message* why) {

@@ -3,6 +3,7 @@
 
 typedef struct norm_workload {
     cpu_workload base;
+    const tn_node* node;
     cpu_span span;
     bool in_columns;
     size_t strip;  ///< The columns in an item of work.
@@ -93,12 +94,10 @@ static tn_status norm_supports(tn_device* device, const tn_node* node, tn_messag
     return TN_OK;
 }
 
-static tn_status norm_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
-                             tn_message* why) {
-    static const tn_iworkload vtable = CPU_VTABLE(norm_execute);
-    norm_workload* self =
-        cpu_workload_new(device, &vtable, sizeof *self, "norm", out_workload, why);
-    if (!self) return TN_NO_MEMORY;
+static tn_status norm_plan(tn_workload* workload, tn_message* why) {
+    (void)why;
+    norm_workload* self = (norm_workload*)workload;
+    const tn_node* node = self->node;
     self->span = span_of(node);
     self->has_gamma = tn_node_input(node, 1) != NULL;
     self->has_beta = tn_node_input(node, 2) != NULL;
@@ -106,7 +105,7 @@ static tn_status norm_create(tn_device* device, const tn_node* node, tn_workload
     self->in_columns = self->span.inner != 1 ||
                        (node->op == TN_OP_INSTANCE_NORM && (self->has_gamma || self->has_beta));
     // Whole cache lines, and enough strips for the threads.
-    const size_t share = self->span.outer * self->span.inner / device->host->thread_count;
+    const size_t share = self->span.outer * self->span.inner / self->base.base.host->thread_count;
     self->strip = cpu_min(CPU_NORM_COLUMNS, cpu_round_up(cpu_max(share, 1), 16));
     for (uint32_t i = 0; i < node->input_count && !self->in_columns; i++) {
         if (node->inputs[i] == node->inputs[0])
@@ -120,6 +119,16 @@ static tn_status norm_create(tn_device* device, const tn_node* node, tn_workload
             (cpu_norm_params){node->op != TN_OP_RMS_NORM, 1 / (float)self->span.length, epsilon};
     }
     return TN_OK;
+}
+
+static tn_status norm_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
+                             tn_message* why) {
+    static const tn_iworkload vtable = CPU_VTABLE(norm_execute, .resize = norm_plan);
+    norm_workload* self =
+        cpu_workload_new(device, &vtable, sizeof *self, "norm", out_workload, why);
+    if (!self) return TN_NO_MEMORY;
+    self->node = node;
+    return cpu_workload_finish(out_workload, why);
 }
 
 static const tn_kit_op ops[] = {

@@ -5,6 +5,7 @@
 
 typedef struct pad_workload {
     cpu_workload base;
+    const tn_node* node;
     int32_t mode;
     bool has_value;
     size_t element_size;
@@ -89,6 +90,8 @@ static tn_status pad_execute(const tn_workload* workload, const tn_execution* ex
 static void merge_axes(pad_workload* self, const tn_node* node) {
     const tn_tensor* x = node->inputs[0];
     size_t run = 1;
+    self->axes.rank = 0;
+    memset(self->before, 0, sizeof self->before);
     for (uint32_t axis = 0; axis < x->rank; axis++) {
         if (node->outputs[0]->dims[axis] == x->dims[axis]) {
             run *= (size_t)x->dims[axis];
@@ -118,11 +121,10 @@ static tn_status pad_supports(tn_device* device, const tn_node* node, tn_message
     return TN_OK;
 }
 
-static tn_status pad_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
-                            tn_message* why) {
-    static const tn_iworkload vtable = CPU_VTABLE(pad_execute);
-    pad_workload* self = cpu_workload_new(device, &vtable, sizeof *self, "pad", out_workload, why);
-    if (!self) return TN_NO_MEMORY;
+static tn_status pad_plan(tn_workload* workload, tn_message* why) {
+    (void)why;
+    pad_workload* self = (pad_workload*)workload;
+    const tn_node* node = self->node;
     const tn_tensor* x = node->inputs[0];
     self->mode = node->pad->mode;
     self->has_value = tn_node_input(node, 1) != NULL;
@@ -131,6 +133,15 @@ static tn_status pad_create(tn_device* device, const tn_node* node, tn_workload*
     memcpy(&self->zero, &(int64_t){x->zero_point}, self->element_size);
     merge_axes(self, node);
     return TN_OK;
+}
+
+static tn_status pad_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
+                            tn_message* why) {
+    static const tn_iworkload vtable = CPU_VTABLE(pad_execute, .resize = pad_plan);
+    pad_workload* self = cpu_workload_new(device, &vtable, sizeof *self, "pad", out_workload, why);
+    if (!self) return TN_NO_MEMORY;
+    self->node = node;
+    return cpu_workload_finish(out_workload, why);
 }
 
 static const tn_kit_op ops[] = {

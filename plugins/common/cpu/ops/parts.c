@@ -4,6 +4,7 @@
 /// The parts lie side by side in each of the whole's rows.
 typedef struct parts_workload {
     cpu_workload base;
+    const tn_node* node;
     bool splits;
     size_t rows;
     size_t row_bytes;
@@ -52,17 +53,13 @@ static tn_status parts_execute(const tn_workload* workload, const tn_execution* 
     return TN_OK;
 }
 
-static tn_status parts_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
-                              tn_message* why) {
-    static const tn_iworkload vtable = CPU_VTABLE(parts_execute);
-    const bool splits = node->op == TN_OP_SPLIT;
-    const tn_tensor* const* parts = splits ? node->outputs : node->inputs;
-    const uint32_t count = splits ? node->output_count : node->input_count;
-    parts_workload* self = cpu_workload_new(device, &vtable, sizeof *self + count * sizeof(size_t),
-                                            "copy", out_workload, why);
-    if (!self) return TN_NO_MEMORY;
-    self->base.requirements.flags = TN_WORKLOAD_ELIDABLE;
-    self->splits = splits;
+static tn_status parts_plan(tn_workload* workload, tn_message* why) {
+    (void)why;
+    parts_workload* self = (parts_workload*)workload;
+    const tn_node* node = self->node;
+    const tn_tensor* const* parts = self->splits ? node->outputs : node->inputs;
+    const uint32_t count = self->splits ? node->output_count : node->input_count;
+    self->row_bytes = 0;
     for (uint32_t i = 0; i < count; i++) {
         const cpu_span span = cpu_span_of(parts[i], node->along->axis);
         self->rows = span.outer;
@@ -70,6 +67,20 @@ static tn_status parts_create(tn_device* device, const tn_node* node, tn_workloa
         self->row_bytes += self->part_bytes[i];
     }
     return TN_OK;
+}
+
+static tn_status parts_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
+                              tn_message* why) {
+    static const tn_iworkload vtable = CPU_VTABLE(parts_execute, .resize = parts_plan);
+    const bool splits = node->op == TN_OP_SPLIT;
+    const uint32_t count = splits ? node->output_count : node->input_count;
+    parts_workload* self = cpu_workload_new(device, &vtable, sizeof *self + count * sizeof(size_t),
+                                            "copy", out_workload, why);
+    if (!self) return TN_NO_MEMORY;
+    self->base.requirements.flags = TN_WORKLOAD_ELIDABLE;
+    self->node = node;
+    self->splits = splits;
+    return cpu_workload_finish(out_workload, why);
 }
 
 static const tn_kit_op ops[] = {

@@ -6,7 +6,8 @@
 typedef struct pool_workload {
     cpu_workload base;
     const tn_node* node;
-    cpu_extent extents[];  ///< The output's rows, and then its columns.
+    bool is_global;
+    cpu_extent* extents;  ///< The output's rows, and then its columns.
 } pool_workload;
 
 typedef struct pool_job {
@@ -135,30 +136,39 @@ static bool is_global(const pool_workload* self) {
            self->extents[0].inside * self->extents[1].inside == (size_t)(x->dims[1] * x->dims[2]);
 }
 
-static tn_status pool_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
-                             tn_message* why) {
-    static const tn_iworkload vtable = CPU_VTABLE(pool_execute);
-    static const tn_iworkload global_vtable = CPU_VTABLE(global_execute);
+static tn_status execute(const tn_workload* workload, const tn_execution* execution,
+                         tn_message* why) {
+    return ((const pool_workload*)workload)->is_global ? global_execute(workload, execution, why)
+                                                       : pool_execute(workload, execution, why);
+}
+
+static tn_status pool_plan(tn_workload* workload, tn_message* why) {
+    pool_workload* self = (pool_workload*)workload;
+    const tn_node* node = self->node;
     const tn_tensor* y = node->outputs[0];
     const size_t extents = (size_t)(y->dims[1] + y->dims[2]);
-    pool_workload* self = cpu_workload_new(
-        device, &vtable, sizeof *self + extents * sizeof(cpu_extent), "pool", out_workload, why);
-    if (!self) return TN_NO_MEMORY;
-    self->node = node;
+    TN_TRY(cpu_workload_reserve(&self->base, extents * sizeof *self->extents, why));
+    self->extents = self->base.table;
     cpu_extent* next = self->extents;
     for (int axis = 0; axis < 2; axis++) {
         for (int64_t i = 0; i < y->dims[axis + 1]; i++) {
             *next++ = cpu_extent_at(node, axis, (size_t)i);
         }
     }
-    self->base.requirements.strided_inputs = 1;
-    if (is_global(self)) {
-        self->base.base.base.vtable = &global_vtable;
-        self->base.name = "reduce";
-    } else {
-        self->base.requirements.strided_outputs = 1;
-    }
+    self->is_global = is_global(self);
+    self->base.name = self->is_global ? "reduce" : "pool";
+    self->base.requirements.strided_outputs = !self->is_global;
     return TN_OK;
+}
+
+static tn_status pool_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
+                             tn_message* why) {
+    static const tn_iworkload vtable = CPU_VTABLE(execute, .resize = pool_plan);
+    pool_workload* self = cpu_workload_new(device, &vtable, sizeof *self, NULL, out_workload, why);
+    if (!self) return TN_NO_MEMORY;
+    self->base.requirements.strided_inputs = 1;
+    self->node = node;
+    return cpu_workload_finish(out_workload, why);
 }
 
 static tn_status pool_supports(tn_device* device, const tn_node* node, tn_message* why) {

@@ -96,7 +96,7 @@ static tn_status arg_execute(const tn_workload* workload, const tn_execution* ex
 
 static tn_status arg_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
                             tn_message* why) {
-    static const tn_iworkload vtable = CPU_VTABLE(arg_execute);
+    static const tn_iworkload vtable = CPU_VTABLE(arg_execute, .resize = cpu_nothing_to_plan);
     ranking_workload* self =
         cpu_workload_new(device, &vtable, sizeof *self, "reduce", out_workload, why);
     if (!self) return TN_NO_MEMORY;
@@ -165,16 +165,22 @@ static tn_status top_k_execute(const tn_workload* workload, const tn_execution* 
     return TN_OK;
 }
 
+static tn_status top_k_plan(tn_workload* workload, tn_message* why) {
+    (void)why;
+    ranking_workload* self = (ranking_workload*)workload;
+    self->base.requirements.scratch_bytes =
+        self->base.base.host->thread_count * (size_t)self->node->top_k->k * sizeof(candidate);
+    return TN_OK;
+}
+
 static tn_status top_k_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
                               tn_message* why) {
-    static const tn_iworkload vtable = CPU_VTABLE(top_k_execute);
+    static const tn_iworkload vtable = CPU_VTABLE(top_k_execute, .resize = top_k_plan);
     ranking_workload* self =
         cpu_workload_new(device, &vtable, sizeof *self, "heap", out_workload, why);
     if (!self) return TN_NO_MEMORY;
     self->node = node;
-    self->base.requirements.scratch_bytes =
-        device->host->thread_count * (size_t)node->top_k->k * sizeof(candidate);
-    return TN_OK;
+    return cpu_workload_finish(out_workload, why);
 }
 
 static tn_status ranking_supports(tn_device* device, const tn_node* node, tn_message* why) {

@@ -40,6 +40,7 @@ void cpu_reduce(const cpu_reduction* reduction, const tn_execution* execution) {
 
 typedef struct reduce_workload {
     cpu_workload base;
+    const tn_node* node;
     int32_t kind;
     tn_dtype dtype;
     size_t results;
@@ -169,6 +170,7 @@ static void plan_passes(reduce_workload* self, const tn_tensor* x, uint32_t axes
     size_t inner = 1;
     size_t length = 1;
     self->length = 1;
+    self->pass_count = 0;
     for (uint32_t axis = x->rank; axis-- > 0;) {
         const size_t size = (size_t)x->dims[axis];
         if (axes >> axis & 1) {
@@ -194,23 +196,18 @@ static tn_status reduce_supports(tn_device* device, const tn_node* node, tn_mess
     return cpu_require_plain(node->outputs[0], selects, why);
 }
 
-static tn_status reduce_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
-                               tn_message* why) {
-    static const tn_iworkload f32_vtable = CPU_VTABLE(f32_execute);
-    static const tn_iworkload scalar_vtable = CPU_VTABLE(scalar_execute);
-    const tn_tensor* x = node->inputs[0];
-    const bool real = x->dtype == TN_F32;
-    reduce_workload* self = cpu_workload_new(device, real ? &f32_vtable : &scalar_vtable,
-                                             sizeof *self, "reduce", out_workload, why);
-    if (!self) return TN_NO_MEMORY;
-    self->kind = node->reduce->kind;
-    self->dtype = x->dtype;
+static tn_status reduce_plan(tn_workload* workload, tn_message* why) {
+    (void)why;
+    reduce_workload* self = (reduce_workload*)workload;
+    const tn_node* node = self->node;
+    const bool real = self->dtype == TN_F32;
     self->results = (size_t)tn_tensor_count(node->outputs[0]);
-    plan_passes(self, x, node->reduce->axes);
+    plan_passes(self, node->inputs[0], node->reduce->axes);
     if (self->length == 0) {
         self->pass_count = 1;
         self->passes[0] = (cpu_span){1, 0, self->results};
     }
+    self->base.requirements.scratch_bytes = 0;
     // Each pass leaves fewer values than the one before, so the first two size the halves.
     for (size_t i = 0; i < 2 && i + 1 < self->pass_count; i++) {
         const size_t bytes = self->passes[i].outer * self->passes[i].inner *
@@ -219,6 +216,20 @@ static tn_status reduce_create(tn_device* device, const tn_node* node, tn_worklo
         self->base.requirements.scratch_bytes += bytes;
     }
     return TN_OK;
+}
+
+static tn_status reduce_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
+                               tn_message* why) {
+    static const tn_iworkload f32_vtable = CPU_VTABLE(f32_execute, .resize = reduce_plan);
+    static const tn_iworkload scalar_vtable = CPU_VTABLE(scalar_execute, .resize = reduce_plan);
+    const tn_dtype dtype = node->inputs[0]->dtype;
+    reduce_workload* self = cpu_workload_new(device, dtype == TN_F32 ? &f32_vtable : &scalar_vtable,
+                                             sizeof *self, "reduce", out_workload, why);
+    if (!self) return TN_NO_MEMORY;
+    self->node = node;
+    self->kind = node->reduce->kind;
+    self->dtype = dtype;
+    return cpu_workload_finish(out_workload, why);
 }
 
 static const tn_kit_op ops[] = {

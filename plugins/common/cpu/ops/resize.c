@@ -5,7 +5,7 @@
 typedef struct resize_workload {
     cpu_workload base;
     const tn_node* node;
-    cpu_resize_tap taps[];  ///< The output's rows, and then its columns.
+    cpu_resize_tap* taps;  ///< The output's rows, and then its columns.
 } resize_workload;
 
 typedef struct resize_job {
@@ -95,17 +95,12 @@ static cpu_resize_tap tap_at(const tn_resize_desc* desc, int64_t index, int64_t 
                             tap.fraction > 0 ? tap.fraction : 0};
 }
 
-static tn_status resize_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
-                               tn_message* why) {
-    static const tn_iworkload vtable = CPU_VTABLE(resize_execute);
+static tn_status resize_plan(tn_workload* workload, tn_message* why) {
+    resize_workload* self = (resize_workload*)workload;
+    const tn_node* node = self->node;
     const int64_t* out = node->outputs[0]->dims;
-    const size_t tap_bytes = (size_t)(out[1] + out[2]) * sizeof(cpu_resize_tap);
-    resize_workload* self =
-        cpu_workload_new(device, &vtable, sizeof *self + tap_bytes, "resize", out_workload, why);
-    if (!self) return TN_NO_MEMORY;
-    self->base.requirements.strided_inputs = 1;
-    self->base.requirements.strided_outputs = 1;
-    self->node = node;
+    TN_TRY(cpu_workload_reserve(&self->base, (size_t)(out[1] + out[2]) * sizeof *self->taps, why));
+    self->taps = self->base.table;
     cpu_resize_tap* next = self->taps;
     for (int axis = 1; axis <= 2; axis++) {
         for (int64_t i = 0; i < out[axis]; i++) {
@@ -113,6 +108,18 @@ static tn_status resize_create(tn_device* device, const tn_node* node, tn_worklo
         }
     }
     return TN_OK;
+}
+
+static tn_status resize_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
+                               tn_message* why) {
+    static const tn_iworkload vtable = CPU_VTABLE(resize_execute, .resize = resize_plan);
+    resize_workload* self =
+        cpu_workload_new(device, &vtable, sizeof *self, "resize", out_workload, why);
+    if (!self) return TN_NO_MEMORY;
+    self->base.requirements.strided_inputs = 1;
+    self->base.requirements.strided_outputs = 1;
+    self->node = node;
+    return cpu_workload_finish(out_workload, why);
 }
 
 static tn_status resize_supports(tn_device* device, const tn_node* node, tn_message* why) {

@@ -56,7 +56,7 @@ static tn_status rotary_supports(tn_device* device, const tn_node* node, tn_mess
 
 static tn_status rotary_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
                                tn_message* why) {
-    static const tn_iworkload vtable = CPU_VTABLE(rotary_execute);
+    static const tn_iworkload vtable = CPU_VTABLE(rotary_execute, .resize = cpu_nothing_to_plan);
     rotary_workload* self =
         cpu_workload_new(device, &vtable, sizeof *self, "rotary", out_workload, why);
     if (!self) return TN_NO_MEMORY;

@@ -6,6 +6,8 @@
 
 typedef struct softmax_workload {
     cpu_workload base;
+    const tn_tensor* x;
+    int32_t axis;
     cpu_span span;
     float beta;
     bool logarithm;
@@ -56,23 +58,31 @@ static tn_status softmax_execute(const tn_workload* workload, const tn_execution
     return TN_OK;
 }
 
-static tn_status softmax_new(tn_device* device, cpu_span span, float beta, bool logarithm,
-                             tn_workload** out_workload, tn_message* why) {
-    static const tn_iworkload vtable = CPU_VTABLE(softmax_execute);
+static tn_status softmax_plan(tn_workload* workload, tn_message* why) {
+    (void)why;
+    softmax_workload* self = (softmax_workload*)workload;
+    self->span = cpu_span_of(self->x, self->axis);
+    return TN_OK;
+}
+
+static tn_status softmax_new(tn_device* device, const tn_tensor* x, int32_t axis, float beta,
+                             bool logarithm, tn_workload** out_workload, tn_message* why) {
+    static const tn_iworkload vtable = CPU_VTABLE(softmax_execute, .resize = softmax_plan);
     softmax_workload* self =
         cpu_workload_new(device, &vtable, sizeof *self, "softmax", out_workload, why);
     if (!self) return TN_NO_MEMORY;
     self->base.requirements.in_place_inputs = 1;
-    self->span = span;
+    self->x = x;
+    self->axis = axis;
     self->beta = beta;
     self->logarithm = logarithm;
-    return TN_OK;
+    return cpu_workload_finish(out_workload, why);
 }
 
 static tn_status softmax_create(tn_device* device, const tn_node* node, tn_workload** out_workload,
                                 tn_message* why) {
-    return softmax_new(device, cpu_span_of(node->inputs[0], node->softmax->axis),
-                       node->softmax->beta, node->op == TN_OP_LOG_SOFTMAX, out_workload, why);
+    return softmax_new(device, node->inputs[0], node->softmax->axis, node->softmax->beta,
+                       node->op == TN_OP_LOG_SOFTMAX, out_workload, why);
 }
 
 static const tn_kit_op ops[] = {
@@ -104,7 +114,7 @@ static bool softmax_match(tn_device* device, cpu_match* match, const tn_node* se
 static tn_status group_create(tn_device* device, const tn_graph* group, tn_workload** out_workload,
                               tn_message* why) {
     const int32_t axis = __builtin_ctz(group->nodes[0]->reduce->axes);
-    return softmax_new(device, cpu_span_of(group->inputs[0], axis), 1, false, out_workload, why);
+    return softmax_new(device, group->inputs[0], axis, 1, false, out_workload, why);
 }
 
 const cpu_pattern cpu_softmax_pattern = {softmax_match, group_create};
