@@ -41,7 +41,7 @@ ref_kernel ref_transpose, ref_slice, ref_broadcast, ref_tile, ref_reverse, ref_c
     ref_depth_to_space, ref_space_to_depth;
 
 // movement.c
-ref_kernel ref_copy, ref_parts, ref_pad, ref_batch_space, ref_shape, ref_rank, ref_range;
+ref_kernel ref_copy, ref_parts, ref_pad, ref_batch_space, ref_shape, ref_rank;
 
 // indexing.c
 ref_kernel ref_gather, ref_gather_nd, ref_gather_elements, ref_scatter_nd, ref_one_hot;

@@ -1,6 +1,5 @@
 /// The ops that copy, join, pad and make tensors.
 #include "kernels.h"
-#include "scalar/arithmetic.h"
 
 tn_status ref_copy(const tn_node* node, const tn_execution* execution, tn_message* why) {
     (void)why;
@@ -130,21 +129,5 @@ tn_status ref_rank(const tn_node* node, const tn_execution* execution, tn_messag
     (void)why;
     const ref_view y = ref_output(node, execution, 0);
     ref_set_wrapped(&y, 0, node->inputs[0]->rank);
-    return TN_OK;
-}
-
-tn_status ref_range(const tn_node* node, const tn_execution* execution, tn_message* why) {
-    (void)why;
-    const ref_view start = ref_input(node, execution, 0);
-    const ref_view step = ref_input(node, execution, 1);
-    const ref_view y = ref_output(node, execution, 0);
-    for (int64_t i = 0; i < y.tensor->dims[0]; i++) {
-        if (ref_is_plain(&y)) {
-            const int64_t distance = tn_wrapping_multiply(i, ref_raw(&step, 0));
-            ref_set_wrapped(&y, i, tn_wrapping_add(ref_raw(&start, 0), distance));
-        } else {
-            ref_set_real(&y, i, ref_real(&start, 0) + (double)i * ref_real(&step, 0));
-        }
-    }
     return TN_OK;
 }

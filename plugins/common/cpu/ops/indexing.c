@@ -1,6 +1,7 @@
 // Gather and scatter. Indices are data, so each is checked before it is used.
 #include <string.h>
 
+#include "axes.h"
 #include "elementwise/program.h"
 
 static tn_status check_index(int64_t index, int64_t size, tn_message* why) {
@@ -80,18 +81,69 @@ typedef struct scatter_workload {
     cpu_map_params params;
 } scatter_workload;
 
-/// The slice of x that the index tuple at `tuple` names.
-static tn_status find_slice(const tn_node* node, const void* indices, size_t tuple,
-                            size_t* out_slice, tn_message* why) {
+/// The slice of x that the index tuple at `tuple` names, along the axes from `first` on. `slice` is
+/// its position along those before.
+static tn_status find_slice(const tn_node* node, const void* indices, size_t tuple, uint32_t first,
+                            size_t slice, size_t* out_slice, tn_message* why) {
     const size_t depth = (size_t)tn_tensor_channels(node->inputs[1]);
-    size_t slice = 0;
     for (size_t axis = 0; axis < depth; axis++) {
-        const int64_t size = node->inputs[0]->dims[axis];
+        const int64_t size = node->inputs[0]->dims[first + axis];
         const int64_t index = tn_get_integer(node->inputs[1]->dtype, indices, tuple * depth + axis);
         TN_TRY(check_index(index, size, why));
         slice = slice * (size_t)size + from_start(index, (size_t)size);
     }
     *out_slice = slice;
+    return TN_OK;
+}
+
+static tn_status gather_nd_run(const tn_node* node, const tn_execution* execution,
+                               tn_message* why) {
+    const tn_tensor* x = node->inputs[0];
+    const tn_tensor* indices = node->inputs[1];
+    const uint32_t first = (uint32_t)node->gather->batch_dims;
+    const uint32_t end = first + (uint32_t)tn_tensor_channels(indices);
+    const size_t tuples = (size_t)tn_dims_product(indices, 0, indices->rank - 1);
+    const size_t per_batch = (size_t)tn_dims_product(indices, first, indices->rank - 1);
+    const size_t unit = (size_t)tn_dims_product(x, end, x->rank) * tn_dtype_size(x->dtype);
+    for (size_t tuple = 0; tuple < tuples; tuple++) {
+        size_t slice = 0;
+        TN_TRY(find_slice(node, execution->inputs[1]->data, tuple, first, tuple / per_batch, &slice,
+                          why));
+        memcpy((char*)execution->outputs[0]->data + tuple * unit,
+               (const char*)execution->inputs[0]->data + slice * unit, unit);
+    }
+    return TN_OK;
+}
+
+static tn_status gather_elements_run(const tn_node* node, const tn_execution* execution,
+                                     tn_message* why) {
+    const tn_tensor* x = node->inputs[0];
+    const tn_tensor* indices = node->inputs[1];
+    const uint32_t axis = (uint32_t)node->gather->axis;
+    const uint32_t last = x->rank - 1;
+    const size_t unit = tn_dtype_size(x->dtype);
+    const cpu_axes axes = cpu_axes_of(indices);
+    cpu_strides strides = cpu_strides_of(x, x->dims[last], x->rank);
+    const size_t step = (size_t)strides.at[axis];
+    strides.at[axis] = 0;
+    const size_t rows = cpu_axes_count(&axes, last);
+    for (size_t row = 0, next = 0; row < rows; row++) {
+        size_t at[CPU_MAX_AXES] = {0};
+        cpu_axes_locate(&axes, last, row, at);
+        size_t offset = (size_t)cpu_strides_offset(&strides, last, at);
+        for (size_t i = 0; i < axes.dims[last]; i++, next++, offset += (size_t)strides.at[last]) {
+            const int64_t index = tn_get_integer(indices->dtype, execution->inputs[1]->data, next);
+            TN_TRY(check_index(index, x->dims[axis], why));
+            const char* from = (const char*)execution->inputs[0]->data + offset +
+                               from_start(index, (size_t)x->dims[axis]) * step;
+            char* to = (char*)execution->outputs[0]->data + next * unit;
+            if (unit == sizeof(float)) {
+                memcpy(to, from, sizeof(float));
+            } else {
+                memcpy(to, from, unit);
+            }
+        }
+    }
     return TN_OK;
 }
 
@@ -107,7 +159,7 @@ static tn_status scatter_execute(const tn_workload* workload, const tn_execution
     if (y != execution->inputs[0]->data) memcpy(y, execution->inputs[0]->data, tn_tensor_bytes(x));
     for (size_t tuple = 0; tuple < tuples; tuple++) {
         size_t slice = 0;
-        TN_TRY(find_slice(self->node, execution->inputs[1]->data, tuple, &slice, why));
+        TN_TRY(find_slice(self->node, execution->inputs[1]->data, tuple, 0, 0, &slice, why));
         const char* update = (const char*)execution->inputs[2]->data + tuple * unit;
         char* target = y + slice * unit;
         if (self->combine) {
@@ -151,6 +203,8 @@ static tn_status scatter_create(tn_device* device, const tn_node* node, tn_workl
 
 static const tn_kit_op ops[] = {
     {TN_OP_GATHER, .run = gather_run},
+    {TN_OP_GATHER_ND, .run = gather_nd_run},
+    {TN_OP_GATHER_ELEMENTS, .run = gather_elements_run},
     {TN_OP_SCATTER_ND, scatter_supports, .create = scatter_create},
 };
 const cpu_op_table cpu_indexing_ops = {ops, TN_COUNT(ops), .takes_rare_types = true};

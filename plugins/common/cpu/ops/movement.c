@@ -68,6 +68,47 @@ static void view_slice(cpu_copy* copy, const tn_slice_desc* slice) {
     }
 }
 
+static void view_permuted(cpu_copy* copy, const cpu_axes* source, const int32_t* places) {
+    int32_t order[TN_MAX_RANK] = {0};
+    for (uint32_t axis = 0; axis < source->rank; axis++) order[places[axis]] = (int32_t)axis;
+    view_transposed(copy, source, order);
+}
+
+static void view_reversed(cpu_copy* copy, uint32_t axes) {
+    for (uint32_t axis = 0; axis < copy->axes.rank; axis++) {
+        if (!(axes >> axis & 1)) continue;
+        ptrdiff_t* stride = &copy->strides[CPU_COPY_FROM].at[axis];
+        copy->start += ((ptrdiff_t)copy->axes.dims[axis] - 1) * *stride;
+        *stride = -*stride;
+    }
+}
+
+/// Each axis that is repeated gets another before it, along which the source stands still.
+static void view_tiled(cpu_copy* copy, const cpu_axes* source, const int64_t* repeats) {
+    const cpu_strides strides = dense_strides(source, copy->unit);
+    uint32_t rank = 0;
+    for (uint32_t axis = 0; axis < source->rank; axis++) {
+        if (repeats[axis] != 1) {
+            copy->axes.dims[rank] = (size_t)repeats[axis];
+            copy->strides[CPU_COPY_FROM].at[rank++] = 0;
+        }
+        if (source->dims[axis] == 1) continue;
+        copy->axes.dims[rank] = source->dims[axis];
+        copy->strides[CPU_COPY_FROM].at[rank++] = strides.at[axis];
+    }
+    copy->axes.rank = rank;
+}
+
+static tn_status tile_supports(tn_device* device, const tn_node* node, tn_message* why) {
+    (void)device;
+    const tn_tensor* x = node->inputs[0];
+    uint32_t axes = 0;
+    for (uint32_t axis = 0; axis < x->rank; axis++) {
+        axes += (x->dims[axis] != 1) + (node->shape->dims[axis] != 1);
+    }
+    return axes < CPU_MAX_AXES ? TN_OK : tn_decline(why, "too many axes are repeated");
+}
+
 static tn_status view_execute(const tn_workload* workload, const tn_execution* execution,
                               tn_message* why) {
     (void)why;
@@ -77,18 +118,23 @@ static tn_status view_execute(const tn_workload* workload, const tn_execution* e
 }
 
 static tn_status view_plan(tn_workload* workload, tn_message* why) {
-    (void)why;
     view_workload* self = (view_workload*)workload;
     const tn_node* node = self->node;
+    if (node->op == TN_OP_TILE) TN_TRY(tile_supports(self->base.device, node, why));
     const tn_tensor* x = node->inputs[0];
     const cpu_axes source = cpu_axes_of(x);
     cpu_copy* copy = &self->copy;
     copy->unit = tn_dtype_size(x->dtype);
     copy->start = 0;
     copy->axes = cpu_axes_of(node->outputs[0]);
-    copy->strides[CPU_COPY_FROM] = cpu_strides_of(x, tn_tensor_channels(x), copy->axes.rank);
+    copy->strides[CPU_COPY_FROM] = node->op == TN_OP_FILL
+                                       ? (cpu_strides){{0}}
+                                       : cpu_strides_of(x, tn_tensor_channels(x), copy->axes.rank);
     switch (node->op) {
         case TN_OP_TRANSPOSE: view_transposed(copy, &source, node->transpose->axes); break;
+        case TN_OP_PERMUTE: view_permuted(copy, &source, node->transpose->axes); break;
+        case TN_OP_REVERSE: view_reversed(copy, node->reverse->axes); break;
+        case TN_OP_TILE: view_tiled(copy, &source, node->shape->dims); break;
         case TN_OP_SLICE: view_slice(copy, node->slice); break;
         case TN_OP_CHANNEL_SHUFFLE: view_shuffled(copy, node); break;
         case TN_OP_DEPTH_TO_SPACE: view_depth_to_space(copy, node); break;
@@ -122,6 +168,11 @@ static const tn_kit_op ops[] = {
     {TN_OP_RESHAPE, .run = reshape_run, .flags = TN_KIT_ELIDABLE},
     {TN_OP_CHECK, .run = tn_scalar_check},
     {TN_OP_DEBUG, .run = tn_scalar_debug},
+    {TN_OP_RANGE, .run = tn_scalar_range},
+    {TN_OP_PERMUTE, .create = view_create},
+    {TN_OP_REVERSE, .create = view_create},
+    {TN_OP_TILE, tile_supports, .create = view_create},
+    {TN_OP_FILL, .create = view_create},
     {TN_OP_TRANSPOSE, .create = view_create},
     {TN_OP_SLICE, .create = view_create},
     {TN_OP_BROADCAST_TO, .create = view_create},
