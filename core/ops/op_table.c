@@ -136,6 +136,12 @@ static const tn_op_row rows[] = {
     [TN_OP_GRU] = {"gru", sizeof(tn_gru_desc), 0, 4, 6, 2, 2, tn_infer_gru, tn_lower_gru},
     [TN_OP_CHECK] = {"check", sizeof(tn_check_desc), 0, 1, 1, 1, 1, tn_infer_check, tn_lower_check},
     [TN_OP_ROTARY] = {"rotary", 0, 0, 3, 3, 1, 1, tn_infer_rotary, tn_lower_rotary},
+    [TN_OP_DYNAMIC_QUANTIZE] = {"dynamic_quantize", 0, 0, 1, 1, 3, 3, tn_infer_dynamic_quantize,
+                                tn_lower_dynamic_quantize},
+    [TN_OP_MATMUL_INTEGER] = {"matmul_integer", 0, 0, 3, 3, 1, 1, tn_infer_matmul_integer,
+                              tn_lower_matmul_integer},
+    [TN_OP_WEIGHT_ONLY_MATMUL] = {"weight_only_matmul", 0, 0, 4, 4, 1, 1,
+                                  tn_infer_weight_only_matmul, tn_lower_weight_only_matmul},
     [TN_OP_CUSTOM] = {"custom", sizeof(tn_custom_desc), 0, 0, ANY, 1, ANY, NULL, NULL},
 };
 

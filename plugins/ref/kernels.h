@@ -26,6 +26,9 @@ ref_kernel ref_cast, ref_convert, ref_rescale, ref_table, ref_fake_quantize;
 ref_kernel ref_convolution, ref_matmul, ref_einsum, ref_attention, ref_rotary;
 ref_scratch_size ref_convolution_scratch, ref_matmul_scratch, ref_attention_scratch;
 
+// dynamic_quantization.c
+ref_kernel ref_dynamic_quantize, ref_matmul_integer, ref_weight_only_matmul;
+
 // pool.c, resize.c
 ref_kernel ref_pool, ref_resize;
 

@@ -100,6 +100,9 @@ enum {
     TN_OP_GRU = 73,
     TN_OP_CHECK = 74,
     TN_OP_ROTARY = 75,
+    TN_OP_DYNAMIC_QUANTIZE = 76,
+    TN_OP_MATMUL_INTEGER = 77,
+    TN_OP_WEIGHT_ONLY_MATMUL = 78,
 
     // Defined by a plugin.
     TN_OP_CUSTOM = 127,

@@ -133,3 +133,34 @@ bool tn_lower_rotary(tn_builder* builder, const tn_node* node, const tn_tensor**
     out_outputs[0] = tn_add(builder, along, tn_mul(builder, turned, node->inputs[2]));
     return true;
 }
+
+static const tn_tensor* integer_product(tn_builder* builder, const tn_tensor* a,
+                                        const tn_tensor* b) {
+    const tn_tensor accumulator = tn_tensor_of(TN_I32, 0, NULL);
+    const tn_tensor* inputs[] = {a, b};
+    const tn_matmul_desc desc = {sizeof desc};
+    const tn_node node = tn_node_of(TN_OP_MATMUL, &desc, TN_COUNT(inputs), inputs);
+    return tn_build_node(builder, &node, &accumulator);
+}
+
+/// (a - z) b = a b - z (the sums of b's columns), which are constants if b is.
+bool tn_lower_matmul_integer(tn_builder* builder, const tn_node* node,
+                             const tn_tensor** out_outputs) {
+    const tn_tensor* a = node->inputs[0];
+    const tn_tensor* b = node->inputs[1];
+    const tn_tensor* ones = tn_build_broadcast(builder, tn_integer(builder, a->dtype, 1), 2,
+                                               (int64_t[]){1, b->dims[0]});
+    const tn_tensor* sums = integer_product(builder, ones, b);
+    const tn_tensor* excess = tn_mul(builder, tn_cast(builder, node->inputs[2], TN_I32), sums);
+    out_outputs[0] = tn_sub(builder, integer_product(builder, a, b), excess);
+    return true;
+}
+
+bool tn_lower_weight_only_matmul(tn_builder* builder, const tn_node* node,
+                                 const tn_tensor** out_outputs) {
+    const tn_tensor* weights = tn_cast(builder, node->inputs[1], TN_F32);
+    weights = tn_sub(builder, weights, tn_cast(builder, node->inputs[3], TN_F32));
+    weights = tn_mul(builder, weights, node->inputs[2]);
+    out_outputs[0] = tn_dense(builder, node->inputs[0], weights, NULL);
+    return true;
+}

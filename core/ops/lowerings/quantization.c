@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "ops/lowerings/lowerings.h"
 #include "ops/steps/steps.h"
 
@@ -125,5 +127,28 @@ bool tn_lower_fake_quantize(tn_builder* builder, const tn_node* node,
     x = tn_plus(builder, tn_build_clamp(builder, x, min, (high - zero) * scale), -min);
     x = tn_rounded(builder, tn_times(builder, x, 1 / scale), TN_ROUNDING_FIXED);
     out_outputs[0] = tn_plus(builder, tn_times(builder, x, scale), min);
+    return true;
+}
+
+bool tn_lower_dynamic_quantize(tn_builder* builder, const tn_node* node,
+                               const tn_tensor** out_outputs) {
+    const tn_tensor* x = node->inputs[0];
+    const uint32_t all = (1U << x->rank) - 1;
+    const tn_tensor* min = tn_build_reduce(builder, TN_REDUCE_MIN, x, all, false);
+    min = tn_build_clamp(builder, min, -INFINITY, 0);
+    const tn_tensor* max = tn_build_reduce(builder, TN_REDUCE_MAX, x, all, false);
+    max = tn_build_clamp(builder, max, 0, INFINITY);
+    const tn_tensor* span = tn_sub(builder, max, min);
+    const tn_tensor* step = tn_div(builder, span, tn_real(builder, UINT8_MAX));
+    const tn_tensor* is_flat =
+        tn_build_compare(builder, TN_COMPARE_EQUAL, step, tn_real(builder, 0));
+    const tn_tensor* scale = tn_build_select(builder, is_flat, tn_real(builder, 1), step);
+    const tn_tensor* depth = tn_div(builder, tn_unary(builder, TN_UNARY_NEG, min), scale);
+    const tn_tensor* zero_point = tn_cast(builder, tn_unary(builder, TN_UNARY_ROUND, depth), TN_U8);
+    const tn_tensor* steps = tn_unary(builder, TN_UNARY_ROUND, tn_div(builder, x, scale));
+    steps = tn_add(builder, steps, tn_cast(builder, zero_point, TN_F32));
+    out_outputs[0] = tn_cast(builder, steps, TN_U8);
+    out_outputs[1] = scale;
+    out_outputs[2] = zero_point;
     return true;
 }

@@ -38,6 +38,52 @@ tn_status tn_infer_fully_connected(const tn_node* node, tn_tensor* const* output
     return tn_product_type(node, 0, y, why);
 }
 
+static tn_status check_bytes(const char* name, const tn_tensor* x, tn_message* why) {
+    TN_REQUIRE(x->dtype == TN_U8 || x->dtype == TN_I8, "%s is %s; it must be u8 or i8", name,
+               tn_dtype_name(x->dtype));
+    return TN_OK;
+}
+
+/// `x` is plain bytes, and `zero_point` one of them.
+static tn_status check_codes(const char* name, const tn_tensor* x, const tn_tensor* zero_point,
+                             tn_message* why) {
+    TN_TRY(check_bytes(name, x, why));
+    TN_TRY(tn_check_class(name, x, TN_CLASS_NARROW, why));
+    TN_TRY(tn_check_same_type("the zero point", zero_point, x, why));
+    return tn_check_rank("the zero point", zero_point, 0, 0, why);
+}
+
+tn_status tn_infer_matmul_integer(const tn_node* node, tn_tensor* const* outputs, tn_message* why) {
+    const tn_tensor* a = node->inputs[0];
+    const tn_tensor* b = node->inputs[1];
+    TN_TRY(check_codes("a", a, node->inputs[2], why));
+    TN_TRY(check_bytes("b", b, why));
+    TN_TRY(tn_check_rank("a", a, 2, TN_MAX_RANK, why));
+    TN_TRY(tn_check_rank("b", b, 2, 2, why));
+    TN_TRY(tn_check_shape("b", b, 2, (int64_t[]){tn_tensor_channels(a), b->dims[1]}, why));
+    TN_REQUIRE(!b->channel_scales || b->channel_axis == 1, "b is quantized per row");
+    tn_copy_shape(outputs[0], a);
+    outputs[0]->dims[a->rank - 1] = b->dims[1];
+    return tn_fixed_type(outputs[0], TN_I32, TN_I32, why);
+}
+
+tn_status tn_infer_weight_only_matmul(const tn_node* node, tn_tensor* const* outputs,
+                                      tn_message* why) {
+    const tn_tensor* x = node->inputs[0];
+    const tn_tensor* weights = node->inputs[1];
+    TN_TRY(tn_check_dtype("x", x, TN_F32, why));
+    TN_TRY(tn_check_rank("x", x, 1, TN_MAX_RANK, why));
+    TN_TRY(check_codes("the weight tensor", weights, node->inputs[3], why));
+    TN_TRY(tn_check_rank("the weight tensor", weights, 2, 2, why));
+    const int64_t dims[] = {weights->dims[0], tn_tensor_channels(x)};
+    TN_TRY(tn_check_shape("the weight tensor", weights, 2, dims, why));
+    TN_TRY(tn_check_dtype("the scale", node->inputs[2], TN_F32, why));
+    TN_TRY(tn_check_rank("the scale", node->inputs[2], 0, 0, why));
+    tn_copy_shape(outputs[0], x);
+    outputs[0]->dims[x->rank - 1] = dims[0];
+    return tn_keep_type(outputs[0], x, why);
+}
+
 tn_status tn_infer_einsum(const tn_node* node, tn_tensor* const* outputs, tn_message* why) {
     const tn_tensor* first = node->inputs[0];
     tn_tensor* y = outputs[0];

@@ -51,3 +51,14 @@ tn_status tn_infer_fake_quantize(const tn_node* node, tn_tensor* const* outputs,
     tn_copy_shape(outputs[0], node->inputs[0]);
     return tn_keep_type(outputs[0], node->inputs[0], why);
 }
+
+tn_status tn_infer_dynamic_quantize(const tn_node* node, tn_tensor* const* outputs,
+                                    tn_message* why) {
+    TN_TRY(tn_check_dtype("x", node->inputs[0], TN_F32, why));
+    tn_copy_shape(outputs[0], node->inputs[0]);
+    outputs[1]->rank = 0;
+    outputs[2]->rank = 0;
+    TN_TRY(tn_fixed_type(outputs[0], TN_U8, TN_U8, why));
+    TN_TRY(tn_fixed_type(outputs[1], TN_F32, TN_F32, why));
+    return tn_fixed_type(outputs[2], TN_U8, TN_U8, why);
+}

@@ -86,6 +86,24 @@ static void matmul(drawing* d) {
     weights(d, b, (int32_t)b.rank - 1 - desc->transpose_b);
 }
 
+static void matmul_integer(drawing* d) {
+    const tn_tensor codes = PLAIN(draw(d, TN_I8, TN_U8));
+    add_input(d, codes, draw_shape(d, 2, 3));
+    const tn_tensor shape = SHAPE(tn_tensor_channels(d->inputs[0]), draw_size(d));
+    tn_tensor type = draw_quantization(d, draw(d, TN_I8, TN_U8));
+    if (one_in(d, 2)) type = draw_channel_type(d, type, shape, 1);
+    add_input(d, one_in(d, 4) ? PLAIN(type.dtype) : type, shape);
+    add_input(d, codes, draw_shape(d, 0, 0));
+}
+
+static void weight_only_matmul(drawing* d) {
+    const tn_tensor codes = PLAIN(draw(d, TN_I8, TN_U8));
+    add_input(d, PLAIN(TN_F32), draw_shape(d, 1, 3));
+    add_input(d, codes, SHAPE(draw_size(d), tn_tensor_channels(d->inputs[0])));
+    add_input(d, PLAIN(TN_F32), draw_shape(d, 0, 0));
+    add_input(d, codes, draw_shape(d, 0, 0));
+}
+
 static void convolution(drawing* d) {
     const tn_op op = d->node.op;
     const uint32_t rank = op == TN_OP_CONV3D ? 5 : 4;
@@ -380,6 +398,12 @@ void draw_node(drawing* d) {
         case TN_OP_EINSUM: einsum(d); break;
         case TN_OP_ATTENTION: attention(d); break;
         case TN_OP_ROTARY: rotary(d); break;
+        case TN_OP_DYNAMIC_QUANTIZE:
+            add_input(d, d->type, draw_shape(d, 0, 3));
+            d->node.output_count = 3;
+            break;
+        case TN_OP_MATMUL_INTEGER: matmul_integer(d); break;
+        case TN_OP_WEIGHT_ONLY_MATMUL: weight_only_matmul(d); break;
         case TN_OP_LSTM: lstm(d); break;
         case TN_OP_QUANTIZED_LSTM: quantized_lstm(d); break;
         case TN_OP_GRU: gru(d); break;

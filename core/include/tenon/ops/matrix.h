@@ -16,6 +16,14 @@ typedef struct tn_matmul_desc {
 /// TN_OP_FULLY_CONNECTED: x [..., K], weights [N, K], (bias [N]) -> y [..., N]. Takes a clamp.
 /// Integers follow the convolutions' rules.
 
+/// TN_OP_MATMUL_INTEGER (ABI 1.1): a [..., M, K] (plain u8 or i8), b [K, N] (u8 or i8),
+/// zero_point [] (a's type) -> y [..., M, N] (i32), the product of a - zero_point and of b less its
+/// own zero points. b may be quantized per column; its scales are ignored.
+
+/// TN_OP_WEIGHT_ONLY_MATMUL (ABI 1.1): x [..., K] (f32), weights [N, K] (plain u8 or i8),
+/// scale [] (f32), zero_point [] (the weights' type) -> y [..., N], the f32 product of x and the
+/// transpose of (weights - zero_point) * scale.
+
 /// TN_OP_EINSUM: one or more operands of one type -> y.
 typedef struct tn_einsum_desc {
     uint32_t struct_size;

@@ -20,6 +20,11 @@ enum {
 
 /// TN_OP_DEQUANTIZE: x -> y (f32 unless stated) = (x - zero_point) * scale, multiplied in f32.
 
+/// TN_OP_DYNAMIC_QUANTIZE (ABI 1.1): x (f32) -> y (plain u8), scale [] (f32), zero_point [] (u8).
+/// With min and max the bounds of x and 0, scale = (max - min) / 255, or 1 if that is 0;
+/// zero_point = round(-min / scale); and y = round(x / scale) + zero_point. Each step is in f32,
+/// ties go to even, and the conversions to u8 are those of TN_OP_CAST. A NaN makes the scale NaN.
+
 /// TN_OP_RESCALE: x -> y = round((x - x.zero_point) * multiplier) + y.zero_point, saturated. Both
 /// are integers, quantized per tensor or not at all. The node has one multiplier, by default
 /// x.scale / y.scale, or one for each index of the last axis. Takes a clamp.
