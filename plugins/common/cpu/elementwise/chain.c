@@ -28,6 +28,8 @@ static void extend_chain(chain* self, cpu_match* match, const tn_node* node) {
 static void take_zoom(chain* self, cpu_match* match, const tn_node* node) {
     if (!node || !cpu_is_zoom(node, self->zoomed) || self->count == CPU_PROGRAM_MAX_NODES) return;
     const tn_tensor* y = node->outputs[0];
+    // With factors of 1 its producer could join too, and would not fit once they are larger.
+    if (tn_same_shape(node->inputs[0], y)) return;
     if (y->use_count != 1 || !tn_same_shape(y, self->nodes[0]->outputs[0]) ||
         (size_t)y->dims[3] * tn_dtype_size(y->dtype) < ZOOM_MIN_BYTES ||
         !cpu_match_take(match, node)) {
