@@ -77,6 +77,13 @@ typedef struct cpu_gemm_kernel {
 typedef void cpu_gemv(const float* x, size_t depth, const float* b, size_t b_stride, size_t columns,
                       const cpu_sink* sink);
 
+#define CPU_FEW_ROWS 3
+
+/// Multiplies at most `CPU_FEW_ROWS` rows without a table by whole panels of `panel_vectors`, which
+/// start `b_stride` apart.
+typedef void cpu_gemv_packed(const cpu_rows* a, const float* b, size_t b_stride, size_t panels,
+                             const cpu_sink* sink);
+
 /// One output line of a depthwise convolution. The input and the bias are read in whole vectors.
 typedef struct cpu_depthwise_call {
     const float* input;  ///< The first input line under the window.
@@ -167,6 +174,7 @@ struct cpu_dense_kernels {
     const cpu_winograd_kernel* winograd;
     cpu_gemv* gemv;             ///< b is [depth][columns].
     cpu_gemv* gemv_transposed;  ///< b is [columns][depth].
+    cpu_gemv_packed* gemv_packed;
     /// Does `CPU_PEAK_SUMS` independent vector multiply-adds a turn, to measure the peak rate.
     float (*multiply_in_registers)(size_t turns);
     /// The arithmetic is f16. There is no `gemv`, and `gemm` takes only f16 rows without a table.

@@ -112,6 +112,31 @@ static void unpacked_products_match_either_way_round(void** state) {
     }
 }
 
+static void few_rows_match_for_any_number_of_panels(void** state) {
+    (void)state;
+    const cpu_dense_kernels* kernels = current_level()->dense;
+    const size_t width = (size_t)kernels->tuning.panel_vectors * kernels->lanes;
+    for (size_t variant = 0; variant < (size_t)10 * CPU_FEW_ROWS; variant++) {
+        const size_t rows = 1 + variant % CPU_FEW_ROWS;
+        const size_t panels = 1 + variant / CPU_FEW_ROWS;
+        const size_t depth = panels == 2 ? 131 : variant % 7;
+        const size_t columns = panels * width;
+        const cpu_rows a = {rows,      depth, 1, fenced_floats(0, rows * (depth + 1)),
+                            depth + 1, NULL,  1};
+        const float* b = fenced_floats(1, depth * columns);
+        const cpu_sink sink = sink_of(rows, columns, variant / 2);
+        kernels->gemv_packed(&a, b, depth * width, panels, &sink);
+        for (size_t i = 0; i < rows * columns; i++) {
+            const float* column = b + i % columns / width * depth * width + i % width;
+            double sum = 0;
+            for (size_t k = 0; k < depth; k++) {
+                sum += (double)a.data[i / columns * a.stride + 1 + k] * column[k * width];
+            }
+            assert_finished(&sink, i / columns, i % columns, sum);
+        }
+    }
+}
+
 static double depthwise_sum(const cpu_depthwise_call* call, int64_t x, size_t channel) {
     const size_t lanes = current_level()->dense->lanes;
     const float* weights = call->weights + channel / lanes * call->weights_step + channel % lanes;
@@ -214,6 +239,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(products_match_for_every_tail_of_rows_and_columns),
         cmocka_unit_test(unpacked_products_match_either_way_round),
+        cmocka_unit_test(few_rows_match_for_any_number_of_panels),
         cmocka_unit_test(depthwise_lines_match_with_every_padding),
         cmocka_unit_test(winograd_transforms_undo_each_other),
     };

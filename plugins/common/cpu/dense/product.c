@@ -10,14 +10,33 @@
 /// `gather` may write a vector past a row's end.
 #define GATHERED_STRIDE (CPU_HALF_DEPTH + 8)
 
+/// Multiplies a few rows by the product's whole panels, several at a time. Returns the first panel
+/// that is left.
+static size_t stream_panels(const cpu_dense_kernels* kernels, const cpu_product* product,
+                            const cpu_rows* a, size_t first_depth, const cpu_sink* sink) {
+    const cpu_panels* panels = product->panels;
+    if (a->count > CPU_FEW_ROWS || a->table || kernels->half || panels->groups > 1) {
+        return product->panel;
+    }
+    const bool ends_whole = panels->columns == panels->per_group * panels->width;
+    const size_t end = cpu_min(product->panel_end, panels->per_group - !ends_whole);
+    if (end <= product->panel) return product->panel;
+    const cpu_panel first = cpu_panel_at(panels, product->panel);
+    const cpu_sink part = cpu_sink_at(sink, 0, first.column);
+    kernels->gemv_packed(a, product->packed + first.offset + first_depth * panels->width,
+                         panels->depth * panels->width, end - product->panel, &part);
+    return end;
+}
+
 /// Multiplies `a` by the slice of each panel that starts at `first_depth`.
 static void multiply_panels(const cpu_dense_kernels* kernels, const cpu_product* product,
                             const cpu_rows* a, size_t first_depth, const cpu_sink* sink) {
     const cpu_panels* panels = product->panels;
     cpu_gemm_call call;
     call.a = *a;
-    cpu_panel panel = cpu_panel_at(panels, product->panel);
-    for (size_t index = product->panel; index < product->panel_end; index++) {
+    const size_t first = stream_panels(kernels, product, a, first_depth, sink);
+    cpu_panel panel = cpu_panel_at(panels, first);
+    for (size_t index = first; index < product->panel_end; index++) {
         const bool last = index + 1 == product->panel_end;
         const cpu_panel next = last ? panel : cpu_panel_at(panels, index + 1);
         call.a.offset = a->offset + panel.group * product->group_offset;

@@ -14,5 +14,6 @@ const cpu_dense_kernels CPU_KERNEL(cpu_dense_kernels) = {
     .winograd = CPU_KERNEL(cpu_winograd_kernels),
     .gemv = CPU_KERNEL(f32_gemv),
     .gemv_transposed = CPU_KERNEL(f32_gemv_transposed),
+    .gemv_packed = CPU_KERNEL(f32_gemv_packed),
     .multiply_in_registers = CPU_KERNEL(f32_multiply_in_registers),
 };

@@ -26,6 +26,7 @@ typedef struct walk {
     bool has_max;
     uintptr_t prefetch;  ///< The part of the upcoming panel that is still to be fetched.
     uintptr_t prefetch_end;
+    size_t prefetch_step;  ///< Bytes for each step of depth.
 } walk;
 
 /// Keeps the compiler from holding what `pointer` leads to in registers, which the sums need.
@@ -69,14 +70,14 @@ CPU_INLINE void multiply_quad(vf32* sums, const float* const* a, size_t k, const
 
 /// Adds one tap to `sums`, and returns the rest of the panel.
 CPU_INLINE const float* multiply_run(vf32* sums, const float* const* a, const float* b, size_t k,
-                                     size_t end, uintptr_t* prefetch, int rows, int vectors,
-                                     int sets) {
+                                     size_t end, uintptr_t* prefetch, size_t pace, int rows,
+                                     int vectors, int sets) {
     const size_t width = (size_t)vectors * VF32_LANES;
-    if (!GEMM_QUAD_SAVES_LOADS && rows * vectors > BUSY_SUMS) {
+    if (!GEMM_QUAD_SAVES_LOADS && vectors > 1 && sets == 1) {
         // GCC unrolls this after it has given each sum one register; a quad would spill.
 #pragma GCC unroll 4
         for (; k < end; k++, b += width) {
-            prefetch_next(prefetch, LINE_BYTES / QUAD);
+            prefetch_next(prefetch, pace);
             multiply_step(sums, a, k, b, rows, vectors);
         }
         return b;
@@ -134,17 +135,18 @@ CPU_INLINE void multiply_tile(const cpu_gemm_call* call, walk* at, int rows, int
     // With nothing left to fetch, the prefetches go to lines that are in the cache already.
     const bool fetching = at->prefetch < at->prefetch_end;
     uintptr_t prefetch = fetching ? at->prefetch : (uintptr_t)b;
+    const size_t pace = fetching ? at->prefetch_step : LINE_BYTES / QUAD;
     const float* a[MAX_ROWS];
     if (indirect) {
         for (size_t tap = 0; tap < left->taps; tap++) {
             UNROLLED for (int i = 0; i < rows; i++) a[i] =
                 left->table[tap * left->count + at->row + i];
-            b = multiply_run(sums, a, b, left->offset, left->offset + left->depth, &prefetch, rows,
-                             vectors, sets);
+            b = multiply_run(sums, a, b, left->offset, left->offset + left->depth, &prefetch, pace,
+                             rows, vectors, sets);
         }
     } else {
         UNROLLED for (int i = 0; i < rows; i++, at->a += left->stride) a[i] = at->a;
-        multiply_run(sums, a, b, 0, left->depth, &prefetch, rows, vectors, sets);
+        multiply_run(sums, a, b, 0, left->depth, &prefetch, pace, rows, vectors, sets);
     }
     FORGET(at);
     FORGET(call);
@@ -192,6 +194,14 @@ CPU_INLINE void multiply_rest(const cpu_gemm_call* call, walk* at, int rows, int
     }
 }
 
+/// The fewer tiles there are, the faster each must fetch for the next panel to arrive in time.
+CPU_INLINE size_t prefetch_step(size_t count, int rows, size_t width) {
+    const size_t tiles = (count + rows - 1) / rows;
+    size_t step = LINE_BYTES / QUAD;
+    while (step < LINE_BYTES && step * tiles < width * sizeof(float)) step *= 2;
+    return step;
+}
+
 CPU_INLINE void multiply_panel(const cpu_gemm_call* call, int rows, int vectors) {
     const cpu_sink* sink = &call->sink;
     const size_t width = (size_t)vectors * VF32_LANES;
@@ -209,6 +219,7 @@ CPU_INLINE void multiply_panel(const cpu_gemm_call* call, int rows, int vectors)
     at.has_max = sink->max != INFINITY;
     at.prefetch = (uintptr_t)call->upcoming;
     at.prefetch_end = at.prefetch + call->upcoming_size * sizeof(float);
+    at.prefetch_step = prefetch_step(call->a.count, rows, width);
 
     // Two middling tiles beat a full one and a sliver.
     const size_t remainder = call->a.count % rows;
