@@ -81,6 +81,17 @@ bool cpu_layer_prepend(cpu_layer* layer, const tn_node* node) {
     return true;
 }
 
+bool cpu_layer_turn_weights(cpu_layer* layer, const tn_node* node) {
+    if (layer->node->op != TN_OP_MATMUL || node->op != TN_OP_TRANSPOSE) return false;
+    const int32_t last = (int32_t)layer->weights->rank - 1;
+    for (int32_t axis = 0; axis < last; axis++) {
+        if (node->transpose->axes[axis] != (axis == last - 1 ? last : axis)) return false;
+    }
+    layer->weights = node->inputs[0];
+    layer->turns_weights = true;
+    return true;
+}
+
 static bool append_sum(cpu_layer* layer, const tn_node* node) {
     const bool first = node->inputs[0]->id == layer->y->id;
     const tn_tensor* other = node->inputs[first ? 1 : 0];

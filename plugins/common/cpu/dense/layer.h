@@ -13,6 +13,7 @@ typedef struct cpu_layer {
     int64_t groups;     ///< In place of `conv.groups`: a depthwise convolution has one per channel.
     const tn_tensor* x;
     const tn_tensor* weights;
+    bool turns_weights;       ///< The node reads their matrices through a transposition.
     const tn_tensor* bias;    ///< NULL, or a value per column.
     const tn_tensor* addend;  ///< NULL, or one row, or y's rows with as many columns or fewer.
     const tn_tensor* y;
@@ -31,6 +32,8 @@ cpu_layer cpu_layer_of(const tn_node* node);
 ///
 /// `node` writes the layer's x.
 bool cpu_layer_prepend(cpu_layer* layer, const tn_node* node);
+/// `node` writes the layer's weights.
+bool cpu_layer_turn_weights(cpu_layer* layer, const tn_node* node);
 /// `node` is the only reader of the layer's y.
 bool cpu_layer_append(cpu_layer* layer, const tn_node* node);
 /// `node` writes the layer's addend.

@@ -21,7 +21,8 @@ static matmul_shape shape_of(const cpu_layer* layer) {
     matmul_shape shape = {
         .columns = (size_t)tn_tensor_channels(layer->y),
         .transpose_a = is_matmul && layer->node->matmul->transpose_a,
-        .transpose_b = !is_matmul || layer->node->matmul->transpose_b,
+        .transpose_b =
+            !is_matmul || (layer->node->matmul->transpose_b != 0) != layer->turns_weights,
     };
     shape.depth = (size_t)b->dims[b->rank - (shape.transpose_b ? 1 : 2)];
     shape.batched = shape.transpose_a || tn_dims_product(b, 0, b->rank - 2) != 1;

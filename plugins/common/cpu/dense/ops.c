@@ -50,6 +50,7 @@ static bool describe(tn_device* device, cpu_match* match, const tn_node* seed,
     if (!cpu_is_layer(seed) || !tn_tensor_count(seed->outputs[0])) return false;
     cpu_layer layer = cpu_layer_of(seed);
     absorb(match, &layer, cpu_layer_prepend, private_producer(match, layer.x));
+    absorb(match, &layer, cpu_layer_turn_weights, private_producer(match, layer.weights));
     absorb_followers(match, &layer);
     cpu_absorb_half_casts((const cpu_device*)device, match, &layer);
     *plan = (cpu_dense_plan){.level = cpu_level_of(device)};
