@@ -82,8 +82,8 @@ static tn_status plan_tiles(tn_workload* workload, tn_message* why) {
     cpu_axes_merge(&self->axes, self->axes.rank, self->strides, operands);
     cpu_axes_make_plane(&self->axes, self->strides, operands);
     const uint32_t last = self->axes.rank - 1;
-    self->columns = cpu_min(self->axes.dims[last], TILE);
-    self->rows = cpu_min(self->axes.dims[last - 1], TILE / self->columns);
+    self->columns = cpu_max(1, cpu_min(self->axes.dims[last], TILE));
+    self->rows = cpu_max(1, cpu_min(self->axes.dims[last - 1], TILE / self->columns));
     self->grid = self->axes;
     self->grid.dims[last] = cpu_divide_up(self->axes.dims[last], self->columns);
     self->grid.dims[last - 1] = cpu_divide_up(self->axes.dims[last - 1], self->rows);
