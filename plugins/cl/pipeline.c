@@ -18,7 +18,9 @@ static bool passes_constants(const ocl_device* device, const gpu_launch* launch)
     // The embedded profile promises 256 bytes, which are enough only without the constants.
     const size_t bytes = GPU_SLOTS * sizeof(cl_ulong) + sizeof(ocl_arguments);
     if (!launch->loose || bytes > device->adapter->argument_bytes) return false;
-    if (device->specialisation == OCL_WHEN_LARGE) return gpu_launch_items(launch) < LARGE_LAUNCH;
+    if (device->specialisation == OCL_WHEN_LARGE) {
+        return !launch->varies && gpu_launch_items(launch) < LARGE_LAUNCH;
+    }
     return device->specialisation == OCL_NEVER;
 }
 
@@ -70,12 +72,13 @@ static tn_status acquire(const ocl_device* device, const ocl_variant* variant,
 }
 
 /// The pipeline for `variant`, which the device holds until it closes.
-static tn_status hold_pipeline(ocl_device* device, const ocl_variant* variant,
+static tn_status hold_pipeline(ocl_device* device, const ocl_variant* variant, bool may_build,
                                const gpu_pipeline** out_pipeline, tn_message* why) {
     for (const ocl_hold* held = device->holds; held; held = held->next) {
         *out_pipeline = held->pipeline;
         if (is_for(held->pipeline, variant)) return TN_OK;
     }
+    if (!may_build) return TN_NOT_FOUND;
     const tn_host* host = device->base.base.host;
     ocl_hold* hold = host->allocate(host, sizeof *hold);
     if (!hold) {
@@ -114,7 +117,7 @@ tn_status ocl_compile(gpu_device* device, const gpu_launch* launch,
     ocl_device* self = (ocl_device*)device;
     const ocl_variant variant = variant_of(self, launch);
     const gpu_pipeline* pipeline = NULL;
-    TN_TRY(hold_pipeline(self, &variant, &pipeline, why));
+    TN_TRY(hold_pipeline(self, &variant, !launch->builds_nothing, &pipeline, why));
     TN_TRY(check_fit(device, launch, &pipeline->program, why));
     *out_pipeline = pipeline;
     return TN_OK;

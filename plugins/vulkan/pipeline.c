@@ -25,13 +25,17 @@ static const vulkan_shader* find_shader(const gpu_launch* launch) {
 }
 
 /// Small tensors come in many shapes, each with its own shape of group. One pipeline serves all of
-/// those, since compiling would cost more than it could save.
+/// those, since compiling would cost more than it could save. So it does for sizes that vary.
 static bool pushes_local(const gpu_launch* launch) {
     enum { LARGE_LAUNCH = 2048 };
-    _Static_assert(LARGE_LAUNCH <= 1 << ORIGIN_BITS, "a small launch's origin leaves room");
+    for (int axis = 0; axis < 3; axis++) {
+        const int64_t groups = gpu_steps(launch->arguments.extent[axis], launch->local[axis]);
+        if (groups > INT32_MAX >> LOCAL_BITS) return false;
+    }
     const uint32_t items = launch->local[0] * launch->local[1] * launch->local[2];
     const bool is_power_of_two = (items & (items - 1)) == 0;
-    return !launch->cooperative && is_power_of_two && gpu_launch_items(launch) < LARGE_LAUNCH;
+    return !launch->cooperative && is_power_of_two &&
+           (launch->varies || gpu_launch_items(launch) < LARGE_LAUNCH);
 }
 
 static void specialise(const vulkan_device* device, const gpu_launch* launch, int32_t* values) {
@@ -202,6 +206,7 @@ tn_status vulkan_compile(gpu_device* device, const gpu_launch* launch,
     specialise(self, launch, job.pipeline.specialisation);
     *out_pipeline = find_held(self, &job.pipeline);
     if (*out_pipeline) return TN_OK;
+    if (launch->builds_nothing) return TN_NOT_FOUND;
 
     gpu_pipeline* pipeline = NULL;
     TN_TRY(hold(&job, &pipeline, why));

@@ -116,6 +116,7 @@ static tn_status open_device(const tn_host* host, uint32_t index, tn_device** ou
 const tn_plugin* tn_plugin_entry(void) {
     static const tn_plugin plugin = {
         TN_PLUGIN_HEADER,
+        .known_minor = 1,
         .id = "vulkan",
         .description = "GPUs, through Vulkan",
         .rank = 200,

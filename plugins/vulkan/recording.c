@@ -155,9 +155,9 @@ static void add_barrier(VkCommandBuffer buffer, VkPipelineStageFlags stages,
 }
 
 static int32_t origin_of(const vulkan_command* command, int axis, int64_t first_group) {
-    const int32_t origin = (int32_t)(first_group * command->local[axis]);
-    if (!command->pipeline->specialisation[ID_PUSHES_LOCAL]) return origin;
-    return origin | __builtin_ctz(command->local[axis]) << ORIGIN_BITS;
+    const uint32_t local = command->local[axis];
+    if (!command->pipeline->specialisation[ID_PUSHES_LOCAL]) return (int32_t)(first_group * local);
+    return (int32_t)(first_group << LOCAL_BITS) | __builtin_ctz(local);
 }
 
 /// A launch with more groups along an axis than the device takes is dispatched in parts.

@@ -31,6 +31,8 @@ typedef struct vulkan_command {
 
 typedef struct vulkan_recording {
     struct vulkan_recording* next;
+    bool varies;       ///< It has a launch whose sizes change.
+    uint64_t used_at;  ///< The device's `resizes` when it was last submitted.
     VkCommandBuffer buffer;
     VkDescriptorPool descriptors;
     VkQueryPool timestamps;  ///< One query for each such command, in order.

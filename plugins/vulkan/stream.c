@@ -7,6 +7,8 @@ enum {
     MOST_RECORDINGS = 256,
     /// Each is at least twice the size of the one before.
     MOST_STAGINGS = 48,
+    /// Staging memory up to this size is not worth giving back.
+    SMALL_STAGING = 4 << 20,
 };
 
 /// The host's part in a transfer or a timestamp.
@@ -25,14 +27,17 @@ struct gpu_stream {
     vulkan_recording* recordings;  ///< The latest first.
     /// An outgrown one stays, with the recordings that use it.
     tn_buffer* stagings[MOST_STAGINGS];
-    uint64_t last_ticks;  ///< The device's clock at the latest timestamp.
-    uint64_t ticks;       ///< Since the first one.
+    size_t recording_count;
+    size_t oversized_submits;  ///< The latest in a row that needed little of the staging memory.
+    uint64_t last_ticks;       ///< The device's clock at the latest timestamp.
+    uint64_t ticks;            ///< Since the first one.
 
     // Since the last wait.
     vulkan_list commands;
     vulkan_list errands;
     size_t staged_bytes;
     tn_buffer* staging;
+    bool varies;
     bool is_submitted;
 };
 
@@ -64,20 +69,25 @@ tn_status vulkan_create_stream(gpu_device* device, gpu_stream** out_stream, tn_m
     return vulkan_check(logical, result, "create a queue", why);
 }
 
-static void drop_recordings(gpu_stream* stream, vulkan_recording** link) {
-    while (*link) {
-        vulkan_recording* recording = *link;
-        *link = recording->next;
-        vulkan_recording_destroy(stream->device, stream->pool, recording);
+static void drop_recording(gpu_stream* stream, vulkan_recording** link) {
+    vulkan_recording* recording = *link;
+    *link = recording->next;
+    stream->recording_count--;
+    vulkan_recording_destroy(stream->device, stream->pool, recording);
+}
+
+/// Recordings refer to the staging buffers, and so go with them.
+static void drop_stagings(gpu_stream* stream) {
+    while (stream->recordings) drop_recording(stream, &stream->recordings);
+    for (size_t i = 0; i < MOST_STAGINGS && stream->stagings[i]; i++) {
+        vulkan_release(vulkan_memory_of(stream->device), stream->stagings[i]);
+        stream->stagings[i] = NULL;
     }
 }
 
 void vulkan_destroy_stream(gpu_stream* stream) {
     const tn_host* host = stream->device->base.host;
-    drop_recordings(stream, &stream->recordings);
-    for (size_t i = 0; i < MOST_STAGINGS && stream->stagings[i]; i++) {
-        vulkan_release(vulkan_memory_of(stream->device), stream->stagings[i]);
-    }
+    drop_stagings(stream);
     vkDestroyFence(stream->logical->handle, stream->fence, NULL);
     vkDestroyCommandPool(stream->logical->handle, stream->pool, NULL);
     vulkan_list_release(&stream->commands);
@@ -109,6 +119,7 @@ tn_status vulkan_dispatch(gpu_stream* stream, const gpu_launch* launch,
         }
     }
     if (!command.spans[OUT0].serial && !command.spans[OUT1].serial) return TN_OK;
+    stream->varies = stream->varies || launch->varies;
     return vulkan_list_append(&stream->commands, &command, 1, why);
 }
 
@@ -153,6 +164,16 @@ tn_status vulkan_timestamp(gpu_stream* stream, uint64_t* out_time, tn_message* w
                               &(errand){.host = out_time}, why);
 }
 
+/// Gives back what one large request took. It waits for more submits than there are recordings, so
+/// that a run's small partitions do not take its large one's memory.
+static void shrink_staging(gpu_stream* stream) {
+    size_t largest = 0;
+    for (tn_buffer** staging = stream->stagings; *staging; staging++) largest = (*staging)->bytes;
+    const bool is_oversized = largest > SMALL_STAGING && largest / 4 > stream->staged_bytes;
+    stream->oversized_submits = is_oversized ? stream->oversized_submits + 1 : 0;
+    if (stream->oversized_submits > 2 * stream->recording_count) drop_stagings(stream);
+}
+
 /// The smallest staging buffer that is large enough, so the same work always gets the same one.
 static tn_status choose_staging(gpu_stream* stream, tn_message* why) {
     size_t bytes = stream->staged_bytes;
@@ -169,28 +190,40 @@ static tn_status choose_staging(gpu_stream* stream, tn_message* why) {
     return TN_OK;
 }
 
+/// Drops the recordings of sizes that have changed since, and then the longest unused.
+static void make_room(gpu_stream* stream, uint64_t resizes) {
+    size_t kept = 0;
+    for (vulkan_recording** link = &stream->recordings; *link;) {
+        if (((*link)->varies && (*link)->used_at != resizes) || kept == MOST_RECORDINGS - 1) {
+            drop_recording(stream, link);
+        } else {
+            link = &(*link)->next;
+            kept++;
+        }
+    }
+}
+
 /// Makes the recording of the listed commands the stream's first.
 static tn_status find_recording(gpu_stream* stream, tn_message* why) {
     const vulkan_command* commands = stream->commands.items;
     const size_t count = stream->commands.count;
+    const uint64_t resizes = __atomic_load_n(&stream->device->resizes, __ATOMIC_RELAXED);
     vulkan_recording** link = &stream->recordings;
-    for (size_t age = 1; *link; link = &(*link)->next, age++) {
-        if ((*link)->count == count &&
-            memcmp((*link)->commands, commands, count * sizeof *commands) == 0) {
-            break;
-        }
-        if (age == MOST_RECORDINGS) {
-            drop_recordings(stream, link);
-            break;
-        }
+    while (*link && ((*link)->count != count ||
+                     memcmp((*link)->commands, commands, count * sizeof *commands) != 0)) {
+        link = &(*link)->next;
     }
     vulkan_recording* recording = *link;
     if (recording) {
         *link = recording->next;
     } else {
+        make_room(stream, resizes);
         TN_TRY(vulkan_record(stream->device, stream->pool, commands, count, stream->staging,
                              &recording, why));
+        stream->recording_count++;
+        recording->varies = stream->varies;
     }
+    recording->used_at = resizes;
     recording->next = stream->recordings;
     stream->recordings = recording;
     return TN_OK;
@@ -198,6 +231,7 @@ static tn_status find_recording(gpu_stream* stream, tn_message* why) {
 
 static tn_status fill_staging(gpu_stream* stream, tn_message* why) {
     const errand* errands = stream->errands.items;
+    shrink_staging(stream);
     TN_TRY(choose_staging(stream, why));
     for (size_t i = 0; i < stream->errands.count; i++) {
         if (errands[i].kind != TN_TRANSFER_UPLOAD) continue;
@@ -254,6 +288,7 @@ tn_status vulkan_wait(gpu_stream* stream, tn_message* why) {
     stream->errands.count = 0;
     stream->staged_bytes = 0;
     stream->staging = NULL;
+    stream->varies = false;
     stream->is_submitted = false;
     return status;
 }

@@ -1,7 +1,5 @@
 #include "backend.h"
 
-#include <tenon/kit/factory.h>
-
 #include "extensions.h"
 #include "queue.h"
 #include "tuner/tuner.h"
@@ -30,8 +28,7 @@ tn_status gpu_supports(tn_device* device, const tn_node* node, tn_message* why) 
 
 tn_status gpu_create_workload(tn_device* device, const tn_node* node, tn_workload** out_workload,
                               tn_message* why) {
-    const tn_graph graph = tn_kit_graph_of(&node);
-    gpu_job job = {.node = node, .graph = &graph};
+    gpu_job job = {.node = node};
     TN_TRY(gpu_find_op((gpu_device*)device, node, &job.op, why));
     return gpu_workload_create((gpu_device*)device, &job, out_workload, why);
 }

@@ -92,6 +92,8 @@ struct gpu_device {
     bool fuses;
     tn_queue* setup;  ///< For factories' own work: see `gpu_setup_queue`.
     struct gpu_tuner* tuner;
+    struct gpu_shared_table* tables;  ///< Those of resized workloads.
+    uint64_t resizes;                 ///< So far. Streams read it, so it is accessed atomically.
 };
 
 /// Reads the options that both backends have, which may change `family`, `features` and `unified`.

@@ -29,9 +29,19 @@ static void spread(const gpu_device* device, uint32_t items, gpu_launch* launch)
     }
 }
 
+void gpu_shape_varying_group(const gpu_device* device, uint32_t items, gpu_launch* launch) {
+    spread(device, items, launch);
+    if (device->family != GPU_CPU_VECTOR) return;
+    // PoCL compiles a kernel again for each shape of group. This one suits rows and planes alike.
+    static const uint32_t steady[3] = {8, 2, 1};
+    if (items >= 16 && gpu_local_fits(device, steady)) memcpy(launch->local, steady, sizeof steady);
+}
+
 static uint32_t usual_items(const gpu_device* device, const gpu_launch* launch) {
     // A group is a loop on one core there, and all cores need some.
-    if (device->family == GPU_CPU_VECTOR) return gpu_launch_items(launch) < 2048 ? 1 : 64;
+    if (device->family == GPU_CPU_VECTOR) {
+        return !launch->varies && gpu_launch_items(launch) < 2048 ? 1 : 64;
+    }
     uint32_t items = 64;
     while (items > device->limits.most_items) items /= 4;
     return items;
@@ -59,7 +69,7 @@ tn_status gpu_launch_compile(gpu_device* device, gpu_launch* launch, tn_message*
     tn_status status = TN_UNSUPPORTED;
     for (uint32_t items = usual_items(device, launch); items && status == TN_UNSUPPORTED;
          items /= 4) {
-        spread(device, items, launch);
+        (launch->varies ? gpu_shape_varying_group : spread)(device, items, launch);
         status = device->api->compile(device, launch, &launch->pipeline, why);
     }
     return status;

@@ -8,6 +8,9 @@
 /// the default. Declines a size that the compiled kernel cannot run.
 tn_status gpu_launch_compile(gpu_device* device, gpu_launch* launch, tn_message* why);
 
+/// Gives a launch that varies a local size of about `items`, whose pipeline serves every extent.
+void gpu_shape_varying_group(const gpu_device* device, uint32_t items, gpu_launch* launch);
+
 /// Compiles every launch that has no pipeline yet.
 tn_status gpu_recipe_compile(gpu_recipe* recipe, tn_message* why);
 

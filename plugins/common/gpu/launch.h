@@ -59,6 +59,10 @@ typedef struct gpu_launch {
     bool loose;
     /// It uses barriers. Its `local` is set by its author, is not tuned, and divides `extent`.
     bool cooperative;
+    /// Its workload has been resized, so its pipeline must serve any extent.
+    bool varies;
+    /// Compiling gives `TN_NOT_FOUND` instead of building a pipeline that the device lacks.
+    bool builds_nothing;
     uint32_t local[3];  ///< Work-items in a group. Left at 0, it gets the device's default.
     const gpu_pipeline* pipeline;
 } gpu_launch;

@@ -27,6 +27,7 @@ static tn_status import_buffer(tn_device* base, const tn_import* memory, tn_buff
 typedef struct transfer {
     tn_kit_workload base;
     tn_transfer kind;
+    const tn_tensor* tensor;
     size_t bytes;
 } transfer;
 
@@ -47,15 +48,24 @@ static tn_status enqueue_transfer(const tn_workload* workload, const tn_executio
     return queue->device->api->transfer(queue->stream, self->kind, range, host, why);
 }
 
+static tn_status resize_transfer(tn_workload* workload, tn_message* why) {
+    (void)why;
+    transfer* self = (transfer*)workload;
+    self->bytes = tn_tensor_bytes(self->tensor);
+    return TN_OK;
+}
+
 static tn_status create_transfer(tn_device* device, tn_transfer kind, const tn_tensor* tensor,
                                  tn_workload** out_workload, tn_message* why) {
-    static const tn_iworkload vtable = {sizeof vtable, enqueue_transfer, tn_kit_workload_destroy};
+    static const tn_iworkload vtable = {sizeof vtable, enqueue_transfer, tn_kit_workload_destroy,
+                                        .resize = resize_transfer};
     if (kind < TN_TRANSFER_UPLOAD || kind > TN_TRANSFER_MAP) {
         return tn_decline(why, "transfer %d is unknown", kind);
     }
     transfer* self = tn_kit_workload_new(device, &vtable, sizeof *self, why);
     if (!self) return TN_NO_MEMORY;
     self->kind = kind;
+    self->tensor = tensor;
     self->bytes = tn_tensor_bytes(tensor);
     *out_workload = &self->base.base;
     return TN_OK;

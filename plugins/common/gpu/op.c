@@ -24,6 +24,9 @@ static tn_status check_operands(const gpu_device* device, const tn_node* node, t
         if (!tn_dtype_size(operand->dtype)) {
             return tn_decline(why, "type %d is unknown", operand->dtype);
         }
+        if (operand->dtype > TN_BOOL) {
+            return tn_decline(why, "no kernel takes %s", tn_dtype_name(operand->dtype));
+        }
         if (tn_tensor_bytes(operand) > gpu_most_bytes(device)) {
             return tn_decline(why, "an operand has %zu bytes; a kernel reaches %zu on this device",
                               tn_tensor_bytes(operand), gpu_most_bytes(device));
@@ -39,6 +42,12 @@ static tn_status ask(const gpu_op* row, const gpu_device* device, const tn_node*
         return tn_decline(why, "%s with a fused clamp", node->op_name);
     }
     return TN_OK;
+}
+
+tn_status gpu_check_op(const gpu_device* device, const tn_node* node, const gpu_op* op,
+                       tn_message* why) {
+    TN_TRY(check_operands(device, node, why));
+    return ask(op, device, node, why);
 }
 
 tn_status gpu_find_op(const gpu_device* device, const tn_node* node, const gpu_op** out_op,

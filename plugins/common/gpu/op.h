@@ -43,6 +43,10 @@ extern const gpu_op gpu_general_ops[];      ///< The rest.
 tn_status gpu_find_op(const gpu_device* device, const tn_node* node, const gpu_op** out_op,
                       tn_message* why);
 
+/// Whether this very row takes `node`.
+tn_status gpu_check_op(const gpu_device* device, const tn_node* node, const gpu_op* op,
+                       tn_message* why);
+
 /// Has the job's op write its recipe for `choice`. Its weights join `*owner`; if that is NULL the
 /// host keeps them. Release both after a failure too.
 tn_status gpu_recipe_write(gpu_device* device, const gpu_job* job, const gpu_choice* choice,

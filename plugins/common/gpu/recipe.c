@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "shared_tables.h"
+
 void gpu_recipe_fail(gpu_recipe* recipe, tn_status status, const char* format, ...) {
     if (recipe->status != TN_OK) return;
     recipe->status = status;
@@ -53,6 +55,7 @@ gpu_launch* gpu_add_launch(gpu_recipe* recipe, const char* kernel, int64_t x, in
         .arguments = {.extent = {(int32_t)x, (int32_t)y, (int32_t)z},
                       .clamp = {-INFINITY, INFINITY}},
         .width = 4,
+        .varies = recipe->job->fit != GPU_FIXED,
     };
     return launch;
 }
@@ -92,6 +95,7 @@ gpu_view gpu_scratch(gpu_recipe* recipe, size_t bytes) {
 }
 
 void gpu_recipe_release(gpu_recipe* recipe) {
+    gpu_drop_tables(recipe);
     if (!recipe->launches) return;
     const tn_host* host = recipe->device->base.host;
     host->release(host, recipe->launches);

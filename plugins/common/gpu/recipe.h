@@ -12,12 +12,23 @@ typedef struct gpu_op gpu_op;
 typedef struct gpu_chain gpu_chain;
 typedef struct gpu_weights gpu_weights;
 
+/// How closely a recipe follows its node's sizes.
+typedef enum gpu_fit {
+    GPU_FIXED,  ///< The sizes have never changed, and anything may be compiled for them.
+    /// They change. Kernels may rely on what holds of the present ones, such as their alignment,
+    /// but not on an extent.
+    GPU_FITTED,
+    /// They change, and the kernels and their constants are the same for all of them.
+    GPU_GENERAL,
+} gpu_fit;
+
 /// What a workload is to compute.
 typedef struct gpu_job {
     const gpu_op* op;
     const tn_node* node;
     const gpu_chain* chain;  ///< The elementwise nodes fused behind `node`, or NULL.
     const tn_graph* graph;   ///< Its inputs and outputs are the workload's.
+    gpu_fit fit;
 } gpu_job;
 
 typedef struct gpu_recipe {
@@ -36,7 +47,18 @@ typedef struct gpu_recipe {
     gpu_launch* spare;  ///< What `gpu_add_launch` returns after a failure.
     /// While it is written: the list that its weights join, or NULL if the host keeps them.
     gpu_weights** owner;
+    struct gpu_table_hold* tables;  ///< Unless the job is GPU_FIXED.
 } gpu_recipe;
+
+/// Whether no constant, width or choice of kernel may follow from a size that can vary.
+static inline bool gpu_is_general(const gpu_recipe* recipe) {
+    return recipe->job->fit == GPU_GENERAL;
+}
+
+/// Whether a kernel may be told that `size`, which can vary, is a multiple of `step`.
+static inline bool gpu_is_multiple(const gpu_recipe* recipe, int64_t size, int64_t step) {
+    return !gpu_is_general(recipe) && size % step == 0;
+}
 
 /// Appends a launch with `x * y * z` work-items and 4 lanes; with none, it is dropped. The pointer
 /// is valid until the next launch is added.
@@ -98,7 +120,7 @@ bool gpu_recipe_can_reach(gpu_recipe* recipe, size_t bytes);
 TN_PRINTF(2) void gpu_recipe_name(gpu_recipe* recipe, const char* format, ...);
 TN_PRINTF(3) void gpu_recipe_fail(gpu_recipe* recipe, tn_status status, const char* format, ...);
 
-/// Frees the launches, also of a recipe that has failed.
+/// Frees the launches and lets go of the tables, also of a recipe that has failed.
 void gpu_recipe_release(gpu_recipe* recipe);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "dispatch.h"
 #include "queue.h"
+#include "shared_tables.h"
 
 /// One buffer, as the host or a recipe's owner keeps it.
 struct gpu_weights {
@@ -162,6 +163,7 @@ static gpu_view keep(order* wanted, tn_pack_request* request) {
 }
 
 gpu_view gpu_table(gpu_recipe* recipe, const void* data, size_t bytes) {
+    if (recipe->job->fit != GPU_FIXED) return gpu_hold_table(recipe, data, bytes);
     order wanted = {recipe, bytes, .table = data};
     return keep(&wanted, &(tn_pack_request){.tag = data, .tag_size = bytes});
 }

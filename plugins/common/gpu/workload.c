@@ -8,6 +8,11 @@
 
 typedef struct gpu_workload {
     tn_kit_workload base;
+    gpu_device* device;
+    gpu_job job;     ///< It refers to the core's nodes and tensors, and to one of the next two.
+    tn_graph graph;  ///< Of a node that stands alone.
+    gpu_chain chain;
+    gpu_history history;
     gpu_recipe recipe;
     tn_requirements needs;
 } gpu_workload;
@@ -44,22 +49,67 @@ static tn_requirements needs_of(const gpu_job* job, const gpu_recipe* recipe) {
     return needs;
 }
 
-tn_status gpu_workload_create(gpu_device* device, const gpu_job* job, tn_workload** out_workload,
-                              tn_message* why) {
-    static const tn_iworkload vtable = {sizeof vtable, execute, destroy, name, requirements};
-    gpu_workload* self = tn_kit_workload_new(&device->base, &vtable, sizeof *self, why);
-    if (!self) return TN_NO_MEMORY;
-    const tn_status status = gpu_tuner_recipe(device, job, &self->recipe, why);
-    if (status != TN_OK) {
-        tn_kit_workload_destroy(&self->base.base);
-        return status == TN_UNSUPPORTED ? TN_DEVICE_ERROR : status;
-    }
+/// Gives the workload the recipe for its job's present sizes. `history` is NULL the first time.
+static tn_status take_recipe(gpu_workload* self, gpu_history* history, tn_message* why) {
+    const gpu_job* job = &self->job;
+    gpu_recipe recipe;
+    TN_TRY(gpu_tuner_recipe(self->device, job, history, &recipe, why));
+    // Only now, so that the tables that both have stay on the device.
+    gpu_recipe_release(&self->recipe);
+    self->recipe = recipe;
     if (job->chain) {
         char* text = self->recipe.name;
         const size_t used = strlen(text);
         snprintf(text + used, sizeof self->recipe.name - used, "+%u", job->chain->step_count);
     }
     self->needs = needs_of(job, &self->recipe);
+    return TN_OK;
+}
+
+/// Declines what `supports` or `group` would now. A node that stands alone may get another row.
+static tn_status check_sizes(gpu_workload* self, tn_message* why) {
+    gpu_job* job = &self->job;
+    if (!job->chain) return gpu_find_op(self->device, job->node, &job->op, why);
+    for (uint32_t i = 0; i < job->graph->node_count; i++) {
+        const tn_node* node = job->graph->nodes[i];
+        TN_TRY(gpu_check_op(self->device, node, node == job->node ? job->op : &gpu_chain_op, why));
+    }
+    return TN_OK;
+}
+
+/// A chain stays valid: how an operand is spread depends only on which of its axes are 1.
+static tn_status resize(tn_workload* workload, tn_message* why) {
+    gpu_workload* self = (gpu_workload*)workload;
+    TN_TRY(check_sizes(self, why));
+    __atomic_fetch_add(&self->device->resizes, 1, __ATOMIC_RELAXED);
+    return take_recipe(self, &self->history, why);
+}
+
+static void keep_job(gpu_workload* self, const gpu_job* job) {
+    self->job = *job;
+    self->history = gpu_history_of(job);
+    if (job->chain) {
+        self->chain = *job->chain;
+        self->job.chain = &self->chain;
+    } else {
+        self->graph = tn_kit_graph_of(&self->job.node);
+        self->job.graph = &self->graph;
+    }
+}
+
+tn_status gpu_workload_create(gpu_device* device, const gpu_job* job, tn_workload** out_workload,
+                              tn_message* why) {
+    static const tn_iworkload vtable = {sizeof vtable, execute,      destroy,
+                                        name,          requirements, .resize = resize};
+    gpu_workload* self = tn_kit_workload_new(&device->base, &vtable, sizeof *self, why);
+    if (!self) return TN_NO_MEMORY;
+    self->device = device;
+    keep_job(self, job);
+    const tn_status status = take_recipe(self, NULL, why);
+    if (status != TN_OK) {
+        tn_kit_workload_destroy(&self->base.base);
+        return status == TN_UNSUPPORTED ? TN_DEVICE_ERROR : status;
+    }
     *out_workload = &self->base.base;
     return TN_OK;
 }

@@ -131,9 +131,9 @@ ivec3 find_global_position() {
     const ivec3 origin =
         ivec3(launch_arguments.origin[0], launch_arguments.origin[1], launch_arguments.origin[2]);
     if (launch_pushes_local) {
-        const ivec3 bits = origin >> ORIGIN_BITS;
+        const ivec3 bits = origin & ((1 << LOCAL_BITS) - 1);
         const ivec3 item = ivec3(gl_LocalInvocationID.x) >> ivec3(0, bits.x, bits.x + bits.y);
-        const ivec3 first = (group << bits) + (origin & ((1 << ORIGIN_BITS) - 1));
+        const ivec3 first = (group + (origin >> LOCAL_BITS)) << bits;
         return first + (item & ((ivec3(1) << bits) - 1));
     }
     const ivec3 sizes = ivec3(LOCAL_SIZE_X, LOCAL_SIZE_Y, LOCAL_SIZE_Z);

@@ -14,13 +14,13 @@
 #define ID_SMALL_STORAGE 70
 /// The product of the local sizes.
 #define ID_GROUP_ITEMS 71
-/// The local sizes above are 1, and the real ones are pushed: see ORIGIN_BITS.
+/// The local sizes above are 1, and the real ones are pushed: see LOCAL_BITS.
 #define ID_PUSHES_LOCAL 72
 #define ID_COUNT 73
 
-/// Where the local sizes are pushed, each word of the origin has the binary logarithm of one above
-/// this many bits.
-#define ORIGIN_BITS 16
+/// Where the local sizes are pushed, each word of the origin has the binary logarithm of one in
+/// this many bits, and the number of the first group above them.
+#define LOCAL_BITS 4
 
 /// A slot's storage buffer has the slot's number. Each input is also two texel buffers, of single
 /// words and of four.

@@ -48,7 +48,8 @@ static dense_tiling tiling_of(const dense_layer* layer, dense_tile tile) {
     dense_tiling tiling = {layer, tile, .parts = 2, .factor = factor};
     for (int axis = 0; axis < AXES; axis++) {
         const int32_t taps = dense_taps(layer, axis);
-        int32_t length = taps == 1 ? 1 : (int32_t)gpu_min(tile.cut, results[axis]) + taps - 1;
+        const int64_t outputs = layer->varies ? tile.cut : gpu_min(tile.cut, results[axis]);
+        int32_t length = taps == 1 ? 1 : (int32_t)outputs + taps - 1;
         while (pass_count(length) < 0) length++;
         tiling.points[axis] = length;
     }

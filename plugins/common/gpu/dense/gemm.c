@@ -97,6 +97,7 @@ static void write_reshaped(gpu_recipe* recipe, const dense_layer* layer, dense_t
     product.input_type = type;
     product.inputs = rows;
     if (interleaved) sizes->terms = terms;
+    product.terms_vary = false;
     sizes->batch_stride = (int)count;
     sizes->tile_stride = tile.rows * terms;
     sizes->row_stride = interleaved ? tile.lanes : terms;

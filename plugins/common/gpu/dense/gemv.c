@@ -40,6 +40,8 @@ static void write(gpu_recipe* recipe, const dense_layer* layer, dense_tile tile)
         product.weights = gpu_operand(recipe, layer->weights);
         product.weight_type = layer->weights->dtype;
     }
+    // Here whole vectors serve the loads too.
+    if (form == WEIGHTS_BY_TERM && !gpu_is_general(recipe)) product.columns_vary = false;
     const int32_t items = tile.span * tile.stage;
     gpu_launch* launch = dense_add_kernel(recipe, "gemv", &product, tile,
                                           (int64_t)packing.sizes.panels * items, layer->sizes.rows);

@@ -20,6 +20,7 @@ typedef struct dense_layer {
     int32_t input_batches;  ///< Fewer than `batches` where they are broadcast.
     int32_t weight_batches;
     bool weights_by_column;  ///< They are [columns, terms], not [terms, columns].
+    bool varies;             ///< Its sizes change, and the layout of its weights must not.
 } dense_layer;
 
 /// Declines types other than f32 and f16, and windows whose coordinates would overflow.

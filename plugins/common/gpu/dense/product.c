@@ -59,6 +59,9 @@ dense_product dense_product_of(gpu_recipe* recipe, const dense_layer* layer, den
         .count = (int64_t)layer->batches * layer->phases,
         .input_type = layer->x->dtype,
         .weight_type = dense_packed_type(recipe->device, layer),
+        .terms_vary = gpu_is_general(recipe) && !tn_is_constant(layer->weights),
+        // Unaligned stores cost little, and half as many fitted kernels are found twice as often.
+        .columns_vary = layer->varies && !tn_is_constant(layer->weights),
         .inputs = gpu_operand(recipe, layer->x),
     };
     struct product_parameters* sizes = &product.sizes;
@@ -85,7 +88,7 @@ static int32_t term_step(const dense_product* product, int32_t lanes) {
     const int32_t run = product->form == ROWS_OF_MATRIX ? sizes->terms : sizes->depth;
     // The rows of a tile that pack_rows has interleaved are a vector apart.
     const bool adjacent = sizes->term_stride == 1 || sizes->row_stride > 1;
-    return lanes == 4 && adjacent && run % lanes == 0 ? lanes : 1;
+    return lanes == 4 && adjacent && !product->terms_vary && run % lanes == 0 ? lanes : 1;
 }
 
 gpu_launch* dense_add_kernel(gpu_recipe* recipe, const char* kernel, const dense_product* product,
@@ -107,7 +110,8 @@ gpu_launch* dense_add_kernel(gpu_recipe* recipe, const char* kernel, const dense
     constants[PANEL_SPAN] = tile.span;
     constants[TERM_STEP] = term_step(product, tile.lanes);
     // A CPU predicts the test for a row's end, and is spared a second compilation.
-    constants[WHOLE_VECTORS] = tile.lanes == 4 && product->sizes.columns % tile.lanes == 0;
+    constants[WHOLE_VECTORS] =
+        tile.lanes == 4 && !product->columns_vary && product->sizes.columns % tile.lanes == 0;
     return launch;
 }
 
@@ -171,7 +175,7 @@ static void block_for_cache(const gpu_device* device, gpu_launch* launch) {
     const int32_t* extent = launch->arguments.extent;
     const int64_t groups = (int64_t)(extent[0] / large[0]) * (extent[1] / large[1]);
     const bool is_large = extent[0] >= 32 && groups >= 8 * gpu_max(device->limits.units, 1);
-    memcpy(launch->local, is_large ? large : usual, sizeof launch->local);
+    memcpy(launch->local, is_large && !launch->varies ? large : usual, sizeof launch->local);
 }
 
 static gpu_launch* add_tiled(gpu_recipe* recipe, const dense_product* product, dense_tile tile,
@@ -186,7 +190,7 @@ static gpu_launch* add_tiled(gpu_recipe* recipe, const dense_product* product, d
     }
     if (device->family == GPU_CPU_VECTOR) {
         block_for_cache(device, launch);
-        even_out_groups(product, launch);
+        if (!launch->varies) even_out_groups(product, launch);
     }
     return launch;
 }

@@ -14,6 +14,9 @@ typedef struct dense_product {
     int64_t count;  ///< Products, times their phases.
     tn_dtype input_type;
     tn_dtype weight_type;
+    /// Its weights are no constant and its sizes change, so these may be any number next time.
+    bool terms_vary;
+    bool columns_vary;
     gpu_view inputs;
     gpu_view weights;
     gpu_view side;    ///< IN2.

@@ -250,6 +250,7 @@ tn_status dense_product_supports(const gpu_device* device, const tn_node* node, 
 }
 
 void dense_product_write(gpu_recipe* recipe, const tn_node* node) {
-    const dense_layer layer = dense_layer_of(node);
+    dense_layer layer = dense_layer_of(node);
+    layer.varies = recipe->job->fit != GPU_FIXED;
     algorithms[recipe->choice.algorithm]->write(recipe, &layer, dense_tile_of(&recipe->choice));
 }

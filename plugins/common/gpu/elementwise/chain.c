@@ -160,7 +160,8 @@ void gpu_write_chain(gpu_recipe* recipe, const gpu_chain* chain) {
     }
     if (count == 0) return;
     uint32_t lanes = gpu_stream_lanes(recipe->device);
-    if (channels < count && channels % lanes != 0 && channels < 4 * lanes) lanes = 4;
+    const bool is_narrow = channels < count && channels % lanes != 0 && channels < 4 * lanes;
+    if (is_narrow && !gpu_is_general(recipe)) lanes = 4;
     gpu_launch* launch =
         gpu_add_launch(recipe, "chain", gpu_steps(channels, lanes), count / channels, 1);
     const struct chain_parameters parameters = {(int)channels};
@@ -177,4 +178,4 @@ static void write_group(gpu_recipe* recipe, const tn_node* node) {
     gpu_write_chain(recipe, recipe->job->chain);
 }
 
-const gpu_op gpu_chain_op = {.write = write_group};
+const gpu_op gpu_chain_op = {.flags = GPU_OP_CLAMPS, .write = write_group};

@@ -77,6 +77,6 @@ void gpu_code_binary_write(gpu_recipe* recipe, const tn_node* node) {
     launch->constants[CODE_BINARY_Y_TYPE] = y->dtype;
     launch->constants[CODE_BINARY_FUNCTION] = function_of(node);
     launch->constants[CODE_BINARY_IS_FIXED] = is_fixed(node);
-    launch->constants[CODE_BINARY_WHOLE] = axes[0].size % lanes == 0;
+    launch->constants[CODE_BINARY_WHOLE] = gpu_is_multiple(recipe, axes[0].size, lanes);
     GPU_SET_PARAMETERS(launch, parameters);
 }

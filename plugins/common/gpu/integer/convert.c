@@ -78,6 +78,6 @@ void gpu_code_convert_write(gpu_recipe* recipe, const tn_node* node) {
     launch->constants[CONVERT_X_TYPE] = node->inputs[0]->dtype;
     launch->constants[CONVERT_Y_TYPE] = gpu_is_bytes(y) ? TYPE_U8 : y->dtype;
     launch->constants[CONVERT_BY_CHANNEL] = parameters.channels > 1;
-    launch->constants[CONVERT_WHOLE] = parameters.count % lanes == 0;
+    launch->constants[CONVERT_WHOLE] = gpu_is_multiple(recipe, parameters.count, lanes);
     GPU_SET_PARAMETERS(launch, parameters);
 }

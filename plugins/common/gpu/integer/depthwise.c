@@ -58,7 +58,7 @@ static int32_t set_constants(const gpu_recipe* recipe, const gpu_integer_layer* 
                              int32_t* constants) {
     const int32_t* tile = recipe->choice.tile;
     constants[DEPTHWISE8_PIXELS] = tile[PIXELS];
-    if (!gpu_layer_specialises(recipe->device, layer)) return 1;
+    if (!gpu_recipe_specialises(recipe, layer)) return 1;
     constants[DEPTHWISE8_WHOLE] = layer->groups % tile[LANES] == 0;
     constants[PROMISED_SCALING] = gpu_layer_scaling(recipe->device, layer->node);
     const int32_t width = layer->window[WINDOW_TAPS + 1];

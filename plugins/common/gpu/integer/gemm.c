@@ -205,11 +205,12 @@ static void set_constants(const gpu_recipe* recipe, const gpu_integer_layer* lay
     constants[GEMM8_SUMS] = tile[ROWS] * constants[GEMM8_VECTORS];
     constants[GEMM8_STEP] = tile[STEP];
     constants[GEMM8_SUMS_ROWS] = !uses_pairs(tile);
-    if (!gpu_layer_specialises(recipe->device, layer)) return;
+    if (!gpu_recipe_specialises(recipe, layer)) return;
+    const bool is_known = tn_is_constant(layer->node->inputs[1]) || !gpu_is_general(recipe);
     constants[GEMM8_SUMS_ROWS] = !uses_pairs(tile) && has_signed_zero_point(layer->node);
     constants[GEMM8_POINTWISE] = is_pointwise(layer);
-    constants[GEMM8_ALIGNED] = !uses_pairs(tile) && layer->depth % 4 == 0;
-    constants[GEMM8_WHOLE] = layer->columns % tile[LANES] == 0;
+    constants[GEMM8_ALIGNED] = is_known && !uses_pairs(tile) && layer->depth % 4 == 0;
+    constants[GEMM8_WHOLE] = is_known && layer->columns % tile[LANES] == 0;
     constants[PROMISED_SCALING] = gpu_layer_scaling(recipe->device, layer->node);
 }
 

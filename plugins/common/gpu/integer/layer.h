@@ -37,6 +37,12 @@ int32_t gpu_layer_scaling(const gpu_device* device, const tn_node* node);
 /// Whether the layer is worth a kernel that is compiled for its kind of shape.
 bool gpu_layer_specialises(const gpu_device* device, const gpu_integer_layer* layer);
 
+/// A layer whose sizes change always is, so that one kernel serves them all.
+static inline bool gpu_recipe_specialises(const gpu_recipe* recipe,
+                                          const gpu_integer_layer* layer) {
+    return recipe->job->fit != GPU_FIXED || gpu_layer_specialises(recipe->device, layer);
+}
+
 /// A table of four words for each group: where it starts in x and in y, and its filter times
 /// `filter_pitch` and times `channel_pitch`.
 gpu_view gpu_group_table(gpu_recipe* recipe, const gpu_integer_layer* layer, int64_t filter_pitch,

@@ -34,6 +34,6 @@ void gpu_code_table_write(gpu_recipe* recipe, const tn_node* node) {
                                                  : function_table(recipe, node);
     launch->constants[TABLE_X_TYPE] = x->dtype;
     launch->constants[TABLE_ENTRY_TYPE] = types_by_size[tn_dtype_size(node->outputs[0]->dtype)];
-    launch->constants[TABLE_WHOLE] = parameters.count % lanes == 0;
+    launch->constants[TABLE_WHOLE] = gpu_is_multiple(recipe, parameters.count, lanes);
     GPU_SET_PARAMETERS(launch, parameters);
 }

@@ -45,7 +45,7 @@ static void add_pooling(gpu_recipe* recipe, const pooling* self) {
     launch->constants[CODE_POOL_X_TYPE] = self->x_type;
     launch->constants[CODE_POOL_Y_TYPE] = self->y_type;
     launch->constants[CODE_POOL_RESULT] = self->result;
-    launch->constants[CODE_POOL_WHOLE] = self->parameters.channels % lanes == 0;
+    launch->constants[CODE_POOL_WHOLE] = gpu_is_multiple(recipe, self->parameters.channels, lanes);
     GPU_SET_PARAMETERS(launch, self->parameters);
 }
 
@@ -76,7 +76,7 @@ static void add_reduction(gpu_recipe* recipe, pooling* self, const reduction* sh
     self->images = runs[0];
     self->parameters.channels = (int)runs[4];
     set_blocks(self, runs[1], rows, runs[2] * runs[3], runs[3]);
-    if (rows < runs[1]) {
+    if (rows < runs[1] || gpu_is_general(recipe)) {
         const int64_t blocks = gpu_steps(runs[1], rows);
         const int64_t count = runs[0] * blocks * runs[2] * runs[4];
         pooling first = *self;

@@ -14,6 +14,10 @@ gpu_op_writer gpu_write_copy;
 gpu_op_writer gpu_write_parts;
 gpu_op_writer gpu_write_shape;
 
+// range.c
+gpu_op_test gpu_supports_range;
+gpu_op_writer gpu_write_range;
+
 // pad.c
 gpu_op_writer gpu_write_pad;
 

@@ -40,7 +40,7 @@ void gpu_write_gather(gpu_recipe* recipe, const tn_node* node) {
     const uint32_t depth = has_tuples ? (uint32_t)tn_tensor_channels(indices) : 1;
     const int64_t tuples = tn_dims_product(indices, batch_dims, indices->rank - has_tuples);
     const int64_t slice_bytes = bytes_from(x, first + depth);
-    const int64_t unit = gpu_unit_of(slice_bytes);
+    const int64_t unit = gpu_unit_of(recipe, slice_bytes);
     struct indices_parameters p = slices_of(x, first, depth);
     p.slice_size = (int)(slice_bytes / unit);
     p.rows_per_batch = (int)tn_dims_product(x, batch_dims, first);
@@ -76,7 +76,7 @@ void gpu_write_scatter(gpu_recipe* recipe, const tn_node* node) {
     const int64_t tuples = tn_dims_product(indices, 0, indices->rank - 1);
     const int64_t slice_bytes = bytes_from(x, depth);
     const bool replaces = node->scatter->kind == TN_SCATTER_UPDATE;
-    const int64_t unit = gpu_unit_of(slice_bytes);
+    const int64_t unit = gpu_unit_of(recipe, slice_bytes);
     const tn_dtype type = replaces ? unit_types[unit] : x->dtype;
     struct indices_parameters p = slices_of(x, 0, depth);
     p.slice_size = (int)(replaces ? slice_bytes / unit : tn_dims_product(x, depth, x->rank));

@@ -40,7 +40,7 @@ void gpu_write_local_response(gpu_recipe* recipe, const tn_node* node) {
     };
     const int64_t pixels = p.count / p.channels;
     const int64_t columns = desc->within_channel ? x->dims[2] : pixels;
-    const uint32_t lanes = gpu_row_lanes(recipe->device, p.channels, p.count);
+    const uint32_t lanes = gpu_row_lanes(recipe, p.channels, p.count);
     gpu_launch* launch = gpu_add_launch(recipe, "local_response", gpu_steps(p.channels, lanes),
                                         columns, pixels / columns);
     launch->width = lanes;

@@ -79,12 +79,12 @@ static strided view_of(const tn_node* node) {
 }
 
 /// Changes `view` and `to` from bytes to the widest unit that they allow, and returns its size.
-static int64_t convert_to_units(strided* view, placing* to) {
+static int64_t convert_to_units(const gpu_recipe* recipe, strided* view, placing* to) {
     if (view->rank == 0 || view->strides[view->rank - 1] != 1) return 1;
     const uint32_t last = view->rank - 1;
     int64_t bytes = view->sizes[last] | view->start | to->start | to->row;
     for (uint32_t axis = 0; axis < last; axis++) bytes |= view->strides[axis];
-    const int64_t unit = gpu_unit_of(bytes);
+    const int64_t unit = gpu_unit_of(recipe, bytes);
     for (uint32_t axis = 0; axis < last; axis++) view->strides[axis] /= unit;
     view->sizes[last] /= unit;
     view->start /= unit;
@@ -129,7 +129,7 @@ static int32_t describe_planes(const strided* view, placing to, struct move_para
 }
 
 static void move(gpu_recipe* recipe, gpu_view source, strided view, gpu_view target, placing to) {
-    const int64_t unit = convert_to_units(&view, &to);
+    const int64_t unit = convert_to_units(recipe, &view, &to);
     struct move_parameters p;
     const int32_t axes = describe_planes(&view, to, &p);
     int64_t planes = 1;
@@ -139,12 +139,13 @@ static void move(gpu_recipe* recipe, gpu_view source, strided view, gpu_view tar
         offsets |= p.strides[axis];
     }
     gpu_launch* launch = NULL;
-    if (unit == 4 && p.from_column != 1 && p.from_row == 1 && p.width >= 4 && p.height >= 4) {
+    const bool has_squares = gpu_is_general(recipe) || (p.width >= 4 && p.height >= 4);
+    if (unit == 4 && p.from_column != 1 && p.from_row == 1 && has_squares) {
         launch = gpu_add_launch(recipe, "transpose", gpu_steps(p.width, 4), gpu_steps(p.height, 4),
                                 planes);
         launch->loose = true;
         launch->constants[UNITS_ALIGNED] =
-            ((offsets | p.from_column | p.width | p.height) & 3) == 0;
+            gpu_is_multiple(recipe, offsets | p.from_column | p.width | p.height, 4);
     } else {
         offsets |= p.from_row | (p.from_column != 1);
         launch = gpu_add_unit_launch(recipe, "move", unit, offsets, p.width, p.height, planes);

@@ -91,7 +91,10 @@ static gpu_view find_statistics(gpu_recipe* recipe, const tn_node* node, int* ou
 void gpu_write_norm(gpu_recipe* recipe, const tn_node* node) {
     const tn_tensor* gamma = tn_node_input(node, 1);
     const tn_tensor* beta = tn_node_input(node, 2);
-    const gpu_sweep sweep = gpu_sweep_of(recipe->device, span_of(node), true);
+    gpu_sweep sweep = gpu_sweep_of(recipe, span_of(node), true);
+    // In a general recipe a row is cut as late as can be, and a picture's pixels always are.
+    const bool in_rows = sweep.span.inner == 1;
+    if (gpu_is_general(recipe) && in_rows) sweep.chunk = gpu_longest_chunk(&sweep);
     const int32_t kind = kind_of(node->op);
     struct span_parameters p = {.sign = kind == NORM_STANDARD ? PIVOT_SCALE : 1};
     if (is_softmax(node)) {
@@ -102,7 +105,7 @@ void gpu_write_norm(gpu_recipe* recipe, const tn_node* node) {
         const double terms = kind == NORM_L2 ? (double)sweep.span.size : 1;
         p.least_rms = (float)sqrt(node->norm->epsilon / terms) * p.sign;
     }
-    const bool is_cut = sweep.chunk < sweep.span.size;
+    const bool is_cut = sweep.chunk < sweep.span.size || (gpu_is_general(recipe) && !in_rows);
     const gpu_view statistics = is_cut ? find_statistics(recipe, node, &p.totals) : (gpu_view){0};
     gpu_launch* launch = gpu_add_sweep(recipe, (const char*[]){"normalize", "normalize_teams"},
                                        &sweep, node->inputs[0]->dtype, p);

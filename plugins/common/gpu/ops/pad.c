@@ -50,10 +50,10 @@ static padding padding_of(const tn_node* node, uint32_t first, uint32_t end) {
 }
 
 /// Changes the first axis from bytes to the widest unit that it allows, and returns its size.
-static int64_t convert_to_units(padding* all, int32_t mode) {
+static int64_t convert_to_units(const gpu_recipe* recipe, padding* all, int32_t mode) {
     padded_axis* row = &all->axes[0];
     if (mode != TN_PAD_CONSTANT && row->size != row->padded) return 1;
-    const int64_t unit = gpu_unit_of(row->size | row->before | row->padded);
+    const int64_t unit = gpu_unit_of(recipe, row->size | row->before | row->padded);
     *row = (padded_axis){row->size / unit, row->before / unit, row->padded / unit};
     if (row->size == 1 && row->padded == 1)
         memmove(row, row + 1, (size_t)--all->count * sizeof *row);
@@ -79,7 +79,7 @@ static void set_value(gpu_recipe* recipe, const tn_node* node, gpu_launch* launc
 }
 
 static void pad(gpu_recipe* recipe, const tn_node* node, padding all, gpu_view from, gpu_view to) {
-    const int64_t unit = convert_to_units(&all, node->pad->mode);
+    const int64_t unit = convert_to_units(recipe, &all, node->pad->mode);
     while (all.count < 3) all.axes[all.count++] = (padded_axis){1, 0, 1};
     struct pad_parameters p = {0};
     int64_t planes = 1;

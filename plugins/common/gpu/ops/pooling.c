@@ -46,6 +46,12 @@ void gpu_write_global_pool(gpu_recipe* recipe, const tn_node* node) {
     gpu_reduce(recipe, reduction);
 }
 
+/// A global pool that is small now may be a reduction at the next size, so it is one already.
+static bool is_general_reduction(const gpu_recipe* recipe, const tn_node* node) {
+    return gpu_is_general(recipe) && !recipe->job->chain && !node->has_clamp &&
+           node->pool->kind != TN_POOL_L2 && gpu_pool_is_global(node);
+}
+
 static tn_status require_small_window(const tn_node* node, tn_message* why) {
     const tn_pool_desc* desc = node->pool;
     const tn_tensor* x = node->inputs[0];
@@ -105,15 +111,19 @@ tn_status gpu_supports_float_pool(const gpu_device* device, const tn_node* node,
 }
 
 void gpu_write_float_pool(gpu_recipe* recipe, const tn_node* node) {
+    if (is_general_reduction(recipe, node)) {
+        gpu_write_global_pool(recipe, node);
+        return;
+    }
     const tn_tensor* y = node->outputs[0];
     const struct pool_parameters p = parameters_of(node);
-    const uint32_t lanes = gpu_row_lanes(recipe->device, p.channels, p.count);
+    const uint32_t lanes = gpu_row_lanes(recipe, p.channels, p.count);
     gpu_launch* launch =
         gpu_add_launch(recipe, "pool", gpu_steps(p.channels, lanes), column_count(y), row_count(y));
     launch->width = lanes;
     launch->loose = true;
     launch->constants[POOL_KIND] = node->pool->kind;
-    launch->constants[POOL_ALIGNED] = p.channels % lanes == 0;
+    launch->constants[POOL_ALIGNED] = gpu_is_multiple(recipe, p.channels, lanes);
     bind_input(recipe, node, launch, p);
     gpu_attach_epilogue(recipe, launch);
 }
@@ -129,9 +139,13 @@ tn_status gpu_supports_integer_pool(const gpu_device* device, const tn_node* nod
 }
 
 void gpu_write_integer_pool(gpu_recipe* recipe, const tn_node* node) {
+    if (is_general_reduction(recipe, node)) {
+        gpu_write_global_pool(recipe, node);
+        return;
+    }
     const tn_tensor* y = node->outputs[0];
     const int64_t pixel_bytes = tn_tensor_channels(y) * (int64_t)tn_dtype_size(y->dtype);
-    const int64_t unit = gpu_unit_of(pixel_bytes);
+    const int64_t unit = gpu_unit_of(recipe, pixel_bytes);
     const tn_range range = tn_output_range(node);
     struct pool_parameters p = parameters_of(node);
     p.channels = (int)(pixel_bytes / unit);

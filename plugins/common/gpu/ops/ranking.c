@@ -25,7 +25,7 @@ void gpu_write_arg_min_max(gpu_recipe* recipe, const tn_node* node) {
     gpu_view candidates = {GPU_NOWHERE};
     do {
         p.size = (int)span.size;
-        p.chunk = (int)gpu_line_chunk(recipe->device, span);
+        p.chunk = (int)gpu_line_chunk(recipe, span);
         gpu_launch* launch = gpu_add_line_launch(recipe, "arg_min_max", span, p.chunk, x->dtype);
         launch->constants[RANKING_LAST_WINS] = node->arg->last != 0;
         GPU_SET_PARAMETERS(launch, p);

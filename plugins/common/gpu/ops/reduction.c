@@ -67,7 +67,7 @@ tn_status gpu_supports_cumsum(const gpu_device* device, const tn_node* node, tn_
 /// Each chunk starts from the exclusive cumulative sum of the chunks' sums.
 static void accumulate(gpu_recipe* recipe, tn_cumsum_desc desc, gpu_span span, tn_dtype type,
                        gpu_view x, gpu_view y) {
-    const int64_t chunk = gpu_line_chunk(recipe->device, span);
+    const int64_t chunk = gpu_line_chunk(recipe, span);
     const struct span_parameters p = {(int)span.size, (int)span.inner, (int)chunk,
                                       .exclusive = desc.exclusive, .reverse = desc.reverse};
     gpu_view starts = {GPU_NOWHERE};

@@ -71,7 +71,7 @@ tn_status gpu_supports_nearest(const gpu_device* device, const tn_node* node, tn
 void gpu_write_nearest(gpu_recipe* recipe, const tn_node* node) {
     const tn_tensor* y = node->outputs[0];
     const int64_t pixel_bytes = y->dims[3] * (int64_t)tn_dtype_size(y->dtype);
-    const int64_t unit = gpu_unit_of(pixel_bytes);
+    const int64_t unit = gpu_unit_of(recipe, pixel_bytes);
     gpu_launch* launch = gpu_add_unit_launch(recipe, "nearest", unit, 0, pixel_bytes / unit,
                                              y->dims[2], y->dims[0] * y->dims[1]);
     bind_inputs(recipe, node, launch, pixel_bytes / unit);
@@ -85,13 +85,13 @@ tn_status gpu_supports_bilinear(const gpu_device* device, const tn_node* node, t
 
 void gpu_write_bilinear(gpu_recipe* recipe, const tn_node* node) {
     const tn_tensor* y = node->outputs[0];
-    const uint32_t lanes = gpu_row_lanes(recipe->device, y->dims[3], tn_tensor_count(y));
+    const uint32_t lanes = gpu_row_lanes(recipe, y->dims[3], tn_tensor_count(y));
     gpu_launch* launch = gpu_add_launch(recipe, "bilinear", gpu_steps(y->dims[3], lanes),
                                         y->dims[2], y->dims[0] * y->dims[1]);
     launch->width = lanes;
     launch->loose = true;
     launch->constants[RESIZE_TYPE] = y->dtype;
-    launch->constants[RESIZE_ALIGNED] = y->dims[3] % lanes == 0;
+    launch->constants[RESIZE_ALIGNED] = gpu_is_multiple(recipe, y->dims[3], lanes);
     bind_inputs(recipe, node, launch, y->dims[3]);
     gpu_attach_epilogue(recipe, launch);
 }

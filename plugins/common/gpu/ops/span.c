@@ -35,9 +35,11 @@ static int64_t most_steps(uint32_t lanes) {
     return GPU_MOST_ITERATIONS / (12 * lanes + 20);
 }
 
-int64_t gpu_line_chunk(const gpu_device* device, gpu_span span) {
+int64_t gpu_line_chunk(const gpu_recipe* recipe, gpu_span span) {
     // A cumulative sum of floats has a sweep add up these chunks, which may loop over 16 lanes.
-    return steps_per_item(device, span.outer * span.inner, span.size, GPU_MOST_ITERATIONS / 24);
+    const int64_t most = GPU_MOST_ITERATIONS / 24;
+    if (gpu_is_general(recipe)) return gpu_min(gpu_max(span.size, 1), most);
+    return steps_per_item(recipe->device, span.outer * span.inner, span.size, most);
 }
 
 gpu_launch* gpu_add_line_launch(gpu_recipe* recipe, const char* kernel, gpu_span span,
@@ -50,17 +52,29 @@ gpu_launch* gpu_add_line_launch(gpu_recipe* recipe, const char* kernel, gpu_span
     return launch;
 }
 
-static uint32_t team_of(const gpu_device* device, gpu_span span) {
-    if (gpu_is_cpu(device) || span.inner != 1 || span.size < SMALL_TEAM) return 1;
-    uint32_t team = span.size <= SMALL_TEAM_ROW ? SMALL_TEAM : SPAN_MOST_TEAM;
+static uint32_t team_of(const gpu_recipe* recipe, gpu_span span) {
+    const gpu_device* device = recipe->device;
+    const int64_t size = gpu_is_general(recipe) ? SMALL_TEAM : span.size;
+    if (gpu_is_cpu(device) || span.inner != 1 || size < SMALL_TEAM) return 1;
+    uint32_t team = size <= SMALL_TEAM_ROW ? SMALL_TEAM : SPAN_MOST_TEAM;
     while (team >= SMALL_TEAM && !gpu_local_fits(device, (const uint32_t[]){team, 1, 1})) team /= 2;
     return team >= SMALL_TEAM ? team : 1;
 }
 
-gpu_sweep gpu_sweep_of(const gpu_device* device, gpu_span span, bool allows_teams) {
-    gpu_sweep sweep = {span, .team = allows_teams ? team_of(device, span) : 1};
-    sweep.lanes = gpu_row_lanes(device, gpu_span_width(span), span.outer * span.size * span.inner);
-    const int64_t step = span.inner == 1 ? (int64_t)sweep.lanes * sweep.team : 1;
+/// The places along the middle axis that one step of a sweep covers.
+static int64_t step_of(const gpu_sweep* sweep) {
+    return sweep->span.inner == 1 ? (int64_t)sweep->lanes * sweep->team : 1;
+}
+
+int64_t gpu_longest_chunk(const gpu_sweep* sweep) {
+    return step_of(sweep) * most_steps(sweep->lanes);
+}
+
+gpu_sweep gpu_sweep_of(const gpu_recipe* recipe, gpu_span span, bool allows_teams) {
+    const gpu_device* device = recipe->device;
+    gpu_sweep sweep = {span, .team = allows_teams ? team_of(recipe, span) : 1};
+    sweep.lanes = gpu_row_lanes(recipe, gpu_span_width(span), span.outer * span.size * span.inner);
+    const int64_t step = step_of(&sweep);
     const int64_t items = span.outer * gpu_steps(span.inner, sweep.lanes) * sweep.team;
     sweep.chunk =
         step * steps_per_item(device, items, gpu_steps(span.size, step), most_steps(sweep.lanes));
@@ -86,7 +100,7 @@ gpu_launch* gpu_add_sweep(gpu_recipe* recipe, const char* const kernels[2], cons
     const int64_t ends = gpu_span_width(span) | (in_rows ? sweep->chunk : 0);
     launch->constants[SPAN_TYPE] = type;
     launch->constants[SPAN_IN_ROWS] = in_rows;
-    launch->constants[SPAN_ALIGNED] = ends % sweep->lanes == 0;
+    launch->constants[SPAN_ALIGNED] = gpu_is_multiple(recipe, ends, sweep->lanes);
     p.size = (int)span.size;
     p.inner = (int)span.inner;
     p.chunk = (int)sweep->chunk;
@@ -95,14 +109,14 @@ gpu_launch* gpu_add_sweep(gpu_recipe* recipe, const char* const kernels[2], cons
     return launch;
 }
 
-static gpu_sweep sweep_of_reduction(const gpu_device* device, const gpu_reduction* reduction) {
+static gpu_sweep sweep_of_reduction(const gpu_recipe* recipe, const gpu_reduction* reduction) {
     // Subgroups have no product.
-    return gpu_sweep_of(device, reduction->span, reduction->operation != OPERATION_MUL);
+    return gpu_sweep_of(recipe, reduction->span, reduction->operation != OPERATION_MUL);
 }
 
 static gpu_launch* add_float_pass(gpu_recipe* recipe, const gpu_reduction* reduction,
                                   int64_t chunk) {
-    gpu_sweep sweep = sweep_of_reduction(recipe->device, reduction);
+    gpu_sweep sweep = sweep_of_reduction(recipe, reduction);
     sweep.chunk = chunk;
     // A minimum is the negated maximum of the negated elements.
     const bool is_min = reduction->operation == OPERATION_MIN;
@@ -148,14 +162,15 @@ void gpu_reduce_chunks(gpu_recipe* recipe, const gpu_reduction* reduction, int64
     launch->slots[OUT0] = reduction->result;
 }
 
-void gpu_reduce(gpu_recipe* recipe, gpu_reduction reduction) {
-    const int64_t chunk = tn_dtype_is_float(reduction.type)
-                              ? sweep_of_reduction(recipe->device, &reduction).chunk
-                              : gpu_line_chunk(recipe->device, reduction.span);
-    if (chunk >= reduction.span.size) {
+/// With `is_cut`, it takes a further pass even if one chunk would do.
+static void reduce_in_passes(gpu_recipe* recipe, gpu_reduction reduction, bool is_cut) {
+    int64_t chunk = tn_dtype_is_float(reduction.type) ? sweep_of_reduction(recipe, &reduction).chunk
+                                                      : gpu_line_chunk(recipe, reduction.span);
+    if (chunk >= reduction.span.size && !is_cut) {
         gpu_reduce_chunks(recipe, &reduction, chunk);
         return;
     }
+    chunk = gpu_min(chunk, reduction.span.size);
     // The first pass takes the terms. What is left is a plain reduction, or a mean of the means.
     gpu_reduction rest = {reduction.span, reduction.operation,
                           .type = gpu_partial_type(reduction.type), .result = reduction.result,
@@ -170,5 +185,10 @@ void gpu_reduce(gpu_recipe* recipe, gpu_reduction reduction) {
     reduction.result = rest.x;
     reduction.result_type = rest.type;
     gpu_reduce_chunks(recipe, &reduction, chunk);
-    gpu_reduce(recipe, rest);
+    reduce_in_passes(recipe, rest, false);
+}
+
+void gpu_reduce(gpu_recipe* recipe, gpu_reduction reduction) {
+    // A general recipe needs the kernels of a long axis, whatever its length is now.
+    reduce_in_passes(recipe, reduction, gpu_is_general(recipe) && reduction.span.size > 0);
 }

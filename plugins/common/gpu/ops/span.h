@@ -24,8 +24,8 @@ static inline int64_t gpu_span_width(gpu_span span) {
     return span.inner == 1 ? span.size : span.inner;
 }
 
-/// The chunk for a kernel that uses "chunks.inc".
-int64_t gpu_line_chunk(const gpu_device* device, gpu_span span);
+/// The chunk for a kernel that uses "chunks.inc". A general recipe's is as long as a loop may be.
+int64_t gpu_line_chunk(const gpu_recipe* recipe, gpu_span span);
 
 /// Appends a launch of such a kernel.
 gpu_launch* gpu_add_line_launch(gpu_recipe* recipe, const char* kernel, gpu_span span,
@@ -39,7 +39,10 @@ typedef struct gpu_sweep {
     int64_t chunk;
 } gpu_sweep;
 
-gpu_sweep gpu_sweep_of(const gpu_device* device, gpu_span span, bool allows_teams);
+gpu_sweep gpu_sweep_of(const gpu_recipe* recipe, gpu_span span, bool allows_teams);
+
+/// The longest chunk that the sweep's work-items may loop over.
+int64_t gpu_longest_chunk(const gpu_sweep* sweep);
 
 /// Appends a launch of `kernels[1]` if the sweep has teams, and otherwise of `kernels[0]`. The
 /// parameters are `p` with the sweep's geometry.

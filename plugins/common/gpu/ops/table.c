@@ -13,6 +13,7 @@ const gpu_op gpu_general_ops[] = {
     {TN_OP_TILE, 0, gpu_supports_view, gpu_write_view},
     {TN_OP_SHAPE, 0, NULL, gpu_write_shape},
     {TN_OP_RANK, 0, NULL, gpu_write_shape},
+    {TN_OP_RANGE, 0, gpu_supports_range, gpu_write_range},
     {TN_OP_PAD, 0, NULL, gpu_write_pad},
 
     {TN_OP_GATHER, 0, NULL, gpu_write_gather},

@@ -7,13 +7,17 @@
 
 /// The lanes for rows of `width` elements. Narrow rows would waste most of a wide vector, which is
 /// worth another compilation once the tensor's `count` is large.
-static inline uint32_t gpu_row_lanes(const gpu_device* device, int64_t width, int64_t count) {
-    const uint32_t lanes = gpu_stream_lanes(device);
+static inline uint32_t gpu_row_lanes(const gpu_recipe* recipe, int64_t width, int64_t count) {
+    const uint32_t lanes = gpu_stream_lanes(recipe->device);
+    if (gpu_is_general(recipe)) return lanes;
     return width < lanes && (width <= 4 || width % 4 == 0) && count >= 4096 ? 4 : lanes;
 }
 
-/// The widest unit, in bytes, for sizes and offsets whose bitwise or is `bytes`.
-static inline int64_t gpu_unit_of(int64_t bytes) {
+/// The widest unit, in bytes, for sizes and offsets whose bitwise or is `bytes`. Of sizes that
+/// vary, it is known only that they are whole elements of the job's result.
+static inline int64_t gpu_unit_of(const gpu_recipe* recipe, int64_t bytes) {
+    const tn_dtype type = recipe->job->node->outputs[0]->dtype;
+    if (gpu_is_general(recipe)) bytes |= (int64_t)tn_dtype_size(type);
     return bytes & 1 ? 1 : bytes & 2 ? 2 : 4;
 }
 

@@ -15,6 +15,15 @@ gpu_choice gpu_default_choice(const gpu_device* device, const gpu_job* job) {
     return job->op->chooser->standard(device, job->node);
 }
 
+/// A group that a small extent has left short of `items` would need a pipeline of its own.
+static void fill_group(const gpu_device* device, gpu_launch launch, uint32_t items,
+                       uint32_t local[3]) {
+    const uint32_t whole = 1U << (31 - __builtin_clz(items));
+    if (local[0] * local[1] * local[2] == whole && device->family != GPU_CPU_VECTOR) return;
+    gpu_shape_varying_group(device, whole, &launch);
+    memcpy(local, launch.local, sizeof launch.local);
+}
+
 /// The row's `lws`, or its `items` spread over the launch's extent. Zeros mean the default.
 static tn_status local_of(const gpu_device* device, const tn_kit_tuning_row* row,
                           const gpu_launch* launch, uint32_t out_local[3], tn_message* why) {
@@ -24,6 +33,7 @@ static tn_status local_of(const gpu_device* device, const tn_kit_tuning_row* row
             return tn_decline(why, "the device cannot run groups of %d", items);
         }
         gpu_shape_group(device, launch, (uint32_t)items, GPU_ALONG_X, out_local);
+        if (launch->varies) fill_group(device, *launch, (uint32_t)items, out_local);
     } else if (!gpu_row_local(row, out_local)) {
         return tn_decline(why, "it has neither lws=X,Y,Z nor items=N");
     }
@@ -53,11 +63,21 @@ tn_status gpu_compile_default(gpu_device* device, gpu_launch* launch, tn_message
     return gpu_recipe_compile(&(gpu_recipe){device, .launches = launch, .launch_count = 1}, why);
 }
 
+/// A row for this very launch was measured at these sizes, and is worth a pipeline for them.
+static tn_status try_own_row(gpu_device* device, gpu_launch* launch, tn_message* why) {
+    if (launch->varies && device->tuner->user.count == 0) return TN_OK;
+    const gpu_key key = gpu_launch_key(device, launch);
+    gpu_launch fixed = *launch;
+    fixed.varies = fixed.builds_nothing = false;
+    TN_TRY(try_row(device, key.text, &fixed, why));
+    if (fixed.pipeline) *launch = fixed;
+    return TN_OK;
+}
+
 tn_status gpu_compile_known(gpu_recipe* recipe, tn_message* why) {
     for (uint32_t i = 0; i < recipe->launch_count; i++) {
         gpu_launch* launch = &recipe->launches[i];
-        const gpu_key key = gpu_launch_key(recipe->device, launch);
-        TN_TRY(try_row(recipe->device, key.text, launch, why));
+        TN_TRY(try_own_row(recipe->device, launch, why));
         TN_TRY(gpu_compile_default(recipe->device, launch, why));
     }
     return TN_OK;

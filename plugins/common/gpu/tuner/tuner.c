@@ -25,22 +25,27 @@ void gpu_tuner_close(gpu_device* device) {
     device->tuner = NULL;
 }
 
-static tn_status find_recipe(gpu_device* device, const gpu_job* job, gpu_recipe* out_recipe,
-                             tn_message* why) {
-    if (device->base.host->tuning_level > TN_TUNING_OFF) TN_TRY(gpu_search_job(device, job, why));
+/// `history` is NULL for a new workload.
+static tn_status find_recipe(gpu_device* device, const gpu_job* job, gpu_history* history,
+                             gpu_recipe* out_recipe, tn_message* why) {
+    if (device->base.host->tuning_level > TN_TUNING_OFF) {
+        TN_TRY(gpu_search_job(device, job, why));
+    } else if (history) {
+        return gpu_varying_recipe(device, job, history, out_recipe, why);
+    }
     return gpu_known_recipe(device, job, out_recipe, why);
 }
 
-tn_status gpu_tuner_recipe(gpu_device* device, const gpu_job* job, gpu_recipe* out_recipe,
-                           tn_message* why) {
+tn_status gpu_tuner_recipe(gpu_device* device, const gpu_job* job, gpu_history* history,
+                           gpu_recipe* out_recipe, tn_message* why) {
     // A kernel that needs many registers runs only in groups below the device's limit, which is
     // known only once it is compiled. A cooperative launch cannot simply shrink, so the op writes
     // its recipe again, as for a smaller device.
     const uint32_t most_items = device->limits.most_items;
-    tn_status status = find_recipe(device, job, out_recipe, why);
+    tn_status status = find_recipe(device, job, history, out_recipe, why);
     while (status == TN_UNSUPPORTED && device->limits.most_items > 1) {
         device->limits.most_items /= 2;
-        status = find_recipe(device, job, out_recipe, why);
+        status = find_recipe(device, job, history, out_recipe, why);
     }
     device->limits.most_items = most_items;
     return status;
