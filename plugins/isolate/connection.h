@@ -7,9 +7,9 @@
 typedef struct connection {
     child_line control;
     child process;
-    const tn_host* host;    ///< What the child's calls for services go to.
-    pthread_mutex_t lock;   ///< Held for a call, and again for each call within it.
-    const tn_graph* group;  ///< What the factory that is being called was given, or NULL.
+    const tn_host* host;      ///< What the child's calls for services go to.
+    pthread_mutex_t lock;     ///< Held for a call, and again for each call within it.
+    const tn_graph* subject;  ///< Of the workload that is being created or resized, or NULL.
     bool asked_option;
 } connection;
 

@@ -213,6 +213,7 @@ static tn_status read_identity(proxy* self, tn_message* why) {
     self->base.is_reader = identity.features & WIRE_READER;
     self->plugin = (tn_plugin){TN_PLUGIN_HEADER, .rank = identity.rank, .flags = identity.flags};
     self->plugin.known_minor = identity.known_minor;
+    self->plugin.packs_on_demand = (identity.features & WIRE_PACKS_ON_DEMAND) != 0;
     self->plugin.id = packet_get_text(reply);
     self->plugin.description = packet_get_text(reply);
     if (identity.features & WIRE_BACKEND) {

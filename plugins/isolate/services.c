@@ -2,6 +2,8 @@
 /// the count of who uses packed weights, as it does for any backend.
 #include "connection.h"
 
+#include "wire/graphs.h"
+
 void services_log(const tn_host* host, packet* note) {
     while (note->read < note->size && !note->is_damaged) {
         const tn_log_level level = (tn_log_level)packet_get_number(note);
@@ -16,12 +18,27 @@ typedef struct remote_pack {
     uint64_t handle;
 } remote_pack;
 
+/// The sources of a request, as the core knows them.
+typedef struct pack_sources {
+    connection* link;
+    bool lack_data;  ///< In the child. The core has it during `fill`.
+    uint32_t count;
+    const tn_tensor* tensors[];
+} pack_sources;
+
 static tn_status fill_pack(void* user, void* packed, tn_message* why) {
+    const pack_sources* sources = user;
     remote_pack* pack = packed;
-    pack->link = user;
+    pack->link = sources->link;
     packet message;
     packet_init(&message, pack->link->host);
-    return connection_create(pack->link, WIRE_FILL, &message, &pack->handle, why);
+    const tn_status status =
+        sources->lack_data ? wire_put_constants(&message, sources->tensors, sources->count, why)
+                           : TN_OK;
+    if (status == TN_OK)
+        return connection_create(pack->link, WIRE_FILL, &message, &pack->handle, why);
+    packet_release(&message);
+    return status;
 }
 
 static void release_pack(void* packed) {
@@ -29,19 +46,49 @@ static void release_pack(void* packed) {
     connection_destroy(pack->link, WIRE_RELEASE_PACK, pack->handle);
 }
 
+static const tn_tensor* find_constant(const tn_graph* graph, uint64_t constant_id) {
+    for (uint32_t i = 0; constant_id && i < graph->input_count; i++) {
+        if (graph->inputs[i] && graph->inputs[i]->constant_id == constant_id)
+            return graph->inputs[i];
+    }
+    return NULL;
+}
+
+/// NULL without memory. The caller releases it.
+static pack_sources* read_sources(connection* self, packet* request) {
+    uint64_t count = packet_get_number(request);
+    request->is_damaged |= count > request->size / sizeof(uint64_t);
+    if (request->is_damaged) count = 0;
+    pack_sources* sources =
+        self->host->allocate(self->host, sizeof *sources + count * sizeof(tn_tensor*));
+    if (!sources) return NULL;
+    *sources = (pack_sources){self, packet_get_number(request), (uint32_t)count};
+    for (uint32_t i = 0; i < count; i++) {
+        sources->tensors[i] = find_constant(self->subject, packet_get_number(request));
+    }
+    return sources;
+}
+
 static tn_status serve_pack(connection* self, packet* request, packet* reply, tn_message* why) {
+    if (!self->host->pack || !self->subject) {
+        return tn_fail(why, TN_INVALID, "pack was called outside a factory");
+    }
+    pack_sources* sources = read_sources(self, request);
+    if (!sources) return wire_no_memory(why);
     const tn_pack_request wanted = {.struct_size = sizeof wanted,
-                                    .tag = request->data,
-                                    .tag_size = request->size,
+                                    .source_count = sources->count,
+                                    .sources = sources->tensors,
+                                    .tag = request->data + request->read,
+                                    .tag_size = request->size - request->read,
                                     .bytes = sizeof(remote_pack),
                                     .fill = fill_pack,
                                     .release = release_pack,
-                                    .user = self};
+                                    .user = sources};
     const void* packed = NULL;
-    if (!self->host->pack) return tn_fail(why, TN_INVALID, "pack was called outside a factory");
-    TN_TRY(self->host->pack(self->host, &wanted, &packed, why));
-    packet_put_number(reply, ((const remote_pack*)packed)->handle);
-    return TN_OK;
+    const tn_status status = self->host->pack(self->host, &wanted, &packed, why);
+    self->host->release(self->host, sources);
+    if (status == TN_OK) packet_put_number(reply, ((const remote_pack*)packed)->handle);
+    return status;
 }
 
 static tn_status make_artifact(void* user, tn_writer* writer, tn_message* why) {
@@ -50,7 +97,7 @@ static tn_status make_artifact(void* user, tn_writer* writer, tn_message* why) {
 
 static tn_status serve_fetch(connection* self, packet* request, packet* reply, tn_message* why) {
     const tn_host* host = self->host;
-    tn_artifact_request wanted = {sizeof wanted, packet_get_number(request) ? self->group : NULL,
+    tn_artifact_request wanted = {sizeof wanted, packet_get_number(request) ? self->subject : NULL,
                                   .make = make_artifact, .user = self};
     wanted.tag = request->data + request->read;
     wanted.tag_size = request->size - request->read;

@@ -4,13 +4,24 @@
 #include "device.h"
 #include "wire/graphs.h"
 
+/// A name has at least this much room, for those that later sizes bring.
+enum { NAME_ROOM = 128 };
+/// Staging memory up to this size is kept, however little of it a transfer needs.
+enum { KEPT_STAGING_BYTES = 1 << 20 };
+
 typedef struct remote_workload {
     tn_kit_workload base;
     connection* link;
     uint64_t handle;
     tn_requirements needs;
     wire_subject subject;
+    union {
+        const tn_node* node;
+        const tn_graph* group;
+        const tn_tensor* tensor;
+    } origin;             ///< What the core gave the factory, and writes new sizes into.
     size_t staged_bytes;  ///< Of an upload or a download.
+    size_t name_size;
     char name[];
 } remote_workload;
 
@@ -51,12 +62,22 @@ static tn_status execute(const tn_workload* base, const tn_execution* execution,
     return TN_OK;
 }
 
+/// It grows by half at least, since a sequence that grows asks for a little more each time.
+static tn_status fit_staging(const remote_workload* self, shared_memory* staging, tn_message* why) {
+    const size_t needed = self->staged_bytes + self->needs.over_read;
+    const size_t held = staging->data ? staging->bytes : 0;
+    if (needed <= held && (held <= KEPT_STAGING_BYTES || needed > held / 4)) return TN_OK;
+    const size_t bytes = needed > held && needed < held + held / 2 ? held + held / 2 : needed;
+    shared_memory_destroy(self->link, staging);
+    return shared_memory_create(self->link, bytes, staging, why);
+}
+
 /// The child binds when it next executes the workload, which saves a round trip.
 static tn_status bind(const tn_workload* base, const tn_execution* execution, tn_message* why) {
-    (void)base;
-    (void)why;
-    ((remote_state*)execution->state)->generation++;
-    return TN_OK;
+    const remote_workload* self = (const remote_workload*)base;
+    remote_state* state = execution->state;
+    state->generation++;
+    return self->staged_bytes ? fit_staging(self, &state->staging, why) : TN_OK;
 }
 
 static void destroy_state(const tn_workload* base, void* given) {
@@ -74,12 +95,8 @@ static tn_status create_state(const tn_workload* base, void** out_state, tn_mess
     packet message;
     packet_init(&message, self->base.host);
     packet_put_number(&message, self->handle);
-    tn_status status =
+    const tn_status status =
         connection_create(self->link, WIRE_CREATE_STATE, &message, &state->handle, why);
-    if (status == TN_OK && self->staged_bytes) {
-        status = shared_memory_create(self->link, self->staged_bytes + self->needs.over_read,
-                                      &state->staging, why);
-    }
     if (status == TN_OK) {
         *out_state = state;
     } else {
@@ -103,63 +120,104 @@ static void requirements(const tn_workload* base, tn_requirements* out_requireme
     *out_requirements = ((const remote_workload*)base)->needs;
 }
 
-/// Makes the workload that `reply` describes.
-static tn_status adopt(tn_device* device, wire_subject subject, packet* reply,
-                       tn_workload** out_workload, tn_message* why) {
-    static const tn_iworkload vtable = {sizeof vtable, execute,      destroy, name,
-                                        requirements,  create_state, bind,    destroy_state};
-    const uint64_t handle = packet_get_number(reply);
-    tn_requirements needs;
-    packet_get(reply, &needs, sizeof needs);
+/// The graph that stands for the workload's origin. It borrows `self`.
+static tn_graph graph_of(const remote_workload* self) {
+    if (self->subject == WIRE_NODE) return wire_graph_of(&self->origin.node);
+    if (self->subject == WIRE_GROUP_OF_NODES) return *self->origin.group;
+    return (tn_graph){sizeof(tn_graph), .input_count = 1, .inputs = &self->origin.tensor};
+}
+
+/// Calls the child, which may meanwhile ask for the host's services about `graph`.
+static tn_status call_about(const remote_workload* self, const tn_graph* graph, wire_kind kind,
+                            packet* message, tn_message* why) {
+    // The core knows a group by its address.
+    self->link->subject = self->subject == WIRE_GROUP_OF_NODES ? self->origin.group : graph;
+    const tn_status status = connection_call(self->link, kind, message, why);
+    self->link->subject = NULL;
+    return status;
+}
+
+/// Takes in what a reply says of the workload, and gives its name there.
+static const char* read_description(remote_workload* self, packet* reply) {
+    packet_get(reply, &self->needs, sizeof self->needs);
+    if (self->subject == TN_TRANSFER_UPLOAD || self->subject == TN_TRANSFER_DOWNLOAD) {
+        self->staged_bytes = tn_tensor_bytes(self->origin.tensor);
+    }
     const char* text = packet_get_text(reply);
-    TN_TRY(connection_check(link_of(device), reply, why));
-    const size_t length = text ? strlen(text) : 0;
-    remote_workload* self = tn_kit_workload_new(device, &vtable, sizeof *self + length + 1, why);
+    return text ? text : "";
+}
+
+static tn_status resize(tn_workload* base, tn_message* why) {
+    remote_workload* self = (remote_workload*)base;
+    const tn_graph graph = graph_of(self);
+    packet message;
+    packet_init(&message, self->base.host);
+    packet_put_number(&message, self->handle);
+    wire_put_sizes(&message, &graph);
+    tn_status status = call_about(self, &graph, WIRE_RESIZE, &message, why);
+    if (status == TN_OK) {
+        snprintf(self->name, self->name_size, "%s", read_description(self, &message));
+        status = connection_check(self->link, &message, why);
+    }
+    packet_release(&message);
+    return status;
+}
+
+#define REMOTE_CALLS \
+    sizeof(tn_iworkload), execute, destroy, name, requirements, create_state, bind, destroy_state
+
+/// Completes `draft` from `reply`, and makes the workload of it.
+static tn_status adopt(tn_device* device, remote_workload* draft, packet* reply,
+                       tn_workload** out_workload, tn_message* why) {
+    static const tn_iworkload fixed = {REMOTE_CALLS};
+    static const tn_iworkload resizable = {REMOTE_CALLS, resize};
+    draft->handle = packet_get_number(reply);
+    const tn_iworkload* vtable = packet_get_number(reply) ? &resizable : &fixed;
+    const char* text = read_description(draft, reply);
+    TN_TRY(connection_check(draft->link, reply, why));
+    draft->name_size = strlen(text) < NAME_ROOM ? NAME_ROOM : strlen(text) + 1;
+    remote_workload* self =
+        tn_kit_workload_new(device, vtable, sizeof *self + draft->name_size, why);
     if (!self) {
-        connection_destroy(link_of(device), WIRE_DESTROY_WORKLOAD, handle);
+        connection_destroy(draft->link, WIRE_DESTROY_WORKLOAD, draft->handle);
         return TN_NO_MEMORY;
     }
-    self->link = link_of(device);
-    self->handle = handle;
-    self->needs = needs;
-    self->subject = subject;
-    if (text) memcpy(self->name, text, length + 1);
+    draft->base = self->base;
+    *self = *draft;
+    snprintf(self->name, self->name_size, "%s", text);
     *out_workload = &self->base.base;
     return TN_OK;
 }
 
-static tn_status create(tn_device* device, wire_subject subject, const tn_graph* graph,
-                        tn_workload** out_workload, tn_message* why) {
-    connection* link = link_of(device);
+/// `draft` has the subject and the origin.
+static tn_status create(tn_device* device, remote_workload* draft, tn_workload** out_workload,
+                        tn_message* why) {
+    draft->link = link_of(device);
+    const tn_graph graph = graph_of(draft);
     packet message;
     packet_init(&message, device->host);
-    packet_put(&message, &subject, sizeof subject);
-    tn_status status = wire_put_graph(&message, graph, graph->node_count > 0, why);
-    link->group = subject == WIRE_GROUP_OF_NODES ? graph : NULL;
-    if (status == TN_OK) status = connection_call(link, WIRE_CREATE_WORKLOAD, &message, why);
-    link->group = NULL;
-    if (status == TN_OK) status = adopt(device, subject, &message, out_workload, why);
+    packet_put(&message, &draft->subject, sizeof draft->subject);
+    tn_status status = wire_put_graph(&message, &graph, graph.node_count > 0, why);
+    if (status == TN_OK) status = call_about(draft, &graph, WIRE_CREATE_WORKLOAD, &message, why);
+    if (status == TN_OK) status = adopt(device, draft, &message, out_workload, why);
     packet_release(&message);
     return status;
 }
 
 tn_status remote_create_node(tn_device* device, const tn_node* node, tn_workload** out_workload,
                              tn_message* why) {
-    const tn_graph graph = wire_graph_of(&node);
-    return create(device, WIRE_NODE, &graph, out_workload, why);
+    remote_workload draft = {.subject = WIRE_NODE, .origin.node = node};
+    return create(device, &draft, out_workload, why);
 }
 
 tn_status remote_create_group(tn_device* device, const tn_graph* group, tn_workload** out_workload,
                               tn_message* why) {
-    return create(device, WIRE_GROUP_OF_NODES, group, out_workload, why);
+    remote_workload draft = {.subject = WIRE_GROUP_OF_NODES, .origin.group = group};
+    return create(device, &draft, out_workload, why);
 }
 
 tn_status remote_create_transfer(tn_device* device, tn_transfer kind, const tn_tensor* tensor,
                                  tn_workload** out_workload, tn_message* why) {
-    const tn_graph graph = {sizeof graph, .input_count = 1, .inputs = &tensor};
-    TN_TRY(create(device, kind, &graph, out_workload, why));
-    if (kind == TN_TRANSFER_UPLOAD || kind == TN_TRANSFER_DOWNLOAD) {
-        ((remote_workload*)*out_workload)->staged_bytes = tn_tensor_bytes(tensor);
-    }
-    return TN_OK;
+    remote_workload draft = {.subject = kind, .origin.tensor = tensor};
+    return create(device, &draft, out_workload, why);
 }

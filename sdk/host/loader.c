@@ -53,7 +53,8 @@ static uint32_t features_of(const plugin_tables* tables, const tn_plugin_info* i
     return reader | WIRE_BACKEND | (tables->grouping.group ? WIRE_GROUPING : 0) |
            (tables->cost.estimate ? WIRE_COST : 0) | (tables->tuning.load ? WIRE_TUNING : 0) |
            (tables->timing.timestamp || !tables->queue.wait ? WIRE_TIMING : 0) |
-           (lacks_hardware(&tables->plugin) ? WIRE_NO_HARDWARE : 0);
+           (lacks_hardware(&tables->plugin) ? WIRE_NO_HARDWARE : 0) |
+           (tables->plugin.packs_on_demand ? WIRE_PACKS_ON_DEMAND : 0);
 }
 
 static tn_status check_version(packet* request, tn_message* why) {
@@ -94,9 +95,9 @@ tn_status serve_load(server* self, packet* request, packet* reply, tn_message* w
     const tn_plugin_info* info = tn_runtime_plugin(self->host.runtime, 0);
     const char* const* names = self->tables.custom_op.names;
     const tn_plugin* plugin = &self->tables.plugin;
-    const uint32_t known_minor =
+    self->known_minor =
         plugin->known_minor < plugin->abi_minor ? plugin->known_minor : plugin->abi_minor;
-    wire_identity identity = {features_of(&self->tables, info), known_minor, info->rank,
+    wire_identity identity = {features_of(&self->tables, info), self->known_minor, info->rank,
                               info->flags};
     while (names && names[identity.custom_op_count]) identity.custom_op_count++;
     packet_put(reply, &identity, sizeof identity);

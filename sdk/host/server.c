@@ -2,7 +2,6 @@
 #include "server.h"
 
 #include <stdlib.h>
-#include <wire/graphs.h>
 
 typedef tn_status graph_question(server* self, const tn_graph* graph, packet* reply,
                                  tn_message* why);
@@ -63,6 +62,7 @@ static tn_status dispatch(server* self, wire_kind kind, packet* request, packet*
         [WIRE_OPEN] = serve_open,
         [WIRE_FINISH] = serve_finish,
         [WIRE_CREATE_WORKLOAD] = serve_create_workload,
+        [WIRE_RESIZE] = serve_resize,
         [WIRE_DESTROY_WORKLOAD] = serve_destroy_workload,
         [WIRE_CREATE_STATE] = serve_create_state,
         [WIRE_DESTROY_STATE] = serve_destroy_state,

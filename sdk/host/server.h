@@ -6,6 +6,7 @@
 #include <common/standalone_host.h>
 #include <tenon/tenon.h>
 #include <wire/channel.h>
+#include <wire/graphs.h>
 
 /// A plugin's tables, copied at this build's size. One that it lacks is all zero.
 typedef struct plugin_tables {
@@ -24,6 +25,7 @@ typedef struct server {
     standalone_host host;
     void* library;  ///< Keeps the plugin's code there for a driver's threads, until the exit.
     plugin_tables tables;
+    uint32_t known_minor;
     bool has_driver;
     tn_device* device;
     tn_device plain_device;
@@ -31,7 +33,8 @@ typedef struct server {
     bool is_finished;
 
     // What the calls that are under way are about.
-    const tn_graph* group;
+    wire_graph* subject;    ///< Of the workload that is being created or resized.
+    const tn_graph* group;  ///< The same, if that is a group.
     const tn_pack_request* packing;
     const tn_artifact_request* fetching;
 
@@ -109,7 +112,7 @@ typedef struct served_state {
 /// cancel flag.
 tn_status state_execute(served_state* state, const wire_command* command,
                         const wire_binding* bindings, tn_message* why);
-request_handler serve_create_workload, serve_destroy_workload, serve_create_state,
+request_handler serve_create_workload, serve_resize, serve_destroy_workload, serve_create_state,
     serve_destroy_state;
 
 // lanes.c

@@ -119,8 +119,7 @@ typedef union packed_block {
     uint8_t line[64];
 } packed_block;
 
-tn_status serve_fill(server* self, packet* request, packet* reply, tn_message* why) {
-    (void)request;
+static tn_status fill_block(server* self, packet* reply, tn_message* why) {
     const tn_pack_request* wanted = self->packing;
     const tn_host* host = &self->host.base;
     packed_block* block =
@@ -133,6 +132,14 @@ tn_status serve_fill(server* self, packet* request, packet* reply, tn_message* w
     return status;
 }
 
+tn_status serve_fill(server* self, packet* request, packet* reply, tn_message* why) {
+    wire_constants constants;
+    TN_TRY(wire_get_constants(request, self->subject, &constants, why));
+    const tn_status status = fill_block(self, reply, why);
+    wire_graph_drop_constants(self->subject, &constants);
+    return status;
+}
+
 tn_status serve_release_pack(server* self, packet* request, packet* reply, tn_message* why) {
     (void)reply;
     (void)why;
@@ -142,21 +149,31 @@ tn_status serve_release_pack(server* self, packet* request, packet* reply, tn_me
     return TN_OK;
 }
 
+static void put_source_ids(packet* message, const tn_pack_request* request) {
+    for (uint32_t i = 0; i < request->source_count; i++) {
+        packet_put_number(message, request->sources[i] ? request->sources[i]->constant_id : 0);
+    }
+}
+
 static tn_status host_pack(const tn_host* host, const tn_pack_request* request,
                            const void** out_packed, tn_message* why) {
     server* self = server_of(host);
+    bool lack_data = false;
     for (uint32_t i = 0; i < request->source_count; i++) {
         if (request->sources[i] && !tn_is_constant(request->sources[i])) {
             return tn_fail(why, TN_INVALID, "pack: source %u is no constant", i);
         }
+        lack_data |= request->sources[i] && !request->sources[i]->data;
     }
     packet message;
     packet_init(&message, host);
+    packet_put_number(&message, request->source_count);
+    packet_put_number(&message, lack_data);
+    put_source_ids(&message, request);
     packet_put_number(&message, request->bytes);
     packet_put_blob(&message, request->tag, request->tag_size);
-    for (uint32_t i = 0; i < request->source_count; i++) {
-        packet_put_number(&message, request->sources[i] ? request->sources[i]->constant_id : 0);
-    }
+    // The tag has them too, as the parent finds only those of the workload's own graph.
+    put_source_ids(&message, request);
     const tn_pack_request* outer = self->packing;
     self->packing = request;
     const tn_status status = channel_call(&self->control, WIRE_PACK, &message, why);

@@ -1,6 +1,5 @@
 /// The plugin's workloads, and each context's state of them.
 #include <stdlib.h>
-#include <wire/graphs.h>
 
 #include "server.h"
 
@@ -32,8 +31,16 @@ static void destroy_nothing(tn_workload* base) {
     (void)base;
 }
 
+/// The transfer reads its size in each run.
+static tn_status resize_nothing(tn_workload* base, tn_message* why) {
+    (void)base;
+    (void)why;
+    return TN_OK;
+}
+
 static tn_status call_factory(served_workload* self, tn_message* why) {
-    static const tn_iworkload own = {sizeof own, transfer_in_host_memory, destroy_nothing};
+    static const tn_iworkload own = {sizeof own, transfer_in_host_memory, destroy_nothing,
+                                     .resize = resize_nothing};
     const plugin_tables* tables = &self->owner->tables;
     tn_device* device = self->owner->device;
     const tn_graph* graph = &self->source->graph;
@@ -52,23 +59,41 @@ static tn_status call_factory(served_workload* self, tn_message* why) {
     return TN_OK;
 }
 
+static tn_status call_resize(served_workload* self, tn_message* why) {
+    return self->vtable.resize(self->inner, why);
+}
+
+/// Makes a call in which the plugin may use the services for factories.
+static tn_status prepare(served_workload* self, tn_status (*call)(served_workload*, tn_message*),
+                         tn_message* why) {
+    server* owner = self->owner;
+    owner->subject = self->source;
+    owner->group = self->subject == WIRE_GROUP_OF_NODES ? &self->source->graph : NULL;
+    const tn_status status = call(self, why);
+    owner->subject = NULL;
+    owner->group = NULL;
+    return status;
+}
+
+static void put_description(const served_workload* self, packet* reply) {
+    tn_requirements needs = {sizeof needs};
+    if (self->vtable.requirements) self->vtable.requirements(self->inner, &needs);
+    packet_put(reply, &needs, sizeof needs);
+    packet_put_text(reply, self->vtable.name ? self->vtable.name(self->inner) : NULL);
+}
+
 static tn_status create(served_workload* self, packet* request, packet* reply, tn_message* why) {
     packet_get(request, &self->subject, sizeof self->subject);
     TN_TRY(wire_get_graph(request, &self->source, why));
-    self->owner->group = self->subject == WIRE_GROUP_OF_NODES ? &self->source->graph : NULL;
-    const tn_status status = call_factory(self, why);
-    self->owner->group = NULL;
-    TN_TRY(status);
+    TN_TRY(prepare(self, call_factory, why));
     if (self->inner) copy_table(&self->vtable, sizeof self->vtable, self->inner->vtable);
     if (!self->vtable.execute || !self->vtable.destroy) {
         return tn_fail(why, TN_DEVICE_ERROR,
                        "the factory gave no workload with execute and destroy");
     }
-    tn_requirements needs = {sizeof needs};
-    if (self->vtable.requirements) self->vtable.requirements(self->inner, &needs);
     put_object(reply, self);
-    packet_put(reply, &needs, sizeof needs);
-    packet_put_text(reply, self->vtable.name ? self->vtable.name(self->inner) : NULL);
+    packet_put_number(reply, self->vtable.resize && self->owner->known_minor >= 1);
+    put_description(self, reply);
     return TN_OK;
 }
 
@@ -83,9 +108,18 @@ tn_status serve_create_workload(server* self, packet* request, packet* reply, tn
     if (!workload) return wire_no_memory(why);
     workload->owner = self;
     const tn_status status = create(workload, request, reply, why);
-    if (workload->source) wire_graph_drop_constants(workload->source);
+    if (workload->source) wire_graph_drop_constants(workload->source, &workload->source->constants);
     if (status != TN_OK) destroy(workload);
     return status;
+}
+
+tn_status serve_resize(server* self, packet* request, packet* reply, tn_message* why) {
+    (void)self;
+    served_workload* workload = get_object(request);
+    wire_get_sizes(request, workload->source);
+    TN_TRY(prepare(workload, call_resize, why));
+    put_description(workload, reply);
+    return TN_OK;
 }
 
 tn_status serve_destroy_workload(server* self, packet* request, packet* reply, tn_message* why) {

@@ -56,10 +56,13 @@ void wire_put_tensor(packet* message, const tn_tensor* tensor) {
     put_parts(message, tensor, tensor->data);
 }
 
+static bool is_small(const tn_tensor* tensor) {
+    return tn_tensor_count(tensor) <= TN_SMALL_CONSTANT;
+}
+
 static void put_tensor(encoder* e, const tn_tensor* tensor) {
-    const bool is_small = tn_tensor_count(tensor) <= TN_SMALL_CONSTANT;
-    const bool is_shared = tensor->data && !is_small && e->for_factory;
-    put_parts(e->message, tensor, is_small ? tensor->data : NULL);
+    const bool is_shared = tensor->data && !is_small(tensor) && e->for_factory;
+    put_parts(e->message, tensor, is_small(tensor) ? tensor->data : NULL);
     packet_put_number(e->message, is_shared ? share_constant(e, tensor) : NOT_SHARED);
 }
 
@@ -113,6 +116,12 @@ static void put_tensors(encoder* e, const tn_graph* graph) {
     }
 }
 
+static tn_status conclude(const encoder* e, tn_message* why) {
+    if (!e->error) return TN_OK;
+    return tn_fail(why, TN_IO_ERROR, "cannot put constants in shared memory: %s",
+                   strerror(e->error));
+}
+
 tn_status wire_put_graph(packet* message, const tn_graph* graph, bool for_factory,
                          tn_message* why) {
     encoder e = {message, for_factory};
@@ -122,9 +131,53 @@ tn_status wire_put_graph(packet* message, const tn_graph* graph, bool for_factor
     put_ids(message, graph->outputs, graph->output_count);
     put_table(message, graph->node_count);
     for (uint32_t i = 0; i < graph->node_count; i++) put_node(message, graph->nodes[i]);
-    if (!e.error) return TN_OK;
-    return tn_fail(why, TN_IO_ERROR, "cannot put constants in shared memory: %s",
-                   strerror(e.error));
+    return conclude(&e, why);
+}
+
+tn_status wire_put_constants(packet* message, const tn_tensor* const* tensors, uint32_t count,
+                             tn_message* why) {
+    encoder e = {message};
+    for (uint32_t i = 0; i < count; i++) {
+        if (!tensors[i] || !tensors[i]->data || is_small(tensors[i])) continue;
+        packet_put_number(message, tensors[i]->constant_id);
+        packet_put_number(message, share_constant(&e, tensors[i]));
+    }
+    return conclude(&e, why);
+}
+
+/// Copies one part of a graph to or from a message.
+typedef void part_mover(packet* message, void* part, size_t size);
+
+static void move_dims(packet* message, const tn_tensor* const* tensors, uint32_t count,
+                      part_mover* move) {
+    for (uint32_t i = 0; i < count; i++) {
+        if (!tensors[i] || tn_is_constant(tensors[i])) continue;
+        move(message, (void*)tensors[i]->dims, tensors[i]->rank * sizeof *tensors[i]->dims);
+    }
+}
+
+/// Both sides walk their graphs in this order, so the parts need no names.
+static void move_sizes(packet* message, const tn_graph* graph, part_mover* move) {
+    move_dims(message, graph->inputs, graph->input_count, move);
+    for (uint32_t i = 0; i < graph->node_count; i++) {
+        const tn_node* node = graph->nodes[i];
+        move_dims(message, node->outputs, node->output_count, move);
+        // A custom op's descriptor has pointers, and no sizes.
+        if (!node->desc || node->op == TN_OP_CUSTOM) continue;
+        move(message, (void*)node->desc, *(const uint32_t*)node->desc);
+    }
+}
+
+static void put_part(packet* message, void* part, size_t size) {
+    packet_put(message, part, size);
+}
+
+void wire_put_sizes(packet* message, const tn_graph* graph) {
+    move_sizes(message, graph, put_part);
+}
+
+void wire_get_sizes(packet* message, wire_graph* graph) {
+    move_sizes(message, &graph->graph, packet_get);
 }
 
 tn_graph wire_graph_of(const tn_node* const* node) {
@@ -172,7 +225,7 @@ const tn_tensor* wire_get_tensor(packet* message) {
 static tn_tensor* get_tensor(packet* copy, const wire_graph* graph) {
     tn_tensor* tensor = get_parts(copy, &(part_sizes){0});
     const uint64_t offset = packet_get_number(copy);
-    if (offset != NOT_SHARED) tensor->data = graph->constants + offset;
+    if (offset != NOT_SHARED) tensor->data = graph->constants.data + offset;
     return tensor;
 }
 
@@ -236,15 +289,19 @@ static void mend(packet* copy, wire_graph* self) {
     graph->nodes = nodes;
 }
 
+static bool map_constants(const packet* message, wire_constants* out_constants) {
+    *out_constants = (wire_constants){0};
+    if (message->fd < 0) return true;
+    const size_t bytes = (size_t)lseek(message->fd, 0, SEEK_END);
+    uint8_t* data = mmap(NULL, bytes, PROT_READ, MAP_SHARED, message->fd, 0);
+    if (data != MAP_FAILED) *out_constants = (wire_constants){data, bytes};
+    return data != MAP_FAILED;
+}
+
 tn_status wire_get_graph(packet* message, wire_graph** out_graph, tn_message* why) {
     const tn_host* host = message->host;
     wire_graph* graph = host->allocate(host, sizeof *graph + message->size + OVER_READ);
-    if (!graph) return wire_no_memory(why);
-    if (message->fd >= 0) {
-        graph->constant_bytes = (size_t)lseek(message->fd, 0, SEEK_END);
-        graph->constants = mmap(NULL, graph->constant_bytes, PROT_READ, MAP_SHARED, message->fd, 0);
-    }
-    if (graph->constants == MAP_FAILED) {
+    if (!graph || !map_constants(message, &graph->constants)) {
         host->release(host, graph);
         return wire_no_memory(why);
     }
@@ -256,11 +313,29 @@ tn_status wire_get_graph(packet* message, wire_graph** out_graph, tn_message* wh
     return TN_OK;
 }
 
-void wire_graph_drop_constants(wire_graph* graph) {
-    if (!graph->constants) return;
-    for (size_t i = 0; i < graph->tensor_count; i++) {
-        if (tn_tensor_count(graph->tensors[i]) > TN_SMALL_CONSTANT) graph->tensors[i]->data = NULL;
+tn_status wire_get_constants(packet* message, wire_graph* graph, wire_constants* out_constants,
+                             tn_message* why) {
+    if (!map_constants(message, out_constants)) return wire_no_memory(why);
+    while (message->read < message->size) {
+        const uint64_t constant_id = packet_get_number(message);
+        const uint64_t offset = packet_get_number(message);
+        if (!out_constants->data)
+            return tn_fail(why, TN_IO_ERROR, "tenon-host has too many open files");
+        for (size_t i = 0; i < graph->tensor_count; i++) {
+            tn_tensor* tensor = graph->tensors[i];
+            if (tensor->constant_id == constant_id && !tensor->data)
+                tensor->data = out_constants->data + offset;
+        }
     }
-    munmap(graph->constants, graph->constant_bytes);
-    graph->constants = NULL;
+    return TN_OK;
+}
+
+void wire_graph_drop_constants(wire_graph* graph, wire_constants* constants) {
+    if (!constants->data) return;
+    for (size_t i = 0; i < graph->tensor_count; i++) {
+        const uintptr_t offset = (uintptr_t)graph->tensors[i]->data - (uintptr_t)constants->data;
+        if (offset < constants->bytes) graph->tensors[i]->data = NULL;
+    }
+    munmap(constants->data, constants->bytes);
+    constants->data = NULL;
 }

@@ -17,18 +17,35 @@ void wire_put_tensor(packet* message, const tn_tensor* tensor);
 /// states.
 const tn_tensor* wire_get_tensor(packet* message);
 
+/// The shared memory in which large constants have come.
+typedef struct wire_constants {
+    uint8_t* data;  ///< NULL for none.
+    size_t bytes;
+} wire_constants;
+
 /// One block from the host.
 typedef struct wire_graph {
     tn_graph graph;
     tn_tensor** tensors;  ///< By rising id.
     size_t tensor_count;
-    uint8_t* constants;  ///< The mapping of the large ones, or NULL.
-    size_t constant_bytes;
+    wire_constants constants;
 } wire_graph;
 
 /// Reads the rest of `message`, which is trusted.
 tn_status wire_get_graph(packet* message, wire_graph** out_graph, tn_message* why);
-/// Takes the data of the large constants away, as the core does after a factory call.
-void wire_graph_drop_constants(wire_graph* graph);
+
+/// What `tn_iworkload.resize` may find changed in `graph`. The reader writes it into its copy.
+void wire_put_sizes(packet* message, const tn_graph* graph);
+void wire_get_sizes(packet* message, wire_graph* graph);
+
+/// Ends `message` with the data of large constants of a graph that was sent before. The reader
+/// gives it to the tensors of its copy.
+tn_status wire_put_constants(packet* message, const tn_tensor* const* tensors, uint32_t count,
+                             tn_message* why);
+tn_status wire_get_constants(packet* message, wire_graph* graph, wire_constants* out_constants,
+                             tn_message* why);
+
+/// Takes the data in `constants` away from the tensors, as the core does after a factory call.
+void wire_graph_drop_constants(wire_graph* graph, wire_constants* constants);
 
 #endif

@@ -10,7 +10,7 @@
 #include <tenon/plugin.h>
 
 /// Change it with anything in this file.
-#define WIRE_VERSION (3 + ((uint64_t)TN_ABI_MINOR << 16) + ((uint64_t)TN_ABI_MAJOR << 32))
+#define WIRE_VERSION (4 + ((uint64_t)TN_ABI_MINOR << 16) + ((uint64_t)TN_ABI_MAJOR << 32))
 
 /// Where the child finds the control channel.
 enum { WIRE_CONTROL_FD = 3 };
@@ -37,7 +37,9 @@ typedef enum wire_kind {
     WIRE_GROUP,            ///< graph -> an int32_t for each node
     WIRE_LOAD_TUNING,      ///< the bytes
     WIRE_SAVE_TUNING,      ///< -> the bytes
-    WIRE_CREATE_WORKLOAD,  ///< `wire_subject`, graph -> handle, `tn_requirements`, name
+    WIRE_CREATE_WORKLOAD,  ///< `wire_subject`, graph -> handle, whether it resizes,
+                           ///< `tn_requirements`, name
+    WIRE_RESIZE,           ///< workload, its graph's sizes -> `tn_requirements`, name
     WIRE_DESTROY_WORKLOAD,
     WIRE_CREATE_STATE,  ///< workload -> handle
     WIRE_DESTROY_STATE,
@@ -45,7 +47,7 @@ typedef enum wire_kind {
     WIRE_DESTROY_BUFFER,
     WIRE_CREATE_QUEUE,  ///< a shared buffer for `wire_signals`, the socket -> handle
     WIRE_DESTROY_QUEUE,
-    WIRE_FILL,          ///< The pack request that is being served missed. -> handle
+    WIRE_FILL,          ///< The pack request being served missed: the constants it lacks -> handle
     WIRE_RELEASE_PACK,  ///< handle
     WIRE_MAKE,          ///< The artifact request that is being served missed. -> the bytes
     WIRE_RUN,           ///< On a queue: `wire_command`s -> a time for each that is a timestamp
@@ -54,7 +56,7 @@ typedef enum wire_kind {
     WIRE_OPTION,         ///< key -> value
     WIRE_HAS_CUSTOM_OP,  ///< name -> whether
     WIRE_MAY_MEASURE,    ///< subject, double -> whether
-    WIRE_PACK,           ///< tag, which covers the sources -> handle
+    WIRE_PACK,           ///< source count, whether they lack data, their ids, tag -> handle
     WIRE_FETCH,          ///< whether it is about the factory's graph, tag -> the bytes
 
     /// From the parent, in place of `WIRE_LOAD`: version, a path or "" -> the libraries' paths
@@ -70,6 +72,7 @@ enum {
     WIRE_TUNING = 1 << 4,
     WIRE_TIMING = 1 << 5,  ///< Also for a plugin without queues, which the child's clock times.
     WIRE_NO_HARDWARE = 1 << 6,  ///< As `probe_hardware` said when the plugin was loaded.
+    WIRE_PACKS_ON_DEMAND = 1 << 7,
 };
 
 typedef struct wire_identity {
