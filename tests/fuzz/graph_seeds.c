@@ -103,7 +103,7 @@ static void write_reproducer(FILE* stream, const seed* self, const graph_bytes* 
 }
 
 static void write_plan(FILE* stream, const tn_plan* plan) {
-    json_t* document = plan_document(plan);
+    json_t* document = plan_document(plan, &(tn_model_info){0});
     json_dumpf(document, stream, JSON_COMPACT);
     json_decref(document);
     FUZZ_REQUIRE(fclose(stream) == 0);

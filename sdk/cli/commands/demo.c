@@ -80,7 +80,7 @@ static void print_result(const demo_job* job, const char* path, const tn_plan* p
     }
     print_line(stdout, "Whisper's log-mel features of %s", path ? path : "a synthesised tune");
     putchar('\n');
-    json_t* document = plan_document(plan);
+    json_t* document = plan_document(plan, job->session.info);
     plan_table_print(document);
     json_decref(document);
     outputs_print(&job->session);

@@ -13,7 +13,7 @@ static tn_status plan_model(cli_session* session, cli_inputs* inputs, const char
     TN_TRY(inputs_bind(inputs, session, MISSING_IS_RANDOM, why));
     const tn_plan* plan = NULL;
     TN_TRY(tn_context_plan(session->context, &plan, why));
-    *out_document = plan_document(plan);
+    *out_document = plan_document(plan, session->info);
     return TN_OK;
 }
 

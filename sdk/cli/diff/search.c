@@ -159,6 +159,8 @@ static tn_status take_walk(walk* w, const byte_span* inputs, uint32_t count, tn_
         keep_value(w, plan->sources[i],
                    i < count ? inputs[i].data : plan->initial_states[i - count]->data);
     }
+    for (uint32_t i = 0; i < plan->size_tensor_count; i++)
+        keep_value(w, plan->size_tensors[i], plan->size_tensors[i]->data);
     for (uint32_t at = 0; at < plan->step_count; at++) {
         const tn_graph* graph = plan->steps[at]->graph;
         for (uint32_t i = 0; i < graph->input_count && computes(plan->steps[at]); i++)

@@ -64,7 +64,30 @@ static json_t* describe_node(const tn_plan* plan, const tn_plan_node* placed, do
         "workload", json_text(workload), "lowered", placed->lowered, "declined", declined);
 }
 
-static json_t* describe_totals(const tn_plan* plan) {
+/// Adds the input's named sizes to `symbols`, where the first axis of a name gives its value.
+static json_t* describe_input(const tn_model_info* model, uint32_t index, const tn_tensor* given,
+                              json_t* symbols) {
+    json_t* names = json_array();
+    for (uint32_t axis = 0; axis < given->rank; axis++) {
+        json_t* name = json_text(tn_symbols_at(model->input_symbols, index)->names[axis]);
+        const char* key = json_string_value(name);
+        if (key && !json_object_get(symbols, key))
+            json_object_set_new(symbols, key, json_integer(given->dims[axis]));
+        json_array_append_new(names, name);
+    }
+    tn_tensor sized = *model->inputs[index];
+    memcpy(sized.dims, given->dims, sizeof sized.dims);
+    json_t* input = json_tensor(&sized);
+    json_object_set_new(input, "symbols", names);
+    return input;
+}
+
+static json_t* describe_totals(const tn_plan* plan, const tn_model_info* model) {
+    json_t* symbols = json_object();
+    json_t* inputs = json_array();
+    for (uint32_t i = 0; i < model->input_count; i++) {
+        json_array_append_new(inputs, describe_input(model, i, plan->sources[i], symbols));
+    }
     json_t* missing = json_array();
     for (uint32_t i = 0; i < plan->missing_op_count; i++) {
         const tn_missing_op* op = plan->missing_ops[i];
@@ -73,13 +96,14 @@ static json_t* describe_totals(const tn_plan* plan) {
             json_pack("{s:s, s:s, s:i, s:o}", "backend", op->backend, "op", tn_op_name(op->op),
                       "nodes", (int)op->node_count, "cost_us", microseconds(op->cost_ns)));
     }
-    return json_pack("{s:i, s:I, s:I, s:o, s:o}", "partitions", (int)plan->partition_count,
-                     "transfer_bytes", (json_int_t)plan->transfer_bytes, "peak_bytes",
-                     (json_int_t)plan->arena_bytes, "estimated_us",
-                     microseconds(plan->estimated_ns), "missing_ops", missing);
+    return json_pack("{s:i, s:I, s:I, s:o, s:o, s:o, s:o}", "partitions",
+                     (int)plan->partition_count, "transfer_bytes", (json_int_t)plan->transfer_bytes,
+                     "peak_bytes", (json_int_t)plan->arena_bytes, "estimated_us",
+                     microseconds(plan->estimated_ns), "missing_ops", missing, "symbols", symbols,
+                     "inputs", inputs);
 }
 
-json_t* plan_document(const tn_plan* plan) {
+json_t* plan_document(const tn_plan* plan, const tn_model_info* model) {
     double total_ns = 0;
     for (uint32_t i = 0; i < plan->node_count; i++) total_ns += plan->nodes[i]->estimated_ns;
     uint32_t* producers = allocate(plan->tensor_id_limit, sizeof *producers);
@@ -94,7 +118,7 @@ json_t* plan_document(const tn_plan* plan) {
             round(1e6 * (total_ns > 0 ? so_far_ns / total_ns : (i + 1.0) / plan->node_count));
         json_t* entry = describe_node(plan, plan->nodes[i], (millionths - shown) / 1e4, producers);
         shown = millionths;
-        if (i == 0) json_object_set_new(entry, "totals", describe_totals(plan));
+        if (i == 0) json_object_set_new(entry, "totals", describe_totals(plan, model));
         char* key = format_text("%u_%s_%s", i, node->op_name, input_names(node));
         json_object_set_new(document, key, entry);
         free(key);

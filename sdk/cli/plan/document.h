@@ -8,7 +8,8 @@
 
 enum { PLAN_FORMAT_VERSION = 1 };
 
-json_t* plan_document(const tn_plan* plan);
+/// `model` gives the names of the inputs and their symbols.
+json_t* plan_document(const tn_plan* plan, const tn_model_info* model);
 
 /// Reads a plan, checks its entries, and puts them in the order of their numbers.
 tn_status plan_read(const char* path, json_t** out_document, tn_message* why);
@@ -33,7 +34,7 @@ const char* plan_entry_name(const char* key, const json_t* entry);
 /// The strings of an array with ", " between, which the caller frees.
 char* plan_join(const json_t* strings);
 
-/// The lines below a plan, as an array of strings: totals, each backend's share, and missing ops.
+/// The lines below a plan, as an array of strings: shares, totals, symbols and missing ops.
 json_t* plan_summary_lines(json_t* document);
 
 /// Writes "850 ns", "1.2 ms" and so on into `out`, and returns it; "" if `us` is no number.

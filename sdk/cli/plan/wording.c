@@ -67,6 +67,54 @@ static void add_shares(json_t* document, json_t* lines) {
     json_decref(shares);
 }
 
+/// "[batch=8, 3, 224, 224] f32"; NULL for an input without a named size.
+static json_t* named_shape(const json_t* input) {
+    json_t* axes = json_array();
+    bool has_name = false;
+    size_t axis;
+    const json_t* size;
+    json_array_foreach(json_object_get(input, "shape"), axis, size) {
+        const char* name =
+            json_string_value(json_array_get(json_object_get(input, "symbols"), axis));
+        const long long number = json_integer_value(size);
+        json_array_append_new(
+            axes, name ? json_sprintf("%s=%lld", name, number) : json_sprintf("%lld", number));
+        has_name |= name != NULL;
+    }
+    char* joined = plan_join(axes);
+    json_t* text = has_name ? json_sprintf("[%s] %s", joined, member_text(input, "type")) : NULL;
+    free(joined);
+    json_decref(axes);
+    return text;
+}
+
+/// Inputs of one shape share a line, as a decoder has dozens.
+static void add_named_shapes(const json_t* inputs, json_t* lines) {
+    json_t* names_by_shape = json_object();
+    size_t index;
+    const json_t* input;
+    json_array_foreach(inputs, index, input) {
+        json_t* shape = named_shape(input);
+        const char* key = json_string_value(shape);
+        if (!key) continue;
+        if (!json_object_get(names_by_shape, key))
+            json_object_set_new(names_by_shape, key, json_array());
+        json_array_append_new(json_object_get(names_by_shape, key),
+                              json_string(member_text(input, "name")));
+        json_decref(shape);
+    }
+    const char* shape;
+    json_t* names;
+    json_object_foreach(names_by_shape, shape, names) {
+        const char* first = json_string_value(json_array_get(names, 0));
+        const size_t others = json_array_size(names) - 1;
+        json_array_append_new(
+            lines, others ? json_sprintf("input %s and %zu more: %s", first, others, shape)
+                          : json_sprintf("input %s: %s", first, shape));
+    }
+    json_decref(names_by_shape);
+}
+
 json_t* plan_summary_lines(json_t* document) {
     json_t* lines = json_array();
     add_shares(document, lines);
@@ -82,6 +130,7 @@ json_t* plan_summary_lines(json_t* document) {
                             describe_bytes((size_t)integer(totals, "transfer_bytes"), transfers),
                             describe_bytes((size_t)integer(totals, "peak_bytes"), memory),
                             describe_time(json_object_get(totals, "estimated_us"), time)));
+    add_named_shapes(json_object_get(totals, "inputs"), lines);
     size_t index;
     const json_t* op;
     json_array_foreach(json_object_get(totals, "missing_ops"), index, op) {

@@ -199,7 +199,22 @@ static PyObject* sources(PyObject* object, PyObject* nothing) {
                          describe_plugins(self->runtime));
 }
 
+static PyObject* statistics(PyObject* object, PyObject* nothing) {
+    (void)nothing;
+    tn_compile_statistics counts = {.struct_size = sizeof counts};
+    // It waits for a thread that is compiling.
+    PyThreadState* thread = PyEval_SaveThread();
+    tn_compiled_statistics(((compiled_object*)object)->compiled, &counts);
+    PyEval_RestoreThread(thread);
+    typedef unsigned long long count;
+    return Py_BuildValue("KKKKKKKKK", (count)counts.specialisations, (count)counts.plans,
+                         (count)counts.resizes, (count)counts.workloads, (count)counts.packs,
+                         (count)counts.pack_hits, (count)counts.packed_bytes,
+                         (count)counts.artifacts_made, (count)counts.artifact_hits);
+}
+
 static PyMethodDef methods[] = {
+    {"statistics", statistics, METH_NOARGS},
     {"describe", describe, METH_NOARGS},
     {"sources", sources, METH_NOARGS},
     {0},

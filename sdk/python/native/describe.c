@@ -93,11 +93,16 @@ static PyObject* missing_op_at(const void* plan, uint32_t index) {
                          missing->cost_ns / 1e3);
 }
 
+static PyObject* source_shape_at(const void* plan, uint32_t index) {
+    return describe_shape(((const tn_plan*)plan)->sources[index]);
+}
+
 PyObject* describe_plan(const tn_plan* plan) {
-    return Py_BuildValue("NNInnd", describe_each(plan, plan->node_count, node_at),
+    return Py_BuildValue("NNInndN", describe_each(plan, plan->node_count, node_at),
                          describe_each(plan, plan->missing_op_count, missing_op_at),
                          plan->partition_count, (Py_ssize_t)plan->transfer_bytes,
-                         (Py_ssize_t)plan->arena_bytes, plan->estimated_ns / 1e3);
+                         (Py_ssize_t)plan->arena_bytes, plan->estimated_ns / 1e3,
+                         describe_each(plan, plan->source_count, source_shape_at));
 }
 
 static PyObject* fallback_at(const void* context, uint32_t index) {

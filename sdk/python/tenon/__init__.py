@@ -19,7 +19,7 @@ from tenon._errors import (
 )
 from tenon._model import Context, Model, load
 from tenon._native import VERSION as __version__
-from tenon._plan import Fallback, MissingOp, Node, Plan
+from tenon._plan import Fallback, MissingOp, Node, Plan, Statistics
 from tenon._tensors import Quantization, TensorInfo
 
 PREFIX = _Path(__file__).parent
@@ -42,6 +42,7 @@ __all__ = [
     "OutOfMemoryError",
     "Plan",
     "Quantization",
+    "Statistics",
     "TensorInfo",
     "UnsupportedError",
     "__version__",

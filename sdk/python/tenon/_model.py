@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from tenon import _native, _recipe
 from tenon._engine import Engine, logger
 from tenon._errors import NeedsInputError
-from tenon._plan import Fallback, Plan, plan_from
+from tenon._plan import Fallback, Plan, Statistics, plan_from
 from tenon._recipe import Recipe, StrPath
 from tenon._tensors import Array, Inputs, TensorInfo, dtype_of, input_arrays, tensor_info
 from tenon._text import printable
@@ -39,7 +39,7 @@ class Context:
         """The plan for these inputs; without any, for the last shapes or the declared ones."""
         arrays = input_arrays(self._inputs, values, named) if values or named else []
         try:
-            return plan_from(self._open().plan(arrays))
+            return plan_from(self._open().plan(arrays), self._inputs)
         except NeedsInputError:
             if arrays or not any(None in info.shape for info in self._inputs):
                 raise
@@ -128,6 +128,10 @@ class Model:
     def reset(self) -> None:
         """Puts this thread's recurrent state back to its initial value."""
         self._own_context().reset()
+
+    def statistics(self) -> Statistics:
+        """What the model has compiled in this process, for all its threads and contexts."""
+        return Statistics(*self._engine.open().statistics())
 
     def context(self) -> Context:
         """A new stream of runs, which shares the model's weights and belongs to no thread."""

@@ -26,8 +26,10 @@ _Node: TypeAlias = tuple[
     list[tuple[str, str | None]],
 ]
 
-# As the fields of Plan.
-_Plan: TypeAlias = tuple[list[_Node], list[tuple[str, str, int, float]], int, int, int, float]
+# As the fields of Plan up to `estimated_us`, and then the shape of each input and state.
+_Plan: TypeAlias = tuple[
+    list[_Node], list[tuple[str, str, int, float]], int, int, int, float, list[list[int]]
+]
 
 def printable(text: bytes, indent: int, /) -> str: ...
 
@@ -60,6 +62,8 @@ class Compiled:
     def describe(self) -> tuple[str, list[_Tensor], list[_Tensor]]: ...
     # The model's fingerprint and files, and each loaded plugin's id and path.
     def sources(self) -> tuple[int, list[bytes], list[tuple[str, bytes]]]: ...
+    # As the fields of Statistics.
+    def statistics(self) -> tuple[int, ...]: ...
 
 @final
 class Context:

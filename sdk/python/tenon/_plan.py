@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tenon import _native
+from tenon._tensors import TensorInfo
 from tenon._text import printable
 
 
@@ -58,6 +59,26 @@ class Fallback:
 
 
 @dataclass(frozen=True)
+class Statistics:
+    """What a model has compiled since it was loaded."""
+
+    specialisations: int
+    """Graphs built."""
+    plans: int
+    """Times that a graph was placed and given its workloads."""
+    resizes: int
+    """Times that a plan took new sizes with the workloads that it had."""
+    workloads: int
+    packs: int
+    """Weights packed."""
+    pack_hits: int
+    packed_bytes: int
+    """Held now."""
+    artifacts_made: int
+    artifact_hits: int
+
+
+@dataclass(frozen=True)
 class Plan:
     """The plan for one set of input shapes. It prints as a table."""
 
@@ -67,6 +88,10 @@ class Plan:
     transfer_bytes: int
     peak_bytes: int
     estimated_us: float
+    input_shapes: tuple[tuple[int, ...], ...] = ()
+    """The shapes that it is for, in the order of the model's inputs."""
+    symbols: dict[str, int] = field(default_factory=dict, hash=False)
+    """The size of each named symbol, at the first axis that has the name."""
 
     def __str__(self) -> str:
         rows = [("op", "backend", "us", "node")]
@@ -82,7 +107,10 @@ class Plan:
             f"partitions: {self.partitions}, transferred: {self.transfer_bytes} bytes, "
             f"peak memory: {self.peak_bytes} bytes, estimated: {self.estimated_us:.1f} us"
         )
-        return "\n".join(map(printable, [*lines, totals]))
+        lines.append(totals)
+        if self.symbols:
+            lines.append(", ".join(f"{name}={size}" for name, size in self.symbols.items()))
+        return "\n".join(map(printable, lines))
 
 
 def _node(described: _native._Node) -> Node:
@@ -95,7 +123,13 @@ def _node(described: _native._Node) -> Node:
     )
 
 
-def plan_from(described: _native._Plan) -> Plan:
+def plan_from(described: _native._Plan, inputs: tuple[TensorInfo, ...]) -> Plan:
     nodes, missing_ops = described[:2]
     missing = tuple(MissingOp(*fields) for fields in missing_ops)
-    return Plan(tuple(map(_node, nodes)), missing, *described[2:])
+    shapes = tuple(tuple(shape) for shape in described[-1][: len(inputs)])
+    symbols: dict[str, int] = {}
+    for info, shape in zip(inputs, shapes, strict=True):
+        for name, size in zip(info.symbols, shape, strict=False):
+            if name is not None:
+                symbols.setdefault(name, size)
+    return Plan(tuple(map(_node, nodes)), missing, *described[2:-1], shapes, symbols)

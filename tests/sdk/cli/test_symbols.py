@@ -1,5 +1,6 @@
 """The names of symbolic sizes, and `--shape` with one."""
 
+import html
 import json
 
 import numpy as np
@@ -107,3 +108,23 @@ def test_errors_name_the_sizes(model):
     assert "needs ?x? f32 (batch, length); " in refusal("--shape", "a=2")
     assert 'Their symbols are "batch", "length".' in refusal("--shape", "bach=2")
     assert '"batch" is one size' in refusal("--shape", "batch=2x2")
+
+
+def test_a_plan_names_the_sizes_in_every_form(tmp_path):
+    nodes = [helper.make_node("Add", ["a", "b"], ["y"]), helper.make_node("Mul", ["y", "c"], ["z"])]
+    shapes = {"a": ["<n>", 3], "b": ["<n>", 3], "c": [None, "width"]}
+    inputs = {name: (np.float32, shape) for name, shape in shapes.items()}
+    model = save_model(tmp_path / "sum.onnx", nodes, inputs, {"z": (np.float32, None)})
+    command = ["plan", model, "--shape", "<n>=5", "--shape", "width=3"]
+    saved = tmp_path / "plan.json"
+    saved.write_text(tenon(*command, "--json").stdout)
+    first = next(iter(json.loads(saved.read_text()).values()))
+    assert (first["version"], first["totals"]["symbols"]) == (1, {"<n>": 5, "width": 3})
+    planned = {"name": "c", "type": "f32", "shape": [1, 3], "symbols": [None, "width"]}
+    assert first["totals"]["inputs"][2] == planned
+    lines = "input a and 1 more: [<n>=5, 3] f32\ninput c: [1, width=3] f32\n"
+    assert lines in tenon(*command).stdout
+    assert lines in tenon("plan", "--from", saved).stdout
+    tenon(*command, "--html", tmp_path / "plan.html")
+    page = (tmp_path / "plan.html").read_text()
+    assert "<n>" not in page and "[<n>=5, 3] f32" in html.unescape(page)

@@ -40,6 +40,12 @@ def test_symbols_keep_their_names(joiner):
         assert model.outputs[0].symbols == ("rows + rows", None)
 
 
+def test_a_plan_has_its_shapes_and_the_sizes_of_its_symbols(joiner):
+    plan = joiner.plan(np.zeros((5, 2)), np.zeros((3, 2)))
+    assert (plan.input_shapes, plan.symbols) == (((5, 2), (3, 2)), {"rows": 5})
+    assert str(plan).endswith("\nrows=5")
+
+
 def test_an_error_names_the_symbols(joiner):
     with pytest.raises(tenon.InvalidError, match=r'"a" needs \?x2 f32 \(rows\); it was given 3'):
         joiner.run(np.zeros(3), np.zeros((3, 2)))

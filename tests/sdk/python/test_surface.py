@@ -20,10 +20,12 @@ ERRORS = {
 }
 MEMBERS = {
     "Context": "run plan reset cancel",
-    "Model": "run plan reset context",
+    "Model": "run plan reset context statistics",
     "TensorInfo": "name shape dtype quantization quantize dequantize",
     "Quantization": "scale zero_point axis",
-    "Plan": "nodes missing_ops partitions transfer_bytes peak_bytes estimated_us",
+    "Plan": "nodes missing_ops partitions transfer_bytes peak_bytes estimated_us "
+    "input_shapes symbols",
+    "Statistics": "specialisations plans resizes workloads packs pack_hits packed_bytes",
     "Node": "name occurrence op backend estimated_us partition step workload lowered fallback "
     "pinned absorbed supported declined",
     "MissingOp": "backend op nodes cost_us",

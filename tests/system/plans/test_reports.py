@@ -98,7 +98,8 @@ def test_a_bad_plan_file_is_refused_with_its_fault(tmp_path, text, reason):
 
 
 def test_odd_members_of_a_plan_file_are_passed_over(tmp_path):
-    odd = {"inputs": [5, -1, "a"], "declined": {"z": 3}, "totals": {"missing_ops": [1]}, "op": 4}
+    sums = {"missing_ops": [1], "inputs": [1, {"shape": ["a", 2], "symbols": ["n", 7, "m"]}]}
+    odd = {"inputs": [5, -1, "a"], "declined": {"z": 3}, "totals": sums, "op": 4}
     path = write_json(tmp_path, {"a": {"dispatch": "x", "cost": -1e308, **odd}})
     assert "x: 1 of 1 nodes" in tenon("plan", "--from", path).stdout
     tenon("plan", "--from", path, "--html", tmp_path / "plan.html")
