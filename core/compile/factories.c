@@ -1,6 +1,6 @@
 /// Creating workloads, with their constants in memory for just as long as that takes.
 #include "base/hash.h"
-#include "compile/program.h"
+#include "compile/workload_cache.h"
 #include "device/listener.h"
 #include "graph/constants.h"
 
@@ -25,7 +25,7 @@ static bool share(tn_program* program, tn_weight weight) {
                         &why);
 }
 
-/// Gives a constant its data, from another specialisation if that kept it.
+/// Gives a constant its data, from another program if that kept it.
 static bool materialise(tn_program* program, tn_value* value) {
     const tn_weight* kept =
         value->tensor.data ? NULL : find_shared(program, value->tensor.constant_id);
@@ -144,6 +144,13 @@ tn_slot* tn_constant_slot(tn_program* program, tn_value* value, const tn_backend
     return slot;
 }
 
+/// Lets the backend pack weights for `program`, or for nobody if that is NULL.
+static void lend_weights(const tn_backend* backend, tn_program* program) {
+    backend->shared->leases = program ? &program->leases : NULL;
+    backend->shared->materialise = program ? materialise_sources : NULL;
+    backend->shared->materialise_user = program;
+}
+
 static void call_factory(tn_program* program, tn_step* step) {
     const tn_backend* backend = tn_step_backend(program, step);
     const tn_module* module = backend->module;
@@ -151,50 +158,87 @@ static void call_factory(tn_program* program, tn_step* step) {
     tn_message why;
     why.text[0] = '\0';
     tn_workload* workload = NULL;
-    backend->shared->leases = &program->leases;
-    backend->shared->materialise = materialise_sources;
-    backend->shared->materialise_user = program;
+    lend_weights(backend, program);
+    backend->shared->statistics.workloads++;
     const tn_status status =
         step->is_group
             ? module->grouping.create_workload(backend->device, graph, &workload, &why)
             : module->plugin.create_workload(backend->device, graph->nodes[0], &workload, &why);
-    backend->shared->materialise = NULL;
-    backend->shared->leases = NULL;
+    lend_weights(backend, NULL);
     // A weight that cannot be had is not the backend's fault.
     if (status != TN_OK && !tn_dag_ok(&program->dag)) return;
     tn_dag_check(&program->dag, tn_work_adopt(&step->work, backend, status, workload, &why), &why);
 }
 
+/// A factory that reads all its constants needs them again for each new size, so they are kept.
+static bool supply_constants(tn_program* program, const tn_step* step) {
+    const tn_requirements no_needs = {0};
+    for (uint32_t i = 0; i < step->input_count; i++) {
+        tn_value* constant = constant_input(step, i);
+        if (!constant) continue;
+        if (!materialise(program, constant)) return false;
+        if (step->symbols && program->request.is_repeat) keep_on_host(program, constant, &no_needs);
+    }
+    return tn_dag_ok(&program->dag);
+}
+
 static void create_workload(tn_program* program, tn_step* step, uint32_t position) {
+    uint64_t key = 0;
+    if (tn_find_workload(program, step, &key) || !tn_dag_ok(&program->dag)) return;
     const tn_backend* backend = tn_step_backend(program, step);
     const bool on_demand =
         backend->module->plugin.packs_on_demand && backend->host.host.tuning_level == TN_TUNING_OFF;
-    for (uint32_t i = 0; i < step->input_count && !on_demand; i++) {
-        if (constant_input(step, i) && !materialise(program, constant_input(step, i))) return;
-    }
+    if (!on_demand && !supply_constants(program, step)) return;
     tn_tuning_listener* listener = &program->backend_set->shared.listener;
     listener->workloads_done = position;
     listener->workload_count = program->units.count;
     call_factory(program, step);
-    if (!tn_dag_ok(&program->dag)) return;
     tn_message why;
-    tn_dag_check(&program->dag, tn_report_tuned(backend, &why), &why);
+    if (tn_dag_ok(&program->dag) &&
+        tn_dag_check(&program->dag, tn_report_tuned(backend, &why), &why)) {
+        tn_share_workload(program, step, key);
+    }
+}
+
+static void find_constant_slots(tn_program* program, tn_step* step) {
     const tn_requirements* needs = &step->work.needs;
     for (uint32_t i = 0; i < step->input_count && tn_dag_ok(&program->dag); i++) {
         tn_value* constant = constant_input(step, i);
         if (!constant || tn_mask_has(needs->packed_inputs, i)) continue;
-        step->slots[i] = tn_constant_slot(program, constant, backend, needs);
+        step->slots[i] = tn_constant_slot(program, constant, tn_step_backend(program, step), needs);
     }
+}
+
+static void let_constants_go(tn_dag* dag, const tn_step* step) {
+    for (uint32_t i = 0; i < step->input_count; i++) {
+        if (constant_input(step, i)) tn_constant_let_go(dag, constant_input(step, i));
+    }
+}
+
+static void hold_constants(const tn_step* step) {
+    for (uint32_t i = 0; i < step->input_count; i++) {
+        if (constant_input(step, i)) constant_input(step, i)->holds++;
+    }
+}
+
+tn_status tn_resize_workload(tn_program* program, tn_step* step, tn_message* why) {
+    const tn_backend* backend = tn_step_backend(program, step);
+    tn_compile_statistics* statistics = &backend->shared->statistics;
+    const uint64_t packs = statistics->packs;
+    lend_weights(backend, program);
+    const tn_status status = tn_work_resize(&step->work, why);
+    lend_weights(backend, NULL);
+    if (statistics->packs != packs) {
+        hold_constants(step);
+        let_constants_go(&program->dag, step);
+        tn_constants_let_go_kept(&program->dag);
+    }
+    return status;
 }
 
 void tn_create_workloads(tn_program* program) {
     tn_dag* dag = &program->dag;
-    for (uint32_t at = 0; at < program->units.count; at++) {
-        const tn_step* step = program->units.items[at];
-        for (uint32_t i = 0; i < step->input_count; i++) {
-            if (constant_input(step, i)) constant_input(step, i)->holds++;
-        }
-    }
+    for (uint32_t at = 0; at < program->units.count; at++) hold_constants(program->units.items[at]);
     for (uint32_t at = 0; at < program->units.count && tn_dag_ok(dag); at++) {
         tn_step* step = program->units.items[at];
         dag->origin = step->info.graph->nodes[0]->name;
@@ -202,10 +246,9 @@ void tn_create_workloads(tn_program* program) {
             step->info.kind = TN_STEP_VIEW;
         } else {
             create_workload(program, step, at);
+            find_constant_slots(program, step);
         }
-        for (uint32_t i = 0; i < step->input_count; i++) {
-            if (constant_input(step, i)) tn_constant_let_go(dag, constant_input(step, i));
-        }
+        let_constants_go(dag, step);
     }
     dag->origin = NULL;
 }

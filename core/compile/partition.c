@@ -76,6 +76,7 @@ static tn_step* new_unit_step(const partition* part, const unit* source) {
         .inputs = group ? graph->inputs : node->inputs,
         .outputs = group ? graph->outputs : node->outputs,
     };
+    for (uint32_t i = 0; i < source->members.count; i++) step->symbols |= members[i]->symbols;
     step->slots = tn_dag_allocate(dag, tn_step_slot_count(step) * sizeof *step->slots);
     return step->slots ? step : NULL;
 }

@@ -1,5 +1,8 @@
 #include "compile/pattern_filter.h"
 
+#include "compile/program.h"
+#include "graph/instantiate.h"
+
 /// How many of the vertices, leaving out reshapes, there are and the backend can run.
 typedef struct share {
     uint32_t total;
@@ -12,7 +15,8 @@ static share share_of(tn_dag* dag, const tn_backend* backend, tn_vertex* const* 
     for (uint32_t i = 0; i < count; i++) {
         if (vertices[i]->node.op == TN_OP_RESHAPE) continue;
         result.total++;
-        result.taken += tn_backend_can_run(dag, backend, vertices[i]);
+        tn_vertex* numeric = tn_vertex_with_numbers(dag, vertices[i]);
+        result.taken += numeric && tn_backend_can_run(dag, backend, numeric);
     }
     return result;
 }
@@ -26,8 +30,10 @@ static bool takes_replacement(tn_dag* dag, const tn_backend* backend, const tn_p
 /// Whether the backend has the composite itself, at least in f32.
 static bool has_composite(tn_dag* dag, const tn_backend* backend, const tn_pattern* pattern) {
     for (uint32_t i = 0; i < pattern->replacement.count; i++) {
-        const tn_vertex* part = pattern->replacement.items[i];
+        tn_vertex* part = pattern->replacement.items[i];
         if (part->node.name != pattern->members[0]->node.name) continue;
+        part = tn_vertex_with_numbers(dag, part);
+        if (!part || !tn_backend_can_run(dag, backend, part)) return false;
         const tn_node* node = &part->node;
         for (uint32_t k = 0; k < part->lowering.count; k++) {
             const tn_vertex* lowered = part->lowering.items[k];
@@ -39,12 +45,12 @@ static bool has_composite(tn_dag* dag, const tn_backend* backend, const tn_patte
     return false;
 }
 
-static bool suits_preferred_backends(tn_program* program, const tn_pattern* pattern) {
-    tn_dag* dag = &program->dag;
-    const tn_backend_set* backend_set = program->backend_set;
+static bool suits_preferred_backends(const tn_placement_filter* self, const tn_pattern* pattern) {
+    tn_dag* dag = self->dag;
+    const tn_backend_set* backend_set = self->backend_set;
     for (uint32_t i = 0; i < backend_set->count && !backend_set->automatic; i++) {
         const tn_backend* backend = backend_set->backends[i];
-        if (!backend->named || program->request.failures[i]) continue;
+        if (!backend->named || self->request->failures[i]) continue;
         if (takes_replacement(dag, backend, pattern)) {
             return !pattern->lowers_to_more || has_composite(dag, backend, pattern);
         }
@@ -54,10 +60,11 @@ static bool suits_preferred_backends(tn_program* program, const tn_pattern* patt
 }
 
 /// A pin with the composite's own name holds the composite, if its backend can run that.
-static bool suits_pin(tn_program* program, const tn_pin* pin, const tn_pattern* pattern) {
+static bool suits_pin(const tn_placement_filter* self, const tn_pin* pin,
+                      const tn_pattern* pattern) {
     if (strcmp(pin->name, pattern->members[0]->node.name) == 0) {
-        const tn_backend* backend = tn_backend_set_find(program->backend_set, pin->backend);
-        return !backend || takes_replacement(&program->dag, backend, pattern);
+        const tn_backend* backend = tn_backend_set_find(self->backend_set, pin->backend);
+        return !backend || takes_replacement(self->dag, backend, pattern);
     }
     for (uint32_t i = 1; i < pattern->member_count; i++) {
         if (strcmp(pin->name, pattern->members[i]->node.name) == 0) return false;
@@ -67,13 +74,14 @@ static bool suits_pin(tn_program* program, const tn_pin* pin, const tn_pattern* 
 
 static bool allows(const tn_pattern_filter* filter, const tn_pattern* pattern) {
     const tn_placement_filter* self = (const tn_placement_filter*)filter;
-    const tn_list* pins = &self->program->backend_set->pins;
+    const tn_list* pins = &self->backend_set->pins;
     for (uint32_t i = 0; i < pins->count && self->heeds_pins; i++) {
-        if (!suits_pin(self->program, pins->items[i], pattern)) return false;
+        if (!suits_pin(self, pins->items[i], pattern)) return false;
     }
-    return suits_preferred_backends(self->program, pattern);
+    return suits_preferred_backends(self, pattern);
 }
 
-tn_placement_filter tn_placement_filter_of(tn_program* program, bool heeds_pins) {
-    return (tn_placement_filter){{allows}, program, heeds_pins};
+tn_placement_filter tn_placement_filter_of(tn_dag* dag, const tn_backend_set* backend_set,
+                                           const tn_request* request, bool heeds_pins) {
+    return (tn_placement_filter){{allows}, dag, backend_set, request, heeds_pins};
 }

@@ -45,7 +45,9 @@ static bool is_fallback(const tn_placement* placement, uint32_t backend_count) {
 void tn_report_fallbacks(const tn_program* program) {
     tn_message nodes;
     const uint32_t count = list_nodes(program, is_fallback, &nodes);
-    if (count == 0) return;
+    // New sizes are no news while as many nodes fall back.
+    if (count == 0 || count == program->specialisation->reported_fallbacks) return;
+    program->specialisation->reported_fallbacks = count;
     tn_log(program->dag.runtime, TN_LOG_NOTICE, "%u of %u nodes fall back to another backend:%s",
            count, program->placement_count, nodes.text);
 }
@@ -112,8 +114,9 @@ static void describe_choice(const tn_backend_set* backend_set, tn_placement* pla
 static void expand(tn_program* program, tn_placement* placement, tn_vertex* vertex) {
     const tn_backend* backend = program->backend_set->backends[placement->backend];
     tn_message why;
-    if (vertex->lowering.count == 0 ||
-        tn_ask_backend(&program->dag, backend, &vertex->node, &why)) {
+    vertex->runs_lowered =
+        vertex->lowering.count && !tn_ask_backend(&program->dag, backend, &vertex->node, &why);
+    if (!vertex->runs_lowered) {
         vertex->backend = placement->backend;
         vertex->origin = (uint32_t)(placement - program->placements);
         tn_dag_push(&program->dag, &program->dag.vertices, vertex);
@@ -125,11 +128,29 @@ static void expand(tn_program* program, tn_placement* placement, tn_vertex* vert
     }
 }
 
+/// Searching again for each new size would take longer than many runs.
+static bool copy_similar_placement(tn_program* program) {
+    const tn_program* similar = program->request.similar;
+    if (!similar || similar->placement_count != program->placement_count) return false;
+    for (uint32_t at = 0; at < program->placement_count; at++) {
+        const tn_placement* placement = &program->placements[at];
+        const uint32_t backend = similar->placements[at].backend;
+        const bool is_held = placement->info.pinned && placement->backend != backend;
+        if (placement->verdicts[backend].reason || is_held) return false;
+    }
+    for (uint32_t at = 0; at < program->placement_count; at++) {
+        program->placements[at].backend = similar->placements[at].backend;
+        program->placements[at].unproven = 0;
+    }
+    return true;
+}
+
 void tn_place(tn_program* program) {
     tn_dag* dag = &program->dag;
     place_by_priority(program);
-    if (tn_dag_ok(dag))
-        tn_cost_placement(program, program->backend_set->automatic && !program->request.trial);
+    if (!tn_dag_ok(dag)) return;
+    const bool is_free = program->backend_set->automatic && !program->request.trial;
+    tn_cost_placement(program, is_free && !copy_similar_placement(program));
     if (!tn_dag_ok(dag)) return;
     dag->vertices = (tn_list){0};
     for (uint32_t at = 0; at < program->placement_count; at++) {

@@ -1,70 +1,9 @@
 #include "compile/program.h"
 
-#include <tenon/numerics/work.h>
-
-#include "compile/pattern_filter.h"
+#include "compile/resize.h"
 #include "graph/constants.h"
-#include "graph/optimise.h"
-#include "memory/arena.h"
+#include "graph/sizes/evaluation.h"
 #include "memory/overlay.h"
-
-static void describe_step(tn_program* program, uint32_t index) {
-    static const char* const names[] = {
-        [TN_STEP_COMPUTE] = "group",     [TN_STEP_VIEW] = "view",   [TN_STEP_COPY] = "copy",
-        [TN_STEP_UPLOAD] = "upload",     [TN_STEP_UNMAP] = "unmap", [TN_STEP_MAP] = "map",
-        [TN_STEP_DOWNLOAD] = "download", [TN_STEP_SYNC] = "sync",
-    };
-    tn_step* step = program->steps.items[index];
-    tn_plan_step* info = &step->info;
-    const tn_work* work = &step->work;
-    info->struct_size = sizeof *info;
-    if (info->kind != TN_STEP_COPY) info->backend = tn_backend_id(tn_step_backend(program, step));
-    if (info->kind == TN_STEP_COMPUTE && work->vtable.name) {
-        info->name = work->vtable.name(work->workload);
-    }
-    if (!info->name && info->graph->node_count == 1) info->name = info->graph->nodes[0]->op_name;
-    if (!info->name) info->name = names[info->kind];
-    if (info->kind == TN_STEP_UPLOAD || info->kind == TN_STEP_DOWNLOAD) {
-        program->plan.transfer_bytes += tn_tensor_bytes(step->inputs[0]);
-    }
-    for (uint32_t i = 0; i < info->graph->node_count; i++) {
-        const tn_node* node = info->graph->nodes[i];
-        program->placements[((const tn_vertex*)node)->origin].info.step = index;
-        if (info->kind == TN_STEP_COMPUTE) info->operations += tn_node_operations(node);
-    }
-}
-
-static void describe_sources(tn_program* program) {
-    tn_dag* dag = &program->dag;
-    const uint32_t count = tn_dag_source_count(dag);
-    const tn_tensor** tensors =
-        tn_dag_allocate(dag, ((size_t)count + dag->states.count) * sizeof *tensors);
-    if (!tensors) return;
-    for (uint32_t i = 0; i < count; i++) tensors[i] = &tn_dag_source(dag, i)->tensor;
-    for (uint32_t i = 0; i < dag->states.count; i++)
-        tensors[count + i] = &((const tn_state*)dag->states.items[i])->initial->tensor;
-    program->plan.tensor_id_limit = dag->values.count;
-    program->plan.source_count = count;
-    program->plan.sources = tensors;
-    program->plan.initial_states = tensors + count;
-}
-
-/// Completes what `tn_context_plan` shows.
-static void describe(tn_program* program) {
-    tn_plan* plan = &program->plan;
-    const tn_plan_node** nodes =
-        tn_dag_allocate(&program->dag, program->placement_count * sizeof *nodes);
-    if (!nodes) return;
-    for (uint32_t i = 0; i < program->placement_count; i++) nodes[i] = &program->placements[i].info;
-    for (uint32_t i = 0; i < program->steps.count; i++) describe_step(program, i);
-    for (uint32_t i = 0; i < TN_SPACE_COUNT; i++) plan->arena_bytes += program->arena_bytes[i];
-    plan->struct_size = sizeof *plan;
-    plan->node_count = program->placement_count;
-    plan->nodes = nodes;
-    plan->step_count = program->steps.count;
-    plan->steps = (const tn_plan_step* const*)program->steps.items;
-    describe_sources(program);
-}
 
 static void place_and_partition(tn_program* program) {
     // Each round that fails rules out a backend for some node, so this ends.
@@ -73,100 +12,143 @@ static void place_and_partition(tn_program* program) {
     } while (tn_dag_ok(&program->dag) && !tn_partition(program));
 }
 
+/// Folding such nodes, as for a model of fixed shape, is better than a fallback.
+static void refuse_fallbacks_on_sizes(tn_program* program) {
+    for (uint32_t at = 0; at < program->placement_count; at++) {
+        const tn_placement* placement = &program->placements[at];
+        if (!placement->info.fallback || !placement->vertex->reads_only_sizes) continue;
+        tn_build_fail(&program->dag.builder, TN_UNSUPPORTED, "a node on sizes falls back");
+    }
+}
+
 static void plan_memory(tn_program* program) {
     const tn_backend_set* backend_set = program->backend_set;
     tn_overlay(backend_set, &program->steps, &program->slots);
-    tn_lay_out_arenas(&program->dag, &program->slots, backend_set->count + 1, program->arena_bytes);
+    tn_prepare_arenas(&program->dag, &program->slots, backend_set->count + 1, &program->arenas);
+    if (tn_dag_ok(&program->dag)) tn_lay_out_arenas(&program->arenas, program->arena_bytes);
 }
 
 static void run_stages(tn_program* program) {
     static void (*const stages[])(tn_program*) = {
-        tn_gather_verdicts,  tn_apply_pins, tn_apply_ratings, place_and_partition,
-        tn_create_workloads, tn_route,      plan_memory,      describe,
+        tn_gather_verdicts,
+        tn_apply_pins,
+        tn_apply_ratings,
+        place_and_partition,
+        refuse_fallbacks_on_sizes,
+        tn_create_workloads,
+        tn_route,
+        plan_memory,
+        tn_describe,
+        tn_prepare_resizing,
     };
     for (size_t i = 0; i < TN_COUNT(stages) && tn_dag_ok(&program->dag); i++) stages[i](program);
 }
 
-/// Rewrites that an earlier attempt has shown to be in the way.
-typedef struct restraints {
-    bool keeps_factors;
-    bool keeps_pinned_nodes;
-} restraints;
-
-/// Adds to `kept` what another attempt should do without.
-static tn_status create(tn_backend_set* backend_set, const tn_request* request, restraints* kept,
-                        tn_program** out_program, tn_message* why) {
-    tn_runtime* runtime = backend_set->shared.runtime;
-    tn_program* program = tn_heap_zeroed(runtime->heap, sizeof *program);
-    if (!program) return tn_no_memory(why);
+/// NULL without memory. Other errors are in its graph.
+static tn_program* plan(tn_backend_set* backend_set, const tn_request* request) {
+    tn_allocator* heap = backend_set->shared.runtime->heap;
+    tn_program* program = tn_heap_zeroed(heap, sizeof *program);
+    if (!program) return NULL;
     program->backend_set = backend_set;
     program->request = *request;
-    program->leases.region.heap = runtime->heap;
+    program->specialisation = request->specialisation;
+    program->specialisation->references++;
+    program->graph_holds = 1;
+    program->leases.region.heap = heap;
+    program->workload_leases.region.heap = heap;
     tn_dag* dag = &program->dag;
-    dag->region.heap = runtime->heap;
-    dag->runtime = runtime;
-    dag->definers = &backend_set->definers;
-    dag->folder = &backend_set->folder.base;
-    dag->files = request->files;
-    dag->allow = backend_set->allow;
-    dag->folding = request->rewrites;
-    dag->keeps_factors = kept->keeps_factors;
-    tn_dag_build(dag, request->source, request->inputs);
-    const tn_placement_filter filter = tn_placement_filter_of(program, kept->keeps_pinned_nodes);
-    if (request->rewrites) tn_dag_optimise(dag, &filter.base);
+    tn_dag_instantiate(dag, &program->specialisation->dag,
+                       program->specialisation->restraints & TN_FOLD_SIZES, &program->varying.uses);
+    program->varying.lowered = dag->vertices;
     run_stages(program);
-    // Nodes may share a name, so only a pin that fails shows that it means one inside a pattern.
-    kept->keeps_pinned_nodes |= program->pin_failed;
-    // Large weights are first seen by the factories, too late to take a fold back.
-    kept->keeps_factors |= dag->watched_overflow && tn_dag_ok(dag);
     tn_constants_let_go_kept(dag);
-    const tn_status status = dag->builder.status;
-    if (status != TN_OK) {
-        *why = dag->why;
-        tn_program_destroy(program);
-        return status;
+    return program;
+}
+
+/// What another attempt should do without, if anything.
+static uint32_t next_restraint(const tn_program* program) {
+    const tn_dag* dag = &program->dag;
+    const uint32_t untried = ~program->specialisation->restraints;
+    // Large weights are first seen by the factories, too late to take a fold back.
+    if (tn_dag_ok(dag)) return dag->watched_overflow ? untried & TN_KEEP_FACTORS : 0;
+    // Nodes may share a name, so only a pin that fails shows that it means one inside a pattern.
+    if (program->pin_failed && (untried & TN_KEEP_PINNED_NODES)) return TN_KEEP_PINNED_NODES;
+    if (!program->specialisation->dag.sizes.symbols.count ||
+        !tn_is_refusal(program->backend_set, dag->builder.status)) {
+        return 0;
     }
-    *out_program = program;
-    return TN_OK;
+    if (untried & TN_FOLD_SIZES) return TN_FOLD_SIZES;
+    return program->pin_failed ? TN_USE_NUMBERS : 0;
+}
+
+/// A plugin that knows only ABI 1.0 cannot resize, and is shown the graph that 1.0 showed it.
+static uint32_t first_restraints(const tn_backend_set* backend_set) {
+    for (uint32_t i = 0; i < backend_set->count; i++) {
+        const tn_backend* backend = backend_set->backends[i];
+        if (backend->named && backend->module->plugin.known_minor == 0) return TN_FOLD_SIZES;
+    }
+    return 0;
+}
+
+static tn_status create(tn_backend_set* backend_set, tn_request request, uint32_t restraints,
+                        tn_program** out_program, tn_message* why) {
+    tn_specialisation* built = NULL;
+    if (!request.specialisation) {
+        TN_TRY(tn_specialise(backend_set, &request, restraints, &built, why));
+        request.specialisation = built;
+    }
+    tn_program* program = plan(backend_set, &request);
+    tn_specialisation_release(built);
+    if (!program) return tn_no_memory(why);
+    const tn_status status = program->dag.builder.status;
+    const uint32_t added = next_restraint(program);
+    if (status == TN_OK && !added) {
+        *out_program = program;
+        return TN_OK;
+    }
+    *why = program->dag.why;
+    restraints = program->specialisation->restraints | added;
+    tn_program_destroy(program);
+    request.specialisation = NULL;
+    request.similar = NULL;
+    return added ? create(backend_set, request, restraints, out_program, why) : status;
 }
 
 tn_status tn_program_create(tn_backend_set* backend_set, const tn_request* request,
                             tn_program** out_program, tn_message* why) {
-    restraints kept = {0};
-    tn_program* program = NULL;
-    tn_status status = create(backend_set, request, &kept, &program, why);
-    if (status != TN_OK && kept.keeps_pinned_nodes) {
-        status = create(backend_set, request, &kept, &program, why);
+    return create(backend_set, *request, first_restraints(backend_set), out_program, why);
+}
+
+static void release_own_workloads(const tn_list* steps) {
+    for (uint32_t i = 0; i < steps->count; i++) {
+        tn_step* step = steps->items[i];
+        if (!step->shares_work) tn_work_release(&step->work);
     }
-    if (status == TN_OK && kept.keeps_factors) {
-        tn_program_destroy(program);
-        status = create(backend_set, request, &kept, &program, why);
-    }
-    if (status == TN_OK) *out_program = program;
-    return status;
 }
 
 void tn_program_destroy(tn_program* program) {
-    for (uint32_t i = 0; i < program->steps.count; i++) {
-        tn_work_release(&((tn_step*)program->steps.items[i])->work);
-    }
-    for (uint32_t i = 0; i < program->units.count; i++) {
-        tn_work_release(&((tn_step*)program->units.items[i])->work);
-    }
+    release_own_workloads(&program->steps);
+    release_own_workloads(&program->units);
+    tn_weights_end_leases(&program->backend_set->shared.workloads, &program->workload_leases);
+    tn_program_drop_graph(program);
+}
+
+void tn_program_drop_graph(tn_program* program) {
+    if (--program->graph_holds) return;
     tn_shared_resources* shared = &program->backend_set->shared;
     tn_weights_end_leases(&shared->weights, &program->leases);
+    tn_heap_release(shared->runtime->heap, program->varying.uses.items);
     tn_dag_release(&program->dag);
+    tn_specialisation_release(program->specialisation);
     tn_heap_release(shared->runtime->heap, program);
 }
 
 bool tn_program_fits(const tn_program* program, const tn_tensor* inputs,
                      const tn_failures* failures) {
-    if (program->avoided != failures->mask) return false;
+    if (program->avoided != failures->mask || program->is_spoilt) return false;
     for (uint32_t i = 0; i < program->dag.input_count; i++) {
-        const tn_tensor* made_for = &program->dag.inputs[i]->tensor;
-        if (!tn_same_shape(made_for, &inputs[i])) return false;
-        const size_t bytes = tn_is_constant(made_for) ? tn_tensor_bytes(made_for) : 0;
-        if (bytes && (!inputs[i].data || memcmp(made_for->data, inputs[i].data, bytes) != 0)) {
+        const tn_tensor* input = &program->dag.inputs[i]->tensor;
+        if (!tn_same_shape(input, &inputs[i]) || !tn_has_guarded_data(input, &inputs[i])) {
             return false;
         }
     }
@@ -202,6 +184,8 @@ tn_slot* tn_new_slot(tn_program* program, const tn_tensor* tensor, tn_slot_kind 
     if (!slot || !tn_dag_push(&program->dag, &program->slots, slot)) return NULL;
     *slot = (tn_slot){.kind = kind, .space = space, .first = UINT32_MAX, .alignment = 1};
     if (tensor) {
+        slot->tensor = tensor;
+        slot->symbols = kind == TN_SLOT_CONSTANT ? 0 : tn_value_of(tensor)->symbols;
         slot->bytes = tn_tensor_bytes(tensor);
         slot->row_stride = tn_tensor_channels(tensor);
         slot->alignment = (uint32_t)tn_dtype_size(tensor->dtype);

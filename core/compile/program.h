@@ -1,14 +1,16 @@
-/// A program: one specialisation of a compiled model, planned down to steps and memory offsets. It
-/// does not change once it is made. The stages record their errors in the program's graph.
+/// A program: a specialisation at one set of sizes, planned down to steps and memory offsets. It
+/// changes only when its one user resizes it. The stages record their errors in the program's
+/// graph.
 #ifndef TENON_CORE_PROGRAM_H
 #define TENON_CORE_PROGRAM_H
 
 #include <tenon/plan.h>
 
-#include "compile/ratings.h"
 #include "compile/solver.h"
+#include "compile/specialisation.h"
 #include "device/failures.h"
-#include "memory/slot.h"
+#include "graph/instantiate.h"
+#include "memory/arena.h"
 
 /// A node of the rewritten graph, and where it goes.
 typedef struct tn_placement {
@@ -19,49 +21,51 @@ typedef struct tn_placement {
     /// Bit i: backend i has no estimate, and has not been shown to beat another that takes the
     /// node.
     uint32_t unproven;
+    double host_ns;  ///< The core's own estimate.
 } tn_placement;
 
 static inline bool tn_awaits_rating(const tn_placement* placement, uint32_t index) {
     return (placement->unproven >> index & 1) && !placement->info.pinned;
 }
 
-/// What one backend was measured to take. It is stored as it is.
-typedef struct tn_timings {
-    tn_overheads overheads;
-    uint64_t node_count;
-    double node_ns[];  ///< By placement; negative where it did not run.
-} tn_timings;
-
-/// What a program is made from. It borrows all of it while it is being made.
-typedef struct tn_request {
-    tn_source* source;
-    tn_file_set* files;
-    const tn_tensor* inputs;
-    bool rewrites;
-    uint32_t
-        trial;  ///< Not 0: the backend set's backend `trial - 1` gets all that is on trial for it.
-    const tn_timings* timings[TN_MOST_BACKENDS];  ///< Entries may be NULL.
-    const tn_rating* ratings[TN_MOST_BACKENDS];   ///< Not NULL: in place of what is known.
-    /// Not NULL: why that backend has failed, and is not to be asked about any node.
-    const char* failures[TN_MOST_BACKENDS];
-} tn_request;
+/// What in a program depends on symbols. See "compile/resize.h".
+typedef struct tn_varying {
+    int64_t* symbol_values;  ///< Those that the program has now, in the order of the table.
+    tn_size_uses uses;
+    tn_list lowered;  ///< The vertices that run as their lowerings; until then, all of them.
+    tn_list slots;
+    tn_list steps;           ///< Those whose workloads run.
+    uint64_t fixed_symbols;  ///< A change of these needs another program.
+    bool has_choice;         ///< Other sizes might be placed otherwise.
+    bool is_costly;          ///< A resize allocates, or is the work of a device's driver.
+} tn_varying;
 
 typedef struct tn_program {
     tn_dag dag;
     tn_request request;
     tn_backend_set* backend_set;
+    tn_specialisation* specialisation;
+    uint32_t graph_holds;  ///< Its own, and one for each cached workload that it made.
+    bool is_cached;
     uint32_t references;       ///< Guarded by the compiled model's lock.
     struct tn_program* older;  ///< The next in that model's cache; guarded likewise.
     uint32_t avoided;          ///< It serves the contexts that have this mask of failed backends.
     uint32_t unrated;          ///< The backends that need a rating for it, and have none.
     bool pin_failed;           ///< The graph's error is that a pin does not hold.
+    bool is_spoilt;            ///< A resize has failed halfway.
+    bool is_described;         ///< `plan` shows its sizes as they are.
+    uint32_t used_backends;
     tn_leases leases;
+    tn_leases workload_leases;
+    tn_id_set signatures;
     uint32_t placement_count;
     tn_placement* placements;
     tn_list units;  ///< The compute steps, in order.
     tn_list steps;  ///< All steps, in order.
     tn_list slots;
     tn_list fallbacks;  ///< See `tn_list_fallbacks`.
+    tn_varying varying;
+    tn_arenas arenas;
     size_t arena_bytes[TN_SPACE_COUNT];
     tn_plan plan;
 } tn_program;
@@ -75,12 +79,14 @@ static inline tn_backend* tn_step_backend(const tn_program* program, const tn_st
     return program->backend_set->backends[step->backend];
 }
 
-/// Builds, rewrites and plans a graph.
+/// Plans the request's specialisation, after building one if it has none or that will not do.
 tn_status tn_program_create(tn_backend_set* backend_set, const tn_request* request,
                             tn_program** out_program, tn_message* why);
 void tn_program_destroy(tn_program* program);
+/// Takes one from `graph_holds`, and frees the graph and its packed weights with the last.
+void tn_program_drop_graph(tn_program* program);
 
-/// Whether the program was made for these shapes, for these values where they decide one, and to do
+/// Whether the program is for these shapes, for these values where they decide one, and to do
 /// without these backends.
 bool tn_program_fits(const tn_program* program, const tn_tensor* inputs,
                      const tn_failures* failures);
@@ -120,6 +126,13 @@ tn_status tn_list_fallbacks(tn_program* program, const tn_failures* failures, ui
 void tn_create_workloads(tn_program* program);
 /// Makes `steps`: the units, with copies, transfers and syncs around them, and all their slots.
 void tn_route(tn_program* program);
+/// Completes `plan`.
+void tn_describe(tn_program* program);
+/// Brings `plan` up to date after a resize.
+void tn_describe_sizes(tn_program* program);
+
+/// Calls the workload's `resize`, and asks what it needs now.
+tn_status tn_resize_workload(tn_program* program, tn_step* step, tn_message* why);
 
 /// A slot for `tensor`, or for scratch if that is NULL. NULL on failure.
 tn_slot* tn_new_slot(tn_program* program, const tn_tensor* tensor, tn_slot_kind kind,

@@ -52,6 +52,7 @@ static tn_step* add_step(router* r, tn_step_kind kind, const tn_tensor* tensor, 
                              .tensor_id_limit = dag->values.count};
     made->step = (tn_step){.info = {.kind = kind, .partition = r->partition, .graph = &made->graph},
                            .backend = r->backend,
+                           .symbols = tensor ? tn_value_of(tensor)->symbols : 0,
                            .input_count = made->graph.input_count,
                            .output_count = made->graph.output_count,
                            .inputs = &made->tensor,
@@ -61,9 +62,11 @@ static tn_step* add_step(router* r, tn_step_kind kind, const tn_tensor* tensor, 
 }
 
 static void add_scratch(router* r, tn_step* step) {
-    if (!step->work.needs.scratch_bytes) return;
+    if (!step->work.needs.scratch_bytes && !tn_step_resizes(step)) return;
     tn_slot* scratch = tn_new_slot(r->program, NULL, TN_SLOT_ARENA, current_space(r));
-    if (scratch) scratch->bytes = step->work.needs.scratch_bytes;
+    if (!scratch) return;
+    scratch->bytes = step->work.needs.scratch_bytes;
+    scratch->symbols = tn_step_resizes(step) ? step->symbols : 0;
     step->slots[tn_step_slot_count(step) - 1] = scratch;
 }
 
@@ -98,6 +101,18 @@ static void copy_in(router* r) {
         if (tn_is_constant(tensor) || tensor->use_count == 0) continue;
         r->tensors[tensor->id].host = arena_slot(r, tensor, TN_HOST_SPACE);
         add_step(r, TN_STEP_COPY, tensor, external_slot(r, tensor, i), r->tensors[tensor->id].host);
+    }
+}
+
+static void copy_sizes_in(router* r) {
+    const tn_dag* dag = &r->program->dag;
+    for (uint32_t i = 0; i < dag->size_tensors.count; i++) {
+        const tn_tensor* with_data = dag->size_tensors.items[i];
+        const tn_tensor* tensor = dag->values.items[with_data->id];
+        tn_slot* sizes = tn_new_slot(r->program, tensor, TN_SLOT_CONSTANT, TN_HOST_SPACE);
+        if (sizes) sizes->data = with_data->data;
+        r->tensors[tensor->id].host = arena_slot(r, tensor, TN_HOST_SPACE);
+        add_step(r, TN_STEP_COPY, tensor, sizes, r->tensors[tensor->id].host);
     }
 }
 
@@ -186,6 +201,7 @@ static void hand_back(router* r, const tn_step* step) {
 static void route_partition(router* r, tn_step* const* units, uint32_t count) {
     r->partition = units[0]->info.partition;
     r->backend = units[0]->backend;
+    r->program->used_backends |= 1U << r->backend;
     for (uint32_t i = 0; i < count && ok(r); i++) bind_operands(r, units[i]);
     for (uint32_t i = 0; i < count; i++)
         tn_dag_push(&r->program->dag, &r->program->steps, units[i]);
@@ -199,6 +215,7 @@ void tn_route(tn_program* program) {
     if (!r.tensors) return;
     mark_leaving(&r);
     copy_in(&r);
+    copy_sizes_in(&r);
     tn_step* const* units = (tn_step* const*)program->units.items;
     for (uint32_t first = 0, end = 0; first < program->units.count && ok(&r); first = end) {
         const uint32_t partition = units[first]->info.partition;

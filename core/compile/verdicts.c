@@ -114,8 +114,7 @@ static void apply_timings(const tn_program* program, uint32_t at) {
 static void complete_estimates(const tn_program* program, uint32_t at) {
     const tn_backend_set* backend_set = program->backend_set;
     tn_placement* placement = &program->placements[at];
-    const double host_ns =
-        tn_host_estimate(placement->info.node, backend_set->shared.threads->count);
+    placement->host_ns = tn_host_estimate(placement->info.node, backend_set->shared.threads->count);
     double rival_ns = NAN;
     for (uint32_t i = 0; i < backend_set->count; i++) {
         if (!placement->verdicts[i].reason)
@@ -125,7 +124,7 @@ static void complete_estimates(const tn_program* program, uint32_t at) {
         tn_verdict* verdict = &placement->verdicts[i];
         if (!isnan(verdict->estimated_ns)) continue;
         const bool is_unproven = backend_set->backends[i]->needs_rating && !isnan(rival_ns);
-        verdict->estimated_ns = is_unproven ? rival_ns : fmin(rival_ns, host_ns) / 2;
+        verdict->estimated_ns = is_unproven ? rival_ns : fmin(rival_ns, placement->host_ns) / 2;
         placement->unproven |= (uint32_t)is_unproven << i;
     }
 }
@@ -152,6 +151,7 @@ static void split_clamps(inquiry* q, const tn_backend_set* backend_set) {
             tn_dag_push(dag, &split, vertex);
             continue;
         }
+        vertex->runs_lowered = true;
         ((tn_vertex*)vertex->lowering.items[0])->absorbed = vertex->absorbed;
         for (uint32_t i = 0; i < vertex->lowering.count; i++) {
             tn_dag_push(dag, &split, vertex->lowering.items[i]);

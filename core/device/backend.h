@@ -30,7 +30,8 @@ typedef struct tn_shared_resources {
     const char* cache_directory;
     const tn_threads* threads;
     tn_weights weights;
-    tn_leases* leases;  ///< Of whoever is calling a factory; NULL otherwise.
+    tn_weights workloads;  ///< See "compile/workload_cache.h".
+    tn_leases* leases;     ///< Of whoever is calling a factory; NULL otherwise.
     /// Gives the sources of a factory's request their data. NULL where they have it.
     tn_status (*materialise)(void* user, const tn_pack_request* request, tn_message* why);
     void* materialise_user;

@@ -302,6 +302,7 @@ tn_status tn_backend_set_open(tn_backend_set* backend_set, tn_runtime* runtime,
     backend_set->shared.threads = threads;
     backend_set->shared.listener = (tn_tuning_listener){options->on_tuning, options->tuning_user};
     backend_set->shared.weights.heap = runtime->heap;
+    backend_set->shared.workloads.heap = runtime->heap;
     backend_set->automatic = !options->backends || !options->backends[0];
     backend_set->strict = options->flags & TN_COMPILE_STRICT;
     backend_set->allow = options->allow;
@@ -312,6 +313,7 @@ tn_status tn_backend_set_open(tn_backend_set* backend_set, tn_runtime* runtime,
 }
 
 void tn_backend_set_close(tn_backend_set* backend_set) {
+    tn_weights_release(&backend_set->shared.workloads);
     tn_weights_release(&backend_set->shared.weights);
     tn_backend_close(&backend_set->folder.fast);
     tn_backend_close(&backend_set->folder.exact);

@@ -32,14 +32,26 @@ static void release_data(tn_weights* weights, const tn_weight* weight) {
     tn_heap_release(weights->heap, weight->data);
 }
 
+static bool lease(tn_leases* leases, tn_weight* weight) {
+    const size_t before = leases->keys.count;
+    if (!tn_list_push(&leases->weights, &leases->region, weight)) return false;
+    const bool is_noted =
+        tn_id_set_add(&leases->keys, &leases->region, weight->key ? weight->key : 1);
+    if (leases->keys.count > before) {
+        weight->leases++;
+    } else {
+        leases->weights.count--;
+    }
+    return is_noted;
+}
+
 tn_status tn_weights_find(tn_weights* weights, uint64_t key, tn_leases* leases,
                           const tn_weight** out_weight, tn_message* why) {
     *out_weight = NULL;
     tn_weight* weight = weights->bucket_count ? *bucket_of(weights, key) : NULL;
     while (weight && weight->key != key) weight = weight->next;
     if (!weight) return TN_OK;
-    if (!tn_list_push(&leases->weights, &leases->region, weight)) return tn_no_memory(why);
-    weight->leases++;
+    if (!lease(leases, weight)) return tn_no_memory(why);
     *out_weight = weight;
     return TN_OK;
 }
@@ -47,13 +59,12 @@ tn_status tn_weights_find(tn_weights* weights, uint64_t key, tn_leases* leases,
 tn_status tn_weights_add(tn_weights* weights, tn_weight weight, tn_leases* leases,
                          tn_message* why) {
     tn_weight* entry = make_room(weights) ? tn_heap_allocate(weights->heap, sizeof *entry) : NULL;
-    if (!entry || !tn_list_push(&leases->weights, &leases->region, entry)) {
+    if (entry) *entry = weight;
+    if (!entry || !lease(leases, entry)) {
         tn_heap_release(weights->heap, entry);
         release_data(weights, &weight);
         return tn_no_memory(why);
     }
-    *entry = weight;
-    entry->leases = 1;
     link_weight(weights, entry);
     weights->count++;
     weights->bytes += weight.bytes;
@@ -73,6 +84,7 @@ void tn_weights_end_leases(tn_weights* weights, tn_leases* leases) {
         tn_heap_release(weights->heap, weight);
     }
     leases->weights = (tn_list){0};
+    leases->keys = (tn_id_set){0};
     tn_region_release(&leases->region);
 }
 

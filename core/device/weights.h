@@ -1,11 +1,11 @@
-/// What the specialisations of a compiled model share: packed weights, derived constants, and
-/// constants in device memory. An entry lasts while some specialisation has a lease on it.
+/// What the programs of a compiled model share: packed weights, derived constants, constants in
+/// device memory, and workloads. An entry lasts while some program has a lease on it.
 #ifndef TENON_CORE_WEIGHTS_H
 #define TENON_CORE_WEIGHTS_H
 
 #include <tenon/plugin.h>
 
-#include "base/region.h"
+#include "base/id_set.h"
 
 typedef struct tn_weight {
     uint64_t key;
@@ -28,6 +28,7 @@ typedef struct tn_weights {
 typedef struct tn_leases {
     tn_region region;
     tn_list weights;
+    tn_id_set keys;  ///< Of those, so that asking again and again takes one lease.
 } tn_leases;
 
 /// Leases the entry with this key into `*out_weight`, which is NULL if there is none.

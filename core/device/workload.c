@@ -1,19 +1,10 @@
 #include "device/workload.h"
 #include "base/sized.h"
 
-static tn_status inspect(tn_work* work, tn_workload* workload, tn_message* why) {
-    if (!workload || !workload->vtable) {
-        return tn_fail(why, TN_DEVICE_ERROR, "the factory gave no workload");
-    }
-    tn_copy_table(&work->vtable, sizeof work->vtable, workload->vtable);
-    work->workload = workload;
-    if (!work->vtable.execute || !work->vtable.destroy) {
-        return tn_fail(why, TN_DEVICE_ERROR,
-                       "its tn_iworkload lacks execute or destroy within its struct_size");
-    }
+static tn_status ask_needs(tn_work* work, tn_message* why) {
     tn_requirements* needs = &work->needs;
     *needs = (tn_requirements){.struct_size = sizeof *needs};
-    if (work->vtable.requirements) work->vtable.requirements(workload, needs);
+    if (work->vtable.requirements) work->vtable.requirements(work->workload, needs);
     if (needs->alignment > TN_ALIGNMENT || (needs->alignment & (needs->alignment - 1)) ||
         needs->over_read > TN_OVER_READ || needs->scratch_bytes > (size_t)1 << 40) {
         return tn_fail(why, TN_DEVICE_ERROR,
@@ -24,13 +15,34 @@ static tn_status inspect(tn_work* work, tn_workload* workload, tn_message* why) 
     return TN_OK;
 }
 
+static tn_status inspect(tn_work* work, tn_workload* workload, tn_message* why) {
+    if (!workload || !workload->vtable) {
+        return tn_fail(why, TN_DEVICE_ERROR, "the factory gave no workload");
+    }
+    tn_copy_table(&work->vtable, sizeof work->vtable, workload->vtable);
+    work->workload = workload;
+    if (!work->vtable.execute || !work->vtable.destroy) {
+        return tn_fail(why, TN_DEVICE_ERROR,
+                       "its tn_iworkload lacks execute or destroy within its struct_size");
+    }
+    return ask_needs(work, why);
+}
+
 tn_status tn_work_adopt(tn_work* work, const tn_backend* backend, tn_status status,
                         tn_workload* workload, tn_message* why) {
     if (status == TN_UNSUPPORTED) {
         return tn_backend_blame(backend, TN_DEVICE_ERROR, "claimed support, then declined", why);
     }
     if (status == TN_OK) status = inspect(work, workload, why);
+    // A plugin that was only rebuilt may have the call from the kit, and count on 1.0's contract.
+    if (backend->module->plugin.known_minor == 0) work->vtable.resize = NULL;
     return tn_backend_blame(backend, status, "cannot create the workload", why);
+}
+
+tn_status tn_work_resize(tn_work* work, tn_message* why) {
+    why->text[0] = '\0';
+    TN_TRY(work->vtable.resize(work->workload, why));
+    return ask_needs(work, why);
 }
 
 void tn_work_release(tn_work* work) {

@@ -13,6 +13,8 @@ typedef struct tn_work {
 /// Takes over what a factory returned with `status`, and blames the backend for any fault.
 tn_status tn_work_adopt(tn_work* work, const tn_backend* backend, tn_status status,
                         tn_workload* workload, tn_message* why);
+/// Calls `resize`, and asks for the requirements again.
+tn_status tn_work_resize(tn_work* work, tn_message* why);
 void tn_work_release(tn_work* work);
 
 /// Bit `index` of one of the masks in `tn_requirements`.

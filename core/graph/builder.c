@@ -1,12 +1,14 @@
 /// The `tn_builder` through which sources, rewrites and lowerings add to a graph.
+#include "graph/builder.h"
+
 #include "base/hash.h"
 #include "graph/constants.h"
 #include "graph/forcing.h"
+#include "graph/sizes/algebra.h"
+#include "graph/sizes/elements.h"
+#include "graph/sizes/entries.h"
+#include "graph/sizes/numbers.h"
 #include "graph/walks.h"
-
-static tn_dag* dag_of(tn_builder* builder) {
-    return (tn_dag*)builder;
-}
 
 /// What a call returns: `value`, or the placeholder once there is an error.
 static const tn_tensor* result(tn_dag* dag, const tn_value* value) {
@@ -14,9 +16,10 @@ static const tn_tensor* result(tn_dag* dag, const tn_value* value) {
 }
 
 static void build_fail(tn_builder* builder, tn_status status, const char* text) {
-    tn_dag* dag = dag_of(builder);
+    tn_dag* dag = tn_dag_of(builder);
     if (!tn_dag_ok(dag)) return;
     builder->status = status == TN_OK ? TN_INVALID : status;
+    dag->failed_origin = dag->origin;
     if (dag->origin) {
         tn_fail(&dag->why, status, "node \"%s\": %s", dag->origin, text);
     } else {
@@ -25,7 +28,7 @@ static void build_fail(tn_builder* builder, tn_status status, const char* text) 
 }
 
 static const tn_tensor* build_input(tn_builder* builder, uint32_t index) {
-    tn_dag* dag = dag_of(builder);
+    tn_dag* dag = tn_dag_of(builder);
     if (index >= dag->input_count) tn_build_fail(builder, TN_INVALID, "no input %u", index);
     return result(dag, tn_dag_ok(dag) ? dag->inputs[index] : NULL);
 }
@@ -38,7 +41,7 @@ static bool is_own(tn_dag* dag, const tn_tensor* tensor) {
 }
 
 static void build_output(tn_builder* builder, uint32_t index, const tn_tensor* tensor) {
-    tn_dag* dag = dag_of(builder);
+    tn_dag* dag = tn_dag_of(builder);
     if (index >= dag->output_count) tn_build_fail(builder, TN_INVALID, "no output %u", index);
     if (is_own(dag, tensor)) dag->outputs[index] = tn_value_of(tensor);
 }
@@ -52,7 +55,7 @@ static tn_value* new_checked_value(tn_dag* dag, const tn_tensor* like, const cha
 }
 
 static const tn_tensor* build_constant(tn_builder* builder, const tn_tensor* given, bool borrow) {
-    tn_dag* dag = dag_of(builder);
+    tn_dag* dag = tn_dag_of(builder);
     tn_value* value = new_checked_value(dag, given, given->name);
     if (!value) return result(dag, NULL);
     if (given->data || tn_tensor_count(given) == 0) {
@@ -68,15 +71,22 @@ void tn_dag_append(tn_dag* dag, tn_vertex* vertex) {
 }
 
 static void build_node(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
-    tn_dag* dag = dag_of(builder);
+    tn_dag* dag = tn_dag_of(builder);
     if (dag->given && ++dag->emitted_nodes > TN_MAX_NODES) {
         tn_build_fail(builder, TN_UNSUPPORTED, "the graph is over the limit of %d nodes",
                       TN_MAX_NODES);
     }
     for (uint32_t i = 0; dag->given && i < node->input_count && tn_dag_ok(dag); i++) {
-        if (node->inputs[i]) is_own(dag, node->inputs[i]);
+        if (!node->inputs[i] || !is_own(dag, node->inputs[i])) continue;
+        // A plugin's shape rule may read a small constant.
+        if (node->op == TN_OP_CUSTOM) tn_guard_elements(dag, tn_value_of(node->inputs[i]));
     }
     tn_vertex* vertex = tn_dag_new_vertex(dag, node);
+    const tn_tensor* sizes = vertex ? tn_fold_sizes(dag, vertex) : NULL;
+    if (sizes) {
+        out_outputs[0] = sizes;
+        return;
+    }
     if (vertex && dag->folding && tn_reads_only_shapes(vertex) &&
         tn_op_lower(builder, &vertex->node, out_outputs)) {
         return;
@@ -88,7 +98,7 @@ static void build_node(tn_builder* builder, const tn_node* node, const tn_tensor
 }
 
 static const void* build_value(tn_builder* builder, const tn_tensor* tensor) {
-    tn_dag* dag = dag_of(builder);
+    tn_dag* dag = tn_dag_of(builder);
     if (!is_own(dag, tensor)) return NULL;
     tn_value* value = tn_value_of(tensor);
     if (!tn_is_constant(tensor)) tn_force_constant(dag, value);
@@ -96,9 +106,41 @@ static const void* build_value(tn_builder* builder, const tn_tensor* tensor) {
     return tn_constant_materialise(dag, value) ? tensor->data : NULL;
 }
 
+static void build_guard_tensor(tn_builder* builder, const tn_tensor* tensor) {
+    tn_dag* dag = tn_dag_of(builder);
+    if (!dag->sizes.entries.count || !is_own(dag, tensor)) return;
+    tn_guard_shape(dag, tensor);
+    tn_guard_elements(dag, tn_value_of(tensor));
+}
+
+static const tn_size* build_sizes(tn_builder* builder, const tn_tensor* tensor) {
+    tn_dag* dag = tn_dag_of(builder);
+    if (is_own(dag, tensor) && tensor->dtype != TN_I64) {
+        tn_build_fail(builder, TN_INVALID, "sizes are i64, not %s", tn_dtype_name(tensor->dtype));
+    }
+    if (!tn_dag_ok(dag)) return NULL;
+    if (tn_value_of(tensor)->handles) return tn_value_of(tensor)->handles->data;
+    const tn_size* numbers = build_value(builder, tensor);
+    if (!numbers || !tn_has_false_handle(dag, tensor)) return numbers;
+    tn_build_fail(builder, TN_UNSUPPORTED, "a number would be taken for a symbolic size");
+    return NULL;
+}
+
+static const tn_tensor* build_size_tensor(tn_builder* builder, uint32_t rank, const int64_t* dims,
+                                          const tn_size* sizes) {
+    tn_dag* dag = tn_dag_of(builder);
+    const tn_tensor like = tn_tensor_of(TN_I64, rank, dims);
+    tn_message why;
+    if (tn_dag_check(dag, tn_check_tensor(&like, &why), &why) &&
+        tn_tensor_count(&like) > TN_SMALL_CONSTANT) {
+        tn_build_fail(builder, TN_INVALID, "a tensor of sizes has at most %d", TN_SMALL_CONSTANT);
+    }
+    return result(dag, tn_dag_ok(dag) ? tn_new_size_tensor(dag, &like, sizes) : NULL);
+}
+
 static const tn_tensor* build_state(tn_builder* builder, const char* name,
                                     const tn_tensor* initial) {
-    tn_dag* dag = dag_of(builder);
+    tn_dag* dag = tn_dag_of(builder);
     if (!name) {
         build_fail(builder, TN_INVALID, "a state needs a name");
     } else if (!tn_dag_remember(dag, &dag->state_names, tn_hash_bytes(0, name, strlen(name)))) {
@@ -116,14 +158,14 @@ static const tn_tensor* build_state(tn_builder* builder, const char* name,
 
 static void build_update_state(tn_builder* builder, const tn_tensor* current,
                                const tn_tensor* next) {
-    tn_dag* dag = dag_of(builder);
+    tn_dag* dag = tn_dag_of(builder);
     if (!is_own(dag, current) || !is_own(dag, next)) return;
     if (!tn_value_of(current)->state) {
         build_fail(builder, TN_INVALID, "update_state was given a tensor that is no state");
         return;
     }
     tn_state* state = dag->states.items[tn_value_of(current)->state - 1];
-    if (current->dtype != next->dtype || !tn_same_shape(current, next)) {
+    if (current->dtype != next->dtype || !tn_shapes_equal(builder, current, next)) {
         tn_tensor_text held;
         tn_tensor_text given;
         tn_build_fail(builder, TN_INVALID, "the state \"%s\" holds %s, and is updated with %s",
@@ -134,11 +176,11 @@ static void build_update_state(tn_builder* builder, const tn_tensor* current,
 }
 
 static void build_origin(tn_builder* builder, const char* name) {
-    dag_of(builder)->origin = tn_dag_text(dag_of(builder), name);
+    tn_dag_of(builder)->origin = tn_dag_text(tn_dag_of(builder), name);
 }
 
 static void* build_allocate(tn_builder* builder, size_t bytes) {
-    return tn_dag_ok(dag_of(builder)) ? tn_dag_allocate(dag_of(builder), bytes) : NULL;
+    return tn_dag_ok(tn_dag_of(builder)) ? tn_dag_allocate(tn_dag_of(builder), bytes) : NULL;
 }
 
 static void start(tn_dag* dag) {
@@ -155,10 +197,30 @@ static void start(tn_dag* dag) {
         .record_error = build_fail,
         .allocate = build_allocate,
         .allow = dag->allow,
+        .size_op = tn_build_size_op,
+        .guard = tn_build_guard,
+        .guard_tensor = build_guard_tensor,
+        .sizes = build_sizes,
+        .size_tensor = build_size_tensor,
     };
     // Its unused dimensions are 1, so that careless arithmetic on them cannot divide by zero.
+    dag->placeholder.dag = dag;
     dag->placeholder.tensor = tn_tensor_of(TN_F32, 0, NULL);
     for (uint32_t axis = 0; axis < TN_MAX_RANK; axis++) dag->placeholder.tensor.dims[axis] = 1;
+}
+
+void tn_dag_start_like(tn_dag* dag, const tn_dag* other) {
+    dag->region.heap = other->region.heap;
+    dag->runtime = other->runtime;
+    dag->definers = other->definers;
+    dag->folder = other->folder;
+    dag->files = other->files;
+    dag->allow = other->allow;
+    dag->folding = other->folding;
+    dag->folded_operations = other->folded_operations;
+    dag->given_elements = other->given_elements;
+    dag->watched_overflow = other->watched_overflow;
+    start(dag);
 }
 
 void tn_dag_build(tn_dag* dag, tn_source* source, const tn_tensor* inputs) {
@@ -170,6 +232,7 @@ void tn_dag_build(tn_dag* dag, tn_source* source, const tn_tensor* inputs) {
     for (uint32_t i = 0; i < dag->input_count && tn_dag_ok(dag); i++) {
         dag->inputs[i] = new_checked_value(dag, &inputs[i], inputs[i].name);
     }
+    if (dag->has_symbols) tn_add_symbols(dag, source);
     dag->given = inputs;
     if (tn_dag_ok(dag)) source->emit(source, &dag->builder);
     dag->given = NULL;

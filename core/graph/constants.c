@@ -3,6 +3,8 @@
 #include <math.h>
 
 #include "base/hash.h"
+#include "graph/hashing.h"
+#include "graph/sizes/numbers.h"
 #include "registry/registry.h"
 
 /// A constant further than this from given data is kept, which bounds recursion and recomputation.
@@ -22,24 +24,9 @@ static bool is_small(const tn_value* value) {
     return tn_tensor_count(&value->tensor) <= TN_SMALL_CONSTANT;
 }
 
-static uint64_t hash_type_and_shape(uint64_t hash, const tn_tensor* tensor) {
-    hash = tn_hash_word(hash, (uint64_t)tensor->dtype);
-    hash = tn_hash_bytes(hash, tensor->dims, tensor->rank * sizeof tensor->dims[0]);
-    hash = tn_hash_bytes(hash, &tensor->scale, sizeof tensor->scale);
-    hash = tn_hash_word(hash, (uint64_t)tensor->zero_point);
-    if (tensor->channel_scales) {
-        const size_t bytes = (size_t)tensor->dims[tensor->channel_axis] * sizeof(float);
-        hash = tn_hash_bytes(hash + (uint64_t)tensor->channel_axis, tensor->channel_scales, bytes);
-        if (tensor->channel_zero_points) {
-            hash = tn_hash_bytes(hash, tensor->channel_zero_points, bytes);
-        }
-    }
-    return hash;
-}
-
 /// The id covers type and shape too, so that a packing tag need not.
 static void set_id(tn_tensor* tensor, uint64_t hash) {
-    hash = hash_type_and_shape(hash, tensor);
+    hash = tn_hash_type_and_shape(hash, tensor);
     tensor->constant_id = hash ? hash : 1;
 }
 
@@ -90,17 +77,13 @@ void tn_constant_define(tn_dag* dag, tn_value* value, const void* data, bool bor
 
 static uint64_t hash_vertex(const tn_vertex* vertex) {
     const tn_node* node = &vertex->node;
-    const float clamp[] = {node->clamp_min, node->clamp_max};
-    uint64_t hash = tn_hash_word((uint64_t)node->op, (uint64_t)node->rounding);
-    hash = tn_hash_bytes(hash, node->desc, vertex->row->desc_size);
-    hash = tn_hash_bytes(hash, clamp, node->has_clamp ? sizeof clamp : 0);
-    hash = tn_hash_bytes(hash, node->multipliers, node->multiplier_count * sizeof(double));
+    uint64_t hash = tn_hash_operation(0, node);
     for (uint32_t i = 0; i < node->input_count; i++) {
         hash = tn_hash_word(hash, node->inputs[i] ? node->inputs[i]->constant_id : 0);
     }
     // One output may depend on the others: a part of a split starts where those before it end.
     for (uint32_t i = 0; i < node->output_count; i++) {
-        hash = hash_type_and_shape(hash, node->outputs[i]);
+        hash = tn_hash_type_and_shape(hash, node->outputs[i]);
     }
     return hash;
 }
@@ -152,6 +135,7 @@ static bool can_fold(tn_dag* dag, const tn_vertex* vertex) {
     for (uint32_t i = 0; i < node->input_count; i++) {
         if (node->inputs[i] && !tn_is_constant(node->inputs[i])) return false;
     }
+    if (tn_node_symbols(&dag->sizes, node)) return false;
     return share_bytes(dag, vertex) || afford(dag, vertex);
 }
 
@@ -273,6 +257,10 @@ bool tn_constant_materialise(tn_dag* dag, tn_value* value) {
     if (!tn_dag_ok(dag) || value->tensor.data) return tn_dag_ok(dag);
     if (value->borrowed) return copy_borrowed(dag, value);
     const tn_vertex* vertex = value->producer;
+    if (!vertex) {
+        tn_build_fail(&dag->builder, TN_UNSUPPORTED, "a stand-in for a constant has no data");
+        return false;
+    }
     for (uint32_t i = 0; i < vertex->node.input_count; i++) {
         tn_value* input = tn_input_of(vertex, i);
         if (!input) continue;

@@ -79,6 +79,7 @@ tn_value* tn_dag_new_value(tn_dag* dag, const tn_tensor* like) {
     if (!tn_dag_check(dag, tn_check_tensor_request(like, &why), &why)) return NULL;
     tn_value* value = tn_dag_allocate(dag, sizeof *value);
     if (!value || !tn_dag_push(dag, &dag->values, value)) return NULL;
+    value->dag = dag;
     tn_tensor* tensor = &value->tensor;
     tn_copy_in(tensor, sizeof *tensor, like);
     tensor->name = NULL;

@@ -1,4 +1,5 @@
-/// The graph of one specialisation, as the core holds it. Plugins see `tn_graph` views of it.
+/// A graph as the core holds it. A source builds one, which may have symbolic sizes. Each program
+/// has a copy of that with numbers, of which plugins see `tn_graph` views.
 #ifndef TENON_CORE_DAG_H
 #define TENON_CORE_DAG_H
 
@@ -9,6 +10,7 @@
 #include "base/file_set.h"
 #include "base/id_set.h"
 #include "base/region.h"
+#include "graph/size_table.h"
 #include "ops/op_table.h"
 
 typedef struct tn_vertex tn_vertex;
@@ -16,12 +18,21 @@ typedef struct tn_vertex tn_vertex;
 /// A tensor of the graph.
 typedef struct tn_value {
     tn_tensor tensor;
+    struct tn_dag* dag;
     tn_vertex* producer;           ///< NULL for an input, a state or a given constant.
     struct tn_value* replacement;  ///< What a rewrite put in its place.
     tn_vertex* transposed_by;      ///< The latest transposition of it, to be used again.
     uint32_t stamp;                ///< For walks: see `tn_dag_new_stamp`.
     uint32_t tally;                ///< A walk's own count.
     uint32_t state;                ///< 1 + the index of the state whose `current` it is; or 0.
+    const tn_tensor* handles;      ///< Of a size tensor: a constant with its elements as sizes.
+    const char* guarded_by;        ///< Of an input whose data is guarded: the node that needs it.
+
+    struct tn_value* original;  ///< While a vertex is lowered again: what it corresponds to.
+
+    // In a copy with numbers.
+    uint64_t symbols;      ///< Those that its shape depends on.
+    uint8_t varying_axes;  ///< A bit for each axis that does.
 
     // A large constant has its data only while something holds it.
     const void* borrowed;  ///< The source's bytes, which may be misaligned or still in a file.
@@ -40,7 +51,10 @@ struct tn_vertex {
     const tn_op_row* row;
     tn_list lowering;  ///< Vertices that write the same outputs; empty if it has none.
     bool lowering_tried;
-    tn_list absorbed;  ///< The names of the nodes that rewrites merged into it.
+    bool runs_lowered;      ///< Its lowering has taken its place.
+    tn_list absorbed;       ///< The names of the nodes that rewrites merged into it.
+    uint64_t symbols;       ///< In a copy with numbers: those that its sizes depend on.
+    bool reads_only_sizes;  ///< Likewise: its results depend on shapes, and on no data.
     // Set by placement.
     uint32_t backend;
     uint32_t origin;  ///< The index of the node that it was lowered from, or its own.
@@ -72,6 +86,7 @@ typedef struct tn_state {
 typedef struct tn_dag {
     tn_builder builder;
     tn_message why;
+    const char* failed_origin;  ///< The node that `why` is about; may be NULL.
     tn_region region;
     tn_runtime* runtime;
     const struct tn_modules* definers;  ///< The plugins that define custom ops.
@@ -79,6 +94,7 @@ typedef struct tn_dag {
     tn_file_set* files;  ///< Where borrowed constants may lie.
     uint32_t allow;      ///< TN_ALLOW_ bits.
     bool folding;
+    bool has_symbols;  ///< The source is given handles for the sizes that it leaves open.
     bool is_lowering;
     bool keeps_factors;     ///< The rewrites do not fold factors into weights.
     bool watched_overflow;  ///< Weights that they did fold one into are not finite.
@@ -88,6 +104,8 @@ typedef struct tn_dag {
     bool folding_was_cut;       ///< A node was left unfolded for want of operations.
     uint32_t emitted_nodes;
     const char* origin;
+    tn_size_table sizes;
+    const char* numbers_needed_by;  ///< The node that failed when the graph was built on symbols.
 
     uint32_t input_count;
     uint32_t output_count;
@@ -95,6 +113,7 @@ typedef struct tn_dag {
     tn_value** outputs;
     const tn_tensor* given;  ///< The inputs, with any data, while the source emits.
     tn_list states;
+    tn_list size_tensors;  ///< In a copy with numbers: a `tn_tensor` with the data of each.
     tn_id_set state_names;
     tn_list vertices;  ///< In an order in which they can run.
     tn_list values;    ///< All that were ever made, by id.
@@ -102,6 +121,10 @@ typedef struct tn_dag {
     uint32_t stamp;
     tn_value placeholder;
 } tn_dag;
+
+static inline tn_dag* tn_dag_of(tn_builder* builder) {
+    return (tn_dag*)builder;
+}
 
 static inline tn_value* tn_value_of(const tn_tensor* tensor) {
     return (tn_value*)tensor;
@@ -149,9 +172,6 @@ static inline uint32_t tn_dag_new_stamp(tn_dag* dag) {
     return ++dag->stamp;
 }
 
-/// Has `source` build the graph for `inputs`. The caller has set `region.heap` and the members from
-/// `runtime` to `folding`, and zeroed the rest.
-void tn_dag_build(tn_dag* dag, tn_source* source, const tn_tensor* inputs);
 void tn_dag_release(tn_dag* dag);
 
 /// Records `status` and the text in `why`, after the origin, unless it is `TN_OK` or there is an

@@ -3,11 +3,15 @@
 #include <stdlib.h>
 
 #include "graph/constants.h"
+#include "graph/sizes/elements.h"
+#include "graph/sizes/numbers.h"
 
 /// Turns a model input into a constant, for whose value alone the graph then holds.
 static void specialise_input(tn_dag* dag, uint32_t index) {
     tn_value* input = dag->inputs[index];
     const char* name = input->tensor.name ? input->tensor.name : "";
+    input->guarded_by = dag->origin;
+    tn_guard_shape(dag, &input->tensor);
     const int64_t count = tn_tensor_count(&input->tensor);
     if (count > TN_SMALL_CONSTANT) {
         tn_build_fail(&dag->builder, TN_UNSUPPORTED,
@@ -63,7 +67,10 @@ static void force(tn_dag* dag, tn_value* value) {
         specialise_input(dag, value->tensor.id);
     } else if (value->producer && tn_reads_only_shapes(value->producer)) {
         fold_shape(dag, value->producer);
+    } else if (value->handles) {
+        tn_guard_elements(dag, value);
     } else if (value->producer) {
+        tn_guard_node(dag, &value->producer->node);
         tn_constant_fold(dag, value->producer);
     }
     if (tn_is_constant(&value->tensor)) return;

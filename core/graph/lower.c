@@ -42,6 +42,20 @@ static void connect(tn_dag* dag, const tn_tensor* result, tn_value* output, uint
     if (tn_dag_ok(dag)) tn_value_of(result)->replacement = output;
 }
 
+/// A lowering works on numbers, so any of its sizes may vary with any of the vertex's.
+static void pass_symbols_on(const tn_vertex* vertex, uint32_t first_id) {
+    for (uint32_t at = 0; at < vertex->lowering.count && vertex->symbols; at++) {
+        tn_vertex* part = vertex->lowering.items[at];
+        part->symbols = vertex->symbols;
+        for (uint32_t i = 0; i < part->node.output_count; i++) {
+            tn_value* output = tn_output_of(part, i);
+            if (output->tensor.id < first_id) continue;
+            output->symbols = vertex->symbols;
+            output->varying_axes = UINT8_MAX;
+        }
+    }
+}
+
 static void lower(tn_dag* dag, tn_vertex* vertex) {
     const tn_node* node = &vertex->node;
     const tn_tensor** results = tn_dag_allocate(dag, node->output_count * sizeof *results);
@@ -72,6 +86,7 @@ static void lower(tn_dag* dag, tn_vertex* vertex) {
     for (uint32_t i = 0; i < node->output_count; i++) tn_count_use(tn_output_of(vertex, i), stamp);
     tn_prune_vertices(&dag->vertices, stamp);
     vertex->lowering = dag->vertices;
+    pass_symbols_on(vertex, first_id);
 }
 
 const tn_list* tn_vertex_lowering(tn_dag* dag, tn_vertex* vertex) {

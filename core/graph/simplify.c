@@ -1,4 +1,5 @@
 #include "graph/rewrite.h"
+#include "graph/sizes/algebra.h"
 
 /// Whether `node` gives its first input back, given that the two have one shape and type.
 static bool is_identity(const tn_node* node) {
@@ -9,8 +10,13 @@ static bool is_identity(const tn_node* node) {
         case TN_OP_BROADCAST_TO:
         case TN_OP_TILE:
         case TN_OP_PAD:
-        case TN_OP_CONCAT:
         case TN_OP_SPLIT: return true;
+        case TN_OP_CONCAT:
+            // A part that only happens to be empty, as a new cache is, will not stay so.
+            for (uint32_t i = 1; i < node->input_count; i++) {
+                if (tn_is_symbolic(node->inputs[i]->dims[node->along->axis])) return false;
+            }
+            return true;
         case TN_OP_SLICE:
             for (uint32_t axis = 0; axis < rank; axis++) {
                 if (node->slice->begin[axis] != 0) return false;
@@ -20,11 +26,11 @@ static bool is_identity(const tn_node* node) {
     }
 }
 
-static bool drop_identity(tn_vertex* vertex) {
+static bool drop_identity(tn_dag* dag, tn_vertex* vertex) {
     const tn_node* node = &vertex->node;
     const tn_tensor* x = tn_node_input(node, 0);
-    if (!x || node->output_count != 1 || !tn_same_shape(x, node->outputs[0])) return false;
-    if (!tn_same_type(x, node->outputs[0]) || !is_identity(node)) return false;
+    if (!x || node->output_count != 1 || !tn_same_type(x, node->outputs[0])) return false;
+    if (!is_identity(node) || !tn_dims_match(dag, x, node->outputs[0])) return false;
     return tn_replace_output(vertex, 0, x);
 }
 
@@ -33,7 +39,7 @@ static bool merge_reshapes(tn_dag* dag, tn_vertex* vertex) {
     if (!first) return false;
     const tn_tensor* x = first->node.inputs[0];
     const tn_tensor* y = vertex->node.outputs[0];
-    if (tn_same_shape(x, y) && tn_same_type(x, y)) return tn_replace_output(vertex, 0, x);
+    if (tn_same_type(x, y) && tn_dims_match(dag, x, y)) return tn_replace_output(vertex, 0, x);
     const tn_node merged = tn_node_of(TN_OP_RESHAPE, vertex->node.desc, 1, &x);
     return tn_replace_output(vertex, 0, tn_build_node(&dag->builder, &merged, y));
 }
@@ -59,9 +65,12 @@ static bool recognise_shuffle(tn_dag* dag, tn_vertex* merge) {
     const tn_tensor* y = merge->node.outputs[0];
     if (!tn_same_shape(x, y) || !tn_same_type(x, y) || x->channel_scales) return false;
     const int32_t axis = swapped_axis(swap->node.transpose->axes, halves->rank);
-    if (axis < 0 || (uint32_t)axis >= x->rank || tn_tensor_count(x) == 0) return false;
-    if (tn_dims_product(x, 0, (uint32_t)axis) != tn_dims_product(halves, 0, (uint32_t)axis) ||
-        x->dims[axis] != halves->dims[axis] * halves->dims[axis + 1] || x->dims[axis] > INT32_MAX) {
+    if (axis < 0 || (uint32_t)axis >= x->rank || tn_is_always_empty(x)) return false;
+    tn_builder* builder = &dag->builder;
+    const uint32_t at = (uint32_t)axis;
+    if (tn_size_of_axes(builder, x, 0, at) != tn_size_of_axes(builder, halves, 0, at) ||
+        x->dims[at] != tn_size_of_axes(builder, halves, at, at + 2) || x->dims[at] > INT32_MAX ||
+        tn_is_symbolic(x->dims[at])) {
         return false;
     }
     const tn_shuffle_desc desc = {sizeof desc, axis, (int32_t)halves->dims[axis]};
@@ -102,7 +111,7 @@ static bool multiply_by_tied_table(tn_dag* dag, tn_vertex* vertex) {
 }
 
 bool tn_rule_simplify(tn_dag* dag, tn_vertex* vertex) {
-    if (drop_identity(vertex)) return true;
+    if (drop_identity(dag, vertex)) return true;
     if (vertex->node.op == TN_OP_DEQUANTIZE) return round_through_i16(dag, vertex);
     if (vertex->node.op == TN_OP_MATMUL) return multiply_by_tied_table(dag, vertex);
     if (vertex->node.op != TN_OP_RESHAPE) return false;

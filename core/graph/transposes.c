@@ -1,6 +1,7 @@
 /// Transpose sinking. Where a node reads transpose(base), it is run on `base` and the transposition
 /// follows it. Consecutive transpositions merge, so those around channels-last ops cancel.
 #include "graph/rewrite.h"
+#include "graph/sizes/algebra.h"
 
 /// Axis i of the transposed tensor is axis `axes[i]` of the base.
 typedef struct order {
@@ -69,7 +70,7 @@ static tn_tensor widened(const tn_tensor* x, uint32_t rank) {
 /// Brings an operand, which may broadcast, into the base's order.
 static const tn_tensor* to_base(tn_dag* dag, const tn_tensor* x, order lead) {
     if (x->rank < lead.rank) {
-        if (tn_tensor_count(x) == 1) return x;
+        if (tn_axes_are_units(x, 0, x->rank)) return x;
         x = tn_build_reshape(&dag->builder, x, lead.rank, widened(x, lead.rank).dims);
     }
     return transposed(dag, x, inverse(lead));
@@ -98,7 +99,7 @@ static bool really_moves(const tn_vertex* transpose) {
 }
 
 /// Of the first `count` inputs, the transposition whose order the node should adopt; or NULL.
-static const tn_vertex* choose_lead(const tn_vertex* vertex, uint32_t count) {
+static const tn_vertex* choose_lead(const tn_dag* dag, const tn_vertex* vertex, uint32_t count) {
     const tn_vertex* lead = NULL;
     int64_t best = -1;
     for (uint32_t i = 0; i < count; i++) {
@@ -107,7 +108,7 @@ static const tn_vertex* choose_lead(const tn_vertex* vertex, uint32_t count) {
         if (!transpose || (count > 1 && input->tensor.rank != vertex->node.outputs[0]->rank)) {
             continue;
         }
-        const int64_t weight = 2 * tn_tensor_count(&input->tensor) + really_moves(transpose);
+        const int64_t weight = 2 * tn_count_now(dag, &input->tensor) + really_moves(transpose);
         if (weight > best) {
             best = weight;
             lead = transpose;
@@ -117,7 +118,7 @@ static const tn_vertex* choose_lead(const tn_vertex* vertex, uint32_t count) {
         const tn_tensor* input = vertex->node.inputs[i];
         if (moves_for_free(input, order_of(lead))) continue;
         if (!really_moves(lead) || !is_channels_first(order_of(lead))) return NULL;
-        if (tn_tensor_count(input) > best / 2) return NULL;
+        if (tn_count_now(dag, input) > best / 2) return NULL;
     }
     return lead;
 }
@@ -246,30 +247,30 @@ static bool sink_through(tn_dag* dag, tn_vertex* vertex, uint32_t laid_out, orde
 
 /// Whether base axis `second` is the next one after `first` that is longer than 1.
 static bool are_neighbours(const tn_tensor* base, int32_t first, int32_t second) {
-    return first < second && tn_dims_product(base, (uint32_t)first + 1, (uint32_t)second) == 1;
+    return first < second && tn_axes_are_units(base, (uint32_t)first + 1, (uint32_t)second);
 }
 
 /// Finds, for each axis of `y`, the base axis at which its elements start; -1 for an axis of
 /// size 1. False if the reshape merges axes that are not neighbours in the base.
-static bool trace_reshape(const tn_tensor* base, order lead, const tn_tensor* y, int32_t* starts) {
+static bool trace_reshape(tn_dag* dag, const tn_tensor* base, order lead, const tn_tensor* y,
+                          int32_t* starts) {
     uint32_t next = 0;
-    int64_t taken = 1;  // Elements of the current run of merged axes that y has not yet used.
+    tn_size taken = 1;  // Elements of the current run of merged axes that y has not yet used.
     int32_t start = -1;
     int32_t last = -1;
     for (uint32_t axis = 0; axis < y->rank; axis++) {
         starts[axis] = -1;
         if (y->dims[axis] == 1) continue;
         if (taken == 1) last = -1;
-        while (taken % y->dims[axis]) {
+        while (!tn_size_divides(dag, y->dims[axis], taken, &taken)) {
             if (next == lead.rank) return false;
             const int32_t from = lead.axes[next++];
             if (base->dims[from] == 1) continue;
             if (last >= 0 && !are_neighbours(base, last, from)) return false;
             if (last < 0) start = from;
             last = from;
-            taken *= base->dims[from];
+            taken = tn_size_product(&dag->builder, taken, base->dims[from]);
         }
-        taken /= y->dims[axis];
         starts[axis] = start;
     }
     return true;
@@ -278,11 +279,11 @@ static bool trace_reshape(const tn_tensor* base, order lead, const tn_tensor* y,
 static bool sink_through_reshape(tn_dag* dag, tn_vertex* vertex, const tn_vertex* transpose) {
     const tn_tensor* base = transpose->node.inputs[0];
     const tn_tensor* y = vertex->node.outputs[0];
-    if (tn_tensor_count(y) == 0) return false;
+    if (tn_is_always_empty(y)) return false;
     order after = order_of(transpose);
     int32_t starts[TN_MAX_RANK] = {0};
     if (!tn_same_shape(vertex->node.inputs[0], y)) {
-        if (really_moves(transpose) && !trace_reshape(base, after, y, starts)) return false;
+        if (really_moves(transpose) && !trace_reshape(dag, base, after, y, starts)) return false;
         after = (order){y->rank};
         for (uint32_t i = 0; i < y->rank; i++) {
             for (uint32_t j = 0; j < y->rank; j++) {
@@ -305,7 +306,7 @@ bool tn_rule_sink_transposes(tn_dag* dag, tn_vertex* vertex) {
         return tn_replace_output(vertex, 0, transposed(dag, node->inputs[0], wanted));
     }
     const uint32_t laid_out = laid_out_inputs(vertex);
-    const tn_vertex* lead = choose_lead(vertex, laid_out);
+    const tn_vertex* lead = choose_lead(dag, vertex, laid_out);
     if (!lead || would_leave_last_axis(node, lead)) return false;
     if (node->op == TN_OP_RESHAPE) return sink_through_reshape(dag, vertex, lead);
     for (uint32_t i = 0; i < node->output_count && laid_out > 1; i++) {

@@ -1,7 +1,8 @@
 /// Turning a caller's node into a checked vertex that owns all that it points to.
 #include "base/sized.h"
-#include "graph/dag.h"
-#include "registry/registry.h"
+#include "graph/infer.h"
+#include "graph/sizes/numbers.h"
+#include "graph/sizes/rules.h"
 
 static const tn_attribute* copy_attribute(tn_dag* dag, const tn_attribute* given) {
     tn_message why;
@@ -60,6 +61,12 @@ static void copy_descriptor(tn_dag* dag, tn_vertex* vertex) {
     if (node->op == TN_OP_CUSTOM) copy_custom(dag, (tn_custom_desc*)desc);
 }
 
+static void forget_handles(tn_tensor* tensor) {
+    for (uint32_t axis = 0; axis < TN_MAX_RANK; axis++) {
+        if (tn_is_symbolic(tensor->dims[axis])) tensor->dims[axis] = 0;
+    }
+}
+
 static void copy_operands(tn_dag* dag, tn_vertex* vertex) {
     tn_node* node = &vertex->node;
     node->inputs = tn_dag_copy(dag, node->inputs, node->input_count * sizeof *node->inputs);
@@ -68,6 +75,8 @@ static void copy_operands(tn_dag* dag, tn_vertex* vertex) {
         tn_value* value = tn_dag_new_value(dag, node->outputs ? node->outputs[i] : NULL);
         if (!value) return;
         value->producer = vertex;
+        // Only these two rules read the sizes that were stated.
+        if (node->op != TN_OP_SPLIT && node->op != TN_OP_CUSTOM) forget_handles(&value->tensor);
         outputs[i] = &value->tensor;
     }
     node->outputs = outputs;
@@ -75,39 +84,14 @@ static void copy_operands(tn_dag* dag, tn_vertex* vertex) {
     node->multipliers = bytes ? tn_dag_copy(dag, node->multipliers, bytes) : NULL;
 }
 
-static tn_status infer_custom(tn_dag* dag, const tn_node* node, tn_message* why) {
-    for (uint32_t i = 0; i < dag->definers->count; i++) {
-        const tn_module* module = dag->definers->items[i];
-        if (!tn_module_defines(module, node->custom->name)) continue;
-        tn_fail(why, TN_INVALID, "%s refused the op %s", module->plugin.id, node->custom->name);
-        return tn_module_infer(module, node, why);
+static void infer(tn_dag* dag, const tn_node* node, const tn_tensor* const* stated) {
+    tn_settle_node(&dag->sizes, node);
+    if (tn_node_symbols(&dag->sizes, node)) {
+        tn_infer_symbolic(dag, node, stated);
+    } else {
+        tn_message why;
+        tn_dag_check(dag, tn_infer_node(dag, node, stated, &why), &why);
     }
-    return tn_decline(why, "no plugin defines the op %s", node->custom->name);
-}
-
-/// The scales of a stated type were counted by its shape, which inference has replaced.
-static tn_status check_stated_scales(const tn_tensor* output, const tn_tensor* stated,
-                                     tn_message* why) {
-    if (!stated || !stated->dtype || !stated->channel_scales || !output->channel_scales) {
-        return TN_OK;
-    }
-    const long long scales = stated->dims[stated->channel_axis];
-    const long long channels = output->dims[stated->channel_axis];
-    if (scales == channels) return TN_OK;
-    return tn_fail(why, TN_INVALID, "an output states %lld scale(s) for %lld channels", scales,
-                   channels);
-}
-
-static tn_status infer(tn_dag* dag, const tn_node* node, const tn_tensor* const* stated,
-                       tn_message* why) {
-    if (node->output_count == 0) return tn_fail(why, TN_INVALID, "%s has no output", node->op_name);
-    TN_TRY(tn_op_infer(node, (tn_tensor* const*)node->outputs, why));
-    if (node->op == TN_OP_CUSTOM) TN_TRY(infer_custom(dag, node, why));
-    for (uint32_t i = 0; i < node->output_count; i++) {
-        if (stated) TN_TRY(check_stated_scales(node->outputs[i], stated[i], why));
-        TN_TRY(tn_check_tensor(node->outputs[i], why));
-    }
-    return TN_OK;
 }
 
 /// A shape rule may have assigned a whole input to an output; the identity stays the output's.
@@ -153,7 +137,8 @@ tn_vertex* tn_dag_new_vertex(tn_dag* dag, const tn_node* node) {
     const tn_tensor* const* stated = copy->outputs;
     copy_descriptor(dag, vertex);
     copy_operands(dag, vertex);
-    if (!tn_dag_ok(dag) || !tn_dag_check(dag, infer(dag, copy, stated, &why), &why)) return NULL;
+    if (tn_dag_ok(dag)) infer(dag, copy, stated);
+    if (!tn_dag_ok(dag)) return NULL;
     restore_identities(vertex, first_id);
     derive_multipliers(dag, copy);
     return tn_dag_ok(dag) ? vertex : NULL;

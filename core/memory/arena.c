@@ -8,7 +8,7 @@
 /// this.
 enum { MOST_GAPS = 512 };
 
-typedef struct gap {
+typedef struct tn_gap {
     size_t offset;
     size_t bytes;
 } gap;
@@ -17,7 +17,6 @@ typedef struct arena {
     gap* gaps;  ///< By offset, and never adjacent.
     size_t gap_count;
     size_t size;
-    size_t granule;
 } arena;
 
 static void remove_gap(arena* a, size_t index) {
@@ -84,35 +83,58 @@ static int by_death(const void* left, const void* right) {
     return a->last < b->last ? -1 : a->last > b->last;
 }
 
-static size_t sweep(arena* a, tn_slot** born, tn_slot** dying, size_t count) {
-    memcpy(dying, born, count * sizeof *born);
-    qsort(born, count, sizeof *born, by_birth);
-    qsort(dying, count, sizeof *dying, by_death);
-    for (size_t i = 0, dead = 0; i < count; i++) {
-        for (; dying[dead]->last < born[i]->first; dead++) {
-            give_back(a, (gap){dying[dead]->offset, tn_align_up(dying[dead]->bytes, a->granule)});
+/// A small slot whose size varies gets a power of two, so that most new sizes move nothing.
+static size_t capacity_of(const tn_slot* slot) {
+    enum { LARGEST_ROUNDED = 32 << 10 };
+    if (!slot->symbols || slot->bytes > LARGEST_ROUNDED) return slot->bytes;
+    return slot->bytes <= TN_ALIGNMENT ? TN_ALIGNMENT
+                                       : (size_t)2 << (63 - __builtin_clzll(slot->bytes - 1));
+}
+
+bool tn_slot_resize(tn_slot* slot, size_t bytes) {
+    slot->bytes = bytes;
+    return slot->capacity && slot->capacity != capacity_of(slot);
+}
+
+static size_t sweep(arena* a, const tn_arena_slots* slots) {
+    tn_slot* const* dying = slots->dying;
+    for (size_t i = 0; i < slots->count; i++) {
+        tn_slot* slot = slots->born[i];
+        for (; (*dying)->last < slot->first; dying++) {
+            give_back(a, (gap){(*dying)->offset, tn_align_up((*dying)->capacity, slots->granule)});
         }
-        born[i]->offset = take(a, tn_align_up(born[i]->bytes, a->granule));
+        slot->capacity = capacity_of(slot);
+        slot->offset = take(a, tn_align_up(slot->capacity, slots->granule));
     }
     return a->size;
 }
 
-void tn_lay_out_arenas(tn_dag* dag, const tn_list* slots, uint32_t space_count, size_t* out_bytes) {
+void tn_lay_out_arenas(const tn_arenas* arenas, size_t* out_bytes) {
+    for (uint32_t space = 0; space < TN_SPACE_COUNT; space++) {
+        const tn_arena_slots* slots = &arenas->spaces[space];
+        if (slots->born) out_bytes[space] = sweep(&(arena){arenas->gaps}, slots) + TN_OVER_READ;
+    }
+}
+
+void tn_prepare_arenas(tn_dag* dag, const tn_list* slots, uint32_t space_count,
+                       tn_arenas* out_arenas) {
     const size_t total = slots->count;
     tn_slot** born = tn_dag_allocate(dag, 2 * total * sizeof *born);
-    gap* gaps = tn_dag_allocate(dag, total * sizeof *gaps);
-    if (!born || !gaps) return;
-    for (uint32_t space = 0; space < space_count; space++) {
-        arena a = {.gaps = gaps, .granule = TN_ALIGNMENT};
-        size_t count = 0;
-        bool used = false;
+    const size_t most_gaps = total < MOST_GAPS ? total : MOST_GAPS + 1;
+    out_arenas->gaps = tn_dag_allocate(dag, most_gaps * sizeof(gap));
+    for (uint32_t space = 0; space < space_count && tn_dag_ok(dag); space++) {
+        tn_arena_slots* roots = &out_arenas->spaces[space];
+        *roots = (tn_arena_slots){.dying = born + total, .granule = TN_ALIGNMENT};
         for (size_t i = 0; i < total; i++) {
             tn_slot* slot = slots->items[i];
             if (slot->space != space || slot->kind != TN_SLOT_ARENA || slot->parent) continue;
-            used = true;
-            if (slot->alignment > a.granule) a.granule = slot->alignment;
-            if (slot->bytes && slot->first <= slot->last) born[count++] = slot;
+            roots->born = born;
+            if (slot->alignment > roots->granule) roots->granule = slot->alignment;
+            if (capacity_of(slot) && slot->first <= slot->last) born[roots->count++] = slot;
         }
-        if (used) out_bytes[space] = sweep(&a, born, born + total, count) + TN_OVER_READ;
+        memcpy(roots->dying, born, roots->count * sizeof *born);
+        qsort(born, roots->count, sizeof *born, by_birth);
+        qsort(roots->dying, roots->count, sizeof *born, by_death);
+        born += roots->count;
     }
 }

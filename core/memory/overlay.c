@@ -97,7 +97,7 @@ static bool is_elidable(const tn_step* step, tn_op op) {
 static void elide(tn_step* step) {
     step->info.kind = TN_STEP_VIEW;
     tn_slot* scratch = step->slots[tn_step_slot_count(step) - 1];
-    if (scratch) scratch->bytes = 0;
+    if (scratch) scratch->bytes = scratch->symbols = 0;
 }
 
 /// Whether `slot` is dense, and starts at a multiple of `alignment` in its root.
@@ -148,12 +148,24 @@ static bool piece_fits(const pieces* p, uint32_t index, size_t offset) {
     return root == slot && slot->dense_uses == own_use && pitch % root->alignment == 0;
 }
 
+/// Whether the parts start at the same offsets for all sizes.
+static bool has_fixed_offsets(const pieces* p) {
+    for (uint32_t i = 0; i < p->count; i++) {
+        const tn_value* part = tn_value_of(p->parts[i]);
+        const bool moves_others = p->strided ? part->varying_axes >> (part->tensor.rank - 1) & 1
+                                             : part->symbols && i + 1 < p->count;
+        if (moves_others) return false;
+    }
+    return true;
+}
+
 static void overlay_pieces(pieces p) {
     // The search for repeated parts is quadratic, and so many parts are too small to be worth it.
     enum { MOST_PARTS = 256 };
     const uint32_t axis = (uint32_t)p.step->info.graph->nodes[0]->along->axis;
     p.strided = tn_dims_product(p.whole, 0, axis) > 1;
     if (p.count > MOST_PARTS || (p.strided && axis != p.whole->rank - 1)) return;
+    if (!has_fixed_offsets(&p)) return;
     size_t offset = 0;
     for (uint32_t i = 0; i < p.count; offset += piece_span(&p, i++)) {
         if (!piece_fits(&p, i, offset)) return;
@@ -161,6 +173,7 @@ static void overlay_pieces(pieces p) {
     offset = 0;
     for (uint32_t i = 0; i < p.count; offset += piece_span(&p, i++)) {
         tn_slot* slot = p.step->slots[p.first + i];
+        slot->is_strided |= p.strided;
         if (p.strided) slot->row_stride = tn_tensor_channels(p.whole);
         attach(root_of(slot), p.whole_slot, offset);
     }
@@ -195,6 +208,7 @@ static void overlay_in_place(tn_step* step, uint32_t time, uint32_t partition_st
         if (!root || root->bytes != output->bytes || root->last != time) continue;
         if (root->first < partition_start || !may_overwrite(step, root)) continue;
         attach(output, root, 0);
+        step->overwritten = step->slots[i];
         return;
     }
 }
@@ -245,4 +259,33 @@ void tn_overlay(const tn_backend_set* backend_set, tn_list* step_list, const tn_
         if (steps[i]->info.kind == TN_STEP_VIEW && steps[i]->info.graph->node_count == 0) continue;
         steps[step_list->count++] = steps[i];
     }
+}
+
+static bool still_suits(const tn_step* step, uint32_t operand) {
+    const tn_requirements* needs = &step->work.needs;
+    const tn_slot* slot = step->slots[operand];
+    if (!slot) return true;
+    const bool is_in_arena = (slot->parent ? slot->parent : slot)->kind == TN_SLOT_ARENA;
+    const bool reads_further = operand < step->input_count &&
+                               needs->over_read > step->planned_needs.over_read && !slot->buffer;
+    return (!slot->is_strided || takes_stride(step, operand)) && (is_in_arena || !reads_further);
+}
+
+bool tn_overlay_holds(const tn_step* step, tn_message* why) {
+    const tn_requirements* needs = &step->work.needs;
+    const tn_requirements* planned = &step->planned_needs;
+    bool holds =
+        needs->packed_inputs == planned->packed_inputs && needs->alignment <= planned->alignment;
+    if (step->overwritten) {
+        holds &= !(planned->in_place_inputs & ~needs->in_place_inputs) &&
+                 step->overwritten->bytes == step->slots[step->input_count]->bytes;
+    }
+    const bool asks_more = needs->over_read > planned->over_read ||
+                           (planned->strided_inputs & ~needs->strided_inputs) ||
+                           (planned->strided_outputs & ~needs->strided_outputs);
+    for (uint32_t i = 0; asks_more && i < step->input_count + step->output_count; i++) {
+        holds &= still_suits(step, i);
+    }
+    if (!holds) tn_fail(why, TN_UNSUPPORTED, "its operands would have to lie elsewhere");
+    return holds;
 }

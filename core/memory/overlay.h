@@ -8,4 +8,7 @@
 /// of steps.
 void tn_overlay(const tn_backend_set* backend_set, tn_list* step_list, const tn_list* slots);
 
+/// Whether the slots of a step that was resized still suit its workload.
+bool tn_overlay_holds(const tn_step* step, tn_message* why);
+
 #endif

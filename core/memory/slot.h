@@ -25,6 +25,9 @@ typedef struct tn_slot {
     struct tn_slot* parent;
     size_t offset;  ///< In the parent; for a root, in the arena.
     size_t bytes;
+    size_t capacity;          ///< Of a root in an arena: the bytes that it has there. Otherwise 0.
+    const tn_tensor* tensor;  ///< NULL for scratch.
+    uint64_t symbols;         ///< Those that its size depends on.
     int64_t row_stride;
     const void* data;   ///< A constant's, in host memory.
     tn_buffer* buffer;  ///< A constant's, in device memory.
@@ -32,6 +35,7 @@ typedef struct tn_slot {
     uint32_t last;
     uint32_t alignment;
     uint32_t dense_uses;  ///< Operands that cannot take it with a row stride.
+    bool is_strided;      ///< It is some columns of its parent.
     bool needs_arena;     ///< It is over-read or imported, so it cannot be the caller's memory.
 } tn_slot;
 
@@ -39,13 +43,21 @@ typedef struct tn_step {
     tn_plan_step info;
     uint32_t backend;  ///< Its index in the backend set; unused by a copy.
     bool is_group;
+    bool shares_work;            ///< The cache of workloads owns `work`.
+    const tn_slot* overwritten;  ///< The input whose memory its first output takes; or NULL.
+    uint64_t symbols;            ///< Those that its sizes depend on.
     tn_work work;
+    tn_requirements planned_needs;  ///< What its slots were overlaid for, if it resizes.
     uint32_t input_count;
     uint32_t output_count;
     const tn_tensor* const* inputs;
     const tn_tensor* const* outputs;
     tn_slot** slots;  ///< The inputs, the outputs, then the scratch; NULL where there is none.
 } tn_step;
+
+static inline bool tn_step_resizes(const tn_step* step) {
+    return step->symbols && step->work.vtable.resize;
+}
 
 static inline uint32_t tn_step_slot_count(const tn_step* step) {
     return step->input_count + step->output_count + 1;

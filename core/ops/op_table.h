@@ -18,6 +18,8 @@ enum {
     TN_ROW_ELEMENTWISE = 1 << 1,
     /// It only moves or converts elements, so that every backend gives the same bits.
     TN_ROW_EXACT = 1 << 2,
+    /// It is not elementwise, but its output has the shape of its first input.
+    TN_ROW_KEEPS_SHAPE = 1 << 3,
 };
 
 typedef struct tn_op_row {

@@ -24,16 +24,11 @@ struct tn_compiled {
     /// context has run since its memory last moved does not take it.
     pthread_mutex_t lock;
     tn_backend_set backend_set;
-    tn_program* programs;  ///< The most recently used first.
+    tn_program* programs;     ///< The most recently used first.
+    tn_id_set failed_guards;  ///< Has a member for each of the first failures at each node.
 };
 
 /// The model's inputs as it declares them, without data, in memory that the caller releases.
 tn_tensor* tn_declared_inputs(const tn_compiled* compiled);
-
-/// The program for these inputs that does without `failures`, made if need be. `failures` is as it
-/// was afterwards. Call both with the lock held.
-tn_status tn_compiled_acquire(tn_compiled* compiled, const tn_tensor* inputs, tn_failures* failures,
-                              tn_program** out_program, tn_message* why);
-void tn_program_release(tn_program* program);
 
 #endif

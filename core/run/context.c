@@ -1,10 +1,10 @@
 #include <stdalign.h>
 
 #include "base/sized.h"
-#include "run/compiled.h"
 #include "run/inheritance.h"
 #include "run/inputs.h"
 #include "run/instance.h"
+#include "run/programs.h"
 #include "run/recurrence.h"
 #include "run/spans.h"
 
@@ -63,11 +63,16 @@ tn_status tn_context_create(tn_compiled* compiled, tn_context** out_context, tn_
     return TN_OK;
 }
 
-/// Destroys the instance at `link` and all older ones. Call it with the lock held.
-static void drop_instances(tn_instance** link) {
-    while (*link) {
+/// Destroys the instances of spoilt programs, and all past the first `kept`. The lock is held.
+static void drop_instances(tn_context* context, uint32_t kept) {
+    for (tn_instance** link = &context->instances; *link;) {
         tn_instance* instance = *link;
         tn_program* program = instance->program;
+        if (kept && !program->is_spoilt) {
+            kept--;
+            link = &instance->older;
+            continue;
+        }
         *link = instance->older;
         tn_instance_destroy(instance);
         tn_program_release(program);
@@ -79,7 +84,7 @@ void tn_context_release(tn_context* context) {
     tn_compiled* compiled = context->compiled;
     if (!tn_compiled_is_stranded(compiled)) {
         pthread_mutex_lock(&compiled->lock);
-        drop_instances(&context->instances);
+        drop_instances(context, 0);
         tn_workspace_release(&context->environment.workspace);
         pthread_mutex_unlock(&compiled->lock);
     }
@@ -121,19 +126,44 @@ static bool suits(const tn_context* context, const tn_instance* instance) {
     return tn_program_fits(instance->program, context->inputs, &context->failures);
 }
 
+static void put_first(tn_context* context, tn_instance** link) {
+    tn_instance* instance = *link;
+    *link = instance->older;
+    instance->older = context->instances;
+    context->instances = instance;
+}
+
 /// Puts the instance for the current inputs first. False if the context has none.
 static bool bring_forward(tn_context* context) {
     tn_instance** link = &context->instances;
     while (*link && !suits(context, *link)) link = &(*link)->older;
-    tn_instance* instance = *link;
-    if (!instance) return false;
-    *link = instance->older;
-    instance->older = context->instances;
-    context->instances = instance;
+    if (!*link) return false;
+    put_first(context, link);
     return true;
 }
 
-/// Makes an instance for the current inputs, and puts it first. The lock is held.
+/// The instance to resize, or NULL. Where that is costly, the most recent shapes each keep one.
+static tn_instance** find_resizable(tn_context* context) {
+    tn_instance** oldest = NULL;
+    uint32_t count = 0;
+    for (tn_instance** link = &context->instances; *link; link = &(*link)->older, count++) {
+        const tn_program* program = (*link)->program;
+        if (!tn_program_can_follow(program, context->inputs, &context->failures)) continue;
+        if (!program->varying.is_costly) return link;
+        oldest = link;
+    }
+    return count < context->compiled->capacity ? NULL : oldest;
+}
+
+static bool resize_instance(tn_context* context) {
+    tn_instance** link = find_resizable(context);
+    tn_resize resize;
+    if (!link || !tn_program_resize((*link)->program, &resize)) return false;
+    tn_instance_follow(*link, &resize);
+    put_first(context, link);
+    return true;
+}
+
 static tn_status add_instance(tn_context* context, tn_message* why) {
     tn_program* program = NULL;
     TN_TRY(
@@ -146,11 +176,15 @@ static tn_status add_instance(tn_context* context, tn_message* why) {
     }
     instance->older = context->instances;
     context->instances = instance;
-    tn_instance** link = &context->instances;
-    for (uint32_t kept = 0; *link && kept < context->compiled->capacity; kept++)
-        link = &(*link)->older;
-    drop_instances(link);
     return TN_OK;
+}
+
+/// Gets an instance for new inputs, and puts it first. The lock is held.
+static tn_status meet_new_inputs(tn_context* context, tn_message* why) {
+    if (resize_instance(context)) return TN_OK;
+    const tn_status status = add_instance(context, why);
+    drop_instances(context, context->compiled->capacity);
+    return status;
 }
 
 static void describe_outputs(tn_context* context) {
@@ -188,7 +222,7 @@ static tn_status select_instance(tn_context* context, bool to_run, tn_message* w
         return TN_OK;
     }
     pthread_mutex_lock(&context->compiled->lock);
-    tn_status status = is_known ? TN_OK : add_instance(context, why);
+    tn_status status = is_known ? TN_OK : meet_new_inputs(context, why);
     if (status == TN_OK) describe_outputs(context);
     if (status == TN_OK && to_run) {
         status = reserve_workspace(context, why);
@@ -374,7 +408,13 @@ tn_status tn_context_run(tn_context* context, tn_message* why) {
 tn_status tn_context_plan(tn_context* context, const tn_plan** out_plan, tn_message* why) {
     tn_message unheard;
     TN_TRY(explained(context, run_with_fallback(context, false, why ? why : &unheard), why));
-    *out_plan = &context->instances->program->plan;
+    tn_program* program = context->instances->program;
+    if (program->varying.uses.count) {
+        pthread_mutex_lock(&context->compiled->lock);
+        tn_describe_sizes(program);
+        pthread_mutex_unlock(&context->compiled->lock);
+    }
+    *out_plan = &program->plan;
     return TN_OK;
 }
 

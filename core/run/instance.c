@@ -12,6 +12,7 @@ typedef struct tn_call {
     const tn_step* step;
     const tn_instance* instance;
     tn_binding* bindings;  ///< As the step's slots.
+    uint64_t symbols;      ///< The step's.
     bool has_state;
     bool touches_external;
 } tn_call;
@@ -85,6 +86,7 @@ static tn_status add_call(tn_instance* instance, uint32_t index, tn_message* why
         .step = step,
         .instance = instance,
         .bindings = bindings,
+        .symbols = step->symbols,
     };
     for (uint32_t i = 0; i < count; i++) {
         bindings[i].struct_size = sizeof bindings[i];
@@ -189,12 +191,15 @@ bool tn_instance_is_bound(const tn_instance* instance) {
 static tn_status bind_calls(tn_instance* instance, tn_message* why) {
     const size_t bytes = tn_external_count(&instance->program->dag) * sizeof(void*);
     const bool afresh = !tn_instance_is_bound(instance);
-    if (!afresh && memcmp(instance->externals, instance->bound_externals, bytes) == 0) return TN_OK;
+    const bool has_moved = memcmp(instance->externals, instance->bound_externals, bytes) != 0;
+    if (!afresh && !has_moved && !instance->resized_symbols) return TN_OK;
     instance->is_bound = false;
     for (uint32_t i = 0; i < instance->call_count; i++) {
         tn_call* call = &instance->calls[i];
-        if (afresh || call->touches_external) TN_TRY(bind_call(call, afresh, why));
+        const bool is_stale = afresh || (call->symbols & instance->resized_symbols);
+        if (is_stale || call->touches_external) TN_TRY(bind_call(call, is_stale, why));
     }
+    instance->resized_symbols = 0;
     memcpy(instance->bound_externals, instance->externals, bytes);
     instance->bound_generation = instance->environment->workspace.generation;
     instance->is_bound = true;

@@ -2,6 +2,7 @@
 #ifndef TENON_CORE_INSTANCE_H
 #define TENON_CORE_INSTANCE_H
 
+#include "compile/resize.h"
 #include "run/workspace.h"
 
 /// What a context shares with its instances.
@@ -19,6 +20,7 @@ typedef struct tn_instance {
     void** externals;  ///< The caller sets these before each run.
     void** bound_externals;
     bool is_bound;
+    uint64_t resized_symbols;  ///< The steps that depend on these must be bound again.
     uint64_t bound_generation;
     uint32_t call_count;
     struct tn_call* calls;
@@ -37,6 +39,12 @@ void tn_instance_destroy(tn_instance* instance);
 
 /// Whether the workspace is as it was when the instance last ran, and so has room for it.
 bool tn_instance_is_bound(const tn_instance* instance);
+
+/// Notes what a resize of its program has made stale.
+static inline void tn_instance_follow(tn_instance* instance, const tn_resize* resize) {
+    instance->resized_symbols |= resize->symbols;
+    instance->is_bound &= !resize->has_moved;
+}
 
 /// Runs every step. The workspace is large enough. No queue is busy afterwards, whatever happened.
 tn_status tn_instance_run(tn_instance* instance, tn_message* why);

@@ -229,7 +229,7 @@ tn_status tn_program_create_measured(tn_backend_set* backend_set, const tn_reque
     // The program that is planned on estimates holds the packed weights until the end.
     tn_program* estimated = NULL;
     TN_TRY(tn_program_create(backend_set, request, &estimated, why));
-    tn_request measured = *request;
+    tn_request measured = estimated->request;
     tn_status status = TN_OK;
     for (uint32_t i = 0; i < backend_set->count && status == TN_OK; i++) {
         if (is_worth_timing(estimated, i)) status = fetch_timings(estimated, i, &measured, why);

@@ -149,7 +149,9 @@ tn_status tn_program_create_rated(tn_backend_set* backend_set, const tn_request*
         return TN_OK;
     }
     // The baseline holds the packed weights until the end.
-    if (status == TN_OK) status = tn_program_create(backend_set, request, out_program, why);
+    if (status == TN_OK) {
+        status = tn_program_create(backend_set, &c.baseline->request, out_program, why);
+    }
     tn_program_destroy(c.baseline);
     return status;
 }

@@ -141,17 +141,14 @@ static size_t wanted_bytes(const tn_workspace* workspace, const tn_program* prog
 
 tn_status tn_workspace_reserve(tn_workspace* workspace, const tn_program* program,
                                tn_message* why) {
-    bool used[TN_MOST_BACKENDS] = {false};
     // Once shared, always shared, so that alternating between two shapes allocates nothing.
     bool shared = workspace->shared != NULL;
-    for (uint32_t i = 0; i < program->units.count; i++) {
-        const tn_step* step = program->units.items[i];
-        used[step->backend] = true;
-        shared |= tn_step_backend(program, step)->imports;
+    for (uint32_t i = 0; i < workspace->backend_set->count; i++) {
+        shared |= (program->used_backends >> i & 1) && workspace->backend_set->backends[i]->imports;
     }
     TN_TRY(reserve_host(workspace, wanted_bytes(workspace, program, TN_HOST_SPACE), shared, why));
     for (uint32_t i = 0; i < workspace->backend_set->count; i++) {
-        if (!used[i]) continue;
+        if (!(program->used_backends >> i & 1)) continue;
         const tn_status status =
             reserve_device(workspace, i, wanted_bytes(workspace, program, i + 1), why);
         TN_TRY(tn_backend_blame(workspace->backend_set->backends[i], status,

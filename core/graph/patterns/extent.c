@@ -1,25 +1,31 @@
 #include "graph/patterns/extent.h"
 
-#include <tenon/build_ops.h>
+#include "graph/sizes/algebra.h"
+
+static tn_extent extent_in(const tn_tensor* tensor, tn_size size) {
+    return (tn_extent){tn_value_of(tensor)->dag, size};
+}
 
 tn_extent tn_extent_of(const tn_tensor* tensor, uint32_t back) {
-    return (tn_extent){back <= tensor->rank ? tensor->dims[tensor->rank - back] : 1};
+    return extent_in(tensor, back <= tensor->rank ? tensor->dims[tensor->rank - back] : 1);
 }
 
 tn_extent tn_extent_of_last(const tn_tensor* tensor, uint32_t count) {
-    return (tn_extent){tn_dims_product(tensor, tensor->rank - count, tensor->rank)};
+    tn_builder* builder = &tn_value_of(tensor)->dag->builder;
+    return extent_in(tensor, tn_size_of_axes(builder, tensor, tensor->rank - count, tensor->rank));
 }
 
 tn_extent tn_extent_before_slice(const tn_node* slice) {
-    return (tn_extent){slice->slice->begin[slice->inputs[0]->rank - 1]};
+    return extent_in(slice->inputs[0], slice->slice->begin[slice->inputs[0]->rank - 1]);
 }
 
 bool tn_extents_match(tn_extent a, tn_extent b) {
-    return a.private_size == b.private_size;
+    return tn_sizes_match(a.private_dag, a.private_size, b.private_size);
 }
 
 bool tn_extent_is(tn_extent extent, int64_t size) {
-    return extent.private_size == size;
+    if (size == 0) return tn_size_equals(&extent.private_dag->builder, extent.private_size, 0);
+    return tn_sizes_match(extent.private_dag, extent.private_size, size);
 }
 
 bool tn_axes_match(const tn_tensor* a, const tn_tensor* b, uint32_t first_back,

@@ -5,7 +5,8 @@
 #include <tenon/builder.h>
 
 typedef struct tn_extent {
-    int64_t private_size;
+    struct tn_dag* private_dag;
+    tn_size private_size;
 } tn_extent;
 
 /// Axis `back` from the end, where 1 is the last. As in broadcasting, a missing axis has size 1.
@@ -15,6 +16,7 @@ tn_extent tn_extent_of_last(const tn_tensor* tensor, uint32_t count);
 /// How many elements of the last axis a TN_OP_SLICE starts after.
 tn_extent tn_extent_before_slice(const tn_node* slice);
 
+/// A yes is guarded. A no may be wrong for other inputs, but for the answer about a size of 0.
 bool tn_extents_match(tn_extent a, tn_extent b);
 bool tn_extent_is(tn_extent extent, int64_t size);
 

@@ -1,0 +1,16 @@
+/// Adding to a graph's table of sizes. Each entry is there once, so equal handles are equal sizes.
+#ifndef TENON_CORE_SIZES_ENTRIES_H
+#define TENON_CORE_SIZES_ENTRIES_H
+
+#include "graph/dag.h"
+
+/// NULL if there is none.
+tn_size_entry* tn_find_entry(const tn_dag* dag, uint64_t key);
+/// The entry with the key of `entry`, which is added if it is new. NULL on failure.
+tn_size_entry* tn_add_entry(tn_dag* dag, tn_size_entry entry);
+
+/// Makes a symbol of each size of the inputs that `source` leaves open, unless it is 1 now. Such a
+/// size mostly stays 1, and decides what broadcasts. Axes of one name and size share a symbol.
+void tn_add_symbols(tn_dag* dag, const tn_source* source);
+
+#endif

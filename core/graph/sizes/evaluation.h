@@ -1,0 +1,14 @@
+/// Whether a graph holds for a set of inputs, and what its sizes are then.
+#ifndef TENON_CORE_SIZES_EVALUATION_H
+#define TENON_CORE_SIZES_EVALUATION_H
+
+#include "graph/dag.h"
+
+/// Whether `given` has the data of `input`, if the graph holds only for that. The shapes are equal.
+bool tn_has_guarded_data(const tn_tensor* input, const tn_tensor* given);
+
+/// Gives every entry of the graph's table its value for `inputs`. False if the graph does not hold
+/// for them; `*out_origin` is then the node whose guard failed, or NULL where none is to blame.
+bool tn_evaluate_sizes(tn_dag* dag, const tn_tensor* inputs, const char** out_origin);
+
+#endif
