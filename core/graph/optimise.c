@@ -50,8 +50,9 @@ static bool reshape_unit_transposes(tn_dag* dag, tn_vertex* vertex) {
 
 void tn_dag_optimise(tn_dag* dag, const tn_pattern_filter* filter) {
     apply(dag, tn_rule_simplify);
-    // A transposition that sank through a spelt-out norm would take it off the trailing axes.
-    tn_recognise_norms(dag, filter);
+    // A transposition that sank through a spelt-out norm would take it off the trailing axes, and
+    // one that sank into an interleaved rotary embedding would stop half way.
+    tn_recognise_before_sinking(dag, filter);
     apply(dag, tn_rule_sink_transposes);
     apply(dag, reshape_unit_transposes);
     apply(dag, tn_rule_simplify);

@@ -149,12 +149,6 @@ static const tn_node* step_to(const tn_match* match, const tn_tensor* tensor) {
                : NULL;
 }
 
-static bool was_half(const tn_tensor* constant) {
-    const tn_vertex* producer = tn_value_of(constant)->producer;
-    if (producer && producer->node.op == TN_OP_CAST) constant = producer->node.inputs[0];
-    return constant->dtype == TN_F16 || constant->dtype == TN_BF16;
-}
-
 /// Takes the nodes between x and `y`.
 static bool derive(derivation* self, const tn_tensor* y, formula* out) {
     if (y == self->x) {
@@ -163,7 +157,7 @@ static bool derive(derivation* self, const tn_tensor* y, formula* out) {
     }
     if (tn_is_constant(y)) {
         *out = (formula){.offset = {{tn_match_scalar(self->match, y)}}};
-        self->has_halves |= was_half(y);
+        self->has_halves |= tn_match_was_half(y);
         return isfinite(out->offset.at[0]);
     }
     const tn_node* node = step_to(self->match, y);

@@ -6,7 +6,6 @@
 ///
 /// Between the products, the batch and the heads may be merged into one axis or split again.
 #include <math.h>
-#include <stdio.h>
 
 #include "graph/patterns/match.h"
 
@@ -187,16 +186,6 @@ static const tn_tensor* take_repetition(tn_match* match, const operand* heads) {
     return repeats_heads ? x : NULL;
 }
 
-/// Names the nodes that are built next after the composite, so that a pin tells them apart.
-static void name_nodes(const attention* self, const char* role) {
-    tn_dag* dag = self->match->dag;
-    const char* name = self->match->pattern.members[0]->node.name;
-    const size_t size = strlen(name) + strlen(role) + sizeof "/";
-    char* text = tn_dag_allocate(dag, size);
-    if (text) snprintf(text, size, "%s/%s", name, role);
-    dag->origin = text;
-}
-
 /// `x` as [batch, heads, its rows, its columns], by a reshape or a broadcast.
 static const tn_tensor* as_heads(const attention* self, tn_op op, const tn_tensor* x,
                                  tn_extent batch, tn_extent heads) {
@@ -211,7 +200,7 @@ static const tn_tensor* with_heads_of(const attention* self, tn_op op, const tn_
 
 static const tn_tensor* build_transposed(const attention* self, const operand* heads,
                                          const char* role) {
-    name_nodes(self, role);
+    tn_match_name_nodes(self->match, role);
     const tn_tensor* x = with_heads_of(self, TN_OP_RESHAPE, heads->base, heads->base);
     if (is_identity(heads->axes)) return x;
     self->match->pattern.lowers_to_more |= !heads->was_transposed;
@@ -221,7 +210,7 @@ static const tn_tensor* build_transposed(const attention* self, const operand* h
 /// Gives `x` a matrix for each of the scores'.
 static const tn_tensor* build_in_frame(const attention* self, const tn_tensor* x,
                                        const operand* heads, const char* role) {
-    name_nodes(self, role);
+    tn_match_name_nodes(self->match, role);
     const tn_tensor* all = with_heads_of(self, TN_OP_BROADCAST_TO, x, heads->product);
     self->match->pattern.lowers_to_more |= all != x;
     return with_heads_of(self, TN_OP_RESHAPE, all, self->frame);
@@ -236,7 +225,7 @@ static bool is_in_frame(const attention* self) {
 /// [B, G, 1, T, D] as [B, G, T, D], in the composite's type.
 static const tn_tensor* build_group_heads(const attention* self, const tn_tensor* x,
                                           const char* role) {
-    name_nodes(self, role);
+    tn_match_name_nodes(self->match, role);
     x = as_heads(self, TN_OP_RESHAPE, x, tn_extent_of(x, 5), tn_extent_of(x, 4));
     return tn_build_cast(&self->match->dag->builder, x, self->frame->dtype);
 }
@@ -270,18 +259,17 @@ static void build_keys_and_values(const attention* self, const tn_tensor** out_k
 
 static const tn_tensor* build(attention* self, const tn_tensor* y) {
     tn_dag* dag = self->match->dag;
-    const char* name = dag->origin;
     const tn_tensor* inputs[] = {NULL, NULL, NULL, self->mask, self->condition};
     inputs[0] = build_in_frame(self, build_transposed(self, &self->q, "q"), &self->q, "q");
     build_keys_and_values(self, &inputs[1], &inputs[2]);
     self->desc.scale = (float)self->scale;
-    dag->origin = name;
+    tn_match_name_nodes(self->match, NULL);
     const uint32_t input_count = self->condition ? 5 : 3 + (self->mask != NULL);
     const tn_tensor* heads =
         tn_build_op(&dag->builder, TN_OP_ATTENTION, &self->desc, input_count, inputs);
     tn_extent shape[RANK];
     for (uint32_t axis = 0; axis < y->rank; axis++) shape[axis] = tn_extent_of(y, y->rank - axis);
-    name_nodes(self, "y");
+    tn_match_name_nodes(self->match, "y");
     const tn_tensor* result = tn_build_shaped(&dag->builder, TN_OP_RESHAPE, heads, y->rank, shape);
     // A reshape parts the last product from what may fuse with it, and halves lower through casts.
     self->match->pattern.lowers_to_more |= result != heads || y->dtype != TN_F32;

@@ -1,6 +1,7 @@
 #include "graph/patterns/match.h"
 
 #include <math.h>
+#include <stdio.h>
 
 const tn_node* tn_match_producer(const tn_match* match, const tn_tensor* tensor) {
     const tn_vertex* producer = tensor ? match->origins[tensor->id].producer : NULL;
@@ -81,6 +82,22 @@ bool tn_match_is_closed(const tn_match* match) {
         if (uses < match->origins[inner->id].use_count) return false;
     }
     return true;
+}
+
+void tn_match_name_nodes(const tn_match* match, const char* role) {
+    tn_dag* dag = match->dag;
+    const char* name = dag->origin = match->pattern.members[0]->node.name;
+    if (!role) return;
+    const size_t size = strlen(name) + strlen(role) + sizeof "/";
+    char* text = tn_dag_allocate(dag, size);
+    if (text) snprintf(text, size, "%s/%s", name, role);
+    dag->origin = text;
+}
+
+bool tn_match_was_half(const tn_tensor* constant) {
+    const tn_vertex* producer = tn_value_of(constant)->producer;
+    if (producer && producer->node.op == TN_OP_CAST) constant = producer->node.inputs[0];
+    return constant->dtype == TN_F16 || constant->dtype == TN_BF16;
 }
 
 double tn_match_scalar(const tn_match* match, const tn_tensor* tensor) {

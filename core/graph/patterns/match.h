@@ -23,6 +23,7 @@ typedef const tn_tensor* tn_recogniser(tn_match* match, const tn_tensor* y);
 
 tn_recogniser tn_recognise_activation;
 tn_recogniser tn_recognise_attention;
+tn_recogniser tn_recognise_interleaved_rotary;
 tn_recogniser tn_recognise_norm;
 tn_recogniser tn_recognise_rotary;
 
@@ -46,6 +47,12 @@ bool tn_match_writes(const tn_match* match, const tn_tensor* tensor);
 /// Whether only members read what the members after the first write.
 bool tn_match_is_closed(const tn_match* match);
 
+/// Names the nodes that are built next after the composite, so that a pin tells them apart. Without
+/// a role, the next is the composite itself.
+void tn_match_name_nodes(const tn_match* match, const char* role);
+
+/// Whether the model gave this constant in 16 bits.
+bool tn_match_was_half(const tn_tensor* constant);
 /// The value of a float constant with one element; NaN for any other tensor.
 double tn_match_scalar(const tn_match* match, const tn_tensor* tensor);
 

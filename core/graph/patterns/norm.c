@@ -5,6 +5,8 @@
 ///     d * (r * gamma) + beta                              Flax
 ///     x * (r * gamma) + (beta - mean(x) * (r * gamma))    Keras
 ///
+/// The variance may also be max(mean(x^2) - mean(x)^2, 0), as in Flax.
+///
 /// A function that fails may leave nodes taken. The caller that tries another form drops them.
 #include <float.h>
 #include <math.h>
@@ -14,6 +16,7 @@
 typedef struct norm {
     tn_match* match;
     bool centres;
+    bool is_widened;  ///< It computes in f64 from the deviations on.
     const tn_tensor* x;
     uint32_t axis_count;
     double epsilon;
@@ -100,33 +103,78 @@ static bool x_and_mean(norm* self, const tn_tensor* x, const tn_tensor* mean) {
     return is_input(self, x) && take_mean(self, mean) == x && spans(self, mean, false);
 }
 
+/// Takes a cast between f32 and f64 that gives `dtype`, and returns its input; or NULL.
+static const tn_tensor* take_cast(norm* self, const tn_tensor* y, tn_dtype dtype) {
+    const tn_node* cast = tn_match_take(self->match, y, TN_OP_CAST, 0);
+    const tn_dtype from = dtype == TN_F32 ? TN_F64 : TN_F32;
+    return cast && y->dtype == dtype && cast->inputs[0]->dtype == from ? cast->inputs[0] : NULL;
+}
+
 static bool take_deviations(norm* self, const tn_tensor* d) {
+    if (self->is_widened) d = take_cast(self, d, TN_F64);
     return self->centres ? take_binary(self, d, TN_BINARY_SUB, x_and_mean) : is_input(self, d);
 }
 
-static bool deviations_twice(norm* self, const tn_tensor* a, const tn_tensor* b) {
-    return take_deviations(self, a) && take_deviations(self, b);
+static bool exponent_is_two(const norm* self, const tn_node* power) {
+    const tn_tensor* exponent = power->inputs[1];
+    return exponent->rank <= power->inputs[0]->rank && tn_match_scalar(self->match, exponent) == 2;
 }
 
-static bool deviations_and_two(norm* self, const tn_tensor* d, const tn_tensor* exponent) {
-    return exponent->rank <= d->rank && tn_match_scalar(self->match, exponent) == 2 &&
-           take_deviations(self, d);
+/// Tries a part of a form that ends in `y`.
+typedef bool term(norm* self, const tn_tensor* y);
+
+static bool take_square(norm* self, const tn_tensor* y, term* take_base) {
+    tn_match* match = self->match;
+    const tn_node* node = tn_match_take(match, y, TN_OP_BINARY, TN_BINARY_MUL);
+    if (node) return take_base(self, node->inputs[0]) && take_base(self, node->inputs[1]);
+    node = tn_match_take(match, y, TN_OP_BINARY, TN_BINARY_POW);
+    if (node) return exponent_is_two(self, node) && take_base(self, node->inputs[0]);
+    node = tn_match_take(match, y, TN_OP_ACTIVATION, TN_ACTIVATION_SQUARE);
+    return node && take_base(self, node->inputs[0]);
 }
 
-static bool take_squares(norm* self, const tn_tensor* y) {
-    const tn_node* square = tn_match_take(self->match, y, TN_OP_ACTIVATION, TN_ACTIVATION_SQUARE);
-    if (square) return take_deviations(self, square->inputs[0]);
-    return take_binary(self, y, TN_BINARY_MUL, deviations_twice) ||
-           take_binary(self, y, TN_BINARY_POW, deviations_and_two) ||
-           (self->centres && take_binary(self, y, TN_BINARY_SQUARED_DIFFERENCE, x_and_mean));
+static bool take_mean_of_input(norm* self, const tn_tensor* mean) {
+    return is_input(self, take_mean(self, mean));
+}
+
+/// Takes a limit of at least 0, in the forms that it has before and after clamps are fused, and
+/// returns the node whose result it limits; or the producer of `y`.
+static const tn_node* take_floored(norm* self, const tn_tensor* y) {
+    const tn_node* node = tn_match_take_any(self->match, y);
+    if (!node || (node->has_clamp && (node->clamp_min != 0 || node->clamp_max != INFINITY))) {
+        return NULL;
+    }
+    if (node->op == TN_OP_CLAMP) return take_floored(self, node->inputs[0]);
+    if (node->op != TN_OP_BINARY || node->binary->kind != TN_BINARY_MAX) return node;
+    const bool zero_first = tn_is_constant(node->inputs[0]);
+    return tn_match_scalar(self->match, node->inputs[!zero_first]) == 0
+               ? take_floored(self, node->inputs[zero_first])
+               : NULL;
+}
+
+/// Takes mean(x^2) - mean(x)^2.
+static bool take_moments(norm* self, const tn_tensor* y) {
+    const tn_node* difference = take_floored(self, skip_reshapes(self, y));
+    if (!difference || difference->op != TN_OP_BINARY ||
+        difference->binary->kind != TN_BINARY_SUB) {
+        return false;
+    }
+    return take_square(self, take_mean(self, difference->inputs[0]), is_input) &&
+           take_square(self, difference->inputs[1], take_mean_of_input);
 }
 
 static bool variance_and_epsilon(norm* self, const tn_tensor* variance, const tn_tensor* epsilon) {
     self->epsilon = tn_match_scalar(self->match, epsilon);
     // An f64 model's epsilon may have more digits than a descriptor holds.
-    const bool fits =
-        self->epsilon >= 0 && self->epsilon <= FLT_MAX && (float)self->epsilon == self->epsilon;
-    return fits && take_squares(self, take_mean(self, variance));
+    if (!(self->epsilon >= 0 && self->epsilon <= FLT_MAX) ||
+        (!self->is_widened && (float)self->epsilon != self->epsilon)) {
+        return false;
+    }
+    const tn_tensor* squares = take_mean(self, variance);
+    if (!squares) return self->centres && take_moments(self, variance);
+    return (self->centres &&
+            take_binary(self, squares, TN_BINARY_SQUARED_DIFFERENCE, x_and_mean)) ||
+           take_square(self, squares, take_deviations);
 }
 
 static bool take_variance(norm* self, const tn_tensor* y) {
@@ -186,7 +234,12 @@ static bool take_normalised(norm* self, const tn_tensor* y) {
 }
 
 static bool normalised_and_gamma(norm* self, const tn_tensor* y, const tn_tensor* gamma) {
-    if (!tn_is_constant(gamma) || !take_normalised(self, y) || self->gamma) return false;
+    if (!tn_is_constant(gamma)) return false;
+    // PyTorch's TorchScript exporter takes a norm of halves through f64, to match its scalars'
+    // type.
+    const tn_tensor* wide = tn_match_was_half(gamma) ? take_cast(self, y, TN_F32) : NULL;
+    self->is_widened = wide != NULL;
+    if (!take_normalised(self, wide ? wide : y) || self->gamma) return false;
     self->gamma = gamma;
     return is_parameter(self, gamma);
 }

@@ -104,7 +104,8 @@ static void search(tn_dag* dag, tn_recogniser* const* recognisers, size_t count,
     for (uint32_t at = before.count; at-- > 0 && tn_dag_ok(dag);) {
         const tn_vertex* last = before.items[at];
         const tn_tensor* y = last->node.outputs[0];
-        const bool may_end_one = last->node.op == TN_OP_BINARY || last->node.op == TN_OP_MATMUL;
+        const tn_op op = last->node.op;
+        const bool may_end_one = op == TN_OP_BINARY || op == TN_OP_MATMUL || op == TN_OP_CONCAT;
         if (!may_end_one || !tn_dtype_is_float(y->dtype)) continue;
         for (size_t i = 0; i < count && origins[y->id].producer; i++) {
             has_found |= try_recogniser(&match, recognisers[i], last, filter);
@@ -116,9 +117,9 @@ static void search(tn_dag* dag, tn_recogniser* const* recognisers, size_t count,
     tn_heap_release(dag->region.heap, origins);
 }
 
-void tn_recognise_norms(tn_dag* dag, const tn_pattern_filter* filter) {
-    static tn_recogniser* const norms[] = {tn_recognise_norm};
-    search(dag, norms, TN_COUNT(norms), filter);
+void tn_recognise_before_sinking(tn_dag* dag, const tn_pattern_filter* filter) {
+    static tn_recogniser* const early[] = {tn_recognise_norm, tn_recognise_interleaved_rotary};
+    search(dag, early, TN_COUNT(early), filter);
 }
 
 void tn_recognise_patterns(tn_dag* dag, const tn_pattern_filter* filter) {

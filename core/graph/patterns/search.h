@@ -4,8 +4,8 @@
 
 #include "graph/patterns/pattern.h"
 
-/// Layer and RMS norms alone.
-void tn_recognise_norms(tn_dag* dag, const tn_pattern_filter* filter);
+/// Norms and interleaved rotary embeddings alone.
+void tn_recognise_before_sinking(tn_dag* dag, const tn_pattern_filter* filter);
 /// Norms, activations, rotary embeddings and attention.
 void tn_recognise_patterns(tn_dag* dag, const tn_pattern_filter* filter);
 

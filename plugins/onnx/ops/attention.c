@@ -145,12 +145,16 @@ const tn_tensor* onnx_attention(onnx_call* call) {
     return onnx_join_heads(call, y);
 }
 
-/// The cosines or sines as [B, 1, S, pairs].
-static const tn_tensor* angles_of(const onnx_call* call, uint32_t index) {
+/// The cosines or sines for both members of each pair: [B, 1, S, 2 * pairs], or if those are
+/// interleaved [B, 1, S, pairs, 2].
+static const tn_tensor* angles_of(const onnx_call* call, uint32_t index, bool interleaved) {
     const tn_tensor* cache = call->inputs[index];
     if (call->inputs[3]) cache = tn_build_gather(call->builder, cache, call->inputs[3], 0);
     onnx_require_rank(call, cache, 3, 3);
-    return reader_insert_axis(call->builder, cache, 1);
+    cache = reader_insert_axis(call->builder, cache, 1);
+    if (interleaved) cache = reader_insert_axis(call->builder, cache, 4);
+    const tn_tensor* twice[] = {cache, cache};
+    return tn_build_concat(call->builder, 2, twice, interleaved ? 4 : 3);
 }
 
 const tn_tensor* onnx_rotary(onnx_call* call) {
@@ -162,22 +166,16 @@ const tn_tensor* onnx_rotary(onnx_call* call) {
                       "attribute \"rotary_embedding_dim\" must be even and fit a head")) {
         return NULL;
     }
-    // The two halves of each pair get an axis of their own.
-    const uint32_t axis = onnx_int(call, "interleaved", 0) ? 4 : 3;
-    int64_t dims[] = {x->dims[0], x->dims[1], x->dims[2], width / 2, width / 2};
-    dims[axis] = 2;
+    const bool interleaved = onnx_int(call, "interleaved", 0);
     const tn_tensor* rotated = tn_build_narrow(builder, x, 3, 0, width);
-    const tn_tensor* pairs = tn_build_reshape(builder, rotated, TN_COUNT(dims), dims);
-    const tn_tensor* halves[] = {
-        tn_build_unary(builder, TN_UNARY_NEG, tn_build_narrow(builder, pairs, axis, 1, 1)),
-        tn_build_narrow(builder, pairs, axis, 0, 1)};
-    const tn_tensor* along = tn_build_binary(builder, TN_BINARY_MUL, pairs,
-                                             reader_insert_axis(builder, angles_of(call, 1), axis));
-    const tn_tensor* across =
-        tn_build_binary(builder, TN_BINARY_MUL, tn_build_concat(builder, 2, halves, (int32_t)axis),
-                        reader_insert_axis(builder, angles_of(call, 2), axis));
-    const tn_tensor* y =
-        onnx_reshape_like(call, tn_build_binary(builder, TN_BINARY_ADD, along, across), rotated);
+    const tn_tensor* inputs[] = {rotated, angles_of(call, 1, interleaved),
+                                 angles_of(call, 2, interleaved)};
+    if (interleaved) {
+        const int64_t dims[] = {x->dims[0], x->dims[1], x->dims[2], width / 2, 2};
+        inputs[0] = tn_build_reshape(builder, rotated, TN_COUNT(dims), dims);
+    }
+    const tn_tensor* y = tn_build_op(builder, TN_OP_ROTARY, NULL, TN_COUNT(inputs), inputs);
+    if (interleaved) y = onnx_reshape_like(call, y, rotated);
     if (width == x->dims[3]) return onnx_join_heads(call, y);
     const tn_tensor* parts[] = {y, tn_build_narrow(builder, x, 3, width, x->dims[3] - width)};
     return onnx_join_heads(call, tn_build_concat(builder, 2, parts, 3));

@@ -34,6 +34,9 @@ SHAPES = {
     "start": ints(0),
     "middle": ints(D // 2),
     "end": ints(2**62),
+    "second": ints(1),
+    "every_other": ints(2),
+    "q_heads": ints(B, H, S, D),
     "merged_q": ints(B * H, S, D),
     "merged_k": ints(B * H, T, D),
     "merged_scores": ints(B * H, S, T),
@@ -57,6 +60,8 @@ INPUTS = {
     "bias": real(H, S, T),
     "cos": np.cos(real(B, 1, S, D)),
     "sin": np.sin(real(B, 1, S, D)),
+    "half_cos": np.cos(real(B, 1, S, D // 2)),
+    "half_sin": np.sin(real(B, 1, S, D // 2)),
 }
 ATTRIBUTES = {
     "Heads": ("Transpose", {"perm": [0, 2, 1, 3]}),
@@ -64,6 +69,8 @@ ATTRIBUTES = {
     "Turn": ("Transpose", {"perm": [0, 1, 3, 2]}),
     "Turn3": ("Transpose", {"perm": [0, 2, 1]}),
     "Join": ("Concat", {"axis": -1}),
+    "Halve": ("Split", {"axis": -1, "num_outputs": 2}),
+    "ToDouble": ("Cast", {"to": TensorProto.DOUBLE}),
     "ToFloat": ("Cast", {"to": TensorProto.FLOAT}),
 }
 
@@ -96,8 +103,26 @@ LAYER_NORM = CENTRED + VARIANCE + "root = Sqrt sum; n = Div d root; g = Mul n ga
 GELU = "u = Div x root_two; e = Erf u; f = Add e one; g = Mul x f; y = Mul g half"
 ROTARY = """h = Heads q; a = Slice h start middle last; b = Slice h middle end last; n = Neg b;
 t = Join n a; along = Mul h cos; across = Mul t sin; y = Add along across"""
+INTERLEAVED = """h = Heads q; a = Slice h start end last every_other;
+b = Slice h second end last every_other; n = Neg b; n1 = Unsqueeze n last; a1 = Unsqueeze a last;
+pairs = Join n1 a1; t = Reshape pairs q_heads; along = Mul h cos; across = Mul t sin;
+y = Add along across"""
+JOINED = """h = Heads q; a,b = Halve h; ac = Mul a half_cos; bs = Mul half_sin b; left = Sub ac bs;
+bc = Mul b half_cos; as = Mul a half_sin; right = Add as bc; y = Join left right"""
+FLAX = """mean = ReduceMean x last; xx = Mul x x; moment = ReduceMean xx last; mm = Mul mean mean;
+raw = Sub moment mm; var = Max zero raw; sum = Add var epsilon; root = Sqrt sum;
+r = Reciprocal root; f = Mul r gamma; d = Sub x mean; g = Mul d f; y = Add g beta"""
+THROUGH_F64 = (
+    CENTRED
+    + """w = ToDouble d; squares = Pow w two_f64; var = ReduceMean squares last;
+    sum = Add var epsilon_f64; root = Sqrt sum; n = Div w root; back = CastLike n x;
+    g = Mul back gamma; y = Add g beta"""
+)
 FORMS = {
     "rotary": ("rotary", ROTARY),
+    "interleaved rotary": ("rotary", INTERLEAVED),
+    "rotary by halves": ("rotary", JOINED),
+    "flax": ("layer_norm", FLAX),
     **{name: ("attention", text) for name, text in ATTENTION.items()},
     "layer norm": ("layer_norm", LAYER_NORM),
     "centred twice": ("layer_norm", "e = Sub x mean;" + LAYER_NORM.replace("Div d", "Div e")),
@@ -129,7 +154,7 @@ def spelt(text, dtype=np.float32, outputs="y", given=INPUTS):
     for statement in text.split(";"):
         name, _, op, *operands = statement.split()
         op, attributes = ATTRIBUTES.get(op, (op, {}))
-        nodes.append(node(op, " ".join(operands), name, name=name, **attributes))
+        nodes.append(node(op, " ".join(operands), name.replace(",", " "), name=name, **attributes))
     read = {name for each in nodes for name in each.input}
     inputs = {
         name: x if x.dtype == bool else x.astype(dtype) for name, x in given.items() if name in read
@@ -137,6 +162,7 @@ def spelt(text, dtype=np.float32, outputs="y", given=INPUTS):
     constants = {name: dtype(number) for name, number in NUMBERS.items()} | SHAPES
     constants |= {"gamma": real(9).astype(dtype), "beta": real(9, seed=1).astype(dtype)}
     constants |= {"two_f32": np.float32(2), "epsilon_f32": np.float32(0.01)}
+    constants |= {"two_f64": np.float64(2), "epsilon_f64": np.float64(0.01)}
     constants = {name: value for name, value in constants.items() if name in read}
     return model_of(nodes, inputs, constants, outputs), inputs
 
@@ -171,7 +197,23 @@ def test_a_form_becomes_one_node(form, dtype, tmp_path):
     composite, text = FORMS[form]
     ops = ops_of(checked_plan(*spelt(text, dtype), tmp_path, *HOST))
     assert ops[composite] == 1
-    assert set(ops) <= {composite, "transpose", "reshape", "cast"}
+    assert set(ops) <= {composite, "transpose", "reshape", "cast", "concat"}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_only_a_norm_of_halves_leaves_f64(dtype, tmp_path):
+    ops = ops_of(checked_plan(*spelt(THROUGH_F64, dtype), tmp_path))
+    assert ops["layer_norm"] == (dtype == np.float16)
+
+
+@pytest.mark.parametrize("interleaved", [0, 1])
+def test_onnx_s_rotary_embedding_is_one_step_on_the_host(interleaved, tmp_path):
+    inputs = {"x": real(B, H, S, D), "cos": real(B, S, 3), "sin": real(B, S, 3, seed=1)}
+    rotary = node(
+        "RotaryEmbedding", "x cos sin", "y", interleaved=interleaved, rotary_embedding_dim=6
+    )
+    plan = checked_plan(model_of([rotary], inputs, {}, "y", opset=23), inputs, tmp_path, *HOST)
+    assert ops_of(plan)["rotary"] == 1
 
 
 @pytest.mark.parametrize(
@@ -235,8 +277,11 @@ def test_an_inner_value_that_is_read_elsewhere_keeps_its_nodes(form, inner, tmp_
         LAYER_NORM.replace("squares last", "squares third").replace("Pow d two", "Pow d three"),
         ATTENTION["split scale and guard"].replace("bad zero", "bad one"),
         ROTARY.replace("Neg b", "Neg a").replace("Join n a", "Join n b"),
+        INTERLEAVED.replace("Neg b", "Neg a").replace("Unsqueeze a", "Unsqueeze b"),
+        JOINED.replace("Mul b half_cos", "Mul b half_sin"),
+        FLAX.replace("Max zero", "Max one"),
     ],
-    ids=["gelu", "norm", "attention", "rotary"],
+    ids=["gelu", "norm", "attention", "rotary", "interleaved", "halves", "flax"],
 )
 def test_a_near_miss_is_left_alone(text, tmp_path):
     ops = ops_of(checked_plan(*spelt(text), tmp_path))

@@ -17,6 +17,29 @@ static void rotate(size_t half, const float* restrict x, const float* restrict c
     for (size_t i = half; i < 2 * half; i++) y[i] = x[i] * cosines[i] + x[i - half] * sines[i];
 }
 
+static void rotate_pairs(size_t count, const float* restrict x, const float* restrict cosines,
+                         const float* restrict sines, float* restrict y) {
+    for (size_t i = 0; i < 2 * count; i += 2) {
+        y[i] = x[i] * cosines[i] - x[i + 1] * sines[i];
+        y[i + 1] = x[i + 1] * cosines[i + 1] + x[i] * sines[i + 1];
+    }
+}
+
+/// How many rows of x in a run have their cosines and sines in a run too.
+static size_t rows_in_step(const tn_node* node) {
+    const tn_tensor* x = node->inputs[0];
+    size_t rows = 1;
+    for (uint32_t back = 2; back <= x->rank; back++) {
+        const int64_t size = x->dims[x->rank - back];
+        for (uint32_t i = 1; i < node->input_count; i++) {
+            const tn_tensor* table = node->inputs[i];
+            if (back > table->rank || table->dims[table->rank - back] != size) return rows;
+        }
+        rows *= (size_t)size;
+    }
+    return rows;
+}
+
 /// The row of input `index` that goes with the row of x that starts at `start`.
 static const float* row_of(const rotary_job* job, uint32_t index, size_t start) {
     const float* data = job->execution->inputs[index]->data;
@@ -30,8 +53,19 @@ static void rotate_rows(const void* user, size_t begin, size_t end, uint32_t thr
     const size_t width = (size_t)tn_tensor_channels(job->node->inputs[0]);
     const float* x = job->execution->inputs[0]->data;
     float* y = job->execution->outputs[0]->data;
-    for (size_t at = begin * width; at < end * width; at += width) {
-        rotate(width / 2, x + at, row_of(job, 1, at), row_of(job, 2, at), y + at);
+    const size_t run = rows_in_step(job->node);
+    for (size_t row = begin, count = 0; row < end; row += count) {
+        count = cpu_min(end - row, run - row % run);
+        const size_t start = row * width;
+        const float* cosines = row_of(job, 1, start);
+        const float* sines = row_of(job, 2, start);
+        if (width == 2) {
+            rotate_pairs(count, x + start, cosines, sines, y + start);
+            continue;
+        }
+        for (size_t at = 0; at < count * width; at += width) {
+            rotate(width / 2, x + start + at, cosines + at, sines + at, y + start + at);
+        }
     }
 }
 
@@ -41,7 +75,8 @@ static tn_status rotary_execute(const tn_workload* workload, const tn_execution*
     const rotary_job job = {((const rotary_workload*)workload)->node, execution};
     const tn_tensor* x = job.node->inputs[0];
     const cpu_span span = cpu_span_of(x, (int32_t)x->rank - 1);
-    cpu_parallel(execution, span.outer, span.length / 2 + 60, rotate_rows, &job);
+    cpu_parallel(execution, span.outer, span.length / 2 + 60 / rows_in_step(job.node), rotate_rows,
+                 &job);
     return TN_OK;
 }
 
