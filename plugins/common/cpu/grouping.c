@@ -8,11 +8,13 @@ extern const cpu_pattern cpu_embedding_pattern;
 extern const cpu_pattern cpu_integer_layer_pattern;
 extern const cpu_pattern cpu_integer_resize_pattern;
 extern const cpu_pattern cpu_layer_pattern;
+extern const cpu_pattern cpu_lookup_pattern;
 extern const cpu_pattern cpu_softmax_pattern;
 
 /// Each pattern is tried over the whole partition before the next.
 static const cpu_pattern* const patterns[] = {
-    // This one contains a matrix product, which `cpu_layer_pattern` would take.
+    // These two look for a matrix product, which `cpu_layer_pattern` would take.
+    &cpu_lookup_pattern,
     &cpu_embedding_pattern,
     &cpu_attention_pattern,
     &cpu_layer_pattern,
@@ -27,7 +29,11 @@ static const cpu_pattern* const patterns[] = {
 static bool try_pattern(const cpu_pattern* pattern, tn_device* device, cpu_match* match,
                         const tn_graph* graph, uint32_t seed) {
     if (!cpu_match_start(match, (int32_t)seed)) return false;
-    if (pattern->match(device, match, graph->nodes[seed]) && cpu_match_size(match) > 1) return true;
+    // A lookup is the only group of one node. Being a group tells its factory that it is tied.
+    const size_t fewest = pattern == &cpu_lookup_pattern ? 1 : 2;
+    if (pattern->match(device, match, graph->nodes[seed]) && cpu_match_size(match) >= fewest) {
+        return true;
+    }
     cpu_match_rewind(match, 0);
     return false;
 }
@@ -70,6 +76,7 @@ static tn_status create_matched(tn_device* device, cpu_match* match, const tn_gr
 
 static tn_status create_group(tn_device* device, const tn_graph* group, tn_workload** out_workload,
                               tn_message* why) {
+    if (group->node_count == 1) return cpu_lookup_pattern.create(device, group, out_workload, why);
     cpu_match* match = cpu_match_new(device->host, group, why);
     if (!match) return TN_NO_MEMORY;
     const tn_status status = create_matched(device, match, group, out_workload, why);

@@ -73,6 +73,18 @@ def resident_bytes():
     return (resident - shared) * os.sysconf("SC_PAGESIZE")
 
 
+@unsanitized
+def test_a_tied_table_is_held_once(tmp_path):
+    vocabulary, width = 65536, 160
+    path = save_decoder(tmp_path / "model.onnx", vocabulary, width)
+    caches = [np.zeros((1, 1, 0, width), np.float32)] * 2
+    before = resident_bytes()
+    model = tenon.load(path, threads=1)
+    for ids in [[5, 8191, 0]], [[7]]:
+        _, *caches = model.run(np.array(ids), *caches)
+    assert resident_bytes() - before < 1.5 * vocabulary * width * 4
+
+
 def outer_product_runner(width):
     """Runs a model whose arena is far larger than its inputs and output, and checks the result."""
     nodes = [

@@ -122,13 +122,6 @@ void cpu_plan_matmul(const cpu_device* device, cpu_dense_plan* plan) {
         return;
     }
     plan->algorithm = "gemm";
-    stage->weights.layout = (cpu_weights_layout){
-        .panels = cpu_panels_of(kernels, matrices, shape.columns, shape.depth),
-        .kernel = {1, 1},
-        .channels = shape.depth,
-        .group_stride = shape.columns * shape.depth,
-        .column_stride = shape.transpose_b ? shape.depth : 1,
-        .channel_stride = shape.transpose_b ? 1 : shape.columns,
-        .period = {1, 1},
-    };
+    stage->weights.layout =
+        cpu_matrix_layout(kernels, matrices, shape.columns, shape.depth, shape.transpose_b);
 }

@@ -78,6 +78,19 @@ static size_t taps_apart(const cpu_weights_layout* layout) {
     return taps == 9 ? 5 : 1;
 }
 
+cpu_weights_layout cpu_matrix_layout(const cpu_dense_kernels* kernels, size_t matrices,
+                                     size_t columns, size_t depth, bool transposed) {
+    return (cpu_weights_layout){
+        .panels = cpu_panels_of(kernels, matrices, columns, depth),
+        .kernel = {1, 1},
+        .channels = depth,
+        .group_stride = columns * depth,
+        .column_stride = transposed ? depth : 1,
+        .channel_stride = transposed ? 1 : columns,
+        .period = {1, 1},
+    };
+}
+
 size_t cpu_weights_size(const cpu_weights_layout* layout) {
     const cpu_panels* panels = &layout->panels;
     return cpu_panels_size(panels) + panels->padded_columns * layout->channels * taps_apart(layout);

@@ -34,6 +34,10 @@ static inline bool cpu_same_layout(const cpu_weights_layout* a, const cpu_weight
     return memcmp(a, b, sizeof *a) == 0;
 }
 
+/// Of matrices that are [depth][columns], or if `transposed` the other way round.
+cpu_weights_layout cpu_matrix_layout(const cpu_dense_kernels* kernels, size_t matrices,
+                                     size_t columns, size_t depth, bool transposed);
+
 /// The floats or f16 that the packed weights take.
 size_t cpu_weights_size(const cpu_weights_layout* layout);
 

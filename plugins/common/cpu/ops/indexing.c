@@ -1,4 +1,6 @@
-// Gather and scatter. Indices are data, so each is checked before it is used.
+// Gather and scatter.
+#include "ops/indexing.h"
+
 #include <string.h>
 
 #include "axes.h"
@@ -10,8 +12,13 @@ static tn_status check_index(int64_t index, int64_t size, tn_message* why) {
                    (long long)size);
 }
 
-static size_t from_start(int64_t index, size_t size) {
-    return index < 0 ? (size_t)index + size : (size_t)index;
+tn_status cpu_check_indices(const tn_tensor* indices, const void* data, size_t size,
+                            tn_message* why) {
+    const size_t count = (size_t)tn_tensor_count(indices);
+    for (size_t i = 0; i < count; i++) {
+        TN_TRY(check_index(tn_get_integer(indices->dtype, data, i), (int64_t)size, why));
+    }
+    return TN_OK;
 }
 
 typedef struct gather_job {
@@ -32,7 +39,7 @@ CPU_INLINE void gather_slice(const gather_job* job, size_t slice, size_t begin, 
     char* y = job->y + slice * job->picks * unit;
     for (size_t pick = begin; pick < end; pick++) {
         const int64_t index = tn_get_integer(job->index_type, job->indices, first_index + pick);
-        memcpy(y + pick * unit, x + from_start(index, job->length) * unit, unit);
+        memcpy(y + pick * unit, x + cpu_from_start(index, job->length) * unit, unit);
     }
 }
 
@@ -65,11 +72,7 @@ static tn_status gather_run(const tn_node* node, const tn_execution* execution, 
         .batch_slices = (size_t)tn_dims_product(x, batch_dims, (uint32_t)node->gather->axis),
         .unit = span.inner * tn_dtype_size(x->dtype),
     };
-    const size_t count = (size_t)tn_tensor_count(indices);
-    for (size_t i = 0; i < count; i++) {
-        TN_TRY(
-            check_index(tn_get_integer(job.index_type, job.indices, i), (int64_t)span.length, why));
-    }
+    TN_TRY(cpu_check_indices(indices, job.indices, span.length, why));
     cpu_parallel(execution, span.outer * job.picks, job.unit / 16 + 4, gather_range, &job);
     return TN_OK;
 }
@@ -90,7 +93,7 @@ static tn_status find_slice(const tn_node* node, const void* indices, size_t tup
         const int64_t size = node->inputs[0]->dims[first + axis];
         const int64_t index = tn_get_integer(node->inputs[1]->dtype, indices, tuple * depth + axis);
         TN_TRY(check_index(index, size, why));
-        slice = slice * (size_t)size + from_start(index, (size_t)size);
+        slice = slice * (size_t)size + cpu_from_start(index, (size_t)size);
     }
     *out_slice = slice;
     return TN_OK;
@@ -135,7 +138,7 @@ static tn_status gather_elements_run(const tn_node* node, const tn_execution* ex
             const int64_t index = tn_get_integer(indices->dtype, execution->inputs[1]->data, next);
             TN_TRY(check_index(index, x->dims[axis], why));
             const char* from = (const char*)execution->inputs[0]->data + offset +
-                               from_start(index, (size_t)x->dims[axis]) * step;
+                               cpu_from_start(index, (size_t)x->dims[axis]) * step;
             char* to = (char*)execution->outputs[0]->data + next * unit;
             if (unit == sizeof(float)) {
                 memcpy(to, from, sizeof(float));
