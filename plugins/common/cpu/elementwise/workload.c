@@ -239,16 +239,16 @@ static tn_status program_execute(const tn_workload* workload, const tn_execution
                                  tn_message* why) {
     (void)why;
     const program_workload* self = (const program_workload*)workload;
-    if (self->row_length) {
-        run_row(self, execution);
-        return TN_OK;
-    }
-    for (size_t i = 0; i < self->operand_count; i++) {
+    for (size_t i = 0; i < self->operand_count && self->base.requirements.strided_outputs; i++) {
         if (binding_of(execution, i)->row_stride == self->operands[i].channels) continue;
         run_strided(self, execution);
         return TN_OK;
     }
-    run(&(job){self, execution, &self->tiling, self->strides});
+    if (self->row_length) {
+        run_row(self, execution);
+    } else {
+        run(&(job){self, execution, &self->tiling, self->strides});
+    }
     return TN_OK;
 }
 
@@ -300,21 +300,23 @@ static tn_status program_plan(tn_workload* workload, tn_message* why) {
         if (cpu_is_zoom(self->zooms[i], self->zooms[0]->inputs[0])) continue;
         return tn_decline(why, "the fused resizes no longer repeat each pixel equally often");
     }
-    uint64_t strided = 0;
+    for (size_t i = 0; i < self->operand_count; i++) {
+        self->operands[i].channels = tn_tensor_channels(self->operands[i].tensor);
+        self->operands[i].staging = NOT_STAGED;
+    }
+    tn_requirements* requirements = &self->base.requirements;
     self->thread_bytes = 0;
     if (!plan_row(self)) {
-        for (size_t i = 0; i < self->operand_count; i++) {
-            self->operands[i].channels = tn_tensor_channels(self->operands[i].tensor);
-            self->operands[i].staging = NOT_STAGED;
-        }
         plan_tiles(self, NULL, &self->tiling, self->strides);
         plan_scratch(self);
-        // With narrow rows, gaps between them cost more than the copy that they save.
-        if (self->operands[self->input_count].channels >= NARROW) strided = UINT64_MAX;
+        // With narrow rows, gaps between them cost more than the copy that they save. But taking
+        // the offer back at later sizes would cost a new plan.
+        if (self->operands[self->input_count].channels >= NARROW) {
+            requirements->strided_inputs = UINT64_MAX;
+            requirements->strided_outputs = UINT64_MAX;
+        }
     }
-    self->base.requirements.scratch_bytes = self->base.base.host->thread_count * self->thread_bytes;
-    self->base.requirements.strided_inputs = strided;
-    self->base.requirements.strided_outputs = strided;
+    requirements->scratch_bytes = self->base.base.host->thread_count * self->thread_bytes;
     return TN_OK;
 }
 
