@@ -4,21 +4,20 @@
 
 #include "native.h"
 
-/// A cache line, which also suits every vector load.
-enum { RESULT_ALIGNMENT = 64 };
-
 typedef struct context_object {
     PyObject base;
     compiled_object* compiled;
     const tn_model_info* model;
     tn_context* context;
+    spares* spares;
     pthread_mutex_t lock;  ///< Makes threads take turns. Nobody waits for it with the GIL.
 } context_object;
 
-/// An input with the view that keeps its data in place, or an output that owns its data.
+/// An input with the view that keeps its data in place, or an output that owns its memory.
 typedef struct operand {
     tn_tensor tensor;
     Py_buffer view;
+    result_memory memory;
 } operand;
 
 typedef struct call {
@@ -27,6 +26,7 @@ typedef struct call {
     uint32_t output_count;
     operand* inputs;
     operand* outputs;
+    spares* spares;
 } call;
 
 /// The caller has seen to the type: a buffer's format has no code for bf16.
@@ -59,8 +59,8 @@ static bool begin_call(const context_object* self, PyObject* arrays, call* out_c
     }
     operand* operands = PyMem_Calloc((size_t)count + self->model->output_count, sizeof *operands);
     if (!operands) return PyErr_NoMemory();
-    *out_call = (call){out_call->state, (uint32_t)count, self->model->output_count, operands,
-                       operands + count};
+    *out_call = (call){out_call->state, (uint32_t)count,  self->model->output_count,
+                       operands,        operands + count, self->spares};
     for (uint32_t i = 0; i < count; i++) {
         PyObject* array = PyList_GetItem(arrays, i);
         if (!array || !borrow_input(array, self->model, i, &operands[i])) return false;
@@ -70,7 +70,7 @@ static bool begin_call(const context_object* self, PyObject* arrays, call* out_c
 
 static void end_call(const call* ended) {
     for (uint32_t i = 0; i < ended->input_count; i++) PyBuffer_Release(&ended->inputs[i].view);
-    for (uint32_t i = 0; i < ended->output_count; i++) free((void*)ended->outputs[i].tensor.data);
+    for (uint32_t i = 0; i < ended->output_count; i++) free(ended->outputs[i].memory.data);
     PyMem_Free(ended->inputs);
 }
 
@@ -98,15 +98,13 @@ static tn_status allocate_results(const context_object* self, const call* curren
         tn_tensor* result = &current->outputs[i].tensor;
         *result = *tn_context_output(self->context, i);
         const size_t bytes = tn_tensor_bytes(result);
-        const size_t capacity = (bytes / RESULT_ALIGNMENT + 1) * RESULT_ALIGNMENT;
-        void* data = bytes <= room ? aligned_alloc(RESULT_ALIGNMENT, capacity) : NULL;
-        result->data = data;
-        if (!data) {
+        result_memory* memory = &current->outputs[i].memory;
+        if (bytes > room || !result_memory_fit(memory, bytes)) {
             return tn_fail(why, TN_NO_MEMORY, "the %zu bytes of output %u do not fit in %s", bytes,
                            i, bytes <= room ? "memory" : "the memory budget");
         }
         room -= bytes;
-        TN_TRY(tn_context_set_output(self->context, i, data, capacity, why));
+        TN_TRY(tn_context_set_output(self->context, i, memory->data, memory->capacity, why));
     }
     return TN_OK;
 }
@@ -120,10 +118,12 @@ static tn_status compute(context_object* self, const call* current, tn_message* 
 
 static PyObject* hand_over_result(const void* subject, uint32_t index) {
     const call* current = subject;
-    tn_tensor* result = &current->outputs[index].tensor;
-    PyObject* block = block_adopt(current->state, (void*)result->data, tn_tensor_bytes(result));
+    const tn_tensor* result = &current->outputs[index].tensor;
+    result_memory* memory = &current->outputs[index].memory;
+    PyObject* block =
+        block_adopt(current->state, current->spares, index, *memory, tn_tensor_bytes(result));
     if (!block) return NULL;
-    result->data = NULL;
+    memory->data = NULL;
     return Py_BuildValue("NiN", describe_shape(result), result->dtype, block);
 }
 
@@ -132,6 +132,9 @@ static PyObject* run(PyObject* object, PyObject* arrays) {
     PyObject* results = NULL;
     call current;
     if (begin_call(self, arrays, &current)) {
+        for (uint32_t i = 0; i < current.output_count; i++) {
+            current.outputs[i].memory = spares_take(self->spares, i);
+        }
         tn_message why;
         PyThreadState* thread = PyEval_SaveThread();
         pthread_mutex_lock(&self->lock);
@@ -140,6 +143,7 @@ static PyObject* run(PyObject* object, PyObject* arrays) {
         pthread_mutex_unlock(&self->lock);
         PyEval_RestoreThread(thread);
         if (conclude_call(self->compiled, status, &why)) {
+            spares_count_run(self->spares);
             results = describe_each(&current, current.output_count, hand_over_result);
         }
     }
@@ -212,8 +216,11 @@ static PyObject* create(PyTypeObject* type, PyObject* arguments, PyObject* keywo
     self->compiled = (compiled_object*)Py_NewRef(compiled);
     self->model = tn_model_describe(self->compiled->model);
     pthread_mutex_init(&self->lock, NULL);
+    self->spares = spares_new(self->model->output_count);
     tn_message why;
-    const tn_status status = tn_context_create(self->compiled->compiled, &self->context, &why);
+    const tn_status status = self->spares
+                                 ? tn_context_create(self->compiled->compiled, &self->context, &why)
+                                 : tn_fail(&why, TN_NO_MEMORY, "out of memory");
     if (!conclude_call(self->compiled, status, &why)) Py_CLEAR(self);
     return (PyObject*)self;
 }
@@ -228,6 +235,7 @@ static void deallocate(PyObject* object) {
         PyEval_RestoreThread(thread);
         pthread_mutex_destroy(&self->lock);
     }
+    spares_close(self->spares);
     Py_DECREF(&self->compiled->base);
     object_free(object);
 }

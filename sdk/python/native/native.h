@@ -27,8 +27,29 @@ void object_free(PyObject* object);
 /// Raises the exception of `tenon._errors` that stands for `status`, and returns NULL.
 PyObject* raise_status(tn_status status, const tn_message* why);
 
-/// A buffer that takes over `data`, which is from `aligned_alloc`; unless this fails.
-PyObject* block_adopt(const module_state* state, void* data, size_t size);
+typedef struct result_memory {
+    void* data;  ///< For `free`; or NULL.
+    size_t capacity;
+} result_memory;
+
+/// Gives `memory` data for `bytes`: what it has, if that suits. Thread: any, without the GIL.
+bool result_memory_fit(result_memory* memory, size_t bytes);
+
+/// For each output of a context, at most one result's memory that the caller has dropped. The GIL
+/// guards it, and it lives until it is closed and its results are gone.
+typedef struct spares spares;
+
+/// NULL for lack of memory, with no exception set.
+spares* spares_new(uint32_t count);
+void spares_close(spares* self);
+/// The caller owns the data, which may be NULL.
+result_memory spares_take(spares* self, uint32_t output);
+/// Called before a run's results are adopted.
+void spares_count_run(spares* self);
+
+/// A buffer of `size` bytes that takes over `memory`; unless this fails.
+PyObject* block_adopt(const module_state* state, spares* origin, uint32_t output,
+                      result_memory memory, size_t size);
 
 /// What the library has logged and Python has not yet heard, the newest first.
 typedef _Atomic(struct notice*) notice_list;

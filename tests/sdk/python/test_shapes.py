@@ -56,6 +56,19 @@ def test_two_axes_of_one_name_may_differ(joiner):
     np.testing.assert_array_equal(joiner.run(a, b)[0], np.concatenate([a, b]))
 
 
+def test_a_growing_result_reuses_only_memory_that_the_caller_has_dropped(joiner):
+    rows = np.arange(1200, dtype=np.float32).reshape(-1, 1, 2)
+    cache, kept, addresses = rows[:500, 0], [], set()
+    for step in range(500, 540):
+        (cache,) = joiner.run(cache, rows[step])
+        addresses.add(cache.ctypes.data)
+        if step % 10 == 0:
+            kept.append(cache[1:])
+    for view in kept:
+        np.testing.assert_array_equal(view, rows[1 : len(view) + 1, 0])
+    assert len(addresses) <= len(kept) + 4
+
+
 def test_a_tied_table_is_never_in_memory_three_times(tmp_path):
     vocabulary, width = 8192, 128
     path = save_decoder(tmp_path / "model.onnx", vocabulary, width)
