@@ -19,13 +19,17 @@ static void keep_notice(void* user, tn_log_level level, const char* text) {
 static tn_status create_model(fixture* f) {
     static const tn_tensor unnamed = {sizeof unnamed};
     static const tn_tensor* const outputs[MOST_OPERANDS] = {&unnamed, &unnamed, &unnamed, &unnamed};
-    for (int i = 0; i < MOST_OPERANDS; i++) f->declared[i] = &f->inputs[i];
+    for (int i = 0; i < MOST_OPERANDS; i++) {
+        f->first_inputs[i] = f->inputs[i];
+        f->declared[i] = f->takes_symbols ? &f->first_inputs[i] : &f->inputs[i];
+    }
     f->source = (tn_source){.struct_size = sizeof f->source,
                             .input_count = f->input_count ? f->input_count : 1,
                             .output_count = f->output_count ? f->output_count : 1,
                             .inputs = f->declared,
                             .outputs = outputs,
-                            .emit = emit};
+                            .emit = emit,
+                            .takes_symbols = f->takes_symbols};
     return tn_model_create(f->runtime, &f->source, &f->model, &f->why);
 }
 
@@ -70,6 +74,12 @@ const tn_plan* fixture_plan(fixture* f) {
     const tn_plan* plan = NULL;
     assert_ok(f, tn_context_plan(f->context, &plan, &f->why));
     return plan;
+}
+
+tn_compile_statistics fixture_statistics(const fixture* f) {
+    tn_compile_statistics statistics = {sizeof statistics};
+    tn_compiled_statistics(f->compiled, &statistics);
+    return statistics;
 }
 
 /// For a test that is started by hand: nothing is remembered in the user's home.

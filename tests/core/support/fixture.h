@@ -23,6 +23,7 @@ typedef struct fixture {
     uint32_t input_count;   ///< 0 means 1.
     uint32_t output_count;  ///< 0 means 1.
     tn_tensor inputs[MOST_OPERANDS];
+    bool takes_symbols;  ///< The inputs are declared as they are when the model is made.
     uint64_t seed;
     tn_compile_options options;
     tn_allocator* allocator;
@@ -35,6 +36,7 @@ typedef struct fixture {
     tn_message why;
     tn_message notices;
     const tn_tensor* declared[MOST_OPERANDS];
+    tn_tensor first_inputs[MOST_OPERANDS];
 } fixture;
 
 tn_status fixture_open(fixture* f);
@@ -45,6 +47,8 @@ tn_status fixture_run(fixture* f);
 /// Opens if need be, runs with `x` as the first input, and returns the first output.
 const float* fixture_compute(fixture* f, const float* x);
 const tn_plan* fixture_plan(fixture* f);
+
+tn_compile_statistics fixture_statistics(const fixture* f);
 
 uint32_t count_nodes(const tn_plan* plan, tn_op op);
 uint32_t count_steps(const tn_plan* plan, tn_step_kind kind);
