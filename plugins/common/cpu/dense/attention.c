@@ -248,9 +248,11 @@ static void attention_block(const void* user, const cpu_block* block) {
     const attention_workload* self = job->self;
     const size_t queries = self->attention.queries;
     const size_t end = block->row + block->rows;
-    for (size_t position = block->row / queries; position * queries < end; position++) {
+    const size_t first = block->row / queries;
+    for (size_t position = first; position * queries < end; position++) {
         const head at = find_head(job, position, block->thread);
-        if (self->packs) {
+        // Heads that share keys and values follow each other.
+        if (self->packs && (position == first || position % self->attention.heads_per_key == 0)) {
             cpu_panels_pack(self->level, &self->key_panels, at.k, at.packed_k);
             cpu_panels_pack(self->level, &self->value_panels, at.v, at.packed_v);
         }
