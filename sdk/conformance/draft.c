@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "result.h"
+#include "stretch.h"
 
 struct draft_block {
     struct draft_block* next;
@@ -154,6 +155,8 @@ static void replay_node(const draft* d, const tn_node* recorded, const tn_tensor
     tn_node node = *recorded;
     node.inputs = inputs;
     node.outputs = types;
+    stretched_parts parts;
+    if (d->original) stretch_node(d, recorded, built, builder, &node, types, &parts);
     builder->node(builder, &node, outputs);
     for (uint32_t i = 0; i < node.output_count; i++) built[recorded->outputs[i]->id] = outputs[i];
 }

@@ -58,6 +58,12 @@ struct draft {
     tn_node nodes[DRAFT_MAX_NODES];
     const tn_tensor* outputs[DRAFT_MAX_OUTPUTS];
     struct draft_block* blocks;
+
+    // For a draft at other sizes: stretch.c.
+    const draft* original;   ///< Its nodes are recorded with that one's tensors. Otherwise NULL.
+    uint32_t leading_input;  ///< The id and axis of the first symbol.
+    uint32_t leading_axis;
+    bool is_symbolic;
 };
 
 // The life of a draft: draft.c. Running out of memory ends the child process, as a failed case.

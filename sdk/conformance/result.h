@@ -28,6 +28,7 @@ typedef enum outcome {
     ROW(MISSING_REASON, "missing reason")         \
     ROW(NOT_REPEATABLE, "not repeatable")         \
     ROW(STALE_BINDING, "stale binding")           \
+    ROW(STALE_SIZE, "stale size")                 \
     ROW(SHARED_STATE, "shared state")             \
     ROW(THREAD_DEPENDENCE, "thread dependence")   \
     ROW(MISSING_SYNC, "missing sync")             \
@@ -42,10 +43,12 @@ const char* diagnosis_name(diagnosis kind);
 typedef struct case_result {
     outcome outcome;
     diagnosis diagnosis;
-    tn_op op;      ///< Of a case with one node; otherwise 0.
-    bool lowered;  ///< The plugin declined a node, and ran its lowering.
-    bool idle;     ///< The core needed no workload of the plugin.
-    bool inexact;  ///< A quantized result used the allowance of one step.
+    tn_op op;            ///< Of a case with one node; otherwise 0.
+    bool lowered;        ///< The plugin declined a node, and ran its lowering.
+    bool idle;           ///< The core needed no workload of the plugin.
+    bool inexact;        ///< A quantized result used the allowance of one step.
+    uint32_t resized;    ///< Changes of size that the plugin's workloads took by `resize`.
+    uint32_t replanned;  ///< Those for which the core made new workloads.
     double seconds;
     double plugin_ns;  ///< With `--bench`: one run on the plugin, and one on the CPU backend.
     double cpu_ns;

@@ -20,7 +20,8 @@ tn_status trial_compile(trial* self, rig* owner, const draft* d, tn_runtime* run
                                .output_count = d->output_count,
                                .inputs = self->inputs,
                                .outputs = self->outputs,
-                               .emit = emit};
+                               .emit = emit,
+                               .takes_symbols = d->is_symbolic};
     uint32_t constant_count = 0;
     for (uint32_t id = 0; id < d->tensor_count; id++) {
         const tn_tensor* tensor = &d->tensors[id];

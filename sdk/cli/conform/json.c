@@ -58,6 +58,9 @@ void tally_print_json(const tally* self) {
     json_object_set_new(report, "seed", json_integer((json_int_t)self->run.settings->seed));
     json_object_set_new(report, "within_one_step",
                         json_boolean(self->run.backend_flags & TN_BACKEND_WITHIN_ONE_STEP));
+    json_object_set_new(
+        report, "new_sizes",
+        json_pack("{s:i, s:i}", "resized", self->all.resized, "replanned", self->all.replanned));
     if (self->run.settings->bench)
         json_object_set_new(report, "cpu_backend", json_text(self->run.cpu_id));
     json_object_set_new(report, "layers", layers);

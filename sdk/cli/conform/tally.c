@@ -12,6 +12,8 @@ static void count(counts* sums, const case_result* result) {
     sums->unsupported += result->outcome == OUTCOME_UNSUPPORTED;
     sums->lowered += passed && result->lowered;
     sums->inexact += passed && result->inexact;
+    sums->resized += result->resized;
+    sums->replanned += result->replanned;
     if (!passed || !(result->plugin_ns > 0 && result->cpu_ns > 0)) return;
     sums->timed++;
     sums->plugin_ns += result->plugin_ns;

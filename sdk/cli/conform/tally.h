@@ -13,6 +13,8 @@ typedef struct counts {
     uint32_t unsupported;
     uint32_t lowered;  ///< These two are among the passed.
     uint32_t inexact;
+    uint32_t resized;  ///< Changes of size, by the path that they took.
+    uint32_t replanned;
     uint32_t timed;
     double plugin_ns;  ///< Summed over the timed cases.
     double cpu_ns;

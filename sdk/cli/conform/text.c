@@ -109,6 +109,10 @@ void tally_print_text(const tally* self) {
     print_reasons(self);
     print_failures(self);
     putchar('\n');
+    if (all->resized || all->replanned) {
+        printf("Changes of size: %u taken by the workloads' resize, %u by new workloads.\n",
+               all->resized, all->replanned);
+    }
     print_line(stdout, "%s: %u passed (%u through lowering), %u failed, %u unsupported",
                *self->run.plugin_id ? self->run.plugin_id : self->run.settings->plugin, all->passed,
                all->lowered, all->failed, all->unsupported);

@@ -13,6 +13,8 @@ plugin_check check_struct_sizes, check_devices, check_reasons, check_unknown_ops
     check_unknown_extensions, check_runs_something, check_cost;
 // contexts.c
 sample_check check_repeatable, check_rebinding, check_concurrent, check_thread_counts;
+// sizes.c
+sample_check check_new_sizes;
 // indices.c
 plugin_check check_bad_indices;
 // lifetime.c

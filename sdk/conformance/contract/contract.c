@@ -11,6 +11,7 @@ const contract_check contract_checks[] = {
     {"unknown_extensions", check_unknown_extensions},
     {"repeatable", .run_on_sample = check_repeatable, ONE_OF_EACH_FAMILY},
     {"rebinding", .run_on_sample = check_rebinding, ONE_OF_EACH_FAMILY},
+    {"new_sizes", .run_on_sample = check_new_sizes, ONE_OF_EACH_FAMILY},
     {"concurrent", .run_on_sample = check_concurrent, LARGE_OF_LAYER},
     {"thread_counts", .run_on_sample = check_thread_counts, LARGE_OF_LAYER},
     {"failed_allocations", .run_on_sample = check_failed_allocations, ONE_OF_LAYER},

@@ -13,4 +13,10 @@ target_compile_definitions(test_isolate_forks PRIVATE BRITTLE="$<TARGET_FILE:ten
                                                       NPU="$<TARGET_FILE:tenon-npu>")
 add_dependencies(test_isolate_forks tenon-brittle tenon-isolate tenon-npu tenon-ref)
 
+tenon_add_plugin(elastic DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} SOURCES elastic.c)
+tenon_add_c_test(isolate_sizes SOURCES sizes.c LIBRARIES tenon-test-support)
+target_compile_definitions(test_isolate_sizes PRIVATE ELASTIC="$<TARGET_FILE:tenon-elastic>"
+                                                      FAULTY="$<TARGET_FILE:tenon-faulty>")
+add_dependencies(test_isolate_sizes tenon-elastic tenon-faulty tenon-isolate)
+
 tenon_add_python_test(isolate .)

@@ -13,6 +13,10 @@ PRESENT = [
 def test_backend_passes_with_nothing_unsupported(backend):
     report = conform(backend)
     assert report["passed"] >= 5000
+    assert sum(report["new_sizes"].values()) >= 1500
+    assert (
+        backend == "ref" or report["new_sizes"]["resized"] > 20 * report["new_sizes"]["replanned"]
+    )
     assert (report["unsupported"], report["inexact"]) == (0, 0)
 
 

@@ -105,6 +105,47 @@ def test_sound_extensions_pass_and_each_is_checked(extensions):
     conform(FAULTY, "--filter", "*elementwise_binary*", env=environment)
 
 
+@pytest.mark.parametrize(
+    ("fault", "extensions", "diagnosis", "when"),
+    [
+        ("resize_keeps_size", "resize", "stale size", "after growing"),
+        ("resize_keeps_transfer", "resize memory", "stale size", "after growing"),
+        ("resize_keeps_binding", "resize", "crash", "after growing"),
+        ("resize_only_grows", "resize", "overrun", "after shrinking"),
+        ("resize_skips_revisit", "resize", "overrun", "back at its first sizes"),
+        # It writes past the arena, which the process may not survive.
+        ("resize_keeps_scratch", "resize", "overrun or crash", ""),
+    ],
+)
+def test_fault_in_resize_is_caught_with_its_step(fault, extensions, diagnosis, when):
+    environment = planted(fault, extensions)
+    report = conform(FAULTY, "--filter", contract("new_sizes"), status=1, env=environment)
+    [failure] = report["failures"]
+    assert failure["diagnosis"] in diagnosis.split(" or ")
+    assert f"{when}, with the inputs" in failure["graph"]
+    assert conform(FAULTY, "--filter", ADD, env=environment)["passed"] > 0
+
+
+@pytest.mark.parametrize("isolation", [[], ["--isolate"]], ids=["in_process", "isolated"])
+@pytest.mark.parametrize(
+    ("fault", "extensions", "path"),
+    [
+        ("", "resize", "resized"),
+        ("", "resize memory queue", "resized"),
+        ("", "resize memory import", "resized"),
+        ("", "", "replanned"),
+        ("resize_declines", "resize", "replanned"),
+        ("knows_only_1_0", "resize", "replanned"),
+    ],
+)
+def test_report_says_how_new_sizes_were_taken(fault, extensions, path, isolation):
+    environment = planted(fault, extensions)
+    report = conform(FAULTY, "--filter", "contract/new_sizes_[epq]*", *isolation, env=environment)
+    counts = report["new_sizes"]
+    assert counts[path] > 0.7 * sum(counts.values())
+    assert path == "resized" or counts["resized"] == 0
+
+
 @pytest.mark.parametrize("fault", ["crash", "hang"])
 def test_crash_or_hang_is_one_failed_case_and_the_run_goes_on(fault):
     sound = conform(FAULTY, "--filter", ADD, env=planted())

@@ -100,6 +100,7 @@ static void release_buffer(tn_device* device, tn_buffer* buffer) {
 typedef struct transfer {
     tn_kit_workload base;
     size_t bytes;  ///< 0 for a map or an unmap, which have nothing to do.
+    const tn_tensor* tensor;
 } transfer;
 
 static void copy(const job* self) {
@@ -117,11 +118,22 @@ static tn_status execute_transfer(const tn_workload* workload, const tn_executio
     return TN_OK;
 }
 
+static tn_status resize_transfer(tn_workload* workload, tn_message* why) {
+    (void)why;
+    transfer* self = (transfer*)workload;
+    if (self->bytes && !fault("resize_keeps_transfer")) self->bytes = tn_tensor_bytes(self->tensor);
+    return TN_OK;
+}
+
 static tn_status create_transfer(tn_device* device, tn_transfer kind, const tn_tensor* tensor,
                                  tn_workload** out_workload, tn_message* why) {
     static const tn_iworkload vtable = {sizeof vtable, execute_transfer, tn_kit_workload_destroy};
-    transfer* self = tn_kit_workload_new(device, &vtable, sizeof *self, why);
+    static const tn_iworkload resizing = {sizeof vtable, execute_transfer, tn_kit_workload_destroy,
+                                          .resize = resize_transfer};
+    transfer* self =
+        tn_kit_workload_new(device, offers(RESIZE) ? &resizing : &vtable, sizeof *self, why);
     if (!self) return TN_NO_MEMORY;
+    self->tensor = tensor;
     if (kind == TN_TRANSFER_UPLOAD || kind == TN_TRANSFER_DOWNLOAD)
         self->bytes = tn_tensor_bytes(tensor);
     *out_workload = &self->base.base;

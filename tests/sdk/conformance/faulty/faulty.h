@@ -11,6 +11,9 @@ static inline bool fault(const char* name) {
     return planted && strcmp(planted, name) == 0;
 }
 
+/// Listed like an extension, it gives the workloads and transfers `resize`.
+#define RESIZE "tenon.resize"
+
 /// Whether FAULTY_EXTENSIONS lists the extension with this id.
 static inline bool offers(const char* id) {
     const char* listed = getenv("FAULTY_EXTENSIONS");

@@ -11,16 +11,23 @@ typedef struct workload {
     int runs;
     float* shared_scratch;
     void* forgotten;
+    tn_tensor output;  ///< The node's, as of the last resize; and a node that has it.
+    const tn_tensor* outputs[1];
+    tn_node own_node;
+    size_t first_bytes;  ///< Of the output, when the workload was created.
+    bool has_resized;
 } workload;
 
 static job job_of(const workload* self, const tn_execution* execution) {
     const tn_op op = self->node->op;
+    const bool is_stale =
+        fault("resize_keeps_size") || fault("resize_only_grows") || fault("resize_skips_revisit");
     job work = {
         .run = op == TN_OP_BINARY   ? run_add
                : op == TN_OP_GATHER ? run_clamped_gather
                : op == TN_OP_POOL2D ? run_max_pool
                                     : run_quantize,
-        .node = self->node,
+        .node = is_stale ? &self->own_node : self->node,
         .output = address_of(execution->outputs[0]),
         .scratch = self->shared_scratch ? self->shared_scratch : address_of(execution->scratch),
         .threads = execution->threads};
@@ -35,6 +42,8 @@ static tn_status bind(const tn_workload* base, const tn_execution* execution, tn
     if (fault("bindings_in_workload") || (fault("stale_binding") && !self->bound.run)) {
         self->bound = job_of(self, execution);
     }
+    // The fault is right until the first resize.
+    if (fault("resize_keeps_binding") && !self->has_resized) self->bound = job_of(self, execution);
     return TN_OK;
 }
 
@@ -51,7 +60,21 @@ static tn_status execute(const tn_workload* base, const tn_execution* execution,
 
 static void requirements(const tn_workload* base, tn_requirements* out_requirements) {
     const workload* self = (const workload*)base;
-    out_requirements->scratch_bytes = tn_tensor_bytes(self->node->outputs[0]);
+    out_requirements->scratch_bytes =
+        fault("resize_keeps_scratch") ? self->first_bytes : tn_tensor_bytes(self->node->outputs[0]);
+}
+
+static tn_status resize(tn_workload* base, tn_message* why) {
+    workload* self = (workload*)base;
+    const size_t bytes = tn_tensor_bytes(self->node->outputs[0]);
+    const bool shrinks = bytes < tn_tensor_bytes(&self->output);
+    self->has_resized = true;
+    if (fault("resize_declines") || self->shared_scratch)
+        return tn_decline(why, "it cannot follow");
+    if (fault("resize_keeps_size") || (fault("resize_only_grows") && shrinks)) return TN_OK;
+    if (fault("resize_skips_revisit") && bytes == self->first_bytes) return TN_OK;
+    self->output = *self->node->outputs[0];
+    return TN_OK;
 }
 
 static void destroy(tn_workload* base) {
@@ -63,6 +86,8 @@ static void destroy(tn_workload* base) {
 
 static const tn_iworkload vtable = {sizeof vtable, execute, destroy, .requirements = requirements,
                                     .bind = bind};
+static const tn_iworkload resizing_vtable = {
+    sizeof vtable, execute, destroy, .requirements = requirements, .bind = bind, .resize = resize};
 static const tn_iworkload oversized_vtable[2] = {
     {sizeof oversized_vtable, execute, destroy, .requirements = requirements}};
 
@@ -80,10 +105,16 @@ tn_status create_workload(tn_device* device, const tn_node* node, tn_workload** 
                           tn_message* why) {
     if (node->op == TN_OP_BINARY && node->binary->kind != TN_BINARY_ADD)
         return tn_decline(why, "only addition");
-    workload* self = tn_kit_workload_new(
-        device, fault("workload_size") ? oversized_vtable : &vtable, sizeof *self, why);
+    const tn_iworkload* sound = offers(RESIZE) ? &resizing_vtable : &vtable;
+    workload* self = tn_kit_workload_new(device, fault("workload_size") ? oversized_vtable : sound,
+                                         sizeof *self, why);
     if (!self) return TN_NO_MEMORY;
     self->node = node;
+    self->output = *node->outputs[0];
+    self->outputs[0] = &self->output;
+    self->own_node = *node;
+    self->own_node.outputs = self->outputs;
+    self->first_bytes = tn_tensor_bytes(&self->output);
     if (fault("shared_scratch") || fault("leak") || fault("unchecked_allocation") ||
         fault("leak_on_failure")) {
         TN_TRY(add_own_scratch(self, why));
@@ -128,6 +159,7 @@ const tn_plugin* tn_plugin_entry(void) {
          .create_workload = create_workload, .extension = find_extension}};
     if (fault("crash_on_load")) abort();
     if (fault("plugin_size")) plugins[0].struct_size = sizeof plugins;
+    plugins[0].known_minor = offers(RESIZE) && !fault("knows_only_1_0");
     if (fault("future_abi")) plugins[0].abi_major = TN_ABI_MAJOR + 1;
     if (fault("declared_one_step") || fault("declared_two_steps"))
         plugins[0].flags = TN_BACKEND_WITHIN_ONE_STEP;
