@@ -72,7 +72,7 @@ static const tn_op_row rows[] = {
                                tn_lower_fully_connected},
     [TN_OP_EINSUM] = {"einsum", sizeof(tn_einsum_desc), 0, 1, TN_EINSUM_MAX_OPERANDS, 1, 1,
                       tn_infer_einsum, tn_lower_einsum},
-    [TN_OP_ATTENTION] = {"attention", sizeof(tn_attention_desc), 0, 3, 5, 1, 1, tn_infer_attention,
+    [TN_OP_ATTENTION] = {"attention", sizeof(tn_attention_desc), 0, 3, 6, 1, 1, tn_infer_attention,
                          tn_lower_attention},
     [TN_OP_DEPTHWISE_CONV2D] = {"depthwise_conv2d", sizeof(tn_conv_desc), CLAMP, 2, 3, 1, 1,
                                 tn_infer_conv, tn_lower_depthwise_conv2d},
@@ -144,6 +144,13 @@ static const tn_op_row rows[] = {
                               tn_lower_matmul_integer},
     [TN_OP_WEIGHT_ONLY_MATMUL] = {"weight_only_matmul", 0, 0, 4, 4, 1, 1,
                                   tn_infer_weight_only_matmul, tn_lower_weight_only_matmul},
+    [TN_OP_BLOCK_MATMUL] = {"block_matmul", sizeof(tn_blocks_desc), 0, 3, 5, 1, 1,
+                            tn_infer_block_matmul, NULL},
+    [TN_OP_BLOCK_GATHER] = {"block_gather", sizeof(tn_blocks_desc), 0, 3, 4, 1, 1,
+                            tn_infer_block_gather, NULL},
+
+    [TN_OP_CACHE_UPDATE] = {"cache_update", sizeof(tn_axis_desc), EXACT | SAME_SHAPE, 3, 3, 1, 1,
+                            tn_infer_cache_update, NULL},
     [TN_OP_CUSTOM] = {"custom", sizeof(tn_custom_desc), 0, 0, ANY, 1, ANY, NULL, NULL},
 };
 

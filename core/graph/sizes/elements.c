@@ -78,6 +78,7 @@ static bool only_copies(const tn_vertex* vertex) {
             return tn_is_constant(node->inputs[1]) && node->scatter->kind == TN_SCATTER_UPDATE;
         case TN_OP_RESHAPE: return node->inputs[0]->dtype == node->outputs[0]->dtype;
         case TN_OP_CAST:
+        case TN_OP_CACHE_UPDATE:
         case TN_OP_TABLE:
         case TN_OP_ONE_HOT:
         case TN_OP_DEBUG: return false;

@@ -163,6 +163,8 @@ static void predict(prediction* p, uint32_t index) {
     const tn_node* node = p->node;
     switch (node->op) {
         case TN_OP_MATMUL: multiply_matrices(p); break;
+        case TN_OP_BLOCK_GATHER: insert_axis(p, (int32_t)p->x->rank, node->blocks->depth); break;
+        case TN_OP_BLOCK_MATMUL:
         case TN_OP_FULLY_CONNECTED:
             replace_axis(p, p->x->rank - 1, node->inputs[1]->dims[0]);
             break;

@@ -15,6 +15,19 @@ typedef struct tn_pin {
     const char* backend;
 } tn_pin;
 
+/// Makes outputs the inputs of the next run. In both names, one `*` may stand for the same text.
+/// Since ABI 1.1.
+///
+/// A carried output has a shape but no data: it stays in the context, where its nodes run. One that
+/// is a constant without elements leaves the state as it is. A carried input that is set replaces
+/// the state in the next run, and is not read again. Until one is, it is zeros if its shape is
+/// fixed.
+typedef struct tn_carry {
+    uint32_t struct_size;
+    const char* output;
+    const char* input;
+} tn_carry;
+
 /// How far tuning has come. It is borrowed for the callback.
 typedef struct tn_tuning_progress {
     uint32_t struct_size;
@@ -64,6 +77,9 @@ typedef struct tn_compile_options {
     void* tuning_user;
     uint32_t pin_count;
     const tn_pin* const* pins;
+    // Since ABI 1.1.
+    const tn_carry* const* carries;  ///< Each must match, and no input or output may match twice.
+    uint32_t carry_count;
 } tn_compile_options;
 enum {
     /// A node that the named backends decline is an error. With none named, so is a node that only
@@ -108,6 +124,9 @@ TN_API tn_status tn_compile(tn_model* model, const tn_compile_options* options,
                             tn_compiled** out_compiled, tn_message* why);
 /// Gives up the caller's hold. The devices close once its contexts are released too.
 TN_API void tn_compiled_release(tn_compiled* compiled);
+
+/// The input that output `index` is carried to; -1 if there is none. Since ABI 1.1.
+TN_API int32_t tn_compiled_carried_input(const tn_compiled* compiled, uint32_t index);
 
 /// Fills `out_statistics`, whose `struct_size` the caller sets first.
 TN_API void tn_compiled_statistics(tn_compiled* compiled, tn_compile_statistics* out_statistics);

@@ -80,6 +80,16 @@ static inline const char* tn_fallback_kind_name(tn_fallback_kind kind) {
 /// Puts the recurrent state back to its initial value, and forgets a pending cancel.
 TN_API void tn_context_reset(tn_context* context);
 
+/// Cuts each carried state that has grown along an axis back to its first `length` positions there.
+/// Fails with `TN_INVALID`, and changes nothing, if none has grown or one is shorter. Since
+/// ABI 1.1.
+TN_API tn_status tn_context_truncate(tn_context* context, int64_t length, tn_message* why);
+
+/// Moves all the state of `from`, which is then as after a reset, to `context`, whose own goes. It
+/// goes by name, so that two signatures of one file can work on the same variables. Both contexts
+/// are of one runtime. Fails with `TN_DEVICE_ERROR` if a device has lost the state. Since ABI 1.1.
+TN_API tn_status tn_context_take_state(tn_context* context, tn_context* from, tn_message* why);
+
 /// Makes the run in progress, or else the next one, stop soon with `TN_CANCELLED`. It is pending
 /// until a run has returned that. Thread: any, and signal handlers.
 TN_API void tn_context_cancel(tn_context* context);

@@ -20,6 +20,7 @@ typedef struct tn_node {
         const tn_axis_desc* along;
         const tn_batch_space_desc* batch_space;
         const tn_binary_desc* binary;
+        const tn_blocks_desc* blocks;
         const tn_check_desc* check;
         const tn_compare_desc* compare;
         const tn_conv_desc* conv;

@@ -13,6 +13,7 @@
 #ifndef TENON_OPS_H
 #define TENON_OPS_H
 
+#include <tenon/ops/blocks.h>
 #include <tenon/ops/convolution.h>
 #include <tenon/ops/custom.h>
 #include <tenon/ops/detection.h>
@@ -103,6 +104,9 @@ enum {
     TN_OP_DYNAMIC_QUANTIZE = 76,
     TN_OP_MATMUL_INTEGER = 77,
     TN_OP_WEIGHT_ONLY_MATMUL = 78,
+    TN_OP_BLOCK_MATMUL = 79,
+    TN_OP_BLOCK_GATHER = 80,
+    TN_OP_CACHE_UPDATE = 81,
 
     // Defined by a plugin.
     TN_OP_CUSTOM = 127,

@@ -80,7 +80,7 @@ typedef struct tn_plan {
     uint32_t tensor_id_limit;                 ///< Every tensor's `id` is below this.
     uint32_t source_count;
     const tn_tensor* const* sources;         ///< The model's inputs, then its recurrent states.
-    const tn_tensor* const* initial_states;  ///< For each of the latter, a constant with its data.
+    const tn_tensor* const* initial_states;  ///< For each state, a constant; NULL if it is carried.
     /// Since ABI 1.1. The tensors that steps read and the core computes from the inputs' shapes,
     /// with their data.
     uint32_t size_tensor_count;

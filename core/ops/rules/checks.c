@@ -279,3 +279,10 @@ tn_status tn_product_type(const tn_node* node, uint32_t channel_axis, tn_tensor*
     TN_TRY(tn_check_parameter("the bias", tn_node_input(node, 2), x, why));
     return tn_keep_type(y, x, why);
 }
+
+tn_status tn_check_per_batch(const char* name, const tn_tensor* x, int64_t count, tn_message* why) {
+    if (!x) return TN_OK;
+    TN_TRY(tn_check_class(name, x, TN_CLASS_WIDE, why));
+    TN_TRY(tn_check_dtype(name, x, TN_I32, why));
+    return tn_check_vector(name, x, tn_tensor_count(x) == 1 ? 1 : count, why);
+}

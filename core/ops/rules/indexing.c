@@ -112,3 +112,21 @@ tn_status tn_infer_one_hot(const tn_node* node, tn_tensor* const* outputs, tn_me
     tn_insert_axis(outputs[0], indices, (uint32_t)desc->axis, desc->depth);
     return tn_keep_type(outputs[0], node->inputs[1], why);
 }
+
+tn_status tn_infer_cache_update(const tn_node* node, tn_tensor* const* outputs, tn_message* why) {
+    const tn_tensor* cache = node->inputs[0];
+    const tn_tensor* rows = node->inputs[1];
+    const int32_t axis = node->along->axis;
+    TN_TRY(tn_check_axis(axis, cache->rank, why));
+    TN_TRY(tn_check_rank("the tensor of rows", rows, cache->rank, cache->rank, why));
+    TN_TRY(
+        tn_check_range("the cache's length", cache->dims[axis], rows->dims[axis], INT32_MAX, why));
+    tn_tensor shape = *cache;
+    shape.dims[axis] = rows->dims[axis];
+    TN_TRY(tn_check_shape("the tensor of rows", rows, shape.rank, shape.dims, why));
+    TN_TRY(tn_check_same_type("the tensor of rows", rows, cache, why));
+    TN_TRY(tn_check_per_batch("the tensor of starts", node->inputs[2], axis ? cache->dims[0] : 1,
+                              why));
+    tn_copy_shape(outputs[0], cache);
+    return tn_keep_type(outputs[0], cache, why);
+}

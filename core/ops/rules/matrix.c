@@ -128,6 +128,9 @@ tn_status tn_infer_attention(const tn_node* node, tn_tensor* const* outputs, tn_
     const tn_tensor* condition = tn_node_input(node, 4);
     if (condition) TN_TRY(tn_check_dtype("the condition", condition, TN_BOOL, why));
     TN_TRY(tn_check_broadcasts_to("the condition", condition, y, why));
+    TN_TRY(tn_check_per_batch("the tensor of lengths", tn_node_input(node, 5), q->dims[0], why));
+    TN_TRY(tn_check_at_least("the window", node->attention->window, 0, why));
+    TN_REQUIRE(!node->attention->window || node->attention->causal, "a window needs causal");
     y->dims[3] = v->dims[3];
     return tn_keep_type(y, q, why);
 }

@@ -20,6 +20,7 @@ tn_shape_rule tn_infer_reshape, tn_infer_transpose, tn_infer_slice, tn_infer_con
     tn_infer_shape, tn_infer_range;
 tn_shape_rule tn_infer_gather, tn_infer_gather_nd, tn_infer_gather_elements, tn_infer_scatter_nd,
     tn_infer_one_hot;
+tn_shape_rule tn_infer_block_matmul, tn_infer_block_gather, tn_infer_cache_update;
 tn_shape_rule tn_infer_lstm, tn_infer_quantized_lstm, tn_infer_gru;
 
 /// Returns `TN_INVALID` from the calling rule, with a formatted reason, unless `condition` holds.
@@ -85,6 +86,9 @@ tn_status tn_check_range(const char* name, int64_t value, int64_t min, int64_t m
 tn_status tn_check_at_least(const char* name, int64_t value, int64_t min, tn_message* why);
 tn_status tn_check_axis(int32_t axis, uint32_t rank, tn_message* why);
 tn_status tn_check_axis_mask(uint32_t axes, uint32_t rank, tn_message* why);
+
+/// `x` is an i32 vector of one element, or of `count`. It may be NULL.
+tn_status tn_check_per_batch(const char* name, const tn_tensor* x, int64_t count, tn_message* why);
 
 /// Gives `y` the shape that all of `inputs` broadcast to.
 tn_status tn_broadcast_shapes(tn_tensor* y, uint32_t count, const tn_tensor* const* inputs,

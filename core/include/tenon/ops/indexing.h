@@ -33,6 +33,13 @@ enum {
     TN_SCATTER_MIN = 5,
 };
 
+/// TN_OP_CACHE_UPDATE (ABI 1.1), with a `tn_axis_desc`: cache, rows, starts -> y: the cache with
+/// `rows` written along the axis from a start on. The rows have the cache's type, and its shape but
+/// for that axis. The starts are i32 [1], or one for each index of axis 0 if the axis is another.
+/// One that is negative, or leaves no room for the rows, fails the run with `TN_INVALID`. A
+/// workload that allows input 0 in place writes only those rows, and the cache is then never
+/// copied.
+
 /// TN_OP_ONE_HOT: indices, on, off (one element each) -> y of their type, with a new `axis` of
 /// size `depth`. Here an index outside 0 to depth - 1 is no error: it gives only `off`.
 typedef struct tn_one_hot_desc {

@@ -41,13 +41,17 @@ enum {
     TN_NAN_ROWS_ZERO_WEIGHTS = 2,    ///< Their weights are zeros, which then multiply v.
 };
 
-/// TN_OP_ATTENTION: q [B, H, S, D], k [B, G, T, D], v [B, G, T, E], (mask), (condition) ->
-/// y [B, H, S, E] = softmax(cap(scale * q k^T) + mask) v. Query head h uses key head h / (H / G).
-/// The mask is a float tensor that broadcasts to [B, H, S, T]. By default, a row whose keys are all
-/// masked out gives zeros.
+/// TN_OP_ATTENTION: q [B, H, S, D], k [B, G, T, D], v [B, G, T, E], (mask), (condition),
+/// (lengths) -> y [B, H, S, E] = softmax(cap(scale * q k^T) + mask) v. Query head h uses key head h
+/// / (H / G). The mask is a float tensor that broadcasts to [B, H, S, T]. By default, a row whose
+/// keys are all masked out gives zeros.
 ///
 /// The condition (ABI 1.1) is a bool tensor that broadcasts likewise. Where it is false, `fill`
 /// takes the place of the score before the mask is added.
+///
+/// The lengths (ABI 1.1) are i32 [B] or [1], each from 0 to T; another fails the run with
+/// `TN_INVALID`. Keys and values from a length L on do not count, whatever they hold, and the
+/// queries are the last S positions: L - S is added to `causal_offset`.
 typedef struct tn_attention_desc {
     uint32_t struct_size;
     float scale;
@@ -58,6 +62,7 @@ typedef struct tn_attention_desc {
     int32_t nan_rows;
     float fill;
     int32_t fills_where_true;  ///< Not 0: `fill` is taken where the condition is true instead.
+    int32_t window;  ///< Not 0, with `causal`: a query sees only the last so many of its keys.
 } tn_attention_desc;
 
 /// TN_OP_ROTARY (ABI 1.1): x [..., D], cosines, sines -> y = x * cosines + concat(-b, a) * sines,
