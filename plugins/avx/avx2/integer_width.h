@@ -31,6 +31,19 @@ CPU_INLINE vi32 vi32_add_products(vi32 sums, vi16 a, vi16 b) {
     return sums;
 }
 
+/// `sums` plus the eight products in each lane of unsigned `a` and signed `b`. Each half of a lane
+/// is summed in 16 bits. The ones stay in memory, to leave the registers to a tile.
+CPU_INLINE vi32 vi32_add_byte_products(vi32 sums, const vu8 a[2], const vu8 b[2]) {
+    static const __v16hi ones = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+    vi16 first;
+    vi16 second;
+    __asm__("vpmaddubsw %5, %3, %1\n\tvpmaddubsw %6, %4, %2\n\tvpaddw %2, %1, %1\n\t"
+            "vpmaddwd %7, %1, %1\n\tvpaddd %1, %0, %0"
+            : "+x"(sums), "=&x"(first), "=&x"(second)
+            : "x"(a[0]), "x"(a[1]), "x"(b[0]), "x"(b[1]), "m"(ones));
+    return sums;
+}
+
 CPU_INLINE vi32 vi32_blend_odd(vi32 even, vi32 odd) {
     return _mm256_blend_epi32(even, odd, 0xAA);
 }

@@ -35,6 +35,14 @@ CPU_INLINE vi32 vi32_add_products(vi32 sums, vi16 a, vi16 b) {
 #endif
 }
 
+/// `sums` plus the eight products in each lane of unsigned `a` and signed `b`. Each half of a lane
+/// is summed in 16 bits.
+CPU_INLINE vi32 vi32_add_byte_products(vi32 sums, const vu8 a[2], const vu8 b[2]) {
+    const vi16 halves =
+        _mm512_add_epi16(_mm512_maddubs_epi16(a[0], b[0]), _mm512_maddubs_epi16(a[1], b[1]));
+    return vi32_add_products(sums, halves, _mm512_set1_epi16(1));
+}
+
 CPU_INLINE vi32 vi32_blend_odd(vi32 even, vi32 odd) {
     return _mm512_mask_blend_epi32(0xAAAA, even, odd);
 }

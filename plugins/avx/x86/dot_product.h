@@ -12,6 +12,8 @@
 #define DOT_DEPTH 2
 #define DOT_PRODUCTS_PER_CYCLE 32
 #define DOT_WIDE 1
+/// With `vi32_add_byte_products`: eight sums, four vectors of weights, and four for one row.
+#define DOT_BYTE_ROWS 4
 
 CPU_INLINE void dot_accumulate(size_t rows, size_t vectors, const int16_t* a, size_t stride,
                                const int16_t* b, size_t depth, vi32 sums[][2]) {

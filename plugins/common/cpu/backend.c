@@ -5,6 +5,9 @@
 #include "device.h"
 #include "grouping.h"
 
+extern const cpu_op_table cpu_dynamic_product_ops;
+extern const cpu_op_table cpu_dynamic_quantize_ops;
+extern const cpu_op_table cpu_weight_only_ops;
 extern const cpu_op_table cpu_integer_elementwise_ops;
 extern const cpu_op_table cpu_integer_layer_ops;
 extern const cpu_op_table cpu_integer_pooling_ops;
@@ -50,6 +53,9 @@ static const cpu_op_table* const op_tables[] = {
     &cpu_softmax_ops,
     &cpu_rotary_ops,
     &cpu_wide_matmul_ops,
+    &cpu_dynamic_product_ops,
+    &cpu_dynamic_quantize_ops,
+    &cpu_weight_only_ops,
 };
 
 /// The best level up to index `cap` that this CPU has; or NULL, with the reason.

@@ -4,6 +4,7 @@
 
 #include <tenon/numerics/quantize.h>
 
+#include "dense_kernels.h"
 #include "level.h"
 #include "map.h"
 #include "window.h"
@@ -87,6 +88,48 @@ typedef struct cpu_integer_gemm_call {
     cpu_codes codes;
 } cpu_integer_gemm_call;
 
+#define CPU_DYNAMIC_DEPTH 8
+
+/// Room that the panels of a dynamic product share, for what does not fit in them.
+typedef struct cpu_spare_room {
+    char* next;
+    char* end;
+} cpu_spare_room;
+
+/// Multiplies gathered rows, whose zero point is known only now, by neighbouring panels.
+typedef struct cpu_dynamic_gemm_call {
+    size_t rows;
+    size_t depth;  ///< A multiple of `CPU_DYNAMIC_DEPTH`, and the stride of `a`.
+    size_t columns;
+    const void* a;
+    const uint8_t* x;  ///< The rows before they were gathered, if they are u8. It overruns them.
+    size_t x_stride;
+    int32_t zero_point;       ///< A code.
+    const int32_t* row_sums;  ///< As for `cpu_integer_gemm_call`.
+    const char* panels;
+    size_t panel_bytes;
+    void* widening;  ///< Room for one panel's weights as operands.
+    int32_t* sums;   ///< Room for the rows of one panel.
+    bool is_real;    ///< False: the sums are stored as i32, and only the sink's rows matter.
+    float scale;     ///< The sums are multiplied by this, or by its products with `scales`.
+    const float* scales;
+    cpu_sink sink;
+} cpu_dynamic_gemm_call;
+
+/// y = x times the transpose of (weights - zero point) * scale. All rows are dense but y's.
+typedef struct cpu_weight_only_call {
+    size_t rows;
+    size_t depth;
+    size_t columns;
+    const float* x;
+    const uint8_t* weights;  ///< It overruns them.
+    bool is_signed;
+    int32_t zero_point;  ///< A code.
+    float scale;
+    float* y;
+    size_t y_stride;
+} cpu_weight_only_call;
+
 /// One line of a depthwise convolution, whose input is i16 without a zero point. It overruns that.
 typedef struct cpu_integer_depthwise_call {
     size_t pixels;
@@ -164,6 +207,16 @@ struct cpu_integer_kernels {
     void (*pack_panel)(const cpu_filters* filters, void* panel);
     void (*gather)(const cpu_gather_call* call);
     void (*gemm)(const cpu_integer_gemm_call* call);
+
+    const char* dynamic_gemm_name;
+    size_t dynamic_header_bytes;
+    size_t dynamic_tile_rows;
+    size_t weights_per_spare_byte;  ///< 0 if it has no use for spare room.
+    /// Its weights stay bytes, and come from a matrix whose `column_stride` is 1. Only u8 rows may
+    /// meet a panel that was given spare room.
+    void (*pack_dynamic_panel)(const cpu_filters* filters, void* panel, cpu_spare_room* spare);
+    void (*dynamic_gemm)(const cpu_dynamic_gemm_call* call);
+    void (*weight_only)(const cpu_weight_only_call* call);
 
     /// A block's weights are i16, for an even number of taps.
     void (*pack_depthwise)(const cpu_filters* filters, void* block);

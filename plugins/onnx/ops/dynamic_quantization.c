@@ -4,8 +4,6 @@
 //     sum (x - a)(w - b) = sum x w - b sum x - a sum (w - b)
 //
 // For constant weights the last sum is a constant, and a constant b goes into the kernel.
-#include <math.h>
-
 #include "handlers.h"
 #include "quantized.h"
 #include "window.h"
@@ -43,7 +41,37 @@ static const tn_tensor* corrected(const onnx_call* call, const tn_tensor* y,
     return tn_build_binary(builder, TN_BINARY_SUB, y, excess);
 }
 
+/// The constant matrix `b` with its constant zero points attached; or NULL if it is no such thing.
+static const tn_tensor* as_weights(const onnx_call* call, factor b) {
+    if (b.values->rank != 2 || !tn_is_constant(b.values)) return NULL;
+    if (!b.zero_point) return b.values;
+    const int64_t columns = b.values->dims[1];
+    if (b.zero_point->rank != 1 || b.zero_point->dims[0] != columns) return NULL;
+    const onnx_scaling scaling = {b.values->dtype, onnx_filled(call, TN_F32, 1, ONNX_DIMS(columns)),
+                                  b.zero_point, 1};
+    return onnx_ok(call) ? onnx_labelled(call, b.values, &scaling, NULL) : NULL;
+}
+
+static bool is_single(const tn_tensor* x) {
+    for (uint32_t axis = 0; axis < x->rank; axis++) {
+        if (x->dims[axis] != 1) return false;
+    }
+    return true;
+}
+
+/// The product as one node, in the usual case of constant weights and one zero point; or NULL.
+static const tn_tensor* whole_product(const onnx_call* call, factor a, factor b) {
+    if (a.values->rank < 2 || !a.zero_point || !is_single(a.zero_point)) return NULL;
+    const tn_tensor* weights = as_weights(call, b);
+    if (!weights) return NULL;
+    const tn_tensor* inputs[] = {reader_raw(call->builder, a.values), weights,
+                                 reader_raw(call->builder, onnx_as_scalar(call, a.zero_point))};
+    return tn_build_op(call->builder, TN_OP_MATMUL_INTEGER, NULL, TN_COUNT(inputs), inputs);
+}
+
 static const tn_tensor* integer_matmul(const onnx_call* call, factor a, factor b) {
+    const tn_tensor* whole = whole_product(call, a, b);
+    if (whole || !onnx_ok(call)) return whole;
     const tn_tensor accumulator = tn_tensor_of(TN_I32, 0, NULL);
     onnx_call integer = *call;
     integer.result_type = &accumulator;
@@ -62,8 +90,8 @@ static const tn_tensor* integer_matmul(const onnx_call* call, factor a, factor b
         const tn_tensor* ones = onnx_filled(call, left->dtype, 1, ONNX_DIMS(1, depth));
         const tn_tensor* sums = onnx_matrix_product(&integer, ones, right);
         if (b.zero_point) {
-            sums = corrected(call, sums, b.zero_point,
-                             tn_build_scalar(call->builder, TN_I32, (double)depth));
+            const tn_tensor* column = onnx_filled(call, right->dtype, 1, ONNX_DIMS(depth, 1));
+            sums = corrected(call, sums, b.zero_point, onnx_matrix_product(&integer, ones, column));
         }
         const bool by_row = a.zero_point->rank == 1;
         y = corrected(call, y,
@@ -132,23 +160,10 @@ const tn_tensor* onnx_conv_integer(onnx_call* call) {
 
 /// Writes the u8 values, the scale and the zero point that cover `x` and 0.
 static void quantize_to_range(const onnx_call* call, const tn_tensor* x, const tn_tensor* out[3]) {
-    tn_builder* builder = call->builder;
-    const uint32_t all = (1U << x->rank) - 1;
-    const tn_tensor* min = tn_build_reduce(builder, TN_REDUCE_MIN, x, all, false);
-    const tn_tensor* max = tn_build_reduce(builder, TN_REDUCE_MAX, x, all, false);
-    min = tn_build_clamp(builder, min, -INFINITY, 0);
-    max = tn_build_clamp(builder, max, 0, INFINITY);
-    const tn_tensor* span = tn_build_binary(builder, TN_BINARY_SUB, max, min);
-    const tn_tensor* scale =
-        tn_build_select(builder, onnx_compare_scalar(call, TN_COMPARE_EQUAL, span, 0),
-                        tn_build_scalar(builder, x->dtype, 1),
-                        tn_build_binary_scalar(builder, TN_BINARY_DIV, span, UINT8_MAX));
-    onnx_scaling scaling = {TN_U8, scale};
-    const tn_tensor* depth = tn_build_unary(builder, TN_UNARY_NEG, min);
-    scaling.zero_point = reader_raw(builder, onnx_quantize(call, depth, &scaling, TN_F32));
-    out[0] = reader_raw(builder, onnx_quantize(call, x, &scaling, TN_F32));
-    out[1] = scale;
-    out[2] = scaling.zero_point;
+    const tn_tensor* real = onnx_widen(call, x);
+    tn_node node = tn_node_of(TN_OP_DYNAMIC_QUANTIZE, NULL, 1, &real);
+    node.output_count = 3;
+    call->builder->node(call->builder, &node, out);
 }
 
 const tn_tensor* onnx_dynamic_quantize_linear(onnx_call* call) {
@@ -163,7 +178,7 @@ const tn_tensor* onnx_real_product(const onnx_call* call, const tn_tensor* const
     const tn_tensor* sums = integer_matmul(call, left, factor_of(call, b[0], b[2]));
     if (!sums) return NULL;
     // The optimiser takes the two scales from a product, in either order.
-    const tn_tensor* a_scale = tn_tensor_count(a[1]) == 1 ? onnx_as_scalar(call, a[1]) : a[1];
+    const tn_tensor* a_scale = is_single(a[1]) ? onnx_as_scalar(call, a[1]) : a[1];
     const tn_tensor* scale =
         tn_build_binary(builder, TN_BINARY_MUL, onnx_widen(call, a_scale), onnx_widen(call, b[1]));
     const tn_tensor* y =

@@ -17,7 +17,7 @@ bool cpu_is_layer(const tn_node* node) {
            is_f32(node);
 }
 
-static void take_output(cpu_layer* layer, const tn_node* node) {
+void cpu_layer_take_output(cpu_layer* layer, const tn_node* node) {
     layer->y = node->outputs[0];
     if (!node->has_clamp) return;
     layer->min = node->clamp_min;
@@ -41,7 +41,7 @@ cpu_layer cpu_layer_of(const tn_node* node) {
         .max = INFINITY,
     };
     read_convolution(&layer);
-    take_output(&layer, node);
+    cpu_layer_take_output(&layer, node);
     return layer;
 }
 
@@ -125,7 +125,7 @@ bool cpu_layer_append(cpu_layer* layer, const tn_node* node) {
     if (layer->min != -INFINITY || layer->max != INFINITY) return false;
     const bool is_sum = node->op == TN_OP_BINARY && node->binary->kind == TN_BINARY_ADD;
     if (is_sum ? !append_sum(layer, node) : node->op != TN_OP_CLAMP) return false;
-    take_output(layer, node);
+    cpu_layer_take_output(layer, node);
     return true;
 }
 
@@ -147,4 +147,18 @@ bool cpu_layer_resize(cpu_layer* layer) {
     if (layer->pad && !cpu_layer_prepend(layer, layer->pad)) return false;
     if (layer->addend_pad && !appends_zero_columns(layer->addend_pad)) return false;
     return !layer->addend || !cpu_layer_is_depthwise(layer);
+}
+
+void cpu_layer_activate(const cpu_layer* layer, const cpu_map_kernels* maps, float* data,
+                        size_t stride, size_t rows, size_t columns) {
+    if (!cpu_layer_activates(layer)) return;
+    cpu_map* map =
+        layer->function ? maps->unary[layer->function] : maps->activation[layer->activation.kind];
+    const cpu_map_params params = {layer->activation.alpha, layer->activation.beta};
+    if (stride == columns) {
+        cpu_map_row(map, &params, rows * columns, data, data);
+    } else {
+        const ptrdiff_t row_bytes = (ptrdiff_t)(stride * sizeof *data);
+        map(&(cpu_map_tile){rows, columns, {{data, row_bytes}}, data, row_bytes}, &params);
+    }
 }

@@ -4,6 +4,8 @@
 
 #include <tenon/node.h>
 
+#include "map.h"
+
 /// y = activation(clamp(x * weights + bias + addend)).
 typedef struct cpu_layer {
     const tn_node* node;
@@ -28,6 +30,9 @@ bool cpu_is_layer(const tn_node* node);
 
 cpu_layer cpu_layer_of(const tn_node* node);
 
+/// Makes the node's output and clamp the layer's.
+void cpu_layer_take_output(cpu_layer* layer, const tn_node* node);
+
 /// Each of these makes the layer do `node` too and returns true, or else changes nothing.
 ///
 /// `node` writes the layer's x.
@@ -51,6 +56,10 @@ static inline bool cpu_is_row_of(const tn_tensor* tensor, const tn_tensor* y) {
 static inline bool cpu_layer_activates(const cpu_layer* layer) {
     return layer->activation.kind || layer->function;
 }
+
+/// Applies the activation, if there is one, in place.
+void cpu_layer_activate(const cpu_layer* layer, const cpu_map_kernels* maps, float* data,
+                        size_t stride, size_t rows, size_t columns);
 
 /// Whether the layer has one input channel for each output channel.
 bool cpu_layer_is_depthwise(const cpu_layer* layer);

@@ -22,18 +22,7 @@ typedef struct dense_workload {
 
 void cpu_stage_activate(const cpu_dense_job* job, const cpu_stage* stage, float* data,
                         size_t stride, size_t rows, size_t columns) {
-    const cpu_layer* layer = &stage->layer;
-    if (!cpu_layer_activates(layer)) return;
-    const cpu_map_kernels* maps = job->plan->level->stream->maps;
-    cpu_map* map =
-        layer->function ? maps->unary[layer->function] : maps->activation[layer->activation.kind];
-    const cpu_map_params params = {layer->activation.alpha, layer->activation.beta};
-    if (stride == columns) {
-        cpu_map_row(map, &params, rows * columns, data, data);
-    } else {
-        const ptrdiff_t row_bytes = (ptrdiff_t)(stride * sizeof *data);
-        map(&(cpu_map_tile){rows, columns, {{data, row_bytes}}, data, row_bytes}, &params);
-    }
+    cpu_layer_activate(&stage->layer, job->plan->level->stream->maps, data, stride, rows, columns);
 }
 
 void cpu_stage_multiply(const cpu_dense_job* job, size_t stage_index, const cpu_rows* a,

@@ -1,4 +1,4 @@
-#include "kernels.h"
+#include "dynamic.h"
 
 #define TEXT(value) LITERAL(value)
 #define LITERAL(value) #value
@@ -17,6 +17,13 @@ const cpu_integer_kernels CPU_KERNEL(cpu_integer_kernels) = {
     .pack_panel = CPU_KERNEL(q8_pack_panel),
     .gather = CPU_KERNEL(q8_gather),
     .gemm = CPU_KERNEL(q8_gemm),
+    .dynamic_gemm_name = "q8_dynamic_gemm_" TEXT(CPU_LEVEL),
+    .dynamic_header_bytes = sizeof(dynamic_header),
+    .dynamic_tile_rows = DYNAMIC_ROWS,
+    .weights_per_spare_byte = WEIGHTS_PER_SPARE_BYTE,
+    .pack_dynamic_panel = CPU_KERNEL(q8_pack_dynamic_panel),
+    .dynamic_gemm = CPU_KERNEL(q8_dynamic_gemm),
+    .weight_only = CPU_KERNEL(q8_weight_only),
     .pack_depthwise = CPU_KERNEL(q8_pack_depthwise),
     .centre = CPU_KERNEL(q8_centre),
     .depthwise = CPU_KERNEL(q8_depthwise),
