@@ -112,6 +112,7 @@ static rule sum_rule(const tn_node* node) {
         case TN_OP_CONV3D:
         case TN_OP_TRANSPOSE_CONV2D: return (rule){8, 8, UNIT, fan_in(node)};
         case TN_OP_DEPTHWISE_CONV2D:
+        case TN_OP_WEIGHT_ONLY_MATMUL:
         case TN_OP_FULLY_CONNECTED: return (rule){4, 4, UNIT, fan_in(node)};
         case TN_OP_MATMUL:
             return (rule){4, 4, UNIT, axis_length(node, last - (node->matmul->transpose_a != 0))};
@@ -234,6 +235,7 @@ double tolerance_magnitude(const tn_node* node, const double operands[static 2],
         case TN_OP_FULLY_CONNECTED:
         case TN_OP_MATMUL:
         case TN_OP_EINSUM: return fmax(operands[0] * operands[1], result);
+        case TN_OP_WEIGHT_ONLY_MATMUL:
         case TN_OP_REDUCE:
         case TN_OP_CUMSUM:
         case TN_OP_POOL2D:

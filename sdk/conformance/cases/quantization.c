@@ -98,6 +98,17 @@ static void fake_quantize(draft* d) {
     draft_finish(d, NODE(TN_OP_FAKE_QUANTIZE, desc, x), NULL);
 }
 
+/// The kind is the sign that all of x has, or 0.
+static void dynamic_quantize(draft* d) {
+    const interval range = {d->kind > 0 ? 0.5 : -2, d->kind < 0 ? -0.5 : 3};
+    tn_tensor* x = draft_input(d, draw_shape(d, 0), range);
+    // The first two make the scale 1/8.
+    for (int64_t i = 0; d->edge == TIES && i < tn_tensor_count(x); i++) {
+        draft_set(d, x, i, (i < 2 ? 255.0 * (double)i - 99.5 : draw(d, -99, 154) + 0.5) / 8);
+    }
+    draft_finish_all(d, NODE(TN_OP_DYNAMIC_QUANTIZE, NULL, x), 3, NULL);
+}
+
 #define CAST(name, dtype, own) \
     { "cast", name, cast, dtype, (FLOATS | INTEGERS | BOOL) & ~(own), 1, SPECIAL }
 
@@ -128,6 +139,9 @@ const family quantization_families[] = {
     {"quantize", "to_qi8", requantize, TN_I8, QUANTIZED, 4, EMPTY | LARGE | ROUNDINGS},
     {"quantize", "to_qi16", requantize, TN_I16, QUANTIZED | QU16, 2, ROUNDINGS},
     {"quantize", "to_qu16", requantize, TN_U16, QUANTIZED | QU16, 2, ROUNDINGS},
+    {"dynamic_quantize", "plain", dynamic_quantize, 0, F32, 8, POINTWISE | RANK8 | NONFINITE | TIES},
+    {"dynamic_quantize", "positive", dynamic_quantize, 1, F32, 2, 0},
+    {"dynamic_quantize", "negative", dynamic_quantize, -1, F32, 2, 0},
     {"dequantize", "per_tensor", dequantize, PER_TENSOR, QUANTIZED | QU16, 8, SCALAR | SHAPES},
     {"dequantize", "per_channel", dequantize, PER_CHANNEL, QUANTIZED | QU16, 6, RANK8},
     {"dequantize", "to_f16", dequantize, WITH_F16, QUANTIZED | QU16, 2, 0},

@@ -199,6 +199,13 @@ def fake_quantization():
     yield case("fake_quantization", "real-narrow_range", "FAKE_QUANTIZE", [x], y, fields)
 
 
+def dynamic_quantization():
+    values = np.float32(np.arange(-99, 156) + 0.5) / 8
+    for label, x in {"both": values, "positive": values[120:], "zeros": 0 * values}.items():
+        outputs = [np.asarray(each) for each in onnx_op("DynamicQuantizeLinear", [x], 3)]
+        yield case("dynamic_quantize", label, "DYNAMIC_QUANTIZE", [x], outputs)
+
+
 GENERATORS = [
     rescales,
     products,
@@ -207,4 +214,5 @@ GENERATORS = [
     tflite_arithmetic,
     tflite_averages,
     fake_quantization,
+    dynamic_quantization,
 ]
