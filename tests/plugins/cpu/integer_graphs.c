@@ -1,6 +1,7 @@
 // Quantized ops against ref, bit for bit: random shapes, types, roundings and multipliers, with the
 // neighbours that they fuse and the views that they work through.
 #include <math.h>
+#include <tenon/numerics/quantize.h>
 
 #include "compare.h"
 #include "level.h"
@@ -57,12 +58,16 @@ static value build(maker* self, tn_node node, const tn_tensor* type) {
     return tn_build_node(self->builder, &node, type);
 }
 
-static value variable(maker* self, tn_tensor type) {
-    const int64_t count = tn_tensor_count(&type);
+static value reals(maker* self, tn_tensor shape) {
     const value pool = self->builder->input(self->builder, 0);
-    const value flat = tn_build_narrow(self->builder, pool, 0, from_to(self, 0, 99), count);
-    const value reals = tn_build_reshape(self->builder, flat, type.rank, type.dims);
-    return build(self, tn_node_of(TN_OP_QUANTIZE, NULL, 1, &reals), &type);
+    const value flat =
+        tn_build_narrow(self->builder, pool, 0, from_to(self, 0, 99), tn_tensor_count(&shape));
+    return tn_build_reshape(self->builder, flat, shape.rank, shape.dims);
+}
+
+static value variable(maker* self, tn_tensor type) {
+    const value x = reals(self, type);
+    return build(self, tn_node_of(TN_OP_QUANTIZE, NULL, 1, &x), &type);
 }
 
 /// Sometimes a part of a split, so that its rows are strided.
@@ -397,6 +402,68 @@ static void softmax_is_exact(void** state) {
     compare_all(build_softmax, "q8 softmax");
 }
 
+/// Mostly small, as trained weights are, with some at the ends of the range.
+static value trained_weights(maker* self, tn_tensor type) {
+    const size_t count = (size_t)tn_tensor_count(&type);
+    static uint8_t codes[POOL];
+    assert_true(count <= sizeof codes);
+    const int32_t reach = PICK(&self->state, 20, 55, 70, 127);
+    for (size_t i = 0; i < count; i++) {
+        const int32_t most = one_in(&self->state, 500) ? 255 : reach;
+        const int64_t code = type.zero_point + from_to(self, -most, most);
+        codes[i] = (uint8_t)tn_saturate(code, tn_dtype_range(type.dtype));
+    }
+    type.data = codes;
+    return self->builder->constant(self->builder, &type, false);
+}
+
+static void build_dynamic_product(tn_builder* builder, const fixture* graph) {
+    maker self = maker_of(builder, graph);
+    const int64_t rows = one_in(&self.state, 3) ? 1 : from_to(&self, 2, 19);
+    const int64_t depth = from_to(&self, 1, 70 * LARGE);
+    const int64_t columns = from_to(&self, 1, 170);
+    const value x = reals(&self, F32(rows, depth));
+    tn_node quantize = tn_node_of(TN_OP_DYNAMIC_QUANTIZE, NULL, 1, &x);
+    quantize.output_count = 3;
+    value inputs[3];
+    builder->node(builder, &quantize, inputs);
+    const value by_column = reals(&self, F32(one_in(&self.state, 2) ? columns : 1));
+    const value scales = tn_build_binary(builder, TN_BINARY_MUL, inputs[1], by_column);
+    inputs[1] = trained_weights(&self, any_codes(&self, F32(depth, columns)));
+    value y = tn_build_op(builder, TN_OP_MATMUL_INTEGER, NULL, TN_COUNT(inputs), inputs);
+    y = tn_build_binary(builder, TN_BINARY_MUL, tn_build_cast(builder, y, TN_F32), scales);
+    for (int64_t i = 0, sums = from_to(&self, 0, 2); i < sums; i++) {
+        y = tn_build_binary(builder, TN_BINARY_ADD, y, reals(&self, F32(i ? rows : 1, columns)));
+    }
+    builder->output(builder, 0, y);
+}
+
+static void dynamically_quantized_products_are_exact(void** state) {
+    (void)state;
+    compare_all(build_dynamic_product, "q8_dynamic_gemm");
+}
+
+/// Whole numbers, whose sums are exact in any order.
+static void build_weight_only(tn_builder* builder, const fixture* graph) {
+    maker self = maker_of(builder, graph);
+    const int64_t depth = from_to(&self, 1, 70);
+    const value x = reals(&self, F32(from_to(&self, 1, 7), depth));
+    const tn_tensor type = any_codes(&self, F32(from_to(&self, 1, 40), depth));
+    const tn_tensor plain = tn_tensor_of(type.dtype, type.rank, type.dims);
+    value inputs[4];
+    inputs[0] = tn_build_unary(builder, TN_UNARY_ROUND,
+                               tn_build_binary_scalar(builder, TN_BINARY_MUL, x, 9));
+    inputs[1] = trained_weights(&self, plain);
+    inputs[2] = tn_build_scalar(builder, TN_F32, 0.25);
+    inputs[3] = tn_build_scalar(builder, type.dtype, type.zero_point);
+    builder->output(builder, 0, tn_build_op(builder, TN_OP_WEIGHT_ONLY_MATMUL, NULL, 4, inputs));
+}
+
+static void products_with_weights_of_bytes_are_right(void** state) {
+    (void)state;
+    compare_all(build_weight_only, "q8 weight only");
+}
+
 /// Two layers with the same weights and different multipliers, and their sum.
 static void build_residual(tn_builder* builder, const fixture* graph) {
     maker self = maker_of(builder, graph);
@@ -430,6 +497,8 @@ int main(void) {
         cmocka_unit_test(pools_and_means_are_exact),
         cmocka_unit_test(resizes_are_exact_alone_and_with_an_arg_max),
         cmocka_unit_test(softmax_is_exact),
+        cmocka_unit_test(dynamically_quantized_products_are_exact),
+        cmocka_unit_test(products_with_weights_of_bytes_are_right),
         cmocka_unit_test(a_residual_op_joins_its_layer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,16 +3,23 @@
 The oracle is NumPy: without VNNI, ONNX Runtime's u8 by i8 kernels saturate.
 """
 
-import json
-
 import numpy as np
+import onnx
 import pytest
-from harness import HOST_BACKEND, run_model
-from onnx import TensorProto
+from harness import HOST_BACKEND
+from onnx import TensorProto, helper
+from onnx_models import save_model
 
 import tenon
 
-from .support import integers, model_of, node, peer_outputs, real, save
+
+def real(*shape):
+    return np.random.default_rng(shape).standard_normal(shape).astype(np.float32)
+
+
+def node(op, inputs, outputs="y", **attributes):
+    return helper.make_node(op, inputs.split(), outputs.split(), **attributes)
+
 
 DEPTH, COLUMNS = 203, 150
 LAYER = [
@@ -46,25 +53,22 @@ def layer_inputs(length):
 
 
 def layer_result(constants, inputs):
-    x = {"x": inputs["x"]}
-    codes, scale, zero = peer_outputs(model_of(LAYER[:1], x, {}, "q s z"), x)
+    x = inputs["x"]
+    scale = (x.max(initial=0) - x.min(initial=0)) / np.float32(255) or np.float32(1)
+    zero = int(np.rint(-x.min(initial=0) / scale))
+    codes = (np.rint(x / scale) + zero).clip(0, 255)
     sums = (codes.astype(np.int64) - zero) @ (constants["w"].astype(np.int64) - constants["w_z"])
     product = sums.astype(np.float32) * (scale * constants["w_s"])
     return np.maximum(product + constants["bias"] + inputs["residual"], 0)
 
 
-def with_any_length(model):
+def with_any_length(directory, nodes, inputs, constants):
+    path = save_model(directory, nodes, inputs, constants, ["y"])
+    model = onnx.load(path)
     for each in model.graph.input:
         each.type.tensor_type.shape.dim[1].dim_param = "length"
-    return model
-
-
-def kernels_of(model, inputs, directory):
-    trace = directory / "trace.json"
-    options = "--backend", HOST_BACKEND, "--profile", trace
-    run_model(save(model, directory), inputs.values(), directory, *options)
-    events = json.loads(trace.read_text())["traceEvents"]
-    return [each["name"] for each in events if each["ph"] == "X" and "shapes" in each["args"]]
+    onnx.save(model, path)
+    return path
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -73,8 +77,8 @@ def kernels_of(model, inputs, directory):
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])
 def test_a_layer_is_exact_at_every_length(dtype, spread, by_column, threads, tmp_path):
     constants = weights(dtype, spread, by_column)
-    path = save(with_any_length(model_of(LAYER, layer_inputs(2), constants)), tmp_path)
-    model = tenon.load(path, backends=[HOST_BACKEND], threads=threads)
+    path = with_any_length(tmp_path, LAYER, layer_inputs(2), constants)
+    model = tenon.load(path, HOST_BACKEND, threads=threads)
     for length in (5, 1, 2, 3, 4, 6, 7, 8, 9, 205, 0, 11):
         inputs = layer_inputs(length)
         np.testing.assert_array_equal(model.run(inputs)[0], layer_result(constants, inputs))
@@ -82,9 +86,8 @@ def test_a_layer_is_exact_at_every_length(dtype, spread, by_column, threads, tmp
 
 @pytest.mark.parametrize("by_column", [False, True])
 def test_a_layer_is_two_workloads(by_column, tmp_path):
-    inputs = layer_inputs(5)
-    model = model_of(LAYER, inputs, weights(np.int8, 25, by_column))
-    assert len(kernels_of(model, inputs, tmp_path)) == 2
+    path = save_model(tmp_path, LAYER, layer_inputs(5), weights(np.int8, 25, by_column), ["y"])
+    assert len({each.step for each in tenon.load(path, HOST_BACKEND).plan().nodes}) == 2
 
 
 def tied_model(table, order):
@@ -95,16 +98,16 @@ def tied_model(table, order):
         node("DequantizeLinear", "turned scale zero", "w"),
         node("MatMul", "x w"),
     ]
-    constants = {"table": table, "scale": np.float32(0.01), "zero": np.array(101, table.dtype)}
-    return model_of(nodes, {"ids": np.int64([[1, 2]])}, constants)
+    scale, zero = np.array(0.01, np.float32), np.array(101, table.dtype)
+    return nodes, {"ids": np.int64([[1, 2]])}, {"table": table, "scale": scale, "zero": zero}
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])
 @pytest.mark.parametrize("rows, order", [(COLUMNS, [1, 0]), (DEPTH, [1, 0]), (DEPTH, [0, 1])])
 def test_a_tied_table_is_right_at_every_length(dtype, rows, order, tmp_path):
-    table = integers(dtype, rows, DEPTH)
-    path = save(with_any_length(tied_model(table, order)), tmp_path)
-    model = tenon.load(path, backends=[HOST_BACKEND], threads=3)
+    table = (40 * real(rows, DEPTH)).astype(int).astype(dtype)
+    path = with_any_length(tmp_path, *tied_model(table, order))
+    model = tenon.load(path, HOST_BACKEND, threads=3)
     values = (table.astype(np.float64) - 101) * np.float32(0.01)
     for length in (5, 1, 2, 170, 0):
         ids = np.arange(length)[None] * 7 % rows
@@ -113,5 +116,5 @@ def test_a_tied_table_is_right_at_every_length(dtype, rows, order, tmp_path):
 
 
 def test_a_tied_table_stays_bytes(tmp_path):
-    model = tied_model(integers(np.uint8, COLUMNS, DEPTH), [1, 0])
-    assert kernels_of(model, {"ids": np.int64([[1, 2]])}, tmp_path)[-1] == "q8 weight only"
+    path = save_model(tmp_path, *tied_model(np.ones((COLUMNS, DEPTH), np.uint8), [1, 0]), ["y"])
+    assert tenon.load(path, HOST_BACKEND).plan().nodes[-1].workload == "q8 weight only"
