@@ -37,10 +37,11 @@ CPU_INLINE vi32 vi32_add_byte_products(vi32 sums, const vu8 a[2], const vu8 b[2]
     static const __v16hi ones = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
     vi16 first;
     vi16 second;
-    __asm__("vpmaddubsw %5, %3, %1\n\tvpmaddubsw %6, %4, %2\n\tvpaddw %2, %1, %1\n\t"
-            "vpmaddwd %7, %1, %1\n\tvpaddd %1, %0, %0"
-            : "+x"(sums), "=&x"(first), "=&x"(second)
-            : "x"(a[0]), "x"(a[1]), "x"(b[0]), "x"(b[1]), "m"(ones));
+    __asm__(
+        "vpmaddubsw %5, %3, %1\n\tvpmaddubsw %6, %4, %2\n\tvpaddw %2, %1, %1\n\t"
+        "vpmaddwd %7, %1, %1\n\tvpaddd %1, %0, %0"
+        : "+x"(sums), "=&x"(first), "=&x"(second)
+        : "x"(a[0]), "x"(a[1]), "x"(b[0]), "x"(b[1]), "m"(ones));
     return sums;
 }
 

@@ -81,8 +81,8 @@ static void weight_only_matmul(draft* d) {
     const tn_tensor* scale =
         draft_values(d, draft_plain(d, TN_F32), SCALAR_SHAPE, (interval){step / 2, step});
     const tn_tensor* zero = draft_integers(d, codes, SCALAR_SHAPE, -128, 255);
-    draft_finish(d, NODE(TN_OP_WEIGHT_ONLY_MATMUL, NULL, x, draft_parameter(d, weights), scale, zero),
-                 NULL);
+    draft_finish(
+        d, NODE(TN_OP_WEIGHT_ONLY_MATMUL, NULL, x, draft_parameter(d, weights), scale, zero), NULL);
 }
 
 static void fully_connected(draft* d) {

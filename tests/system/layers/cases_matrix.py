@@ -112,4 +112,11 @@ def products_with_zero_points():
         yield case("weight_only_matmul", kind, "WEIGHT_ONLY_MATMUL", [x, weights, scale, zero], y)
 
 
-GENERATORS = [matrix_products, fully_connected, einsums, attentions, rotary_embeddings, products_with_zero_points]
+GENERATORS = [
+    matrix_products,
+    fully_connected,
+    einsums,
+    attentions,
+    rotary_embeddings,
+    products_with_zero_points,
+]

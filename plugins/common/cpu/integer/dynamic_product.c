@@ -151,14 +151,15 @@ static tn_status fill_packed(void* user, void* packed, tn_message* why) {
     };
     char* end = (char*)packed + panels_bytes(self);
     cpu_spare_room spare = {end, end + spare_bytes(self)};
-    for (size_t column = 0; column < self->columns; column += width) {
+    for (size_t panel = 0; panel < self->tiling.panels; panel++) {
+        const size_t column = panel * width;
         filters.weights = (const uint8_t*)weights->data + column;
         filters.count = cpu_min(width, self->columns - column);
         for (size_t i = 0; i < filters.count; i++) {
             filters.columns[i].zero_point = zero_code(weights, column + i);
         }
-        self->kernels->pack_dynamic_panel(&filters,
-                                          (char*)packed + column / width * self->panel_bytes, &spare);
+        self->kernels->pack_dynamic_panel(&filters, (char*)packed + panel * self->panel_bytes,
+                                          &spare);
     }
     return TN_OK;
 }
@@ -175,7 +176,9 @@ static tn_status pack_weights(const tn_host* host, dynamic_product* self, tn_mes
     const size_t count = weights->channel_zero_points ? self->columns : 1;
     pack_tag* tag = host->allocate(host, sizeof *tag + count);
     if (!tag) return tn_fail(why, TN_NO_MEMORY, "out of memory for %zu zero points", count);
-    *tag = (pack_tag){TN_OP_MATMUL_INTEGER, {self->real.layer.x->dtype, weights->dtype}, {weights->dims[0], weights->dims[1]}};
+    *tag = (pack_tag){TN_OP_MATMUL_INTEGER,
+                      {self->real.layer.x->dtype, weights->dtype},
+                      {weights->dims[0], weights->dims[1]}};
     for (size_t i = 0; i < count; i++) {
         tag->zero_codes[i] = (uint8_t)zero_code(weights, i);
         self->needs_row_sums |= self->kernels->operand_size == 1 && tag->zero_codes[i] != 128;
@@ -209,7 +212,8 @@ static tn_status plan(tn_workload* workload, tn_message* why) {
         .panels = cpu_divide_up(self->columns, kernels->columns),
         .row_multiple = kernels->dynamic_tile_rows,
         .block_rows =
-            cpu_round_up(cpu_max(MIN_BLOCK_ROWS, cpu_min(MAX_BLOCK_ROWS, BLOCK_BYTES / row_bytes)), kernels->dynamic_tile_rows),
+            cpu_round_up(cpu_max(MIN_BLOCK_ROWS, cpu_min(MAX_BLOCK_ROWS, BLOCK_BYTES / row_bytes)),
+                         kernels->dynamic_tile_rows),
     };
     const double rows = (double)self->tiling.rows;
     const double weights = (double)self->depth * (double)self->columns;

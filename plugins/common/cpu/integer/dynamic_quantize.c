@@ -69,7 +69,8 @@ static tn_status execute(const tn_workload* workload, const tn_execution* execut
     for (uint32_t i = 0; i < threads; i++) job.by_thread[i] = (bounds){0, 0};
     cpu_parallel(execution, chunks, RANGE_CYCLES, measure_chunks, &job);
     bounds range = {0, 0};
-    for (uint32_t i = 0; i < threads; i++) widen(&range, job.by_thread[i].min, job.by_thread[i].max);
+    for (uint32_t i = 0; i < threads; i++)
+        widen(&range, job.by_thread[i].min, job.by_thread[i].max);
 
     const float step = (range.max - range.min) / UINT8_MAX;
     const float scale = step == 0 ? 1 : step;

@@ -260,7 +260,8 @@ void CPU_KERNEL(q8_dynamic_gemm)(const gemm_call* call) {
     const size_t step = call->rows == 1 ? panels / STREAMS : 0;
     for (size_t index = 0; index < step; index++) {
         size_t bounded = 0;
-        for (size_t i = 0; i < STREAMS; i++) bounded += is_bounded(panel_at(call, index + i * step));
+        for (size_t i = 0; i < STREAMS; i++)
+            bounded += is_bounded(panel_at(call, index + i * step));
         if (bounded == STREAMS) {
             multiply_streams(FROM_BOUNDED, call, index, step);
         } else if (bounded == 0) {

@@ -110,7 +110,8 @@ static bool pack_bounded(const cpu_filters* filters, dynamic_header* header,
         int32_t weights[CPU_DYNAMIC_DEPTH][COLUMNS];
         UNROLLED for (size_t row = 0; row < CPU_DYNAMIC_DEPTH; row++) {
             UNROLLED for (size_t v = 0; v < 2; v++) {
-                const vi32 codes = load_codes(from.rows + row * from.stride + v * LANES, filters->flip);
+                const vi32 codes =
+                    load_codes(from.rows + row * from.stride + v * LANES, filters->flip);
                 const vi32 centred = vi32_sub(codes, vi32_load(zero_points + v * LANES));
                 vi32_store(weights[row] + v * LANES, centred);
                 negated_sums[v] = vi32_sub(negated_sums[v], centred);

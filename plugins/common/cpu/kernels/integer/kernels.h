@@ -32,7 +32,8 @@ typedef struct column_header {
 void CPU_KERNEL(q8_pack_panel)(const cpu_filters* filters, void* panel);
 void CPU_KERNEL(q8_gather)(const cpu_gather_call* call);
 void CPU_KERNEL(q8_gemm)(const cpu_integer_gemm_call* call);
-void CPU_KERNEL(q8_pack_dynamic_panel)(const cpu_filters* filters, void* panel, cpu_spare_room* spare);
+void CPU_KERNEL(q8_pack_dynamic_panel)(const cpu_filters* filters, void* panel,
+                                       cpu_spare_room* spare);
 void CPU_KERNEL(q8_dynamic_gemm)(const cpu_dynamic_gemm_call* call);
 void CPU_KERNEL(q8_weight_only)(const cpu_weight_only_call* call);
 void CPU_KERNEL(q8_pack_depthwise)(const cpu_filters* filters, void* block);

@@ -50,7 +50,8 @@ CPU_INLINE void multiply_tile(tile_shape shape, const cpu_weight_only_call* call
     if (k < call->depth) accumulate(shape, call, x + k, weights + k, call->depth - k, sums);
     UNROLLED for (size_t row = 0; row < shape.rows; row++) {
         float* y = call->y + (first_row + row) * call->y_stride + first_column;
-        UNROLLED for (size_t i = 0; i < shape.columns; i++) y[i * shape.step] = vf32_sum_lanes(sums[row][i]);
+        UNROLLED for (size_t i = 0; i < shape.columns; i++) y[i * shape.step] =
+            vf32_sum_lanes(sums[row][i]);
     }
 }
 
@@ -60,7 +61,8 @@ CPU_INLINE void multiply_columns(size_t columns, int32_t flip, const cpu_weight_
     for (; row + TILE_ROWS <= call->rows; row += TILE_ROWS) {
         multiply_tile((tile_shape){TILE_ROWS, columns, flip, 1}, call, row, column);
     }
-    for (; row < call->rows; row++) multiply_tile((tile_shape){1, columns, flip, 1}, call, row, column);
+    for (; row < call->rows; row++)
+        multiply_tile((tile_shape){1, columns, flip, 1}, call, row, column);
 }
 
 CPU_INLINE void multiply(int32_t flip, const cpu_weight_only_call* call) {
