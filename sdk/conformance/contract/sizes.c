@@ -43,11 +43,18 @@ static bool is_stretchable(rig* owner, const draft* d, const stretch* axes) {
 /// Which axes of the same size vary along with one.
 typedef enum company { ALONE, AT_SAME_PLACE, ANYWHERE_IN_OTHERS, ANYWHERE } company;
 
+/// An axis with a scale for each index has no others.
+static bool may_vary(const draft* d, uint32_t id, uint32_t axis) {
+    const tn_tensor* x = &d->tensors[id];
+    return d->roles[id] == ROLE_INPUT && !(x->channel_scales && x->channel_axis == (int32_t)axis);
+}
+
 static bool keeps_company(const draft* d, uint32_t id, uint32_t axis, uint32_t other_id,
                           uint32_t other_axis, company kind) {
     const tn_tensor* x = &d->tensors[id];
     const tn_tensor* other = &d->tensors[other_id];
-    if (d->roles[other_id] != ROLE_INPUT || other->dims[other_axis] != x->dims[axis]) return false;
+    if (!may_vary(d, other_id, other_axis) || other->dims[other_axis] != x->dims[axis])
+        return false;
     if (other_id == id) return other_axis == axis || kind == ANYWHERE;
     if (kind == AT_SAME_PLACE) return other->rank - other_axis == x->rank - axis;
     return kind != ALONE;
@@ -83,8 +90,8 @@ static stretch find_symbols(rig* owner, const draft* d) {
     for (uint32_t id = 0; id < d->tensor_count; id++) {
         const tn_tensor* input = &d->tensors[id];
         for (uint32_t axis = input->rank; axis-- > 0 && axes.symbol_count < STRETCH_MAX_SYMBOLS;) {
-            if (d->roles[id] != ROLE_INPUT || axes.symbols[id][axis]) continue;
-            if (!input->channel_scales) try_axis(owner, d, id, axis, &axes);
+            if (may_vary(d, id, axis) && !axes.symbols[id][axis])
+                try_axis(owner, d, id, axis, &axes);
         }
     }
     return axes;
