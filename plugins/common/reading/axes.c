@@ -8,6 +8,14 @@ static bool fits_rank(tn_builder* builder, uint32_t rank) {
     return rank <= TN_MAX_RANK && builder->status == TN_OK;
 }
 
+const tn_tensor* reader_size_scalar(tn_builder* builder, tn_dtype dtype, tn_size size) {
+    return tn_build_cast(builder, builder->size_tensor(builder, 0, NULL, &size), dtype);
+}
+
+tn_size reader_positive_part(tn_builder* builder, tn_size size) {
+    return tn_size_product(builder, size, builder->size_op(builder, TN_SIZE_LESS, 0, size));
+}
+
 const tn_tensor* reader_insert_axis(tn_builder* builder, const tn_tensor* x, uint32_t axis) {
     if (!fits_rank(builder, x->rank + 1)) return x;
     int64_t dims[TN_MAX_RANK];
@@ -27,7 +35,7 @@ const tn_tensor* reader_drop_axes(tn_builder* builder, const tn_tensor* x, uint3
 }
 
 const tn_tensor* reader_pick(tn_builder* builder, const tn_tensor* x, uint32_t axis,
-                             int64_t index) {
+                             tn_size index) {
     if (!x) return NULL;
     return reader_drop_axes(builder, tn_build_narrow(builder, x, axis, index, 1), 1U << axis);
 }
@@ -43,11 +51,12 @@ const tn_tensor* reader_along_axis(tn_builder* builder, const tn_tensor* x, uint
                                    uint32_t rank) {
     if (!fits_rank(builder, rank)) return x;
     int64_t dims[TN_MAX_RANK];
-    for (uint32_t each = 0; each < rank; each++) dims[each] = each == axis ? tn_tensor_count(x) : 1;
+    for (uint32_t each = 0; each < rank; each++)
+        dims[each] = each == axis ? tn_size_of(builder, x) : 1;
     return tn_build_reshape(builder, x, rank, dims);
 }
 
-const tn_tensor* reader_ramp(tn_builder* builder, tn_dtype dtype, int64_t count, uint32_t axis,
+const tn_tensor* reader_ramp(tn_builder* builder, tn_dtype dtype, tn_size count, uint32_t axis,
                              uint32_t rank) {
     const tn_shape_desc shape = tn_shape_desc_of(1, &count);
     const tn_tensor* inputs[] = {tn_build_scalar(builder, dtype, 0),
@@ -57,29 +66,30 @@ const tn_tensor* reader_ramp(tn_builder* builder, tn_dtype dtype, int64_t count,
 }
 
 const tn_tensor* reader_pad_axis(tn_builder* builder, const tn_tensor* x, uint32_t axis,
-                                 int64_t before, int64_t after, const tn_tensor* value) {
+                                 tn_size before, tn_size after, const tn_tensor* value) {
     tn_pad_desc desc = {sizeof desc, TN_PAD_CONSTANT};
-    desc.before[axis] = before > 0 ? before : 0;
-    desc.after[axis] = after > 0 ? after : 0;
-    const int64_t size = x->dims[axis] + before + after;
-    if (before > 0 || after > 0) {
+    desc.before[axis] = tn_size_max(builder, before, 0);
+    desc.after[axis] = tn_size_max(builder, after, 0);
+    const tn_size size = tn_size_sum(builder, x->dims[axis], tn_size_sum(builder, before, after));
+    if (desc.before[axis] != 0 || desc.after[axis] != 0) {
         const tn_tensor* inputs[] = {x, value};
         x = tn_build_op(builder, TN_OP_PAD, &desc, value ? 2 : 1, inputs);
     }
-    if (before >= 0 && after >= 0) return x;
-    return tn_build_narrow(builder, x, axis, desc.before[axis] - before, size);
+    if (desc.before[axis] == before && desc.after[axis] == after) return x;
+    return tn_build_narrow(builder, x, axis, tn_size_difference(builder, desc.before[axis], before),
+                           size);
 }
 
 const tn_tensor* reader_spread(tn_builder* builder, const tn_tensor* x, uint32_t axis, int64_t step,
                                const tn_tensor* value) {
-    if (step == 1 || axis >= x->rank || x->dims[axis] == 0) return x;
-    const int64_t rows[] = {tn_dims_product(x, 0, axis + 1), 1,
-                            tn_dims_product(x, axis + 1, x->rank)};
+    if (step == 1 || axis >= x->rank || tn_size_equals(builder, x->dims[axis], 0)) return x;
+    const int64_t rows[] = {tn_size_of_axes(builder, x, 0, axis + 1), 1,
+                            tn_size_of_axes(builder, x, axis + 1, x->rank)};
     const tn_tensor* padded =
         reader_pad_axis(builder, tn_build_reshape(builder, x, 3, rows), 1, 0, step - 1, value);
     if (builder->status != TN_OK) return padded;
     tn_tensor shape = *x;
-    shape.dims[axis] *= step;
+    shape.dims[axis] = tn_size_product(builder, x->dims[axis], step);
     padded = tn_build_reshape(builder, padded, shape.rank, shape.dims);
     return reader_pad_axis(builder, padded, axis, 0, 1 - step, NULL);
 }

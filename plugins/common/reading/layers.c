@@ -4,6 +4,15 @@
 
 #include "axes.h"
 
+tn_size reader_same_padding(tn_builder* builder, tn_size size, int64_t stride, int64_t extent) {
+    const tn_size windows = tn_size_quotient_up(builder, size, stride);
+    const tn_size spare =
+        tn_size_difference(builder, tn_size_product(builder, windows, stride), size);
+    const tn_size needed = tn_size_sum(builder, spare, extent - stride);
+    if (extent >= stride) return needed;
+    return extent > 1 ? reader_positive_part(builder, needed) : 0;
+}
+
 /// It is the plain convolution of the spread-out input with the mirrored kernel.
 const tn_tensor* reader_transpose_conv3d(tn_builder* builder, const tn_conv_desc* desc,
                                          const tn_tensor* x, const tn_tensor* weights,
@@ -11,10 +20,12 @@ const tn_tensor* reader_transpose_conv3d(tn_builder* builder, const tn_conv_desc
     enum { SPATIAL_AXES = 0xE };
     tn_conv_desc plain = {sizeof plain, desc->groups, {1, 1, 1}};
     for (uint32_t axis = 0; axis < 3 && builder->status == TN_OK; axis++) {
-        const int64_t margin = (weights->dims[axis + 1] - 1) * desc->dilations[axis];
+        const int64_t margin =
+            (builder->guard(builder, weights->dims[axis + 1]) - 1) * desc->dilations[axis];
         x = reader_spread(builder, x, axis + 1, desc->strides[axis], NULL);
-        x = reader_pad_axis(builder, x, axis + 1, margin - desc->pad_before[axis],
-                            margin - desc->pad_after[axis], NULL);
+        x = reader_pad_axis(builder, x, axis + 1,
+                            tn_size_difference(builder, margin, desc->pad_before[axis]),
+                            tn_size_difference(builder, margin, desc->pad_after[axis]), NULL);
         plain.dilations[axis] = desc->dilations[axis];
     }
     const tn_reverse_desc mirror = {sizeof mirror, SPATIAL_AXES};
@@ -40,7 +51,7 @@ static const tn_tensor* take_step(tn_builder* builder, const reader_rnn* rnn,
 
 const tn_tensor* reader_unroll_rnn(tn_builder* builder, const reader_rnn* rnn, const tn_tensor* x,
                                    const tn_tensor** hidden) {
-    const int64_t steps = x->dims[rnn->time_axis];
+    const int64_t steps = builder->guard(builder, x->dims[rnn->time_axis]);
     if (steps > READER_MAX_STEPS) {
         tn_build_fail(builder, TN_UNSUPPORTED, "an RNN is unrolled, which is limited to %d steps",
                       READER_MAX_STEPS);

@@ -1,4 +1,4 @@
-/// Layers that both formats have, and for which Tenon has no op.
+/// Layers that both formats have, and for which Tenon has no op. They take symbolic sizes.
 #ifndef TENON_READING_LAYERS_H
 #define TENON_READING_LAYERS_H
 
@@ -9,11 +9,7 @@
 
 /// The padding, of both ends together, that gives an axis of `size` one window for each `stride`
 /// of its elements. `extent` is the distance that a window spans.
-static inline int64_t reader_same_padding(int64_t size, int64_t stride, int64_t extent) {
-    const int64_t windows = (size + stride - 1) / stride;
-    const int64_t needed = (windows - 1) * stride + extent - size;
-    return needed > 0 ? needed : 0;
-}
+tn_size reader_same_padding(tn_builder* builder, tn_size size, int64_t stride, int64_t extent);
 
 /// What TN_OP_TRANSPOSE_CONV2D is, over three spatial axes and for floats. `desc` has positive
 /// strides, and its dilated kernel spans at most `INT32_MAX`. `bias` may be NULL.
@@ -34,7 +30,7 @@ typedef struct reader_rnn {
 } reader_rnn;
 
 /// Unrolls `rnn` over `x`, of rank 3. Returns every step's state; `*hidden` goes from the state
-/// before the first step to that after the last.
+/// before the first step to that after the last. The number of steps is guarded.
 const tn_tensor* reader_unroll_rnn(tn_builder* builder, const reader_rnn* rnn, const tn_tensor* x,
                                    const tn_tensor** hidden);
 

@@ -48,8 +48,9 @@ bool onnx_read_window(const onnx_call* call, uint32_t rank, const int64_t* input
     return true;
 }
 
-static void pad_to_same(onnx_window_axis* axis, bool extra_after) {
-    const int64_t total = reader_same_padding(axis->input, axis->stride, onnx_extent(axis));
+static void pad_to_same(tn_builder* builder, onnx_window_axis* axis, bool extra_after) {
+    const int64_t total =
+        reader_same_padding(builder, axis->input, axis->stride, onnx_extent(axis));
     axis->before = extra_after ? total / 2 : total - total / 2;
     axis->after = total - axis->before;
 }
@@ -59,7 +60,8 @@ bool onnx_slide_window(const onnx_call* call, onnx_window* window) {
     const bool ceil_mode = onnx_int(call, "ceil_mode", 0);
     for (uint32_t index = 0; index < window->rank; index++) {
         onnx_window_axis* axis = &window->axes[index];
-        if (auto_pad >= ONNX_PAD_SAME_UPPER) pad_to_same(axis, auto_pad == ONNX_PAD_SAME_UPPER);
+        if (auto_pad >= ONNX_PAD_SAME_UPPER)
+            pad_to_same(call->builder, axis, auto_pad == ONNX_PAD_SAME_UPPER);
         const int64_t slack = axis->before + axis->input + axis->after - onnx_extent(axis);
         axis->output = slack >= 0 ? slack / axis->stride + 1 : 0;
         // ceil_mode adds a last, partial window, unless it would start in the padding. ONNX rounds

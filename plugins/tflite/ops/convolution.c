@@ -37,8 +37,10 @@ static int64_t reach(const tn_conv_desc* desc, uint32_t axis, int64_t window) {
 }
 
 /// An odd total leaves more at the end.
-static void pad_to_same(tn_conv_desc* desc, uint32_t axis, int64_t size, int64_t window) {
-    const int64_t total = reader_same_padding(size, desc->strides[axis], reach(desc, axis, window));
+static void pad_to_same(tn_builder* builder, tn_conv_desc* desc, uint32_t axis, int64_t size,
+                        int64_t window) {
+    const int64_t total =
+        reader_same_padding(builder, size, desc->strides[axis], reach(desc, axis, window));
     desc->pad_before[axis] = (int32_t)(total / 2);
     desc->pad_after[axis] = (int32_t)(total - total / 2);
 }
@@ -57,7 +59,7 @@ static void pad_window(tfl_op* op, int padding, uint32_t axes, const int64_t* si
                        (long long)window[axis], (long long)stride, desc->dilations[axis],
                        (long long)sizes[axis]);
         } else if (padding == TFL_PADDING_SAME && sizes[axis] > 0) {
-            pad_to_same(desc, axis, sizes[axis], window[axis]);
+            pad_to_same(op->builder, desc, axis, sizes[axis], window[axis]);
         }
     }
 }
@@ -136,7 +138,7 @@ const tn_tensor* tfl_mediapipe_transpose_conv(tfl_op* op) {
     }
     for (uint32_t axis = 0; axis < 2 && options.padding == 1 + TFL_PADDING_SAME; axis++) {
         if (desc.strides[axis] < 1) return tfl_reject(op, "stride %d", desc.strides[axis]);
-        pad_to_same(&desc, axis, x->dims[axis + 1], weights->dims[axis + 1]);
+        pad_to_same(op->builder, &desc, axis, x->dims[axis + 1], weights->dims[axis + 1]);
     }
     const tn_tensor* inputs[] = {x, weights, tfl_bias_for(op, x, 2)};
     return tfl_accumulate(op, tn_node_of(TN_OP_TRANSPOSE_CONV2D, &desc, 3, inputs), true);
