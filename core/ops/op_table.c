@@ -150,7 +150,7 @@ static const tn_op_row rows[] = {
                             tn_infer_block_gather, NULL},
 
     [TN_OP_CACHE_UPDATE] = {"cache_update", sizeof(tn_axis_desc), EXACT | SAME_SHAPE, 3, 3, 1, 1,
-                            tn_infer_cache_update, NULL},
+                            tn_infer_cache_update, tn_lower_cache_update},
     [TN_OP_CUSTOM] = {"custom", sizeof(tn_custom_desc), 0, 0, ANY, 1, ANY, NULL, NULL},
 };
 

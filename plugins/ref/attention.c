@@ -1,5 +1,6 @@
 #include "kernels.h"
 #include "scalar/arithmetic.h"
+#include "scalar/cache.h"
 
 typedef struct attention {
     const tn_attention_desc* desc;
@@ -11,8 +12,8 @@ typedef struct attention {
     ref_view y;
     tn_index mask_strides;
     tn_index condition_strides;
-    int64_t keys;
-    double* weights;  ///< One for each key.
+    tn_key_extent keys;  ///< Of the current batch entry.
+    double* weights;     ///< One for each key.
 } attention;
 
 size_t ref_attention_scratch(const tn_node* node) {
@@ -22,7 +23,8 @@ size_t ref_attention_scratch(const tn_node* node) {
 /// The score of a row of q against a row of k. `at` is their place in [B, H, S, T].
 static double score(const attention* self, int64_t query, int64_t key, const tn_index* at) {
     const tn_attention_desc* desc = self->desc;
-    if (desc->causal && at->at[3] > at->at[2] + desc->causal_offset) return -INFINITY;
+    const int64_t age = at->at[2] + self->keys.causal_offset - at->at[3];
+    if (desc->causal && (age < 0 || (desc->window && age >= desc->window))) return -INFINITY;
     const int64_t depth = self->q.tensor->dims[3];
     double value = 0;
     for (int64_t d = 0; d < depth; d++) {
@@ -43,17 +45,18 @@ static void attend(const attention* self, int64_t query) {
     const int64_t* dims = self->q.tensor->dims;
     const int64_t groups = self->k.tensor->dims[1];
     tn_index at = {{query / dims[2] / dims[1], query / dims[2] % dims[1], query % dims[2]}};
-    const int64_t first_key = (at.at[0] * groups + at.at[1] / (dims[1] / groups)) * self->keys;
+    const int64_t first_key =
+        (at.at[0] * groups + at.at[1] / (dims[1] / groups)) * self->k.tensor->dims[2];
 
     double largest = -INFINITY;
-    for (int64_t t = 0; t < self->keys; t++) {
+    for (int64_t t = 0; t < self->keys.length; t++) {
         at.at[3] = t;
         self->weights[t] = score(self, query, first_key + t, &at);
         largest = tn_binary_real(TN_BINARY_MAX, largest, self->weights[t]);
     }
     const int32_t nan_rows = self->desc->nan_rows;
     const bool is_blind = largest == -INFINITY && nan_rows == TN_NAN_ROWS_ZERO_IF_MASKED;
-    const int64_t visible = is_blind ? 0 : self->keys;
+    const int64_t visible = is_blind ? 0 : self->keys.length;
     double total = 0;
     for (int64_t t = 0; t < visible; t++) {
         self->weights[t] = exp(self->weights[t] - largest);
@@ -82,9 +85,10 @@ tn_status ref_attention(const tn_node* node, const tn_execution* execution, tn_m
         .mask = ref_input(node, execution, 3),
         .condition = ref_input(node, execution, 4),
         .y = ref_output(node, execution, 0),
-        .keys = node->inputs[1]->dims[2],
     };
-    if (self.keys) self.weights = execution->scratch->data;
+    const int32_t* lengths = tn_node_input(node, 5) ? execution->inputs[5]->data : NULL;
+    TN_TRY(tn_scalar_check_lengths(node, lengths, why));
+    if (node->inputs[1]->dims[2]) self.weights = execution->scratch->data;
     if (self.mask.tensor) self.mask_strides = tn_broadcast_strides(self.mask.tensor, 4);
     if (self.condition.tensor) {
         self.condition_strides = tn_broadcast_strides(self.condition.tensor, 4);
@@ -92,6 +96,8 @@ tn_status ref_attention(const tn_node* node, const tn_execution* execution, tn_m
     const int64_t queries = tn_dims_product(node->inputs[0], 0, 3);
     for (int64_t query = 0; query < queries; query++) {
         TN_TRY(ref_check_cancel(execution, why));
+        const int64_t batch = query / tn_dims_product(node->inputs[0], 1, 3);
+        self.keys = tn_key_extent_of(node, lengths, batch);
         attend(&self, query);
     }
     return TN_OK;

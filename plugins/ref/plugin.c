@@ -1,6 +1,7 @@
 /// The reference backend: plain scalar C that defines every op.
 #include "kernels.h"
 #include "primitives.h"
+#include "scalar/cache.h"
 #include "scalar/kernels.h"
 
 static const tn_kit_op ops[] = {
@@ -80,6 +81,7 @@ static const tn_kit_op ops[] = {
     {TN_OP_DEBUG, .run = tn_scalar_debug},
     {TN_OP_GATHER_ND, .run = ref_gather_nd},
     {TN_OP_GATHER_ELEMENTS, .run = ref_gather_elements},
+    {TN_OP_CACHE_UPDATE, .create = tn_scalar_cache_update_create},
     {TN_OP_ONE_HOT, .run = ref_one_hot},
     {TN_OP_LSTM, .run = ref_lstm, .scratch_bytes = ref_lstm_scratch},
     {TN_OP_QUANTIZED_LSTM, .run = ref_quantized_lstm},

@@ -229,7 +229,7 @@ static void stretch_descriptor(const replay* r, stretched_parts* parts) {
                    tn_size_quotient(b, input_growth(r, 0, parts->top_k.axis), 2));
             break;
         case TN_OP_ATTENTION:
-            if (!parts->attention.causal) break;
+            if (!parts->attention.causal || tn_node_input(r->recorded, 5)) break;
             grow32(r, &parts->attention.causal_offset,
                    tn_size_difference(b, input_growth(r, 1, 2), input_growth(r, 0, 2)));
             break;

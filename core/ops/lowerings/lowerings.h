@@ -13,7 +13,8 @@ tn_lowering tn_lower_unary, tn_lower_binary, tn_lower_clamp, tn_lower_activation
     tn_lower_prelu, tn_lower_add_mul_add;
 tn_lowering tn_lower_quantize, tn_lower_dequantize, tn_lower_rescale, tn_lower_table,
     tn_lower_fake_quantize, tn_lower_dynamic_quantize;
-tn_lowering tn_lower_matmul, tn_lower_fully_connected, tn_lower_einsum, tn_lower_attention;
+tn_lowering tn_lower_matmul, tn_lower_fully_connected, tn_lower_einsum;
+tn_lowering tn_lower_attention, tn_lower_cache_update;
 tn_lowering tn_lower_rotary, tn_lower_matmul_integer, tn_lower_weight_only_matmul;
 tn_lowering tn_lower_conv2d, tn_lower_depthwise_conv2d, tn_lower_transpose_conv2d, tn_lower_conv3d;
 tn_lowering tn_lower_pool2d, tn_lower_pool3d, tn_lower_resize;

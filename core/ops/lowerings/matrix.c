@@ -1,5 +1,3 @@
-#include <stdlib.h>
-
 #include "ops/lowerings/lowerings.h"
 #include "ops/steps/steps.h"
 
@@ -62,62 +60,6 @@ bool tn_lower_fully_connected(tn_builder* builder, const tn_node* node,
     const tn_tensor* sums = tn_build_node(builder, &product, y);
     sums = tn_add(builder, sums, tn_to_raw(builder, bias, y->dtype));
     out_outputs[0] = tn_reshape_as(builder, sums, y);
-    return true;
-}
-
-/// Makes the scores of keys that a query may not see minus infinity.
-static const tn_tensor* hide_future(tn_builder* builder, const tn_tensor* scores, int64_t queries,
-                                    int64_t keys, int64_t offset) {
-    const tn_dtype dtype = tn_index_dtype(tn_size_add(tn_size_add(queries, keys), llabs(offset)));
-    const tn_tensor* last_seen =
-        tn_along(builder, tn_iota(builder, dtype, queries, offset, 1), 0, 2);
-    const tn_tensor* seen = tn_build_compare(builder, TN_COMPARE_LESS_EQUAL,
-                                             tn_iota(builder, dtype, keys, 0, 1), last_seen);
-    return tn_build_select(builder, seen, scores, tn_like(builder, scores, -INFINITY));
-}
-
-bool tn_lower_attention(tn_builder* builder, const tn_node* node, const tn_tensor** out_outputs) {
-    const tn_attention_desc* desc = node->attention;
-    const tn_tensor* q = node->inputs[0];
-    const tn_tensor* k = node->inputs[1];
-    const tn_tensor* mask = tn_node_input(node, 3);
-    const tn_tensor* condition = tn_node_input(node, 4);
-    const int64_t batch = q->dims[0];
-    const int64_t groups = k->dims[1];
-    const int64_t keys = k->dims[2];
-    // The heads that share keys become more rows of one product, so no key is copied.
-    const int64_t rows = q->dims[1] / groups * q->dims[2];
-    const tn_tensor* queries = TN_RESHAPE(builder, q, batch, groups, rows, q->dims[3]);
-    const tn_tensor* scores = tn_build_matmul(builder, queries, k, true);
-    scores = TN_RESHAPE(builder, scores, batch, q->dims[1], q->dims[2], keys);
-    scores = tn_times(builder, scores, desc->scale);
-    if (desc->softcap != 0) {
-        scores = tn_unary(builder, TN_UNARY_TANH, tn_over(builder, scores, desc->softcap));
-        scores = tn_times(builder, scores, desc->softcap);
-    }
-    if (condition) {
-        const tn_tensor* fill = tn_like(builder, q, desc->fill);
-        scores = desc->fills_where_true ? tn_build_select(builder, condition, fill, scores)
-                                        : tn_build_select(builder, condition, scores, fill);
-    }
-    scores = tn_add(builder, scores, mask);
-    if (desc->causal) scores = hide_future(builder, scores, q->dims[2], keys, desc->causal_offset);
-
-    const tn_softmax_desc softmax = {sizeof softmax, 3, 1};
-    const tn_tensor* weights = tn_build_op(builder, TN_OP_SOFTMAX, &softmax, 1, &scores);
-    const bool may_hide_rows = mask || condition || (desc->causal && desc->causal_offset < 0);
-    if (desc->nan_rows == TN_NAN_ROWS_ZERO_WEIGHTS) {
-        const tn_tensor* is_nan = tn_build_compare(builder, TN_COMPARE_NOT_EQUAL, weights, weights);
-        weights = tn_build_select(builder, is_nan, tn_like(builder, q, 0), weights);
-    } else if (desc->nan_rows == TN_NAN_ROWS_ZERO_IF_MASKED && may_hide_rows) {
-        const tn_tensor* best = tn_reduce(builder, TN_REDUCE_MAX, scores, 1U << 3);
-        const tn_tensor* blind =
-            tn_build_compare(builder, TN_COMPARE_EQUAL, best, tn_like(builder, q, -INFINITY));
-        weights = tn_build_select(builder, blind, tn_like(builder, q, 0), weights);
-    }
-    weights = TN_RESHAPE(builder, weights, batch, groups, rows, keys);
-    const tn_tensor* mixed = tn_build_matmul(builder, weights, node->inputs[2], false);
-    out_outputs[0] = tn_reshape_as(builder, mixed, node->outputs[0]);
     return true;
 }
 

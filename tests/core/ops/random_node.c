@@ -166,6 +166,13 @@ static void einsum(drawing* d) {
     for (int axes = draw(d, 0, 2); axes > 0; axes--) *text++ = "abcZ"[draw(d, 0, 3)];
 }
 
+/// Lengths or starts, of which a few are not from 0 to `most`.
+static void add_per_batch(drawing* d, int64_t batch, int64_t most) {
+    const int64_t beyond = one_in(d, 8);
+    const int64_t count = one_in(d, 3) ? 1 : batch;
+    add_values(d, PLAIN(TN_I32), SHAPE(count), -beyond, most + (beyond || !most));
+}
+
 static void attention(drawing* d) {
     tn_attention_desc* desc = DESCRIBE(d, tn_attention_desc, 0.4F, (float)draw(d, 0, 1) * 3);
     desc->causal = one_in(d, 2);
@@ -183,6 +190,18 @@ static void attention(drawing* d) {
     desc->nan_rows = draw(d, 0, TN_NAN_ROWS_ZERO_WEIGHTS);
     desc->fill = one_in(d, 2) ? -INFINITY : -2;
     desc->fills_where_true = one_in(d, 2);
+    if (desc->causal && one_in(d, 2)) desc->window = draw(d, 1, 3);
+    if (one_in(d, 2)) add_per_batch(d, k.dims[0], k.dims[2]);
+}
+
+static void cache_update(drawing* d) {
+    const tn_tensor cache = draw_shape(d, 1, 4);
+    const int32_t axis = DESCRIBE(d, tn_axis_desc, draw(d, 0, cache.rank - 1))->axis;
+    tn_tensor rows = cache;
+    rows.dims[axis] = draw(d, 0, cache.dims[axis]);
+    add_input(d, d->type, cache);
+    add_input(d, d->type, rows);
+    add_per_batch(d, axis ? cache.dims[0] : 1, cache.dims[axis] - rows.dims[axis]);
 }
 
 static void rotary(drawing* d) {
@@ -397,6 +416,7 @@ void draw_node(drawing* d) {
         case TN_OP_SOFTMAX ... TN_OP_LOCAL_RESPONSE_NORM: along_axes(d); break;
         case TN_OP_EINSUM: einsum(d); break;
         case TN_OP_ATTENTION: attention(d); break;
+        case TN_OP_CACHE_UPDATE: cache_update(d); break;
         case TN_OP_ROTARY: rotary(d); break;
         case TN_OP_DYNAMIC_QUANTIZE:
             add_input(d, d->type, draw_shape(d, 0, 3));

@@ -4,11 +4,12 @@
 #include <string.h>
 
 #include "algorithms.h"
+#include "scalar/cache.h"
 
 /// Queries whose scores are held at once.
 #define SCORE_ROWS 24
 
-enum { QUERIES, KEYS, VALUES, MASK, CONDITION, OPERAND_COUNT };
+enum { QUERIES, KEYS, VALUES, MASK, CONDITION, LENGTHS, OPERAND_COUNT };
 
 typedef struct attention_workload {
     cpu_workload base;
@@ -16,8 +17,7 @@ typedef struct attention_workload {
     cpu_attention attention;
     int32_t operands[OPERAND_COUNT];
     bool packs;  ///< False: there are too few queries to repay packing the keys and values.
-    cpu_panels key_panels;
-    cpu_panels value_panels;
+    size_t packed_size;
     /// Floats of scratch: the packed keys, the packed values, the scores, and f32 forms of halves.
     size_t thread_size;
     size_t wide_offsets[VALUES + 1];  ///< Of a block's queries, and of a head's keys and values.
@@ -28,10 +28,14 @@ typedef struct attention_workload {
 typedef struct attention_job {
     const attention_workload* self;
     const tn_execution* execution;
+    const int32_t* lengths;  ///< May be NULL.
 } attention_job;
 
 /// One head's operands.
 typedef struct head {
+    tn_key_extent keys;
+    cpu_panels key_panels;
+    cpu_panels value_panels;
     const void* q;
     cpu_matrix k;  ///< Transposed: a column for each key.
     cpu_matrix v;
@@ -147,10 +151,14 @@ static void scale_and_mask(const attention_workload* self, const head* at, size_
         &params);
 }
 
-static size_t visible_keys(const cpu_attention* attention, size_t query) {
-    if (!attention->desc.causal) return attention->keys;
-    const int64_t end = (int64_t)query + attention->desc.causal_offset + 1;
-    return end < 0 ? 0 : cpu_min((size_t)end, attention->keys);
+/// How many keys there are up to `age` before a causal query's last.
+static size_t keys_until(const head* at, size_t query, int64_t age) {
+    const int64_t end = (int64_t)query + at->keys.causal_offset + 1 - age;
+    return end < 0 ? 0 : cpu_min((size_t)end, (size_t)at->keys.length);
+}
+
+static size_t visible_keys(const cpu_attention* attention, const head* at, size_t query) {
+    return attention->desc.causal ? keys_until(at, query, 0) : (size_t)at->keys.length;
 }
 
 static bool is_masked_out(const float* scores, size_t count) {
@@ -168,7 +176,7 @@ static void mix_values(const attention_workload* self, const head* at, size_t fi
     const bool narrows = is_half(&self->attention.y);
     float* y = cpu_advance(at->y, first * stride, narrows);
     float* wide = at->scratch + self->wide_y_offset;
-    multiply(self, weights, at->v, &self->value_panels, at->packed_v, width,
+    multiply(self, weights, at->v, &at->value_panels, at->packed_v, width,
              (cpu_sink){.data = narrows ? wide : y, .stride = narrows ? width : stride});
     if (!narrows) return;
     const cpu_map_input floats = {wide, (ptrdiff_t)(width * sizeof(float))};
@@ -181,8 +189,8 @@ static void attend(const attention_workload* self, const head* at, size_t first,
     const cpu_attention* attention = &self->attention;
     const int32_t nan_rows = attention->desc.nan_rows;
     // A query that sees no key still needs one weight, if that is to be NaN.
-    const size_t least = nan_rows == TN_NAN_ROWS_KEEP && attention->keys;
-    const size_t keys = cpu_max(visible_keys(attention, first + rows - 1), least);
+    const size_t least = nan_rows == TN_NAN_ROWS_KEEP && at->keys.length;
+    const size_t keys = cpu_max(visible_keys(attention, at, first + rows - 1), least);
     const size_t q_stride = attention->q.strides[2];
     size_t columns = 0;
     if (keys) {
@@ -190,13 +198,16 @@ static void attend(const attention_workload* self, const head* at, size_t first,
             self, &attention->q, cpu_advance(at->q, first * q_stride, is_half(&attention->q)), rows,
             attention->depth, at->scratch + self->wide_offsets[QUERIES]);
         const cpu_rows queries = {rows, attention->depth, 1, q.data, q.row_stride};
-        columns = multiply(self, &queries, at->k, &self->key_panels, at->packed_k, keys,
+        columns = multiply(self, &queries, at->k, &at->key_panels, at->packed_k, keys,
                            (cpu_sink){.data = at->scores});
         scale_and_mask(self, at, first, rows, columns);
     }
     for (size_t row = 0; row < rows; row++) {
         float* scores = at->scores + row * columns;
-        size_t visible = visible_keys(attention, first + row);
+        size_t visible = visible_keys(attention, at, first + row);
+        const int32_t window = attention->desc.window;
+        const size_t too_old = window ? keys_until(at, first + row, window) : 0;
+        for (size_t i = 0; i < too_old; i++) scores[i] = -INFINITY;
         if (nan_rows == TN_NAN_ROWS_ZERO_IF_MASKED && is_masked_out(scores, visible)) visible = 0;
         if (visible) self->level->stream->softmax_rows(1, visible, scores, 1, false, scores);
         // A softmax is NaN throughout or nowhere.
@@ -223,13 +234,18 @@ static head find_head(const attention_job* job, size_t position, uint32_t thread
     const size_t batch = position / of->heads;
     const size_t index = position % of->heads;
     const size_t key_index = index / of->heads_per_key;
+    const tn_key_extent extent = tn_key_extent_of(of->node, job->lengths, (int64_t)batch);
+    const size_t keys = (size_t)extent.length;
     float* scratch = (float*)job->execution->scratch->data + thread * self->thread_size;
-    const cpu_matrix k = as_floats(self, &of->k, head_of(job, KEYS, &of->k, batch, key_index),
-                                   of->keys, of->depth, scratch + self->wide_offsets[KEYS]);
+    const cpu_matrix k = as_floats(self, &of->k, head_of(job, KEYS, &of->k, batch, key_index), keys,
+                                   of->depth, scratch + self->wide_offsets[KEYS]);
     head found = {
+        .keys = extent,
+        .key_panels = cpu_panels_of(self->level->dense, 1, keys, of->depth),
+        .value_panels = cpu_panels_of(self->level->dense, 1, of->value_depth, keys),
         .q = head_of(job, QUERIES, &of->q, batch, index),
         .k = {k.data, k.column_stride, k.row_stride},
-        .v = as_floats(self, &of->v, head_of(job, VALUES, &of->v, batch, key_index), of->keys,
+        .v = as_floats(self, &of->v, head_of(job, VALUES, &of->v, batch, key_index), keys,
                        of->value_depth, scratch + self->wide_offsets[VALUES]),
         .mask = head_of(job, MASK, &of->mask, batch, index),
         .condition = head_of(job, CONDITION, &of->condition, batch, index),
@@ -238,8 +254,8 @@ static head find_head(const attention_job* job, size_t position, uint32_t thread
         .scratch = scratch,
         .packed_k = scratch,
     };
-    found.packed_v = found.packed_k + (self->packs ? cpu_panels_size(&self->key_panels) : 0);
-    found.scores = found.packed_v + (self->packs ? cpu_panels_size(&self->value_panels) : 0);
+    found.packed_v = found.packed_k + (self->packs ? cpu_panels_size(&found.key_panels) : 0);
+    found.scores = scratch + self->packed_size;
     return found;
 }
 
@@ -253,8 +269,8 @@ static void attention_block(const void* user, const cpu_block* block) {
         const head at = find_head(job, position, block->thread);
         // Heads that share keys and values follow each other.
         if (self->packs && (position == first || position % self->attention.heads_per_key == 0)) {
-            cpu_panels_pack(self->level, &self->key_panels, at.k, at.packed_k);
-            cpu_panels_pack(self->level, &self->value_panels, at.v, at.packed_v);
+            cpu_panels_pack(self->level, &at.key_panels, at.k, at.packed_k);
+            cpu_panels_pack(self->level, &at.value_panels, at.v, at.packed_v);
         }
         const size_t start = position * queries;
         const size_t last = cpu_min(queries, end - start);
@@ -268,7 +284,11 @@ static void attention_block(const void* user, const cpu_block* block) {
 
 static tn_status execute(const tn_workload* workload, const tn_execution* execution,
                          tn_message* why) {
-    const attention_job job = {(const attention_workload*)workload, execution};
+    const attention_workload* self = (const attention_workload*)workload;
+    attention_job job = {self, execution};
+    if (self->operands[LENGTHS] >= 0)
+        job.lengths = execution->inputs[self->operands[LENGTHS]]->data;
+    TN_TRY(tn_scalar_check_lengths(self->attention.node, job.lengths, why));
     return cpu_tiling_run(&job.self->tiling, execution, attention_block, &job, why);
 }
 
@@ -331,11 +351,11 @@ static tn_status plan_sizes(tn_workload* workload, tn_message* why) {
     self->packs = packs;
     self->base.name = packs ? "attention gemm" : "attention gemv";
     const cpu_dense_kernels* kernels = self->level->dense;
-    self->key_panels = cpu_panels_of(kernels, 1, attention->keys, attention->depth);
-    self->value_panels = cpu_panels_of(kernels, 1, attention->value_depth, attention->keys);
-    const size_t packed = cpu_panels_size(&self->key_panels) + cpu_panels_size(&self->value_panels);
+    const cpu_panels keys = cpu_panels_of(kernels, 1, attention->keys, attention->depth);
+    const cpu_panels values = cpu_panels_of(kernels, 1, attention->value_depth, attention->keys);
+    self->packed_size = packs ? cpu_panels_size(&keys) + cpu_panels_size(&values) : 0;
     const size_t rows = cpu_min(SCORE_ROWS, attention->queries);
-    self->thread_size = cpu_round_up((packs ? packed : 0) + rows * attention->keys + 1, 16);
+    self->thread_size = cpu_round_up(self->packed_size + rows * attention->keys + 1, 16);
     self->wide_offsets[QUERIES] = reserve_wide(self, &attention->q, rows * attention->depth);
     self->wide_offsets[KEYS] =
         reserve_wide(self, &attention->k, attention->keys * attention->depth);
@@ -356,8 +376,10 @@ tn_status cpu_attention_new(tn_device* device, const cpu_attention* attention,
     if (!self) return TN_NO_MEMORY;
     self->level = cpu_level_of(device);
     self->attention = *attention;
-    const tn_tensor* operands[] = {attention->q.tensor, attention->k.tensor, attention->v.tensor,
-                                   attention->mask.tensor, attention->condition.tensor};
+    const tn_tensor* operands[] = {
+        attention->q.tensor,         attention->k.tensor,
+        attention->v.tensor,         attention->mask.tensor,
+        attention->condition.tensor, tn_node_input(attention->node, LENGTHS)};
     for (size_t i = 0; i < OPERAND_COUNT; i++) {
         self->operands[i] = cpu_operand_index(group->inputs, group->input_count, operands[i]);
     }

@@ -5,6 +5,7 @@
 
 #include "axes.h"
 #include "elementwise/program.h"
+#include "scalar/cache.h"
 
 static tn_status check_index(int64_t index, int64_t size, tn_message* why) {
     if (index >= -size && index < size) return TN_OK;
@@ -209,5 +210,6 @@ static const tn_kit_op ops[] = {
     {TN_OP_GATHER_ND, .run = gather_nd_run},
     {TN_OP_GATHER_ELEMENTS, .run = gather_elements_run},
     {TN_OP_SCATTER_ND, scatter_supports, .create = scatter_create},
+    {TN_OP_CACHE_UPDATE, .create = tn_scalar_cache_update_create},
 };
 const cpu_op_table cpu_indexing_ops = {ops, TN_COUNT(ops), .takes_rare_types = true};
