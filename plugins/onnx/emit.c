@@ -125,7 +125,10 @@ static void dispatch(onnx_call* call) {
     } else if (onnx_require(call, call->opset > 0 || strchr(name.text, '.'),
                             "the model imports no opset of ONNX's own domain") &&
                has_its_inputs(call)) {
+        onnx_guard_inputs(call);
         onnx_widen_inputs(call);
+        // An f32 form that was made earlier has sizes of its own.
+        onnx_guard_inputs(call);
         if (onnx_ok(call)) call->outputs[0] = call->op->handler(call);
     }
 }

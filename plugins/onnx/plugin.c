@@ -99,7 +99,8 @@ static tn_status open_model(const tn_host* host, const tn_model_file* file, tn_s
                             tn_message* why) {
     onnx_model* model = host->allocate(host, sizeof *model);
     if (!model) return onnx_no_memory(why);
-    model->source = (tn_source){sizeof(tn_source), .emit = onnx_emit_model, .destroy = destroy};
+    model->source = (tn_source){sizeof(tn_source), .emit = onnx_emit_model, .destroy = destroy,
+                                .takes_symbols = true};
     model->arena.host = host;
     const tn_status status = load(model, file, why);
     if (status != TN_OK) {

@@ -167,7 +167,11 @@ static tn_size choose(tn_dag* dag, int32_t kind, tn_size a, tn_size b) {
     if (exceeds(dag, b, a, 0)) return is_min ? a : b;
     if (!tn_size_entry_of(&dag->sizes, a)) return choose(dag, kind, b, a);
     if (tn_size_entry_of(&dag->sizes, b)) return add_operation(dag, kind, a, b);
-    return tn_size_is_less(&dag->builder, is_min ? b : a, is_min ? a : b) ? b : a;
+    // Where the two are equal, either is right, so each guard holds there too.
+    const int64_t now = tn_size_now(&dag->sizes, a);
+    const bool is_bounded = is_min ? b < now : now < b;
+    tn_size_is_less(&dag->builder, is_bounded == is_min ? a : b, is_bounded == is_min ? b : a);
+    return is_bounded ? b : a;
 }
 
 static tn_size compare(tn_dag* dag, int32_t kind, tn_size a, tn_size b) {

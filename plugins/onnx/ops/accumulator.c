@@ -24,9 +24,10 @@ static double reach_of(const tn_tensor* x) {
 }
 
 /// The most products that one element of the result sums.
-static int64_t depth_of(tn_op op, const tn_tensor* x, const tn_tensor* weights) {
+static tn_size depth_of(tn_builder* builder, tn_op op, const tn_tensor* x,
+                        const tn_tensor* weights) {
     if (op == TN_OP_MATMUL) return tn_tensor_channels(x);
-    return tn_dims_product(weights, 1, op == TN_OP_DEPTHWISE_CONV2D ? 3 : weights->rank);
+    return tn_size_of_axes(builder, weights, 1, op == TN_OP_DEPTHWISE_CONV2D ? 3 : weights->rank);
 }
 
 static bool has_accumulator_scale(const tn_tensor* bias, const tn_tensor* x,
@@ -72,6 +73,7 @@ static const tn_tensor* rounded_bias(const onnx_call* call, const tn_tensor* bia
 static const tn_tensor* accumulator_bias(const onnx_call* call, const tn_tensor* bias,
                                          const tn_tensor* x, const tn_tensor* weights,
                                          double room) {
+    call->builder->guard_tensor(call->builder, bias);
     if (bias->rank != 1 || (weights->channel_scales && bias->dims[0] != scale_count(weights))) {
         return NULL;
     }
@@ -104,10 +106,16 @@ const tn_tensor* onnx_build_product(const onnx_call* call, tn_op op, const void*
     const tn_tensor* type = call->result_type;
     if (!type || !tn_is_quantized(type)) return tn_build_node(call->builder, &node, type);
     // The worst case follows from shapes and types, so that no weight is read.
-    const double room =
-        INT32_MAX - (double)depth_of(op, x, weights) * reach_of(x) * reach_of(weights);
-    if (call->replaces_floats && room < 0) return NULL;
-    if (bias) inputs[2] = accumulator_bias(call, bias, x, weights, room);
+    tn_builder* builder = call->builder;
+    const tn_size depth = depth_of(builder, op, x, weights);
+    const double reach = reach_of(x) * reach_of(weights);
+    if (call->replaces_floats && tn_size_is_less(builder, (int64_t)(INT32_MAX / reach), depth)) {
+        return NULL;
+    }
+    if (bias) {
+        const double room = INT32_MAX - (double)builder->guard(builder, depth) * reach;
+        inputs[2] = accumulator_bias(call, bias, x, weights, room);
+    }
     node.multipliers = multipliers_of(call, x, weights);
     node.multiplier_count = (uint32_t)scale_count(weights);
     if (!node.multipliers || (bias && !inputs[2])) return NULL;

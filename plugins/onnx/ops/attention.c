@@ -8,15 +8,16 @@ const tn_tensor* onnx_split_heads(const onnx_call* call, const tn_tensor* x,
                                   const char* attribute) {
     if (!onnx_require_rank(call, x, 3, 4) || x->rank == 4) return x;
     const int64_t heads = onnx_positive(call, attribute);
-    x = tn_build_reshape(call->builder, x,
-                         ONNX_DIMS(x->dims[0], x->dims[1], heads, x->dims[2] / heads));
+    const tn_size width = tn_size_quotient(call->builder, x->dims[2], heads);
+    x = tn_build_reshape(call->builder, x, ONNX_DIMS(x->dims[0], x->dims[1], heads, width));
     return onnx_move_axis(call, x, 2, 1);
 }
 
 const tn_tensor* onnx_join_heads(const onnx_call* call, const tn_tensor* y) {
     if (call->inputs[0]->rank == 4) return y;
-    return tn_build_reshape(call->builder, onnx_move_axis(call, y, 1, 2),
-                            ONNX_DIMS(y->dims[0], y->dims[2], y->dims[1] * y->dims[3]));
+    return tn_build_reshape(
+        call->builder, onnx_move_axis(call, y, 1, 2),
+        ONNX_DIMS(y->dims[0], y->dims[2], tn_size_product(call->builder, y->dims[1], y->dims[3])));
 }
 
 static const tn_tensor* after_past(const onnx_call* call, uint32_t past, const tn_tensor* x) {
@@ -34,21 +35,24 @@ static const tn_tensor* restricted(const onnx_call* call, const tn_tensor* mask,
 }
 
 /// The node's own mask as floats. Keys past its end are hidden.
-static const tn_tensor* given_mask(const onnx_call* call, int64_t keys) {
+static const tn_tensor* given_mask(const onnx_call* call, tn_size keys) {
     const tn_tensor* mask = call->inputs[MASK];
     if (!mask || !onnx_require_rank(call, mask, 1, 4)) return NULL;
     const tn_dtype dtype = call->inputs[QUERY]->dtype;
     mask = mask->dtype == TN_BOOL ? restricted(call, NULL, mask)
                                   : tn_build_cast(call->builder, mask, dtype);
-    const int64_t missing = keys - tn_tensor_channels(mask);
-    if (missing <= 0 || (call->opset < 24 && tn_tensor_channels(mask) == 1) || !onnx_ok(call))
+    const tn_size given = tn_tensor_channels(mask);
+    const tn_size missing = tn_size_difference(call->builder, keys, given);
+    if (!tn_size_is_less(call->builder, 0, missing) ||
+        (call->opset < 24 && tn_size_equals(call->builder, given, 1)) || !onnx_ok(call)) {
         return mask;
+    }
     return reader_pad_axis(call->builder, mask, mask->rank - 1, 0, missing,
                            tn_build_scalar(call->builder, dtype, -INFINITY));
 }
 
 /// All that hides keys from queries, as one mask to add; NULL if nothing does.
-static const tn_tensor* whole_mask(const onnx_call* call, int64_t queries, int64_t keys,
+static const tn_tensor* whole_mask(const onnx_call* call, tn_size queries, tn_size keys,
                                    bool causal) {
     tn_builder* builder = call->builder;
     const tn_tensor* mask = given_mask(call, keys);
@@ -60,11 +64,10 @@ static const tn_tensor* whole_mask(const onnx_call* call, int64_t queries, int64
         mask = restricted(
             call, mask,
             tn_build_compare(builder, TN_COMPARE_LESS, onnx_ramp(call, keys, 0, 1), lengths));
-        ahead = tn_build_binary(
-            builder, TN_BINARY_SUB, ahead,
-            tn_build_binary_scalar(builder, TN_BINARY_SUB, lengths, (double)queries));
+        ahead = tn_build_binary(builder, TN_BINARY_SUB, ahead,
+                                onnx_binary_size(call, TN_BINARY_SUB, lengths, queries));
     } else if (past) {
-        ahead = tn_build_binary_scalar(builder, TN_BINARY_SUB, ahead, (double)past->dims[2]);
+        ahead = onnx_binary_size(call, TN_BINARY_SUB, ahead, past->dims[2]);
     }
     const int64_t left = onnx_int(call, "left_window_size", -1);
     const int64_t right = causal ? 0 : onnx_int(call, "right_window_size", -1);
@@ -83,13 +86,16 @@ static const tn_tensor* scores_of(const onnx_call* call, const tn_attention_desc
     enum { PRODUCT, CAPPED, MASKED, NORMALISED };
     tn_builder* builder = call->builder;
     const int64_t stage = onnx_int(call, "qk_matmul_output_mode", PRODUCT);
-    if (!onnx_require(call, stage >= PRODUCT && stage <= NORMALISED && k->dims[1] > 0,
-                      "attribute \"qk_matmul_output_mode\" must be from 0 to 3")) {
+    if (!onnx_require(
+            call,
+            stage >= PRODUCT && stage <= NORMALISED && tn_size_is_less(builder, 0, k->dims[1]),
+            "attribute \"qk_matmul_output_mode\" must be from 0 to 3")) {
         return NULL;
     }
+    const tn_size group = tn_size_quotient(builder, q->dims[1], k->dims[1]);
     const tn_tensor* grouped = tn_build_reshape(
         builder, q,
-        ONNX_DIMS(q->dims[0], k->dims[1], q->dims[1] / k->dims[1] * q->dims[2], q->dims[3]));
+        ONNX_DIMS(q->dims[0], k->dims[1], tn_size_product(builder, group, q->dims[2]), q->dims[3]));
     const tn_tensor* y = tn_build_matmul(builder, grouped, k, true);
     y = tn_build_reshape(builder, y, ONNX_DIMS(q->dims[0], q->dims[1], q->dims[2], k->dims[2]));
     y = tn_build_binary_scalar(builder, TN_BINARY_MUL, y, desc->scale);
@@ -114,7 +120,7 @@ const tn_tensor* onnx_attention(onnx_call* call) {
     const tn_tensor* q = onnx_split_heads(call, call->inputs[QUERY], "q_num_heads");
     const tn_tensor* k = after_past(call, PAST_KEY, call->inputs[KEY]);
     const tn_tensor* v = after_past(call, PAST_VALUE, call->inputs[VALUE]);
-    if (!onnx_require_size(call, "the number of keys", k->dims[2], 0) ||
+    if (!onnx_require_range(call, "the number of keys", k->dims[2], 0) ||
         !onnx_require(call, !past || !call->inputs[KEY_LENGTHS],
                       "nonpad_kv_seqlen excludes past_key")) {
         return NULL;
@@ -125,10 +131,11 @@ const tn_tensor* onnx_attention(onnx_call* call) {
     const bool causal = onnx_int(call, "is_causal", 0);
     // The op's own causal mask has one offset for the whole batch.
     const bool causal_in_mask = causal && (call->inputs[KEY_LENGTHS] || onnx_wants(call, 3));
-    float default_scale = 1 / sqrtf((float)q->dims[3]);
+    const int64_t width = call->builder->guard(call->builder, q->dims[3]);
+    float default_scale = 1 / sqrtf((float)width);
     if (q->dtype == TN_F64 && !onnx_attribute(call, "scale", ONNX_ATTRIBUTE(FLOAT))) {
         // The op's own scale is f32.
-        q = tn_build_binary_scalar(call->builder, TN_BINARY_DIV, q, sqrt((double)q->dims[3]));
+        q = tn_build_binary_scalar(call->builder, TN_BINARY_DIV, q, sqrt((double)width));
         default_scale = 1;
     }
     const tn_attention_desc desc = {
@@ -161,8 +168,9 @@ const tn_tensor* onnx_rotary(onnx_call* call) {
     tn_builder* builder = call->builder;
     const tn_tensor* x = onnx_split_heads(call, call->inputs[0], "num_heads");
     const int64_t stated = onnx_int(call, "rotary_embedding_dim", 0);
-    const int64_t width = stated ? stated : x->dims[3];
-    if (!onnx_require(call, width > 0 && width <= x->dims[3] && width % 2 == 0,
+    const int64_t head = builder->guard(builder, x->dims[3]);
+    const int64_t width = stated ? stated : head;
+    if (!onnx_require(call, width > 0 && width <= head && width % 2 == 0,
                       "attribute \"rotary_embedding_dim\" must be even and fit a head")) {
         return NULL;
     }
@@ -176,7 +184,7 @@ const tn_tensor* onnx_rotary(onnx_call* call) {
     }
     const tn_tensor* y = tn_build_op(builder, TN_OP_ROTARY, NULL, TN_COUNT(inputs), inputs);
     if (interleaved) y = onnx_reshape_like(call, y, rotated);
-    if (width == x->dims[3]) return onnx_join_heads(call, y);
-    const tn_tensor* parts[] = {y, tn_build_narrow(builder, x, 3, width, x->dims[3] - width)};
+    if (width == head) return onnx_join_heads(call, y);
+    const tn_tensor* parts[] = {y, tn_build_narrow(builder, x, 3, width, head - width)};
     return onnx_join_heads(call, tn_build_concat(builder, 2, parts, 3));
 }

@@ -13,14 +13,14 @@ typedef struct attention {
 } attention;
 
 /// Which keys are visible. `bounds` has the end of each row, and may go on with the start of each.
-static const tn_tensor* keys_within(const onnx_call* call, const tn_tensor* bounds, int64_t rows,
-                                    int64_t keys) {
+static const tn_tensor* keys_within(const onnx_call* call, const tn_tensor* bounds, tn_size rows,
+                                    tn_size keys) {
     tn_builder* builder = call->builder;
     const tn_tensor* places = onnx_ramp(call, keys, 0, 1);
     bounds = reader_along_axis(builder, tn_build_cast(builder, bounds, TN_I64), 0, 4);
     const tn_tensor* before_end = tn_build_compare(builder, TN_COMPARE_LESS, places,
                                                    tn_build_narrow(builder, bounds, 0, 0, rows));
-    if (bounds->dims[0] == rows) return before_end;
+    if (tn_size_equals(builder, bounds->dims[0], rows)) return before_end;
     const tn_tensor* started = tn_build_compare(builder, TN_COMPARE_GREATER_EQUAL, places,
                                                 tn_build_narrow(builder, bounds, 0, rows, rows));
     return tn_build_binary(builder, TN_BINARY_AND, before_end, started);
@@ -29,15 +29,18 @@ static const tn_tensor* keys_within(const onnx_call* call, const tn_tensor* boun
 /// The mask to add, from bounds [B] or [2 * B], or from ones and zeros [B, T] or [B, S, T].
 static const tn_tensor* key_mask(const onnx_call* call, const tn_tensor* mask, const tn_tensor* k) {
     tn_builder* builder = call->builder;
-    const int64_t rows = k->dims[0];
+    const tn_size rows = k->dims[0];
+    const bool by_row = tn_size_equals(builder, mask->dims[0], rows);
     const tn_tensor* visible = NULL;
-    if (mask->rank == 1 && (mask->dims[0] == rows || mask->dims[0] == 2 * rows)) {
+    if (mask->rank == 1 &&
+        (by_row || tn_size_equals(builder, mask->dims[0], tn_size_product(builder, 2, rows)))) {
         visible = keys_within(call, mask, rows, k->dims[2]);
-    } else if (mask->rank == 2 && mask->dims[1] == 1 && k->dims[2] != 1) {
+    } else if (mask->rank == 2 && !tn_size_equals(builder, mask->dims[1], k->dims[2]) &&
+               tn_size_equals(builder, mask->dims[1], 1)) {
         // The same for every key, so that it changes nothing.
         return NULL;
-    } else if ((mask->rank == 2 || mask->rank == 3) && mask->dims[0] == rows) {
-        const int64_t queries = mask->rank == 3 ? mask->dims[1] : 1;
+    } else if ((mask->rank == 2 || mask->rank == 3) && by_row) {
+        const tn_size queries = mask->rank == 3 ? mask->dims[1] : 1;
         mask = tn_build_reshape(builder, mask, ONNX_DIMS(rows, 1, queries, k->dims[2]));
         visible = onnx_compare_scalar(call, TN_COMPARE_GREATER, mask, 0);
     } else {
@@ -63,7 +66,7 @@ static const tn_tensor* attend(onnx_call* call, const attention* self) {
         const tn_tensor* whole[] = {reader_pick(builder, self->past, 0, index - 1), inputs[index]};
         inputs[index] = tn_build_concat(builder, 2, whole, 2);
     }
-    if (!onnx_require_size(call, "the number of keys", inputs[1]->dims[2], 0)) return NULL;
+    if (!onnx_require_range(call, "the number of keys", inputs[1]->dims[2], 0)) return NULL;
     if (onnx_wants(call, 1)) call->outputs[1] = reader_stack(builder, 2, inputs + 1, 0);
     const tn_tensor* mask = self->mask ? key_mask(call, self->mask, inputs[1]) : NULL;
     inputs[3] = mask && self->bias ? tn_build_binary(builder, TN_BINARY_ADD, mask, self->bias)
@@ -72,7 +75,7 @@ static const tn_tensor* attend(onnx_call* call, const attention* self) {
     const float scale = onnx_float(call, "scale", 0);
     const tn_attention_desc desc = {
         sizeof desc,
-        .scale = scale != 0 ? scale : 1 / sqrtf((float)inputs[0]->dims[3]),
+        .scale = scale != 0 ? scale : 1 / sqrtf((float)builder->guard(builder, inputs[0]->dims[3])),
         .causal = onnx_int(call, "unidirectional", 0) != 0,
         .causal_offset = self->past ? (int32_t)self->past->dims[3] : 0,
     };
@@ -90,7 +93,8 @@ static const tn_tensor* project(const onnx_call* call, int64_t first, int64_t wi
 }
 
 const tn_tensor* onnx_packed_attention(onnx_call* call) {
-    const int64_t third = tn_tensor_channels(call->inputs[1]) / 3;
+    const int64_t third =
+        call->builder->guard(call->builder, tn_tensor_channels(call->inputs[1])) / 3;
     const onnx_ints widths = onnx_int_list(call, "qkv_hidden_sizes");
     if (!onnx_require_rank(call, call->inputs[0], 3, 3) ||
         !onnx_require(call, widths.count == 0 || widths.count == 3,
@@ -129,7 +133,7 @@ const tn_tensor* onnx_quantized_attention(onnx_call* call) {
     const tn_tensor* weights[] = {given[WEIGHTS], given[WEIGHT_SCALE], given[WEIGHT_ZERO_POINT]};
     const tn_tensor* all = onnx_real_product(call, x, weights, given[BIAS]);
     if (!all) return NULL;
-    const int64_t third = tn_tensor_channels(all) / 3;
+    const int64_t third = call->builder->guard(call->builder, tn_tensor_channels(all)) / 3;
     attention self = {.mask = given[KEY_MASK], .past = given[PAST]};
     for (int64_t index = 0; index < 3; index++) {
         self.parts[index] = tn_build_narrow(call->builder, all, 2, index * third, third);

@@ -10,6 +10,7 @@ static const tn_tensor* unpack(const onnx_call* call, const tn_tensor* bytes, in
                                int64_t rows, int64_t count, int32_t offset) {
     tn_builder* builder = call->builder;
     const int32_t per_byte = 8 / bits;
+    builder->guard_tensor(builder, bytes);
     const int64_t row_bytes = (count + per_byte - 1) / per_byte;
     if (!onnx_require(call, bytes->dtype == TN_U8 && tn_tensor_count(bytes) == rows * row_bytes,
                       "\"%s\" must be %lld rows of %lld bytes", bytes->name ? bytes->name : "",
@@ -61,7 +62,7 @@ const tn_tensor* onnx_matmul_n_bits(onnx_call* call) {
                            "its weights are laid out for one processor; save it without that");
     }
     if (call->inputs[GROUP_INDICES]) return onnx_refuse(call, "g_idx is not supported");
-    if (!onnx_require(call, x->rank > 0 && tn_tensor_channels(x) == depth,
+    if (!onnx_require(call, x->rank > 0 && tn_size_equals(builder, tn_tensor_channels(x), depth),
                       "its input's last axis is not K, %lld", (long long)depth)) {
         return NULL;
     }

@@ -30,6 +30,12 @@ bool onnx_renew_operands(onnx_call* call, uint32_t input_count) {
     return call->inputs && call->producers && call->outputs;
 }
 
+void onnx_guard_inputs(const onnx_call* call) {
+    for (uint32_t index = 0; index < call->input_count && !call->op->takes_symbols; index++) {
+        if (call->inputs[index]) call->builder->guard_tensor(call->builder, call->inputs[index]);
+    }
+}
+
 bool onnx_require_input(const onnx_call* call, uint32_t index) {
     if (!call->inputs[index] && call->producers[index]) {
         onnx_refuse(call, "input %u has the unsupported type sequence", index);
@@ -121,7 +127,9 @@ tn_dtype onnx_type(const onnx_call* call, const char* name, tn_dtype fallback) {
 }
 
 static const void* elements_as(const onnx_call* call, const tn_tensor* tensor, tn_dtype dtype) {
-    if (!tensor || tn_tensor_count(tensor) == 0) return NULL;
+    if (!tensor) return NULL;
+    call->builder->guard_tensor(call->builder, tensor);
+    if (!onnx_ok(call) || tn_tensor_count(tensor) == 0) return NULL;
     return call->builder->value(call->builder, tn_build_cast(call->builder, tensor, dtype));
 }
 
@@ -145,7 +153,8 @@ int64_t onnx_int_of(const onnx_call* call, const tn_tensor* tensor) {
 }
 
 double onnx_float_of(const onnx_call* call, const tn_tensor* tensor) {
-    if (tensor && tensor->dtype == TN_F64 && tn_tensor_count(tensor) == 1) {
+    if (tensor && tensor->dtype == TN_F64 &&
+        tn_size_equals(call->builder, tn_size_of(call->builder, tensor), 1)) {
         const double* element = elements_as(call, tensor, TN_F64);
         return element ? *element : 0;
     }
@@ -156,6 +165,28 @@ double onnx_float_of(const onnx_call* call, const tn_tensor* tensor) {
 onnx_ints onnx_int_operand(const onnx_call* call, const char* name, uint32_t index) {
     return call->inputs[index] ? onnx_ints_of(call, call->inputs[index])
                                : onnx_int_list(call, name);
+}
+
+onnx_ints onnx_sizes_of(const onnx_call* call, const tn_tensor* tensor) {
+    tn_builder* builder = call->builder;
+    const int64_t count = tensor ? builder->guard(builder, tn_size_of(builder, tensor)) : 0;
+    const tn_size* sizes =
+        count ? builder->sizes(builder, tn_build_cast(builder, tensor, TN_I64)) : NULL;
+    return (onnx_ints){tensor != NULL, sizes ? (size_t)count : 0, sizes};
+}
+
+tn_size onnx_size_of(const onnx_call* call, const tn_tensor* tensor) {
+    const onnx_ints list = onnx_sizes_of(call, tensor);
+    return require_one(call, list.count) ? list.at[0] : 0;
+}
+
+onnx_ints onnx_size_operand(const onnx_call* call, const char* name, uint32_t index) {
+    if (call->inputs[index]) return onnx_sizes_of(call, call->inputs[index]);
+    const onnx_ints list = onnx_int_list(call, name);
+    if (!list.count) return list;
+    // The builder checks that none of these numbers would be taken for a handle.
+    const int64_t count = (int64_t)list.count;
+    return onnx_sizes_of(call, tn_build_constant(call->builder, TN_I64, 1, &count, list.at));
 }
 
 uint32_t onnx_axis(const onnx_call* call, int64_t axis, uint32_t rank) {

@@ -6,6 +6,7 @@
 #define TENON_ONNX_CALL_H
 
 #include <tenon/build_ops.h>
+#include <tenon/sizes.h>
 
 #include "op.h"
 #include "scope.h"
@@ -85,6 +86,9 @@ void* onnx_scratch(const onnx_call* call, size_t count, size_t size);
 /// failure.
 bool onnx_renew_operands(onnx_call* call, uint32_t input_count);
 
+/// Turns the sizes of the call's inputs into numbers, unless its op takes symbols.
+void onnx_guard_inputs(const onnx_call* call);
+
 /// As `onnx_require`, that input `index` is there, and is a tensor.
 bool onnx_require_input(const onnx_call* call, uint32_t index);
 /// Whether the node names its output `index`.
@@ -108,7 +112,8 @@ int32_t onnx_choice(const onnx_call* call, const char* name, const char* words);
 /// The type that an attribute names.
 tn_dtype onnx_type(const onnx_call* call, const char* name, tn_dtype fallback);
 
-/// The elements of `tensor`, which may be NULL, and must be known at specialisation.
+/// The elements of `tensor`, which may be NULL, and must be known at specialisation. Its shape
+/// and its elements are guarded.
 onnx_ints onnx_ints_of(const onnx_call* call, const tn_tensor* tensor);
 onnx_floats onnx_floats_of(const onnx_call* call, const tn_tensor* tensor);
 /// The one element of `tensor`, likewise.
@@ -116,6 +121,10 @@ int64_t onnx_int_of(const onnx_call* call, const tn_tensor* tensor);
 double onnx_float_of(const onnx_call* call, const tn_tensor* tensor);
 /// A list that older opsets give as the attribute `name`, and newer ones as input `index`.
 onnx_ints onnx_int_operand(const onnx_call* call, const char* name, uint32_t index);
+/// The same three for sizes, which stay symbolic.
+onnx_ints onnx_sizes_of(const onnx_call* call, const tn_tensor* tensor);
+tn_size onnx_size_of(const onnx_call* call, const tn_tensor* tensor);
+onnx_ints onnx_size_operand(const onnx_call* call, const char* name, uint32_t index);
 
 /// `axis` counted from the front, where a negative one counts from the back; 0 on failure.
 uint32_t onnx_axis(const onnx_call* call, int64_t axis, uint32_t rank);

@@ -32,7 +32,7 @@ const tn_tensor* onnx_constant(onnx_call* call) {
 }
 
 const tn_tensor* onnx_constant_of_shape(onnx_call* call) {
-    const tn_shape_desc shape = onnx_shape_of(call, onnx_ints_of(call, call->inputs[0]));
+    const tn_shape_desc shape = onnx_shape_of(call, onnx_sizes_of(call, call->inputs[0]));
     const tn_tensor* value = tensor_attribute(call, "value");
     if (!value) return onnx_filled(call, TN_F32, 0, shape.rank, shape.dims);
     return tn_build_broadcast(call->builder, onnx_as_scalar(call, value), shape.rank, shape.dims);
@@ -47,41 +47,51 @@ const tn_tensor* onnx_shape(onnx_call* call) {
     const tn_tensor* x = call->inputs[0];
     const int64_t start = bounded_index(onnx_int(call, "start", 0), x->rank);
     const int64_t end = bounded_index(onnx_int(call, "end", x->rank), x->rank);
-    return onnx_int_vector(call, end > start ? end - start : 0, x->dims + start);
+    return call->builder->size_tensor(call->builder, ONNX_DIMS(end > start ? end - start : 0),
+                                      x->dims + start);
 }
 
 const tn_tensor* onnx_size(onnx_call* call) {
-    const int64_t count = tn_tensor_count(call->inputs[0]);
-    return tn_build_constant(call->builder, TN_I64, 0, NULL, &count);
+    return reader_size_scalar(call->builder, TN_I64, tn_size_of(call->builder, call->inputs[0]));
 }
 
-/// Negative on failure.
-static double range_length(const onnx_call* call) {
-    if (tn_dtype_is_float(call->inputs[0]->dtype)) {
-        // In f64, as in ONNX Runtime: in f32, 0.4 - 0.1 is more than three steps of 0.1.
-        const double start = onnx_float_of(call, call->inputs[0]);
-        const double limit = onnx_float_of(call, call->inputs[1]);
-        const double step = onnx_float_of(call, call->inputs[2]);
-        const double steps = step != 0 ? ceil((limit - start) / step) : NAN;
-        return isnan(steps) ? -1 : fmax(steps, 0);
-    }
-    const int64_t start = onnx_int_of(call, call->inputs[0]);
-    const int64_t limit = onnx_int_of(call, call->inputs[1]);
-    const int64_t step = onnx_int_of(call, call->inputs[2]);
+/// In f64, as in ONNX Runtime: in f32, 0.4 - 0.1 is more than three steps of 0.1.
+static tn_size real_range_length(const onnx_call* call) {
+    const double start = onnx_float_of(call, call->inputs[0]);
+    const double limit = onnx_float_of(call, call->inputs[1]);
+    const double step = onnx_float_of(call, call->inputs[2]);
+    const double steps = step != 0 ? ceil((limit - start) / step) : NAN;
+    return steps <= ONNX_MAX_SIZE ? (tn_size)fmax(steps, 0) : -1;
+}
+
+static tn_size whole_range_length(const onnx_call* call, const tn_tensor* const* operands) {
+    tn_builder* builder = call->builder;
+    const int64_t step = onnx_int_of(call, operands[2]);
+    const tn_size low = onnx_size_of(call, operands[step > 0 ? 0 : 1]);
+    const tn_size high = onnx_size_of(call, operands[step > 0 ? 1 : 0]);
+    const uint64_t stride = step > 0 ? (uint64_t)step : -(uint64_t)step;
     if (step == 0) return -1;
-    if (step > 0 ? limit <= start : limit >= start) return 0;
-    const uint64_t distance = step > 0 ? (uint64_t)limit - start : (uint64_t)start - limit;
-    const uint64_t steps = (distance - 1) / (step > 0 ? (uint64_t)step : -(uint64_t)step) + 1;
-    return (double)steps;
+    if (tn_size_is_less(builder, high, low) || high == low) return 0;
+    if ((tn_is_symbolic(low) || tn_is_symbolic(high)) && stride <= ONNX_MAX_SIZE) {
+        return tn_size_quotient_up(builder, tn_size_difference(builder, high, low),
+                                   (int64_t)stride);
+    }
+    // The distance between two numbers may not fit i64.
+    const uint64_t distance =
+        (uint64_t)builder->guard(builder, high) - builder->guard(builder, low);
+    const uint64_t steps = distance ? (distance - 1) / stride + 1 : 0;
+    return steps <= ONNX_MAX_SIZE ? (tn_size)steps : -1;
 }
 
 const tn_tensor* onnx_range(onnx_call* call) {
-    const double length = range_length(call);
-    if (!onnx_require(call, length >= 0 && length <= ONNX_MAX_SIZE,
+    const tn_size length = tn_dtype_is_float(call->inputs[0]->dtype)
+                               ? real_range_length(call)
+                               : whole_range_length(call, call->inputs);
+    if (!onnx_require(call, length != -1 && !tn_size_is_less(call->builder, ONNX_MAX_SIZE, length),
                       "start, limit and delta must give at most %d elements", ONNX_MAX_SIZE)) {
         return NULL;
     }
-    const tn_shape_desc shape = tn_shape_desc_of(ONNX_DIMS((int64_t)length));
+    const tn_shape_desc shape = tn_shape_desc_of(ONNX_DIMS(length));
     const tn_tensor* inputs[] = {call->inputs[0], call->inputs[2]};
     return tn_build_op(call->builder, TN_OP_RANGE, &shape, 2, inputs);
 }

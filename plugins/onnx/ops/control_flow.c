@@ -148,13 +148,15 @@ const tn_tensor* onnx_scan(onnx_call* call) {
         return NULL;
     }
     memcpy(self.inputs, call->inputs, carried * sizeof *self.inputs);
-    const int64_t steps = call->inputs[carried]->dims[scan_axis(call, carried, 0)];
+    const tn_size length = call->inputs[carried]->dims[scan_axis(call, carried, 0)];
+    const int64_t steps = call->builder->guard(call->builder, length);
     while (self.steps < steps) {
         for (uint32_t index = 0; index < scanned; index++) {
             const tn_tensor* x = call->inputs[carried + index];
             const uint32_t axis = scan_axis(call, carried, index);
             const bool reverse = entry_or_zero(call, "scan_input_directions", index);
-            onnx_require(call, x->dims[axis] == steps, "the scan inputs differ in length");
+            onnx_require(call, tn_size_equals(call->builder, x->dims[axis], steps),
+                         "the scan inputs differ in length");
             self.inputs[carried + index] =
                 reader_pick(call->builder, x, axis, reverse ? steps - 1 - self.steps : self.steps);
         }

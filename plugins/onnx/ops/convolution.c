@@ -22,8 +22,9 @@ const tn_tensor* onnx_convolve(const onnx_call* call, const onnx_window* window,
         !onnx_scaled_along(weights, 0)) {
         return NULL;
     }
-    const bool depthwise =
-        window->rank < 3 && groups > 1 && groups == x->dims[1] && weights->dims[1] == 1;
+    call->builder->guard_tensor(call->builder, weights);
+    const bool depthwise = window->rank < 3 && groups > 1 && weights->dims[1] == 1 &&
+                           tn_size_equals(call->builder, x->dims[1], groups);
     const tn_tensor* filters = onnx_enter_spatial(call, reader_raw(call->builder, weights));
     if (depthwise) filters = tn_build_transpose(call->builder, filters, ONNX_AXES(3, 1, 2, 0));
     filters = onnx_labelled_as(call, filters, weights, depthwise ? 3 : 0);
@@ -46,6 +47,7 @@ const tn_tensor* onnx_conv(onnx_call* call) {
 
 /// Turns the pads into what is cropped from the full result: after it, less than nothing.
 static bool crop_to_output(const onnx_call* call, onnx_window* window) {
+    tn_builder* builder = call->builder;
     const int32_t auto_pad = onnx_auto_pad(call);
     const onnx_ints extra = onnx_int_list(call, "output_padding");
     const onnx_ints shape = onnx_int_list(call, "output_shape");
@@ -57,25 +59,28 @@ static bool crop_to_output(const onnx_call* call, onnx_window* window) {
     }
     for (uint32_t index = 0; index < rank; index++) {
         onnx_window_axis* axis = &window->axes[index];
-        const int64_t full = (axis->input - 1) * axis->stride + onnx_extent(axis);
+        const tn_size spread = tn_size_product(builder, axis->input, axis->stride);
+        const tn_size full = tn_size_sum(builder, spread, onnx_extent(axis) - axis->stride);
         const int64_t added = extra.count ? extra.at[index] : 0;
-        if (!onnx_require_size(call, "the uncropped size", full, 0) ||
-            !onnx_require_size(call, "output_padding", added, 0)) {
+        const int64_t stated = shape.count ? shape.at[shape.count - rank + index] : 0;
+        if (!onnx_require_range(call, "the uncropped size", full, 0) ||
+            !onnx_require_size(call, "output_padding", added, 0) ||
+            !onnx_require_size(call, "an output size", stated, 0)) {
             return false;
         }
         const bool derived = shape.count || auto_pad >= ONNX_PAD_SAME_UPPER;
-        axis->output = shape.count ? shape.at[shape.count - rank + index]
-                                   : full + added - axis->before - axis->after;
+        axis->output =
+            shape.count ? stated : tn_size_sum(builder, full, added - axis->before - axis->after);
         // SAME only crops: a kernel under the stride gives less than the input times the stride.
-        if (derived && !shape.count && axis->output > axis->input * axis->stride) {
-            axis->output = axis->input * axis->stride;
-        }
-        if (!onnx_require_size(call, "an output size", axis->output, 0)) return false;
+        if (derived && !shape.count) axis->output = tn_size_min(builder, axis->output, spread);
+        if (!onnx_require_range(call, "an output size", axis->output, 0)) return false;
+        const tn_size cropped = tn_size_difference(builder, full, axis->output);
         if (derived) {
-            const int64_t total = full + added > axis->output ? full + added - axis->output : 0;
-            axis->before = auto_pad == ONNX_PAD_SAME_UPPER ? total / 2 : total - total / 2;
+            const tn_size total = tn_size_max(builder, tn_size_sum(builder, cropped, added), 0);
+            axis->before = auto_pad == ONNX_PAD_SAME_UPPER ? tn_size_quotient(builder, total, 2)
+                                                           : tn_size_quotient_up(builder, total, 2);
         }
-        axis->after = full - axis->before - axis->output;
+        axis->after = tn_size_difference(builder, cropped, axis->before);
     }
     return true;
 }
@@ -99,6 +104,7 @@ const tn_tensor* onnx_conv_transpose(onnx_call* call) {
     const tn_tensor* x = call->inputs[0];
     const tn_tensor* weights = call->inputs[1];
     const int64_t groups = onnx_int(call, "group", 1);
+    call->builder->guard_tensor(call->builder, weights);
     onnx_window window;
     if (!onnx_require_rank(call, x, 3, 5) || !onnx_require_rank(call, weights, x->rank, x->rank) ||
         !onnx_require(call,
@@ -126,6 +132,7 @@ const tn_tensor* onnx_causal_conv(onnx_call* call) {
     tn_builder* builder = call->builder;
     const tn_tensor* x = call->inputs[0];
     const tn_tensor* weights = call->inputs[1];
+    builder->guard_tensor(builder, weights);
     const onnx_window_axis axis = {
         .kernel = weights->dims[2], .stride = 1, .dilation = onnx_int(call, "dilation", 1)};
     if (!onnx_require_rank(call, x, 3, 3) ||
@@ -137,14 +144,16 @@ const tn_tensor* onnx_causal_conv(onnx_call* call) {
     const tn_tensor* parts[] = {call->inputs[3], x};
     const tn_tensor* whole = parts[0] ? tn_build_concat(builder, 2, parts, 2)
                                       : reader_pad_axis(builder, x, 2, history, 0, NULL);
-    if (!onnx_require(call, whole->dims[2] - x->dims[2] == history, "the state needs %lld steps",
+    const tn_size given = tn_size_difference(builder, whole->dims[2], x->dims[2]);
+    if (!onnx_require(call, tn_size_equals(builder, given, history), "the state needs %lld steps",
                       (long long)history)) {
         return NULL;
     }
     call->outputs[1] = tn_build_narrow(builder, whole, 2, history ? x->dims[2] : 0, history);
-    if (x->dims[2] == 0) return x;
+    if (tn_size_equals(builder, x->dims[2], 0)) return x;
     const onnx_window window = {1, {axis}};
-    const tn_tensor* y = onnx_convolve(call, &window, x->dims[1], whole, weights, call->inputs[2]);
+    const int64_t groups = builder->guard(builder, x->dims[1]);
+    const tn_tensor* y = onnx_convolve(call, &window, groups, whole, weights, call->inputs[2]);
     if (!y || !onnx_choice(call, "activation", "none silu swish")) return y;
     return tn_build_op(builder, TN_OP_ACTIVATION,
                        TN_DESC(tn_activation_desc, .kind = TN_ACTIVATION_SWISH), 1, &y);

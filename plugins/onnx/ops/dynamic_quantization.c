@@ -80,7 +80,7 @@ static const tn_tensor* integer_matmul(const onnx_call* call, factor a, factor b
         a.values->rank == 1 ? reader_insert_axis(call->builder, a.values, 0) : a.values;
     const tn_tensor* right =
         b.values->rank == 1 ? reader_insert_axis(call->builder, b.values, 1) : b.values;
-    const int64_t depth = tn_tensor_channels(left);
+    const tn_size depth = tn_tensor_channels(left);
     const tn_tensor* y = onnx_matrix_product(&integer, left, right);
     if (b.zero_point) {
         const tn_tensor* ones = onnx_filled(call, right->dtype, 1, ONNX_DIMS(depth, 1));

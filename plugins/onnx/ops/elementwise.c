@@ -10,7 +10,12 @@ const tn_tensor* onnx_unary(onnx_call* call) {
 /// The call's divisor. As in ONNX Runtime, an integer division by zero fails the run.
 static const tn_tensor* checked_divisor(const onnx_call* call) {
     const tn_tensor* divisor = call->inputs[1];
-    if (tn_dtype_is_float(divisor->dtype) || tn_tensor_count(call->inputs[0]) == 0) return divisor;
+    if (tn_dtype_is_float(divisor->dtype)) return divisor;
+    const bool is_safe = tn_is_constant(divisor) && tn_tensor_count(divisor) == 1 &&
+                         !onnx_is_scalar(call, divisor, 0);
+    if (is_safe || tn_size_equals(call->builder, tn_size_of(call->builder, call->inputs[0]), 0)) {
+        return divisor;
+    }
     const tn_check_desc desc = {sizeof desc, TN_CHECK_DIVISOR};
     return tn_build_op(call->builder, TN_OP_CHECK, &desc, 1, &divisor);
 }

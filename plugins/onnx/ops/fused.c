@@ -43,6 +43,7 @@ static const tn_tensor* activated(const onnx_call* call, activation* self, const
     part.op = self->op;
     if (!onnx_renew_operands(&part, 1)) return NULL;
     part.inputs[0] = x;
+    onnx_guard_inputs(&part);
     return self->op->handler(&part);
 }
 

@@ -107,31 +107,34 @@ const tn_tensor* onnx_grid_sample(onnx_call* call) {
                           modes[onnx_choice(call, "mode", "linear nearest cubic bilinear bicubic")],
                           onnx_choice(call, "padding_mode", "zeros border reflection"),
                           onnx_int(call, "align_corners", 0)};
+    int64_t sizes[TN_MAX_RANK] = {0};
+    for (uint32_t axis = 2; axis < x->rank; axis++)
+        sizes[axis - 2] = builder->guard(builder, x->dims[axis]);
+    const int64_t area = builder->guard(builder, tn_size_of_axes(builder, x, 2, x->rank));
     if (!onnx_require_rank(call, x, 3, MAX_SPATIAL + 2) ||
         !onnx_require_rank(call, grid, x->rank, x->rank) ||
-        !onnx_require_size(call, "the image's size", tn_dims_product(x, 2, x->rank), 1)) {
+        !onnx_require_size(call, "the image's size", area, 1)) {
         return NULL;
     }
     const uint32_t spatial = x->rank - 2;
     const int width = widths[self.mode];
     const tn_tensor* points = tn_build_reshape(
-        builder, grid, ONNX_DIMS(x->dims[0], tn_dims_product(grid, 1, spatial + 1), spatial));
+        builder, grid,
+        ONNX_DIMS(x->dims[0], tn_size_of_axes(builder, grid, 1, spatial + 1), spatial));
     tap taps[MAX_SPATIAL][MAX_WIDTH] = {0};
     int choices = 1;
     for (uint32_t axis = 0; axis < spatial; axis++) {
         const tn_tensor* coordinate = tn_build_narrow(builder, points, 2, spatial - 1 - axis, 1);
-        find_taps(&self, onnx_remove_axis(call, coordinate, 2), x->dims[axis + 2], width,
-                  taps[axis]);
+        find_taps(&self, onnx_remove_axis(call, coordinate, 2), sizes[axis], width, taps[axis]);
         choices *= width;
     }
-    const int64_t area = tn_dims_product(x, 2, x->rank);
     const tn_tensor* image = tn_build_reshape(builder, onnx_channels_last(call, x),
                                               ONNX_DIMS(x->dims[0], area, x->dims[1]));
     // Taps outside read one more pixel, of zeros: a weight of 0 would make NaN of an infinity.
     if (self.padding == ZEROS) image = reader_pad_axis(builder, image, 1, 0, 1, NULL);
     const tn_tensor* sum = NULL;
     for (int choice = 0; choice < choices; choice++) {
-        tap each = combine_taps(builder, spatial, x->dims + 2, taps, width, choice);
+        tap each = combine_taps(builder, spatial, sizes, taps, width, choice);
         if (self.padding == ZEROS) {
             const tn_tensor* outside = onnx_compare_scalar(call, TN_COMPARE_EQUAL, each.weight, 0);
             each.index = tn_build_select(
@@ -153,7 +156,7 @@ const tn_tensor* onnx_grid_sample(onnx_call* call) {
 const tn_tensor* onnx_affine_grid(onnx_call* call) {
     tn_builder* builder = call->builder;
     const tn_tensor* theta = call->inputs[0];
-    const tn_shape_desc size = onnx_shape_of(call, onnx_ints_of(call, call->inputs[1]));
+    const tn_shape_desc size = onnx_shape_of(call, onnx_sizes_of(call, call->inputs[1]));
     if (!onnx_require(call, size.rank == 4 || size.rank == 5, "the size needs 4 or 5 entries"))
         return NULL;
     const uint32_t spatial = size.rank - 2;
@@ -163,7 +166,7 @@ const tn_tensor* onnx_affine_grid(onnx_call* call) {
     columns[spatial] = reader_along_axis(builder, ones, 0, 2);
     int64_t dims[TN_MAX_RANK] = {size.dims[0]};
     for (uint32_t axis = 0; axis < spatial; axis++) {
-        const int64_t count = size.dims[axis + 2];
+        const int64_t count = builder->guard(builder, size.dims[axis + 2]);
         const double step = 2 / (double)(align_corners && count > 1 ? count - 1 : count);
         const tn_tensor* ramp =
             tn_build_cast(builder, onnx_ramp(call, count, axis, spatial), theta->dtype);

@@ -76,7 +76,7 @@ onnx_handler onnx_concat, onnx_split, onnx_slice, onnx_expand, onnx_tile, onnx_p
     onnx_center_crop_pad, onnx_trilu;
 /// Cuts `axis` into `count` parts: of the `sizes`, or without any of size `even` and then the rest.
 bool onnx_cut(const onnx_call* call, const tn_tensor* x, uint32_t axis, onnx_ints sizes,
-              int64_t even, int64_t count, const tn_tensor** out_parts);
+              tn_size even, int64_t count, const tn_tensor** out_parts);
 
 // normalization.c
 onnx_handler onnx_softmax, onnx_batch_norm, onnx_instance_norm, onnx_layer_norm, onnx_skip_norm,

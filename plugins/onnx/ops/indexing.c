@@ -28,7 +28,7 @@ const tn_tensor* onnx_scatter_along(const onnx_call* call, int32_t kind, const t
                                     uint32_t axis) {
     tn_builder* builder = call->builder;
     if (!onnx_require_rank(call, updates, x->rank, x->rank)) return x;
-    const int64_t count = tn_tensor_count(updates);
+    const tn_size count = tn_size_of(builder, updates);
     const tn_tensor* columns[TN_MAX_RANK];
     for (uint32_t each = 0; each < x->rank; each++) {
         const tn_tensor* column = each == axis
@@ -46,7 +46,7 @@ const tn_tensor* onnx_scatter_along(const onnx_call* call, int32_t kind, const t
 const tn_tensor* onnx_scatter_elements(onnx_call* call) {
     const tn_tensor* x = call->inputs[0];
     const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", 0), x->rank);
-    if (!onnx_require(call, tn_same_shape(call->inputs[1], call->inputs[2]),
+    if (!onnx_require(call, tn_shapes_equal(call->builder, call->inputs[1], call->inputs[2]),
                       "indices and updates differ in shape")) {
         return NULL;
     }
@@ -64,8 +64,7 @@ const tn_tensor* onnx_tensor_scatter(onnx_call* call) {
         places = tn_build_binary(builder, TN_BINARY_ADD, places, starts);
     }
     if (onnx_choice(call, "mode", "linear circular")) {
-        places =
-            tn_build_binary_scalar(builder, TN_BINARY_FLOOR_MOD, places, (double)cache->dims[axis]);
+        places = onnx_binary_size(call, TN_BINARY_FLOOR_MOD, places, cache->dims[axis]);
     }
     return onnx_scatter_along(call, TN_SCATTER_UPDATE, cache, places, update, axis);
 }
@@ -73,11 +72,10 @@ const tn_tensor* onnx_tensor_scatter(onnx_call* call) {
 const tn_tensor* onnx_one_hot(onnx_call* call) {
     tn_builder* builder = call->builder;
     const tn_tensor* indices = tn_build_cast(builder, call->inputs[0], TN_I64);
-    const int64_t depth = onnx_int_of(call, call->inputs[1]);
+    const tn_size depth = onnx_size_of(call, call->inputs[1]);
     const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", -1), indices->rank + 1);
-    if (!onnx_require_size(call, "the depth", depth, 1)) return NULL;
-    const tn_tensor* wrapped =
-        tn_build_binary_scalar(builder, TN_BINARY_ADD, indices, (double)depth);
+    if (!onnx_require_range(call, "the depth", depth, 1)) return NULL;
+    const tn_tensor* wrapped = onnx_binary_size(call, TN_BINARY_ADD, indices, depth);
     indices = tn_build_select(builder, onnx_compare_scalar(call, TN_COMPARE_LESS, indices, 0),
                               wrapped, indices);
     const tn_tensor* values = tn_build_reshape(builder, call->inputs[2], ONNX_DIMS(2));

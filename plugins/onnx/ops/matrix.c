@@ -76,9 +76,10 @@ const tn_tensor* onnx_gemm(onnx_call* call) {
     const tn_tensor* b = call->inputs[1];
     const tn_tensor* c = beta != 0 ? call->inputs[2] : NULL;
     if (!onnx_require_rank(call, b, 2, 2) || !onnx_scaled_along(b, by_rows ? 0 : 1)) return NULL;
-    const int64_t columns = b->dims[by_rows ? 0 : 1];
-    const bool is_bias = !c || (beta == 1 && c->rank <= a->rank && tn_tensor_count(c) == columns &&
-                                tn_tensor_channels(c) == columns);
+    const tn_size columns = b->dims[by_rows ? 0 : 1];
+    const bool is_bias =
+        !c || (beta == 1 && c->rank <= a->rank && tn_size_of(builder, c) == columns &&
+               tn_tensor_channels(c) == columns);
     const bool is_layer = alpha == 1 && is_bias;
     if (call->result_type && !is_layer) return NULL;
     if (call->result_type || (is_layer && tn_dtype_is_float(a->dtype) && tn_is_constant(b))) {

@@ -24,7 +24,7 @@ const tn_tensor* onnx_softmax(onnx_call* call) {
     const bool from_second =
         flattens && strcmp(onnx_text(call->node->op_type), "QLinearSoftmax") != 0;
     const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", from_second ? 1 : -1), x->rank);
-    if (!flattens || tn_dims_product(x, axis + 1, x->rank) == 1) {
+    if (!flattens || tn_size_of_axes(call->builder, x, axis + 1, x->rank) == 1) {
         return softmax_along(call, x, axis);
     }
     return onnx_reshape_like(call, softmax_along(call, onnx_as_matrix(call, x, axis), 1), x);
@@ -153,17 +153,18 @@ const tn_tensor* onnx_group_norm(onnx_call* call) {
     tn_builder* builder = call->builder;
     const tn_tensor* x = call->inputs[0];
     const int64_t groups = onnx_positive(call, "num_groups");
+    const int64_t channels = builder->guard(builder, x->dims[1]);
     if (!onnx_require_rank(call, x, 2, TN_MAX_RANK) ||
-        !onnx_require(call, x->dims[1] % groups == 0, "%lld channels do not make %lld groups",
-                      (long long)x->dims[1], (long long)groups)) {
+        !onnx_require(call, channels % groups == 0, "%lld channels do not make %lld groups",
+                      (long long)channels, (long long)groups)) {
         return NULL;
     }
-    const int64_t area = tn_dims_product(x, 2, x->rank);
+    const tn_size area = tn_size_of_axes(builder, x, 2, x->rank);
     const tn_tensor* inputs[] = {
-        tn_build_reshape(builder, x, ONNX_DIMS(x->dims[0], groups, x->dims[1] / groups, area)),
+        tn_build_reshape(builder, x, ONNX_DIMS(x->dims[0], groups, channels / groups, area)),
         call->inputs[1], call->inputs[2]};
     for (size_t index = 1; index < TN_COUNT(inputs); index++) {
-        const int64_t count = tn_tensor_count(inputs[index]);
+        const int64_t count = builder->guard(builder, tn_size_of(builder, inputs[index]));
         inputs[index] =
             tn_build_reshape(builder, inputs[index], ONNX_DIMS(groups, count / groups, 1));
     }

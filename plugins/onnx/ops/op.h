@@ -41,6 +41,8 @@ typedef struct onnx_op {
     const char* attributes;  ///< Those of any opset, with spaces between. Others are refused.
     onnx_integer_form integer_form;
     onnx_halves halves;
+    /// The handler, and all that it calls, follows <tenon/sizes.h>. Any other is given numbers.
+    bool takes_symbols;
 } onnx_op;
 
 #endif

@@ -8,7 +8,7 @@ static const tn_tensor* pool(const onnx_call* call, const onnx_window* window, i
     bool is_empty = false;
     for (uint32_t index = 0; index < window->rank; index++) {
         shape.dims[index + 2] = window->axes[index].output;
-        is_empty |= window->axes[index].output == 0;
+        is_empty |= tn_size_equals(call->builder, window->axes[index].output, 0);
     }
     if (is_empty && !call->result_type) {
         return onnx_filled(call, x->dtype, 0, shape.rank, shape.dims);
@@ -37,7 +37,7 @@ static const tn_tensor* tap_positions(const onnx_call* call, const onnx_window_a
         builder, TN_BINARY_MUL, onnx_ramp(call, axis->kernel, 0, 2), (double)axis->dilation);
     const tn_tensor* starts = tn_build_binary_scalar(
         builder, TN_BINARY_MUL, onnx_ramp(call, axis->output, 1, 2), (double)axis->stride);
-    starts = tn_build_binary_scalar(builder, TN_BINARY_SUB, starts, (double)axis->before);
+    starts = onnx_binary_size(call, TN_BINARY_SUB, starts, axis->before);
     return tn_build_binary(builder, TN_BINARY_ADD, taps, starts);
 }
 
@@ -49,18 +49,19 @@ static const tn_tensor* tap_offsets(const onnx_call* call, const onnx_window* wi
     const tn_tensor* offsets = onnx_filled(call, TN_I64, 0, ONNX_DIMS(1, 1));
     for (uint32_t index = 0; index < window->rank && onnx_ok(call); index++) {
         const onnx_window_axis* axis = &window->axes[index];
-        double stride = 1;
+        tn_size stride = 1;
         for (uint32_t other = 0; other < window->rank; other++) {
             if (column_major ? other < index : other > index) {
-                stride *= (double)window->axes[other].input;
+                stride = tn_size_product(builder, stride, window->axes[other].input);
             }
         }
         const tn_tensor* at = tap_positions(call, axis);
         const tn_tensor* inside = tn_build_binary(
             builder, TN_BINARY_AND, onnx_compare_scalar(call, TN_COMPARE_GREATER_EQUAL, at, 0),
-            onnx_compare_scalar(call, TN_COMPARE_LESS, at, (double)axis->input));
-        at = tn_build_select(builder, inside,
-                             tn_build_binary_scalar(builder, TN_BINARY_MUL, at, stride), outside);
+            tn_build_compare(builder, TN_COMPARE_LESS, at,
+                             reader_size_scalar(builder, TN_I64, axis->input)));
+        at = tn_build_select(builder, inside, onnx_binary_size(call, TN_BINARY_MUL, at, stride),
+                             outside);
         const tn_tensor* sum = tn_build_binary(
             builder, TN_BINARY_ADD,
             tn_build_reshape(builder, offsets, ONNX_DIMS(offsets->dims[0], 1, offsets->dims[1], 1)),
@@ -85,8 +86,8 @@ static const tn_tensor* max_indices(const onnx_call* call, const onnx_window* wi
     const tn_tensor* first =
         onnx_extreme_index(call, tn_build_cast(builder, hits, TN_U8), 1, true, false);
     if (onnx_int(call, "storage_order", 0)) offsets = tap_offsets(call, window, true);
-    const tn_tensor* starts = tn_build_binary_scalar(
-        builder, TN_BINARY_MUL, onnx_ramp(call, planes->dims[0], 0, 2), (double)planes->dims[1]);
+    const tn_tensor* starts = onnx_binary_size(
+        call, TN_BINARY_MUL, onnx_ramp(call, planes->dims[0], 0, 2), planes->dims[1]);
     const tn_tensor* within = onnx_gather_along(call, offsets, first, 0);
     return onnx_reshape_like(call, tn_build_binary(builder, TN_BINARY_ADD, starts, within), y);
 }
@@ -122,7 +123,7 @@ const tn_tensor* onnx_lp_pool(onnx_call* call) {
     double taps = 1;
     for (uint32_t index = 0; index < window.rank; index++) {
         onnx_window_axis* axis = &window.axes[index];
-        axis->after += axis->overhang;
+        axis->after = tn_size_sum(call->builder, axis->after, axis->overhang);
         axis->overhang = 0;
         taps *= (double)axis->kernel;
     }
@@ -155,11 +156,12 @@ const tn_tensor* onnx_max_unpool(onnx_call* call) {
     tn_shape_desc shape = tn_shape_desc_of(x->rank, x->dims);
     for (uint32_t index = 0; index < window.rank; index++) {
         const onnx_window_axis* axis = &window.axes[index];
-        shape.dims[index + 2] =
-            (axis->input - 1) * axis->stride + axis->kernel - axis->before - axis->after;
+        const int64_t rest = axis->kernel - axis->stride - axis->before - axis->after;
+        shape.dims[index + 2] = tn_size_sum(
+            call->builder, tn_size_product(call->builder, axis->input, axis->stride), rest);
     }
     // The indices count within output_shape, as in PyTorch and ONNX Runtime.
-    if (call->inputs[2]) shape = onnx_shape_of(call, onnx_ints_of(call, call->inputs[2]));
+    if (call->inputs[2]) shape = onnx_shape_of(call, onnx_sizes_of(call, call->inputs[2]));
     const tn_tensor* zeros = onnx_filled(call, x->dtype, 0, shape.rank, shape.dims);
     const tn_tensor* y =
         onnx_scatter_along(call, TN_SCATTER_UPDATE, reader_along_axis(call->builder, zeros, 0, 1),
@@ -171,8 +173,8 @@ const tn_tensor* onnx_max_unpool(onnx_call* call) {
 const tn_tensor* onnx_col2im(onnx_call* call) {
     tn_builder* builder = call->builder;
     const tn_tensor* x = call->inputs[0];
-    const onnx_ints image = onnx_ints_of(call, call->inputs[1]);
-    const onnx_ints block = onnx_ints_of(call, call->inputs[2]);
+    const onnx_ints image = onnx_sizes_of(call, call->inputs[1]);
+    const onnx_ints block = onnx_sizes_of(call, call->inputs[2]);
     onnx_window window;
     if (!onnx_require_rank(call, x, 3, 3) || !onnx_fits_rank(call, image.count + 2) ||
         !onnx_require(call, image.count > 0 && block.count == image.count,
@@ -183,7 +185,8 @@ const tn_tensor* onnx_col2im(onnx_call* call) {
     }
     const tn_tensor* offsets = tap_offsets(call, &window, false);
     if (!onnx_ok(call)) return NULL;
-    int64_t dims[TN_MAX_RANK] = {x->dims[0], x->dims[1] / offsets->dims[0]};
+    int64_t dims[TN_MAX_RANK] = {x->dims[0],
+                                 tn_size_quotient(builder, x->dims[1], offsets->dims[0])};
     memcpy(dims + 2, image.at, image.count * sizeof *dims);
     const tn_tensor* zeros = onnx_filled(call, x->dtype, 0, image.count + 2, dims);
     // Taps in the padding go to index -1: one more element, which is then dropped.

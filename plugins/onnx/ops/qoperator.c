@@ -34,8 +34,8 @@ static operand bias_at(const onnx_call* call, uint32_t index, const operand* fac
         tn_build_binary(call->builder, TN_BINARY_MUL, onnx_widen(call, factors[0].scaling.scale),
                         onnx_widen(call, factors[1].scaling.scale));
     if (alpha != 1) scale = tn_build_binary_scalar(call->builder, TN_BINARY_MUL, scale, alpha);
-    const int64_t channels = tn_tensor_count(scale);
-    if (channels > 1 && tn_tensor_channels(bias) == 1) {
+    const int64_t channels = call->builder->guard(call->builder, tn_size_of(call->builder, scale));
+    if (channels > 1 && tn_size_equals(call->builder, tn_tensor_channels(bias), 1)) {
         bias = tn_build_broadcast(call->builder, bias,
                                   ONNX_DIMS(bias->rank > 1 ? bias->dims[0] : 1, channels));
     }
@@ -59,6 +59,7 @@ static const tn_tensor* run(onnx_call* call, const onnx_op* op, const operand* o
         real.inputs[index] =
             onnx_dequantize(call, each->integers, &each->scaling, labelled[index], TN_F32);
     }
+    onnx_guard_inputs(&real);
     const tn_tensor* y = onnx_ok(call) ? op->handler(&real) : NULL;
     if (!y || !result.scale) return y;
     tn_tensor type;

@@ -50,10 +50,11 @@ bool onnx_quantized_type(const onnx_call* call, const tn_tensor* x, const onnx_s
         return onnx_ok(call);
     }
     const uint32_t axis = onnx_axis(call, scaling->axis, x->rank);
+    out_type->dims[axis] = call->builder->guard(call->builder, x->dims[axis]);
     out_type->channel_axis = (int32_t)axis;
     out_type->channel_scales = scales.at;
     out_type->channel_zero_points = channel_zero_points(call, zero_points, scales.count);
-    return onnx_require(call, x->dims[axis] == (int64_t)scales.count,
+    return onnx_require(call, out_type->dims[axis] == (int64_t)scales.count,
                         "it has %zu scales for an axis of %lld", scales.count,
                         (long long)x->dims[axis]);
 }
@@ -89,7 +90,8 @@ static const tn_tensor* spread_over(const onnx_call* call, const tn_tensor* para
                                     tn_dtype dtype) {
     tn_builder* builder = call->builder;
     parameter = tn_build_cast(builder, parameter, dtype);
-    if (tn_tensor_count(parameter) == 1) return onnx_as_scalar(call, parameter);
+    if (tn_size_equals(builder, tn_size_of(builder, parameter), 1))
+        return onnx_as_scalar(call, parameter);
     if (!scaling->block_size && parameter->rank == x->rank && x->rank > 1) return parameter;
     const uint32_t axis = onnx_axis(call, scaling->axis, x->rank);
     if (!scaling->block_size) return reader_along_axis(builder, parameter, axis, x->rank);
@@ -170,6 +172,7 @@ const tn_tensor* onnx_run_on_integers(const onnx_call* call, const tn_tensor* co
         integer.inputs[index] =
             is_data && quantized[index] ? quantized[index] : call->inputs[index];
     }
+    onnx_guard_inputs(&integer);
     integer.result_type = type;
     integer.bounds = bounds;
     return call->op->handler(&integer);

@@ -113,7 +113,7 @@ enum { MAX_ROUNDED_STEPS = 512 };
 static sequence run_rounded_lstm(const direction* self, sequence in) {
     tn_builder* builder = self->call->builder;
     const tn_tensor* x = in.parts[0];
-    const int64_t steps = x->dims[0];
+    const int64_t steps = builder->guard(builder, x->dims[0]);
     if (steps == 0 || steps > MAX_ROUNDED_STEPS) return run_lstm(self, in);
     const tn_tensor** results = onnx_scratch(self->call, steps, sizeof *results);
     if (!results) return in;
@@ -137,7 +137,7 @@ static sequence run_whole(const direction* self, sequence in) {
 /// Row `row` of the batch, for its first `length` steps; its later outputs are zeros.
 static sequence run_row(const direction* self, sequence in, int64_t row, int64_t length) {
     const onnx_call* call = self->call;
-    const int64_t steps = in.parts[0]->dims[0];
+    const int64_t steps = call->builder->guard(call->builder, in.parts[0]->dims[0]);
     if (!onnx_require(call, length >= 0 && length <= steps, "a sequence length is out of range"))
         return in;
     for (uint32_t part = 0; part < 3 && in.parts[part]; part++) {
@@ -157,19 +157,20 @@ static sequence run_row(const direction* self, sequence in, int64_t row, int64_t
 
 static sequence run_direction(const direction* self, sequence in) {
     const onnx_call* call = self->call;
-    const onnx_ints lengths = onnx_ints_of(call, call->inputs[LENGTHS]);
-    const int64_t rows = in.parts[0]->dims[1];
+    const onnx_ints lengths = onnx_sizes_of(call, call->inputs[LENGTHS]);
     bool ragged = false;
     for (size_t row = 0; row < lengths.count; row++)
-        ragged |= lengths.at[row] != in.parts[0]->dims[0];
+        ragged |= !tn_size_equals(call->builder, lengths.at[row], in.parts[0]->dims[0]);
     if (!ragged) return run_whole(self, in);
+    const int64_t rows = call->builder->guard(call->builder, in.parts[0]->dims[1]);
     if (!onnx_require(call, (int64_t)lengths.count == rows, "it needs %lld sequence lengths",
                       (long long)rows))
         return in;
     const tn_tensor** pieces = onnx_scratch(call, 3 * rows, sizeof *pieces);
     if (!pieces) return in;
     for (int64_t row = 0; row < rows; row++) {
-        const sequence each = run_row(self, in, row, lengths.at[row]);
+        const sequence each =
+            run_row(self, in, row, call->builder->guard(call->builder, lengths.at[row]));
         for (int64_t part = 0; part < 3; part++) pieces[part * rows + row] = each.parts[part];
     }
     for (uint32_t part = 0; part < 3 && in.parts[part]; part++) {
@@ -234,6 +235,8 @@ static direction direction_of(const onnx_call* call, int64_t index, bool reverse
 static bool has_sound_weights(const onnx_call* call, int64_t directions) {
     const tn_tensor* weights = call->inputs[WEIGHTS];
     const tn_tensor* recurrent = call->inputs[RECURRENT_WEIGHTS];
+    call->builder->guard_tensor(call->builder, weights);
+    call->builder->guard_tensor(call->builder, recurrent);
     const int64_t units = tn_tensor_channels(recurrent);
     return onnx_require_rank(call, call->inputs[X], 3, 3) &&
            onnx_require_rank(call, weights, 3, 3) && onnx_require_rank(call, recurrent, 3, 3) &&

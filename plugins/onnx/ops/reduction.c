@@ -51,6 +51,13 @@ static const tn_tensor* accumulate_widely(const onnx_call* call, int32_t kind, c
                          TN_I32);
 }
 
+static bool reduces_nothing(tn_builder* builder, const tn_tensor* x, uint32_t axes) {
+    for (uint32_t axis = 0; axis < x->rank; axis++) {
+        if (axes >> axis & 1U && tn_size_equals(builder, x->dims[axis], 0)) return true;
+    }
+    return false;
+}
+
 const tn_tensor* onnx_reduce(onnx_call* call) {
     const tn_tensor* x = call->inputs[0];
     uint32_t axes = onnx_axis_bits(call, onnx_int_operand(call, "axes", 1), x->rank);
@@ -58,7 +65,7 @@ const tn_tensor* onnx_reduce(onnx_call* call) {
     const bool keep_dims = onnx_int(call, "keepdims", 1);
     int32_t kind = call->op->variant;
     // ONNX Runtime's mean of nothing is 0.
-    if (kind == TN_REDUCE_MEAN && tn_tensor_count(x) == 0) kind = TN_REDUCE_SUM;
+    if (kind == TN_REDUCE_MEAN && reduces_nothing(call->builder, x, axes)) kind = TN_REDUCE_SUM;
     const bool accumulates = kind == TN_REDUCE_SUM || kind == TN_REDUCE_PRODUCT ||
                              kind == ONNX_REDUCE_L1 || kind == ONNX_REDUCE_SUM_SQUARE;
     if (accumulates && x->dtype == TN_I32) return accumulate_widely(call, kind, x, axes, keep_dims);
@@ -85,10 +92,10 @@ const tn_tensor* onnx_arg_min_max(onnx_call* call) {
 
 const tn_tensor* onnx_top_k(onnx_call* call) {
     const tn_tensor* x = call->inputs[0];
-    const int64_t k =
-        call->inputs[1] ? onnx_int_of(call, call->inputs[1]) : onnx_int(call, "k", -1);
+    const tn_size k =
+        call->inputs[1] ? onnx_size_of(call, call->inputs[1]) : onnx_int(call, "k", -1);
     const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", -1), x->rank);
-    if (!onnx_require_size(call, "k", k, 0)) return NULL;
+    if (!(call->inputs[1] ? onnx_require_range : onnx_require_size)(call, "k", k, 0)) return NULL;
     const tn_top_k_desc desc = {sizeof desc, (int32_t)axis, (int32_t)k,
                                 onnx_int(call, "largest", 1) != 0};
     const tn_tensor index_type = tn_tensor_of(TN_I64, 0, NULL);
@@ -117,11 +124,11 @@ const tn_tensor* onnx_cumprod(onnx_call* call) {
     const tn_cumsum_desc desc = running_desc(call);
     const tn_tensor* y = call->inputs[0];
     const tn_tensor* one = tn_build_scalar(call->builder, y->dtype, 1);
-    const int64_t length = y->dims[desc.axis];
+    const tn_size length = y->dims[desc.axis];
     const int64_t forward = desc.reverse ? -1 : 1;
-    if (!onnx_require_size(call, "the axis", length, 0)) return NULL;
+    if (!onnx_require_range(call, "the axis", length, 0)) return NULL;
     if (desc.exclusive) y = reader_pad_axis(call->builder, y, desc.axis, forward, -forward, one);
-    for (int64_t reach = 1; reach < length; reach *= 2) {
+    for (int64_t reach = 1; tn_size_is_less(call->builder, reach, length); reach *= 2) {
         const tn_tensor* earlier =
             reader_pad_axis(call->builder, y, desc.axis, forward * reach, -forward * reach, one);
         y = tn_build_binary(call->builder, TN_BINARY_MUL, y, earlier);

@@ -18,11 +18,17 @@ enum { ROUND_PREFER_FLOOR, ROUND_PREFER_CEIL, FLOOR, CEIL, LEGACY };
 
 /// The most entries in the table of an axis's source indices.
 enum { MAX_TABLE = 1 << 24 };
+/// A quotient of integers whose product is less stays on its side of every integer in f32.
+enum { EXACT_IN_F32 = 1 << 24 };
+/// The largest factor by which an axis grows or shrinks, and its largest size, while it is
+/// symbolic.
+enum { MAX_FACTOR = 256, MAX_SYMBOLIC_SIZE = 1 << 21 };
 
 typedef struct resize_axis {
-    int64_t input;
-    int64_t output;
-    /// The scale, as a fraction: one that comes from sizes is then exact.
+    tn_size
+        input;  ///< These two are symbolic only for Tenon's RESIZE, or if the axis is unchanged.
+    tn_size output;
+    /// The scale, as a fraction: one that comes from sizes is then exact. Both are 0 if it varies.
     double numerator;
     double denominator;
     double roi_start;
@@ -93,11 +99,23 @@ static bool is_unchanged(const resize* self, const resize_axis* axis) {
     return axis->output == axis->input && (scale_of(axis) == 1 || self->antialias) && whole;
 }
 
-/// Whether Tenon's RESIZE, with the coordinates `native`, samples `axis` at the same places.
-static bool matches_native(const resize* self, const resize_axis* axis, int32_t native) {
+static bool varies(const resize_axis* axis) {
+    return tn_is_symbolic(axis->input) || tn_is_symbolic(axis->output);
+}
+
+/// Guards the sizes of `axis`.
+static void fix_sizes(tn_builder* builder, resize_axis* axis) {
+    axis->input = builder->guard(builder, axis->input);
+    axis->output = builder->guard(builder, axis->output);
+    if (axis->denominator != 0) return;
+    const bool is_empty = axis->input == 0 || axis->output == 0;
+    axis->numerator = is_empty ? 1 : (double)axis->output;
+    axis->denominator = is_empty ? 1 : (double)axis->input;
+}
+
+static bool samples_alike(const resize* self, const resize_axis* axis, int32_t native) {
     const resize_axis exact = {axis->input, axis->output, (double)axis->output,
                                (double)axis->input};
-    if (is_unchanged(self, axis)) return true;
     if (self->antialias && scale_of(axis) < 1) return false;
     for (int64_t index = 0; index < axis->output; index++) {
         double source = source_of(native, &exact, index);
@@ -108,6 +126,38 @@ static bool matches_native(const resize* self, const resize_axis* axis, int32_t 
         if (fabs(within(axis, source) - wanted) > 1e-6) return false;
     }
     return true;
+}
+
+/// For an axis whose scale varies, so that the two must have one formula.
+static bool has_native_formula(tn_builder* builder, const resize* self, const resize_axis* axis,
+                               int32_t native) {
+    int32_t coordinates = self->coordinates;
+    if (coordinates == HALF_PIXEL_SYMMETRIC ||
+        (coordinates == PYTORCH_HALF_PIXEL && tn_size_is_less(builder, 1, axis->output))) {
+        coordinates = HALF_PIXEL;
+    }
+    if (coordinates != native || self->antialias) return false;
+    if (self->mode == LINEAR) return true;
+    const tn_size halves = tn_size_product(builder, native == ASYMMETRIC ? 1 : 2, axis->output);
+    return self->rounding == (native == ASYMMETRIC ? FLOOR : ROUND_PREFER_CEIL) &&
+           tn_size_is_less(builder, tn_size_product(builder, halves, axis->input), EXACT_IN_F32);
+}
+
+/// Whether Tenon's RESIZE, with the coordinates `native`, samples `axis` at the same places.
+static bool matches_native(tn_builder* builder, const resize* self, const resize_axis* axis,
+                           int32_t native) {
+    enum { PERIODS = 7 };
+    if (is_unchanged(self, axis)) return true;
+    if (!varies(axis)) return samples_alike(self, axis, native);
+    if (axis->denominator == 0 || self->coordinates == ALIGN_CORNERS || native == ALIGN_CORNERS) {
+        return has_native_formula(builder, self, axis, native);
+    }
+    // The scale is a whole number or one over that, so the places repeat. A few periods tell.
+    resize_axis sample = *axis;
+    sample.input = PERIODS * (int64_t)fmax(1 / scale_of(axis), 1);
+    sample.output = PERIODS * (int64_t)fmax(scale_of(axis), 1);
+    return samples_alike(self, &sample, native) &&
+           (self->coordinates != PYTORCH_HALF_PIXEL || tn_size_is_less(builder, 1, axis->output));
 }
 
 /// NULL where Tenon's RESIZE does not compute the same.
@@ -125,8 +175,8 @@ static const tn_tensor* resize_natively(const onnx_call* call, const resize* sel
     if (!channels_first && !is_unchanged(self, &self->axes[3])) return NULL;
     const resize_axis* spatial = &self->axes[channels_first ? 2 : 1];
     for (size_t index = 0; index < TN_COUNT(candidates); index++) {
-        if (!matches_native(self, &spatial[0], candidates[index][0]) ||
-            !matches_native(self, &spatial[1], candidates[index][0])) {
+        if (!matches_native(call->builder, self, &spatial[0], candidates[index][0]) ||
+            !matches_native(call->builder, self, &spatial[1], candidates[index][0])) {
             continue;
         }
         const tn_resize_desc desc = {sizeof desc,
@@ -245,7 +295,27 @@ static const tn_tensor* resize_each_axis(const onnx_call* call, const resize* se
     return tn_build_cast(builder, y, x->dtype);
 }
 
+/// Sets the output if `scale` gives it without rounding.
+static bool scale_exactly(tn_builder* builder, resize_axis* axis, float scale) {
+    if (scale == 1) return true;
+    const double factor = scale > 1 ? scale : 1 / (double)scale;
+    if (!(scale > 0 && factor <= MAX_FACTOR) || factor != floor(factor)) return false;
+    const int64_t whole = (int64_t)factor;
+    const tn_size output = scale > 1 ? tn_size_product(builder, axis->input, whole)
+                                     : tn_size_quotient(builder, axis->input, whole);
+    if (tn_size_is_less(builder, MAX_SYMBOLIC_SIZE, scale > 1 ? output : axis->input) ||
+        (scale < 1 &&
+         !tn_size_equals(builder, tn_size_remainder(builder, axis->input, whole), 0))) {
+        return false;
+    }
+    axis->output = output;
+    axis->numerator = scale;
+    return true;
+}
+
 static void apply_scale(const onnx_call* call, resize_axis* axis, float scale) {
+    if (varies(axis) && scale_exactly(call->builder, axis, scale)) return;
+    fix_sizes(call->builder, axis);
     // In f32, as ONNX's shape inference does it.
     const float size = (float)axis->input * scale;
     if (!onnx_require(call, scale > 0 && size <= MAX_TABLE, "the scale %g is out of range",
@@ -255,6 +325,20 @@ static void apply_scale(const onnx_call* call, resize_axis* axis, float scale) {
     *axis = (resize_axis){axis->input, (int64_t)size, scale, 1, axis->roi_start, axis->roi_end};
 }
 
+/// Finds the scale of an axis that varies, where that is the same for all sizes.
+static void find_scale(tn_builder* builder, resize_axis* axis) {
+    const tn_size output = axis->output;
+    if (output == axis->input) return;
+    const tn_size factor = tn_size_equals(builder, axis->input, 0)
+                               ? 0
+                               : tn_size_quotient(builder, output, axis->input);
+    if (factor > 1 && tn_size_product(builder, factor, axis->input) == output &&
+        scale_exactly(builder, axis, (float)factor)) {
+        return;
+    }
+    axis->numerator = axis->denominator = 0;
+}
+
 static void apply_sizes(const onnx_call* call, resize_axis* const* axes, onnx_ints sizes) {
     enum { STRETCH, NOT_LARGER, NOT_SMALLER };
     const int32_t policy =
@@ -262,8 +346,13 @@ static void apply_sizes(const onnx_call* call, resize_axis* const* axes, onnx_in
     resize_axis common = {0};
     for (size_t index = 0; index < sizes.count; index++) {
         resize_axis* axis = axes[index];
-        if (!onnx_require_size(call, "a size", sizes.at[index], 0)) return;
+        if (!onnx_require_range(call, "a size", sizes.at[index], 0)) return;
         axis->output = sizes.at[index];
+        if (policy == STRETCH && varies(axis)) {
+            find_scale(call->builder, axis);
+            continue;
+        }
+        fix_sizes(call->builder, axis);
         if (axis->output == 0 || axis->input == 0) continue;
         axis->numerator = (double)axis->output;
         axis->denominator = (double)axis->input;
@@ -292,7 +381,7 @@ static bool read_axes(const onnx_call* call, resize* self, bool legacy) {
     }
     const onnx_ints named = onnx_int_list(call, "axes");
     const size_t count = named.count ? named.count : x->rank;
-    const onnx_ints sizes = onnx_ints_of(call, call->inputs[3]);
+    const onnx_ints sizes = onnx_sizes_of(call, call->inputs[3]);
     const onnx_floats scales = sizes.count ? (onnx_floats){0} : scales_of(call, legacy);
     const onnx_floats roi =
         onnx_floats_of(call, self->coordinates == TF_CROP_AND_RESIZE ? call->inputs[1] : NULL);
@@ -312,7 +401,28 @@ static bool read_axes(const onnx_call* call, resize* self, bool legacy) {
         if (scales.count) apply_scale(call, axes[index], scales.at[index]);
     }
     if (sizes.count == count) apply_sizes(call, axes, sizes);
+    // The sizes of the batch and the channels are often taken from another tensor.
+    for (resize_axis* axis = self->axes; axis < self->axes + 2; axis++) {
+        if (axis->denominator == 0 && tn_size_equals(call->builder, axis->input, axis->output)) {
+            axis->output = axis->input;
+            axis->numerator = axis->denominator = 1;
+        }
+    }
     return onnx_ok(call);
+}
+
+/// ONNX Runtime and PyTorch copy the input if the scales are too near 1 to change a size. False
+/// on failure too.
+static bool is_needed(const onnx_call* call, const resize* self) {
+    bool resizes = self->coordinates == TF_CROP_AND_RESIZE;
+    for (uint32_t along = 0; along < call->inputs[0]->rank; along++) {
+        const resize_axis* axis = &self->axes[along];
+        resizes |= axis->output != axis->input;
+        if (!is_unchanged(self, axis) && tn_size_is_less(call->builder, MAX_TABLE, axis->output)) {
+            onnx_refuse(call, "axis %u would grow past %d", along, MAX_TABLE);
+        }
+    }
+    return resizes && onnx_ok(call);
 }
 
 const tn_tensor* onnx_resize(onnx_call* call) {
@@ -336,15 +446,16 @@ const tn_tensor* onnx_resize(onnx_call* call) {
     if (call->result_type && (self.mode != NEAREST || self.coordinates == TF_CROP_AND_RESIZE))
         return NULL;
     if (!read_axes(call, &self, legacy)) return NULL;
-    bool resizes = self.coordinates == TF_CROP_AND_RESIZE;
-    for (uint32_t axis = 0; axis < x->rank; axis++) {
-        resizes |= self.axes[axis].output != x->dims[axis];
-        if (self.axes[axis].output > MAX_TABLE && !is_unchanged(&self, &self.axes[axis])) {
-            return onnx_refuse(call, "axis %u would grow past %d", axis, MAX_TABLE);
-        }
-    }
-    // ONNX Runtime and PyTorch copy the input if the scales are too near 1 to change a size.
-    if (!resizes) return x;
+    if (!is_needed(call, &self)) return x;
     const tn_tensor* y = resize_natively(call, &self, x);
+    if (y) return y;
+    bool varied = false;
+    for (resize_axis* axis = self.axes; axis < self.axes + x->rank; axis++) {
+        if (is_unchanged(&self, axis) || !varies(axis)) continue;
+        fix_sizes(call->builder, axis);
+        varied = true;
+    }
+    if (!is_needed(call, &self)) return x;
+    if (varied) y = resize_natively(call, &self, x);
     return y ? y : resize_each_axis(call, &self, x);
 }

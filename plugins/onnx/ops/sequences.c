@@ -87,18 +87,22 @@ const tn_tensor* onnx_concat_from_sequence(onnx_call* call) {
 }
 
 const tn_tensor* onnx_split_to_sequence(onnx_call* call) {
+    tn_builder* builder = call->builder;
     const tn_tensor* x = call->inputs[0];
     const tn_tensor* split = call->inputs[1];
     const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", 0), x->rank);
     const bool listed = split && split->rank > 0;
-    const onnx_ints sizes = onnx_ints_of(call, listed ? split : NULL);
-    const int64_t even = split && !listed ? onnx_int_of(call, split) : 1;
-    if (!onnx_require_size(call, "the size of a part", even, 1)) return NULL;
-    const int64_t count = listed ? (int64_t)sizes.count : (x->dims[axis] + even - 1) / even;
+    const onnx_ints sizes = onnx_sizes_of(call, listed ? split : NULL);
+    const tn_size even = split && !listed ? onnx_size_of(call, split) : 1;
+    if (!onnx_require_range(call, "the size of a part", even, 1)) return NULL;
+    const int64_t count =
+        listed ? (int64_t)sizes.count
+               : builder->guard(builder, tn_size_quotient_up(builder, x->dims[axis], even));
     const tn_tensor** items = start_sequence(call, count);
     if (!items || !onnx_cut(call, x, axis, sizes, even, count, items)) return NULL;
     // PyTorch's unbind has a split of 1. ONNX Runtime ignores keepdims only beside a list.
-    const bool squeezes = !listed && even == 1 && !onnx_int(call, "keepdims", 1);
+    const bool squeezes =
+        !listed && !onnx_int(call, "keepdims", 1) && tn_size_equals(builder, even, 1);
     for (int64_t index = 0; index < count && squeezes; index++) {
         items[index] = onnx_remove_axis(call, items[index], axis);
     }

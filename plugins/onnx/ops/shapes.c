@@ -6,6 +6,14 @@ bool onnx_require_size(const onnx_call* call, const char* what, int64_t value, i
                         (long long)min, ONNX_MAX_SIZE);
 }
 
+bool onnx_require_range(const onnx_call* call, const char* what, tn_size size, int64_t min) {
+    tn_builder* builder = call->builder;
+    if (tn_size_is_less(builder, size, min) || tn_size_is_less(builder, ONNX_MAX_SIZE, size)) {
+        return onnx_require_size(call, what, builder->guard(builder, size), min);
+    }
+    return onnx_ok(call);
+}
+
 bool onnx_fits_rank(const onnx_call* call, size_t rank) {
     if (rank <= TN_MAX_RANK) return onnx_ok(call);
     onnx_refuse(call, "it needs rank %zu; at most %d is supported", rank, TN_MAX_RANK);
@@ -34,11 +42,11 @@ const tn_tensor* onnx_remove_axis(const onnx_call* call, const tn_tensor* x, uin
 
 const tn_tensor* onnx_around_axis(const onnx_call* call, const tn_tensor* x, uint32_t axis) {
     return tn_build_reshape(call->builder, x,
-                            ONNX_DIMS(tn_dims_product(x, 0, axis), x->dims[axis],
-                                      tn_dims_product(x, axis + 1, x->rank)));
+                            ONNX_DIMS(tn_size_of_axes(call->builder, x, 0, axis), x->dims[axis],
+                                      tn_size_of_axes(call->builder, x, axis + 1, x->rank)));
 }
 
-const tn_tensor* onnx_ramp(const onnx_call* call, int64_t count, uint32_t axis, uint32_t rank) {
+const tn_tensor* onnx_ramp(const onnx_call* call, tn_size count, uint32_t axis, uint32_t rank) {
     return reader_ramp(call->builder, TN_I64, count, axis, rank);
 }
 
@@ -73,14 +81,20 @@ const tn_tensor* onnx_as_scalar(const onnx_call* call, const tn_tensor* x) {
 }
 
 const tn_tensor* onnx_as_matrix(const onnx_call* call, const tn_tensor* x, uint32_t axis) {
-    return tn_build_reshape(
-        call->builder, x,
-        ONNX_DIMS(tn_dims_product(x, 0, axis), tn_dims_product(x, axis, x->rank)));
+    return tn_build_reshape(call->builder, x,
+                            ONNX_DIMS(tn_size_of_axes(call->builder, x, 0, axis),
+                                      tn_size_of_axes(call->builder, x, axis, x->rank)));
 }
 
-const tn_tensor* onnx_diagonals(const onnx_call* call, int64_t rows, int64_t columns) {
+const tn_tensor* onnx_diagonals(const onnx_call* call, tn_size rows, tn_size columns) {
     const tn_tensor* row = onnx_ramp(call, rows, 0, 2);
     return tn_build_binary(call->builder, TN_BINARY_SUB, onnx_ramp(call, columns, 1, 2), row);
+}
+
+const tn_tensor* onnx_binary_size(const onnx_call* call, int32_t kind, const tn_tensor* x,
+                                  tn_size size) {
+    return tn_build_binary(call->builder, kind, x,
+                           reader_size_scalar(call->builder, x->dtype, size));
 }
 
 const tn_tensor* onnx_compare_scalar(const onnx_call* call, int32_t kind, const tn_tensor* x,

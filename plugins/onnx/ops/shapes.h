@@ -18,6 +18,8 @@
 
 /// As `onnx_require`, that `value` lies from `min` to `ONNX_MAX_SIZE`.
 bool onnx_require_size(const onnx_call* call, const char* what, int64_t value, int64_t min);
+/// The same for a size that may be symbolic.
+bool onnx_require_range(const onnx_call* call, const char* what, tn_size size, int64_t min);
 
 /// Refuses a rank over `TN_MAX_RANK`. True if it does not, and nothing has failed before.
 bool onnx_fits_rank(const onnx_call* call, size_t rank);
@@ -39,9 +41,9 @@ const tn_tensor* onnx_as_matrix(const onnx_call* call, const tn_tensor* x, uint3
 /// `x` as [all before `axis`, `axis`, all after it].
 const tn_tensor* onnx_around_axis(const onnx_call* call, const tn_tensor* x, uint32_t axis);
 /// 0 to `count` - 1 as i64, along `axis` of a tensor of `rank`.
-const tn_tensor* onnx_ramp(const onnx_call* call, int64_t count, uint32_t axis, uint32_t rank);
+const tn_tensor* onnx_ramp(const onnx_call* call, tn_size count, uint32_t axis, uint32_t rank);
 /// The i64 matrix of column less row.
-const tn_tensor* onnx_diagonals(const onnx_call* call, int64_t rows, int64_t columns);
+const tn_tensor* onnx_diagonals(const onnx_call* call, tn_size rows, tn_size columns);
 /// A tensor of one value.
 const tn_tensor* onnx_filled(const onnx_call* call, tn_dtype dtype, double value, uint32_t rank,
                              const int64_t* dims);
@@ -53,6 +55,9 @@ const tn_tensor* onnx_move_axis(const onnx_call* call, const tn_tensor* x, uint3
 const tn_tensor* onnx_channels_last(const onnx_call* call, const tn_tensor* x);
 const tn_tensor* onnx_channels_first(const onnx_call* call, const tn_tensor* x);
 
+/// A binary op whose second operand is a scalar of `x`'s type that holds `size`.
+const tn_tensor* onnx_binary_size(const onnx_call* call, int32_t kind, const tn_tensor* x,
+                                  tn_size size);
 /// Compares each element of `x` with `value`.
 const tn_tensor* onnx_compare_scalar(const onnx_call* call, int32_t kind, const tn_tensor* x,
                                      double value);

@@ -57,7 +57,7 @@ static void twiddle(const transform* self, int64_t from, int64_t to, double out_
 /// Transforms the last axis but one of `x`; its last holds a real and perhaps an imaginary part.
 static const tn_tensor* fourier(const onnx_call* call, const transform* self, const tn_tensor* x) {
     tn_builder* builder = call->builder;
-    const int64_t parts_in = tn_tensor_channels(x);
+    const int64_t parts_in = builder->guard(builder, tn_tensor_channels(x));
     if (self->length > MAX_LENGTH)
         return onnx_refuse(call, "lengths over %d are not supported", MAX_LENGTH);
     if (!onnx_require_size(call, "the length", self->length, 1) ||
@@ -88,7 +88,8 @@ static const tn_tensor* fourier(const onnx_call* call, const transform* self, co
     tn_tensor shape = *x;
     shape.dims[axis] = count_out;
     shape.dims[axis + 1] = parts_out;
-    const tn_tensor* rows = reader_pad_axis(builder, x, axis, 0, count_in - x->dims[axis], NULL);
+    const tn_tensor* rows = reader_pad_axis(
+        builder, x, axis, 0, tn_size_difference(builder, count_in, x->dims[axis]), NULL);
     const tn_tensor* factors =
         tn_build_constant(builder, dtype, ONNX_DIMS(count_in * parts_in, columns), matrix);
     const tn_tensor* y = tn_build_matmul(builder, onnx_as_matrix(call, rows, axis), factors, false);
@@ -102,9 +103,13 @@ const tn_tensor* onnx_dft(onnx_call* call) {
     const uint32_t axis = onnx_axis(call, given, x->rank);
     if (!onnx_require(call, axis + 1 < x->rank, "the last axis is not one of the signal"))
         return NULL;
-    transform self = {x->dims[axis], onnx_int(call, "inverse", 0), onnx_int(call, "onesided", 0)};
-    if (self.inverse && self.onesided) self.length = 2 * (self.length - 1);
-    if (call->inputs[1]) self.length = onnx_int_of(call, call->inputs[1]);
+    transform self = {0, onnx_int(call, "inverse", 0), onnx_int(call, "onesided", 0)};
+    if (call->inputs[1]) {
+        self.length = onnx_int_of(call, call->inputs[1]);
+    } else {
+        self.length = call->builder->guard(call->builder, x->dims[axis]);
+        if (self.inverse && self.onesided) self.length = 2 * (self.length - 1);
+    }
     const tn_tensor* y = fourier(call, &self, onnx_move_axis(call, x, axis, x->rank - 2));
     return y ? onnx_move_axis(call, y, x->rank - 2, axis) : NULL;
 }
@@ -115,15 +120,18 @@ const tn_tensor* onnx_stft(onnx_call* call) {
     const tn_tensor* window = call->inputs[2];
     if (signal->rank == 2) signal = reader_insert_axis(builder, signal, 2);
     const int64_t step = onnx_int_of(call, call->inputs[1]);
-    const int64_t length = call->inputs[3] ? onnx_int_of(call, call->inputs[3])
-                           : window        ? tn_tensor_count(window)
-                                           : signal->dims[1];
+    const int64_t length =
+        call->inputs[3]
+            ? onnx_int_of(call, call->inputs[3])
+            : builder->guard(builder, window ? tn_size_of(builder, window) : signal->dims[1]);
     if (!onnx_require_rank(call, signal, 3, 3) || !onnx_require_size(call, "frame_step", step, 1) ||
-        !onnx_require(call, length >= 1 && length <= signal->dims[1],
+        !onnx_require(call, length >= 1 && !tn_size_is_less(builder, signal->dims[1], length),
                       "a frame does not fit the signal")) {
         return NULL;
     }
-    const tn_tensor* starts = onnx_ramp(call, (signal->dims[1] - length) / step + 1, 0, 2);
+    const tn_size slack = tn_size_difference(builder, signal->dims[1], length);
+    const tn_size count = tn_size_sum(builder, tn_size_quotient(builder, slack, step), 1);
+    const tn_tensor* starts = onnx_ramp(call, count, 0, 2);
     starts = tn_build_binary_scalar(builder, TN_BINARY_MUL, starts, (double)step);
     const tn_tensor* places =
         tn_build_binary(builder, TN_BINARY_ADD, starts, onnx_ramp(call, length, 1, 2));

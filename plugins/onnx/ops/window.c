@@ -30,14 +30,14 @@ bool onnx_read_window(const onnx_call* call, uint32_t rank, const int64_t* input
         const int64_t stated = entry(call, "kernel_shape", rank, index, 1);
         const onnx_window_axis axis = {
             .input = input[index],
-            .kernel = kernel ? kernel[index] : stated,
+            .kernel = kernel ? call->builder->guard(call->builder, kernel[index]) : stated,
             .stride = entry(call, "strides", rank, index, 1),
             .dilation = entry(call, "dilations", rank, index, 1),
             .before = explicit_pads ? entry(call, "pads", 2 * rank, index, 0) : 0,
             .after = explicit_pads ? entry(call, "pads", 2 * rank, rank + index, 0) : 0,
         };
         out_window->axes[index] = axis;
-        if (!onnx_require_size(call, "a spatial size", axis.input, 0) ||
+        if (!onnx_require_range(call, "a spatial size", axis.input, 0) ||
             !onnx_require_size(call, "a kernel size", axis.kernel, 1) ||
             !onnx_require_size(call, "a dilated kernel size", onnx_extent(&axis), 1) ||
             !onnx_require(call, !has_shape || stated == axis.kernel,
@@ -49,10 +49,30 @@ bool onnx_read_window(const onnx_call* call, uint32_t rank, const int64_t* input
 }
 
 static void pad_to_same(tn_builder* builder, onnx_window_axis* axis, bool extra_after) {
-    const int64_t total =
+    const tn_size total =
         reader_same_padding(builder, axis->input, axis->stride, onnx_extent(axis));
-    axis->before = extra_after ? total / 2 : total - total / 2;
-    axis->after = total - axis->before;
+    const tn_size half = tn_size_quotient(builder, total, 2);
+    axis->before = extra_after ? half : tn_size_difference(builder, total, half);
+    axis->after = tn_size_difference(builder, total, axis->before);
+}
+
+static void slide(tn_builder* builder, onnx_window_axis* axis, bool ceil_mode) {
+    const tn_size end = tn_size_sum(builder, axis->before, axis->input);
+    const tn_size slack =
+        tn_size_difference(builder, tn_size_sum(builder, end, axis->after), onnx_extent(axis));
+    const bool fits = !tn_size_is_less(builder, slack, 0);
+    axis->output =
+        fits ? tn_size_sum(builder, tn_size_quotient(builder, slack, axis->stride), 1) : 0;
+    if (fits && !ceil_mode) return;
+    // ceil_mode adds a last, partial window, unless it would start in the padding. ONNX rounds
+    // a size toward zero, so a first window that is too large is treated likewise.
+    const tn_size next = tn_size_product(builder, axis->output, axis->stride);
+    const tn_size missing = tn_size_difference(builder, next, slack);
+    const tn_size added =
+        tn_size_product(builder, builder->size_op(builder, TN_SIZE_LESS, missing, axis->stride),
+                        builder->size_op(builder, TN_SIZE_LESS, next, end));
+    axis->overhang = tn_size_product(builder, added, missing);
+    axis->output = tn_size_sum(builder, axis->output, added);
 }
 
 bool onnx_slide_window(const onnx_call* call, onnx_window* window) {
@@ -60,18 +80,10 @@ bool onnx_slide_window(const onnx_call* call, onnx_window* window) {
     const bool ceil_mode = onnx_int(call, "ceil_mode", 0);
     for (uint32_t index = 0; index < window->rank; index++) {
         onnx_window_axis* axis = &window->axes[index];
-        if (auto_pad >= ONNX_PAD_SAME_UPPER)
+        if (auto_pad >= ONNX_PAD_SAME_UPPER) {
             pad_to_same(call->builder, axis, auto_pad == ONNX_PAD_SAME_UPPER);
-        const int64_t slack = axis->before + axis->input + axis->after - onnx_extent(axis);
-        axis->output = slack >= 0 ? slack / axis->stride + 1 : 0;
-        // ceil_mode adds a last, partial window, unless it would start in the padding. ONNX rounds
-        // a size toward zero, so a first window that is too large is treated likewise.
-        const int64_t next = axis->output * axis->stride;
-        if ((ceil_mode || slack < 0) && next - slack < axis->stride &&
-            next < axis->before + axis->input) {
-            axis->overhang = next - slack;
-            axis->output++;
         }
+        slide(call->builder, axis, ceil_mode);
     }
     return onnx_ok(call);
 }

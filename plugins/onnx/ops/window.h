@@ -7,15 +7,16 @@
 #define ONNX_MAX_SPATIAL (TN_MAX_RANK - 2)
 
 /// One spatial axis. Every field lies within `ONNX_MAX_SIZE`, so products of two do not overflow.
+/// Those of the type `tn_size` may be symbolic.
 typedef struct onnx_window_axis {
-    int64_t input;
+    tn_size input;
     int64_t kernel;
     int64_t stride;
     int64_t dilation;
-    int64_t before;
-    int64_t after;
-    int64_t overhang;  ///< What `ceil_mode` adds after the padding.
-    int64_t output;
+    tn_size before;
+    tn_size after;
+    tn_size overhang;  ///< What `ceil_mode` adds after the padding.
+    tn_size output;
 } onnx_window_axis;
 
 typedef struct onnx_window {
