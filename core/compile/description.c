@@ -63,8 +63,10 @@ static void describe_sources(tn_program* program) {
         tn_dag_allocate(dag, ((size_t)count + dag->states.count) * sizeof *tensors);
     if (!tensors) return;
     for (uint32_t i = 0; i < count; i++) tensors[i] = &tn_dag_source(dag, i)->tensor;
-    for (uint32_t i = 0; i < dag->states.count; i++)
-        tensors[count + i] = &((const tn_state*)dag->states.items[i])->initial->tensor;
+    for (uint32_t i = 0; i < dag->states.count; i++) {
+        const tn_value* initial = ((const tn_state*)dag->states.items[i])->initial;
+        tensors[count + i] = initial ? &initial->tensor : NULL;
+    }
     program->plan.tensor_id_limit = dag->values.count;
     program->plan.source_count = count;
     program->plan.sources = tensors;

@@ -100,16 +100,11 @@ static void upload(tn_program* program, const tn_tensor* tensor, device_constant
     tn_buffer* buffer = NULL;
     tn_status status =
         backend->module->memory.allocate_buffer(backend->device, bytes, &buffer, &why);
-    if (status == TN_OK) constant->buffer = buffer;
-    tn_work work = {0};
-    if (status == TN_OK && tn_tensor_count(tensor) &&
-        tn_create_transfer(program, backend, TN_TRANSFER_UPLOAD, tensor, &work)) {
-        const int64_t row = tn_tensor_channels(tensor);
-        const tn_binding from = {sizeof from, .data = (void*)tensor->data, .row_stride = row};
-        const tn_binding to = {sizeof to, .buffer = buffer, .row_stride = row};
-        status = tn_work_run_once(&work, backend, (const tn_binding*[]){&from, &to}, 1, 1, &why);
+    if (status == TN_OK) {
+        constant->buffer = buffer;
+        status = tn_transfer_once(backend, TN_TRANSFER_UPLOAD, tensor, (void*)tensor->data, buffer,
+                                  &why);
     }
-    tn_work_release(&work);
     tn_dag_check(&program->dag, tn_backend_blame(backend, status, "cannot take a constant", &why),
                  &why);
 }

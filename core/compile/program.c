@@ -12,8 +12,10 @@ static void place_and_partition(tn_program* program) {
     } while (tn_dag_ok(&program->dag) && !tn_partition(program));
 }
 
-/// Folding such nodes, as for a model of fixed shape, is better than a fallback.
+/// Folding such nodes, as for a model of fixed shape, is better than a fallback. But a cache's
+/// length must stay an operand, or its nodes would change with each token.
 static void refuse_fallbacks_on_sizes(tn_program* program) {
+    if (program->request.carried_inputs) return;
     for (uint32_t at = 0; at < program->placement_count; at++) {
         const tn_placement* placement = &program->placements[at];
         if (!placement->info.fallback || !placement->vertex->reads_only_sizes) continue;
@@ -82,8 +84,8 @@ static uint32_t next_restraint(const tn_program* program) {
 }
 
 /// A plugin that knows only ABI 1.0 cannot resize, and is shown the graph that 1.0 showed it.
-static uint32_t first_restraints(const tn_backend_set* backend_set) {
-    for (uint32_t i = 0; i < backend_set->count; i++) {
+static uint32_t first_restraints(const tn_backend_set* backend_set, const tn_request* request) {
+    for (uint32_t i = 0; i < backend_set->count && !request->carried_inputs; i++) {
         const tn_backend* backend = backend_set->backends[i];
         if (backend->named && backend->module->plugin.known_minor == 0) return TN_FOLD_SIZES;
     }
@@ -116,7 +118,7 @@ static tn_status create(tn_backend_set* backend_set, tn_request request, uint32_
 
 tn_status tn_program_create(tn_backend_set* backend_set, const tn_request* request,
                             tn_program** out_program, tn_message* why) {
-    return create(backend_set, *request, first_restraints(backend_set), out_program, why);
+    return create(backend_set, *request, first_restraints(backend_set, request), out_program, why);
 }
 
 static void release_own_workloads(const tn_list* steps) {

@@ -17,6 +17,8 @@ typedef struct tn_request {
     tn_file_set* files;
     const tn_tensor* inputs;
     bool rewrites;
+    const int32_t*
+        carried_inputs;  ///< For each output, the input that it feeds or -1. May be NULL.
     /// One that was last evaluated for `inputs`, and holds; NULL to build one.
     struct tn_specialisation* specialisation;
     bool is_repeat;  ///< That has served other inputs, and so is likely to serve more.

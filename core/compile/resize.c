@@ -58,6 +58,8 @@ void tn_prepare_resizing(tn_program* program) {
     keep_lowered(&varying->lowered);
     varying->is_costly = varying->lowered.count > 0;
     for (uint32_t i = 0; i < program->steps.count; i++) note_step(program, program->steps.items[i]);
+    // A cache does not come back to a length, so keeping a program for each would be in vain.
+    if (program->specialisation->dag.growing_symbols) varying->is_costly = false;
     for (uint32_t i = 0; i < program->slots.count; i++) {
         tn_slot* slot = program->slots.items[i];
         if (slot->symbols && slot->tensor) tn_dag_push(dag, &varying->slots, slot);

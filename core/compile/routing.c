@@ -7,6 +7,9 @@ typedef struct location {
     tn_slot* host;
     tn_slot* device;
     uint32_t unmapped_for;  ///< 1 + the last partition that it was handed to.
+    tn_slot* state;         ///< A state's own memory, where the steps use that as it is.
+    uint32_t readers;       ///< The backends that read it.
+    uint32_t result_count;  ///< How many outputs and states it is the result for.
     bool leaves;            ///< Another backend than its producer's, or the caller, reads it.
 } location;
 
@@ -93,12 +96,21 @@ static tn_slot* external_slot(router* r, const tn_tensor* tensor, uint32_t exter
     return slot;
 }
 
+/// Not a carried output, nor a state that stays as it is.
+static bool needs_writing(const tn_dag* dag, uint32_t result) {
+    if (result < dag->output_count) return !dag->outputs[result]->is_shape_only;
+    const tn_state* state = dag->states.items[result - dag->output_count];
+    return state->next != state->current;
+}
+
 /// Inputs and outputs are copied through the arena here; overlaying removes the copies that it can.
 static void copy_in(router* r) {
     const tn_dag* dag = &r->program->dag;
     for (uint32_t i = 0; i < tn_dag_source_count(dag); i++) {
         const tn_tensor* tensor = &tn_dag_source(dag, i)->tensor;
-        if (tn_is_constant(tensor) || tensor->use_count == 0) continue;
+        const location* place = &r->tensors[tensor->id];
+        if (tn_is_constant(tensor) || place->state || !(place->readers || place->result_count))
+            continue;
         r->tensors[tensor->id].host = arena_slot(r, tensor, TN_HOST_SPACE);
         add_step(r, TN_STEP_COPY, tensor, external_slot(r, tensor, i), r->tensors[tensor->id].host);
     }
@@ -122,6 +134,7 @@ static void copy_out(router* r) {
     for (uint32_t i = 0; i < tn_dag_result_count(dag); i++) {
         tn_value* value = tn_dag_result(dag, i);
         const tn_tensor* tensor = &value->tensor;
+        if (!needs_writing(dag, i) || r->tensors[tensor->id].state) continue;
         tn_slot* from = tn_is_constant(tensor)
                             ? tn_constant_slot(r->program, value, NULL, &no_needs)
                             : r->tensors[tensor->id].host;
@@ -141,19 +154,92 @@ static void mark_leaving(router* r) {
     for (uint32_t at = 0; at < program->units.count; at++) {
         const tn_step* step = program->units.items[at];
         for (uint32_t i = 0; i < step->input_count; i++) {
+            if (step->inputs[i]) r->tensors[step->inputs[i]->id].readers |= 1U << step->backend;
             if (comes_from_elsewhere(step->inputs[i], step->backend)) {
                 r->tensors[step->inputs[i]->id].leaves = true;
             }
         }
     }
     for (uint32_t i = 0; i < tn_dag_result_count(&program->dag); i++) {
-        r->tensors[tn_dag_result(&program->dag, i)->tensor.id].leaves = true;
+        location* place = &r->tensors[tn_dag_result(&program->dag, i)->tensor.id];
+        place->leaves = true;
+        place->result_count += needs_writing(&program->dag, i);
+    }
+}
+
+static bool is_cache(const tn_state* state) {
+    const tn_vertex* writer = state->next->producer;
+    return writer && writer->node.op == TN_OP_CACHE_UPDATE &&
+           tn_input_of(writer, 0) == state->current;
+}
+
+/// The backends that read or write a state; 0 if the core has to copy it as well.
+static uint32_t users_of(const router* r, const tn_state* state) {
+    const location* current = &r->tensors[state->current->tensor.id];
+    const location* next = &r->tensors[state->next->tensor.id];
+    if (current->result_count) return 0;
+    if (next == current) return current->readers;
+    if (!state->next->producer || tn_is_constant(&state->next->tensor) || next->result_count > 1) {
+        return 0;
+    }
+    return current->readers | next->readers | 1U << state->next->producer->backend;
+}
+
+/// Whether the steps use the state's own memory, which is then in `state->space`. Any other state
+/// is on the host, and is treated as an input and an output are. So a builder's state outlasts its
+/// device, unless it is a cache, and a few integers can be guarded.
+static bool choose_home(const router* r, tn_state* state) {
+    const tn_backend_set* backend_set = r->program->backend_set;
+    const uint32_t users = users_of(r, state);
+    const tn_tensor* tensor = &state->current->tensor;
+    const bool may_decide_a_shape =
+        tn_is_constant(&state->before->tensor) ||
+        (!tn_dtype_is_float(tensor->dtype) && tn_tensor_count(tensor) <= TN_SMALL_CONSTANT);
+    const bool may_move = is_cache(state) || (!state->initial && !may_decide_a_shape);
+    for (uint32_t i = 0; i < backend_set->count; i++) {
+        if (!(users >> i & 1) || !tn_backend_has_buffers(backend_set->backends[i])) continue;
+        if (users == 1U << i && may_move) state->space = i + 1;
+        return state->space != TN_HOST_SPACE;
+    }
+    return users && is_cache(state);
+}
+
+static void place_states(router* r) {
+    const tn_dag* dag = &r->program->dag;
+    for (uint32_t i = 0; i < dag->states.count; i++) {
+        tn_state* state = dag->states.items[i];
+        if (!choose_home(r, state)) continue;
+        const tn_value* values[] = {state->next, state->current};
+        const uint32_t externals[] = {tn_dag_source_count(dag) + dag->output_count + i,
+                                      dag->input_count + i};
+        for (size_t k = 0; k < TN_COUNT(values); k++) {
+            location* place = &r->tensors[values[k]->tensor.id];
+            place->state = external_slot(r, &values[k]->tensor, externals[k]);
+            if (place->state) place->state->space = state->space;
+            place->leaves = false;
+        }
+    }
+}
+
+/// A cache that nothing else reads is updated in place, if the workload allows that.
+static void update_in_place(const tn_dag* dag, tn_step* step) {
+    for (uint32_t i = 0; i < step->input_count && step->output_count; i++) {
+        const tn_value* input = tn_value_of(step->inputs[i]);
+        tn_state* state = input && input->state ? dag->states.items[input->state - 1] : NULL;
+        if (!state || step->outputs[0] != &state->next->tensor || !is_cache(state) ||
+            step->slots[i]->kind != TN_SLOT_EXTERNAL || input->tensor.use_count != 1 ||
+            !tn_mask_has(step->work.needs.in_place_inputs, i)) {
+            continue;
+        }
+        state->is_in_place = true;
+        step->overwritten = step->slots[i];
     }
 }
 
 /// The slot of an input in the current backend's space, after any step that brings it there.
 static tn_slot* fetch(router* r, const tn_tensor* tensor) {
     location* place = &r->tensors[tensor->id];
+    if (place->state) return place->state;
     const uint32_t space = current_space(r);
     if (space == TN_HOST_SPACE) {
         if (current_backend(r)->imports && comes_from_elsewhere(tensor, r->backend) &&
@@ -177,11 +263,13 @@ static void bind_operands(router* r, tn_step* step) {
     }
     const uint32_t space = current_space(r);
     for (uint32_t i = 0; i < step->output_count; i++) {
-        tn_slot* slot = step->slots[step->input_count + i] = arena_slot(r, step->outputs[i], space);
         location* place = &r->tensors[step->outputs[i]->id];
+        tn_slot* slot = place->state ? place->state : arena_slot(r, step->outputs[i], space);
+        step->slots[step->input_count + i] = slot;
         *(space == TN_HOST_SPACE ? &place->host : &place->device) = slot;
     }
     add_scratch(r, step);
+    if (ok(r)) update_in_place(&r->program->dag, step);
 }
 
 static void hand_back(router* r, const tn_step* step) {
@@ -214,6 +302,7 @@ void tn_route(tn_program* program) {
     router r = {program, tn_dag_allocate(dag, dag->values.count * sizeof *r.tensors)};
     if (!r.tensors) return;
     mark_leaving(&r);
+    place_states(&r);
     copy_in(&r);
     copy_sizes_in(&r);
     tn_step* const* units = (tn_step* const*)program->units.items;

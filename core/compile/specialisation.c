@@ -3,6 +3,7 @@
 #include "base/sized.h"
 #include "compile/pattern_filter.h"
 #include "graph/builder.h"
+#include "graph/carry.h"
 #include "graph/constants.h"
 #include "graph/optimise.h"
 
@@ -40,6 +41,7 @@ static tn_specialisation* build(tn_backend_set* backend_set, const tn_request* r
     const tn_placement_filter filter =
         tn_placement_filter_of(dag, backend_set, request, restraints & TN_KEEP_PINNED_NODES);
     if (request->rewrites) tn_dag_optimise(dag, &filter.base);
+    if (request->carried_inputs) tn_dag_carry(dag, request->source, request->carried_inputs);
     tn_constants_let_go_kept(dag);
     return built;
 }

@@ -160,6 +160,17 @@ static void split_clamps(inquiry* q, const tn_backend_set* backend_set) {
     dag->vertices = split;
 }
 
+/// Why a backend is not offered a node whose shape follows a carried cache's length; or NULL.
+static const char* growth_bar(const tn_program* program, uint32_t index, const tn_vertex* vertex) {
+    const tn_backend_set* backend_set = program->backend_set;
+    const tn_backend* backend = backend_set->backends[index];
+    if (!(vertex->symbols & program->specialisation->dag.growing_symbols) || backend_set->strict ||
+        backend_set->pins.count || backend->module->plugin.known_minor > 0 || is_host(backend)) {
+        return NULL;
+    }
+    return "its shape changes in each run, and the backend takes only fixed ones";
+}
+
 void tn_gather_verdicts(tn_program* program) {
     tn_dag* dag = &program->dag;
     const tn_backend_set* backend_set = program->backend_set;
@@ -185,7 +196,8 @@ void tn_gather_verdicts(tn_program* program) {
                                    .absorbed = (const char* const*)vertex->absorbed.items};
         program->placements[program->placement_count++] = (tn_placement){info, vertex, verdicts};
         for (uint32_t i = 0; i < backend_set->count; i++) {
-            *verdicts = verdict_of(&q, backend_set->backends[i], failures[i], vertex);
+            const char* bar = failures[i] ? failures[i] : growth_bar(program, i, vertex);
+            *verdicts = verdict_of(&q, backend_set->backends[i], bar, vertex);
             *pointers++ = verdicts++;
         }
         apply_timings(program, at);

@@ -113,3 +113,22 @@ tn_status tn_work_run_once(const tn_work* work, const tn_backend* backend,
     tn_heap_release(heap, scratch.data);
     return status;
 }
+
+tn_status tn_transfer_once(const tn_backend* backend, tn_transfer kind, const tn_tensor* tensor,
+                           void* host, tn_buffer* buffer, tn_message* why) {
+    if (tn_tensor_count(tensor) == 0) return TN_OK;
+    why->text[0] = '\0';
+    tn_workload* workload = NULL;
+    TN_TRY(backend->module->memory.create_transfer(backend->device, kind, tensor, &workload, why));
+    const int64_t row = tn_tensor_channels(tensor);
+    const tn_binding on_host = {sizeof on_host, .data = host, .row_stride = row};
+    const tn_binding on_device = {sizeof on_device, .buffer = buffer, .row_stride = row};
+    const bool uploads = kind == TN_TRANSFER_UPLOAD;
+    const tn_binding* bindings[] = {uploads ? &on_host : &on_device,
+                                    uploads ? &on_device : &on_host};
+    tn_work work = {0};
+    tn_status status = inspect(&work, workload, why);
+    if (status == TN_OK) status = tn_work_run_once(&work, backend, bindings, 1, 1, why);
+    tn_work_release(&work);
+    return status;
+}

@@ -4,6 +4,8 @@
 
 #include "device/backend.h"
 
+enum { TN_BUFFER_ALIGNMENT = 256 };
+
 typedef struct tn_work {
     tn_workload* workload;  ///< NULL for none.
     tn_iworkload vtable;    ///< A copy at this library's size.
@@ -35,5 +37,9 @@ static inline bool tn_outputs_are_empty(const tn_tensor* const* outputs, uint32_
 tn_status tn_work_run_once(const tn_work* work, const tn_backend* backend,
                            const tn_binding* const* bindings, uint32_t input_count,
                            uint32_t output_count, tn_message* why);
+
+/// Uploads or downloads `tensor` likewise. The caller blames the backend for a failure.
+tn_status tn_transfer_once(const tn_backend* backend, tn_transfer kind, const tn_tensor* tensor,
+                           void* host, tn_buffer* buffer, tn_message* why);
 
 #endif

@@ -150,7 +150,8 @@ static const tn_tensor* build_state(tn_builder* builder, const char* name,
         build_value(builder, initial) ? new_checked_value(dag, initial, name) : NULL;
     tn_state* state = current ? tn_dag_allocate(dag, sizeof *state) : NULL;
     if (state && tn_dag_ok(dag)) {
-        *state = (tn_state){current->tensor.name, tn_value_of(initial), current, current};
+        *state = (tn_state){current->tensor.name, tn_value_of(initial), current,   current,
+                            tn_value_of(initial), tn_value_of(initial), .axis = -1};
         if (tn_dag_push(dag, &dag->states, state)) current->state = dag->states.count;
     }
     return result(dag, current);

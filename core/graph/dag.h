@@ -25,6 +25,8 @@ typedef struct tn_value {
     uint32_t stamp;                ///< For walks: see `tn_dag_new_stamp`.
     uint32_t tally;                ///< A walk's own count.
     uint32_t state;                ///< 1 + the index of the state whose `current` it is; or 0.
+    bool is_shape_only;            ///< A carried input or output, whose data is a state's.
+    bool is_cache;                 ///< What a state that grows in place becomes.
     const tn_tensor* handles;      ///< Of a size tensor: a constant with its elements as sizes.
     const char* guarded_by;        ///< Of an input whose data is guarded: the node that needs it.
 
@@ -76,9 +78,16 @@ struct tn_constant_folder {
 /// Recurrent state.
 typedef struct tn_state {
     const char* name;
-    tn_value* initial;
+    tn_value* initial;  ///< NULL if it is carried from an output to an input.
     tn_value* current;
     tn_value* next;  ///< `current` if it is never updated.
+    /// Its shapes before and after a run. Of a builder's state, both are `initial`.
+    tn_value* before;
+    tn_value* after;
+    int32_t axis;  ///< Along it, `current` and `next` have room to grow; -1 for none.
+    // Set by routing.
+    uint32_t space;
+    bool is_in_place;  ///< `next` is written over `current`.
 } tn_state;
 
 /// Its builder's status is that of everything done to it, planning included: once that is an error,
@@ -104,7 +113,9 @@ typedef struct tn_dag {
     bool folding_was_cut;       ///< A node was left unfolded for want of operations.
     uint32_t emitted_nodes;
     const char* origin;
+    void* rule_memory;  ///< For the rewrite that is being applied.
     tn_size_table sizes;
+    uint64_t growing_symbols;       ///< Those that change whenever a carried cache grows.
     const char* numbers_needed_by;  ///< The node that failed when the graph was built on symbols.
 
     uint32_t input_count;

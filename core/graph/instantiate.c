@@ -64,6 +64,7 @@ static tn_value* copy_alone(copier* c, const tn_value* value) {
     *copy = (tn_value){value->tensor,
                        c->dag,
                        .state = value->state,
+                       .is_shape_only = value->is_shape_only,
                        .handles = value->handles,
                        .borrowed = value->borrowed,
                        .depth = value->depth,
@@ -165,8 +166,13 @@ static void copy_graph(copier* c, const tn_dag* source) {
     dag->outputs = copy_list(c, source->outputs, source->output_count);
     for (uint32_t i = 0; i < source->states.count; i++) {
         const tn_state* state = source->states.items[i];
-        const tn_state copy = {state->name, copy_of(c, state->initial), copy_of(c, state->current),
-                               copy_of(c, state->next)};
+        const tn_state copy = {state->name,
+                               copy_of(c, state->initial),
+                               copy_of(c, state->current),
+                               copy_of(c, state->next),
+                               copy_of(c, state->before),
+                               copy_of(c, state->after),
+                               state->axis};
         tn_dag_push(dag, &dag->states, tn_dag_copy(dag, &copy, sizeof copy));
     }
     if (c->folds_sizes && tn_dag_ok(dag)) tn_dag_tidy(dag);

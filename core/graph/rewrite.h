@@ -8,6 +8,9 @@
 /// The vertex's inputs are already the rewritten ones.
 typedef bool tn_rule(tn_dag* dag, tn_vertex* vertex);
 
+/// Offers each vertex to `rule`, in order, and drops those that nothing needs afterwards.
+void tn_dag_rewrite(tn_dag* dag, tn_rule* rule);
+
 /// Makes all that reads output `index` of `vertex` read `replacement`. Returns true.
 static inline bool tn_replace_output(tn_vertex* vertex, uint32_t index,
                                      const tn_tensor* replacement) {

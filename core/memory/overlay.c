@@ -201,7 +201,9 @@ static bool may_overwrite(const tn_step* step, tn_slot* root) {
 
 static void overlay_in_place(tn_step* step, uint32_t time, uint32_t partition_start) {
     tn_slot* output = step->output_count ? step->slots[step->input_count] : NULL;
-    if (step->info.kind != TN_STEP_COMPUTE || !output || output->parent) return;
+    if (step->info.kind != TN_STEP_COMPUTE || !output || output->parent ||
+        output->kind != TN_SLOT_ARENA)
+        return;
     for (uint32_t i = 0; i < step->input_count; i++) {
         if (!step->slots[i] || !tn_mask_has(step->work.needs.in_place_inputs, i)) continue;
         tn_slot* root = whole_arena_root(step->slots[i]);

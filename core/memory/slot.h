@@ -8,7 +8,7 @@
 #include "device/workload.h"
 
 /// Space 0 is host memory, and space i + 1 the buffers of the backend set's backend i.
-enum { TN_HOST_SPACE = 0, TN_SPACE_COUNT = TN_MOST_BACKENDS + 1, TN_BUFFER_ALIGNMENT = 256 };
+enum { TN_HOST_SPACE = 0, TN_SPACE_COUNT = TN_MOST_BACKENDS + 1 };
 
 typedef enum tn_slot_kind {
     TN_SLOT_ARENA,

@@ -1,6 +1,7 @@
 #include "run/compiled.h"
 
 #include "base/sized.h"
+#include "run/carries.h"
 #include "run/inheritance.h"
 #include "run/programs.h"
 
@@ -25,6 +26,8 @@ static tn_status prepare(tn_compiled* compiled, const tn_compile_options* option
     }
     TN_TRY(tn_backend_set_open(&compiled->backend_set, compiled->model->runtime, threads, options,
                                why));
+    TN_TRY(tn_match_carries(&compiled->model->info, options, &compiled->backend_set.region,
+                            &compiled->carried_inputs, why));
     TN_TRY(tn_compiled_keep_options(compiled, options, why));
     tn_tensor* inputs = tn_declared_inputs(compiled);
     if (!inputs) return tn_no_memory(why);
@@ -101,6 +104,11 @@ void tn_compiled_release(tn_compiled* compiled) {
     tn_threads_release(compiled->pool);
     tn_heap_release(compiled->heap, compiled);
     tn_model_release(model);
+}
+
+int32_t tn_compiled_carried_input(const tn_compiled* compiled, uint32_t index) {
+    const bool is_known = compiled->carried_inputs && index < compiled->model->info.output_count;
+    return is_known ? compiled->carried_inputs[index] : -1;
 }
 
 void tn_compiled_statistics(tn_compiled* compiled, tn_compile_statistics* out_statistics) {

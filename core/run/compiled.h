@@ -16,7 +16,8 @@ struct tn_compiled {
     uint32_t flags;    ///< TN_COMPILE_ bits.
     uint32_t capacity;
     tn_compile_options options;
-    tn_generation generation;  ///< Of the process that `inheritance` holds for.
+    const int32_t* carried_inputs;  ///< For each output, the input that it feeds or -1; or NULL.
+    tn_generation generation;       ///< Of the process that `inheritance` holds for.
     tn_inheritance inheritance;
     tn_lock successor_lock;
     tn_compiled* successor;  ///< Does the work of one that is stranded; NULL until it is needed.

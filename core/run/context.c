@@ -1,61 +1,28 @@
-#include <stdalign.h>
+#include "run/context.h"
 
 #include "base/sized.h"
 #include "run/inheritance.h"
 #include "run/inputs.h"
-#include "run/instance.h"
 #include "run/programs.h"
-#include "run/recurrence.h"
-#include "run/spans.h"
-
-typedef struct output {
-    tn_tensor tensor;
-    void* given;  ///< The caller's memory, or NULL.
-    size_t given_capacity;
-    void* own;
-    size_t own_capacity;
-    tn_demand demand;
-} output;
-
-struct tn_context {
-    tn_compiled* compiled;
-    tn_environment environment;
-    tn_recurrence recurrence;
-    tn_failures failures;  ///< The backends that have failed this context.
-    tn_fallback
-        dropped[TN_MOST_BACKENDS];  ///< Describes those in `failures`, by their index in the set.
-    tn_instance* instances;         ///< The most recently used first.
-    bool is_ready;  ///< The workspace and the outputs are those of the first instance.
-    tn_tensor* inputs;
-    tn_span* spans;
-    output outputs[];
-};
-
-static const tn_model_info* model_of(const tn_context* context) {
-    return &context->compiled->model->info;
-}
 
 static tn_status explained(const tn_context* context, tn_status status, tn_message* why) {
     return tn_budget_explain(&context->compiled->model->runtime->budget, status, why);
 }
 
-static const char* name_of(const tn_tensor* tensor) {
-    return tensor->name ? tensor->name : "";
-}
-
 tn_status tn_context_create(tn_compiled* compiled, tn_context** out_context, tn_message* why) {
     *out_context = NULL;
-    const size_t outputs = compiled->model->info.output_count * sizeof(output);
+    const size_t outputs = compiled->model->info.output_count * sizeof(tn_output);
     tn_context* context = tn_heap_zeroed(compiled->heap, sizeof *context + outputs);
     if (!context) return tn_no_memory(why);
     tn_reference_add(&compiled->references);
     context->compiled = compiled;
     context->environment.workspace.backend_set = &compiled->backend_set;
-    context->recurrence.heap = compiled->heap;
+    context->recurrence = (tn_recurrence){compiled->heap, &compiled->lock};
+    context->is_given = tn_heap_zeroed(compiled->heap, tn_model_of(context)->input_count);
     context->inputs = tn_declared_inputs(compiled);
     context->spans =
-        tn_heap_allocate(compiled->heap, model_of(context)->input_count * sizeof(tn_span));
-    if (!context->inputs || !context->spans) {
+        tn_heap_allocate(compiled->heap, tn_model_of(context)->input_count * sizeof(tn_span));
+    if (!context->inputs || !context->spans || !context->is_given) {
         tn_context_release(context);
         return tn_no_memory(why);
     }
@@ -82,7 +49,9 @@ static void drop_instances(tn_context* context, uint32_t kept) {
 void tn_context_release(tn_context* context) {
     if (!context) return;
     tn_compiled* compiled = context->compiled;
-    if (!tn_compiled_is_stranded(compiled)) {
+    if (tn_compiled_is_stranded(compiled)) {
+        tn_recurrence_abandon_devices(&context->recurrence);
+    } else {
         pthread_mutex_lock(&compiled->lock);
         drop_instances(context, 0);
         tn_workspace_release(&context->environment.workspace);
@@ -90,18 +59,19 @@ void tn_context_release(tn_context* context) {
     }
     tn_recurrence_release(&context->recurrence);
     tn_failures_keep(&context->failures, &compiled->backend_set, 0);
-    for (uint32_t i = 0; i < model_of(context)->output_count; i++) {
+    for (uint32_t i = 0; i < tn_model_of(context)->output_count; i++) {
         tn_heap_release(compiled->heap, context->outputs[i].own);
     }
     tn_heap_release(compiled->heap, context->inputs);
     tn_heap_release(compiled->heap, context->spans);
+    tn_heap_release(compiled->heap, context->is_given);
     tn_heap_release(compiled->heap, context);
     tn_compiled_release(compiled);
 }
 
 tn_status tn_context_set_input(tn_context* context, uint32_t index, const tn_tensor* value,
                                tn_message* why) {
-    const tn_model_info* model = model_of(context);
+    const tn_model_info* model = tn_model_of(context);
     if (index >= model->input_count) {
         return tn_fail(why, TN_INVALID, "no input %u; the model has %u", index, model->input_count);
     }
@@ -109,14 +79,19 @@ tn_status tn_context_set_input(tn_context* context, uint32_t index, const tn_ten
                           why));
     memcpy(context->inputs[index].dims, value->dims, value->rank * sizeof value->dims[0]);
     context->inputs[index].data = value->data;
+    context->is_given[index] = true;
+    context->has_new_inputs = true;
     return TN_OK;
 }
 
 tn_status tn_context_set_output(tn_context* context, uint32_t index, void* data, size_t capacity,
                                 tn_message* why) {
-    const uint32_t count = model_of(context)->output_count;
+    const uint32_t count = tn_model_of(context)->output_count;
     if (index >= count)
         return tn_fail(why, TN_INVALID, "no output %u; the model has %u", index, count);
+    if (data && tn_compiled_carried_input(context->compiled, index) >= 0) {
+        return tn_fail(why, TN_INVALID, "output %u is carried, and so stays in the context", index);
+    }
     context->outputs[index].given = data;
     context->outputs[index].given_capacity = capacity;
     return TN_OK;
@@ -192,7 +167,8 @@ static void describe_outputs(tn_context* context) {
     for (uint32_t i = 0; i < dag->output_count; i++) {
         tn_tensor* tensor = &context->outputs[i].tensor;
         *tensor = dag->outputs[i]->tensor;
-        tensor->name = model_of(context)->outputs ? model_of(context)->outputs[i]->name : NULL;
+        tensor->name =
+            tn_model_of(context)->outputs ? tn_model_of(context)->outputs[i]->name : NULL;
         tensor->data = NULL;
         tensor->constant_id = 0;
     }
@@ -245,84 +221,6 @@ static tn_status fit_workspace(tn_context* context, tn_message* why) {
     return status;
 }
 
-/// Feeding an output back as an input is tempting, and would give wrong results without a word.
-static tn_status check_overlap(const tn_context* context, uint32_t index, const void* memory,
-                               size_t bytes, tn_message* why) {
-    const tn_tensor* input =
-        tn_spans_find(context->spans, model_of(context)->input_count, memory, bytes);
-    if (!input) return TN_OK;
-    return tn_fail(why, TN_INVALID,
-                   "input \"%s\" overlaps the memory of output %u; copy it, or give that output "
-                   "another buffer",
-                   name_of(input), index);
-}
-
-/// Gives back what an output's own memory has to spare, in a run that needs `bytes` of it.
-static void trim_output(tn_context* context, output* out, size_t bytes) {
-    const tn_demand_advice advice = tn_demand_count(&out->demand, bytes, out->own_capacity);
-    if (advice == TN_KEEP_BLOCK) return;
-    // An earlier result may be an input, while the output goes to the caller's memory.
-    if (tn_spans_find(context->spans, model_of(context)->input_count, out->own, out->own_capacity))
-        return;
-    const size_t kept = advice == TN_REPLACE_BLOCK ? 0 : bytes;
-    tn_discard_pages(context->compiled->model->runtime, out->own, kept, out->own_capacity);
-    if (advice != TN_REPLACE_BLOCK) return;
-    tn_heap_release(context->compiled->heap, out->own);
-    out->own = NULL;
-    out->own_capacity = 0;
-}
-
-static tn_status locate_output(tn_context* context, uint32_t index, void** out_data,
-                               tn_message* why) {
-    output* out = &context->outputs[index];
-    const size_t bytes = tn_tensor_bytes(&out->tensor);
-    if (!out->given) TN_TRY(check_overlap(context, index, out->own, out->own_capacity, why));
-    trim_output(context, out, out->given ? 0 : bytes);
-    if (out->given) {
-        if (bytes > out->given_capacity ||
-            !tn_is_aligned(out->given, tn_dtype_size(out->tensor.dtype))) {
-            tn_tensor_text text;
-            return tn_fail(why, TN_INVALID,
-                           "output \"%s\" is %s and needs %zu aligned bytes; its buffer has %zu",
-                           name_of(&out->tensor), tn_tensor_describe(&out->tensor, &text), bytes,
-                           out->given_capacity);
-        }
-        TN_TRY(check_overlap(context, index, out->given, bytes, why));
-    } else if (!out->own || bytes > out->own_capacity) {
-        tn_heap_release(context->compiled->heap, out->own);
-        const size_t capacity = bytes > out->demand.peak ? bytes : out->demand.peak;
-        out->own = tn_heap_allocate(context->compiled->heap, capacity);
-        out->own_capacity = out->own ? capacity : 0;
-        if (!out->own) {
-            return tn_fail(why, TN_NO_MEMORY, "out of memory for the %zu bytes of output \"%s\"",
-                           bytes, name_of(&out->tensor));
-        }
-    }
-    out->tensor.data = *out_data = out->given ? out->given : out->own;
-    return TN_OK;
-}
-
-static tn_status locate_externals(tn_context* context, tn_message* why) {
-    static alignas(TN_ALIGNMENT) const uint8_t nothing[1];
-    const tn_dag* dag = &context->instances->program->dag;
-    void** inputs = context->instances->externals;
-    void** states = inputs + dag->input_count;
-    void** outputs = states + dag->states.count;
-    for (uint32_t i = 0; i < dag->input_count; i++) {
-        const tn_tensor* input = &context->inputs[i];
-        if (!input->data && tn_tensor_count(input)) {
-            return tn_fail(why, TN_NEEDS_INPUT, "input \"%s\" has no data", name_of(input));
-        }
-        inputs[i] = (void*)(input->data ? input->data : nothing);
-    }
-    tn_spans_of(context->inputs, dag->input_count, context->spans);
-    for (uint32_t i = 0; i < dag->output_count; i++) {
-        TN_TRY(locate_output(context, i, &outputs[i], why));
-    }
-    return tn_recurrence_locate(&context->recurrence, dag, states, outputs + dag->output_count,
-                                why);
-}
-
 static void set_cancel(tn_context* context, bool pending) {
     __atomic_store_n(&context->environment.cancel, pending, __ATOMIC_RELAXED);
 }
@@ -333,16 +231,24 @@ static tn_status check_cancel(const tn_context* context, tn_message* why) {
 }
 
 static tn_status attempt(tn_context* context, bool to_run, tn_message* why) {
+    if (to_run) TN_TRY(check_cancel(context, why));
+    context->has_new_inputs |= to_run;
+    TN_TRY(tn_context_carry_inputs(context, to_run, why));
     if (!to_run) return select_instance(context, false, why);
-    TN_TRY(check_cancel(context, why));
     TN_TRY(select_instance(context, true, why));
     TN_TRY(fit_workspace(context, why));
-    TN_TRY(locate_externals(context, why));
-    TN_TRY(tn_instance_run(context->instances, why));
+    TN_TRY(tn_context_locate_externals(context, why));
+    tn_status status = tn_instance_run(context->instances, why);
     // A cancel that the last step did not notice was meant for this run, not for the next.
-    TN_TRY(check_cancel(context, why));
-    tn_recurrence_advance(&context->recurrence, &context->instances->program->dag);
-    return TN_OK;
+    if (status == TN_OK) status = check_cancel(context, why);
+    const tn_dag* dag = &context->instances->program->dag;
+    if (status == TN_OK) {
+        tn_recurrence_advance(&context->recurrence, dag);
+        context->has_new_inputs = false;
+    } else if (tn_may_overwrite_state(dag)) {
+        tn_message_append(why, "; the rows of the cache that this run writes may have changed");
+    }
+    return status;
 }
 
 static tn_status run_with_fallback(tn_context* context, bool to_run, tn_message* why);
@@ -382,6 +288,8 @@ static tn_status move_to_successor(tn_context* context, tn_message* why) {
     tn_failures_keep(&context->failures, &stranded->backend_set, 0);
     context->environment.workspace = (tn_workspace){&context->compiled->backend_set};
     context->instances = NULL;
+    tn_recurrence_abandon_devices(&context->recurrence);
+    context->recurrence.lock = &context->compiled->lock;
     context->is_ready = false;
     tn_compiled_release(stranded);
     return TN_OK;
@@ -430,7 +338,7 @@ tn_status tn_context_serialise_step(tn_context* context, uint32_t index, tn_writ
 }
 
 const tn_tensor* tn_context_output(const tn_context* context, uint32_t index) {
-    if (!context->instances || index >= model_of(context)->output_count) return NULL;
+    if (!context->instances || index >= tn_model_of(context)->output_count) return NULL;
     return &context->outputs[index].tensor;
 }
 
@@ -447,6 +355,7 @@ const tn_fallback* tn_context_fallback(const tn_context* context, uint32_t index
 
 void tn_context_reset(tn_context* context) {
     tn_recurrence_reset(&context->recurrence);
+    context->has_new_inputs = true;
     set_cancel(context, false);
 }
 

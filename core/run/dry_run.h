@@ -3,10 +3,12 @@
 #define TENON_CORE_DRY_RUN_H
 
 #include "run/instance.h"
+#include "run/recurrence.h"
 
 typedef struct tn_dry_run {
     tn_environment environment;
     tn_instance* instance;  ///< Its `events` hold the times of the last run.
+    tn_recurrence recurrence;
 } tn_dry_run;
 
 /// It borrows the program, and must not move. Close it after a failure too.

@@ -35,6 +35,16 @@ tn_status tn_compiled_keep_options(tn_compiled* compiled, const tn_compile_optio
         texts[i] = options->options[i];
         is_whole = keep_text(region, &texts[i]);
     }
+    const tn_carry** carries = tn_region_allocate(region, options->carry_count * sizeof *carries);
+    kept->carries = carries;
+    is_whole &= carries != NULL;
+    for (uint32_t i = 0; is_whole && i < options->carry_count; i++) {
+        tn_carry carry = {sizeof carry, options->carries[i]->output, options->carries[i]->input};
+        const void* copy = &carry;
+        is_whole = keep_text(region, &carry.output) && keep_text(region, &carry.input) &&
+                   keep(region, &copy, sizeof carry);
+        carries[i] = copy;
+    }
     return is_whole ? TN_OK : tn_no_memory(why);
 }
 

@@ -158,6 +158,8 @@ static tn_binding locate(const tn_call* call, const tn_slot* slot) {
     if (root->kind == TN_SLOT_CONSTANT) {
         binding.data = (void*)root->data;
         binding.buffer = root->buffer;
+    } else if (root->kind == TN_SLOT_EXTERNAL && root->space != TN_HOST_SPACE) {
+        binding.buffer = call->instance->externals[root->external];
     } else if (root->kind == TN_SLOT_EXTERNAL) {
         binding.data = (uint8_t*)call->instance->externals[root->external] + offset;
     } else if (root->space == TN_HOST_SPACE && !imported) {
@@ -175,7 +177,8 @@ static tn_status bind_call(tn_call* call, bool afresh, tn_message* why) {
     for (uint32_t i = 0; i < tn_step_slot_count(step); i++) {
         if (!step->slots[i]) continue;
         const tn_binding binding = locate(call, step->slots[i]);
-        changed |= binding.data != call->bindings[i].data;
+        changed |=
+            binding.data != call->bindings[i].data || binding.buffer != call->bindings[i].buffer;
         call->bindings[i] = binding;
     }
     call->execution.queue = call->instance->environment->workspace.queues[step->backend];

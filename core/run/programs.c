@@ -108,7 +108,7 @@ static tn_status add_program(tn_compiled* compiled, const tn_tensor* inputs, tn_
     tn_backend_set* backend_set = &compiled->backend_set;
     const uint32_t known = failures->mask;
     tn_request request = {compiled->model->source, &compiled->model->files, inputs,
-                          !(compiled->flags & TN_COMPILE_NO_REWRITES)};
+                          !(compiled->flags & TN_COMPILE_NO_REWRITES), compiled->carried_inputs};
     const char* failed_origin = find_specialisation(compiled, known, &request);
     tn_status status = create_despite_failures(compiled, &request, failures, out_program, why);
     if (status == TN_OK && tn_list_fallbacks(*out_program, failures, known) != TN_OK) {

@@ -1,44 +1,57 @@
 #include "run/recurrence.h"
 
-#include <tenon/build_ops.h>
-
-/// Tries `expected` first. Cells are made in the order of the states, so it is mostly right.
-static tn_memory_cell** find_link(tn_recurrence* recurrence, tn_memory_cell** expected,
-                                  const char* name) {
-    if (*expected && strcmp((*expected)->name, name) == 0) return expected;
-    tn_memory_cell** link = &recurrence->cells;
-    while (*link && strcmp((*link)->name, name) != 0) link = &(*link)->older;
-    return link;
+tn_cell* tn_recurrence_find(tn_recurrence* recurrence, const char* name) {
+    for (uint32_t tried = 0; tried < recurrence->count; tried++) {
+        if (recurrence->expected >= recurrence->count) recurrence->expected = 0;
+        tn_cell* cell = recurrence->cells[recurrence->expected++];
+        if (strcmp(cell->name, name) == 0) return cell;
+    }
+    return NULL;
 }
 
-/// One block holds the cell, its two buffers and its name.
-static tn_memory_cell* new_cell(tn_allocator* heap, const char* name, size_t bytes) {
-    const size_t header = tn_align_up(sizeof(tn_memory_cell), TN_ALIGNMENT);
-    const size_t capacity = tn_align_up(bytes, TN_ALIGNMENT);
+/// NULL without memory.
+static tn_cell* add_cell(tn_recurrence* recurrence, const char* name) {
+    if (recurrence->count == recurrence->capacity) {
+        const uint32_t capacity = 2 * recurrence->capacity + 8;
+        tn_cell** cells = tn_heap_allocate(recurrence->heap, capacity * sizeof *cells);
+        if (!cells) return NULL;
+        for (uint32_t i = 0; i < recurrence->count; i++) cells[i] = recurrence->cells[i];
+        tn_heap_release(recurrence->heap, recurrence->cells);
+        recurrence->cells = cells;
+        recurrence->capacity = capacity;
+    }
     const size_t name_size = strlen(name) + 1;
-    tn_memory_cell* cell = tn_heap_allocate(heap, header + 2 * capacity + name_size);
+    tn_cell* cell = tn_heap_zeroed(recurrence->heap, sizeof *cell + name_size);
     if (!cell) return NULL;
-    uint8_t* buffers = (uint8_t*)cell + header;
-    *cell = (tn_memory_cell){.name = memcpy(buffers + 2 * capacity, name, name_size),
-                             .capacity = capacity,
-                             .current = buffers,
-                             .next = buffers + capacity};
-    return cell;
+    cell->axis = -1;
+    memcpy(cell->name, name, name_size);
+    return recurrence->cells[recurrence->count++] = cell;
 }
 
-/// Puts a cell with room for `bytes` at `link`, in place of one that is not set.
-static bool grow(tn_allocator* heap, tn_memory_cell** link, const char* name, size_t bytes) {
-    tn_memory_cell* larger = new_cell(heap, name, bytes);
-    if (!larger) return false;
-    tn_memory_cell* smaller = *link;
-    if (smaller) larger->older = smaller->older;
-    tn_heap_release(heap, smaller);
-    *link = larger;
-    return true;
+/// State that stays on the host never waits for another context's compilation.
+static bool lock_for(tn_recurrence* recurrence, const tn_cell* cell, const tn_backend* target) {
+    const bool locks = recurrence->lock && (cell->backend || target);
+    if (locks) pthread_mutex_lock(recurrence->lock);
+    return locks;
 }
 
-static tn_status check_continues(const tn_memory_cell* cell, const tn_tensor* wanted,
-                                 tn_message* why) {
+static tn_status unlock(tn_recurrence* recurrence, bool is_locked, tn_status status) {
+    if (is_locked) pthread_mutex_unlock(recurrence->lock);
+    return status;
+}
+
+tn_status tn_recurrence_set(tn_recurrence* recurrence, const char* name, const tn_tensor* value,
+                            tn_message* why) {
+    tn_cell* cell = tn_recurrence_find(recurrence, name);
+    if (!cell) cell = add_cell(recurrence, name);
+    if (!cell) return tn_no_memory(why);
+    const bool is_locked = lock_for(recurrence, cell, NULL);
+    TN_TRY(unlock(recurrence, is_locked, tn_cell_fill(recurrence->heap, cell, value, why)));
+    cell->is_set = true;
+    return TN_OK;
+}
+
+static tn_status check_continues(const tn_cell* cell, const tn_tensor* wanted, tn_message* why) {
     if (cell->held.dtype == wanted->dtype && tn_same_shape(&cell->held, wanted)) return TN_OK;
     tn_tensor_text held;
     tn_tensor_text needed;
@@ -49,57 +62,192 @@ static tn_status check_continues(const tn_memory_cell* cell, const tn_tensor* wa
                    tn_tensor_describe(wanted, &needed));
 }
 
-tn_status tn_recurrence_locate(tn_recurrence* recurrence, const tn_dag* dag, void** out_current,
-                               void** out_next, tn_message* why) {
-    tn_memory_cell** link = &recurrence->cells;
-    bool in_order = true;
-    for (uint32_t i = 0; i < dag->states.count; i++) {
-        const tn_state* state = dag->states.items[i];
-        const tn_tensor* initial = &state->initial->tensor;
-        const size_t bytes = tn_tensor_bytes(initial);
+static tn_status report_loss(const tn_cell* cell, const char* cause, tn_message* why) {
+    tn_message text;
+    tn_fail(&text, TN_DEVICE_ERROR,
+            "the state \"%s\" was lost with its device; reset the context, or give the state "
+            "again%s%s",
+            cell->name, *cause ? ". " : "", cause);
+    *why = text;
+    return TN_DEVICE_ERROR;
+}
+
+static bool has_own_next(const tn_state* state) {
+    return state->next != state->current && !state->is_in_place;
+}
+
+static bool is_ready(const tn_cell* cell, const tn_state* state, const tn_backend* home) {
+    const bool has_room =
+        cell->next.memory && cell->next.capacity >= tn_tensor_bytes(&state->next->tensor);
+    return cell->is_set && cell->backend == home &&
+           tn_same_shape(&cell->stored, &state->current->tensor) &&
+           (has_room || !has_own_next(state));
+}
+
+static tn_status make_ready(tn_recurrence* recurrence, tn_cell* cell, const tn_state* state,
+                            const tn_backend* home, tn_message* why) {
+    tn_allocator* heap = recurrence->heap;
+    if (home) home->shared->failed_backend = NULL;
+    tn_status status = cell->is_set ? TN_OK : tn_cell_fill(heap, cell, &state->before->tensor, why);
+    if (status == TN_OK) status = tn_cell_move(heap, cell, home, &state->current->tensor, why);
+    if (status == TN_OK && has_own_next(state)) {
+        status = tn_cell_reserve_next(heap, cell, tn_tensor_bytes(&state->next->tensor), why);
+    }
+    if (cell->is_lost) return report_loss(cell, why->text, why);
+    if (home) recurrence->failed_backend = home->shared->failed_backend;
+    return status;
+}
+
+static tn_status locate(tn_recurrence* recurrence, const tn_program* program, const tn_state* state,
+                        tn_cell* cell, tn_message* why) {
+    if (cell->is_lost) return report_loss(cell, "", why);
+    if (cell->is_set) TN_TRY(check_continues(cell, &state->before->tensor, why));
+    const tn_backend* home =
+        state->space == TN_HOST_SPACE ? NULL : program->backend_set->backends[state->space - 1];
+    if (is_ready(cell, state, home)) return TN_OK;
+    const bool is_locked = lock_for(recurrence, cell, home);
+    return unlock(recurrence, is_locked, make_ready(recurrence, cell, state, home, why));
+}
+
+tn_status tn_recurrence_locate(tn_recurrence* recurrence, const tn_program* program,
+                               void** out_current, void** out_next, tn_message* why) {
+    const tn_list* states = &program->dag.states;
+    const uint32_t known = recurrence->count;
+    recurrence->failed_backend = NULL;
+    for (uint32_t i = 0, found = 0; i < states->count; i++) {
+        const tn_state* state = states->items[i];
         // Once the states before it have taken all the cells, there is none to search for.
-        tn_memory_cell** expected = link;
-        if (*expected || !in_order) link = find_link(recurrence, expected, state->name);
-        in_order &= link == expected;
-        if (*link && (*link)->is_set) TN_TRY(check_continues(*link, initial, why));
-        const bool fits = *link && (*link)->capacity >= bytes;
-        if (!fits && !grow(recurrence->heap, link, state->name, bytes)) return tn_no_memory(why);
-        tn_memory_cell* cell = *link;
-        // The initial value is read where it is, so that the cell survives a run that fails.
-        out_current[i] = cell->is_set ? cell->current : (void*)initial->data;
-        out_next[i] = cell->next;
-        link = &cell->older;
+        tn_cell* cell = found < known ? tn_recurrence_find(recurrence, state->name) : NULL;
+        found += cell != NULL;
+        if (!cell) cell = add_cell(recurrence, state->name);
+        if (!cell) return tn_no_memory(why);
+        TN_TRY(locate(recurrence, program, state, cell, why));
+        out_current[i] = cell->current.memory;
+        out_next[i] = has_own_next(state) ? cell->next.memory : cell->current.memory;
     }
     return TN_OK;
 }
 
+/// The one axis along which a state that the run has read is longer now; or else `known`.
+static int32_t grown_axis(const tn_state* state, int32_t known) {
+    const tn_tensor* before = &state->before->tensor;
+    const tn_tensor* after = &state->after->tensor;
+    if (state->axis >= 0) return state->axis;
+    if (!state->current->tensor.use_count) return -1;
+    int32_t grown = -1;
+    for (uint32_t axis = 0; axis < before->rank; axis++) {
+        if (after->dims[axis] == before->dims[axis]) continue;
+        if (grown >= 0 || after->dims[axis] < before->dims[axis]) return -1;
+        grown = (int32_t)axis;
+    }
+    return grown >= 0 ? grown : known;
+}
+
 void tn_recurrence_advance(tn_recurrence* recurrence, const tn_dag* dag) {
-    tn_memory_cell** link = &recurrence->cells;
     for (uint32_t i = 0; i < dag->states.count; i++) {
         const tn_state* state = dag->states.items[i];
-        tn_memory_cell* cell = *find_link(recurrence, link, state->name);
-        if (!cell) continue;
-        uint8_t* written = cell->next;
-        cell->next = cell->current;
-        cell->current = written;
-        const tn_tensor* shape = &state->initial->tensor;
-        // A state that is empty, or was only read, has nothing that a change of shape would lose.
-        if (!cell->is_set && state->next != state->current && tn_tensor_count(shape) > 0) {
-            cell->held = tn_tensor_of(shape->dtype, shape->rank, shape->dims);
-            cell->is_set = true;
+        tn_cell* cell = tn_recurrence_find(recurrence, state->name);
+        // A builder's state that is empty, or was only read, has nothing that a new shape would
+        // lose.
+        const bool is_written = state->next != state->current;
+        cell->is_set |= !state->initial || (is_written && tn_tensor_count(&state->next->tensor));
+        if (!is_written) continue;
+        if (has_own_next(state)) {
+            const tn_block written = cell->next;
+            cell->next = cell->current;
+            cell->current = written;
         }
-        link = &cell->older;
+        cell->axis = grown_axis(state, cell->axis);
+        memcpy(cell->stored.dims, state->next->tensor.dims, sizeof cell->stored.dims);
+        memcpy(cell->held.dims, state->after->tensor.dims, sizeof cell->held.dims);
+    }
+}
+
+bool tn_may_overwrite_state(const tn_dag* dag) {
+    for (uint32_t i = 0; i < dag->states.count; i++) {
+        const tn_state* state = dag->states.items[i];
+        if (!state->is_in_place) continue;
+        const tn_node* update = &state->next->producer->node;
+        const int32_t axis = update->along->axis;
+        const int64_t added = state->after->tensor.dims[axis] - state->before->tensor.dims[axis];
+        if (added < update->inputs[1]->dims[axis]) return true;
+    }
+    return false;
+}
+
+static bool has_grown(const tn_cell* cell) {
+    return cell->is_set && cell->axis >= 0;
+}
+
+tn_status tn_recurrence_truncate(tn_recurrence* recurrence, int64_t length, tn_message* why) {
+    bool has_any = false;
+    for (uint32_t i = 0; i < recurrence->count; i++) {
+        const tn_cell* cell = recurrence->cells[i];
+        if (!has_grown(cell)) continue;
+        has_any = true;
+        if (length >= 0 && length <= cell->held.dims[cell->axis]) continue;
+        return tn_fail(why, TN_INVALID, "cannot cut \"%s\" to a length of %lld: it has %lld",
+                       cell->name, (long long)length, (long long)cell->held.dims[cell->axis]);
+    }
+    if (!has_any) return tn_fail(why, TN_INVALID, "no carried state has grown, so none can be cut");
+    for (uint32_t i = 0; i < recurrence->count; i++) {
+        tn_cell* cell = recurrence->cells[i];
+        if (has_grown(cell)) cell->held.dims[cell->axis] = length;
+    }
+    return TN_OK;
+}
+
+static tn_status copy_cell(tn_recurrence* from, tn_cell* cell, tn_recurrence* to, tn_message* why) {
+    if (cell->is_lost) return report_loss(cell, "", why);
+    const bool is_locked = lock_for(from, cell, NULL);
+    const tn_status status = tn_cell_move(from->heap, cell, NULL, &cell->held, why);
+    if (unlock(from, is_locked, status) != TN_OK) {
+        return cell->is_lost ? report_loss(cell, why->text, why) : status;
+    }
+    tn_tensor value = cell->held;
+    value.data = cell->current.memory;
+    TN_TRY(tn_recurrence_set(to, cell->name, &value, why));
+    tn_recurrence_find(to, cell->name)->axis = cell->axis;
+    return TN_OK;
+}
+
+tn_status tn_recurrence_take(tn_recurrence* recurrence, tn_recurrence* from, tn_message* why) {
+    tn_recurrence taken = {recurrence->heap, recurrence->lock};
+    tn_status status = TN_OK;
+    for (uint32_t i = 0; i < from->count && status == TN_OK; i++) {
+        if (from->cells[i]->is_set) status = copy_cell(from, from->cells[i], &taken, why);
+    }
+    tn_recurrence_release(status == TN_OK ? recurrence : &taken);
+    if (status != TN_OK) return status;
+    tn_recurrence_release(from);
+    *recurrence = taken;
+    return TN_OK;
+}
+
+void tn_recurrence_abandon_devices(tn_recurrence* recurrence) {
+    for (uint32_t i = 0; i < recurrence->count; i++) {
+        tn_cell* cell = recurrence->cells[i];
+        if (!cell->backend) continue;
+        cell->backend = NULL;
+        cell->current = cell->next = (tn_block){0};
+        cell->is_lost = cell->is_set;
     }
 }
 
 void tn_recurrence_reset(tn_recurrence* recurrence) {
-    for (tn_memory_cell* cell = recurrence->cells; cell; cell = cell->older) cell->is_set = false;
+    for (uint32_t i = 0; i < recurrence->count; i++) {
+        recurrence->cells[i]->is_set = false;
+        recurrence->cells[i]->is_lost = false;
+    }
 }
 
 void tn_recurrence_release(tn_recurrence* recurrence) {
-    while (recurrence->cells) {
-        tn_memory_cell* cell = recurrence->cells;
-        recurrence->cells = cell->older;
-        tn_heap_release(recurrence->heap, cell);
+    for (uint32_t i = 0; i < recurrence->count; i++) {
+        const bool is_locked = lock_for(recurrence, recurrence->cells[i], NULL);
+        tn_cell_empty(recurrence->heap, recurrence->cells[i]);
+        unlock(recurrence, is_locked, TN_OK);
+        tn_heap_release(recurrence->heap, recurrence->cells[i]);
     }
+    tn_heap_release(recurrence->heap, recurrence->cells);
+    *recurrence = (tn_recurrence){recurrence->heap, recurrence->lock};
 }

@@ -17,7 +17,7 @@ static void sort_by_start(tn_span* spans, uint32_t count) {
 void tn_spans_of(const tn_tensor* inputs, uint32_t count, tn_span* spans) {
     for (uint32_t i = 0; i < count; i++) {
         const uintptr_t start = (uintptr_t)inputs[i].data;
-        const size_t bytes = tn_tensor_bytes(&inputs[i]);
+        const size_t bytes = start ? tn_tensor_bytes(&inputs[i]) : 0;
         spans[i] = (tn_span){start, bytes ? start + bytes : 0, &inputs[i]};
     }
     sort_by_start(spans, count);

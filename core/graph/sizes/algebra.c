@@ -21,7 +21,28 @@ static bool compute(int32_t kind, int64_t a, int64_t b, int64_t* out_result) {
     }
 }
 
+/// The least is large enough that a short answer needs one set of shapes.
+static int64_t capacity_for(int64_t length) {
+    int64_t capacity = 128;
+    while (capacity < length && capacity <= INT64_MAX / 2) capacity *= 2;
+    return capacity;
+}
+
+tn_size tn_size_capacity(tn_dag* dag, tn_size length) {
+    length = tn_size_settled(&dag->sizes, length);
+    const int64_t now = capacity_for(tn_size_now(&dag->sizes, length));
+    if (!tn_size_entry_of(&dag->sizes, length)) return now;
+    const uint64_t key = tn_hash_word(TN_ENTRY_CAPACITY, (uint64_t)length);
+    const tn_size_entry* entry = tn_add_symbol(
+        dag, (tn_size_entry){now, .kind = TN_ENTRY_CAPACITY, .a = length, .key = key});
+    return entry ? entry->handle : now;
+}
+
 bool tn_compute_entry(const tn_size_table* table, tn_size_entry* entry) {
+    if (entry->kind == TN_ENTRY_CAPACITY) {
+        entry->value = capacity_for(tn_size_now(table, entry->a));
+        return true;
+    }
     if (entry->kind == TN_ENTRY_OPERATION) {
         return compute(entry->op, tn_size_now(table, entry->a), tn_size_now(table, entry->b),
                        &entry->value);

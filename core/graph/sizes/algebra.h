@@ -8,8 +8,11 @@
 tn_size tn_build_size_op(tn_builder* builder, int32_t kind, tn_size a, tn_size b);
 int64_t tn_build_guard(tn_builder* builder, tn_size size);
 
-/// Computes a polynomial or an operation from the values of earlier entries. False for an overflow
-/// or a division by 0.
+/// The power of two that a cache of this length is given room for.
+tn_size tn_size_capacity(tn_dag* dag, tn_size length);
+
+/// Computes a polynomial, an operation or a capacity from the values of earlier entries. False for
+/// an overflow or a division by 0.
 bool tn_compute_entry(const tn_size_table* table, tn_size_entry* entry);
 
 // A rewrite is optional, so these guard only a yes. A no may be wrong for other inputs.

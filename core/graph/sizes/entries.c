@@ -31,21 +31,23 @@ tn_size_entry* tn_add_entry(tn_dag* dag, tn_size_entry entry) {
     return added;
 }
 
-static void add_symbol(tn_dag* dag, uint32_t input, uint32_t axis, const char* name) {
+tn_size_entry* tn_add_symbol(tn_dag* dag, tn_size_entry entry) {
+    tn_size_entry* symbol = tn_find_entry(dag, entry.key);
+    if (symbol) return symbol;
     tn_list* symbols = &dag->sizes.symbols;
+    entry.symbols = symbols->count < 63 ? UINT64_C(1) << symbols->count : TN_FURTHER_SYMBOLS;
+    entry.is_never_negative = true;
+    symbol = tn_add_entry(dag, entry);
+    return symbol && tn_dag_push(dag, symbols, symbol) ? symbol : NULL;
+}
+
+static void add_symbol(tn_dag* dag, uint32_t input, uint32_t axis, const char* name) {
     tn_size* size = &dag->inputs[input]->tensor.dims[axis];
     const uint64_t key = name ? tn_hash_bytes((uint64_t)*size, name, strlen(name))
                               : tn_hash_word(TN_ENTRY_SYMBOL, (uint64_t)input * TN_MAX_RANK + axis);
-    tn_size_entry* symbol = tn_find_entry(dag, key);
-    if (!symbol) {
-        const uint64_t bit =
-            symbols->count < 63 ? UINT64_C(1) << symbols->count : TN_FURTHER_SYMBOLS;
-        symbol =
-            tn_add_entry(dag, (tn_size_entry){*size, bit, TN_ENTRY_SYMBOL, .a = input, .b = axis,
-                                              .is_never_negative = true, .key = key});
-        if (!symbol || !tn_dag_push(dag, symbols, symbol)) return;
-    }
-    *size = symbol->handle;
+    const tn_size_entry* symbol = tn_add_symbol(
+        dag, (tn_size_entry){*size, .kind = TN_ENTRY_SYMBOL, .a = input, .b = axis, .key = key});
+    if (symbol) *size = symbol->handle;
 }
 
 void tn_add_symbols(tn_dag* dag, const tn_source* source) {

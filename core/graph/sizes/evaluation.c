@@ -11,6 +11,7 @@ bool tn_has_guarded_data(const tn_tensor* input, const tn_tensor* given) {
 static void bind_symbols(tn_size_table* table, const tn_tensor* inputs) {
     for (uint32_t i = 0; i < table->symbols.count; i++) {
         tn_size_entry* symbol = table->symbols.items[i];
+        if (symbol->kind == TN_ENTRY_CAPACITY) continue;
         const int64_t size = inputs[symbol->a].dims[symbol->b];
         if (size != symbol->value) table->stale_symbols |= symbol->symbols;
         symbol->value = size;
@@ -45,6 +46,11 @@ bool tn_evaluate_sizes(tn_dag* dag, const tn_tensor* inputs, const char** out_or
     // Guards come first, so that one which fixed an input's shape is the one to be named.
     for (uint32_t i = 0; i < table->entries.count && table->stale_symbols; i++) {
         tn_size_entry* entry = table->entries.items[i];
+        if (entry->kind == TN_ENTRY_CAPACITY) {
+            const int64_t before = entry->value;
+            tn_compute_entry(table, entry);
+            if (entry->value != before) table->stale_symbols |= entry->symbols;
+        }
         if (!(entry->symbols & table->stale_symbols) || evaluate(dag, entry)) continue;
         *out_origin = entry->origin;
         return false;

@@ -86,8 +86,8 @@ TN_API void tn_context_reset(tn_context* context);
 TN_API tn_status tn_context_truncate(tn_context* context, int64_t length, tn_message* why);
 
 /// Moves all the state of `from`, which is then as after a reset, to `context`, whose own goes. It
-/// goes by name, so that two signatures of one file can work on the same variables. Both contexts
-/// are of one runtime. Fails with `TN_DEVICE_ERROR` if a device has lost the state. Since ABI 1.1.
+/// goes by name, so that two signatures of one file can work on the same variables. Fails with
+/// `TN_DEVICE_ERROR` if a device has lost the state. Since ABI 1.1.
 TN_API tn_status tn_context_take_state(tn_context* context, tn_context* from, tn_message* why);
 
 /// Makes the run in progress, or else the next one, stop soon with `TN_CANCELLED`. It is pending

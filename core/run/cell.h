@@ -1,0 +1,38 @@
+/// The memory of one recurrent state, on the host or on a device. Whatever may touch a device needs
+/// the compiled model's lock.
+#ifndef TENON_CORE_CELL_H
+#define TENON_CORE_CELL_H
+
+#include "device/backend.h"
+
+typedef struct tn_block {
+    void* memory;  ///< An address, or a `tn_buffer`; NULL for none.
+    size_t capacity;
+} tn_block;
+
+/// A run reads `current` and writes `next`, and only one that succeeds swaps them. A cache that is
+/// updated in place has no `next`.
+typedef struct tn_cell {
+    const tn_backend* backend;  ///< Whose buffers the blocks are; NULL for host memory.
+    tn_block current;
+    tn_block next;
+    tn_tensor held;    ///< The type and shape of the state, if it is set.
+    tn_tensor stored;  ///< The shape of `current`, which is as large on each axis or larger.
+    int32_t axis;      ///< The one along which it has grown; -1 for none.
+    bool is_set;       ///< Otherwise the state has its initial value.
+    bool is_lost;      ///< With the device that had it.
+    char name[];
+} tn_cell;
+
+/// Puts `value` in host memory, as zeros if it has no data. On failure the cell is as it was.
+tn_status tn_cell_fill(tn_allocator* heap, tn_cell* cell, const tn_tensor* value, tn_message* why);
+/// Moves what it holds to `backend`, or to the host, in a tensor shaped like `stored`. On failure
+/// the cell is as it was, or lost.
+tn_status tn_cell_move(tn_allocator* heap, tn_cell* cell, const tn_backend* backend,
+                       const tn_tensor* stored, tn_message* why);
+/// Makes `next` hold `bytes`. It doubles, for a state that grows in each run.
+tn_status tn_cell_reserve_next(tn_allocator* heap, tn_cell* cell, size_t bytes, tn_message* why);
+/// Frees both blocks.
+void tn_cell_empty(tn_allocator* heap, tn_cell* cell);
+
+#endif
