@@ -6,7 +6,7 @@ target_include_directories(tenon-test-support PUBLIC support)
 target_compile_definitions(tenon-test-support PUBLIC TEST_CACHE="${TENON_TEST_CACHE}")
 target_link_libraries(tenon-test-support PUBLIC tenon tenon-kit PkgConfig::CMOCKA Threads::Threads)
 
-foreach(name builder constants contexts demand devices failures fallback masks memory
+foreach(name builder carry constants contexts demand devices failures fallback masks memory
              model_files placement probing random_graphs random_sizes rewrites serialisation sizes)
   tenon_add_c_test(core_${name} SOURCES ${name}.c LIBRARIES tenon-test-support)
 endforeach()

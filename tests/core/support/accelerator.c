@@ -78,6 +78,8 @@ static void run_transfer(const workload* self, const tn_execution* execution) {
     }
 }
 
+int accelerator_failing_waits;
+
 static tn_status wait_for(tn_queue* queue, tn_fence fence, tn_message* why) {
     for (size_t i = 0; i < fence; i++) {
         const workload* self = queue->workloads[i];
@@ -93,7 +95,9 @@ static tn_status wait_for(tn_queue* queue, tn_fence fence, tn_message* why) {
         }
     }
     queue->count = 0;
-    return queue->owner->options[FAIL] ? tn_fail(why, TN_DEVICE_ERROR, "it overheated") : TN_OK;
+    const bool fails = accelerator_failing_waits > 0 && accelerator_failing_waits--;
+    return fails || queue->owner->options[FAIL] ? tn_fail(why, TN_DEVICE_ERROR, "it overheated")
+                                                : TN_OK;
 }
 
 static tn_status submit(tn_queue* queue, tn_fence* out_fence, tn_message* why) {

@@ -17,9 +17,9 @@ static void keep_notice(void* user, tn_log_level level, const char* text) {
 }
 
 static tn_status create_model(fixture* f) {
-    static const tn_tensor unnamed = {sizeof unnamed};
-    static const tn_tensor* const outputs[MOST_OPERANDS] = {&unnamed, &unnamed, &unnamed, &unnamed};
     for (int i = 0; i < MOST_OPERANDS; i++) {
+        f->outputs[i] = (tn_tensor){sizeof(tn_tensor), .name = f->output_names[i]};
+        f->declared_outputs[i] = &f->outputs[i];
         f->first_inputs[i] = f->inputs[i];
         f->declared[i] = f->takes_symbols ? &f->first_inputs[i] : &f->inputs[i];
     }
@@ -27,7 +27,7 @@ static tn_status create_model(fixture* f) {
                             .input_count = f->input_count ? f->input_count : 1,
                             .output_count = f->output_count ? f->output_count : 1,
                             .inputs = f->declared,
-                            .outputs = outputs,
+                            .outputs = f->declared_outputs,
                             .emit = emit,
                             .takes_symbols = f->takes_symbols};
     return tn_model_create(f->runtime, &f->source, &f->model, &f->why);

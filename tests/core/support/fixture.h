@@ -23,6 +23,7 @@ typedef struct fixture {
     uint32_t input_count;   ///< 0 means 1.
     uint32_t output_count;  ///< 0 means 1.
     tn_tensor inputs[MOST_OPERANDS];
+    const char* output_names[MOST_OPERANDS];
     bool takes_symbols;  ///< The inputs are declared as they are when the model is made.
     uint64_t seed;
     tn_compile_options options;
@@ -37,6 +38,8 @@ typedef struct fixture {
     tn_message notices;
     const tn_tensor* declared[MOST_OPERANDS];
     tn_tensor first_inputs[MOST_OPERANDS];
+    tn_tensor outputs[MOST_OPERANDS];
+    const tn_tensor* declared_outputs[MOST_OPERANDS];
 } fixture;
 
 tn_status fixture_open(fixture* f);
