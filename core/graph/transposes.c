@@ -98,6 +98,16 @@ static bool really_moves(const tn_vertex* transpose) {
     return !tn_moves_only_unit_axes(transpose->node.inputs[0], transpose->node.transpose->axes);
 }
 
+/// Whether `x` is a product of two run-time matrices, scaled or not, as attention's scores are. A
+/// position bias is transposed like an image, but nothing behind the scores would undo that.
+static bool are_scores(const tn_tensor* x) {
+    const tn_vertex* scaling = tn_produced_by(tn_value_of(x), TN_OP_BINARY);
+    if (scaling) x = scaling->node.inputs[tn_is_constant(scaling->node.inputs[0])];
+    const tn_vertex* product = tn_produced_by(tn_value_of(x), TN_OP_MATMUL);
+    return product && !tn_is_constant(product->node.inputs[0]) &&
+           !tn_is_constant(product->node.inputs[1]);
+}
+
 /// Of the first `count` inputs, the transposition whose order the node should adopt; or NULL.
 static const tn_vertex* choose_lead(const tn_dag* dag, const tn_vertex* vertex, uint32_t count) {
     const tn_vertex* lead = NULL;
@@ -118,7 +128,7 @@ static const tn_vertex* choose_lead(const tn_dag* dag, const tn_vertex* vertex, 
         const tn_tensor* input = vertex->node.inputs[i];
         if (moves_for_free(input, order_of(lead))) continue;
         if (!really_moves(lead) || !is_channels_first(order_of(lead))) return NULL;
-        if (tn_count_now(dag, input) > best / 2) return NULL;
+        if (tn_count_now(dag, input) > best / 2 || are_scores(input)) return NULL;
     }
     return lead;
 }

@@ -58,6 +58,7 @@ INPUTS = {
     "hidden": ~SEEN,
     "mask": np.where(SEEN, 0, -np.inf),
     "bias": real(H, S, T),
+    "positions": real(B, S, T, H),
     "cos": np.cos(real(B, 1, S, D)),
     "sin": np.sin(real(B, 1, S, D)),
     "half_cos": np.cos(real(B, 1, S, D // 2)),
@@ -66,6 +67,7 @@ INPUTS = {
 ATTRIBUTES = {
     "Heads": ("Transpose", {"perm": [0, 2, 1, 3]}),
     "Keys": ("Transpose", {"perm": [0, 2, 3, 1]}),
+    "First": ("Transpose", {"perm": [0, 3, 1, 2]}),
     "Turn": ("Transpose", {"perm": [0, 1, 3, 2]}),
     "Turn3": ("Transpose", {"perm": [0, 2, 1]}),
     "Join": ("Concat", {"axis": -1}),
@@ -87,6 +89,7 @@ ATTENTION = {
     + MIX,
     "masked_fill": SCORES + "m = Where hidden minus_infinity s;" + SOFTMAX,
     "gpt-2": SCORES + "f = Where seen s penalty; m = Add bias f;" + SOFTMAX,
+    "t5": SCORES + "b = First positions; m = Add s b;" + SOFTMAX,
     "capped": SCORES + "t = Tanh s; m = Mul t three;" + SOFTMAX,
     "merged heads": """qh = Heads q; kh = Heads k; vh = Heads v; q3 = Reshape qh merged_q;
     k3 = Reshape kh merged_k; v3 = Reshape vh merged_k; kt = Turn3 k3; p = MatMul q3 kt;
