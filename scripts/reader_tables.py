@@ -24,6 +24,12 @@ def names(table: Path, before_name: str) -> list[str]:
     return sorted(re.findall(rf'^ +{before_name}"([\w.]+)"', table.read_text(), re.MULTILINE))
 
 
+def without_flag(table: Path, flag: str) -> list[str]:
+    """The op of each row that does not end with `flag`."""
+    row = rf'^ +\{{(?:\w+, )?"([\w.]+)"(?!.* {flag}\}},$)'
+    return sorted(re.findall(row, table.read_text(), re.MULTILINE))
+
+
 def section(title: str, ops: list[str]) -> str:
     if not ops:
         raise SystemExit(f'no rows were found for "{title}"; has its table changed form?')
@@ -36,6 +42,7 @@ def page() -> str:
     sections = [
         section("TFLite builtins", names(TFLITE, r"\{\d+, ")),
         section("TFLite custom ops", names(TFLITE, r"\{TFL_CUSTOM_CODE, ")),
+        section("TFLite ops compiled again for each shape", without_flag(TFLITE, "SYMBOLIC")),
         section("TFLite builtins that are refused", names(TFLITE, r"\[\d+\] = ")),
         section("ONNX ops of the default domain", [op for op in onnx if "." not in op]),
         section("ONNX ops of other domains", [op for op in onnx if "." in op]),

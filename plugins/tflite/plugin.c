@@ -121,6 +121,7 @@ static tn_status describe(tfl_source* self, bool is_signature, fb_table signatur
         .ops = self->ops,
         .emit = emit,
         .destroy = destroy,
+        .takes_symbols = true,
     };
     return tfl_file_check(&self->file, why);
 }

@@ -28,6 +28,13 @@ static tfl_frame* frame_of(tfl_emitter* emitter, int64_t index, tfl_ints results
     return frame;
 }
 
+static void guard_inputs(tfl_op* op) {
+    for (uint32_t index = 0; index < op->source.inputs.count; index++) {
+        const tn_tensor* input = tfl_optional_input(op, index);
+        if (input) op->builder->guard_tensor(op->builder, input);
+    }
+}
+
 static void emit_operator(tfl_emitter* emitter, tfl_frame* frame, uint32_t index) {
     tfl_op op = {
         .emitter = emitter,
@@ -41,6 +48,7 @@ static void emit_operator(tfl_emitter* emitter, tfl_frame* frame, uint32_t index
     emitter->op_name = tfl_op_name(&op.source);
     const tfl_builtin* builtin = tfl_find_builtin(&op.source);
     op.kind = builtin ? builtin->kind : 0;
+    if (builtin && !builtin->takes_symbols) guard_inputs(&op);
     const tn_tensor* result = builtin ? builtin->emit(&op) : tfl_plugin_op(&op);
     if (result) tfl_set_output(&op, 0, result);
 }

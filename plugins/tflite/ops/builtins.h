@@ -13,7 +13,10 @@ typedef struct tfl_builtin {
     const char* name;
     tfl_emit_op* emit;
     int32_t options;  ///< An OPTIONS_ value: the type of the options that `emit` reads.
-    int32_t kind;     ///< Tells apart the ops that share an `emit`.
+    int16_t kind;     ///< Tells apart the ops that share an `emit`.
+    /// Whether `emit`, and all that it calls, follows <tenon/sizes.h>. If not, it sees only
+    /// numbers.
+    bool takes_symbols;
 } tfl_builtin;
 
 /// The kind of the first SELECT, where a vector as the condition chooses along the first axis.

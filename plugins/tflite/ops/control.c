@@ -19,7 +19,7 @@ static void set_outputs(tfl_op* op, const tfl_value* values) {
 
 /// False on failure too.
 static bool holds(tfl_op* op, const tn_tensor* condition) {
-    if (condition->dtype != TN_BOOL || tn_tensor_count(condition) != 1) {
+    if (condition->dtype != TN_BOOL || !tfl_is_single(op->builder, condition)) {
         tfl_reject(op, "the condition must be one bool");
         return false;
     }

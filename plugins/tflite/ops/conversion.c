@@ -50,7 +50,7 @@ static const tn_tensor* split_bits(tn_builder* builder, const tn_tensor* x, tn_d
 /// The `count` parts along the last axis of `x` as one `wide` element.
 static const tn_tensor* join_bits(tfl_op* op, const tn_tensor* x, tn_dtype wide, int64_t count) {
     tn_builder* builder = op->builder;
-    if (x->rank == 0 || tn_tensor_channels(x) != count) {
+    if (x->rank == 0 || !tn_size_equals(builder, tn_tensor_channels(x), count)) {
         return tfl_reject(op, "the last axis must have the %lld parts of an output element",
                           (long long)count);
     }

@@ -1,6 +1,4 @@
 // The ops that slide a window: convolutions and pooling.
-#include <math.h>
-
 #include "builtins.h"
 #include "layers.h"
 
@@ -37,12 +35,20 @@ static int64_t reach(const tn_conv_desc* desc, uint32_t axis, int64_t window) {
 }
 
 /// An odd total leaves more at the end.
-static void pad_to_same(tn_builder* builder, tn_conv_desc* desc, uint32_t axis, int64_t size,
+static void pad_to_same(tn_builder* builder, tn_conv_desc* desc, uint32_t axis, tn_size size,
                         int64_t window) {
-    const int64_t total =
+    const tn_size total =
         reader_same_padding(builder, size, desc->strides[axis], reach(desc, axis, window));
-    desc->pad_before[axis] = (int32_t)(total / 2);
-    desc->pad_after[axis] = (int32_t)(total - total / 2);
+    const tn_size before = tn_size_quotient(builder, total, 2);
+    desc->pad_before[axis] = (int32_t)before;
+    desc->pad_after[axis] = (int32_t)tn_size_difference(builder, total, before);
+}
+
+/// Input 1, whose sizes are numbers.
+static const tn_tensor* filter_for(tfl_op* op, const tn_tensor* x) {
+    const tn_tensor* filter = tfl_weights_for(op, x, 1, x->rank);
+    op->builder->guard_tensor(op->builder, filter);
+    return filter;
 }
 
 /// Sets the padding of `axes` spatial axes of these sizes.
@@ -53,12 +59,13 @@ static void pad_window(tfl_op* op, int padding, uint32_t axes, const int64_t* si
     }
     for (uint32_t axis = 0; axis < axes && !tfl_failed(op); axis++) {
         const int64_t stride = desc->strides[axis];
-        if (stride < 1 || desc->dilations[axis] < 1 || window[axis] < 1 || sizes[axis] < 0 ||
+        if (stride < 1 || desc->dilations[axis] < 1 || window[axis] < 1 ||
+            tn_size_is_less(op->builder, sizes[axis], 0) ||
             window[axis] > INT32_MAX / desc->dilations[axis]) {
             tfl_reject(op, "a window of %lld has stride %lld and dilation %d over a size of %lld",
                        (long long)window[axis], (long long)stride, desc->dilations[axis],
                        (long long)sizes[axis]);
-        } else if (padding == TFL_PADDING_SAME && sizes[axis] > 0) {
+        } else if (padding == TFL_PADDING_SAME && sizes[axis] != 0) {
             pad_to_same(op->builder, desc, axis, sizes[axis], window[axis]);
         }
     }
@@ -70,7 +77,7 @@ const tn_tensor* tfl_convolution(tfl_op* op) {
     if (op->kind == TN_OP_CONV3D) fields = &conv_3d_fields;
     const uint32_t rank = fields->axes + 2;
     const tn_tensor* x = tfl_ranked_input(op, 0, rank);
-    const tn_tensor* weights = tfl_weights_for(op, x, 1, rank);
+    const tn_tensor* weights = filter_for(op, x);
     if (op->kind == TN_OP_CONV3D) {
         weights = tn_build_transpose(op->builder, weights, rank, (const int32_t[]){4, 0, 1, 2, 3});
     }
@@ -78,7 +85,8 @@ const tn_tensor* tfl_convolution(tfl_op* op) {
     pad_window(op, fb_byte(op->source.options, WINDOW_PADDING), fields->axes, x->dims + 1,
                weights->dims + 1, &desc);
     if (!is_depthwise && tn_tensor_channels(weights) > 0) {
-        desc.groups = (int32_t)(tn_tensor_channels(x) / tn_tensor_channels(weights));
+        const int64_t channels = op->builder->guard(op->builder, tn_tensor_channels(x));
+        desc.groups = (int32_t)(channels / tn_tensor_channels(weights));
     }
     const tn_tensor* inputs[] = {x, weights, tfl_bias_for(op, x, 2)};
     tn_node node = tn_node_of(op->kind, &desc, 3, inputs);
@@ -90,14 +98,19 @@ const tn_tensor* tfl_convolution(tfl_op* op) {
 /// the forward convolution of that result would.
 static void crop_to(tfl_op* op, int padding, const tn_tensor* x, const int64_t* sizes,
                     const int64_t* window, tn_conv_desc* desc) {
+    tn_builder* builder = op->builder;
     const uint32_t axes = x->rank - 2;
     if (tfl_failed(op)) return;
     pad_window(op, padding, axes, sizes, window, desc);
     for (uint32_t axis = 0; axis < axes && !tfl_failed(op); axis++) {
-        const double full = (double)(x->dims[axis + 1] - 1) * desc->strides[axis] +
-                            (double)reach(desc, axis, window[axis]);
-        const double after = full - desc->pad_before[axis] - (double)sizes[axis];
-        if (fabs(after) > INT32_MAX) {
+        const tn_size last = tn_size_difference(builder, x->dims[axis + 1], 1);
+        const tn_size full =
+            tn_size_sum(builder, tn_size_product(builder, last, desc->strides[axis]),
+                        reach(desc, axis, window[axis]));
+        const tn_size end = tn_size_sum(builder, desc->pad_before[axis], sizes[axis]);
+        const tn_size after = tn_size_difference(builder, full, end);
+        if (tn_size_is_less(builder, INT32_MAX, after) ||
+            tn_size_is_less(builder, after, -INT32_MAX)) {
             tfl_reject(op, "output size %lld does not fit the input", (long long)sizes[axis]);
             return;
         }
@@ -106,9 +119,9 @@ static void crop_to(tfl_op* op, int padding, const tn_tensor* x, const int64_t* 
 }
 
 const tn_tensor* tfl_transpose_conv(tfl_op* op) {
-    const tfl_ints shape = tfl_input_ints(op, 0, 4);
+    const tfl_ints shape = tfl_input_sizes(op, 0, 4);
     const tn_tensor* x = tfl_ranked_input(op, 2, 4);
-    const tn_tensor* weights = tfl_weights_for(op, x, 1, 4);
+    const tn_tensor* weights = filter_for(op, x);
     tn_conv_desc desc = read_steps(op, &transpose_conv_fields);
     if (tfl_failed(op)) return NULL;
     crop_to(op, fb_byte(op->source.options, WINDOW_PADDING), x, shape.at + 1, weights->dims + 1,
@@ -131,7 +144,7 @@ const tn_tensor* tfl_mediapipe_transpose_conv(tfl_op* op) {
     }
     memcpy(&options, op->source.custom_options.data, sizeof options);
     const tn_tensor* x = tfl_ranked_input(op, 0, 4);
-    const tn_tensor* weights = tfl_weights_for(op, x, 1, 4);
+    const tn_tensor* weights = filter_for(op, x);
     tn_conv_desc desc = {sizeof desc, 1, {options.stride_h, options.stride_w, 1}, {1, 1, 1}};
     if (options.padding != 1 + TFL_PADDING_SAME && options.padding != 1 + TFL_PADDING_VALID) {
         return tfl_reject(op, "padding %d is neither SAME nor VALID", options.padding);
@@ -146,8 +159,9 @@ const tn_tensor* tfl_mediapipe_transpose_conv(tfl_op* op) {
 
 const tn_tensor* tfl_transpose_conv_3d(tfl_op* op) {
     tn_builder* builder = op->builder;
-    const tfl_ints shape = tfl_input_ints(op, 0, 5);
+    const tfl_ints shape = tfl_input_sizes(op, 0, 5);
     const tn_tensor* filter = tfl_ranked_input(op, 1, 5);
+    builder->guard_tensor(builder, filter);
     const tn_tensor* x = tfl_ranked_input(op, 2, 5);
     if (!tn_dtype_is_float(x->dtype)) return tfl_refuse(op, "integer inputs are not supported");
     tn_conv_desc desc = read_steps(op, &conv_3d_fields);

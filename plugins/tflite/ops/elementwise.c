@@ -215,8 +215,9 @@ const tn_tensor* tfl_select(tfl_op* op) {
     const tn_tensor* chosen = tn_build_select(op->builder, condition, a, b);
     // Converters mix ranks for one element, so TFLite then keeps the shape that the file declares.
     const tn_tensor y = tfl_output_type(op, 0);
-    bool is_single = tn_tensor_count(chosen) == 1;
+    bool is_single = y.rank != chosen->rank;
     for (uint32_t axis = 0; axis < y.rank; axis++) is_single &= y.dims[axis] == 1;
+    is_single = is_single && tfl_is_single(op->builder, chosen);
     return is_single ? tn_build_reshape(op->builder, chosen, y.rank, y.dims) : chosen;
 }
 

@@ -5,6 +5,7 @@
 #define TFLITE_EMITTER_H
 
 #include <tenon/build_ops.h>
+#include <tenon/sizes.h>
 
 #include "format/file.h"
 

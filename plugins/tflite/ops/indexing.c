@@ -1,6 +1,5 @@
 // Ops whose indices are data.
 #include <float.h>
-#include <tenon/kit/indexing.h>
 #include <tenon/numerics/quantize.h>
 
 #include "builtins.h"
@@ -71,7 +70,7 @@ const tn_tensor* tfl_one_hot(tfl_op* op) {
     const tn_one_hot_desc desc = {
         .struct_size = sizeof desc,
         .axis = tfl_axis(op, fb_int(op->source.options, AXIS), inputs[0]->rank + 1),
-        .depth = (int32_t)tfl_input_int(op, 1),
+        .depth = (int32_t)tfl_input_size(op, 1),
     };
     return tn_build_op(op->builder, TN_OP_ONE_HOT, &desc, 3, inputs);
 }
@@ -106,18 +105,19 @@ static double segment_identity(int32_t kind, tn_dtype dtype) {
 /// Combines the slices of `data` by their `ids`. Those with a negative id land in an extra first
 /// segment, which is then dropped.
 static const tn_tensor* combine_segments(tfl_op* op, const tn_tensor* data, const tn_tensor* ids,
-                                         int64_t count) {
+                                         tn_size count) {
     tn_builder* builder = op->builder;
     if (ids->rank == 0) {
         ids = reader_insert_axis(builder, ids, 0);
         data = reader_insert_axis(builder, data, 0);
     }
-    if (tfl_failed(op) || ids->rank > data->rank || count < 0 || tn_is_quantized(data)) {
+    if (tfl_failed(op) || ids->rank > data->rank || tn_size_is_less(builder, count, 0) ||
+        tn_is_quantized(data)) {
         return tfl_reject(op, "its data, segment ids and number of segments do not fit");
     }
     tn_tensor shape =
         tn_tensor_of(data->dtype, data->rank - ids->rank + 1, data->dims + ids->rank - 1);
-    shape.dims[0] = count + 1;
+    shape.dims[0] = tn_size_sum(builder, count, 1);
     const tn_tensor* rows = tn_build_binary_scalar(
         builder, TN_BINARY_ADD, tn_build_binary_scalar(builder, TN_BINARY_MAX, ids, -1), 1);
     const double identity = segment_identity(op->kind, data->dtype);
@@ -143,7 +143,7 @@ const tn_tensor* tfl_segment_sum(tfl_op* op) {
 }
 
 const tn_tensor* tfl_unsorted_segment(tfl_op* op) {
-    return combine_segments(op, tfl_input(op, 0), index_input(op, 1), tfl_input_int(op, 2));
+    return combine_segments(op, tfl_input(op, 0), index_input(op, 1), tfl_input_size(op, 2));
 }
 
 const tn_tensor* tfl_reverse_sequence(tfl_op* op) {
@@ -157,22 +157,22 @@ const tn_tensor* tfl_reverse_sequence(tfl_op* op) {
 }
 
 /// `matrix`, which broadcasts to `rows` by `columns`, with `diagonal` on its diagonal.
-static const tn_tensor* set_diagonal(tfl_op* op, const tn_tensor* matrix, int64_t rows,
-                                     int64_t columns, const tn_tensor* diagonal) {
+static const tn_tensor* set_diagonal(tfl_op* op, const tn_tensor* matrix, tn_size rows,
+                                     tn_size columns, const tn_tensor* diagonal) {
     tn_builder* builder = op->builder;
     if (diagonal->rank == 0) return tfl_reject(op, "the diagonal is a scalar");
     const tn_tensor* row = reader_ramp(builder, TN_I32, rows, 0, 2);
     const tn_tensor* mask = tn_build_compare(builder, TN_COMPARE_EQUAL, row,
                                              reader_ramp(builder, TN_I32, columns, 1, 2));
     // The diagonal runs along the shorter side.
-    const uint32_t across = rows <= columns ? diagonal->rank : diagonal->rank - 1;
+    const uint32_t across = diagonal->rank - tn_size_is_less(builder, columns, rows);
     return tn_build_select(builder, mask,
                            reader_insert_axis(builder, reader_raw(builder, diagonal), across),
                            reader_raw(builder, matrix));
 }
 
 const tn_tensor* tfl_diagonal_matrix(tfl_op* op, const tn_tensor* diagonal) {
-    const int64_t size = tn_tensor_channels(diagonal);
+    const tn_size size = tn_tensor_channels(diagonal);
     return set_diagonal(op, tn_build_scalar(op->builder, diagonal->dtype, 0), size, size, diagonal);
 }
 
@@ -188,20 +188,13 @@ const tn_tensor* tfl_matrix_set_diag(tfl_op* op) {
 }
 
 /// Every position in the first `axes` axes of `x`, as i64 of shape x[:axes] + [axes].
-static const tn_tensor* positions_in(tfl_op* op, const tn_tensor* x, uint32_t axes) {
-    const tn_tensor grid = tn_tensor_of(TN_I64, axes, x->dims);
-    const int64_t count = tn_tensor_count(&grid);
-    int64_t* positions = tfl_allocate(op->emitter, count, axes * sizeof *positions);
-    if (!positions) return x;
-    tn_index index = {{0}};
-    for (int64_t each = 0; each < count; each++) {
-        memcpy(positions + each * axes, index.at, axes * sizeof *positions);
-        tn_index_next(&index, &grid);
+static const tn_tensor* positions_in(tn_builder* builder, const tn_tensor* x, uint32_t axes) {
+    const tn_tensor* coordinates[TN_MAX_RANK];
+    for (uint32_t axis = 0; axis < axes; axis++) {
+        const tn_tensor* ramp = reader_ramp(builder, TN_I64, x->dims[axis], axis, axes);
+        coordinates[axis] = tn_build_broadcast(builder, ramp, axes, x->dims);
     }
-    int64_t dims[TN_MAX_RANK + 1];
-    memcpy(dims, x->dims, sizeof x->dims);
-    dims[axes] = axes;
-    return tn_build_constant(op->builder, TN_I64, axes + 1, dims, positions);
+    return reader_stack(builder, axes, coordinates, axes);
 }
 
 /// A scatter, so that the start may change from run to run, as a key-value cache's does.
@@ -211,19 +204,21 @@ const tn_tensor* tfl_dynamic_update_slice(tfl_op* op) {
     const tn_tensor* update = tfl_ranked_input(op, 1, x->rank);
     // The inner axes that the update fills need no index.
     int64_t axes = 0;
-    int64_t last_start[TN_MAX_RANK];
+    tn_size last_start[TN_MAX_RANK];
     for (uint32_t axis = 0; axis < x->rank; axis++) {
-        last_start[axis] = x->dims[axis] - update->dims[axis];
-        if (last_start[axis] < 0) return tfl_reject(op, "the update is larger than the operand");
-        if (last_start[axis] > 0) axes = axis + 1;
+        last_start[axis] = tn_size_difference(builder, x->dims[axis], update->dims[axis]);
+        if (tn_size_is_less(builder, last_start[axis], 0)) {
+            return tfl_reject(op, "the update is larger than the operand");
+        }
+        if (last_start[axis] != 0) axes = axis + 1;
     }
     if (axes == 0) return update;
     const tn_tensor* start = tn_build_cast(builder, tfl_ranked_input(op, 2, 1), TN_I64);
     start = tn_build_narrow(builder, start, 0, 0, axes);
     start = tn_build_binary_scalar(builder, TN_BINARY_MAX, start, 0);
     start = tn_build_binary(builder, TN_BINARY_MIN, start,
-                            tn_build_constant(builder, TN_I64, 1, &axes, last_start));
-    const tn_tensor* indices =
-        tn_build_binary(builder, TN_BINARY_ADD, positions_in(op, update, (uint32_t)axes), start);
+                            builder->size_tensor(builder, 1, &axes, last_start));
+    const tn_tensor* indices = tn_build_binary(
+        builder, TN_BINARY_ADD, positions_in(builder, update, (uint32_t)axes), start);
     return scatter(op, TN_SCATTER_UPDATE, x, indices, update);
 }

@@ -80,7 +80,7 @@ const tn_tensor* tfl_accumulate(tfl_op* op, tn_node node, bool in_double) {
 const tn_tensor* tfl_bias_for(tfl_op* op, const tn_tensor* x, uint32_t index) {
     const tn_tensor* bias = tfl_optional_weights(op, x, index);
     if (!bias || bias->rank == 1) return bias;
-    const int64_t count = tn_tensor_count(bias);
+    const tn_size count = tn_size_of(op->builder, bias);
     return tn_build_reshape(op->builder, bias, 1, &count);
 }
 
@@ -97,9 +97,10 @@ const tn_tensor* tfl_fully_connected(tfl_op* op) {
     if (fb_list(options, QUANT_SPEC, 1).count) return tfl_refuse(op, "quant_spec is not supported");
     const tn_tensor* x = tfl_input(op, 0);
     const tn_tensor* weights = tfl_weights_for(op, x, 1, 2);
-    const int64_t depth = weights->dims[1];
+    const int64_t depth = op->builder->guard(op->builder, weights->dims[1]);
     if (!fb_byte(options, KEEP_NUM_DIMS) && depth > 0 && (x->rank != 2 || x->dims[1] != depth)) {
-        x = tn_build_reshape(op->builder, x, 2, (int64_t[]){tn_tensor_count(x) / depth, depth});
+        const tn_size rows = tn_size_quotient(op->builder, tn_size_of(op->builder, x), depth);
+        x = tn_build_reshape(op->builder, x, 2, (tn_size[]){rows, depth});
     }
     const tn_tensor* inputs[] = {x, weights, tfl_bias_for(op, x, 2)};
     tn_node node = tn_node_of(TN_OP_FULLY_CONNECTED, NULL, 3, inputs);

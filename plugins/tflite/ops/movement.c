@@ -13,7 +13,7 @@ const tn_tensor* tfl_transpose(tfl_op* op) {
 
 const tn_tensor* tfl_tile(tfl_op* op) {
     const tn_tensor* x = tfl_input(op, 0);
-    const tfl_ints repeats = tfl_input_ints(op, 1, x->rank);
+    const tfl_ints repeats = tfl_input_sizes(op, 1, x->rank);
     const tn_shape_desc desc = tn_shape_desc_of(repeats.count, repeats.at);
     return tn_build_op(op->builder, TN_OP_TILE, &desc, 1, &x);
 }
@@ -54,22 +54,24 @@ const tn_tensor* tfl_pack(tfl_op* op) {
 
 /// Sets the op's outputs to consecutive parts of `x`: of `sizes`, where one -1 takes the rest, or
 /// without `sizes` of equal size.
-static void split(tfl_op* op, const tn_tensor* x, int32_t axis, const int64_t* sizes,
+static void split(tfl_op* op, const tn_tensor* x, int32_t axis, const tn_size* sizes,
                   bool squeeze) {
+    tn_builder* builder = op->builder;
     const uint32_t count = op->source.outputs.count;
-    int64_t rest = x->dims[axis];
+    tn_size rest = x->dims[axis];
     for (uint32_t index = 0; sizes && index < count; index++) {
-        if (sizes[index] != -1) rest -= sizes[index];
+        if (tn_size_equals(builder, sizes[index], -1)) continue;
+        rest = tn_size_difference(builder, rest, sizes[index]);
     }
-    int64_t begin = 0;
+    tn_size begin = 0;
     for (uint32_t index = 0; index < count && !tfl_failed(op); index++) {
-        int64_t size = x->dims[axis] / count;
-        if (sizes) size = sizes[index] == -1 ? rest : sizes[index];
-        const tn_tensor* part = tn_build_narrow(op->builder, x, (uint32_t)axis, begin, size);
-        tfl_set_output(op, index, squeeze ? reader_drop_axes(op->builder, part, 1U << axis) : part);
-        begin += size;
+        tn_size size = sizes ? sizes[index] : tn_size_quotient(builder, x->dims[axis], count);
+        if (tn_size_equals(builder, size, -1)) size = rest;
+        const tn_tensor* part = tn_build_narrow(builder, x, (uint32_t)axis, begin, size);
+        tfl_set_output(op, index, squeeze ? reader_drop_axes(builder, part, 1U << axis) : part);
+        begin = tn_size_sum(builder, begin, size);
     }
-    if (begin != x->dims[axis]) {
+    if (!tn_size_equals(builder, begin, x->dims[axis])) {
         tfl_reject(op, "its %u parts do not add up to a size of %lld", count,
                    (long long)x->dims[axis]);
     }
@@ -83,7 +85,7 @@ const tn_tensor* tfl_split(tfl_op* op) {
 
 const tn_tensor* tfl_split_v(tfl_op* op) {
     const tn_tensor* x = tfl_input(op, 0);
-    const tfl_ints sizes = tfl_input_ints(op, 1, op->source.outputs.count);
+    const tfl_ints sizes = tfl_input_sizes(op, 1, op->source.outputs.count);
     split(op, x, tfl_axis(op, tfl_input_int(op, 2), x->rank), sizes.at, false);
     return NULL;
 }
@@ -103,7 +105,7 @@ const tn_tensor* tfl_pad(tfl_op* op) {
     // The default value is the output's zero point.
     if (x->dtype == y.dtype) x = tfl_relabel(op->builder, x, &y);
     if (value && value->dtype == y.dtype) value = tfl_relabel(op->builder, value, &y);
-    const tfl_ints amounts = tfl_input_ints(op, 1, 2 * (int64_t)x->rank);
+    const tfl_ints amounts = tfl_input_sizes(op, 1, 2 * (int64_t)x->rank);
     tn_pad_desc desc = {sizeof desc, op->kind};
     if (fb_byte(op->source.options, MIRROR_MODE)) desc.mode = TN_PAD_SYMMETRIC;
     for (size_t axis = 0; axis < amounts.count / 2; axis++) {
@@ -137,7 +139,7 @@ const tn_tensor* tfl_batch_space(tfl_op* op) {
     const tn_tensor* x = tfl_input(op, 0);
     if (x->rank < 3 || x->rank > 5) return tfl_refuse(op, "rank %u is not supported", x->rank);
     const tfl_ints block = tfl_input_ints(op, 1, x->rank - 2);
-    const tfl_ints edges = tfl_input_ints(op, 2, 2 * (int64_t)block.count);
+    const tfl_ints edges = tfl_input_sizes(op, 2, 2 * (int64_t)block.count);
     tn_batch_space_desc desc = {sizeof desc, {1, 1, 1}};
     for (size_t axis = 0; axis < edges.count / 2; axis++) {
         desc.block[axis] = (int32_t)block.at[axis];

@@ -45,9 +45,10 @@ const tn_tensor** tfl_all_inputs(tfl_op* op, const tn_tensor* type) {
     return tfl_failed(op) ? NULL : inputs;
 }
 
-tfl_ints tfl_input_ints(tfl_op* op, uint32_t index, int64_t count) {
+static tfl_ints read_integers(tfl_op* op, uint32_t index, int64_t count, bool takes_symbols) {
+    tn_builder* builder = op->builder;
     const tn_tensor* input = tfl_input(op, index);
-    const int64_t held = tn_tensor_count(input);
+    const int64_t held = builder->guard(builder, tn_size_of(builder, input));
     const bool is_index = input->dtype == TN_I8 || input->dtype == TN_I16 ||
                           input->dtype == TN_I32 || input->dtype == TN_I64;
     tn_tensor_text text;
@@ -59,7 +60,11 @@ tfl_ints tfl_input_ints(tfl_op* op, uint32_t index, int64_t count) {
                    tn_tensor_describe(input, &text), (long long)count);
     }
     int64_t* values = tfl_allocate(op->emitter, held, sizeof *values);
-    const uint8_t* data = values && held ? op->builder->value(op->builder, input) : NULL;
+    if (!values || !held) return (tfl_ints){0};
+    const bool may_vary = takes_symbols && !tn_is_constant(input) && !tn_is_quantized(input);
+    if (may_vary) input = tn_build_cast(builder, input, TN_I64);
+    const uint8_t* data =
+        may_vary ? (const void*)builder->sizes(builder, input) : builder->value(builder, input);
     if (!data) return (tfl_ints){0};
     const size_t width = tn_dtype_size(input->dtype);
     for (int64_t each = 0; each < held; each++) {
@@ -69,13 +74,26 @@ tfl_ints tfl_input_ints(tfl_op* op, uint32_t index, int64_t count) {
     return (tfl_ints){(uint32_t)held, values};
 }
 
+tfl_ints tfl_input_ints(tfl_op* op, uint32_t index, int64_t count) {
+    return read_integers(op, index, count, false);
+}
+
+tfl_ints tfl_input_sizes(tfl_op* op, uint32_t index, int64_t count) {
+    return read_integers(op, index, count, true);
+}
+
+tn_size tfl_input_size(tfl_op* op, uint32_t index) {
+    const tfl_ints sizes = tfl_input_sizes(op, index, 1);
+    return sizes.count ? sizes.at[0] : 0;
+}
+
 int64_t tfl_input_int(tfl_op* op, uint32_t index) {
     const tfl_ints values = tfl_input_ints(op, index, 1);
     return values.count ? values.at[0] : 0;
 }
 
 tn_tensor tfl_input_shape(tfl_op* op, uint32_t index, const tn_tensor* type) {
-    const tfl_ints dims = tfl_input_ints(op, index, TFL_ANY_COUNT);
+    const tfl_ints dims = tfl_input_sizes(op, index, TFL_ANY_COUNT);
     if (dims.count > TN_MAX_RANK) {
         return *tfl_refuse(op, "rank %u; the limit is %d", dims.count, TN_MAX_RANK);
     }
@@ -124,6 +142,10 @@ const tn_tensor* tfl_simple_result(tfl_op* op, tn_op kind, const void* desc, con
     const tn_node node = tn_node_of(kind, desc, 1, &x);
     const tn_tensor type = tfl_output_type(op, 0);
     return tn_build_node(op->builder, &node, &type);
+}
+
+bool tfl_is_single(tn_builder* builder, const tn_tensor* x) {
+    return tn_size_equals(builder, tn_size_of(builder, x), 1);
 }
 
 void tfl_set_relu(int32_t relu, tn_node* node) {

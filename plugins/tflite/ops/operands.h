@@ -23,10 +23,14 @@ const tn_tensor* tfl_ranked_input(tfl_op* op, uint32_t index, uint32_t rank);
 const tn_tensor** tfl_all_inputs(tfl_op* op, const tn_tensor* type);
 
 /// The `count` elements of an integer input, saturated to 32 bits. There are none on failure.
+/// They are numbers, so the graph holds only for them.
 tfl_ints tfl_input_ints(tfl_op* op, uint32_t index, int64_t count);
 /// The one element of an integer input; 0 on failure.
 int64_t tfl_input_int(tfl_op* op, uint32_t index);
-/// `type` with the shape that an integer input holds.
+/// As those two, but elements that were computed from shapes stay symbolic.
+tfl_ints tfl_input_sizes(tfl_op* op, uint32_t index, int64_t count);
+tn_size tfl_input_size(tfl_op* op, uint32_t index);
+/// `type` with the shape, which may be symbolic, that an integer input holds.
 tn_tensor tfl_input_shape(tfl_op* op, uint32_t index, const tn_tensor* type);
 /// An axis of `rank` axes, which may count from the end; 0 on failure.
 int32_t tfl_axis(tfl_op* op, int64_t axis, uint32_t rank);
@@ -38,6 +42,9 @@ tn_tensor tfl_output_type(tfl_op* op, uint32_t index);
 void tfl_set_output(tfl_op* op, uint32_t index, const tn_tensor* tensor);
 /// Adds a node of one input, with the type that the op's first output declares.
 const tn_tensor* tfl_simple_result(tfl_op* op, tn_op kind, const void* desc, const tn_tensor* x);
+
+/// With a guard.
+bool tfl_is_single(tn_builder* builder, const tn_tensor* x);
 
 /// The one ReLU that is no fused activation.
 enum { TFL_RELU_0_TO_1 = -1 };

@@ -8,8 +8,10 @@ enum { RECURRENT_ACTIVATION = 0, LSTM_CELL_CLIP = 1, LSTM_PROJECTION_CLIP = 2 };
 enum { GATES = 4, CELL_GATE = 2 };
 
 /// State input `index` as a matrix with a row for each of `batch` sequences. Files may flatten it.
-static const tn_tensor* state_input(tfl_op* op, uint32_t index, int64_t batch) {
+static const tn_tensor* state_input(tfl_op* op, uint32_t index, tn_size batch) {
     const tn_tensor* state = tfl_input(op, index);
+    op->builder->guard_tensor(op->builder, state);
+    batch = op->builder->guard(op->builder, batch);
     const int64_t dims[] = {batch, batch ? tn_tensor_count(state) / batch : 0};
     return tn_build_reshape(op->builder, state, 2, dims);
 }
@@ -39,7 +41,7 @@ typedef struct direction {
     bool reverse;
 } direction;
 
-static int64_t batch_of(const direction* way) {
+static tn_size batch_of(const direction* way) {
     return way->x->dims[way->x->rank == 3 && way->time_major ? 1 : 0];
 }
 
@@ -58,7 +60,7 @@ static const tn_tensor* run_both_ways(tfl_op* op, direction forward, direction b
                                       const tn_tensor* (*run)(tfl_op*, const direction*)) {
     const tn_tensor* x = tfl_ranked_input(op, 0, 3);
     const tn_tensor* aux = tfl_optional_input(op, aux_index);
-    if (aux && tn_tensor_count(aux) == 0) aux = NULL;
+    if (aux && tn_size_equals(op->builder, tn_size_of(op->builder, aux), 0)) aux = NULL;
     if (aux && has_aux_weights) {
         forward.x = join_last_axis(op, x, aux);
         backward.x = forward.x;

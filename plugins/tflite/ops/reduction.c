@@ -17,7 +17,11 @@ static const tn_tensor* reduce_to_extreme(tfl_op* op, const tn_tensor* x, uint32
     const tn_tensor* start = tn_build_scalar(builder, TN_F32, largest ? -FLT_MAX : FLT_MAX);
     const tn_tensor* extreme = tn_build_reduce(
         builder, op->kind, tfl_extreme(builder, largest, x, start), axes, keep_dims);
-    return tn_tensor_count(x) ? extreme : tfl_extreme(builder, largest, extreme, start);
+    bool may_be_empty = false;
+    for (uint32_t axis = 0; axis < x->rank; axis++) {
+        if (axes >> axis & 1U) may_be_empty |= x->dims[axis] == 0 || tn_is_symbolic(x->dims[axis]);
+    }
+    return may_be_empty ? tfl_extreme(builder, largest, extreme, start) : extreme;
 }
 
 const tn_tensor* tfl_reduce(tfl_op* op) {
@@ -79,7 +83,7 @@ const tn_tensor* tfl_cumsum(tfl_op* op) {
 
 const tn_tensor* tfl_top_k(tfl_op* op) {
     const tn_tensor* x = tfl_input(op, 0);
-    const tn_top_k_desc desc = {sizeof desc, last_axis(op, x), (int32_t)tfl_input_int(op, 1), 1};
+    const tn_top_k_desc desc = {sizeof desc, last_axis(op, x), (int32_t)tfl_input_size(op, 1), 1};
     tn_node node = tn_node_of(TN_OP_TOP_K, &desc, 1, &x);
     node.output_count = 2;
     const tn_tensor* results[2];

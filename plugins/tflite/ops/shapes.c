@@ -13,9 +13,9 @@ const tn_tensor* tfl_identity(tfl_op* op) {
 static tn_tensor reshape_target(tfl_op* op, const tn_tensor* x) {
     enum { NEW_SHAPE };
     const tn_tensor* operand = tfl_optional_input(op, 1);
-    const bool option_serves = fb_has(op->source.options, NEW_SHAPE) || tn_tensor_count(x) == 1;
+    const bool has_option = fb_has(op->source.options, NEW_SHAPE);
     if (operand && operand->rank == 1 && !tn_dtype_is_float(operand->dtype) &&
-        (operand->dtype == TN_I32 || !option_serves)) {
+        (operand->dtype == TN_I32 || !(has_option || tfl_is_single(op->builder, x)))) {
         return tfl_input_shape(op, 1, x);
     }
     const fb_vector dims = fb_list(op->source.options, NEW_SHAPE, 4);
@@ -25,24 +25,51 @@ static tn_tensor reshape_target(tfl_op* op, const tn_tensor* x) {
     tn_tensor target = {.rank = dims.count};
     for (uint32_t axis = 0; axis < dims.count; axis++) target.dims[axis] = fb_int_at(dims, axis);
     // Early converters wrote a scalar's shape as [0].
-    if (target.rank == 1 && target.dims[0] == 0 && tn_tensor_count(x) == 1) target.rank = 0;
+    if (target.rank == 1 && target.dims[0] == 0 && tfl_is_single(op->builder, x)) target.rank = 0;
     return target;
+}
+
+static tn_size product_without_zeros(tn_builder* builder, const tn_tensor* x) {
+    tn_size product = 1;
+    for (uint32_t axis = 0; axis < x->rank; axis++) {
+        if (tn_size_equals(builder, x->dims[axis], 0)) continue;
+        product = tn_size_product(builder, product, x->dims[axis]);
+    }
+    return product;
+}
+
+/// What a -1 stands for, where `to` has 1 in its place. If `to` is empty, that comes from the axes
+/// that are not, on both sides.
+static tn_size missing_size(tn_builder* builder, tn_tensor from, tn_tensor to) {
+    // Sizes on both sides cancel, so that it mostly does not matter whether they are 0.
+    tn_size shared = 1;
+    for (uint32_t axis = 0; axis < to.rank; axis++) {
+        for (uint32_t other = 0; other < from.rank; other++) {
+            if (from.dims[other] != to.dims[axis]) continue;
+            shared = tn_size_product(builder, shared, to.dims[axis]);
+            from.dims[other] = 1;
+            to.dims[axis] = 1;
+        }
+    }
+    const tn_size rest = tn_size_of(builder, &from);
+    const tn_size taken = tn_size_of(builder, &to);
+    if (tn_size_equals(builder, taken, 0) ||
+        tn_size_equals(builder, tn_size_sum(builder, shared, rest), 0)) {
+        return tn_size_quotient(builder, product_without_zeros(builder, &from),
+                                product_without_zeros(builder, &to));
+    }
+    return tn_size_quotient(builder, rest, taken);
 }
 
 const tn_tensor* tfl_reshape(tfl_op* op) {
     const tn_tensor* x = tfl_input(op, 0);
     tn_tensor target = reshape_target(op, x);
-    // The size of a -1 comes from the axes that are not empty, on both sides.
-    double missing = 1;
-    for (uint32_t axis = 0; axis < x->rank; axis++) missing *= fmax((double)x->dims[axis], 1);
-    int64_t* open_size = NULL;
-    bool keeps_empty = false;
     for (uint32_t axis = 0; axis < target.rank; axis++) {
-        if (target.dims[axis] == -1) open_size = &target.dims[axis];
-        keeps_empty |= target.dims[axis] == 0;
-        missing /= fmax((double)target.dims[axis], 1);
+        if (!tn_size_equals(op->builder, target.dims[axis], -1)) continue;
+        target.dims[axis] = 1;
+        target.dims[axis] = missing_size(op->builder, *x, target);
+        break;
     }
-    if (open_size) *open_size = tn_tensor_count(x) == 0 && !keeps_empty ? 0 : llround(missing);
     return tn_build_reshape(op->builder, x, target.rank, target.dims);
 }
 
@@ -55,7 +82,7 @@ const tn_tensor* tfl_squeeze(tfl_op* op) {
         axes |= 1U << tfl_axis(op, fb_int_at(listed, index), x->rank);
     }
     for (uint32_t axis = 0; axis < x->rank && listed.count == 0; axis++) {
-        if (x->dims[axis] == 1) axes |= 1U << axis;
+        if (tn_size_equals(op->builder, x->dims[axis], 1)) axes |= 1U << axis;
     }
     return reader_drop_axes(op->builder, x, axes);
 }
@@ -66,12 +93,12 @@ const tn_tensor* tfl_expand_dims(tfl_op* op) {
                               (uint32_t)tfl_axis(op, tfl_input_int(op, 1), x->rank + 1));
 }
 
-/// A constant, so that what is computed from it does not depend on the input's data.
+/// It adds no node, so that what is computed from it does not depend on the input's data.
 const tn_tensor* tfl_shape_or_rank(tfl_op* op) {
     const tn_tensor* x = tfl_input(op, 0);
     const int64_t rank = x->rank;
     const tn_tensor* answer = op->kind == TN_OP_SHAPE
-                                  ? tn_build_constant(op->builder, TN_I64, 1, &rank, x->dims)
+                                  ? op->builder->size_tensor(op->builder, 1, &rank, x->dims)
                                   : tn_build_constant(op->builder, TN_I64, 0, NULL, &rank);
     return tn_build_cast(op->builder, answer, tfl_output_type(op, 0).dtype);
 }
@@ -82,22 +109,27 @@ const tn_tensor* tfl_broadcast_to(tfl_op* op) {
     return tn_build_broadcast(op->builder, x, target.rank, target.dims);
 }
 
+static tn_size broadcast_size(tfl_op* op, tn_size a, tn_size b) {
+    // A plain 1 needs no guard.
+    if (a == 1) return b;
+    if (b == 1 || tn_size_equals(op->builder, a, b) || tn_size_equals(op->builder, b, 1)) return a;
+    if (!tn_size_equals(op->builder, a, 1)) {
+        tfl_reject(op, "sizes %lld and %lld do not broadcast", (long long)a, (long long)b);
+    }
+    return b;
+}
+
 const tn_tensor* tfl_broadcast_args(tfl_op* op) {
     const tn_tensor* operand = tfl_input(op, 0);
     const tn_tensor a = tfl_input_shape(op, 0, operand);
     const tn_tensor b = tfl_input_shape(op, 1, operand);
     const int64_t rank = a.rank > b.rank ? a.rank : b.rank;
-    int64_t dims[TN_MAX_RANK];
+    tn_size dims[TN_MAX_RANK];
     for (int64_t back = 1; back <= rank; back++) {
-        const int64_t left = back <= a.rank ? a.dims[a.rank - back] : 1;
-        const int64_t right = back <= b.rank ? b.dims[b.rank - back] : 1;
-        if (left != right && left != 1 && right != 1) {
-            return tfl_reject(op, "sizes %lld and %lld do not broadcast", (long long)left,
-                              (long long)right);
-        }
-        dims[rank - back] = left == 1 ? right : left;
+        dims[rank - back] = broadcast_size(op, back <= a.rank ? a.dims[a.rank - back] : 1,
+                                           back <= b.rank ? b.dims[b.rank - back] : 1);
     }
-    const tn_tensor* shape = tn_build_constant(op->builder, TN_I64, 1, &rank, dims);
+    const tn_tensor* shape = op->builder->size_tensor(op->builder, 1, &rank, dims);
     return tn_build_cast(op->builder, shape, operand->dtype);
 }
 
@@ -113,15 +145,15 @@ const tn_tensor* tfl_zeros_like(tfl_op* op) {
     return tfl_filled(op->builder, x, x->zero_point);
 }
 
-/// The one element of input `index`, which must have the type of input 0. NULL on failure.
-static const void* scalar_input(tfl_op* op, uint32_t index) {
+/// Input `index`, which must be one element of the type of input 0.
+static const tn_tensor* scalar_input(tfl_op* op, uint32_t index) {
     const tn_tensor* input = tfl_input(op, index);
     if (input->dtype != TN_F32 && input->dtype != TN_I32 && input->dtype != TN_I64) {
         tfl_refuse(op, "%s is not supported", tn_dtype_name(input->dtype));
-    } else if (tn_tensor_count(input) != 1 || input->dtype != tfl_input(op, 0)->dtype) {
+    } else if (!tfl_is_single(op->builder, input) || input->dtype != tfl_input(op, 0)->dtype) {
         tfl_reject(op, "input %u must have one element, of the type of input 0", index);
     }
-    return op->builder->value(op->builder, input);
+    return input;
 }
 
 /// This and the next count the steps that stay short of `limit`. They are negative if none lead
@@ -140,23 +172,51 @@ static double integer_steps(int64_t start, int64_t limit, int64_t delta) {
     return (double)count;
 }
 
-const tn_tensor* tfl_range(tfl_op* op) {
-    const tn_tensor* inputs[] = {tfl_input(op, 0), tfl_input(op, 2)};
-    const void* start = scalar_input(op, 0);
-    const void* limit = scalar_input(op, 1);
-    const void* delta = scalar_input(op, 2);
-    if (!start || !limit || !delta || tfl_failed(op)) return NULL;
-    const size_t size = tn_dtype_size(inputs[0]->dtype);
-    const double steps =
-        inputs[0]->dtype == TN_F32
-            ? float_steps(*(const float*)start, *(const float*)limit, *(const float*)delta)
-            : integer_steps(fb_load_signed(start, size), fb_load_signed(limit, size),
-                            fb_load_signed(delta, size));
-    if (!(steps >= 0 && steps <= INT32_MAX)) {
-        return tfl_reject(op, "its steps do not lead from the start to the limit, or are over %d",
-                          INT32_MAX);
+/// The steps between `operands`, which are the start, the limit and the delta.
+static double steps_of_numbers(tn_builder* builder, const tn_tensor* const operands[3]) {
+    const void* start = builder->value(builder, operands[0]);
+    const void* limit = builder->value(builder, operands[1]);
+    const void* delta = builder->value(builder, operands[2]);
+    if (!start || !limit || !delta) return 0;
+    if (operands[0]->dtype == TN_F32) {
+        return float_steps(*(const float*)start, *(const float*)limit, *(const float*)delta);
     }
-    const int64_t count = (int64_t)ceil(steps);
+    const size_t size = tn_dtype_size(operands[0]->dtype);
+    return integer_steps(fb_load_signed(start, size), fb_load_signed(limit, size),
+                         fb_load_signed(delta, size));
+}
+
+/// False unless the start or the limit is symbolic, and the steps lead from one to the other.
+static bool count_symbolic_steps(tn_builder* builder, const tn_tensor* const operands[3],
+                                 tn_size* out_count) {
+    if (operands[0]->dtype == TN_F32) return false;
+    const tn_size* start = builder->sizes(builder, tn_build_cast(builder, operands[0], TN_I64));
+    const tn_size* limit = builder->sizes(builder, tn_build_cast(builder, operands[1], TN_I64));
+    const int64_t* delta = builder->value(builder, tn_build_cast(builder, operands[2], TN_I64));
+    if (!start || !limit || !delta || !(tn_is_symbolic(*start) || tn_is_symbolic(*limit)) ||
+        *delta == 0 || *delta < INT32_MIN) {
+        return false;
+    }
+    const tn_size distance = *delta > 0 ? tn_size_difference(builder, *limit, *start)
+                                        : tn_size_difference(builder, *start, *limit);
+    *out_count = tn_size_quotient_up(builder, distance, *delta > 0 ? *delta : -*delta);
+    return !tn_size_is_less(builder, distance, 0) &&
+           !tn_size_is_less(builder, INT32_MAX, *out_count);
+}
+
+const tn_tensor* tfl_range(tfl_op* op) {
+    const tn_tensor* operands[3];
+    for (uint32_t index = 0; index < 3; index++) operands[index] = scalar_input(op, index);
+    tn_size count = 0;
+    if (!count_symbolic_steps(op->builder, operands, &count)) {
+        const double steps = steps_of_numbers(op->builder, operands);
+        if (!(steps >= 0 && steps <= INT32_MAX)) {
+            return tfl_reject(
+                op, "its steps do not lead from the start to the limit, or are over %d", INT32_MAX);
+        }
+        count = (int64_t)ceil(steps);
+    }
     const tn_shape_desc desc = tn_shape_desc_of(1, &count);
+    const tn_tensor* inputs[] = {operands[0], operands[2]};
     return tn_build_op(op->builder, TN_OP_RANGE, &desc, 2, inputs);
 }

@@ -1,17 +1,17 @@
 // SLICE and STRIDED_SLICE.
-#include <tenon/numerics/quantize.h>
-
 #include "builtins.h"
 
 const tn_tensor* tfl_slice(tfl_op* op) {
     const tn_tensor* x = tfl_input(op, 0);
-    const tfl_ints begin = tfl_input_ints(op, 1, x->rank);
-    const tfl_ints size = tfl_input_ints(op, 2, x->rank);
+    const tfl_ints begin = tfl_input_sizes(op, 1, x->rank);
+    const tfl_ints size = tfl_input_sizes(op, 2, x->rank);
     tn_slice_desc desc = {sizeof desc};
     for (uint32_t axis = 0; axis < begin.count && axis < size.count; axis++) {
         desc.begin[axis] = begin.at[axis];
         desc.step[axis] = 1;
-        desc.size[axis] = size.at[axis] == -1 ? x->dims[axis] - begin.at[axis] : size.at[axis];
+        desc.size[axis] = tn_size_equals(op->builder, size.at[axis], -1)
+                              ? tn_size_difference(op->builder, x->dims[axis], begin.at[axis])
+                              : size.at[axis];
     }
     return tn_build_op(op->builder, TN_OP_SLICE, &desc, 1, &x);
 }
@@ -23,34 +23,48 @@ static bool is_masked(const tfl_op* op, int mask, uint32_t entry) {
     return (uint32_t)fb_int(op->source.options, mask) >> entry & 1;
 }
 
+/// `position`, which counts from the end if it is negative, limited to where a slice in the
+/// direction of `step` can start or end.
+static tn_size resolve(tn_builder* builder, tn_size position, tn_size extent, int64_t step) {
+    const int64_t lowest = step > 0 ? 0 : -1;
+    const tn_size highest = tn_size_sum(builder, extent, lowest);
+    if (!tn_size_is_less(builder, position, 0)) {
+        return tn_size_is_less(builder, highest, position) ? highest : position;
+    }
+    position = tn_size_sum(builder, position, extent);
+    return tn_size_is_less(builder, position, lowest) ? lowest : position;
+}
+
 /// Fills `axis` of `desc` as Python does for begin:end:step, the operands' `entry`.
-static void slice_axis(tfl_op* op, const tfl_ints operands[3], uint32_t entry, int64_t extent,
+static void slice_axis(tfl_op* op, const tfl_ints operands[3], uint32_t entry, tn_size extent,
                        uint32_t axis, tn_slice_desc* desc) {
-    int64_t begin = operands[0].at[entry];
-    int64_t end = operands[1].at[entry];
+    tn_builder* builder = op->builder;
     const int64_t step = operands[2].at[entry];
     if (step == 0) {
         tfl_reject(op, "a stride is 0");
         return;
     }
-    const tn_range bounds = step > 0 ? (tn_range){0, extent} : (tn_range){-1, extent - 1};
-    if (begin < 0) begin += extent;
-    if (is_masked(op, BEGIN_MASK, entry)) begin = step > 0 ? bounds.min : bounds.max;
-    begin = tn_saturate(begin, bounds);
+    tn_size begin = step > 0 ? 0 : tn_size_difference(builder, extent, 1);
+    if (!is_masked(op, BEGIN_MASK, entry)) {
+        begin = resolve(builder, operands[0].at[entry], extent, step);
+    }
     if (is_masked(op, SHRINK_MASK, entry)) {
         desc->begin[axis] = begin;
         desc->size[axis] = 1;
         return;
     }
-    // An offset counts from where the slice really starts.
-    if (fb_byte(op->source.options, END_IS_OFFSET)) end += begin;
-    if (end < 0) end += extent;
-    if (is_masked(op, END_MASK, entry)) end = step > 0 ? bounds.max : bounds.min;
-    end = tn_saturate(end, bounds);
-    const int64_t size = (end - begin + step - (step > 0 ? 1 : -1)) / step;
-    desc->begin[axis] = size > 0 ? begin : 0;
+    tn_size end = step > 0 ? extent : -1;
+    if (!is_masked(op, END_MASK, entry)) {
+        // An offset counts from where the slice really starts.
+        const tn_size origin = fb_byte(op->source.options, END_IS_OFFSET) ? begin : 0;
+        end = resolve(builder, tn_size_sum(builder, origin, operands[1].at[entry]), extent, step);
+    }
+    tn_size distance = step > 0 ? tn_size_difference(builder, end, begin)
+                                : tn_size_difference(builder, begin, end);
+    if (tn_size_is_less(builder, distance, 0)) distance = 0;
+    desc->begin[axis] = distance == 0 ? 0 : begin;
     desc->step[axis] = step;
-    desc->size[axis] = size > 0 ? size : 0;
+    desc->size[axis] = tn_size_quotient_up(builder, distance, step > 0 ? step : -step);
 }
 
 /// The number of axes of `x` that the operands leave to an ellipsis.
@@ -65,8 +79,8 @@ static int64_t unnamed_axes(const tfl_op* op, const tn_tensor* x, uint32_t entri
 const tn_tensor* tfl_strided_slice(tfl_op* op) {
     enum { MAX_ENTRIES = 2 * TN_MAX_RANK };
     const tn_tensor* x = tfl_input(op, 0);
-    const tfl_ints begin = tfl_input_ints(op, 1, TFL_ANY_COUNT);
-    const tfl_ints operands[] = {begin, tfl_input_ints(op, 2, begin.count),
+    const tfl_ints begin = tfl_input_sizes(op, 1, TFL_ANY_COUNT);
+    const tfl_ints operands[] = {begin, tfl_input_sizes(op, 2, begin.count),
                                  tfl_input_ints(op, 3, begin.count)};
     int64_t unnamed = begin.count <= MAX_ENTRIES ? unnamed_axes(op, x, begin.count) : -1;
     if (unnamed < 0) return tfl_reject(op, "%u indices for rank %u", begin.count, x->rank);
@@ -77,7 +91,7 @@ const tn_tensor* tfl_strided_slice(tfl_op* op) {
         desc.step[axis] = 1;
         desc.size[axis] = x->dims[axis];
     }
-    int64_t dims[MAX_ENTRIES + TN_MAX_RANK];
+    tn_size dims[MAX_ENTRIES + TN_MAX_RANK];
     uint32_t rank = 0;
     uint32_t axis = 0;
     // An ellipsis is implied after the last entry.

@@ -81,6 +81,7 @@ const tn_tensor* tfl_rfft2d(tfl_op* op) {
     const tfl_ints lengths = tfl_input_ints(op, 1, 2);
     if (lengths.count != 2 || x->rank < 2) return tfl_reject(op, "its input holds no matrix");
     const uint32_t rows = x->rank - 2;
+    int64_t samples[2];
     for (uint32_t axis = 0; axis < 2; axis++) {
         const int64_t length = lengths.at[axis];
         if (length < 1 || length > MAX_LENGTH) {
@@ -88,14 +89,17 @@ const tn_tensor* tfl_rfft2d(tfl_op* op) {
                               MAX_LENGTH);
         }
         // A longer input is cropped. A shorter one is padded with zeros, which add nothing.
-        if (x->dims[rows + axis] > length) x = tn_build_narrow(builder, x, rows + axis, 0, length);
+        if (tn_size_is_less(builder, length, x->dims[rows + axis])) {
+            x = tn_build_narrow(builder, x, rows + axis, 0, length);
+        }
+        samples[axis] = builder->guard(builder, x->dims[rows + axis]);
     }
     const complex_tensor across =
-        fourier_matrix(op, lengths.at[1], lengths.at[1] / 2 + 1, x->dims[rows + 1]);
+        fourier_matrix(op, lengths.at[1], lengths.at[1] / 2 + 1, samples[1]);
     const complex_tensor z = {tn_build_matmul(builder, x, across.real, true),
                               tn_build_matmul(builder, x, across.imaginary, true)};
-    if (lengths.at[0] == 1 && x->dims[rows] == 1) return pack(builder, z);
-    const complex_tensor down = fourier_matrix(op, lengths.at[0], lengths.at[0], x->dims[rows]);
+    if (lengths.at[0] == 1 && samples[0] == 1) return pack(builder, z);
+    const complex_tensor down = fourier_matrix(op, lengths.at[0], lengths.at[0], samples[0]);
     return pack(builder, multiply(builder, down, z));
 }
 

@@ -4,11 +4,15 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 
-def reference(content, default_kernels=False):
+def unallocated(content, default_kernels):
     kernels = OpResolverType.BUILTIN_REF
     if default_kernels:
         kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-    interpreter = Interpreter(model_content=content, experimental_op_resolver_type=kernels)
+    return Interpreter(model_content=content, experimental_op_resolver_type=kernels)
+
+
+def reference(content, default_kernels=False):
+    interpreter = unallocated(content, default_kernels)
     interpreter.allocate_tensors()
     return interpreter
 
@@ -18,6 +22,15 @@ def invoke(interpreter, inputs):
         interpreter.set_tensor(details["index"], value)
     interpreter.invoke()
     return [read_output(interpreter, details) for details in interpreter.get_output_details()]
+
+
+def invoke_resized(content, inputs, default_kernels=False):
+    """Runs a new interpreter on inputs of other shapes than the model declares."""
+    interpreter = unallocated(content, default_kernels)
+    for details, value in zip(interpreter.get_input_details(), inputs, strict=True):
+        interpreter.resize_tensor_input(details["index"], value.shape)
+    interpreter.allocate_tensors()
+    return invoke(interpreter, inputs)
 
 
 def read_output(interpreter, details):
