@@ -316,6 +316,7 @@ tn_status tn_context_run(tn_context* context, tn_message* why) {
 tn_status tn_context_plan(tn_context* context, const tn_plan** out_plan, tn_message* why) {
     tn_message unheard;
     TN_TRY(explained(context, run_with_fallback(context, false, why ? why : &unheard), why));
+    if (!out_plan) return TN_OK;
     tn_program* program = context->instances->program;
     if (program->varying.uses.count) {
         pthread_mutex_lock(&context->compiled->lock);

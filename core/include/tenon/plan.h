@@ -90,7 +90,7 @@ typedef struct tn_plan {
 /// Specialises the model to the context's inputs without running it. An input that is not set has
 /// its declared shape; `TN_NEEDS_INPUT` says that this is not enough. The plan is valid until the
 /// context next runs or plans with other shapes or shape-deciding values, falls back after a
-/// failure, or is released. For new shapes it fails as `tn_compile` does.
+/// failure, or is released. It fails as `tn_compile` does. Since 1.1, `out_plan` may be NULL.
 TN_API tn_status tn_context_plan(tn_context* context, const tn_plan** out_plan, tn_message* why);
 
 /// Writes what step `index` of the context's last plan or run computes, as `tn_graph_serialise`

@@ -110,8 +110,7 @@ static tn_status allocate_results(const context_object* self, const call* curren
 }
 
 static tn_status compute(context_object* self, const call* current, tn_message* why) {
-    const tn_plan* plan;
-    TN_TRY(specialise(self->context, current, &plan, why));
+    TN_TRY(specialise(self->context, current, NULL, why));
     TN_TRY(allocate_results(self, current, why));
     return tn_context_run(self->context, why);
 }
