@@ -72,6 +72,9 @@ gpu_view gpu_operand(gpu_recipe* recipe, const tn_tensor* tensor) {
         const uint32_t index = is_input ? i : i - graph->input_count;
         if ((is_input ? graph->inputs : graph->outputs)[index] != tensor) continue;
         if (is_input) recipe->last_operand = i;
+        if (is_input && index < 64 && recipe->job->unbound_inputs >> index & 1) {
+            return gpu_constant_copy(recipe, tensor);
+        }
         return (gpu_view){is_input ? GPU_INPUT : GPU_OUTPUT, index, .bytes = bytes};
     }
     gpu_recipe_fail(recipe, TN_DEVICE_ERROR, "a kernel wants a tensor that is fused away");

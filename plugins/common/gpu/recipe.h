@@ -29,6 +29,8 @@ typedef struct gpu_job {
     const gpu_chain* chain;  ///< The elementwise nodes fused behind `node`, or NULL.
     const tn_graph* graph;   ///< Its inputs and outputs are the workload's.
     gpu_fit fit;
+    /// Constants that the core does not bind, since the workload's first recipe had packed them.
+    uint64_t unbound_inputs;
 } gpu_job;
 
 typedef struct gpu_recipe {
@@ -85,6 +87,9 @@ static inline gpu_view gpu_fault_flag(void) {
 
 /// A copy of `data` on the device. Equal tables share their memory.
 gpu_view gpu_table(gpu_recipe* recipe, const void* data, size_t bytes);
+
+/// A copy of a constant on the device, which every shape and context shares.
+gpu_view gpu_constant_copy(gpu_recipe* recipe, const tn_tensor* constant);
 
 /// Something that kernels make from operands, such as weights in a kernel's own layout.
 typedef struct gpu_derivation {

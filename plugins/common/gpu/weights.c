@@ -16,7 +16,8 @@ struct gpu_weights {
 typedef struct order {
     gpu_recipe* recipe;
     size_t bytes;
-    const void* table;                 ///< The contents, or
+    const void* table;                 ///< The contents,
+    const tn_tensor* constant;         ///< the tensor that has them while it is packed, or
     const gpu_derivation* derivation;  ///< how to make them.
 } order;
 
@@ -106,6 +107,7 @@ static tn_status fill(void* user, void* packed, tn_message* why) {
         wanted->derivation = halves;
         wanted->bytes = halves->bytes;
     }
+    if (wanted->constant) wanted->table = wanted->constant->data;
     gpu_weights* kept = packed;
     kept->bytes = wanted->bytes;
     kept->device = wanted->recipe->device;
@@ -166,6 +168,11 @@ gpu_view gpu_table(gpu_recipe* recipe, const void* data, size_t bytes) {
     if (recipe->job->fit != GPU_FIXED) return gpu_hold_table(recipe, data, bytes);
     order wanted = {recipe, bytes, .table = data};
     return keep(&wanted, &(tn_pack_request){.tag = data, .tag_size = bytes});
+}
+
+gpu_view gpu_constant_copy(gpu_recipe* recipe, const tn_tensor* constant) {
+    order wanted = {recipe, tn_tensor_bytes(constant), .constant = constant};
+    return keep(&wanted, &(tn_pack_request){.source_count = 1, .sources = &constant});
 }
 
 gpu_view gpu_derive(gpu_recipe* recipe, const gpu_derivation* derivation) {

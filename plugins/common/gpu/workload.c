@@ -14,7 +14,6 @@ typedef struct gpu_workload {
     gpu_chain chain;
     gpu_history history;
     gpu_recipe recipe;
-    tn_requirements needs;
 } gpu_workload;
 
 static tn_status execute(const tn_workload* workload, const tn_execution* execution,
@@ -32,21 +31,19 @@ static const char* name(const tn_workload* workload) {
 }
 
 static void requirements(const tn_workload* workload, tn_requirements* out_requirements) {
-    const tn_requirements* needs = &((const gpu_workload*)workload)->needs;
-    out_requirements->flags = needs->flags;
-    out_requirements->scratch_bytes = needs->scratch_bytes;
-    out_requirements->packed_inputs = needs->packed_inputs;
+    const gpu_workload* self = (const gpu_workload*)workload;
+    out_requirements->flags = self->job.op->flags & GPU_OP_ELIDABLE ? TN_WORKLOAD_ELIDABLE : 0;
+    out_requirements->scratch_bytes = self->recipe.scratch_bytes;
+    out_requirements->packed_inputs = self->job.unbound_inputs;
 }
 
-static tn_requirements needs_of(const gpu_job* job, const gpu_recipe* recipe) {
-    tn_requirements needs = {.scratch_bytes = recipe->scratch_bytes};
-    if (job->op->flags & GPU_OP_ELIDABLE) needs.flags = TN_WORKLOAD_ELIDABLE;
+static uint64_t unused_constants(const gpu_job* job, const gpu_recipe* recipe) {
+    uint64_t constants = 0;
     for (uint32_t i = 0; i < job->graph->input_count && i < 64; i++) {
         const tn_tensor* input = job->graph->inputs[i];
-        if (input && tn_is_constant(input)) needs.packed_inputs |= UINT64_C(1) << i;
+        if (input && tn_is_constant(input)) constants |= UINT64_C(1) << i;
     }
-    needs.packed_inputs &= ~recipe->bound_inputs;
-    return needs;
+    return constants & ~recipe->bound_inputs;
 }
 
 /// Gives the workload the recipe for its job's present sizes. `history` is NULL the first time.
@@ -62,7 +59,6 @@ static tn_status take_recipe(gpu_workload* self, gpu_history* history, tn_messag
         const size_t used = strlen(text);
         snprintf(text + used, sizeof self->recipe.name - used, "+%u", job->chain->step_count);
     }
-    self->needs = needs_of(job, &self->recipe);
     return TN_OK;
 }
 
@@ -110,6 +106,7 @@ tn_status gpu_workload_create(gpu_device* device, const gpu_job* job, tn_workloa
         tn_kit_workload_destroy(&self->base.base);
         return status == TN_UNSUPPORTED ? TN_DEVICE_ERROR : status;
     }
+    self->job.unbound_inputs = unused_constants(&self->job, &self->recipe);
     *out_workload = &self->base.base;
     return TN_OK;
 }

@@ -17,7 +17,7 @@ BUILDS = {"cl": "compile", "vulkan": "vkCreateComputePipelines"}
 @pytest.mark.parametrize(
     ("model", "backend", "settings"),
     [
-        ("encoder", "cl", []),
+        pytest.param("encoder", "cl", [], marks=pytest.mark.long),
         ("encoder", "vulkan", ["family=nvidia"]),
         ("decoder", "vulkan", []),
         ("convolutional", "vulkan", []),

@@ -108,7 +108,7 @@ def main(name, backend, *settings):
     data, feeds = MODELS[name]()
     peer = onnxruntime.InferenceSession(data)
     options = dict(f"{backend}.{setting}".split("=") for setting in settings)
-    model = tenon.load(data, [backend], strict=True, options=options, max_specialisations=1)
+    model = tenon.load(data, [backend], strict=True, options=options)
     for index, feed in enumerate(feeds):
         if index == 10:
             with open(os.environ["SPY_LOG"], "a") as log:

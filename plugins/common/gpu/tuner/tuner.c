@@ -18,6 +18,7 @@ tn_status gpu_tuner_open(gpu_device* device, tn_message* why) {
 void gpu_tuner_close(gpu_device* device) {
     gpu_tuner* tuner = device->tuner;
     if (!tuner) return;
+    gpu_forget_precedents(device);
     tn_kit_tuning_release(&tuner->user);
     tn_kit_tuning_release(&tuner->shipped);
     tn_kit_tuning_release(&tuner->reported);

@@ -1,5 +1,7 @@
 #include "tuner/varying.h"
 
+#include <common/fnv.h>
+
 #include "ops/sizes.h"
 #include "tuner/known.h"
 #include "tuner/rows.h"
@@ -10,6 +12,12 @@ enum {
     TYPICAL_LENGTH = 32,
     TYPICAL_BATCH = 4,
 };
+
+typedef struct gpu_precedent {
+    struct gpu_precedent* next;
+    uint64_t node;  ///< As `identity_of` gives it.
+    gpu_choice choice;
+} gpu_precedent;
 
 static const tn_tensor* telling_operand(const tn_node* node, uint32_t index) {
     return index < GPU_TELLING_OPERANDS - 1 ? node->inputs[index] : node->outputs[0];
@@ -59,26 +67,64 @@ static gpu_choice typical_choice(const gpu_device* device, const gpu_job* job,
     return accepts(device, job, &choice) ? choice : gpu_default_choice(device, job);
 }
 
+/// The same for a node in each plan that it is resized in. Two nodes that share one lose only
+/// speed.
+static uint64_t identity_of(const tn_node* node) {
+    const char* name = node->name ? node->name : "";
+    const tn_tensor* y = node->outputs[0];
+    uint32_t words[3] = {(uint32_t)node->op, y->id};
+    for (uint32_t axis = 0; axis < y->rank; axis++) words[2] = 2 * words[2] + (y->dims[axis] == 1);
+    return fnv64_add(fnv64_add(FNV64_START, name, strlen(name)), words, sizeof words);
+}
+
+/// The latest for the job's node, if its choice suits the present sizes.
+static const gpu_precedent* find_precedent(const gpu_device* device, const gpu_job* job) {
+    const uint64_t node = identity_of(job->node);
+    for (const gpu_precedent* known = device->tuner->precedents; known; known = known->next) {
+        if (known->node == node && accepts(device, job, &known->choice)) return known;
+    }
+    return NULL;
+}
+
+static tn_status add_precedent(gpu_device* device, const gpu_job* job, gpu_choice choice,
+                               tn_message* why) {
+    const tn_host* host = device->base.host;
+    gpu_precedent* added = host->allocate(host, sizeof *added);
+    if (!added) return tn_fail(why, TN_NO_MEMORY, "out of memory");
+    *added = (gpu_precedent){device->tuner->precedents, identity_of(job->node), choice};
+    device->tuner->precedents = added;
+    return TN_OK;
+}
+
+void gpu_forget_precedents(gpu_device* device) {
+    while (device->tuner->precedents) {
+        gpu_precedent* first = device->tuner->precedents;
+        device->tuner->precedents = first->next;
+        device->base.host->release(device->base.host, first);
+    }
+}
+
 /// Release the recipe after a failure too.
-static tn_status build(gpu_device* device, gpu_job job, gpu_fit fit, const gpu_history* history,
-                       gpu_recipe* out_recipe, tn_message* why) {
+static tn_status build(gpu_device* device, gpu_job job, gpu_fit fit, const gpu_choice* choice,
+                       bool may_build, gpu_recipe* out_recipe, tn_message* why) {
     job.fit = fit;
-    TN_TRY(gpu_recipe_write(device, &job, &history->choice, NULL, out_recipe, why));
+    TN_TRY(gpu_recipe_write(device, &job, choice, NULL, out_recipe, why));
     for (uint32_t i = 0; i < out_recipe->launch_count; i++) {
-        out_recipe->launches[i].builds_nothing = fit == GPU_FITTED && history->is_prepared;
+        out_recipe->launches[i].builds_nothing = !may_build;
     }
     return gpu_compile_known(out_recipe, why);
 }
 
 static tn_status fitted_or_general(gpu_device* device, const gpu_job* job, gpu_history* history,
-                                   gpu_recipe* out_recipe, tn_message* why) {
+                                   bool is_first, gpu_recipe* out_recipe, tn_message* why) {
     gpu_recipe fitted = {0};
     gpu_recipe general = {0};
-    tn_status status = build(device, *job, GPU_FITTED, history, &fitted, why);
+    tn_status status = build(device, *job, GPU_FITTED, &history->choice, is_first, &fitted, why);
     const bool is_missing = status == TN_NOT_FOUND;
     if (is_missing || (status == TN_OK && !history->is_prepared)) {
-        status = build(device, *job, GPU_GENERAL, history, &general, why);
+        status = build(device, *job, GPU_GENERAL, &history->choice, true, &general, why);
     }
+    if (status == TN_OK && is_first) status = add_precedent(device, job, history->choice, why);
     gpu_recipe_release(is_missing ? &fitted : &general);
     *out_recipe = is_missing ? general : fitted;
     if (status != TN_OK) gpu_recipe_release(out_recipe);
@@ -96,9 +142,12 @@ tn_status gpu_varying_recipe(gpu_device* device, const gpu_job* job, gpu_history
                              gpu_recipe* out_recipe, tn_message* why) {
     // Sizes that the user has tuned get what was measured.
     if (has_own_row(device, job)) return gpu_known_recipe(device, job, out_recipe, why);
+    bool is_first = false;
     if (!history->is_prepared || !accepts(device, job, &history->choice)) {
-        history->choice = typical_choice(device, job, history);
+        const gpu_precedent* precedent = find_precedent(device, job);
+        history->choice = precedent ? precedent->choice : typical_choice(device, job, history);
+        is_first = !precedent;
         history->is_prepared = false;
     }
-    return fitted_or_general(device, job, history, out_recipe, why);
+    return fitted_or_general(device, job, history, is_first, out_recipe, why);
 }
