@@ -23,8 +23,7 @@ void tn_prefault(void* memory, size_t bytes) {
     madvise((uint8_t*)memory - lead, lead + bytes, POPULATE_WRITE);
 }
 
-/// Only pages that lie wholly inside the block, so that no more becomes resident than is used.
-static void prefer_huge_pages(void* memory, size_t bytes) {
+void tn_prefer_huge_pages(void* memory, size_t bytes) {
     enum { HUGE_PAGE = 2 << 20 };
     const size_t lead = -(uintptr_t)memory % HUGE_PAGE;
     if (bytes < lead + HUGE_PAGE) return;
@@ -34,7 +33,7 @@ static void prefer_huge_pages(void* memory, size_t bytes) {
 void* tn_heap_resident(tn_allocator* heap, size_t bytes) {
     void* memory = tn_heap_allocate(heap, bytes);
     if (!memory) return NULL;
-    prefer_huge_pages(memory, bytes);
+    tn_prefer_huge_pages(memory, bytes);
     tn_prefault(memory, bytes);
     return memory;
 }

@@ -21,6 +21,10 @@ void tn_heap_release(tn_allocator* heap, void* memory);
 /// third of a small model's start, and one call for all of them takes half as long.
 void tn_prefault(void* memory, size_t bytes);
 
+/// Only for pages that lie wholly inside the block, so that little more becomes resident than is
+/// used.
+void tn_prefer_huge_pages(void* memory, size_t bytes);
+
 /// An allocator in front of another, which counts the allocations that fail.
 typedef struct tn_watched_heap {
     tn_allocator base;

@@ -25,4 +25,7 @@ void tn_dag_optimise(tn_dag* dag, const tn_pattern_filter* filter) {
     tn_dag_rewrite(dag, tn_rule_fold_affine);
     tn_dag_rewrite(dag, tn_rule_fuse_clamp);
     tn_recognise_patterns(dag, filter);
+    // The reshapes around a composite may undo those that were there.
+    tn_dag_rewrite(dag, tn_rule_simplify);
+    if (dag->sizes.symbols.count) tn_merge_duplicates(dag);
 }

@@ -39,4 +39,7 @@ tn_rule tn_rule_fold_affine;
 /// Makes a clamp part of the node before it.
 tn_rule tn_rule_fuse_clamp;
 
+/// Computes equal nodes once.
+void tn_merge_duplicates(tn_dag* dag);
+
 #endif

@@ -82,17 +82,28 @@ static void release_host(tn_workspace* workspace) {
     workspace->generation++;
 }
 
+/// An arena that has been too small will be so again, and a new one has all its pages to fault in.
+/// The room is less than a lean run leaves, and none under a budget.
+static size_t with_room_to_grow(const tn_workspace* workspace, size_t bytes) {
+    return workspace->backend_set->shared.runtime->budget.limit ? bytes : bytes + bytes / 2;
+}
+
 static tn_status reserve_host(tn_workspace* workspace, size_t bytes, bool shared, tn_message* why) {
     if (bytes <= workspace->capacity[TN_HOST_SPACE] && (!shared || workspace->shared)) return TN_OK;
     if (bytes < workspace->capacity[TN_HOST_SPACE]) bytes = workspace->capacity[TN_HOST_SPACE];
+    const bool grows =
+        workspace->capacity[TN_HOST_SPACE] && bytes > workspace->capacity[TN_HOST_SPACE];
+    const size_t needed = bytes;
+    if (grows) bytes = with_room_to_grow(workspace, bytes);
     release_host(workspace);
     if (shared) {
         TN_TRY(create_shared(workspace, bytes, why));
     } else {
         workspace->host = tn_heap_allocate(heap_of(workspace), bytes);
         if (!workspace->host) return no_room_for_activations(bytes, why);
+        if (grows) tn_prefer_huge_pages(workspace->host, bytes);
         // A large arena is left to fault, as a plan alone or a cancelled run uses little of it.
-        if (bytes <= 16 << 20) tn_prefault(workspace->host, bytes);
+        if (needed <= 16 << 20) tn_prefault(workspace->host, needed);
     }
     workspace->capacity[TN_HOST_SPACE] = bytes;
     return TN_OK;
@@ -123,6 +134,8 @@ static tn_status reserve_device(tn_workspace* workspace, uint32_t index, size_t 
     if (backend->imports && workspace->shared && !buffer) {
         TN_TRY(import_host(workspace, backend, &buffer, why));
     } else if (bytes > workspace->capacity[index + 1]) {
+        // A device's memory is scarcer, and is not left untouched.
+        if (workspace->capacity[index + 1]) bytes += bytes / 8;
         release_buffer(workspace, index);
         bytes = tn_align_up(bytes, TN_BUFFER_ALIGNMENT);
         TN_TRY(module->memory.allocate_buffer(backend->device, bytes, &buffer, why));
