@@ -40,7 +40,8 @@ static tn_size product_without_zeros(tn_builder* builder, const tn_tensor* x) {
 
 /// What a -1 stands for, where `to` has 1 in its place. If `to` is empty, that comes from the axes
 /// that are not, on both sides.
-static tn_size missing_size(tn_builder* builder, tn_tensor from, tn_tensor to) {
+static tn_size missing_size(tfl_op* op, tn_tensor from, tn_tensor to) {
+    tn_builder* builder = op->builder;
     // Sizes on both sides cancel, so that it mostly does not matter whether they are 0.
     tn_size shared = 1;
     for (uint32_t axis = 0; axis < to.rank; axis++) {
@@ -58,6 +59,12 @@ static tn_size missing_size(tn_builder* builder, tn_tensor from, tn_tensor to) {
         return tn_size_quotient(builder, product_without_zeros(builder, &from),
                                 product_without_zeros(builder, &to));
     }
+    const tn_size left = tn_size_product(builder, shared, tn_size_remainder(builder, rest, taken));
+    if (!tn_size_equals(builder, left, 0)) {
+        tfl_reject(op, "x has %lld elements, but the new shape needs a multiple of %lld",
+                   (long long)tn_size_product(builder, shared, rest),
+                   (long long)tn_size_product(builder, shared, taken));
+    }
     return tn_size_quotient(builder, rest, taken);
 }
 
@@ -67,7 +74,7 @@ const tn_tensor* tfl_reshape(tfl_op* op) {
     for (uint32_t axis = 0; axis < target.rank; axis++) {
         if (!tn_size_equals(op->builder, target.dims[axis], -1)) continue;
         target.dims[axis] = 1;
-        target.dims[axis] = missing_size(op->builder, *x, target);
+        target.dims[axis] = missing_size(op, *x, target);
         break;
     }
     return tn_build_reshape(op->builder, x, target.rank, target.dims);

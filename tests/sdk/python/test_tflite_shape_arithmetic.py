@@ -203,6 +203,15 @@ def test_mediapipes_transposed_convolution_is_built_once():
     run_all(g, [(2, 4, 6), (1, 8, 2), (3, 10, 12)], oracle)
 
 
+def test_a_shape_that_a_reshape_cannot_take_is_refused_with_its_numbers():
+    g, _ = sequences()
+    g("RESHAPE", g.x, [-1, 12])
+    model = tenon.load(model_bytes(Subgraph(g.ops)))
+    assert model.run(np.zeros((2, 3, 6), np.float32))[0].shape == (3, 12)
+    with pytest.raises(tenon.InvalidError, match=r"has 54 elements.* a multiple of 12"):
+        model.run(np.zeros((3, 3, 6), np.float32))
+
+
 def test_a_variable_outlives_a_change_of_shape():
     g, shapes = sequences()
     (total, find_total), (start, find_start) = handle("total"), handle("total")
