@@ -17,14 +17,14 @@ WIDTH = 1024
 unsanitized = pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a sanitizer keeps memory")
 
 
-def load(nodes, **shapes):
+def load(nodes, options=None, **shapes):
     *inputs, output = (
         helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
         for name, shape in shapes.items()
     )
     graph = helper.make_graph(nodes, "test", inputs, [output])
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
-    return tenon.load(model.SerializeToString(), threads=1)
+    return tenon.load(model.SerializeToString(), threads=1, **options or {})
 
 
 @pytest.fixture
@@ -139,3 +139,23 @@ def test_thousands_of_lengths_leave_memory_flat():
     for rows in lengths[500:]:
         run(rows)
     assert resident_bytes() < before + MIB
+
+
+@pytest.mark.parametrize("isolate", [False, True])
+def test_statistics_show_that_new_sizes_need_no_new_workloads(isolate):
+    node = helper.make_node("Softmax", ["x"], ["y"])
+    model = load([node], {"isolate": isolate}, x=["rows", 3], y=["rows", 3])
+    for rows in range(2, 40):
+        np.testing.assert_allclose(
+            model.run(np.zeros((rows, 3)))[0], np.full((rows, 3), 1 / 3), 1e-6
+        )
+        if rows == 20:
+            before = model.statistics()
+    after = model.statistics()
+    assert (after.specialisations, after.plans, after.workloads) == (
+        1,
+        before.plans,
+        before.workloads,
+    )
+    assert min(before.plans, before.workloads) > 0
+    assert after.resizes - before.resizes == 19

@@ -180,3 +180,17 @@ def test_a_damaged_reproducer_gets_a_clear_message(case, damage, reason):
     case.write_bytes(damage(case.read_bytes()))
     line = failure("conform", "ref", "--case", case)
     assert str(case) in line and reason in line
+
+
+def test_a_tensor_that_is_computed_from_a_symbolic_shape_reaches_its_step_and_reproducer(tmp_path):
+    nodes = [
+        node("Shape", ["x"], "shape"),
+        node("Cast", ["shape"], "sizes", to=1),
+        node("Mul", ["x", "sizes"], "scaled"),
+    ]
+    model = save_graph(tmp_path / "scaled.onnx", nodes, ("rows", 2))
+    tenon("diff", model, "--backend", HOST_BACKEND, "--shape", "rows=5", "-o", tmp_path / "case")
+    departure = find_fault(tmp_path, model, "--shape", "rows=5", fault="scaled")
+    assert names(departure["nodes"]) == ["scaled"]
+    assert struct.pack("<2f", 5, 2) in (tmp_path / "case").read_bytes()
+    assert replay(tmp_path / "case", *plugin(FAULTY), status=1)["failed"] == 1
