@@ -4,13 +4,16 @@
 
 enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, KEY_LENGTHS };
 
-const tn_tensor* onnx_split_heads(const onnx_call* call, const tn_tensor* x,
-                                  const char* attribute) {
-    if (!onnx_require_rank(call, x, 3, 4) || x->rank == 4) return x;
-    const int64_t heads = onnx_positive(call, attribute);
+const tn_tensor* onnx_as_heads(const onnx_call* call, const tn_tensor* x, int64_t heads) {
     const tn_size width = tn_size_quotient(call->builder, x->dims[2], heads);
     x = tn_build_reshape(call->builder, x, ONNX_DIMS(x->dims[0], x->dims[1], heads, width));
     return onnx_move_axis(call, x, 2, 1);
+}
+
+const tn_tensor* onnx_split_heads(const onnx_call* call, const tn_tensor* x,
+                                  const char* attribute) {
+    if (!onnx_require_rank(call, x, 3, 4) || x->rank == 4) return x;
+    return onnx_as_heads(call, x, onnx_positive(call, attribute));
 }
 
 const tn_tensor* onnx_join_heads(const onnx_call* call, const tn_tensor* y) {
@@ -128,9 +131,11 @@ const tn_tensor* onnx_attention(onnx_call* call) {
     call->outputs[1] = k;
     call->outputs[2] = v;
     call->output_types[2] = call->declared[VALUE]->dtype;
-    const bool causal = onnx_int(call, "is_causal", 0);
-    // The op's own causal mask has one offset for the whole batch.
-    const bool causal_in_mask = causal && (call->inputs[KEY_LENGTHS] || onnx_wants(call, 3));
+    const int64_t left = onnx_int(call, "left_window_size", -1);
+    const int64_t right = onnx_int(call, "right_window_size", -1);
+    const bool causal = onnx_int(call, "is_causal", 0) || right == 0;
+    // The op's own window is causal, and the scores are computed apart from it.
+    const bool needs_mask = onnx_wants(call, 3) || (!causal && (left >= 0 || right >= 0));
     const int64_t width = call->builder->guard(call->builder, q->dims[3]);
     float default_scale = 1 / sqrtf((float)width);
     if (q->dtype == TN_F64 && !onnx_attribute(call, "scale", ONNX_ATTRIBUTE(FLOAT))) {
@@ -142,49 +147,18 @@ const tn_tensor* onnx_attention(onnx_call* call) {
         sizeof desc,
         .scale = onnx_float(call, "scale", default_scale),
         .softcap = fmaxf(onnx_float(call, "softcap", 0), 0),
-        .causal = causal && !causal_in_mask,
+        .causal = causal && !needs_mask,
         .causal_offset = past ? (int32_t)past->dims[2] : 0,
+        .window = !needs_mask && left >= 0 && left < INT32_MAX ? (int32_t)left + 1 : 0,
     };
-    const tn_tensor* mask = whole_mask(call, q->dims[2], k->dims[2], causal_in_mask);
-    const tn_tensor* inputs[] = {q, k, tn_build_cast(call->builder, v, q->dtype), mask};
-    const tn_tensor* y = tn_build_op(call->builder, TN_OP_ATTENTION, &desc, mask ? 4 : 3, inputs);
+    const tn_tensor* mask = needs_mask ? whole_mask(call, q->dims[2], k->dims[2], causal)
+                                       : given_mask(call, k->dims[2]);
+    const tn_tensor* lengths = call->inputs[KEY_LENGTHS];
+    if (lengths) lengths = onnx_as_lengths(call, lengths);
+    v = tn_build_cast(call->builder, v, q->dtype);
+    const tn_tensor* inputs[] = {q, k, v, mask, NULL, lengths};
+    const uint32_t count = lengths ? 6 : mask ? 4 : 3;
+    const tn_tensor* y = tn_build_op(call->builder, TN_OP_ATTENTION, &desc, count, inputs);
     if (onnx_wants(call, 3)) call->outputs[3] = scores_of(call, &desc, q, k, mask);
     return onnx_join_heads(call, y);
-}
-
-/// The cosines or sines for both members of each pair: [B, 1, S, 2 * pairs], or if those are
-/// interleaved [B, 1, S, pairs, 2].
-static const tn_tensor* angles_of(const onnx_call* call, uint32_t index, bool interleaved) {
-    const tn_tensor* cache = call->inputs[index];
-    if (call->inputs[3]) cache = tn_build_gather(call->builder, cache, call->inputs[3], 0);
-    onnx_require_rank(call, cache, 3, 3);
-    cache = reader_insert_axis(call->builder, cache, 1);
-    if (interleaved) cache = reader_insert_axis(call->builder, cache, 4);
-    const tn_tensor* twice[] = {cache, cache};
-    return tn_build_concat(call->builder, 2, twice, interleaved ? 4 : 3);
-}
-
-const tn_tensor* onnx_rotary(onnx_call* call) {
-    tn_builder* builder = call->builder;
-    const tn_tensor* x = onnx_split_heads(call, call->inputs[0], "num_heads");
-    const int64_t stated = onnx_int(call, "rotary_embedding_dim", 0);
-    const int64_t head = builder->guard(builder, x->dims[3]);
-    const int64_t width = stated ? stated : head;
-    if (!onnx_require(call, width > 0 && width <= head && width % 2 == 0,
-                      "attribute \"rotary_embedding_dim\" must be even and fit a head")) {
-        return NULL;
-    }
-    const bool interleaved = onnx_int(call, "interleaved", 0);
-    const tn_tensor* rotated = tn_build_narrow(builder, x, 3, 0, width);
-    const tn_tensor* inputs[] = {rotated, angles_of(call, 1, interleaved),
-                                 angles_of(call, 2, interleaved)};
-    if (interleaved) {
-        const int64_t dims[] = {x->dims[0], x->dims[1], x->dims[2], width / 2, 2};
-        inputs[0] = tn_build_reshape(builder, rotated, TN_COUNT(dims), dims);
-    }
-    const tn_tensor* y = tn_build_op(builder, TN_OP_ROTARY, NULL, TN_COUNT(inputs), inputs);
-    if (interleaved) y = onnx_reshape_like(call, y, rotated);
-    if (width == head) return onnx_join_heads(call, y);
-    const tn_tensor* parts[] = {y, tn_build_narrow(builder, x, 3, width, head - width)};
-    return onnx_join_heads(call, tn_build_concat(builder, 2, parts, 3));
 }

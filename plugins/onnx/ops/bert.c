@@ -4,11 +4,12 @@
 #include "handlers.h"
 #include "quantized.h"
 
-/// What an attention layer takes once its input is projected. The last three may be NULL.
+/// What an attention layer takes once its input is projected. All but the parts may be NULL.
 typedef struct attention {
-    const tn_tensor* parts[3];  ///< The queries, keys and values: [B, S, H * D].
+    /// The queries, keys and values: [B, S, H * D] or [B, H, S, D].
+    const tn_tensor* parts[3];
     const tn_tensor* mask;
-    const tn_tensor* past;  ///< Keys and values: [2, B, H, P, D].
+    const tn_tensor* past[2];  ///< Keys and values: [B, H, P, D].
     const tn_tensor* bias;
 } attention;
 
@@ -51,23 +52,19 @@ static const tn_tensor* key_mask(const onnx_call* call, const tn_tensor* mask, c
                            tn_build_scalar(builder, k->dtype, hidden));
 }
 
-/// Also sets the second output: the past keys and values, followed by the new ones.
+/// Also sets the second and third outputs: the past keys and values, followed by the new ones.
 static const tn_tensor* attend(onnx_call* call, const attention* self) {
     tn_builder* builder = call->builder;
-    if (onnx_int(call, "do_rotary", 0) || onnx_int(call, "past_present_share_buffer", 0)) {
-        return onnx_refuse(
-            call, "attributes \"do_rotary\" and \"past_present_share_buffer\" are not supported");
-    }
-    if (self->past && !onnx_require_rank(call, self->past, 5, 5)) return NULL;
     const tn_tensor* inputs[4];
     for (int64_t index = 0; index < 3; index++) {
         inputs[index] = onnx_split_heads(call, self->parts[index], "num_heads");
-        if (index == 0 || !self->past) continue;
-        const tn_tensor* whole[] = {reader_pick(builder, self->past, 0, index - 1), inputs[index]};
+        if (index == 0 || !self->past[index - 1]) continue;
+        const tn_tensor* whole[] = {self->past[index - 1], inputs[index]};
         inputs[index] = tn_build_concat(builder, 2, whole, 2);
     }
     if (!onnx_require_range(call, "the number of keys", inputs[1]->dims[2], 0)) return NULL;
-    if (onnx_wants(call, 1)) call->outputs[1] = reader_stack(builder, 2, inputs + 1, 0);
+    call->outputs[1] = inputs[1];
+    call->outputs[2] = inputs[2];
     const tn_tensor* mask = self->mask ? key_mask(call, self->mask, inputs[1]) : NULL;
     inputs[3] = mask && self->bias ? tn_build_binary(builder, TN_BINARY_ADD, mask, self->bias)
                 : mask             ? mask
@@ -77,9 +74,64 @@ static const tn_tensor* attend(onnx_call* call, const attention* self) {
         sizeof desc,
         .scale = scale != 0 ? scale : 1 / sqrtf((float)builder->guard(builder, inputs[0]->dims[3])),
         .causal = onnx_int(call, "unidirectional", 0) != 0,
-        .causal_offset = self->past ? (int32_t)self->past->dims[3] : 0,
+        .causal_offset = self->past[0] ? (int32_t)self->past[0]->dims[2] : 0,
     };
     return onnx_join_heads(call, tn_build_op(builder, TN_OP_ATTENTION, &desc, 4, inputs));
+}
+
+/// The same for the ops whose past and present are each one tensor, [2, B, H, P, D].
+static const tn_tensor* attend_stacked(onnx_call* call, attention* self, const tn_tensor* past) {
+    if (onnx_int(call, "do_rotary", 0) || onnx_int(call, "past_present_share_buffer", 0)) {
+        return onnx_refuse(
+            call, "attributes \"do_rotary\" and \"past_present_share_buffer\" are not supported");
+    }
+    if (past && !onnx_require_rank(call, past, 5, 5)) return NULL;
+    for (int64_t index = 0; index < 2; index++) {
+        self->past[index] = reader_pick(call->builder, past, 0, index);
+    }
+    const tn_tensor* y = attend(call, self);
+    const bool stacks = y && onnx_wants(call, 1);
+    call->outputs[1] = stacks ? reader_stack(call->builder, 2, call->outputs + 1, 0) : NULL;
+    call->outputs[2] = NULL;
+    return y;
+}
+
+/// Part `index` of `x`, which is [B, S, H, parts, D], as [B, S, H * D].
+static const tn_tensor* unpacked(const onnx_call* call, const tn_tensor* x, int64_t index) {
+    tn_builder* builder = call->builder;
+    const tn_size width = tn_size_product(builder, x->dims[2], x->dims[4]);
+    return tn_build_reshape(builder, tn_build_narrow(builder, x, 3, index, 1),
+                            ONNX_DIMS(x->dims[0], x->dims[1], width));
+}
+
+const tn_tensor* onnx_multi_head_attention(onnx_call* call) {
+    enum { Q, K, V, BIAS, KEY_MASK, SCORE_BIAS, PAST_KEY, PAST_VALUE, PAST_LENGTH, BEAMS };
+    tn_builder* builder = call->builder;
+    const tn_tensor* const* given = call->inputs;
+    if (given[PAST_LENGTH] || given[BEAMS]) {
+        return onnx_refuse(call, "past_sequence_length and cache_indirection are not supported");
+    }
+    attention self = {{given[Q], given[K], given[V]},
+                      given[KEY_MASK],
+                      {given[PAST_KEY], given[PAST_VALUE]},
+                      given[SCORE_BIAS]};
+    if (given[Q]->rank == 5) {
+        for (int i = Q; i <= V; i++) self.parts[i] = unpacked(call, given[Q], i);
+    } else if (given[K] && given[K]->rank == 5) {
+        for (int i = K; i <= V; i++) self.parts[i] = unpacked(call, given[K], i - K);
+    } else if (!onnx_require_input(call, K) || !onnx_require_input(call, V)) {
+        return NULL;
+    }
+    if (!onnx_require_rank(call, self.parts[Q], 3, 3)) return NULL;
+    // Keys and values that come as heads are those of an earlier run, and have had their bias.
+    tn_size first = 0;
+    for (int i = Q; i <= V && given[BIAS] && self.parts[i]->rank == 3; i++) {
+        const tn_size width = self.parts[i]->dims[2];
+        self.parts[i] = tn_build_binary(builder, TN_BINARY_ADD, self.parts[i],
+                                        tn_build_narrow(builder, given[BIAS], 0, first, width));
+        first = tn_size_sum(builder, first, width);
+    }
+    return attend(call, &self);
 }
 
 /// The input times `width` columns of the packed weights, with their bias.
@@ -101,7 +153,7 @@ const tn_tensor* onnx_packed_attention(onnx_call* call) {
                       "attribute \"qkv_hidden_sizes\" needs 3 entries")) {
         return NULL;
     }
-    attention self = {.mask = call->inputs[3], .past = call->inputs[4], .bias = call->inputs[5]};
+    attention self = {.mask = call->inputs[3], .bias = call->inputs[5]};
     int64_t first = 0;
     for (size_t index = 0; index < 3; index++) {
         const int64_t width = widths.count ? widths.at[index] : third;
@@ -109,7 +161,7 @@ const tn_tensor* onnx_packed_attention(onnx_call* call) {
         self.parts[index] = project(call, first, width);
         first += width;
     }
-    return attend(call, &self);
+    return attend_stacked(call, &self, call->inputs[4]);
 }
 
 const tn_tensor* onnx_quantized_attention(onnx_call* call) {
@@ -134,11 +186,11 @@ const tn_tensor* onnx_quantized_attention(onnx_call* call) {
     const tn_tensor* all = onnx_real_product(call, x, weights, given[BIAS]);
     if (!all) return NULL;
     const int64_t third = call->builder->guard(call->builder, tn_tensor_channels(all)) / 3;
-    attention self = {.mask = given[KEY_MASK], .past = given[PAST]};
+    attention self = {.mask = given[KEY_MASK]};
     for (int64_t index = 0; index < 3; index++) {
         self.parts[index] = tn_build_narrow(call->builder, all, 2, index * third, third);
     }
-    return attend(call, &self);
+    return attend_stacked(call, &self, given[PAST]);
 }
 
 /// The inputs that both embedding layers have. The quantized one follows them with a scale for each

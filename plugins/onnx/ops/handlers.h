@@ -12,7 +12,9 @@ onnx_handler onnx_activation, onnx_relu, onnx_clip, onnx_prelu, onnx_gelu, onnx_
 enum { ONNX_GELU, ONNX_SWISH };
 
 // attention.c
-onnx_handler onnx_attention, onnx_rotary;
+onnx_handler onnx_attention;
+/// [B, S, heads * D] as [B, heads, S, D].
+const tn_tensor* onnx_as_heads(const onnx_call* call, const tn_tensor* x, int64_t heads);
 /// [B, S, H * D] to [B, H, S, D], where `attribute` gives H. Rank 4 is so already.
 const tn_tensor* onnx_split_heads(const onnx_call* call, const tn_tensor* x, const char* attribute);
 /// The reverse, unless the call's first input has rank 4.
@@ -20,6 +22,13 @@ const tn_tensor* onnx_join_heads(const onnx_call* call, const tn_tensor* y);
 
 // bert.c
 onnx_handler onnx_packed_attention, onnx_quantized_attention, onnx_embed_layer_norm;
+onnx_handler onnx_multi_head_attention;
+
+// group_query.c
+onnx_handler onnx_group_query_attention;
+
+// rotary.c
+onnx_handler onnx_rotary, onnx_contrib_rotary;
 
 // constants.c
 onnx_handler onnx_non_zero, onnx_constant, onnx_constant_of_shape, onnx_shape, onnx_size,

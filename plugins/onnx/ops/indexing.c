@@ -58,14 +58,19 @@ const tn_tensor* onnx_tensor_scatter(onnx_call* call) {
     const tn_tensor* cache = call->inputs[0];
     const tn_tensor* update = call->inputs[1];
     const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", -2), cache->rank);
+    if (!onnx_choice(call, "mode", "linear circular")) {
+        const tn_tensor* starts = call->inputs[2] ? onnx_as_lengths(call, call->inputs[2])
+                                                  : onnx_filled(call, TN_I32, 0, ONNX_DIMS(1));
+        const tn_axis_desc desc = {sizeof desc, (int32_t)axis};
+        const tn_tensor* inputs[] = {cache, update, starts};
+        return tn_build_op(builder, TN_OP_CACHE_UPDATE, &desc, TN_COUNT(inputs), inputs);
+    }
     const tn_tensor* places = onnx_ramp(call, update->dims[axis], axis, cache->rank);
     if (call->inputs[2]) {
         const tn_tensor* starts = reader_along_axis(builder, call->inputs[2], 0, cache->rank);
         places = tn_build_binary(builder, TN_BINARY_ADD, places, starts);
     }
-    if (onnx_choice(call, "mode", "linear circular")) {
-        places = onnx_binary_size(call, TN_BINARY_FLOOR_MOD, places, cache->dims[axis]);
-    }
+    places = onnx_binary_size(call, TN_BINARY_FLOOR_MOD, places, cache->dims[axis]);
     return onnx_scatter_along(call, TN_SCATTER_UPDATE, cache, places, update, axis);
 }
 

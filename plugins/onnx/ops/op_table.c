@@ -16,6 +16,12 @@
 #define EMBED "epsilon mask_index_type"
 #define HEADS "do_rotary mask_filter_value num_heads past_present_share_buffer scale unidirectional"
 #define PACKED_ATTENTION HEADS " qkv_hidden_sizes rotary_embedding_dim"
+#define MULTI_HEAD "mask_filter_value num_heads scale unidirectional"
+#define GROUP_QUERY                                                                            \
+    "causal do_rotary k_norm_epsilon k_quant_type kv_cache_bit_width kv_num_heads "            \
+    "local_window_size num_heads q_norm_epsilon qk_norm_epsilon qk_output rotary_interleaved " \
+    "scale sliding_window_cache smooth_softmax softcap v_quant_type"
+#define CONTRIB_ROTARY "interleaved is_packed_batching num_heads rotary_embedding_dim scale"
 #define FUSED_CONV CONV " activation activation_params"
 #define FUSED_GEMM \
     "activation activation_alpha activation_beta activation_gamma alpha beta transA transB"
@@ -237,8 +243,11 @@ static const onnx_op ops[] = {
     {"com.microsoft.FusedGemm", onnx_fused_gemm, 0, 2, 3, FUSED_GEMM, SYM},
     {"com.microsoft.FusedMatMul", onnx_fused_matmul, 0, 2, 2, FUSED_MATMUL, SYM},
     {"com.microsoft.Gelu", onnx_gelu, 0, 1, 1, "", ONNX_MAPPING, SYM},
+    {"com.microsoft.GroupQueryAttention", onnx_group_query_attention, 0, 1, 17, GROUP_QUERY,
+     DECLARED, SYM},
     {"com.microsoft.MatMulIntegerToFloat", onnx_matmul_integer_to_float, 0, 4, 7, "", SYM},
     {"com.microsoft.MatMulNBits", onnx_matmul_n_bits, 0, 3, 6, N_BITS, SYM},
+    {"com.microsoft.MultiHeadAttention", onnx_multi_head_attention, 0, 1, 10, MULTI_HEAD, SYM},
     {"com.microsoft.NhwcMaxPool", onnx_nhwc_max_pool, TN_POOL_MAX, 1, 1, POOL, SYM},
     {"com.microsoft.QAttention", onnx_quantized_attention, 0, 5, 9, HEADS, SYM},
     {"com.microsoft.QEmbedLayerNormalization", onnx_embed_layer_norm, 1, 1, 18, "epsilon", SYM},
@@ -256,6 +265,7 @@ static const onnx_op ops[] = {
     {"com.microsoft.QLinearWhere", onnx_qlinear_where, 0, 9, 9, "", SYM},
     {"com.microsoft.QuantizeLinear", onnx_quantize_linear, 0, 2, 3, "axis", DECLARED, SYM},
     {"com.microsoft.QuickGelu", onnx_swish, 1, 1, 1, "alpha", SYM},
+    {"com.microsoft.RotaryEmbedding", onnx_contrib_rotary, 0, 4, 4, CONTRIB_ROTARY, SYM},
     {"com.microsoft.SkipLayerNormalization", onnx_skip_norm, TN_OP_LAYER_NORM, 3, 5, SKIP, SYM},
     {"com.microsoft.SkipSimplifiedLayerNormalization", onnx_skip_norm, RMS, 3, 4, SKIP, SYM},
     {"com.microsoft.TransposeMatMul", onnx_fused_matmul, 0, 2, 2, "alpha transA transB", SYM},

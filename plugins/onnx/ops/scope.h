@@ -24,6 +24,7 @@ typedef struct onnx_emitter {
     size_t node_count;
     struct onnx_wide_form* wide_forms;  ///< By tensor id; see halves.h.
     size_t wide_form_count;
+    struct onnx_memo_entry* memo;  ///< The newest; see memo.h.
     /// Emits a graph that is an attribute of `call`, which gives an input and takes an output for
     /// each of the graph's. False on failure.
     bool (*emit_subgraph)(const onnx_call* call, const Onnx__GraphProto* graph,

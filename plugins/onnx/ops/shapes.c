@@ -1,5 +1,7 @@
 #include "shapes.h"
 
+#include "memo.h"
+
 bool onnx_require_size(const onnx_call* call, const char* what, int64_t value, int64_t min) {
     return onnx_require(call, value >= min && value <= ONNX_MAX_SIZE,
                         "%s is %lld, and must be from %lld to %d", what, (long long)value,
@@ -110,4 +112,27 @@ const tn_tensor* onnx_as_real(const onnx_call* call, const tn_tensor* x) {
 
 bool onnx_is_scalar(const onnx_call* call, const tn_tensor* x, float value) {
     return tn_is_constant(x) && tn_tensor_count(x) == 1 && onnx_float_of(call, x) == value;
+}
+
+void onnx_name_rule(const onnx_call* call, const char* rule) {
+    char name[256];
+    snprintf(name, sizeof name, "%.128s (%s)", onnx_node_name(call->node), rule ? rule : "");
+    call->builder->origin(call->builder, rule ? name : onnx_node_name(call->node));
+}
+
+const tn_tensor* onnx_check_rule(const onnx_call* call, const tn_tensor* x, const char* rule) {
+    const tn_check_desc desc = {sizeof desc, TN_CHECK_INDEX};
+    onnx_name_rule(call, rule);
+    x = tn_build_op(call->builder, TN_OP_CHECK, &desc, 1, &x);
+    onnx_name_rule(call, NULL);
+    return x;
+}
+
+const tn_tensor* onnx_as_lengths(const onnx_call* call, const tn_tensor* x) {
+    tn_builder* builder = call->builder;
+    const tn_tensor** known = onnx_memo(call, (onnx_memo_key){"lengths", {x}});
+    if (!known || *known) return known ? *known : x;
+    x = tn_build_binary_scalar(builder, TN_BINARY_MIN, x, INT32_MAX);
+    x = tn_build_binary_scalar(builder, TN_BINARY_MAX, x, INT32_MIN);
+    return *known = reader_along_axis(builder, tn_build_cast(builder, x, TN_I32), 0, 1);
 }

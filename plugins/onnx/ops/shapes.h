@@ -58,6 +58,14 @@ const tn_tensor* onnx_channels_first(const onnx_call* call, const tn_tensor* x);
 /// A binary op whose second operand is a scalar of `x`'s type that holds `size`.
 const tn_tensor* onnx_binary_size(const onnx_call* call, int32_t kind, const tn_tensor* x,
                                   tn_size size);
+/// Adds `rule` to the name of the nodes that follow, so that a run which one of them fails says
+/// what was wrong. NULL goes back to the plain name.
+void onnx_name_rule(const onnx_call* call, const char* rule);
+/// `x`, unless an element is negative, which fails the run and names `rule`.
+const tn_tensor* onnx_check_rule(const onnx_call* call, const tn_tensor* x, const char* rule);
+/// Lengths or positions as a vector of i32. One that does not fit becomes the nearest that does.
+const tn_tensor* onnx_as_lengths(const onnx_call* call, const tn_tensor* x);
+
 /// Compares each element of `x` with `value`.
 const tn_tensor* onnx_compare_scalar(const onnx_call* call, int32_t kind, const tn_tensor* x,
                                      double value);
