@@ -114,6 +114,35 @@ tn_status tn_work_run_once(const tn_work* work, const tn_backend* backend,
     return status;
 }
 
+static tn_status run_and_destroy(const tn_backend* backend, tn_workload* workload,
+                                 const tn_binding* const* bindings, uint32_t input_count,
+                                 uint32_t output_count, tn_message* why) {
+    tn_work work = {0};
+    tn_status status = inspect(&work, workload, why);
+    if (status == TN_OK) {
+        status = tn_work_run_once(&work, backend, bindings, input_count, output_count, why);
+    }
+    tn_work_release(&work);
+    return status;
+}
+
+tn_status tn_node_run_once(const tn_backend* backend, const tn_node* node,
+                           const tn_binding* const* bindings, tn_message* why) {
+    tn_shared_resources* shared = backend->shared;
+    tn_leases leases = {.region.heap = shared->runtime->heap};
+    shared->leases = &leases;
+    tn_workload* workload = NULL;
+    tn_status status =
+        backend->module->plugin.create_workload(backend->device, node, &workload, why);
+    shared->leases = NULL;
+    if (status == TN_OK) {
+        status = run_and_destroy(backend, workload, bindings, node->input_count, node->output_count,
+                                 why);
+    }
+    tn_weights_end_leases(&shared->weights, &leases);
+    return status;
+}
+
 tn_status tn_transfer_once(const tn_backend* backend, tn_transfer kind, const tn_tensor* tensor,
                            void* host, tn_buffer* buffer, tn_message* why) {
     if (tn_tensor_count(tensor) == 0) return TN_OK;
@@ -126,9 +155,5 @@ tn_status tn_transfer_once(const tn_backend* backend, tn_transfer kind, const tn
     const bool uploads = kind == TN_TRANSFER_UPLOAD;
     const tn_binding* bindings[] = {uploads ? &on_host : &on_device,
                                     uploads ? &on_device : &on_host};
-    tn_work work = {0};
-    tn_status status = inspect(&work, workload, why);
-    if (status == TN_OK) status = tn_work_run_once(&work, backend, bindings, 1, 1, why);
-    tn_work_release(&work);
-    return status;
+    return run_and_destroy(backend, workload, bindings, 1, 1, why);
 }

@@ -38,6 +38,11 @@ tn_status tn_work_run_once(const tn_work* work, const tn_backend* backend,
                            const tn_binding* const* bindings, uint32_t input_count,
                            uint32_t output_count, tn_message* why);
 
+/// Makes a workload for a node that the backend supports, and runs it likewise. It has no
+/// constants.
+tn_status tn_node_run_once(const tn_backend* backend, const tn_node* node,
+                           const tn_binding* const* bindings, tn_message* why);
+
 /// Uploads or downloads `tensor` likewise. The caller blames the backend for a failure.
 tn_status tn_transfer_once(const tn_backend* backend, tn_transfer kind, const tn_tensor* tensor,
                            void* host, tn_buffer* buffer, tn_message* why);

@@ -1,5 +1,7 @@
 #include "run/cell.h"
 
+#include <tenon/runtime.h>
+
 #include "device/workload.h"
 
 static tn_status allocate(tn_allocator* heap, const tn_backend* backend, size_t bytes,
@@ -129,10 +131,55 @@ static tn_status send_to_device(tn_allocator* heap, tn_cell* cell, const tn_back
     return TN_OK;
 }
 
+/// Runs a node with one input and one output on the cell's device. False, with no harm done, if
+/// that cannot be had.
+static bool run_on_device(const tn_cell* cell, const tn_node* node, tn_buffer* target) {
+    const tn_backend* backend = cell->backend;
+    tn_message why = {""};
+    if (tn_backend_supports(backend, node, &why) != TN_OK) return false;
+    const tn_binding from = {sizeof from, .buffer = cell->current.memory,
+                             .row_stride = tn_tensor_channels(node->inputs[0])};
+    const tn_binding to = {sizeof to, .buffer = target,
+                           .row_stride = tn_tensor_channels(node->outputs[0])};
+    return tn_node_run_once(backend, node, (const tn_binding*[]){&from, &to}, &why) == TN_OK;
+}
+
+/// A cache that outgrows its buffer is padded into a larger one, and does not leave its device.
+static bool grow_on_device(tn_allocator* heap, tn_cell* cell, const tn_tensor* stored) {
+    tn_pad_desc desc = {sizeof desc};
+    for (uint32_t axis = 0; axis < stored->rank; axis++) {
+        desc.after[axis] = stored->dims[axis] - cell->stored.dims[axis];
+        if (desc.after[axis] < 0) return false;
+    }
+    tn_tensor larger = shape_of(stored);
+    larger.id = 1;
+    const tn_tensor* operands[] = {&cell->stored, &larger};
+    tn_node pad = tn_node_of(TN_OP_PAD, &desc, 1, operands);
+    pad.op_name = tn_op_name(pad.op);
+    pad.name = cell->name;
+    pad.outputs = operands + 1;
+    const tn_backend* backend = cell->backend;
+    tn_block block = {0};
+    tn_message why;
+    if (!tn_tensor_count(&cell->stored) ||
+        allocate(heap, backend, tn_tensor_bytes(stored), &block, &why) != TN_OK ||
+        !run_on_device(cell, &pad, block.memory)) {
+        release(heap, backend, &block);
+        backend->shared->failed_backend = NULL;
+        return false;
+    }
+    tn_cell_empty(heap, cell);
+    cell->backend = backend;
+    cell->current = block;
+    cell->stored = shape_of(stored);
+    return true;
+}
+
 tn_status tn_cell_move(tn_allocator* heap, tn_cell* cell, const tn_backend* backend,
                        const tn_tensor* stored, tn_message* why) {
     const bool has_layout = tn_same_shape(&cell->stored, stored);
     if (has_layout && cell->backend == backend) return TN_OK;
+    if (backend && cell->backend == backend && grow_on_device(heap, cell, stored)) return TN_OK;
     if (cell->backend) TN_TRY(bring_to_host(heap, cell, why));
     if (!has_layout) TN_TRY(lay_out(heap, cell, stored, why));
     return backend ? send_to_device(heap, cell, backend, why) : TN_OK;
