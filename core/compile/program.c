@@ -154,6 +154,15 @@ bool tn_program_fits(const tn_program* program, const tn_tensor* inputs,
             return false;
         }
     }
+    const tn_list* symbols = &program->specialisation->dag.sizes.symbols;
+    for (uint32_t i = 0; i < symbols->count; i++) {
+        const tn_size_entry* symbol = symbols->items[i];
+        int64_t value = 0;
+        if (symbol->kind != TN_ENTRY_ELEMENT) continue;
+        if (!tn_read_symbol(symbol, inputs, &value) || value != program->varying.symbol_values[i]) {
+            return false;
+        }
+    }
     return true;
 }
 

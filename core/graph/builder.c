@@ -118,6 +118,7 @@ static const tn_size* build_sizes(tn_builder* builder, const tn_tensor* tensor) 
     if (is_own(dag, tensor) && tensor->dtype != TN_I64) {
         tn_build_fail(builder, TN_INVALID, "sizes are i64, not %s", tn_dtype_name(tensor->dtype));
     }
+    if (tn_dag_ok(dag) && !tn_is_constant(tensor)) tn_trace_sizes(dag, tn_value_of(tensor));
     if (!tn_dag_ok(dag)) return NULL;
     if (tn_value_of(tensor)->handles) return tn_value_of(tensor)->handles->data;
     const tn_size* numbers = build_value(builder, tensor);

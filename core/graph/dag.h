@@ -27,7 +27,7 @@ typedef struct tn_value {
     uint32_t state;                ///< 1 + the index of the state whose `current` it is; or 0.
     bool is_shape_only;            ///< A carried input or output, whose data is a state's.
     bool is_cache;                 ///< What a state that grows in place becomes.
-    const tn_tensor* handles;      ///< Of a size tensor: a constant with its elements as sizes.
+    const tn_tensor* handles;      ///< Where its elements are known as sizes: a constant of those.
     const char* guarded_by;        ///< Of an input whose data is guarded: the node that needs it.
 
     struct tn_value* original;  ///< While a vertex is lowered again: what it corresponds to.

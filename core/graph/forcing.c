@@ -42,8 +42,9 @@ static bool list_ancestors(tn_dag* dag, tn_value* value, tn_region* region, tn_l
     value->stamp = tn_dag_new_stamp(dag);
     if (!tn_list_push(ancestors, region, value)) return false;
     for (uint32_t at = 0; at < ancestors->count; at++) {
-        const tn_vertex* producer = ((tn_value*)ancestors->items[at])->producer;
-        if (!producer || tn_reads_only_shapes(producer)) continue;
+        const tn_value* ancestor = ancestors->items[at];
+        const tn_vertex* producer = ancestor->producer;
+        if (!producer || ancestor->handles || tn_reads_only_shapes(producer)) continue;
         for (uint32_t i = 0; i < producer->node.input_count; i++) {
             tn_value* input = tn_input_of(producer, i);
             if (!input || input->stamp == value->stamp || tn_is_constant(&input->tensor)) continue;
@@ -63,12 +64,12 @@ static int by_id(const void* left, const void* right) {
 /// All that `value` depends on is constant already.
 static void force(tn_dag* dag, tn_value* value) {
     dag->folding_was_cut = false;
-    if (value->tensor.id < dag->input_count && dag->given) {
+    if (value->handles) {
+        tn_guard_elements(dag, value);
+    } else if (value->tensor.id < dag->input_count && dag->given) {
         specialise_input(dag, value->tensor.id);
     } else if (value->producer && tn_reads_only_shapes(value->producer)) {
         fold_shape(dag, value->producer);
-    } else if (value->handles) {
-        tn_guard_elements(dag, value);
     } else if (value->producer) {
         tn_guard_node(dag, &value->producer->node);
         tn_constant_fold(dag, value->producer);
@@ -86,7 +87,18 @@ static void force(tn_dag* dag, tn_value* value) {
     }
 }
 
-void tn_force_constant(tn_dag* dag, tn_value* value) {
+static void trace(tn_dag* dag, tn_value* value) {
+    if (value->handles) return;
+    if (value->tensor.id < dag->input_count) {
+        tn_symbolise_input(dag, value->tensor.id, dag->given[value->tensor.id].data);
+        return;
+    }
+    const tn_tensor* sizes = value->producer ? tn_fold_sizes(dag, value->producer) : NULL;
+    if (sizes && tn_is_constant(sizes)) tn_constant_define(dag, value, sizes->data, false);
+    if (sizes) value->handles = tn_value_of(sizes)->handles;
+}
+
+static void visit_ancestors(tn_dag* dag, tn_value* value, void (*visit)(tn_dag*, tn_value*)) {
     tn_region region = {.heap = dag->region.heap};
     tn_list ancestors = {0};
     if (list_ancestors(dag, value, &region, &ancestors)) {
@@ -97,7 +109,15 @@ void tn_force_constant(tn_dag* dag, tn_value* value) {
     }
     for (uint32_t at = 0; at < ancestors.count && tn_dag_ok(dag); at++) {
         tn_value* ancestor = ancestors.items[at];
-        if (!tn_is_constant(&ancestor->tensor)) force(dag, ancestor);
+        if (!tn_is_constant(&ancestor->tensor)) visit(dag, ancestor);
     }
     tn_region_release(&region);
+}
+
+void tn_force_constant(tn_dag* dag, tn_value* value) {
+    visit_ancestors(dag, value, force);
+}
+
+void tn_trace_sizes(tn_dag* dag, tn_value* value) {
+    if (dag->has_symbols && dag->given) visit_ancestors(dag, value, trace);
 }

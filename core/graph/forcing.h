@@ -13,4 +13,8 @@ static inline bool tn_reads_only_shapes(const tn_vertex* vertex) {
 /// it cannot, the graph fails with the reason.
 void tn_force_constant(tn_dag* dag, tn_value* value);
 
+/// Gives `value` its elements as sizes, if arithmetic leads to it from short integer inputs, whose
+/// elements become symbols. Otherwise it stays as it is.
+void tn_trace_sizes(tn_dag* dag, tn_value* value);
+
 #endif

@@ -59,13 +59,14 @@ static void copy_elements(copier* c, tn_value* copy) {
 }
 
 static tn_value* copy_alone(copier* c, const tn_value* value) {
+    const bool is_supplied = !value->producer && value->tensor.id >= value->dag->input_count;
     tn_value* copy = tn_dag_allocate(c->dag, sizeof *copy);
     if (!copy || !tn_dag_push(c->dag, &c->dag->values, copy)) return NULL;
     *copy = (tn_value){value->tensor,
                        c->dag,
                        .state = value->state,
                        .is_shape_only = value->is_shape_only,
-                       .handles = value->handles,
+                       .handles = is_supplied ? value->handles : NULL,
                        .borrowed = value->borrowed,
                        .depth = value->depth,
                        .is_watched = value->is_watched};

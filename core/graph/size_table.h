@@ -10,6 +10,7 @@
 
 typedef enum tn_entry_kind {
     TN_ENTRY_SYMBOL,      ///< Axis `b` of input `a`.
+    TN_ENTRY_ELEMENT,     ///< A symbol too: element `b` of input `a`.
     TN_ENTRY_POLYNOMIAL,  ///< Over earlier entries.
     TN_ENTRY_OPERATION,   ///< The TN_SIZE_ op `op` of `a` and `b`.
     TN_ENTRY_CAPACITY,  ///< The room for a length `a`. It seldom changes, so it is a symbol of its
@@ -42,7 +43,7 @@ typedef struct tn_size_entry {
 
 typedef struct tn_size_table {
     tn_list entries;
-    tn_list symbols;  ///< The entries of that kind, and the capacities.
+    tn_list symbols;  ///< The entries of that kind, the elements and the capacities.
     tn_size_entry** buckets;
     uint64_t guarded_symbols;  ///< Guards hold these to one number each.
     uint64_t stale_symbols;    ///< An evaluation failed after it had changed these.

@@ -318,7 +318,7 @@ tn_status tn_context_plan(tn_context* context, const tn_plan** out_plan, tn_mess
     TN_TRY(explained(context, run_with_fallback(context, false, why ? why : &unheard), why));
     if (!out_plan) return TN_OK;
     tn_program* program = context->instances->program;
-    if (program->varying.uses.count) {
+    if (program->specialisation->dag.sizes.symbols.count) {
         pthread_mutex_lock(&context->compiled->lock);
         tn_describe_sizes(program);
         pthread_mutex_unlock(&context->compiled->lock);

@@ -170,7 +170,7 @@ void tn_trim_programs(tn_compiled* compiled, uint32_t kept) {
 static bool can_follow(const tn_program* program, const tn_tensor* inputs,
                        const tn_failures* failures) {
     const char* origin = NULL;
-    return program->avoided == failures->mask && program->varying.uses.count &&
+    return program->avoided == failures->mask && program->specialisation->dag.sizes.symbols.count &&
            tn_evaluate_sizes(&program->specialisation->dag, inputs, &origin) &&
            tn_program_can_resize(program);
 }

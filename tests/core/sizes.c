@@ -307,6 +307,36 @@ static void a_wrong_size_is_an_error_even_at_a_node_that_was_removed(void** stat
     fixture_close(&f);
 }
 
+/// The first `count` + 1 elements, where `count` is an input.
+static void prefix(tn_builder* b, const fixture* f) {
+    (void)f;
+    const tn_tensor* count = tn_build_binary_scalar(b, TN_BINARY_ADD, b->input(b, 1), 1);
+    const tn_size* sizes = b->sizes(b, tn_build_cast(b, count, TN_I64));
+    b->output(b, 0, tn_build_narrow(b, b->input(b, 0), 0, 0, sizes ? sizes[0] : 0));
+    b->output(b, 1, count);
+}
+
+static void the_value_of_a_short_input_is_a_symbol(void** state) {
+    (void)state;
+    int32_t count = 0;
+    fixture f = {.build = prefix,
+                 .input_count = 2,
+                 .output_count = 2,
+                 .inputs = {F32(30), tn_tensor_of(TN_I32, 0, NULL)},
+                 .takes_symbols = true};
+    assert_ok(&f, fixture_open(&f));
+    f.inputs[1].data = &count;
+    for (count = -1; count < 29; count++) {
+        fixture_compute(&f, ones);
+        assert_int_equal(tn_context_output(f.context, 0)->dims[0], count + 1);
+        assert_int_equal(*(const int32_t*)tn_context_output(f.context, 1)->data, count + 1);
+    }
+    assert_int_equal(fixture_statistics(&f).specialisations, 1);
+    count = 30;
+    assert_int_equal(fixture_run(&f), TN_INVALID);
+    fixture_close(&f);
+}
+
 static void check_algebra(tn_builder* b, const fixture* f) {
     (void)f;
     const tn_tensor* x = b->input(b, 0);
@@ -384,6 +414,7 @@ int main(void) {
         cmocka_unit_test(a_new_context_resizes_the_program_of_one_that_is_gone),
         cmocka_unit_test(a_guard_that_keeps_failing_gives_one_notice),
         cmocka_unit_test(a_wrong_size_is_an_error_even_at_a_node_that_was_removed),
+        cmocka_unit_test(the_value_of_a_short_input_is_a_symbol),
         cmocka_unit_test(equal_expressions_have_one_handle),
         cmocka_unit_test(a_failed_allocation_at_a_new_size_is_no_leak),
     };

@@ -225,7 +225,7 @@ tn_size tn_build_size_op(tn_builder* builder, int32_t kind, tn_size a, tn_size b
 static bool determines_symbol(const tn_dag* dag, tn_size size) {
     const tn_polynomial p = expanded(dag, size);
     const tn_size_entry* factor = tn_size_entry_of(&dag->sizes, p.terms[0].factors[0]);
-    return factor && factor->kind == TN_ENTRY_SYMBOL && !p.terms[0].factors[1] &&
+    return factor && factor->kind <= TN_ENTRY_ELEMENT && !p.terms[0].factors[1] &&
            (p.count == 1 || !p.terms[1].factors[0]);
 }
 

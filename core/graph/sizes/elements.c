@@ -1,7 +1,9 @@
 #include "graph/sizes/elements.h"
 
+#include "base/hash.h"
 #include "graph/constants.h"
 #include "graph/sizes/algebra.h"
+#include "graph/sizes/entries.h"
 #include "graph/sizes/numbers.h"
 
 /// Enough for the pads of any tensor. Longer results are data, such as positions, and not shapes.
@@ -51,6 +53,27 @@ void tn_guard_elements(tn_dag* dag, tn_value* value) {
 
 static bool holds_sizes(const tn_tensor* tensor) {
     return (tensor->dtype == TN_I32 || tensor->dtype == TN_I64) && !tn_is_quantized(tensor);
+}
+
+void tn_symbolise_input(tn_dag* dag, uint32_t index, const void* data) {
+    tn_value* input = dag->inputs[index];
+    if (!data || !holds_sizes(&input->tensor) ||
+        tn_count_now(dag, &input->tensor) > MOST_ELEMENTS) {
+        return;
+    }
+    tn_guard_shape(dag, &input->tensor);
+    tn_tensor given = input->tensor;
+    given.data = data;
+    tn_size sizes[MOST_ELEMENTS];
+    for (int64_t i = 0; i < tn_tensor_count(&given); i++) {
+        const uint64_t key = tn_hash_word(TN_ENTRY_ELEMENT, (uint64_t)index * MOST_ELEMENTS + i);
+        const tn_size_entry* symbol =
+            tn_add_symbol(dag, (tn_size_entry){tn_size_element(&given, i), .kind = TN_ENTRY_ELEMENT,
+                                               .a = index, .b = i, .key = key});
+        sizes[i] = symbol ? symbol->handle : 0;
+    }
+    const tn_value* symbols = tn_new_size_tensor(dag, &given, sizes);
+    if (symbols) input->handles = symbols->handles;
 }
 
 bool tn_has_false_handle(const tn_dag* dag, const tn_tensor* tensor) {

@@ -18,6 +18,10 @@ static inline tn_size tn_size_element(const tn_tensor* tensor, int64_t index) {
 /// Whether such a constant has a number that would be taken for a handle.
 bool tn_has_false_handle(const tn_dag* dag, const tn_tensor* tensor);
 
+/// Gives a model's input a symbol for each element, if it is a short tensor of i32 or i64 and
+/// `data` is there. It stays an input.
+void tn_symbolise_input(tn_dag* dag, uint32_t index, const void* data);
+
 /// Makes a size tensor a constant, with guards. It does nothing to other values.
 void tn_guard_elements(tn_dag* dag, tn_value* value);
 

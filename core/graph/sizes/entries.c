@@ -36,7 +36,7 @@ tn_size_entry* tn_add_symbol(tn_dag* dag, tn_size_entry entry) {
     if (symbol) return symbol;
     tn_list* symbols = &dag->sizes.symbols;
     entry.symbols = symbols->count < 63 ? UINT64_C(1) << symbols->count : TN_FURTHER_SYMBOLS;
-    entry.is_never_negative = true;
+    entry.is_never_negative = entry.kind != TN_ENTRY_ELEMENT;
     symbol = tn_add_entry(dag, entry);
     return symbol && tn_dag_push(dag, symbols, symbol) ? symbol : NULL;
 }

@@ -9,7 +9,7 @@ tn_size_entry* tn_find_entry(const tn_dag* dag, uint64_t key);
 /// The entry with the key of `entry`, which is added if it is new. NULL on failure.
 tn_size_entry* tn_add_entry(tn_dag* dag, tn_size_entry entry);
 
-/// The same for a symbol or a capacity, which gets its bit.
+/// The same for a symbol, an element or a capacity, which gets its bit.
 tn_size_entry* tn_add_symbol(tn_dag* dag, tn_size_entry entry);
 
 /// Makes a symbol of each size of the inputs that `source` leaves open, unless it is 1 now. Such a

@@ -1,6 +1,7 @@
 #include "graph/sizes/evaluation.h"
 
 #include "graph/sizes/algebra.h"
+#include "graph/sizes/elements.h"
 #include "graph/sizes/rules.h"
 
 bool tn_has_guarded_data(const tn_tensor* input, const tn_tensor* given) {
@@ -8,14 +9,23 @@ bool tn_has_guarded_data(const tn_tensor* input, const tn_tensor* given) {
     return !bytes || (given->data && memcmp(input->data, given->data, bytes) == 0);
 }
 
-static void bind_symbols(tn_size_table* table, const tn_tensor* inputs) {
+bool tn_read_symbol(const tn_size_entry* symbol, const tn_tensor* inputs, int64_t* out_value) {
+    const tn_tensor* input = &inputs[symbol->a];
+    const bool is_element = symbol->kind == TN_ENTRY_ELEMENT;
+    if (is_element && (!input->data || symbol->b >= tn_tensor_count(input))) return false;
+    *out_value = is_element ? tn_size_element(input, symbol->b) : input->dims[symbol->b];
+    return true;
+}
+
+static bool bind_symbols(tn_size_table* table, const tn_tensor* inputs) {
     for (uint32_t i = 0; i < table->symbols.count; i++) {
         tn_size_entry* symbol = table->symbols.items[i];
+        const int64_t before = symbol->value;
         if (symbol->kind == TN_ENTRY_CAPACITY) continue;
-        const int64_t size = inputs[symbol->a].dims[symbol->b];
-        if (size != symbol->value) table->stale_symbols |= symbol->symbols;
-        symbol->value = size;
+        if (!tn_read_symbol(symbol, inputs, &symbol->value)) return false;
+        if (symbol->value != before) table->stale_symbols |= symbol->symbols;
     }
+    return true;
 }
 
 static bool has_shape(const tn_size_table* table, const tn_tensor* input, const tn_tensor* given) {
@@ -42,7 +52,7 @@ bool tn_evaluate_sizes(tn_dag* dag, const tn_tensor* inputs, const char** out_or
         tn_message why;
         if (tn_check_tensor(&inputs[i], &why) != TN_OK) return false;
     }
-    bind_symbols(table, inputs);
+    if (!bind_symbols(table, inputs)) return false;
     // Guards come first, so that one which fixed an input's shape is the one to be named.
     for (uint32_t i = 0; i < table->entries.count && table->stale_symbols; i++) {
         tn_size_entry* entry = table->entries.items[i];
