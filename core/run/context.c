@@ -75,6 +75,11 @@ tn_status tn_context_set_input(tn_context* context, uint32_t index, const tn_ten
     if (index >= model->input_count) {
         return tn_fail(why, TN_INVALID, "no input %u; the model has %u", index, model->input_count);
     }
+    if (!value) {
+        context->inputs[index].data = NULL;
+        context->is_given[index] = false;
+        return TN_OK;
+    }
     TN_TRY(tn_check_input(model->inputs[index], tn_symbols_at(model->input_symbols, index), value,
                           why));
     memcpy(context->inputs[index].dims, value->dims, value->rank * sizeof value->dims[0]);
@@ -316,6 +321,7 @@ tn_status tn_context_run(tn_context* context, tn_message* why) {
 tn_status tn_context_plan(tn_context* context, const tn_plan** out_plan, tn_message* why) {
     tn_message unheard;
     TN_TRY(explained(context, run_with_fallback(context, false, why ? why : &unheard), why));
+    context->has_new_inputs = false;
     if (!out_plan) return TN_OK;
     tn_program* program = context->instances->program;
     if (program->specialisation->dag.sizes.symbols.count) {
