@@ -13,6 +13,7 @@ typedef struct request {
     tn_runtime_options runtime;
     tn_compile_options compile;
     tn_pin* pins;
+    tn_carry* carries;
 } request;
 
 static bool read_texts(PyObject* tuple, const char* const** out_texts, uint32_t* out_count) {
@@ -44,6 +45,23 @@ static bool read_pins(PyObject* tuple, request* asked) {
     return true;
 }
 
+static bool read_carries(PyObject* tuple, request* asked) {
+    asked->compile.carry_count = (uint32_t)PyTuple_Size(tuple);
+    const tn_carry** pointers = PyMem_Calloc(asked->compile.carry_count, sizeof *pointers);
+    asked->compile.carries = pointers;
+    asked->carries = PyMem_Calloc(asked->compile.carry_count, sizeof *asked->carries);
+    if (!pointers || !asked->carries) return PyErr_NoMemory();
+    for (uint32_t i = 0; i < asked->compile.carry_count; i++) {
+        tn_carry* carry = &asked->carries[i];
+        carry->struct_size = sizeof *carry;
+        pointers[i] = carry;
+        if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "ss", &carry->output, &carry->input)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /// A converter for "O&". An empty path is none.
 static int read_path(PyObject* bytes, void* out_path) {
     const char** path = out_path;
@@ -54,26 +72,42 @@ static int read_path(PyObject* bytes, void* out_path) {
 
 static bool read_request(compiled_object* self, PyObject* arguments, PyObject* keywords,
                          request* asked) {
-    static char* names[] = {"listener",   "source",        "is_file",
-                            "signature",  "plugins",       "isolate",
-                            "timeout_ms", "memory_budget", "backends",
-                            "device",     "threads",       "strict",
-                            "measure",    "fast_math",     "fp16",
-                            "options",    "cache",         "tuning_path",
-                            "tuning",     "pins",          "max_specialisations",
+    static char* names[] = {"listener",
+                            "source",
+                            "is_file",
+                            "signature",
+                            "plugins",
+                            "isolate",
+                            "timeout_ms",
+                            "memory_budget",
+                            "backends",
+                            "device",
+                            "threads",
+                            "strict",
+                            "measure",
+                            "fast_math",
+                            "fp16",
+                            "options",
+                            "cache",
+                            "tuning_path",
+                            "tuning",
+                            "pins",
+                            "max_specialisations",
+                            "carry",
                             NULL};
     tn_runtime_options* runtime = &asked->runtime;
     tn_compile_options* compile = &asked->compile;
-    PyObject *listener, *source, *plugins, *options, *pins;
+    PyObject *listener, *source, *plugins, *options, *pins, *carry;
     int is_file, isolate, strict, measure, fast_math, fp16;
     Py_ssize_t memory_budget, tuning_size;
     if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "OSpzO!pInzzIppppO!O&O&y#O!I", names, &listener, &source, &is_file,
-            &asked->signature, &PyTuple_Type, &plugins, &isolate, &runtime->isolation_timeout_ms,
-            &memory_budget, &compile->backends, &compile->device, &compile->thread_count, &strict,
-            &measure, &fast_math, &fp16, &PyTuple_Type, &options, read_path,
-            &compile->cache_directory, read_path, &asked->tuning_path, &compile->tuning_data,
-            &tuning_size, &PyTuple_Type, &pins, &compile->max_specialisations)) {
+            arguments, keywords, "OSpzO!pInzzIppppO!O&O&y#O!IO!", names, &listener, &source,
+            &is_file, &asked->signature, &PyTuple_Type, &plugins, &isolate,
+            &runtime->isolation_timeout_ms, &memory_budget, &compile->backends, &compile->device,
+            &compile->thread_count, &strict, &measure, &fast_math, &fp16, &PyTuple_Type, &options,
+            read_path, &compile->cache_directory, read_path, &asked->tuning_path,
+            &compile->tuning_data, &tuning_size, &PyTuple_Type, &pins,
+            &compile->max_specialisations, &PyTuple_Type, &carry)) {
         return false;
     }
     self->listener = Py_NewRef(listener);
@@ -87,7 +121,8 @@ static bool read_request(compiled_object* self, PyObject* arguments, PyObject* k
     compile->tuning_size = (size_t)tuning_size;
     if (!asked->tuning_path) compile->tuning_data = NULL;
     return read_texts(plugins, &runtime->plugin_paths, &runtime->plugin_path_count) &&
-           read_texts(options, &compile->options, &compile->option_count) && read_pins(pins, asked);
+           read_texts(options, &compile->options, &compile->option_count) &&
+           read_pins(pins, asked) && read_carries(carry, asked);
 }
 
 static void release_request(request* asked) {
@@ -95,6 +130,8 @@ static void release_request(request* asked) {
     PyMem_Free((void*)asked->compile.options);
     PyMem_Free((void*)asked->compile.pins);
     PyMem_Free(asked->pins);
+    PyMem_Free((void*)asked->compile.carries);
+    PyMem_Free(asked->carries);
 }
 
 /// A runtime only lists a bad plugin, but one that was asked for by name must load.
@@ -131,6 +168,17 @@ static tn_status compile(compiled_object* self, const request* asked, tn_message
     return tn_compile(self->model, &asked->compile, &self->compiled, why);
 }
 
+static bool list_results(compiled_object* self) {
+    const uint32_t count = tn_model_describe(self->model)->output_count;
+    self->result_outputs = PyMem_Calloc(count, sizeof *self->result_outputs);
+    if (!self->result_outputs) return PyErr_NoMemory();
+    for (uint32_t i = 0; i < count; i++) {
+        const bool is_carried = tn_compiled_carried_input(self->compiled, i) >= 0;
+        if (!is_carried) self->result_outputs[self->result_count++] = i;
+    }
+    return true;
+}
+
 bool conclude_call(compiled_object* compiled, tn_status status, const tn_message* why) {
     if (!notices_deliver(&compiled->notices, compiled->listener)) return false;
     return status == TN_OK || raise_status(status, why);
@@ -149,7 +197,7 @@ static PyObject* create(PyTypeObject* type, PyObject* arguments, PyObject* keywo
         PyThreadState* thread = PyEval_SaveThread();
         const tn_status status = compile(self, &asked, &why);
         PyEval_RestoreThread(thread);
-        is_made = conclude_call(self, status, &why);
+        is_made = conclude_call(self, status, &why) && list_results(self);
     }
     release_request(&asked);
     if (!is_made) Py_CLEAR(self);
@@ -164,6 +212,7 @@ static void deallocate(PyObject* object) {
     tn_runtime_release(self->runtime);
     PyEval_RestoreThread(thread);
     notices_deliver(&self->notices, NULL);
+    PyMem_Free(self->result_outputs);
     Py_XDECREF(self->contents);
     Py_XDECREF(self->listener);
     object_free(object);
@@ -172,6 +221,17 @@ static void deallocate(PyObject* object) {
 static PyObject* describe(PyObject* object, PyObject* nothing) {
     (void)nothing;
     return describe_model(tn_model_describe(((compiled_object*)object)->model));
+}
+
+static PyObject* carried_input_at(const void* compiled, uint32_t output) {
+    return PyLong_FromLong(tn_compiled_carried_input(compiled, output));
+}
+
+static PyObject* carried_inputs(PyObject* object, PyObject* nothing) {
+    (void)nothing;
+    const compiled_object* self = (compiled_object*)object;
+    const uint32_t count = tn_model_describe(self->model)->output_count;
+    return describe_each(self->compiled, count, carried_input_at);
 }
 
 static PyObject* describe_plugins(tn_runtime* runtime) {
@@ -216,6 +276,7 @@ static PyObject* statistics(PyObject* object, PyObject* nothing) {
 static PyMethodDef methods[] = {
     {"statistics", statistics, METH_NOARGS},
     {"describe", describe, METH_NOARGS},
+    {"carried_inputs", carried_inputs, METH_NOARGS},
     {"sources", sources, METH_NOARGS},
     {0},
 };

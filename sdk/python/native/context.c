@@ -15,15 +15,15 @@ typedef struct context_object {
 
 /// An input with the view that keeps its data in place, or an output that owns its memory.
 typedef struct operand {
-    tn_tensor tensor;
+    tn_tensor tensor;  ///< All zeros for an input that is left out.
     Py_buffer view;
     result_memory memory;
 } operand;
 
 typedef struct call {
     const module_state* state;
-    uint32_t input_count;  ///< The model's, or 0 for a plan without inputs.
-    uint32_t output_count;
+    uint32_t input_count;   ///< The model's, or 0 for a plan without inputs.
+    uint32_t output_count;  ///< Of those that are not carried.
     operand* inputs;
     operand* outputs;
     spares* spares;
@@ -57,12 +57,14 @@ static bool begin_call(const context_object* self, PyObject* arrays, call* out_c
     if (count != 0 && count != self->model->input_count) {
         return PyErr_Format(PyExc_TypeError, "give a list of %u arrays", self->model->input_count);
     }
-    operand* operands = PyMem_Calloc((size_t)count + self->model->output_count, sizeof *operands);
+    const uint32_t result_count = self->compiled->result_count;
+    operand* operands = PyMem_Calloc((size_t)count + result_count, sizeof *operands);
     if (!operands) return PyErr_NoMemory();
-    *out_call = (call){out_call->state, (uint32_t)count,  self->model->output_count,
+    *out_call = (call){out_call->state, (uint32_t)count,  result_count,
                        operands,        operands + count, self->spares};
     for (uint32_t i = 0; i < count; i++) {
         PyObject* array = PyList_GetItem(arrays, i);
+        if (array == Py_None) continue;
         if (!array || !borrow_input(array, self->model, i, &operands[i])) return false;
     }
     return true;
@@ -77,17 +79,16 @@ static void end_call(const call* ended) {
 static tn_status specialise(tn_context* context, const call* current, const tn_plan** out_plan,
                             tn_message* why) {
     for (uint32_t i = 0; i < current->input_count; i++) {
-        TN_TRY(tn_context_set_input(context, i, &current->inputs[i].tensor, why));
+        const tn_tensor* input = &current->inputs[i].tensor;
+        if (input->struct_size) TN_TRY(tn_context_set_input(context, i, input, why));
     }
     return tn_context_plan(context, out_plan, why);
 }
 
 /// Leaves the context with the inputs' shapes alone, as their memory may go after the call.
 static void withdraw_inputs(tn_context* context, const call* current) {
-    for (uint32_t i = 0; i < current->input_count; i++) {
-        current->inputs[i].tensor.data = NULL;
-        tn_context_set_input(context, i, &current->inputs[i].tensor, NULL);
-    }
+    for (uint32_t i = 0; i < current->input_count; i++)
+        tn_context_set_input(context, i, NULL, NULL);
 }
 
 static tn_status allocate_results(const context_object* self, const call* current,
@@ -95,8 +96,9 @@ static tn_status allocate_results(const context_object* self, const call* curren
     // The runtime does not count memory that it is given, but a model must not escape by that.
     size_t room = self->compiled->memory_budget ? self->compiled->memory_budget : SIZE_MAX;
     for (uint32_t i = 0; i < current->output_count; i++) {
+        const uint32_t output = self->compiled->result_outputs[i];
         tn_tensor* result = &current->outputs[i].tensor;
-        *result = *tn_context_output(self->context, i);
+        *result = *tn_context_output(self->context, output);
         const size_t bytes = tn_tensor_bytes(result);
         result_memory* memory = &current->outputs[i].memory;
         if (bytes > room || !result_memory_fit(memory, bytes)) {
@@ -104,7 +106,7 @@ static tn_status allocate_results(const context_object* self, const call* curren
                            i, bytes <= room ? "memory" : "the memory budget");
         }
         room -= bytes;
-        TN_TRY(tn_context_set_output(self->context, i, memory->data, memory->capacity, why));
+        TN_TRY(tn_context_set_output(self->context, output, memory->data, memory->capacity, why));
     }
     return TN_OK;
 }
@@ -195,6 +197,37 @@ static PyObject* reset(PyObject* object, PyObject* nothing) {
     return Py_NewRef(Py_None);
 }
 
+static PyObject* truncate_state(PyObject* object, PyObject* number) {
+    context_object* self = (context_object*)object;
+    const long long length = PyLong_AsLongLong(number);
+    if (PyErr_Occurred()) return NULL;
+    tn_message why;
+    PyThreadState* thread = PyEval_SaveThread();
+    pthread_mutex_lock(&self->lock);
+    const tn_status status = tn_context_truncate(self->context, length, &why);
+    pthread_mutex_unlock(&self->lock);
+    PyEval_RestoreThread(thread);
+    return conclude_call(self->compiled, status, &why) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject* take_state(PyObject* object, PyObject* other) {
+    if (Py_TYPE(other) != Py_TYPE(object)) return PyErr_Format(PyExc_TypeError, "give a context");
+    if (other == object) return Py_NewRef(Py_None);
+    context_object* self = (context_object*)object;
+    context_object* from = (context_object*)other;
+    // Two threads that take each other's state lock in the same order.
+    const bool is_first = (uintptr_t)self < (uintptr_t)from;
+    tn_message why;
+    PyThreadState* thread = PyEval_SaveThread();
+    pthread_mutex_lock(&(is_first ? self : from)->lock);
+    pthread_mutex_lock(&(is_first ? from : self)->lock);
+    const tn_status status = tn_context_take_state(self->context, from->context, &why);
+    pthread_mutex_unlock(&from->lock);
+    pthread_mutex_unlock(&self->lock);
+    PyEval_RestoreThread(thread);
+    return conclude_call(self->compiled, status, &why) ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyObject* cancel(PyObject* object, PyObject* nothing) {
     (void)nothing;
     context_object* self = (context_object*)object;
@@ -215,7 +248,7 @@ static PyObject* create(PyTypeObject* type, PyObject* arguments, PyObject* keywo
     self->compiled = (compiled_object*)Py_NewRef(compiled);
     self->model = tn_model_describe(self->compiled->model);
     pthread_mutex_init(&self->lock, NULL);
-    self->spares = spares_new(self->model->output_count);
+    self->spares = spares_new(self->compiled->result_count);
     tn_message why;
     const tn_status status = self->spares
                                  ? tn_context_create(self->compiled->compiled, &self->context, &why)
@@ -244,6 +277,8 @@ static PyMethodDef methods[] = {
     {"plan", plan, METH_O},
     {"fallbacks", fallbacks, METH_NOARGS},
     {"reset", reset, METH_NOARGS},
+    {"truncate", truncate_state, METH_O},
+    {"take_state", take_state, METH_O},
     {"cancel", cancel, METH_NOARGS},
     {0},
 };

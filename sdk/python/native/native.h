@@ -65,6 +65,8 @@ typedef struct compiled_object {
     tn_model* model;
     tn_compiled* compiled;
     size_t memory_budget;
+    uint32_t* result_outputs;  ///< The indices of the outputs that are not carried.
+    uint32_t result_count;
     PyObject* contents;  ///< The bytes of a model that is not a file; or NULL.
     PyObject* listener;
     notice_list notices;

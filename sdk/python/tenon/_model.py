@@ -15,7 +15,7 @@ from tenon._engine import Engine, logger
 from tenon._errors import NeedsInputError
 from tenon._plan import Fallback, Plan, Statistics, plan_from
 from tenon._recipe import Recipe, StrPath
-from tenon._tensors import Array, Inputs, TensorInfo, dtype_of, input_arrays, tensor_info
+from tenon._tensors import Array, Binder, Inputs, TensorInfo, dtype_of, tensor_info
 from tenon._text import printable
 
 
@@ -25,6 +25,7 @@ class Context:
     def __init__(self, engine: Engine, inputs: tuple[TensorInfo, ...]) -> None:
         self._engine = engine
         self._inputs = inputs
+        self._binder = Binder(inputs)
         self._made: tuple[object, _native.Context] | None = None  # With its epoch.
         self._cancel_pending = False  # Asked for before there was a native context.
 
@@ -33,11 +34,11 @@ class Context:
 
         Inputs are given in order, by name, or as one mapping. Quantized values are raw.
         """
-        return self._run(input_arrays(self._inputs, values, named))
+        return self._run(values, named)
 
     def plan(self, /, *values: Inputs, **named: ArrayLike) -> Plan:
         """The plan for these inputs; without any, for the last shapes or the declared ones."""
-        arrays = input_arrays(self._inputs, values, named) if values or named else []
+        arrays = self._binder.arrays(values, named) if values or named else []
         try:
             return plan_from(self._open().plan(arrays), self._inputs)
         except NeedsInputError:
@@ -58,6 +59,17 @@ class Context:
         """Puts the recurrent state back to its initial value, and drops a pending `cancel`."""
         self._open().reset()
 
+    def truncate(self, length: int) -> None:
+        """Cuts each carried state that has grown, such as a cache, back to `length` positions."""
+        self._open().truncate(length)
+
+    def take_state(self, other: Context | Model) -> None:
+        """Replaces the state with that of `other`, by name. `other` is then as after `reset`."""
+        if not isinstance(other, Context | Model):
+            raise TypeError(f"take_state needs a context or a model, not {type(other).__name__}")
+        source = other._own_context() if isinstance(other, Model) else other
+        self._open().take_state(source._open())
+
     def cancel(self) -> None:
         """Makes the run in progress, or else the next one, raise `CancelledError` soon."""
         # It must neither compile nor wait for a thread that does.
@@ -71,7 +83,8 @@ class Context:
             self._cancel_pending = False
             native.cancel()
 
-    def _run(self, arrays: list[Array]) -> list[Array]:
+    def _run(self, values: tuple[Inputs, ...], named: Mapping[str, ArrayLike]) -> list[Array]:
+        arrays = self._binder.arrays(values, named)
         results: list[Array] = []
         for shape, code, block in self._open().run(arrays):
             results.append(np.ndarray(shape, dtype_of(code), block))
@@ -94,7 +107,7 @@ class Context:
 class Model:
     """A compiled model, which `load` makes. It can be pickled, and used by several threads.
 
-    `run`, `plan`, `fallbacks` and `reset` are those of a context that each thread has to itself.
+    The methods that it shares with `Context` use a context that each thread has to itself.
     """
 
     def __init__(
@@ -115,7 +128,7 @@ class Model:
 
         Inputs are given in order, by name, or as one mapping. Quantized values are raw.
         """
-        return self._own_context()._run(input_arrays(self.inputs, values, named))
+        return self._own_context()._run(values, named)
 
     def plan(self, /, *values: Inputs, **named: ArrayLike) -> Plan:
         """The plan for these inputs; without any, for the last shapes or the declared ones."""
@@ -128,6 +141,14 @@ class Model:
     def reset(self) -> None:
         """Puts this thread's recurrent state back to its initial value."""
         self._own_context().reset()
+
+    def truncate(self, length: int) -> None:
+        """Cuts each of this thread's carried states that has grown back to `length` positions."""
+        self._own_context().truncate(length)
+
+    def take_state(self, other: Context | Model) -> None:
+        """Replaces this thread's state with that of `other`, which is then as after `reset`."""
+        self._own_context().take_state(other)
 
     def statistics(self) -> Statistics:
         """What the model has compiled in this process, for all its threads and contexts."""
@@ -173,6 +194,7 @@ def load(
     signature: str | None = None,
     memory_budget: int | str | None = None,
     max_specialisations: int | None = None,
+    carry: Mapping[str, str] | None = None,
 ) -> Model:
     """Loads and compiles a model.
 
@@ -196,6 +218,8 @@ def load(
         signature: The entry point, in a model that has several.
         memory_budget: The most host memory that the model may take: bytes, or "512M".
         max_specialisations: For how many sets of input shapes the compiled form is kept.
+        carry: Outputs that feed inputs of the next run, and leave the results, as
+            {"present.*": "past_key_values.*"}. The * matches the same text on both sides.
     """
     recipe = Recipe(
         source=_recipe.absolute(path) if isinstance(path, str | os.PathLike) else _contents(path),
@@ -218,10 +242,17 @@ def load(
         tuning=b"" if tuning is None else Path(tuning).read_bytes(),
         pins=_recipe.pins(plan or {}),
         max_specialisations=_recipe.count("max_specialisations", max_specialisations),
+        carry=_recipe.carries(carry or {}),
     )
     engine = Engine(os.urandom(16), recipe)
     format, inputs, outputs = engine.open().describe()
-    return Model(engine, format, tuple(map(tensor_info, inputs)), tuple(map(tensor_info, outputs)))
+    targets = engine.open().carried_inputs()
+    return Model(
+        engine,
+        format,
+        tuple(tensor_info(input, index in targets) for index, input in enumerate(inputs)),
+        tuple(tensor_info(output) for index, output in enumerate(outputs) if targets[index] < 0),
+    )
 
 
 def _contents(buffer: bytes | bytearray | memoryview) -> bytes:

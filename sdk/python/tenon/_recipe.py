@@ -43,6 +43,7 @@ class Recipe:
     tuning: bytes
     pins: tuple[Pin, ...]
     max_specialisations: int
+    carry: tuple[tuple[str, str], ...]
 
 
 def absolute(path: StrPath | None) -> bytes:
@@ -86,6 +87,12 @@ def backend_options(options: Mapping[str, object]) -> tuple[bytes, ...]:
         os.fsencode(f"{key}={int(value) if isinstance(value, bool) else value}")
         for key, value in options.items()
     )
+
+
+def carries(carry: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+    if not isinstance(carry, Mapping):
+        raise TypeError(f"carry needs a mapping from outputs to inputs, not {type(carry).__name__}")
+    return tuple(carry.items())
 
 
 def pins(plan: StrPath | Mapping[str, str] | Mapping[tuple[str, int], str]) -> tuple[Pin, ...]:

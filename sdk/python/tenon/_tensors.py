@@ -55,6 +55,8 @@ class TensorInfo:
     quantization: Quantization | None
     symbols: tuple[str | None, ...] = field(default=(), compare=False)
     """For each axis, the name of its symbolic size, or None."""
+    carried: bool = False
+    """True for an input that `carry` feeds, which a run may leave out."""
 
     def quantize(self, values: ArrayLike) -> Array:
         """The nearest raw values, ties to even and saturated; NaN gives the zero point.
@@ -89,7 +91,7 @@ class TensorInfo:
         )
 
 
-def tensor_info(described: _native._Tensor) -> TensorInfo:
+def tensor_info(described: _native._Tensor, carried: bool = False) -> TensorInfo:
     name, code, sizes, axis, channels, symbols = described
     quantization = None
     if channels:
@@ -99,45 +101,63 @@ def tensor_info(described: _native._Tensor) -> TensorInfo:
             Quantization(scales, zero_points, axis) if per_channel else Quantization(*channels[0])
         )
     shape = tuple(size if size >= 0 else None for size in sizes)
-    return TensorInfo(name, shape, dtype_of(code) if code else None, quantization, tuple(symbols))
+    dtype = dtype_of(code) if code else None
+    return TensorInfo(name, shape, dtype, quantization, tuple(symbols), carried)
 
 
-def input_arrays(
-    inputs: Sequence[TensorInfo], values: Sequence[Any], named: Mapping[str, ArrayLike]
-) -> list[Array]:
-    """A call's arguments as dense arrays of the model's types, in its order; copied if need be."""
-    if len(values) == 1 and type(values[0]) is not np.ndarray and isinstance(values[0], Mapping):
-        named = {**values[0], **named}
-        values = ()
-    if named or len(values) != len(inputs):
-        values = _in_order(inputs, values, named)
-    arrays = []
-    for index, info in enumerate(inputs):
-        array = np.asarray(values[index], order="C")
-        if array.dtype != info.dtype:
-            array = _converted(array, info)
-        arrays.append(array if array.flags.aligned else array.copy())
-    return arrays
+class Binder:
+    """Matches a call's arguments to a model's inputs."""
 
+    def __init__(self, inputs: tuple[TensorInfo, ...]) -> None:
+        self._inputs = inputs
+        self._all = range(len(inputs))
+        self._required = [index for index in self._all if not inputs[index].carried]
+        self._indices = {info.name: index for index, info in enumerate(inputs)}
 
-def _in_order(
-    inputs: Sequence[TensorInfo], values: Sequence[Any], named: Mapping[str, ArrayLike]
-) -> list[Any]:
-    rest = [info.name for info in inputs[len(values) :]]
-    if len(values) <= len(inputs) and named.keys() == set(rest):
-        return [*values, *[named[name] for name in rest]]
-    names = [info.name for info in inputs]
-    if len(values) > len(inputs):
-        fault = f"{len(values)} inputs were given"
-    elif extra := [name for name in named if name not in rest]:
-        twice = extra[0] in names
-        fault = (
-            f'input "{extra[0]}" was given twice' if twice else f'there is no input "{extra[0]}"'
-        )
-    else:
-        fault = f'input "{next(name for name in rest if name not in named)}" is missing'
-    listed = ", ".join(f'"{name}"' for name in names)
-    raise InvalidError(f"{fault}; the model takes {listed or 'none'}")
+    def arrays(self, values: Sequence[Any], named: Mapping[str, ArrayLike]) -> list[Array | None]:
+        """Dense arrays of the model's types, in its order; None for a carried input left out."""
+        if (
+            len(values) == 1
+            and type(values[0]) is not np.ndarray
+            and isinstance(values[0], Mapping)
+        ):
+            named = {**values[0], **named}
+            values = ()
+        order: Sequence[int] = self._required
+        if named or len(values) != len(order):
+            order = self._order(len(values), named)
+            values = [*values, *named.values()]
+        arrays: list[Array | None] = [None] * len(self._inputs)
+        for position, index in enumerate(order):
+            array = np.asarray(values[position], order="C")
+            if array.dtype != self._inputs[index].dtype:
+                array = _converted(array, self._inputs[index])
+            arrays[index] = array if array.flags.aligned else array.copy()
+        return arrays
+
+    def _order(self, count: int, named: Mapping[str, ArrayLike]) -> list[int]:
+        """The input of each of `count` positional arguments, and then of each named one."""
+        if count > len(self._inputs):
+            raise self._error(f"{count} inputs were given")
+        try:
+            by_name = [self._indices[name] for name in named]
+        except KeyError as unknown:
+            raise self._error(f'there is no input "{unknown.args[0]}"') from None
+        given = set(by_name)
+        unnamed = [index for index in self._required if index not in given]
+        # Positions skip the carried inputs, unless there are too many arguments for that.
+        by_position = (self._required if count <= len(unnamed) else self._all)[:count]
+        if twice := given.intersection(by_position):
+            raise self._error(f'input "{self._inputs[min(twice)].name}" was given twice')
+        if missing := set(unnamed).difference(by_position):
+            raise self._error(f'input "{self._inputs[min(missing)].name}" is missing')
+        return [*by_position, *by_name]
+
+    def _error(self, fault: str) -> InvalidError:
+        listed = ", ".join(f'"{self._inputs[index].name}"' for index in self._required)
+        carried = len(self._inputs) - len(self._required)
+        rest = f", beside the {carried} that it carries" if carried else ""
+        return InvalidError(f"{fault}; the model takes {listed or 'none'}{rest}")
 
 
 def _is_float(dtype: np.dtype[Any] | None) -> bool:
