@@ -63,6 +63,7 @@ static onnx_call* start_call(onnx_scope* scope, const Onnx__NodeProto* node) {
             *node->input[index] ? read_value(scope, node->input[index]) : absent;
         call->inputs[index] = value.tensor;
         call->producers[index] = value.producer;
+        call->initializers[index] = value.initializer;
         if (packed_type_of(value)) call->packed_type = packed_type_of(value);
     }
     return is_sound(emitter) ? call : NULL;
@@ -108,7 +109,7 @@ static void emit_function(onnx_call* call, const onnx_function* function) {
 /// Any other op would hand the bytes on as i8 or u8, and a result would saturate as those do.
 static bool takes_packed_types(const onnx_op* op) {
     return op && (op->handler == onnx_quantize_linear || op->handler == onnx_dequantize_linear ||
-                  strcmp(op->name, "Cast") == 0);
+                  op->handler == onnx_block_gather || strcmp(op->name, "Cast") == 0);
 }
 
 static void dispatch(onnx_call* call) {

@@ -1,9 +1,8 @@
 #include "kernels.h"
 #include "scalar/arithmetic.h"
 
-/// Reads element `i` of `indices` as a position along `axis` of `x`.
-static tn_status read_index(const ref_view* indices, int64_t i, const tn_tensor* x, uint32_t axis,
-                            int64_t* out_position, tn_message* why) {
+tn_status ref_read_index(const ref_view* indices, int64_t i, const tn_tensor* x, uint32_t axis,
+                         int64_t* out_position, tn_message* why) {
     const int64_t index = ref_raw(indices, i);
     const int64_t size = x->dims[axis];
     *out_position = index < 0 ? index + size : index;
@@ -19,7 +18,7 @@ static tn_status read_index_row(const ref_view* indices, int64_t row, const tn_t
     const uint32_t length = (uint32_t)tn_tensor_channels(indices->tensor);
     for (uint32_t k = 0; k < length; k++) {
         int64_t position = 0;
-        TN_TRY(read_index(indices, row * length + k, x, first_axis + k, &position, why));
+        TN_TRY(ref_read_index(indices, row * length + k, x, first_axis + k, &position, why));
         *slice = *slice * x->dims[first_axis + k] + position;
     }
     return TN_OK;
@@ -39,7 +38,7 @@ tn_status ref_gather(const tn_node* node, const tn_execution* execution, tn_mess
         const int64_t first_pick = row / rows_per_batch * picks;
         for (int64_t pick = 0; pick < picks; pick++) {
             int64_t position = 0;
-            TN_TRY(read_index(&indices, first_pick + pick, x.tensor, axis, &position, why));
+            TN_TRY(ref_read_index(&indices, first_pick + pick, x.tensor, axis, &position, why));
             const int64_t source = row * x.tensor->dims[axis] + position;
             ref_move(&y, (row * picks + pick) * block, &x, source * block, block);
         }
@@ -76,7 +75,7 @@ tn_status ref_gather_elements(const tn_node* node, const tn_execution* execution
     const int64_t stride = ref_stride(x.tensor, axis);
     for (int64_t i = 0; i < walk.count; i++, ref_walk_next(&walk)) {
         int64_t position = 0;
-        TN_TRY(read_index(&indices, i, x.tensor, axis, &position, why));
+        TN_TRY(ref_read_index(&indices, i, x.tensor, axis, &position, why));
         ref_move(&y, i, &x, walk.offset[0] + position * stride, 1);
     }
     return TN_OK;

@@ -29,6 +29,10 @@ ref_scratch_size ref_convolution_scratch, ref_matmul_scratch, ref_attention_scra
 // dynamic_quantization.c
 ref_kernel ref_dynamic_quantize, ref_matmul_integer, ref_weight_only_matmul;
 
+// blocks.c
+ref_kernel ref_block_matmul, ref_block_gather;
+ref_scratch_size ref_blocks_scratch;
+
 // pool.c, resize.c
 ref_kernel ref_pool, ref_resize;
 
@@ -49,6 +53,9 @@ ref_kernel ref_copy, ref_parts, ref_pad, ref_batch_space, ref_shape, ref_rank;
 // indexing.c
 ref_kernel ref_gather, ref_gather_nd, ref_gather_elements, ref_scatter_nd, ref_one_hot;
 ref_scratch_size ref_scatter_nd_scratch;
+/// Reads element `i` of `indices` as a position along `axis` of `x`.
+tn_status ref_read_index(const ref_view* indices, int64_t i, const tn_tensor* x, uint32_t axis,
+                         int64_t* out_position, tn_message* why);
 
 // recurrent.c, integer_lstm.c
 ref_kernel ref_lstm, ref_gru, ref_quantized_lstm;

@@ -1,77 +1,163 @@
-// Products by weights that are quantized in blocks. The weights are dequantized by constant
-// folding, and the product is a float one.
+// ONNX Runtime's ops on weights that are quantized in blocks. The codes stay the file's own bytes.
 #include "handlers.h"
 #include "packed.h"
+#include "quantized.h"
 
 enum { WEIGHTS = 1, SCALES, ZERO_POINTS, GROUP_INDICES, BIAS };
 
-/// The first `count` codes of each of `rows` rows, less `offset`, in f32.
-static const tn_tensor* unpack(const onnx_call* call, const tn_tensor* bytes, int32_t bits,
-                               int64_t rows, int64_t count, int32_t offset) {
-    tn_builder* builder = call->builder;
-    const int32_t per_byte = 8 / bits;
-    builder->guard_tensor(builder, bytes);
-    const int64_t row_bytes = (count + per_byte - 1) / per_byte;
-    if (!onnx_require(call, bytes->dtype == TN_U8 && tn_tensor_count(bytes) == rows * row_bytes,
-                      "\"%s\" must be %lld rows of %lld bytes", bytes->name ? bytes->name : "",
-                      (long long)rows, (long long)row_bytes)) {
-        return bytes;
-    }
-    const tn_tensor* wide =
-        onnx_unpack_codes(builder, bytes, (onnx_packing){bits, TN_U8}, offset, TN_F32);
-    wide = tn_build_reshape(builder, wide, 2, (int64_t[]){rows, row_bytes * per_byte});
-    return tn_build_narrow(builder, wide, 1, 0, count);
+static int64_t divide_up(int64_t a, int64_t b) {
+    return (a + b - 1) / b;
 }
 
-/// The weights as `rows` by `depth` f32.
-static const tn_tensor* dequantized(const onnx_call* call, int32_t bits, int64_t rows,
-                                    int64_t depth, int64_t block) {
-    tn_builder* builder = call->builder;
-    const int64_t blocks = (depth + block - 1) / block;
-    const int64_t for_each_block[] = {rows, blocks, 1};
-    const tn_tensor* zero = call->inputs[ZERO_POINTS];
-    const tn_tensor* w =
-        unpack(call, call->inputs[WEIGHTS], bits, rows, blocks * block, zero ? 0 : 1 << (bits - 1));
-    w = tn_build_reshape(builder, w, 3, (int64_t[]){rows, blocks, block});
-    if (zero) {
-        zero = tn_dtype_is_float(zero->dtype) ? tn_build_cast(builder, zero, TN_F32)
-                                              : unpack(call, zero, bits, rows, blocks, 0);
-        w = tn_build_binary(builder, TN_BINARY_SUB, w,
-                            tn_build_reshape(builder, zero, 3, for_each_block));
-    }
-    const tn_tensor* scales = tn_build_cast(builder, call->inputs[SCALES], TN_F32);
-    w = tn_build_binary(builder, TN_BINARY_MUL, w,
-                        tn_build_reshape(builder, scales, 3, for_each_block));
-    w = tn_build_reshape(builder, w, 2, (int64_t[]){rows, blocks * block});
-    return tn_build_narrow(builder, w, 1, 0, depth);
+/// The operand `x` as a matrix. It must have that many elements, in any shape.
+static const tn_tensor* as_matrix(const onnx_call* call, const char* what, const tn_tensor* x,
+                                  int64_t rows, int64_t columns) {
+    call->builder->guard_tensor(call->builder, x);
+    const int64_t count = tn_tensor_count(x);
+    onnx_require(call, rows ? count % rows == 0 && count / rows == columns : count == 0,
+                 "the %s have %lld elements, where %lld rows of %lld are needed", what,
+                 (long long)count, (long long)rows, (long long)columns);
+    return tn_build_reshape(call->builder, x, ONNX_DIMS(rows, columns));
 }
 
-/// "accuracy_level" allows less precision than f32, and does not ask for it.
-const tn_tensor* onnx_matmul_n_bits(onnx_call* call) {
-    tn_builder* builder = call->builder;
+static const tn_tensor* as_rows_of_bytes(const onnx_call* call, const char* what,
+                                         const tn_tensor* x, int64_t rows, int64_t row_bytes) {
+    onnx_require(call, x->dtype == TN_U8, "the %s are %s, not u8", what, tn_dtype_name(x->dtype));
+    return as_matrix(call, what, x, rows, row_bytes);
+}
+
+/// The first `count` codes in each row of the matrix `bytes`, with a byte each.
+static const tn_tensor* unpack_rows(tn_builder* builder, const tn_tensor* bytes, int32_t bits,
+                                    int64_t count) {
+    if (bits == 8) return bytes;
+    const tn_tensor* codes =
+        onnx_unpack_codes(builder, bytes, (onnx_packing){bits, TN_U8}, 0, TN_U8);
+    codes = tn_build_reshape(builder, codes, ONNX_DIMS(bytes->dims[0], bytes->dims[1] * 8 / bits));
+    return tn_build_narrow(builder, codes, 1, 0, count);
+}
+
+/// Zero points that are packed as the codes are, in rows that each start a byte.
+static const tn_tensor* packed_zero_points(const onnx_call* call, const tn_tensor* bytes,
+                                           int32_t bits, int64_t rows, int64_t blocks) {
+    bytes = as_rows_of_bytes(call, "packed zero points", bytes, rows, divide_up(blocks * bits, 8));
+    return unpack_rows(call->builder, bytes, bits, blocks);
+}
+
+/// The attribute "bits"; 8 on failure.
+static int32_t bits_of(const onnx_call* call) {
     const int64_t bits = onnx_int(call, "bits", 4);
-    const int64_t rows = onnx_positive(call, "N");
-    const int64_t depth = onnx_positive(call, "K");
-    const int64_t block = onnx_positive(call, "block_size");
+    if (bits == 2 || bits == 4 || bits == 8) return (int32_t)bits;
+    onnx_refuse(call, "%lld bits; 2, 4 and 8 are supported", (long long)bits);
+    return 8;
+}
+
+/// Weights without elements stand for a product that the model leaves out.
+static const tn_tensor* omitted_product(const onnx_call* call, int64_t rows) {
     const tn_tensor* x = call->inputs[0];
-    if (bits != 2 && bits != 4 && bits != 8) {
-        return onnx_refuse(call, "%lld bits; 2, 4 and 8 are supported", (long long)bits);
-    }
+    tn_shape_desc shape = tn_shape_desc_of(x->rank, x->dims);
+    shape.dims[x->rank - 1] = rows;
+    if (!call->inputs[BIAS]) return onnx_filled(call, x->dtype, 0, shape.rank, shape.dims);
+    return tn_build_broadcast(call->builder, call->inputs[BIAS], shape.rank, shape.dims);
+}
+
+const tn_tensor* onnx_matmul_n_bits(onnx_call* call) {
+    enum { ACCURACY_OF_INT8 = 4 };
+    tn_builder* builder = call->builder;
+    tn_blocks_desc desc = {sizeof desc, bits_of(call)};
+    desc.block_size = onnx_positive(call, "block_size");
+    desc.depth = onnx_positive(call, "K");
+    desc.may_round_x = onnx_int(call, "accuracy_level", 0) == ACCURACY_OF_INT8;
+    const int64_t rows = onnx_positive(call, "N");
+    const int64_t blocks = divide_up(desc.depth, desc.block_size);
+    const tn_tensor* x = call->inputs[0];
     if (onnx_int(call, "weight_prepacked", 0)) {
         return onnx_refuse(call,
                            "its weights are laid out for one processor; save it without that");
     }
     if (call->inputs[GROUP_INDICES]) return onnx_refuse(call, "g_idx is not supported");
-    if (!onnx_require(call, x->rank > 0 && tn_size_equals(builder, tn_tensor_channels(x), depth),
-                      "its input's last axis is not K, %lld", (long long)depth)) {
+    if (!onnx_require(call, x->rank && tn_size_equals(builder, tn_tensor_channels(x), desc.depth),
+                      "its input's last axis is not K, %d", desc.depth)) {
         return NULL;
     }
-    const tn_tensor* w =
-        tn_build_cast(builder, dequantized(call, (int32_t)bits, rows, depth, block), x->dtype);
-    tn_shape_desc shape = tn_shape_desc_of(x->rank, x->dims);
-    shape.dims[x->rank - 1] = rows;
-    if (x->rank == 1) x = tn_build_reshape(builder, x, 2, (int64_t[]){1, depth});
-    const tn_tensor* y = tn_build_matmul(builder, x, w, true);
-    if (call->inputs[BIAS]) y = tn_build_binary(builder, TN_BINARY_ADD, y, call->inputs[BIAS]);
-    return tn_build_reshape(builder, y, shape.rank, shape.dims);
+    const tn_tensor* codes = call->inputs[WEIGHTS];
+    builder->guard_tensor(builder, codes);
+    if (codes->rank == 3 && tn_tensor_count(codes) == 0) return omitted_product(call, rows);
+    codes = as_rows_of_bytes(call, "packed weights", codes, rows,
+                             divide_up(blocks * desc.block_size * desc.bits, 8));
+    const tn_tensor* scales =
+        as_matrix(call, "scales", onnx_weights_to_cut(call, SCALES), rows, blocks);
+    const tn_tensor* zero = call->inputs[ZERO_POINTS];
+    if (zero && tn_dtype_is_float(zero->dtype)) {
+        zero = as_matrix(call, "zero points", onnx_weights_to_cut(call, ZERO_POINTS), rows, blocks);
+        if (zero->dtype != scales->dtype) {
+            zero = onnx_widen(call, zero);
+            scales = onnx_widen(call, scales);
+        }
+    } else if (zero) {
+        zero = packed_zero_points(call, zero, desc.bits, rows, blocks);
+    }
+    const tn_tensor* inputs[] = {x, codes, scales, zero, call->inputs[BIAS]};
+    return tn_build_op(builder, TN_OP_BLOCK_MATMUL, &desc, TN_COUNT(inputs), inputs);
+}
+
+/// `x`, whose last axis is packed, with a byte for each of the first `count` codes on that axis.
+static const tn_tensor* unpack_last_axis(const onnx_call* call, const char* what,
+                                         const tn_tensor* x, const tn_tensor* model, int32_t bits,
+                                         int64_t count) {
+    const int64_t rows = tn_dims_product(model, 0, model->rank - 1);
+    tn_shape_desc shape = tn_shape_desc_of(model->rank, model->dims);
+    shape.dims[shape.rank - 1] = count;
+    x = as_rows_of_bytes(call, what, x, rows, divide_up(count * bits, 8));
+    return tn_build_reshape(call->builder, unpack_rows(call->builder, x, bits, count), shape.rank,
+                            shape.dims);
+}
+
+const tn_tensor* onnx_block_gather(onnx_call* call) {
+    enum { TABLE, INDICES, DEFAULT_BLOCK_SIZE = 128 };
+    tn_builder* builder = call->builder;
+    const tn_tensor* codes = call->inputs[TABLE];
+    const tn_tensor* scales = call->inputs[SCALES];
+    const tn_tensor* zero = call->inputs[ZERO_POINTS];
+    builder->guard_tensor(builder, codes);
+    builder->guard_tensor(builder, scales);
+    const uint32_t gather_axis = onnx_axis(call, onnx_int(call, "gather_axis", 0), codes->rank);
+    const uint32_t axis = onnx_axis(call, onnx_int(call, "quantize_axis", 1), codes->rank);
+    const int64_t block_size = onnx_int(call, "block_size", DEFAULT_BLOCK_SIZE);
+    if (!onnx_require_size(call, "attribute \"block_size\"", block_size, 1) ||
+        !onnx_require_rank(call, scales, codes->rank, codes->rank)) {
+        return NULL;
+    }
+    const uint32_t last = codes->rank - 1;
+    const tn_tensor* bytes = codes;
+    onnx_packing packing = {0};
+    if (call->initializers[TABLE]) packing = onnx_packing_of(call->initializers[TABLE]->data_type);
+    if (packing.bits) {
+        bytes = onnx_build_packed_bytes(builder, call->initializers[TABLE]);
+        if (!zero && packing.dtype == TN_U8) {
+            zero = onnx_filled(call, TN_U8, 0, scales->rank, scales->dims);
+        }
+    } else {
+        packing = (onnx_packing){bits_of(call), TN_U8};
+        codes = unpack_last_axis(call, "packed weights", codes, codes, packing.bits,
+                                 codes->dims[last] * 8 / packing.bits);
+        if (zero) {
+            zero = unpack_last_axis(call, "packed zero points", zero, scales, packing.bits,
+                                    scales->dims[last]);
+        }
+    }
+    if (!onnx_ok(call)) return NULL;
+    const int64_t depth = codes->dims[last];
+    if (codes->rank == 2 && gather_axis == 0 && axis == 1 && depth * packing.bits % 8 == 0) {
+        const tn_blocks_desc desc = {sizeof desc, packing.bits, (int32_t)block_size, (int32_t)depth,
+                                     packing.dtype == TN_I8};
+        bytes = tn_build_reshape(builder, bytes, ONNX_DIMS(codes->dims[0], depth * desc.bits / 8));
+        const tn_tensor* inputs[] = {call->inputs[INDICES], bytes, scales, zero};
+        return tn_build_op(builder, TN_OP_BLOCK_GATHER, &desc, TN_COUNT(inputs), inputs);
+    }
+    if (!zero && packing.dtype == TN_U8) {
+        zero = tn_build_scalar(builder, TN_U8, 1 << (packing.bits - 1));
+    }
+    const onnx_scaling scaling = {packing.dtype, scales, zero, axis, block_size};
+    const tn_tensor* table = onnx_dequantize(call, codes, &scaling, NULL, scales->dtype);
+    return tn_build_gather(builder, table, call->inputs[INDICES], (int32_t)gather_axis);
 }

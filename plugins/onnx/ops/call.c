@@ -26,8 +26,9 @@ bool onnx_renew_operands(onnx_call* call, uint32_t input_count) {
     call->input_count = input_count;
     call->inputs = onnx_scratch(call, room_for(input_count), sizeof *call->inputs);
     call->producers = onnx_scratch(call, room_for(input_count), sizeof *call->producers);
+    call->initializers = onnx_scratch(call, room_for(input_count), sizeof *call->initializers);
     call->outputs = onnx_scratch(call, room_for(call->output_count), sizeof *call->outputs);
-    return call->inputs && call->producers && call->outputs;
+    return call->inputs && call->producers && call->initializers && call->outputs;
 }
 
 void onnx_guard_inputs(const onnx_call* call) {

@@ -36,6 +36,7 @@ struct onnx_call {
     uint32_t output_count;
     const tn_tensor** inputs;
     const onnx_call** producers;
+    const Onnx__TensorProto** initializers;  ///< Of the inputs that are initializers.
     const tn_tensor** outputs;
     /// The inputs as they were before halves were widened.
     const tn_tensor** declared;

@@ -30,6 +30,9 @@ onnx_handler onnx_group_query_attention;
 // rotary.c
 onnx_handler onnx_rotary, onnx_contrib_rotary;
 
+// block_quantization.c
+onnx_handler onnx_matmul_n_bits, onnx_block_gather;
+
 // constants.c
 onnx_handler onnx_non_zero, onnx_constant, onnx_constant_of_shape, onnx_shape, onnx_size,
     onnx_range, onnx_eye_like;
@@ -76,7 +79,7 @@ const tn_tensor* onnx_scatter_along(const onnx_call* call, int32_t kind, const t
 onnx_handler onnx_loss;
 
 // matrix.c
-onnx_handler onnx_matmul, onnx_gemm, onnx_fused_matmul, onnx_matmul_n_bits, onnx_einsum;
+onnx_handler onnx_matmul, onnx_gemm, onnx_fused_matmul, onnx_einsum;
 /// NumPy's matmul. NULL on failure, or if it declines quantized operands.
 const tn_tensor* onnx_matrix_product(const onnx_call* call, const tn_tensor* a, const tn_tensor* b);
 

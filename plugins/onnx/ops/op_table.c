@@ -6,6 +6,7 @@
 #include "handlers.h"
 
 #define N_BITS "K N accuracy_level bits block_size weight_prepacked"
+#define BLOCKS "bits block_size gather_axis quantize_axis"
 #define CONV "auto_pad dilations group kernel_shape pads strides"
 #define CONV_TRANSPOSE CONV " output_padding output_shape"
 #define POOL "auto_pad ceil_mode dilations kernel_shape pads strides"
@@ -242,6 +243,7 @@ static const onnx_op ops[] = {
     {"com.microsoft.FusedConv", onnx_fused_conv, 0, 2, 4, FUSED_CONV, SYM},
     {"com.microsoft.FusedGemm", onnx_fused_gemm, 0, 2, 3, FUSED_GEMM, SYM},
     {"com.microsoft.FusedMatMul", onnx_fused_matmul, 0, 2, 2, FUSED_MATMUL, SYM},
+    {"com.microsoft.GatherBlockQuantized", onnx_block_gather, 0, 3, 4, BLOCKS, DECLARED, SYM},
     {"com.microsoft.Gelu", onnx_gelu, 0, 1, 1, "", ONNX_MAPPING, SYM},
     {"com.microsoft.GroupQueryAttention", onnx_group_query_attention, 0, 1, 17, GROUP_QUERY,
      DECLARED, SYM},

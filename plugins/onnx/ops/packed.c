@@ -20,16 +20,21 @@ const tn_tensor* onnx_unpack_codes(tn_builder* builder, const tn_tensor* bytes,
                            tn_build_cast(builder, bytes, TN_I32), 0);
 }
 
+const tn_tensor* onnx_build_packed_bytes(tn_builder* builder,
+                                         const Onnx__TensorProto* initializer) {
+    const int64_t byte_count = (int64_t)initializer->raw_data.len;
+    tn_tensor bytes = tn_tensor_of(TN_U8, 1, &byte_count);
+    bytes.name = initializer->name;
+    bytes.data = onnx_tensor_of(initializer).data;
+    return builder->constant(builder, &bytes, true);
+}
+
 const tn_tensor* onnx_build_initializer(tn_builder* builder, const Onnx__TensorProto* initializer) {
     const tn_tensor type = onnx_tensor_of(initializer);
     const onnx_packing packing = onnx_packing_of(initializer->data_type);
     if (!packing.bits) return builder->constant(builder, &type, true);
-    const int64_t byte_count = (int64_t)initializer->raw_data.len;
-    tn_tensor bytes = tn_tensor_of(TN_U8, 1, &byte_count);
-    bytes.name = type.name;
-    bytes.data = type.data;
-    const tn_tensor* codes = onnx_unpack_codes(builder, builder->constant(builder, &bytes, true),
-                                               packing, 0, packing.dtype);
+    const tn_tensor* codes = onnx_unpack_codes(
+        builder, onnx_build_packed_bytes(builder, initializer), packing, 0, packing.dtype);
     codes = tn_build_reshape(builder, codes, 1, (int64_t[]){tn_tensor_count(codes)});
     codes = tn_build_narrow(builder, codes, 0, 0, tn_tensor_count(&type));
     return tn_build_reshape(builder, codes, type.rank, type.dims);

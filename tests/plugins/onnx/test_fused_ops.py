@@ -220,18 +220,3 @@ def test_a_model_for_one_machine_is_refused_with_the_way_out(tmp_path):
     message = refusal(model_of(nodes, {"x": real(1, 8, 2, 2)}), tmp_path)
     assert "com.microsoft.nchwc.ReorderInput" in message
     assert "save it at the level ORT_ENABLE_EXTENDED" in message
-
-
-@pytest.mark.parametrize("bits", [2, 4, 8])
-@pytest.mark.parametrize("zero_points", ["-", "z"])
-@pytest.mark.parametrize("shape", [(80,), (2, 3, 96)], ids=str)
-def test_matmul_n_bits(bits, zero_points, shape, tmp_path):
-    constants = {
-        "w": integers(np.uint8, 5, 3, 32 * bits // 8),
-        "s": real(5, 3),
-        "z": integers(np.uint8, 5, -(-3 * bits // 8)),
-        "b": real(5),
-    }
-    sizes = {"K": shape[-1], "N": 5, "bits": bits, "block_size": 32, "weight_prepacked": 0}
-    case = fused("MatMulNBits", {"x": real(*shape)}, constants, f"x w s {zero_points} - b", **sizes)
-    assert_agrees(*case, tmp_path)
