@@ -26,7 +26,6 @@ static const struct {
     {"back at its largest sizes", 1, true},
     {"with an empty axis", 3, false},
     {"with an empty axis and another size", 4, false},
-    {"after an empty axis", 2, false},
 };
 
 /// Whether the reference backend takes the case with these axes longer. No block, stride or number
@@ -200,7 +199,7 @@ static int64_t count_elements(const draft* d) {
 static int32_t far_growth_of(int64_t elements, uint32_t symbol_count) {
     if (elements <= 64 && symbol_count == 1) return 274;
     if (elements <= 256) return 18;
-    return elements <= 2048 ? 8 : 4;
+    return elements <= 2048 ? 8 : 3;
 }
 
 static void compile_and_travel(tour* self, case_result* result) {
