@@ -46,6 +46,9 @@ def page() -> str:
         section("TFLite builtins that are refused", names(TFLITE, r"\[\d+\] = ")),
         section("ONNX ops of the default domain", [op for op in onnx if "." not in op]),
         section("ONNX ops of other domains", [op for op in onnx if "." in op]),
+        section(
+            "ONNX ops that need their inputs' sizes as numbers", names(ONNX, r"\{(?![^}]*SYM)")
+        ),
     ]
     return "\n".join([INTRODUCTION, *sections])
 

@@ -125,7 +125,7 @@ const tn_tensor* onnx_multi_head_attention(onnx_call* call) {
     if (!onnx_require_rank(call, self.parts[Q], 3, 3)) return NULL;
     // Keys and values that come as heads are those of an earlier run, and have had their bias.
     tn_size first = 0;
-    for (int i = Q; i <= V && given[BIAS] && self.parts[i]->rank == 3; i++) {
+    for (int i = Q; i <= V && given[BIAS] && self.parts[i] && self.parts[i]->rank == 3; i++) {
         const tn_size width = self.parts[i]->dims[2];
         self.parts[i] = tn_build_binary(builder, TN_BINARY_ADD, self.parts[i],
                                         tn_build_narrow(builder, given[BIAS], 0, first, width));

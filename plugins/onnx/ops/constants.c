@@ -2,6 +2,7 @@
 #include <math.h>
 #include <tenon/kit/indexing.h>
 
+#include "float_sizes.h"
 #include "format/tensor_data.h"
 #include "handlers.h"
 
@@ -83,10 +84,19 @@ static tn_size whole_range_length(const onnx_call* call, const tn_tensor* const*
     return steps <= ONNX_MAX_SIZE ? (tn_size)steps : -1;
 }
 
+/// It is -1 if there is none.
+static tn_size range_length(const onnx_call* call) {
+    if (!tn_dtype_is_float(call->inputs[0]->dtype)) return whole_range_length(call, call->inputs);
+    const tn_tensor* operands[3];
+    for (uint32_t index = 0; index < TN_COUNT(operands); index++) {
+        operands[index] = onnx_whole_sizes(call, index);
+        if (!operands[index]) return real_range_length(call);
+    }
+    return whole_range_length(call, operands);
+}
+
 const tn_tensor* onnx_range(onnx_call* call) {
-    const tn_size length = tn_dtype_is_float(call->inputs[0]->dtype)
-                               ? real_range_length(call)
-                               : whole_range_length(call, call->inputs);
+    const tn_size length = range_length(call);
     if (!onnx_require(call, length != -1 && !tn_size_is_less(call->builder, ONNX_MAX_SIZE, length),
                       "start, limit and delta must give at most %d elements", ONNX_MAX_SIZE)) {
         return NULL;

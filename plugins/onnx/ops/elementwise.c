@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "float_sizes.h"
 #include "handlers.h"
 
 const tn_tensor* onnx_unary(onnx_call* call) {
@@ -135,7 +136,10 @@ const tn_tensor* onnx_convert(const onnx_call* call, const tn_tensor* x, tn_dtyp
 const tn_tensor* onnx_cast(onnx_call* call) {
     const tn_dtype dtype = call->inputs[1] ? call->inputs[1]->dtype : onnx_type(call, "to", 0);
     if (!onnx_require(call, dtype, "attribute \"to\" is missing")) return NULL;
-    return onnx_convert(call, call->inputs[0], dtype);
+    const tn_tensor* x = call->inputs[0];
+    const bool truncates = tn_dtype_is_float(x->dtype) && (dtype == TN_I32 || dtype == TN_I64);
+    const tn_tensor* sizes = truncates ? onnx_truncated_sizes(call, 0) : NULL;
+    return onnx_convert(call, sizes ? sizes : x, dtype);
 }
 
 const tn_tensor* onnx_bit_cast(onnx_call* call) {

@@ -40,7 +40,7 @@ typedef struct onnx_op {
     uint8_t max_inputs;
     const char* attributes;  ///< Those of any opset, with spaces between. Others are refused.
     onnx_integer_form integer_form;
-    onnx_halves halves;
+    uint8_t halves;  ///< An `onnx_halves`.
     /// The handler, and all that it calls, follows <tenon/sizes.h>. Any other is given numbers.
     bool takes_symbols;
 } onnx_op;

@@ -1,4 +1,5 @@
 // Ops that run along axes.
+#include "float_sizes.h"
 #include "handlers.h"
 
 /// Shifted by the largest element, so that the exponentials neither overflow nor all vanish.
@@ -42,7 +43,9 @@ static const tn_tensor* accumulate_widely(const onnx_call* call, int32_t kind, c
                                           uint32_t axes, bool keep_dims) {
     tn_builder* builder = call->builder;
     const bool multiplies = kind == TN_REDUCE_PRODUCT || kind == ONNX_REDUCE_SUM_SQUARE;
-    x = tn_build_cast(builder, x, multiplies ? TN_F64 : TN_I64);
+    // A product of sizes stays symbolic only as integers, and the core checks it for overflow.
+    const bool of_sizes = kind == TN_REDUCE_PRODUCT && x->rank == 1 && onnx_is_from_shapes(call, 0);
+    x = tn_build_cast(builder, x, multiplies && !of_sizes ? TN_F64 : TN_I64);
     const tn_tensor* y = kind >= ONNX_REDUCE_L1
                              ? onnx_compound_reduction(call, kind, x, axes, keep_dims)
                              : tn_build_reduce(builder, kind, x, axes, keep_dims);
