@@ -18,7 +18,8 @@ KERNEL_SAMPLES = {
     normalization/f32_across_channels_1 pad/f32_edge_1 pooling2d/@(f32|qi8)_average_2x2_1
     pooling2d/qi8_max_2x2_1 quantize/qi8_to_qu8_1 reduce/@(f32|i32)_max_1 resize/f32_nearest_1
     resize/@(f16|qi8)_bilinear_1 scatter_nd/f32_add_1 select/f32_plain_1 table/*_plain_1
-    softmax/@(f32|qi8)_any_axis_1 top_k/f32_largest_1 transpose/f32_@(layout|plain)_1""": [],
+    range/f32_plain_1 softmax/@(f32|qi8)_any_axis_1 top_k/f32_largest_1
+    transpose/f32_@(layout|plain)_1""": [],
     """convolution2d/f32_1x1_deep_1 fully_connected/qi8_batched_1 reduce/f32_sum_all_axes_large
     softmax/f32_last_axis_large""": ["family=nvidia", "algorithm=shared"],
     "fully_connected/f16_batched_1": ["family=mali", "algorithm=reshaped"],
