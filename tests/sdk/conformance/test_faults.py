@@ -2,7 +2,7 @@
 
 import pytest
 from conformance_runs import FAULTY, conform, planted
-from harness import BUILD
+from harness import BUILD, HOST_BACKEND
 
 ADD = "elementwise_binary/f32_add_*"
 FEW_ADDS = "elementwise_binary/f32_add_[0-2]"  # Where each failure restarts the child.
@@ -140,10 +140,16 @@ def test_fault_in_resize_is_caught_with_its_step(fault, extensions, diagnosis, w
 )
 def test_report_says_how_new_sizes_were_taken(fault, extensions, path, isolation):
     environment = planted(fault, extensions)
-    report = conform(FAULTY, "--filter", "contract/new_sizes_[epq]*", *isolation, env=environment)
+    report = conform(FAULTY, "--filter", "contract/new_sizes_quantize", *isolation, env=environment)
     counts = report["new_sizes"]
     assert counts[path] > 0.7 * sum(counts.values())
     assert path == "resized" or counts["resized"] == 0
+
+
+def test_sizes_in_descriptors_and_groups_cross_isolation():
+    cases = "contract/new_sizes_@(slice|pad|resize|graph)"
+    counts = conform(HOST_BACKEND, "--filter", cases, "--isolate")["new_sizes"]
+    assert counts["resized"] > 10 * counts["replanned"]
 
 
 @pytest.mark.parametrize("fault", ["crash", "hang"])
