@@ -1,9 +1,18 @@
 #include "base/id_set.h"
 
-static void insert(tn_id_set* set, uint64_t id) {
+static size_t slot_for(const tn_id_set* set, uint64_t id) {
     const size_t mask = set->capacity - 1;
     size_t at = id & mask;
     while (set->slots[at] && set->slots[at] != id) at = (at + 1) & mask;
+    return at;
+}
+
+bool tn_id_set_has(const tn_id_set* set, uint64_t id) {
+    return set->count && set->slots[slot_for(set, id)];
+}
+
+static void insert(tn_id_set* set, uint64_t id) {
+    const size_t at = slot_for(set, id);
     set->count += !set->slots[at];
     set->slots[at] = id;
 }

@@ -12,5 +12,6 @@ typedef struct tn_id_set {
 
 /// `count` grows unless `id`, which is not 0, was there already. False when memory runs out.
 bool tn_id_set_add(tn_id_set* set, tn_region* region, uint64_t id);
+bool tn_id_set_has(const tn_id_set* set, uint64_t id);
 
 #endif

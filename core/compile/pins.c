@@ -1,6 +1,7 @@
 /// Holding nodes to the backends that the user pinned them to.
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "compile/program.h"
 
 static int by_name(const void* left, const void* right) {
@@ -48,6 +49,16 @@ static void apply(tn_program* program, const tn_pin* pin, tn_placement* placemen
                   cause.text);
 }
 
+/// A plan that was saved for other sizes may name a node that these fold or do without. A pattern's
+/// own nodes have a suffix after a slash.
+static bool is_not_needed(const tn_program* program, const char* name) {
+    const tn_id_set* names = &program->specialisation->dag.names;
+    const char* slash = strrchr(name, '/');
+    const bool has_role = slash && strlen(slash) == sizeof "/q" - 1;
+    return tn_id_set_has(names, tn_hash_bytes(0, name, strlen(name))) ||
+           (has_role && tn_id_set_has(names, tn_hash_bytes(0, name, (size_t)(slash - name))));
+}
+
 void tn_apply_pins(tn_program* program) {
     const uint32_t count = program->placement_count;
     tn_placement** sorted = tn_dag_allocate(&program->dag, count * sizeof *sorted);
@@ -60,7 +71,8 @@ void tn_apply_pins(tn_program* program) {
     }
     const tn_list* pins = &program->backend_set->pins;
     for (uint32_t i = 0; i < pins->count && tn_dag_ok(&program->dag); i++) {
-        tn_placement** found = bsearch(pins->items[i], sorted, count, sizeof *sorted, against_pin);
-        apply(program, pins->items[i], found ? *found : NULL);
+        const tn_pin* pin = pins->items[i];
+        tn_placement** found = bsearch(pin, sorted, count, sizeof *sorted, against_pin);
+        if (found || !is_not_needed(program, pin->name)) apply(program, pin, found ? *found : NULL);
     }
 }

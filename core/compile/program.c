@@ -79,8 +79,7 @@ static uint32_t next_restraint(const tn_program* program) {
         !tn_is_refusal(program->backend_set, dag->builder.status)) {
         return 0;
     }
-    if (untried & TN_FOLD_SIZES) return TN_FOLD_SIZES;
-    return program->pin_failed ? TN_USE_NUMBERS : 0;
+    return untried & TN_FOLD_SIZES;
 }
 
 /// A plugin that knows only ABI 1.0 cannot resize, and is shown the graph that 1.0 showed it.

@@ -18,6 +18,15 @@ static bool takes_symbols(const tn_source* source) {
     return source->struct_size >= TN_END_OF(tn_source, takes_symbols) && source->takes_symbols;
 }
 
+static bool has_open_sizes(const tn_source* source) {
+    for (uint32_t i = 0; i < source->input_count; i++) {
+        for (uint32_t axis = 0; axis < source->inputs[i]->rank; axis++) {
+            if (source->inputs[i]->dims[axis] < 0) return true;
+        }
+    }
+    return false;
+}
+
 /// NULL without memory. Other errors are in its graph.
 static tn_specialisation* build(tn_backend_set* backend_set, const tn_request* request,
                                 uint32_t restraints) {
@@ -36,6 +45,7 @@ static tn_specialisation* build(tn_backend_set* backend_set, const tn_request* r
     dag->folding = request->rewrites;
     dag->has_symbols =
         request->rewrites && takes_symbols(request->source) && !(restraints & TN_USE_NUMBERS);
+    dag->lists_names = (restraints & TN_KEEP_PINNED_NODES) && has_open_sizes(request->source);
     dag->keeps_factors = restraints & TN_KEEP_FACTORS;
     tn_dag_build(dag, request->source, request->inputs);
     const tn_placement_filter filter =

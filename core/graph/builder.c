@@ -178,7 +178,10 @@ static void build_update_state(tn_builder* builder, const tn_tensor* current,
 }
 
 static void build_origin(tn_builder* builder, const char* name) {
-    tn_dag_of(builder)->origin = tn_dag_text(tn_dag_of(builder), name);
+    tn_dag* dag = tn_dag_of(builder);
+    dag->origin = tn_dag_text(dag, name);
+    if (name && dag->lists_names)
+        tn_dag_remember(dag, &dag->names, tn_hash_bytes(0, name, strlen(name)));
 }
 
 static void* build_allocate(tn_builder* builder, size_t bytes) {

@@ -5,7 +5,7 @@
 #include "graph/dag.h"
 
 /// Has `source` build the graph for `inputs`. The caller has set `region.heap` and the members from
-/// `runtime` to `has_symbols`, and zeroed the rest.
+/// `runtime` to `lists_names`, and zeroed the rest.
 void tn_dag_build(tn_dag* dag, tn_source* source, const tn_tensor* inputs);
 
 /// Makes `dag`, which is zeroed, an empty graph of numbers that folds as `other` does.

@@ -104,6 +104,7 @@ typedef struct tn_dag {
     uint32_t allow;      ///< TN_ALLOW_ bits.
     bool folding;
     bool has_symbols;  ///< The source is given handles for the sizes that it leaves open.
+    bool lists_names;  ///< `names` is wanted.
     bool is_lowering;
     bool keeps_factors;     ///< The rewrites do not fold factors into weights.
     bool watched_overflow;  ///< Weights that they did fold one into are not finite.
@@ -126,6 +127,7 @@ typedef struct tn_dag {
     tn_list states;
     tn_list size_tensors;  ///< In a copy with numbers: a `tn_tensor` with the data of each.
     tn_id_set state_names;
+    tn_id_set names;   ///< The hashes of those that the source gave its nodes.
     tn_list vertices;  ///< In an order in which they can run.
     tn_list values;    ///< All that were ever made, by id.
     tn_value* kept;    ///< See `tn_constants_let_go_kept`.

@@ -337,6 +337,26 @@ static void the_value_of_a_short_input_is_a_symbol(void** state) {
     fixture_close(&f);
 }
 
+static void a_pin_holds_at_sizes_that_fold_its_node_away(void** state) {
+    (void)state;
+    const char* const names[] = {"count", "nowhere"};
+    for (size_t i = 0; i < TN_COUNT(names); i++) {
+        // Of the two nodes with this name, the first is a constant for one row.
+        const tn_pin pin = {sizeof pin, 1, names[i], "ref"};
+        fixture f = rows_fixture();
+        f.options = (tn_compile_options){.pin_count = 1, .pins = (const tn_pin*[]){&pin}};
+        assert_ok(&f, fixture_open(&f));
+        f.inputs[0] = F32(1, WIDTH);
+        f.inputs[0].data = ones;
+        assert_int_equal(fixture_run(&f), i == 0 ? TN_OK : TN_INVALID);
+        if (i == 0) {
+            run_rows(&f, 5);
+            assert_true(fixture_plan(&f)->nodes[2]->pinned);
+        }
+        fixture_close(&f);
+    }
+}
+
 static void check_algebra(tn_builder* b, const fixture* f) {
     (void)f;
     const tn_tensor* x = b->input(b, 0);
@@ -415,6 +435,7 @@ int main(void) {
         cmocka_unit_test(a_guard_that_keeps_failing_gives_one_notice),
         cmocka_unit_test(a_wrong_size_is_an_error_even_at_a_node_that_was_removed),
         cmocka_unit_test(the_value_of_a_short_input_is_a_symbol),
+        cmocka_unit_test(a_pin_holds_at_sizes_that_fold_its_node_away),
         cmocka_unit_test(equal_expressions_have_one_handle),
         cmocka_unit_test(a_failed_allocation_at_a_new_size_is_no_leak),
     };
