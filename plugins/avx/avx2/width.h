@@ -109,6 +109,16 @@ CPU_INLINE float vf32_sum_lanes(vf32 x) {
     return _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)));
 }
 
+CPU_INLINE void vf32_store_lane_sums(float* to, const vf32 x[4]) {
+    const vf32 pairs01 =
+        _mm256_add_ps(_mm256_unpacklo_ps(x[0], x[1]), _mm256_unpackhi_ps(x[0], x[1]));
+    const vf32 pairs23 =
+        _mm256_add_ps(_mm256_unpacklo_ps(x[2], x[3]), _mm256_unpackhi_ps(x[2], x[3]));
+    const vf32 quads = _mm256_add_ps(_mm256_shuffle_ps(pairs01, pairs23, 0x44),
+                                     _mm256_shuffle_ps(pairs01, pairs23, 0xEE));
+    _mm_storeu_ps(to, _mm_add_ps(_mm256_castps256_ps128(quads), _mm256_extractf128_ps(quads, 1)));
+}
+
 CPU_INLINE float vf32_max_lanes(vf32 x) {
     const __m128 four = _mm_max_ps(_mm256_castps256_ps128(x), _mm256_extractf128_ps(x, 1));
     const __m128 two = _mm_max_ps(four, _mm_movehl_ps(four, four));

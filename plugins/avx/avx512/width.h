@@ -91,6 +91,19 @@ CPU_INLINE float vf32_sum_lanes(vf32 x) {
     return _mm512_reduce_add_ps(x);
 }
 
+CPU_INLINE void vf32_store_lane_sums(float* to, const vf32 x[4]) {
+    const vf32 pairs01 =
+        _mm512_add_ps(_mm512_unpacklo_ps(x[0], x[1]), _mm512_unpackhi_ps(x[0], x[1]));
+    const vf32 pairs23 =
+        _mm512_add_ps(_mm512_unpacklo_ps(x[2], x[3]), _mm512_unpackhi_ps(x[2], x[3]));
+    const vf32 quads = _mm512_add_ps(_mm512_shuffle_ps(pairs01, pairs23, 0x44),
+                                     _mm512_shuffle_ps(pairs01, pairs23, 0xEE));
+    const __m128 low = _mm_add_ps(_mm512_castps512_ps128(quads), _mm512_extractf32x4_ps(quads, 1));
+    const __m128 high =
+        _mm_add_ps(_mm512_extractf32x4_ps(quads, 2), _mm512_extractf32x4_ps(quads, 3));
+    _mm_storeu_ps(to, _mm_add_ps(low, high));
+}
+
 CPU_INLINE float vf32_max_lanes(vf32 x) {
     return _mm512_reduce_max_ps(x);
 }

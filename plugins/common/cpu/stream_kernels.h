@@ -107,6 +107,7 @@ typedef void cpu_bilinear_kernel(const cpu_bilinear_row* row);
 
 struct cpu_stream_kernels {
     const cpu_map_kernels* maps;
+    const struct cpu_attention_kernels* attention;
     cpu_transpose_kernel* transpose;
     cpu_reduce_rows_kernel* reduce_rows;
     cpu_reduce_columns_kernel* reduce_columns;

@@ -168,6 +168,10 @@ CPU_INLINE float vf32_sum_lanes(vf32 x) {
     return vaddvq_f32(x);
 }
 
+CPU_INLINE void vf32_store_lane_sums(float* to, const vf32 x[4]) {
+    vst1q_f32(to, vpaddq_f32(vpaddq_f32(x[0], x[1]), vpaddq_f32(x[2], x[3])));
+}
+
 CPU_INLINE float vf32_max_lanes(vf32 x) {
     return vmaxvq_f32(x);
 }

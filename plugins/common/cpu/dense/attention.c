@@ -4,19 +4,26 @@
 #include <string.h>
 
 #include "algorithms.h"
-#include "scalar/cache.h"
+#include "attention_run.h"
 
 /// Queries whose scores are held at once.
 #define SCORE_ROWS 24
+/// With fewer queries to a key, a tile's lanes or registers would stand idle.
+#define FEWEST_TILED_COLUMNS 12
+/// With fewer keys and no more to skip, their packed forms stay in the cache and are as fast.
+#define FEWEST_TILED_KEYS 256
 
 enum { QUERIES, KEYS, VALUES, MASK, CONDITION, LENGTHS, OPERAND_COUNT };
+
+/// The last two go a head at a time, and take every shape. `GEMM` packs the keys and values.
+typedef enum algorithm { STREAM, TILES, GEMV, GEMM } algorithm;
 
 typedef struct attention_workload {
     cpu_workload base;
     const cpu_level* level;
     cpu_attention attention;
     int32_t operands[OPERAND_COUNT];
-    bool packs;  ///< False: there are too few queries to repay packing the keys and values.
+    algorithm algorithm;
     size_t packed_size;
     /// Floats of scratch: the packed keys, the packed values, the scores, and f32 forms of halves.
     size_t thread_size;
@@ -27,20 +34,20 @@ typedef struct attention_workload {
 
 typedef struct attention_job {
     const attention_workload* self;
-    const tn_execution* execution;
-    const int32_t* lengths;  ///< May be NULL.
+    cpu_attention_run run;
 } attention_job;
 
 /// One head's operands.
 typedef struct head {
-    tn_key_extent keys;
+    const cpu_attention_run* run;
+    size_t batch;
+    size_t index;
+    size_t keys;
     cpu_panels key_panels;
     cpu_panels value_panels;
     const void* q;
     cpu_matrix k;  ///< Transposed: a column for each key.
     cpu_matrix v;
-    const float* mask;
-    const uint8_t* condition;
     void* y;
     float* scratch;  ///< The thread's.
     float* packed_k;
@@ -86,7 +93,7 @@ static size_t multiply(const attention_workload* self, const cpu_rows* a, cpu_ma
     if (!sink.stride) sink.stride = columns;
     sink.min = -INFINITY;
     sink.max = INFINITY;
-    if (self->packs) {
+    if (self->algorithm == GEMM) {
         cpu_multiply(
             kernels,
             &(cpu_product){
@@ -100,65 +107,6 @@ static size_t multiply(const attention_workload* self, const cpu_rows* a, cpu_ma
                               by_rows ? b.row_stride : b.column_stride, !by_rows, columns, &part);
     }
     return columns;
-}
-
-static void fill_hidden(const cpu_attention* attention, const head* at, size_t first, size_t rows,
-                        size_t columns) {
-    const size_t* strides = attention->condition.strides;
-    const bool fills_where = attention->desc.fills_where_true;
-    const float fill = attention->desc.fill;
-    for (size_t row = 0; row < rows; row++) {
-        const uint8_t* restrict condition = at->condition + (first + row) * strides[2];
-        float* restrict scores = at->scores + row * columns;
-        if (strides[3]) {
-            for (size_t i = 0; i < columns; i++) {
-                scores[i] = (condition[i] != 0) == fills_where ? fill : scores[i];
-            }
-        } else if ((*condition != 0) == fills_where) {
-            for (size_t i = 0; i < columns; i++) scores[i] = fill;
-        }
-    }
-}
-
-static void scale_and_mask(const attention_workload* self, const head* at, size_t first,
-                           size_t rows, size_t columns) {
-    const cpu_attention* attention = &self->attention;
-    const cpu_map_kernels* maps = self->level->stream->maps;
-    cpu_map* linear = maps->activation[TN_ACTIVATION_LINEAR];
-    const float cap = attention->desc.softcap;
-    const size_t count = rows * columns;
-    cpu_map_params params = {attention->desc.scale, 0, -INFINITY, INFINITY};
-    if (cap != 0) {
-        params.alpha /= cap;
-        cpu_map_row(linear, &params, count, at->scores, at->scores);
-        cpu_map_row(maps->unary[TN_UNARY_TANH], &params, count, at->scores, at->scores);
-        params.alpha = cap;
-    }
-    if (at->condition || !at->mask) {
-        cpu_map_row(linear, &params, count, at->scores, at->scores);
-        params.alpha = 1;
-    }
-    if (at->condition) fill_hidden(attention, at, first, rows, columns);
-    if (!at->mask) return;
-    const size_t* strides = attention->mask.strides;
-    const ptrdiff_t row_bytes = (ptrdiff_t)(columns * sizeof(float));
-    const cpu_map_input mask = {at->mask + first * strides[2],
-                                (ptrdiff_t)(strides[2] * sizeof(float)), strides[3] == 0};
-    const cpu_map_input factor = {&params.alpha, 0, true};
-    maps->multiply_add(
-        &(cpu_map_tile){
-            rows, columns, {{at->scores, row_bytes}, factor, mask}, at->scores, row_bytes},
-        &params);
-}
-
-/// How many keys there are up to `age` before a causal query's last.
-static size_t keys_until(const head* at, size_t query, int64_t age) {
-    const int64_t end = (int64_t)query + at->keys.causal_offset + 1 - age;
-    return end < 0 ? 0 : cpu_min((size_t)end, (size_t)at->keys.length);
-}
-
-static size_t visible_keys(const cpu_attention* attention, const head* at, size_t query) {
-    return attention->desc.causal ? keys_until(at, query, 0) : (size_t)at->keys.length;
 }
 
 static bool is_masked_out(const float* scores, size_t count) {
@@ -189,8 +137,8 @@ static void attend(const attention_workload* self, const head* at, size_t first,
     const cpu_attention* attention = &self->attention;
     const int32_t nan_rows = attention->desc.nan_rows;
     // A query that sees no key still needs one weight, if that is to be NaN.
-    const size_t least = nan_rows == TN_NAN_ROWS_KEEP && at->keys.length;
-    const size_t keys = cpu_max(visible_keys(attention, at, first + rows - 1), least);
+    const size_t least = nan_rows == TN_NAN_ROWS_KEEP && at->keys;
+    const size_t keys = cpu_max(cpu_visible_keys(at->run, at->batch, first + rows - 1).end, least);
     const size_t q_stride = attention->q.strides[2];
     size_t columns = 0;
     if (keys) {
@@ -200,14 +148,14 @@ static void attend(const attention_workload* self, const head* at, size_t first,
         const cpu_rows queries = {rows, attention->depth, 1, q.data, q.row_stride};
         columns = multiply(self, &queries, at->k, &at->key_panels, at->packed_k, keys,
                            (cpu_sink){.data = at->scores});
-        scale_and_mask(self, at, first, rows, columns);
+        cpu_adjust_scores(at->run,
+                          &(cpu_scores){at->scores, at->batch, at->index, first, rows, 0, columns});
     }
     for (size_t row = 0; row < rows; row++) {
         float* scores = at->scores + row * columns;
-        size_t visible = visible_keys(attention, at, first + row);
-        const int32_t window = attention->desc.window;
-        const size_t too_old = window ? keys_until(at, first + row, window) : 0;
-        for (size_t i = 0; i < too_old; i++) scores[i] = -INFINITY;
+        const cpu_key_range seen = cpu_visible_keys(at->run, at->batch, first + row);
+        size_t visible = seen.end;
+        for (size_t i = 0; i < seen.begin; i++) scores[i] = -INFINITY;
         if (nan_rows == TN_NAN_ROWS_ZERO_IF_MASKED && is_masked_out(scores, visible)) visible = 0;
         if (visible) self->level->stream->softmax_rows(1, visible, scores, 1, false, scores);
         // A softmax is NaN throughout or nowhere.
@@ -218,43 +166,34 @@ static void attend(const attention_workload* self, const head* at, size_t first,
     mix_values(self, at, first, &(cpu_rows){rows, keys, 1, at->scores, columns});
 }
 
-/// An empty operand may have no memory. Nothing is read from it, so any address stands in.
-static const void* head_of(const attention_job* job, int operand, const cpu_heads* heads,
-                           size_t batch, size_t index) {
-    if (!heads->tensor) return NULL;
-    if (!tn_tensor_count(heads->tensor)) return job->execution->outputs[0]->data;
-    const char* data = job->execution->inputs[job->self->operands[operand]]->data;
-    const size_t offset = batch * heads->strides[0] + index * heads->strides[1];
-    return data + offset * tn_dtype_size(heads->tensor->dtype);
-}
-
 static head find_head(const attention_job* job, size_t position, uint32_t thread) {
     const attention_workload* self = job->self;
     const cpu_attention* of = &self->attention;
     const size_t batch = position / of->heads;
     const size_t index = position % of->heads;
     const size_t key_index = index / of->heads_per_key;
-    const tn_key_extent extent = tn_key_extent_of(of->node, job->lengths, (int64_t)batch);
-    const size_t keys = (size_t)extent.length;
-    float* scratch = (float*)job->execution->scratch->data + thread * self->thread_size;
-    const cpu_matrix k = as_floats(self, &of->k, head_of(job, KEYS, &of->k, batch, key_index), keys,
-                                   of->depth, scratch + self->wide_offsets[KEYS]);
+    const cpu_attention_run* run = &job->run;
+    const size_t keys = (size_t)tn_key_extent_of(of->node, run->lengths, (int64_t)batch).length;
+    float* scratch = (float*)run->execution->scratch->data + thread * self->thread_size;
+    const cpu_matrix k = as_floats(self, &of->k, cpu_head_row(run->k, &of->k, batch, key_index, 0),
+                                   keys, of->depth, scratch + self->wide_offsets[KEYS]);
     head found = {
-        .keys = extent,
+        .run = run,
+        .batch = batch,
+        .index = index,
+        .keys = keys,
         .key_panels = cpu_panels_of(self->level->dense, 1, keys, of->depth),
         .value_panels = cpu_panels_of(self->level->dense, 1, of->value_depth, keys),
-        .q = head_of(job, QUERIES, &of->q, batch, index),
+        .q = cpu_head_row(run->q, &of->q, batch, index, 0),
         .k = {k.data, k.column_stride, k.row_stride},
-        .v = as_floats(self, &of->v, head_of(job, VALUES, &of->v, batch, key_index), keys,
+        .v = as_floats(self, &of->v, cpu_head_row(run->v, &of->v, batch, key_index, 0), keys,
                        of->value_depth, scratch + self->wide_offsets[VALUES]),
-        .mask = head_of(job, MASK, &of->mask, batch, index),
-        .condition = head_of(job, CONDITION, &of->condition, batch, index),
-        .y = cpu_advance(job->execution->outputs[0]->data,
-                         batch * of->y.strides[0] + index * of->y.strides[1], is_half(&of->y)),
+        .y = cpu_head_row(run->y, &of->y, batch, index, 0),
         .scratch = scratch,
         .packed_k = scratch,
     };
-    found.packed_v = found.packed_k + (self->packs ? cpu_panels_size(&found.key_panels) : 0);
+    found.packed_v =
+        found.packed_k + (self->algorithm == GEMM ? cpu_panels_size(&found.key_panels) : 0);
     found.scores = scratch + self->packed_size;
     return found;
 }
@@ -268,7 +207,8 @@ static void attention_block(const void* user, const cpu_block* block) {
     for (size_t position = first; position * queries < end; position++) {
         const head at = find_head(job, position, block->thread);
         // Heads that share keys and values follow each other.
-        if (self->packs && (position == first || position % self->attention.heads_per_key == 0)) {
+        if (self->algorithm == GEMM &&
+            (position == first || position % self->attention.heads_per_key == 0)) {
             cpu_panels_pack(self->level, &at.key_panels, at.k, at.packed_k);
             cpu_panels_pack(self->level, &at.value_panels, at.v, at.packed_v);
         }
@@ -276,20 +216,36 @@ static void attention_block(const void* user, const cpu_block* block) {
         const size_t last = cpu_min(queries, end - start);
         for (size_t query = cpu_max(block->row, start) - start; query < last; query += SCORE_ROWS) {
             // A block may be a whole head, whose time grows with the square of its length.
-            if (tn_cancelled(job->execution)) return;
+            if (tn_cancelled(job->run.execution)) return;
             attend(self, &at, query, cpu_min(SCORE_ROWS, last - query));
         }
     }
 }
 
+/// An empty operand may have no memory. Nothing is read from it, so any address stands in.
+static const void* data_of(const attention_workload* self, const tn_execution* execution,
+                           int operand) {
+    if (self->operands[operand] < 0) return NULL;
+    const void* data = execution->inputs[self->operands[operand]]->data;
+    return data ? data : execution->outputs[0]->data;
+}
+
 static tn_status execute(const tn_workload* workload, const tn_execution* execution,
                          tn_message* why) {
     const attention_workload* self = (const attention_workload*)workload;
-    attention_job job = {self, execution};
-    if (self->operands[LENGTHS] >= 0)
-        job.lengths = execution->inputs[self->operands[LENGTHS]]->data;
-    TN_TRY(tn_scalar_check_lengths(self->attention.node, job.lengths, why));
-    return cpu_tiling_run(&job.self->tiling, execution, attention_block, &job, why);
+    const attention_job job = {
+        self,
+        {&self->attention, self->level, execution, data_of(self, execution, QUERIES),
+         data_of(self, execution, KEYS), data_of(self, execution, VALUES),
+         data_of(self, execution, MASK), data_of(self, execution, CONDITION),
+         data_of(self, execution, LENGTHS), execution->outputs[0]->data}};
+    TN_TRY(tn_scalar_check_lengths(self->attention.node, job.run.lengths, why));
+    switch (self->algorithm) {
+        case STREAM: cpu_attention_stream(&job.run); break;
+        case TILES: cpu_attention_tiles(&job.run); break;
+        default: return cpu_tiling_run(&self->tiling, execution, attention_block, &job, why);
+    }
+    return cpu_outcome(execution, why);
 }
 
 static void find_strides(cpu_heads* heads) {
@@ -338,18 +294,9 @@ static size_t reserve_wide(attention_workload* self, const cpu_heads* heads, siz
     return offset;
 }
 
-static tn_status plan_sizes(tn_workload* workload, tn_message* why) {
-    attention_workload* self = (attention_workload*)workload;
-    const tn_device* device = self->base.device;
-    cpu_attention* attention = &self->attention;
-    if (attention->reshaped &&
-        !cpu_has_same_axes(attention->reshaped, attention->node->outputs[0])) {
-        return tn_decline(why, "the fused reshapes no longer keep attention's axes");
-    }
-    read_sizes(attention);
-    const bool packs = !cpu_gemv_wins((const cpu_device*)device, attention->queries);
-    self->packs = packs;
-    self->base.name = packs ? "attention gemm" : "attention gemv";
+static size_t plan_heads(attention_workload* self, uint32_t threads) {
+    const cpu_attention* attention = &self->attention;
+    const bool packs = self->algorithm == GEMM;
     const cpu_dense_kernels* kernels = self->level->dense;
     const cpu_panels keys = cpu_panels_of(kernels, 1, attention->keys, attention->depth);
     const cpu_panels values = cpu_panels_of(kernels, 1, attention->value_depth, attention->keys);
@@ -362,9 +309,50 @@ static tn_status plan_sizes(tn_workload* workload, tn_message* why) {
     self->wide_offsets[VALUES] =
         reserve_wide(self, &attention->v, attention->keys * attention->value_depth);
     self->wide_y_offset = reserve_wide(self, &attention->y, rows * attention->value_depth);
-    const uint32_t threads = device->host->thread_count;
-    self->base.requirements.scratch_bytes = self->thread_size * sizeof(float) * threads;
     plan_tiling(self, threads);
+    return self->thread_size * sizeof(float) * threads;
+}
+
+static algorithm choose_algorithm(const cpu_device* device, const cpu_attention* of) {
+    const size_t lanes = device->level->dense->lanes;
+    const algorithm general = cpu_gemv_wins(device, of->queries) ? GEMV : GEMM;
+    const bool has_whole_rows = of->k.strides[3] == 1 && of->v.strides[3] == 1 && of->depth &&
+                                of->depth % lanes == 0 && of->value_depth % lanes == 0;
+    if (device->algorithm == CPU_ALGORITHM_GENERAL || device->algorithm == CPU_ALGORITHM_GEMV ||
+        !has_whole_rows || !of->heads_per_key || is_half(&of->q) || is_half(&of->y)) {
+        return general;
+    }
+    const size_t columns = of->heads_per_key * of->queries;
+    if (of->queries == 1 || columns < FEWEST_TILED_COLUMNS) return STREAM;
+    if (of->condition.tensor || (of->mask.tensor && of->mask.strides[3] != 1) || is_half(&of->k) ||
+        is_half(&of->v)) {
+        return general == GEMV ? STREAM : general;
+    }
+    const bool is_decoder =
+        of->desc.causal || of->heads_per_key > 1 || of->node->input_count > LENGTHS;
+    return is_decoder || of->keys >= FEWEST_TILED_KEYS ? TILES : general;
+}
+
+static tn_status plan_sizes(tn_workload* workload, tn_message* why) {
+    attention_workload* self = (attention_workload*)workload;
+    const tn_device* device = self->base.device;
+    cpu_attention* attention = &self->attention;
+    if (attention->reshaped &&
+        !cpu_has_same_axes(attention->reshaped, attention->node->outputs[0])) {
+        return tn_decline(why, "the fused reshapes no longer keep attention's axes");
+    }
+    read_sizes(attention);
+    static const char* const names[] = {"attention stream", "attention tiles", "attention gemv",
+                                        "attention gemm"};
+    self->algorithm = choose_algorithm((const cpu_device*)device, attention);
+    self->base.name = names[self->algorithm];
+    const uint32_t threads = device->host->thread_count;
+    size_t* scratch = &self->base.requirements.scratch_bytes;
+    switch (self->algorithm) {
+        case STREAM: *scratch = cpu_attention_stream_scratch(attention, threads); break;
+        case TILES: *scratch = cpu_attention_tiles_scratch(attention, self->level, threads); break;
+        default: *scratch = plan_heads(self, threads);
+    }
     return TN_OK;
 }
 

@@ -89,8 +89,10 @@ static bool describe(cpu_match* match, const tn_node* node, cpu_attention* out) 
     *out = cpu_attention_of(node);
     const bool casts = node->inputs[0]->dims[2] >= FEWEST_QUERIES_FOR_CASTS;
     out->q = trace_operand(match, node->inputs[0], false, casts);
-    out->k = trace_operand(match, node->inputs[1], true, casts);
-    out->v = trace_operand(match, node->inputs[2], true, casts);
+    // A cast would convert a cache's whole capacity.
+    const bool cache_casts = casts || tn_node_input(node, 5);
+    out->k = trace_operand(match, node->inputs[1], true, cache_casts);
+    out->v = trace_operand(match, node->inputs[2], true, cache_casts);
     const tn_node* next = cpu_match_only_consumer(match, node->outputs[0]);
     const bool narrows = casts && is_cast(next, TN_F32, TN_F16) && cpu_match_take(match, next);
     out->y = trace_output(match, (narrows ? next : node)->outputs[0], &out->reshaped);

@@ -6,6 +6,7 @@
 #include "vector_math.h"
 
 extern const cpu_map_kernels CPU_KERNEL(f32_maps);
+extern const struct cpu_attention_kernels CPU_KERNEL(f32_attention);
 cpu_transpose_kernel CPU_KERNEL(x32_transpose);
 cpu_reduce_rows_kernel CPU_KERNEL(f32_reduce_rows);
 cpu_reduce_columns_kernel CPU_KERNEL(f32_reduce_columns);

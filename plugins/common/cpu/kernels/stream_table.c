@@ -2,6 +2,7 @@
 
 const cpu_stream_kernels CPU_KERNEL(cpu_stream_kernels) = {
     .maps = &CPU_KERNEL(f32_maps),
+    .attention = &CPU_KERNEL(f32_attention),
     .transpose = CPU_KERNEL(x32_transpose),
     .reduce_rows = CPU_KERNEL(f32_reduce_rows),
     .reduce_columns = CPU_KERNEL(f32_reduce_columns),
