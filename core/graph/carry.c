@@ -44,6 +44,7 @@ static void add_state(tn_dag* dag, const tn_source* source, uint32_t output, uin
         dag->inputs[input] = shape_only(dag, current);
     }
     if (!tn_dag_ok(dag)) return;
+    current->tensor.name = declared->name;
     if (stays) next = current;
     dag->outputs[output] = shape_only(dag, next);
     const tn_state state = {declared->name,       NULL,      current, next, dag->inputs[input],

@@ -66,7 +66,7 @@ static uint32_t count_dropped_backends(const tn_context* context) {
     return count;
 }
 
-tn_status dump_run(cli_dump* dump, tn_context* context, tn_message* why) {
+tn_status dump_run(cli_dump* dump, const cli_inputs* inputs, tn_context* context, tn_message* why) {
     const tn_observer observer = {sizeof observer, dump, .debug = print_report,
                                   .tensor = dump->directory ? write_tensor : NULL};
     TN_TRY(tn_context_observe(context, &observer, why));
@@ -77,7 +77,7 @@ tn_status dump_run(cli_dump* dump, tn_context* context, tn_message* why) {
         if (!dump->directory || count_dropped_backends(context) == dropped) return TN_OK;
         // A backend failed on the way, so the files are of two plans.
         files_start_over();
-        tn_context_reset(context);
+        TN_TRY(inputs_restart(inputs, context, why));
         interruption_renew();
     }
 }

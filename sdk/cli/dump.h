@@ -2,7 +2,7 @@
 #ifndef TENON_CLI_DUMP_H
 #define TENON_CLI_DUMP_H
 
-#include "session.h"
+#include "inputs.h"
 
 /// Start from zero.
 typedef struct cli_dump {
@@ -18,6 +18,6 @@ void dump_add_option(cli_dump* dump, cli_parser* parser);
 tn_status dump_claim(const cli_dump* dump, tn_message* why);
 
 /// Runs the context once, and writes DIR/STEP_TENSOR_NAME.npy if the option was given.
-tn_status dump_run(cli_dump* dump, tn_context* context, tn_message* why);
+tn_status dump_run(cli_dump* dump, const cli_inputs* inputs, tn_context* context, tn_message* why);
 
 #endif

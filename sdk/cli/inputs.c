@@ -11,6 +11,7 @@
 #include "base/allocation.h"
 #include "base/elements.h"
 #include "base/report.h"
+#include "carried_inputs.h"
 #include "files/format.h"
 #include "files/npz.h"
 #include "input_file.h"
@@ -140,7 +141,7 @@ static tn_status next_input(const cli_inputs* inputs, const char* given, tn_tens
                             tn_message* why) {
     for (uint32_t i = 0; i < inputs->count; i++) {
         *out_tensor = &inputs->tensors[i];
-        if (!inputs->tensors[i].data) return TN_OK;
+        if (!inputs->tensors[i].data && !inputs->is_skipped[i]) return TN_OK;
     }
     tn_fail(why, TN_INVALID, "the model has %u input%s, so %s is one too many.", inputs->count,
             inputs->count == 1 ? "" : "s", given);
@@ -248,6 +249,22 @@ static tn_status take_in_order(const cli_inputs* inputs, const cli_session* sess
     return take_file(inputs, session, given, tensor, why);
 }
 
+/// Files without names pass over the carried inputs, unless there are too many for that.
+static void skip_carried(const cli_inputs* inputs, const cli_session* session,
+                         const given_file* files) {
+    int64_t surplus = 0;
+    for (uint32_t i = 0; i < inputs->files.count; i++) {
+        if (files[i].named) continue;
+        surplus += !files[i].archive.count;
+        for (size_t at = 0; unnamed_array(inputs, &files[i].archive, at); at++) surplus++;
+    }
+    for (uint32_t i = 0; i < inputs->count; i++) {
+        inputs->is_skipped[i] = carried_output(session, i) >= 0;
+        surplus -= !inputs->is_skipped[i] && !inputs->tensors[i].data;
+    }
+    if (surplus > 0) memset(inputs->is_skipped, 0, inputs->count * sizeof(bool));
+}
+
 /// Names go first, so that the rest can take the remaining inputs in order.
 static tn_status read_files(const cli_inputs* inputs, const cli_session* session, tn_message* why) {
     const uint32_t count = inputs->files.count;
@@ -256,6 +273,7 @@ static tn_status read_files(const cli_inputs* inputs, const cli_session* session
     for (uint32_t i = 0; i < count && status == TN_OK; i++) {
         status = take_by_name(inputs, session, inputs->files.items[i], &files[i], why);
     }
+    if (status == TN_OK) skip_carried(inputs, session, files);
     for (uint32_t i = 0; i < count && status == TN_OK; i++) {
         status = take_in_order(inputs, session, &files[i], why);
     }
@@ -282,7 +300,7 @@ static void share_sizes(cli_inputs* inputs) {
     for (uint32_t i = 0; i < inputs->count; i++) symbol_sizes_apply(sizes, i, &tensors[i]);
 }
 
-static void assume_sizes(const tn_symbols* symbols, tn_tensor* tensor) {
+static void assume_sizes(const tn_symbols* symbols, bool is_quiet, tn_tensor* tensor) {
     tn_message open;
     tn_symbols_describe(symbols, tensor, &open);
     bool symbolic = false;
@@ -290,21 +308,28 @@ static void assume_sizes(const tn_symbols* symbols, tn_tensor* tensor) {
         symbolic |= tensor->dims[axis] < 0;
         if (tensor->dims[axis] < 0) tensor->dims[axis] = 1;
     }
-    if (!symbolic) return;
+    if (!symbolic || is_quiet) return;
     tn_tensor_text text;
     notice("input \"%s\", %s, is taken as %s. Choose its symbolic sizes with --shape.",
            name_of(tensor), open.text, tn_tensor_describe(tensor, &text));
 }
 
-/// Wide integers are likely to be indices or masks, for which only 0 and 1 are sure to be valid.
-static tn_status make_random(tn_tensor* tensor, size_t budget, unsigned short seed[static 3],
-                             tn_message* why) {
+static tn_status allocate_within(tn_tensor* tensor, size_t budget, tn_message* why) {
     if (budget && tensor_extent(tensor) > (double)budget) {
         tn_tensor_text text;
         return tn_fail(why, TN_NO_MEMORY, "input \"%s\" is %s; the memory budget is %zu bytes.",
                        name_of(tensor), tn_tensor_describe(tensor, &text), budget);
     }
-    TN_TRY(tensor_allocate(tensor, why));
+    return tensor_allocate(tensor, why);
+}
+
+static void fill_with_zeros(tn_tensor* tensor) {
+    const int64_t count = tn_tensor_count(tensor);
+    for (int64_t i = 0; i < count; i++) element_set_real(tensor, i, 0);
+}
+
+/// Wide integers are likely to be indices or masks, for which only 0 and 1 are sure to be valid.
+static void fill_with_noise(tn_tensor* tensor, unsigned short seed[static 3]) {
     tn_range range = {tn_dtype_is_float(tensor->dtype) ? -1 : 0, 1};
     if (tn_dtype_size(tensor->dtype) == 1 || tn_is_quantized(tensor)) {
         range = tn_dtype_range(tensor->dtype);
@@ -314,6 +339,38 @@ static tn_status make_random(tn_tensor* tensor, size_t budget, unsigned short se
     for (int64_t i = 0; i < count; i++) {
         element_set_raw(tensor, i, (double)range.min + erand48(seed) * width);
     }
+}
+
+/// Makes input `index`, for which no file is given.
+static tn_status make_input(const cli_inputs* inputs, const cli_session* session, uint32_t index,
+                            missing_input missing, unsigned short seed[static 3], tn_message* why) {
+    tn_tensor* tensor = &inputs->tensors[index];
+    const tn_symbols* symbols = symbols_of(inputs, tensor);
+    const bool is_carried = carried_output(session, index) >= 0;
+    if (!is_carried && missing == MISSING_IS_ERROR) {
+        tn_message text;
+        return tn_fail(why, TN_INVALID, "input \"%s\" (%s) is missing. Give it with -i FILE.",
+                       name_of(tensor),
+                       tn_symbols_describe(symbols, session->info->inputs[index], &text));
+    }
+    if (is_carried) TN_TRY(carried_choose_sizes(session, index, tensor, why));
+    const bool is_callers = inputs->is_made_by_caller && inputs->is_made_by_caller(tensor);
+    assume_sizes(symbols, is_carried || is_callers, tensor);
+    if (is_callers) return TN_OK;
+    TN_TRY(allocate_within(tensor, session->memory_budget, why));
+    if (is_carried) {
+        fill_with_zeros(tensor);
+    } else {
+        fill_with_noise(tensor, seed);
+    }
+    return TN_OK;
+}
+
+static tn_status set_inputs(const cli_inputs* inputs, tn_context* context, tn_message* why) {
+    for (uint32_t i = 0; i < inputs->count; i++) {
+        if (inputs->tensors[i].data)
+            TN_TRY(tn_context_set_input(context, i, &inputs->tensors[i], why));
+    }
     return TN_OK;
 }
 
@@ -321,6 +378,7 @@ tn_status inputs_bind(cli_inputs* inputs, const cli_session* session, missing_in
                       tn_message* why) {
     inputs->count = session->info->input_count;
     inputs->sizes = symbol_sizes_of(session->info);
+    inputs->is_skipped = allocate(inputs->count, sizeof *inputs->is_skipped);
     inputs->tensors = allocate(inputs->count, sizeof *inputs->tensors);
     for (uint32_t i = 0; i < inputs->count; i++) {
         inputs->tensors[i] = *session->info->inputs[i];
@@ -334,22 +392,19 @@ tn_status inputs_bind(cli_inputs* inputs, const cli_session* session, missing_in
     share_sizes(inputs);
     unsigned short seed[3] = {1, 2, 3};
     for (uint32_t i = 0; i < inputs->count; i++) {
-        tn_tensor* tensor = &inputs->tensors[i];
-        if (!tensor->data && missing == MISSING_IS_ERROR) {
-            tn_message text;
-            tn_symbols_describe(symbols_of(inputs, tensor), session->info->inputs[i], &text);
-            return tn_fail(why, TN_INVALID, "input \"%s\" (%s) is missing. Give it with -i FILE.",
-                           name_of(tensor), text.text);
-        }
-        assume_sizes(symbols_of(inputs, tensor), tensor);
-        if (!tensor->data) TN_TRY(make_random(tensor, session->memory_budget, seed, why));
-        TN_TRY(tn_context_set_input(session->context, i, tensor, why));
+        if (!inputs->tensors[i].data) TN_TRY(make_input(inputs, session, i, missing, seed, why));
     }
-    return TN_OK;
+    return set_inputs(inputs, session->context, why);
+}
+
+tn_status inputs_restart(const cli_inputs* inputs, tn_context* context, tn_message* why) {
+    tn_context_reset(context);
+    return set_inputs(inputs, context, why);
 }
 
 void inputs_release(cli_inputs* inputs) {
     for (uint32_t i = 0; i < inputs->count; i++) tensor_release(&inputs->tensors[i]);
     free(inputs->tensors);
+    free(inputs->is_skipped);
     free(inputs->sizes.items);
 }

@@ -27,10 +27,14 @@ typedef struct scored_class {
     size_t index;
 } scored_class;
 
+static const tn_tensor* result_at(const cli_session* session, uint32_t index) {
+    return tn_context_output(session->context, session->results[index]);
+}
+
 /// The output under the name that the model declares.
 static tn_tensor named_output(const cli_session* session, uint32_t index) {
-    tn_tensor output = *tn_context_output(session->context, index);
-    output.name = session->info->outputs[index]->name;
+    tn_tensor output = *result_at(session, index);
+    output.name = session->info->outputs[session->results[index]]->name;
     return output;
 }
 
@@ -60,7 +64,7 @@ static tn_status retire_surplus(const char* directory, const char* name, uint32_
 
 tn_status outputs_claim(const cli_session* session, const char* directory, tn_message* why) {
     if (!directory) return TN_OK;
-    const uint32_t count = session->info->output_count;
+    const uint32_t count = session->result_count;
     tn_status status = directory_create(directory, why);
     for (uint32_t i = 0; i < count && status == TN_OK; i++) {
         char* path = output_path(directory, i);
@@ -78,9 +82,9 @@ tn_status outputs_claim(const cli_session* session, const char* directory, tn_me
 
 tn_status outputs_write(const cli_session* session, const char* directory, tn_message* why) {
     tn_status status = TN_OK;
-    for (uint32_t i = 0; directory && i < session->info->output_count && status == TN_OK; i++) {
+    for (uint32_t i = 0; directory && i < session->result_count && status == TN_OK; i++) {
         char* path = output_path(directory, i);
-        status = npy_write(path, tn_context_output(session->context, i), why);
+        status = npy_write(path, result_at(session, i), why);
         free(path);
     }
     return status;
@@ -102,7 +106,7 @@ static summary summarise(const tn_tensor* tensor) {
 }
 
 void outputs_print(const cli_session* session) {
-    for (uint32_t i = 0; i < session->info->output_count; i++) {
+    for (uint32_t i = 0; i < session->result_count; i++) {
         const tn_tensor output = named_output(session, i);
         const summary values = summarise(&output);
         printf("output %u ", i);
@@ -117,7 +121,7 @@ void outputs_print(const cli_session* session) {
 
 json_t* outputs_json(const cli_session* session) {
     json_t* outputs = json_array();
-    for (uint32_t i = 0; i < session->info->output_count; i++) {
+    for (uint32_t i = 0; i < session->result_count; i++) {
         const tn_tensor output = named_output(session, i);
         const summary values = summarise(&output);
         json_t* entry = json_tensor(&output);
@@ -174,8 +178,8 @@ tn_status outputs_classify(const cli_session* session, const label_list* labels,
                            json_t** out_classes, tn_message* why) {
     const tn_tensor* best = NULL;
     label_fit best_fit = {LABELS_DO_NOT_FIT};
-    for (uint32_t i = 0; i < session->info->output_count; i++) {
-        const tn_tensor* scores = tn_context_output(session->context, i);
+    for (uint32_t i = 0; i < session->result_count; i++) {
+        const tn_tensor* scores = result_at(session, i);
         const label_fit fit = labels_fit(labels, tn_tensor_count(scores));
         // Boxes or maps could have about as many elements by chance.
         const bool is_row =
@@ -185,7 +189,7 @@ tn_status outputs_classify(const cli_session* session, const label_list* labels,
         best_fit = fit;
     }
     if (!best) {
-        const tn_tensor* first = tn_context_output(session->context, 0);
+        const tn_tensor* first = session->result_count ? result_at(session, 0) : NULL;
         tn_tensor_text shape;
         return labels_misfit(labels, first ? tn_tensor_describe(first, &shape) : "missing", why);
     }

@@ -1,4 +1,4 @@
-/// A run's outputs: saved, summarised, or ranked as classes.
+/// A run's outputs, without those that are carried: saved, summarised, or ranked as classes.
 #ifndef TENON_CLI_OUTPUTS_H
 #define TENON_CLI_OUTPUTS_H
 

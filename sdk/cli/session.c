@@ -65,11 +65,23 @@ void session_check_usage(const cli_session* session, const cli_parser* parser) {
         if (fnmatch("[!.=]*.[!=]*=*", option, 0) == 0) continue;
         usage_error(parser, "--option needs the form ID.KEY=VALUE, not \"%s\"", option);
     }
+    for (uint32_t i = 0; i < session->carries.count; i++) {
+        const char* carry = session->carries.items[i];
+        if (fnmatch("[!=]*=?*", carry, 0) == 0) continue;
+        usage_error(parser, "--carry needs the form OUTPUT=INPUT, not \"%s\"", carry);
+    }
 }
 
 char* session_first_backend(const cli_session* session) {
     const char* names = session->backends + strspn(session->backends, " ");
     return format_text("%.*s", (int)strcspn(names, ", "), names);
+}
+
+void session_add_carry_option(cli_session* session, cli_parser* parser) {
+    const cli_option option = {"carry", "OUT=IN",
+                               "Keep an output as the next run's input; * matches; repeatable",
+                               .list = &session->carries};
+    parser_add(parser, &option, 1);
 }
 
 void session_add_options(cli_session* session, cli_parser* parser) {
@@ -137,9 +149,31 @@ tn_status session_load(cli_session* session, const char* model, tn_message* why)
     return TN_OK;
 }
 
+/// The caller gives them to `release_carries`.
+static tn_carry** split_carries(const text_list* arguments) {
+    tn_carry** carries = allocate(arguments->count, sizeof *carries);
+    for (uint32_t i = 0; i < arguments->count; i++) {
+        const char* argument = arguments->items[i];
+        const int length = (int)strcspn(argument, "=");
+        carries[i] = allocate(1, sizeof(tn_carry));
+        *carries[i] = (tn_carry){sizeof(tn_carry), format_text("%.*s", length, argument),
+                                 argument + length + 1};
+    }
+    return carries;
+}
+
+static void release_carries(tn_carry** carries, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        free((void*)carries[i]->output);
+        free(carries[i]);
+    }
+    free((void*)carries);
+}
+
 static tn_status compile(cli_session* session, const plan_pins* pins, tn_message* why) {
     file_contents tuning = {0};
     if (session->tuning) TN_TRY(tuning_file_read(session->tuning, &tuning, why));
+    tn_carry** carries = split_carries(&session->carries);
     const tn_compile_options options = {
         .struct_size = sizeof options,
         .flags =
@@ -158,23 +192,36 @@ static tn_status compile(cli_session* session, const plan_pins* pins, tn_message
         .tuning_user = session->tuning_user,
         .pin_count = pins->count,
         .pins = pins->pointers,
+        .carries = (const tn_carry* const*)carries,
+        .carry_count = session->carries.count,
     };
     const tn_status status = tn_compile(session->model, &options, &session->compiled, why);
+    release_carries(carries, options.carry_count);
     free(tuning.data);
     return status;
 }
 
-tn_status session_open(cli_session* session, const char* model, tn_message* why) {
-    TN_TRY(session_load(session, model, why));
+tn_status session_compile(cli_session* session, tn_message* why) {
     plan_pins pins = {0};
     tn_status status = session->plan ? plan_pins_read(session->plan, &pins, why) : TN_OK;
     if (status == TN_OK) status = compile(session, &pins, why);
     plan_pins_release(&pins);
     TN_TRY(status);
+    session->results = allocate(session->info->output_count, sizeof *session->results);
+    for (uint32_t i = 0; i < session->info->output_count; i++) {
+        const bool is_carried = tn_compiled_carried_input(session->compiled, i) >= 0;
+        if (!is_carried) session->results[session->result_count++] = i;
+    }
     return tn_context_create(session->compiled, &session->context, why);
 }
 
+tn_status session_open(cli_session* session, const char* model, tn_message* why) {
+    TN_TRY(session_load(session, model, why));
+    return session_compile(session, why);
+}
+
 void session_close(cli_session* session) {
+    free(session->results);
     if (session->context) tn_context_release(session->context);
     if (session->compiled) tn_compiled_release(session->compiled);
     if (session->model) tn_model_release(session->model);

@@ -24,6 +24,7 @@ typedef struct cli_session {
     const char* tuning;
     const char* cache;
     text_list backend_options;
+    text_list carries;
     tn_tuning_level tuning_level;  ///< This and the next two are as in `tn_compile_options`.
     tn_tuning_answer (*on_tuning)(void* user, const tn_tuning_progress* progress);
     void* tuning_user;
@@ -34,6 +35,8 @@ typedef struct cli_session {
     const tn_model_info* info;
     tn_compiled* compiled;
     tn_context* context;
+    uint32_t* results;  ///< The indices of the outputs that are not carried.
+    uint32_t result_count;
 } cli_session;
 
 /// `--plugin`, then `session_start`, which makes the runtime. A plugin that is rejected is no
@@ -56,9 +59,14 @@ void session_check_usage(const cli_session* session, const cli_parser* parser);
 /// The first id in `--backend`, which was given. The caller frees it.
 char* session_first_backend(const cli_session* session);
 
-/// All the options, then `session_open`, which loads, compiles and makes a context.
+/// `--carry`, which `session_open` applies.
+void session_add_carry_option(cli_session* session, cli_parser* parser);
+
+/// All the options but that, then `session_open`, which loads, compiles and makes a context.
 void session_add_options(cli_session* session, cli_parser* parser);
 tn_status session_open(cli_session* session, const char* model, tn_message* why);
+/// What `session_open` does after `session_load`.
+tn_status session_compile(cli_session* session, tn_message* why);
 
 void session_close(cli_session* session);
 

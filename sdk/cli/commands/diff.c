@@ -79,6 +79,7 @@ tn_status command_diff(cli_parser* parser, tn_message* why) {
                                .text = &search.path};
     inputs_add_options(&inputs, parser);
     parser_add(parser, &option, 1);
+    session_add_carry_option(&session, parser);
     session_add_options(&session, parser);
     parser_add_json(parser, &json);
     parser_run(parser, 1, 1);

@@ -30,6 +30,7 @@ tn_status command_plan(cli_parser* parser, tn_message* why) {
     };
     parser_add(parser, options, TN_COUNT(options));
     inputs_add_options(&inputs, parser);
+    session_add_carry_option(&session, parser);
     session_add_options(&session, parser);
     parser_add_json(parser, &json);
     parser_run(parser, 0, 1);

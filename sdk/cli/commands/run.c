@@ -56,7 +56,7 @@ static tn_status run(run_job* job, const char* model, tn_message* why) {
     TN_TRY(profile_claim(&job->profile, why));
     interruption_watch(session->context);
     TN_TRY(job->profile.path ? profile_run(&job->profile, session->context, why)
-                             : dump_run(&job->dump, session->context, why));
+                             : dump_run(&job->dump, &job->inputs, session->context, why));
     if (job->labels_path) TN_TRY(outputs_classify(session, &job->labels, &job->classes, why));
     TN_TRY(outputs_write(session, job->directory, why));
     TN_TRY(profile_report(&job->profile, session->context, why));
@@ -74,6 +74,7 @@ tn_status command_run(cli_parser* parser, tn_message* why) {
     };
     inputs_add_options(&job.inputs, parser);
     parser_add(parser, options, TN_COUNT(options));
+    session_add_carry_option(&job.session, parser);
     session_add_options(&job.session, parser);
     profile_add_option(&job.profile, parser);
     dump_add_option(&job.dump, parser);

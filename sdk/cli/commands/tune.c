@@ -135,6 +135,7 @@ tn_status command_tune(cli_parser* parser, tn_message* why) {
     };
     parser_add(parser, options, TN_COUNT(options));
     inputs_add_options(&job.inputs, parser);
+    session_add_carry_option(&job.session, parser);
     session_add_options(&job.session, parser);
     parser_add_json(parser, &job.json);
     parser_run(parser, 1, 1);

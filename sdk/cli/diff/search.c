@@ -5,6 +5,7 @@
 
 #include "base/allocation.h"
 #include "base/json.h"
+#include "base/report.h"
 #include "files/file.h"
 #include "files/writing.h"
 #include "tune/tuning_file.h"
@@ -151,13 +152,34 @@ static bool computes(const tn_plan_step* step) {
     return step->graph->node_count && step->graph->output_count;
 }
 
+/// The first state of a carried input, in `buffer`, which may have room to grow along one axis.
+static void keep_carried_state(const walk* w, const tn_tensor* buffer) {
+    const tn_tensor* given = w->search->inputs;
+    while (strcmp(name_of(given), name_of(buffer)) != 0) given++;
+    uint8_t* value = w->values[buffer->id] = allocate(tn_tensor_bytes(buffer), 1);
+    if (!tn_tensor_count(given)) return;
+    uint32_t axis = 0;
+    while (axis < given->rank && given->dims[axis] == buffer->dims[axis]) axis++;
+    const size_t runs = (size_t)tn_dims_product(given, 0, axis);
+    const size_t used = tn_tensor_bytes(given) / runs;
+    const size_t room = tn_tensor_bytes(buffer) / runs;
+    for (size_t i = 0; i < runs; i++) {
+        memcpy(value + i * room, (const uint8_t*)given->data + i * used, used);
+    }
+}
+
 static tn_status take_walk(walk* w, const byte_span* inputs, uint32_t count, tn_message* why) {
     const tn_plan* plan = w->plan;
     w->values = allocate(plan->tensor_id_limit, sizeof *w->values);
     w->last_read = allocate(plan->tensor_id_limit, sizeof *w->last_read);
     for (uint32_t i = 0; i < plan->source_count; i++) {
-        keep_value(w, plan->sources[i],
-                   i < count ? inputs[i].data : plan->initial_states[i - count]->data);
+        if (i < count) {
+            keep_value(w, plan->sources[i], inputs[i].data);
+        } else if (plan->initial_states[i - count]) {
+            keep_value(w, plan->sources[i], plan->initial_states[i - count]->data);
+        } else {
+            keep_carried_state(w, plan->sources[i]);
+        }
     }
     for (uint32_t i = 0; i < plan->size_tensor_count; i++)
         keep_value(w, plan->size_tensors[i], plan->size_tensors[i]->data);
