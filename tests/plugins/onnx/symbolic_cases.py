@@ -235,6 +235,10 @@ def products():
     yield one(MS + "FusedGemm", "n 4", real(4, 3), activation="Relu")
     blocks = (integers(np.uint8, 3, 1, 8), real(3))
     yield one(MS + "MatMulNBits", "n m 16", *blocks, K=16, N=3, bits=4, block_size=16)
+    table = integers(np.uint8, 3, 8)
+    yield one(
+        MS + "GatherBlockQuantized", table, "i64 n m", real(3, 1), block_size=16, empties=False
+    )
     yield one("DFT", "n 8 1", empties=False)
     yield one("STFT", "1 4*n+8 1", np.int64(3), real(8))
     for op, gates in (("LSTM", 4), ("GRU", 3)):
