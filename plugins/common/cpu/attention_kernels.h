@@ -13,7 +13,7 @@ typedef struct cpu_key_rows {
     bool half;
 } cpu_key_rows;
 
-/// `score` writes up to this many floats past its last score, less one.
+/// The keys that are multiplied at once.
 #define CPU_KEY_TILE 4
 
 /// What a softmax needs to know about some of its scores.

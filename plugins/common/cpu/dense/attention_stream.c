@@ -6,8 +6,9 @@
 #include "algorithms.h"
 #include "attention_run.h"
 
-/// Keys in a chunk. It does not depend on the threads, so neither does the result.
-#define CHUNK 256
+/// The most keys in a chunk; shorter ones are read more slowly. It does not depend on the threads,
+/// so neither does the result.
+#define CHUNK 512
 
 /// Sizes count floats. The scratch has each thread's part, and then each chunk's result: the sums
 /// of its rows, and their `cpu_softmax_part`.
@@ -31,7 +32,7 @@ static size_t group_count(const cpu_attention* attention) {
 
 static layout layout_of(const cpu_attention* attention, size_t keys) {
     layout sizes = {attention->heads_per_key * attention->queries, cpu_divide_up(keys, CHUNK)};
-    const size_t scoring = sizes.rows * (attention->depth + CHUNK + CPU_KEY_TILE);
+    const size_t scoring = sizes.rows * (attention->depth + cpu_min(keys, CHUNK));
     sizes.thread_size = cpu_round_up(cpu_max(scoring, attention->value_depth + sizes.chunks), 16);
     sizes.result_size = cpu_round_up(sizes.rows * (attention->value_depth + 2), 16);
     return sizes;
@@ -69,9 +70,12 @@ static void attend_chunk(const stream_job* job, size_t item, float* scratch) {
     const size_t batch = item / job->sizes.chunks / group_count(of);
     const size_t group = item / job->sizes.chunks % group_count(of);
     cpu_key_range chunk = keys_of(run, batch);
-    chunk.begin += item % job->sizes.chunks * CHUNK;
-    if (chunk.begin >= chunk.end) return;
-    chunk.end = cpu_min(chunk.end, chunk.begin + CHUNK);
+    const size_t length = chunk.end - chunk.begin;
+    const size_t count = cpu_divide_up(length, CHUNK);
+    const size_t index = item % job->sizes.chunks;
+    if (index >= count) return;
+    chunk.end = chunk.begin + length * (index + 1) / count;
+    chunk.begin += length * index / count;
 
     const size_t rows = job->sizes.rows;
     const size_t first_head = group * of->heads_per_key;
@@ -82,7 +86,7 @@ static void attend_chunk(const stream_job* job, size_t item, float* scratch) {
                of->depth * sizeof(float));
     }
     float* scores = scratch + rows * of->depth;
-    const size_t stride = CHUNK + CPU_KEY_TILE;
+    const size_t stride = chunk.end - chunk.begin;
     const cpu_key_rows keys = cpu_key_rows_of(run->k, &of->k, of->depth, batch, group, chunk);
     kernels->score(scratch, rows, &keys, scores, stride);
     float* result = job->results + item * job->sizes.result_size;

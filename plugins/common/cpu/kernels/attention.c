@@ -7,11 +7,11 @@
 #define KEYS CPU_KEY_TILE
 #define ROWS 3
 #define MIXED_VECTORS 4
-/// Values are mixed in strips of columns, so this many at a time are held in L1.
-#define MIXED_KEYS 16
-/// How many keys ahead rows are fetched from memory.
-#define AHEAD 16
-#define LINE_BYTES 64
+/// For a few queries, rows are read in this many runs side by side. On Zen 3, that brings half as
+/// much again from memory as one run does, with or without prefetching.
+#define RUNS KEYS
+/// Values are mixed in strips of columns, so this many of each run are held in L1 at a time.
+#define MIXED_KEYS 4
 
 CPU_INLINE size_t element_bytes(bool half) {
     return half ? sizeof(uint16_t) : sizeof(float);
@@ -21,55 +21,49 @@ CPU_INLINE vf32 load_row(const char* from, bool half) {
     return half ? vf32_load_f16((const uint16_t*)from) : vf32_load((const float*)from);
 }
 
-CPU_INLINE void prefetch(const char* from, size_t offset) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): it may run past the last row.
-    __builtin_prefetch((const void*)((uintptr_t)from + offset));
-}
-
-/// The rows of a tile from `first` on. The last one stands in for those past the end.
-CPU_INLINE void find_rows(const cpu_key_rows* keys, size_t first, bool half, const char** out) {
-    UNROLLED for (size_t i = 0; i < KEYS; i++) {
-        const size_t key = cpu_min(first + i, keys->count - 1);
-        out[i] = (const char*)keys->data + key * keys->stride * element_bytes(half);
-    }
-}
-
 /// Two tiles of two rows beat a full one and a single row.
 CPU_INLINE size_t next_rows(size_t left) {
     return left == ROWS + 1 ? 2 : cpu_min(left, ROWS);
 }
 
-CPU_INLINE void score_tile(const float* q, size_t depth, const char* const* keys, size_t ahead,
-                           float* scores, size_t stride, int rows, bool half) {
+CPU_INLINE void score_tile(const float* q, size_t depth, const char* const* keys,
+                           const size_t* places, float* scores, size_t stride, int rows,
+                           bool half) {
     vf32 sums[ROWS][KEYS];
     UNROLLED for (int i = 0; i < rows * KEYS; i++) sums[i / KEYS][i % KEYS] = vf32_zero();
     for (size_t d = 0; d < depth; d += VF32_LANES) {
         vf32 x[ROWS];
         UNROLLED for (int r = 0; r < rows; r++) x[r] = vf32_load(q + r * depth + d);
         UNROLLED for (int i = 0; i < KEYS; i++) {
-            const char* from = keys[i] + d * element_bytes(half);
-            const vf32 key = load_row(from, half);
-            prefetch(from, ahead);
+            const vf32 key = load_row(keys[i] + d * element_bytes(half), half);
             UNROLLED for (int r = 0; r < rows; r++) sums[r][i] = vf32_fma(x[r], key, sums[r][i]);
         }
     }
-    UNROLLED for (int r = 0; r < rows; r++) vf32_store_lane_sums(scores + r * stride, sums[r]);
+    UNROLLED for (int r = 0; r < rows; r++) {
+        float totals[KEYS];
+        vf32_store_lane_sums(totals, sums[r]);
+        UNROLLED for (int i = 0; i < KEYS; i++) scores[r * stride + places[i]] = totals[i];
+    }
 }
 
 CPU_INLINE void score_keys(const float* q, size_t rows, const cpu_key_rows* keys, float* scores,
                            size_t stride, bool half) {
     const size_t depth = keys->width;
-    const size_t ahead = AHEAD * keys->stride * element_bytes(half);
-    for (size_t key = 0; key < keys->count; key += KEYS) {
-        const char* tile[KEYS];
-        find_rows(keys, key, half, tile);
+    const size_t run = cpu_divide_up(keys->count, RUNS);
+    for (size_t key = 0; key < run; key++) {
+        size_t places[RUNS];
+        const char* tile[RUNS];
+        UNROLLED for (size_t i = 0; i < RUNS; i++) {
+            places[i] = cpu_min(i * run + key, keys->count - 1);
+            tile[i] = (const char*)keys->data + places[i] * keys->stride * element_bytes(half);
+        }
         for (size_t row = 0; row < rows; row += next_rows(rows - row)) {
             const float* x = q + row * depth;
-            float* to = scores + row * stride + key;
+            float* to = scores + row * stride;
             switch (next_rows(rows - row)) {
-                case 1: score_tile(x, depth, tile, ahead, to, stride, 1, half); break;
-                case 2: score_tile(x, depth, tile, ahead, to, stride, 2, half); break;
-                default: score_tile(x, depth, tile, ahead, to, stride, ROWS, half);
+                case 1: score_tile(x, depth, tile, places, to, stride, 1, half); break;
+                case 2: score_tile(x, depth, tile, places, to, stride, 2, half); break;
+                default: score_tile(x, depth, tile, places, to, stride, ROWS, half);
             }
         }
     }
@@ -109,7 +103,9 @@ typedef struct strip {
     size_t weights_stride;
     const char* values;
     size_t values_step;  ///< In bytes.
-    size_t count;
+    size_t count;        ///< In each run.
+    size_t runs;
+    size_t run_length;
     float* sums;
     size_t sums_stride;
 } strip;
@@ -121,19 +117,18 @@ CPU_INLINE void mix_tile(const strip* at, int rows, int vectors, bool half) {
         sums[r][i % vectors] = vf32_load(at->sums + r * at->sums_stride + i % vectors * VF32_LANES);
     }
     const size_t vector_bytes = VF32_LANES * element_bytes(half);
-    const char* values = at->values;
-    for (size_t key = 0; key < at->count; key++, values += at->values_step) {
-        vf32 weights[ROWS];
-        UNROLLED for (int r = 0; r < rows; r++) {
-            weights[r] = vf32_splat(at->weights[r * at->weights_stride + key]);
-        }
-        UNROLLED for (int v = 0; v < vectors; v++) {
-            const vf32 x = load_row(values + v * vector_bytes, half);
-            if (v * vector_bytes % LINE_BYTES == 0) {
-                prefetch(values + v * vector_bytes, AHEAD * at->values_step);
-            }
+    for (size_t first = 0; first < at->count; first++) {
+        for (size_t run = 0, key = first; run < at->runs; run++, key += at->run_length) {
+            const char* values = at->values + key * at->values_step;
+            vf32 weights[ROWS];
             UNROLLED for (int r = 0; r < rows; r++) {
-                sums[r][v] = vf32_fma(weights[r], x, sums[r][v]);
+                weights[r] = vf32_splat(at->weights[r * at->weights_stride + key]);
+            }
+            UNROLLED for (int v = 0; v < vectors; v++) {
+                const vf32 x = load_row(values + v * vector_bytes, half);
+                UNROLLED for (int r = 0; r < rows; r++) {
+                    sums[r][v] = vf32_fma(weights[r], x, sums[r][v]);
+                }
             }
         }
     }
@@ -160,10 +155,16 @@ CPU_INLINE void mix_values(const float* weights, size_t stride, size_t rows,
                            const cpu_key_rows* values, float* sums, bool half) {
     const size_t width = values->width;
     const size_t step = values->stride * element_bytes(half);
-    for (size_t key = 0; key < values->count; key += MIXED_KEYS) {
-        strip at = {weights + key, stride, NULL, step, cpu_min(MIXED_KEYS, values->count - key),
-                    NULL,          width};
-        for (size_t column = 0; column < width;) {
+    const size_t run = values->count / RUNS;
+    for (size_t first = 0; first < run + MIXED_KEYS; first += MIXED_KEYS) {
+        // The last turn takes the rows that the runs leave over.
+        const size_t key = first < run ? first : run * RUNS;
+        strip at = {weights + key, stride, NULL, step, values->count - key, 1, run, NULL, width};
+        if (first < run) {
+            at.count = cpu_min(MIXED_KEYS, run - first);
+            at.runs = RUNS;
+        }
+        for (size_t column = 0; column < width && at.count;) {
             at.values = (const char*)values->data + key * step + column * element_bytes(half);
             at.sums = sums + column;
             if (width - column >= (size_t)MIXED_VECTORS * VF32_LANES) {
@@ -184,6 +185,19 @@ static void f32_attention_mix(const float* weights, size_t stride, size_t rows,
         mix_values(weights, stride, rows, values, sums, true);
     } else {
         mix_values(weights, stride, rows, values, sums, false);
+    }
+}
+
+CPU_INLINE void prefetch(const char* from, size_t offset) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it may run past the last row.
+    __builtin_prefetch((const void*)((uintptr_t)from + offset));
+}
+
+/// The rows of a tile from `first` on. The last one stands in for those past the end.
+CPU_INLINE void find_rows(const cpu_key_rows* keys, size_t first, const char** out) {
+    UNROLLED for (size_t i = 0; i < KEYS; i++) {
+        const size_t key = cpu_min(first + i, keys->count - 1);
+        out[i] = (const char*)keys->data + key * keys->stride * sizeof(float);
     }
 }
 
@@ -212,7 +226,7 @@ CPU_INLINE void score_block(const cpu_query_tile* tile, const cpu_key_rows* keys
     float* to = tile->scores;
     for (size_t key = 0; key < keys->count; key += KEYS) {
         const char* rows[KEYS];
-        find_rows(keys, key, false, rows);
+        find_rows(keys, key, rows);
         const float* upcoming = (const float*)values->data + key * values->stride;
         vf32 sums[KEYS][CPU_QUERY_VECTORS];
         multiply(sums, rows, 1, tile->queries, keys->width, (const char*)upcoming,
