@@ -8,8 +8,11 @@
 static bool is_the_same_everywhere(const tn_vertex* vertex) {
     const tn_node* node = &vertex->node;
     if (vertex->row->flags & TN_ROW_EXACT) return true;
-    return node->op == TN_OP_BINARY && node->outputs[0]->dtype == TN_F32 &&
-           node->binary->kind == TN_BINARY_MUL;
+    if (node->op != TN_OP_BINARY) return false;
+    const tn_tensor* y = node->outputs[0];
+    const int32_t kind = node->binary->kind;
+    return (y->dtype == TN_F32 || (y->dtype == TN_U8 && !tn_is_quantized(y))) &&
+           (kind == TN_BINARY_ADD || kind == TN_BINARY_SUB || kind == TN_BINARY_MUL);
 }
 
 static const tn_backend* choose(const tn_backend_folder* folder, const tn_vertex* vertex) {

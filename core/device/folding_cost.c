@@ -78,6 +78,7 @@ double tn_exact_folding_cost(const tn_vertex* vertex) {
         case TN_OP_CONV3D:
         case TN_OP_DEPTHWISE_CONV2D:
         case TN_OP_TRANSPOSE_CONV2D: return product_cost(node, taps_of(node->inputs[1]));
+        case TN_OP_BLOCK_MATMUL:
         case TN_OP_ATTENTION:
         case TN_OP_LSTM:
         case TN_OP_QUANTIZED_LSTM:

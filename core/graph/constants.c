@@ -8,7 +8,8 @@
 #include "registry/registry.h"
 
 /// A constant further than this from given data is kept, which bounds recursion and recomputation.
-enum { DEEPEST = 8 };
+/// Weights that a reader repacks and a lowering then dequantizes are up to 16 steps away.
+enum { DEEPEST = 16 };
 /// One that is computed this often is kept until planning ends, which makes the total work linear.
 enum { MOST_COMPUTATIONS = 4 };
 

@@ -145,9 +145,9 @@ static const tn_op_row rows[] = {
     [TN_OP_WEIGHT_ONLY_MATMUL] = {"weight_only_matmul", 0, 0, 4, 4, 1, 1,
                                   tn_infer_weight_only_matmul, tn_lower_weight_only_matmul},
     [TN_OP_BLOCK_MATMUL] = {"block_matmul", sizeof(tn_blocks_desc), 0, 3, 5, 1, 1,
-                            tn_infer_block_matmul, NULL},
+                            tn_infer_block_matmul, tn_lower_block_matmul},
     [TN_OP_BLOCK_GATHER] = {"block_gather", sizeof(tn_blocks_desc), 0, 3, 4, 1, 1,
-                            tn_infer_block_gather, NULL},
+                            tn_infer_block_gather, tn_lower_block_gather},
 
     [TN_OP_CACHE_UPDATE] = {"cache_update", sizeof(tn_axis_desc), EXACT | SAME_SHAPE, 3, 3, 1, 1,
                             tn_infer_cache_update, tn_lower_cache_update},

@@ -85,10 +85,10 @@ typedef struct family {
 } family;
 
 /// Each ends with a row of zeros.
-extern const family cache_families[], convolution_families[], detection_families[],
-    elementwise_families[], graph_families[], indexing_families[], matrix_families[],
-    movement_families[], normalization_families[], pooling_families[], quantization_families[],
-    recurrent_families[], reduction_families[];
+extern const family block_families[], cache_families[], convolution_families[],
+    detection_families[], elementwise_families[], graph_families[], indexing_families[],
+    matrix_families[], movement_families[], normalization_families[], pooling_families[],
+    quantization_families[], recurrent_families[], reduction_families[];
 
 #define CONTRACT_LAYER "contract"
 

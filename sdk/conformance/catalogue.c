@@ -8,10 +8,10 @@
 #define COMMON_TYPES (F32 | QU8 | QI8 | QI8C)
 
 static const family* const tables[] = {
-    cache_families,         convolution_families, detection_families,    elementwise_families,
-    graph_families,         indexing_families,    matrix_families,       movement_families,
-    normalization_families, pooling_families,     quantization_families, recurrent_families,
-    reduction_families,
+    block_families,       cache_families,         convolution_families, detection_families,
+    elementwise_families, graph_families,         indexing_families,    matrix_families,
+    movement_families,    normalization_families, pooling_families,     quantization_families,
+    recurrent_families,   reduction_families,
 };
 
 static const struct {

@@ -95,12 +95,23 @@ static void keep_sums_small(draft* d, const stretch* axes) {
     }
 }
 
+/// An outlier that was drawn again would land in a block whose weights count.
+static void remove_outliers(draft* d) {
+    if (d->nodes[0].op != TN_OP_BLOCK_MATMUL) return;
+    tn_tensor* x = &d->tensors[d->nodes[0].inputs[0]->id];
+    if (x->data == d->original->tensors[x->id].data) return;
+    for (int64_t i = 0; i < tn_tensor_count(x); i++) {
+        if (tn_get_float(x->dtype, x->data, (size_t)i) > ACTIVATIONS.high) draft_set(d, x, i, 0);
+    }
+}
+
 void stretch_fill(draft* stretched, const stretch* axes) {
     for (uint32_t id = 0; id < stretched->tensor_count; id++) {
         if (stretched->roles[id] != ROLE_INPUT || stretched->tensors[id].data) continue;
         fill_input(stretched, &stretched->tensors[id], &stretched->original->tensors[id]);
     }
     keep_sums_small(stretched, axes);
+    remove_outliers(stretched);
 }
 
 /// A node that is being replayed.

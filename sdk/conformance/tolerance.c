@@ -34,6 +34,12 @@ static const rule approximated_relative = {32, 0, OWN_SIZE};
 /// The size that tensors inside a graph of several nodes reach.
 #define GRAPH_SCALE 4
 
+/// Rounding x to 8 bits moves an element by at most half a step, and a step is at most 1 / 127 of
+/// the largest element, which is 2. Those errors are independent, with a deviation of step /
+/// sqrt(12), and so is their sum over weights whose norm is 1. By Chernoff's bound, one sum in
+/// 10^10 is off by 7 deviations.
+#define ROUNDED_X_ERROR (7 * (2.0 / 127) / sqrt(12))
+
 static rule unary_rule(int32_t kind) {
     switch (kind) {
         case TN_UNARY_ABS:
@@ -114,6 +120,8 @@ static rule sum_rule(const tn_node* node) {
         case TN_OP_DEPTHWISE_CONV2D:
         case TN_OP_WEIGHT_ONLY_MATMUL:
         case TN_OP_FULLY_CONNECTED: return (rule){4, 4, UNIT, fan_in(node)};
+        // A kernel may sum the codes' products and the zero point's apart, which cancel.
+        case TN_OP_BLOCK_MATMUL: return (rule){8, 8, UNIT, node->blocks->depth};
         case TN_OP_MATMUL:
             return (rule){4, 4, UNIT, axis_length(node, last - (node->matmul->transpose_a != 0))};
         case TN_OP_EINSUM: return (rule){4, 4, RANDOM_WALK, count_of(x)};
@@ -147,6 +155,7 @@ static rule rule_of(const tn_node* node) {
         case TN_OP_ACTIVATION:
         case TN_OP_LOCAL_RESPONSE_NORM:
         case TN_OP_DETECTION_POST_PROCESS: return approximated;
+        case TN_OP_BLOCK_GATHER:
         case TN_OP_ADD_MUL_ADD:
         case TN_OP_ROTARY:
         case TN_OP_BATCH_NORM:
@@ -180,6 +189,11 @@ static double arithmetic_error(const tn_node* node, rule of, uint32_t allow) {
            (winograd ? FAST_MATH_FACTOR : 1);
 }
 
+static bool may_round_x(const tn_node* node, uint32_t allow) {
+    return node->op == TN_OP_BLOCK_MATMUL &&
+           (node->blocks->may_round_x || (allow & TN_ALLOW_FAST_MATH));
+}
+
 static tolerance float_tolerance(const tn_plan* plan, tn_dtype dtype, uint32_t allow) {
     // Nothing allows f64 less precision.
     if (dtype == TN_F64) allow = 0;
@@ -195,6 +209,7 @@ static tolerance float_tolerance(const tn_plan* plan, tn_dtype dtype, uint32_t a
         const bool narrowed = (allow & TN_ALLOW_FP16) && node->inputs[0]->dtype != dtype;
         if (of.steps == 0 && !narrowed) continue;
         limit.relative += unit * arithmetic_error(node, of, allow) + storage;
+        if (may_round_x(node, allow)) limit.relative += ROUNDED_X_ERROR;
         limit.scale = fmax(limit.scale, scale_of(of));
         // Arithmetic may flush f32's subnormal numbers to zero.
         limit.absolute = half ? 0x1p-24 : dtype == TN_F64 ? DBL_MIN : FLT_MIN;
@@ -235,6 +250,12 @@ double tolerance_magnitude(const tn_node* node, const double operands[static 2],
         case TN_OP_FULLY_CONNECTED:
         case TN_OP_MATMUL:
         case TN_OP_EINSUM: return fmax(operands[0] * operands[1], result);
+        case TN_OP_BLOCK_MATMUL: {
+            // The norm of a row whose codes are spread evenly, and all have the largest scale.
+            const double norm =
+                ldexp(operands[1], node->blocks->bits - 1) * sqrt(node->blocks->depth / 3.0);
+            return fmax(operands[0] / 2 * norm, result);
+        }
         case TN_OP_WEIGHT_ONLY_MATMUL:
         case TN_OP_REDUCE:
         case TN_OP_CUMSUM:

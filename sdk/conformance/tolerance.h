@@ -19,7 +19,7 @@ tolerance tolerance_of(const tn_plan* plan, const tn_tensor* output, uint32_t al
 
 /// Those tolerances are for data of about unit size. For a model's own data, their `scale` is
 /// multiplied by the largest of these over the nodes. `operands` has the largest magnitudes in the
-/// node's first two inputs, and `result` that in its output.
+/// node's first two inputs, or in a block product's x and scales, and `result` that in its output.
 double tolerance_magnitude(const tn_node* node, const double operands[static 2], double result);
 
 #endif

@@ -5,13 +5,18 @@
 
 static bool takes_indices(tn_op op) {
     return op == TN_OP_GATHER || op == TN_OP_GATHER_ND || op == TN_OP_GATHER_ELEMENTS ||
-           op == TN_OP_SCATTER_ND;
+           op == TN_OP_SCATTER_ND || op == TN_OP_BLOCK_GATHER;
+}
+
+static const tn_tensor* indices_of(const tn_node* node) {
+    return node->inputs[node->op == TN_OP_BLOCK_GATHER ? 0 : 1];
 }
 
 /// The size of the axis that element `position` of the indices runs along.
 static int64_t axis_size(const tn_node* node, int64_t position) {
+    if (node->op == TN_OP_BLOCK_GATHER) return node->inputs[1]->dims[0];
     const int64_t* dims = node->inputs[0]->dims;
-    const int64_t coordinate = position % tn_tensor_channels(node->inputs[1]);
+    const int64_t coordinate = position % tn_tensor_channels(indices_of(node));
     if (node->op == TN_OP_SCATTER_ND) return dims[coordinate];
     return dims[node->op == TN_OP_GATHER_ND ? node->gather->batch_dims + coordinate
                                             : node->gather->axis];
@@ -25,7 +30,7 @@ static void* buffer_of(const attempt* run, const tn_tensor* input) {
 
 static bool refuses(attempt* run, int64_t position, int64_t index, case_result* result) {
     const tn_node* node = &run->trial->draft->nodes[0];
-    tn_set_integer(node->inputs[1]->dtype, buffer_of(run, node->inputs[1]), (size_t)position,
+    tn_set_integer(indices_of(node)->dtype, buffer_of(run, indices_of(node)), (size_t)position,
                    index);
     tn_message why;
     const tn_status status = attempt_run(run, &why);
@@ -43,7 +48,7 @@ static bool refuses(attempt* run, int64_t position, int64_t index, case_result* 
 static bool refuses_all(attempt* run, int64_t position, case_result* result) {
     const tn_node* node = &run->trial->draft->nodes[0];
     const int64_t size = axis_size(node, position);
-    const tn_range range = tn_dtype_range(node->inputs[1]->dtype);
+    const tn_range range = tn_dtype_range(indices_of(node)->dtype);
     const int64_t indices[] = {size, -size - 1, range.max, range.min, INT64_C(1) << 32};
     for (size_t i = 0; i < TN_COUNT(indices); i++) {
         if (indices[i] <= range.max && !refuses(run, position, indices[i], result)) return false;
@@ -53,7 +58,7 @@ static bool refuses_all(attempt* run, int64_t position, case_result* result) {
 
 /// The last run shows that nothing was overwritten, and that the context is still good.
 static void try_bad_indices(attempt* run, case_result* result) {
-    const int64_t count = tn_tensor_count(run->trial->draft->nodes[0].inputs[1]);
+    const int64_t count = tn_tensor_count(indices_of(&run->trial->draft->nodes[0]));
     if (refuses_all(run, 0, result) && refuses_all(run, count - 1, result) &&
         !attempt_try(run, result)) {
         result_explain(result, "after runs with indices outside their axis");
@@ -86,8 +91,8 @@ static tn_dtype fed_index_type(const rig* owner, const test_case* test) {
     draft* d = draft_create(test, owner->settings->seed, owner->settings->allow);
     const tn_node* node = &d->nodes[0];
     const bool fed = d->node_count == 1 && takes_indices(node->op) &&
-                     d->roles[node->inputs[1]->id] == ROLE_INPUT;
-    const tn_dtype dtype = fed ? node->inputs[1]->dtype : 0;
+                     d->roles[indices_of(node)->id] == ROLE_INPUT;
+    const tn_dtype dtype = fed ? indices_of(node)->dtype : 0;
     draft_destroy(d);
     return dtype;
 }
@@ -102,7 +107,7 @@ void check_bad_indices(rig* owner, case_result* result) {
     uint32_t count = 0;
     for (const test_case* test = owner->cases->cases;
          test->family && count < MOST_SAMPLES && result->outcome != OUTCOME_FAILED; test++) {
-        if (test->edge || !(case_matches(test, "gather*") || case_matches(test, "scatter*")))
+        if (test->edge || !(case_matches(test, "*gather*") || case_matches(test, "scatter*")))
             continue;
         const tn_dtype index_type = fed_index_type(owner, test);
         bool fresh = index_type != 0;

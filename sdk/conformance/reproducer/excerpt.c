@@ -72,7 +72,8 @@ static tn_status run_and_gauge(excerpt* self, double* peaks, tn_message* why) {
         const tn_node* node = plan->nodes[at]->node;
         double operands[2] = {0};
         for (uint32_t i = 0; i < TN_COUNT(operands); i++) {
-            const tn_tensor* input = tn_node_input(node, i);
+            const tn_tensor* input =
+                tn_node_input(node, node->op == TN_OP_BLOCK_MATMUL ? 2 * i : i);
             if (input) operands[i] = tn_is_constant(input) ? peak_of(input) : peaks[input->id];
         }
         self->magnitude =

@@ -104,6 +104,29 @@ static void weight_only_matmul(drawing* d) {
     add_input(d, codes, draw_shape(d, 0, 0));
 }
 
+static void block_op(drawing* d) {
+    tn_blocks_desc* desc = DESCRIBE(d, tn_blocks_desc, 1 << draw(d, 1, 3));
+    desc->block_size = draw(d, 1, 8);
+    desc->depth = one_in(d, 2) ? desc->block_size * draw(d, 1, 3) : draw(d, 1, 20);
+    desc->is_signed = one_in(d, 2);
+    const bool is_product = d->node.op == TN_OP_BLOCK_MATMUL;
+    const tn_tensor real = one_in(d, 8) ? d->type : PLAIN(draw(d, TN_F32, TN_BF16));
+    const int64_t rows = draw_size(d);
+    tn_tensor first = draw_shape(d, 0, 2);
+    if (is_product) {
+        first.dims[first.rank++] = desc->depth;
+        add_input(d, real, first);
+    } else {
+        add_values(d, PLAIN(one_in(d, 2) ? TN_I32 : TN_I64), first, -rows, rows - !one_in(d, 8));
+    }
+    add_input(d, PLAIN(TN_U8), SHAPE(rows, (desc->depth * desc->bits + 7) / 8 + one_in(d, 4)));
+    const tn_tensor blocks = SHAPE(rows, (desc->depth - 1) / desc->block_size + 1);
+    const tn_tensor scale = one_in(d, 3) ? PLAIN(draw(d, TN_F32, TN_BF16)) : real;
+    add_input(d, scale, blocks);
+    add_optional(d, one_in(d, 3) ? scale : PLAIN(desc->is_signed ? TN_I8 : TN_U8), blocks);
+    if (is_product) add_optional(d, real, SHAPE(rows));
+}
+
 static void convolution(drawing* d) {
     const tn_op op = d->node.op;
     const uint32_t rank = op == TN_OP_CONV3D ? 5 : 4;
@@ -424,6 +447,8 @@ void draw_node(drawing* d) {
             break;
         case TN_OP_MATMUL_INTEGER: matmul_integer(d); break;
         case TN_OP_WEIGHT_ONLY_MATMUL: weight_only_matmul(d); break;
+        case TN_OP_BLOCK_MATMUL:
+        case TN_OP_BLOCK_GATHER: block_op(d); break;
         case TN_OP_LSTM: lstm(d); break;
         case TN_OP_QUANTIZED_LSTM: quantized_lstm(d); break;
         case TN_OP_GRU: gru(d); break;

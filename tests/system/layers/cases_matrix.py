@@ -112,6 +112,34 @@ def products_with_zero_points():
         yield case("weight_only_matmul", kind, "WEIGHT_ONLY_MATMUL", [x, weights, scale, zero], y)
 
 
+def block_matrix(kind, bits, is_signed, has_zero_points):
+    """The operands of 5 rows of 20 weights, in blocks of 8, and the weights."""
+    fields = sample("u8", 5, 20).data & (2**bits - 1)
+    packed = (fields.reshape(5, -1, 8 // bits) << np.arange(0, 8, bits)).sum(-1)
+    half = 2 ** (bits - 1)
+    codes = (fields.astype(int) ^ half) - half if is_signed else fields.astype(int)
+    scales = sample(kind, 5, 3, low=-1 / half, high=1 / half)
+    zero = given("i8" if is_signed else "u8", codes[:, :3]) if has_zero_points else None
+    zeros = zero.data if zero else np.full((5, 3), 0 if is_signed else half)
+    block = np.arange(20) // 8
+    weights = (codes - zeros[:, block]) * scales.real[:, block]
+    return [given("u8", packed), scales, zero], weights
+
+
+def block_ops():
+    forms = itertools.product(["f32", "f16", "bf16"], [2, 4, 8], [0, 1], [0, 1])
+    for kind, bits, is_signed, has_zero_points in forms:
+        operands, weights = block_matrix(kind, bits, is_signed, has_zero_points)
+        label = f"{kind}-{bits}-{is_signed}-{has_zero_points}"
+        settings = desc("blocks", bits=bits, block_size=8, depth=20, is_signed=is_signed)
+        x, bias = sample(kind, 2, 3, 20), sample(kind, 5)
+        y = holding(kind, x.real @ weights.T + bias.real)
+        yield case("block_matmul", label, "BLOCK_MATMUL", [x, *operands, bias], y, settings)
+        indices = given("i32", [[4, 0], [-2, 4]])
+        y = holding(kind, weights[indices.data])
+        yield case("block_gather", label, "BLOCK_GATHER", [indices, *operands], y, settings)
+
+
 GENERATORS = [
     matrix_products,
     fully_connected,
@@ -119,4 +147,5 @@ GENERATORS = [
     attentions,
     rotary_embeddings,
     products_with_zero_points,
+    block_ops,
 ]

@@ -31,6 +31,7 @@ static inline double tn_node_operations(const tn_node* node) {
             const uint32_t depth = in[0]->rank - (node->matmul->transpose_a ? 2 : 1);
             return 2 * tn_private_work_elements(y) * (double)in[0]->dims[depth];
         }
+        case TN_OP_BLOCK_MATMUL: return 2 * tn_private_work_elements(y) * node->blocks->depth;
         case TN_OP_ATTENTION:
             return 2 * (tn_private_work_elements(in[0]) + tn_private_work_elements(y)) *
                    (double)in[1]->dims[2];

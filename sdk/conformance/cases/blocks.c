@@ -1,0 +1,155 @@
+// Products and gathers of weights that are quantized in blocks.
+#include <math.h>
+#include <tenon/kit/elements.h>
+
+#include "draft.h"
+
+enum {
+    BITS = 0xF,        ///< The number of bits, in the low bits of a kind. 0: any.
+    ROUNDED = 1 << 4,  ///< With `may_round_x`.
+    VECTOR = 1 << 5,   ///< One row.
+    RAGGED = 1 << 6,   ///< Any depth and block size, and rows with spare bytes.
+    LONG = 1 << 7,     ///< Long along one axis or another, to cross a cache block.
+    OUTLIER = 1 << 8,  ///< x has a huge element, which may spoil only its own block.
+};
+
+typedef struct block_matrix {
+    tn_blocks_desc desc;
+    int64_t rows;
+    int64_t blocks;
+    tn_tensor* codes;
+    tn_tensor* scales;
+    tn_tensor* zero_points;
+} block_matrix;
+
+/// `depth` is rounded up to whole blocks, unless the case is ragged.
+static tn_blocks_desc draw_desc(draft* d, int32_t depth) {
+    tn_blocks_desc desc = {sizeof desc, d->kind & BITS ? d->kind & BITS : PICK(d, 2, 4, 8)};
+    desc.block_size = PICK(d, 16, 32, 32, 32, 64, 128, 256);
+    desc.depth = (depth + desc.block_size - 1) / desc.block_size * desc.block_size;
+    if (d->kind & OUTLIER) desc.depth += desc.block_size;
+    if (d->kind & RAGGED) {
+        desc.block_size = PICK(d, 1, 3, 8, 16, 24, 32, 32, 48, depth, depth + 5);
+        desc.depth = depth;
+    }
+    desc.is_signed = one_in(d, 3);
+    desc.may_round_x = (d->kind & ROUNDED) != 0;
+    draft_note(d, "%d %s bits, blocks of %d%s", desc.bits, desc.is_signed ? "signed" : "unsigned",
+               desc.block_size, desc.may_round_x ? ", x may be rounded" : "");
+    return desc;
+}
+
+static int32_t lowest_code(const tn_blocks_desc* desc) {
+    return desc->is_signed ? -(1 << (desc->bits - 1)) : 0;
+}
+
+static tn_tensor* draw_zero_points(draft* d, const block_matrix* w, const tn_tensor* real) {
+    const int32_t low = lowest_code(&w->desc);
+    const int32_t high = low + (1 << w->desc.bits) - 1;
+    const shape dims = SHAPE(w->rows, w->blocks);
+    if (one_in(d, 2)) return NULL;
+    if (one_in(d, 4)) return draft_values(d, real, dims, (interval){low, high});
+    return draft_integers(d, draft_plain(d, w->desc.is_signed ? TN_I8 : TN_U8), dims, low, high);
+}
+
+static double weight_at(const block_matrix* w, int64_t n, int64_t k) {
+    const tn_blocks_desc* desc = &w->desc;
+    const uint8_t* row = (const uint8_t*)w->codes->data + n * w->codes->dims[1];
+    const int32_t half = 1 << (desc->bits - 1);
+    int32_t code = row[k * desc->bits / 8] >> (k * desc->bits % 8) & (2 * half - 1);
+    if (desc->is_signed && code >= half) code -= 2 * half;
+    const size_t block = (size_t)(n * w->blocks + k / desc->block_size);
+    const double zero = w->zero_points ? tn_get_real(w->zero_points, w->zero_points->data, block)
+                                       : lowest_code(desc) + half;
+    return (code - zero) * tn_get_real(w->scales, w->scales->data, block);
+}
+
+/// Gives each row a norm of 1, on which the tolerances rest. Scales have either sign.
+static void normalise_rows(draft* d, block_matrix* w) {
+    for (int64_t n = 0; n < w->rows; n++) {
+        if (d->kind & OUTLIER) draft_set(d, w->scales, n * w->blocks, 0);
+        double squares = 0;
+        for (int64_t k = 0; k < w->desc.depth; k++) squares += pow(weight_at(w, n, k), 2);
+        for (int64_t i = n * w->blocks; i < (n + 1) * w->blocks; i++) {
+            const double scale = tn_get_real(w->scales, w->scales->data, (size_t)i);
+            draft_set(d, w->scales, i, (one_in(d, 4) ? -scale : scale) / sqrt(fmax(squares, 1)));
+        }
+    }
+}
+
+static block_matrix draw_matrix(draft* d, int64_t rows, int32_t depth, tn_dtype scale_type) {
+    block_matrix w = {draw_desc(d, depth), rows};
+    w.blocks = (w.desc.depth - 1) / w.desc.block_size + 1;
+    const int64_t spare = d->kind & RAGGED ? PICK(d, 0, 0, 1, 13) : 0;
+    const int64_t row_bytes = (w.desc.depth * w.desc.bits + 7) / 8 + spare;
+    const tn_tensor* real = draft_plain(d, scale_type);
+    w.codes = draft_integers(d, draft_plain(d, TN_U8), SHAPE(rows, row_bytes), 0, UINT8_MAX);
+    w.scales = draft_values(d, real, SHAPE(rows, w.blocks), (interval){0.25, 1});
+    w.zero_points = draw_zero_points(d, &w, real);
+    normalise_rows(d, &w);
+    // One of them stays constant, or the checks of new sizes would draw rows of other norms.
+    tn_tensor* varying = w.zero_points && one_in(d, 3) ? w.zero_points : w.scales;
+    draft_parameter(d, one_in(d, 2) ? w.codes : varying);
+    return w;
+}
+
+typedef struct product_size {
+    int32_t rows, columns, depth;
+} product_size;
+
+static product_size draw_product_size(draft* d) {
+    static const product_size long_ones[] = {
+        {13, 35, 1157}, {7, 1061, 37}, {531, 19, 29}, {1, 203, 4311}};
+    if (d->kind & LONG) return long_ones[d->test->number % TN_COUNT(long_ones)];
+    if (d->edge == LARGE) return (product_size){d->kind & VECTOR ? 1 : 101, 333, 300};
+    const int32_t rows = d->edge == EMPTY ? 0 : d->kind & VECTOR ? 1 : draw(d, 2, 19);
+    const int32_t columns = draw_channels(d, 129);
+    return (product_size){rows, columns, draw(d, 1, 300)};
+}
+
+static void block_matmul(draft* d) {
+    const product_size size = draw_product_size(d);
+    const tn_dtype scale_type = one_in(d, 4) ? PICK(d, TN_F32, TN_F16, TN_BF16) : d->dtype;
+    const block_matrix w = draw_matrix(d, size.columns, size.depth, scale_type);
+    const int64_t depth = w.desc.depth;
+    shape dims = SHAPE(size.rows, depth);
+    if (one_in(d, 3)) dims = size.rows == 1 ? SHAPE(depth) : SHAPE(2, size.rows, depth);
+    tn_tensor* x = draft_feed(d, draft_values(d, draft_plain(d, d->dtype), dims, ACTIVATIONS));
+    // What an infinity gives depends on when the zero point is taken off, but a NaN stays one.
+    if (d->edge == NONFINITE) draft_set(d, x, draw(d, 0, tn_tensor_count(x) - 1), NAN);
+    if (d->kind & OUTLIER) draft_set(d, x, 0, 1000);
+    const tn_tensor* bias = draft_bias(d, x, NULL, size.columns);
+    draft_finish(d, NODE(TN_OP_BLOCK_MATMUL, &w.desc, x, w.codes, w.scales, w.zero_points, bias),
+                 NULL);
+}
+
+static void block_gather(draft* d) {
+    const bool large = d->edge == LARGE;
+    const int64_t rows = draw(d, 1, 40);
+    const block_matrix w = draw_matrix(d, rows, large ? 600 : draw(d, 1, 150), d->dtype);
+    shape dims = large ? SHAPE(300) : SHAPE(draw_batch(d), 5);
+    if (d->edge == SCALAR) dims = SCALAR_SHAPE;
+    const tn_tensor* type = draft_plain(d, d->test->number % 2 ? TN_I32 : TN_I64);
+    const tn_tensor* indices = draft_feed(d, draft_integers(d, type, dims, -rows, rows - 1));
+    draft_finish(d, NODE(TN_OP_BLOCK_GATHER, &w.desc, indices, w.codes, w.scales, w.zero_points),
+                 draft_plain(d, d->dtype));
+}
+
+#define TYPES (F32 | F16 | BF16)
+
+const family block_families[] = {
+    {"block_matmul", "2_bits", block_matmul, 2, TYPES, 8, 0},
+    {"block_matmul", "4_bits", block_matmul, 4, TYPES, 12, EMPTY | LARGE | NONFINITE},
+    {"block_matmul", "8_bits", block_matmul, 8, TYPES, 8, 0},
+    {"block_matmul", "vector", block_matmul, VECTOR, TYPES, 16, LARGE},
+    {"block_matmul", "ragged", block_matmul, RAGGED, TYPES, 16, 0},
+    {"block_matmul", "long", block_matmul, LONG, F32, 4, 0},
+    {"block_matmul", "rounded", block_matmul, ROUNDED, TYPES, 20, EMPTY | LARGE | NONFINITE},
+    {"block_matmul", "rounded_vector", block_matmul, ROUNDED | VECTOR, TYPES, 20, LARGE},
+    {"block_matmul", "rounded_ragged", block_matmul, ROUNDED | RAGGED, F32, 16, 0},
+    {"block_matmul", "rounded_long", block_matmul, ROUNDED | LONG, F32, 8, 0},
+    {"block_matmul", "rounded_outlier", block_matmul, ROUNDED | OUTLIER, F32, 4, 0},
+    {"block_gather", "plain", block_gather, 0, TYPES, 12, SCALAR | EMPTY | LARGE},
+    {"block_gather", "ragged", block_gather, RAGGED, TYPES, 12, 0},
+    {0},
+};
