@@ -148,6 +148,9 @@ static bool plan_step(layer* self) {
     tn_builder* builder = call->builder;
     const int64_t window = onnx_int(call, "local_window_size", -1);
     self->window = window > 0 && window < INT32_MAX ? (int32_t)window : 0;
+    // A single token gets a graph of its own, in which splitting the heads moves nothing.
+    builder->guard(builder,
+                   builder->size_op(builder, TN_SIZE_EQUAL, call->inputs[QUERY]->dims[1], 1));
     self->tokens = call->inputs[QUERY]->dims[1];
     self->capacity = call->inputs[PAST_KEY] ? call->inputs[PAST_KEY]->dims[2] : 0;
     const bool is_fixed = has_fixed_cache(self);
@@ -200,11 +203,20 @@ static const tn_tensor* rotate(const layer* self, const tn_tensor* x) {
     return y ? y : x;
 }
 
-/// Cuts the heads of `x` into the first `count` and the others.
+/// Cuts the heads of `x` into the first `count` and the others. Unlike slices, the parts of a split
+/// can be views.
 static bool cut_heads(const onnx_call* call, const tn_tensor* x, int64_t count,
                       const tn_tensor** out_parts) {
-    const tn_size sizes[] = {count, tn_size_difference(call->builder, x->dims[1], count)};
-    return onnx_cut(call, x, 1, (onnx_ints){true, 2, sizes}, 0, 2, out_parts);
+    tn_tensor parts[2];
+    parts[0] = parts[1] = tn_tensor_of(x->dtype, x->rank, x->dims);
+    parts[0].dims[1] = count;
+    parts[1].dims[1] = tn_size_difference(call->builder, x->dims[1], count);
+    const tn_axis_desc desc = {sizeof desc, 1};
+    tn_node split = tn_node_of(TN_OP_SPLIT, &desc, 1, &x);
+    split.output_count = TN_COUNT(parts);
+    split.outputs = (const tn_tensor*[]){&parts[0], &parts[1]};
+    call->builder->node(call->builder, &split, out_parts);
+    return onnx_ok(call);
 }
 
 static bool find_heads(layer* self) {

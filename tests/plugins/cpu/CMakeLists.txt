@@ -15,6 +15,11 @@ tenon_add_c_test(cpu_dense_graphs SOURCES dense_graphs.c compare.c LIBRARIES ten
 target_compile_definitions(test_cpu_dense_graphs PRIVATE BACKEND="${backend}")
 add_dependencies(test_cpu_dense_graphs tenon-${backend} tenon-ref)
 
+tenon_add_c_test(cpu_attention_graphs SOURCES attention_graphs.c compare.c
+                 LIBRARIES tenon-test-support)
+target_compile_definitions(test_cpu_attention_graphs PRIVATE BACKEND="${backend}")
+add_dependencies(test_cpu_attention_graphs tenon-${backend} tenon-ref)
+
 tenon_add_c_test(cpu_integer_graphs SOURCES integer_graphs.c compare.c
                  LIBRARIES tenon-${backend}-levels tenon-test-support)
 target_compile_definitions(test_cpu_integer_graphs PRIVATE BACKEND="${backend}")
@@ -64,8 +69,8 @@ endforeach()
 target_compile_definitions(tenon-test-levels PRIVATE HAVE_SIMDE)
 target_link_libraries(tenon-test-levels PRIVATE tenon-test-simde)
 
-# The dense and integer graphs again, on a backend whose levels are that emulation.
-foreach(graphs dense_graphs integer_graphs)
+# Those graphs again, on a backend whose levels are that emulation.
+foreach(graphs attention_graphs dense_graphs integer_graphs)
   tenon_add_c_test(cpu_${graphs}_simde SOURCES ${graphs}.c compare.c simde/backend.c
                    LIBRARIES tenon-cpu tenon-test-simde tenon-test-support)
   target_compile_definitions(test_cpu_${graphs}_simde PRIVATE BACKEND="simde" EMULATED)
