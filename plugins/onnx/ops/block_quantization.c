@@ -1,4 +1,5 @@
 // ONNX Runtime's ops on weights that are quantized in blocks. The codes stay the file's own bytes.
+#include "block_matrix.h"
 #include "handlers.h"
 #include "packed.h"
 #include "quantized.h"
@@ -30,8 +31,7 @@ static const tn_tensor* as_rows_of_bytes(const onnx_call* call, const char* what
 static const tn_tensor* unpack_rows(tn_builder* builder, const tn_tensor* bytes, int32_t bits,
                                     int64_t count) {
     if (bits == 8) return bytes;
-    const tn_tensor* codes =
-        onnx_unpack_codes(builder, bytes, (onnx_packing){bits, TN_U8}, 0, TN_U8);
+    const tn_tensor* codes = onnx_unpack_codes(builder, bytes, (onnx_packing){bits, TN_U8});
     codes = tn_build_reshape(builder, codes, ONNX_DIMS(bytes->dims[0], bytes->dims[1] * 8 / bits));
     return tn_build_narrow(builder, codes, 1, 0, count);
 }
@@ -60,6 +60,51 @@ static const tn_tensor* omitted_product(const onnx_call* call, int64_t rows) {
     return tn_build_broadcast(call->builder, call->inputs[BIAS], shape.rank, shape.dims);
 }
 
+/// The columns in the order of their `groups`. NULL if those are not as large as the blocks are.
+static const int64_t* order_by_group(const onnx_call* call, onnx_ints groups,
+                                     const onnx_block_matrix* w) {
+    const int64_t blocks = w->scales->dims[1];
+    int64_t* order = onnx_scratch(call, groups.count, sizeof *order);
+    int64_t* filled = onnx_scratch(call, (size_t)blocks, sizeof *filled);
+    bool is_even = order && filled;
+    for (size_t k = 0; k < groups.count && onnx_ok(call); k++) {
+        const int64_t group = groups.at[k];
+        onnx_require(call, group >= 0 && group < blocks, "g_idx names block %lld of %lld",
+                     (long long)group, (long long)blocks);
+        if (!is_even || !onnx_ok(call)) continue;
+        const int64_t place = group * w->desc.block_size + filled[group];
+        is_even = filled[group]++ < w->desc.block_size && place < w->desc.depth;
+        if (is_even) order[place] = (int64_t)k;
+    }
+    return is_even && onnx_ok(call) ? order : NULL;
+}
+
+/// g_idx names each column's block. Sorts the columns of `w` by that, and returns `x` likewise.
+/// Where that gives no blocks of one size, each weight gets a scale of its own.
+static const tn_tensor* regroup(const onnx_call* call, const tn_tensor* x, onnx_block_matrix* w) {
+    tn_builder* builder = call->builder;
+    const int64_t depth = w->desc.depth;
+    const tn_tensor* groups =
+        as_matrix(call, "group indices", call->inputs[GROUP_INDICES], 1, depth);
+    groups = tn_build_reshape(builder, groups, 1, &depth);
+    const int64_t* order =
+        tn_is_constant(groups) ? order_by_group(call, onnx_ints_of(call, groups), w) : NULL;
+    if (!order) {
+        w->desc.block_size = 1;
+        w->scales = tn_build_gather(builder, w->scales, groups, 1);
+        if (w->zero_points) w->zero_points = tn_build_gather(builder, w->zero_points, groups, 1);
+        return x;
+    }
+    int64_t in_place = 0;
+    while (in_place < depth && order[in_place] == in_place) in_place++;
+    if (in_place == depth) return x;
+    const tn_tensor* columns = tn_build_constant(builder, TN_I64, 1, &depth, order);
+    const tn_tensor* codes = unpack_rows(builder, w->codes, w->desc.bits, depth);
+    codes = tn_build_gather(builder, codes, columns, 1);
+    w->codes = onnx_pack_codes(builder, codes, w->desc.bits, 1);
+    return tn_build_gather(builder, x, columns, (int32_t)x->rank - 1);
+}
+
 const tn_tensor* onnx_matmul_n_bits(onnx_call* call) {
     enum { ACCURACY_OF_INT8 = 4 };
     tn_builder* builder = call->builder;
@@ -74,7 +119,6 @@ const tn_tensor* onnx_matmul_n_bits(onnx_call* call) {
         return onnx_refuse(call,
                            "its weights are laid out for one processor; save it without that");
     }
-    if (call->inputs[GROUP_INDICES]) return onnx_refuse(call, "g_idx is not supported");
     if (!onnx_require(call, x->rank && tn_size_equals(builder, tn_tensor_channels(x), desc.depth),
                       "its input's last axis is not K, %d", desc.depth)) {
         return NULL;
@@ -96,8 +140,9 @@ const tn_tensor* onnx_matmul_n_bits(onnx_call* call) {
     } else if (zero) {
         zero = packed_zero_points(call, zero, desc.bits, rows, blocks);
     }
-    const tn_tensor* inputs[] = {x, codes, scales, zero, call->inputs[BIAS]};
-    return tn_build_op(builder, TN_OP_BLOCK_MATMUL, &desc, TN_COUNT(inputs), inputs);
+    onnx_block_matrix w = {desc, codes, scales, zero};
+    if (call->inputs[GROUP_INDICES] && onnx_ok(call)) x = regroup(call, x, &w);
+    return onnx_block_product(call, x, &w, call->inputs[BIAS]);
 }
 
 /// `x`, whose last axis is packed, with a byte for each of the first `count` codes on that axis.
@@ -151,8 +196,8 @@ const tn_tensor* onnx_block_gather(onnx_call* call) {
         const tn_blocks_desc desc = {sizeof desc, packing.bits, (int32_t)block_size, (int32_t)depth,
                                      packing.dtype == TN_I8};
         bytes = tn_build_reshape(builder, bytes, ONNX_DIMS(codes->dims[0], depth * desc.bits / 8));
-        const tn_tensor* inputs[] = {call->inputs[INDICES], bytes, scales, zero};
-        return tn_build_op(builder, TN_OP_BLOCK_GATHER, &desc, TN_COUNT(inputs), inputs);
+        const onnx_block_matrix w = {desc, bytes, scales, zero};
+        return onnx_block_rows(call, call->inputs[INDICES], &w);
     }
     if (!zero && packing.dtype == TN_U8) {
         zero = tn_build_scalar(builder, TN_U8, 1 << (packing.bits - 1));

@@ -1,4 +1,5 @@
 // Ops whose indices are data.
+#include "block_matrix.h"
 #include "handlers.h"
 
 const tn_tensor* onnx_gather(onnx_call* call) {
@@ -8,6 +9,11 @@ const tn_tensor* onnx_gather(onnx_call* call) {
         desc.batch_dims = onnx_axis(call, onnx_int(call, "batch_dims", 0), x->rank);
     } else {
         desc.axis = onnx_axis(call, onnx_int(call, "axis", 0), x->rank);
+    }
+    onnx_block_matrix table;
+    if (call->op->variant == TN_OP_GATHER && desc.axis == 0 &&
+        onnx_find_block_matrix(call, 0, 1, &table)) {
+        return onnx_block_rows(call, call->inputs[1], &table);
     }
     return tn_build_op(call->builder, call->op->variant, &desc, 2, call->inputs);
 }

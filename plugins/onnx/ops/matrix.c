@@ -1,3 +1,4 @@
+#include "block_matrix.h"
 #include "handlers.h"
 #include "quantized.h"
 
@@ -47,6 +48,10 @@ static const tn_tensor* product_with_table(const onnx_call* call) {
 }
 
 const tn_tensor* onnx_matmul(onnx_call* call) {
+    onnx_block_matrix w;
+    if (onnx_find_block_matrix(call, 1, 0, &w)) {
+        return onnx_block_product(call, call->inputs[0], &w, NULL);
+    }
     const tn_tensor* y = product_with_table(call);
     if (y || !onnx_ok(call)) return y;
     return onnx_matrix_product(call, call->inputs[0], call->inputs[1]);
@@ -82,6 +87,11 @@ const tn_tensor* onnx_gemm(onnx_call* call) {
                tn_tensor_channels(c) == columns);
     const bool is_layer = alpha == 1 && is_bias;
     if (call->result_type && !is_layer) return NULL;
+    onnx_block_matrix w;
+    const bool is_packed = onnx_find_block_matrix(call, 1, by_rows, &w);
+    if (is_packed && is_layer) {
+        return onnx_block_product(call, a, &w, c ? reader_along_axis(builder, c, 0, 1) : NULL);
+    }
     if (call->result_type || (is_layer && tn_dtype_is_float(a->dtype) && tn_is_constant(b))) {
         const tn_tensor* rows =
             by_rows
@@ -95,7 +105,8 @@ const tn_tensor* onnx_gemm(onnx_call* call) {
         }
         return onnx_build_product(call, TN_OP_FULLY_CONNECTED, NULL, a, rows, c);
     }
-    const tn_tensor* y = onnx_matrix_product(call, a, transposed_if(call, "transB", b));
+    const tn_tensor* y = is_packed ? onnx_block_product(call, a, &w, NULL)
+                                   : onnx_matrix_product(call, a, transposed_if(call, "transB", b));
     if (!y) return NULL;
     y = scaled(call, y, alpha);
     return c ? tn_build_binary(builder, TN_BINARY_ADD, y, scaled(call, c, beta)) : y;

@@ -95,7 +95,14 @@ static const tn_tensor* spread_over(const onnx_call* call, const tn_tensor* para
     if (!scaling->block_size && parameter->rank == x->rank && x->rank > 1) return parameter;
     const uint32_t axis = onnx_axis(call, scaling->axis, x->rank);
     if (!scaling->block_size) return reader_along_axis(builder, parameter, axis, x->rank);
-    onnx_require_size(call, "attribute \"block_size\"", scaling->block_size, 1);
+    if (!onnx_require_size(call, "attribute \"block_size\"", scaling->block_size, 1)) return x;
+    tn_tensor needed = tn_tensor_of(dtype, x->rank, x->dims);
+    needed.dims[axis] = tn_size_quotient_up(builder, x->dims[axis], scaling->block_size);
+    tn_tensor_text texts[2];
+    onnx_require(call, tn_shapes_equal(builder, parameter, &needed),
+                 "the scales or zero points are %s, where blocks of %lld need %s",
+                 tn_tensor_describe(parameter, &texts[0]), (long long)scaling->block_size,
+                 tn_tensor_describe(&needed, &texts[1]));
     const tn_tensor* blocks = tn_build_binary_scalar(
         builder, TN_BINARY_DIV, onnx_ramp(call, x->dims[axis], 0, 1), (double)scaling->block_size);
     return tn_build_gather(builder, parameter, blocks, (int32_t)axis);

@@ -1,0 +1,120 @@
+#include "block_matrix.h"
+
+#include "handlers.h"
+#include "packed.h"
+
+enum { CODES, SCALES, ZERO_POINTS };
+
+const tn_tensor* onnx_block_product(const onnx_call* call, const tn_tensor* x,
+                                    const onnx_block_matrix* w, const tn_tensor* bias) {
+    const tn_tensor* inputs[] = {x, w->codes, w->scales, w->zero_points, bias};
+    return tn_build_op(call->builder, TN_OP_BLOCK_MATMUL, &w->desc, TN_COUNT(inputs), inputs);
+}
+
+const tn_tensor* onnx_block_rows(const onnx_call* call, const tn_tensor* indices,
+                                 const onnx_block_matrix* w) {
+    const tn_tensor* inputs[] = {indices, w->codes, w->scales, w->zero_points};
+    return tn_build_op(call->builder, TN_OP_BLOCK_GATHER, &w->desc, TN_COUNT(inputs), inputs);
+}
+
+/// The call that computes input `index` of `call`, if it has this handler; else NULL.
+static const onnx_call* producer_with(const onnx_call* call, uint32_t index,
+                                      onnx_handler* handler) {
+    const onnx_call* producer = call->producers[index];
+    return producer && producer->op->handler == handler ? producer : NULL;
+}
+
+/// The matrix `x` with `depth_axis` last.
+static const tn_tensor* by_rows(tn_builder* builder, const tn_tensor* x, uint32_t depth_axis) {
+    return depth_axis == 1 ? x : tn_build_transpose(builder, x, ONNX_AXES(1, 0));
+}
+
+/// The initializer's own bytes if they are rows of codes already. Otherwise a derived constant,
+/// which the core computes for a backend and then drops.
+static const tn_tensor* rows_of_codes(tn_builder* builder, const Onnx__TensorProto* initializer,
+                                      int32_t bits, uint32_t depth_axis) {
+    const int64_t* dims = initializer->dims;
+    const tn_tensor* bytes = onnx_build_packed_bytes(builder, initializer);
+    if (bits == 8 || (depth_axis == 1 && dims[1] * bits % 8 == 0)) {
+        bytes = tn_build_reshape(builder, bytes, ONNX_DIMS(dims[0], dims[1] * bits / 8));
+    } else {
+        const tn_tensor* codes =
+            onnx_unpack_tensor(builder, bytes, (onnx_packing){bits, TN_U8}, 2, dims);
+        bytes = onnx_pack_codes(builder, codes, bits, depth_axis);
+    }
+    return by_rows(builder, bytes, depth_axis);
+}
+
+/// The scales or the zero points `x`, as [rows, blocks].
+static const tn_tensor* for_each_block(const onnx_call* dequantize, const tn_tensor* x,
+                                       uint32_t depth_axis) {
+    tn_builder* builder = dequantize->builder;
+    if (x->rank == 2) return by_rows(builder, x, depth_axis);
+    x = tn_build_reshape(builder, x, ONNX_DIMS(tn_tensor_count(x), 1));
+    return tn_build_broadcast(builder, x,
+                              ONNX_DIMS(dequantize->inputs[CODES]->dims[1 - depth_axis], 1));
+}
+
+/// 0 unless the scales of `dequantize` are those of blocks along `depth_axis`.
+static int64_t block_size_of(const onnx_call* dequantize, int32_t bits, uint32_t depth_axis) {
+    const tn_tensor* scales = dequantize->inputs[SCALES];
+    const int64_t* dims = dequantize->inputs[CODES]->dims;
+    const int64_t depth = dims[depth_axis];
+    const int64_t rows = dims[1 - depth_axis];
+    const int64_t size = onnx_int(dequantize, "block_size", 0);
+    const int64_t axis = onnx_int(dequantize, "axis", 1);
+    const bool is_along_depth = axis == depth_axis || axis + 2 == depth_axis;
+    if (size > 0 && scales->rank == 2) {
+        const bool fits = is_along_depth && scales->dims[1 - depth_axis] == rows &&
+                          scales->dims[depth_axis] == (depth - 1) / size + 1;
+        return !fits ? 0 : size < depth ? size : depth;
+    }
+    if (size || bits == 8 || scales->rank > 1) return 0;
+    const int64_t count = tn_tensor_count(scales);
+    return count == 1 || (count == rows && !is_along_depth) ? depth : 0;
+}
+
+/// Those of a packed type, or of i8 or u8; else all zeros.
+static onnx_packing packing_of(const Onnx__TensorProto* initializer) {
+    const tn_dtype dtype = onnx_dtype(initializer->data_type);
+    if (dtype == TN_I8 || dtype == TN_U8) return (onnx_packing){8, dtype};
+    return onnx_packing_of(initializer->data_type);
+}
+
+bool onnx_find_block_matrix(const onnx_call* call, uint32_t index, uint32_t depth_axis,
+                            onnx_block_matrix* out_matrix) {
+    if (call->inputs[index]->rank != 2) return false;
+    const onnx_call* transpose = producer_with(call, index, onnx_transpose);
+    if (transpose) {
+        const onnx_ints order = onnx_int_list(transpose, "perm");
+        const bool swaps = !order.count || order.at[0] == 1 || order.at[0] == -1;
+        return onnx_find_block_matrix(transpose, 0, depth_axis ^ swaps, out_matrix);
+    }
+    const onnx_call* dequantize = producer_with(call, index, onnx_dequantize_linear);
+    const Onnx__TensorProto* initializer = dequantize ? dequantize->initializers[CODES] : NULL;
+    if (!initializer) return false;
+    const onnx_packing packing = packing_of(initializer);
+    const int64_t depth = initializer->dims[depth_axis];
+    const tn_tensor* scales = dequantize->inputs[SCALES];
+    const tn_tensor* zero = dequantize->inputs[ZERO_POINTS];
+    if (!packing.bits || !initializer->raw_data.len || depth > ONNX_MAX_SIZE ||
+        !tn_is_constant(scales) || scales->dtype != dequantize->outputs[0]->dtype ||
+        !tn_dtype_is_float(scales->dtype) || scales->dtype == TN_F64 ||
+        (zero && !tn_same_shape(zero, scales) && (zero->rank > 1 || scales->rank > 1))) {
+        return false;
+    }
+    const int64_t block_size = block_size_of(dequantize, packing.bits, depth_axis);
+    if (!block_size || (zero && !tn_is_constant(zero))) return false;
+    tn_builder* builder = call->builder;
+    onnx_block_matrix w = {
+        {sizeof w.desc, packing.bits, (int32_t)block_size, (int32_t)depth, packing.dtype == TN_I8}};
+    w.codes = rows_of_codes(builder, initializer, packing.bits, depth_axis);
+    w.scales = for_each_block(dequantize, scales, depth_axis);
+    if (zero) {
+        w.zero_points = for_each_block(dequantize, zero, depth_axis);
+    } else if (!w.desc.is_signed) {
+        w.zero_points = onnx_filled(call, TN_U8, 0, 2, w.scales->dims);
+    }
+    *out_matrix = w;
+    return true;
+}
