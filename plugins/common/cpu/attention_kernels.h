@@ -56,6 +56,9 @@ typedef struct cpu_attention_kernels {
     /// Takes a block of f32 keys and values into the tile.
     void (*attend)(const cpu_query_tile* tile, const cpu_key_rows* keys,
                    const cpu_key_rows* values);
+    /// TN_OP_ROTARY on dense rows of `2 * half`. The rows of the tables are `step` apart.
+    void (*rotate)(size_t rows, size_t half, const float* x, const float* cosines,
+                   const float* sines, size_t step, float* y);
 } cpu_attention_kernels;
 
 #endif

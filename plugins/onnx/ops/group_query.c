@@ -258,7 +258,12 @@ static const tn_tensor* evicted(const layer* self, const tn_tensor* ends) {
                      stride);
 }
 
-/// The new rows are put behind those that the cache holds, and the last are then kept.
+/// A single token needs none of the rows that it pushes out. So they go first, which saves a copy.
+static bool evicts_first(const layer* self) {
+    return self->tokens == 1 && !given(self->call, QUERY_COUNTS);
+}
+
+/// The new rows are put behind those that the cache holds, and the last ones are kept.
 static const tn_tensor* const* plan_eviction(const layer* self) {
     tn_builder* builder = self->call->builder;
     const tn_tensor* const* place = self->place;
@@ -266,48 +271,56 @@ static const tn_tensor* const* plan_eviction(const layer* self) {
         self->call, (onnx_memo_key){"eviction", {place[STARTS]}, {self->capacity, self->window}});
     if (!plan || plan[KEPT_ROWS]) return plan;
     const tn_tensor* before = evicted(self, place[STARTS]);
-    plan[STAGED_STARTS] = combine(self, TN_BINARY_SUB, place[STARTS], before);
-    plan[STAGED_ENDS] = combine(self, TN_BINARY_SUB, place[PADDED_ENDS], before);
-    const tn_tensor* first = combine(self, TN_BINARY_SUB, evicted(self, place[ENDS]), before);
+    const tn_tensor* after = evicted(self, place[ENDS]);
+    const tn_tensor* gone = evicts_first(self) ? after : before;
+    plan[STAGED_STARTS] = combine(self, TN_BINARY_SUB, place[STARTS], gone);
+    plan[STAGED_ENDS] = combine(self, TN_BINARY_SUB, place[PADDED_ENDS], gone);
+    const tn_tensor* first = combine(self, TN_BINARY_SUB, after, before);
     const tn_tensor* rows = combine(self, TN_BINARY_ADD, reader_along_axis(builder, first, 0, 2),
                                     reader_ramp(builder, TN_I32, self->capacity, 1, 2));
-    const tn_size staged = tn_size_sum(builder, self->capacity, self->tokens);
+    const tn_size staged =
+        tn_size_sum(builder, self->capacity, evicts_first(self) ? 0 : self->tokens);
     plan[KEPT_ROWS] = with_size(self, TN_BINARY_MIN, rows, tn_size_difference(builder, staged, 1));
     return plan;
 }
 
-/// The past keys or values with `room` more rows, and with the new ones from `starts` on.
-static const tn_tensor* extend(const layer* self, uint32_t part, tn_size room,
-                               const tn_tensor* starts) {
+/// `past`, which may be NULL, with `room` more rows, and with the new ones from `starts` on.
+static const tn_tensor* extend(const layer* self, const tn_tensor* past, const tn_tensor* rows,
+                               tn_size room, const tn_tensor* starts) {
     tn_builder* builder = self->call->builder;
-    const tn_tensor* past = self->call->inputs[PAST_KEY + part - KEY];
-    const tn_dtype dtype = (past ? past : self->call->inputs[QUERY])->dtype;
-    const tn_tensor* rows = tn_build_cast(builder, self->heads[part], dtype);
+    rows = tn_build_cast(builder, rows, (past ? past : self->call->inputs[QUERY])->dtype);
     if (!past) past = tn_build_narrow(builder, rows, 2, 0, 0);
     const tn_tensor* inputs[] = {reader_pad_axis(builder, past, 2, 0, room, NULL), rows, starts};
     if (tn_size_equals(builder, rows->dims[2], 0)) return inputs[0];
     return tn_build_op(builder, TN_OP_CACHE_UPDATE, TN_DESC(tn_axis_desc, .axis = 2), 3, inputs);
 }
 
-/// Sets the present outputs, and gives attention's keys, values and lengths.
-static void update_caches(const layer* self, bool causal, const tn_tensor** inputs) {
+static const tn_tensor* keep_rows(const layer* self, const tn_tensor* cache,
+                                  const tn_tensor* rows) {
+    const tn_gather_desc by_batch = {sizeof by_batch, 2, 1};
+    const tn_tensor* inputs[] = {cache, rows};
+    return tn_build_op(self->call->builder, TN_OP_GATHER, &by_batch, TN_COUNT(inputs), inputs);
+}
+
+/// Sets the present keys or values, and returns those to attend to. `plan` is that of the eviction,
+/// or NULL.
+static const tn_tensor* update_cache(const layer* self, uint32_t part,
+                                     const tn_tensor* const* plan) {
     onnx_call* call = self->call;
-    tn_builder* builder = call->builder;
-    const tn_tensor* const* plan = self->evicts ? plan_eviction(self) : NULL;
-    const tn_size missing = tn_size_difference(builder, self->total, self->capacity);
-    const tn_size room = plan ? self->tokens : tn_size_max(builder, missing, 0);
-    for (uint32_t part = KEY; part <= VALUE; part++) {
-        const tn_tensor* cache =
-            extend(self, part, room, plan ? plan[STAGED_STARTS] : self->place[STARTS]);
-        inputs[part] = tn_build_cast(builder, cache, self->heads[QUERY]->dtype);
-        if (plan) {
-            const tn_gather_desc by_batch = {sizeof by_batch, 2, 1};
-            const tn_tensor* operands[] = {cache, plan[KEPT_ROWS]};
-            cache = tn_build_op(builder, TN_OP_GATHER, &by_batch, 2, operands);
-        }
-        call->outputs[part] = cache;
+    const tn_tensor* past = call->inputs[PAST_KEY + part - KEY];
+    const tn_tensor* rows = self->heads[part];
+    if (!plan) {
+        const tn_size missing = tn_size_difference(call->builder, self->total, self->capacity);
+        const tn_size room = tn_size_max(call->builder, missing, 0);
+        return call->outputs[part] = extend(self, past, rows, room, self->place[STARTS]);
     }
-    inputs[5] = plan ? plan[STAGED_ENDS] : self->place[causal ? PADDED_ENDS : ENDS];
+    if (evicts_first(self)) {
+        past = keep_rows(self, past, plan[KEPT_ROWS]);
+        return call->outputs[part] = extend(self, past, rows, 0, plan[STAGED_STARTS]);
+    }
+    const tn_tensor* staged = extend(self, past, rows, self->tokens, plan[STAGED_STARTS]);
+    call->outputs[part] = keep_rows(self, staged, plan[KEPT_ROWS]);
+    return staged;
 }
 
 /// The bias, with a column for each row of the cache.
@@ -326,6 +339,24 @@ static const tn_tensor* bias_of(const layer* self, tn_size keys) {
                                     tn_size_difference(call->builder, keys, bias->dims[3]), NULL);
 }
 
+/// In a batch of prompts, the rows of padding do not see each other, as in ONNX Runtime. No other
+/// row depends on that, so a single prompt does without the mask. `bias` may be NULL.
+static const tn_tensor* hide_padding(const layer* self, const tn_tensor* bias, tn_size keys) {
+    tn_builder* builder = self->call->builder;
+    const tn_tensor* q = self->heads[QUERY];
+    if (self->tokens == 1 || self->evicts || tn_size_equals(builder, q->dims[0], 1)) return bias;
+    const tn_tensor* ends = self->place[ENDS];
+    const tn_tensor** known =
+        onnx_memo(self->call, (onnx_memo_key){"padding", {ends, bias}, {keys, q->dtype}});
+    if (!known || *known) return known ? *known : NULL;
+    const tn_tensor* valid =
+        tn_build_compare(builder, TN_COMPARE_LESS, reader_ramp(builder, TN_I32, keys, 0, 1),
+                         reader_along_axis(builder, ends, 0, 4));
+    return *known =
+               tn_build_select(builder, valid, bias ? bias : tn_build_scalar(builder, q->dtype, 0),
+                               tn_build_scalar(builder, q->dtype, -INFINITY));
+}
+
 const tn_tensor* onnx_group_query_attention(onnx_call* call) {
     tn_builder* builder = call->builder;
     layer self = {call};
@@ -339,9 +370,15 @@ const tn_tensor* onnx_group_query_attention(onnx_call* call) {
         .causal = onnx_int(call, "causal", 1) != 0,
         .window = self.window,
     };
+    const tn_tensor* const* plan = self.evicts ? plan_eviction(&self) : NULL;
     const tn_tensor* inputs[6] = {self.heads[QUERY]};
-    update_caches(&self, desc.causal, inputs);
-    inputs[3] = bias_of(&self, inputs[KEY]->dims[2]);
+    for (uint32_t part = KEY; part <= VALUE; part++) {
+        inputs[part] =
+            tn_build_cast(builder, update_cache(&self, part, plan), inputs[QUERY]->dtype);
+    }
+    const tn_size keys = inputs[KEY]->dims[2];
+    inputs[3] = hide_padding(&self, bias_of(&self, keys), keys);
+    inputs[5] = plan ? plan[STAGED_ENDS] : self.place[desc.causal ? PADDED_ENDS : ENDS];
     call->output_types[0] = call->inputs[QUERY]->dtype;
     return onnx_join_heads(call,
                            tn_build_op(builder, TN_OP_ATTENTION, &desc, TN_COUNT(inputs), inputs));

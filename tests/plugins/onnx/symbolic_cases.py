@@ -348,6 +348,7 @@ def attention():
         x="1 n 16",
         inputs={"k": "1 n 8", "v": "1 n 8", "past_k": "1 1 m 8", "past_v": "1 1 m 8"},
         outputs="y z w",
+        graphs=2,
         empties=False,
     )
     packed = (real(4, 12), real(12))

@@ -58,7 +58,7 @@ def assert_close(actual, expected, tolerance=2e-5):
 
 
 def assert_step(actual, expected, counts, held, tolerance=2e-5):
-    """Rows of padding, and those of a cache past its length, are unspecified."""
+    """The rows of a cache past its length are unspecified."""
     assert [(x.dtype, x.shape) for x in actual] == [(x.dtype, x.shape) for x in expected]
     for entry, (count, rows) in enumerate(zip(counts, held, strict=True)):
         assert_close(actual[0][entry, :count], expected[0][entry, :count], tolerance)
@@ -68,7 +68,7 @@ def assert_step(actual, expected, counts, held, tolerance=2e-5):
 
 def check(inputs, directory, backend, constants=None, held=None, tolerance=2e-5, **attributes):
     model, ends = layer(inputs, constants, **attributes), inputs["last"] + 1
-    counts = inputs.get("counts", np.minimum(ends, inputs["q"].shape[1]))
+    counts = inputs.get("counts", [inputs["q"].shape[1]] * len(ends))
     actual, expected = results(model, inputs, directory, backend), peer_outputs(model, inputs)
     assert_step(actual, expected, counts, ends if held is None else held, tolerance)
 
@@ -224,6 +224,19 @@ def test_layers_share_their_positions_and_steps_share_a_graph(tmp_path):
     assert compiled.statistics().specialisations == 1
     ops = [each.op for each in compiled.plan(inputs).nodes]
     assert (ops.count("attention"), ops.count("gather"), ops.count("check")) == (2, 2, 2)
+
+
+def test_a_windowed_cache_may_start_empty(tmp_path):
+    """It then gives the results of a cache that keeps everything."""
+    kept = windowed = [real(1, GROUPS, 0, DEPTH)] * 2
+    for tokens, end in ((2, 2), (1, 3), (3, 6), (1, 7), (1, 8), (1, 9), (4, 13), (1, 14)):
+        inputs = step(tokens, [end]) | dict(zip(("pk", "pv"), kept, strict=True))
+        expected, *kept = peer_outputs(layer(inputs, tables(), local_window_size=4), inputs)
+        inputs["pk"], inputs["pv"] = windowed
+        model = layer(inputs, tables(), local_window_size=4, sliding_window_cache=1)
+        actual, *windowed = results(model, inputs, tmp_path)
+        assert_close(actual, expected)
+    assert windowed[0].shape[2] == 6
 
 
 def test_a_cache_of_fixed_size_needs_one_graph_for_every_total(tmp_path):

@@ -65,12 +65,14 @@ def einsums():
         yield case("einsum", f"{equation}-{kind}", "EINSUM", inputs, y, settings)
 
 
-def attend(q, k, v, mask, scale, softcap=0, causal=0, causal_offset=0):
+def attend(q, k, v, mask, scale, softcap=0, causal=0, causal_offset=0, window=0):
     k, v = (np.repeat(each, q.shape[1] // each.shape[1], 1) for each in (k, v))
     scores = scale * q @ k.mT
     weights = np.exp((softcap * np.tanh(scores / softcap) if softcap else scores) + mask)
     if causal:
         weights = np.tril(weights, causal_offset)
+    if window:
+        weights = np.triu(weights, causal_offset - window + 1)
     totals = weights.sum(-1, keepdims=True)
     return weights @ v / np.where(totals == 0, 1, totals)
 
@@ -81,6 +83,7 @@ def attentions():
         "softcap": dict(softcap=2),
         "causal": dict(causal=1, causal_offset=2),
         "causal_blind_row": dict(causal=1, causal_offset=-1),
+        "window": dict(causal=1, causal_offset=2, window=2),
         "mask": {},
     }
     for (variant, fields), kind, groups in itertools.product(variants.items(), FLOATS, (4, 2)):
@@ -91,6 +94,34 @@ def attentions():
         y = attend(*(each.real for each in inputs), mask.real if mask else 0, 0.375, **fields)
         label, settings = f"{variant}-{kind}-{groups}", desc("attention", scale=0.375, **fields)
         yield case("attention", label, "ATTENTION", [*inputs, mask], holding(kind, y), settings)
+
+
+def attentions_with_lengths():
+    """The rows past a length hold NaN."""
+    lengths, fields = [9, 0, 2, 5], dict(scale=0.375, causal=1, window=4)
+    for kind, queries in itertools.product(FLOATS, (1, 7)):
+        shapes = (4, 4, queries, 16), (4, 2, 9, 16), (4, 2, 9, 16)
+        q, k, v = inputs = [sample(kind, *shape, low=-1, high=1.5) for shape in shapes]
+        rows = []
+        for i, n in enumerate(lengths):
+            valid = q.real[i, None], k.real[i, None, :, :n], v.real[i, None, :, :n]
+            rows.append(attend(*valid, 0, causal_offset=n - queries, **fields))
+        stale = np.arange(9)[:, None] >= np.reshape(lengths, (4, 1, 1, 1))
+        inputs[1:] = (like(x, np.where(stale, np.nan, x.real)) for x in (k, v))
+        inputs += [None, None, given("i32", lengths)]
+        y, settings = holding(kind, np.concatenate(rows)), desc("attention", **fields)
+        yield case("attention", f"lengths-{kind}-{queries}", "ATTENTION", inputs, y, settings)
+
+
+def cache_updates():
+    for kind, starts in itertools.product(REALS, ([4, 0], [1])):
+        cache, rows = sample(kind, 2, 3, 6, 5), sample(kind, 2, 3, 2, 5)
+        y = np.array(cache.real)
+        for i, start in enumerate(np.broadcast_to(starts, 2)):
+            y[i, :, start : start + 2] = rows.real[i]
+        inputs, settings = [cache, rows, given("i32", starts)], desc("axis", axis=2)
+        label = f"{kind}-{len(starts)}"
+        yield case("cache_update", label, "CACHE_UPDATE", inputs, like(cache, y), settings)
 
 
 def rotary_embeddings():
@@ -145,6 +176,8 @@ GENERATORS = [
     fully_connected,
     einsums,
     attentions,
+    attentions_with_lengths,
+    cache_updates,
     rotary_embeddings,
     products_with_zero_points,
     block_ops,

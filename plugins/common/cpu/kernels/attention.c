@@ -326,5 +326,29 @@ static void f32_attention_attend(const cpu_query_tile* tile, const cpu_key_rows*
     }
 }
 
-const cpu_attention_kernels CPU_KERNEL(f32_attention) = {f32_attention_score, f32_attention_weigh,
-                                                         f32_attention_mix, f32_attention_attend};
+/// Each product is rounded, as in separate nodes.
+CPU_INLINE void rotate_lanes(size_t lanes, size_t half, const float* x, const float* cosines,
+                             const float* sines, float* y) {
+    const vf32 a = vf32_load_some(x, lanes);
+    const vf32 b = vf32_load_some(x + half, lanes);
+    const vf32 low = vf32_sub(vf32_mul(a, vf32_load_some(cosines, lanes)),
+                              vf32_mul(b, vf32_load_some(sines, lanes)));
+    const vf32 high = vf32_add(vf32_mul(b, vf32_load_some(cosines + half, lanes)),
+                               vf32_mul(a, vf32_load_some(sines + half, lanes)));
+    vf32_store_some(y, low, lanes);
+    vf32_store_some(y + half, high, lanes);
+}
+
+static void f32_rotate(size_t rows, size_t half, const float* x, const float* cosines,
+                       const float* sines, size_t step, float* y) {
+    for (; rows; rows--, x += 2 * half, y += 2 * half, cosines += step, sines += step) {
+        size_t i = 0;
+        for (; i + VF32_LANES <= half; i += VF32_LANES) {
+            rotate_lanes(VF32_LANES, half, x + i, cosines + i, sines + i, y + i);
+        }
+        if (i < half) rotate_lanes(half - i, half, x + i, cosines + i, sines + i, y + i);
+    }
+}
+
+const cpu_attention_kernels CPU_KERNEL(f32_attention) = {
+    f32_attention_score, f32_attention_weigh, f32_attention_mix, f32_attention_attend, f32_rotate};

@@ -1,4 +1,5 @@
 // Rotary position embeddings, in one pass over each row.
+#include "attention_kernels.h"
 #include "workload.h"
 
 typedef struct rotary_workload {
@@ -9,13 +10,10 @@ typedef struct rotary_workload {
 typedef struct rotary_job {
     const tn_node* node;
     const tn_execution* execution;
+    const cpu_attention_kernels* kernels;
+    size_t run;   ///< Rows whose tables are found at once.
+    size_t step;  ///< From one row of the tables to the next, within a run.
 } rotary_job;
-
-static void rotate(size_t half, const float* restrict x, const float* restrict cosines,
-                   const float* restrict sines, float* restrict y) {
-    for (size_t i = 0; i < half; i++) y[i] = x[i] * cosines[i] - x[half + i] * sines[i];
-    for (size_t i = half; i < 2 * half; i++) y[i] = x[i] * cosines[i] + x[i - half] * sines[i];
-}
 
 static void rotate_pairs(size_t count, const float* restrict x, const float* restrict cosines,
                          const float* restrict sines, float* restrict y) {
@@ -25,15 +23,17 @@ static void rotate_pairs(size_t count, const float* restrict x, const float* res
     }
 }
 
-/// How many rows of x in a run have their cosines and sines in a run too.
-static size_t rows_in_step(const tn_node* node) {
+/// How many rows of x in a run have their cosines and sines in a run too, or if `shared` in one
+/// row.
+static size_t rows_in_step(const tn_node* node, bool shared) {
     const tn_tensor* x = node->inputs[0];
     size_t rows = 1;
     for (uint32_t back = 2; back <= x->rank; back++) {
         const int64_t size = x->dims[x->rank - back];
         for (uint32_t i = 1; i < node->input_count; i++) {
             const tn_tensor* table = node->inputs[i];
-            if (back > table->rank || table->dims[table->rank - back] != size) return rows;
+            const int64_t own = back > table->rank ? 1 : table->dims[table->rank - back];
+            if (own != (shared ? 1 : size)) return rows;
         }
         rows *= (size_t)size;
     }
@@ -53,7 +53,7 @@ static void rotate_rows(const void* user, size_t begin, size_t end, uint32_t thr
     const size_t width = (size_t)tn_tensor_channels(job->node->inputs[0]);
     const float* x = job->execution->inputs[0]->data;
     float* y = job->execution->outputs[0]->data;
-    const size_t run = rows_in_step(job->node);
+    const size_t run = job->run;
     for (size_t row = begin, count = 0; row < end; row += count) {
         count = cpu_min(end - row, run - row % run);
         const size_t start = row * width;
@@ -61,10 +61,8 @@ static void rotate_rows(const void* user, size_t begin, size_t end, uint32_t thr
         const float* sines = row_of(job, 2, start);
         if (width == 2) {
             rotate_pairs(count, x + start, cosines, sines, y + start);
-            continue;
-        }
-        for (size_t at = 0; at < count * width; at += width) {
-            rotate(width / 2, x + start + at, cosines + at, sines + at, y + start + at);
+        } else {
+            job->kernels->rotate(count, width / 2, x + start, cosines, sines, job->step, y + start);
         }
     }
 }
@@ -72,11 +70,17 @@ static void rotate_rows(const void* user, size_t begin, size_t end, uint32_t thr
 static tn_status rotary_execute(const tn_workload* workload, const tn_execution* execution,
                                 tn_message* why) {
     (void)why;
-    const rotary_job job = {((const rotary_workload*)workload)->node, execution};
+    const rotary_workload* self = (const rotary_workload*)workload;
+    rotary_job job = {self->node, execution, self->base.kernels->attention,
+                      rows_in_step(self->node, false)};
     const tn_tensor* x = job.node->inputs[0];
     const cpu_span span = cpu_span_of(x, (int32_t)x->rank - 1);
-    cpu_parallel(execution, span.outer, span.length / 2 + 60 / rows_in_step(job.node), rotate_rows,
-                 &job);
+    if (job.run == 1 && span.length > 2) {
+        job.run = rows_in_step(self->node, true);
+    } else {
+        job.step = span.length;
+    }
+    cpu_parallel(execution, span.outer, span.length / 2 + 60 / job.run, rotate_rows, &job);
     return TN_OK;
 }
 
