@@ -5,6 +5,8 @@
 #include "device.h"
 #include "grouping.h"
 
+extern const cpu_op_table cpu_block_gather_ops;
+extern const cpu_op_table cpu_block_product_ops;
 extern const cpu_op_table cpu_dynamic_product_ops;
 extern const cpu_op_table cpu_dynamic_quantize_ops;
 extern const cpu_op_table cpu_weight_only_ops;
@@ -56,6 +58,8 @@ static const cpu_op_table* const op_tables[] = {
     &cpu_dynamic_product_ops,
     &cpu_dynamic_quantize_ops,
     &cpu_weight_only_ops,
+    &cpu_block_gather_ops,
+    &cpu_block_product_ops,
 };
 
 /// The best level up to index `cap` that this CPU has; or NULL, with the reason.

@@ -41,6 +41,14 @@ static inline cpu_sink cpu_sink_at(const cpu_sink* sink, size_t row, size_t colu
     return part;
 }
 
+/// Makes the later slices of a sum add to what is there.
+static inline void cpu_sink_accumulate(cpu_sink* sink) {
+    sink->bias = NULL;
+    sink->addend = sink->data;
+    sink->addend_stride = sink->stride;
+    sink->addend_columns = SIZE_MAX;
+}
+
 /// The rows of a product's left operand. Each is `taps` runs of `depth` floats.
 typedef struct cpu_rows {
     size_t count;

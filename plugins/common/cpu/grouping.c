@@ -3,6 +3,7 @@
 #include "match.h"
 
 extern const cpu_pattern cpu_attention_pattern;
+extern const cpu_pattern cpu_block_product_pattern;
 extern const cpu_pattern cpu_chain_pattern;
 extern const cpu_pattern cpu_dynamic_product_pattern;
 extern const cpu_pattern cpu_embedding_pattern;
@@ -21,6 +22,7 @@ static const cpu_pattern* const patterns[] = {
     &cpu_layer_pattern,
     &cpu_integer_layer_pattern,
     &cpu_dynamic_product_pattern,
+    &cpu_block_product_pattern,
     &cpu_integer_resize_pattern,
     &cpu_softmax_pattern,
     // This one takes any elementwise nodes that are left.

@@ -4,6 +4,7 @@
 
 #include <tenon/numerics/quantize.h>
 
+#include "block_kernels.h"
 #include "dense_kernels.h"
 #include "level.h"
 #include "map.h"
@@ -217,6 +218,7 @@ struct cpu_integer_kernels {
     void (*pack_dynamic_panel)(const cpu_filters* filters, void* panel, cpu_spare_room* spare);
     void (*dynamic_gemm)(const cpu_dynamic_gemm_call* call);
     void (*weight_only)(const cpu_weight_only_call* call);
+    const cpu_block_kernels* blocks;
 
     /// A block's weights are i16, for an even number of taps.
     void (*pack_depthwise)(const cpu_filters* filters, void* block);

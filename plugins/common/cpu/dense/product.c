@@ -95,14 +95,6 @@ static size_t even_piece(size_t total, size_t limit) {
     return cpu_divide_up(total, cpu_divide_up(total, limit));
 }
 
-/// Makes the later slices of a sum add to what is there.
-static void accumulate(cpu_sink* sink) {
-    sink->bias = NULL;
-    sink->addend = sink->data;
-    sink->addend_stride = sink->stride;
-    sink->addend_columns = SIZE_MAX;
-}
-
 void cpu_multiply(const cpu_dense_kernels* kernels, const cpu_product* product) {
     const cpu_rows* a = &product->a;
     // A single tile reads each weight once, so short slices would only break up the stream.
@@ -128,7 +120,7 @@ void cpu_multiply(const cpu_dense_kernels* kernels, const cpu_product* product) 
             sink.max = last ? product->sink.max : INFINITY;
             multiply_slice(kernels, product, &slice, product->first_depth + tap * a->depth + k,
                            &sink);
-            accumulate(&sink);
+            cpu_sink_accumulate(&sink);
         }
     }
 }
@@ -142,7 +134,7 @@ void cpu_multiply_unpacked(const cpu_dense_kernels* kernels, const float* x, siz
         part.min = -INFINITY;
         part.max = INFINITY;
         gemv(x, LONGEST_SUM, b, b_stride, columns, &part);
-        accumulate(&part);
+        cpu_sink_accumulate(&part);
         x += LONGEST_SUM;
         b += LONGEST_SUM * (transposed ? 1 : b_stride);
     }

@@ -29,6 +29,7 @@ typedef struct column_header {
     cpu_scaling scaling;
 } column_header;
 
+extern const cpu_block_kernels CPU_KERNEL(cpu_block_kernels);
 void CPU_KERNEL(q8_pack_panel)(const cpu_filters* filters, void* panel);
 void CPU_KERNEL(q8_gather)(const cpu_gather_call* call);
 void CPU_KERNEL(q8_gemm)(const cpu_integer_gemm_call* call);
