@@ -20,10 +20,12 @@ tenon_add_c_test(cpu_attention_graphs SOURCES attention_graphs.c compare.c
 target_compile_definitions(test_cpu_attention_graphs PRIVATE BACKEND="${backend}")
 add_dependencies(test_cpu_attention_graphs tenon-${backend} tenon-ref)
 
-tenon_add_c_test(cpu_integer_graphs SOURCES integer_graphs.c compare.c
-                 LIBRARIES tenon-${backend}-levels tenon-test-support)
-target_compile_definitions(test_cpu_integer_graphs PRIVATE BACKEND="${backend}")
-add_dependencies(test_cpu_integer_graphs tenon-${backend} tenon-ref)
+foreach(graphs integer_graphs block_graphs)
+  tenon_add_c_test(cpu_${graphs} SOURCES ${graphs}.c compare.c
+                   LIBRARIES tenon-${backend}-levels tenon-test-support)
+  target_compile_definitions(test_cpu_${graphs} PRIVATE BACKEND="${backend}")
+  add_dependencies(test_cpu_${graphs} tenon-${backend} tenon-ref)
+endforeach()
 
 add_library(tenon-test-levels STATIC levels.c)
 target_link_libraries(tenon-test-levels PUBLIC tenon-${backend}-levels tenon-test-support)
@@ -70,7 +72,7 @@ target_compile_definitions(tenon-test-levels PRIVATE HAVE_SIMDE)
 target_link_libraries(tenon-test-levels PRIVATE tenon-test-simde)
 
 # Those graphs again, on a backend whose levels are that emulation.
-foreach(graphs attention_graphs dense_graphs integer_graphs)
+foreach(graphs attention_graphs block_graphs dense_graphs integer_graphs)
   tenon_add_c_test(cpu_${graphs}_simde SOURCES ${graphs}.c compare.c simde/backend.c
                    LIBRARIES tenon-cpu tenon-test-simde tenon-test-support)
   target_compile_definitions(test_cpu_${graphs}_simde PRIVATE BACKEND="simde" EMULATED)
