@@ -220,6 +220,34 @@ static void count_bounded_reads(tn_dag* dag) {
     }
 }
 
+/// The symbols of the inputs' axes that have this name.
+static uint64_t symbols_named(const tn_dag* dag, const tn_source* source, const char* name) {
+    uint64_t symbols = 0;
+    for (uint32_t i = 0; i < dag->input_count && name; i++) {
+        const tn_tensor* input = &dag->inputs[i]->tensor;
+        const char* const* names = tn_symbols_at(source->input_symbols, i)->names;
+        for (uint32_t axis = 0; axis < input->rank; axis++) {
+            if (!names[axis] || strcmp(names[axis], name) != 0) continue;
+            symbols |= tn_size_symbols(&dag->sizes, input->dims[axis]);
+        }
+    }
+    return symbols;
+}
+
+/// A mask has a symbol of its own, which the model names as it does the length of its new caches.
+static void note_growing_inputs(tn_dag* dag, const tn_source* source) {
+    for (uint32_t output = 0; output < dag->output_count; output++) {
+        for (uint32_t i = 0; i < dag->states.count; i++) {
+            const tn_state* state = dag->states.items[i];
+            if (state->after != dag->outputs[output] || state->axis < 0) continue;
+            const char* name = tn_symbols_at(source->output_symbols, output)->names[state->axis];
+            const tn_size length = state->after->tensor.dims[state->axis];
+            dag->growing_symbols |=
+                symbols_named(dag, source, name) & ~tn_size_symbols(&dag->sizes, length);
+        }
+    }
+}
+
 void tn_dag_carry(tn_dag* dag, const tn_source* source, const int32_t* carried_inputs) {
     for (uint32_t i = 0; i < dag->output_count && tn_dag_ok(dag); i++) {
         if (carried_inputs[i] >= 0) add_state(dag, source, i, (uint32_t)carried_inputs[i]);
@@ -232,4 +260,5 @@ void tn_dag_carry(tn_dag* dag, const tn_source* source, const int32_t* carried_i
     dag->rule_memory = &shared;
     tn_dag_rewrite(dag, grow_caches);
     dag->rule_memory = NULL;
+    if (dag->has_symbols) note_growing_inputs(dag, source);
 }
