@@ -24,14 +24,11 @@ static tn_status take_given(tn_context* context, uint32_t index, tn_message* why
     if (!input->data && tn_tensor_count(input)) {
         return tn_fail(why, TN_NEEDS_INPUT, "input \"%s\" has no data", input->name);
     }
-    TN_TRY(tn_recurrence_set(&context->recurrence, input->name, input, why));
-    context->is_given[index] = false;
-    return TN_OK;
+    return tn_recurrence_replace(&context->recurrence, input->name, input, why);
 }
 
 static tn_status carry_input(tn_context* context, uint32_t index, bool to_run, tn_message* why) {
-    if (context->is_given[index] && !to_run) return TN_OK;
-    if (context->is_given[index]) TN_TRY(take_given(context, index, why));
+    if (context->is_given[index]) return to_run ? take_given(context, index, why) : TN_OK;
     tn_tensor* input = &context->inputs[index];
     const tn_tensor* declared = tn_model_of(context)->inputs[index];
     const tn_cell* cell = tn_recurrence_find(&context->recurrence, input->name);
@@ -59,6 +56,12 @@ tn_status tn_context_carry_inputs(tn_context* context, bool to_run, tn_message* 
         if (inputs[i] >= 0) TN_TRY(carry_input(context, (uint32_t)inputs[i], to_run, why));
     }
     return TN_OK;
+}
+
+void tn_context_settle_inputs(tn_context* context, bool has_run) {
+    if (!context->compiled->carried_inputs) return;
+    tn_recurrence_settle(&context->recurrence, has_run);
+    if (has_run) memset(context->is_given, 0, tn_model_of(context)->input_count);
 }
 
 tn_status tn_context_truncate(tn_context* context, int64_t length, tn_message* why) {

@@ -235,9 +235,20 @@ static tn_status check_cancel(const tn_context* context, tn_message* why) {
     return pending ? tn_run_was_cancelled(why) : TN_OK;
 }
 
+/// Whether the last plan is the one that is asked for, and the data that chose it may be gone.
+static bool last_plan_stands(const tn_context* context) {
+    if (context->has_new_inputs || !context->instances) return false;
+    bool is_withdrawn = false;
+    for (uint32_t i = 0; i < tn_model_of(context)->input_count; i++) {
+        is_withdrawn |= !context->inputs[i].data && tn_tensor_count(&context->inputs[i]);
+    }
+    return is_withdrawn && !context->instances->program->is_spoilt;
+}
+
 static tn_status attempt(tn_context* context, bool to_run, tn_message* why) {
     if (to_run) TN_TRY(check_cancel(context, why));
     context->has_new_inputs |= to_run;
+    if (last_plan_stands(context)) return TN_OK;
     TN_TRY(tn_context_carry_inputs(context, to_run, why));
     if (!to_run) return select_instance(context, false, why);
     TN_TRY(select_instance(context, true, why));
@@ -306,6 +317,7 @@ static tn_status run_with_fallback(tn_context* context, bool to_run, tn_message*
     const uint32_t refusals = tn_heap_refusals(backend_set->shared.runtime);
     context->environment.failed_backend = NULL;
     const tn_status status = attempt(context, to_run, why);
+    if (to_run) tn_context_settle_inputs(context, status == TN_OK);
     if (!tn_may_fall_back(backend_set, context->environment.failed_backend, status, refusals))
         return status;
     return fall_back(context, to_run, status, why);

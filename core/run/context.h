@@ -25,9 +25,9 @@ struct tn_context {
     tn_fallback dropped[TN_MOST_BACKENDS];
     tn_instance* instances;  ///< The most recently used first.
     bool is_ready;           ///< The workspace and the outputs are those of the first instance.
-    bool has_new_inputs;     ///< They may not be those of the last run that succeeded.
+    bool has_new_inputs;     ///< They may not be those of the last run or plan that succeeded.
     tn_tensor* inputs;
-    bool* is_given;  ///< By input: it was set, and if it is carried, no run has taken it yet.
+    bool* is_given;  ///< By input: it was set, and if it is carried, no run has succeeded since.
     tn_span* spans;
     tn_output outputs[];
 };
@@ -43,6 +43,8 @@ static inline const char* tn_name_of(const tn_tensor* tensor) {
 /// Gives each carried input the shape of its state. For a run, one that was set replaces that
 /// first.
 tn_status tn_context_carry_inputs(tn_context* context, bool to_run, tn_message* why);
+/// After an attempt to run. If that failed, the state is as before, and what was given is pending.
+void tn_context_settle_inputs(tn_context* context, bool has_run);
 /// Finds the memory of the first instance's inputs, states and outputs.
 tn_status tn_context_locate_externals(tn_context* context, tn_message* why);
 

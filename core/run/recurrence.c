@@ -10,6 +10,16 @@ tn_cell* tn_recurrence_find(tn_recurrence* recurrence, const char* name) {
 }
 
 /// NULL without memory.
+static tn_cell* new_cell(tn_allocator* heap, const char* name) {
+    const size_t name_size = strlen(name) + 1;
+    tn_cell* cell = tn_heap_zeroed(heap, sizeof *cell + name_size);
+    if (!cell) return NULL;
+    cell->axis = -1;
+    memcpy(cell->name, name, name_size);
+    return cell;
+}
+
+/// NULL without memory.
 static tn_cell* add_cell(tn_recurrence* recurrence, const char* name) {
     if (recurrence->count == recurrence->capacity) {
         const uint32_t capacity = 2 * recurrence->capacity + 8;
@@ -20,12 +30,9 @@ static tn_cell* add_cell(tn_recurrence* recurrence, const char* name) {
         recurrence->cells = cells;
         recurrence->capacity = capacity;
     }
-    const size_t name_size = strlen(name) + 1;
-    tn_cell* cell = tn_heap_zeroed(recurrence->heap, sizeof *cell + name_size);
-    if (!cell) return NULL;
-    cell->axis = -1;
-    memcpy(cell->name, name, name_size);
-    return recurrence->cells[recurrence->count++] = cell;
+    tn_cell* cell = new_cell(recurrence->heap, name);
+    if (cell) recurrence->cells[recurrence->count++] = cell;
+    return cell;
 }
 
 /// State that stays on the host never waits for another context's compilation.
@@ -40,8 +47,15 @@ static tn_status unlock(tn_recurrence* recurrence, bool is_locked, tn_status sta
     return status;
 }
 
-tn_status tn_recurrence_set(tn_recurrence* recurrence, const char* name, const tn_tensor* value,
-                            tn_message* why) {
+static void release_cell(tn_recurrence* recurrence, tn_cell* cell) {
+    const bool is_locked = lock_for(recurrence, cell, NULL);
+    tn_cell_empty(recurrence->heap, cell);
+    unlock(recurrence, is_locked, TN_OK);
+    tn_heap_release(recurrence->heap, cell);
+}
+
+static tn_status set_state(tn_recurrence* recurrence, const char* name, const tn_tensor* value,
+                           tn_message* why) {
     tn_cell* cell = tn_recurrence_find(recurrence, name);
     if (!cell) cell = add_cell(recurrence, name);
     if (!cell) return tn_no_memory(why);
@@ -49,6 +63,35 @@ tn_status tn_recurrence_set(tn_recurrence* recurrence, const char* name, const t
     TN_TRY(unlock(recurrence, is_locked, tn_cell_fill(recurrence->heap, cell, value, why)));
     cell->is_set = true;
     return TN_OK;
+}
+
+tn_status tn_recurrence_replace(tn_recurrence* recurrence, const char* name, const tn_tensor* value,
+                                tn_message* why) {
+    tn_cell* old = tn_recurrence_find(recurrence, name);
+    if (old && old->is_set) {
+        tn_cell* cell = new_cell(recurrence->heap, name);
+        if (!cell) return tn_no_memory(why);
+        cell->replaced = old;
+        recurrence->cells[recurrence->expected - 1] = cell;
+    }
+    const tn_status status = set_state(recurrence, name, value, why);
+    tn_cell* cell = tn_recurrence_find(recurrence, name);
+    if (cell) cell->is_provisional = true;
+    return status;
+}
+
+void tn_recurrence_settle(tn_recurrence* recurrence, bool keeps) {
+    for (uint32_t i = 0; i < recurrence->count; i++) {
+        tn_cell* cell = recurrence->cells[i];
+        if (!cell->is_provisional) continue;
+        tn_cell* replaced = cell->replaced;
+        cell->is_provisional = false;
+        cell->replaced = NULL;
+        if (!keeps) cell->is_set = cell->is_lost = false;
+        if (!replaced) continue;
+        if (!keeps) recurrence->cells[i] = replaced;
+        release_cell(recurrence, keeps ? replaced : cell);
+    }
 }
 
 static tn_status check_continues(const tn_cell* cell, const tn_tensor* wanted, tn_message* why) {
@@ -206,7 +249,7 @@ static tn_status copy_cell(tn_recurrence* from, tn_cell* cell, tn_recurrence* to
     }
     tn_tensor value = cell->held;
     value.data = cell->current.memory;
-    TN_TRY(tn_recurrence_set(to, cell->name, &value, why));
+    TN_TRY(set_state(to, cell->name, &value, why));
     tn_recurrence_find(to, cell->name)->axis = cell->axis;
     return TN_OK;
 }
@@ -242,12 +285,7 @@ void tn_recurrence_reset(tn_recurrence* recurrence) {
 }
 
 void tn_recurrence_release(tn_recurrence* recurrence) {
-    for (uint32_t i = 0; i < recurrence->count; i++) {
-        const bool is_locked = lock_for(recurrence, recurrence->cells[i], NULL);
-        tn_cell_empty(recurrence->heap, recurrence->cells[i]);
-        unlock(recurrence, is_locked, TN_OK);
-        tn_heap_release(recurrence->heap, recurrence->cells[i]);
-    }
+    for (uint32_t i = 0; i < recurrence->count; i++) release_cell(recurrence, recurrence->cells[i]);
     tn_heap_release(recurrence->heap, recurrence->cells);
     *recurrence = (tn_recurrence){recurrence->heap, recurrence->lock};
 }

@@ -21,9 +21,10 @@ typedef struct tn_recurrence {
 
 /// NULL if there is none.
 tn_cell* tn_recurrence_find(tn_recurrence* recurrence, const char* name);
-/// Replaces a state with a copy of `value`.
-tn_status tn_recurrence_set(tn_recurrence* recurrence, const char* name, const tn_tensor* value,
-                            tn_message* why);
+/// Replaces a state with a copy of `value`, until `tn_recurrence_settle` keeps or undoes that.
+tn_status tn_recurrence_replace(tn_recurrence* recurrence, const char* name, const tn_tensor* value,
+                                tn_message* why);
+void tn_recurrence_settle(tn_recurrence* recurrence, bool keeps);
 
 /// Brings each of the program's states to where it is read, and writes the addresses or buffers.
 /// One that is new or was reset has its initial value, or zeros. Fails with `TN_INVALID` if one

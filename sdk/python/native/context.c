@@ -111,7 +111,27 @@ static tn_status allocate_results(const context_object* self, const call* curren
     return TN_OK;
 }
 
+/// With no input set, a plan would be that of the last run, so the shapes are known only
+/// afterwards.
+static tn_status compute_from_state(context_object* self, const call* current, tn_message* why) {
+    const uint32_t* outputs = self->compiled->result_outputs;
+    for (uint32_t i = 0; i < current->output_count; i++) {
+        TN_TRY(tn_context_set_output(self->context, outputs[i], NULL, 0, why));
+    }
+    TN_TRY(tn_context_run(self->context, why));
+    TN_TRY(allocate_results(self, current, why));
+    for (uint32_t i = 0; i < current->output_count; i++) {
+        const operand* result = &current->outputs[i];
+        memcpy(result->memory.data, result->tensor.data, tn_tensor_bytes(&result->tensor));
+    }
+    return TN_OK;
+}
+
 static tn_status compute(context_object* self, const call* current, tn_message* why) {
+    uint32_t left_out = 0;
+    while (left_out < current->input_count && !current->inputs[left_out].tensor.struct_size)
+        left_out++;
+    if (left_out && left_out == current->input_count) return compute_from_state(self, current, why);
     TN_TRY(specialise(self->context, current, NULL, why));
     TN_TRY(allocate_results(self, current, why));
     return tn_context_run(self->context, why);
