@@ -43,6 +43,11 @@ tn_status carried_choose_sizes(const cli_session* session, uint32_t index, tn_te
         if (tensor->dims[axis] >= 0 || !name) continue;
         if (strcmp(name, "kv_cache_dim") == 0) {
             TN_TRY(read_head_size(session->model_path, &tensor->dims[axis], why));
+            if (tensor->dims[axis] >= 0) continue;
+            return tn_fail(why, TN_INVALID,
+                           "the model leaves the size of a head open, and no "
+                           "genai_config.json beside it has it. Give --shape %s=N.",
+                           name);
         } else if (after->names[axis] && strcmp(name, after->names[axis]) != 0) {
             tensor->dims[axis] = 0;
         }

@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from decoders import save_decoder
+from language_models import CACHES, WIDTH, Graph, save_merged_decoder
 from onnx import helper
 from onnx_models import save_model
 
 import tenon
 
-CACHES = {"present.*": "past_key_values.*"}
 ONES = np.ones(2, np.float32)
 
 
@@ -102,11 +102,33 @@ def test_a_call_that_fails_keeps_the_state(decoder):
         context.run([[1]], **caches(9, batch=2))
     with pytest.raises(tenon.InvalidError, match="past_key_values.0.value"):
         context.run([[1]], **caches(9) | {"past_key_values.0.value": ONES})
+    with pytest.raises(tenon.InvalidError, match="index 256"):
+        context.run([[256]], **caches(9))
     context.cancel()
     with pytest.raises(tenon.CancelledError):
         context.run([[1]], **caches(9))
     decoder.run([[1, 2, 3]], **caches(0))
     np.testing.assert_array_equal(context.run([[4]]), decoder.run([[4]]))
+
+
+def test_a_model_whose_only_input_is_carried(tmp_path):
+    g = Graph()
+    g.Neg(g.Concat("list", [1.0], axis=0, outputs=["longer"]), outputs=["y"])
+    outputs = [g.declare("y", None), g.declare("longer", None)]
+    path = g.save(tmp_path / "list.onnx", [g.declare("list", None)], outputs)
+    model = tenon.load(path, carry={"longer": "list"})
+    model.run([2.0])
+    for count in range(2, 200):
+        assert model.run()[0].tolist() == [-2] + [-1] * count
+
+
+def test_a_plan_after_a_run_whose_input_chose_a_branch(tmp_path):
+    model = tenon.load(save_merged_decoder(tmp_path / "merged.onnx"), carry=CACHES)
+    empty = {i.name: np.zeros((1, i.shape[1], 0, i.shape[3])) for i in model.inputs if i.carried}
+    heard = np.ones((1, 7, WIDTH))
+    model.run([[1, 3]], heard, [False], **empty)
+    model.run([[2]], heard, [True])
+    assert "cache_update" in {node.op for node in model.plan().nodes}
 
 
 def test_truncate(decoder):
