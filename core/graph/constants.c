@@ -140,6 +140,18 @@ static bool can_fold(tn_dag* dag, const tn_vertex* vertex) {
     return share_bytes(dag, vertex) || afford(dag, vertex);
 }
 
+/// Two reshapes of the same bytes to one shape give one id, so that their readers share a copy.
+static void set_folded_id(const tn_vertex* vertex, tn_value* output, uint64_t derivation) {
+    const tn_tensor* input = vertex->node.inputs[0];
+    tn_tensor* tensor = &output->tensor;
+    if (vertex->node.op == TN_OP_RESHAPE && tn_same_shape(input, tensor) &&
+        tn_same_type(input, tensor)) {
+        tensor->constant_id = input->constant_id;
+    } else {
+        set_id(tensor, output->borrowed ? (uintptr_t)output->borrowed : derivation);
+    }
+}
+
 bool tn_constant_fold(tn_dag* dag, tn_vertex* vertex) {
     if (!can_fold(dag, vertex)) return false;
     uint32_t depth = 0;
@@ -150,7 +162,7 @@ bool tn_constant_fold(tn_dag* dag, tn_vertex* vertex) {
     const uint64_t hash = hash_vertex(vertex);
     for (uint32_t i = 0; i < vertex->node.output_count; i++) {
         tn_value* output = tn_output_of(vertex, i);
-        set_id(&output->tensor, tn_hash_word(hash, i));
+        set_folded_id(vertex, output, tn_hash_word(hash, i));
         if (is_small(output) || depth >= DEEPEST) {
             output->holds++;
         } else {

@@ -128,9 +128,36 @@ static void a_value_needs_only_the_data_that_it_depends_on(void** state) {
     }
 }
 
+static void reshaped_by_several_ways(tn_builder* b, const fixture* f) {
+    (void)f;
+    static const float data[2][600];
+    tn_tensor cube = F32(10, 2, 30);
+    cube.data = data[0];
+    const tn_tensor* first = b->constant(b, &cube, true);
+    cube.data = data[1];
+    const tn_tensor* second = b->constant(b, &cube, true);
+    const int64_t dims[] = {10, 60};
+    const tn_tensor* matrix = tn_build_reshape(b, first, 2, dims);
+    const tn_tensor* flat = tn_build_reshape(b, first, 1, (int64_t[]){600});
+    assert_int_equal(tn_build_reshape(b, flat, 2, dims)->constant_id, matrix->constant_id);
+    assert_int_not_equal(tn_build_reshape(b, second, 2, dims)->constant_id, matrix->constant_id);
+    assert_int_not_equal(flat->constant_id, matrix->constant_id);
+    const tn_tensor* derived = tn_build_unary(b, TN_UNARY_NEG, matrix);
+    assert_int_equal(tn_build_reshape(b, derived, 2, dims)->constant_id, derived->constant_id);
+    b->output(b, 0, tn_build_binary(b, TN_BINARY_ADD, b->input(b, 0), derived));
+}
+
+static void reshapes_of_the_same_bytes_to_one_shape_are_one_constant(void** state) {
+    (void)state;
+    fixture f = {.build = reshaped_by_several_ways, .inputs = {F32(1)}, .options.backends = "ref"};
+    assert_true(fixture_compute(&f, (float[]){1})[599] == 1);
+    fixture_close(&f);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(like_parts_of_different_splits_are_different_constants),
+        cmocka_unit_test(reshapes_of_the_same_bytes_to_one_shape_are_one_constant),
         cmocka_unit_test(a_constant_with_many_readers_is_not_computed_for_each),
         cmocka_unit_test(a_split_is_not_computed_for_each_of_its_parts),
         cmocka_unit_test(a_constant_that_fails_late_names_its_own_node),

@@ -160,7 +160,7 @@ def assert_quantized_agrees(model, inputs, real, directory, *options):
 def assert_optimised_agrees(model, inputs, real, directory, *options):
     """The same for the quantized `model` after the extended optimisation."""
     model = optimised(model, directory)
-    # ONNX Runtime would round the input of a MatMulNBits to 8 bits, as this allows. Tenon does not.
+    # At level 4, each runtime may round the input of a MatMulNBits to 8 bits in its own way.
     for attribute in (each for node in model.graph.node for each in node.attribute):
         if attribute.name == "accuracy_level":
             attribute.i = 1

@@ -50,10 +50,12 @@ static void gather_range(const void* user, size_t begin, size_t end, uint32_t th
     for (size_t slice = begin / job.picks; slice * job.picks < end; slice++) {
         const size_t first = cpu_max(begin, slice * job.picks) - slice * job.picks;
         const size_t stop = cpu_min(end - slice * job.picks, job.picks);
-        if (job.unit == sizeof(float)) {
-            gather_slice(&job, slice, first, stop, sizeof(float));
-        } else {
-            gather_slice(&job, slice, first, stop, job.unit);
+        // With a constant size, the copy is one move.
+        switch (job.unit) {
+            case 2: gather_slice(&job, slice, first, stop, 2); break;
+            case 4: gather_slice(&job, slice, first, stop, 4); break;
+            case 8: gather_slice(&job, slice, first, stop, 8); break;
+            default: gather_slice(&job, slice, first, stop, job.unit);
         }
     }
 }
