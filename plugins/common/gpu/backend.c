@@ -1,6 +1,7 @@
 #include "backend.h"
 
 #include "extensions.h"
+#include "language/language.h"
 #include "queue.h"
 #include "tuner/tuner.h"
 #include "workload.h"
@@ -23,6 +24,10 @@ void gpu_device_close(gpu_device* device) {
 
 tn_status gpu_supports(tn_device* device, const tn_node* node, tn_message* why) {
     const gpu_op* op = NULL;
+    // Not in the op's row, so that a workload whose sizes shrink is kept.
+    if (node->op == TN_OP_ATTENTION && gpu_attention_is_better_lowered((gpu_device*)device, node)) {
+        return tn_decline(why, "separate products suit many queries with small scores");
+    }
     return gpu_find_op((gpu_device*)device, node, &op, why);
 }
 

@@ -111,6 +111,10 @@ tn_status gpu_launch_enqueue(const gpu_launch* launch, const tn_execution* execu
             ranges[slot] = range_of(&launch->slots[slot], execution);
         }
     }
+    if (launch->only_copies && ranges[IN0].buffer == ranges[OUT0].buffer &&
+        ranges[IN0].offset == ranges[OUT0].offset) {
+        return TN_OK;
+    }
     return queue->device->api->dispatch(queue->stream, launch, ranges, why);
 }
 

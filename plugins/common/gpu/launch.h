@@ -63,6 +63,8 @@ typedef struct gpu_launch {
     bool varies;
     /// Compiling gives `TN_NOT_FOUND` instead of building a pipeline that the device lacks.
     bool builds_nothing;
+    /// It copies IN0 to OUT0, and is left out of a run in which those are the same memory.
+    bool only_copies;
     uint32_t local[3];  ///< Work-items in a group. Left at 0, it gets the device's default.
     const gpu_pipeline* pipeline;
 } gpu_launch;

@@ -53,7 +53,7 @@ tn_status gpu_check_op(const gpu_device* device, const tn_node* node, const gpu_
 tn_status gpu_find_op(const gpu_device* device, const tn_node* node, const gpu_op** out_op,
                       tn_message* why) {
     static const gpu_op* const tables[] = {gpu_dense_ops, gpu_elementwise_ops, gpu_general_ops,
-                                           gpu_integer_ops};
+                                           gpu_language_ops, gpu_integer_ops};
     TN_TRY(check_operands(device, node, why));
     // The integer rows come last, and their reason tells most only about integers.
     const tn_tensor* first = tn_node_input(node, 0);

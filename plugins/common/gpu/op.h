@@ -32,11 +32,13 @@ enum {
     /// It writes its one output through `gpu_attach_epilogue`, and so takes a clamp and a chain.
     GPU_OP_EPILOGUE = 1 << 1,
     GPU_OP_ELIDABLE = 1 << 2,  ///< See `TN_WORKLOAD_ELIDABLE`.
+    GPU_OP_IN_PLACE = 1 << 3,  ///< Output 0 may take the memory of input 0.
 };
 
 extern const gpu_op gpu_dense_ops[];        ///< Float products and convolutions.
 extern const gpu_op gpu_integer_ops[];      ///< Integer products, and quantized arithmetic.
 extern const gpu_op gpu_elementwise_ops[];  ///< Elementwise ops without quantization.
+extern const gpu_op gpu_language_ops[];     ///< Weights in blocks, attention and its caches.
 extern const gpu_op gpu_general_ops[];      ///< The rest.
 
 /// The row that takes `node`, or the most telling reason why none does.

@@ -35,6 +35,7 @@ static void requirements(const tn_workload* workload, tn_requirements* out_requi
     out_requirements->flags = self->job.op->flags & GPU_OP_ELIDABLE ? TN_WORKLOAD_ELIDABLE : 0;
     out_requirements->scratch_bytes = self->recipe.scratch_bytes;
     out_requirements->packed_inputs = self->job.unbound_inputs;
+    out_requirements->in_place_inputs = self->job.op->flags & GPU_OP_IN_PLACE ? 1 : 0;
 }
 
 static uint64_t unused_constants(const gpu_job* job, const gpu_recipe* recipe) {

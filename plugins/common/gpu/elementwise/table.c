@@ -94,6 +94,11 @@ static void write_cast(gpu_recipe* recipe, const tn_node* node) {
     launch->features = has_i64(node) ? GPU_INT64 : 0;
 }
 
+static void write_rotary(gpu_recipe* recipe, const tn_node* node) {
+    const int pairs = (int)(tn_tensor_channels(node->inputs[0]) / 2);
+    add_broadcast(recipe, "rotary", node, (struct broadcast_parameters){.pairs = pairs});
+}
+
 const gpu_op gpu_elementwise_ops[] = {
     {TN_OP_UNARY, GPU_OP_CLAMPS, map_supports, write_map},
     {TN_OP_BINARY, GPU_OP_CLAMPS, map_supports, write_map},
@@ -103,5 +108,6 @@ const gpu_op gpu_elementwise_ops[] = {
     {TN_OP_PRELU, GPU_OP_CLAMPS, map_supports, write_map},
     {TN_OP_SELECT, 0, NULL, write_select},
     {TN_OP_CAST, 0, check_width, write_cast},
+    {TN_OP_ROTARY, 0, NULL, write_rotary},
     {0},
 };

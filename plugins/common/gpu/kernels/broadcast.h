@@ -11,6 +11,7 @@ struct broadcast_parameters {
     float beta;
     int low[2];  ///< The clamp of an integer result: the low word, then the high one.
     int high[2];
+    int pairs;  ///< Half of the last axis, for a rotation.
 };
 #define MAP_FUNCTION GPU_CONSTANT(0)
 #define MAP_INPUT_TYPE GPU_CONSTANT(1)

@@ -13,6 +13,12 @@ gpu_op_writer gpu_write_view;
 gpu_op_writer gpu_write_copy;
 gpu_op_writer gpu_write_parts;
 gpu_op_writer gpu_write_shape;
+/// Appends the launch that fills `target` from the start of `source`.
+void gpu_add_copy(gpu_recipe* recipe, gpu_view source, gpu_view target);
+
+// check.c
+gpu_op_test gpu_supports_check;
+gpu_op_writer gpu_write_check;
 
 // range.c
 gpu_op_test gpu_supports_range;

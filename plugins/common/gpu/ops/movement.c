@@ -156,9 +156,13 @@ static void move(gpu_recipe* recipe, gpu_view source, strided view, gpu_view tar
     GPU_SET_PARAMETERS(launch, p);
 }
 
+void gpu_add_copy(gpu_recipe* recipe, gpu_view source, gpu_view target) {
+    const strided view = {1, .sizes = {(int64_t)target.bytes}, .strides = {1}};
+    move(recipe, source, view, target, (placing){0});
+}
+
 static void copy(gpu_recipe* recipe, gpu_view source, const tn_tensor* y) {
-    const strided view = {1, .sizes = {(int64_t)tn_tensor_bytes(y)}, .strides = {1}};
-    move(recipe, source, view, gpu_operand(recipe, y), (placing){0});
+    gpu_add_copy(recipe, source, gpu_operand(recipe, y));
 }
 
 tn_status gpu_supports_view(const gpu_device* device, const tn_node* node, tn_message* why) {

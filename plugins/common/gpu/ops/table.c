@@ -14,6 +14,7 @@ const gpu_op gpu_general_ops[] = {
     {TN_OP_SHAPE, 0, NULL, gpu_write_shape},
     {TN_OP_RANK, 0, NULL, gpu_write_shape},
     {TN_OP_RANGE, 0, gpu_supports_range, gpu_write_range},
+    {TN_OP_CHECK, 0, gpu_supports_check, gpu_write_check},
     {TN_OP_PAD, 0, NULL, gpu_write_pad},
 
     {TN_OP_GATHER, 0, NULL, gpu_write_gather},
