@@ -47,7 +47,7 @@ static void attention(draft* d) {
     const tn_tensor* mask = one_in(d, 4) ? draft_input(d, SHAPE(queries, keys), within(1)) : NULL;
     const tn_tensor* lengths = NULL;
     if (d->kind & LENGTHS) lengths = draw_per_batch(d, batch, large ? keys * 3 / 4 : 0, keys);
-    if (d->kind & STALE) {
+    if (lengths && d->kind & STALE) {
         fill_stale_rows(d, k, lengths);
         fill_stale_rows(d, v, lengths);
     }

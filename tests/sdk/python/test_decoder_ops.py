@@ -14,7 +14,8 @@ BACKENDS = {
     "primitives": {"backends": "ref", "options": {"ref.primitives": 1}},
 }
 HEADS, GROUPS, DEPTH = 4, 2, 32
-SLOTS = "q k v pk pv last total cos sin ids bias sink k_scale v_scale q_norm k_norm counts".split()
+SLOTS = ["q", "k", "v", "pk", "pv", "last", "total", "cos", "sin", "ids", "bias", "sink"]
+SLOTS += ["k_scale", "v_scale", "q_norm", "k_norm", "counts"]
 
 
 def tables(positions=40, pairs=DEPTH // 2):

@@ -330,7 +330,9 @@ static algorithm choose_algorithm(const cpu_device* device, const cpu_attention*
     }
     const bool is_decoder =
         of->desc.causal || of->heads_per_key > 1 || of->node->input_count > LENGTHS;
-    return is_decoder || of->keys >= FEWEST_TILED_KEYS ? TILES : general;
+    // A tile transposes its mask, which only one that may be causal repays with skipped blocks.
+    const bool suits_mask = !of->mask.tensor || (of->mask.strides[2] && !of->mask.strides[1]);
+    return is_decoder || (of->keys >= FEWEST_TILED_KEYS && suits_mask) ? TILES : general;
 }
 
 static tn_status plan_sizes(tn_workload* workload, tn_message* why) {
