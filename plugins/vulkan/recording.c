@@ -254,6 +254,9 @@ tn_status vulkan_record(gpu_device* device, VkCommandPool pool, const vulkan_com
     recording->views = (VkBufferView*)&recording->commands[count];
     recording->count = count;
     memcpy(recording->commands, commands, count * sizeof *commands);
+    if (count_kind(recording, VULKAN_UPLOAD) || count_kind(recording, VULKAN_DOWNLOAD)) {
+        recording->staging = staging;
+    }
     recorder state = {vulkan_logical_of(device), recording,
                       .fetches_texels = ((const vulkan_device*)device)->fetches_texels};
     if (staging) state.staging = vulkan_span_of((gpu_range){staging, 0, staging->bytes});

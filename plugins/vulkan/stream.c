@@ -5,6 +5,10 @@
 enum {
     /// Each partition of each shape has one. Beyond this many, the longest unused is dropped.
     MOST_RECORDINGS = 256,
+    /// Work whose sizes change is recorded in pieces, since most of it may stay as it was: all but
+    /// the first piece, for a decoder's next token. Each piece ends with a barrier.
+    MOST_PIECES = 16,
+    LEAST_PIECE = 32,  ///< Commands.
     /// Each is at least twice the size of the one before.
     MOST_STAGINGS = 48,
     /// Staging memory up to this size is not worth giving back.
@@ -38,6 +42,7 @@ struct gpu_stream {
     size_t staged_bytes;
     tn_buffer* staging;
     bool varies;
+    bool is_timed;
     bool is_submitted;
 };
 
@@ -160,6 +165,7 @@ tn_status vulkan_timestamp(gpu_stream* stream, uint64_t* out_time, tn_message* w
     if (stream->logical->physical->timestamp_bits == 0) {
         return tn_decline(why, "%s has no timestamps", stream->device->info.name);
     }
+    stream->is_timed = true;
     return append_with_errand(stream, &(vulkan_command){VULKAN_TIMESTAMP},
                               &(errand){.host = out_time}, why);
 }
@@ -191,10 +197,10 @@ static tn_status choose_staging(gpu_stream* stream, tn_message* why) {
 }
 
 /// Drops the recordings of sizes that have changed since, and then the longest unused.
-static void make_room(gpu_stream* stream, uint64_t resizes) {
+static void make_room(gpu_stream* stream, uint64_t resizes, size_t wanted) {
     size_t kept = 0;
     for (vulkan_recording** link = &stream->recordings; *link;) {
-        if (((*link)->varies && (*link)->used_at != resizes) || kept == MOST_RECORDINGS - 1) {
+        if (((*link)->varies && (*link)->used_at != resizes) || kept == MOST_RECORDINGS - wanted) {
             drop_recording(stream, link);
         } else {
             link = &(*link)->next;
@@ -203,30 +209,66 @@ static void make_room(gpu_stream* stream, uint64_t resizes) {
     }
 }
 
-/// Makes the recording of the listed commands the stream's first.
-static tn_status find_recording(gpu_stream* stream, tn_message* why) {
+/// Consecutive commands, which one command buffer holds.
+typedef struct piece {
+    const vulkan_command* commands;
+    size_t count;
+    vulkan_recording* recording;
+} piece;
+
+/// Returns how many there are. Timed work is one piece, whose pool has all the timestamps.
+static uint32_t cut_into_pieces(const gpu_stream* stream, piece out_pieces[MOST_PIECES]) {
     const vulkan_command* commands = stream->commands.items;
     const size_t count = stream->commands.count;
+    size_t length = stream->varies && !stream->is_timed ? LEAST_PIECE : count;
+    while (length * MOST_PIECES < count) length *= 2;
+    uint32_t pieces = 0;
+    for (size_t first = 0; first < count; first += length) {
+        out_pieces[pieces++] =
+            (piece){commands + first, count - first < length ? count - first : length};
+    }
+    return pieces;
+}
+
+/// Takes the recording of `wanted` out of the stream's list, so that no equal piece gets it too.
+static vulkan_recording* take_recording(gpu_stream* stream, const piece* wanted) {
+    for (vulkan_recording** link = &stream->recordings; *link; link = &(*link)->next) {
+        vulkan_recording* known = *link;
+        if (known->count != wanted->count || (known->staging && known->staging != stream->staging) ||
+            memcmp(known->commands, wanted->commands, known->count * sizeof *known->commands) != 0) {
+            continue;
+        }
+        *link = known->next;
+        return known;
+    }
+    return NULL;
+}
+
+/// Gives each piece a recording, and makes those the stream's first.
+static tn_status find_recordings(gpu_stream* stream, piece* pieces, uint32_t count,
+                                 tn_message* why) {
     const uint64_t resizes = __atomic_load_n(&stream->device->resizes, __ATOMIC_RELAXED);
-    vulkan_recording** link = &stream->recordings;
-    while (*link && ((*link)->count != count ||
-                     memcmp((*link)->commands, commands, count * sizeof *commands) != 0)) {
-        link = &(*link)->next;
+    bool lacks_any = false;
+    for (piece* each = pieces; each < pieces + count; each++) {
+        each->recording = take_recording(stream, each);
+        lacks_any = lacks_any || !each->recording;
     }
-    vulkan_recording* recording = *link;
-    if (recording) {
-        *link = recording->next;
-    } else {
-        make_room(stream, resizes);
-        TN_TRY(vulkan_record(stream->device, stream->pool, commands, count, stream->staging,
-                             &recording, why));
-        stream->recording_count++;
-        recording->varies = stream->varies;
+    if (lacks_any) make_room(stream, resizes, count);
+    tn_status status = TN_OK;
+    for (piece* each = pieces; each < pieces + count; each++) {
+        if (!each->recording && status == TN_OK) {
+            status = vulkan_record(stream->device, stream->pool, each->commands, each->count,
+                                   stream->staging, &each->recording, why);
+            if (status != TN_OK) continue;
+            stream->recording_count++;
+            each->recording->varies = stream->varies;
+        }
+        if (!each->recording) continue;
+        each->recording->used_at = resizes;
+        each->recording->next = stream->recordings;
+        stream->recordings = each->recording;
     }
-    recording->used_at = resizes;
-    recording->next = stream->recordings;
-    stream->recordings = recording;
-    return TN_OK;
+    return status;
 }
 
 static tn_status fill_staging(gpu_stream* stream, tn_message* why) {
@@ -245,8 +287,12 @@ static tn_status fill_staging(gpu_stream* stream, tn_message* why) {
 tn_status vulkan_submit(gpu_stream* stream, tn_message* why) {
     if (stream->commands.count == 0) return TN_OK;
     TN_TRY(fill_staging(stream, why));
-    TN_TRY(find_recording(stream, why));
-    TN_TRY(vulkan_logical_submit(stream->logical, stream->recordings->buffer, stream->fence, why));
+    piece pieces[MOST_PIECES];
+    const uint32_t count = cut_into_pieces(stream, pieces);
+    TN_TRY(find_recordings(stream, pieces, count, why));
+    VkCommandBuffer buffers[MOST_PIECES];
+    for (uint32_t i = 0; i < count; i++) buffers[i] = pieces[i].recording->buffer;
+    TN_TRY(vulkan_logical_submit(stream->logical, buffers, count, stream->fence, why));
     stream->is_submitted = true;
     return TN_OK;
 }
@@ -289,6 +335,7 @@ tn_status vulkan_wait(gpu_stream* stream, tn_message* why) {
     stream->staged_bytes = 0;
     stream->staging = NULL;
     stream->varies = false;
+    stream->is_timed = false;
     stream->is_submitted = false;
     return status;
 }
