@@ -235,9 +235,12 @@ static tn_status check_cancel(const tn_context* context, tn_message* why) {
     return pending ? tn_run_was_cancelled(why) : TN_OK;
 }
 
-/// Whether the last plan is the one that is asked for, and the data that chose it may be gone.
+/// Whether the last plan is asked for and cannot be found again: carried state has moved on, and
+/// the data that chose the plan may be gone.
 static bool last_plan_stands(const tn_context* context) {
-    if (context->has_new_inputs || !context->instances) return false;
+    if (!context->compiled->carried_inputs || context->has_new_inputs || !context->instances) {
+        return false;
+    }
     bool is_withdrawn = false;
     for (uint32_t i = 0; i < tn_model_of(context)->input_count; i++) {
         is_withdrawn |= !context->inputs[i].data && tn_tensor_count(&context->inputs[i]);

@@ -113,6 +113,7 @@ class Binder:
         self._all = range(len(inputs))
         self._required = [index for index in self._all if not inputs[index].carried]
         self._indices = {info.name: index for index, info in enumerate(inputs)}
+        self._last_call: tuple[tuple[object, ...], list[int]] = (), []  # Its form, and its order.
 
     def arrays(self, values: Sequence[Any], named: Mapping[str, ArrayLike]) -> list[Array | None]:
         """Dense arrays of the model's types, in its order; None for a carried input left out."""
@@ -125,7 +126,10 @@ class Binder:
             values = ()
         order: Sequence[int] = self._required
         if named or len(values) != len(order):
-            order = self._order(len(values), named)
+            form, (last_form, order) = (len(values), *named), self._last_call
+            if form != last_form:
+                order = self._order(len(values), named)
+                self._last_call = form, order
             values = [*values, *named.values()]
         arrays: list[Array | None] = [None] * len(self._inputs)
         for position, index in enumerate(order):
