@@ -18,7 +18,8 @@ TN_API void tn_context_release(tn_context* context);
 /// for `tn_context_plan`. Nothing is converted: a `value` without a scale or zero point holds the
 /// model's raw values. Fails with `TN_INVALID` past the last input, for data that is not aligned to
 /// its elements, or if the model declares another type, shape, scale or zero point; and with
-/// `TN_UNSUPPORTED` for a tensor of a later version.
+/// `TN_UNSUPPORTED` for a tensor of a later version. Since ABI 1.1, a NULL `value` withdraws the
+/// data and keeps the shape; a carried input then comes from the state again.
 TN_API tn_status tn_context_set_input(tn_context* context, uint32_t index, const tn_tensor* value,
                                       tn_message* why);
 
