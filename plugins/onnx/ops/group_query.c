@@ -309,6 +309,12 @@ static const tn_tensor* update_cache(const layer* self, uint32_t part,
     onnx_call* call = self->call;
     const tn_tensor* past = call->inputs[PAST_KEY + part - KEY];
     const tn_tensor* rows = self->heads[part];
+    if (past && !tn_size_equals(call->builder, past->dims[3], rows->dims[3])) {
+        onnx_fail(call, TN_INVALID,
+                  "the last axis of the past is %lld, but a head has %lld columns",
+                  (long long)call->builder->guard(call->builder, past->dims[3]),
+                  (long long)call->builder->guard(call->builder, rows->dims[3]));
+    }
     if (!plan) {
         const tn_size missing = tn_size_difference(call->builder, self->total, self->capacity);
         const tn_size room = tn_size_max(call->builder, missing, 0);

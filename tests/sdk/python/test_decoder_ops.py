@@ -180,6 +180,7 @@ def test_rows_past_the_length_do_not_count(backend, tmp_path):
         ({"total": np.array(41, np.int32)}, "41 tokens, but the rotary tables have only 40"),
         ({"ids": np.int64([[40]])}, "position must be within the rotary tables"),
         ({"ids": np.int64([[-1]])}, "position_ids must not be negative"),
+        ({"pk": real(1, GROUPS, 11, 1)}, "past is 1, but a head has 32"),
         ({"sink": real(HEADS)}, "head_sink"),
     ],
 )
