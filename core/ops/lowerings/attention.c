@@ -134,32 +134,37 @@ bool tn_lower_attention(tn_builder* builder, const tn_node* node, const tn_tenso
     return true;
 }
 
-/// One scatter into the cache's rows, with the axes before them merged.
+/// Each position selects its new row or its old one. Fewer backends have a scatter, and that would
+/// copy the cache too.
 bool tn_lower_cache_update(tn_builder* builder, const tn_node* node,
                            const tn_tensor** out_outputs) {
     const tn_tensor* cache = node->inputs[0];
     const tn_tensor* starts = node->inputs[2];
     const uint32_t axis = (uint32_t)node->along->axis;
-    const int64_t runs = tn_dims_product(cache, 0, axis);
+    const int64_t batches = starts->dims[0];
+    const int64_t runs = tn_dims_product(cache, 0, axis) / batches;
     const int64_t capacity = cache->dims[axis];
     const int64_t count = node->inputs[1]->dims[axis];
     const int64_t width = tn_dims_product(cache, axis + 1, cache->rank);
-    const int64_t batches = starts->dims[0];
-    if (runs * capacity >= INT32_MAX) return false;
 
     const tn_tensor* counted = count_to(builder, starts, capacity);
-    const tn_tensor* at = range(builder, tn_like(builder, starts, 0),
-                                tn_narrow(builder, counted, 0, capacity, 1), runs);
-    at = TN_RESHAPE(builder, at, batches, runs / batches, 1);
-    starts = checked(builder, starts, counted, capacity - count);
-    at = tn_add(builder, at, tn_along(builder, starts, 0, 3));
-    at = tn_add(builder, at, tn_narrow(builder, counted, 0, 0, count));
-    const tn_scatter_desc update = {sizeof update, TN_SCATTER_UPDATE};
-    const tn_tensor* inputs[3];
-    inputs[0] = TN_RESHAPE(builder, cache, runs * capacity, width);
-    inputs[1] = TN_RESHAPE(builder, at, runs * count, 1);
-    inputs[2] = TN_RESHAPE(builder, node->inputs[1], runs * count, width);
-    const tn_tensor* updated = tn_build_op(builder, TN_OP_SCATTER_ND, &update, 3, inputs);
-    out_outputs[0] = tn_reshape_as(builder, updated, cache);
+    starts = tn_along(builder, checked(builder, starts, counted, capacity - count), 0, 2);
+    const tn_tensor* offsets = tn_sub(builder, tn_narrow(builder, counted, 0, 0, capacity), starts);
+    const tn_tensor* last = tn_narrow(builder, counted, 0, count ? count - 1 : 0, 1);
+    const tn_tensor* nearest =
+        tn_binary(builder, TN_BINARY_MAX, offsets, tn_like(builder, last, 0));
+    nearest = tn_binary(builder, TN_BINARY_MIN, nearest, last);
+    const tn_tensor* is_new = tn_build_compare(builder, TN_COMPARE_EQUAL, offsets, nearest);
+    is_new = TN_RESHAPE(builder, is_new, batches, 1, capacity, 1);
+
+    const tn_tensor* old = TN_RESHAPE(builder, cache, batches, runs, capacity, width);
+    const tn_tensor* rows =
+        count ? TN_RESHAPE(builder, node->inputs[1], batches, runs, count, width) : old;
+    if (count > 1) {
+        const tn_gather_desc desc = {sizeof desc, 2, batches > 1};
+        if (batches == 1) nearest = TN_RESHAPE(builder, nearest, capacity);
+        rows = tn_build_op(builder, TN_OP_GATHER, &desc, 2, (const tn_tensor*[]){rows, nearest});
+    }
+    out_outputs[0] = tn_reshape_as(builder, tn_build_select(builder, is_new, rows, old), cache);
     return true;
 }
