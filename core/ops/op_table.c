@@ -142,8 +142,6 @@ static const tn_op_row rows[] = {
                                 tn_lower_dynamic_quantize},
     [TN_OP_MATMUL_INTEGER] = {"matmul_integer", 0, 0, 3, 3, 1, 1, tn_infer_matmul_integer,
                               tn_lower_matmul_integer},
-    [TN_OP_WEIGHT_ONLY_MATMUL] = {"weight_only_matmul", 0, 0, 4, 4, 1, 1,
-                                  tn_infer_weight_only_matmul, tn_lower_weight_only_matmul},
     [TN_OP_BLOCK_MATMUL] = {"block_matmul", sizeof(tn_blocks_desc), 0, 3, 5, 1, 1,
                             tn_infer_block_matmul, tn_lower_block_matmul},
     [TN_OP_BLOCK_GATHER] = {"block_gather", sizeof(tn_blocks_desc), 0, 3, 4, 1, 1,

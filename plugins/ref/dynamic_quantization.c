@@ -49,29 +49,3 @@ tn_status ref_matmul_integer(const tn_node* node, const tn_execution* execution,
     }
     return TN_OK;
 }
-
-tn_status ref_weight_only_matmul(const tn_node* node, const tn_execution* execution,
-                                 tn_message* why) {
-    const ref_view x = ref_input(node, execution, 0);
-    const ref_view weights = ref_input(node, execution, 1);
-    const ref_view scale = ref_input(node, execution, 2);
-    const ref_view zero_point = ref_input(node, execution, 3);
-    const ref_view y = ref_output(node, execution, 0);
-    const float step = (float)ref_real(&scale, 0);
-    const int64_t zero = ref_raw(&zero_point, 0);
-    const int64_t columns = weights.tensor->dims[0];
-    const int64_t depth = weights.tensor->dims[1];
-    const int64_t count = tn_tensor_count(y.tensor);
-    for (int64_t i = 0; i < count; i++) {
-        TN_TRY(ref_check_cancel(execution, why));
-        const int64_t row = i / columns * depth;
-        const int64_t column = i % columns * depth;
-        double sum = 0;
-        for (int64_t k = 0; k < depth; k++) {
-            const float weight = (float)(ref_raw(&weights, column + k) - zero) * step;
-            sum += ref_real(&x, row + k) * weight;
-        }
-        ref_set_real(&y, i, sum);
-    }
-    return TN_OK;
-}

@@ -27,7 +27,7 @@ ref_kernel ref_convolution, ref_matmul, ref_einsum, ref_attention, ref_rotary;
 ref_scratch_size ref_convolution_scratch, ref_matmul_scratch, ref_attention_scratch;
 
 // dynamic_quantization.c
-ref_kernel ref_dynamic_quantize, ref_matmul_integer, ref_weight_only_matmul;
+ref_kernel ref_dynamic_quantize, ref_matmul_integer;
 
 // blocks.c
 ref_kernel ref_block_matmul, ref_block_gather;

@@ -77,7 +77,6 @@ static const tn_kit_op ops[] = {
     {TN_OP_ROTARY, .run = ref_rotary},
     {TN_OP_DYNAMIC_QUANTIZE, .run = ref_dynamic_quantize},
     {TN_OP_MATMUL_INTEGER, .run = ref_matmul_integer},
-    {TN_OP_WEIGHT_ONLY_MATMUL, .run = ref_weight_only_matmul},
     {TN_OP_BLOCK_MATMUL, .run = ref_block_matmul, .scratch_bytes = ref_blocks_scratch},
     {TN_OP_BLOCK_GATHER, .run = ref_block_gather, .scratch_bytes = ref_blocks_scratch},
     {TN_OP_DEBUG, .run = tn_scalar_debug},

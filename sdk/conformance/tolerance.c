@@ -118,7 +118,6 @@ static rule sum_rule(const tn_node* node) {
         case TN_OP_CONV3D:
         case TN_OP_TRANSPOSE_CONV2D: return (rule){8, 8, UNIT, fan_in(node)};
         case TN_OP_DEPTHWISE_CONV2D:
-        case TN_OP_WEIGHT_ONLY_MATMUL:
         case TN_OP_FULLY_CONNECTED: return (rule){4, 4, UNIT, fan_in(node)};
         // A kernel may sum the codes' products and the zero point's apart, which cancel.
         case TN_OP_BLOCK_MATMUL: return (rule){8, 8, UNIT, node->blocks->depth};
@@ -256,7 +255,6 @@ double tolerance_magnitude(const tn_node* node, const double operands[static 2],
                 ldexp(operands[1], node->blocks->bits - 1) * sqrt(node->blocks->depth / 3.0);
             return fmax(operands[0] / 2 * norm, result);
         }
-        case TN_OP_WEIGHT_ONLY_MATMUL:
         case TN_OP_REDUCE:
         case TN_OP_CUMSUM:
         case TN_OP_POOL2D:

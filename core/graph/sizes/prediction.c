@@ -166,7 +166,6 @@ static void predict(prediction* p, uint32_t index) {
         case TN_OP_BLOCK_GATHER: insert_axis(p, (int32_t)p->x->rank, node->blocks->depth); break;
         case TN_OP_BLOCK_MATMUL:
         case TN_OP_FULLY_CONNECTED:
-        case TN_OP_WEIGHT_ONLY_MATMUL:
             replace_axis(p, p->x->rank - 1, node->inputs[1]->dims[0]);
             break;
         case TN_OP_MATMUL_INTEGER:

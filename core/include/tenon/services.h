@@ -45,8 +45,9 @@ typedef struct tn_debug_report {
 
 /// Choices that trade exactness for speed.
 enum {
-    TN_ALLOW_FAST_MATH = 1 << 0,  ///< Float requantization, and the large Winograd tiles.
-    TN_ALLOW_FP16 = 1 << 1,       ///< f32 tensors may be stored and computed as f16.
+    /// Float requantization, the large Winograd tiles, and 8-bit activations in block products.
+    TN_ALLOW_FAST_MATH = 1 << 0,
+    TN_ALLOW_FP16 = 1 << 1,  ///< f32 tensors may be stored and computed as f16.
 };
 
 /// How long a backend may measure to choose its parameters.

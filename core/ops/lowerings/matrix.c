@@ -97,12 +97,3 @@ bool tn_lower_matmul_integer(tn_builder* builder, const tn_node* node,
     out_outputs[0] = tn_sub(builder, integer_product(builder, a, b), excess);
     return true;
 }
-
-bool tn_lower_weight_only_matmul(tn_builder* builder, const tn_node* node,
-                                 const tn_tensor** out_outputs) {
-    const tn_tensor* weights = tn_cast(builder, node->inputs[1], TN_F32);
-    weights = tn_sub(builder, weights, tn_cast(builder, node->inputs[3], TN_F32));
-    weights = tn_mul(builder, weights, node->inputs[2]);
-    out_outputs[0] = tn_dense(builder, node->inputs[0], weights, NULL);
-    return true;
-}

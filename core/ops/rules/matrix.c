@@ -67,23 +67,6 @@ tn_status tn_infer_matmul_integer(const tn_node* node, tn_tensor* const* outputs
     return tn_fixed_type(outputs[0], TN_I32, TN_I32, why);
 }
 
-tn_status tn_infer_weight_only_matmul(const tn_node* node, tn_tensor* const* outputs,
-                                      tn_message* why) {
-    const tn_tensor* x = node->inputs[0];
-    const tn_tensor* weights = node->inputs[1];
-    TN_TRY(tn_check_dtype("x", x, TN_F32, why));
-    TN_TRY(tn_check_rank("x", x, 1, TN_MAX_RANK, why));
-    TN_TRY(check_codes("the weight tensor", weights, node->inputs[3], why));
-    TN_TRY(tn_check_rank("the weight tensor", weights, 2, 2, why));
-    const int64_t dims[] = {weights->dims[0], tn_tensor_channels(x)};
-    TN_TRY(tn_check_shape("the weight tensor", weights, 2, dims, why));
-    TN_TRY(tn_check_dtype("the scale", node->inputs[2], TN_F32, why));
-    TN_TRY(tn_check_rank("the scale", node->inputs[2], 0, 0, why));
-    tn_copy_shape(outputs[0], x);
-    outputs[0]->dims[x->rank - 1] = dims[0];
-    return tn_keep_type(outputs[0], x, why);
-}
-
 tn_status tn_infer_einsum(const tn_node* node, tn_tensor* const* outputs, tn_message* why) {
     const tn_tensor* first = node->inputs[0];
     tn_tensor* y = outputs[0];

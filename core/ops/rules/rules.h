@@ -9,7 +9,7 @@ tn_shape_rule tn_infer_unary, tn_infer_binary, tn_infer_compare, tn_infer_select
 tn_shape_rule tn_infer_quantize, tn_infer_dequantize, tn_infer_rescale, tn_infer_table,
     tn_infer_fake_quantize, tn_infer_dynamic_quantize;
 tn_shape_rule tn_infer_matmul, tn_infer_fully_connected, tn_infer_einsum, tn_infer_attention;
-tn_shape_rule tn_infer_rotary, tn_infer_matmul_integer, tn_infer_weight_only_matmul;
+tn_shape_rule tn_infer_rotary, tn_infer_matmul_integer;
 tn_shape_rule tn_infer_conv, tn_infer_pool, tn_infer_resize, tn_infer_detection;
 tn_shape_rule tn_infer_reduce, tn_infer_arg_min_max, tn_infer_cumsum, tn_infer_top_k;
 tn_shape_rule tn_infer_softmax, tn_infer_batch_norm, tn_infer_instance_norm, tn_infer_layer_norm,

@@ -9,7 +9,6 @@ extern const cpu_op_table cpu_block_gather_ops;
 extern const cpu_op_table cpu_block_product_ops;
 extern const cpu_op_table cpu_dynamic_product_ops;
 extern const cpu_op_table cpu_dynamic_quantize_ops;
-extern const cpu_op_table cpu_weight_only_ops;
 extern const cpu_op_table cpu_integer_elementwise_ops;
 extern const cpu_op_table cpu_integer_layer_ops;
 extern const cpu_op_table cpu_integer_pooling_ops;
@@ -57,7 +56,6 @@ static const cpu_op_table* const op_tables[] = {
     &cpu_wide_matmul_ops,
     &cpu_dynamic_product_ops,
     &cpu_dynamic_quantize_ops,
-    &cpu_weight_only_ops,
     &cpu_block_gather_ops,
     &cpu_block_product_ops,
 };

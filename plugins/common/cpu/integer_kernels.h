@@ -117,20 +117,6 @@ typedef struct cpu_dynamic_gemm_call {
     cpu_sink sink;
 } cpu_dynamic_gemm_call;
 
-/// y = x times the transpose of (weights - zero point) * scale. All rows are dense but y's.
-typedef struct cpu_weight_only_call {
-    size_t rows;
-    size_t depth;
-    size_t columns;
-    const float* x;
-    const uint8_t* weights;  ///< It overruns them.
-    bool is_signed;
-    int32_t zero_point;  ///< A code.
-    float scale;
-    float* y;
-    size_t y_stride;
-} cpu_weight_only_call;
-
 /// One line of a depthwise convolution, whose input is i16 without a zero point. It overruns that.
 typedef struct cpu_integer_depthwise_call {
     size_t pixels;
@@ -217,7 +203,6 @@ struct cpu_integer_kernels {
     /// meet a panel that was given spare room.
     void (*pack_dynamic_panel)(const cpu_filters* filters, void* panel, cpu_spare_room* spare);
     void (*dynamic_gemm)(const cpu_dynamic_gemm_call* call);
-    void (*weight_only)(const cpu_weight_only_call* call);
     const cpu_block_kernels* blocks;
 
     /// A block's weights are i16, for an even number of taps.

@@ -12,9 +12,15 @@ typedef struct onnx_block_matrix {
 } onnx_block_matrix;
 
 /// Whether the call's input `index` is a matrix that is dequantized in blocks along `depth_axis`,
-/// and perhaps transposed. Codes of fewer than 8 bits may also have one scale for all of that axis.
+/// and perhaps transposed. Codes of fewer than 8 bits, and a tied table, may also have one scale
+/// for all of that axis.
 bool onnx_find_block_matrix(const onnx_call* call, uint32_t index, uint32_t depth_axis,
                             onnx_block_matrix* out_matrix);
+
+/// The result of a DequantizeLinear of rows that were gathered from a table of bytes, if that is
+/// also transposed for a product; else NULL. Both are block ops then, and so the table is held
+/// once.
+const tn_tensor* onnx_rows_of_tied_table(const onnx_call* dequantize);
 
 /// x w^T + bias. The bias may be NULL.
 const tn_tensor* onnx_block_product(const onnx_call* call, const tn_tensor* x,

@@ -18,42 +18,11 @@ const tn_tensor* onnx_matrix_product(const onnx_call* call, const tn_tensor* a,
     return b->rank == 1 ? onnx_remove_axis(call, y, y->rank - 1) : y;
 }
 
-static bool is_call_of(const onnx_call* call, onnx_handler* handler, const tn_tensor* result) {
-    return call && call->op && call->op->handler == handler && call->outputs[0] == result;
-}
-
-/// The product with a transposed and dequantized table, which is what a quantizer makes of weights
-/// that are tied to an embedding; or NULL. The table stays bytes, and is held once.
-static const tn_tensor* product_with_table(const onnx_call* call) {
-    const tn_tensor* x = call->inputs[0];
-    const onnx_call* dequantize = call->producers[1];
-    if (x->dtype != TN_F32 || !x->rank || call->inputs[1]->dtype != TN_F32 ||
-        !is_call_of(dequantize, onnx_dequantize_linear, call->inputs[1])) {
-        return NULL;
-    }
-    const tn_tensor* codes = dequantize->quantized;
-    const onnx_call* transpose = dequantize->producers[0];
-    if (!codes || codes->rank != 2 || codes->channel_scales || tn_dtype_size(codes->dtype) != 1 ||
-        !is_call_of(transpose, onnx_transpose, dequantize->inputs[0])) {
-        return NULL;
-    }
-    const tn_tensor* table = transpose->inputs[0];
-    const onnx_ints order = onnx_int_list(transpose, "perm");
-    if (!tn_is_constant(table) || (order.given && order.at[0] != 1)) return NULL;
-    tn_builder* builder = call->builder;
-    const tn_tensor* inputs[] = {x, reader_raw(builder, table), NULL, NULL};
-    inputs[2] = tn_build_scalar(builder, TN_F32, codes->scale);
-    inputs[3] = tn_build_scalar(builder, table->dtype, codes->zero_point);
-    return tn_build_op(builder, TN_OP_WEIGHT_ONLY_MATMUL, NULL, TN_COUNT(inputs), inputs);
-}
-
 const tn_tensor* onnx_matmul(onnx_call* call) {
     onnx_block_matrix w;
     if (onnx_find_block_matrix(call, 1, 0, &w)) {
         return onnx_block_product(call, call->inputs[0], &w, NULL);
     }
-    const tn_tensor* y = product_with_table(call);
-    if (y || !onnx_ok(call)) return y;
     return onnx_matrix_product(call, call->inputs[0], call->inputs[1]);
 }
 

@@ -1,6 +1,7 @@
 // QuantizeLinear and DequantizeLinear. An op between them is first emitted in floats. When its
 // QuantizeLinear comes, that looks back and emits it again on the integers; the core drops the
 // float nodes if nothing else reads them.
+#include "block_matrix.h"
 #include "format/tensor_data.h"
 #include "handlers.h"
 #include "quantized.h"
@@ -39,6 +40,8 @@ const tn_tensor* onnx_dequantize_linear(onnx_call* call) {
         x = reader_raw(call->builder, known);
     }
     call->quantized = onnx_labelled(call, x, &scaling, known);
+    const tn_tensor* rows = onnx_rows_of_tied_table(call);
+    if (rows) return rows;
     return onnx_dequantize(call, x, &scaling, call->quantized,
                            onnx_type(call, "output_dtype", scaling.scale->dtype));
 }

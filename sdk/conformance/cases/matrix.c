@@ -71,20 +71,6 @@ static void matmul_integer(draft* d) {
                  draft_plain(d, TN_I32));
 }
 
-static void weight_only_matmul(draft* d) {
-    const gemm size = draw_gemm(d);
-    const shape dims = d->kind & BATCHED ? SHAPE(2, size.m, size.k) : SHAPE(size.m, size.k);
-    const tn_tensor* x = draft_input(d, dims, ACTIVATIONS);
-    const tn_tensor* codes = draft_plain(d, PICK(d, TN_U8, TN_I8));
-    tn_tensor* weights = draft_integers(d, codes, SHAPE(size.n, size.k), -128, 255);
-    const double step = 1 / (128 * sqrt((double)size.k + 1));
-    const tn_tensor* scale =
-        draft_values(d, draft_plain(d, TN_F32), SCALAR_SHAPE, (interval){step / 2, step});
-    const tn_tensor* zero = draft_integers(d, codes, SCALAR_SHAPE, -128, 255);
-    draft_finish(
-        d, NODE(TN_OP_WEIGHT_ONLY_MATMUL, NULL, x, draft_parameter(d, weights), scale, zero), NULL);
-}
-
 static void fully_connected(draft* d) {
     const gemm size = draw_gemm(d);
     shape dims = d->kind & BATCHED ? SHAPE(2, size.m, size.k) : SHAPE(size.m, size.k);
@@ -239,11 +225,6 @@ const family matrix_families[] = {
     {"matmul_integer", "blocked", matmul_integer, BLOCKED, U8, 8, 0},
     {"matmul_integer", "long_sum", matmul_integer, LONG_SUM, U8, 2, 0},
     {"matmul_integer", "no_terms", matmul_integer, NO_TERMS, U8, 1, 0},
-    {"weight_only_matmul", "plain", weight_only_matmul, 0, F32, 12, EMPTY | LARGE | NONFINITE},
-    {"weight_only_matmul", "vector", weight_only_matmul, VECTOR, F32, 8, 0},
-    {"weight_only_matmul", "batched", weight_only_matmul, BATCHED, F32, 4, 0},
-    {"weight_only_matmul", "blocked", weight_only_matmul, BLOCKED, F32, 4, 0},
-    {"weight_only_matmul", "no_terms", weight_only_matmul, NO_TERMS, F32, 1, 0},
     {"rotary", "plain", rotary, 0, FLOATS, 8, EMPTY | LARGE},
     {0},
 };

@@ -96,14 +96,6 @@ static void matmul_integer(drawing* d) {
     add_input(d, codes, draw_shape(d, 0, 0));
 }
 
-static void weight_only_matmul(drawing* d) {
-    const tn_tensor codes = PLAIN(draw(d, TN_I8, TN_U8));
-    add_input(d, PLAIN(TN_F32), draw_shape(d, 1, 3));
-    add_input(d, codes, SHAPE(draw_size(d), tn_tensor_channels(d->inputs[0])));
-    add_input(d, PLAIN(TN_F32), draw_shape(d, 0, 0));
-    add_input(d, codes, draw_shape(d, 0, 0));
-}
-
 static void block_op(drawing* d) {
     tn_blocks_desc* desc = DESCRIBE(d, tn_blocks_desc, 1 << draw(d, 1, 3));
     desc->block_size = draw(d, 1, 8);
@@ -446,7 +438,6 @@ void draw_node(drawing* d) {
             d->node.output_count = 3;
             break;
         case TN_OP_MATMUL_INTEGER: matmul_integer(d); break;
-        case TN_OP_WEIGHT_ONLY_MATMUL: weight_only_matmul(d); break;
         case TN_OP_BLOCK_MATMUL:
         case TN_OP_BLOCK_GATHER: block_op(d); break;
         case TN_OP_LSTM: lstm(d); break;

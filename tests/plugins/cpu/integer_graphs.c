@@ -443,27 +443,6 @@ static void dynamically_quantized_products_are_exact(void** state) {
     compare_all(build_dynamic_product, "q8_dynamic_gemm");
 }
 
-/// Whole numbers, whose sums are exact in any order.
-static void build_weight_only(tn_builder* builder, const fixture* graph) {
-    maker self = maker_of(builder, graph);
-    const int64_t depth = from_to(&self, 1, 70);
-    const value x = reals(&self, F32(from_to(&self, 1, 7), depth));
-    const tn_tensor type = any_codes(&self, F32(from_to(&self, 1, 40), depth));
-    const tn_tensor plain = tn_tensor_of(type.dtype, type.rank, type.dims);
-    value inputs[4];
-    inputs[0] = tn_build_unary(builder, TN_UNARY_ROUND,
-                               tn_build_binary_scalar(builder, TN_BINARY_MUL, x, 9));
-    inputs[1] = trained_weights(&self, plain);
-    inputs[2] = tn_build_scalar(builder, TN_F32, 0.25);
-    inputs[3] = tn_build_scalar(builder, type.dtype, type.zero_point);
-    builder->output(builder, 0, tn_build_op(builder, TN_OP_WEIGHT_ONLY_MATMUL, NULL, 4, inputs));
-}
-
-static void products_with_weights_of_bytes_are_right(void** state) {
-    (void)state;
-    compare_all(build_weight_only, "q8 weight only");
-}
-
 /// Two layers with the same weights and different multipliers, and their sum.
 static void build_residual(tn_builder* builder, const fixture* graph) {
     maker self = maker_of(builder, graph);
@@ -498,7 +477,6 @@ int main(void) {
         cmocka_unit_test(resizes_are_exact_alone_and_with_an_arg_max),
         cmocka_unit_test(softmax_is_exact),
         cmocka_unit_test(dynamically_quantized_products_are_exact),
-        cmocka_unit_test(products_with_weights_of_bytes_are_right),
         cmocka_unit_test(a_residual_op_joins_its_layer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

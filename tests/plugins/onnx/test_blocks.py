@@ -1,13 +1,17 @@
 """Weights that are quantized in blocks stay packed, and agree with ONNX Runtime and NumPy."""
 
 import json
+import math
 
 import ml_dtypes
 import numpy as np
 import pytest
+from harness import HOST_BACKEND
 from onnx import numpy_helper
 
-from .support import assert_agrees, integers, ints, model_of, node, real, refusal, run
+import tenon
+
+from .support import assert_agrees, integers, ints, model_of, node, peer_outputs, real, refusal, run, save
 
 ROWS = np.array([[4, 0, 2], [-1, 1, 4]])
 
@@ -37,6 +41,10 @@ def gather(constants, indices=ROWS, **attributes):
     operands = "w x s z" if "z" in constants else "w x s"
     nodes = [node("com.microsoft.GatherBlockQuantized", operands, **attributes)]
     return model_of(nodes, {"x": indices}, constants), {"x": indices}
+
+
+def kernels_in(trace):
+    return [event for event in json.loads(trace.read_text())["traceEvents"] if event["ph"] == "X"]
 
 
 def ops_of(kernels):
@@ -99,16 +107,39 @@ def test_gather_along_other_axes(shape, gather_axis, quantize_axis, tmp_path):
     assert_agrees(*gather(constants, block_size=16, **axes), tmp_path)
 
 
-def test_a_table_that_is_tied_to_a_product(tmp_path):
+def tied_model():
+    """A table of 500 by 256, as onnxruntime-genai's builder ties it."""
     sizes = {"bits": 4, "block_size": 32}
     nodes = [
         node("Reshape", "w shape", "table"),
-        node("com.microsoft.GatherBlockQuantized", "table x s", "rows", **sizes),
-        node("com.microsoft.MatMulNBits", "rows w s", K=64, N=50, **sizes),
+        node("com.microsoft.GatherBlockQuantized", "table x s z", "rows", **sizes),
+        node("com.microsoft.MatMulNBits", "rows w s z", K=256, N=500, **sizes),
     ]
-    constants = {"w": integers(np.uint8, 50, 2, 16), "s": real(50, 2), "shape": ints(50, 32)}
-    kernels = assert_agrees(model_of(nodes, {"x": ROWS}, constants), {"x": ROWS}, tmp_path)
+    constants = {"w": integers(np.uint8, 500, 8, 16), "s": real(500, 8), "shape": ints(500, 128)}
+    constants["z"] = integers(np.uint8, 500, 4)
+    return model_of(nodes, {"x": ROWS}, constants)
+
+
+def test_a_table_that_is_tied_to_a_product(tmp_path):
+    kernels = assert_agrees(tied_model(), {"x": ROWS}, tmp_path)
     assert ops_of(kernels) == {"block_gather", "block_matmul"}
+
+
+def test_a_tied_table_is_held_once(tmp_path):
+    path = save(tied_model(), tmp_path)
+    model = tenon.load(path, HOST_BACKEND)
+    model.run(ROWS)
+    assert 0.9 < model.statistics().packed_bytes / path.stat().st_size < 1.2
+
+
+def test_the_primitives_unpack_a_product_once_and_only_the_rows_of_a_gather(tmp_path):
+    model = tenon.load(save(tied_model(), tmp_path), "ref", options={"ref.primitives": 1})
+    (expected,) = peer_outputs(tied_model(), {"x": ROWS})
+    np.testing.assert_allclose(model.run(ROWS)[0], expected, 0, 1e-5 * np.abs(expected).max())
+    trace = tmp_path / "trace.json"
+    run(tied_model(), {"x": ROWS}, tmp_path, "--option", "ref.primitives=1", "--profile", trace)
+    results = [event["args"]["shapes"].split()[-2] for event in kernels_in(trace)]
+    assert max(math.prod(map(int, shape.split("x"))) for shape in results) == expected.size
 
 
 @pytest.mark.parametrize("bits", [2, 4, 8])
@@ -161,8 +192,7 @@ def assert_gives(expected, nodes, x, constants, directory, tolerance=1e-5):
     (y,) = run(model, {"x": x}, directory, "--profile", trace)
     assert y.shape == expected.shape
     np.testing.assert_allclose(y, expected, 0, tolerance * np.abs(expected).max())
-    events = json.loads(trace.read_text())["traceEvents"]
-    return {event["name"] for event in events if event["ph"] == "X"}
+    return {event["name"] for event in kernels_in(trace)}
 
 
 CODE_TYPES = [ml_dtypes.int2, ml_dtypes.uint2, ml_dtypes.int4, ml_dtypes.uint4, np.int8, np.uint8]

@@ -115,6 +115,8 @@ def test_a_tied_table_is_right_at_every_length(dtype, rows, order, tmp_path):
         np.testing.assert_allclose(model.run({"ids": ids})[0], expected, 1e-5, 1e-4)
 
 
-def test_a_tied_table_stays_bytes(tmp_path):
-    path = save_model(tmp_path, *tied_model(np.ones((COLUMNS, DEPTH), np.uint8), [1, 0]), ["y"])
-    assert tenon.load(path, HOST_BACKEND).plan().nodes[-1].workload == "q8 weight only"
+def test_a_tied_table_is_held_once_as_bytes(tmp_path):
+    table = np.ones((512, 256), np.uint8)
+    model = tenon.load(save_model(tmp_path, *tied_model(table, [1, 0]), ["y"]), HOST_BACKEND)
+    assert [each.op for each in model.plan().nodes] == ["block_gather", "block_matmul"]
+    assert table.nbytes <= model.statistics().packed_bytes < 1.25 * table.nbytes

@@ -138,9 +138,6 @@ def products_with_zero_points():
         a, b, zero = sample(kind, 2, 3, 21), sample("q" + kind, 21, 5), sample(kind)
         y = ((a.data.astype(np.int64) - zero.data) @ b.centred).astype(np.int32)
         yield case("matmul_integer", kind, "MATMUL_INTEGER", [a, b, zero], y)
-        x, weights, scale = sample("f32", 2, 3, 21), sample(kind, 5, 21), given("f32", 2**-9)
-        y = holding("f32", x.real @ (weights.data.astype(np.int64) - zero.data).T * 2**-9)
-        yield case("weight_only_matmul", kind, "WEIGHT_ONLY_MATMUL", [x, weights, scale, zero], y)
 
 
 def block_matrix(kind, bits, is_signed, has_zero_points):

@@ -20,10 +20,6 @@ typedef struct tn_matmul_desc {
 /// zero_point [] (a's type) -> y [..., M, N] (i32), the product of a - zero_point and of b less its
 /// own zero points. b may be quantized per column; its scales are ignored.
 
-/// TN_OP_WEIGHT_ONLY_MATMUL (ABI 1.1): x [..., K] (f32), weights [N, K] (plain u8 or i8),
-/// scale [] (f32), zero_point [] (the weights' type) -> y [..., N], the f32 product of x and the
-/// transpose of (weights - zero_point) * scale.
-
 /// TN_OP_EINSUM: one or more operands of one type -> y.
 typedef struct tn_einsum_desc {
     uint32_t struct_size;

@@ -36,7 +36,6 @@ void CPU_KERNEL(q8_gemm)(const cpu_integer_gemm_call* call);
 void CPU_KERNEL(q8_pack_dynamic_panel)(const cpu_filters* filters, void* panel,
                                        cpu_spare_room* spare);
 void CPU_KERNEL(q8_dynamic_gemm)(const cpu_dynamic_gemm_call* call);
-void CPU_KERNEL(q8_weight_only)(const cpu_weight_only_call* call);
 void CPU_KERNEL(q8_pack_depthwise)(const cpu_filters* filters, void* block);
 void CPU_KERNEL(q8_centre)(const cpu_patch* patch, int32_t zero_point, int16_t* to, size_t to_step);
 void CPU_KERNEL(q8_depthwise)(const cpu_integer_depthwise_call* call);

@@ -23,7 +23,6 @@ const cpu_integer_kernels CPU_KERNEL(cpu_integer_kernels) = {
     .weights_per_spare_byte = WEIGHTS_PER_SPARE_BYTE,
     .pack_dynamic_panel = CPU_KERNEL(q8_pack_dynamic_panel),
     .dynamic_gemm = CPU_KERNEL(q8_dynamic_gemm),
-    .weight_only = CPU_KERNEL(q8_weight_only),
     .blocks = &CPU_KERNEL(cpu_block_kernels),
     .pack_depthwise = CPU_KERNEL(q8_pack_depthwise),
     .centre = CPU_KERNEL(q8_centre),
