@@ -68,10 +68,9 @@ bool tn_lower_block_gather(tn_builder* builder, const tn_node* node,
     const tn_tensor* indices =
         TN_RESHAPE(builder, node->inputs[0], tn_tensor_count(node->inputs[0]));
     const tn_tensor* parts[3] = {0};
-    for (uint32_t i = 0; i < TN_COUNT(parts); i++) {
-        const tn_tensor* whole = tn_node_input(node, i + 1);
-        if (whole) parts[i] = tn_build_gather(builder, whole, indices, 0);
-    }
+    parts[0] = tn_build_gather(builder, node->inputs[1], indices, 0);
+    parts[1] = tn_build_gather(builder, node->inputs[2], indices, 0);
+    if (tn_node_input(node, 3)) parts[2] = tn_build_gather(builder, node->inputs[3], indices, 0);
     const tn_tensor* rows = dequantize(builder, node->blocks, parts);
     out_outputs[0] = tn_reshape_as(builder, rows, node->outputs[0]);
     return true;

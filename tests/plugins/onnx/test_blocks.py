@@ -11,7 +11,18 @@ from onnx import numpy_helper
 
 import tenon
 
-from .support import assert_agrees, integers, ints, model_of, node, peer_outputs, real, refusal, run, save
+from .support import (
+    assert_agrees,
+    integers,
+    ints,
+    model_of,
+    node,
+    peer_outputs,
+    real,
+    refusal,
+    run,
+    save,
+)
 
 ROWS = np.array([[4, 0, 2], [-1, 1, 4]])
 
@@ -157,7 +168,9 @@ def test_matmul_n_bits_with_group_indices(bits, grouping, tmp_path):
     fields = (given["w"][..., None] >> np.arange(0, 8, bits)) % 2**bits
     weights = (fields.reshape(5, -1)[:, :75] - given["f"][:, groups]) * given["s"][:, groups]
     expected = x @ weights.T
-    np.testing.assert_allclose(run(model, inputs, tmp_path)[0], expected, 0, 1e-5 * np.ptp(expected))
+    np.testing.assert_allclose(
+        run(model, inputs, tmp_path)[0], expected, 0, 1e-5 * np.ptp(expected)
+    )
 
 
 def dequantized(dtype, shape, axis, block_size, has_zero_points=True, scale_type=np.float32):
