@@ -2,6 +2,8 @@ tenon_add_python_test(bench test_compare.py)
 if(TARGET tenon-python)
   tenon_add_python_test(bench_shapes test_shapes.py)
   tenon_preload_sanitizer(bench_shapes)
+  tenon_add_python_test(bench_language test_language.py)
+  tenon_preload_sanitizer(bench_language)
 endif()
 
 add_executable(bench_isolation isolation.c)
@@ -10,10 +12,12 @@ add_dependencies(bench_isolation tenon-isolate)
 set_target_properties(bench_isolation PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
-add_executable(bench_planning planning.c)
-target_link_libraries(bench_planning PRIVATE tenon)
-set_target_properties(bench_planning PROPERTIES
-                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+foreach(program planning read)
+  add_executable(bench_${program} ${program}.c)
+  target_link_libraries(bench_${program} PRIVATE tenon)
+  set_target_properties(bench_${program} PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+endforeach()
 
 # bench_placement reads its inputs with the command's code.
 if(TARGET tenon-cli)
