@@ -24,10 +24,9 @@ void tn_prefault(void* memory, size_t bytes) {
 }
 
 void tn_prefer_huge_pages(void* memory, size_t bytes) {
-    enum { HUGE_PAGE = 2 << 20 };
-    const size_t lead = -(uintptr_t)memory % HUGE_PAGE;
-    if (bytes < lead + HUGE_PAGE) return;
-    madvise((uint8_t*)memory + lead, (bytes - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    const size_t lead = -(uintptr_t)memory % TN_HUGE_PAGE;
+    if (bytes < lead + TN_HUGE_PAGE) return;
+    madvise((uint8_t*)memory + lead, (bytes - lead) / TN_HUGE_PAGE * TN_HUGE_PAGE, MADV_HUGEPAGE);
 }
 
 void* tn_heap_resident(tn_allocator* heap, size_t bytes) {

@@ -7,6 +7,7 @@
 enum {
     TN_ALIGNMENT = 64,   ///< A cache line, and the widest vector.
     TN_OVER_READ = 128,  ///< The most that a workload may read past an input.
+    TN_HUGE_PAGE = 2 << 20,
 };
 
 /// Aligned to `TN_ALIGNMENT` and not initialised. A NULL `heap` is the C library's.

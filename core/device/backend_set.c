@@ -302,6 +302,7 @@ tn_status tn_backend_set_open(tn_backend_set* backend_set, tn_runtime* runtime,
     backend_set->shared.threads = threads;
     backend_set->shared.listener = (tn_tuning_listener){options->on_tuning, options->tuning_user};
     backend_set->shared.weights.heap = runtime->heap;
+    backend_set->shared.weights.may_use_slabs = !runtime->watched.inner;
     backend_set->shared.workloads.heap = runtime->heap;
     backend_set->automatic = !options->backends || !options->backends[0];
     backend_set->strict = options->flags & TN_COMPILE_STRICT;

@@ -54,11 +54,10 @@ static tn_status host_pack(const tn_host* host, const tn_pack_request* given,
         return TN_OK;
     }
     if (shared->materialise) TN_TRY(shared->materialise(shared->materialise_user, &request, why));
-    weight.data = host->allocate(host, request.bytes);
-    if (!weight.data) return tn_no_memory(why);
+    if (!tn_weights_allocate(&shared->weights, &weight)) return tn_no_memory(why);
     const tn_status status = request.fill(request.user, weight.data, why);
     if (status != TN_OK) {
-        host->release(host, weight.data);
+        tn_weights_free(&shared->weights, &weight);
         return status;
     }
     shared->statistics.packs++;

@@ -1,5 +1,8 @@
 #include "device/weights.h"
 
+/// A model with fewer bytes of weights stays in the cache, and a slab would only add to its memory.
+enum { SLABS_FROM = 8 << 20 };
+
 static tn_weight** bucket_of(const tn_weights* weights, uint64_t key) {
     return &weights->buckets[key & (weights->bucket_count - 1)];
 }
@@ -27,9 +30,29 @@ static bool make_room(tn_weights* weights) {
     return true;
 }
 
+bool tn_weights_allocate(tn_weights* weights, tn_weight* weight) {
+    if (weights->may_use_slabs && weights->bytes >= SLABS_FROM) {
+        weight->data = tn_slab_allocate(&weights->newest_slab, weight->bytes);
+    }
+    if (weight->data) {
+        weight->slab = weights->newest_slab;
+    } else {
+        weight->data = tn_heap_zeroed(weights->heap, weight->bytes);
+    }
+    return weight->data != NULL;
+}
+
+void tn_weights_free(tn_weights* weights, const tn_weight* weight) {
+    if (weight->slab) {
+        tn_slab_release(&weights->newest_slab, weight->slab);
+    } else {
+        tn_heap_release(weights->heap, weight->data);
+    }
+}
+
 static void release_data(tn_weights* weights, const tn_weight* weight) {
     if (weight->release) weight->release(weight->data);
-    tn_heap_release(weights->heap, weight->data);
+    tn_weights_free(weights, weight);
 }
 
 static bool lease(tn_leases* leases, tn_weight* weight) {
