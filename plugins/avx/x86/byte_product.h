@@ -24,6 +24,19 @@ CPU_INLINE vu8 byte_quad(byte_quads quads, size_t index) {
     return vi32_splat(quad);
 }
 
+/// Without it, GCC loads a vector again for each use, or does all of a tile's products before their
+/// additions and runs out of registers.
+CPU_INLINE vi32 in_register(vi32 x) {
+#ifdef __AVX2__
+    __asm__ volatile("" : "+v"(x));
+#endif
+    return x;
+}
+
+CPU_INLINE vu8 vu8_load_once(const uint8_t* from) {
+    return in_register(vu8_load(from));
+}
+
 CPU_INLINE vu8 vu8_field(vu8 x, size_t first, size_t bits) {
     return X86(srli_epi16)(x, (int)first) & vu8_splat((1 << bits) - 1);
 }
@@ -55,20 +68,12 @@ CPU_INLINE vi32 byte_products_total(vi32 sums) {
 #define BYTE_CODE_BITS 4
 #define BYTE_PRODUCTS_PER_CYCLE 48
 
-/// Without it, GCC does all of a tile's products before their additions, and runs out of registers.
-CPU_INLINE vi32 in_order(vi32 sums) {
-#ifdef __AVX2__
-    __asm__ volatile("" : "+v"(sums));
-#endif
-    return sums;
-}
-
 CPU_INLINE vi32 byte_products_add(vi32 sums, vu8 codes, byte_quads x, size_t index) {
-    return in_order(X86(add_epi16)(sums, X86(maddubs_epi16)(codes, byte_quad(x, index))));
+    return in_register(X86(add_epi16)(sums, X86(maddubs_epi16)(codes, byte_quad(x, index))));
 }
 
 CPU_INLINE vi32 byte_products(vu8 codes, byte_quads x) {
-    return in_order(X86(maddubs_epi16)(codes, byte_quad(x, 0)));
+    return in_register(X86(maddubs_epi16)(codes, byte_quad(x, 0)));
 }
 
 CPU_INLINE vi32 byte_products_total(vi32 sums) {

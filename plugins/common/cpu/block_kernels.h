@@ -49,7 +49,7 @@ typedef struct cpu_block_call {
     size_t columns;
     cpu_sink sink;
     void* slice;    ///< These two are scratch for many rows: `CPU_BLOCK_SLICE_BYTES`, and a panel's
-    float* totals;  ///< columns for each row and one more.
+    float* totals;  ///< columns for each row and a tile more.
 } cpu_block_call;
 
 typedef struct cpu_block_kernels {

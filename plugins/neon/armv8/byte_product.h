@@ -17,6 +17,10 @@ CPU_INLINE byte_quads byte_quads_load(const int8_t* from) {
     return vld1q_s8(from);
 }
 
+CPU_INLINE vu8 vu8_load_once(const uint8_t* from) {
+    return vu8_load(from);
+}
+
 CPU_INLINE vu8 vu8_field(vu8 x, size_t first, size_t bits) {
     const vu8 shifted = x >> (int)first;
     return first + bits == 8 ? shifted : shifted & vu8_splat((1 << bits) - 1);

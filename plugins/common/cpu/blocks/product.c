@@ -256,7 +256,7 @@ static void plan_scratch(block_product* self) {
     self->padded = reserve(&end, depth == first->depth ? 0 : rows * depth * sizeof(float));
     self->slice = reserve(&end, self->rounds_x ? CPU_BLOCK_SLICE_BYTES
                                                : self->slice_runs * format->run * panel_row_bytes);
-    self->totals = reserve(&end, (rows + 1) * panel_row_bytes);
+    self->totals = reserve(&end, (rows + self->kernels->tile_rows) * panel_row_bytes);
     self->gates = reserve(&end, self->is_gated ? gates * sizeof(float) : 0);
     self->thread_bytes = end;
 }

@@ -51,9 +51,9 @@ CPU_INLINE void unpack(const cpu_block_format* format, const slice* part, uint8_
             UNROLLED for (size_t v = 0; v < 2; v++) {
                 vu8 codes[2];
                 UNROLLED for (size_t i = 0; i < 2; i++) {
-                    const uint8_t* words = cursor.codes + ((step + i) / planes * 2 + v) * BYTES;
-                    codes[i] = bits > BYTE_CODE_BITS ? load_plane(words, part->half, 4)
-                                                     : load_plane(words, (step + i) % planes, bits);
+                    const vu8 words = vu8_load(cursor.codes + ((step + i) / planes * 2 + v) * BYTES);
+                    codes[i] = bits > BYTE_CODE_BITS ? plane_of(words, part->half, 4)
+                                                     : plane_of(words, (step + i) % planes, bits);
                 }
 #ifdef BYTE_SQUARES
                 byte_squares_arrange(&codes[0], &codes[1]);
@@ -108,6 +108,8 @@ CPU_INLINE void multiply_tile(const uint8_t* codes, const int8_t* x, size_t runs
     for (; runs; runs--, codes += unpacked_run_bytes(run), x += rows * rounded_run_bytes(run)) {
         vi32 sums[BYTE_TILE_ROWS][2];
         sum_run(codes + sizeof(run_header), x, sums, rows, run);
+        // Otherwise GCC keeps a copy of the totals on the stack, and stores each twice.
+        if (!BYTE_TOTALS_IN_REGISTERS) __asm__("" : "+r"(totals));
         const run_header* header = (const run_header*)codes;
         UNROLLED for (size_t row = 0; row < rows; row++) {
             const cpu_run_terms terms = ((const cpu_run_terms*)(x + rows * run))[row];
@@ -118,6 +120,7 @@ CPU_INLINE void multiply_tile(const uint8_t* codes, const int8_t* x, size_t runs
             }
         }
     }
+    if (!BYTE_TOTALS_IN_REGISTERS) return;
     UNROLLED for (size_t i = 0; i < 2 * rows; i++) in_memory[i / 2][i % 2] = totals[i / 2][i % 2];
 }
 
@@ -138,6 +141,14 @@ typedef void tile_kernel(const uint8_t* codes, const int8_t* x, size_t runs, vf3
 TILE_KERNELS(block_tile, BYTE_TILE_ROWS)
 TILE_KERNELS(block_pair, 2)
 
+/// Fetches what a tile will write and add. Its rows are too far apart for the core to foresee.
+CPU_INLINE void prefetch_sink(const cpu_sink* sink, size_t row, size_t column) {
+    UNROLLED for (size_t i = row; i < row + BYTE_TILE_ROWS; i++) {
+        __builtin_prefetch(sink->data + i * sink->stride + column, 1);
+        if (sink->addend) __builtin_prefetch(sink->addend + i * sink->addend_stride + column);
+    }
+}
+
 static void multiply_slice(const cpu_block_call* call, const slice* part) {
     const cpu_block_format* format = call->format;
     WITH_BITS_AND_RUN(format, unpack, format, part, call->slice)
@@ -151,10 +162,8 @@ static void multiply_slice(const cpu_block_call* call, const slice* part) {
         height = tile_height(call->rows, call->rows - row);
         const size_t count = cpu_min(height, call->rows - row);
         vf32(*totals)[2] = (vf32(*)[2])call->totals + (part->starts && part->ends ? 0 : row);
-        for (size_t i = 0; part->starts && i < height; i++) totals[i][0] = totals[i][1] = vf32_zero();
-        for (size_t i = 0; part->ends && i < count; i++) {
-            __builtin_prefetch(call->sink.data + (row + i) * call->sink.stride + part->column, 1);
-        }
+        if (part->starts) { UNROLLED for (size_t i = 0; i < BYTE_TILE_ROWS; i++) totals[i][0] = totals[i][1] = vf32_zero(); }
+        if (part->ends) prefetch_sink(&call->sink, row, part->column);
         for (size_t i = 0; height > 2 && i < tile_lines; i++, upcoming += 64) {
             __builtin_prefetch(upcoming, 0, 2);
         }
@@ -162,9 +171,7 @@ static void multiply_slice(const cpu_block_call* call, const slice* part) {
             (const int8_t*)call->x + (row * format->runs + part->first * height) * run_bytes;
         (height == 2 ? block_pairs : block_tiles)[format->run / 32][has_zero_points](
             call->slice, x, part->runs, totals);
-        for (size_t i = 0; part->ends && i < count; i++) {
-            store_totals(call, row + i, part->column, totals[i]);
-        }
+        if (part->ends) store_totals(call, row, count, part->column, totals);
     }
 }
 

@@ -3,7 +3,7 @@
 
 /// A core reads 1.4 times as fast from four places as from one. Both were measured on Zen 3.
 #define STREAMS 4
-#define PREFETCH_BYTES 512
+#define PREFETCH_BYTES 768
 
 /// What a copy of the loop has as constants. A `scale_type` of 0 leaves the header's form open.
 typedef struct variant {
@@ -13,25 +13,36 @@ typedef struct variant {
     size_t run;
 } variant;
 
-/// The sums of the codes' fields from `plane` on, `step` planes apart, times x.
-CPU_INLINE vi32 sum_planes(const uint8_t* codes, const int8_t* x, size_t run, size_t bits,
-                           size_t plane, size_t step) {
+/// The sums of the codes' planes from `plane` on, `step` planes apart, times x.
+CPU_INLINE void sum_planes(const uint8_t* codes, const int8_t* x, size_t run, size_t bits,
+                           size_t plane, size_t step, vi32 sums[2]) {
     const size_t planes = 8 / bits;
-    vi32 sums = vi32_splat(0);
+    vu8 words[2];
     UNROLLED for (size_t quad = 0; quad < run / 4; quad++) {
         const size_t at = plane + quad * step;
-        const vu8 weights = load_plane(codes + at / planes * 2 * BYTES, at % planes, bits);
         const byte_quads quads = byte_quads_load(x + quad / 4 * 16);
-        sums = quad ? byte_products_add(sums, weights, quads, quad % 4)
-                    : byte_products(weights, quads);
+        UNROLLED for (size_t v = 0; v < 2; v++) {
+            if (at % planes == plane) words[v] = vu8_load_once(codes + (at / planes * 2 + v) * BYTES);
+            const vu8 weights = plane_of(words[v], at % planes, bits);
+            sums[v] = quad ? byte_products_add(sums[v], weights, quads, quad % 4)
+                           : byte_products(weights, quads);
+        }
     }
-    return byte_products_total(sums);
+    UNROLLED for (size_t v = 0; v < 2; v++) sums[v] = byte_products_total(sums[v]);
 }
 
-CPU_INLINE vf32 sum_rounded(const uint8_t* codes, const int8_t* x, size_t bits, size_t run) {
-    if (bits <= BYTE_CODE_BITS) return vf32_from_i32(sum_planes(codes, x, run, bits, 0, 1));
-    const vi32 low = sum_planes(codes, x, run, 4, 0, 2);
-    return vf32_from_i32(vi32_add(low, vi32_shift_left(sum_planes(codes, x, run, 4, 1, 2), 4)));
+CPU_INLINE void sum_rounded(const uint8_t* codes, const int8_t* x, size_t bits, size_t run,
+                            vf32 out_sums[2]) {
+    vi32 sums[2];
+    if (bits <= BYTE_CODE_BITS) {
+        sum_planes(codes, x, run, bits, 0, 1, sums);
+    } else {
+        vi32 high[2];
+        sum_planes(codes, x, run, 4, 0, 2, sums);
+        sum_planes(codes, x, run, 4, 1, 2, high);
+        UNROLLED for (size_t v = 0; v < 2; v++) sums[v] = vi32_add(sums[v], vi32_shift_left(high[v], 4));
+    }
+    UNROLLED for (size_t v = 0; v < 2; v++) out_sums[v] = vf32_from_i32(sums[v]);
 }
 
 CPU_INLINE void sum_f32(const uint8_t* codes, const float* x, size_t bits, size_t run,
@@ -60,21 +71,24 @@ CPU_INLINE void multiply_run(const cpu_block_format* format, const uint8_t* head
         __builtin_prefetch(codes + PREFETCH_BYTES + at, 0, 3);
     }
     vf32 sums[2];
-    if (!is.is_rounded) sum_f32(codes, (const float*)x, is.bits, is.run, sums);
-    const cpu_run_terms* terms = (const void*)(x + is.run * (is.is_rounded ? 1 : sizeof(float)));
+    if (is.is_rounded) {
+        sum_rounded(codes, (const int8_t*)x, is.bits, is.run, sums);
+    } else {
+        sum_f32(codes, (const float*)x, is.bits, is.run, sums);
+    }
+    const cpu_run_terms terms = *(const cpu_run_terms*)(x + is.run * (is.is_rounded ? 1 : sizeof(float)));
     UNROLLED for (size_t v = 0; v < 2; v++) {
-        if (is.is_rounded) sums[v] = sum_rounded(codes + v * BYTES, (const int8_t*)x, is.bits, is.run);
         const vf32 scales =
             load_scales(is.scale_type ? is.scale_type : format->scale_type, header, v);
         if (is.scale_type || !format->zero_type) {
-            totals[v] = add_run(totals[v], sums[v], terms, scales, NULL);
+            totals[v] = add_run(totals[v], sums[v], &terms, scales, NULL);
             continue;
         }
         vf32 zero_points = load_zero_points(format, header, v);
         if (is.is_rounded && code_flip(is.bits)) {
             zero_points = vf32_sub(zero_points, vf32_splat((float)code_flip(is.bits)));
         }
-        totals[v] = add_run(totals[v], sums[v], terms, scales, &zero_points);
+        totals[v] = add_run(totals[v], sums[v], &terms, scales, &zero_points);
     }
 }
 
@@ -97,7 +111,7 @@ typedef void streams_kernel(const cpu_block_format* format, const uint8_t* panel
 
 #define STREAMS_KERNEL(name, ...)                                                              \
     static void name(const cpu_block_format* format, const uint8_t* panel, size_t apart,       \
-                     size_t streams, const uint8_t* x, vf32 totals[][2]) {                     \
+                     size_t streams, const uint8_t* restrict x, vf32 totals[restrict][2]) {                     \
         multiply_streams(format, panel, apart, streams, x, totals, (variant){__VA_ARGS__});    \
     }
 #define GENERAL_KERNELS(bits, run)                            \
@@ -125,7 +139,7 @@ static void multiply_rows(const cpu_block_call* call, streams_kernel* kernel, si
             kernel(format, call->panels + first * format->panel_bytes, length * format->panel_bytes,
                    streams, (const uint8_t*)call->x + row * format->runs * run_bytes, totals);
             for (size_t s = 0; s < streams; s++) {
-                store_totals(call, row, (first + s * length) * COLUMNS, totals[s]);
+                store_totals(call, row, 1, (first + s * length) * COLUMNS, totals + s);
             }
         }
     }

@@ -72,16 +72,15 @@ CPU_INLINE vf32 load_zero_points(const cpu_block_format* format, const uint8_t* 
                                                        : vf32_load((const float*)end - back));
 }
 
-/// What `load_plane` takes off every code.
+/// What `plane_of` takes off every code.
 CPU_INLINE int32_t code_flip(size_t bits) {
     return bits == 8 ? BYTE_CODE_FLIP : 0;
 }
 
 /// Plane p is field p of each byte in a vector of words: four codes for each column.
-CPU_INLINE vu8 load_plane(const uint8_t* words, size_t plane, size_t bits) {
-    const vu8 bytes = vu8_load(words);
-    if (bits == 8) return vu8_xor(bytes, vu8_splat(code_flip(bits)));
-    return vu8_field(bytes, plane * bits, bits);
+CPU_INLINE vu8 plane_of(vu8 words, size_t plane, size_t bits) {
+    if (bits == 8) return vu8_xor(words, vu8_splat(code_flip(bits)));
+    return vu8_field(words, plane * bits, bits);
 }
 
 /// Adds a run's `sums` of codes times rounded elements to `total`.
@@ -94,13 +93,24 @@ CPU_INLINE vf32 add_run(vf32 total, vf32 sums, const cpu_run_terms* x, vf32 scal
     return vf32_fma(vf32_mul(centred, vf32_splat(x->scale)), scales, total);
 }
 
-CPU_INLINE void store_totals(const cpu_block_call* call, size_t row, size_t column,
-                             const vf32 totals[2]) {
-    UNROLLED for (size_t v = 0; v < 2; v++) {
-        const size_t at = column + v * LANES;
-        if (at >= call->columns) return;
-        const vf32 sum = vf32_add(totals[v], sink_bias(&call->sink, at, call->columns));
-        sink_store(&call->sink, row, at, call->columns, sum);
+/// Finishes `rows` rows of a panel's totals.
+CPU_INLINE void store_totals(const cpu_block_call* call, size_t row, size_t rows, size_t column,
+                             vf32 totals[][2]) {
+    const cpu_sink sink = call->sink;
+    const size_t end = call->columns;
+    const vf32 biases[] = {sink_bias(&sink, column, end), sink_bias(&sink, column + LANES, end)};
+    const bool is_plain = column + COLUMNS <= end && sink.min == -INFINITY && sink.max == INFINITY;
+    for (size_t i = 0; i < rows; i++, row++) {
+        UNROLLED for (size_t v = 0; v < 2; v++) {
+            const size_t at = column + v * LANES;
+            vf32 sum = vf32_add(totals[i][v], biases[v]);
+            if (is_plain) {
+                if (sink.addend) sum = vf32_add(sum, vf32_load(sink.addend + row * sink.addend_stride + at));
+                vf32_store(sink.data + row * sink.stride + at, sum);
+            } else if (at < end) {
+                sink_store(&sink, row, at, end, sum);
+            }
+        }
     }
 }
 
