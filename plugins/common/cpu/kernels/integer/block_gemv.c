@@ -68,7 +68,7 @@ CPU_INLINE void sum_f32(const uint8_t* codes, const float* x, size_t bits, size_
 CPU_INLINE void multiply_run(const cpu_block_format* format, const uint8_t* header,
                              const uint8_t* codes, const uint8_t* x, vf32 totals[2], variant is) {
     UNROLLED for (size_t at = 0; at <= run_code_bytes(is.bits, is.run); at += 64) {
-        __builtin_prefetch(codes + PREFETCH_BYTES + at, 0, 3);
+        __builtin_prefetch(codes + PREFETCH_BYTES + at);
     }
     vf32 sums[2];
     if (is.is_rounded) {
@@ -131,6 +131,11 @@ static void multiply_rows(const cpu_block_call* call, streams_kernel* kernel, si
     const cpu_block_format* format = call->format;
     const size_t panels = cpu_divide_up(call->columns, COLUMNS);
     const size_t length = cpu_divide_up(panels, STREAMS);
+    for (size_t at = 0; at < PREFETCH_BYTES; at += 64) {
+        UNROLLED for (size_t s = 0; s < STREAMS; s++) {
+            __builtin_prefetch(call->panels + s * length * format->panel_bytes + at);
+        }
+    }
     for (size_t first = 0; first < length; first++) {
         const size_t streams = cpu_divide_up(panels - first, length);
         for (size_t row = 0; row < call->rows; row++) {
