@@ -45,6 +45,16 @@ static bool has_composite(tn_dag* dag, const tn_backend* backend, const tn_patte
     return false;
 }
 
+/// With carried state, attention may come to read its cache up to a length, which beats the members
+/// whatever the backend says of it now.
+static bool may_read_a_cache(const tn_request* request, const tn_pattern* pattern) {
+    for (uint32_t i = 0; i < pattern->replacement.count && request->carried_inputs; i++) {
+        const tn_vertex* part = pattern->replacement.items[i];
+        if (part->node.op == TN_OP_ATTENTION) return true;
+    }
+    return false;
+}
+
 static bool suits_preferred_backends(const tn_placement_filter* self, const tn_pattern* pattern) {
     tn_dag* dag = self->dag;
     const tn_backend_set* backend_set = self->backend_set;
@@ -52,7 +62,8 @@ static bool suits_preferred_backends(const tn_placement_filter* self, const tn_p
         const tn_backend* backend = backend_set->backends[i];
         if (!backend->named || self->request->failures[i]) continue;
         if (takes_replacement(dag, backend, pattern)) {
-            return !pattern->lowers_to_more || has_composite(dag, backend, pattern);
+            return !pattern->lowers_to_more || may_read_a_cache(self->request, pattern) ||
+                   has_composite(dag, backend, pattern);
         }
         if (share_of(dag, backend, pattern->members, pattern->member_count).taken) return false;
     }

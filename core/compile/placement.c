@@ -116,8 +116,8 @@ static void expand(tn_program* program, tn_placement* placement, tn_vertex* vert
     tn_message why;
     vertex->runs_lowered =
         vertex->lowering.count && !tn_ask_backend(&program->dag, backend, &vertex->node, &why);
+    vertex->backend = placement->backend;
     if (!vertex->runs_lowered) {
-        vertex->backend = placement->backend;
         vertex->origin = (uint32_t)(placement - program->placements);
         tn_dag_push(&program->dag, &program->dag.vertices, vertex);
         return;

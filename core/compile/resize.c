@@ -112,6 +112,14 @@ static void write_sizes(tn_size_uses* uses) {
     }
 }
 
+/// Lowered attention stores all its scores, so a backend may want that only while they are few.
+static bool has_outgrown_lowering(tn_program* program, const tn_vertex* vertex) {
+    tn_message why;
+    return vertex->node.op == TN_OP_ATTENTION &&
+           tn_backend_supports(program->backend_set->backends[vertex->backend], &vertex->node,
+                               &why) == TN_OK;
+}
+
 static bool resize_lowerings(tn_program* program, uint64_t symbols) {
     const tn_list* lowered = &program->varying.lowered;
     if (!lowered->count) return true;
@@ -120,7 +128,8 @@ static bool resize_lowerings(tn_program* program, uint64_t symbols) {
     bool follows = true;
     for (uint32_t at = 0; at < lowered->count && follows; at++) {
         tn_vertex* vertex = lowered->items[at];
-        follows = !(vertex->symbols & symbols) || tn_relower(&scratch, vertex);
+        follows = !(vertex->symbols & symbols) ||
+                  (!has_outgrown_lowering(program, vertex) && tn_relower(&scratch, vertex));
         if (follows) continue;
         tn_log(scratch.runtime, TN_LOG_DETAIL, "the lowering of \"%s\" changes with its sizes",
                vertex->node.name);
