@@ -47,8 +47,8 @@ void vulkan_logical_close(vulkan_logical* logical) {
     vkDestroyDevice(logical->handle, NULL);
 }
 
-tn_status vulkan_logical_submit(vulkan_logical* logical, const VkCommandBuffer* commands, uint32_t count, VkFence fence,
-                                tn_message* why) {
+tn_status vulkan_logical_submit(vulkan_logical* logical, const VkCommandBuffer* commands,
+                                uint32_t count, VkFence fence, tn_message* why) {
     const VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = count,
                                .pCommandBuffers = commands};
     pthread_mutex_lock(&logical->queue_lock);

@@ -33,8 +33,8 @@ tn_status vulkan_check(vulkan_logical* logical, VkResult result, const char* act
                        tn_message* why);
 
 /// Submits `commands`, unless the device is lost.
-tn_status vulkan_logical_submit(vulkan_logical* logical, const VkCommandBuffer* commands, uint32_t count, VkFence fence,
-                                tn_message* why);
+tn_status vulkan_logical_submit(vulkan_logical* logical, const VkCommandBuffer* commands,
+                                uint32_t count, VkFence fence, tn_message* why);
 
 /// Waits for `fence` and resets it. Even after a failure the work has ended.
 tn_status vulkan_logical_wait(vulkan_logical* logical, VkFence fence, tn_message* why);

@@ -31,8 +31,8 @@ typedef struct vulkan_command {
 
 typedef struct vulkan_recording {
     struct vulkan_recording* next;
-    bool varies;       ///< It has a launch whose sizes change.
-    uint64_t used_at;  ///< The device's `resizes` when it was last submitted.
+    bool varies;               ///< It has a launch whose sizes change.
+    uint64_t used_at;          ///< The device's `resizes` when it was last submitted.
     const tn_buffer* staging;  ///< That of its transfers; NULL if it has none.
     VkCommandBuffer buffer;
     VkDescriptorPool descriptors;

@@ -234,8 +234,10 @@ static uint32_t cut_into_pieces(const gpu_stream* stream, piece out_pieces[MOST_
 static vulkan_recording* take_recording(gpu_stream* stream, const piece* wanted) {
     for (vulkan_recording** link = &stream->recordings; *link; link = &(*link)->next) {
         vulkan_recording* known = *link;
-        if (known->count != wanted->count || (known->staging && known->staging != stream->staging) ||
-            memcmp(known->commands, wanted->commands, known->count * sizeof *known->commands) != 0) {
+        if (known->count != wanted->count ||
+            (known->staging && known->staging != stream->staging) ||
+            memcmp(known->commands, wanted->commands, known->count * sizeof *known->commands) !=
+                0) {
             continue;
         }
         *link = known->next;

@@ -3,6 +3,8 @@
 import functools
 import json
 import os
+import subprocess
+import sys
 
 import pytest
 from harness import BUILD, require, tenon
@@ -22,6 +24,9 @@ KERNEL_SAMPLES = {
     transpose/f32_@(layout|plain)_1""": [],
     """convolution2d/f32_1x1_deep_1 fully_connected/qi8_batched_1 reduce/f32_sum_all_axes_large
     softmax/f32_last_axis_large""": ["family=nvidia", "algorithm=shared"],
+    """attention/f32_@(decoding_large|filled_1|stale_rows_1) block_gather/f32_ragged_1
+    block_matmul/f32_@(4_bits|vector|ragged)_[12] cache_update/f32_plain_1 check/i32_*_1
+    rotary/f32_*_1""": ["family=nvidia"],
     "fully_connected/f16_batched_1": ["family=mali", "algorithm=reshaped"],
     "convolution2d/f32_3x3_1": ["family=mali", "algorithm=winograd"],
     "convolution2d/f32_9x9_1": ["family=mali", "algorithm=fft"],
@@ -58,6 +63,14 @@ def spied(log="", fault=""):
     spy = BUILD / "tests" / "plugins" / "gpu" / "libopencl-spy.so"
     watched = {"LD_PRELOAD": str(spy), "SPY_LOG": str(log), "SPY_FAULT": fault}
     return os.environ | watched | {"ASAN_OPTIONS": sanitizer}
+
+
+def run_program(module, spied, *arguments):
+    """Runs a test's module, which may use the library and these helpers, under a spy."""
+    # A sanitizer's runtime stays in front of the spy.
+    spied["LD_PRELOAD"] = f"{os.environ.get('LD_PRELOAD', '')} {spied['LD_PRELOAD']}"
+    spied["PYTHONPATH"] = f"{BUILD / 'python'}:{os.path.dirname(__file__)}"
+    subprocess.run([sys.executable, module.__file__, *arguments], env=spied, check=True)
 
 
 def calls_in(log):

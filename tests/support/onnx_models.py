@@ -4,7 +4,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 
-def save_model(directory, nodes, inputs, constants, outputs):
+def save_model(directory, nodes, inputs, constants, outputs, opset=21):
     """An ONNX model whose inputs are like the arrays in the dictionary `inputs`."""
     element = helper.np_dtype_to_tensor_dtype
     graph = helper.make_graph(
@@ -15,5 +15,5 @@ def save_model(directory, nodes, inputs, constants, outputs):
         [numpy_helper.from_array(x, name) for name, x in constants.items()],
     )
     path = directory / "model.onnx"
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]), path)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)]), path)
     return path

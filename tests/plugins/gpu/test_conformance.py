@@ -9,6 +9,7 @@ NOT_ON_DEVICE = {"debug", "detection_post_process"}
 SAMPLE = "@(*/@(f32|qi8|qi8c|i32|bool)_*_1|contract/!(*_*_*))"
 PRODUCTS = "@(*convolution*|batch_mat_mul|fully_connected)/*"
 FLOAT_PRODUCTS = "@(*convolution*|batch_mat_mul|fully_connected)/@(f32|f16)_*"
+LANGUAGE = "@(attention|block_matmul)/!(f64_*)"
 FAMILIES = ["generic", "mali", "adreno", "intel", "amd", "nvidia"]
 ALGORITHMS = ["implicit", "reshaped", "shared", "winograd", "fft", "direct"]
 
@@ -49,6 +50,13 @@ def test_the_defaults_for_real_gpus_conform(family, backend):
     # Only the products differ between these families.
     cases = "*" if family == "nvidia" else PRODUCTS
     assert_conforms(backend, cases, settings=[f"family={family}", "import=0"])
+
+
+@pytest.mark.long
+@on_each_gpu
+@pytest.mark.parametrize("family", ["nvidia", "mali"])
+def test_fused_attention_and_tiled_blocks_conform(family, backend):
+    assert_conforms(backend, LANGUAGE, settings=[f"family={family}", "algorithm=direct"])
 
 
 @pytest.mark.long

@@ -2,9 +2,6 @@
 
 import ctypes
 import importlib
-import os
-import subprocess
-import sys
 
 import gpu_runs
 import numpy as np
@@ -16,14 +13,6 @@ from . import varying_sizes
 from .varying_sizes import F32, Graph, reals
 
 BUILDS = {"cl": "compile", "vulkan": "vkCreateComputePipelines"}
-
-
-def run_sizes(spied, *arguments):
-    # A sanitizer's runtime stays in front of the spy.
-    spied["LD_PRELOAD"] = f"{os.environ.get('LD_PRELOAD', '')} {spied['LD_PRELOAD']}"
-    spied["PYTHONPATH"] = str(BUILD / "python")
-    command = [sys.executable, varying_sizes.__file__, *arguments]
-    subprocess.run(command, env=spied, check=True)
 
 
 @pytest.mark.parametrize(
@@ -39,7 +28,7 @@ def run_sizes(spied, *arguments):
 def test_new_sizes_after_the_first_ten_build_no_kernel(model, backend, settings, tmp_path):
     log = tmp_path / "calls"
     spied = gpu_runs.spied(log) if backend == "cl" else vulkan_runs.spied(tmp_path)
-    run_sizes(spied, model, backend, *settings)
+    gpu_runs.run_program(varying_sizes, spied, model, backend, *settings)
     calls = gpu_runs.calls_in(log)
     settled = calls.index(varying_sizes.SETTLED)
     assert BUILDS[backend] in calls[:settled]
@@ -100,5 +89,7 @@ def test_tables_and_recordings_go_with_their_sizes(load):
 
 def test_resizing_on_a_modest_discrete_gpu_is_clean(tmp_path):
     # It takes three groups along an axis, so launches are dispatched in parts.
-    run_sizes(vulkan_runs.validated(tmp_path, "modest"), "quantized", "vulkan")
+    gpu_runs.run_program(
+        varying_sizes, vulkan_runs.validated(tmp_path, "modest"), "quantized", "vulkan"
+    )
     assert vulkan_runs.findings(tmp_path) == []

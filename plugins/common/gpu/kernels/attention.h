@@ -10,9 +10,9 @@
 #define NAN_ROWS GPU_CONSTANT(1)
 #define KEY_DEPTH GPU_CONSTANT(2)
 #define VALUE_DEPTH GPU_CONSTANT(3)
-#define ROW_QUADS GPU_CONSTANT(4)  ///< A group takes four times as many rows of queries,
+#define ROW_QUADS GPU_CONSTANT(4)   ///< A group takes four times as many rows of queries,
 #define VALUE_SPAN GPU_CONSTANT(5)  ///< and this many vectors of the values: a power of two.
-#define MASK_TYPE GPU_CONSTANT(6)  ///< 0: there is no mask.
+#define MASK_TYPE GPU_CONSTANT(6)   ///< 0: there is no mask.
 /// 0: there is no condition. 1 and 2: the fill is taken where it is false, and where it is true.
 #define CONDITION_KIND GPU_CONSTANT(7)
 #define HAS_LENGTHS GPU_CONSTANT(8)

@@ -16,22 +16,22 @@
 /// The words of codes that are loaded together: 1 or 4. Rows and blocks are made of such runs. If
 /// they are not even made of words, it is 0, and codes are loaded one by one.
 #define RUN_WORDS GPU_CONSTANT(13)
-#define BLOCK_ROWS GPU_CONSTANT(14)  ///< block_gemv: the rows of x that an item takes,
-#define BLOCK_TEAM GPU_CONSTANT(15)  ///< the items that share a sum,
+#define BLOCK_ROWS GPU_CONSTANT(14)   ///< block_gemv: the rows of x that an item takes,
+#define BLOCK_TEAM GPU_CONSTANT(15)   ///< the items that share a sum,
 #define BLOCK_ITEMS GPU_CONSTANT(16)  ///< and those in a group, or 1 without teams.
-#define BLOCK_SPAN GPU_CONSTANT(17)  ///< block_gemm: the items along a group's side, 8 or 16.
+#define BLOCK_SPAN GPU_CONSTANT(17)   ///< block_gemm: the items along a group's side, 8 or 16.
 
 /// block_gemm stages this many quads of terms at once.
 #define STAGE_QUADS 8
-/// The vectors of four that it needs for one operand, with a pad behind each quad.
-#define STAGE_SIZE(span) (STAGE_QUADS * ((span) * (span) / 2 + 1))
+/// The vectors of four that it needs for one operand.
+#define STAGE_SIZE(span) (STAGE_QUADS * (span) * (span) / 2)
 
 struct blocks_parameters {
     int sizes[1];  ///< The columns, under the name that "indices.inc" reads.
     int rows;
     int depth;
-    int blocks;     ///< In a row of weights.
-    int row_bytes;  ///< Of the codes.
+    int blocks;      ///< In a row of weights.
+    int row_bytes;   ///< Of the codes.
     int zero_start;  ///< These two count elements of their own types.
     int bias_start;
 };

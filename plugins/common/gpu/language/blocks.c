@@ -167,9 +167,9 @@ static void write_gemm(gpu_recipe* recipe, const tn_node* node) {
     const gpu_device* device = recipe->device;
     const int64_t rows = rows_of(node);
     const int64_t columns = node->inputs[CODES]->dims[0];
-    const bool is_large = !gpu_is_general(recipe) && rows > 64 && span_fits(device, 16) &&
-                          2 * gpu_steps(rows, 128) * gpu_steps(columns, 128) >=
-                              gpu_busy_groups(device);
+    const bool is_large =
+        !gpu_is_general(recipe) && rows > 64 && span_fits(device, 16) &&
+        2 * gpu_steps(rows, 128) * gpu_steps(columns, 128) >= gpu_busy_groups(device);
     const uint32_t span = is_large ? 16 : 8;
     const uint32_t tile = span * span / 2;
     gpu_launch* launch = add_product(recipe, "block_gemm", node, gpu_steps(columns, tile) * span,
