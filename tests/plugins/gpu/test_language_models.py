@@ -74,6 +74,14 @@ def test_a_failed_step_leaves_the_caches_of_a_batch(library, tmp_path):
     np.testing.assert_allclose(model.run(peer.inputs(ids))[0], peer.step(ids), 0, 1e-4)
 
 
+def test_a_long_prompt_with_carried_caches_takes_fused_attention(library, tmp_path):
+    path = FORMS["concat"](tmp_path / "decoder.onnx")
+    model, peer, ids = load(library, path, carry=CACHES), Peer(path), np.arange(40)[None]
+    (logits,) = model.run(peer.inputs(ids) | peer.caches)
+    np.testing.assert_allclose(logits, peer.step(ids), 0, 1e-4)
+    assert [node.workload for node in model.plan().nodes].count("attention") == 2
+
+
 @pytest.mark.parametrize("start", [4, 2**31 - 1, -1])
 def test_rows_that_do_not_fit_the_cache_fail_the_run(start, library, tmp_path):
     cache, rows = np.zeros((2, 5, 3), np.float32), np.ones((2, 2, 3), np.float32)
