@@ -10,7 +10,7 @@
 /// With 16 registers: twelve sums, two of codes, a row's operands and their products.
 #define BYTE_TILE_ROWS 6
 #define BYTE_TOTALS_IN_REGISTERS (VF32_LANES > 8)
-#define BYTE_CODE_FLIP 0
+#define BYTE_CODES_ARE_SIGNED 0
 
 typedef const int8_t* byte_quads;
 
@@ -35,6 +35,10 @@ CPU_INLINE vi32 in_register(vi32 x) {
 
 CPU_INLINE vu8 vu8_load_once(const uint8_t* from) {
     return in_register(vu8_load(from));
+}
+
+CPU_INLINE vu8 vu8_sub(vu8 a, vu8 b) {
+    return X86(sub_epi8)(a, b);
 }
 
 CPU_INLINE vu8 vu8_field(vu8 x, size_t first, size_t bits) {

@@ -9,7 +9,7 @@
 #define BYTE_TILE_ROWS 4
 #define BYTE_TOTALS_IN_REGISTERS 1
 #define BYTE_CODE_BITS 8
-#define BYTE_CODE_FLIP 0x80
+#define BYTE_CODES_ARE_SIGNED 1
 
 typedef int8x16_t byte_quads;
 
@@ -19,6 +19,10 @@ CPU_INLINE byte_quads byte_quads_load(const int8_t* from) {
 
 CPU_INLINE vu8 vu8_load_once(const uint8_t* from) {
     return vu8_load(from);
+}
+
+CPU_INLINE vu8 vu8_sub(vu8 a, vu8 b) {
+    return vsubq_u8(a, b);
 }
 
 CPU_INLINE vu8 vu8_field(vu8 x, size_t first, size_t bits) {
@@ -58,8 +62,14 @@ CPU_INLINE vi32 byte_products_add(vi32 sums, vu8 codes, byte_quads x, size_t ind
 
 #endif
 
+/// It is loaded, because the load pipes have time to spare and the vector pipes have none.
+CPU_INLINE vi32 byte_sums_zero(void) {
+    static const volatile vi32 zero;
+    return zero;
+}
+
 CPU_INLINE vi32 byte_products(vu8 codes, byte_quads x) {
-    return byte_products_add(vi32_splat(0), codes, x, 0);
+    return byte_products_add(byte_sums_zero(), codes, x, 0);
 }
 
 CPU_INLINE vi32 byte_products_total(vi32 sums) {

@@ -15,3 +15,4 @@ def test_the_product_loops_reach_the_target_without_spills():
     assert result.returncode == 0, result.stdout + result.stderr
     assert "f32_gemm_6x12" in result.stdout
     assert "f16_gemm_6x24" in result.stdout
+    assert "block_tile_32 i8mm" in result.stdout

@@ -23,12 +23,17 @@ CPU_INLINE size_t unpacked_run_bytes(size_t run) {
     return sizeof(run_header) + run * COLUMNS;
 }
 
+/// What unpacking takes off every code. Where codes are signed, it is the usual zero point.
+CPU_INLINE int32_t centre(size_t bits) {
+    return BYTE_CODES_ARE_SIGNED ? 1 << (bits - 1) : 0;
+}
+
 CPU_INLINE void unpack_header(const cpu_block_format* format, const uint8_t* from, size_t half,
                               run_header* to, size_t bits) {
     UNROLLED for (size_t v = 0; v < 2; v++) {
         vf32 scales = load_scales(format->scale_type, from, v);
         vf32 zero_points =
-            vf32_sub(load_zero_points(format, from, v), vf32_splat((float)code_flip(bits)));
+            vf32_sub(load_zero_points(format, from, v), vf32_splat((float)centre(bits)));
         if (bits > BYTE_CODE_BITS) {
             // code - zero = 16 * (high - (zero - 8) / 16) + (low - 8), and both terms stay small.
             const vf32 eight = vf32_splat(8);
@@ -54,6 +59,7 @@ CPU_INLINE void unpack(const cpu_block_format* format, const slice* part, uint8_
                     const vu8 words = vu8_load(cursor.codes + ((step + i) / planes * 2 + v) * BYTES);
                     codes[i] = bits > BYTE_CODE_BITS ? plane_of(words, part->half, 4)
                                                      : plane_of(words, (step + i) % planes, bits);
+                    codes[i] = vu8_sub(codes[i], vu8_splat(centre(bits) - code_flip(bits)));
                 }
 #ifdef BYTE_SQUARES
                 byte_squares_arrange(&codes[0], &codes[1]);
@@ -70,7 +76,7 @@ CPU_INLINE void unpack(const cpu_block_format* format, const slice* part, uint8_
 #ifdef BYTE_SQUARES
 CPU_INLINE void sum_run(const uint8_t* codes, const int8_t* x, vi32 sums[][2], size_t rows,
                         size_t run) {
-    UNROLLED for (size_t row = 0; row < rows; row++) sums[row][0] = sums[row][1] = vi32_splat(0);
+    UNROLLED for (size_t row = 0; row < rows; row++) { UNROLLED for (size_t v = 0; v < 2; v++) sums[row][v] = byte_sums_zero(); }
     UNROLLED for (size_t k = 0; k < run; k += 8) {
         UNROLLED for (size_t i = 0; i < 4; i++) {
             const vu8 weights = vu8_load(codes + k * COLUMNS + i * BYTES);
@@ -114,9 +120,11 @@ CPU_INLINE void multiply_tile(const uint8_t* codes, const int8_t* x, size_t runs
         UNROLLED for (size_t row = 0; row < rows; row++) {
             const cpu_run_terms terms = ((const cpu_run_terms*)(x + rows * run))[row];
             UNROLLED for (size_t v = 0; v < 2; v++) {
-                totals[row][v] =
-                    add_run(totals[row][v], vf32_from_i32(byte_products_total(sums[row][v])), &terms,
-                            header->scales[v], has_zero_points ? &header->zero_points[v] : NULL);
+                const vf32 sum = vf32_from_i32(byte_products_total(sums[row][v]));
+                const vf32* zero_points = has_zero_points ? &header->zero_points[v] : NULL;
+                totals[row][v] = zero_points || !BYTE_CODES_ARE_SIGNED
+                    ? add_run(totals[row][v], sum, &terms, header->scales[v], zero_points)
+                    : vf32_fma(vf32_mul(sum, vf32_splat(terms.scale)), header->scales[v], totals[row][v]);
             }
         }
     }

@@ -74,7 +74,7 @@ CPU_INLINE vf32 load_zero_points(const cpu_block_format* format, const uint8_t* 
 
 /// What `plane_of` takes off every code.
 CPU_INLINE int32_t code_flip(size_t bits) {
-    return bits == 8 ? BYTE_CODE_FLIP : 0;
+    return bits == 8 && BYTE_CODES_ARE_SIGNED ? 0x80 : 0;
 }
 
 /// Plane p is field p of each byte in a vector of words: four codes for each column.
