@@ -28,8 +28,9 @@ from harness import BUILD
 PEERS = ["llama.cpp", "GenAI"]
 # Long enough for a runtime's idle threads to stop spinning.
 PAUSE_SECONDS = 0.1
-# Two right runs that round their activations differ by chance, and so do their errors.
-ERROR_MARGIN = 1.25
+# Two right runs that round their activations differ by chance, and so do their errors: by up to
+# a third, either way, on a few dozen tokens.
+ERROR_MARGIN = 1.5
 # A model that reads more for a token gets one short round, and no long context, unless --full.
 LARGE_BYTES = 300e6
 
