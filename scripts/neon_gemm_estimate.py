@@ -50,7 +50,15 @@ SOURCES = [
     Source("plugins/neon/fp16/gemm.c", "fp16", "armv8.2-a+fp16", "fmla"),
     Source(BLOCK_GEMV, "dot", DOT, "sdot", r"q4_gemv\w+", BLOCK_ARITHMETIC),
     Source(BLOCK_GEMM, "dot", DOT, "sdot", r"block_tile\w+", BLOCK_ARITHMETIC),
-    Source(BLOCK_GEMM, "i8mm", f"{DOT}+i8mm", "smmla", r"block_tile\w+", BLOCK_ARITHMETIC, "neoverse-n2"),
+    Source(
+        BLOCK_GEMM,
+        "i8mm",
+        f"{DOT}+i8mm",
+        "smmla",
+        r"block_tile\w+",
+        BLOCK_ARITHMETIC,
+        "neoverse-n2",
+    ),
 ]
 
 

@@ -89,7 +89,9 @@ class Trial:
         row = {"model": self.name, "threads": self.threads, "work": work}
         self.rows.append(row | figures | remarks)
 
-    def race(self, workers: list[Worker], method: str, number: int, rounds: int) -> dict[str, float]:
+    def race(
+        self, workers: list[Worker], method: str, number: int, rounds: int
+    ) -> dict[str, float]:
         turns = [[worker.ask(method, number) for worker in workers] for _ in range(rounds)]
         return {w.name: median(turn[i] for turn in turns) for i, w in enumerate(workers)}
 
@@ -130,9 +132,7 @@ class Trial:
             return np.concatenate([loop.read(piece) for piece in pieces])
 
         setup = self.setup("Tenon")
-        exact = logits(
-            engines.load_onnxruntime(setup, models.without_rounding(self.path))
-        )
+        exact = logits(engines.load_onnxruntime(setup, models.without_rounding(self.path)))
         ours = logits(engines.load_tenon(setup, carries=True))
         peer = logits(engines.load_onnxruntime(setup))
         errors = [float(np.linalg.norm(y - exact) / np.linalg.norm(exact)) for y in (ours, peer)]
@@ -181,7 +181,9 @@ def measure(folder: Path, options: argparse.Namespace, is_first: bool) -> tuple[
     is_right = trials[-1].check_logits()
     if is_first:
         if options.export:
-            trials += [Trial(options.export.name, options.export, geometry, n, options) for n in threads]
+            trials += [
+                Trial(options.export.name, options.export, geometry, n, options) for n in threads
+            ]
             is_right &= trials[-1].check_logits()
         for trial in trials:
             trial.without_carry()
@@ -190,7 +192,8 @@ def measure(folder: Path, options: argparse.Namespace, is_first: bool) -> tuple[
 
 def main() -> int:
     options = parse_arguments()
-    rows, all_right = [], True
+    rows: list[dict[str, object]] = []
+    all_right = True
     for name in options.models:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(name).resolve()

@@ -94,8 +94,12 @@ def load_onnxruntime(setup: Setup, contents: bytes | None = None) -> OnnxLoop:
     options.log_severity_level = 3
     key = "session.model_external_initializers_file_folder_path"
     options.add_session_config_entry(key, str(Path(setup.model).resolve().parent))
-    session = onnxruntime.InferenceSession(contents or setup.model, options, ["CPUExecutionProvider"])
-    return OnnxLoop(setup, lambda x: session.run(None, x), session.get_inputs(), session.get_outputs())
+    session = onnxruntime.InferenceSession(
+        contents or setup.model, options, ["CPUExecutionProvider"]
+    )
+    return OnnxLoop(
+        setup, lambda x: session.run(None, x), session.get_inputs(), session.get_outputs()
+    )
 
 
 class GenAI:

@@ -1,4 +1,4 @@
-"""4-bit decoders for the language benchmark, in the form that ONNX Runtime GenAI's builder writes."""
+"""4-bit decoders for the language benchmark, as ONNX Runtime GenAI's builder writes them."""
 
 import json
 from dataclasses import dataclass
@@ -34,8 +34,8 @@ GEOMETRIES = {
 }
 
 
-def attribute(node: onnx.NodeProto, name: str) -> onnx.AttributeProto:
-    return next(entry for entry in node.attribute if entry.name == name)
+def depth_of(node: onnx.NodeProto) -> int:
+    return next(int(entry.i) for entry in node.attribute if entry.name == "K")
 
 
 def products(model: onnx.ModelProto) -> list[onnx.NodeProto]:
@@ -49,7 +49,7 @@ def geometry_of(folder: Path) -> Geometry:
     return Geometry(
         decoder["num_hidden_layers"],
         decoder["hidden_size"],
-        max(attribute(node, "K").i for node in products(model)),
+        max(map(depth_of, products(model))),
         decoder["num_attention_heads"],
         decoder["num_key_value_heads"],
         decoder["head_size"],
@@ -150,7 +150,12 @@ def write_nodes(writer: Writer, g: Geometry) -> None:
     table = writer.weights(g.vocabulary, g.width)
     rows = writer.node("Reshape", table[0], writer.constant(np.array([g.vocabulary, g.width // 2])))
     x = writer.node(
-        "GatherBlockQuantized", rows, "input_ids", table[1], block_size=BLOCK, domain="com.microsoft"
+        "GatherBlockQuantized",
+        rows,
+        "input_ids",
+        table[1],
+        block_size=BLOCK,
+        domain="com.microsoft",
     )
     normed = writer.norm(x, g.width)
     for layer in range(g.layers):

@@ -61,8 +61,8 @@ int main(int count, char** arguments) {
     uint8_t* data = aligned_alloc(HUGE_PAGE, whole_pages);
     tn_threads* threads = NULL;
     tn_message why = {"out of memory"};
-    const bool is_ready =
-        data && tn_threads_create(NULL, (uint32_t)strtoul(arguments[2], NULL, 10), &threads, &why) == TN_OK;
+    const bool is_ready = data && tn_threads_create(NULL, (uint32_t)strtoul(arguments[2], NULL, 10),
+                                                    &threads, &why) == TN_OK;
     if (is_ready) {
         madvise(data, whole_pages, MADV_HUGEPAGE);
         memset(data, 1, whole_pages);

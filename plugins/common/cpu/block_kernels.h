@@ -59,8 +59,8 @@ typedef struct cpu_block_kernels {
     size_t tile_rows;
     size_t products_per_cycle;
 
-    /// Prepares rows for `multiply_rounded`: each run as bytes, with its terms. It may write one row
-    /// more than it reads.
+    /// Prepares rows for `multiply_rounded`: each run as bytes, with its terms. It may write one
+    /// row more than it reads.
     void (*round)(const cpu_block_format* format, const cpu_block_rows* x, void* prepared);
     void (*multiply_rounded)(const cpu_block_call* call);
 

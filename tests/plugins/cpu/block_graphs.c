@@ -206,12 +206,29 @@ static void a_table_is_gathered_and_multiplied(void** state) {
     compare_all(build_tied, 2, 2e-5F, "block gather");
 }
 
+static void build_halves(tn_builder* builder, const fixture* graph) {
+    maker self = maker_of(builder, graph);
+    value inputs[4] = {tn_build_cast(builder, exact_rows(&self), TN_F16)};
+    make_weights(&self, 20, inputs);
+    for (size_t i = 2; i < 4 && inputs[i] && inputs[i]->dtype == TN_F32; i++) {
+        inputs[i] = tn_build_cast(builder, inputs[i], TN_F16);
+    }
+    const value y = tn_build_op(builder, TN_OP_BLOCK_MATMUL, &self.desc, 4, inputs);
+    builder->output(builder, 0, tn_build_cast(builder, y, TN_F32));
+}
+
+static void weights_stay_packed_with_f16_operands(void** state) {
+    (void)state;
+    compare_all(build_halves, 1, 1e-3F, "block_gemm");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(products_of_one_x_are_right),
         cmocka_unit_test(gated_products_are_right),
         cmocka_unit_test(the_largest_sums_do_not_overflow),
         cmocka_unit_test(a_table_is_gathered_and_multiplied),
+        cmocka_unit_test(weights_stay_packed_with_f16_operands),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

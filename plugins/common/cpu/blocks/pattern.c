@@ -66,7 +66,8 @@ static void take_gate(cpu_match* match, cpu_siblings* siblings) {
 }
 
 static cpu_siblings take_siblings(const tn_device* device, cpu_match* match, const tn_node* seed) {
-    cpu_siblings siblings = {1, {take_layer(match, seed)}};
+    cpu_siblings siblings = {.count = 1};
+    siblings.layers[0] = take_layer(match, seed);
     cpu_consumers consumers = cpu_match_consumers(match, seed->inputs[0]);
     for (const tn_node* node; (node = cpu_consumers_next(&consumers));) {
         const size_t size = cpu_match_size(match);

@@ -131,7 +131,8 @@ static const float* input_at(const pass* rows, int32_t position) {
 }
 
 /// Computes some of a member's columns, and returns where they went.
-static cpu_sink multiply_member(const pass* rows, const member* one, size_t column, size_t columns) {
+static cpu_sink multiply_member(const pass* rows, const member* one, size_t column,
+                                size_t columns) {
     const block_product* self = rows->self;
     const cpu_layer* layer = &one->layer;
     const cpu_block_weights* weights = &one->weights;
@@ -140,7 +141,8 @@ static cpu_sink multiply_member(const pass* rows, const member* one, size_t colu
         .stride = weights->columns,
         .bias = input_at(rows, one->bias),
         .addend = input_at(rows, one->addend),
-        .addend_stride = layer->addend && !cpu_is_row_of(layer->addend, layer->y) ? weights->columns : 0,
+        .addend_stride =
+            layer->addend && !cpu_is_row_of(layer->addend, layer->y) ? weights->columns : 0,
         .addend_columns = layer->addend ? weights->columns : 0,
         .min = layer->min,
         .max = layer->max,
@@ -222,9 +224,9 @@ static void plan_tiling(block_product* self, uint32_t threads) {
     cpu_tiling* tiling = &self->tiling;
     tiling->rows = (size_t)tn_dims_product(x, 0, x->rank - 1);
     tiling->row_multiple = self->rounds_x ? self->kernels->tile_rows : self->dense->gemm[1].rows;
-    tiling->block_rows =
-        cpu_round_up(cpu_max(MIN_BLOCK_ROWS, cpu_min(MAX_BLOCK_ROWS, BLOCK_BYTES / row_bytes(self))),
-                     tiling->row_multiple);
+    tiling->block_rows = cpu_round_up(
+        cpu_max(MIN_BLOCK_ROWS, cpu_min(MAX_BLOCK_ROWS, BLOCK_BYTES / row_bytes(self))),
+        tiling->row_multiple);
     const double rows = (double)tiling->rows;
     const double depth = (double)padded_depth(first);
     const double weights = (double)((tiling->panels << self->is_gated) * first->width) * depth;

@@ -18,9 +18,11 @@ typedef struct packing {
 
 tn_status cpu_block_supports(tn_device* device, const tn_node* node, tn_message* why) {
     (void)device;
-    for (uint32_t i = CPU_BLOCK_CODES; i <= CPU_BLOCK_ZERO_POINTS; i++) {
-        const tn_tensor* operand = tn_node_input(node, i);
-        if (operand && !tn_is_constant(operand)) return tn_decline(why, "weights are not constant");
+    const tn_tensor* zero_points = tn_node_input(node, CPU_BLOCK_ZERO_POINTS);
+    if (!tn_is_constant(node->inputs[CPU_BLOCK_CODES]) ||
+        !tn_is_constant(node->inputs[CPU_BLOCK_SCALES]) ||
+        (zero_points && !tn_is_constant(zero_points))) {
+        return tn_decline(why, "weights are not constant");
     }
     if (!tn_tensor_count(node->inputs[CPU_BLOCK_CODES])) return tn_decline(why, "empty weights");
     if (node->inputs[CPU_BLOCK_SCALES]->dtype != TN_F32 || node->outputs[0]->dtype != TN_F32) {
@@ -98,8 +100,9 @@ static void choose_format(cpu_block_weights* weights, const tn_blocks_desc* desc
                    cpu_divide_up(block_length(weights, blocks - 1), format->run);
     format->scale_type = found->scale_type;
     format->zero_type = found->zero_type;
-    format->header_bytes = zero_points_offset(weights) +
-                           (found->zero_type ? weights->width * tn_dtype_size(found->zero_type) : 0);
+    format->header_bytes =
+        zero_points_offset(weights) +
+        (found->zero_type ? weights->width * tn_dtype_size(found->zero_type) : 0);
     format->panel_bytes = blocks * format->header_bytes + code_bytes(weights, format->runs);
     if (!found->zero_type || desc->is_signed) format->zero_offset = (float)middle_code(desc);
     if (found->zero_type == TN_U8 && desc->is_signed) format->zero_offset -= 128;

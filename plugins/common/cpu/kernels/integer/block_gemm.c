@@ -56,7 +56,8 @@ CPU_INLINE void unpack(const cpu_block_format* format, const slice* part, uint8_
             UNROLLED for (size_t v = 0; v < 2; v++) {
                 vu8 codes[2];
                 UNROLLED for (size_t i = 0; i < 2; i++) {
-                    const vu8 words = vu8_load(cursor.codes + ((step + i) / planes * 2 + v) * BYTES);
+                    const vu8 words =
+                        vu8_load(cursor.codes + ((step + i) / planes * 2 + v) * BYTES);
                     codes[i] = bits > BYTE_CODE_BITS ? plane_of(words, part->half, 4)
                                                      : plane_of(words, (step + i) % planes, bits);
                     codes[i] = vu8_sub(codes[i], vu8_splat(centre(bits) - code_flip(bits)));
@@ -76,13 +77,16 @@ CPU_INLINE void unpack(const cpu_block_format* format, const slice* part, uint8_
 #ifdef BYTE_SQUARES
 CPU_INLINE void sum_run(const uint8_t* codes, const int8_t* x, vi32 sums[][2], size_t rows,
                         size_t run) {
-    UNROLLED for (size_t row = 0; row < rows; row++) { UNROLLED for (size_t v = 0; v < 2; v++) sums[row][v] = byte_sums_zero(); }
+    UNROLLED for (size_t row = 0; row < rows; row++) {
+        UNROLLED for (size_t v = 0; v < 2; v++) sums[row][v] = byte_sums_zero();
+    }
     UNROLLED for (size_t k = 0; k < run; k += 8) {
         UNROLLED for (size_t i = 0; i < 4; i++) {
             const vu8 weights = vu8_load(codes + k * COLUMNS + i * BYTES);
             UNROLLED for (size_t row = 0; row < rows; row += 2) {
                 vi32* square = &sums[row + i / 2][i % 2];
-                *square = byte_squares_add(*square, weights, byte_quads_load(x + row * run + 2 * k));
+                *square =
+                    byte_squares_add(*square, weights, byte_quads_load(x + row * run + 2 * k));
             }
         }
     }
@@ -122,9 +126,11 @@ CPU_INLINE void multiply_tile(const uint8_t* codes, const int8_t* x, size_t runs
             UNROLLED for (size_t v = 0; v < 2; v++) {
                 const vf32 sum = vf32_from_i32(byte_products_total(sums[row][v]));
                 const vf32* zero_points = has_zero_points ? &header->zero_points[v] : NULL;
-                totals[row][v] = zero_points || !BYTE_CODES_ARE_SIGNED
-                    ? add_run(totals[row][v], sum, &terms, header->scales[v], zero_points)
-                    : vf32_fma(vf32_mul(sum, vf32_splat(terms.scale)), header->scales[v], totals[row][v]);
+                totals[row][v] =
+                    zero_points || !BYTE_CODES_ARE_SIGNED
+                        ? add_run(totals[row][v], sum, &terms, header->scales[v], zero_points)
+                        : vf32_fma(vf32_mul(sum, vf32_splat(terms.scale)), header->scales[v],
+                                   totals[row][v]);
             }
         }
     }
@@ -138,11 +144,11 @@ typedef void tile_kernel(const uint8_t* codes, const int8_t* x, size_t runs, vf3
     static void name(const uint8_t* codes, const int8_t* x, size_t runs, vf32 totals[][2]) { \
         multiply_tile(codes, x, runs, totals, __VA_ARGS__);                                  \
     }
-#define TILE_KERNELS(name, rows)                     \
-    TILE_KERNEL(name##_16, rows, 16, false)          \
-    TILE_KERNEL(name##_16_zero_points, rows, 16, true) \
-    TILE_KERNEL(name##_32, rows, 32, false)          \
-    TILE_KERNEL(name##_32_zero_points, rows, 32, true) \
+#define TILE_KERNELS(name, rows)                                                   \
+    TILE_KERNEL(name##_16, rows, 16, false)                                        \
+    TILE_KERNEL(name##_16_zero_points, rows, 16, true)                             \
+    TILE_KERNEL(name##_32, rows, 32, false)                                        \
+    TILE_KERNEL(name##_32_zero_points, rows, 32, true)                             \
     static tile_kernel* const name##s[2][2] = {{name##_16, name##_16_zero_points}, \
                                                {name##_32, name##_32_zero_points}};
 
@@ -164,13 +170,17 @@ static void multiply_slice(const cpu_block_call* call, const slice* part) {
     const size_t run_bytes = rounded_run_bytes(format->run);
     // The next slice's codes are fetched a few lines at a time.
     const uint8_t* upcoming = cursor_at(format, part->panel, part->first + part->runs).header;
-    const size_t lines = part->runs * (run_code_bytes(format->bits, format->run) + format->header_bytes) / 64;
+    const size_t lines =
+        part->runs * (run_code_bytes(format->bits, format->run) + format->header_bytes) / 64;
     const size_t tile_lines = cpu_divide_up(lines * BYTE_TILE_ROWS, call->rows);
     for (size_t row = 0, height = 0; row < call->rows; row += height) {
         height = tile_height(call->rows, call->rows - row);
         const size_t count = cpu_min(height, call->rows - row);
         vf32(*totals)[2] = (vf32(*)[2])call->totals + (part->starts && part->ends ? 0 : row);
-        if (part->starts) { UNROLLED for (size_t i = 0; i < BYTE_TILE_ROWS; i++) totals[i][0] = totals[i][1] = vf32_zero(); }
+        if (part->starts) {
+            UNROLLED for (size_t i = 0; i < BYTE_TILE_ROWS; i++) totals[i][0] = totals[i][1] =
+                vf32_zero();
+        }
         if (part->ends) prefetch_sink(&call->sink, row, part->column);
         for (size_t i = 0; height > 2 && i < tile_lines; i++, upcoming += 64) {
             __builtin_prefetch(upcoming, 0, 2);

@@ -22,7 +22,8 @@ CPU_INLINE void sum_planes(const uint8_t* codes, const int8_t* x, size_t run, si
         const size_t at = plane + quad * step;
         const byte_quads quads = byte_quads_load(x + quad / 4 * 16);
         UNROLLED for (size_t v = 0; v < 2; v++) {
-            if (at % planes == plane) words[v] = vu8_load_once(codes + (at / planes * 2 + v) * BYTES);
+            if (at % planes == plane)
+                words[v] = vu8_load_once(codes + (at / planes * 2 + v) * BYTES);
             const vu8 weights = plane_of(words[v], at % planes, bits);
             sums[v] = quad ? byte_products_add(sums[v], weights, quads, quad % 4)
                            : byte_products(weights, quads);
@@ -40,7 +41,8 @@ CPU_INLINE void sum_rounded(const uint8_t* codes, const int8_t* x, size_t bits, 
         vi32 high[2];
         sum_planes(codes, x, run, 4, 0, 2, sums);
         sum_planes(codes, x, run, 4, 1, 2, high);
-        UNROLLED for (size_t v = 0; v < 2; v++) sums[v] = vi32_add(sums[v], vi32_shift_left(high[v], 4));
+        UNROLLED for (size_t v = 0; v < 2; v++) sums[v] =
+            vi32_add(sums[v], vi32_shift_left(high[v], 4));
     }
     UNROLLED for (size_t v = 0; v < 2; v++) out_sums[v] = vf32_from_i32(sums[v]);
 }
@@ -76,7 +78,8 @@ CPU_INLINE void multiply_run(const cpu_block_format* format, const uint8_t* head
     } else {
         sum_f32(codes, (const float*)x, is.bits, is.run, sums);
     }
-    const cpu_run_terms terms = *(const cpu_run_terms*)(x + is.run * (is.is_rounded ? 1 : sizeof(float)));
+    const cpu_run_terms terms =
+        *(const cpu_run_terms*)(x + is.run * (is.is_rounded ? 1 : sizeof(float)));
     UNROLLED for (size_t v = 0; v < 2; v++) {
         const vf32 scales =
             load_scales(is.scale_type ? is.scale_type : format->scale_type, header, v);
@@ -109,12 +112,12 @@ CPU_INLINE void multiply_streams(const cpu_block_format* format, const uint8_t* 
 typedef void streams_kernel(const cpu_block_format* format, const uint8_t* panel, size_t apart,
                             size_t streams, const uint8_t* x, vf32 totals[][2]);
 
-#define STREAMS_KERNEL(name, ...)                                                              \
-    static void name(const cpu_block_format* format, const uint8_t* panel, size_t apart,       \
-                     size_t streams, const uint8_t* restrict x, vf32 totals[restrict][2]) {                     \
-        multiply_streams(format, panel, apart, streams, x, totals, (variant){__VA_ARGS__});    \
+#define STREAMS_KERNEL(name, ...)                                                           \
+    static void name(const cpu_block_format* format, const uint8_t* panel, size_t apart,    \
+                     size_t streams, const uint8_t* restrict x, vf32 totals[restrict][2]) { \
+        multiply_streams(format, panel, apart, streams, x, totals, (variant){__VA_ARGS__}); \
     }
-#define GENERAL_KERNELS(bits, run)                            \
+#define GENERAL_KERNELS(bits, run)                             \
     STREAMS_KERNEL(rounded_##bits##_##run, true, 0, bits, run) \
     STREAMS_KERNEL(f32_##bits##_##run, false, 0, bits, run)
 

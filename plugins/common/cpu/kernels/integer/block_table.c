@@ -12,7 +12,8 @@ CPU_INLINE void dequantize_runs(const cpu_block_format* format, run_cursor curso
                 const vi32 words =
                     vi32_load((const int32_t*)cursor.codes + k / fields * COLUMNS + v * LANES);
                 UNROLLED for (size_t i = 0; i < fields; i++) {
-                    const vf32 codes = vf32_from_i32(vi32_shift_right(words, (int)(i * bits)) & mask);
+                    const vf32 codes =
+                        vf32_from_i32(vi32_shift_right(words, (int)(i * bits)) & mask);
                     vf32_store(to + ((k + i) * vectors + v) * LANES,
                                vf32_mul(vf32_sub(codes, zero_points), scales));
                 }

@@ -19,14 +19,14 @@ void CPU_KERNEL(block_gemv_f32)(const cpu_block_call* call);
 void CPU_KERNEL(block_gemm)(const cpu_block_call* call);
 
 /// Calls `function(arguments..., bits, run)` with the format's two as constants.
-#define WITH_BITS_AND_RUN(format, function, ...)                     \
-    switch ((format)->bits + (format)->run) {                        \
-        case 2 + 16: function(__VA_ARGS__, 2, 16); break;            \
-        case 4 + 16: function(__VA_ARGS__, 4, 16); break;            \
-        case 8 + 16: function(__VA_ARGS__, 8, 16); break;            \
-        case 2 + 32: function(__VA_ARGS__, 2, 32); break;            \
-        case 4 + 32: function(__VA_ARGS__, 4, 32); break;            \
-        default: function(__VA_ARGS__, 8, 32); break;                \
+#define WITH_BITS_AND_RUN(format, function, ...)          \
+    switch ((format)->bits + (format)->run) {             \
+        case 2 + 16: function(__VA_ARGS__, 2, 16); break; \
+        case 4 + 16: function(__VA_ARGS__, 4, 16); break; \
+        case 8 + 16: function(__VA_ARGS__, 8, 16); break; \
+        case 2 + 32: function(__VA_ARGS__, 2, 32); break; \
+        case 4 + 32: function(__VA_ARGS__, 4, 32); break; \
+        default: function(__VA_ARGS__, 8, 32); break;     \
     }
 
 /// A place in a panel.
@@ -105,7 +105,8 @@ CPU_INLINE void store_totals(const cpu_block_call* call, size_t row, size_t rows
             const size_t at = column + v * LANES;
             vf32 sum = vf32_add(totals[i][v], biases[v]);
             if (is_plain) {
-                if (sink.addend) sum = vf32_add(sum, vf32_load(sink.addend + row * sink.addend_stride + at));
+                if (sink.addend)
+                    sum = vf32_add(sum, vf32_load(sink.addend + row * sink.addend_stride + at));
                 vf32_store(sink.data + row * sink.stride + at, sum);
             } else if (at < end) {
                 sink_store(&sink, row, at, end, sum);
