@@ -113,7 +113,7 @@ class Trial:
             speeds = self.race(workers, "prompt", o.prompt, 1 if is_brief else o.rounds)
             self.report_race(f"prompt of {o.prompt}", speeds)
             if not is_brief:
-                self.race(workers, "prompt", o.context, 1)
+                self.race(workers, "long_prompt", o.context, 1)
                 speeds = self.race(workers, "go_on", max(o.tokens // 4, 1), o.rounds)
                 self.report_race(f"context of {o.context}", speeds)
 

@@ -171,14 +171,22 @@ class Llama:
         self.api = api = importlib.import_module("llama_cpp")
         api._logger.set_verbose(False)
         api.llama_backend_init()
-        model = api.llama_model_load_from_file(path.encode(), api.llama_model_default_params())
-        options = api.llama_context_default_params()
-        options.n_ctx = setup.capacity
-        options.n_threads = options.n_threads_batch = setup.threads
-        self.context = model and api.llama_init_from_model(model, options)
+        self.model = api.llama_model_load_from_file(path.encode(), api.llama_model_default_params())
+        self.options = api.llama_context_default_params()
+        self.options.n_ctx = setup.capacity
+        self.options.n_threads = self.options.n_threads_batch = setup.threads
+        self.vocabulary = setup.geometry["vocabulary"]
+        self.open_context()
+
+    def open_context(self) -> None:
+        self.context = self.model and self.api.llama_init_from_model(self.model, self.options)
         if not self.context:
             sys.exit("llama.cpp cannot load the model")
-        self.vocabulary = setup.geometry["vocabulary"]
+
+    def drop_flash_attention(self) -> None:
+        self.api.llama_free(self.context)
+        self.options.flash_attn_type = self.api.LLAMA_FLASH_ATTN_TYPE_DISABLED
+        self.open_context()
 
     def reset(self) -> None:
         self.api.llama_memory_clear(self.api.llama_get_memory(self.context), False)
@@ -221,13 +229,19 @@ class Trials:
         self.vocabulary = setup.geometry["vocabulary"]
 
     def prompt(self, length: int) -> float:
-        """Tokens a second, as the next two give too."""
+        """Tokens a second, as the next three give too."""
         tokens = prompt_of(length, self.vocabulary)
         self.engine.reset()
         start = time.perf_counter()
         for first in range(0, length, LONGEST_PIECE):
             self.engine.read(tokens[first : first + LONGEST_PIECE])
         return length / (time.perf_counter() - start)
+
+    def long_prompt(self, length: int) -> float:
+        # Its flash attention is the faster for the other trials, but halves its speed here.
+        if isinstance(self.engine, Llama):
+            self.engine.drop_flash_attention()
+        return self.prompt(length)
 
     def go_on(self, count: int) -> float:
         # GenAI's first step after a prompt only picks a token.

@@ -155,14 +155,6 @@ typedef void tile_kernel(const uint8_t* codes, const int8_t* x, size_t runs, vf3
 TILE_KERNELS(block_tile, BYTE_TILE_ROWS)
 TILE_KERNELS(block_pair, 2)
 
-/// Fetches what a tile will write and add. Its rows are too far apart for the core to foresee.
-CPU_INLINE void prefetch_sink(const cpu_sink* sink, size_t row, size_t column) {
-    UNROLLED for (size_t i = row; i < row + BYTE_TILE_ROWS; i++) {
-        __builtin_prefetch(sink->data + i * sink->stride + column, 1);
-        if (sink->addend) __builtin_prefetch(sink->addend + i * sink->addend_stride + column);
-    }
-}
-
 static void multiply_slice(const cpu_block_call* call, const slice* part) {
     const cpu_block_format* format = call->format;
     WITH_BITS_AND_RUN(format, unpack, format, part, call->slice)
@@ -181,7 +173,8 @@ static void multiply_slice(const cpu_block_call* call, const slice* part) {
             UNROLLED for (size_t i = 0; i < BYTE_TILE_ROWS; i++) totals[i][0] = totals[i][1] =
                 vf32_zero();
         }
-        if (part->ends) prefetch_sink(&call->sink, row, part->column);
+        for (size_t i = 0; part->ends && i < count; i++)
+            prefetch_sink(&call->sink, row + i, part->column);
         for (size_t i = 0; height > 2 && i < tile_lines; i++, upcoming += 64) {
             __builtin_prefetch(upcoming, 0, 2);
         }

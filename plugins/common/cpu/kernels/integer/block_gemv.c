@@ -142,6 +142,9 @@ static void multiply_rows(const cpu_block_call* call, streams_kernel* kernel, si
     for (size_t first = 0; first < length; first++) {
         const size_t streams = cpu_divide_up(panels - first, length);
         for (size_t row = 0; row < call->rows; row++) {
+            for (size_t s = 0; s < streams; s++) {
+                prefetch_sink(&call->sink, row, (first + s * length) * COLUMNS);
+            }
             vf32 totals[STREAMS][2];
             UNROLLED for (size_t s = 0; s < STREAMS; s++) totals[s][0] = totals[s][1] = vf32_zero();
             kernel(format, call->panels + first * format->panel_bytes, length * format->panel_bytes,

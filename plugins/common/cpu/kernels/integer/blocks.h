@@ -93,6 +93,13 @@ CPU_INLINE vf32 add_run(vf32 total, vf32 sums, const cpu_run_terms* x, vf32 scal
     return vf32_fma(vf32_mul(centred, vf32_splat(x->scale)), scales, total);
 }
 
+/// Fetches what a row of a panel will write and add, which may be in another core's cache.
+CPU_INLINE void prefetch_sink(const cpu_sink* sink, size_t row, size_t column) {
+    __builtin_prefetch(sink->data + row * sink->stride + column, 1);
+    if (sink->bias) __builtin_prefetch(sink->bias + column);
+    if (sink->addend) __builtin_prefetch(sink->addend + row * sink->addend_stride + column);
+}
+
 /// Finishes `rows` rows of a panel's totals.
 CPU_INLINE void store_totals(const cpu_block_call* call, size_t row, size_t rows, size_t column,
                              vf32 totals[][2]) {
