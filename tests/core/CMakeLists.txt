@@ -24,6 +24,9 @@ tenon_add_c_test(core_cpus SOURCES cpus.c ${core}/base/cpus.c LIBRARIES tenon-te
 target_include_directories(test_core_cpus PRIVATE ${core})
 tenon_add_c_test(core_spans SOURCES spans.c ${core}/run/spans.c LIBRARIES tenon-test-support)
 target_include_directories(test_core_spans PRIVATE ${core})
+tenon_add_c_test(core_slab SOURCES slab.c ${core}/base/slab.c ${core}/base/heap.c
+                 LIBRARIES tenon-test-support)
+target_include_directories(test_core_slab PRIVATE ${core})
 target_include_directories(test_core_store PRIVATE ${core})
 target_compile_definitions(test_core_store PRIVATE
                            SAMPLES="${PROJECT_SOURCE_DIR}/tests/abi/1.0/formats")
