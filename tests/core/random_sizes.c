@@ -1,7 +1,5 @@
 /// One compiled model, run through a random sequence of shapes, gives what the reference backend
 /// gives for each when the graph is built afresh with numbers and no rewrites.
-#include <stdlib.h>
-
 #include "accelerator.h"
 #include "symbolic_graph.h"
 
@@ -65,9 +63,7 @@ static tn_compile_statistics compare_sequences(tn_compile_options options, uint6
 
 static void default_placement_follows_any_sequence_of_shapes(void** state) {
     (void)state;
-    const char* backends = getenv("TENON_TEST_BACKENDS");
-    const tn_compile_options options = {.backends = backends, .thread_count = 2};
-    assert_true(compare_sequences(options, 0).resizes > GRAPHS);
+    assert_true(compare_sequences((tn_compile_options){.thread_count = 2}, 0).resizes > GRAPHS);
 }
 
 static void the_reference_backend_does(void** state) {

@@ -1,5 +1,5 @@
-/// A compiled model: a model with its backends, workloads and packed weights. It is specialised to
-/// each set of input shapes on first use, and keeps the most recent. Thread: any, several at once.
+/// A compiled model: a model with its backends, workloads and packed weights. It is compiled on
+/// first use, and follows the inputs' sizes from then on. Thread: any, several at once.
 #ifndef TENON_COMPILED_H
 #define TENON_COMPILED_H
 
@@ -33,7 +33,7 @@ typedef struct tn_tuning_progress {
     uint32_t struct_size;
     const char* backend;
     const char* subject;  ///< What is being measured; NULL once a workload is finished.
-    double fraction;      ///< Of this specialisation's workloads, from 0 to 1.
+    double fraction;      ///< Of this plan's workloads, from 0 to 1.
     /// Once a workload is finished, what `tn_compiled_save_tuning` would write; otherwise NULL.
     const void* data;
     size_t size;
@@ -64,7 +64,7 @@ typedef struct tn_compile_options {
     const char* device;
     const char* const* options;  ///< Backends' own options, each "ID.KEY=VALUE".
     uint32_t option_count;
-    uint32_t max_specialisations;  ///< How many are kept. Default: 8.
+    uint32_t max_specialisations;  ///< How many plans are kept. Default: 8.
     const tn_threads* threads;     ///< Replaces the built-in pool.
     const char* cache_directory;   ///< Where compiled artifacts are kept. Default: nowhere.
     const void* tuning_data;       ///< A tuning file, offered to each backend that takes one.
@@ -85,9 +85,9 @@ enum {
     /// A node that the named backends decline is an error. With none named, so is a node that only
     /// the reference backend takes. So is a backend that fails, when it opens, compiles or runs.
     TN_COMPILE_STRICT = 1 << 0,
-    /// Runs the graph as it was built: no folding, fusing of clamps or other rewrites.
+    /// Builds the graph for each shape, and runs it so: no folding, fusing or other rewrites.
     TN_COMPILE_NO_REWRITES = 1 << 1,
-    /// Times each specialisation on each backend, with zeros as input, and plans by that in place
+    /// Times each class of sizes on each backend, with zeros as input, and plans by that in place
     /// of estimates. The timings are kept in `cache_directory`.
     TN_COMPILE_MEASURE = 1 << 2,
 };
@@ -95,7 +95,7 @@ enum {
 /// Counts since compilation.
 typedef struct tn_compile_statistics {
     uint32_t struct_size;
-    uint64_t specialisations;  ///< Graphs built and compiled.
+    uint64_t specialisations;  ///< Graphs built from the source.
     uint64_t packs;            ///< Weights packed.
     uint64_t pack_hits;        ///< Packed weights used again.
     uint64_t packed_bytes;     ///< Held now.

@@ -30,7 +30,7 @@ TN_API tn_status tn_context_set_input(tn_context* context, uint32_t index, const
 TN_API tn_status tn_context_set_output(tn_context* context, uint32_t index, void* data,
                                        size_t capacity, tn_message* why);
 
-/// Runs the model, after specialising it if the shapes, or the values of inputs that decide a
+/// Runs the model, after adapting it if the shapes, or the values of inputs that decide a
 /// shape, are new. With those of the run before, and no `tensor` observer, it allocates nothing,
 /// except once to move to less memory when it has long needed only a small part of what it has. A
 /// failed run leaves the recurrent state as it was. Unless placement is strict, a backend that

@@ -74,6 +74,7 @@ static inline tn_size tn_size_remainder(tn_builder* builder, tn_size a, tn_size 
     return tn_size_difference(builder, a, whole);
 }
 
+/// Against a number, this and `tn_size_max` record a guard on which of the two is taken.
 static inline tn_size tn_size_min(tn_builder* builder, tn_size a, tn_size b) {
     return builder->size_op(builder, TN_SIZE_MIN, a, b);
 }

@@ -224,7 +224,7 @@ static tn_status get_recipe(simulation* s, gpu_device* device, tn_message* why) 
                           .output_count = 1, operands, operands + 2};
     const tn_graph graph = {.input_count = 2, .output_count = 1, operands, operands + 2};
     gpu_recipe recipe;
-    TN_TRY(gpu_tuner_recipe(device, &(gpu_job){&op, &node, .graph = &graph}, &recipe, why));
+    TN_TRY(gpu_tuner_recipe(device, &(gpu_job){&op, &node, .graph = &graph}, NULL, &recipe, why));
     s->tile = recipe.choice.tile[0];
     memcpy(s->local, recipe.launches[s->extra_launches].local, sizeof s->local);
     gpu_recipe_release(&recipe);
