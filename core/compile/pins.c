@@ -49,14 +49,20 @@ static void apply(tn_program* program, const tn_pin* pin, tn_placement* placemen
                   cause.text);
 }
 
-/// A plan that was saved for other sizes may name a node that these fold or do without. A pattern's
-/// own nodes have a suffix after a slash.
-static bool is_not_needed(const tn_program* program, const char* name) {
+/// A pattern's own nodes have a suffix after a slash.
+static bool was_emitted(const tn_program* program, const char* name) {
     const tn_id_set* names = &program->specialisation->dag.names;
     const char* slash = strrchr(name, '/');
     const bool has_role = slash && strlen(slash) == sizeof "/q" - 1;
     return tn_id_set_has(names, tn_hash_bytes(0, name, strlen(name))) ||
            (has_role && tn_id_set_has(names, tn_hash_bytes(0, name, (size_t)(slash - name))));
+}
+
+/// A plan that was saved for other sizes may name a node that these fold or do without. And a
+/// graph of a routine leaves the names that it does not know to the others.
+static bool is_not_needed(const tn_program* program, const char* name) {
+    if (!was_emitted(program, name)) return program->request.constant_inputs != NULL;
+    return program->specialisation->restraints & TN_KEEP_PINNED_NODES;
 }
 
 void tn_apply_pins(tn_program* program) {

@@ -149,7 +149,8 @@ bool tn_program_fits(const tn_program* program, const tn_tensor* inputs,
     if (program->avoided != failures->mask || program->is_spoilt) return false;
     for (uint32_t i = 0; i < program->dag.input_count; i++) {
         const tn_tensor* input = &program->dag.inputs[i]->tensor;
-        if (!tn_same_shape(input, &inputs[i]) || !tn_has_guarded_data(input, &inputs[i])) {
+        if (!tn_has_type_and_rank(input, &inputs[i]) || !tn_same_shape(input, &inputs[i]) ||
+            !tn_has_guarded_data(input, &inputs[i])) {
             return false;
         }
     }

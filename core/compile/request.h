@@ -19,6 +19,9 @@ typedef struct tn_request {
     bool rewrites;
     const int32_t*
         carried_inputs;  ///< For each output, the input that it feeds or -1. May be NULL.
+    /// For a graph of a routine: the inputs whose values are guarded from the start. Otherwise
+    /// NULL.
+    const bool* constant_inputs;
     /// One that was last evaluated for `inputs`, and holds; NULL to build one.
     struct tn_specialisation* specialisation;
     bool is_repeat;  ///< That has served other inputs, and so is likely to serve more.

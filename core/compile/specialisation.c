@@ -45,9 +45,11 @@ static tn_specialisation* build(tn_backend_set* backend_set, const tn_request* r
     dag->folding = request->rewrites;
     dag->has_symbols =
         request->rewrites && takes_symbols(request->source) && !(restraints & TN_USE_NUMBERS);
-    dag->lists_names = (restraints & TN_KEEP_PINNED_NODES) && has_open_sizes(request->source);
+    dag->lists_names = request->constant_inputs
+                           ? backend_set->pins.count > 0
+                           : (restraints & TN_KEEP_PINNED_NODES) && has_open_sizes(request->source);
     dag->keeps_factors = restraints & TN_KEEP_FACTORS;
-    tn_dag_build(dag, request->source, request->inputs);
+    tn_dag_build(dag, request->source, request->inputs, request->constant_inputs);
     const tn_placement_filter filter =
         tn_placement_filter_of(dag, backend_set, request, restraints & TN_KEEP_PINNED_NODES);
     if (request->rewrites) tn_dag_optimise(dag, &filter.base);

@@ -228,7 +228,8 @@ void tn_dag_start_like(tn_dag* dag, const tn_dag* other) {
     start(dag);
 }
 
-void tn_dag_build(tn_dag* dag, tn_source* source, const tn_tensor* inputs) {
+void tn_dag_build(tn_dag* dag, tn_source* source, const tn_tensor* inputs,
+                  const bool* constant_inputs) {
     start(dag);
     dag->input_count = source->input_count;
     dag->output_count = source->output_count;
@@ -239,6 +240,9 @@ void tn_dag_build(tn_dag* dag, tn_source* source, const tn_tensor* inputs) {
     }
     if (dag->has_symbols) tn_add_symbols(dag, source);
     dag->given = inputs;
+    for (uint32_t i = 0; constant_inputs && i < dag->input_count && tn_dag_ok(dag); i++) {
+        if (constant_inputs[i]) tn_force_constant(dag, dag->inputs[i]);
+    }
     if (tn_dag_ok(dag)) source->emit(source, &dag->builder);
     dag->given = NULL;
     dag->origin = NULL;

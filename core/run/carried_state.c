@@ -19,19 +19,19 @@ static const void* data_to_guard(const tn_cell* cell, const tn_tensor* shape) {
 }
 
 static tn_status take_given(tn_context* context, uint32_t index, tn_message* why) {
-    const tn_tensor* input = &context->inputs[index];
+    const tn_tensor* input = &context->runner.inputs[index];
     TN_TRY(tn_check_tensor(input, why));
     if (!input->data && tn_tensor_count(input)) {
         return tn_fail(why, TN_NEEDS_INPUT, "input \"%s\" has no data", input->name);
     }
-    return tn_recurrence_replace(&context->recurrence, input->name, input, why);
+    return tn_recurrence_replace(&context->session.recurrence, input->name, input, why);
 }
 
 static tn_status carry_input(tn_context* context, uint32_t index, bool to_run, tn_message* why) {
     if (context->is_given[index]) return to_run ? take_given(context, index, why) : TN_OK;
-    tn_tensor* input = &context->inputs[index];
+    tn_tensor* input = &context->runner.inputs[index];
     const tn_tensor* declared = tn_model_of(context)->inputs[index];
-    const tn_cell* cell = tn_recurrence_find(&context->recurrence, input->name);
+    tn_cell* cell = tn_recurrence_find(&context->session.recurrence, input->name);
     if (cell && !cell->is_set) cell = NULL;
     if (!cell && !is_fixed(declared)) {
         tn_message text;
@@ -41,17 +41,27 @@ static tn_status carry_input(tn_context* context, uint32_t index, bool to_run, t
                        "empty",
                        input->name, tn_symbols_describe(symbols, declared, &text));
     }
+    // A routine's graphs read it as any other input.
+    if (!cell && context->interpreter) {
+        tn_tensor zeros = *declared;
+        zeros.data = NULL;
+        TN_TRY(tn_check_tensor(&zeros, why));
+        TN_TRY(tn_recurrence_replace(&context->session.recurrence, input->name, &zeros, why));
+        cell = tn_recurrence_find(&context->session.recurrence, input->name);
+    }
+    if (context->interpreter)
+        TN_TRY(tn_cell_move(context->session.compiled->heap, cell, NULL, &cell->held, why));
     // State that was taken from another context may be any.
     if (cell) TN_TRY(tn_check_input(declared, NULL, &cell->held, why));
     memcpy(input->dims, (cell ? &cell->held : declared)->dims, sizeof input->dims);
-    input->data = data_to_guard(cell, input);
+    input->data = context->interpreter ? cell->current.memory : data_to_guard(cell, input);
     return TN_OK;
 }
 
 tn_status tn_context_carry_inputs(tn_context* context, bool to_run, tn_message* why) {
-    const int32_t* inputs = context->compiled->carried_inputs;
+    const int32_t* inputs = context->session.compiled->carried_inputs;
     // A plan that is asked for after a run is that run's.
-    if (!inputs || (!to_run && !context->has_new_inputs && context->instances)) return TN_OK;
+    if (!inputs || (!to_run && !context->has_new_inputs && context->has_outputs)) return TN_OK;
     for (uint32_t i = 0; i < tn_model_of(context)->output_count; i++) {
         if (inputs[i] >= 0) TN_TRY(carry_input(context, (uint32_t)inputs[i], to_run, why));
     }
@@ -59,14 +69,47 @@ tn_status tn_context_carry_inputs(tn_context* context, bool to_run, tn_message* 
 }
 
 void tn_context_settle_inputs(tn_context* context, bool has_run) {
-    if (!context->compiled->carried_inputs) return;
-    tn_recurrence_settle(&context->recurrence, has_run);
+    if (!context->session.compiled->carried_inputs) return;
+    tn_recurrence_settle(&context->session.recurrence, has_run);
     if (has_run) memset(context->is_given, 0, tn_model_of(context)->input_count);
+}
+
+/// A result that is an empty constant leaves the state as it is. NULL for that, and for no carry.
+static const tn_tensor* carried_result(const tn_context* context, uint32_t output) {
+    const tn_interpreter* interpreter = context->interpreter;
+    const tn_variable* result =
+        &interpreter->variables[interpreter->code->routine->results[output]];
+    const bool stays = result->traits.is_constant && !tn_tensor_count(&result->tensor);
+    return stays || context->session.compiled->carried_inputs[output] < 0 ? NULL : &result->tensor;
+}
+
+tn_status tn_context_carry_results(tn_context* context, tn_message* why) {
+    const int32_t* inputs = context->session.compiled->carried_inputs;
+    tn_recurrence* recurrence = &context->session.recurrence;
+    // All that can fail comes before the first state changes.
+    for (int pass = 0; pass < 2; pass++) {
+        for (uint32_t i = 0; inputs && i < tn_model_of(context)->output_count; i++) {
+            const tn_tensor* result = carried_result(context, i);
+            if (!result) continue;
+            const tn_tensor* declared = tn_model_of(context)->inputs[inputs[i]];
+            tn_cell* cell = tn_recurrence_find(recurrence, declared->name);
+            if (pass) {
+                tn_cell_advance(cell, result, result,
+                                tn_grown_axis(&cell->held, result, cell->axis), true);
+                continue;
+            }
+            const size_t bytes = tn_tensor_bytes(result);
+            TN_TRY(tn_check_input(declared, NULL, result, why));
+            TN_TRY(tn_cell_reserve_next(recurrence->heap, cell, bytes, why));
+            if (bytes) memcpy(cell->next.memory, result->data, bytes);
+        }
+    }
+    return TN_OK;
 }
 
 tn_status tn_context_truncate(tn_context* context, int64_t length, tn_message* why) {
     context->has_new_inputs = true;
-    return tn_recurrence_truncate(&context->recurrence, length, why);
+    return tn_recurrence_truncate(&context->session.recurrence, length, why);
 }
 
 tn_status tn_context_take_state(tn_context* context, tn_context* from, tn_message* why) {
@@ -75,10 +118,11 @@ tn_status tn_context_take_state(tn_context* context, tn_context* from, tn_messag
     for (size_t i = 0; i < TN_COUNT(both); i++) {
         both[i]->has_new_inputs = true;
         // A context that has run since a fork has a compiled model of this process.
-        if (tn_compiled_is_stranded(both[i]->compiled)) {
-            tn_recurrence_abandon_devices(&both[i]->recurrence);
+        if (tn_compiled_is_stranded(both[i]->session.compiled)) {
+            tn_recurrence_abandon_devices(&both[i]->session.recurrence);
         }
     }
     tn_message unheard;
-    return tn_recurrence_take(&context->recurrence, &from->recurrence, why ? why : &unheard);
+    return tn_recurrence_take(&context->session.recurrence, &from->session.recurrence,
+                              why ? why : &unheard);
 }

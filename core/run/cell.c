@@ -184,3 +184,25 @@ tn_status tn_cell_move(tn_allocator* heap, tn_cell* cell, const tn_backend* back
     if (!has_layout) TN_TRY(lay_out(heap, cell, stored, why));
     return backend ? send_to_device(heap, cell, backend, why) : TN_OK;
 }
+
+void tn_cell_advance(tn_cell* cell, const tn_tensor* held, const tn_tensor* stored, int32_t axis,
+                     bool swaps) {
+    if (swaps) {
+        const tn_block written = cell->next;
+        cell->next = cell->current;
+        cell->current = written;
+    }
+    cell->axis = axis;
+    memcpy(cell->stored.dims, stored->dims, sizeof cell->stored.dims);
+    memcpy(cell->held.dims, held->dims, sizeof cell->held.dims);
+}
+
+int32_t tn_grown_axis(const tn_tensor* before, const tn_tensor* after, int32_t known) {
+    int32_t grown = -1;
+    for (uint32_t axis = 0; axis < before->rank; axis++) {
+        if (after->dims[axis] == before->dims[axis]) continue;
+        if (grown >= 0 || after->dims[axis] < before->dims[axis]) return -1;
+        grown = (int32_t)axis;
+    }
+    return grown >= 0 ? grown : known;
+}

@@ -35,6 +35,12 @@ tn_status tn_cell_move(tn_allocator* heap, tn_cell* cell, const tn_backend* back
                        const tn_tensor* stored, tn_message* why);
 /// Makes `next` hold `bytes`. It doubles, for a state that grows in each run.
 tn_status tn_cell_reserve_next(tn_allocator* heap, tn_cell* cell, size_t bytes, tn_message* why);
+/// After a run has written a state shaped like `held` in a tensor shaped like `stored`: to `next`
+/// if it `swaps`, and otherwise in place.
+void tn_cell_advance(tn_cell* cell, const tn_tensor* held, const tn_tensor* stored, int32_t axis,
+                     bool swaps);
+/// The one axis along which `after` is longer; `known` if the shapes are equal; or else -1.
+int32_t tn_grown_axis(const tn_tensor* before, const tn_tensor* after, int32_t known);
 /// Frees both blocks.
 void tn_cell_empty(tn_allocator* heap, tn_cell* cell);
 

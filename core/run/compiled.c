@@ -7,14 +7,12 @@
 
 enum { DEFAULT_SPECIALISATIONS = 8 };
 
-tn_tensor* tn_declared_inputs(const tn_compiled* compiled) {
+void tn_declare_inputs(const tn_compiled* compiled, tn_tensor* out_inputs) {
     const tn_model_info* info = &compiled->model->info;
-    tn_tensor* inputs = tn_heap_allocate(compiled->heap, info->input_count * sizeof *inputs);
-    for (uint32_t i = 0; inputs && i < info->input_count; i++) {
-        tn_copy_in(&inputs[i], sizeof inputs[i], info->inputs[i]);
-        inputs[i].data = NULL;
+    for (uint32_t i = 0; i < info->input_count; i++) {
+        tn_copy_in(&out_inputs[i], sizeof out_inputs[i], info->inputs[i]);
+        out_inputs[i].data = NULL;
     }
-    return inputs;
 }
 
 static tn_status prepare(tn_compiled* compiled, const tn_compile_options* options,
@@ -29,11 +27,18 @@ static tn_status prepare(tn_compiled* compiled, const tn_compile_options* option
     TN_TRY(tn_match_carries(&compiled->model->info, options, &compiled->backend_set.region,
                             &compiled->carried_inputs, why));
     TN_TRY(tn_compiled_keep_options(compiled, options, why));
-    tn_tensor* inputs = tn_declared_inputs(compiled);
+    tn_model* model = compiled->model;
+    compiled->stages =
+        tn_create_stages(model, compiled->carried_inputs, &compiled->backend_set.region);
+    if (!compiled->stages) return tn_no_memory(why);
+    if (model->code.routine) return TN_OK;
+    tn_tensor* inputs = tn_heap_allocate(compiled->heap, model->info.input_count * sizeof *inputs);
     if (!inputs) return tn_no_memory(why);
+    tn_declare_inputs(compiled, inputs);
     tn_program* program = NULL;
     tn_failures none = {0};
-    const tn_status status = tn_compiled_acquire(compiled, inputs, &none, &program, why);
+    const tn_status status =
+        tn_compiled_acquire(compiled, compiled->stages, inputs, &none, &program, why);
     if (program) tn_program_release(program);
     tn_heap_release(compiled->heap, inputs);
     return status == TN_NEEDS_INPUT ? TN_OK : status;
@@ -97,7 +102,9 @@ void tn_compiled_release(tn_compiled* compiled) {
         // Its source may have been in the middle of a call.
         if (compiled->inheritance == TN_STRANDED_IN_A_CHANGE) model = NULL;
     } else {
-        tn_trim_programs(compiled, 0);
+        for (uint32_t i = 0; compiled->stages && i < tn_stage_count(model); i++) {
+            tn_trim_programs(&compiled->stages[i], 0);
+        }
         if (compiled->backend_set.shared.runtime) tn_backend_set_close(&compiled->backend_set);
         pthread_mutex_destroy(&compiled->lock);
     }

@@ -2,8 +2,7 @@
 #ifndef TENON_CORE_COMPILED_H
 #define TENON_CORE_COMPILED_H
 
-#include "compile/program.h"
-#include "run/model.h"
+#include "run/stage.h"
 
 /// What a fork has done to a compiled model. See "run/inheritance.h".
 typedef enum tn_inheritance { TN_INTACT, TN_STRANDED, TN_STRANDED_IN_A_CHANGE } tn_inheritance;
@@ -25,11 +24,11 @@ struct tn_compiled {
     /// context has run since its memory last moved does not take it.
     pthread_mutex_t lock;
     tn_backend_set backend_set;
-    tn_program* programs;     ///< The most recently used first.
+    tn_stage* stages;
     tn_id_set failed_guards;  ///< Has a member for each of the first failures at each node.
 };
 
-/// The model's inputs as it declares them, without data, in memory that the caller releases.
-tn_tensor* tn_declared_inputs(const tn_compiled* compiled);
+/// The model's inputs as it declares them, without data.
+void tn_declare_inputs(const tn_compiled* compiled, tn_tensor* out_inputs);
 
 #endif

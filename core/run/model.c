@@ -13,6 +13,7 @@ static tn_model* new_model(tn_runtime* runtime) {
     tn_reference_add(&runtime->references);
     model->references = 1;
     model->runtime = runtime;
+    model->code.region.heap = runtime->heap;
     model->host = tn_runtime_host_of(runtime);
     tn_file_set_init(&model->files, runtime->heap, &runtime->budget);
     return model;
@@ -30,6 +31,7 @@ void tn_model_release(tn_model* model) {
     if (!model || !tn_reference_drop(&model->references)) return;
     tn_runtime* runtime = model->runtime;
     destroy_source(model->source);
+    tn_region_release(&model->code.region);
     tn_module_release(model->reader);
     tn_file_set_release(&model->files);
     tn_heap_release(runtime->heap, model);
@@ -55,7 +57,9 @@ static tn_status check_symbols(const tn_symbols* const* list, uint32_t count, tn
 }
 
 static tn_status check_source(const tn_source* source, tn_message* why) {
-    if (!is_whole(source) || !source->emit) {
+    const bool has_routine =
+        is_whole(source) && source->struct_size >= TN_END_OF(tn_source, routine) && source->routine;
+    if (!is_whole(source) || (!source->emit && !has_routine)) {
         return tn_fail(why, TN_INVALID, "a tn_source needs its struct_size and emit");
     }
     if (source->ops && source->op_count > TN_MAX_NODES) {
@@ -83,6 +87,7 @@ static tn_status check_source(const tn_source* source, tn_message* why) {
 /// Hands out the model if all went well, and releases it otherwise.
 static tn_status finish(tn_model* model, tn_status status, tn_model** out_model, tn_message* why) {
     if (status == TN_OK) status = check_source(model->source, why);
+    if (status == TN_OK) status = tn_assemble(model->source, &model->code, why);
     if (status == TN_OK) status = tn_file_set_seal(&model->files, &model->info.fingerprint, why);
     if (status != TN_OK) {
         tn_budget_explain(&model->runtime->budget, status, why);
@@ -103,6 +108,7 @@ static tn_status finish(tn_model* model, tn_status status, tn_model** out_model,
         info->input_symbols = source->input_symbols;
         info->output_symbols = source->output_symbols;
     }
+    info->has_stages = model->code.routine != NULL;
     info->format = model->reader ? model->reader->plugin.id : "graph";
     info->files = (const char* const*)model->files.paths.items;
     info->file_count = model->files.paths.count;

@@ -6,6 +6,7 @@
 
 #include "base/file_set.h"
 #include "registry/registry.h"
+#include "run/bytecode.h"
 
 struct tn_model {
     tn_references references;
@@ -14,6 +15,7 @@ struct tn_model {
     tn_module* reader;  ///< NULL without one.
     tn_file_set files;
     tn_source* source;
+    tn_bytecode code;
     tn_lock lock;  ///< Held while a program is made, so that one `emit` runs at a time.
     tn_model_info info;
 };

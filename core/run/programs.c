@@ -84,10 +84,10 @@ static void count_failed_guard(tn_compiled* compiled, const char* origin) {
 
 /// Gives `request` a specialisation that holds for its inputs, and a similar program, if there are
 /// any. Returns the node whose guard failed in the latest specialisation, or NULL.
-static const char* find_specialisation(const tn_compiled* compiled, uint32_t avoided,
+static const char* find_specialisation(const tn_stage* stage, uint32_t avoided,
                                        tn_request* request) {
     const char* failed_origin = NULL;
-    for (const tn_program* each = compiled->programs; each; each = each->older) {
+    for (const tn_program* each = stage->programs; each; each = each->older) {
         if (each->avoided != avoided) continue;
         const char* origin = NULL;
         if (!request->specialisation &&
@@ -102,14 +102,18 @@ static const char* find_specialisation(const tn_compiled* compiled, uint32_t avo
     return failed_origin;
 }
 
-static tn_status add_program(tn_compiled* compiled, const tn_tensor* inputs, tn_failures* failures,
-                             tn_program** out_program, tn_message* why) {
-    TN_TRY(check_shapes_are_known(compiled, inputs, why));
+static tn_status add_program(tn_compiled* compiled, const tn_stage* stage, const tn_tensor* inputs,
+                             tn_failures* failures, tn_program** out_program, tn_message* why) {
+    if (!stage->statement) TN_TRY(check_shapes_are_known(compiled, inputs, why));
     tn_backend_set* backend_set = &compiled->backend_set;
     const uint32_t known = failures->mask;
-    tn_request request = {compiled->model->source, &compiled->model->files, inputs,
-                          !(compiled->flags & TN_COMPILE_NO_REWRITES), compiled->carried_inputs};
-    const char* failed_origin = find_specialisation(compiled, known, &request);
+    tn_request request = {stage->source,
+                          &compiled->model->files,
+                          inputs,
+                          !(compiled->flags & TN_COMPILE_NO_REWRITES),
+                          stage->carried_inputs,
+                          stage->constant_inputs};
+    const char* failed_origin = find_specialisation(stage, known, &request);
     tn_status status = create_despite_failures(compiled, &request, failures, out_program, why);
     if (status == TN_OK && tn_list_fallbacks(*out_program, failures, known) != TN_OK) {
         tn_program_destroy(*out_program);
@@ -142,11 +146,11 @@ static void evict(tn_program** link) {
 }
 
 /// The oldest program whose specialisation a newer one keeps; or else the oldest.
-static tn_program** least_needed(tn_compiled* compiled) {
+static tn_program** least_needed(tn_stage* stage) {
     tn_program** spare = NULL;
     tn_program** oldest = NULL;
-    for (tn_program** link = &compiled->programs; *link; link = &(*link)->older) {
-        for (const tn_program* newer = compiled->programs; newer != *link; newer = newer->older) {
+    for (tn_program** link = &stage->programs; *link; link = &(*link)->older) {
+        for (const tn_program* newer = stage->programs; newer != *link; newer = newer->older) {
             if (newer->specialisation == (*link)->specialisation) spare = link;
         }
         oldest = link;
@@ -154,9 +158,9 @@ static tn_program** least_needed(tn_compiled* compiled) {
     return spare ? spare : oldest;
 }
 
-void tn_trim_programs(tn_compiled* compiled, uint32_t kept) {
+void tn_trim_programs(tn_stage* stage, uint32_t kept) {
     uint32_t count = 0;
-    for (tn_program** link = &compiled->programs; *link;) {
+    for (tn_program** link = &stage->programs; *link;) {
         if ((*link)->is_spoilt) {
             evict(link);
         } else {
@@ -164,7 +168,7 @@ void tn_trim_programs(tn_compiled* compiled, uint32_t kept) {
             count++;
         }
     }
-    for (; count > kept; count--) evict(least_needed(compiled));
+    for (; count > kept; count--) evict(least_needed(stage));
 }
 
 static bool can_follow(const tn_program* program, const tn_tensor* inputs,
@@ -181,12 +185,12 @@ bool tn_program_can_follow(const tn_program* program, const tn_tensor* inputs,
 }
 
 /// A program that fits, or one that no context has and that could be resized to fit.
-static tn_program** find_program(tn_compiled* compiled, const tn_tensor* inputs,
+static tn_program** find_program(tn_stage* stage, const tn_tensor* inputs,
                                  const tn_failures* failures) {
-    tn_program** link = &compiled->programs;
+    tn_program** link = &stage->programs;
     while (*link && !tn_program_fits(*link, inputs, failures)) link = &(*link)->older;
     if (*link) return link;
-    for (link = &compiled->programs; *link; link = &(*link)->older) {
+    for (link = &stage->programs; *link; link = &(*link)->older) {
         tn_program* idle = (*link)->references == 1 ? *link : NULL;
         if (idle && !idle->varying.is_costly && can_follow(idle, inputs, failures) &&
             tn_program_resize(idle, &(tn_resize){0})) {
@@ -196,20 +200,20 @@ static tn_program** find_program(tn_compiled* compiled, const tn_tensor* inputs,
     return link;
 }
 
-tn_status tn_compiled_acquire(tn_compiled* compiled, const tn_tensor* inputs, tn_failures* failures,
-                              tn_program** out_program, tn_message* why) {
-    tn_program** link = find_program(compiled, inputs, failures);
+tn_status tn_compiled_acquire(tn_compiled* compiled, tn_stage* stage, const tn_tensor* inputs,
+                              tn_failures* failures, tn_program** out_program, tn_message* why) {
+    tn_program** link = find_program(stage, inputs, failures);
     tn_program* program = *link;
     if (program) {
         *link = program->older;
     } else {
-        TN_TRY(add_program(compiled, inputs, failures, &program, why));
+        TN_TRY(add_program(compiled, stage, inputs, failures, &program, why));
     }
-    program->older = compiled->programs;
-    compiled->programs = program;
+    program->older = stage->programs;
+    stage->programs = program;
     program->references++;
     *out_program = program;
     // The oldest goes only now, so that the weights which the two share were not dropped between.
-    tn_trim_programs(compiled, compiled->capacity);
+    tn_trim_programs(stage, compiled->capacity);
     return TN_OK;
 }

@@ -171,19 +171,11 @@ tn_status tn_recurrence_locate(tn_recurrence* recurrence, const tn_program* prog
     return TN_OK;
 }
 
-/// The one axis along which a state that the run has read is longer now; or else `known`.
+/// A state that the run has not read is replaced, and does not grow.
 static int32_t grown_axis(const tn_state* state, int32_t known) {
-    const tn_tensor* before = &state->before->tensor;
-    const tn_tensor* after = &state->after->tensor;
     if (state->axis >= 0) return state->axis;
     if (!state->current->tensor.use_count) return -1;
-    int32_t grown = -1;
-    for (uint32_t axis = 0; axis < before->rank; axis++) {
-        if (after->dims[axis] == before->dims[axis]) continue;
-        if (grown >= 0 || after->dims[axis] < before->dims[axis]) return -1;
-        grown = (int32_t)axis;
-    }
-    return grown >= 0 ? grown : known;
+    return tn_grown_axis(&state->before->tensor, &state->after->tensor, known);
 }
 
 void tn_recurrence_advance(tn_recurrence* recurrence, const tn_dag* dag) {
@@ -195,14 +187,8 @@ void tn_recurrence_advance(tn_recurrence* recurrence, const tn_dag* dag) {
         const bool is_written = state->next != state->current;
         cell->is_set |= !state->initial || (is_written && tn_tensor_count(&state->next->tensor));
         if (!is_written) continue;
-        if (has_own_next(state)) {
-            const tn_block written = cell->next;
-            cell->next = cell->current;
-            cell->current = written;
-        }
-        cell->axis = grown_axis(state, cell->axis);
-        memcpy(cell->stored.dims, state->next->tensor.dims, sizeof cell->stored.dims);
-        memcpy(cell->held.dims, state->after->tensor.dims, sizeof cell->held.dims);
+        tn_cell_advance(cell, &state->after->tensor, &state->next->tensor,
+                        grown_axis(state, cell->axis), has_own_next(state));
     }
 }
 

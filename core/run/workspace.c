@@ -177,10 +177,10 @@ static void discard_host_from(const tn_workspace* workspace, size_t first) {
                      workspace->capacity[TN_HOST_SPACE]);
 }
 
-uint32_t tn_workspace_count_run(tn_workspace* workspace, const tn_program* program) {
+uint32_t tn_workspace_count_run(tn_workspace* workspace, const size_t* arena_bytes) {
     uint32_t too_large = 0;
     for (uint32_t space = 0; space <= workspace->backend_set->count; space++) {
-        const size_t needed = program->arena_bytes[space];
+        const size_t needed = arena_bytes[space];
         const tn_demand_advice advice =
             tn_demand_count(&workspace->demand[space], needed, workspace->capacity[space]);
         if (advice == TN_DISCARD_UNUSED && space == TN_HOST_SPACE)

@@ -18,9 +18,9 @@ typedef struct tn_workspace {
     bool has_queue[TN_MOST_BACKENDS];
 } tn_workspace;
 
-/// Counts a run of `program`, for which it is large enough. Returns the mask of the spaces whose
+/// Counts a run that needs `arena_bytes` in each space. Returns the mask of the spaces whose
 /// arenas have long been too large.
-uint32_t tn_workspace_count_run(tn_workspace* workspace, const tn_program* program);
+uint32_t tn_workspace_count_run(tn_workspace* workspace, const size_t* arena_bytes);
 
 /// Makes it large enough for `program`. Call these with the compiled model's lock held.
 tn_status tn_workspace_reserve(tn_workspace* workspace, const tn_program* program, tn_message* why);

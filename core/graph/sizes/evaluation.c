@@ -50,7 +50,10 @@ bool tn_evaluate_sizes(tn_dag* dag, const tn_tensor* inputs, const char** out_or
     *out_origin = NULL;
     for (uint32_t i = 0; i < dag->input_count; i++) {
         tn_message why;
-        if (tn_check_tensor(&inputs[i], &why) != TN_OK) return false;
+        if (!tn_has_type_and_rank(&dag->inputs[i]->tensor, &inputs[i]) ||
+            tn_check_tensor(&inputs[i], &why) != TN_OK) {
+            return false;
+        }
     }
     if (!bind_symbols(table, inputs)) return false;
     // Guards come first, so that one which fixed an input's shape is the one to be named.

@@ -4,6 +4,12 @@
 
 #include "graph/dag.h"
 
+/// Only the inputs of a routine's graphs can differ in these.
+static inline bool tn_has_type_and_rank(const tn_tensor* input, const tn_tensor* given) {
+    return input->dtype == given->dtype && input->rank == given->rank &&
+           input->scale == given->scale && input->zero_point == given->zero_point;
+}
+
 /// Whether `given` has the data of `input`, if the graph holds only for that. The shapes are equal.
 bool tn_has_guarded_data(const tn_tensor* input, const tn_tensor* given);
 

@@ -98,6 +98,8 @@ struct tn_source {
     /// Since ABI 1.1. True: `emit` follows <tenon/sizes.h>, and is called once for many shapes.
     /// False: it sees only numbers, and is called for each new set of shapes.
     bool takes_symbols;
+    /// Since ABI 1.1. Not NULL: the model is this, and `emit` is not called. See <tenon/routine.h>.
+    const struct tn_routine* routine;
 };
 
 /// Records a formatted error in `builder`.

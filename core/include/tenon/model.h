@@ -29,6 +29,9 @@ typedef struct tn_model_info {
     /// The names of each input's, and each output's, symbolic sizes. Read them by `tn_symbols_at`.
     const tn_symbols* const* input_symbols;
     const tn_symbols* const* output_symbols;
+    /// Data decides a size, a branch or the end of a loop. So the outputs' shapes are known only
+    /// after a run, and `tn_context_plan` has to run the model.
+    bool has_stages;
 } tn_model_info;
 
 /// Opens a file with the reader that recognises it; a serialised graph needs none. `signature`

@@ -85,6 +85,11 @@ typedef struct tn_plan {
     /// with their data.
     uint32_t size_tensor_count;
     const tn_tensor* const* size_tensors;
+    /// Since ABI 1.1. Of a model that `has_stages`, the plan of each graph that the run reached, as
+    /// it was in its last turn. This plan has their nodes and steps one after another. Tensor ids
+    /// and occurrences are each graph's own.
+    uint32_t stage_count;
+    const struct tn_plan* const* stages;
 } tn_plan;
 
 /// Specialises the model to the context's inputs without running it. An input that is not set has

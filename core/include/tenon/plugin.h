@@ -16,6 +16,7 @@
 #include <tenon/plugin/queue.h>
 #include <tenon/plugin/reader.h>
 #include <tenon/plugin/tuning.h>
+#include <tenon/routine.h>
 #include <tenon/sizes.h>
 
 #endif

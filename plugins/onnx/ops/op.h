@@ -43,6 +43,14 @@ typedef struct onnx_op {
     uint8_t halves;  ///< An `onnx_halves`.
     /// The handler, and all that it calls, follows <tenon/sizes.h>. Any other is given numbers.
     bool takes_symbols;
+    /// A bit for each input whose elements the handler reads, as sizes or as numbers.
+    uint16_t value_inputs;
+    /// Set for an op whose data decides its outputs' sizes. `handler` then gives `parts` tensors of
+    /// known sizes, of which the first is a count, and they are the inputs of `finish`. That may
+    /// read the count as a size, and gives the op's outputs.
+    onnx_handler* finish;
+    uint8_t parts;
+    bool is_random;  ///< Its result is no constant, although its inputs are.
 } onnx_op;
 
 #endif
