@@ -76,12 +76,17 @@ static void end_call(const call* ended) {
     PyMem_Free(ended->inputs);
 }
 
-static tn_status specialise(tn_context* context, const call* current, const tn_plan** out_plan,
-                            tn_message* why) {
+static tn_status set_inputs(tn_context* context, const call* current, tn_message* why) {
     for (uint32_t i = 0; i < current->input_count; i++) {
         const tn_tensor* input = &current->inputs[i].tensor;
         if (input->struct_size) TN_TRY(tn_context_set_input(context, i, input, why));
     }
+    return TN_OK;
+}
+
+static tn_status specialise(tn_context* context, const call* current, const tn_plan** out_plan,
+                            tn_message* why) {
+    TN_TRY(set_inputs(context, current, why));
     return tn_context_plan(context, out_plan, why);
 }
 
@@ -111,9 +116,8 @@ static tn_status allocate_results(const context_object* self, const call* curren
     return TN_OK;
 }
 
-/// With no input set, a plan would be that of the last run, so the shapes are known only
-/// afterwards.
-static tn_status compute_from_state(context_object* self, const call* current, tn_message* why) {
+static tn_status compute_then_copy(context_object* self, const call* current, tn_message* why) {
+    TN_TRY(set_inputs(self->context, current, why));
     const uint32_t* outputs = self->compiled->result_outputs;
     for (uint32_t i = 0; i < current->output_count; i++) {
         TN_TRY(tn_context_set_output(self->context, outputs[i], NULL, 0, why));
@@ -131,7 +135,11 @@ static tn_status compute(context_object* self, const call* current, tn_message* 
     uint32_t left_out = 0;
     while (left_out < current->input_count && !current->inputs[left_out].tensor.struct_size)
         left_out++;
-    if (left_out && left_out == current->input_count) return compute_from_state(self, current, why);
+    // The shapes are known only after the run where data decides them, and where no input is set,
+    // as a plan would then be that of the last run.
+    if (self->model->has_stages || (left_out && left_out == current->input_count)) {
+        return compute_then_copy(self, current, why);
+    }
     TN_TRY(specialise(self->context, current, NULL, why));
     TN_TRY(allocate_results(self, current, why));
     return tn_context_run(self->context, why);
