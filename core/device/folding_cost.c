@@ -89,9 +89,12 @@ double tn_exact_folding_cost(const tn_vertex* vertex) {
         case TN_OP_LOCAL_RESPONSE_NORM:
             return elements * (FUNCTION + ARITHMETIC * response_window(node));
         case TN_OP_EINSUM: return MOVE * einsum_reads(node);
+        case TN_OP_UNIQUE:
         case TN_OP_TOP_K: return FUNCTION * elements * log2(elements + 1) / 2;
         case TN_OP_SCATTER_ND:
             return ARITHMETIC * (elements + count_of(node->inputs[1]) + count_of(node->inputs[2]));
+        case TN_OP_NON_MAX_SUPPRESSION:
+            return FUNCTION * count_of(node->inputs[1]) * (1.0 + node->suppression->max_per_class);
         case TN_OP_DETECTION_POST_PROCESS:
             return FUNCTION * elements * (1 + count_of(node->inputs[1]));
         default: break;

@@ -32,6 +32,7 @@ static const run runs[] = {
     [TN_OP_SPACE_TO_BATCH] = BATCH_SPACE,
     [TN_OP_RESIZE] = RUN(tn_resize_desc, size, int32_t, 2),
     [TN_OP_ATTENTION] = RUN(tn_attention_desc, causal_offset, int32_t, 1),
+    [TN_OP_NON_MAX_SUPPRESSION] = RUN(tn_suppression_desc, max_per_class, int32_t, 1),
     [TN_OP_TOP_K] = RUN(tn_top_k_desc, k, int32_t, 1),
     [TN_OP_ONE_HOT] = RUN(tn_one_hot_desc, depth, int32_t, 1),
 };

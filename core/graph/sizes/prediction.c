@@ -159,6 +159,24 @@ static void replace_axis(prediction* p, uint32_t axis, tn_size size) {
     p->dims[axis] = size;
 }
 
+/// The ops that list what the data selects. Their last output is a count, of rank 0.
+static void list_selection(prediction* p) {
+    tn_builder* builder = &p->dag->builder;
+    const tn_node* node = p->node;
+    if (!p->y->rank) return;
+    append_all(p, p->y);
+    if (node->op == TN_OP_NON_MAX_SUPPRESSION) {
+        const tn_size* scores = node->inputs[1]->dims;
+        const tn_size lists = tn_size_product(builder, scores[0], scores[1]);
+        p->dims[0] = tn_size_product(builder, lists, node->suppression->max_per_class);
+        return;
+    }
+    p->dims[0] = 1;
+    for (uint32_t axis = 0; axis < (node->op == TN_OP_UNIQUE ? 1 : p->x->rank); axis++) {
+        p->dims[0] = tn_size_product(builder, p->dims[0], p->x->dims[axis]);
+    }
+}
+
 static void predict(prediction* p, uint32_t index) {
     const tn_node* node = p->node;
     switch (node->op) {
@@ -186,6 +204,9 @@ static void predict(prediction* p, uint32_t index) {
         case TN_OP_REDUCE: drop_axes(p, node->reduce->axes, node->reduce->keep_dims); break;
         case TN_OP_ARG_MIN_MAX: drop_axes(p, 1U << node->arg->axis, false); break;
         case TN_OP_TOP_K: replace_axis(p, (uint32_t)node->top_k->axis, node->top_k->k); break;
+        case TN_OP_NONZERO:
+        case TN_OP_NON_MAX_SUPPRESSION:
+        case TN_OP_UNIQUE: list_selection(p); break;
         case TN_OP_RESHAPE:
         case TN_OP_BROADCAST_TO:
         case TN_OP_FILL:

@@ -47,9 +47,11 @@ typedef struct tn_node {
         const tn_shuffle_desc* shuffle;
         const tn_slice_desc* slice;
         const tn_softmax_desc* softmax;
+        const tn_suppression_desc* suppression;
         const tn_top_k_desc* top_k;
         const tn_transpose_desc* transpose;
         const tn_unary_desc* unary;
+        const tn_unique_desc* unique;
     };
     uint32_t input_count;
     uint32_t output_count;

@@ -25,6 +25,7 @@
 #include <tenon/ops/quantization.h>
 #include <tenon/ops/recurrent.h>
 #include <tenon/ops/reduction.h>
+#include <tenon/ops/selection.h>
 
 typedef int32_t tn_op;
 enum {
@@ -106,6 +107,9 @@ enum {
     TN_OP_BLOCK_MATMUL = 78,
     TN_OP_BLOCK_GATHER = 79,
     TN_OP_CACHE_UPDATE = 80,
+    TN_OP_NONZERO = 81,
+    TN_OP_NON_MAX_SUPPRESSION = 82,
+    TN_OP_UNIQUE = 83,
 
     // Defined by a plugin.
     TN_OP_CUSTOM = 127,

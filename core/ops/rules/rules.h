@@ -20,6 +20,7 @@ tn_shape_rule tn_infer_reshape, tn_infer_transpose, tn_infer_slice, tn_infer_con
     tn_infer_shape, tn_infer_range;
 tn_shape_rule tn_infer_gather, tn_infer_gather_nd, tn_infer_gather_elements, tn_infer_scatter_nd,
     tn_infer_one_hot;
+tn_shape_rule tn_infer_nonzero, tn_infer_suppression, tn_infer_unique;
 tn_shape_rule tn_infer_block_matmul, tn_infer_block_gather, tn_infer_cache_update;
 tn_shape_rule tn_infer_lstm, tn_infer_quantized_lstm, tn_infer_gru;
 
