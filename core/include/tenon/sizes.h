@@ -20,6 +20,7 @@
 /// | `tn_attention_desc` | `causal_offset` |
 /// | `tn_top_k_desc` | `k` |
 /// | `tn_one_hot_desc` | `depth` |
+/// | `tn_suppression_desc` | `max_per_class` |
 ///
 /// `tn_tensor_count` and `tn_dims_product` are wrong for a tensor with a handle. If a graph with
 /// handles fails, it is built again with numbers alone, and any error is reported from there.
