@@ -42,6 +42,7 @@ static tn_specialisation* build(tn_backend_set* backend_set, const tn_request* r
     dag->folder = &backend_set->folder.base;
     dag->files = request->files;
     dag->allow = backend_set->allow;
+    dag->seed = backend_set->seed;
     dag->folding = request->rewrites;
     dag->has_symbols =
         request->rewrites && takes_symbols(request->source) && !(restraints & TN_USE_NUMBERS);

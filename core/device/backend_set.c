@@ -307,6 +307,7 @@ tn_status tn_backend_set_open(tn_backend_set* backend_set, tn_runtime* runtime,
     backend_set->automatic = !options->backends || !options->backends[0];
     backend_set->strict = options->flags & TN_COMPILE_STRICT;
     backend_set->allow = options->allow;
+    backend_set->seed = options->seed;
     TN_TRY(tn_registry_snapshot(runtime, &backend_set->definers, why));
     const tn_status status = open_all(backend_set, &backend_set->definers, options, why);
     tn_modules_keep_custom_ops(&backend_set->definers);

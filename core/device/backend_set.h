@@ -16,7 +16,8 @@ typedef struct tn_backend_set {
     tn_backend* backends[TN_MOST_BACKENDS];  ///< By priority.
     bool automatic;                          ///< The user named none.
     bool strict;
-    uint32_t allow;    ///< TN_ALLOW_ bits.
+    uint32_t allow;  ///< TN_ALLOW_ bits.
+    uint64_t seed;
     bool lacks_named;  ///< One that the user named could not be opened.
     tn_list unopened;  ///< A `tn_fallback` for each that failed to open. Fixed once all are open.
     tn_fallback folding_failure;  ///< Of `folder.fast`; its kind is 0 until then.

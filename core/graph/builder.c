@@ -202,6 +202,7 @@ static void start(tn_dag* dag) {
         .record_error = build_fail,
         .allocate = build_allocate,
         .allow = dag->allow,
+        .seed = dag->seed,
         .size_op = tn_build_size_op,
         .guard = tn_build_guard,
         .guard_tensor = build_guard_tensor,
@@ -221,6 +222,7 @@ void tn_dag_start_like(tn_dag* dag, const tn_dag* other) {
     dag->folder = other->folder;
     dag->files = other->files;
     dag->allow = other->allow;
+    dag->seed = other->seed;
     dag->folding = other->folding;
     dag->folded_operations = other->folded_operations;
     dag->given_elements = other->given_elements;

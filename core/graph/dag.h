@@ -102,6 +102,7 @@ typedef struct tn_dag {
     tn_constant_folder* folder;
     tn_file_set* files;  ///< Where borrowed constants may lie.
     uint32_t allow;      ///< TN_ALLOW_ bits.
+    uint64_t seed;
     bool folding;
     bool has_symbols;  ///< The source is given handles for the sizes that it leaves open.
     bool lists_names;  ///< `names` is wanted.

@@ -20,6 +20,7 @@ static const run runs[] = {
     [TN_OP_FILL] = SHAPE,
     [TN_OP_TILE] = SHAPE,
     [TN_OP_RANGE] = SHAPE,
+    [TN_OP_RANDOM] = RUN(tn_random_desc, dims, int64_t, TN_MAX_RANK),
     [TN_OP_SLICE] = RUN(tn_slice_desc, begin, int64_t, 3 * TN_MAX_RANK),
     [TN_OP_PAD] = RUN(tn_pad_desc, before, int64_t, 2 * TN_MAX_RANK),
     [TN_OP_CONV2D] = CONV,

@@ -211,6 +211,12 @@ static void predict(prediction* p, uint32_t index) {
         case TN_OP_BROADCAST_TO:
         case TN_OP_FILL:
         case TN_OP_RANGE: append(p, node->shape->dims, 0, node->shape->rank); break;
+        case TN_OP_RANDOM: append(p, node->random->dims, 0, node->random->rank); break;
+        case TN_OP_ROI_ALIGN:
+            replace_axis(p, 0, node->inputs[1]->dims[0]);
+            replace_axis(p, 1, node->roi_align->size[0]);
+            replace_axis(p, 2, node->roi_align->size[1]);
+            break;
         case TN_OP_TRANSPOSE:
         case TN_OP_PERMUTE:
         case TN_OP_SLICE:

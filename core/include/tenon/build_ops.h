@@ -2,6 +2,7 @@
 #ifndef TENON_BUILD_OPS_H
 #define TENON_BUILD_OPS_H
 
+#include <math.h>
 #include <string.h>
 #include <tenon/builder.h>
 
@@ -119,6 +120,40 @@ static inline const tn_tensor* tn_build_clamp(tn_builder* builder, const tn_tens
     node.clamp_min = min;
     node.clamp_max = max;
     return tn_build_node(builder, &node, NULL);
+}
+
+/// The TN_CELL_ function `kind` of the floats `x`. Since ABI 1.1.
+static inline const tn_tensor* tn_build_cell_function(tn_builder* builder, const tn_tensor* x,
+                                                      int32_t kind, float alpha, float beta) {
+    tn_activation_desc desc = {sizeof desc, 0, alpha, beta};
+    switch (kind) {
+        case TN_CELL_TANH: return tn_build_unary(builder, TN_UNARY_TANH, x);
+        case TN_CELL_SIGMOID: return tn_build_unary(builder, TN_UNARY_SIGMOID, x);
+        case TN_CELL_RELU: return tn_build_clamp(builder, x, 0, INFINITY);
+        case TN_CELL_RELU6: return tn_build_clamp(builder, x, 0, 6);
+        case TN_CELL_IDENTITY: return x;
+        case TN_CELL_THRESHOLDED_RELU: {
+            const tn_tensor* threshold = tn_build_scalar(builder, x->dtype, alpha);
+            const tn_tensor* passes = tn_build_compare(builder, TN_COMPARE_GREATER, x, threshold);
+            return tn_build_select(builder, passes, x, tn_build_scalar(builder, x->dtype, 0));
+        }
+        case TN_CELL_SCALED_TANH:
+            x = tn_build_binary_scalar(builder, TN_BINARY_MUL, x, beta);
+            x = tn_build_unary(builder, TN_UNARY_TANH, x);
+            return tn_build_binary_scalar(builder, TN_BINARY_MUL, x, alpha);
+        case TN_CELL_SOFTSIGN: {
+            const tn_tensor* size = tn_build_unary(builder, TN_UNARY_ABS, x);
+            size = tn_build_binary_scalar(builder, TN_BINARY_ADD, size, 1);
+            return tn_build_binary(builder, TN_BINARY_DIV, x, size);
+        }
+        case TN_CELL_AFFINE: desc.kind = TN_ACTIVATION_LINEAR; break;
+        case TN_CELL_LEAKY_RELU: desc.kind = TN_ACTIVATION_LEAKY_RELU; break;
+        case TN_CELL_HARD_SIGMOID: desc.kind = TN_ACTIVATION_HARD_SIGMOID; break;
+        case TN_CELL_ELU: desc.kind = TN_ACTIVATION_ELU; break;
+        case TN_CELL_SOFTPLUS: desc.kind = TN_ACTIVATION_SOFTPLUS; break;
+        default: break;
+    }
+    return tn_build_op(builder, TN_OP_ACTIVATION, &desc, 1, &x);
 }
 
 static inline const tn_tensor* tn_build_reduce(tn_builder* builder, int32_t kind,

@@ -80,6 +80,9 @@ typedef struct tn_compile_options {
     // Since ABI 1.1.
     const tn_carry* const* carries;  ///< Each must match, and no input or output may match twice.
     uint32_t carry_count;
+    /// Seeds the random ops that the model does not seed. Each run of a context draws new numbers.
+    /// A new context, or one whose state is reset, repeats them.
+    uint64_t seed;
 } tn_compile_options;
 enum {
     /// A node that the named backends decline is an error. With none named, so is a node that only

@@ -39,9 +39,11 @@ typedef struct tn_node {
         const tn_one_hot_desc* one_hot;
         const tn_pad_desc* pad;
         const tn_pool_desc* pool;
+        const tn_random_desc* random;
         const tn_reduce_desc* reduce;
         const tn_resize_desc* resize;
         const tn_reverse_desc* reverse;
+        const tn_roi_align_desc* roi_align;
         const tn_scatter_desc* scatter;
         const tn_shape_desc* shape;
         const tn_shuffle_desc* shuffle;

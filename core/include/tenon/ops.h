@@ -23,8 +23,10 @@
 #include <tenon/ops/movement.h>
 #include <tenon/ops/normalization.h>
 #include <tenon/ops/quantization.h>
+#include <tenon/ops/random.h>
 #include <tenon/ops/recurrent.h>
 #include <tenon/ops/reduction.h>
+#include <tenon/ops/roi_align.h>
 #include <tenon/ops/selection.h>
 
 typedef int32_t tn_op;
@@ -110,6 +112,8 @@ enum {
     TN_OP_NONZERO = 81,
     TN_OP_NON_MAX_SUPPRESSION = 82,
     TN_OP_UNIQUE = 83,
+    TN_OP_RANDOM = 84,
+    TN_OP_ROI_ALIGN = 85,
 
     // Defined by a plugin.
     TN_OP_CUSTOM = 127,

@@ -10,7 +10,7 @@
 ///
 /// | descriptor | fields |
 /// | --- | --- |
-/// | `tn_shape_desc` | `dims` |
+/// | `tn_shape_desc`, `tn_random_desc` | `dims` |
 /// | `tn_slice_desc` | `begin`, `step`, `size` |
 /// | `tn_pad_desc` | `before`, `after` |
 /// | `tn_conv_desc` | `pad_before`, `pad_after` |

@@ -23,6 +23,7 @@ tn_shape_rule tn_infer_gather, tn_infer_gather_nd, tn_infer_gather_elements, tn_
 tn_shape_rule tn_infer_nonzero, tn_infer_suppression, tn_infer_unique;
 tn_shape_rule tn_infer_block_matmul, tn_infer_block_gather, tn_infer_cache_update;
 tn_shape_rule tn_infer_lstm, tn_infer_quantized_lstm, tn_infer_gru;
+tn_shape_rule tn_infer_random, tn_infer_roi_align;
 
 /// Returns `TN_INVALID` from the calling rule, with a formatted reason, unless `condition` holds.
 #define TN_REQUIRE(condition, ...)                 \

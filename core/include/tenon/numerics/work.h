@@ -44,6 +44,10 @@ static inline double tn_node_operations(const tn_node* node) {
             return 2 * tn_private_work_rows(in[0]) * weights;
         }
         case TN_OP_CACHE_UPDATE: return tn_private_work_elements(in[1]);
+        case TN_OP_ROI_ALIGN: {
+            const double samples = node->roi_align->samples ? node->roi_align->samples : 2;
+            return 8 * samples * samples * tn_private_work_elements(y);
+        }
         case TN_OP_SLICE:
         case TN_OP_GATHER:
         case TN_OP_GATHER_ND: return tn_private_work_elements(y);

@@ -11,6 +11,15 @@ enum {
     TN_CELL_RELU = 2,
     TN_CELL_RELU6 = 3,
     TN_CELL_IDENTITY = 4,
+    // Since ABI 1.1, and only in a descriptor's `functions`.
+    TN_CELL_AFFINE = 5,            ///< alpha * x + beta
+    TN_CELL_LEAKY_RELU = 6,        ///< x < 0 ? alpha * x : x
+    TN_CELL_THRESHOLDED_RELU = 7,  ///< x > alpha ? x : 0
+    TN_CELL_SCALED_TANH = 8,       ///< alpha * tanh(beta * x)
+    TN_CELL_HARD_SIGMOID = 9,      ///< clamp(alpha * x + beta, 0, 1)
+    TN_CELL_ELU = 10,              ///< x < 0 ? alpha * (exp(x) - 1) : x
+    TN_CELL_SOFTSIGN = 11,         ///< x / (1 + |x|)
+    TN_CELL_SOFTPLUS = 12,         ///< log(1 + exp(x))
 };
 
 /// The inputs of TN_OP_LSTM. Runs of four go by gate: input, forget, cell, output. U is the number
@@ -45,6 +54,12 @@ typedef struct tn_lstm_desc {
     float gate_scales[4];  ///< Integer with layer norm: the scale of each gate before its norm.
     float hidden_scale;    ///< Integer: the quantization of the output before any projection.
     int32_t hidden_zero_point;
+    // Since ABI 1.1.
+    int32_t
+        has_functions;     ///< Not 0: `functions` replace the sigmoid and `activation`. Float only.
+    int32_t functions[3];  ///< TN_CELL_ values: for the other gates, the cell gate and the output.
+    float alphas[3];
+    float betas[3];
 } tn_lstm_desc;
 
 /// TN_OP_QUANTIZED_LSTM: one step of TFLite's basic u8 LSTM. x [B, I], hidden [B, U] (both u8,
@@ -60,6 +75,11 @@ typedef struct tn_gru_desc {
     int32_t activation;           ///< A TN_CELL_ value, for the new gate.
     int32_t linear_before_reset;  ///< Not 0: the reset gate scales the recurrent product and bias.
     float gate_clip;
+    // Since ABI 1.1.
+    int32_t has_functions;  ///< Not 0: `functions` replace the sigmoid and `activation`.
+    int32_t functions[2];   ///< TN_CELL_ values: for the other gates, and the new gate.
+    float alphas[2];
+    float betas[2];
 } tn_gru_desc;
 
 #endif
