@@ -8,8 +8,8 @@
 /// - f16 and bf16 ops compute in at least f32, and round once. Integer arithmetic wraps, and
 ///   division by zero gives 0. Conversions to quantized types saturate.
 /// - A backend that declines a composite op is offered its lowering, so one with the primitives
-///   runs every model. Variants of a primitive are lowered too where they can be: quantized forms
-///   to integer ones, f16 and bf16 to f32.
+///   runs every op but the few that say they have none. Variants of a primitive are lowered too
+///   where they can be: quantized forms to integer ones, f16 and bf16 to f32.
 #ifndef TENON_OPS_H
 #define TENON_OPS_H
 

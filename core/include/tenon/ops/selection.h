@@ -30,6 +30,7 @@ typedef struct tn_suppression_desc {
 /// TN_OP_UNIQUE: x [N, W] (not quantized) -> firsts [N], inverse [N], occurrences [N], count. For
 /// each distinct row, `firsts` says where it first occurs, and `occurrences` how often. Row i is
 /// the distinct row `inverse[i]`. The two zeros are equal; so are all NaNs, which sort last.
+/// It has no lowering.
 typedef struct tn_unique_desc {
     uint32_t struct_size;
     /// Not 0: the distinct rows are in rising lexicographic order. 0: as they first occur.
