@@ -68,6 +68,8 @@ static tn_status read_options(const tn_compile_options* given, tn_compile_option
 tn_status tn_compile(tn_model* model, const tn_compile_options* options, tn_compiled** out_compiled,
                      tn_message* why) {
     *out_compiled = NULL;
+    const tn_unsupported* lacking = *model->info.unsupported;
+    if (lacking) return tn_decline(why, "%s", lacking->reason);
     tn_compile_options chosen;
     TN_TRY(read_options(options, &chosen, why));
     const uint32_t capacity =

@@ -228,7 +228,8 @@ static tn_status execute_timed(const tn_call* call, tn_profile_event* event, tn_
     const tn_step_kind kind = call->step->info.kind;
     const tn_timing_extension* timing = &backend_of(call)->module->timing;
     const bool on_device = timing->timestamp && kind != TN_STEP_COPY && kind != TN_STEP_SYNC;
-    *event = (tn_profile_event){sizeof *event, call->execution.workload_id, tn_now_ns()};
+    *event =
+        (tn_profile_event){sizeof *event, call->execution.workload_id, tn_now_ns(), .turns = 1};
     if (on_device) TN_TRY(timing->timestamp(call->execution.queue, &event->device_start_ns, why));
     TN_TRY(execute(call, why));
     if (on_device) TN_TRY(timing->timestamp(call->execution.queue, &event->device_end_ns, why));

@@ -44,6 +44,12 @@ static const tn_metadata* const* metadata_of(const tn_source* source) {
     return has_field && source->metadata ? source->metadata : none;
 }
 
+static const tn_unsupported* const* unsupported_of(const tn_source* source) {
+    static const tn_unsupported* const none[] = {NULL};
+    const bool has_field = source->struct_size >= TN_END_OF(tn_source, unsupported);
+    return has_field && source->unsupported ? source->unsupported : none;
+}
+
 static bool names_symbols(const tn_source* source) {
     return source->struct_size >= TN_END_OF(tn_source, output_symbols);
 }
@@ -59,7 +65,8 @@ static tn_status check_symbols(const tn_symbols* const* list, uint32_t count, tn
 static tn_status check_source(const tn_source* source, tn_message* why) {
     const bool has_routine =
         is_whole(source) && source->struct_size >= TN_END_OF(tn_source, routine) && source->routine;
-    if (!is_whole(source) || (!source->emit && !has_routine)) {
+    const bool is_described = is_whole(source) && *unsupported_of(source);
+    if (!is_whole(source) || (!source->emit && !has_routine && !is_described)) {
         return tn_fail(why, TN_INVALID, "a tn_source needs its struct_size and emit");
     }
     if (source->ops && source->op_count > TN_MAX_NODES) {
@@ -69,7 +76,7 @@ static tn_status check_source(const tn_source* source, tn_message* why) {
     for (uint32_t i = 0; i < source->input_count; i++) {
         const tn_tensor* input = source->inputs[i];
         TN_TRY(tn_check_tensor_request(input, why));
-        if (input->rank > TN_MAX_RANK || !tn_dtype_size(input->dtype)) {
+        if (input->rank > TN_MAX_RANK || (!tn_dtype_size(input->dtype) && !is_described)) {
             return tn_decline(why, "input %u has rank %u and type %s; the highest rank is %d", i,
                               input->rank, tn_dtype_name(input->dtype), TN_MAX_RANK);
         }
@@ -109,6 +116,7 @@ static tn_status finish(tn_model* model, tn_status status, tn_model** out_model,
         info->output_symbols = source->output_symbols;
     }
     info->has_stages = model->code.routine != NULL;
+    info->unsupported = unsupported_of(source);
     info->format = model->reader ? model->reader->plugin.id : "graph";
     info->files = (const char* const*)model->files.paths.items;
     info->file_count = model->files.paths.count;
@@ -175,15 +183,25 @@ static tn_status open_file(tn_model* model, const tn_model_file* file, tn_messag
     return tn_fail(why, status, "%s: %s", file->path, cause.text);
 }
 
-tn_status tn_model_load(tn_runtime* runtime, const char* path, const char* signature,
-                        tn_model** out_model, tn_message* why) {
+static tn_status load(tn_runtime* runtime, const char* path, const char* signature,
+                      bool is_inspected, tn_model** out_model, tn_message* why) {
     *out_model = NULL;
     tn_model* model = new_model(runtime);
     if (!model) return tn_no_memory(why);
-    tn_model_file file = {sizeof file, NULL, 0, path, signature, &model->files.base};
+    tn_model_file file = {sizeof file, NULL, 0, path, signature, &model->files.base, is_inspected};
     tn_status status = file.files->open(file.files, path, &file.data, &file.size, why);
     if (status == TN_OK) status = open_file(model, &file, why);
     return finish(model, status, out_model, why);
+}
+
+tn_status tn_model_load(tn_runtime* runtime, const char* path, const char* signature,
+                        tn_model** out_model, tn_message* why) {
+    return load(runtime, path, signature, false, out_model, why);
+}
+
+tn_status tn_model_inspect(tn_runtime* runtime, const char* path, const char* signature,
+                           tn_model** out_model, tn_message* why) {
+    return load(runtime, path, signature, true, out_model, why);
 }
 
 tn_status tn_model_load_memory(tn_runtime* runtime, const void* data, size_t size,

@@ -75,6 +75,13 @@ struct tn_builder {
                                     const tn_size* sizes);
 };
 
+/// Something that a model needs and its reader lacks. Since ABI 1.1.
+typedef struct tn_unsupported {
+    uint32_t struct_size;
+    const char* op;  ///< In the format's words; NULL if it concerns no node.
+    const char* reason;
+} tn_unsupported;
+
 /// Where a model's graphs come from: a file that a reader opened, or an application's code. Embed
 /// it as the first member of a struct. All that it points to lives until `destroy`. As with a
 /// plugin's tables, fields that the runtime does not know are ignored.
@@ -101,6 +108,9 @@ struct tn_source {
     bool takes_symbols;
     /// Since ABI 1.1. Not NULL: the model is this, and `emit` is not called. See <tenon/routine.h>.
     const struct tn_routine* routine;
+    /// Since ABI 1.1. Ends with NULL, and may be NULL. With an entry, the source is only described:
+    /// it needs no `emit`, and an input's type may be 0.
+    const tn_unsupported* const* unsupported;
 };
 
 /// Records a formatted error in `builder`.

@@ -13,6 +13,7 @@ typedef struct tn_pin {
     uint32_t occurrence;  ///< As in `tn_plan_node`.
     const char* name;
     const char* backend;
+    uint32_t stage;  ///< Since ABI 1.1. As in `tn_plan_node`; 0 for any that has such a node.
 } tn_pin;
 
 /// Makes outputs the inputs of the next run. In both names, one `*` may stand for the same text.

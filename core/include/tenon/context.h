@@ -103,7 +103,20 @@ typedef struct tn_profile_event {
     uint64_t end_ns;
     uint64_t device_start_ns;  ///< On the device's clock; both are 0 without one.
     uint64_t device_end_ns;
+    /// Since ABI 1.1. How often it ran, which is more than once in a loop. It then starts with its
+    /// first turn, and is as long as all of them together.
+    uint64_t turns;
 } tn_profile_event;
+
+/// A graph of a model that `has_stages`, which is about to run. Since ABI 1.1.
+typedef struct tn_stage_report {
+    uint32_t struct_size;
+    uint32_t first_step;  ///< How many steps the graphs have that this run reached before it.
+    uint64_t turn;        ///< How often this run has run it so far.
+    const struct tn_plan* plan;
+    uint32_t input_count;
+    const tn_tensor* const* inputs;  ///< The first of the plan's sources, with their data.
+} tn_stage_report;
 
 /// Callbacks, each optional. They run on the context's thread, and borrow their arguments.
 typedef struct tn_observer {
@@ -116,6 +129,9 @@ typedef struct tn_observer {
     /// Gets each tensor that a step leaves in host memory, dense and with its data, as soon as it
     /// is there. Those inside a group or a device are not seen.
     void (*tensor)(void* user, uint32_t step, const tn_tensor* tensor);
+    /// Since ABI 1.1. It may cancel the run, and call `tn_context_serialise_step`, which then
+    /// counts the steps of the report's plan.
+    void (*stage)(void* user, const tn_stage_report* report);
 } tn_observer;
 
 /// Copies `observer`, which replaces the one before. NULL removes it. Its `user` is borrowed until

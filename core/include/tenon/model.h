@@ -32,6 +32,8 @@ typedef struct tn_model_info {
     /// Data decides a size, a branch or the end of a loop. So the outputs' shapes are known only
     /// after a run, and `tn_context_plan` has to run the model.
     bool has_stages;
+    /// Ends with NULL, and is never NULL. Only `tn_model_inspect` gives a model with entries.
+    const tn_unsupported* const* unsupported;
 } tn_model_info;
 
 /// Opens a file with the reader that recognises it; a serialised graph needs none. `signature`
@@ -42,7 +44,11 @@ typedef struct tn_model_info {
 /// sound model, and `TN_UNSUPPORTED` if it needs what its reader lacks or is past a limit.
 TN_API tn_status tn_model_load(tn_runtime* runtime, const char* path, const char* signature,
                                tn_model** out_model, tn_message* why);
-/// The same from memory, which stays unchanged as long as the model lives.
+/// As `tn_model_load`, but it also opens a model that needs what its reader lacks, if the reader
+/// can describe it. `tn_compile` refuses such a model. Since ABI 1.1.
+TN_API tn_status tn_model_inspect(tn_runtime* runtime, const char* path, const char* signature,
+                                  tn_model** out_model, tn_message* why);
+/// As `tn_model_load`, from memory, which stays unchanged as long as the model lives.
 TN_API tn_status tn_model_load_memory(tn_runtime* runtime, const void* data, size_t size,
                                       const char* signature, tn_model** out_model, tn_message* why);
 /// A model that the application describes in code. It takes `source` over, even when it fails:

@@ -28,6 +28,8 @@ typedef struct tn_plan_node {
     uint32_t occurrence;  ///< How many nodes before it have its name. Pins go by both.
     uint32_t absorbed_count;
     const char* const* absorbed;  ///< The names of other source nodes that were merged into it.
+    /// Since ABI 1.1. Which of a routine's graphs it is in, counting from 1; 0 without stages.
+    uint32_t stage;
 } tn_plan_node;
 #define TN_NO_STEP UINT32_MAX
 
@@ -96,6 +98,8 @@ typedef struct tn_plan {
 /// its declared shape; `TN_NEEDS_INPUT` says that this is not enough. The plan is valid until the
 /// context next runs or plans with other shapes or shape-deciding values, falls back after a
 /// failure, or is released. It fails as `tn_compile` does. Since 1.1, `out_plan` may be NULL.
+/// A model that `has_stages` is run, with its state left as it is, unless no input was set since
+/// its last run. It needs its inputs' data, and its plan is valid until the next run.
 TN_API tn_status tn_context_plan(tn_context* context, const tn_plan** out_plan, tn_message* why);
 
 /// Writes what step `index` of the context's last plan or run computes, as `tn_graph_serialise`

@@ -33,6 +33,8 @@ typedef struct tn_model_file {
     const char* path;       ///< NULL for a model in memory. Borrowed for the call.
     const char* signature;  ///< The entry point that the user chose, or NULL. Borrowed likewise.
     tn_model_files* files;  ///< Since ABI 1.1.
+    /// Since ABI 1.1. The reader may list what it lacks in `tn_source.unsupported`, and not fail.
+    bool is_inspected;
 } tn_model_file;
 
 /// Thread: any, several at once.
