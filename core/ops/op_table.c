@@ -149,7 +149,7 @@ static const tn_op_row rows[] = {
 
     [TN_OP_CACHE_UPDATE] = {"cache_update", sizeof(tn_axis_desc), EXACT | SAME_SHAPE, 3, 3, 1, 1,
                             tn_infer_cache_update, tn_lower_cache_update},
-    [TN_OP_NONZERO] = {"nonzero", 0, 0, 1, 1, 2, 2, tn_infer_nonzero, NULL},
+    [TN_OP_NONZERO] = {"nonzero", 0, 0, 1, 1, 2, 2, tn_infer_nonzero, tn_lower_nonzero},
     [TN_OP_NON_MAX_SUPPRESSION] = {"non_max_suppression", sizeof(tn_suppression_desc), 0, 3, 5, 3,
                                    3, tn_infer_suppression, NULL},
     [TN_OP_UNIQUE] = {"unique", sizeof(tn_unique_desc), 0, 1, 1, 4, 4, tn_infer_unique, NULL},

@@ -3,6 +3,7 @@
 #include "primitives.h"
 #include "scalar/cache.h"
 #include "scalar/kernels.h"
+#include "scalar/suppression.h"
 
 static const tn_kit_op ops[] = {
     {TN_OP_UNARY, .run = ref_map},
@@ -83,6 +84,9 @@ static const tn_kit_op ops[] = {
     {TN_OP_GATHER_ND, .run = ref_gather_nd},
     {TN_OP_GATHER_ELEMENTS, .run = ref_gather_elements},
     {TN_OP_CACHE_UPDATE, .create = tn_scalar_cache_update_create},
+    {TN_OP_NONZERO, .run = ref_nonzero},
+    {TN_OP_NON_MAX_SUPPRESSION, .run = ref_suppression, .scratch_bytes = tn_suppression_scratch},
+    {TN_OP_UNIQUE, .run = ref_unique, .scratch_bytes = ref_unique_scratch},
     {TN_OP_ONE_HOT, .run = ref_one_hot},
     {TN_OP_LSTM, .run = ref_lstm, .scratch_bytes = ref_lstm_scratch},
     {TN_OP_QUANTIZED_LSTM, .run = ref_quantized_lstm},

@@ -46,6 +46,8 @@ static bool is_basic(const tn_node* node) {
         case TN_OP_CONCAT:
         case TN_OP_BROADCAST_TO:
         case TN_OP_SCATTER_ND:
+        case TN_OP_NON_MAX_SUPPRESSION:
+        case TN_OP_UNIQUE:
         case TN_OP_DETECTION_POST_PROCESS: return true;
         default: return false;
     }

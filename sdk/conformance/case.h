@@ -88,7 +88,7 @@ typedef struct family {
 extern const family block_families[], cache_families[], convolution_families[],
     detection_families[], elementwise_families[], graph_families[], indexing_families[],
     matrix_families[], movement_families[], normalization_families[], pooling_families[],
-    quantization_families[], recurrent_families[], reduction_families[];
+    quantization_families[], recurrent_families[], reduction_families[], selection_families[];
 
 #define CONTRACT_LAYER "contract"
 

@@ -235,6 +235,9 @@ static void stretch_descriptor(const replay* r, stretched_parts* parts) {
             grow32(r, &parts->resize.size[0], input_growth(r, 0, 1));
             grow32(r, &parts->resize.size[1], tn_size_product(b, input_growth(r, 0, 2), 2));
             break;
+        case TN_OP_NON_MAX_SUPPRESSION:
+            grow32(r, &parts->suppression.max_per_class, input_growth(r, 1, 2));
+            break;
         case TN_OP_TOP_K:
             grow32(r, &parts->top_k.k,
                    tn_size_quotient(b, input_growth(r, 0, parts->top_k.axis), 2));

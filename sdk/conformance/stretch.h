@@ -38,6 +38,7 @@ typedef struct stretched_parts {
         tn_resize_desc resize;
         tn_shape_desc shape;
         tn_slice_desc slice;
+        tn_suppression_desc suppression;
         tn_top_k_desc top_k;
     };
     tn_tensor first_output;

@@ -154,6 +154,7 @@ static rule rule_of(const tn_node* node) {
         case TN_OP_ACTIVATION:
         case TN_OP_LOCAL_RESPONSE_NORM:
         case TN_OP_DETECTION_POST_PROCESS: return approximated;
+        case TN_OP_NON_MAX_SUPPRESSION: return tn_node_input(node, 4) ? approximated : exact;
         case TN_OP_BLOCK_GATHER:
         case TN_OP_ADD_MUL_ADD:
         case TN_OP_ROTARY:

@@ -16,6 +16,7 @@ tn_lowering tn_lower_quantize, tn_lower_dequantize, tn_lower_rescale, tn_lower_t
 tn_lowering tn_lower_matmul, tn_lower_fully_connected, tn_lower_einsum;
 tn_lowering tn_lower_attention, tn_lower_cache_update;
 tn_lowering tn_lower_rotary, tn_lower_matmul_integer;
+tn_lowering tn_lower_nonzero;
 tn_lowering tn_lower_block_matmul, tn_lower_block_gather;
 tn_lowering tn_lower_conv2d, tn_lower_depthwise_conv2d, tn_lower_transpose_conv2d, tn_lower_conv3d;
 tn_lowering tn_lower_pool2d, tn_lower_pool3d, tn_lower_resize;

@@ -28,7 +28,9 @@ extern const cpu_op_table cpu_ranking_ops;
 extern const cpu_op_table cpu_reduce_ops;
 extern const cpu_op_table cpu_resize_ops;
 extern const cpu_op_table cpu_rotary_ops;
+extern const cpu_op_table cpu_selection_ops;
 extern const cpu_op_table cpu_softmax_ops;
+extern const cpu_op_table cpu_suppression_ops;
 extern const cpu_op_table cpu_wide_matmul_ops;
 
 /// A node goes to the first table that accepts it.
@@ -51,7 +53,9 @@ static const cpu_op_table* const op_tables[] = {
     &cpu_ranking_ops,
     &cpu_reduce_ops,
     &cpu_resize_ops,
+    &cpu_selection_ops,
     &cpu_softmax_ops,
+    &cpu_suppression_ops,
     &cpu_rotary_ops,
     &cpu_wide_matmul_ops,
     &cpu_dynamic_product_ops,

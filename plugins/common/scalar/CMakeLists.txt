@@ -1,4 +1,5 @@
 # Scalar code that ref and the CPU backends share. Its headers are included as "scalar/NAME.h".
-add_library(tenon-scalar STATIC cache.c check.c debug.c detection.c range.c ranking.c)
+add_library(tenon-scalar STATIC cache.c check.c debug.c detection.c range.c ranking.c rows.c
+                                suppression.c)
 target_include_directories(tenon-scalar PUBLIC ..)
 target_link_libraries(tenon-scalar PUBLIC Tenon::kit)

@@ -1,16 +1,10 @@
 /// TFLite's detection post-processing. It is in f32 throughout, as thresholds decide the result.
 #include <tenon/kit/elements.h>
+#include "scalar/boxes.h"
 #include "scalar/kernels.h"
 #include "scalar/ranking.h"
 
 enum { ENCODINGS, SCORES, ANCHORS };
-
-typedef struct box {
-    float ymin;
-    float xmin;
-    float ymax;
-    float xmax;
-} box;
 
 typedef struct detector {
     const tn_detection_desc* desc;
@@ -19,12 +13,12 @@ typedef struct detector {
     int64_t anchors;
     int64_t classes;
     /// Scratch.
-    box* boxes;             ///< By anchor; decoded once suppression looks at them.
+    tn_box* boxes;             ///< By anchor; decoded once suppression looks at them.
     tn_candidate* waiting;  ///< For the anchors that suppression has yet to look at.
     tn_candidate* found;    ///< For the pairs of class and anchor that are left.
     int64_t* kept;          ///< The anchors that it kept, best first.
     /// The outputs.
-    box* out_boxes;
+    tn_box* out_boxes;
     float* out_classes;
     float* out_scores;
 } detector;
@@ -38,7 +32,7 @@ static size_t most_pairs(const tn_node* node) {
 size_t tn_scalar_detection_scratch(const tn_node* node) {
     const size_t anchors = (size_t)node->inputs[0]->dims[1];
     // One box more, so that there is scratch to point into without any anchor.
-    return (anchors + 1) * sizeof(box) + (anchors + most_pairs(node)) * sizeof(tn_candidate) +
+    return (anchors + 1) * sizeof(tn_box) + (anchors + most_pairs(node)) * sizeof(tn_candidate) +
            anchors * sizeof(int64_t);
 }
 
@@ -47,7 +41,7 @@ static double real_at(const detector* self, int input, int64_t index) {
                        (size_t)index);
 }
 
-static box decode(const detector* self, int64_t index) {
+static tn_box decode(const detector* self, int64_t index) {
     const tn_detection_desc* desc = self->desc;
     float low[2];
     float high[2];
@@ -62,16 +56,7 @@ static box decode(const detector* self, int64_t index) {
         low[axis] = centre - half;
         high[axis] = centre + half;
     }
-    return (box){low[0], low[1], high[0], high[1]};
-}
-
-static float intersection_over_union(box a, box b) {
-    const float area_a = (a.ymax - a.ymin) * (a.xmax - a.xmin);
-    const float area_b = (b.ymax - b.ymin) * (b.xmax - b.xmin);
-    if (area_a <= 0 || area_b <= 0) return 0;
-    const float height = fmaxf(fminf(a.ymax, b.ymax) - fmaxf(a.ymin, b.ymin), 0);
-    const float width = fmaxf(fminf(a.xmax, b.xmax) - fmaxf(a.xmin, b.xmin), 0);
-    return height * width / (area_a + area_b - height * width);
+    return (tn_box){low[0], low[1], high[0], high[1]};
 }
 
 /// Where an anchor's scores start. Counting from the row's end skips any background.
@@ -130,7 +115,7 @@ static int64_t suppress(const detector* self, tn_ranking* waiting, int64_t limit
         self->boxes[anchor] = decode(self, anchor);
         bool overlaps = false;
         for (int64_t k = 0; k < count && !overlaps; k++) {
-            overlaps = intersection_over_union(self->boxes[self->kept[k]], self->boxes[anchor]) >
+            overlaps = tn_box_overlap(self->boxes[self->kept[k]], self->boxes[anchor]) >
                        self->desc->iou_threshold;
         }
         if (!overlaps) self->kept[count++] = anchor;
@@ -202,7 +187,7 @@ tn_status tn_scalar_detection(const tn_node* node, const tn_execution* execution
     self.found = self.waiting + self.anchors;
     self.kept = (int64_t*)(self.found + most_pairs(node));
     for (int64_t slot = 0; slot < node->outputs[1]->dims[1]; slot++) {
-        self.out_boxes[slot] = (box){0};
+        self.out_boxes[slot] = (tn_box){0};
         self.out_classes[slot] = 0;
         self.out_scores[slot] = 0;
     }

@@ -365,6 +365,24 @@ static void detection(drawing* d) {
     d->node.output_count = 4;
 }
 
+static void selection(drawing* d) {
+    const tn_op op = d->node.op;
+    d->node.output_count = op == TN_OP_NONZERO ? 2 : op == TN_OP_UNIQUE ? 4 : 3;
+    if (op == TN_OP_NONZERO) {
+        add_values(d, d->type, draw_shape(d, 0, 4), -1, 1);
+    } else if (op == TN_OP_UNIQUE) {
+        DESCRIBE(d, tn_unique_desc, one_in(d, 2));
+        add_values(d, d->type, draw_shape(d, 2, 2), -1, 1);
+    } else {
+        DESCRIBE(d, tn_suppression_desc, 3, one_in(d, 2));
+        const tn_tensor scores = draw_shape(d, 3, 3);
+        add_input(d, PLAIN(TN_F32), SHAPE(scores.dims[0], scores.dims[2], 4));
+        add_input(d, PLAIN(TN_F32), scores);
+        add_values(d, PLAIN(TN_F32), SHAPE(1), 0, 1);
+        add_optional(d, PLAIN(TN_F32), SHAPE(1));
+    }
+}
+
 static void pointwise(drawing* d) {
     switch (d->node.op) {
         case TN_OP_UNARY:
@@ -431,6 +449,7 @@ void draw_node(drawing* d) {
         case TN_OP_SOFTMAX ... TN_OP_LOCAL_RESPONSE_NORM: along_axes(d); break;
         case TN_OP_EINSUM: einsum(d); break;
         case TN_OP_ATTENTION: attention(d); break;
+        case TN_OP_NONZERO ... TN_OP_UNIQUE: selection(d); break;
         case TN_OP_CACHE_UPDATE: cache_update(d); break;
         case TN_OP_ROTARY: rotary(d); break;
         case TN_OP_DYNAMIC_QUANTIZE:

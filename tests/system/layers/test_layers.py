@@ -14,6 +14,7 @@ from . import (
     cases_quantized,
     cases_recurrent,
     cases_reduction,
+    cases_selection,
     cases_spatial,
 )
 from .binding import ENUMS, Node, TenonError, open_runtime, run
@@ -27,6 +28,7 @@ MODULES = [
     cases_quantized,
     cases_recurrent,
     cases_reduction,
+    cases_selection,
     cases_spatial,
 ]
 with np.errstate(all="ignore"):
@@ -65,6 +67,7 @@ LAYERS = dict.fromkeys(PLAIN_LAYERS.split(), "") | {
     "scatter_nd": "update add sub mul max min",
     "unidirectional_sequence_lstm": "float int8 time_major batch_major",
 }
+WITHOUT_LOWERING = {ENUMS[f"OP_{name}"] for name in ("DEBUG", "NON_MAX_SUPPRESSION", "UNIQUE")}
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +107,7 @@ def test_layer_and_its_lowering_give_the_expected_value(runtime, case):
         assert_matches(actual, expected)
 
     lowered = run(runtime, case.node, primitives=1)
-    assert all(op < ENUMS["OP_CLAMP"] or op == ENUMS["OP_DEBUG"] for op in lowered.steps)
+    assert all(op < ENUMS["OP_CLAMP"] or op in WITHOUT_LOWERING for op in lowered.steps)
     for index, expected in enumerate(case.node.outputs):
         assert_matches(lowered.outputs[index], expected)
         if expected.quantized:
