@@ -80,7 +80,10 @@ void tn_describe(tn_program* program) {
     const tn_plan_node** nodes =
         tn_dag_allocate(&program->dag, program->placement_count * sizeof *nodes);
     if (!nodes) return;
-    for (uint32_t i = 0; i < program->placement_count; i++) nodes[i] = &program->placements[i].info;
+    for (uint32_t i = 0; i < program->placement_count; i++) {
+        program->placements[i].info.stage = program->request.stage;
+        nodes[i] = &program->placements[i].info;
+    }
     plan->struct_size = sizeof *plan;
     plan->node_count = program->placement_count;
     plan->nodes = nodes;

@@ -61,7 +61,7 @@ static bool was_emitted(const tn_program* program, const char* name) {
 /// A plan that was saved for other sizes may name a node that these fold or do without. And a
 /// graph of a routine leaves the names that it does not know to the others.
 static bool is_not_needed(const tn_program* program, const char* name) {
-    if (!was_emitted(program, name)) return program->request.constant_inputs != NULL;
+    if (!was_emitted(program, name)) return program->request.stage != 0;
     return program->specialisation->restraints & TN_KEEP_PINNED_NODES;
 }
 
@@ -78,7 +78,9 @@ void tn_apply_pins(tn_program* program) {
     const tn_list* pins = &program->backend_set->pins;
     for (uint32_t i = 0; i < pins->count && tn_dag_ok(&program->dag); i++) {
         const tn_pin* pin = pins->items[i];
+        if (pin->stage && pin->stage != program->request.stage) continue;
         tn_placement** found = bsearch(pin, sorted, count, sizeof *sorted, against_pin);
+        ((tn_kept_pin*)pins->items[i])->is_known |= found || was_emitted(program, pin->name);
         if (found || !is_not_needed(program, pin->name)) apply(program, pin, found ? *found : NULL);
     }
 }

@@ -22,6 +22,7 @@ typedef struct tn_request {
     /// For a graph of a routine: the inputs whose values are guarded from the start. Otherwise
     /// NULL.
     const bool* constant_inputs;
+    uint32_t stage;  ///< As in `tn_plan_node`.
     /// One that was last evaluated for `inputs`, and holds; NULL to build one.
     struct tn_specialisation* specialisation;
     bool is_repeat;  ///< That has served other inputs, and so is likely to serve more.

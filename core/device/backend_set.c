@@ -32,10 +32,11 @@ static tn_status add_pin(tn_backend_set* backend_set, const tn_pin* given, tn_me
     TN_TRY(TN_CHECK_REQUEST(tn_pin, given, why));
     if (given->struct_size < TN_END_OF(tn_pin, backend) || !given->name || !given->backend)
         return tn_fail(why, TN_INVALID, "a pin needs a name and a backend");
-    tn_pin* pin = tn_region_allocate(&backend_set->region, sizeof *pin);
+    tn_pin* pin = tn_region_allocate(&backend_set->region, sizeof(tn_kept_pin));
     if (!pin) return tn_no_memory(why);
-    *pin = (tn_pin){sizeof *pin, given->occurrence, copy_text(backend_set, given->name),
-                    copy_text(backend_set, given->backend)};
+    tn_copy_in(pin, sizeof *pin, given);
+    pin->name = copy_text(backend_set, given->name);
+    pin->backend = copy_text(backend_set, given->backend);
     const bool kept =
         pin->name && pin->backend && tn_list_push(&backend_set->pins, &backend_set->region, pin);
     return kept ? TN_OK : tn_no_memory(why);

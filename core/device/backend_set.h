@@ -9,6 +9,11 @@
 /// Placement keeps sets of backends as 32-bit masks.
 enum { TN_MOST_BACKENDS = 16 };
 
+typedef struct tn_kept_pin {
+    tn_pin pin;
+    bool is_known;  ///< A graph of a routine has had its node, or the user has heard that none has.
+} tn_kept_pin;
+
 typedef struct tn_backend_set {
     tn_shared_resources shared;
     tn_region region;
@@ -20,8 +25,8 @@ typedef struct tn_backend_set {
     uint64_t seed;
     bool lacks_named;  ///< One that the user named could not be opened.
     tn_list unopened;  ///< A `tn_fallback` for each that failed to open. Fixed once all are open.
-    tn_fallback folding_failure;  ///< Of `folder.fast`; its kind is 0 until then.
-    tn_list pins;
+    tn_fallback folding_failure;        ///< Of `folder.fast`; its kind is 0 until then.
+    tn_list pins;                       ///< Each is a `tn_kept_pin`.
     tn_list ratings[TN_MOST_BACKENDS];  ///< By backend.
     tn_modules definers;  ///< Of custom ops. Later shapes get the same rules, whatever is unloaded.
     tn_backend_folder folder;

@@ -10,6 +10,7 @@ typedef struct assembler {
     tn_bytecode* code;
     uint32_t model_inputs;
     uint32_t* last_writer;  ///< By variable: 1 + the instruction that was last seen to write it.
+    uint32_t* lists;        ///< By variable: 1 + which list it is; or 0.
     uint32_t depth;
     tn_message* why;
 } assembler;
@@ -77,7 +78,9 @@ static tn_status assemble_statement(assembler* a, const tn_statement* statement)
     tn_bytecode* code = a->code;
     TN_TRY(check_statement(a, statement));
     if (statement->kind == TN_STATEMENT_APPEND) {
-        const tn_instruction append = {TN_DO_APPEND, code->append_count++, statement};
+        uint32_t* list = &a->lists[statement->outputs[0]];
+        if (!*list) *list = ++code->list_count;
+        const tn_instruction append = {TN_DO_APPEND, *list - 1, statement};
         return add(a, append) ? TN_OK : tn_no_memory(a->why);
     }
     if (statement->kind != TN_STATEMENT_GRAPH) return assemble_branches(a, statement);
@@ -111,7 +114,8 @@ tn_status tn_assemble(const tn_source* source, tn_bytecode* out_code, tn_message
     assembler a = {out_code, source->input_count, .why = why};
     a.last_writer =
         tn_region_allocate(&out_code->region, routine->variable_count * sizeof(uint32_t));
-    if (!a.last_writer) return tn_no_memory(why);
+    a.lists = tn_region_allocate(&out_code->region, routine->variable_count * sizeof(uint32_t));
+    if (!a.last_writer || !a.lists) return tn_no_memory(why);
     TN_TRY(check_variables(&a, routine->results, source->output_count, 0));
     return assemble_list(&a, routine->body);
 }

@@ -10,7 +10,7 @@ typedef enum tn_opcode { TN_DO_GRAPH, TN_DO_APPEND, TN_DO_JUMP_UNLESS, TN_DO_JUM
 
 typedef struct tn_instruction {
     tn_opcode opcode;
-    uint32_t target;  ///< Where it jumps to; or which graph, or which of the appends, it is.
+    uint32_t target;  ///< Where it jumps to; or which graph it is, or which list it appends to.
     const tn_statement* statement;
 } tn_instruction;
 
@@ -18,8 +18,8 @@ typedef struct tn_bytecode {
     const tn_routine* routine;  ///< NULL for a source that is one graph.
     tn_region region;
     tn_list instructions;
-    tn_list graphs;  ///< Their statements.
-    uint32_t append_count;
+    tn_list graphs;       ///< Their statements.
+    uint32_t list_count;  ///< Of the variables that are appended to.
 } tn_bytecode;
 
 /// `out_code` is zeroed but for its region's heap. Release that region whatever happens.

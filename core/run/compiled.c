@@ -15,6 +15,37 @@ void tn_declare_inputs(const tn_compiled* compiled, tn_tensor* out_inputs) {
     }
 }
 
+static tn_status check_pinned_stages(const tn_compiled* compiled, tn_message* why) {
+    const uint32_t count = compiled->model->code.graphs.count;
+    for (uint32_t i = 0; i < compiled->backend_set.pins.count; i++) {
+        const tn_pin* pin = compiled->backend_set.pins.items[i];
+        if (pin->stage <= count) continue;
+        return tn_fail(why, TN_INVALID, "cannot pin \"%s\" to %s: the model has no stage %u",
+                       pin->name, pin->backend, pin->stage);
+    }
+    return TN_OK;
+}
+
+void tn_report_idle_pins(tn_compiled* compiled) {
+    const tn_list* pins = &compiled->backend_set.pins;
+    const tn_pin* first = NULL;
+    uint32_t count = 0;
+    pthread_mutex_lock(&compiled->lock);
+    for (uint32_t i = 0; i < pins->count; i++) {
+        tn_kept_pin* kept = pins->items[i];
+        const uint32_t stage = kept->pin.stage;
+        if (kept->is_known || (stage && !compiled->stages[stage - 1].programs)) continue;
+        kept->is_known = true;
+        if (!count++) first = &kept->pin;
+    }
+    if (first) {
+        tn_log(compiled->model->runtime, TN_LOG_NOTICE,
+               "%u pin(s) name no node of the stages that have run, such as \"%.200s\"", count,
+               first->name);
+    }
+    pthread_mutex_unlock(&compiled->lock);
+}
+
 static tn_status prepare(tn_compiled* compiled, const tn_compile_options* options,
                          tn_message* why) {
     const tn_threads* threads = options->threads;
@@ -26,6 +57,7 @@ static tn_status prepare(tn_compiled* compiled, const tn_compile_options* option
                                why));
     TN_TRY(tn_match_carries(&compiled->model->info, options, &compiled->backend_set.region,
                             &compiled->carried_inputs, why));
+    TN_TRY(check_pinned_stages(compiled, why));
     TN_TRY(tn_compiled_keep_options(compiled, options, why));
     tn_model* model = compiled->model;
     compiled->stages =
@@ -69,7 +101,10 @@ tn_status tn_compile(tn_model* model, const tn_compile_options* options, tn_comp
                      tn_message* why) {
     *out_compiled = NULL;
     const tn_unsupported* lacking = *model->info.unsupported;
-    if (lacking) return tn_decline(why, "%s", lacking->reason);
+    if (lacking) {
+        return tn_decline(why, "the model can only be inspected: %s%s%s",
+                          lacking->op ? lacking->op : "", lacking->op ? ": " : "", lacking->reason);
+    }
     tn_compile_options chosen;
     TN_TRY(read_options(options, &chosen, why));
     const uint32_t capacity =

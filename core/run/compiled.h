@@ -31,4 +31,7 @@ struct tn_compiled {
 /// The model's inputs as it declares them, without data.
 void tn_declare_inputs(const tn_compiled* compiled, tn_tensor* out_inputs);
 
+/// After a run of a routine, whose graphs each pass over the pins that may be another's.
+void tn_report_idle_pins(tn_compiled* compiled);
+
 #endif

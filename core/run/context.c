@@ -160,7 +160,9 @@ static tn_status run_routine(tn_context* context, bool to_run, tn_message* why) 
     TN_TRY(tn_interpret(context->interpreter, context->runner.inputs,
                         to_run ? TN_GOAL_RUN : TN_GOAL_TRY, why));
     TN_TRY(hand_over_results(context, to_run, why));
-    return to_run ? tn_context_carry_results(context, why) : TN_OK;
+    if (to_run) TN_TRY(tn_context_carry_results(context, why));
+    tn_interpreter_advance_state(context->interpreter);
+    return TN_OK;
 }
 
 /// Whether the last plan is asked for and cannot be found again: carried state has moved on, and
@@ -232,6 +234,9 @@ tn_status tn_context_plan(tn_context* context, const tn_plan** out_plan, tn_mess
 /// Program `index` of those that the last run or plan used; NULL past the last.
 static tn_program* program_at(const tn_context* context, uint32_t index) {
     const tn_interpreter* interpreter = context->interpreter;
+    if (interpreter && interpreter->is_showing_current) {
+        return index ? NULL : tn_program_of(interpreter->current);
+    }
     if (!context->has_outputs || index >= (interpreter ? interpreter->reached_count : 1))
         return NULL;
     return (interpreter ? &interpreter->reached[index]->runner : &context->runner)

@@ -10,10 +10,14 @@ static bool start_graph(tn_interpreter* self, uint32_t index, tn_region* region)
     const tn_statement* statement = self->code->graphs.items[index];
     tn_graph_run* graph = &self->graphs[index];
     graph->spares = tn_region_allocate(region, statement->output_count * sizeof *graph->spares);
-    if (!graph->spares ||
+    graph->shown_inputs = tn_region_allocate(region, statement->input_count * sizeof(void*));
+    if (!graph->spares || !graph->shown_inputs ||
         !tn_runner_start(&graph->runner, self->session, index, statement->input_count,
                          statement->output_count, region)) {
         return false;
+    }
+    for (uint32_t i = 0; i < statement->input_count; i++) {
+        graph->shown_inputs[i] = &graph->runner.inputs[i];
     }
     for (uint32_t i = 0; i < statement->output_count; i++) {
         const char* name = tn_variable_name(self->code->routine, statement->outputs[i]);
@@ -32,10 +36,10 @@ tn_interpreter* tn_interpreter_create(tn_session* session, tn_region* region) {
         .variables =
             tn_region_allocate(region, code->routine->variable_count * sizeof(tn_variable)),
         .graphs = tn_region_allocate(region, code->graphs.count * sizeof(tn_graph_run)),
-        .appended = tn_region_allocate(region, code->append_count * sizeof(tn_block)),
+        .lists = tn_region_allocate(region, code->list_count * sizeof(tn_list_memory)),
         .reached = tn_region_allocate(region, code->graphs.count * sizeof(tn_graph_run*)),
     };
-    bool is_whole = self->variables && self->graphs && self->appended && self->reached;
+    bool is_whole = self->variables && self->graphs && self->lists && self->reached;
     for (uint32_t i = 0; i < code->graphs.count && is_whole; i++) {
         is_whole = start_graph(self, i, region);
     }
@@ -50,10 +54,10 @@ void tn_interpreter_release(tn_interpreter* interpreter) {
         for (uint32_t i = 0; i < graph->runner.output_count; i++) {
             tn_heap_release(heap, graph->spares[i].own);
         }
-        tn_heap_release(heap, graph->events);
+        tn_heap_release(heap, graph->totals);
     }
-    for (uint32_t i = 0; i < interpreter->code->append_count; i++) {
-        tn_heap_release(heap, interpreter->appended[i].memory);
+    for (uint32_t i = 0; i < interpreter->code->list_count; i++) {
+        tn_heap_release(heap, interpreter->lists[i].block.memory);
     }
 }
 
@@ -107,19 +111,35 @@ static tn_status take_outputs(tn_interpreter* self, const tn_statement* statemen
     return TN_OK;
 }
 
+void tn_interpreter_advance_state(tn_interpreter* interpreter) {
+    if (!interpreter->unsettled) return;
+    tn_recurrence_advance(&interpreter->session->recurrence,
+                          &tn_program_of(interpreter->unsettled)->dag);
+    interpreter->unsettled = NULL;
+}
+
+/// Finds the graph's program before it runs, for those who need to know it.
+static tn_status look_ahead(tn_interpreter* self, tn_graph_run* graph, tn_message* why) {
+    if (self->unsettled == graph) tn_interpreter_advance_state(self);
+    if (!self->unsettled && !self->observer.profile && !self->observer.stage) return TN_OK;
+    TN_TRY(tn_runner_do(&graph->runner, TN_GOAL_PLAN, why));
+    if (tn_program_of(graph)->dag.states.count) tn_interpreter_advance_state(self);
+    return tn_announce_graph(self, why);
+}
+
 static tn_status run_graph(tn_interpreter* self, const tn_instruction* instruction, tn_goal goal,
                            tn_message* why) {
     tn_graph_run* graph = self->current = &self->graphs[instruction->target];
     TN_TRY(give_inputs(self, instruction->statement, graph, why));
-    const bool is_first_turn = graph->run != self->run;
-    if (is_first_turn) graph->first_step = self->step_count;
-    if (self->observer.profile) TN_TRY(tn_prepare_events(self, is_first_turn, why));
-    TN_TRY(tn_runner_do(&graph->runner, goal, why));
-    if (is_first_turn) {
+    if (graph->run != self->run) {
         graph->run = self->run;
+        graph->turns = 0;
         self->reached[self->reached_count++] = graph;
-        self->step_count += graph->runner.instances->program->steps.count;
     }
+    if (goal == TN_GOAL_RUN) TN_TRY(look_ahead(self, graph, why));
+    TN_TRY(tn_runner_do(&graph->runner, TN_GOAL_TRY, why));
+    graph->turns++;
+    if (goal == TN_GOAL_RUN && tn_program_of(graph)->dag.states.count) self->unsettled = graph;
     return take_outputs(self, instruction->statement, &graph->runner, why);
 }
 
@@ -130,25 +150,33 @@ static tn_status fail_at(const tn_statement* statement, const char* problem,
                    problem, tn_tensor_describe(tensor, &text));
 }
 
-/// Makes the append's block hold `bytes`, and start with what `list` holds.
-static tn_status move_to_block(tn_interpreter* self, tn_block* block, const tn_tensor* list,
-                               size_t bytes, tn_message* why) {
-    const bool is_there = list->data == block->memory;
-    const size_t held = list->dims[0] ? tn_tensor_bytes(list) : 0;
-    // A block that is far too large was an earlier run's.
-    const bool suits = block->memory && bytes <= block->capacity &&
-                       (is_there || block->capacity <= 4 * bytes + (1 << 20));
-    void* memory = suits ? block->memory : tn_heap_allocate(heap_of(self), 2 * bytes);
-    if (!memory) {
+/// Makes `memory` hold `bytes`, and start with what `list` holds.
+static tn_status make_room(tn_interpreter* self, tn_list_memory* memory, const tn_tensor* list,
+                           size_t bytes, tn_message* why) {
+    tn_block block = memory->block;
+    if (!block.memory || bytes > block.capacity) {
+        block = (tn_block){tn_heap_allocate(heap_of(self), bytes + bytes / 2), bytes + bytes / 2};
+    }
+    if (!block.memory) {
         return tn_fail(why, TN_NO_MEMORY, "out of memory for the %zu bytes of \"%s\"", bytes,
                        tn_name_of(list));
     }
-    if (held && memory != list->data) memcpy(memory, list->data, held);
-    if (!suits) {
-        tn_heap_release(heap_of(self), block->memory);
-        *block = (tn_block){memory, 2 * bytes};
-    }
+    const size_t held = tn_tensor_bytes(list);
+    if (held && block.memory != list->data) memcpy(block.memory, list->data, held);
+    if (block.memory != memory->block.memory) tn_heap_release(heap_of(self), memory->block.memory);
+    memory->block = block;
+    if (bytes > memory->most_bytes) memory->most_bytes = bytes;
     return TN_OK;
+}
+
+/// Between runs, gives back what has long been too large.
+static void trim_list(tn_interpreter* self, tn_list_memory* memory) {
+    const size_t needed = memory->most_bytes;
+    memory->most_bytes = 0;
+    if (tn_demand_count(&memory->demand, needed, memory->block.capacity) != TN_REPLACE_BLOCK)
+        return;
+    tn_heap_release(heap_of(self), memory->block.memory);
+    memory->block = (tn_block){0};
 }
 
 static tn_status append(tn_interpreter* self, const tn_instruction* instruction, tn_message* why) {
@@ -168,11 +196,11 @@ static tn_status append(tn_interpreter* self, const tn_instruction* instruction,
     const size_t held = tn_tensor_bytes(&joined);
     joined.dims[0] += rows->tensor.dims[0];
     TN_TRY(tn_check_tensor(&joined, why));
-    tn_block* block = &self->appended[instruction->target];
-    TN_TRY(move_to_block(self, block, &list->tensor, tn_tensor_bytes(&joined), why));
+    tn_list_memory* memory = &self->lists[instruction->target];
+    TN_TRY(make_room(self, memory, &list->tensor, tn_tensor_bytes(&joined), why));
     const size_t added = tn_tensor_bytes(&rows->tensor);
-    if (added) memcpy((uint8_t*)block->memory + held, rows->tensor.data, added);
-    joined.data = block->memory;
+    if (added) memcpy((uint8_t*)memory->block.memory + held, rows->tensor.data, added);
+    joined.data = memory->block.memory;
     *list = (tn_variable){joined, {rows->traits.varying_axes | 1}, self->run};
     return TN_OK;
 }
@@ -211,7 +239,8 @@ static tn_status start_run(tn_interpreter* self, const tn_tensor* inputs, tn_goa
     const tn_model_info* model = &self->session->compiled->model->info;
     self->run++;
     self->reached_count = 0;
-    self->step_count = 0;
+    self->unsettled = NULL;
+    for (uint32_t i = 0; i < self->code->list_count; i++) trim_list(self, &self->lists[i]);
     memset(self->arena_bytes, 0, sizeof self->arena_bytes);
     for (uint32_t i = 0; i < model->input_count; i++) {
         tn_variable* variable = &self->variables[i];
@@ -265,6 +294,8 @@ tn_status tn_interpret(tn_interpreter* interpreter, const tn_tensor* inputs, tn_
     interpreter->zeros = NULL;
     TN_TRY(status);
     if (is_observed && interpreter->observer.profile) tn_report_events(interpreter);
+    tn_compiled* compiled = interpreter->session->compiled;
+    if (interpreter->run == 1 && compiled->backend_set.pins.count) tn_report_idle_pins(compiled);
     tn_session_count_run(interpreter->session, interpreter->arena_bytes);
     return TN_OK;
 }

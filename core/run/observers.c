@@ -1,17 +1,26 @@
 #include "run/observers.h"
 
-static tn_program* program_of(const tn_graph_run* graph) {
-    return graph->runner.instances->program;
+#include "base/hash.h"
+
+/// Counted anew each time, as a graph in a loop may have other steps after its first turn.
+static uint32_t first_step_of(const tn_interpreter* interpreter, const tn_graph_run* graph) {
+    uint32_t count = 0;
+    for (tn_graph_run** each = interpreter->reached; *each != graph; each++) {
+        count += tn_program_of(*each)->steps.count;
+    }
+    return count;
 }
 
 static void add_event(void* user, const tn_profile_event* event) {
     const tn_graph_run* graph = ((tn_interpreter*)user)->current;
-    if (event->step >= graph->event_capacity) return;
-    tn_profile_event* total = &graph->events[event->step];
-    if (!total->struct_size) {
+    // A backend that failed in this turn has left the graph with other steps.
+    if (event->step >= graph->timed_steps) return;
+    tn_profile_event* total = &graph->totals[event->step].event;
+    if (!total->turns) {
         *total = *event;
         return;
     }
+    total->turns++;
     total->end_ns += event->end_ns - event->start_ns;
     total->device_end_ns += event->device_end_ns - event->device_start_ns;
 }
@@ -24,7 +33,8 @@ static void show_report(void* user, const tn_debug_report* report) {
 static void show_tensor(void* user, uint32_t step, const tn_tensor* tensor) {
     const tn_interpreter* interpreter = user;
     const tn_observer* observer = &interpreter->observer;
-    observer->tensor(observer->user, interpreter->current->first_step + step, tensor);
+    observer->tensor(observer->user, first_step_of(interpreter, interpreter->current) + step,
+                     tensor);
 }
 
 tn_observer tn_stage_observer(tn_interpreter* interpreter) {
@@ -33,37 +43,86 @@ tn_observer tn_stage_observer(tn_interpreter* interpreter) {
                          wanted->debug ? show_report : NULL, wanted->tensor ? show_tensor : NULL};
 }
 
-tn_status tn_prepare_events(tn_interpreter* interpreter, bool is_first_turn, tn_message* why) {
-    tn_graph_run* graph = interpreter->current;
-    TN_TRY(tn_runner_do(&graph->runner, TN_GOAL_PLAN, why));
-    const uint32_t count = program_of(graph)->steps.count;
-    const size_t kept = is_first_turn ? 0 : graph->event_capacity * sizeof *graph->events;
-    if (count > graph->event_capacity) {
-        tn_allocator* heap = interpreter->session->compiled->heap;
-        tn_profile_event* events = tn_heap_zeroed(heap, count * sizeof *events);
-        if (!events) return tn_no_memory(why);
-        if (kept) memcpy(events, graph->events, kept);
-        tn_heap_release(heap, graph->events);
-        graph->events = events;
-        graph->event_capacity = count;
-    } else if (is_first_turn && graph->events) {
-        memset(graph->events, 0, graph->event_capacity * sizeof *graph->events);
-    }
+static bool totals_are_of(const tn_graph_run* graph, const tn_program* program) {
+    return graph->timed_form == program->specialisation &&
+           graph->timed_steps == program->steps.count;
+}
+
+static uint64_t key_of(const tn_plan_step* step) {
+    const tn_node* node = step->graph->node_count ? step->graph->nodes[0] : NULL;
+    const uint64_t key = tn_hash_word(step->kind, node ? node->op : 0);
+    return node ? tn_hash_bytes(key, node->name, strlen(node->name)) : key;
+}
+
+static tn_status reserve_totals(tn_graph_run* graph, uint32_t count, tn_allocator* heap,
+                                tn_message* why) {
+    if (count <= graph->total_capacity) return TN_OK;
+    tn_step_total* totals = tn_heap_allocate(heap, count * sizeof *totals);
+    if (!totals) return tn_no_memory(why);
+    for (uint32_t i = 0; i < graph->total_count; i++) totals[i] = graph->totals[i];
+    tn_heap_release(heap, graph->totals);
+    graph->totals = totals;
+    graph->total_capacity = count;
     return TN_OK;
 }
 
+/// Puts the totals in the order of the steps that are about to run.
+static tn_status prepare_totals(tn_graph_run* graph, tn_allocator* heap, tn_message* why) {
+    const tn_program* program = tn_program_of(graph);
+    if (graph->turns && totals_are_of(graph, program)) return TN_OK;
+    if (!graph->turns) graph->total_count = 0;
+    const uint32_t count = program->steps.count;
+    TN_TRY(reserve_totals(graph, graph->total_count + count, heap, why));
+    tn_step_total* totals = graph->totals;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint64_t key = key_of(program->plan.steps[i]);
+        uint32_t at = i;
+        while (at < graph->total_count && totals[at].key != key) at++;
+        if (at == graph->total_count) totals[graph->total_count++] = (tn_step_total){key};
+        const tn_step_total found = totals[at];
+        totals[at] = totals[i];
+        totals[i] = found;
+    }
+    graph->timed_steps = count;
+    graph->timed_form = program->specialisation;
+    return TN_OK;
+}
+
+static void show_graph(tn_interpreter* interpreter) {
+    const tn_graph_run* graph = interpreter->current;
+    pthread_mutex_t* lock = &interpreter->session->compiled->lock;
+    pthread_mutex_lock(lock);
+    tn_describe_sizes(tn_program_of(graph));
+    pthread_mutex_unlock(lock);
+    const tn_stage_report report = {sizeof report,
+                                    first_step_of(interpreter, graph),
+                                    graph->turns,
+                                    &tn_program_of(graph)->plan,
+                                    graph->runner.input_count,
+                                    graph->shown_inputs};
+    interpreter->is_showing_current = true;
+    interpreter->observer.stage(interpreter->observer.user, &report);
+    interpreter->is_showing_current = false;
+}
+
+tn_status tn_announce_graph(tn_interpreter* interpreter, tn_message* why) {
+    if (interpreter->observer.stage) show_graph(interpreter);
+    if (!interpreter->observer.profile) return TN_OK;
+    return prepare_totals(interpreter->current, interpreter->session->compiled->heap, why);
+}
+
 void tn_report_events(const tn_interpreter* interpreter) {
+    const tn_observer* observer = &interpreter->observer;
     uint32_t first_step = 0;
     for (uint32_t at = 0; at < interpreter->reached_count; at++) {
         const tn_graph_run* graph = interpreter->reached[at];
-        const uint32_t count = program_of(graph)->steps.count;
-        for (uint32_t i = 0; i < count && i < graph->event_capacity; i++) {
-            tn_profile_event event = graph->events[i];
-            event.step += first_step;
-            if (event.struct_size)
-                interpreter->observer.profile(interpreter->observer.user, &event);
+        const tn_program* program = tn_program_of(graph);
+        for (uint32_t i = 0; i < graph->timed_steps && totals_are_of(graph, program); i++) {
+            tn_profile_event event = graph->totals[i].event;
+            event.step = first_step + i;
+            if (event.turns) observer->profile(observer->user, &event);
         }
-        first_step += count;
+        first_step += program->steps.count;
     }
 }
 
@@ -138,7 +197,7 @@ const tn_plan* tn_join_plans(const tn_interpreter* interpreter, const tn_tensor*
         source->id = i;
     }
     for (uint32_t at = 0; at < interpreter->reached_count; at++) {
-        tn_program* program = program_of(interpreter->reached[at]);
+        tn_program* program = tn_program_of(interpreter->reached[at]);
         tn_describe_sizes(program);
         if (!join_plan(joined, &program->plan)) return NULL;
     }

@@ -6,8 +6,8 @@
 
 /// An observer for the graphs, which passes on to the application's.
 tn_observer tn_stage_observer(tn_interpreter* interpreter);
-/// Makes room for the events of the current graph.
-tn_status tn_prepare_events(tn_interpreter* interpreter, bool is_first_turn, tn_message* why);
+/// Before the current graph runs, and once it has its program.
+tn_status tn_announce_graph(tn_interpreter* interpreter, tn_message* why);
 /// At the end of a run.
 void tn_report_events(const tn_interpreter* interpreter);
 

@@ -112,7 +112,8 @@ static tn_status add_program(tn_compiled* compiled, const tn_stage* stage, const
                           inputs,
                           !(compiled->flags & TN_COMPILE_NO_REWRITES),
                           stage->carried_inputs,
-                          stage->constant_inputs};
+                          stage->constant_inputs,
+                          stage->number};
     const char* failed_origin = find_specialisation(stage, known, &request);
     tn_status status = create_despite_failures(compiled, &request, failures, out_program, why);
     if (status == TN_OK && tn_list_fallbacks(*out_program, failures, known) != TN_OK) {

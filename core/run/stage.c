@@ -32,6 +32,7 @@ tn_stage* tn_create_stages(tn_model* model, const int32_t* carried_inputs, tn_re
     }
     for (uint32_t i = 0; stages && i < model->code.graphs.count; i++) {
         if (!start_stage(&stages[i], model->code.graphs.items[i], region)) return NULL;
+        stages[i].number = i + 1;
     }
     return stages;
 }

@@ -16,6 +16,7 @@ typedef struct tn_stage {
     tn_source own_source;  ///< Stands for the statement, and so must come first.
     tn_source* source;
     const tn_statement* statement;  ///< NULL for a whole model.
+    uint32_t number;                ///< As `tn_plan_node.stage`.
     const int32_t* carried_inputs;
     tn_program* programs;  ///< The most recently used first.
     // A statement's inputs as they have been so far, with -1 for a size that varies.

@@ -7,7 +7,8 @@ target_compile_definitions(tenon-test-support PUBLIC TEST_CACHE="${TENON_TEST_CA
 target_link_libraries(tenon-test-support PUBLIC tenon tenon-kit PkgConfig::CMOCKA Threads::Threads)
 
 foreach(name builder carry constants contexts demand devices failures fallback masks memory
-             model_files placement probing random_graphs random_sizes rewrites serialisation sizes)
+             model_files placement probing random_graphs random_sizes rewrites routines
+             serialisation sizes)
   tenon_add_c_test(core_${name} SOURCES ${name}.c LIBRARIES tenon-test-support)
 endforeach()
 

@@ -33,10 +33,15 @@ static tn_status create_model(fixture* f) {
     return tn_model_create(f->runtime, &f->source, &f->model, &f->why);
 }
 
-tn_status fixture_open(fixture* f) {
+tn_status fixture_start(fixture* f) {
     const tn_runtime_options options = {sizeof options, .allocator = f->allocator,
-                                        .log = keep_notice, .log_user = &f->notices};
-    if (!f->runtime) TN_TRY(tn_runtime_create(&options, &f->runtime, &f->why));
+                                        .log = keep_notice, .log_user = &f->notices,
+                                        .memory_budget = f->memory_budget};
+    return f->runtime ? TN_OK : tn_runtime_create(&options, &f->runtime, &f->why);
+}
+
+tn_status fixture_open(fixture* f) {
+    TN_TRY(fixture_start(f));
     for (size_t i = 0; i < TN_COUNT(f->plugins) && f->plugins[i]; i++) {
         TN_TRY(tn_runtime_register_plugin(f->runtime, f->plugins[i], &f->why));
     }

@@ -28,6 +28,7 @@ typedef struct fixture {
     uint64_t seed;
     tn_compile_options options;
     tn_allocator* allocator;
+    size_t memory_budget;
     const struct tn_plugin* plugins[2];  ///< Registered beside those that are discovered.
 
     tn_runtime* runtime;  ///< Made by `fixture_open` unless set.
@@ -42,6 +43,8 @@ typedef struct fixture {
     const tn_tensor* declared_outputs[MOST_OPERANDS];
 } fixture;
 
+/// Makes only the runtime.
+tn_status fixture_start(fixture* f);
 tn_status fixture_open(fixture* f);
 void fixture_close(fixture* f);
 
