@@ -30,7 +30,7 @@ add_custom_command(OUTPUT ${generated}/onnx.pb-c.c ${generated}/onnx.pb-c.h
                    COMMAND ${PROTOC_C} --c_out=. onnx.proto
                    DEPENDS ${generated}/onnx.proto WORKING_DIRECTORY ${generated})
 
-file(GLOB sources CONFIGURE_DEPENDS *.c format/*.c ops/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c format/*.c ops/*.c routine/*.c)
 tenon_add_plugin(onnx DIRECTORY ${TENON_PLUGIN_DIRECTORY}
                  SOURCES ${sources} ${generated}/onnx.pb-c.c)
 target_include_directories(tenon-onnx PRIVATE .)

@@ -14,7 +14,6 @@ typedef struct checker {
     onnx_arena scratch;
     reader_unknown_ops unknown;
     tn_message refusal;  ///< The first unsupported attribute or type; empty if there is none.
-    onnx_names fixed;    ///< The values that follow from shapes and constants alone.
     uint32_t depth;
     size_t node_count;
     tn_message* why;
@@ -59,11 +58,13 @@ static void check_declaration(checker* self, const Onnx__GraphProto* graph,
                               const Onnx__ValueInfoProto* info) {
     if (!info->type) return;
     const Onnx__TypeProto__Tensor* tensor = onnx_tensor_type(info);
+    // Sequences and optionals pass through branches and loops, but not the model's edges.
+    const bool is_edge = graph == self->model->proto->graph;
     const char* type = NULL;
     switch (info->type->value_case) {
-        case ONNX__TYPE_PROTO__VALUE_SEQUENCE_TYPE: type = "sequence"; break;
+        case ONNX__TYPE_PROTO__VALUE_SEQUENCE_TYPE: type = is_edge ? "sequence" : NULL; break;
         case ONNX__TYPE_PROTO__VALUE_MAP_TYPE: type = "map"; break;
-        case ONNX__TYPE_PROTO__VALUE_OPTIONAL_TYPE: type = "optional"; break;
+        case ONNX__TYPE_PROTO__VALUE_OPTIONAL_TYPE: type = is_edge ? "optional" : NULL; break;
         case ONNX__TYPE_PROTO__VALUE_SPARSE_TENSOR_TYPE: type = "sparse tensor"; break;
         default:
             if (tensor && tensor->elem_type && !onnx_dtype(tensor->elem_type)) {
@@ -124,19 +125,6 @@ static tn_status check_function(checker* self, const Onnx__NodeProto* caller,
     return TN_OK;
 }
 
-static bool follows_from_shapes(const checker* self, const Onnx__NodeProto* node, const char* op) {
-    if (strcmp(op, "Shape") == 0 || strcmp(op, "Size") == 0) return true;
-    for (size_t index = 0; index < node->n_input; index++) {
-        if (*node->input[index] && !onnx_names_find(&self->fixed, node->input[index])) return false;
-    }
-    return true;
-}
-
-static tn_status note_fixed(checker* self, const char* name) {
-    const bool noted = onnx_names_set(&self->fixed, &self->scratch, onnx_text(name), self);
-    return noted ? TN_OK : onnx_no_memory(self->why);
-}
-
 /// Whether ONNX Runtime writes the op for the layout of one processor, at its highest level.
 static bool is_machine_specific(const char* name) {
     static const char* const prefixes[] = {"com.microsoft.nchwc.", "com.microsoft.NhwcFusedConv",
@@ -162,15 +150,10 @@ static tn_status check_node(checker* self, const Onnx__NodeProto* node) {
         if (onnx_is_internal_attribute(onnx_text(node->attribute[index]->name))) continue;
         TN_TRY(check_attribute(self, node, node->attribute[index]));
     }
-    const bool is_fixed = follows_from_shapes(self, node, name);
-    for (size_t index = 0; index < node->n_output && is_fixed; index++) {
-        TN_TRY(note_fixed(self, node->output[index]));
-    }
     onnx_function* function = onnx_function_of(self->model, node);
     if (function) return check_function(self, node, function);
     const tn_host* host = self->model->arena.host;
-    // NonZero of data has a shape that depends on it, and is listed with the unknown ops.
-    const onnx_op* op = is_fixed || strcmp(name, "NonZero") != 0 ? onnx_find_op(name) : NULL;
+    const onnx_op* op = onnx_find_op(name);
     if (op) {
         check_against_table(self, node, op);
     } else if (!host->has_custom_op(host, name)) {
@@ -207,7 +190,6 @@ static tn_status check_initializers(checker* self, Onnx__GraphProto* graph) {
         if (!onnx_names_set(&names, &self->scratch, onnx_text(tensor->name), tensor)) {
             return onnx_no_memory(self->why);
         }
-        TN_TRY(note_fixed(self, tensor->name));
         if (!onnx_dtype(tensor->data_type) && !onnx_packing_of(tensor->data_type).bits) {
             refuse_value(self, graph, tensor->name, onnx_type_name(tensor->data_type));
             continue;

@@ -1,7 +1,5 @@
 #include "emit.h"
 
-#include <tenon/limits.h>
-
 #include "format/tensor_data.h"
 #include "ops/handlers.h"
 #include "ops/op_table.h"
@@ -14,16 +12,11 @@ static bool is_sound(const onnx_emitter* emitter) {
 }
 
 /// An output that its op does not compute is refused only here, when something reads it.
-static onnx_value read_value(const onnx_scope* scope, const char* name) {
-    const onnx_value value = onnx_look_up(scope, name);
+static void check_is_computed(onnx_value value) {
     const onnx_call* call = value.omitted_by;
-    if (call) {
-        uint32_t index = 0;
-        while (strcmp(call->node->output[index], name) != 0) index++;
-        call->builder->origin(call->builder, onnx_node_name(call->node));
-        onnx_refuse(call, "output %u is not supported", index);
-    }
-    return value;
+    if (!call) return;
+    call->builder->origin(call->builder, onnx_node_name(call->node));
+    onnx_refuse(call, "output %u is not supported", value.omitted_output);
 }
 
 /// The TensorProto.DataType of `value`, if it is an initializer that was unpacked to bytes; else 0.
@@ -32,10 +25,8 @@ static int32_t packed_type_of(onnx_value value) {
     return onnx_packing_of(data_type).bits ? data_type : 0;
 }
 
-/// A graph's or function's output, which must be a tensor.
-static const tn_tensor* result_of(const onnx_scope* scope, const char* name) {
-    const onnx_value value = read_value(scope, onnx_text(name));
-    tn_builder* builder = scope->emitter->builder;
+const tn_tensor* onnx_result(tn_builder* builder, onnx_value value, const char* name) {
+    check_is_computed(value);
     const int32_t packed_type = packed_type_of(value);
     if (packed_type || (!value.tensor && value.producer)) {
         tn_build_fail(builder, TN_UNSUPPORTED, "output \"%s\" has the unsupported type %s",
@@ -46,7 +37,12 @@ static const tn_tensor* result_of(const onnx_scope* scope, const char* name) {
     return value.tensor;
 }
 
-static onnx_call* start_call(onnx_scope* scope, const Onnx__NodeProto* node) {
+static const tn_tensor* result_of(const onnx_scope* scope, const char* name) {
+    return onnx_result(scope->emitter->builder, onnx_look_up(scope, onnx_text(name)), name);
+}
+
+static onnx_call* start_call(onnx_scope* scope, const Onnx__NodeProto* node,
+                             const onnx_operands* operands) {
     onnx_emitter* emitter = scope->emitter;
     onnx_call* call = onnx_emitter_allocate(emitter, 1, sizeof *call);
     if (!call) return NULL;
@@ -55,12 +51,12 @@ static onnx_call* start_call(onnx_scope* scope, const Onnx__NodeProto* node) {
         .scope = scope,
         .node = node,
         .opset = scope->opset,
-        .output_count = node->n_output,
+        .output_count = operands->output_count,
     };
-    if (!onnx_renew_operands(call, node->n_input)) return NULL;
-    for (size_t index = 0; index < node->n_input; index++) {
-        const onnx_value value =
-            *node->input[index] ? read_value(scope, node->input[index]) : absent;
+    if (!onnx_renew_operands(call, operands->input_count)) return NULL;
+    for (uint32_t index = 0; index < operands->input_count; index++) {
+        const onnx_value value = operands->inputs[index];
+        check_is_computed(value);
         call->inputs[index] = value.tensor;
         call->producers[index] = value.producer;
         call->initializers[index] = value.initializer;
@@ -89,8 +85,7 @@ static void emit_nodes(onnx_scope* scope, Onnx__NodeProto* const* nodes, size_t 
 static void emit_function(onnx_call* call, const onnx_function* function) {
     const Onnx__FunctionProto* proto = function->proto;
     onnx_scope* scope = onnx_scratch(call, 1, sizeof *scope);
-    const bool fits = call->input_count <= proto->n_input && call->output_count <= proto->n_output;
-    if (!onnx_require(call, fits, "it has more operands than its function") || !scope) return;
+    if (!scope) return;
     *scope = (onnx_scope){.emitter = call->scope->emitter,
                           .opset = function->opset,
                           .function = function,
@@ -112,10 +107,21 @@ static bool takes_packed_types(const onnx_op* op) {
                   op->handler == onnx_block_gather || strcmp(op->name, "Cast") == 0);
 }
 
+/// Both halves of an op with data-defined sizes, where shapes and constants decide them after all.
+static void finish(onnx_call* call) {
+    onnx_call last = *call;
+    last.declared = NULL;
+    if (!onnx_renew_operands(&last, call->op->parts)) return;
+    memcpy(last.inputs, call->outputs, call->op->parts * sizeof *last.inputs);
+    last.outputs[0] = call->op->finish(&last);
+    call->outputs = last.outputs;
+}
+
 static void dispatch(onnx_call* call) {
     const onnx_function* function = onnx_function_of(call->scope->emitter->model, call->node);
     onnx_op_name name;
-    if (!function) call->op = onnx_find_op(onnx_op_name_of(call->node, &name));
+    onnx_op_name_of(call->node, &name);
+    if (!function && !call->op) call->op = onnx_find_op(name.text);
     if (call->packed_type && !takes_packed_types(call->op)) {
         onnx_refuse(call, "an input has the unsupported type %s",
                     onnx_type_name(call->packed_type));
@@ -131,6 +137,7 @@ static void dispatch(onnx_call* call) {
         // An f32 form that was made earlier has sizes of its own.
         onnx_guard_inputs(call);
         if (onnx_ok(call)) call->outputs[0] = call->op->handler(call);
+        if (onnx_ok(call) && call->op->finish) finish(call);
     }
 }
 
@@ -140,35 +147,48 @@ static const onnx_call* producer_of(const onnx_call* call) {
     return call->op ? call : NULL;
 }
 
-static void emit_node(onnx_scope* scope, const Onnx__NodeProto* node) {
-    tn_builder* builder = scope->emitter->builder;
-    builder->origin(builder, onnx_node_name(node));
-    onnx_call* call = start_call(scope, node);
+bool onnx_start_operands(onnx_emitter* emitter, size_t input_count, size_t output_count,
+                         onnx_operands* out_operands) {
+    onnx_value* values = onnx_emitter_allocate(emitter, input_count + output_count, sizeof *values);
+    if (!values) return false;
+    *out_operands = (onnx_operands){input_count, output_count, values, values + input_count};
+    return true;
+}
+
+void onnx_emit_node(onnx_scope* scope, const Onnx__NodeProto* node, const onnx_op* stand_in,
+                    const onnx_operands* operands) {
+    onnx_call* call = start_call(scope, node, operands);
     if (!call) return;
+    call->op = stand_in;
     dispatch(call);
     for (uint32_t index = 0; index < call->output_count && onnx_ok(call); index++) {
-        if (!onnx_wants(call, index)) continue;
+        if (!stand_in && !onnx_wants(call, index)) continue;
         const bool made = call->outputs[index] || (index == 0 && call->sequence.items);
         const onnx_call* producer = index == 0 ? producer_of(call) : NULL;
-        const tn_tensor* output = onnx_declared_output(call, index);
-        onnx_define(scope, node->output[index],
-                    (onnx_value){output, producer, .omitted_by = made ? NULL : call});
+        operands->outputs[index] = (onnx_value){onnx_declared_output(call, index), producer,
+                                                .omitted_by = made ? NULL : call, index};
     }
 }
 
-/// The check at open cannot count the turns of a loop, nor follow graphs passed to functions.
-static void emit_nodes(onnx_scope* scope, Onnx__NodeProto* const* nodes, size_t count) {
-    onnx_emitter* emitter = scope->emitter;
-    emitter->node_count += count + 1;
-    if (++emitter->depth > ONNX_MAX_DEPTH || emitter->node_count > TN_MAX_NODES) {
-        tn_build_fail(emitter->builder, TN_UNSUPPORTED,
-                      "the model expands to more than %d nodes or %d levels", TN_MAX_NODES,
-                      ONNX_MAX_DEPTH);
+static void emit_node(onnx_scope* scope, const Onnx__NodeProto* node) {
+    tn_builder* builder = scope->emitter->builder;
+    builder->origin(builder, onnx_node_name(node));
+    onnx_operands operands;
+    if (!onnx_start_operands(scope->emitter, node->n_input, node->n_output, &operands)) return;
+    for (size_t index = 0; index < node->n_input; index++) {
+        if (*node->input[index]) operands.inputs[index] = onnx_look_up(scope, node->input[index]);
     }
+    onnx_emit_node(scope, node, NULL, &operands);
+    for (size_t index = 0; index < node->n_output && is_sound(scope->emitter); index++) {
+        if (*node->output[index]) onnx_define(scope, node->output[index], operands.outputs[index]);
+    }
+}
+
+static void emit_nodes(onnx_scope* scope, Onnx__NodeProto* const* nodes, size_t count) {
+    const onnx_emitter* emitter = scope->emitter;
     for (size_t index = 0; index < count && is_sound(emitter); index++) {
         emit_node(scope, nodes[index]);
     }
-    emitter->depth--;
 }
 
 static void emit_graph(onnx_scope* scope) {
@@ -180,29 +200,15 @@ static void emit_graph(onnx_scope* scope) {
     emit_nodes(scope, graph->node, graph->n_node);
 }
 
-/// The node on which `graph` is written: `call`, or one that passed it to a function as an
-/// attribute. The graph reads the names around that node.
-static const onnx_call* holder_of(const onnx_call* call, const Onnx__GraphProto* graph) {
-    for (const onnx_call* each = call; each; each = each->scope->caller) {
-        for (size_t index = 0; index < each->node->n_attribute; index++) {
-            if (each->node->attribute[index]->g == graph) return each;
-        }
-    }
-    return call;
-}
-
 static bool emit_subgraph(const onnx_call* call, const Onnx__GraphProto* graph,
-                          const tn_tensor* const* inputs, const tn_tensor** out_outputs) {
+                          const tn_tensor** out_outputs) {
     onnx_scope* scope = onnx_scratch(call, 1, sizeof *scope);
     if (!scope) return false;
-    const onnx_scope* outer = holder_of(call, graph)->scope;
+    const onnx_scope* outer = call->scope;
     *scope = *outer;
     scope->outer = outer;
     scope->graph = graph;
     scope->values = (onnx_names){0};
-    for (size_t index = 0; index < graph->n_input; index++) {
-        onnx_define(scope, graph->input[index]->name, (onnx_value){inputs[index]});
-    }
     emit_graph(scope);
     call->builder->origin(call->builder, onnx_node_name(call->node));
     for (size_t index = 0; index < graph->n_output; index++) {
@@ -211,10 +217,14 @@ static bool emit_subgraph(const onnx_call* call, const Onnx__GraphProto* graph,
     return onnx_ok(call);
 }
 
+onnx_emitter onnx_start_emitter(const onnx_model* model, tn_builder* builder) {
+    return (onnx_emitter){
+        model, builder, {.host = model->arena.host}, .emit_subgraph = emit_subgraph};
+}
+
 void onnx_emit_model(tn_source* source, tn_builder* builder) {
     const onnx_model* model = (const onnx_model*)source;
-    onnx_emitter emitter = {
-        model, builder, {.host = model->arena.host}, .emit_subgraph = emit_subgraph};
+    onnx_emitter emitter = onnx_start_emitter(model, builder);
     onnx_scope scope = {&emitter, .graph = model->proto->graph, .opset = model->opset};
     for (uint32_t index = 0; index < source->input_count; index++) {
         onnx_define(&scope, source->inputs[index]->name,

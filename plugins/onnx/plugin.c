@@ -7,6 +7,7 @@
 #include "format/tensor_data.h"
 #include "format/wire.h"
 #include "metadata.h"
+#include "routine/routine.h"
 
 /// Fills in what `info` declares. An output need not declare anything.
 static tn_status declare(const Onnx__ValueInfoProto* info, bool is_input, tn_tensor* out_tensor,
@@ -85,12 +86,14 @@ static tn_status load(onnx_model* model, const tn_model_file* file, tn_message* 
     }
     TN_TRY(onnx_parse(model, file, why));
     TN_TRY(onnx_check_model(model, why));
-    return describe(model, why);
+    TN_TRY(describe(model, why));
+    return onnx_find_routine(model, why);
 }
 
 static void destroy(tn_source* source) {
     onnx_model* model = (onnx_model*)source;
     const tn_host* host = model->arena.host;
+    onnx_arena_release(&model->routine_arena);
     onnx_arena_release(&model->arena);
     host->release(host, model);
 }

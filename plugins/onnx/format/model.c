@@ -27,6 +27,14 @@ const char* onnx_node_name(const Onnx__NodeProto* node) {
     return "";
 }
 
+const Onnx__AttributeProto* onnx_attribute_among(Onnx__AttributeProto* const* attributes,
+                                                 size_t count, const char* name) {
+    for (size_t index = 0; index < count; index++) {
+        if (strcmp(onnx_text(attributes[index]->name), name) == 0) return attributes[index];
+    }
+    return NULL;
+}
+
 onnx_function* onnx_function_of(const onnx_model* model, const Onnx__NodeProto* node) {
     if (model->functions.count == 0) return NULL;
     onnx_op_name name;

@@ -23,6 +23,7 @@ typedef struct onnx_model {
     Onnx__ModelProto* proto;
     int64_t opset;  ///< Of the default domain; 0 if the model does not import it.
     onnx_names functions;
+    onnx_arena routine_arena;  ///< Holds `source.routine`.
 } onnx_model;
 
 /// The newest opset of the default domain whose changes are known here.
@@ -45,6 +46,9 @@ const char* onnx_node_name(const Onnx__NodeProto* node);
 static inline bool onnx_is_internal_attribute(const char* name) {
     return name[0] == '_' && name[1] == '_';
 }
+/// NULL if none has that name.
+const Onnx__AttributeProto* onnx_attribute_among(Onnx__AttributeProto* const* attributes,
+                                                 size_t count, const char* name);
 /// The function that `node` calls, or NULL.
 onnx_function* onnx_function_of(const onnx_model* model, const Onnx__NodeProto* node);
 

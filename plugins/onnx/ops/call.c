@@ -48,14 +48,6 @@ bool onnx_wants(const onnx_call* call, uint32_t index) {
     return index < call->node->n_output && *call->node->output[index];
 }
 
-static const Onnx__AttributeProto* find_attribute(Onnx__AttributeProto* const* attributes,
-                                                  size_t count, const char* name) {
-    for (size_t index = 0; index < count; index++) {
-        if (strcmp(onnx_text(attributes[index]->name), name) == 0) return attributes[index];
-    }
-    return NULL;
-}
-
 const Onnx__AttributeProto* onnx_resolve(const onnx_call* call,
                                          const Onnx__AttributeProto* attribute) {
     if (!attribute || !*onnx_text(attribute->ref_attr_name)) return attribute;
@@ -66,16 +58,17 @@ const Onnx__AttributeProto* onnx_resolve(const onnx_call* call,
     }
     const char* name = attribute->ref_attr_name;
     const Onnx__AttributeProto* given = onnx_resolve(
-        caller, find_attribute(caller->node->attribute, caller->node->n_attribute, name));
+        caller, onnx_attribute_among(caller->node->attribute, caller->node->n_attribute, name));
     const Onnx__FunctionProto* function = call->scope->function->proto;
-    return given ? given
-                 : find_attribute(function->attribute_proto, function->n_attribute_proto, name);
+    return given
+               ? given
+               : onnx_attribute_among(function->attribute_proto, function->n_attribute_proto, name);
 }
 
 const Onnx__AttributeProto* onnx_attribute(const onnx_call* call, const char* name,
                                            Onnx__AttributeProto__AttributeType type) {
-    const Onnx__AttributeProto* attribute =
-        onnx_resolve(call, find_attribute(call->node->attribute, call->node->n_attribute, name));
+    const Onnx__AttributeProto* attribute = onnx_resolve(
+        call, onnx_attribute_among(call->node->attribute, call->node->n_attribute, name));
     if (!attribute) return NULL;
     const bool sound = attribute->type == type &&
                        (type != ONNX_ATTRIBUTE(TENSOR) || attribute->t) &&

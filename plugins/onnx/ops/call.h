@@ -21,6 +21,7 @@ typedef struct onnx_bounds {
 typedef struct onnx_sequence {
     const tn_tensor* const* items;  ///< Not NULL, even if it is empty.
     int64_t count;
+    bool is_optional;  ///< It has one item, or none.
 } onnx_sequence;
 
 /// `inputs`, `producers` and `outputs` have at least this many entries, NULL where absent.

@@ -1,124 +1,80 @@
-// Control flow that is decided at specialisation: one branch is emitted, and loops are unrolled.
+// An If that is decided while its graph is built, and the steps around the bodies of Loop and Scan.
 #include "format/tensor_data.h"
 #include "handlers.h"
 
-/// The graph attribute `name`, if it has these numbers of inputs and outputs; or NULL.
-static const Onnx__GraphProto* graph_of(const onnx_call* call, const char* name, size_t inputs,
-                                        size_t outputs) {
+/// The walk at open has checked that it is there, and fits.
+static const Onnx__GraphProto* graph_of(const onnx_call* call, const char* name) {
     const Onnx__AttributeProto* attribute = onnx_attribute(call, name, ONNX_ATTRIBUTE(GRAPH));
-    const bool fits =
-        attribute && attribute->g->n_input == inputs && attribute->g->n_output == outputs;
-    return onnx_require(call, fits,
-                        "attribute \"%s\" must be a graph of %zu inputs and %zu outputs", name,
-                        inputs, outputs)
-               ? attribute->g
-               : NULL;
+    return attribute ? attribute->g : NULL;
 }
 
 const tn_tensor* onnx_if(onnx_call* call) {
-    const char* branch = onnx_int_of(call, call->inputs[0]) ? "then_branch" : "else_branch";
-    const Onnx__GraphProto* graph = graph_of(call, branch, 0, call->output_count);
-    return graph && call->scope->emitter->emit_subgraph(call, graph, NULL, call->outputs)
+    const Onnx__GraphProto* graph =
+        graph_of(call, onnx_int_of(call, call->inputs[0]) ? "then_branch" : "else_branch");
+    return graph && call->scope->emitter->emit_subgraph(call, graph, call->outputs)
                ? call->outputs[0]
                : NULL;
 }
 
-bool onnx_may_unroll(const onnx_call* call, int64_t steps) {
-    if (steps <= READER_MAX_STEPS) return onnx_ok(call);
-    onnx_refuse(call, "it is unrolled, which is limited to %d steps", READER_MAX_STEPS);
-    return false;
+/// Whether there is a turn `turn`, by the limit and the condition in inputs 0 and 1.
+static const tn_tensor* goes_on(const onnx_call* call, const tn_tensor* turn) {
+    tn_builder* builder = call->builder;
+    const tn_tensor* result =
+        call->inputs[1] ? tn_build_cast(builder, onnx_as_scalar(call, call->inputs[1]), TN_BOOL)
+                        : tn_build_scalar(builder, TN_BOOL, 1);
+    if (!call->inputs[0]) return result;
+    const tn_tensor* limit = tn_build_cast(builder, onnx_as_scalar(call, call->inputs[0]), TN_I64);
+    const tn_tensor* is_within = tn_build_compare(builder, TN_COMPARE_LESS, turn, limit);
+    return tn_is_constant(result) && onnx_int_of(call, result)
+               ? is_within
+               : tn_build_binary(builder, TN_BINARY_AND, result, is_within);
 }
 
-/// The values that one output has had, newest first.
-typedef struct history {
-    const tn_tensor* value;
-    const struct history* earlier;
-} history;
-
-/// A loop's body, with room for its operands.
-typedef struct loop {
-    const Onnx__GraphProto* body;
-    const tn_tensor** inputs;
-    const tn_tensor** outputs;
-    const history** histories;
-    int64_t steps;
-} loop;
-
-static bool start_loop(const onnx_call* call, size_t inputs, size_t outputs, loop* out_loop) {
-    *out_loop = (loop){
-        .body = graph_of(call, "body", inputs, outputs),
-        .inputs = onnx_scratch(call, inputs, sizeof *out_loop->inputs),
-        .outputs = onnx_scratch(call, outputs, sizeof *out_loop->outputs),
-        .histories = onnx_scratch(call, outputs, sizeof *out_loop->histories),
-    };
-    return out_loop->body && out_loop->inputs && out_loop->outputs && out_loop->histories;
+const tn_tensor* onnx_first_turn(onnx_call* call) {
+    const tn_tensor* turn = tn_build_scalar(call->builder, TN_I64, 0);
+    call->outputs[1] = goes_on(call, turn);
+    return turn;
 }
 
-static bool take_step(const onnx_call* call, loop* self) {
-    if (!onnx_may_unroll(call, ++self->steps) ||
-        !call->scope->emitter->emit_subgraph(call, self->body, self->inputs, self->outputs)) {
-        return false;
-    }
-    for (size_t index = 0; index < self->body->n_output; index++) {
-        history* newest = onnx_scratch(call, 1, sizeof *newest);
-        if (!newest) return false;
-        *newest = (history){self->outputs[index], self->histories[index]};
-        self->histories[index] = newest;
-    }
-    return true;
+const tn_tensor* onnx_next_turn(onnx_call* call) {
+    const tn_tensor* turn =
+        tn_build_binary_scalar(call->builder, TN_BINARY_ADD, call->inputs[2], 1);
+    call->outputs[1] = goes_on(call, turn);
+    return turn;
 }
 
-/// All the values of the body's output `index`, along a new axis.
-static const tn_tensor* collect(const onnx_call* call, const loop* self, size_t index, int64_t axis,
-                                bool reverse) {
-    const history* each = self->histories[index];
-    if (!each) return onnx_refuse(call, "a scan output of no steps has no known shape");
-    const tn_tensor** values = onnx_scratch(call, self->steps, sizeof *values);
-    if (!values) return NULL;
-    const uint32_t rank = each->value->rank;
-    for (int64_t age = 0; each; age++, each = each->earlier) {
-        values[reverse ? age : self->steps - 1 - age] = each->value;
-    }
-    return reader_stack(call->builder, self->steps, values, onnx_axis(call, axis, rank + 1));
+/// A body may declare its turn or its condition as a vector of one element.
+const tn_tensor* onnx_body_input(onnx_call* call) {
+    const Onnx__GraphProto* body = graph_of(call, "body");
+    if (!body) return NULL;
+    const tn_tensor* x =
+        call->inputs[0] ? call->inputs[0] : tn_build_scalar(call->builder, TN_BOOL, 1);
+    const Onnx__TypeProto__Tensor* type = onnx_tensor_type(body->input[call->op->variant]);
+    return type && type->shape && type->shape->n_dim ? reader_along_axis(call->builder, x, 0, 1)
+                                                     : x;
 }
 
-/// A body may declare its step or its condition as a vector of one element.
-static const tn_tensor* as_declared(const onnx_call* call, const tn_tensor* x,
-                                    const Onnx__ValueInfoProto* info) {
-    const Onnx__TypeProto__Tensor* type = onnx_tensor_type(info);
-    if (!type || !type->shape) return x;
-    return type->shape->n_dim ? reader_along_axis(call->builder, x, 0, 1) : onnx_as_scalar(call, x);
+/// What a loop of no turns collects: the body's declared shape, with 0 for an open size, as in ONNX
+/// Runtime.
+const tn_tensor* onnx_no_rows(onnx_call* call) {
+    const Onnx__GraphProto* body = call->op->variant < 0 ? NULL : graph_of(call, "body");
+    const Onnx__TypeProto__Tensor* type =
+        body ? onnx_tensor_type(body->output[call->op->variant]) : NULL;
+    const size_t rank = type && type->shape ? type->shape->n_dim : 0;
+    if (!onnx_fits_rank(call, rank + 1)) return NULL;
+    int64_t dims[TN_MAX_RANK] = {0};
+    for (size_t axis = 0; axis < rank; axis++) {
+        const Onnx__TensorShapeProto__Dimension* dim = type->shape->dim[axis];
+        const bool fixed = dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE;
+        dims[axis + 1] = fixed && dim->dim_value > 0 ? dim->dim_value : 0;
+    }
+    const tn_dtype dtype = type ? onnx_dtype(type->elem_type) : 0;
+    return tn_build_constant(call->builder, dtype ? dtype : TN_F32, (uint32_t)rank + 1, dims, "");
 }
 
-/// The node's inputs are the limit, the condition and the carried values. The body's are the step,
-/// the condition and those; its outputs are the condition, those and what is collected.
-const tn_tensor* onnx_loop(onnx_call* call) {
-    const uint32_t carried = call->input_count > 2 ? call->input_count - 2 : 0;
-    loop self;
-    if (!onnx_require(call, call->output_count >= carried,
-                      "it has fewer outputs than it carries") ||
-        !start_loop(call, carried + 2, call->output_count + 1, &self)) {
-        return NULL;
-    }
-    for (uint32_t index = 2; index < carried + 2; index++) {
-        if (!onnx_require_input(call, index)) return NULL;
-        self.inputs[index] = call->inputs[index];
-    }
-    const int64_t limit = call->inputs[0] ? onnx_int_of(call, call->inputs[0]) : INT64_MAX;
-    // The body may break the loop even if the node has no condition, as in ONNX Runtime.
-    self.inputs[1] = call->inputs[1] ? call->inputs[1] : tn_build_scalar(call->builder, TN_BOOL, 1);
-    while (self.steps < limit && onnx_int_of(call, self.inputs[1])) {
-        const tn_tensor* step = tn_build_scalar(call->builder, TN_I64, (double)self.steps);
-        self.inputs[0] = as_declared(call, step, self.body->input[0]);
-        self.inputs[1] = as_declared(call, self.inputs[1], self.body->input[1]);
-        if (!take_step(call, &self)) return NULL;
-        memcpy(self.inputs + 1, self.outputs, (carried + 1) * sizeof *self.inputs);
-    }
-    for (uint32_t index = 0; index < call->output_count; index++) {
-        call->outputs[index] =
-            index < carried ? self.inputs[index + 2] : collect(call, &self, index + 1, 0, false);
-    }
-    return call->outputs[0];
+const tn_tensor* onnx_as_row(onnx_call* call) {
+    if (!onnx_fits_rank(call, call->inputs[0]->rank + 1)) return NULL;
+    return reader_insert_axis(call->builder, call->inputs[0], 0);
 }
 
 static int64_t entry_or_zero(const onnx_call* call, const char* name, size_t index) {
@@ -129,45 +85,40 @@ static int64_t entry_or_zero(const onnx_call* call, const char* name, size_t ind
                : 0;
 }
 
-static uint32_t scan_axis(const onnx_call* call, uint32_t carried, uint32_t index) {
-    return onnx_axis(call, entry_or_zero(call, "scan_input_axes", index),
-                     call->inputs[carried + index]->rank);
+static uint32_t scan_axis(const onnx_call* call, const tn_tensor* x, size_t index) {
+    return onnx_axis(call, entry_or_zero(call, "scan_input_axes", index), x->rank);
 }
 
-const tn_tensor* onnx_scan(onnx_call* call) {
-    if (call->opset < 9) return onnx_refuse(call, "opsets before 9 are not supported");
-    for (uint32_t index = 0; index < call->input_count; index++) {
-        if (!onnx_require_input(call, index)) return NULL;
+const tn_tensor* onnx_scan_length(onnx_call* call) {
+    const tn_size length = call->inputs[0]->dims[scan_axis(call, call->inputs[0], 0)];
+    for (uint32_t index = 1; index < call->input_count; index++) {
+        const tn_tensor* x = call->inputs[index];
+        onnx_require(call,
+                     tn_size_equals(call->builder, x->dims[scan_axis(call, x, index)], length),
+                     "the scan inputs differ in length");
     }
-    const uint32_t scanned = onnx_positive(call, "num_scan_inputs");
-    const uint32_t carried = call->input_count - scanned;
-    loop self;
-    if (!onnx_require(call, scanned <= call->input_count && call->output_count >= carried,
-                      "attribute \"num_scan_inputs\" does not fit its operands") ||
-        !start_loop(call, call->input_count, call->output_count, &self)) {
-        return NULL;
+    return reader_size_scalar(call->builder, TN_I64, length);
+}
+
+const tn_tensor* onnx_scan_element(onnx_call* call) {
+    tn_builder* builder = call->builder;
+    const tn_tensor* x = call->inputs[0];
+    const tn_tensor* turn = call->inputs[1];
+    const uint32_t axis = scan_axis(call, x, call->op->variant);
+    if (entry_or_zero(call, "scan_input_directions", call->op->variant)) {
+        const tn_size last = tn_size_difference(builder, x->dims[axis], 1);
+        turn = tn_build_binary(builder, TN_BINARY_SUB, reader_size_scalar(builder, TN_I64, last),
+                               turn);
     }
-    memcpy(self.inputs, call->inputs, carried * sizeof *self.inputs);
-    const tn_size length = call->inputs[carried]->dims[scan_axis(call, carried, 0)];
-    const int64_t steps = call->builder->guard(call->builder, length);
-    while (self.steps < steps) {
-        for (uint32_t index = 0; index < scanned; index++) {
-            const tn_tensor* x = call->inputs[carried + index];
-            const uint32_t axis = scan_axis(call, carried, index);
-            const bool reverse = entry_or_zero(call, "scan_input_directions", index);
-            onnx_require(call, tn_size_equals(call->builder, x->dims[axis], steps),
-                         "the scan inputs differ in length");
-            self.inputs[carried + index] =
-                reader_pick(call->builder, x, axis, reverse ? steps - 1 - self.steps : self.steps);
-        }
-        if (!take_step(call, &self)) return NULL;
-        memcpy(self.inputs, self.outputs, carried * sizeof *self.inputs);
+    return tn_build_gather(builder, x, turn, (int32_t)axis);
+}
+
+const tn_tensor* onnx_scan_output(onnx_call* call) {
+    const tn_tensor* rows = call->inputs[0];
+    if (entry_or_zero(call, "scan_output_directions", call->op->variant)) {
+        const tn_reverse_desc first = {sizeof first, 1};
+        rows = tn_build_op(call->builder, TN_OP_REVERSE, &first, 1, &rows);
     }
-    memcpy(call->outputs, self.inputs, carried * sizeof *self.inputs);
-    for (uint32_t index = carried; index < call->output_count; index++) {
-        call->outputs[index] =
-            collect(call, &self, index, entry_or_zero(call, "scan_output_axes", index - carried),
-                    entry_or_zero(call, "scan_output_directions", index - carried));
-    }
-    return call->outputs[0];
+    const int64_t axis = entry_or_zero(call, "scan_output_axes", call->op->variant);
+    return onnx_move_axis(call, rows, 0, onnx_axis(call, axis, rows->rank));
 }

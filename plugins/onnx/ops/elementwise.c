@@ -167,7 +167,11 @@ const tn_tensor* onnx_is_inf(onnx_call* call) {
 }
 
 const tn_tensor* onnx_identity(onnx_call* call) {
-    return call->inputs[0];
+    if (call->inputs[0] || !call->producers[0]) {
+        return onnx_require_input(call, 0) ? call->inputs[0] : NULL;
+    }
+    call->sequence = call->producers[0]->sequence;
+    return NULL;
 }
 
 const tn_tensor* onnx_dropout(onnx_call* call) {

@@ -38,9 +38,12 @@ onnx_handler onnx_non_zero, onnx_constant, onnx_constant_of_shape, onnx_shape, o
     onnx_range, onnx_eye_like;
 
 // control_flow.c
-onnx_handler onnx_if, onnx_loop, onnx_scan;
-/// Refuses more than `READER_MAX_STEPS`. True if it does not, and nothing has failed before.
-bool onnx_may_unroll(const onnx_call* call, int64_t steps);
+onnx_handler onnx_if;
+enum { ONNX_LOOP, ONNX_SCAN };
+/// Parts of a loop. The turns take its limit and its condition, and give the turn and whether there
+/// is one. The variant of the others is the index of a body's, or a scan's, input or output.
+onnx_handler onnx_first_turn, onnx_next_turn, onnx_body_input, onnx_no_rows, onnx_as_row,
+    onnx_scan_length, onnx_scan_element, onnx_scan_output;
 
 // convolution.c
 onnx_handler onnx_conv, onnx_conv_transpose, onnx_causal_conv;
@@ -94,6 +97,10 @@ bool onnx_cut(const onnx_call* call, const tn_tensor* x, uint32_t axis, onnx_int
 onnx_handler onnx_softmax, onnx_batch_norm, onnx_instance_norm, onnx_layer_norm, onnx_skip_norm,
     onnx_group_norm, onnx_mean_variance_norm, onnx_lp_norm, onnx_lrn;
 
+// packed_sequences.c
+onnx_handler onnx_pack_sequence, onnx_packed_length, onnx_packed_row, onnx_packed_item,
+    onnx_packed_insert, onnx_packed_erase, onnx_rows_to_join, onnx_joined_rows;
+
 // pooling.c
 onnx_handler onnx_pool, onnx_lp_pool, onnx_global_pool, onnx_global_lp_pool, onnx_max_unpool,
     onnx_col2im;
@@ -136,7 +143,8 @@ onnx_handler onnx_resize;
 
 // sequences.c
 onnx_handler onnx_sequence_construct, onnx_sequence_length, onnx_sequence_at, onnx_sequence_insert,
-    onnx_sequence_erase, onnx_concat_from_sequence, onnx_split_to_sequence;
+    onnx_sequence_erase, onnx_concat_from_sequence, onnx_split_to_sequence, onnx_optional,
+    onnx_has_element, onnx_optional_element;
 
 // signal.c
 onnx_handler onnx_cosine_window, onnx_dft, onnx_stft;

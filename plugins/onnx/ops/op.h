@@ -33,9 +33,9 @@ typedef enum onnx_halves {
 } onnx_halves;
 
 typedef struct onnx_op {
-    const char* name;  ///< "DOMAIN.OP" outside the default domain.
-    onnx_handler* handler;
-    int32_t variant;  ///< For a handler that serves several ops.
+    const char* name;       ///< "DOMAIN.OP" outside the default domain.
+    onnx_handler* handler;  ///< NULL for Loop and Scan, which are always regions.
+    int32_t variant;        ///< For a handler that serves several ops.
     uint8_t min_inputs;
     uint8_t max_inputs;
     const char* attributes;  ///< Those of any opset, with spaces between. Others are refused.
@@ -50,7 +50,11 @@ typedef struct onnx_op {
     /// read the count as a size, and gives the op's outputs.
     onnx_handler* finish;
     uint8_t parts;
+    bool reads_only_shapes;
     bool is_random;  ///< Its result is no constant, although its inputs are.
 } onnx_op;
+
+/// Follows the name and the handler of an op that does a part of a node's work, in a routine.
+#define ONNX_PART .max_inputs = ONNX_ANY_OPTIONAL, .halves = ONNX_DECLARED, .takes_symbols = true
 
 #endif

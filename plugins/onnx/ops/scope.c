@@ -25,11 +25,6 @@ void* onnx_emitter_allocate(onnx_emitter* emitter, size_t count, size_t size) {
 
 void onnx_define(onnx_scope* scope, const char* name, onnx_value value) {
     name = onnx_text(name);
-    // Of two initializers with one name, the later counts, as in ONNX Runtime.
-    if (!value.initializer && onnx_names_find(&scope->values, name)) {
-        tn_build_fail(scope->emitter->builder, TN_INVALID, "\"%s\" is given a value twice", name);
-        return;
-    }
     onnx_value* kept = onnx_emitter_allocate(scope->emitter, 1, sizeof *kept);
     if (!kept) return;
     *kept = value;

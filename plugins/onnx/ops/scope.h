@@ -13,6 +13,7 @@ typedef struct onnx_value {
     const Onnx__TensorProto* initializer;  ///< Becomes `tensor` when it is first read.
     /// Set for an optional output that this call does not compute. Reading it is refused.
     const onnx_call* omitted_by;
+    uint32_t omitted_output;
 } onnx_value;
 
 typedef struct onnx_emitter {
@@ -20,15 +21,13 @@ typedef struct onnx_emitter {
     tn_builder* builder;
     onnx_arena scratch;
     size_t scratch_bytes;
-    uint32_t depth;
-    size_t node_count;
     struct onnx_wide_form* wide_forms;  ///< By tensor id; see halves.h.
     size_t wide_form_count;
     struct onnx_memo_entry* memo;  ///< The newest; see memo.h.
-    /// Emits a graph that is an attribute of `call`, which gives an input and takes an output for
-    /// each of the graph's. False on failure.
+    /// Emits a graph that is an attribute of `call`, which takes an output for each of the
+    /// graph's. False on failure.
     bool (*emit_subgraph)(const onnx_call* call, const Onnx__GraphProto* graph,
-                          const tn_tensor* const* inputs, const tn_tensor** out_outputs);
+                          const tn_tensor** out_outputs);
 } onnx_emitter;
 
 /// The names of one graph, or of one call of a function.
@@ -46,7 +45,7 @@ typedef struct onnx_scope {
 /// A zeroed array that lives until the graph is emitted; NULL, with an error, on failure.
 void* onnx_emitter_allocate(onnx_emitter* emitter, size_t count, size_t size);
 
-/// Adds `name`, which is borrowed. Only an initializer may replace one of `scope` itself.
+/// Adds or replaces `name`, which is borrowed.
 void onnx_define(onnx_scope* scope, const char* name, onnx_value value);
 /// Searches from `scope` outwards. All NULL, with an error, if `name` is not there.
 onnx_value onnx_look_up(const onnx_scope* scope, const char* name);

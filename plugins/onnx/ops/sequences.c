@@ -1,5 +1,5 @@
-// Sequences of tensors, as exporters use them for lists: within one graph, and with positions that
-// are known at specialisation. A sequence has no tensor; it is kept by the call that made it.
+// Sequences and optionals within one stage, with positions that are known while it is built. Such a
+// sequence has no tensor; it is kept by the call that made it.
 #include "handlers.h"
 
 /// Makes the call's result a sequence of `count` tensors, to be filled in. NULL on failure.
@@ -14,7 +14,8 @@ static const tn_tensor** start_sequence(onnx_call* call, int64_t count) {
 static bool given_sequence(const onnx_call* call, onnx_sequence* out_sequence) {
     const onnx_call* producer = call->producers[0];
     *out_sequence = producer ? producer->sequence : (onnx_sequence){0};
-    return onnx_require(call, out_sequence->items, "input 0 is no sequence");
+    return onnx_require(call, out_sequence->items && !out_sequence->is_optional,
+                        "input 0 is no sequence");
 }
 
 /// The position at input `index`, from 0 to `last`, which is the default; -1 on failure.
@@ -107,4 +108,29 @@ const tn_tensor* onnx_split_to_sequence(onnx_call* call) {
         items[index] = onnx_remove_axis(call, items[index], axis);
     }
     return NULL;
+}
+
+const tn_tensor* onnx_optional(onnx_call* call) {
+    const bool is_given = call->inputs[0] || call->producers[0];
+    const tn_tensor** items = start_sequence(call, is_given);
+    if (items && is_given && onnx_require_input(call, 0)) items[0] = call->inputs[0];
+    call->sequence.is_optional = true;
+    return NULL;
+}
+
+const tn_tensor* onnx_has_element(onnx_call* call) {
+    const onnx_call* producer = call->inputs[0] ? NULL : call->producers[0];
+    const bool has_one =
+        call->inputs[0] ||
+        (producer && (!producer->sequence.is_optional || producer->sequence.count));
+    return tn_build_scalar(call->builder, TN_BOOL, has_one);
+}
+
+/// What is no optional is its own element.
+const tn_tensor* onnx_optional_element(onnx_call* call) {
+    const onnx_call* producer = call->inputs[0] ? NULL : call->producers[0];
+    if (!producer || !producer->sequence.is_optional) return onnx_identity(call);
+    return onnx_require(call, producer->sequence.count, "the optional is empty")
+               ? producer->sequence.items[0]
+               : NULL;
 }

@@ -1,5 +1,6 @@
 #include "shapes.h"
 
+#include "layers.h"
 #include "memo.h"
 
 bool onnx_require_size(const onnx_call* call, const char* what, int64_t value, int64_t min) {
@@ -14,6 +15,12 @@ bool onnx_require_range(const onnx_call* call, const char* what, tn_size size, i
         return onnx_require_size(call, what, builder->guard(builder, size), min);
     }
     return onnx_ok(call);
+}
+
+bool onnx_may_unroll(const onnx_call* call, int64_t steps) {
+    if (steps <= READER_MAX_STEPS) return onnx_ok(call);
+    onnx_refuse(call, "it is unrolled, which is limited to %d steps", READER_MAX_STEPS);
+    return false;
 }
 
 bool onnx_fits_rank(const onnx_call* call, size_t rank) {

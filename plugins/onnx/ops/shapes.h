@@ -21,6 +21,9 @@ bool onnx_require_size(const onnx_call* call, const char* what, int64_t value, i
 /// The same for a size that may be symbolic.
 bool onnx_require_range(const onnx_call* call, const char* what, tn_size size, int64_t min);
 
+/// Refuses more than `READER_MAX_STEPS`. True if it does not, and nothing has failed before.
+bool onnx_may_unroll(const onnx_call* call, int64_t steps);
+
 /// Refuses a rank over `TN_MAX_RANK`. True if it does not, and nothing has failed before.
 bool onnx_fits_rank(const onnx_call* call, size_t rank);
 
