@@ -1,6 +1,5 @@
 // Ops that make a tensor from attributes and shapes.
 #include <math.h>
-#include <tenon/kit/indexing.h>
 
 #include "float_sizes.h"
 #include "format/tensor_data.h"
@@ -113,23 +112,4 @@ const tn_tensor* onnx_eye_like(onnx_call* call) {
         onnx_compare_scalar(call, TN_COMPARE_EQUAL, onnx_diagonals(call, x->dims[0], x->dims[1]),
                             (double)onnx_int(call, "k", 0));
     return tn_build_cast(call->builder, on_diagonal, onnx_type(call, "dtype", x->dtype));
-}
-
-/// Of a constant only: before Range existed, exporters counted with NonZero of a row of ones.
-const tn_tensor* onnx_non_zero(onnx_call* call) {
-    const tn_tensor* x = call->inputs[0];
-    if (!tn_is_constant(x)) return onnx_refuse(call, "data-dependent shapes are not supported");
-    const onnx_ints flags = onnx_ints_of(call, tn_build_cast(call->builder, x, TN_BOOL));
-    int64_t count = 0;
-    for (size_t index = 0; index < flags.count; index++) count += flags.at[index];
-    int64_t* places = onnx_scratch(call, count, x->rank * sizeof *places);
-    if (!places) return NULL;
-    tn_index place = {{0}};
-    for (size_t index = 0, found = 0; index < flags.count; index++, tn_index_next(&place, x)) {
-        if (!flags.at[index]) continue;
-        for (uint32_t axis = 0; axis < x->rank; axis++)
-            places[axis * count + found] = place.at[axis];
-        found++;
-    }
-    return tn_build_constant(call->builder, TN_I64, ONNX_DIMS(x->rank, count), places);
 }

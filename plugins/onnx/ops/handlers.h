@@ -34,7 +34,7 @@ onnx_handler onnx_rotary, onnx_contrib_rotary;
 onnx_handler onnx_matmul_n_bits, onnx_block_gather;
 
 // constants.c
-onnx_handler onnx_non_zero, onnx_constant, onnx_constant_of_shape, onnx_shape, onnx_size,
+onnx_handler onnx_constant, onnx_constant_of_shape, onnx_shape, onnx_size,
     onnx_range, onnx_eye_like;
 
 // control_flow.c
@@ -140,6 +140,10 @@ onnx_handler onnx_reshape, onnx_flatten, onnx_squeeze, onnx_unsqueeze, onnx_tran
 
 // resize.c
 onnx_handler onnx_resize;
+
+// selection.c
+onnx_handler onnx_non_zero, onnx_compress, onnx_unique, onnx_nms;
+onnx_handler onnx_finish_non_zero, onnx_finish_compress, onnx_finish_unique, onnx_finish_nms;
 
 // sequences.c
 onnx_handler onnx_sequence_construct, onnx_sequence_length, onnx_sequence_at, onnx_sequence_insert,

@@ -52,6 +52,7 @@
 #define AT_BOTH(a, b) .value_inputs = 1 << (a) | 1 << (b)
 #define FROM(first, last) .value_inputs = (2 << (last)) - (1 << (first))
 #define SHAPES .reads_only_shapes = true
+#define THEN(name, count) .finish = onnx_finish_##name, .parts = (count)
 #define SYM .takes_symbols = true
 
 /// In the order of `strcmp`, one row a line: docs/reader-ops.md is generated from them.
@@ -86,6 +87,7 @@ static const onnx_op ops[] = {
     {"CenterCropPad", onnx_center_crop_pad, 0, 2, 2, "axes", AT(1), SYM},
     {"Clip", onnx_clip, 0, 1, 3, "min max", EXACT, SYM},
     {"Col2Im", onnx_col2im, 0, 3, 3, "dilations pads strides", FROM(1, 2), SYM},
+    {"Compress", onnx_compress, 0, 2, 2, "axis", DECLARED, THEN(compress, 3), SYM},
     {"Concat", onnx_concat, 0, 1, ONNX_ANY, "axis", ONNX_JOINING, EXACT, SYM},
     {"ConcatFromSequence", onnx_concat_from_sequence, 0, 0, 1, "axis new_axis", SYM},
     {"Constant", onnx_constant, 0, 0, 0, VALUES, SYM},
@@ -162,7 +164,8 @@ static const onnx_op ops[] = {
     {"Mul", onnx_binary, TN_BINARY_MUL, 2, 2, "", ONNX_ARITHMETIC, SYM},
     {"Neg", onnx_unary, TN_UNARY_NEG, 1, 1, "", ONNX_MAPPING, SYM},
     {"NegativeLogLikelihoodLoss", onnx_loss, 0, 2, 3, "ignore_index reduction", SYM},
-    {"NonZero", onnx_non_zero, 0, 1, 1, ""},
+    {"NonMaxSuppression", onnx_nms, 0, 2, 5, "center_point_box", AT(2), THEN(nms, 2), SYM},
+    {"NonZero", onnx_non_zero, 0, 1, 1, "", DECLARED, THEN(non_zero, 4), SYM},
     {"Not", onnx_unary, TN_UNARY_NOT, 1, 1, "", SYM},
     {"OneHot", onnx_one_hot, 0, 3, 3, "axis", DECLARED, AT(1), SYM},
     {"Optional", onnx_optional, 0, 0, 1, "type", DECLARED, SYM},
@@ -237,6 +240,7 @@ static const onnx_op ops[] = {
     {"TopK", onnx_top_k, 0, 1, 2, "axis k largest sorted", AT(1), SYM},
     {"Transpose", onnx_transpose, 0, 1, 1, "perm", ONNX_MOVING, EXACT, SYM},
     {"Trilu", onnx_trilu, 0, 1, 2, "upper", SYM},
+    {"Unique", onnx_unique, 0, 1, 1, "axis sorted", DECLARED, THEN(unique, 5), SYM},
     {"Unsqueeze", onnx_unsqueeze, 0, 1, 2, "axes", ONNX_MOVING, EXACT, AT(1), SYM},
     {"Upsample", onnx_resize, 1, 1, 2, "mode scales", ONNX_MOVING, AT(1), SYM},
     {"Where", onnx_where, 0, 3, 3, "", SYM},

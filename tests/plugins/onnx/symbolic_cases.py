@@ -442,9 +442,16 @@ def control_flow():
     yield sized(parts, node("SequenceAt", "parts one"), x="3 n m")
 
 
-def given_numbers():
+def selection():
+    yield one("NonZero", "bool n m", graphs=2)
+    yield one("Compress", "n m", "bool m", axis=1, graphs=2)
+    yield one("Unique", "i64 n m", outputs="y i j k", graphs=2)
+    yield one("NonMaxSuppression", "1 n 4", "1 m n", ints(3), floats(0.2), graphs=2)
     ones = node("ConstantOfShape", "n", "ones", value=numpy_helper.from_array(ints(1)))
-    yield sized(ones, node("NonZero", "ones"), graphs=EACH)
+    yield sized(ones, node("NonZero", "ones"), graphs=2)
+
+
+def given_numbers():
     for kind in ("Hann", "Hamming", "Blackman"):
         yield sized(node(f"{kind}Window", "rows"), graphs=EACH)
 
@@ -452,5 +459,5 @@ def given_numbers():
 # For a case that needs the numbers, and so may take a graph for each shape.
 EACH = 99
 GROUPS = [elementwise, shapes, movement, reductions, products, windows, resizing, attention]
-GROUPS += [quantized, control_flow, given_numbers]
+GROUPS += [quantized, control_flow, selection, given_numbers]
 CASES = [case for group in GROUPS for case in group()]
