@@ -2,7 +2,7 @@
 #include "graph/sizes/algebra.h"
 
 /// Whether `node` gives its first input back, given that the two have one shape and type.
-static bool is_identity(const tn_node* node) {
+static bool is_identity(const tn_dag* dag, const tn_node* node) {
     const uint32_t rank = node->outputs[0]->rank;
     switch (node->op) {
         case TN_OP_RESHAPE:
@@ -20,6 +20,11 @@ static bool is_identity(const tn_node* node) {
         case TN_OP_SLICE:
             for (uint32_t axis = 0; axis < rank; axis++) {
                 if (node->slice->begin[axis] != 0) return false;
+                // Nor will a list stay full that is trimmed to a count from the data.
+                const tn_size size = node->slice->size[axis];
+                const tn_size_entry* entry = tn_size_entry_of(&dag->sizes, size);
+                const bool is_count = entry && entry->kind == TN_ENTRY_ELEMENT;
+                if (is_count && size != node->inputs[0]->dims[axis]) return false;
             }
             return true;
         default: return false;
@@ -30,7 +35,7 @@ static bool drop_identity(tn_dag* dag, tn_vertex* vertex) {
     const tn_node* node = &vertex->node;
     const tn_tensor* x = tn_node_input(node, 0);
     if (!x || node->output_count != 1 || !tn_same_type(x, node->outputs[0])) return false;
-    if (!is_identity(node) || !tn_dims_match(dag, x, node->outputs[0])) return false;
+    if (!is_identity(dag, node) || !tn_dims_match(dag, x, node->outputs[0])) return false;
     return tn_replace_output(vertex, 0, x);
 }
 

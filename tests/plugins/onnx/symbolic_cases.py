@@ -443,15 +443,16 @@ def control_flow():
 
 
 def selection():
+    """One graph counts, and a second trims."""
     yield one("NonZero", "bool n m", graphs=2)
     yield one("Compress", "n m", "bool m", axis=1, graphs=2)
     yield one("Unique", "i64 n m", outputs="y i j k", graphs=2)
     yield one("NonMaxSuppression", "1 n 4", "1 m n", ints(3), floats(0.2), graphs=2)
-    ones = node("ConstantOfShape", "n", "ones", value=numpy_helper.from_array(ints(1)))
-    yield sized(ones, node("NonZero", "ones"), graphs=2)
 
 
 def given_numbers():
+    ones = node("ConstantOfShape", "n", "ones", value=numpy_helper.from_array(ints(1)))
+    yield sized(ones, node("NonZero", "ones"), graphs=EACH)
     for kind in ("Hann", "Hamming", "Blackman"):
         yield sized(node(f"{kind}Window", "rows"), graphs=EACH)
 

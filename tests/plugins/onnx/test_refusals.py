@@ -14,7 +14,7 @@ INPUTS = {"x": real(1, 2, 4, 4)}
 
 def test_every_unknown_op_is_named_at_once(tmp_path):
     branches = {
-        "then_branch": graph_of([node("NonZero", "x", "t", name="inside")], outputs="t"),
+        "then_branch": graph_of([node("Invent", "x", "t", name="inside")], outputs="t"),
         "else_branch": graph_of([node("Neg", "x", "e")], outputs="e"),
     }
     nodes = [
@@ -27,7 +27,7 @@ def test_every_unknown_op_is_named_at_once(tmp_path):
     message = refusal(model_of(nodes, INPUTS), tmp_path)
     for words in ['Frobnicate (node "first" and 1 more)', 'acme.Twist (node "unnamed")']:
         assert words in message
-    assert 'NonZero (node "inside")' in message
+    assert 'Invent (node "inside")' in message
 
 
 def test_an_rnn_whose_input_does_not_fit_its_weights_is_refused(tmp_path):
