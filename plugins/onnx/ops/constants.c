@@ -94,15 +94,45 @@ static tn_size range_length(const onnx_call* call) {
     return whole_range_length(call, operands);
 }
 
-const tn_tensor* onnx_range(onnx_call* call) {
-    const tn_size length = range_length(call);
+static const tn_tensor* range_of(const onnx_call* call, tn_size length, const tn_tensor* start,
+                                 const tn_tensor* step) {
     if (!onnx_require(call, length != -1 && !tn_size_is_less(call->builder, ONNX_MAX_SIZE, length),
                       "start, limit and delta must give at most %d elements", ONNX_MAX_SIZE)) {
         return NULL;
     }
     const tn_shape_desc shape = tn_shape_desc_of(ONNX_DIMS(length));
-    const tn_tensor* inputs[] = {call->inputs[0], call->inputs[2]};
+    const tn_tensor* inputs[] = {start, step};
     return tn_build_op(call->builder, TN_OP_RANGE, &shape, 2, inputs);
+}
+
+const tn_tensor* onnx_range(onnx_call* call) {
+    return range_of(call, range_length(call), call->inputs[0], call->inputs[2]);
+}
+
+const tn_tensor* onnx_range_bounds(onnx_call* call) {
+    tn_builder* builder = call->builder;
+    call->outputs[1] = call->inputs[1];
+    call->outputs[2] = call->inputs[2];
+    if (!tn_dtype_is_float(call->inputs[0]->dtype)) return call->inputs[0];
+    const tn_tensor* wide[3];
+    for (uint32_t index = 0; index < TN_COUNT(wide); index++) {
+        wide[index] = tn_build_cast(builder, call->inputs[index], TN_F64);
+    }
+    const tn_tensor* steps = tn_build_binary(
+        builder, TN_BINARY_DIV, tn_build_binary(builder, TN_BINARY_SUB, wide[1], wide[0]), wide[2]);
+    // NaN, and a step of 0, count as too many.
+    const tn_tensor* is_sound = tn_build_binary(
+        builder, TN_BINARY_AND, onnx_compare_scalar(call, TN_COMPARE_LESS_EQUAL, steps, ONNX_MAX_SIZE),
+        onnx_compare_scalar(call, TN_COMPARE_NOT_EQUAL, wide[2], 0));
+    steps = tn_build_unary(builder, TN_UNARY_CEIL, tn_build_binary_scalar(builder, TN_BINARY_MAX, steps, 0));
+    steps = tn_build_select(builder, is_sound, steps, tn_build_scalar(builder, TN_F64, ONNX_MAX_SIZE + 1));
+    call->outputs[1] = tn_build_cast(builder, steps, TN_I64);
+    call->outputs[2] = tn_build_scalar(builder, TN_I64, 1);
+    return tn_build_scalar(builder, TN_I64, 0);
+}
+
+const tn_tensor* onnx_bounded_range(onnx_call* call) {
+    return range_of(call, whole_range_length(call, call->inputs), call->inputs[3], call->inputs[4]);
 }
 
 const tn_tensor* onnx_eye_like(onnx_call* call) {

@@ -47,8 +47,9 @@ const tn_tensor* onnx_next_turn(onnx_call* call) {
 const tn_tensor* onnx_body_input(onnx_call* call) {
     const Onnx__GraphProto* body = graph_of(call, "body");
     if (!body) return NULL;
-    const tn_tensor* x =
-        call->inputs[0] ? call->inputs[0] : tn_build_scalar(call->builder, TN_BOOL, 1);
+    const tn_tensor* x = call->inputs[0];
+    // In a first turn they are 0 and true.
+    if (!x) x = tn_build_scalar(call->builder, call->op->variant ? TN_BOOL : TN_I64, call->op->variant);
     const Onnx__TypeProto__Tensor* type = onnx_tensor_type(body->input[call->op->variant]);
     return type && type->shape && type->shape->n_dim ? reader_along_axis(call->builder, x, 0, 1)
                                                      : x;
@@ -70,6 +71,14 @@ const tn_tensor* onnx_no_rows(onnx_call* call) {
     }
     const tn_dtype dtype = type ? onnx_dtype(type->elem_type) : 0;
     return tn_build_constant(call->builder, dtype ? dtype : TN_F32, (uint32_t)rank + 1, dims, "");
+}
+
+const tn_tensor* onnx_no_rows_like(onnx_call* call) {
+    const tn_tensor* row = onnx_as_row(call);
+    if (!row) return NULL;
+    tn_shape_desc shape = tn_shape_desc_of(row->rank, row->dims);
+    shape.dims[0] = 0;
+    return onnx_filled(call, row->dtype, 0, shape.rank, shape.dims);
 }
 
 const tn_tensor* onnx_as_row(onnx_call* call) {

@@ -1,5 +1,6 @@
 // If, Loop and Scan as regions. An If that shapes or a few given integers decide stays in its
 // stage, which is then built for the branch that is taken.
+#include "format/tensor_data.h"
 #include "ops/handlers.h"
 #include "walk.h"
 
@@ -243,11 +244,54 @@ static void make_rows(onnx_schedule* s, size_t carried, onnx_wire** results) {
     }
 }
 
-/// The node's inputs are the limit, the condition and the carried values. The body's are the turn,
-/// the condition and those; its outputs are the condition, those and what is collected.
-void onnx_walk_loop(onnx_schedule* s, onnx_wire** inputs, onnx_wire** outputs) {
+/// The body's inputs are the turn, the condition and the carried values. Its outputs are the
+/// condition, those and what is collected.
+static onnx_wire** walk_body(onnx_schedule* s, onnx_subgraph body, onnx_wire* turn,
+                             onnx_wire* const* carried) {
     // It is a reshape, and so stays an integer that the stage follows.
     static const onnx_op body_input = {"Reshape", onnx_body_input, ONNX_PART};
+    onnx_wire** inputs = onnx_reserve(s, body.graph->n_input, sizeof *inputs);
+    inputs[0] = *onnx_add_part(s, &body_input, 0, ONNX_WIRES(turn), 1);
+    inputs[1] = *onnx_add_part(s, &body_input, 1, 0, NULL, 1);
+    for (size_t index = 2; index < body.graph->n_input; index++) inputs[index] = carried[index - 2];
+    return onnx_walk_graph(s, body, inputs);
+}
+
+static bool declares_rows(const Onnx__GraphProto* body) {
+    for (size_t index = body->n_input - 1; index < body->n_output; index++) {
+        const Onnx__TypeProto__Tensor* type = onnx_tensor_type(body->output[index]);
+        if (!type || !type->shape) return false;
+    }
+    return true;
+}
+
+/// After no turns, the empty outputs get the shapes that a first turn would have collected. The
+/// body, which is one stage, is built for that and not run.
+static void shape_empty_rows(onnx_schedule* s, onnx_subgraph body, onnx_wire* const* first,
+                             onnx_wire** outputs) {
+    static const onnx_op has_rows = {"", onnx_packed_length, ONNX_PART, .reads_only_shapes = true};
+    static const onnx_op none_like = {"", onnx_no_rows_like, ONNX_PART};
+    const size_t carried = body.graph->n_input - 2;
+    onnx_region* outside = s->region;
+    const uint32_t test =
+        onnx_variable_of(s, *onnx_add_part(s, &has_rows, 1, ONNX_WIRES(outputs[carried]), 1));
+    onnx_region* empty = s->region = new_region(s);
+    onnx_wire** results = walk_body(s, body, NULL, first);
+    for (size_t index = carried; index < s->node->n_output; index++) {
+        assign(s, outputs[index],
+               *onnx_add_part(s, &none_like, 0, ONNX_WIRES(results[index + 1]), 1), 0);
+    }
+    s->region = outside;
+    const uint32_t position =
+        onnx_add_control(s, (onnx_control){TN_STATEMENT_IF, .input = test, .otherwise = empty});
+    for (size_t index = carried; index < s->node->n_output; index++) {
+        outputs[index] = view_of(s, outputs[index]);
+        set_position(outputs[index], position);
+    }
+}
+
+/// The node's inputs are the limit, the condition and the carried values.
+void onnx_walk_loop(onnx_schedule* s, onnx_wire** inputs, onnx_wire** outputs) {
     if (fails_trial(s)) return;
     const size_t carried = s->node->n_input > 2 ? s->node->n_input - 2 : 0;
     if (s->node->n_output < carried) {
@@ -258,13 +302,15 @@ void onnx_walk_loop(onnx_schedule* s, onnx_wire** inputs, onnx_wire** outputs) {
                                      inputs[1] ? tensor_input(s, inputs, 1) : NULL);
     start_results(s, &loop, carried, inputs + 2, 1, outputs);
     onnx_enter_loop(s, &loop);
-    inputs[0] = *onnx_add_part(s, &body_input, 0, ONNX_WIRES(loop.turn), 1);
-    inputs[1] = *onnx_add_part(s, &body_input, 1, 0, NULL, 1);
-    for (size_t index = 0; index < carried; index++) inputs[2 + index] = view_of(s, outputs[index]);
-    onnx_wire** results = onnx_walk_graph(s, body, inputs);
+    onnx_wire** current = onnx_reserve(s, carried, sizeof *current);
+    for (size_t index = 0; index < carried; index++) current[index] = view_of(s, outputs[index]);
+    const size_t controls = s->control_count;
+    onnx_wire** results = walk_body(s, body, loop.turn, current);
+    const bool is_one_stage = loop.body->slots.count <= 2 && s->control_count == controls;
     make_rows(s, carried, results + 1);
     // The body may break the loop even if the node has no condition, as in ONNX Runtime.
     onnx_leave_loop(s, &loop, tensor_input(s, results, 0), carried, results + 1);
+    if (is_one_stage && !declares_rows(body.graph)) shape_empty_rows(s, body, inputs + 2, outputs);
 }
 
 void onnx_walk_scan(onnx_schedule* s, onnx_wire** inputs, onnx_wire** outputs) {

@@ -245,6 +245,7 @@ uint32_t onnx_add_control(onnx_schedule* s, onnx_control control) {
     kept->name = onnx_node_name(s->node);
     const uint32_t position = (s->region->latest_read + 1) & ~1U;
     onnx_push(s, &slot_at(s, s->region, position)->controls, kept);
+    s->control_count++;
     s->has_stages = true;
     return position;
 }

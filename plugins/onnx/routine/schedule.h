@@ -128,6 +128,7 @@ typedef struct onnx_schedule {
 
     uint32_t wire_count;
     size_t step_count;
+    size_t control_count;
     onnx_list variable_names;
     bool has_stages;
     bool needs_data;  ///< A size, a branch or a loop depends on the elements of a model's input.

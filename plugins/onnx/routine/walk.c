@@ -111,6 +111,31 @@ static onnx_wire** add_data_sized(onnx_schedule* s, const onnx_op* op, onnx_wire
     return onnx_add_part(s, &last, op->variant, op->parts, parts, s->node->n_output);
 }
 
+/// Whether the node is a Range of data. As floats, each new value would build its stage again.
+static bool is_range_of_data(const onnx_schedule* s, const onnx_op* op, onnx_wire** inputs) {
+    if (op->handler != onnx_range || s->node->n_input != 3 || s->node->n_output != 1) return false;
+    bool has_data = false;
+    for (uint32_t index = 0; index < 3; index++) {
+        if (!inputs[index]) return false;
+        has_data |= inputs[index]->origin == ONNX_FROM_DATA && inputs[index]->step;
+    }
+    return has_data;
+}
+
+static onnx_wire** add_range(onnx_schedule* s, onnx_wire** inputs) {
+    static const onnx_op first = {"", onnx_range_bounds, ONNX_PART};
+    static const onnx_op last = {"", onnx_bounded_range, .max_inputs = 5, .takes_symbols = true,
+                                 .value_inputs = 7};
+    onnx_wire** bounds = onnx_add_part(s, &first, 0, 3, inputs, 3);
+    return onnx_add_part(s, &last, 0, ONNX_WIRES(bounds[0], bounds[1], bounds[2], inputs[0], inputs[2]), 1);
+}
+
+static onnx_wire** add_steps(onnx_schedule* s, const onnx_op* op, onnx_wire** inputs) {
+    if (op && op->finish) return add_data_sized(s, op, inputs);
+    if (op && is_range_of_data(s, op, inputs)) return add_range(s, inputs);
+    return onnx_add_step(s, op, s->node->n_input, inputs, s->node->n_output)->outputs;
+}
+
 static void walk_op(onnx_schedule* s, onnx_wire** inputs, onnx_wire** outputs) {
     const Onnx__NodeProto* node = s->node;
     onnx_op_name name;
@@ -120,9 +145,7 @@ static void walk_op(onnx_schedule* s, onnx_wire** inputs, onnx_wire** outputs) {
     } else if (op && !op->handler) {
         (op->variant == ONNX_LOOP ? onnx_walk_loop : onnx_walk_scan)(s, inputs, outputs);
     } else if (!onnx_walk_packed(s, op, inputs, outputs)) {
-        onnx_wire** results =
-            op && op->finish ? add_data_sized(s, op, inputs)
-                             : onnx_add_step(s, op, node->n_input, inputs, node->n_output)->outputs;
+        onnx_wire** results = add_steps(s, op, inputs);
         for (size_t index = 0; index < node->n_output; index++) {
             outputs[index] = results[index];
             outputs[index]->name = node->output[index];

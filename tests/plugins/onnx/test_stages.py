@@ -2,10 +2,10 @@
 
 import threading
 
+import gpu_runs
 import numpy as np
 import onnx.parser
 import pytest
-from harness import require
 
 import tenon
 
@@ -67,6 +67,11 @@ GRAPHS = {
         y = Loop (count, yes) <body = b (int64 i, bool c) => (bool more, float[3] row) {
             more = Identity (c)
             row = Gather (x, i) }>""",
+    "no turns, and no declared shape": """
+        count = ReduceMin <keepdims = 0> (flags)
+        y = Loop (count, yes) <body = b (int64 i, bool c) => (bool more, float[] row) {
+            more = Identity (c)
+            row = Gather (x, i) }>""",
     "growing and swapping": """
         count = ReduceSum <keepdims = 0> (flags)
         y, other = Loop (count, yes, x, x) <body = b (int64 i, bool c, float[] p, float[] q) =>
@@ -115,6 +120,7 @@ GRAPHS = {
         turned = Transpose (x)
         sum = ReduceSum <keepdims = 0> (x)
         items = SequenceConstruct (x, sum, turned)
+        flags_of_first_row = Gather (flags, zero)
         gone = Gather (flags_of_first_row, zero)
         rest = SequenceErase (items, gone)
         length = SequenceLength (rest)
@@ -160,7 +166,6 @@ def model_of(body):
          float nought = {{0}}, float unit = {{1}}, float hundred = {{100}}> {{
             is_positive = Greater (x, nought)
             flags = Cast <to = 7> (is_positive)
-            flags_of_first_row = Gather (flags, zero)
             {body}
         }} {FUNCTION}""")
 
@@ -175,7 +180,7 @@ def series(seeds):
 
 def compare(model, peer, inputs):
     for x in inputs:
-        assert_same(model.run([x]), peer.run(None, {"x": x}), 0, x)
+        assert_same(model.run(x), peer.run(None, {"x": x}), 0, x)
 
 
 @pytest.mark.parametrize("name", GRAPHS)
@@ -189,10 +194,20 @@ def test_new_values_agree_and_build_no_graph(name, tmp_path):
 
 @pytest.mark.parametrize("backend", ["ref", "cl", "vulkan"])
 def test_other_backends_agree(backend, tmp_path):
-    require(any(each.id == backend and each.devices for each in tenon.backends()), backend)
+    if backend != "ref":
+        gpu_runs.require_device(backend)
     for name in GRAPHS if backend == "ref" else ("while", "slice and then a shape"):
         model = load(GRAPHS[name], tmp_path, backends=[backend])
         compare(model, peer_for(model_of(GRAPHS[name])), series([1, 2, 3]))
+
+
+def test_a_loop_over_no_rows_collects_none(tmp_path):
+    body = """
+        rows = Shape <end = 1> (x)
+        y = Loop (rows, yes) <body = b (int64 i, bool c) => (bool more, float[] row) {
+            more = Identity (c)
+            row = Gather (x, i) }>"""
+    compare(load(body, tmp_path), peer_for(model_of(body)), [real(0, 3), real(2, 3)])
 
 
 def test_a_long_loop_is_not_unrolled(tmp_path):
@@ -207,20 +222,20 @@ def test_a_loop_that_never_ends_can_be_cancelled(tmp_path):
             w = Abs (v)
             least = ReduceMin <keepdims = 0> (w)
             more = Greater (least, nought) }>"""
-    model = load(body, tmp_path)
-    timer = threading.Timer(0.05, model.cancel)
+    context = load(body, tmp_path).context()
+    timer = threading.Timer(0.05, context.cancel)
     timer.start()
-    with pytest.raises(tenon.Error, match="cancelled"):
-        model.run([np.ones((1, 3), "f4")])
+    with pytest.raises(tenon.CancelledError):
+        context.run(np.ones((1, 3), "f4"))
     timer.join()
-    assert model.run([np.array([[-1, 0, 2]], "f4")])[0].tolist() == [[1, 0, 2]]
+    assert context.run(np.array([[-1, 0, 2]], "f4"))[0].tolist() == [[1, 0, 2]]
 
 
 @pytest.mark.parametrize(
     ("body", "wrong", "message"),
     [
         ("y = ConstantOfShape (sizes)", 1e6, "limit|too large|memory"),
-        ("y = ConstantOfShape (sizes)", -2, "negative"),
+        ("y = ConstantOfShape (sizes)", -2, "at least 0"),
         ("s = SequenceConstruct (x, x)  y = SequenceAt (s, size)", 2, "inside the sequence"),
         ("s = SequenceConstruct (x, x)  y = SequenceAt (s, size)", -3, "inside the sequence"),
     ],
@@ -230,7 +245,7 @@ def test_a_wrong_value_fails_only_its_run(body, wrong, message, tmp_path):
     model = load(body, tmp_path)
     for _ in range(2):
         with pytest.raises(tenon.Error, match=message):
-            model.run([np.full((1, 3), wrong, "f4")])
+            model.run(np.full((1, 3), wrong, "f4"))
         compare(model, peer_for(model_of(body)), [np.ones((1, 3), "f4")])
 
 
@@ -243,6 +258,6 @@ def test_a_branch_that_a_given_integer_decides_needs_no_stages(tmp_path):
                 then_branch = a () => (float[] r) { s = Shape (x)  r = ConstantOfShape (s) },
                 else_branch = b () => (float[] r) { r = Neg (x) }> }""")
     model, x = tenon.load(save(proto, tmp_path)), real(2, 3)
-    assert not model.has_stages
-    np.testing.assert_array_equal(model.run([x, ints(16000)])[0], np.zeros((2, 3)))
-    np.testing.assert_array_equal(model.run([x, ints(8000)])[0], -x)
+    np.testing.assert_array_equal(model.run(x, ints(16000))[0], np.zeros((2, 3)))
+    assert model.statistics().specialisations == 1
+    np.testing.assert_array_equal(model.run(x, ints(8000))[0], -x)
