@@ -142,10 +142,12 @@ static const tn_tensor* buffer_behind(const tn_tensor* heads) {
         tn_produced_by(cast ? tn_input_of(cast, 0) : tn_value_of(heads), TN_OP_SLICE);
     if (!slice || !tn_input_of(slice, 0)->is_cache) return NULL;
     const tn_tensor* buffer = slice->node.inputs[0];
-    const bool is_along_keys = buffer->dims[0] == heads->dims[0] &&
-                               buffer->dims[1] == heads->dims[1] &&
-                               buffer->dims[3] == heads->dims[3];
-    return is_along_keys ? buffer : NULL;
+    const tn_slice_desc* part = slice->node.slice;
+    for (uint32_t axis = 0; axis < heads->rank; axis++) {
+        const bool is_cut = axis != 2 && buffer->dims[axis] != heads->dims[axis];
+        if (is_cut || part->begin[axis] != 0 || part->step[axis] != 1) return NULL;
+    }
+    return buffer;
 }
 
 static const tn_tensor* pad_mask(tn_dag* dag, int role, const tn_tensor* mask, tn_size length,

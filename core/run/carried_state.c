@@ -64,8 +64,34 @@ void tn_context_settle_inputs(tn_context* context, bool has_run) {
     if (has_run) memset(context->is_given, 0, tn_model_of(context)->input_count);
 }
 
+/// The axis that the model names as "past" in the input and as "past + more" in the output; or -1.
+static int32_t declared_growth(const tn_model_info* model, uint32_t output, uint32_t input) {
+    for (uint32_t axis = 0; axis < model->inputs[input]->rank; axis++) {
+        const char* before = tn_symbols_at(model->input_symbols, input)->names[axis];
+        const char* after = tn_symbols_at(model->output_symbols, output)->names[axis];
+        if (!before || !after || strncmp(after, before, strlen(before)) != 0) continue;
+        const char* rest = after + strlen(before);
+        if (rest[strspn(rest, " ")] == '+') return (int32_t)axis;
+    }
+    return -1;
+}
+
+/// A merged decoder's first branch makes its caches anew, so no run has shown which of them grow.
+static void learn_declared_growth(tn_context* context) {
+    const int32_t* inputs = context->compiled->carried_inputs;
+    const tn_model_info* model = tn_model_of(context);
+    for (uint32_t i = 0; inputs && i < model->output_count; i++) {
+        if (inputs[i] < 0) continue;
+        tn_cell* cell = tn_recurrence_find(&context->recurrence, model->inputs[inputs[i]]->name);
+        if (!cell || cell->axis >= 0) continue;
+        const int32_t axis = declared_growth(model, i, (uint32_t)inputs[i]);
+        if (axis < (int32_t)cell->held.rank) cell->axis = axis;
+    }
+}
+
 tn_status tn_context_truncate(tn_context* context, int64_t length, tn_message* why) {
     context->has_new_inputs = true;
+    learn_declared_growth(context);
     return tn_recurrence_truncate(&context->recurrence, length, why);
 }
 

@@ -63,7 +63,7 @@ tn_status tn_cell_fill(tn_allocator* heap, tn_cell* cell, const tn_tensor* value
     }
     cell->held = cell->stored = shape_of(value);
     cell->axis = -1;
-    cell->is_lost = false;
+    cell->is_lost = cell->has_forgotten = false;
     return TN_OK;
 }
 

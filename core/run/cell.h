@@ -21,6 +21,8 @@ typedef struct tn_cell {
     int32_t axis;      ///< The one along which it has grown; -1 for none.
     bool is_set;       ///< Otherwise the state has its initial value.
     bool is_lost;      ///< With the device that had it.
+    /// A run has mixed or dropped what it held, so cutting does not give an earlier state.
+    bool has_forgotten;
     /// Its state was given for the run in progress, in place of `replaced`, or of none.
     bool is_provisional;
     struct tn_cell* replaced;

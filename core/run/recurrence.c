@@ -1,5 +1,7 @@
 #include "run/recurrence.h"
 
+#include "graph/rewrite.h"
+
 tn_cell* tn_recurrence_find(tn_recurrence* recurrence, const char* name) {
     for (uint32_t tried = 0; tried < recurrence->count; tried++) {
         if (recurrence->expected >= recurrence->count) recurrence->expected = 0;
@@ -171,8 +173,8 @@ tn_status tn_recurrence_locate(tn_recurrence* recurrence, const tn_program* prog
     return TN_OK;
 }
 
-/// The one axis along which a state that the run has read is longer now; or else `known`.
-static int32_t grown_axis(const tn_state* state, int32_t known) {
+/// The one axis along which a state that the run has read is longer now; or -1.
+static int32_t grown_axis(const tn_state* state) {
     const tn_tensor* before = &state->before->tensor;
     const tn_tensor* after = &state->after->tensor;
     if (state->axis >= 0) return state->axis;
@@ -183,7 +185,27 @@ static int32_t grown_axis(const tn_state* state, int32_t known) {
         if (grown >= 0 || after->dims[axis] < before->dims[axis]) return -1;
         grown = (int32_t)axis;
     }
-    return grown >= 0 ? grown : known;
+    return grown;
+}
+
+/// Whether a run that has read the state leaves its earlier positions where they were. A window
+/// that slides does not, nor does a recurrent layer.
+static bool keeps_positions(const tn_state* state, int32_t grown) {
+    const tn_vertex* writer = state->next->producer;
+    const bool adds_rows =
+        writer && (writer->node.op == TN_OP_CACHE_UPDATE || writer->node.op == TN_OP_CONCAT);
+    const tn_value* kept = adds_rows ? tn_input_of(writer, 0) : state->next;
+    if (grown < 0) return kept == state->current;
+    const tn_vertex* slice = tn_produced_by(kept, TN_OP_SLICE);
+    return !slice || slice->node.slice->begin[grown] == 0;
+}
+
+static void note_growth(tn_cell* cell, const tn_state* state) {
+    const int32_t grown = grown_axis(state);
+    const bool is_read = state->current->tensor.use_count != 0;
+    if (grown >= 0 || !is_read) cell->axis = grown;
+    cell->has_forgotten =
+        is_read && !state->initial && (cell->has_forgotten || !keeps_positions(state, grown));
 }
 
 void tn_recurrence_advance(tn_recurrence* recurrence, const tn_dag* dag) {
@@ -200,7 +222,7 @@ void tn_recurrence_advance(tn_recurrence* recurrence, const tn_dag* dag) {
             cell->next = cell->current;
             cell->current = written;
         }
-        cell->axis = grown_axis(state, cell->axis);
+        note_growth(cell, state);
         memcpy(cell->stored.dims, state->next->tensor.dims, sizeof cell->stored.dims);
         memcpy(cell->held.dims, state->after->tensor.dims, sizeof cell->held.dims);
     }
@@ -222,6 +244,19 @@ static bool has_grown(const tn_cell* cell) {
     return cell->is_set && cell->axis >= 0;
 }
 
+static tn_status check_can_go_back(const tn_recurrence* recurrence, int64_t length,
+                                   tn_message* why) {
+    for (uint32_t i = 0; i < recurrence->count; i++) {
+        const tn_cell* cell = recurrence->cells[i];
+        if (!cell->is_set || !cell->has_forgotten || (has_grown(cell) && length == 0)) continue;
+        return tn_fail(why, TN_INVALID,
+                       "cannot go back to a length of %lld: later runs have written over the state "
+                       "\"%s\". Start again, and run the positions that you want to keep",
+                       (long long)length, cell->name);
+    }
+    return TN_OK;
+}
+
 tn_status tn_recurrence_truncate(tn_recurrence* recurrence, int64_t length, tn_message* why) {
     bool has_any = false;
     for (uint32_t i = 0; i < recurrence->count; i++) {
@@ -233,9 +268,12 @@ tn_status tn_recurrence_truncate(tn_recurrence* recurrence, int64_t length, tn_m
                        cell->name, (long long)length, (long long)cell->held.dims[cell->axis]);
     }
     if (!has_any) return tn_fail(why, TN_INVALID, "no carried state has grown, so none can be cut");
+    TN_TRY(check_can_go_back(recurrence, length, why));
     for (uint32_t i = 0; i < recurrence->count; i++) {
         tn_cell* cell = recurrence->cells[i];
-        if (has_grown(cell)) cell->held.dims[cell->axis] = length;
+        if (!has_grown(cell)) continue;
+        cell->held.dims[cell->axis] = length;
+        cell->has_forgotten = false;
     }
     return TN_OK;
 }
@@ -250,7 +288,9 @@ static tn_status copy_cell(tn_recurrence* from, tn_cell* cell, tn_recurrence* to
     tn_tensor value = cell->held;
     value.data = cell->current.memory;
     TN_TRY(set_state(to, cell->name, &value, why));
-    tn_recurrence_find(to, cell->name)->axis = cell->axis;
+    tn_cell* copy = tn_recurrence_find(to, cell->name);
+    copy->axis = cell->axis;
+    copy->has_forgotten = cell->has_forgotten;
     return TN_OK;
 }
 

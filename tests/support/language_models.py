@@ -147,8 +147,9 @@ def save_merged_decoder(path, vocabulary=64):
     names = [f"0.{part}.{kind}" for part in ("decoder", "encoder") for kind in ("key", "value")]
 
     def outputs(g, prefix):
+        lengths = {n: f"{n} + 1" if "decoder" in n else f"{n}_out" for n in names}
         caches = [
-            g.declare(f"{prefix}present.{n}", "batch", HEADS, f"{n} after", HEAD) for n in names
+            g.declare(f"{prefix}present.{n}", "batch", HEADS, lengths[n], HEAD) for n in names
         ]
         return [g.declare(f"{prefix}logits", "batch", "length", vocabulary), *caches]
 

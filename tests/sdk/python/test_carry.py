@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from decoders import save_decoder
-from language_models import CACHES, WIDTH, Graph, save_merged_decoder
+from language_models import CACHES, WIDTH, Graph, peer_session, save_merged_decoder
 from onnx import helper
 from onnx_models import save_model
 
@@ -139,6 +139,68 @@ def test_truncate(decoder):
         decoder.truncate(6)
     decoder.truncate(2)
     np.testing.assert_array_equal(decoder.run([[3]]), first)
+
+
+def test_truncate_straight_after_the_first_branch_of_a_merged_decoder(tmp_path):
+    path = save_merged_decoder(tmp_path / "merged.onnx")
+    model, peer = tenon.load(path, carry=CACHES), peer_session(path)
+    carried = [i for i in model.inputs if i.carried]
+    empty = {i.name: np.zeros((1, i.shape[1], 0, i.shape[3]), i.dtype) for i in carried}
+    heard = np.random.default_rng(0).normal(size=(1, 7, WIDTH)).astype(np.float32)
+
+    def inputs(ids, has_past):
+        rest = {"encoder_hidden_states": heard, "use_cache_branch": np.array([has_past])}
+        return {"input_ids": np.array([ids])} | rest
+
+    _, *past = peer.run(None, inputs([1, 3], False) | empty)
+    expected = peer.run(None, inputs([2], True) | dict(zip(empty, past, strict=True)))[0]
+    model.run(inputs([1, 3, 5, 7], False) | empty)
+    model.truncate(2)
+    np.testing.assert_allclose(model.run(inputs([2], True))[0], expected, atol=1e-4)
+
+
+def growing_list(directory, second):
+    """Carries all the values of `x`, and what `second` makes of its own state and `x`."""
+    g = Graph()
+    g.Neg(g.Concat("old.a", "x", axis=0, outputs=["new.a"]), outputs=["a"])
+    g.Neg(g.Identity(second(g), outputs=["new.b"]), outputs=["b"])
+    inputs = [g.declare(name, None) for name in ("x", "old.a", "old.b")]
+    outputs = [g.declare(name, None) for name in ("a", "b", "new.a", "new.b")]
+    return tenon.load(g.save(directory / "list.onnx", inputs, outputs), carry={"new.*": "old.*"})
+
+
+@pytest.mark.parametrize("runs", [[[1, 2], [3], [4]], [[1, 2, 3, 4]]], ids=str)
+def test_a_window_that_has_slid_is_not_cut(runs, tmp_path):
+    model = growing_list(tmp_path, lambda g: g.Slice(g.Concat("old.b", "x", axis=0), [-3], [99]))
+    model.run([7, 8], [], [])
+    model.truncate(1)
+    assert model.run([9])[1].tolist() == [-7, -9]
+    model.truncate(0)
+    for x in runs:
+        model.run(x)
+    with pytest.raises(tenon.InvalidError, match='written over the state "old.b"'):
+        model.truncate(2)
+    assert [y.tolist() for y in model.run([5])] == [[-1, -2, -3, -4, -5], [-3, -4, -5]]
+    model.truncate(0)
+    model.run([1, 2])
+    model.truncate(1)
+    assert model.run([6])[1].tolist() == [-1, -6]
+
+
+def test_a_cache_beside_a_recurrent_state_is_not_cut(tmp_path):
+    model = growing_list(tmp_path, lambda g: g.Add("old.b", "x"))
+    model.run([1], [], [0])
+    model.run([2])
+    with pytest.raises(tenon.InvalidError, match='written over the state "old.b"'):
+        model.truncate(1)
+    assert [y.tolist() for y in model.run([4])] == [[-1, -2, -4], [-7]]
+
+
+def test_a_cache_beside_a_state_that_is_passed_on_is_cut(tmp_path):
+    model = growing_list(tmp_path, lambda g: "old.b")
+    model.run([1, 2], [], [5, 6, 7])
+    model.truncate(1)
+    assert [y.tolist() for y in model.run([4])] == [[-1, -4], [-5, -6, -7]]
 
 
 def test_state_moves_between_contexts_and_models(sums, summing):
