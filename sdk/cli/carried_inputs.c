@@ -35,11 +35,9 @@ static tn_status read_head_size(const char* model, int64_t* out_size, tn_message
 tn_status carried_choose_sizes(const cli_session* session, uint32_t index, tn_tensor* tensor,
                                tn_message* why) {
     const tn_model_info* model = session->info;
-    const tn_symbols* before = tn_symbols_at(model->input_symbols, index);
-    const tn_symbols* after =
-        tn_symbols_at(model->output_symbols, (uint32_t)carried_output(session, index));
+    const int32_t output = carried_output(session, index);
     for (uint32_t axis = 0; axis < tensor->rank; axis++) {
-        const char* name = before->names[axis];
+        const char* name = tn_symbols_at(model->input_symbols, index)->names[axis];
         if (tensor->dims[axis] >= 0 || !name) continue;
         if (strcmp(name, "kv_cache_dim") == 0) {
             TN_TRY(read_head_size(session->model_path, &tensor->dims[axis], why));
@@ -48,9 +46,10 @@ tn_status carried_choose_sizes(const cli_session* session, uint32_t index, tn_te
                            "the model leaves the size of a head open, and no "
                            "genai_config.json beside it has it. Give --shape %s=N.",
                            name);
-        } else if (after->names[axis] && strcmp(name, after->names[axis]) != 0) {
-            tensor->dims[axis] = 0;
         }
+        if (output < 0) continue;
+        const char* after = tn_symbols_at(model->output_symbols, (uint32_t)output)->names[axis];
+        if (after && strcmp(name, after) != 0) tensor->dims[axis] = 0;
     }
     return TN_OK;
 }

@@ -7,8 +7,8 @@
 /// The output that is carried to input `index`; -1 if there is none.
 int32_t carried_output(const cli_session* session, uint32_t index);
 
-/// Chooses the sizes that are still symbolic in `tensor`, for carried input `index`, where the
-/// model tells: a cache starts empty.
+/// Chooses the sizes that are still symbolic in `tensor`, for input `index`, where the model tells:
+/// a head has the size that its config gives, and a cache that is carried starts empty.
 tn_status carried_choose_sizes(const cli_session* session, uint32_t index, tn_tensor* tensor,
                                tn_message* why);
 

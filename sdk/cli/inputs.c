@@ -323,9 +323,9 @@ static tn_status allocate_within(tn_tensor* tensor, size_t budget, tn_message* w
     return tensor_allocate(tensor, why);
 }
 
-static void fill_with_zeros(tn_tensor* tensor) {
+static void fill_with(tn_tensor* tensor, double value) {
     const int64_t count = tn_tensor_count(tensor);
-    for (int64_t i = 0; i < count; i++) element_set_real(tensor, i, 0);
+    for (int64_t i = 0; i < count; i++) element_set_real(tensor, i, value);
 }
 
 /// Wide integers are likely to be indices or masks, for which only 0 and 1 are sure to be valid.
@@ -341,6 +341,11 @@ static void fill_with_noise(tn_tensor* tensor, unsigned short seed[static 3]) {
     }
 }
 
+/// A decoder may take the sum of this mask as its length, so noise would not be valid.
+static bool is_mask_of_tokens(const tn_tensor* tensor) {
+    return tensor->rank == 2 && strcmp(name_of(tensor), "attention_mask") == 0;
+}
+
 /// Makes input `index`, for which no file is given.
 static tn_status make_input(const cli_inputs* inputs, const cli_session* session, uint32_t index,
                             missing_input missing, unsigned short seed[static 3], tn_message* why) {
@@ -353,13 +358,15 @@ static tn_status make_input(const cli_inputs* inputs, const cli_session* session
                        name_of(tensor),
                        tn_symbols_describe(symbols, session->info->inputs[index], &text));
     }
-    if (is_carried) TN_TRY(carried_choose_sizes(session, index, tensor, why));
+    TN_TRY(carried_choose_sizes(session, index, tensor, why));
     const bool is_callers = inputs->is_made_by_caller && inputs->is_made_by_caller(tensor);
     assume_sizes(symbols, is_carried || is_callers, tensor);
     if (is_callers) return TN_OK;
     TN_TRY(allocate_within(tensor, session->memory_budget, why));
     if (is_carried) {
-        fill_with_zeros(tensor);
+        fill_with(tensor, 0);
+    } else if (is_mask_of_tokens(tensor)) {
+        fill_with(tensor, 1);
     } else {
         fill_with_noise(tensor, seed);
     }

@@ -96,6 +96,19 @@ def test_the_size_of_a_head_comes_from_the_config_beside_the_model(tmp_path):
     assert np.load(tmp_path / "output_0.npy").shape == (3, 1, 64)
 
 
+@pytest.mark.parametrize("options", [(), CACHES], ids=["plain", "carried"])
+def test_bench_makes_the_inputs_of_an_export_by_genai(options, tmp_path):
+    model = FORMS["grouped"](tmp_path / "model.onnx", head="kv_cache_dim")
+    config = {"model": {"decoder": {"head_size": HEAD}}}
+    (tmp_path / "genai_config.json").write_text(json.dumps(config))
+    ids = np.arange(16)[:, None]
+    given = save_array(tmp_path / "ids.npy", ids)
+    tenon("bench", model, "-i", given, *options, "--runs", 2, "-o", tmp_path)
+    expected = Peer(model, batch=len(ids)).step(ids)
+    np.testing.assert_allclose(np.load(tmp_path / "output_0.npy"), expected, atol=1e-4)
+    tenon("bench", model, *options, "--runs", 2)
+
+
 def test_bench_decodes_with_a_merged_decoder(tmp_path):
     model = save_merged_decoder(tmp_path / "merged.onnx")
     options = "--prompt", 1, "--tokens", 3, "--runs", 1, "--shape", "frames=9", "--json"
