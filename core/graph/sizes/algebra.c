@@ -32,7 +32,7 @@ tn_size tn_size_capacity(tn_dag* dag, tn_size length) {
     length = tn_size_settled(&dag->sizes, length);
     const int64_t now = capacity_for(tn_size_now(&dag->sizes, length));
     if (!tn_size_entry_of(&dag->sizes, length)) return now;
-    const uint64_t key = tn_hash_word(TN_ENTRY_CAPACITY, (uint64_t)length);
+    const uint64_t key = tn_entry_key(TN_ENTRY_CAPACITY, (uint64_t)length);
     const tn_size_entry* entry = tn_add_symbol(
         dag, (tn_size_entry){now, .kind = TN_ENTRY_CAPACITY, .a = length, .key = key});
     return entry ? entry->handle : now;
@@ -234,7 +234,7 @@ int64_t tn_build_guard(tn_builder* builder, tn_size size) {
     size = tn_size_settled(&dag->sizes, size);
     const tn_size_entry* entry = tn_size_entry_of(&dag->sizes, size);
     if (!entry) return size;
-    const uint64_t key = tn_hash_word(TN_ENTRY_GUARD, (uint64_t)size);
+    const uint64_t key = tn_entry_key(TN_ENTRY_GUARD, (uint64_t)size);
     tn_add_entry(dag, (tn_size_entry){.symbols = entry->symbols,
                                       .kind = TN_ENTRY_GUARD,
                                       .a = size,

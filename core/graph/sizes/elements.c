@@ -1,6 +1,5 @@
 #include "graph/sizes/elements.h"
 
-#include "base/hash.h"
 #include "graph/constants.h"
 #include "graph/sizes/algebra.h"
 #include "graph/sizes/entries.h"
@@ -66,7 +65,7 @@ void tn_symbolise_input(tn_dag* dag, uint32_t index, const void* data) {
     given.data = data;
     tn_size sizes[MOST_ELEMENTS];
     for (int64_t i = 0; i < tn_tensor_count(&given); i++) {
-        const uint64_t key = tn_hash_word(TN_ENTRY_ELEMENT, (uint64_t)index * MOST_ELEMENTS + i);
+        const uint64_t key = tn_entry_key(TN_ENTRY_ELEMENT, (uint64_t)index * MOST_ELEMENTS + i);
         const tn_size_entry* symbol =
             tn_add_symbol(dag, (tn_size_entry){tn_size_element(&given, i), .kind = TN_ENTRY_ELEMENT,
                                                .a = index, .b = i, .key = key});

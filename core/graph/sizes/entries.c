@@ -44,7 +44,7 @@ tn_size_entry* tn_add_symbol(tn_dag* dag, tn_size_entry entry) {
 static void add_symbol(tn_dag* dag, uint32_t input, uint32_t axis, const char* name) {
     tn_size* size = &dag->inputs[input]->tensor.dims[axis];
     const uint64_t key = name ? tn_hash_bytes((uint64_t)*size, name, strlen(name))
-                              : tn_hash_word(TN_ENTRY_SYMBOL, (uint64_t)input * TN_MAX_RANK + axis);
+                              : tn_entry_key(TN_ENTRY_SYMBOL, (uint64_t)input * TN_MAX_RANK + axis);
     const tn_size_entry* symbol = tn_add_symbol(
         dag, (tn_size_entry){*size, .kind = TN_ENTRY_SYMBOL, .a = input, .b = axis, .key = key});
     if (symbol) *size = symbol->handle;

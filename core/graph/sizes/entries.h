@@ -2,7 +2,13 @@
 #ifndef TENON_CORE_SIZES_ENTRIES_H
 #define TENON_CORE_SIZES_ENTRIES_H
 
+#include "base/hash.h"
 #include "graph/dag.h"
+
+/// The kind is mixed first, because two small numbers do not give `tn_hash_word` distinct results.
+static inline uint64_t tn_entry_key(tn_entry_kind kind, uint64_t word) {
+    return tn_hash_word(tn_hash_word(0, kind), word);
+}
 
 /// NULL if there is none.
 tn_size_entry* tn_find_entry(const tn_dag* dag, uint64_t key);

@@ -19,7 +19,7 @@ static uint64_t hash_operand(uint64_t hash, const tn_tensor* tensor) {
 
 /// Covers all that decides whether the rule passes for other sizes, and which sizes it gives.
 static uint64_t key_of(const tn_node* node) {
-    if (node->op == TN_OP_CUSTOM) return tn_hash_word(TN_ENTRY_RULE, (uintptr_t)node->desc);
+    if (node->op == TN_OP_CUSTOM) return tn_entry_key(TN_ENTRY_RULE, (uintptr_t)node->desc);
     uint64_t key = tn_hash_word((uint64_t)node->op, node->multiplier_count);
     key = tn_hash_bytes(key, node->desc, tn_op_find(node->op)->desc_size);
     for (uint32_t i = 0; i < node->input_count; i++) key = hash_operand(key, node->inputs[i]);

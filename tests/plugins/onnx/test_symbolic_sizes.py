@@ -181,3 +181,16 @@ def test_a_guard_that_keeps_failing_gives_one_notice_that_names_its_node(op, tmp
             model.run(inputs_for(case, length, 3))
     (notice,) = caplog.messages
     assert 'node "the counter"' in notice
+
+
+def test_each_of_many_inputs_has_symbols_of_its_own(tmp_path):
+    names = [f"x{index}" for index in range(40)]
+    nodes = [node("Concat", " ".join(names), "all", axis=0), node("Reshape", "all shape")]
+    proto = model_of(nodes)
+    proto.graph.input.append(helper.make_tensor_value_info("shape", INT64, [2]))
+    proto.graph.input.extend(helper.make_tensor_value_info(x, FLOAT, [None] * 2) for x in names)
+    model, peer = tenon.load(save(proto, tmp_path), threads=1), peer_for(proto)
+    for shape in ([30, 8], [8, 30], [2, 120]):
+        inputs = dict.fromkeys(names, np.ones((2, 3), np.float32)) | {"shape": np.int64(shape)}
+        assert_same(model.run(inputs), peer.run(None, inputs), 0, shape)
+    assert model.statistics().specialisations == 1
