@@ -45,13 +45,35 @@ static bool has_composite(tn_dag* dag, const tn_backend* backend, const tn_patte
     return false;
 }
 
-/// With carried state, attention may come to read its cache up to a length, which beats the members
-/// whatever the backend says of it now.
-static bool may_read_a_cache(const tn_request* request, const tn_pattern* pattern) {
-    for (uint32_t i = 0; i < pattern->replacement.count && request->carried_inputs; i++) {
+static const tn_node* attention_in(const tn_pattern* pattern) {
+    for (uint32_t i = 0; i < pattern->replacement.count; i++) {
         const tn_vertex* part = pattern->replacement.items[i];
-        if (part->node.op == TN_OP_ATTENTION) return true;
+        if (part->node.op == TN_OP_ATTENTION) return &part->node;
     }
+    return NULL;
+}
+
+/// Separate nodes store all their scores, so the backend is asked again once those are many more.
+static void guard_score_count(tn_dag* dag, const tn_node* attention) {
+    enum { LEAST_LIMIT = 1 << 24, GROWTH = 4 };
+    tn_builder* builder = &dag->builder;
+    const tn_size queries = tn_size_of_axes(builder, attention->inputs[0], 0, 3);
+    const tn_size scores = tn_size_product(builder, queries, attention->inputs[1]->dims[2]);
+    int64_t limit = LEAST_LIMIT;
+    while (limit < tn_size_now(&dag->sizes, scores)) limit *= GROWTH;
+    tn_size_is_less(builder, limit, scores);
+}
+
+static bool beats_members(const tn_placement_filter* self, const tn_backend* backend,
+                          const tn_pattern* pattern) {
+    const tn_node* attention = attention_in(pattern);
+    // With carried state, attention may come to read its cache up to a length, which beats the
+    // members whatever the backend says of it now.
+    if (!pattern->lowers_to_more || (attention && self->request->carried_inputs) ||
+        has_composite(self->dag, backend, pattern)) {
+        return true;
+    }
+    if (attention) guard_score_count(self->dag, attention);
     return false;
 }
 
@@ -61,10 +83,7 @@ static bool suits_preferred_backends(const tn_placement_filter* self, const tn_p
     for (uint32_t i = 0; i < backend_set->count && !backend_set->automatic; i++) {
         const tn_backend* backend = backend_set->backends[i];
         if (!backend->named || self->request->failures[i]) continue;
-        if (takes_replacement(dag, backend, pattern)) {
-            return !pattern->lowers_to_more || may_read_a_cache(self->request, pattern) ||
-                   has_composite(dag, backend, pattern);
-        }
+        if (takes_replacement(dag, backend, pattern)) return beats_members(self, backend, pattern);
         if (share_of(dag, backend, pattern->members, pattern->member_count).taken) return false;
     }
     return true;

@@ -114,10 +114,14 @@ static void write_sizes(tn_size_uses* uses) {
 
 /// Lowered attention stores all its scores, so a backend may want that only while they are few.
 static bool has_outgrown_lowering(tn_program* program, const tn_vertex* vertex) {
+    if (vertex->node.op != TN_OP_ATTENTION || !vertex->runs_lowered) return false;
+    // Attention of halves lowers to attention in f32.
+    for (uint32_t i = 0; i < vertex->lowering.count; i++) {
+        if (has_outgrown_lowering(program, vertex->lowering.items[i])) return true;
+    }
     tn_message why;
-    return vertex->node.op == TN_OP_ATTENTION &&
-           tn_backend_supports(program->backend_set->backends[vertex->backend], &vertex->node,
-                               &why) == TN_OK;
+    const tn_backend* backend = program->backend_set->backends[vertex->backend];
+    return tn_backend_supports(backend, &vertex->node, &why) == TN_OK;
 }
 
 static bool resize_lowerings(tn_program* program, uint64_t symbols) {
@@ -129,7 +133,7 @@ static bool resize_lowerings(tn_program* program, uint64_t symbols) {
     for (uint32_t at = 0; at < lowered->count && follows; at++) {
         tn_vertex* vertex = lowered->items[at];
         follows = !(vertex->symbols & symbols) ||
-                  (!has_outgrown_lowering(program, vertex) && tn_relower(&scratch, vertex));
+                  (tn_relower(&scratch, vertex) && !has_outgrown_lowering(program, vertex));
         if (follows) continue;
         tn_log(scratch.runtime, TN_LOG_DETAIL, "the lowering of \"%s\" changes with its sizes",
                vertex->node.name);

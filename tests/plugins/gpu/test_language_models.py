@@ -152,3 +152,22 @@ def test_attention_leaves_its_lowering_when_sizes_change(last, width, library, t
         np.testing.assert_allclose(model.run(q, k, v)[0], expected, 0, 1e-5)
         (node,) = (node for node in model.plan().nodes if node.op == "attention")
         assert node.lowered == (keys == 30)
+
+
+@pytest.mark.parametrize("element", [TensorProto.FLOAT, TensorProto.FLOAT16])
+@pytest.mark.parametrize("keys_are_turned", [False, True])
+def test_a_short_first_input_does_not_make_a_long_one_store_its_scores(
+    element, keys_are_turned, library, tmp_path
+):
+    g, dtype = Graph(), helper.tensor_dtype_to_np_dtype(element)
+    keys = "k" if keys_are_turned else g.Transpose("k", perm=[0, 1, 3, 2])
+    g.MatMul(g.Softmax(g.MatMul("q", keys)), "v", outputs=["y"])
+    axes = {"q": ("n", 4), "k": (4, "n") if keys_are_turned else ("n", 4), "v": ("n", 4)}
+    inputs = [g.declare(name, 1, 2, *each, element=element) for name, each in axes.items()]
+    outputs = [g.declare("y", 1, 2, "n", 4, element=element)]
+    model = load(library, g.save(tmp_path / "model.onnx", inputs, outputs), max_specialisations=1)
+    for n in (20, 4096):
+        shapes = [[n if size == "n" else size for size in each] for each in axes.values()]
+        plan = model.plan(*(np.zeros((1, 2, *shape), dtype) for shape in shapes))
+    # The scores have 64 MiB as halves.
+    assert plan.peak_bytes < 16 << 20
