@@ -204,7 +204,8 @@ static tn_status select_instance(tn_context* context, bool to_run, tn_message* w
     }
     pthread_mutex_lock(&context->compiled->lock);
     tn_status status = is_known ? TN_OK : meet_new_inputs(context, why);
-    if (status == TN_OK) describe_outputs(context);
+    // After a failure, the first instance may be another: one whose resize failed is gone.
+    if (context->instances) describe_outputs(context);
     if (status == TN_OK && to_run) {
         status = reserve_workspace(context, why);
         context->is_ready = status == TN_OK;

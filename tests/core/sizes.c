@@ -422,6 +422,37 @@ static void a_failed_allocation_at_a_new_size_is_no_leak(void** state) {
     }
 }
 
+static void stretched(tn_builder* b, const fixture* f) {
+    (void)f;
+    const tn_tensor* x = b->input(b, 0);
+    const tn_resize_desc desc = {sizeof desc,
+                                 TN_RESIZE_NEAREST,
+                                 TN_COORDINATES_ASYMMETRIC,
+                                 {(int32_t)tn_size_product(b, x->dims[1], 2), 1}};
+    b->output(b, 0, tn_build_op(b, TN_OP_RESIZE, &desc, 1, &x));
+}
+
+/// The host backend's table of rows is refused in the resize, and again in the new plan.
+static void outputs_have_the_right_shape_after_a_resize_that_failed(void** state) {
+    (void)state;
+    test_heap heap = test_heap_of(0);
+    fixture f = {.build = stretched, .inputs = {F32(1, -1, 1, 1)}, .takes_symbols = true};
+    f.allocator = &heap.base;
+    assert_ok(&f, fixture_open(&f));
+    heap.largest = 1 << 20;
+    const int64_t heights[] = {1, 5, 1 << 20, 1, 5};
+    for (size_t i = 0; i < TN_COUNT(heights); i++) {
+        f.inputs[0] = F32(1, heights[i], 1, 1);
+        assert_ok(&f, tn_context_set_input(f.context, 0, &f.inputs[0], &f.why));
+        const tn_status status = tn_context_plan(f.context, NULL, &f.why);
+        assert_int_equal(status, heights[i] > 5 ? TN_NO_MEMORY : TN_OK);
+        if (status != TN_OK) continue;
+        assert_int_equal(tn_context_output(f.context, 0)->dims[1], 2 * heights[i]);
+    }
+    fixture_close(&f);
+    assert_int_equal(heap.live, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(new_lengths_build_nothing_and_pack_nothing),
@@ -438,6 +469,7 @@ int main(void) {
         cmocka_unit_test(a_pin_holds_at_sizes_that_fold_its_node_away),
         cmocka_unit_test(equal_expressions_have_one_handle),
         cmocka_unit_test(a_failed_allocation_at_a_new_size_is_no_leak),
+        cmocka_unit_test(outputs_have_the_right_shape_after_a_resize_that_failed),
     };
     return cmocka_run_group_tests(tests, fill_ones, NULL);
 }
