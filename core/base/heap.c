@@ -29,6 +29,14 @@ void tn_prefer_huge_pages(void* memory, size_t bytes) {
     madvise((uint8_t*)memory + lead, (bytes - lead) / TN_HUGE_PAGE * TN_HUGE_PAGE, MADV_HUGEPAGE);
 }
 
+void tn_give_pages_back(void* block, size_t first, size_t end) {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    const size_t lead = (uintptr_t)block % page;
+    const size_t from = tn_align_up(lead + first, page);
+    const size_t to = (lead + end) / page * page;
+    if (from < to) madvise((uint8_t*)block + (from - lead), to - from, MADV_DONTNEED);
+}
+
 void* tn_heap_resident(tn_allocator* heap, size_t bytes) {
     void* memory = tn_heap_allocate(heap, bytes);
     if (!memory) return NULL;

@@ -25,6 +25,8 @@ void tn_prefault(void* memory, size_t bytes);
 /// Only for pages that lie wholly inside the block, so that little more becomes resident than is
 /// used.
 void tn_prefer_huge_pages(void* memory, size_t bytes);
+/// Lets the system have the whole pages from `first` to `end` of a block. Their contents are lost.
+void tn_give_pages_back(void* block, size_t first, size_t end);
 
 /// An allocator in front of another, which counts the allocations that fail.
 typedef struct tn_watched_heap {

@@ -32,8 +32,11 @@ void* tn_slab_allocate(tn_slab** newest, size_t bytes) {
     return memset(block, 0, bytes);
 }
 
-void tn_slab_release(tn_slab** newest, tn_slab* slab) {
-    if (--slab->blocks) return;
+void tn_slab_release(tn_slab** newest, tn_slab* slab, void* block, size_t bytes) {
+    if (--slab->blocks) {
+        tn_give_pages_back(block, 0, bytes);
+        return;
+    }
     if (*newest == slab) *newest = NULL;
     free(slab);
 }

@@ -12,7 +12,8 @@ typedef struct tn_slab tn_slab;
 /// if there is no memory.
 void* tn_slab_allocate(tn_slab** newest, size_t bytes);
 
-/// Gives one of the slab's blocks back. The slab goes with its last, and then leaves `*newest`.
-void tn_slab_release(tn_slab** newest, tn_slab* slab);
+/// Gives one of the slab's blocks back, and its pages to the system: its place is not used again.
+/// The slab goes with its last, and then leaves `*newest`.
+void tn_slab_release(tn_slab** newest, tn_slab* slab, void* block, size_t bytes);
 
 #endif

@@ -44,7 +44,7 @@ bool tn_weights_allocate(tn_weights* weights, tn_weight* weight) {
 
 void tn_weights_free(tn_weights* weights, const tn_weight* weight) {
     if (weight->slab) {
-        tn_slab_release(&weights->newest_slab, weight->slab);
+        tn_slab_release(&weights->newest_slab, weight->slab, weight->data, weight->bytes);
     } else {
         tn_heap_release(weights->heap, weight->data);
     }

@@ -1,7 +1,6 @@
 #include "run/demand.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
+#include "base/heap.h"
 
 enum {
     LEAST_SURPLUS = 1 << 20,  // Less is not worth an allocation.
@@ -22,10 +21,5 @@ tn_demand_advice tn_demand_count(tn_demand* demand, size_t needed, size_t capaci
 }
 
 void tn_discard_pages(const tn_runtime* runtime, void* block, size_t first, size_t end) {
-    if (runtime->budget.heap) return;
-    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    const size_t lead = (uintptr_t)block % page;
-    const size_t from = tn_align_up(lead + first, page);
-    const size_t to = (lead + end) / page * page;
-    if (from < to) madvise((uint8_t*)block + (from - lead), to - from, MADV_DONTNEED);
+    if (!runtime->budget.heap) tn_give_pages_back(block, first, end);
 }
