@@ -15,6 +15,7 @@
 #include "files/format.h"
 #include "files/npz.h"
 #include "input_file.h"
+#include "token_mask.h"
 
 /// An argument of `-i`.
 typedef struct given_file {
@@ -341,11 +342,6 @@ static void fill_with_noise(tn_tensor* tensor, unsigned short seed[static 3]) {
     }
 }
 
-/// A decoder may take the sum of this mask as its length, so noise would not be valid.
-static bool is_mask_of_tokens(const tn_tensor* tensor) {
-    return tensor->rank == 2 && strcmp(name_of(tensor), "attention_mask") == 0;
-}
-
 /// Makes input `index`, for which no file is given.
 static tn_status make_input(const cli_inputs* inputs, const cli_session* session, uint32_t index,
                             missing_input missing, unsigned short seed[static 3], tn_message* why) {
@@ -360,12 +356,13 @@ static tn_status make_input(const cli_inputs* inputs, const cli_session* session
     }
     TN_TRY(carried_choose_sizes(session, index, tensor, why));
     const bool is_callers = inputs->is_made_by_caller && inputs->is_made_by_caller(tensor);
+    if (is_token_mask(tensor)) fit_token_mask(session->info, inputs->tensors, index);
     assume_sizes(symbols, is_carried || is_callers, tensor);
     if (is_callers) return TN_OK;
     TN_TRY(allocate_within(tensor, session->memory_budget, why));
     if (is_carried) {
         fill_with(tensor, 0);
-    } else if (is_mask_of_tokens(tensor)) {
+    } else if (is_token_mask(tensor)) {
         fill_with(tensor, 1);
     } else {
         fill_with_noise(tensor, seed);
@@ -398,8 +395,12 @@ tn_status inputs_bind(cli_inputs* inputs, const cli_session* session, missing_in
     TN_TRY(read_files(inputs, session, why));
     share_sizes(inputs);
     unsigned short seed[3] = {1, 2, 3};
-    for (uint32_t i = 0; i < inputs->count; i++) {
-        if (!inputs->tensors[i].data) TN_TRY(make_input(inputs, session, i, missing, seed, why));
+    // A mask comes last, because its length follows from the others'.
+    for (int masks = 0; masks <= 1; masks++) {
+        for (uint32_t i = 0; i < inputs->count; i++) {
+            if (inputs->tensors[i].data || is_token_mask(&inputs->tensors[i]) != masks) continue;
+            TN_TRY(make_input(inputs, session, i, missing, seed, why));
+        }
     }
     return set_inputs(inputs, session->context, why);
 }

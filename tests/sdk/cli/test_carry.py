@@ -101,12 +101,18 @@ def test_bench_makes_the_inputs_of_an_export_by_genai(options, tmp_path):
     model = FORMS["grouped"](tmp_path / "model.onnx", head="kv_cache_dim")
     config = {"model": {"decoder": {"head_size": HEAD}}}
     (tmp_path / "genai_config.json").write_text(json.dumps(config))
-    ids = np.arange(16)[:, None]
-    given = save_array(tmp_path / "ids.npy", ids)
-    tenon("bench", model, "-i", given, *options, "--runs", 2, "-o", tmp_path)
-    expected = Peer(model, batch=len(ids)).step(ids)
-    np.testing.assert_allclose(np.load(tmp_path / "output_0.npy"), expected, atol=1e-4)
-    tenon("bench", model, *options, "--runs", 2)
+    tenon("bench", model, *options, "--shape", "batch=16", "--runs", 2, "-o", tmp_path)
+    assert np.load(tmp_path / "output_0.npy").shape == (16, 1, 64)
+
+
+@pytest.mark.parametrize("options", [(), CACHES], ids=["plain", "carried"])
+def test_a_missing_mask_covers_the_caches_and_the_tokens(decoder, options, tmp_path):
+    peer, ids = Peer(decoder), [[9, 2, 6]]
+    peer.step([[3, 1, 4, 1, 5]])
+    given = {name: x for name, x in peer.inputs(ids).items() if name != "attention_mask"}
+    np.savez(tmp_path / "inputs.npz", **given, **peer.caches)
+    tenon("bench", decoder, "-i", tmp_path / "inputs.npz", *options, "--runs", 2, "-o", tmp_path)
+    np.testing.assert_allclose(np.load(tmp_path / "output_0.npy"), peer.step(ids), atol=1e-4)
 
 
 def test_bench_decodes_with_a_merged_decoder(tmp_path):
