@@ -10,7 +10,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are used as t
 static const struct {
     const char* name;
     tn_dtype dtype;
-    onnx_packing packing;
+    reader_packing packing;
 } types[] = {
     {"undefined"},
     {"float32", TN_F32},
@@ -47,8 +47,8 @@ tn_dtype onnx_dtype(int64_t data_type) {
     return (uint64_t)data_type < TN_COUNT(types) ? types[data_type].dtype : 0;
 }
 
-onnx_packing onnx_packing_of(int64_t data_type) {
-    return (uint64_t)data_type < TN_COUNT(types) ? types[data_type].packing : (onnx_packing){0};
+reader_packing onnx_packing_of(int64_t data_type) {
+    return (uint64_t)data_type < TN_COUNT(types) ? types[data_type].packing : (reader_packing){0};
 }
 
 const char* onnx_type_name(int64_t data_type) {
@@ -104,7 +104,7 @@ static ProtobufCBinaryData stored_bytes(Onnx__TensorProto* tensor, tn_dtype dtyp
 tn_status onnx_prepare_tensor(Onnx__TensorProto* tensor, onnx_arena* arena,
                               onnx_external_files* files, tn_message* why) {
     const char* name = onnx_text(tensor->name);
-    const onnx_packing packing = onnx_packing_of(tensor->data_type);
+    const reader_packing packing = onnx_packing_of(tensor->data_type);
     const tn_dtype dtype = packing.bits ? TN_U8 : onnx_dtype(tensor->data_type);
     size_t size = 0;
     TN_TRY(measure(tensor, tn_dtype_size(dtype), &size, why));

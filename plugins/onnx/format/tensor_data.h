@@ -3,20 +3,15 @@
 #define TENON_ONNX_TENSOR_DATA_H
 
 #include "external_data.h"
+#include "packed_weights.h"
 
 /// Tenon's type for a TensorProto.DataType; 0 if it has none.
 tn_dtype onnx_dtype(int64_t data_type);
-/// An integer type that shares a byte.
-typedef struct onnx_packing {
-    int32_t bits;    ///< 2, 4 or 8; 0 for a type that is not packed.
-    tn_dtype dtype;  ///< The type of 8 bits that has its sign.
-} onnx_packing;
-
-onnx_packing onnx_packing_of(int64_t data_type);
-static inline int32_t onnx_packed_min(onnx_packing packing) {
+reader_packing onnx_packing_of(int64_t data_type);
+static inline int32_t onnx_packed_min(reader_packing packing) {
     return packing.dtype == TN_I8 ? -(1 << (packing.bits - 1)) : 0;
 }
-static inline int32_t onnx_packed_max(onnx_packing packing) {
+static inline int32_t onnx_packed_max(reader_packing packing) {
     return onnx_packed_min(packing) + (1 << packing.bits) - 1;
 }
 

@@ -5,18 +5,6 @@
 
 enum { CODES, SCALES, ZERO_POINTS };
 
-const tn_tensor* onnx_block_product(const onnx_call* call, const tn_tensor* x,
-                                    const onnx_block_matrix* w, const tn_tensor* bias) {
-    const tn_tensor* inputs[] = {x, w->codes, w->scales, w->zero_points, bias};
-    return tn_build_op(call->builder, TN_OP_BLOCK_MATMUL, &w->desc, TN_COUNT(inputs), inputs);
-}
-
-const tn_tensor* onnx_block_rows(const onnx_call* call, const tn_tensor* indices,
-                                 const onnx_block_matrix* w) {
-    const tn_tensor* inputs[] = {indices, w->codes, w->scales, w->zero_points};
-    return tn_build_op(call->builder, TN_OP_BLOCK_GATHER, &w->desc, TN_COUNT(inputs), inputs);
-}
-
 /// The call that computes input `index` of `call`, if it has this handler; else NULL.
 static const onnx_call* producer_with(const onnx_call* call, uint32_t index,
                                       onnx_handler* handler) {
@@ -24,31 +12,10 @@ static const onnx_call* producer_with(const onnx_call* call, uint32_t index,
     return producer && producer->op->handler == handler ? producer : NULL;
 }
 
-/// The matrix `x` with `depth_axis` last.
-static const tn_tensor* by_rows(tn_builder* builder, const tn_tensor* x, uint32_t depth_axis) {
-    return depth_axis == 1 ? x : tn_build_transpose(builder, x, ONNX_AXES(1, 0));
-}
-
-/// The initializer's own bytes if they are rows of codes already. Otherwise a derived constant,
-/// which the core computes for a backend and then drops.
-static const tn_tensor* rows_of_codes(tn_builder* builder, const Onnx__TensorProto* initializer,
-                                      int32_t bits, uint32_t depth_axis) {
-    const int64_t* dims = initializer->dims;
-    const tn_tensor* bytes = onnx_build_packed_bytes(builder, initializer);
-    if (bits == 8 || (depth_axis == 1 && dims[1] * bits % 8 == 0)) {
-        bytes = tn_build_reshape(builder, bytes, ONNX_DIMS(dims[0], dims[1] * bits / 8));
-    } else {
-        const tn_tensor* codes =
-            onnx_unpack_tensor(builder, bytes, (onnx_packing){bits, TN_U8}, 2, dims);
-        bytes = onnx_pack_codes(builder, codes, bits, depth_axis);
-    }
-    return by_rows(builder, bytes, depth_axis);
-}
-
 /// The scales or the zero points `x`, as [rows, blocks].
 static const tn_tensor* for_each_block(tn_builder* builder, const tn_tensor* x, int64_t rows,
                                        uint32_t depth_axis) {
-    if (x->rank == 2) return by_rows(builder, x, depth_axis);
+    if (x->rank == 2) return reader_by_rows(builder, x, depth_axis);
     x = tn_build_reshape(builder, x, ONNX_DIMS(tn_tensor_count(x), 1));
     return tn_build_broadcast(builder, x, ONNX_DIMS(rows, 1));
 }
@@ -73,9 +40,9 @@ static int64_t block_size_of(const onnx_call* dequantize, int32_t bits, uint32_t
 }
 
 /// That of a packed type, or of i8 or u8; else all zeros.
-static onnx_packing packing_of(const Onnx__TensorProto* initializer) {
+static reader_packing packing_of(const Onnx__TensorProto* initializer) {
     const tn_dtype dtype = onnx_dtype(initializer->data_type);
-    if (dtype == TN_I8 || dtype == TN_U8) return (onnx_packing){8, dtype};
+    if (dtype == TN_I8 || dtype == TN_U8) return (reader_packing){8, dtype};
     return onnx_packing_of(initializer->data_type);
 }
 
@@ -95,15 +62,16 @@ static bool suits_block_ops(const onnx_call* dequantize, const Onnx__TensorProto
                      (tn_same_shape(zero, scales) || (zero->rank < 2 && scales->rank < 2)));
 }
 
-static onnx_block_matrix matrix_of(const onnx_call* dequantize, const Onnx__TensorProto* codes,
-                                   uint32_t depth_axis, int64_t block_size) {
+static reader_block_matrix matrix_of(const onnx_call* dequantize, const Onnx__TensorProto* codes,
+                                     uint32_t depth_axis, int64_t block_size) {
     tn_builder* builder = dequantize->builder;
-    const onnx_packing packing = packing_of(codes);
+    const reader_packing packing = packing_of(codes);
     const int64_t rows = codes->dims[1 - depth_axis];
     const tn_tensor* zero = dequantize->inputs[ZERO_POINTS];
-    onnx_block_matrix w = {{sizeof w.desc, packing.bits, (int32_t)block_size,
-                            (int32_t)codes->dims[depth_axis], packing.dtype == TN_I8}};
-    w.codes = rows_of_codes(builder, codes, packing.bits, depth_axis);
+    reader_block_matrix w = {{sizeof w.desc, packing.bits, (int32_t)block_size,
+                              (int32_t)codes->dims[depth_axis], packing.dtype == TN_I8}};
+    w.codes = reader_rows_of_codes(builder, onnx_build_packed_bytes(builder, codes), packing.bits,
+                                   codes->dims, depth_axis);
     w.scales = for_each_block(builder, dequantize->inputs[SCALES], rows, depth_axis);
     if (zero) {
         w.zero_points = for_each_block(builder, zero, rows, depth_axis);
@@ -121,7 +89,7 @@ static bool swaps_axes(const onnx_call* transpose) {
 /// Where an embedding table is tied to a product's weights, a quantizer gives it one scale, and
 /// dequantizes it after a Gather and after a Transpose. `reader` is one of the two.
 static bool find_tied_table(const onnx_call* dequantize, const onnx_call* reader,
-                            onnx_block_matrix* out_matrix) {
+                            reader_block_matrix* out_matrix) {
     const Onnx__TensorProto* table = reader->initializers[0];
     const tn_tensor* labelled = dequantize->quantized;
     if (!labelled || labelled->channel_scales || !suits_block_ops(dequantize, table)) return false;
@@ -130,7 +98,7 @@ static bool find_tied_table(const onnx_call* dequantize, const onnx_call* reader
 }
 
 bool onnx_find_block_matrix(const onnx_call* call, uint32_t index, uint32_t depth_axis,
-                            onnx_block_matrix* out_matrix) {
+                            reader_block_matrix* out_matrix) {
     if (call->inputs[index]->rank != 2) return false;
     const onnx_call* transpose = producer_with(call, index, onnx_transpose);
     if (transpose) {
@@ -163,12 +131,12 @@ static bool is_transposed_in(const Onnx__GraphProto* graph, const char* name) {
 
 const tn_tensor* onnx_rows_of_tied_table(const onnx_call* dequantize) {
     const onnx_call* gather = producer_with(dequantize, CODES, onnx_gather);
-    onnx_block_matrix table;
+    reader_block_matrix table;
     if (!gather || gather->op->variant != TN_OP_GATHER || !gather->initializers[0] ||
         onnx_axis(gather, onnx_int(gather, "axis", 0), gather->inputs[0]->rank) != 0 ||
         !is_transposed_in(gather->scope->graph, gather->node->input[0]) ||
         !find_tied_table(dequantize, gather, &table)) {
         return NULL;
     }
-    return onnx_block_rows(dequantize, gather->inputs[1], &table);
+    return reader_block_rows(dequantize->builder, gather->inputs[1], &table);
 }

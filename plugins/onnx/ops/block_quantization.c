@@ -31,7 +31,7 @@ static const tn_tensor* as_rows_of_bytes(const onnx_call* call, const char* what
 static const tn_tensor* unpack_rows(tn_builder* builder, const tn_tensor* bytes, int32_t bits,
                                     int64_t count) {
     if (bits == 8) return bytes;
-    const tn_tensor* codes = onnx_unpack_codes(builder, bytes, (onnx_packing){bits, TN_U8});
+    const tn_tensor* codes = reader_unpack_codes(builder, bytes, (reader_packing){bits, TN_U8});
     codes = tn_build_reshape(builder, codes, ONNX_DIMS(bytes->dims[0], bytes->dims[1] * 8 / bits));
     return tn_build_narrow(builder, codes, 1, 0, count);
 }
@@ -62,7 +62,7 @@ static const tn_tensor* omitted_product(const onnx_call* call, int64_t rows) {
 
 /// The columns in the order of their `groups`. NULL if those are not as large as the blocks are.
 static const int64_t* order_by_group(const onnx_call* call, onnx_ints groups,
-                                     const onnx_block_matrix* w) {
+                                     const reader_block_matrix* w) {
     const int64_t blocks = w->scales->dims[1];
     int64_t* order = onnx_scratch(call, groups.count, sizeof *order);
     int64_t* filled = onnx_scratch(call, (size_t)blocks, sizeof *filled);
@@ -81,7 +81,7 @@ static const int64_t* order_by_group(const onnx_call* call, onnx_ints groups,
 
 /// g_idx names each column's block. Sorts the columns of `w` by that, and returns `x` likewise.
 /// Where that gives no blocks of one size, each weight gets a scale of its own.
-static const tn_tensor* regroup(const onnx_call* call, const tn_tensor* x, onnx_block_matrix* w) {
+static const tn_tensor* regroup(const onnx_call* call, const tn_tensor* x, reader_block_matrix* w) {
     tn_builder* builder = call->builder;
     const int64_t depth = w->desc.depth;
     const tn_tensor* groups =
@@ -101,7 +101,7 @@ static const tn_tensor* regroup(const onnx_call* call, const tn_tensor* x, onnx_
     const tn_tensor* columns = tn_build_constant(builder, TN_I64, 1, &depth, order);
     const tn_tensor* codes = unpack_rows(builder, w->codes, w->desc.bits, depth);
     codes = tn_build_gather(builder, codes, columns, 1);
-    w->codes = onnx_pack_codes(builder, codes, w->desc.bits, 1);
+    w->codes = reader_pack_codes(builder, codes, w->desc.bits, 1);
     return tn_build_gather(builder, x, columns, (int32_t)x->rank - 1);
 }
 
@@ -140,9 +140,9 @@ const tn_tensor* onnx_matmul_n_bits(onnx_call* call) {
     } else if (zero) {
         zero = packed_zero_points(call, zero, desc.bits, rows, blocks);
     }
-    onnx_block_matrix w = {desc, codes, scales, zero};
+    reader_block_matrix w = {desc, codes, scales, zero};
     if (call->inputs[GROUP_INDICES] && onnx_ok(call)) x = regroup(call, x, &w);
-    return onnx_block_product(call, x, &w, call->inputs[BIAS]);
+    return reader_block_product(call->builder, x, &w, call->inputs[BIAS]);
 }
 
 /// `x`, whose last axis is packed, with a byte for each of the first `count` codes on that axis.
@@ -174,7 +174,7 @@ const tn_tensor* onnx_block_gather(onnx_call* call) {
     }
     const uint32_t last = codes->rank - 1;
     const tn_tensor* bytes = codes;
-    onnx_packing packing = {0};
+    reader_packing packing = {0};
     if (call->initializers[TABLE]) packing = onnx_packing_of(call->initializers[TABLE]->data_type);
     if (packing.bits) {
         bytes = onnx_build_packed_bytes(builder, call->initializers[TABLE]);
@@ -182,7 +182,7 @@ const tn_tensor* onnx_block_gather(onnx_call* call) {
             zero = onnx_filled(call, TN_U8, 0, scales->rank, scales->dims);
         }
     } else {
-        packing = (onnx_packing){bits_of(call), TN_U8};
+        packing = (reader_packing){bits_of(call), TN_U8};
         codes = unpack_last_axis(call, "packed weights", codes, codes, packing.bits,
                                  codes->dims[last] * 8 / packing.bits);
         if (zero) {
@@ -196,8 +196,8 @@ const tn_tensor* onnx_block_gather(onnx_call* call) {
         const tn_blocks_desc desc = {sizeof desc, packing.bits, (int32_t)block_size, (int32_t)depth,
                                      packing.dtype == TN_I8};
         bytes = tn_build_reshape(builder, bytes, ONNX_DIMS(codes->dims[0], depth * desc.bits / 8));
-        const onnx_block_matrix w = {desc, bytes, scales, zero};
-        return onnx_block_rows(call, call->inputs[INDICES], &w);
+        const reader_block_matrix w = {desc, bytes, scales, zero};
+        return reader_block_rows(call->builder, call->inputs[INDICES], &w);
     }
     if (!zero && packing.dtype == TN_U8) {
         zero = tn_build_scalar(builder, TN_U8, 1 << (packing.bits - 1));

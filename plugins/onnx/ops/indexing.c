@@ -10,10 +10,10 @@ const tn_tensor* onnx_gather(onnx_call* call) {
     } else {
         desc.axis = onnx_axis(call, onnx_int(call, "axis", 0), x->rank);
     }
-    onnx_block_matrix table;
+    reader_block_matrix table;
     if (call->op->variant == TN_OP_GATHER && desc.axis == 0 &&
         onnx_find_block_matrix(call, 0, 1, &table)) {
-        return onnx_block_rows(call, call->inputs[1], &table);
+        return reader_block_rows(call->builder, call->inputs[1], &table);
     }
     return tn_build_op(call->builder, call->op->variant, &desc, 2, call->inputs);
 }

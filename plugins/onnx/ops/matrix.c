@@ -19,9 +19,9 @@ const tn_tensor* onnx_matrix_product(const onnx_call* call, const tn_tensor* a,
 }
 
 const tn_tensor* onnx_matmul(onnx_call* call) {
-    onnx_block_matrix w;
+    reader_block_matrix w;
     if (onnx_find_block_matrix(call, 1, 0, &w)) {
-        return onnx_block_product(call, call->inputs[0], &w, NULL);
+        return reader_block_product(call->builder, call->inputs[0], &w, NULL);
     }
     return onnx_matrix_product(call, call->inputs[0], call->inputs[1]);
 }
@@ -56,10 +56,11 @@ const tn_tensor* onnx_gemm(onnx_call* call) {
                tn_tensor_channels(c) == columns);
     const bool is_layer = alpha == 1 && is_bias;
     if (call->result_type && !is_layer) return NULL;
-    onnx_block_matrix w;
+    reader_block_matrix w;
     const bool is_packed = onnx_find_block_matrix(call, 1, by_rows, &w);
     if (is_packed && is_layer) {
-        return onnx_block_product(call, a, &w, c ? reader_along_axis(builder, c, 0, 1) : NULL);
+        return reader_block_product(call->builder, a, &w,
+                                    c ? reader_along_axis(builder, c, 0, 1) : NULL);
     }
     if (call->result_type || (is_layer && tn_dtype_is_float(a->dtype) && tn_is_constant(b))) {
         const tn_tensor* rows =
@@ -74,7 +75,7 @@ const tn_tensor* onnx_gemm(onnx_call* call) {
         }
         return onnx_build_product(call, TN_OP_FULLY_CONNECTED, NULL, a, rows, c);
     }
-    const tn_tensor* y = is_packed ? onnx_block_product(call, a, &w, NULL)
+    const tn_tensor* y = is_packed ? reader_block_product(call->builder, a, &w, NULL)
                                    : onnx_matrix_product(call, a, transposed_if(call, "transB", b));
     if (!y) return NULL;
     y = scaled(call, y, alpha);

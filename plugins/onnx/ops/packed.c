@@ -1,54 +1,5 @@
 #include "packed.h"
 
-#include <tenon/build_ops.h>
-
-enum { BYTE_VALUES = 256, MAX_CODES_PER_BYTE = 4 };
-
-const tn_tensor* onnx_unpack_codes(tn_builder* builder, const tn_tensor* bytes,
-                                   onnx_packing packing) {
-    const int32_t per_byte = 8 / packing.bits;
-    const int32_t mask = (1 << packing.bits) - 1;
-    const int32_t sign = -onnx_packed_min(packing);
-    uint8_t codes[BYTE_VALUES * MAX_CODES_PER_BYTE];
-    for (int32_t i = 0; i < BYTE_VALUES * per_byte; i++) {
-        const int32_t code = (i / per_byte) >> (i % per_byte * packing.bits) & mask;
-        codes[i] = (uint8_t)((code ^ sign) - sign);
-    }
-    const tn_tensor* table =
-        tn_build_constant(builder, packing.dtype, 2, (int64_t[]){BYTE_VALUES, per_byte}, codes);
-    return tn_build_gather(builder, table, tn_build_cast(builder, bytes, TN_I32), 0);
-}
-
-const tn_tensor* onnx_unpack_tensor(tn_builder* builder, const tn_tensor* bytes,
-                                    onnx_packing packing, uint32_t rank, const int64_t* dims) {
-    const tn_tensor* codes = onnx_unpack_codes(builder, bytes, packing);
-    const tn_tensor type = tn_tensor_of(packing.dtype, rank, dims);
-    if (tn_tensor_count(codes) != tn_tensor_count(&type)) {
-        codes = tn_build_reshape(builder, codes, 1, (int64_t[]){tn_tensor_count(codes)});
-        codes = tn_build_narrow(builder, codes, 0, 0, tn_tensor_count(&type));
-    }
-    return tn_build_reshape(builder, codes, rank, dims);
-}
-
-const tn_tensor* onnx_pack_codes(tn_builder* builder, const tn_tensor* codes, int32_t bits,
-                                 uint32_t axis) {
-    const int32_t per_byte = 8 / bits;
-    tn_pad_desc padding = {sizeof padding, TN_PAD_CONSTANT};
-    padding.after[axis] = (per_byte - codes->dims[axis] % per_byte) % per_byte;
-    if (padding.after[axis]) codes = tn_build_op(builder, TN_OP_PAD, &padding, 1, &codes);
-    tn_slice_desc slice = {sizeof slice, .step = {1, 1}, .size = {codes->dims[0], codes->dims[1]}};
-    slice.step[axis] = per_byte;
-    slice.size[axis] /= per_byte;
-    const tn_tensor* bytes = NULL;
-    for (int32_t place = 0; place < per_byte; place++) {
-        slice.begin[axis] = place;
-        const tn_tensor* part = tn_build_op(builder, TN_OP_SLICE, &slice, 1, &codes);
-        if (place) part = tn_build_binary_scalar(builder, TN_BINARY_MUL, part, 1 << place * bits);
-        bytes = place ? tn_build_binary(builder, TN_BINARY_ADD, bytes, part) : part;
-    }
-    return bytes;
-}
-
 const tn_tensor* onnx_build_packed_bytes(tn_builder* builder,
                                          const Onnx__TensorProto* initializer) {
     const int64_t byte_count = (int64_t)initializer->raw_data.len;
@@ -60,8 +11,8 @@ const tn_tensor* onnx_build_packed_bytes(tn_builder* builder,
 
 const tn_tensor* onnx_build_initializer(tn_builder* builder, const Onnx__TensorProto* initializer) {
     const tn_tensor type = onnx_tensor_of(initializer);
-    const onnx_packing packing = onnx_packing_of(initializer->data_type);
+    const reader_packing packing = onnx_packing_of(initializer->data_type);
     if (!packing.bits) return builder->constant(builder, &type, true);
-    return onnx_unpack_tensor(builder, onnx_build_packed_bytes(builder, initializer), packing,
-                              type.rank, type.dims);
+    return reader_unpack_tensor(builder, onnx_build_packed_bytes(builder, initializer), packing,
+                                type.rank, type.dims);
 }
