@@ -24,7 +24,8 @@ bool tfl_is_needed(const tfl_subgraph* subgraph, tfl_operator source, const bool
     if (!builtin || source.outputs.count == 0) return true;
     const bool calls =
         builtin->emit == tfl_if || builtin->emit == tfl_while || builtin->emit == tfl_composite;
-    return calls || has_variable(subgraph, source.inputs) || has_variable(subgraph, source.outputs);
+    return calls || builtin->emit == tfl_update_kv_cache || has_variable(subgraph, source.inputs) ||
+           has_variable(subgraph, source.outputs);
 }
 
 static void mark(const tfl_subgraph* subgraph, int64_t index, bool* read) {

@@ -135,6 +135,32 @@ static void visit_subgraph(survey* self, uint32_t index) {
     self->host->release(self->host, read);
 }
 
+/// The first of a subgraph's first `limit` operators that has this handler; else one of code 0.
+static tfl_operator find_operator(tfl_file* file, int64_t index, uint32_t limit,
+                                  tfl_emit_op* emit) {
+    const tfl_subgraph subgraph = tfl_subgraph_at(file, index);
+    for (uint32_t each = 0; each < subgraph.operators.count && each < limit; each++) {
+        tfl_operator source = tfl_operator_at(file, &subgraph, each);
+        const tfl_builtin* builtin = tfl_find_builtin(&source);
+        if (builtin && builtin->emit == emit) return source;
+    }
+    return (tfl_operator){0};
+}
+
+int64_t tfl_shared_initialiser(tfl_file* file, uint32_t entry) {
+    if (file->signatures.count < 2 || find_operator(file, entry, UINT32_MAX, tfl_call_once).code ||
+        !find_operator(file, entry, UINT32_MAX, tfl_var_handle).code) {
+        return -1;
+    }
+    for (uint32_t index = 0; index < file->signatures.count; index++) {
+        const int32_t other = fb_int(fb_table_at(file->signatures, index), SIGNATURE_SUBGRAPH);
+        // Converters put the call first.
+        const tfl_operator call = find_operator(file, other, 1, tfl_call_once);
+        if (call.code) return fb_int(call.options, CALL_ONCE_SUBGRAPH);
+    }
+    return -1;
+}
+
 tn_status tfl_survey(const tn_host* host, tfl_file* file, uint32_t entry, tn_message* why) {
     const size_t count = file->subgraphs.count;
     uint32_t* queue = host->allocate(host, (count + 1) * (sizeof *queue + sizeof(bool)));
@@ -147,6 +173,8 @@ tn_status tfl_survey(const tn_host* host, tfl_file* file, uint32_t entry, tn_mes
         .steps_left = 2 * (int64_t)file->buffer.size,
     };
     enqueue(&self, entry);
+    const int64_t initialiser = tfl_shared_initialiser(file, entry);
+    if (initialiser >= 0) enqueue(&self, initialiser);
     for (uint32_t next = 0; next < self.queued && take_step(&self); next++) {
         visit_subgraph(&self, queue[next]);
     }

@@ -10,4 +10,8 @@
 /// that Tenon lacks; every such op is named.
 tn_status tfl_survey(const tn_host* host, tfl_file* file, uint32_t entry, tn_message* why);
 
+/// The subgraph that gives the variables of `entry` their first values, if `entry` leaves calling
+/// it to another signature; else -1.
+int64_t tfl_shared_initialiser(tfl_file* file, uint32_t entry);
+
 #endif

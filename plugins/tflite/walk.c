@@ -2,6 +2,7 @@
 
 #include "liveness.h"
 #include "ops/builtins.h"
+#include "survey.h"
 
 enum {
     MAX_CALL_DEPTH = 32,
@@ -109,6 +110,10 @@ void tfl_emit_model(tfl_file* file, const tfl_entry* entry, tn_builder* builder)
     for (uint32_t index = 0; index < entry->inputs.count; index++) {
         const tfl_value input = {.tensor = builder->input(builder, index)};
         tfl_store(&emitter, frame, entry->inputs.at[index], input);
+    }
+    const int64_t initialiser = tfl_shared_initialiser(file, entry->subgraph);
+    if (initialiser >= 0) {
+        tfl_initialise(&(tfl_op){.emitter = &emitter, .builder = builder}, initialiser);
     }
     emit_operators(&emitter, frame);
     for (uint32_t index = 0; index < entry->outputs.count; index++) {

@@ -207,6 +207,11 @@ int tfl_packed_bits(fb_table tensor) {
     return element_type_of(tensor).packed_bits;
 }
 
+bool tfl_is_blockwise(fb_table tensor) {
+    const fb_table quantization = fb_child(tensor, TENSOR_QUANTIZATION);
+    return fb_byte(quantization, QUANTIZATION_DETAILS_TYPE) == DETAILS_BLOCKWISE;
+}
+
 static tn_status read_shape(fb_table tensor, tn_tensor* type, tn_message* why) {
     const fb_vector shape = fb_list(tensor, TENSOR_SHAPE, 4);
     if (shape.count > TN_MAX_RANK) {
@@ -228,8 +233,9 @@ static tn_status read_shape(fb_table tensor, tn_tensor* type, tn_message* why) {
 
 static tn_status read_quantization(fb_table tensor, tn_tensor* type, tn_message* why) {
     const fb_table quantization = fb_child(tensor, TENSOR_QUANTIZATION);
-    if (fb_byte(quantization, QUANTIZATION_DETAILS_TYPE) != 0) {
-        return tn_decline(why, "tensor \"%s\" has blockwise or custom quantization details",
+    if (tfl_is_blockwise(tensor)) return TN_OK;
+    if (fb_byte(quantization, QUANTIZATION_DETAILS_TYPE) != DETAILS_NONE) {
+        return tn_decline(why, "tensor \"%s\" has custom or multi-axis quantization details",
                           type->name);
     }
     const fb_vector scales = fb_list(quantization, QUANTIZATION_SCALES, 4);

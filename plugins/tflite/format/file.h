@@ -69,6 +69,7 @@ tfl_bytes tfl_named_buffer(tfl_file* file, const char* name);
 tfl_bytes tfl_fetch(tfl_file* file, tfl_bytes bytes);
 /// The bits of a stored element if several share a byte, and otherwise 0.
 int tfl_packed_bits(fb_table tensor);
+bool tfl_is_blockwise(fb_table tensor);
 /// The name, type, shape and per-tensor quantization of a tensor. Packed types count as 8-bit.
 tn_status tfl_tensor_type(fb_table tensor, tn_tensor* out_type, tn_message* why);
 

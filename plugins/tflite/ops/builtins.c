@@ -89,7 +89,7 @@ static const tfl_builtin builtins[] = {
     {114, "QUANTIZE", tfl_quantize, SYMBOLIC},
     {96, "RANGE", tfl_range, SYMBOLIC},
     {110, "RANK", tfl_shape_or_rank, OPTIONS_NONE, TN_OP_RANK, SYMBOLIC},
-    {143, "READ_VARIABLE", tfl_identity, SYMBOLIC},
+    {143, "READ_VARIABLE", tfl_read_variable, SYMBOLIC},
     {134, "REAL", tfl_complex_part, OPTIONS_NONE, TFL_REAL_PART, SYMBOLIC},
     {140, "REDUCE_ALL", tfl_reduce, OPTIONS_REDUCER, TN_REDUCE_MIN, SYMBOLIC},
     {91, "REDUCE_ANY", tfl_reduce, OPTIONS_REDUCER, TN_REDUCE_MAX, SYMBOLIC},
@@ -156,6 +156,9 @@ static const tfl_builtin builtins[] = {
     {93, "ZEROS_LIKE", tfl_zeros_like, SYMBOLIC},
     {TFL_CUSTOM_CODE, "Convolution2DTransposeBias", tfl_mediapipe_transpose_conv, SYMBOLIC},
     {TFL_CUSTOM_CODE, "TFLite_Detection_PostProcess", tfl_detection_post_process, SYMBOLIC},
+    {TFL_CUSTOM_CODE, "odml.scaled_dot_product_attention", tfl_attention, SYMBOLIC},
+    {TFL_CUSTOM_CODE, "odml.update_external_kv_cache", tfl_update_external_kv_cache, SYMBOLIC},
+    {TFL_CUSTOM_CODE, "odml.update_kv_cache", tfl_update_kv_cache, SYMBOLIC},
 };
 
 /// The schema's other builtins, so that a refusal can name them.

@@ -44,7 +44,10 @@ tfl_emit_op tfl_composite;
 tfl_emit_op tfl_while;
 tfl_emit_op tfl_call_once;
 tfl_emit_op tfl_var_handle;
+tfl_emit_op tfl_read_variable;
 tfl_emit_op tfl_assign_variable;
+/// What `subgraph` assigns becomes the variables' initial values.
+void tfl_initialise(tfl_op* op, int64_t subgraph);
 
 // conversion.c
 tfl_emit_op tfl_cast;
@@ -116,6 +119,16 @@ tfl_emit_op tfl_pad;
 tfl_emit_op tfl_dilate;
 tfl_emit_op tfl_depth_space;
 tfl_emit_op tfl_batch_space;
+
+// odml.c
+tfl_emit_op tfl_attention;
+tfl_emit_op tfl_update_kv_cache;
+tfl_emit_op tfl_update_external_kv_cache;
+/// Whether the composite `op` is one for `tfl_attention`.
+bool tfl_is_attention_composite(tfl_op* op);
+/// `cache` with `rows` written along `axis` from `start` on, which is one integer of rank 1.
+const tn_tensor* tfl_update_cache(tn_builder* builder, const tn_tensor* cache,
+                                  const tn_tensor* rows, int32_t axis, const tn_tensor* start);
 
 // recurrent.c
 tfl_emit_op tfl_lstm;

@@ -41,7 +41,9 @@ const tn_tensor* tfl_if(tfl_op* op) {
     return NULL;
 }
 
+/// The core finds the norms in their decompositions, which alone say how the weights are meant.
 const tn_tensor* tfl_composite(tfl_op* op) {
+    if (tfl_is_attention_composite(op)) return tfl_attention(op);
     forward(op, fb_int(op->source.options, COMPOSITE_DECOMPOSITION), 0);
     return NULL;
 }
@@ -63,12 +65,15 @@ const tn_tensor* tfl_while(tfl_op* op) {
     return NULL;
 }
 
-/// What the subgraph assigns becomes the variables' initial values.
-const tn_tensor* tfl_call_once(tfl_op* op) {
+void tfl_initialise(tfl_op* op, int64_t subgraph) {
     const bool was_initialising = op->emitter->initialising;
     op->emitter->initialising = true;
-    op->emitter->call(op, fb_int(op->source.options, CALL_ONCE_SUBGRAPH), NULL, 0, 0);
+    op->emitter->call(op, subgraph, NULL, 0, 0);
     op->emitter->initialising = was_initialising;
+}
+
+const tn_tensor* tfl_call_once(tfl_op* op) {
+    tfl_initialise(op, fb_int(op->source.options, CALL_ONCE_SUBGRAPH));
     return NULL;
 }
 
@@ -83,9 +88,23 @@ const tn_tensor* tfl_var_handle(tfl_op* op) {
     return NULL;
 }
 
+/// One signature may read what another assigns, even if no CALL_ONCE gives it a value.
+static void share_between_signatures(tfl_op* op, tfl_variable* variable, const tn_tensor* type) {
+    if (op->emitter->file->signatures.count > 1) tfl_start_at_zero(op->emitter, variable, type);
+}
+
+const tn_tensor* tfl_read_variable(tfl_op* op) {
+    const tfl_value value = tfl_input_value(op, 0);
+    const tn_tensor type = tfl_output_type(op, 0);
+    if (value.variable) share_between_signatures(op, value.variable, &type);
+    return tfl_read(op->emitter, value);
+}
+
 const tn_tensor* tfl_assign_variable(tfl_op* op) {
     tfl_variable* variable = tfl_input_value(op, 0).variable;
     if (!variable) return tfl_reject(op, "input 0 is no variable");
-    tfl_assign(op->emitter, variable, tfl_input(op, 1));
+    const tn_tensor* value = tfl_input(op, 1);
+    share_between_signatures(op, variable, value);
+    tfl_assign(op->emitter, variable, value);
     return NULL;
 }

@@ -114,7 +114,10 @@ const tn_tensor* tfl_dequantize(tfl_op* op) {
     }
     const tn_tensor* real = tfl_real(op->builder, x);
     const tn_dtype declared = tfl_output_type(op, 0).dtype;
-    return tn_dtype_is_float(declared) ? tn_build_cast(op->builder, real, declared) : real;
+    if (tn_dtype_is_float(declared)) real = tn_build_cast(op->builder, real, declared);
+    // A product or a lookup that follows can then keep the weights packed.
+    tfl_set_output_value(op, 0, (tfl_value){real, .blocks = tfl_input_value(op, 0).blocks});
+    return NULL;
 }
 
 const tn_tensor* tfl_fake_quant(tfl_op* op) {

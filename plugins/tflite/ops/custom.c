@@ -4,27 +4,6 @@
 #include "builtins.h"
 #include "flexbuffer.h"
 
-/// The number in option `name`. A `fallback` of NaN makes the option required.
-static double number_option(tfl_op* op, const tn_custom_desc* options, const char* name,
-                            double fallback) {
-    for (uint32_t index = 0; index < options->attribute_count; index++) {
-        const tn_attribute* option = options->attributes[index];
-        if (strcmp(option->name, name) != 0 || option->count != 1) continue;
-        if (option->type == TN_ATTRIBUTE_INTS) return (double)*(const int64_t*)option->values;
-        if (option->type == TN_ATTRIBUTE_FLOATS) return *(const float*)option->values;
-    }
-    if (isnan(fallback)) tfl_reject(op, "option %s is missing", name);
-    return fallback;
-}
-
-static int32_t int_option(tfl_op* op, const tn_custom_desc* options, const char* name,
-                          double fallback) {
-    const double value = number_option(op, options, name, fallback);
-    if (value >= 0 && value <= INT32_MAX) return (int32_t)value;
-    tfl_reject(op, "option %s is %g", name, value);
-    return 0;
-}
-
 /// Adds `node` with as many outputs as the op has, and sets them.
 static void add_with_outputs(tfl_op* op, tn_node node, const tn_tensor* const* types) {
     node.output_count = op->source.outputs.count;
@@ -43,17 +22,17 @@ const tn_tensor* tfl_detection_post_process(tfl_op* op) {
     const tn_custom_desc options = tfl_describe_custom_op(op);
     tn_detection_desc desc = {
         .struct_size = sizeof desc,
-        .class_count = int_option(op, &options, "num_classes", NAN),
-        .max_detections = int_option(op, &options, "max_detections", NAN),
-        .max_classes_per_detection = int_option(op, &options, "max_classes_per_detection", NAN),
-        .per_class = int_option(op, &options, "use_regular_nms", 0),
+        .class_count = tfl_int_option(op, &options, "num_classes", NAN),
+        .max_detections = tfl_int_option(op, &options, "max_detections", NAN),
+        .max_classes_per_detection = tfl_int_option(op, &options, "max_classes_per_detection", NAN),
+        .per_class = tfl_int_option(op, &options, "use_regular_nms", 0),
         .detections_per_class =
-            int_option(op, &options, "detections_per_class", DEFAULT_DETECTIONS_PER_CLASS),
-        .score_threshold = (float)number_option(op, &options, "nms_score_threshold", 0),
-        .iou_threshold = (float)number_option(op, &options, "nms_iou_threshold", NAN),
+            tfl_int_option(op, &options, "detections_per_class", DEFAULT_DETECTIONS_PER_CLASS),
+        .score_threshold = (float)tfl_number_option(op, &options, "nms_score_threshold", 0),
+        .iou_threshold = (float)tfl_number_option(op, &options, "nms_iou_threshold", NAN),
     };
     for (size_t index = 0; index < TN_COUNT(scale_names); index++) {
-        desc.scales[index] = (float)number_option(op, &options, scale_names[index], NAN);
+        desc.scales[index] = (float)tfl_number_option(op, &options, scale_names[index], NAN);
     }
     const tn_tensor* inputs[3];
     for (uint32_t index = 0; index < TN_COUNT(inputs); index++) {

@@ -18,15 +18,18 @@ typedef struct tfl_ints {
 typedef struct tfl_variable {
     struct tfl_variable* next;
     const char* name;
-    const tn_tensor* initial;  ///< NULL for a resource that no CALL_ONCE has set.
+    const tn_tensor* initial;  ///< NULL for a resource that has none yet.
     const tn_tensor* state;    ///< What the previous run left; NULL until the variable is used.
     const tn_tensor* current;
 } tfl_variable;
 
-/// What a tensor holds. Both are NULL before it is written.
+typedef struct tfl_blocks tfl_blocks;
+
+/// What a tensor holds. All are NULL before it is written.
 typedef struct tfl_value {
     const tn_tensor* tensor;
     tfl_variable* variable;
+    tfl_blocks* blocks;  ///< The quantized constant that `tensor` is, or the real values of.
 } tfl_value;
 
 /// The values of one subgraph's tensors.

@@ -1,5 +1,6 @@
 #include "flexbuffer.h"
 
+#include <math.h>
 #include <tenon/kit/half.h>
 
 enum {
@@ -160,7 +161,10 @@ static bool read_root(fb_buffer* buffer, flex_vector* out_map) {
 }
 
 tn_custom_desc tfl_describe_custom_op(tfl_op* op) {
-    const tfl_bytes options = op->source.custom_options;
+    const fb_vector own = fb_list(op->source.options, COMPOSITE_ATTRIBUTES, 1);
+    const tfl_bytes options = op->source.options_type == OPTIONS_COMPOSITE
+                                  ? (tfl_bytes){own.data, own.count}
+                                  : op->source.custom_options;
     tn_custom_desc desc = {.struct_size = sizeof desc, .name = op->source.custom_name};
     if (options.size == 0) return desc;
     fb_buffer buffer = {.data = options.data, .size = options.size};
@@ -193,4 +197,24 @@ tn_custom_desc tfl_describe_custom_op(tfl_op* op) {
     desc.attribute_count = (uint32_t)count;
     desc.attributes = pointers;
     return desc;
+}
+
+double tfl_number_option(tfl_op* op, const tn_custom_desc* options, const char* name,
+                         double fallback) {
+    for (uint32_t index = 0; index < options->attribute_count; index++) {
+        const tn_attribute* option = options->attributes[index];
+        if (strcmp(option->name, name) != 0 || option->count != 1) continue;
+        if (option->type == TN_ATTRIBUTE_INTS) return (double)*(const int64_t*)option->values;
+        if (option->type == TN_ATTRIBUTE_FLOATS) return *(const float*)option->values;
+    }
+    if (isnan(fallback)) tfl_reject(op, "option %s is missing", name);
+    return fallback;
+}
+
+int32_t tfl_int_option(tfl_op* op, const tn_custom_desc* options, const char* name,
+                       double fallback) {
+    const double value = tfl_number_option(op, options, name, fallback);
+    if (value >= 0 && value <= INT32_MAX) return (int32_t)value;
+    tfl_reject(op, "option %s is %g", name, value);
+    return 0;
 }

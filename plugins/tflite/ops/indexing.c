@@ -2,6 +2,7 @@
 #include <float.h>
 #include <tenon/numerics/quantize.h>
 
+#include "blocks.h"
 #include "builtins.h"
 
 static const tn_tensor* index_input(tfl_op* op, uint32_t index) {
@@ -23,6 +24,12 @@ static const tn_tensor* scatter(tfl_op* op, int32_t kind, const tn_tensor* x,
                        inputs);
 }
 
+/// Input `index` as a table whose rows stay packed, or NULL.
+static const reader_block_matrix* packed_table(tfl_op* op, uint32_t index) {
+    if (tfl_input(op, index)->rank != 2) return NULL;
+    return tfl_block_matrix(op->emitter, tfl_input_value(op, index), 1);
+}
+
 const tn_tensor* tfl_gather(tfl_op* op) {
     enum { AXIS, BATCH_DIMS };
     const tn_tensor* inputs[] = {reader_raw(op->builder, tfl_input(op, 0)), position_input(op, 1)};
@@ -31,6 +38,9 @@ const tn_tensor* tfl_gather(tfl_op* op) {
         desc.axis = tfl_axis(op, fb_int(op->source.options, AXIS), inputs[0]->rank);
         desc.batch_dims = fb_int(op->source.options, BATCH_DIMS);
         if (desc.batch_dims < 0) desc.batch_dims += (int32_t)inputs[1]->rank;
+        const bool takes_rows = !desc.axis && !desc.batch_dims && inputs[0]->dtype == TN_F32;
+        const reader_block_matrix* packed = takes_rows ? packed_table(op, 0) : NULL;
+        if (packed) return reader_block_rows(op->builder, inputs[1], packed);
     }
     return tn_build_op(op->builder, op->kind, &desc, 2, inputs);
 }
@@ -41,6 +51,8 @@ const tn_tensor* tfl_embedding_lookup(tfl_op* op) {
     const tn_tensor* ids = position_input(op, 0);
     const tn_tensor* table = tfl_input(op, 1);
     const tn_tensor y = tfl_output_type(op, 0);
+    const reader_block_matrix* packed = tn_dtype_is_float(y.dtype) ? packed_table(op, 1) : NULL;
+    if (packed) return tn_build_cast(builder, reader_block_rows(builder, ids, packed), y.dtype);
     if (!tn_dtype_is_float(y.dtype) || table->dtype == y.dtype) {
         return tn_build_gather(builder, table, ids, 0);
     }
@@ -197,13 +209,15 @@ static const tn_tensor* positions_in(tn_builder* builder, const tn_tensor* x, ui
     return reader_stack(builder, axes, coordinates, axes);
 }
 
-/// A scatter, so that the start may change from run to run, as a key-value cache's does.
+/// The start may change from run to run. An update along one axis is that of a key-value cache,
+/// which can be written in place. Any other is a scatter.
 const tn_tensor* tfl_dynamic_update_slice(tfl_op* op) {
     tn_builder* builder = op->builder;
     const tn_tensor* x = tfl_input(op, 0);
     const tn_tensor* update = tfl_ranked_input(op, 1, x->rank);
     // The inner axes that the update fills need no index.
     int64_t axes = 0;
+    uint32_t partial_axes = 0;
     tn_size last_start[TN_MAX_RANK];
     for (uint32_t axis = 0; axis < x->rank; axis++) {
         last_start[axis] = tn_size_difference(builder, x->dims[axis], update->dims[axis]);
@@ -211,6 +225,7 @@ const tn_tensor* tfl_dynamic_update_slice(tfl_op* op) {
             return tfl_reject(op, "the update is larger than the operand");
         }
         if (last_start[axis] != 0) axes = axis + 1;
+        partial_axes += last_start[axis] != 0;
     }
     if (axes == 0) return update;
     const tn_tensor* start = tn_build_cast(builder, tfl_ranked_input(op, 2, 1), TN_I64);
@@ -218,6 +233,10 @@ const tn_tensor* tfl_dynamic_update_slice(tfl_op* op) {
     start = tn_build_binary_scalar(builder, TN_BINARY_MAX, start, 0);
     start = tn_build_binary(builder, TN_BINARY_MIN, start,
                             builder->size_tensor(builder, 1, &axes, last_start));
+    if (partial_axes == 1 && !x->channel_scales && update->dtype == x->dtype) {
+        return tfl_update_cache(builder, x, tfl_relabel(builder, update, x), (int32_t)axes - 1,
+                                tn_build_narrow(builder, start, 0, axes - 1, 1));
+    }
     const tn_tensor* indices = tn_build_binary(
         builder, TN_BINARY_ADD, positions_in(builder, update, (uint32_t)axes), start);
     return scatter(op, TN_SCATTER_UPDATE, x, indices, update);

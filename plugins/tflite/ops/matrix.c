@@ -1,4 +1,5 @@
 // Matrix products, and the quantized arithmetic that the convolutions share with them.
+#include "blocks.h"
 #include "builtins.h"
 
 /// Whether 16-bit activations are summed in 32 bits, which TFLite then scales with more precision
@@ -84,6 +85,13 @@ const tn_tensor* tfl_bias_for(tfl_op* op, const tn_tensor* x, uint32_t index) {
     return tn_build_reshape(op->builder, bias, 1, &count);
 }
 
+/// Input 1 as the packed weights of a product of `x`, or NULL.
+static const reader_block_matrix* packed_weights(tfl_op* op, const tn_tensor* x,
+                                                 uint32_t depth_axis) {
+    if (x->dtype != TN_F32 || tfl_output_type(op, 0).dtype != TN_F32) return NULL;
+    return tfl_block_matrix(op->emitter, tfl_input_value(op, 1), depth_axis);
+}
+
 const tn_tensor* tfl_fully_connected(tfl_op* op) {
     enum { ACTIVATION, WEIGHTS_FORMAT, KEEP_NUM_DIMS, QUANT_SPEC = 5 };
     const fb_table options = op->source.options;
@@ -96,7 +104,8 @@ const tn_tensor* tfl_fully_connected(tfl_op* op) {
     }
     if (fb_list(options, QUANT_SPEC, 1).count) return tfl_refuse(op, "quant_spec is not supported");
     const tn_tensor* x = tfl_input(op, 0);
-    const tn_tensor* weights = tfl_weights_for(op, x, 1, 2);
+    const reader_block_matrix* packed = packed_weights(op, x, 1);
+    const tn_tensor* weights = packed ? tfl_ranked_input(op, 1, 2) : tfl_weights_for(op, x, 1, 2);
     const int64_t depth = op->builder->guard(op->builder, weights->dims[1]);
     if (!fb_byte(options, KEEP_NUM_DIMS) && depth > 0 && (x->rank != 2 || x->dims[1] != depth)) {
         const tn_size rows = tn_size_quotient(op->builder, tn_size_of(op->builder, x), depth);
@@ -105,7 +114,9 @@ const tn_tensor* tfl_fully_connected(tfl_op* op) {
     const tn_tensor* inputs[] = {x, weights, tfl_bias_for(op, x, 2)};
     tn_node node = tn_node_of(TN_OP_FULLY_CONNECTED, NULL, 3, inputs);
     tfl_fuse_activation(op, ACTIVATION, &node);
-    return tfl_accumulate(op, node, weights->channel_scales != NULL);
+    if (!packed) return tfl_accumulate(op, node, weights->channel_scales != NULL);
+    const tn_tensor* y = reader_block_product(op->builder, x, packed, inputs[2]);
+    return node.has_clamp ? tn_build_clamp(op->builder, y, node.clamp_min, node.clamp_max) : y;
 }
 
 const tn_tensor* tfl_batch_matmul(tfl_op* op) {
@@ -114,6 +125,10 @@ const tn_tensor* tfl_batch_matmul(tfl_op* op) {
     const tn_matmul_desc desc = {sizeof desc, fb_byte(options, ADJ_X) != 0,
                                  fb_byte(options, ADJ_Y) != 0};
     const tn_tensor* a = tfl_input(op, 0);
+    const bool keeps_shape = !desc.transpose_a && a->rank >= tfl_input(op, 1)->rank;
+    const reader_block_matrix* packed =
+        keeps_shape ? packed_weights(op, a, desc.transpose_b) : NULL;
+    if (packed) return reader_block_product(op->builder, a, packed, NULL);
     const tn_tensor* inputs[] = {a, tfl_weights_for(op, a, 1, TFL_ANY_RANK)};
     const tn_tensor* b = inputs[1];
     const tn_tensor y = tfl_output_type(op, 0);

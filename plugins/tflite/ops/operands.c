@@ -134,8 +134,12 @@ tn_tensor tfl_output_type(tfl_op* op, uint32_t index) {
     return tfl_declared_type(op->emitter, op->frame, output_index(op, index));
 }
 
+void tfl_set_output_value(tfl_op* op, uint32_t index, tfl_value value) {
+    tfl_store(op->emitter, op->frame, output_index(op, index), value);
+}
+
 void tfl_set_output(tfl_op* op, uint32_t index, const tn_tensor* tensor) {
-    tfl_store(op->emitter, op->frame, output_index(op, index), (tfl_value){.tensor = tensor});
+    tfl_set_output_value(op, index, (tfl_value){.tensor = tensor});
 }
 
 const tn_tensor* tfl_simple_result(tfl_op* op, tn_op kind, const void* desc, const tn_tensor* x) {

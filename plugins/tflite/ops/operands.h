@@ -39,6 +39,7 @@ uint32_t tfl_input_axes(tfl_op* op, uint32_t index, uint32_t rank);
 
 fb_table tfl_output_entry(tfl_op* op, uint32_t index);
 tn_tensor tfl_output_type(tfl_op* op, uint32_t index);
+void tfl_set_output_value(tfl_op* op, uint32_t index, tfl_value value);
 void tfl_set_output(tfl_op* op, uint32_t index, const tn_tensor* tensor);
 /// Adds a node of one input, with the type that the op's first output declares.
 const tn_tensor* tfl_simple_result(tfl_op* op, tn_op kind, const void* desc, const tn_tensor* x);

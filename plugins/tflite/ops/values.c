@@ -1,6 +1,7 @@
 #include "values.h"
 
 #include "axes.h"
+#include "blocks.h"
 #include "weights.h"
 
 enum { MAX_VARIABLES = 4096 };  // They are found by a linear search.
@@ -64,6 +65,15 @@ const tn_tensor* tfl_read(tfl_emitter* emitter, tfl_value value) {
                     value.variable->name);
 }
 
+void tfl_start_at_zero(tfl_emitter* emitter, tfl_variable* variable, const tn_tensor* type) {
+    if (variable->initial || variable->current || emitter->initialising) return;
+    tn_tensor fixed = *type;
+    for (uint32_t axis = 0; axis < fixed.rank; axis++) {
+        fixed.dims[axis] = emitter->builder->guard(emitter->builder, fixed.dims[axis]);
+    }
+    variable->initial = tfl_filled(emitter->builder, &fixed, fixed.zero_point);
+}
+
 void tfl_assign(tfl_emitter* emitter, tfl_variable* variable, const tn_tensor* tensor) {
     if (emitter->initialising) {
         variable->initial = tensor;
@@ -94,7 +104,8 @@ tfl_value tfl_load(tfl_emitter* emitter, tfl_frame* frame, int64_t index) {
         value->variable = variable_tensor(emitter, frame, index);
     } else {
         const tn_tensor type = tfl_declared_type(emitter, frame, index);
-        value->tensor = tfl_emit_constant(emitter, tensor, &type);
+        const tn_tensor* constant = tfl_emit_constant(emitter, tensor, &type);
+        if (constant) *value = tfl_constant_value(emitter, frame, tensor, &type, constant);
     }
     return *value;
 }
@@ -115,6 +126,14 @@ void tfl_store(tfl_emitter* emitter, tfl_frame* frame, int64_t index, tfl_value 
         return;
     }
     const tn_tensor type = tfl_declared_type(emitter, frame, index);
+    if (tfl_is_blockwise(tensor)) {
+        if (!value.blocks) {
+            tfl_fail(emitter, TN_UNSUPPORTED, "tensor \"%s\" is blockwise, but is no constant",
+                     type.name ? type.name : "");
+        }
+        frame->values[index] = value;
+        return;
+    }
     const tn_tensor* result = tfl_read(emitter, value);
     if (result->dtype != type.dtype) {
         tfl_fail(emitter, TN_UNSUPPORTED, "tensor \"%s\" is declared as %s, but is given %s",
@@ -128,6 +147,7 @@ void tfl_store(tfl_emitter* emitter, tfl_frame* frame, int64_t index, tfl_value 
         tfl_variable* variable = tfl_load(emitter, frame, index).variable;
         if (variable) tfl_assign(emitter, variable, result);
     } else {
-        frame->values[index] = (tfl_value){.tensor = result};
+        frame->values[index] =
+            (tfl_value){.tensor = result, .blocks = result->dtype == TN_F32 ? value.blocks : NULL};
     }
 }

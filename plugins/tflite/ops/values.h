@@ -16,6 +16,8 @@ const tn_tensor* tfl_read(tfl_emitter* emitter, tfl_value value);
 
 /// The variable with this name, which is added if it is new. NULL on failure.
 tfl_variable* tfl_find_variable(tfl_emitter* emitter, const char* scope, const char* name);
+/// Makes zeros of `type` the initial value of a variable that has none, so that it is state.
+void tfl_start_at_zero(tfl_emitter* emitter, tfl_variable* variable, const tn_tensor* type);
 void tfl_assign(tfl_emitter* emitter, tfl_variable* variable, const tn_tensor* tensor);
 
 /// `x`'s bytes with the type and quantization of `type`; `x` itself if it has them.

@@ -2,11 +2,13 @@
 
 #include <tenon/numerics/quantize.h>
 
+#include "packed_weights.h"
+
 void tfl_read_channel_quantization(tfl_emitter* emitter, fb_table tensor, tn_tensor* type) {
     const fb_table quantization = fb_child(tensor, TENSOR_QUANTIZATION);
     const fb_vector scales = fb_list(quantization, QUANTIZATION_SCALES, 4);
     const fb_vector zero_points = fb_list(quantization, QUANTIZATION_ZERO_POINTS, 8);
-    if (scales.count <= 1 || !tfl_is_quantizable(type->dtype)) return;
+    if (scales.count <= 1 || !tfl_is_quantizable(type->dtype) || tfl_is_blockwise(tensor)) return;
     const int32_t axis = fb_int(quantization, QUANTIZATION_AXIS);
     if (axis < 0 || axis >= (int32_t)type->rank || type->dims[axis] != scales.count ||
         (zero_points.count > 1 && zero_points.count != scales.count)) {
@@ -27,21 +29,6 @@ void tfl_read_channel_quantization(tfl_emitter* emitter, fb_table tensor, tn_ten
         channel_zero_points[channel] = (int32_t)tn_saturate(zero_point, tn_dtype_range(TN_I32));
         if (zero_point != 0) type->channel_zero_points = channel_zero_points;
     }
-}
-
-/// Widens elements of `bits` bits, the first in the lowest bits of a byte, to one a byte.
-static tfl_bytes unpack(tfl_emitter* emitter, tfl_bytes packed, int bits, bool is_signed) {
-    const size_t per_byte = 8 / (size_t)bits;
-    const size_t count = packed.size * per_byte;
-    int8_t* wide = tfl_allocate(emitter, (int64_t)count, 1);
-    if (!wide) return (tfl_bytes){0};
-    const int mask = (1 << bits) - 1;
-    const int sign = is_signed ? 1 << (bits - 1) : 0;
-    for (size_t index = 0; index < count; index++) {
-        const int field = packed.data[index / per_byte] >> (index % per_byte * bits);
-        wide[index] = (int8_t)(((field & mask) ^ sign) - sign);
-    }
-    return (tfl_bytes){(const uint8_t*)wide, count};
 }
 
 /// One level of a sparse tensor's storage: an axis, or the inside of a block along one.
@@ -147,6 +134,60 @@ static tfl_bytes densify(tfl_emitter* emitter, fb_table sparsity, const tn_tenso
     return (tfl_bytes){walk.dense, tn_tensor_bytes(type)};
 }
 
+static size_t stored_size(fb_table tensor, const tn_tensor* type) {
+    const size_t bits = (size_t)tfl_packed_bits(tensor);
+    return bits ? (tn_tensor_bytes(type) * bits + 7) / 8 : tn_tensor_bytes(type);
+}
+
+static const tn_tensor* borrow(tn_builder* builder, const char* name, tfl_bytes bytes) {
+    tn_tensor value = tn_tensor_of(TN_U8, 1, (int64_t[]){(int64_t)bytes.size});
+    value.name = name;
+    value.data = bytes.data;
+    return builder->constant(builder, &value, true);
+}
+
+const tn_tensor* tfl_emit_bytes(tfl_emitter* emitter, fb_table tensor, const tn_tensor* type) {
+    const tfl_bytes bytes = {tfl_tensor_bytes(emitter->file, tensor).data,
+                             stored_size(tensor, type)};
+    return borrow(emitter->builder, type->name, bytes);
+}
+
+static const tn_tensor* emit_sparse(tfl_emitter* emitter, fb_table tensor, const tn_tensor* type,
+                                    tn_tensor value) {
+    tn_builder* builder = emitter->builder;
+    tfl_bytes bytes = tfl_fetch(emitter->file, tfl_tensor_bytes(emitter->file, tensor));
+    const reader_packing packing = {tfl_packed_bits(tensor), type->dtype};
+    if (packing.bits && bytes.size) {
+        const tn_tensor* codes =
+            reader_unpack_codes(builder, borrow(builder, type->name, bytes), packing);
+        bytes = (tfl_bytes){builder->value(builder, codes), tn_tensor_bytes(codes)};
+    }
+    value.data = densify(emitter, fb_child(tensor, TENSOR_SPARSITY), type, bytes).data;
+    return builder->constant(builder, &value, false);
+}
+
+static const tn_tensor* emit_dense(tfl_emitter* emitter, fb_table tensor, const tn_tensor* type,
+                                   tn_tensor value) {
+    tn_builder* builder = emitter->builder;
+    const tfl_bytes bytes = tfl_tensor_bytes(emitter->file, tensor);
+    const size_t needed = stored_size(tensor, type);
+    if (bytes.size < needed) {
+        tn_tensor_text text;
+        return tfl_fail(emitter, TN_INVALID,
+                        "tensor \"%s\" (%s) is not computed before its use, and has %zu of its %zu "
+                        "bytes in the file",
+                        type->name, tn_tensor_describe(type, &text), bytes.size, needed);
+    }
+    const reader_packing packing = {tfl_packed_bits(tensor), type->dtype};
+    if (packing.bits && needed) {
+        const tn_tensor* codes = reader_unpack_tensor(
+            builder, tfl_emit_bytes(emitter, tensor, type), packing, type->rank, type->dims);
+        return tn_build_relabel(builder, codes, type);
+    }
+    value.data = bytes.size ? (const void*)bytes.data : "";
+    return builder->constant(builder, &value, bytes.size > 0);
+}
+
 const tn_tensor* tfl_emit_constant(tfl_emitter* emitter, fb_table tensor, const tn_tensor* type) {
     tn_builder* builder = emitter->builder;
     if (builder->status != TN_OK) return NULL;
@@ -154,24 +195,11 @@ const tn_tensor* tfl_emit_constant(tfl_emitter* emitter, fb_table tensor, const 
         if (type->dims[axis] >= 0) continue;
         return tfl_fail(emitter, TN_INVALID, "constant \"%s\" has a negative size", type->name);
     }
-    tfl_bytes bytes = tfl_tensor_bytes(emitter->file, tensor);
-    const int bits = tfl_packed_bits(tensor);
-    const bool is_sparse = fb_has(tensor, TENSOR_SPARSITY);
-    if (bits || is_sparse) bytes = tfl_fetch(emitter->file, bytes);
-    if (bits) bytes = unpack(emitter, bytes, bits, type->dtype == TN_I8);
-    if (is_sparse) bytes = densify(emitter, fb_child(tensor, TENSOR_SPARSITY), type, bytes);
-    if (bytes.size < tn_tensor_bytes(type)) {
-        tn_tensor_text text;
-        return tfl_fail(emitter, TN_INVALID,
-                        "tensor \"%s\" (%s) is not computed before its use, and has %zu of its %zu "
-                        "bytes in the file",
-                        type->name, tn_tensor_describe(type, &text), bytes.size,
-                        tn_tensor_bytes(type));
-    }
     tn_tensor value = *type;
-    value.data = bytes.size ? (const void*)bytes.data : "";
     // A file's bool may be any byte; the cast makes it 0 or 1.
     if (type->dtype == TN_BOOL) value.dtype = TN_U8;
-    const bool in_file = bytes.size > 0 && !bits && !is_sparse;
-    return tn_build_cast(builder, builder->constant(builder, &value, in_file), type->dtype);
+    const tn_tensor* stored = fb_has(tensor, TENSOR_SPARSITY)
+                                  ? emit_sparse(emitter, tensor, type, value)
+                                  : emit_dense(emitter, tensor, type, value);
+    return builder->status == TN_OK ? tn_build_cast(builder, stored, type->dtype) : NULL;
 }

@@ -121,6 +121,24 @@ def packed(kind, codes):
     return Tensor(kind, codes.shape, codes, "constant", stored=stored.tobytes())
 
 
+def blockwise(kind, shape, block, zero_points=None):
+    """A constant with f16 scales, and its real values. `block` is a size or a shape."""
+    values = PACKED[kind][1] if kind in PACKED else range(-128, 128)
+    codes = RNG.integers(values.start, values.stop, shape)
+    sizes = (1,) * (len(shape) - 1) + (block,) if isinstance(block, int) else block
+    grid = [-(-extent // size) for extent, size in zip(shape, sizes, strict=True)]
+    scales = (RNG.uniform(0.1, 0.5, grid) / len(values)).astype(np.float16)
+    zeros = RNG.integers(values.start, values.stop, grid) * bool(zero_points)
+    details = {
+        "scales": const(scales, "float16"),
+        "zeroPoints": const(zeros, zero_points) if zero_points else -1,
+        "blockSize" if isinstance(block, int) else "blockShape": block,
+    }
+    owner = np.ix_(*(np.arange(extent) // size for extent, size in zip(shape, sizes, strict=True)))
+    tensor = packed(kind, codes) if kind in PACKED else const(codes, kind)
+    return tensor.but(blockwise=details), (codes - zeros[owner]) * scales[owner].astype(np.float64)
+
+
 def bias_for(x, kernel, count):
     if x.scale is None:
         return weights(F32, count)

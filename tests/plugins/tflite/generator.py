@@ -42,6 +42,7 @@ class Tensor:
     name: str | None = None
     signature: tuple | None = None
     stored: bytes | None = None  # What the file holds, where that is not the elements as they are.
+    blockwise: dict | None = None  # The fields of its details, with tensors in place of indices.
     fields: dict = field(default_factory=dict)  # Set on the schema's tensor as they are.
 
     def but(self, **changes):
@@ -83,10 +84,10 @@ def options(kind, **fields):
     return table(f"{kind}Options", **fields)
 
 
-def _tensor(tensor, number, buffers):
+def _tensor(tensor, indices, buffers):
     result = table(
         "Tensor",
-        name=tensor.name or f"t{number}",
+        name=tensor.name or f"t{indices[tensor]}",
         type=getattr(schema.TensorType, TYPES[tensor.dtype]),
         shape=list(tensor.shape),
         shapeSignature=tensor.signature and list(tensor.signature),
@@ -99,6 +100,16 @@ def _tensor(tensor, number, buffers):
             scale=scales,
             zeroPoint=[tensor.zero_point] * len(scales),
             quantizedDimension=tensor.axis,
+        )
+    if tensor.blockwise:
+        details = {
+            name: indices[value] if isinstance(value, Tensor) else value
+            for name, value in tensor.blockwise.items()
+        }
+        result.quantization = table(
+            "QuantizationParameters",
+            detailsType=schema.QuantizationDetails.BlockwiseQuantization,
+            details=table("BlockwiseQuantization", **details),
         )
     if tensor.role == "constant":
         stored = tensor.data.tobytes() if tensor.stored is None else tensor.stored
@@ -152,12 +163,14 @@ def describe(*subgraphs, signatures=None):
             tensor for op in subgraph.ops for tensor in op.inputs + op.outputs + op.intermediates
         ]
         tensors = dict.fromkeys(filter(None, subgraph.inputs + used + subgraph.outputs))
+        details = [value for tensor in tensors for value in (tensor.blockwise or {}).values()]
+        tensors |= dict.fromkeys(value for value in details if isinstance(value, Tensor))
         indices = {tensor: index for index, tensor in enumerate(tensors)}
         numbering.append(indices)
         model.subgraphs.append(
             table(
                 "SubGraph",
-                tensors=[_tensor(tensor, indices[tensor], model.buffers) for tensor in tensors],
+                tensors=[_tensor(tensor, indices, model.buffers) for tensor in tensors],
                 inputs=[indices[tensor] for tensor in subgraph.inputs],
                 outputs=[indices[tensor] for tensor in subgraph.outputs],
                 operators=[_operator(op, names, indices) for op in subgraph.ops],

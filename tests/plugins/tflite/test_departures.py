@@ -12,6 +12,7 @@ from .case import (
     F32,
     I32,
     I64,
+    RNG,
     TANH,
     VALID,
     case,
@@ -101,6 +102,13 @@ def extremes():
     pool = options("Pool2D", padding=VALID, strideH=1, strideW=1, filterHeight=1, filterWidth=2)
     nans = [given(np.full((1, 1, 2, 1), np.nan), F32)]
     yield departure("MAX_POOL_2D", "nan", nans, out(), lambda x: x.max(2, keepdims=True), pool)
+    for name, right in (("ARG_MAX", np.nanargmax), ("ARG_MIN", np.nanargmin)):
+        typed = options(name.title().replace("_", ""), outputType=2)
+        for length in (4, 9):
+            rows = np.where(RNG.random((100, length)) < 0.4, np.nan, RNG.random((100, length)))
+            rows[:, -1] = 0.5
+            inputs = [given(rows, F32), const(1)]
+            yield departure(name, f"nan-{length}", inputs, out(I32), right, typed)
     yield departure("QUANTIZE", "huge", [given([1e30, np.inf], F32)], out("u8"), lambda x: x)
     yield departure("POW", "wraps", [given([3, 7]), given([21, 12])], out(I32), np.power)
     inputs = [given([1, 3]), given([32, 33])]

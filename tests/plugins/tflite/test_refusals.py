@@ -47,7 +47,7 @@ class SoftmaxOptionsT:
         return builder.EndObject()
 
 
-BLOCKWISE = table("QuantizationParameters", detailsType=2, details=table("BlockwiseQuantization"))
+CUSTOM = table("QuantizationParameters", detailsType=1, details=table("CustomQuantization"))
 REFUSALS = {
     "FULLY_CONNECTED: weights_format 1": dense(weights(F32, 4, 4), weightsFormat=1),
     "FULLY_CONNECTED: fused_activation_function TANH": dense(
@@ -56,7 +56,7 @@ REFUSALS = {
     "has 60 of its 64 bytes": dense(weights(F32, 4, 4).but(stored=bytes(60))),
     "has 3 scales": dense(weights("i8", 4, 4).but(scale=[1, 1, 1])),
     "has scale -1": dense(weights("i8", 4, 4).but(scale=-1)),
-    "blockwise": dense(weights("i8", 4, 4).but(fields={"quantization": BLOCKWISE})),
+    "custom or multi-axis": dense(weights("i8", 4, 4).but(fields={"quantization": CUSTOM})),
     "external_buffer": dense(weights(F32, 4, 4).but(fields={"externalBuffer": 1})),
     "has type STRING": one_op("ADD", [rand(F32, 2), const([1, 2]).but(dtype="string")]),
     "CONV_2D: a window of 1 has stride 0": one_op(
