@@ -24,7 +24,7 @@ static void guard_i32(tn_builder* builder, tn_size size) {
 }
 
 tn_value* tn_new_size_tensor(tn_dag* dag, const tn_tensor* like, const tn_size* sizes) {
-    tn_size settled[TN_SMALL_CONSTANT];
+    tn_size settled[TN_SMALL_CONSTANT] = {0};
     bool varies = false;
     for (int64_t i = 0; i < tn_tensor_count(like); i++) {
         settled[i] = tn_size_settled(&dag->sizes, sizes[i]);
@@ -42,7 +42,7 @@ tn_value* tn_new_size_tensor(tn_dag* dag, const tn_tensor* like, const tn_size* 
 
 void tn_guard_elements(tn_dag* dag, tn_value* value) {
     if (!value->handles) return;
-    int64_t numbers[TN_SMALL_CONSTANT];
+    int64_t numbers[TN_SMALL_CONSTANT] = {0};
     for (int64_t i = 0; i < tn_tensor_count(&value->tensor); i++) {
         numbers[i] = tn_build_guard(&dag->builder, tn_size_element(value->handles, i));
     }
@@ -63,7 +63,7 @@ void tn_symbolise_input(tn_dag* dag, uint32_t index, const void* data) {
     tn_guard_shape(dag, &input->tensor);
     tn_tensor given = input->tensor;
     given.data = data;
-    tn_size sizes[MOST_ELEMENTS];
+    tn_size sizes[MOST_ELEMENTS] = {0};
     for (int64_t i = 0; i < tn_tensor_count(&given); i++) {
         const uint64_t key = tn_entry_key(TN_ENTRY_ELEMENT, (uint64_t)index * MOST_ELEMENTS + i);
         const tn_size_entry* symbol =
