@@ -90,3 +90,27 @@ tn_status tn_check_input(const tn_tensor* declared, const tn_symbols* symbols,
     }
     return check_quantization(declared, value, why);
 }
+
+static const char* symbol_at(const tn_model_info* model, uint32_t input, uint32_t axis) {
+    const tn_tensor* declared = model->inputs[input];
+    const bool is_open = axis < declared->rank && declared->dims[axis] < 0;
+    return is_open ? tn_symbols_at(model->input_symbols, input)->names[axis] : NULL;
+}
+
+void tn_note_unequal_symbol(const tn_model_info* model, const tn_tensor* inputs, tn_message* why) {
+    for (uint32_t later = 0; later < model->input_count * TN_MAX_RANK; later++) {
+        const char* name = symbol_at(model, later / TN_MAX_RANK, later % TN_MAX_RANK);
+        for (uint32_t first = 0; name && first < later; first++) {
+            const char* other = symbol_at(model, first / TN_MAX_RANK, first % TN_MAX_RANK);
+            if (!other || strcmp(name, other) != 0) continue;
+            const tn_tensor* a = &inputs[first / TN_MAX_RANK];
+            const tn_tensor* b = &inputs[later / TN_MAX_RANK];
+            const long long a_size = a->dims[first % TN_MAX_RANK];
+            const long long b_size = b->dims[later % TN_MAX_RANK];
+            if (a_size == b_size) break;
+            tn_message_append(why, "; \"%s\" is %lld in input \"%s\", but %lld in input \"%s\"",
+                              name, a_size, name_of(a), b_size, name_of(b));
+            return;
+        }
+    }
+}

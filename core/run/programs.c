@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "graph/sizes/evaluation.h"
+#include "run/inputs.h"
 #include "run/measure.h"
 #include "run/rate.h"
 
@@ -120,6 +121,7 @@ static tn_status add_program(tn_compiled* compiled, const tn_tensor* inputs, tn_
     if (status == TN_OK) tn_failures_announce(failures, backend_set, known);
     // Other shapes may need other kernels and less memory, so they try those backends again.
     tn_failures_keep(failures, backend_set, known);
+    if (status == TN_INVALID) tn_note_unequal_symbol(&compiled->model->info, inputs, why);
     TN_TRY(status);
     tn_program* program = *out_program;
     // A failure has had its notice, which a list of all the backend's nodes would only bury.

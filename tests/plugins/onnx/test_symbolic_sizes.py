@@ -194,3 +194,12 @@ def test_each_of_many_inputs_has_symbols_of_its_own(tmp_path):
         inputs = dict.fromkeys(names, np.ones((2, 3), np.float32)) | {"shape": np.int64(shape)}
         assert_same(model.run(inputs), peer.run(None, inputs), 0, shape)
     assert model.statistics().specialisations == 1
+
+
+def test_an_error_names_the_symbol_that_has_two_sizes(tmp_path):
+    case = Case([node("Add", "x z")], {"x": "n m", "z": "n m"})
+    model = tenon.load(save(model_for(case), tmp_path), threads=1)
+    x = np.ones((2, 5), np.float32)
+    np.testing.assert_array_equal(model.run(x, x[:, :1])[0], x + 1)
+    with pytest.raises(tenon.InvalidError, match='"m" is 5 in input "x", but 3 in input "z"'):
+        model.run(x, x[:, :3])
