@@ -118,6 +118,15 @@ def test_gather_along_other_axes(shape, gather_axis, quantize_axis, tmp_path):
     assert_agrees(*gather(constants, block_size=16, **axes), tmp_path)
 
 
+@pytest.mark.parametrize("backend", [HOST_BACKEND, "ref"])
+@pytest.mark.parametrize("index", [5, -6])
+def test_an_index_outside_the_table_is_an_error(index, backend, tmp_path):
+    constants = {"w": integers(np.uint8, 5, 16), "s": real(5, 2)}
+    model, _ = gather(constants, ints(0), block_size=16)
+    with pytest.raises(tenon.InvalidError, match=f"index {index} is outside .* 5$"):
+        tenon.load(save(model, tmp_path), backend).run([index])
+
+
 def tied_model():
     """A table of 500 by 256, as onnxruntime-genai's builder ties it."""
     sizes = {"bits": 4, "block_size": 32}

@@ -111,6 +111,21 @@ def test_a_call_that_fails_keeps_the_state(decoder):
     np.testing.assert_array_equal(context.run([[4]]), decoder.run([[4]]))
 
 
+def test_a_failed_run_that_writes_inside_a_cache_says_so(tmp_path):
+    nodes = [
+        helper.make_node("TensorScatter", ["cache", "rows", "at"], ["new_cache"]),
+        helper.make_node("Gather", ["new_cache", "index"], ["y"], axis=1),
+    ]
+    cache, rows = np.zeros((1, 4, 2), np.float32), np.ones((1, 1, 2), np.float32)
+    inputs = {"rows": rows, "at": np.int64([0]), "index": np.int64([0]), "cache": cache}
+    path = save_model(tmp_path, nodes, inputs, {}, ["y", "new_cache"], opset=24)
+    model = tenon.load(path, carry={"new_cache": "cache"})
+    model.run(3 * rows, [0], [0])
+    with pytest.raises(tenon.InvalidError, match=r"index 4 .* this run writes may have changed"):
+        model.run(rows, [1], [4])
+    assert model.run(rows, [1], [0])[0].tolist() == [[[3, 3]]]
+
+
 def test_a_model_whose_only_input_is_carried(tmp_path):
     g = Graph()
     g.Neg(g.Concat("list", [1.0], axis=0, outputs=["longer"]), outputs=["y"])

@@ -3,9 +3,11 @@
 import json
 import os
 
+import numpy as np
 import pytest
 from corpus_cases import load_outputs, numbered_files, relative_error
 from harness import corpus, emulated_tenon, run_model, tenon
+from language_models import Peer, save_grouped_decoder
 
 
 @pytest.mark.parametrize("core", ["cortex-a53", "max"])
@@ -19,6 +21,16 @@ def test_model_matches_the_corpus_on_neon(name, core, tmp_path, monkeypatch):
         corpus() / "models" / name, inputs, tmp_path, *options, command=emulated_tenon()
     )
     assert relative_error(name, actual, load_outputs(directory)) <= 1
+
+
+@pytest.mark.parametrize("core", ["cortex-a53", "max"])
+def test_a_model_of_4_bits_decodes_on_neon(core, tmp_path, monkeypatch):
+    monkeypatch.setenv("QEMU_CPU", core)
+    model = save_grouped_decoder(tmp_path / "decoder.onnx")
+    options = "--prompt", 126, "--tokens", 4, "--runs", 1, "--backend", "neon", "--strict"
+    tenon("bench", model, *options, "-o", tmp_path, command=emulated_tenon())
+    expected = Peer(model).step([np.arange(130) % 32])[:, -1:]
+    np.testing.assert_allclose(np.load(tmp_path / "output_0.npy"), expected, atol=1e-4)
 
 
 def test_the_script_leaves_standard_output_to_the_command():
