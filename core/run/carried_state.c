@@ -83,6 +83,20 @@ static const tn_tensor* carried_result(const tn_context* context, uint32_t outpu
     return stays || context->session.compiled->carried_inputs[output] < 0 ? NULL : &result->tensor;
 }
 
+/// Whether `result` starts with the cell's state along `axis`; or is that state, for an axis of -1.
+static bool extends(const tn_tensor* result, const tn_cell* cell, int32_t axis) {
+    const size_t held = tn_tensor_bytes(&cell->held);
+    if (!held) return true;
+    if (axis < 0 && !tn_same_shape(result, &cell->held)) return false;
+    const size_t rows = axis < 0 ? 1 : (size_t)tn_dims_product(result, 0, (uint32_t)axis);
+    for (size_t row = 0; row < rows; row++) {
+        const uint8_t* now = (const uint8_t*)result->data + row * (tn_tensor_bytes(result) / rows);
+        const uint8_t* before = (const uint8_t*)cell->current.memory + row * (held / rows);
+        if (memcmp(now, before, held / rows) != 0) return false;
+    }
+    return true;
+}
+
 tn_status tn_context_carry_results(tn_context* context, tn_message* why) {
     const int32_t* inputs = context->session.compiled->carried_inputs;
     tn_recurrence* recurrence = &context->session.recurrence;
@@ -94,8 +108,9 @@ tn_status tn_context_carry_results(tn_context* context, tn_message* why) {
             const tn_tensor* declared = tn_model_of(context)->inputs[inputs[i]];
             tn_cell* cell = tn_recurrence_find(recurrence, declared->name);
             if (pass) {
-                tn_cell_advance(cell, result, result,
-                                tn_grown_axis(&cell->held, result, cell->axis), true);
+                const int32_t axis = tn_grown_axis(&cell->held, result, cell->axis);
+                cell->has_forgotten |= !extends(result, cell, axis);
+                tn_cell_advance(cell, result, result, axis, true);
                 continue;
             }
             const size_t bytes = tn_tensor_bytes(result);
@@ -107,8 +122,34 @@ tn_status tn_context_carry_results(tn_context* context, tn_message* why) {
     return TN_OK;
 }
 
+/// The axis that the model names as "past" in the input and as "past + more" in the output; or -1.
+static int32_t declared_growth(const tn_model_info* model, uint32_t output, uint32_t input) {
+    for (uint32_t axis = 0; axis < model->inputs[input]->rank; axis++) {
+        const char* before = tn_symbols_at(model->input_symbols, input)->names[axis];
+        const char* after = tn_symbols_at(model->output_symbols, output)->names[axis];
+        if (!before || !after || strncmp(after, before, strlen(before)) != 0) continue;
+        const char* rest = after + strlen(before);
+        if (rest[strspn(rest, " ")] == '+') return (int32_t)axis;
+    }
+    return -1;
+}
+
+/// A merged decoder's first branch makes its caches anew, so no run has shown which of them grow.
+static void learn_declared_growth(tn_context* context) {
+    const int32_t* inputs = context->session.compiled->carried_inputs;
+    const tn_model_info* model = tn_model_of(context);
+    for (uint32_t i = 0; inputs && i < model->output_count; i++) {
+        if (inputs[i] < 0) continue;
+        tn_cell* cell = tn_recurrence_find(&context->session.recurrence, model->inputs[inputs[i]]->name);
+        if (!cell || cell->axis >= 0) continue;
+        const int32_t axis = declared_growth(model, i, (uint32_t)inputs[i]);
+        if (axis < (int32_t)cell->held.rank) cell->axis = axis;
+    }
+}
+
 tn_status tn_context_truncate(tn_context* context, int64_t length, tn_message* why) {
     context->has_new_inputs = true;
+    learn_declared_growth(context);
     return tn_recurrence_truncate(&context->session.recurrence, length, why);
 }
 

@@ -15,6 +15,7 @@
 #include "files/format.h"
 #include "files/npz.h"
 #include "input_file.h"
+#include "token_mask.h"
 
 /// An argument of `-i`.
 typedef struct given_file {
@@ -323,9 +324,9 @@ static tn_status allocate_within(tn_tensor* tensor, size_t budget, tn_message* w
     return tensor_allocate(tensor, why);
 }
 
-static void fill_with_zeros(tn_tensor* tensor) {
+static void fill_with(tn_tensor* tensor, double value) {
     const int64_t count = tn_tensor_count(tensor);
-    for (int64_t i = 0; i < count; i++) element_set_real(tensor, i, 0);
+    for (int64_t i = 0; i < count; i++) element_set_real(tensor, i, value);
 }
 
 /// Wide integers are likely to be indices or masks, for which only 0 and 1 are sure to be valid.
@@ -353,13 +354,16 @@ static tn_status make_input(const cli_inputs* inputs, const cli_session* session
                        name_of(tensor),
                        tn_symbols_describe(symbols, session->info->inputs[index], &text));
     }
-    if (is_carried) TN_TRY(carried_choose_sizes(session, index, tensor, why));
+    TN_TRY(carried_choose_sizes(session, index, tensor, why));
     const bool is_callers = inputs->is_made_by_caller && inputs->is_made_by_caller(tensor);
+    if (is_token_mask(tensor)) fit_token_mask(session->info, inputs->tensors, index);
     assume_sizes(symbols, is_carried || is_callers, tensor);
     if (is_callers) return TN_OK;
     TN_TRY(allocate_within(tensor, session->memory_budget, why));
     if (is_carried) {
-        fill_with_zeros(tensor);
+        fill_with(tensor, 0);
+    } else if (is_token_mask(tensor)) {
+        fill_with(tensor, 1);
     } else {
         fill_with_noise(tensor, seed);
     }
@@ -391,8 +395,12 @@ tn_status inputs_bind(cli_inputs* inputs, const cli_session* session, missing_in
     TN_TRY(read_files(inputs, session, why));
     share_sizes(inputs);
     unsigned short seed[3] = {1, 2, 3};
-    for (uint32_t i = 0; i < inputs->count; i++) {
-        if (!inputs->tensors[i].data) TN_TRY(make_input(inputs, session, i, missing, seed, why));
+    // A mask comes last, because its length follows from the others'.
+    for (int masks = 0; masks <= 1; masks++) {
+        for (uint32_t i = 0; i < inputs->count; i++) {
+            if (inputs->tensors[i].data || is_token_mask(&inputs->tensors[i]) != masks) continue;
+            TN_TRY(make_input(inputs, session, i, missing, seed, why));
+        }
     }
     return set_inputs(inputs, session->context, why);
 }

@@ -82,8 +82,8 @@ static inline const char* tn_fallback_kind_name(tn_fallback_kind kind) {
 TN_API void tn_context_reset(tn_context* context);
 
 /// Cuts each carried state that has grown along an axis back to its first `length` positions there.
-/// Fails with `TN_INVALID`, and changes nothing, if none has grown or one is shorter. Since
-/// ABI 1.1.
+/// Fails with `TN_INVALID`, and changes nothing, if none has grown, one is shorter, or runs have
+/// written over a carried state. Since ABI 1.1.
 TN_API tn_status tn_context_truncate(tn_context* context, int64_t length, tn_message* why);
 
 /// Moves all the state of `from`, which is then as after a reset, to `context`, whose own goes. It
