@@ -7,6 +7,7 @@
 #include "format/tensor_data.h"
 #include "ops/op_table.h"
 #include "unknown_ops.h"
+#include "unsupported.h"
 
 /// Unknown ops are gathered over the whole model, and come before any other refusal.
 typedef struct checker {
@@ -14,6 +15,7 @@ typedef struct checker {
     onnx_arena scratch;
     reader_unknown_ops unknown;
     tn_message refusal;  ///< The first unsupported attribute or type; empty if there is none.
+    uint32_t refused_values;
     uint32_t depth;
     size_t node_count;
     tn_message* why;
@@ -21,17 +23,17 @@ typedef struct checker {
 
 TN_PRINTF(3)
 static void refuse(checker* self, const Onnx__NodeProto* node, const char* format, ...) {
-    if (self->refusal.text[0]) return;
-    char* text = self->refusal.text;
-    onnx_op_name name;
-    const int used =
-        node ? snprintf(text, sizeof self->refusal.text,
-                        "node \"%.256s\": %s: ", onnx_node_name(node), onnx_op_name_of(node, &name))
-             : 0;
+    tn_message cause;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text + used, sizeof self->refusal.text - used, format, arguments);
+    vsnprintf(cause.text, sizeof cause.text, format, arguments);
     va_end(arguments);
+    onnx_op_name name;
+    const char* op = node ? onnx_op_name_of(node, &name) : NULL;
+    reader_note_unsupported(self->model->unsupported, op, cause.text);
+    if (self->refusal.text[0]) return;
+    if (node) tn_message_append(&self->refusal, "node \"%.256s\": %s: ", onnx_node_name(node), op);
+    tn_message_append(&self->refusal, "%s", cause.text);
 }
 
 /// The first node that reads or writes `name`, or NULL.
@@ -49,7 +51,8 @@ static const Onnx__NodeProto* user_of(const Onnx__GraphProto* graph, const char*
 
 static void refuse_value(checker* self, const Onnx__GraphProto* graph, const char* name,
                          const char* type) {
-    if (self->refusal.text[0]) return;
+    // Each takes a search through the graph.
+    if (++self->refused_values > (self->model->unsupported ? 64 : 1)) return;
     refuse(self, user_of(graph, onnx_text(name)), "\"%s\" has the unsupported type %s",
            onnx_text(name), type);
 }
@@ -157,7 +160,12 @@ static tn_status check_node(checker* self, const Onnx__NodeProto* node) {
     if (op) {
         check_against_table(self, node, op);
     } else if (!host->has_custom_op(host, name)) {
-        if (is_machine_specific(name)) return refuse_machine_specific(self, name);
+        reader_unsupported* unsupported = self->model->unsupported;
+        if (is_machine_specific(name)) {
+            return reader_tolerate(unsupported, name, refuse_machine_specific(self, name),
+                                   self->why);
+        }
+        reader_note_missing_op(unsupported, name, strchr(name, '.') != NULL);
         reader_note_unknown(&self->unknown, name, true, onnx_node_name(node));
     }
     return TN_OK;
@@ -224,7 +232,7 @@ tn_status onnx_check_model(onnx_model* model, tn_message* why) {
     checker self = {.model = model, .scratch = {.host = model->arena.host}, .why = why};
     const tn_status status = check_graph(&self, model->proto->graph);
     onnx_arena_release(&self.scratch);
-    if (status != TN_OK) return status;
+    if (status != TN_OK || model->unsupported) return status;
     TN_TRY(reader_refuse_unknown(&self.unknown, "ONNX", why));
     return self.refusal.text[0] ? tn_decline(why, "%s", self.refusal.text) : TN_OK;
 }

@@ -8,6 +8,7 @@
 #include "format/wire.h"
 #include "metadata.h"
 #include "routine/routine.h"
+#include "unsupported.h"
 
 /// Fills in what `info` declares. An output need not declare anything.
 static tn_status declare(const Onnx__ValueInfoProto* info, bool is_input, tn_tensor* out_tensor,
@@ -18,9 +19,11 @@ static tn_status declare(const Onnx__ValueInfoProto* info, bool is_input, tn_ten
     *out_symbols = (tn_symbols){sizeof *out_symbols};
     const Onnx__TypeProto__Tensor* type = onnx_tensor_type(info);
     if (type) out_tensor->dtype = onnx_dtype(type->elem_type);
-    if (is_input && (!type || !out_tensor->dtype || !type->shape)) {
+    // The check has refused the types that are declared and unsupported.
+    const bool has_type = type ? type->elem_type : info->type && info->type->value_case;
+    if (is_input && (!has_type || (type && !type->shape))) {
         return tn_decline(why, "input \"%s\" declares no %s; export the model with one", name,
-                          out_tensor->dtype ? "rank" : "type");
+                          has_type ? "rank" : "type");
     }
     if (!type || !type->shape) return TN_OK;
     if (type->shape->n_dim > TN_MAX_RANK) {
@@ -49,7 +52,9 @@ static tn_status declare_all(onnx_model* model, Onnx__ValueInfoProto* const* inf
     const tn_symbols** symbol_list = onnx_allocate(&model->arena, count, sizeof *symbol_list);
     if (!tensors || !list || !symbols || !symbol_list) return onnx_no_memory(why);
     for (size_t index = 0; index < count; index++) {
-        TN_TRY(declare(infos[index], is_input, &tensors[index], &symbols[index], why));
+        const tn_status status =
+            declare(infos[index], is_input, &tensors[index], &symbols[index], why);
+        TN_TRY(reader_tolerate(model->unsupported, NULL, status, why));
         symbol_list[index] = &symbols[index];
         list[index] = &tensors[index];
     }
@@ -85,9 +90,15 @@ static tn_status load(onnx_model* model, const tn_model_file* file, tn_message* 
                        file->signature);
     }
     TN_TRY(onnx_parse(model, file, why));
+    if (reader_is_inspecting(file)) {
+        model->unsupported = onnx_allocate(&model->arena, 1, sizeof *model->unsupported);
+        if (!model->unsupported) return onnx_no_memory(why);
+        model->source.unsupported = model->unsupported->list;
+    }
     TN_TRY(onnx_check_model(model, why));
     TN_TRY(describe(model, why));
-    return onnx_find_routine(model, why);
+    if (model->unsupported && model->unsupported->count) return TN_OK;
+    return reader_tolerate(model->unsupported, NULL, onnx_find_routine(model, why), why);
 }
 
 static void destroy(tn_source* source) {

@@ -18,6 +18,7 @@ typedef struct tfl_source {
     const tn_tensor** end_pointers;
     int64_t* end_indices;
     const char** ops;
+    reader_unsupported* unsupported;  ///< NULL unless the model is only inspected.
 } tfl_source;
 
 static bool recognises(const tn_model_file* file) {
@@ -39,6 +40,7 @@ static void destroy(tn_source* source) {
     host->release(host, (void*)self->end_pointers);
     host->release(host, self->end_indices);
     host->release(host, (void*)self->ops);
+    host->release(host, self->unsupported);
     host->release(host, (void*)source->metadata);
     host->release(host, self);
 }
@@ -67,10 +69,12 @@ static tn_status describe_end(tfl_source* self, bool is_signature, fb_vector lis
     const tfl_subgraph subgraph = tfl_subgraph_at(&self->file, self->entry.subgraph);
     const fb_table tensor = fb_table_at(subgraph.tensors, tensor_index);
     tn_tensor* end = &self->ends[position];
-    TN_TRY(tfl_tensor_type(tensor, end, why));
-    if (fb_byte(tensor, TENSOR_TYPE) == TFL_TYPE_COMPLEX) {
-        return tn_decline(why, "\"%s\" is complex, which no input or output may be", end->name);
+    tn_status status = tfl_tensor_type(tensor, end, why);
+    if (status == TN_OK && fb_byte(tensor, TENSOR_TYPE) == TFL_TYPE_COMPLEX) {
+        end->dtype = 0;
+        status = tn_decline(why, "\"%s\" is complex, which no input or output may be", end->name);
     }
+    TN_TRY(reader_tolerate(self->unsupported, NULL, status, why));
     if (is_signature) end->name = fb_string(alias, TENSOR_MAP_NAME);
     const fb_vector symbolic = fb_list(tensor, TENSOR_SHAPE_SIGNATURE, 4);
     for (uint32_t axis = 0; axis < end->rank; axis++) {
@@ -122,6 +126,7 @@ static tn_status describe(tfl_source* self, bool is_signature, fb_table signatur
         .emit = emit,
         .destroy = destroy,
         .takes_symbols = true,
+        .unsupported = self->unsupported ? self->unsupported->list : NULL,
     };
     return tfl_file_check(&self->file, why);
 }
@@ -131,7 +136,12 @@ static tn_status parse(tfl_source* self, const tn_model_file* file, tn_message* 
     fb_table signature = {0};
     if (file->signature) TN_TRY(find_signature(&self->file, file->signature, &signature, why));
     self->entry.subgraph = (uint32_t)fb_int(signature, SIGNATURE_SUBGRAPH);
-    TN_TRY(tfl_survey(self->host, &self->file, self->entry.subgraph, why));
+    if (reader_is_inspecting(file)) {
+        self->unsupported = self->host->allocate(self->host, sizeof *self->unsupported);
+        if (!self->unsupported)
+            return tn_fail(why, TN_NO_MEMORY, "out of memory for a TFLite model");
+    }
+    TN_TRY(tfl_survey(self->host, &self->file, self->entry.subgraph, self->unsupported, why));
     TN_TRY(describe(self, file->signature != NULL, signature, why));
     return tfl_read_metadata(self->host, &self->file, &self->entry, &self->base.metadata, why);
 }

@@ -16,6 +16,7 @@ typedef struct survey {
     /// operators, operands and options than bytes. The survey goes through them twice.
     int64_t steps_left;
     reader_unknown_ops unknown;
+    reader_unsupported* unsupported;  ///< May be NULL.
     tn_status status;  ///< Of the first bad tensor or option; reported if all ops are known.
     tn_message why;
 } survey;
@@ -81,6 +82,7 @@ static void note_unknown(survey* self, const tfl_operator* source, const char* n
     snprintf(label, sizeof label, "%s%s", custom ? "custom op " : "", name);
     if (!custom && !*name) snprintf(label, sizeof label, "builtin %d", source->code);
     reader_note_unknown(&self->unknown, label, custom, node);
+    reader_note_missing_op(self->unsupported, *name ? name : label, custom);
 }
 
 /// An option that a later schema adds may change what the op computes.
@@ -103,6 +105,8 @@ static void visit_operator(survey* self, const tfl_subgraph* subgraph, uint32_t 
     const tfl_builtin* builtin = tfl_find_builtin(&source);
     visit_tensors(self, subgraph, source.inputs, tfl_takes_complex(builtin));
     visit_tensors(self, subgraph, source.outputs, tfl_takes_complex(builtin));
+    self->status =
+        reader_tolerate(self->unsupported, tfl_op_name(&source), self->status, &self->why);
     if (was_good && self->status != TN_OK) {
         const tn_message cause = self->why;
         tn_fail(&self->why, self->status, "%s at node \"%s\": %s", tfl_op_name(&source), node,
@@ -120,6 +124,7 @@ static void visit_subgraph(survey* self, uint32_t index) {
     const tfl_subgraph subgraph = tfl_subgraph_at(self->file, index);
     visit_tensors(self, &subgraph, subgraph.inputs, false);
     visit_tensors(self, &subgraph, subgraph.outputs, false);
+    self->status = reader_tolerate(self->unsupported, NULL, self->status, &self->why);
     bool* read = self->host->allocate(self->host, (size_t)subgraph.tensors.count + 1);
     if (!read) {
         self->status = tn_fail(&self->why, TN_NO_MEMORY, "out of memory for subgraph %u", index);
@@ -135,13 +140,15 @@ static void visit_subgraph(survey* self, uint32_t index) {
     self->host->release(self->host, read);
 }
 
-tn_status tfl_survey(const tn_host* host, tfl_file* file, uint32_t entry, tn_message* why) {
+tn_status tfl_survey(const tn_host* host, tfl_file* file, uint32_t entry,
+                     reader_unsupported* unsupported, tn_message* why) {
     const size_t count = file->subgraphs.count;
     uint32_t* queue = host->allocate(host, (count + 1) * (sizeof *queue + sizeof(bool)));
     if (!queue) return tn_fail(why, TN_NO_MEMORY, "out of memory for %zu subgraphs", count);
     survey self = {
         .host = host,
         .file = file,
+        .unsupported = unsupported,
         .queue = queue,
         .found = (bool*)(queue + count),
         .steps_left = 2 * (int64_t)file->buffer.size,
@@ -153,7 +160,7 @@ tn_status tfl_survey(const tn_host* host, tfl_file* file, uint32_t entry, tn_mes
     host->release(host, queue);
 
     TN_TRY(tfl_file_check(file, why));
-    TN_TRY(reader_refuse_unknown(&self.unknown, "TFLite", why));
+    if (!unsupported) TN_TRY(reader_refuse_unknown(&self.unknown, "TFLite", why));
     if (self.status != TN_OK) *why = self.why;
     return self.status;
 }

@@ -5,9 +5,11 @@
 #include <tenon/plugin/host.h>
 
 #include "format/file.h"
+#include "unsupported.h"
 
 /// Visits all that subgraph `entry` can run. Fails if it is damaged, or has ops or tensor types
-/// that Tenon lacks; every such op is named.
-tn_status tfl_survey(const tn_host* host, tfl_file* file, uint32_t entry, tn_message* why);
+/// that Tenon lacks; every such op is named. With `unsupported`, it lists those there instead.
+tn_status tfl_survey(const tn_host* host, tfl_file* file, uint32_t entry,
+                     reader_unsupported* unsupported, tn_message* why);
 
 #endif

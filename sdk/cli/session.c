@@ -136,7 +136,8 @@ tn_status session_load(cli_session* session, const char* model, tn_message* why)
     TN_TRY(check_named_plugins(session, why));
     if (strcmp(model, "demo") != 0) {
         session->model_path = model;
-        TN_TRY(tn_model_load(session->runtime, model, session->signature, &session->model, why));
+        TN_TRY((session->inspects ? tn_model_inspect : tn_model_load)(
+            session->runtime, model, session->signature, &session->model, why));
     } else if (session->signature) {
         return tn_fail(why, TN_NOT_FOUND, "the demo has no signatures. Leave out --signature.");
     } else {

@@ -12,6 +12,7 @@ typedef struct cli_session {
     bool isolate;
     uint32_t isolate_timeout;  ///< In seconds; 0 for the default.
     const char* signature;
+    bool inspects;  ///< A model that cannot run is loaded too.
     size_t memory_budget;
     const char* backends;
     const char* device;

@@ -23,7 +23,8 @@ typedef struct onnx_model {
     Onnx__ModelProto* proto;
     int64_t opset;  ///< Of the default domain; 0 if the model does not import it.
     onnx_names functions;
-    onnx_arena routine_arena;  ///< Holds `source.routine`.
+    onnx_arena routine_arena;                ///< Holds `source.routine`.
+    struct reader_unsupported* unsupported;  ///< NULL unless the model is only inspected.
 } onnx_model;
 
 /// The newest opset of the default domain whose changes are known here.

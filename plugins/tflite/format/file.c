@@ -256,6 +256,7 @@ tn_status tfl_tensor_type(fb_table tensor, tn_tensor* out_type, tn_message* why)
         .dtype = element.dtype,
         .name = fb_string(tensor, TENSOR_NAME),
     };
+    TN_TRY(read_shape(tensor, out_type, why));
     if (!element.dtype) {
         return tn_decline(why, "tensor \"%s\" has type %s, which Tenon does not support",
                           out_type->name, element.name);
@@ -264,6 +265,5 @@ tn_status tfl_tensor_type(fb_table tensor, tn_tensor* out_type, tn_message* why)
         return tn_decline(why, "tensor \"%s\" has an external_buffer; export the model as one file",
                           out_type->name);
     }
-    TN_TRY(read_shape(tensor, out_type, why));
     return read_quantization(tensor, out_type, why);
 }

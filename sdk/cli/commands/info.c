@@ -60,6 +60,32 @@ static json_t* describe_metadata(const tn_model_info* info) {
     return list;
 }
 
+static json_t* describe_unsupported(const tn_model_info* info) {
+    json_t* list = json_array();
+    for (const tn_unsupported* const* at = info->unsupported; *at; at++) {
+        json_array_append_new(list, json_pack("{s:o, s:o}", "op", json_text((*at)->op), "reason",
+                                              json_text((*at)->reason)));
+    }
+    return list;
+}
+
+static bool is_unsupported(const json_t* unsupported, const char* op) {
+    for (size_t i = 0; i < json_array_size(unsupported); i++) {
+        const char* listed =
+            json_string_value(json_object_get(json_array_get(unsupported, i), "op"));
+        if (listed && strcmp(listed, op) == 0) return true;
+    }
+    return false;
+}
+
+static void print_unsupported(const tn_model_info* info) {
+    if (*info->unsupported) puts("Unsupported, so that the model cannot run:");
+    for (const tn_unsupported* const* at = info->unsupported; *at; at++) {
+        const char* op = (*at)->op;
+        print_line(stdout, "  %s%s%s", op ? op : "", op ? ": " : "", (*at)->reason);
+    }
+}
+
 static void print_metadata(const tn_model_info* info) {
     if (*info->metadata) puts("Metadata:");
     for (const tn_metadata* const* at = info->metadata; *at; at++) {
@@ -88,7 +114,7 @@ static void print_tensors(const char* title, const tn_tensor* const* tensors,
     }
 }
 
-static void print_model(const tn_model_info* info, json_t* ops) {
+static void print_model(const tn_model_info* info, json_t* ops, const json_t* unsupported) {
     char size[32];
     print_line(stdout, "Format: %s", info->format);
     printf("Size: %s\n", describe_bytes(info->file_bytes, size));
@@ -99,12 +125,13 @@ static void print_model(const tn_model_info* info, json_t* ops) {
     for (void* op = json_object_iter(ops); op; op = json_object_iter_next(ops, op)) {
         printf("  %5lld  ", (long long)json_integer_value(json_object_iter_value(op)));
         print_untrusted(json_object_iter_key(op), stdout);
-        putchar('\n');
+        puts(is_unsupported(unsupported, json_object_iter_key(op)) ? "  (unsupported)" : "");
     }
+    print_unsupported(info);
 }
 
 tn_status command_info(cli_parser* parser, tn_message* why) {
-    cli_session session = {0};
+    cli_session session = {.inspects = true};
     bool json = false;
     session_add_model_options(&session, parser);
     parser_add_json(parser, &json);
@@ -114,16 +141,18 @@ tn_status command_info(cli_parser* parser, tn_message* why) {
     tn_status status = session_load(&session, parser->operands[0], why);
     if (status == TN_OK) status = count_ops(&session, ops, why);
     const tn_model_info* info = session.info;
+    json_t* unsupported = status == TN_OK ? describe_unsupported(info) : NULL;
     if (status == TN_OK && json) {
         print_json(json_pack(
-            "{s:o, s:I, s:o, s:o, s:o, s:O}", "format", json_text(info->format), "file_bytes",
+            "{s:o, s:I, s:o, s:o, s:o, s:O, s:O}", "format", json_text(info->format), "file_bytes",
             (json_int_t)info->file_bytes, "inputs",
             describe_tensors(info->inputs, info->input_symbols, info->input_count), "outputs",
             describe_tensors(info->outputs, info->output_symbols, info->output_count), "metadata",
-            describe_metadata(info), "ops", ops));
+            describe_metadata(info), "ops", ops, "unsupported", unsupported));
     } else if (status == TN_OK) {
-        print_model(info, ops);
+        print_model(info, ops, unsupported);
     }
+    json_decref(unsupported);
     json_decref(ops);
     session_close(&session);
     return status;

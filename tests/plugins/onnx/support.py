@@ -101,8 +101,8 @@ def assert_agrees(model, inputs, directory, steps=0, step=0):
     return Counter(f"{event['name']} {event['args']['shapes'].split()[-1]}" for event in events)
 
 
-def refusal(model, directory, command="info"):
-    """The one line with which the command fails. `info` opens a model, and `bench` also runs it."""
+def refusal(model, directory, command="plan"):
+    """The one line with which the command fails. `plan` opens a model, and `bench` also runs it."""
     result = tenon(command, save(model, directory), status=1, timeout=60)
     assert result.stderr.count("\n") == 1, result.stderr
     return result.stderr

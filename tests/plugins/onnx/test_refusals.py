@@ -45,11 +45,11 @@ def test_long_node_names_do_not_crowd_out_ops(tmp_path):
 @pytest.mark.parametrize(
     "culprit, words, command",
     [
-        (node("Relu", "x", shiny=1), 'Relu: attribute "shiny" is not supported', "info"),
+        (node("Relu", "x", shiny=1), 'Relu: attribute "shiny" is not supported', "plan"),
         (
             node("Cast", "x", to=TensorProto.COMPLEX64),
             '"to" names the unsupported type complex64',
-            "info",
+            "plan",
         ),
         (node("Pad", "x pads", mode="mirror"), 'Pad: attribute "mode" is "mirror"', "bench"),
         (node("Softmax", "x", axis=0.5), 'Softmax: attribute "axis" has the wrong type', "bench"),

@@ -1,5 +1,7 @@
 """What the reader cannot run, and damaged files, get one message that names the cause."""
 
+import json
+
 import pytest
 from harness import BUILD, tenon
 
@@ -20,7 +22,24 @@ def test_all_unknown_ops_are_named_at_once_with_their_nodes(saved):
     assert (
         'UNIQUE (node "n0" and 1 more), WHERE (node "n2"), custom op FlexErf (node "n4"), '
         'builtin 999 (node "operator 6"), MULTINOMIAL (node "inner")'
-    ) in tenon("info", saved(serialise(model)), status=1).stderr
+    ) in tenon("plan", saved(serialise(model)), status=1).stderr
+
+
+def test_info_shows_a_model_that_cannot_run(saved):
+    x = rand(F32, 4)
+    first, second, third = out(), out(), out()
+    ops = [
+        Op("FlexErf", [x], [first]),
+        Op("MULTINOMIAL", [first], [second]),
+        Op("ADD", [second, const([1, 2]).but(dtype="string", name="words")], [third]),
+        Op("MUL", [third, rand(F32, 2, 3).but(dtype="string", name="text")], [out()]),
+    ]
+    info = json.loads(tenon("info", saved(serialise(describe(Subgraph(ops)))), "--json").stdout)
+    assert list(info["ops"]) == ["FlexErf", "MULTINOMIAL", "ADD", "MUL"]
+    assert (info["inputs"][1]["type"], info["inputs"][1]["shape"]) == ("unknown", [2, 3])
+    reasons = {entry["op"]: entry["reason"] for entry in info["unsupported"]}
+    assert set(reasons) == {None, *info["ops"]}
+    assert '"words" has type STRING' in reasons["ADD"] and '"text"' in reasons[None]
 
 
 def one_op(name, inputs, settings=None, output=None):
