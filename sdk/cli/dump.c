@@ -45,9 +45,15 @@ static void write_tensor(void* user, uint32_t step, const tn_tensor* tensor) {
     char name[80];
     snprintf(name, sizeof name, "%s", name_of(tensor));
     for (char* c = name; *c; c++) *c = isalnum((unsigned char)*c) ? *c : '_';
-    char* path = format_text("%s/%04u_%u_%s.npy", dump->directory, step, tensor->id, name);
+    char turn[32] = "";
+    if (dump->turn) snprintf(turn, sizeof turn, "_turn_%llu", (unsigned long long)dump->turn);
+    char* path = format_text("%s/%04u_%u_%s%s.npy", dump->directory, step, tensor->id, name, turn);
     if (dump->status == TN_OK) dump->status = npy_write(path, tensor, &dump->why);
     free(path);
+}
+
+static void note_turn(void* user, const tn_stage_report* report) {
+    ((cli_dump*)user)->turn = report->turn;
 }
 
 static void print_report(void* user, const tn_debug_report* report) {
@@ -68,7 +74,8 @@ static uint32_t count_dropped_backends(const tn_context* context) {
 
 tn_status dump_run(cli_dump* dump, const cli_inputs* inputs, tn_context* context, tn_message* why) {
     const tn_observer observer = {sizeof observer, dump, .debug = print_report,
-                                  .tensor = dump->directory ? write_tensor : NULL};
+                                  .tensor = dump->directory ? write_tensor : NULL,
+                                  .stage = dump->directory ? note_turn : NULL};
     TN_TRY(tn_context_observe(context, &observer, why));
     for (;;) {
         const uint32_t dropped = count_dropped_backends(context);

@@ -7,6 +7,7 @@
 /// Start from zero.
 typedef struct cli_dump {
     const char* directory;
+    uint64_t turn;     ///< Of the loop that the running stage is in.
     tn_status status;  ///< Of the first write that failed.
     tn_message why;
 } cli_dump;

@@ -1,5 +1,6 @@
 #include "profile.h"
 
+#include <common/fnv.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -69,16 +70,26 @@ static double outside_ns(const profiled_run* run) {
     return (double)(run->end_ns - run->start_ns - run->steps_ns);
 }
 
+/// A model with stages has a new plan after each run, though mostly of the same steps.
+static uint64_t hash_steps(const tn_plan* plan) {
+    uint64_t hash = FNV64_START;
+    for (uint32_t i = 0; i < plan->step_count; i++) {
+        hash = fnv64_add(hash, (const void*)&plan->steps[i]->graph, sizeof(tn_graph*));
+    }
+    return hash;
+}
+
 tn_status profile_follow_plan(cli_profile* profile, tn_context* context, tn_message* why) {
     if (!profile->path) return TN_OK;
     const tn_plan* plan = NULL;
     TN_TRY(tn_context_plan(context, &plan, why));
-    if (plan != profile->plan && profile->earlier_count) {
+    const uint64_t hash = hash_steps(plan);
+    if (hash != profile->plan_hash && profile->earlier_count) {
         profile->count -= profile->earlier_count;
         memmove(profile->events, profile->events + profile->earlier_count,
                 profile->count * sizeof *profile->events);
     }
-    profile->plan = plan;
+    profile->plan_hash = hash;
     profile->earlier_count = profile->count;
     return TN_OK;
 }
@@ -88,13 +99,20 @@ static json_t* track_name(int track, const char* name) {
                      "tid", track, "args", "name", name);
 }
 
-static json_t* trace_slice(const tn_plan* plan, uint32_t index, int track, int64_t start_ns,
-                           uint64_t duration_ns) {
+/// A step in a loop is as long as all its turns, and so pushes those after it on: `free_ns` is
+/// where the track's last slice ended.
+static json_t* trace_slice(const tn_plan* plan, const tn_profile_event* event, int track,
+                           int64_t start_ns, uint64_t duration_ns, int64_t* free_ns) {
+    const uint32_t index = event->step;
+    if (plan->stage_count && start_ns < *free_ns) start_ns = *free_ns;
+    *free_ns = start_ns + (int64_t)duration_ns;
     const tn_plan_step* step = plan->steps[index];
     char* shapes = step_shapes(step);
     json_t* details = json_pack("{s:i, s:o, s:s}", "step", (int)index, "node",
                                 json_text(step_origin(step)), "shapes", shapes);
     free(shapes);
+    if (event->turns > 1)
+        json_object_set_new(details, "turns", json_integer((json_int_t)event->turns));
     return json_pack("{s:o, s:o, s:s, s:f, s:f, s:i, s:i, s:o}", "name", json_text(step->name),
                      "cat", json_text(step_backend(step)), "ph", "X", "ts", (double)start_ns / 1e3,
                      "dur", (double)duration_ns / 1e3, "pid", 1, "tid", track, "args", details);
@@ -128,6 +146,8 @@ static json_t* trace_events(const cli_profile* profile, const tn_plan* plan) {
     json_t* events = json_pack("[o]", track_name(HOST_TRACK, "host"));
     uint64_t device_origin = 0;
     bool has_device = false;
+    int64_t host_free_ns = 0;
+    int64_t device_free_ns = 0;
     unsigned runs = 1;
     uint64_t last_ns = profile->runs[0].start_ns;
     for (size_t i = 0; i < profile->count; i++) {
@@ -135,17 +155,18 @@ static json_t* trace_events(const cli_profile* profile, const tn_plan* plan) {
         if (i && event->step <= event[-1].step && ++runs > MAX_TRACED_RUNS) break;
         last_ns = event->start_ns;
         const uint64_t start = event->start_ns - profile->runs[0].start_ns;
-        json_array_append_new(events, trace_slice(plan, event->step, HOST_TRACK, (int64_t)start,
-                                                  event->end_ns - event->start_ns));
+        json_array_append_new(events, trace_slice(plan, event, HOST_TRACK, (int64_t)start,
+                                                  event->end_ns - event->start_ns, &host_free_ns));
         if (!event->device_end_ns) continue;
         if (!has_device) {
             has_device = true;
             device_origin = event->device_start_ns - start;
             json_array_append_new(events, track_name(DEVICE_TRACK, "device"));
         }
-        json_array_append_new(events, trace_slice(plan, event->step, DEVICE_TRACK,
-                                                  (int64_t)(event->device_start_ns - device_origin),
-                                                  event->device_end_ns - event->device_start_ns));
+        json_array_append_new(
+            events, trace_slice(plan, event, DEVICE_TRACK,
+                                (int64_t)(event->device_start_ns - device_origin),
+                                event->device_end_ns - event->device_start_ns, &device_free_ns));
     }
     trace_runs(profile, last_ns, events);
     return events;
@@ -203,14 +224,22 @@ static double per(double amount, double whole) {
     return whole > 0 ? amount / whole : 0;
 }
 
-static void print_table(const tn_plan* plan, const double* medians) {
+/// How often each step ran in the last run.
+static double* step_turns(const cli_profile* profile, const tn_plan* plan) {
+    double* turns = allocate(plan->step_count, sizeof *turns);
+    for (size_t i = 0; i < profile->count; i++)
+        turns[profile->events[i].step] = (double)profile->events[i].turns;
+    return turns;
+}
+
+static void print_table(const tn_plan* plan, const double* medians, const double* turns) {
     double total_ns = 0;
     double operations = 0;
     int width = (int)strlen("workload");
     for (uint32_t i = 0; i < plan->step_count; i++) {
         if (medians[i] < 0) continue;
         total_ns += medians[i];
-        operations += plan->steps[i]->operations;
+        operations += plan->steps[i]->operations * turns[i];
         const int length = (int)strlen(plan->steps[i]->name);
         if (length > width) width = length;
     }
@@ -220,10 +249,12 @@ static void print_table(const tn_plan* plan, const double* medians) {
         if (medians[i] < 0) continue;
         const tn_plan_step* step = plan->steps[i];
         char* shapes = step_shapes(step);
-        print_line(stderr, "%5u %11.1f %6.1f %8.1f %7.1f  %-8s %-*s  %s  %s", i, medians[i] / 1e3,
-                   100 * per(medians[i], total_ns), per(step->operations, medians[i]),
-                   per((double)step_bytes(step), medians[i]), step_backend(step), width, step->name,
-                   shapes, step_origin(step));
+        char repeats[48] = "";
+        if (turns[i] > 1) snprintf(repeats, sizeof repeats, " (%.0f turns)", turns[i]);
+        print_line(stderr, "%5u %11.1f %6.1f %8.1f %7.1f  %-8s %-*s  %s  %s%s", i, medians[i] / 1e3,
+                   100 * per(medians[i], total_ns), per(step->operations * turns[i], medians[i]),
+                   per((double)step_bytes(step) * turns[i], medians[i]), step_backend(step), width,
+                   step->name, shapes, step_origin(step), repeats);
         free(shapes);
     }
     fprintf(stderr, "total %11.1f %6.1f %8.1f\n", total_ns / 1e3, 100.0, per(operations, total_ns));
@@ -252,8 +283,10 @@ tn_status profile_report(const cli_profile* profile, tn_context* context, tn_mes
     TN_TRY(tn_context_plan(context, &plan, why));
     TN_TRY(write_trace(profile, plan, why));
     double* medians = step_medians(profile, plan);
-    print_table(plan, medians);
+    double* turns = step_turns(profile, plan);
+    print_table(plan, medians, turns);
     print_time_outside(profile);
+    free(turns);
     free(medians);
     return TN_OK;
 }

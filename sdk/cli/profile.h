@@ -22,7 +22,7 @@ typedef struct cli_profile {
     profiled_run* runs;
     size_t run_count;
     profiled_run current;
-    const tn_plan* plan;
+    uint64_t plan_hash;
     size_t earlier_count;  ///< The events before the last run's.
 } cli_profile;
 
@@ -37,7 +37,8 @@ tn_status profile_run(cli_profile* profile, tn_context* context, tn_message* why
 /// Leaves the steps of the runs so far out, as those of a warm-up. Their time outside steps stays.
 void profile_forget_steps(cli_profile* profile);
 
-/// After each of several runs. If a backend's failure has changed the plan, it drops those before.
+/// After each of several runs. If a failure or a branch has changed the plan, it drops those
+/// before.
 tn_status profile_follow_plan(cli_profile* profile, tn_context* context, tn_message* why);
 
 /// Writes the trace, and prints the table to standard error. All the runs had one plan.

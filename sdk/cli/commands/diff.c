@@ -24,6 +24,11 @@ static void print_departure(const diff_search* search) {
                search->reference, (long long)json_integer_value(json_object_get(departure, "step")),
                member_text(departure, "diagnosis"));
     print_nodes("node:", nodes);
+    const json_t* stage = json_object_get(departure, "stage");
+    if (stage) {
+        print_line(stdout, "  %-8s%lld, turn %lld", "stage:", (long long)json_integer_value(stage),
+                   (long long)json_integer_value(json_object_get(departure, "turn")));
+    }
     if (group_size > 1) {
         print_line(stdout, "  %-8s%zu nodes; %s", "group:", group_size,
                    json_array_size(nodes) == 1 ? "this one departs on its own too"
@@ -37,9 +42,10 @@ static void print_departure(const diff_search* search) {
 
 static void print_result(const diff_search* search, bool json) {
     if (json) {
-        print_json(json_pack("{s:s, s:s, s:i, s:i, s:O?}", "backend", search->tested, "reference",
-                             search->reference, "compared", (int)search->compared, "unverified",
-                             (int)search->unverified, "departure", search->departure));
+        print_json(json_pack("{s:s, s:s, s:i, s:i, s:I, s:O?}", "backend", search->tested,
+                             "reference", search->reference, "compared", (int)search->compared,
+                             "unverified", (int)search->unverified, "skipped_turns",
+                             (json_int_t)search->skipped_turns, "departure", search->departure));
     } else if (search->departure) {
         print_departure(search);
     } else {
@@ -47,6 +53,10 @@ static void print_result(const diff_search* search, bool json) {
                    search->reference, search->compared, search->on_tested, search->tested);
     }
     fflush(stdout);
+    if (search->skipped_turns) {
+        notice("%llu turn(s) of long loops ran without being compared.",
+               (unsigned long long)search->skipped_turns);
+    }
     if (search->unverified) {
         notice("%u step(s) hold a node that %s cannot run. Its results were taken on trust.",
                search->unverified, search->reference);

@@ -10,6 +10,9 @@
 #include "files/writing.h"
 #include "tune/tuning_file.h"
 
+/// Each turn costs two compilations a step. So past these, only turns 2^n of a loop are compared.
+enum { FIRST_TURNS = 64 };
+
 /// A pass over the steps of one plan.
 typedef struct walk {
     diff_search* search;
@@ -213,20 +216,72 @@ static tn_status find_backends(diff_search* self, tn_message* why) {
                    "`tenon backends` shows what was found.");
 }
 
-tn_status diff_search_run(diff_search* self, tn_message* why) {
-    const cli_session* session = self->session;
-    walk w = {self, session->context};
-    file_contents tuning = {0};
-    TN_TRY(find_backends(self, why));
-    TN_TRY(tn_context_plan(session->context, &w.plan, why));
-    if (session->tuning) TN_TRY(tuning_file_read(session->tuning, &tuning, why));
-    self->tuning = (byte_span){tuning.data, tuning.size};
-    const uint32_t count = session->info->input_count;
+static tn_status walk_from_inputs(diff_search* self, const tn_plan* plan,
+                                  const tn_tensor* const* tensors, uint32_t count,
+                                  tn_message* why) {
+    walk w = {self, self->session->context, plan};
     byte_span* inputs = allocate(count, sizeof *inputs);
-    for (uint32_t i = 0; i < count; i++) inputs[i].data = self->inputs[i].data;
+    for (uint32_t i = 0; i < count; i++) inputs[i].data = tensors[i]->data;
     const tn_status status = take_walk(&w, inputs, count, why);
     self->departure = w.departure;
     free(inputs);
+    return status;
+}
+
+typedef struct staged_search {
+    diff_search* search;
+    tn_status status;
+    tn_message why;
+} staged_search;
+
+static void walk_stage(void* user, const tn_stage_report* report) {
+    staged_search* staged = user;
+    diff_search* search = staged->search;
+    if (report->turn >= FIRST_TURNS && (report->turn & (report->turn - 1))) {
+        search->skipped_turns++;
+        return;
+    }
+    staged->status =
+        walk_from_inputs(search, report->plan, report->inputs, report->input_count, &staged->why);
+    json_t* departure = search->departure;
+    if (departure || staged->status != TN_OK) tn_context_cancel(search->session->context);
+    if (!departure) return;
+    json_t* step = json_object_get(departure, "step");
+    json_integer_set(step, json_integer_value(step) + report->first_step);
+    json_object_set_new(departure, "stage", json_integer(report->plan->nodes[0]->stage));
+    json_object_set_new(departure, "turn", json_integer((json_int_t)report->turn));
+}
+
+static tn_status walk_stages(diff_search* self, tn_message* why) {
+    tn_context* context = self->session->context;
+    staged_search staged = {self};
+    const tn_observer observer = {sizeof observer, &staged, .stage = walk_stage};
+    TN_TRY(tn_context_observe(context, &observer, why));
+    const tn_status status = tn_context_run(context, why);
+    tn_context_observe(context, NULL, NULL);
+    if (staged.status != TN_OK) return tn_fail(why, staged.status, "%s", staged.why.text);
+    return self->departure ? TN_OK : status;
+}
+
+static tn_status walk_model(diff_search* self, tn_message* why) {
+    const tn_plan* plan = NULL;
+    TN_TRY(tn_context_plan(self->session->context, &plan, why));
+    const uint32_t count = self->session->info->input_count;
+    const tn_tensor** inputs = allocate(count, sizeof *inputs);
+    for (uint32_t i = 0; i < count; i++) inputs[i] = &self->inputs[i];
+    const tn_status status = walk_from_inputs(self, plan, inputs, count, why);
+    free((void*)inputs);
+    return status;
+}
+
+tn_status diff_search_run(diff_search* self, tn_message* why) {
+    const cli_session* session = self->session;
+    file_contents tuning = {0};
+    TN_TRY(find_backends(self, why));
+    if (session->tuning) TN_TRY(tuning_file_read(session->tuning, &tuning, why));
+    self->tuning = (byte_span){tuning.data, tuning.size};
+    const tn_status status =
+        session->info->has_stages ? walk_stages(self, why) : walk_model(self, why);
     free(tuning.data);
     return status;
 }

@@ -16,14 +16,16 @@ typedef struct diff_search {
     const char* reference;  ///< Its id.
     const char* tested;     ///< The id of the first backend that the user named.
     byte_span tuning;
-    uint32_t compared;    ///< Steps.
-    uint32_t on_tested;   ///< Those of them that ran on `tested`.
-    uint32_t unverified;  ///< Steps with a node that the reference backend cannot run.
-    json_t* departure;    ///< What `tenon diff --json` shows of it, or NULL. The caller frees it.
+    uint32_t compared;       ///< Steps.
+    uint32_t on_tested;      ///< Those of them that ran on `tested`.
+    uint32_t unverified;     ///< Steps with a node that the reference backend cannot run.
+    uint64_t skipped_turns;  ///< Of long loops.
+    json_t* departure;  ///< What `tenon diff --json` shows of it, or NULL. The caller frees it.
 } diff_search;
 
 /// Takes the steps of the session's plan in order, and gives each the inputs that the reference
-/// backend computes for it. A departure is no failure.
+/// backend computes for it. A model with stages is run, and each stage is taken so as it
+/// is reached. A departure is no failure.
 tn_status diff_search_run(diff_search* self, tn_message* why);
 
 #endif

@@ -116,7 +116,13 @@ json_t* plan_document(const tn_plan* plan, const tn_model_info* model) {
         so_far_ns += plan->nodes[i]->estimated_ns;
         const double millionths =
             round(1e6 * (total_ns > 0 ? so_far_ns / total_ns : (i + 1.0) / plan->node_count));
+        // Tensor ids are each stage's own.
+        const uint32_t stage = plan->nodes[i]->stage;
+        if (i && stage != plan->nodes[i - 1]->stage) {
+            memset(producers, 0, plan->tensor_id_limit * sizeof *producers);
+        }
         json_t* entry = describe_node(plan, plan->nodes[i], (millionths - shown) / 1e4, producers);
+        if (stage) json_object_set_new(entry, "stage", json_integer(stage));
         shown = millionths;
         if (i == 0) json_object_set_new(entry, "totals", describe_totals(plan, model));
         char* key = format_text("%u_%s_%s", i, node->op_name, input_names(node));

@@ -40,6 +40,7 @@ typedef struct page {
     json_t* colours;   ///< By backend, numbered as they first appear.
     bool is_detailed;  ///< It has Tenon's own members, which Core ML's files lack.
     bool has_reasons;
+    bool has_stages;
 } page;
 
 static void put_element(const page* p, const char* start, const char* text, const char* end) {
@@ -86,6 +87,7 @@ static void gather_rows(page* p, json_t* document) {
         for (size_t i = 0; i < input_count(p, at); i++)
             p->rows[producer_of(p, at, i)].last_reader = at;
         p->is_detailed |= json_object_get(entry, "op") != NULL;
+        p->has_stages |= json_object_get(entry, "stage") != NULL;
         p->has_reasons |= json_object_size(json_object_get(entry, "declined")) > 0;
     }
 }
@@ -131,16 +133,19 @@ static void put_list_cell(const page* p, const json_t* strings, const char* othe
     free(text);
 }
 
+static void put_integer_cell(const page* p, const json_t* number) {
+    fputs("<td class=\"number\">", p->out);
+    if (json_is_integer(number)) fprintf(p->out, "%lld", (long long)json_integer_value(number));
+    fputs("</td>", p->out);
+}
+
 static void put_details(const page* p, const json_t* entry) {
-    const json_t* partition = json_object_get(entry, "partition");
     char text[32] = "";
     put_element(p, "<td title=\"", member_text(entry, "workload"), "\">");
     put_element(p, "", member_text(entry, "op"),
                 json_is_true(json_object_get(entry, "lowered")) ? " (lowered)</td>" : "</td>");
     put_element(p, "<td>", member_text(entry, "output"), "</td>");
-    if (json_is_integer(partition))
-        snprintf(text, sizeof text, "%lld", (long long)json_integer_value(partition));
-    put_element(p, "<td class=\"number\">", text, "</td>");
+    put_integer_cell(p, json_object_get(entry, "partition"));
     put_element(p, "<td class=\"number\">",
                 describe_time(json_object_get(entry, "estimated_us"), text), "</td>");
 }
@@ -166,6 +171,7 @@ static void put_row(const page* p, size_t at) {
     put_list_cell(p, json_object_get(entry, "source"), r->name);
     put_element(p, "<td><span class=\"chip\">", member_text(entry, "dispatch"), "</span></td>");
     put_list_cell(p, json_object_get(entry, "supported"), "");
+    if (p->has_stages) put_integer_cell(p, json_object_get(entry, "stage"));
     if (p->is_detailed) put_details(p, entry);
     if (json_is_number(json_object_get(entry, "cost"))) {
         fprintf(p->out,
@@ -276,7 +282,8 @@ static void put_nodes(const page* p) {
     put_graph(p);
     fprintf(p->out,
             "<table><thead><tr><th class=\"number\">#</th><th>node</th><th>dispatch</th>"
-            "<th>supported</th>%s<th class=\"number\">cost</th><th></th>%s</tr></thead><tbody>\n",
+            "<th>supported</th>%s%s<th class=\"number\">cost</th><th></th>%s</tr></thead><tbody>\n",
+            p->has_stages ? "<th class=\"number\">stage</th>" : "",
             p->is_detailed ? "<th>op</th><th>output</th><th class=\"number\">part</th>"
                              "<th class=\"number\">time</th>"
                            : "",

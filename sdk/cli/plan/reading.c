@@ -13,12 +13,17 @@ static bool is_text_list(const json_t* list) {
     return json_is_array(list);
 }
 
+static bool is_count(const json_t* number) {
+    return json_is_integer(number) && (uint64_t)json_integer_value(number) <= UINT32_MAX;
+}
+
 /// What the entry lacks; NULL if it is sound.
 static const char* entry_fault(const json_t* entry) {
     const json_t* cost = json_object_get(entry, "cost");
     const json_t* source = json_object_get(entry, "source");
     const json_t* version = json_object_get(entry, "version");
     const json_t* occurrence = json_object_get(entry, "occurrence");
+    const json_t* stage = json_object_get(entry, "stage");
     const json_t* supported = json_object_get(entry, "supported");
     if (!json_is_string(json_object_get(entry, "dispatch")))
         return "a backend's id as \"dispatch\"";
@@ -26,10 +31,8 @@ static const char* entry_fault(const json_t* entry) {
     if (cost && !json_is_null(cost) && !json_is_number(cost)) return "a number or null as \"cost\"";
     if (source && !is_text_list(source)) return "a list of names as \"source\"";
     if (version && !json_is_integer(version)) return "a whole number as \"version\"";
-    if (occurrence &&
-        (!json_is_integer(occurrence) || (uint64_t)json_integer_value(occurrence) > UINT32_MAX)) {
-        return "a whole number from 0 up as \"occurrence\"";
-    }
+    if (occurrence && !is_count(occurrence)) return "a whole number from 0 up as \"occurrence\"";
+    if (stage && !is_count(stage)) return "a whole number from 0 up as \"stage\"";
     return NULL;
 }
 
@@ -114,7 +117,8 @@ tn_status plan_pins_read(const char* path, plan_pins* out_pins, tn_message* why)
         }
         tn_pin* pin = &out_pins->pins[out_pins->count];
         const json_int_t occurrence = json_integer_value(json_object_get(entry, "occurrence"));
-        *pin = (tn_pin){sizeof *pin, (uint32_t)occurrence, name, member_text(entry, "dispatch")};
+        *pin = (tn_pin){sizeof *pin, (uint32_t)occurrence, name, member_text(entry, "dispatch"),
+                        (uint32_t)json_integer_value(json_object_get(entry, "stage"))};
         out_pins->pointers[out_pins->count++] = pin;
     }
     return TN_OK;

@@ -6,7 +6,20 @@
 #include "base/json.h"
 #include "base/report.h"
 
-enum { NUMBER, COST, TIME, DISPATCH, SUPPORTED, PARTITION, OP, OUTPUT, WORKLOAD, NAME, COLUMNS };
+enum {
+    NUMBER,
+    COST,
+    TIME,
+    DISPATCH,
+    SUPPORTED,
+    STAGE,
+    PARTITION,
+    OP,
+    OUTPUT,
+    WORKLOAD,
+    NAME,
+    COLUMNS
+};
 
 typedef struct table_row {
     char* cells[COLUMNS];
@@ -28,6 +41,7 @@ static table_row describe_entry(size_t index, const char* key, const json_t* ent
         [TIME] = format_text("%s", describe_time(json_object_get(entry, "estimated_us"), time)),
         [DISPATCH] = format_text("%s", member_text(entry, "dispatch")),
         [SUPPORTED] = plan_join(json_object_get(entry, "supported")),
+        [STAGE] = integer_cell(json_object_get(entry, "stage")),
         [PARTITION] = integer_cell(json_object_get(entry, "partition")),
         [OP] = format_text("%s", member_text(entry, "op")),
         [OUTPUT] = format_text("%s", member_text(entry, "output")),
@@ -74,8 +88,9 @@ static void print_summary(json_t* document) {
 }
 
 void plan_table_print(json_t* document) {
-    static const char* const titles[COLUMNS] = {"#",    "cost", "time",   "dispatch", "supported",
-                                                "part", "op",   "output", "workload", "node"};
+    static const char* const titles[COLUMNS] = {"#",         "cost",     "time", "dispatch",
+                                                "supported", "stage",    "part", "op",
+                                                "output",    "workload", "node"};
     table_row* rows = allocate(json_object_size(document), sizeof *rows);
     int widths[COLUMNS] = {0};
     size_t index = 0;

@@ -115,6 +115,21 @@ static void add_named_shapes(const json_t* inputs, json_t* lines) {
     json_decref(names_by_shape);
 }
 
+static void add_stages(json_t* document, json_t* lines) {
+    size_t count = 0;
+    long long last = 0;
+    const char* key;
+    json_t* entry;
+    json_object_foreach(document, key, entry) {
+        count += integer(entry, "stage") != last;
+        last = integer(entry, "stage");
+    }
+    if (!count) return;
+    json_array_append_new(
+        lines,
+        json_sprintf("stages: %zu, as these inputs reach them; a loop counts as one turn", count));
+}
+
 json_t* plan_summary_lines(json_t* document) {
     json_t* lines = json_array();
     add_shares(document, lines);
@@ -130,6 +145,7 @@ json_t* plan_summary_lines(json_t* document) {
                             describe_bytes((size_t)integer(totals, "transfer_bytes"), transfers),
                             describe_bytes((size_t)integer(totals, "peak_bytes"), memory),
                             describe_time(json_object_get(totals, "estimated_us"), time)));
+    add_stages(document, lines);
     add_named_shapes(json_object_get(totals, "inputs"), lines);
     size_t index;
     const json_t* op;

@@ -37,8 +37,8 @@ static bool read_pins(PyObject* tuple, request* asked) {
         tn_pin* pin = &asked->pins[i];
         pin->struct_size = sizeof *pin;
         pointers[i] = pin;
-        if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "sIs", &pin->name, &pin->occurrence,
-                              &pin->backend)) {
+        if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "sIsI", &pin->name, &pin->occurrence,
+                              &pin->backend, &pin->stage)) {
             return false;
         }
     }

@@ -74,7 +74,7 @@ static PyObject* node_at(const void* subject, uint32_t index) {
     const tn_plan_node* placed = plan->nodes[index];
     const tn_plan_step* step = placed->step == TN_NO_STEP ? NULL : plan->steps[placed->step];
     return Py_BuildValue(
-        "NINNdNNNNNNNN", describe_text(placed->node->name), placed->occurrence,
+        "NINNdNNNNNNNNN", describe_text(placed->node->name), placed->occurrence,
         describe_text(placed->node->op_name), describe_text(placed->backend),
         placed->estimated_ns / 1e3,
         step ? PyLong_FromUnsignedLong(step->partition) : Py_NewRef(Py_None),
@@ -83,7 +83,8 @@ static PyObject* node_at(const void* subject, uint32_t index) {
         PyBool_FromLong(placed->lowered), PyBool_FromLong(placed->fallback),
         PyBool_FromLong(placed->pinned),
         describe_each(placed->absorbed, placed->absorbed_count, text_at),
-        describe_each(placed, placed->verdict_count, verdict_at));
+        describe_each(placed, placed->verdict_count, verdict_at),
+        placed->stage ? PyLong_FromUnsignedLong(placed->stage) : Py_NewRef(Py_None));
 }
 
 static PyObject* missing_op_at(const void* plan, uint32_t index) {

@@ -9,7 +9,7 @@ VERSION: str
 # each axis's symbol.
 _Tensor: TypeAlias = tuple[str, int, list[int], int, list[tuple[float, int]], list[str | None]]
 
-# As the fields of Node, but the last: each backend with its reason for declining, or None.
+# As the fields of Node, but for one list of each backend with its reason for declining, or None.
 _Node: TypeAlias = tuple[
     str,
     int,
@@ -24,6 +24,7 @@ _Node: TypeAlias = tuple[
     bool,
     list[str],
     list[tuple[str, str | None]],
+    int | None,
 ]
 
 # As the fields of Plan up to `estimated_us`, and then the shape of each input and state.
@@ -56,7 +57,7 @@ class Compiled:
         cache: bytes,
         tuning_path: bytes,
         tuning: bytes,
-        pins: tuple[tuple[str, int, str], ...],
+        pins: tuple[tuple[str, int, str, int], ...],
         max_specialisations: int,
         carry: tuple[tuple[str, str], ...],
     ) -> Self: ...

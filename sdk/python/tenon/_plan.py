@@ -15,7 +15,7 @@ class Node:
 
     name: str
     occurrence: int
-    """How many nodes before it have its name. Pins go by both."""
+    """How many nodes of its stage before it have its name. Pins go by both."""
     op: str
     backend: str
     estimated_us: float
@@ -33,6 +33,8 @@ class Node:
     supported: tuple[str, ...]
     declined: dict[str, str]
     """The reason of each backend that cannot run it."""
+    stage: int | None = None
+    """Which of the model's graphs it is in, where data decides sizes or branches."""
 
 
 @dataclass(frozen=True)
@@ -95,12 +97,16 @@ class Plan:
 
     def __str__(self) -> str:
         rows = [("op", "backend", "us", "node")]
+        stage = None
         for node in self.nodes:
+            if node.stage != stage:
+                stage = node.stage
+                rows.append((f"stage {stage}:", "", "", ""))
             reasons = "".join(f"  [{backend}: {why}]" for backend, why in node.declined.items())
             rows.append((node.op, node.backend, f"{node.estimated_us:.1f}", node.name + reasons))
         widths = [max(len(row[column]) for row in rows) for column in range(3)]
         lines = [
-            f"{op:{widths[0]}}  {backend:{widths[1]}}  {time:>{widths[2]}}  {name}"
+            f"{op:{widths[0]}}  {backend:{widths[1]}}  {time:>{widths[2]}}  {name}".rstrip()
             for op, backend, time, name in rows
         ]
         totals = (
@@ -114,12 +120,13 @@ class Plan:
 
 
 def _node(described: _native._Node) -> Node:
-    absorbed, verdicts = described[-2:]
+    absorbed, verdicts, stage = described[-3:]
     return Node(
-        *described[:-2],
+        *described[:-3],
         absorbed=tuple(absorbed),
         supported=tuple(backend for backend, reason in verdicts if reason is None),
         declined={backend: reason for backend, reason in verdicts if reason is not None},
+        stage=stage,
     )
 
 

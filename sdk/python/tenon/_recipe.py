@@ -13,7 +13,7 @@ from pathlib import Path
 from tenon._errors import InvalidError, UnsupportedError
 
 StrPath = str | os.PathLike[str]
-Pin = tuple[str, int, str]
+Pin = tuple[str, int, str, int]  # The name, the occurrence, the backend and the stage or 0.
 
 _MOST_U32 = 2**32 - 1
 _PLAN_VERSION = 1
@@ -103,7 +103,7 @@ def pins(plan: StrPath | Mapping[str, str] | Mapping[tuple[str, int], str]) -> t
         name, occurrence = (node, 0) if isinstance(node, str) else node
         if not 0 <= occurrence <= _MOST_U32:
             raise InvalidError(f'node "{name}" has no occurrence {occurrence}')
-        found.append((name, occurrence, backend))
+        found.append((name, occurrence, backend, 0))
     return tuple(found)
 
 
@@ -117,14 +117,17 @@ def _pins_of_file(path: Path) -> tuple[Pin, ...]:
         raise InvalidError(f"{path} is no compute plan: that is one JSON object. {advice}")
     found = []
     for key, entry in document.items():
-        match {"occurrence": 0, **entry} if isinstance(entry, dict) else None:
+        match {"occurrence": 0, "stage": 0, **entry} if isinstance(entry, dict) else None:
             case {"version": int(version)} if version > _PLAN_VERSION:
                 raise UnsupportedError(f"{path} has the newer plan format {version}. Update Tenon.")
-            case {"source": [str(name), *_], "occurrence": int(nth), "dispatch": str(backend)} if (
-                0 <= nth <= _MOST_U32
-            ):
-                found.append((name, nth, backend))
+            case {
+                "source": [str(name), *_],
+                "occurrence": int(nth),
+                "dispatch": str(backend),
+                "stage": int(stage),
+            } if 0 <= nth <= _MOST_U32 and 0 <= stage <= _MOST_U32:
+                found.append((name, nth, backend, stage))
             case _:
-                needs = 'a sound "source", "dispatch" and, if any, "occurrence"'
+                needs = 'a sound "source", "dispatch" and, if any, "occurrence" and "stage"'
                 raise InvalidError(f'{path}: entry "{key}" needs {needs}. {advice}')
     return tuple(found)
