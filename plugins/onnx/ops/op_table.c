@@ -48,9 +48,9 @@
 #define EXACT .halves = ONNX_EXACT
 #define DECLARED .halves = ONNX_DECLARED
 /// The inputs whose elements are read while the graph is built.
-#define AT(index) .value_inputs = 1 << (index)
-#define AT_BOTH(a, b) .value_inputs = 1 << (a) | 1 << (b)
-#define FROM(first, last) .value_inputs = (2 << (last)) - (1 << (first))
+#define AT(index) .value_inputs = (1 << (index))
+#define AT_BOTH(a, b) .value_inputs = (1 << (a) | 1 << (b))
+#define FROM(first, last) .value_inputs = ((2 << (last)) - (1 << (first)))
 #define SHAPES .reads_only_shapes = true
 #define THEN(name, count) .finish = onnx_finish_##name, .parts = (count)
 #define SYM .takes_symbols = true
