@@ -28,7 +28,8 @@ bool tn_lower_nonzero(tn_builder* builder, const tn_node* node, const tn_tensor*
                                                     tn_build_gather(builder, counts, probe, 0));
         found = tn_build_select(builder, is_past, found, tn_plus(builder, probe, 1));
     }
-    const tn_tensor* total = tn_reshape(builder, tn_narrow(builder, counts, 0, size - 1, 1), 0, NULL);
+    const tn_tensor* total =
+        tn_reshape(builder, tn_narrow(builder, counts, 0, size - 1, 1), 0, NULL);
     const tn_tensor* is_used = tn_build_compare(builder, TN_COMPARE_LESS, slots, total);
     out_outputs[0] = tn_cast(builder, tn_build_select(builder, is_used, found, zero), TN_I64);
     out_outputs[1] = tn_cast(builder, total, TN_I64);

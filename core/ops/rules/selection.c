@@ -25,9 +25,9 @@ tn_status tn_infer_suppression(const tn_node* node, tn_tensor* const* outputs, t
                                         "the score threshold", "sigma"};
     const int32_t most = node->suppression->max_per_class;
     TN_TRY(tn_check_at_least("max_per_class", most, 0, why));
-    for (uint32_t i = 0; i < node->input_count; i++) {
-        const tn_tensor* input = node->inputs[i];
-        if (!input) continue;
+    for (uint32_t i = 0; i < TN_COUNT(names); i++) {
+        const tn_tensor* input = i < 2 ? node->inputs[i] : tn_node_input(node, i);
+        if (i >= 2 && !input) continue;
         TN_TRY(tn_check_dtype(names[i], input, TN_F32, why));
         TN_TRY(i < 2 ? tn_check_rank(names[i], input, 3, 3, why)
                      : tn_check_single(names[i], input, why));

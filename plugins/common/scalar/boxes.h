@@ -13,7 +13,8 @@ typedef struct tn_box {
 
 /// The box of four numbers: its centre and size, or two opposite corners. A NaN among them stays.
 static inline tn_box tn_box_of(const float* v, bool centred) {
-    if (centred) return (tn_box){v[0] - v[2] / 2, v[1] - v[3] / 2, v[0] + v[2] / 2, v[1] + v[3] / 2};
+    if (centred)
+        return (tn_box){v[0] - v[2] / 2, v[1] - v[3] / 2, v[0] + v[2] / 2, v[1] + v[3] / 2};
     const int y = v[0] < v[2] ? 0 : 2;
     const int x = v[1] < v[3] ? 1 : 3;
     return (tn_box){v[y], v[x], v[2 - y], v[4 - x]};
@@ -32,7 +33,7 @@ static inline float tn_box_overlap(tn_box a, tn_box b) {
     const float shared = tn_shared_length(a.ymin, a.ymax, b.ymin, b.ymax) *
                          tn_shared_length(a.xmin, a.xmax, b.xmin, b.xmax);
     const float ratio = shared / (area_a + area_b - shared);
-    return (area_a <= 0) | (area_b <= 0) ? 0 : ratio;
+    return ((area_a <= 0) | (area_b <= 0)) ? 0 : ratio;
 }
 
 #endif

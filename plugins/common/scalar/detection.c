@@ -13,7 +13,7 @@ typedef struct detector {
     int64_t anchors;
     int64_t classes;
     /// Scratch.
-    tn_box* boxes;             ///< By anchor; decoded once suppression looks at them.
+    tn_box* boxes;          ///< By anchor; decoded once suppression looks at them.
     tn_candidate* waiting;  ///< For the anchors that suppression has yet to look at.
     tn_candidate* found;    ///< For the pairs of class and anchor that are left.
     int64_t* kept;          ///< The anchors that it kept, best first.

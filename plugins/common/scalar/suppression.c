@@ -75,7 +75,8 @@ int64_t tn_suppression_select(const tn_suppression* task, int64_t list, int64_t 
     standing* states = (standing*)(waiting.candidates + task->box_count);
     for (int64_t box = 0; box < task->box_count; box++) {
         states[box] = (standing){scores[box], 0};
-        if (is_high_enough(task, scores[box])) tn_ranking_add(&waiting, tn_key_of(scores[box]), box);
+        if (is_high_enough(task, scores[box]))
+            tn_ranking_add(&waiting, tn_key_of(scores[box]), box);
     }
     int32_t count = 0;
     while (waiting.count && count < task->desc->max_per_class && !tn_cancelled(task->execution)) {

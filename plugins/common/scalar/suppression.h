@@ -14,7 +14,7 @@ typedef struct tn_suppression {
     int64_t lists;  ///< 0 if nothing can be selected.
     int64_t classes;
     int64_t box_count;
-    int64_t rows;  ///< Of the outputs.
+    int64_t rows;              ///< Of the outputs.
     float most_overlap;        ///< An IoU above this suppresses.
     const float* score_limit;  ///< NULL without a score threshold.
     float sigma;

@@ -39,7 +39,14 @@ def sparse(dtype, share, *shape):
 @BACKENDS
 @pytest.mark.parametrize("dtype", ["f4", "?", "u1", "i4", "i8"])
 def test_non_zero(dtype, backend, tmp_path):
-    shapes = [(0.5, 2, 3, 4), (0.02, 5, 30, 9), (0, 2, 3, 4), (1, 1, 1, 1), (1, 2, 0, 3), (1, 3, 2, 2)]
+    shapes = [
+        (0.5, 2, 3, 4),
+        (0.02, 5, 30, 9),
+        (0, 2, 3, 4),
+        (1, 1, 1, 1),
+        (1, 2, 0, 3),
+        (1, 3, 2, 2),
+    ]
     series = [{"x": sparse(dtype, *each)} for each in shapes]
     assert_series_agrees([node("NonZero", "x")], series, tmp_path, backend)
 

@@ -30,7 +30,9 @@ def non_zeros():
 
 
 def uniques():
-    inputs = {kind: given(kind, sample(kind, 3).data[RNG.integers(0, 3, (40, 3))]) for kind in PLAIN}
+    inputs = {
+        kind: given(kind, sample(kind, 3).data[RNG.integers(0, 3, (40, 3))]) for kind in PLAIN
+    }
     inputs["zeros"] = given("f32", [[0], [-1], [-0.0]])
     for (label, x), is_sorted in itertools.product(inputs.items(), (0, 1)):
         ranks = np.unique(x.real if label in FLOATS else x.data, return_inverse=True)[1]

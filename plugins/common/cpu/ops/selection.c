@@ -8,7 +8,8 @@ static void pad_list(int64_t* list, int64_t count, int64_t size) {
 }
 
 /// Runs of zeros are passed over a cache line at a time; within a line nothing branches. `bits` is
-/// the unsigned type of the elements' width, and `mask` has the bits that count in each of a word's.
+/// the unsigned type of the elements' width, and `mask` has the bits that count in each of a
+/// word's.
 CPU_INLINE int64_t find_nonzero(tn_dtype bits, const char* x, int64_t size, uint64_t mask,
                                 int64_t* positions) {
     uint64_t words[8];
