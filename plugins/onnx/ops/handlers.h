@@ -34,8 +34,8 @@ onnx_handler onnx_rotary, onnx_contrib_rotary;
 onnx_handler onnx_matmul_n_bits, onnx_block_gather;
 
 // constants.c
-onnx_handler onnx_constant, onnx_constant_of_shape, onnx_shape, onnx_size,
-    onnx_range, onnx_eye_like;
+onnx_handler onnx_constant, onnx_constant_of_shape, onnx_shape, onnx_size, onnx_range,
+    onnx_eye_like;
 /// A Range of data in two parts. The first gives a range of integers that is as long. The second
 /// takes that, the start and the step.
 onnx_handler onnx_range_bounds, onnx_bounded_range;
@@ -45,8 +45,8 @@ onnx_handler onnx_if;
 enum { ONNX_LOOP, ONNX_SCAN };
 /// Parts of a loop. The turns take its limit and its condition, and give the turn and whether there
 /// is one. The variant of the others is the index of a body's, or a scan's, input or output.
-onnx_handler onnx_first_turn, onnx_next_turn, onnx_body_input, onnx_no_rows, onnx_no_rows_like, onnx_as_row,
-    onnx_scan_length, onnx_scan_element, onnx_scan_output;
+onnx_handler onnx_first_turn, onnx_next_turn, onnx_body_input, onnx_no_rows, onnx_no_rows_like,
+    onnx_as_row, onnx_scan_length, onnx_scan_element, onnx_scan_output;
 
 // convolution.c
 onnx_handler onnx_conv, onnx_conv_transpose, onnx_causal_conv;

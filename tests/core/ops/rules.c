@@ -82,8 +82,7 @@ static void every_op_has_a_name_of_its_own(void** state) {
     assert_string_equal(tn_op_name(TN_OP_CONV2D), "conv2d");
     for (tn_op op = -1; op <= TN_OP_CUSTOM + 1; op++) {
         const bool defined = (op >= TN_OP_UNARY && op <= TN_OP_DETECTION_POST_PROCESS) ||
-                             (op >= TN_OP_CLAMP && op <= TN_OP_CACHE_UPDATE) ||
-                             op == TN_OP_CUSTOM;
+                             (op >= TN_OP_CLAMP && op <= TN_OP_ROI_ALIGN) || op == TN_OP_CUSTOM;
         assert_int_equal(tn_op_name(op) != NULL, defined);
         for (tn_op other = 1; defined && other < op; other++) {
             if (tn_op_name(other)) assert_string_not_equal(tn_op_name(other), tn_op_name(op));
