@@ -13,6 +13,8 @@ from subprocess import PIPE
 import numpy as np
 import pytest
 from harness import BUILD, TENON, tenon
+from onnx import helper
+from onnx_models import save_model
 
 from ...sdk.cli.support import refusal
 from .support import convolutions, entries, write
@@ -40,6 +42,20 @@ def test_what_was_tuned_is_not_measured_again(model, tmp_path):
     again = tune(model, path)
     assert (again["tuned"], again["complete"]) == (0, True)
     assert entries(path) == rows
+
+
+def test_a_size_that_data_decides_is_tuned_as_the_given_inputs_make_it(tmp_path):
+    nodes = [
+        helper.make_node("Conv", ["x", "w"], ["a"], pads=[1] * 4),
+        helper.make_node("Compress", ["a", "keep"], ["b"], axis=2),
+        helper.make_node("Conv", ["b", "w"], ["y"], pads=[1] * 4),
+    ]
+    inputs = {"x": np.ones((1, 4, 8, 8), np.float32), "keep": np.arange(8) < 5}
+    model = save_model(tmp_path, nodes, inputs, {"w": np.ones((4, 4, 3, 3), np.float32)}, ["y"])
+    np.savez(tmp_path / "inputs.npz", **inputs)
+    tune(model, tmp_path / "file", "-i", tmp_path / "inputs.npz", "--level", "rapid")
+    keys = {row["key"] for row in entries(tmp_path / "file")}
+    assert keys == {"conv_8x8x4_3x3x4_g1", "conv_5x8x4_3x3x4_g1"}
 
 
 def test_symbolic_sizes_are_tuned_at_the_given_shape(tmp_path):
