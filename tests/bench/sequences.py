@@ -102,6 +102,31 @@ def decode(run: Run, inputs: Sequence[TensorInfo], calls: int) -> list[Array]:
     return [*results, *caches.values()]
 
 
+def phonemes(calls: int, fewest: int, most: int, symbols: int) -> list[Array]:
+    rng = np.random.default_rng(0)
+    lengths = rng.integers(fewest, most, calls, endpoint=True).tolist() or [fewest - 1]
+    return [rng.integers(3, symbols, (1, length)) for length in lengths]
+
+
+def speak_with_piper(run: Run, _: Sequence[TensorInfo], calls: int) -> list[Array]:
+    """The scales turn its noise off."""
+    scales = np.array([0, 1, 0], np.float32)
+    return [
+        first(run({"input": ids, "input_lengths": np.array([ids.size]), "scales": scales}))
+        for ids in phonemes(calls, 20, 150, 120)
+    ]
+
+
+def speak_with_kokoro(run: Run, _: Sequence[TensorInfo], calls: int) -> list[Array]:
+    """Its phases follow from rounding errors, so this returns the sound's average spectrum."""
+    style = np.random.default_rng(0).standard_normal((1, 256), np.float32) / 10
+    results = []
+    for ids in phonemes(calls, 10, 60, 150):
+        sound = first(run({"input_ids": ids, "style": style, "speed": np.ones(1, np.float32)}))
+        results.append(np.abs(np.fft.rfft(sound.reshape(-1, 100))).mean(axis=0))
+    return results
+
+
 def from_hub(repository: str, name: str) -> Callable[[], Path]:
     return lambda: Path(hf_hub_download(repository, f"onnx/{name}.onnx"))
 
@@ -131,6 +156,7 @@ def decoder_works(path: Path) -> list[Work]:
 
 
 _minilm = partial(from_hub, "Xenova/all-MiniLM-L6-v2")
+_piper = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 _ppocr = SHARED / "corpus" / "models" / "ppocr_v3_det.onnx"
 
 WORKS = [
@@ -138,4 +164,5 @@ WORKS = [
     Work("minilm int8", 300, embed_sentences, _minilm("model_quantized"), _minilm("model")),
     Work("whisper", 64, decode, from_hub("Xenova/whisper-tiny", "decoder_model_merged")),
     Work("ppocr", 24, detect_text, partial(_ppocr.resolve, strict=True)),
+    Work("piper", 12, speak_with_piper, lambda: Path(hf_hub_download(*_piper))),
 ]

@@ -424,10 +424,10 @@ def control_flow():
     yield sized(node("Less", "n m", "tall"), node("If", "tall", **branches), graphs=2)
     carried = [("i", INT64, []), ("go", TensorProto.BOOL, []), ("a", FLOAT, None)]
     step = body([node("Identity", "go", "on"), node("Add", "a x", "b")], carried, "on b")
-    yield sized(node("Loop", "two - x", body=step))
-    yield sized(node("Loop", "rows - x", body=step), graphs=EACH)
+    yield sized(node("Loop", "two - x", body=step), graphs=LOOP)
+    yield sized(node("Loop", "rows - x", body=step), graphs=LOOP)
     step = body([node("Add", "a r", "b")], [("a", FLOAT, None), ("r", FLOAT, None)], "b")
-    yield one("Scan", "n m", "3 n m", body=step, num_scan_inputs=1, empties=False)
+    yield one("Scan", "n m", "3 n m", body=step, num_scan_inputs=1, empties=False, graphs=LOOP)
     yield sized(
         node("SequenceEmpty", "", "none"),
         node("SequenceInsert", "none x", "first"),
@@ -438,6 +438,8 @@ def control_flow():
         node("ConcatFromSequence", "both", axis=1),
         outputs="y w",
     )
+    held = [node("Optional", "x", "maybe"), node("OptionalHasElement", "maybe", "w")]
+    yield sized(*held, node("OptionalGetElement", "maybe"), outputs="y w")
     parts = node("SplitToSequence", "x", "parts", keepdims=0)
     yield sized(parts, node("SequenceAt", "parts one"), x="3 n m")
 
@@ -459,6 +461,8 @@ def given_numbers():
 
 # For a case that needs the numbers, and so may take a graph for each shape.
 EACH = 99
+# The stages before a loop and in it, where a first turn may have constants that the rest lack.
+LOOP = 5
 GROUPS = [elementwise, shapes, movement, reductions, products, windows, resizing, attention]
 GROUPS += [quantized, control_flow, selection, given_numbers]
 CASES = [case for group in GROUPS for case in group()]
