@@ -13,7 +13,7 @@ build_packages=("${essential_packages[@]}" python3-dev "${onnx_packages[@]}" "${
 gpu_test_packages=(pocl-opencl-icd oclgrind clang mesa-vulkan-drivers vulkan-validationlayers libclblast-dev)
 cross_packages=(qemu-user)
 [ "$(uname -m)" = aarch64 ] || cross_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
-test_packages=(abigail-tools dpkg-dev file git groff-base libcmocka-dev libsimde-dev libonnx-testdata g++ python3-venv ca-certificates "${cross_packages[@]}" "${gpu_test_packages[@]}")
+test_packages=(abigail-tools dpkg-dev espeak-ng file git groff-base libcmocka-dev libsimde-dev libonnx-testdata g++ python3-venv ca-certificates "${cross_packages[@]}" "${gpu_test_packages[@]}")
 sysroot_packages=(libjansson4 libjansson-dev libprotobuf-c1 libprotobuf-c-dev)
 
 say() {

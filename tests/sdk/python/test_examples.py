@@ -1,8 +1,10 @@
-"""The examples that chat and transcribe, against the same loops on ONNX Runtime."""
+"""The examples that chat, speak and transcribe, against the same loops on ONNX Runtime."""
 
 import json
 import os
+import re
 import runpy
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from harness import ROOT, corpus, tenon
+from harness import ROOT, corpus, require, tenon
 from huggingface_hub import hf_hub_download
 from language_models import (
     FORMS,
@@ -51,7 +53,7 @@ def load_tokenizer(folder):
     return Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
 
 
-@pytest.mark.parametrize("name", ["chat.py", "transcribe.py"])
+@pytest.mark.parametrize("name", ["chat.py", "speak.py", "transcribe.py"])
 def test_an_example_is_short(name):
     assert len((EXAMPLES / name).read_text().splitlines()) < 80
 
@@ -162,3 +164,18 @@ def test_whisper_tiny_hears_a_word():
     except OSError as error:
         pytest.skip(f"needs Xenova/whisper-tiny from the Hugging Face hub: {error}")
     assert run_example("transcribe.py", recording).strip(".!\n").lower() == "yes"
+
+
+def test_whisper_hears_what_piper_says(tmp_path):
+    require(shutil.which("espeak-ng"), "espeak-ng")
+    try:
+        hf_hub_download("Xenova/whisper-tiny", "onnx/decoder_model_merged.onnx")
+        hf_hub_download(
+            "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+        )
+    except OSError as error:
+        pytest.skip(f"needs Whisper tiny and a Piper voice from the Hugging Face hub: {error}")
+    text = "The weather is fine today, so we will walk to the river."
+    run_example("speak.py", text, tmp_path / "speech.wav")
+    heard = run_example("transcribe.py", tmp_path / "speech.wav")
+    assert re.findall(r"\w+", heard.lower()) == re.findall(r"\w+", text.lower())
