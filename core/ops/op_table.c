@@ -153,9 +153,10 @@ static const tn_op_row rows[] = {
     [TN_OP_NON_MAX_SUPPRESSION] = {"non_max_suppression", sizeof(tn_suppression_desc), 0, 3, 5, 3,
                                    3, tn_infer_suppression, NULL},
     [TN_OP_UNIQUE] = {"unique", sizeof(tn_unique_desc), 0, 1, 1, 4, 4, tn_infer_unique, NULL},
-    [TN_OP_RANDOM] = {"random", sizeof(tn_random_desc), 0, 1, 1, 1, 1, tn_infer_random, NULL},
+    [TN_OP_RANDOM] = {"random", sizeof(tn_random_desc), 0, 1, 1, 1, 1, tn_infer_random,
+                      tn_lower_random},
     [TN_OP_ROI_ALIGN] = {"roi_align", sizeof(tn_roi_align_desc), 0, 3, 3, 1, 1, tn_infer_roi_align,
-                         NULL},
+                         tn_lower_roi_align},
     [TN_OP_CUSTOM] = {"custom", sizeof(tn_custom_desc), 0, 0, ANY, 1, ANY, NULL, NULL},
 };
 

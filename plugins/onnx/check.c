@@ -70,7 +70,7 @@ static void check_declaration(checker* self, const Onnx__GraphProto* graph,
         case ONNX__TYPE_PROTO__VALUE_OPTIONAL_TYPE: type = is_edge ? "optional" : NULL; break;
         case ONNX__TYPE_PROTO__VALUE_SPARSE_TENSOR_TYPE: type = "sparse tensor"; break;
         default:
-            if (tensor && tensor->elem_type && !onnx_dtype(tensor->elem_type)) {
+            if (tensor && tensor->elem_type && !onnx_unpacked_dtype(tensor->elem_type)) {
                 type = onnx_type_name(tensor->elem_type);
             }
     }
@@ -99,7 +99,8 @@ static void check_against_table(checker* self, const Onnx__NodeProto* node, cons
         if (onnx_is_internal_attribute(name)) continue;
         if (onnx_word_position(op->attributes, name, strlen(name)) < 0) {
             refuse(self, node, "attribute \"%s\" is not supported", name);
-        } else if (strcmp(name, "to") == 0 && attribute->has_i && !onnx_dtype(attribute->i)) {
+        } else if (strcmp(name, "to") == 0 && attribute->has_i &&
+                   !onnx_unpacked_dtype(attribute->i)) {
             refuse(self, node, "attribute \"to\" names the unsupported type %s",
                    onnx_type_name(attribute->i));
         }
@@ -198,7 +199,7 @@ static tn_status check_initializers(checker* self, Onnx__GraphProto* graph) {
         if (!onnx_names_set(&names, &self->scratch, onnx_text(tensor->name), tensor)) {
             return onnx_no_memory(self->why);
         }
-        if (!onnx_dtype(tensor->data_type) && !onnx_packing_of(tensor->data_type).bits) {
+        if (!onnx_unpacked_dtype(tensor->data_type)) {
             refuse_value(self, graph, tensor->name, onnx_type_name(tensor->data_type));
             continue;
         }

@@ -104,7 +104,7 @@ static void emit_function(onnx_call* call, const onnx_function* function) {
 /// Any other op would hand the bytes on as i8 or u8, and a result would saturate as those do.
 static bool takes_packed_types(const onnx_op* op) {
     return op && (op->handler == onnx_quantize_linear || op->handler == onnx_dequantize_linear ||
-                  op->handler == onnx_block_gather || strcmp(op->name, "Cast") == 0);
+                  op->handler == onnx_block_gather || op->handler == onnx_cast);
 }
 
 /// Both halves of an op with data-defined sizes, where shapes and constants decide them after all.

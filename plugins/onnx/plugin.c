@@ -18,7 +18,7 @@ static tn_status declare(const Onnx__ValueInfoProto* info, bool is_input, tn_ten
     out_tensor->name = name;
     *out_symbols = (tn_symbols){sizeof *out_symbols};
     const Onnx__TypeProto__Tensor* type = onnx_tensor_type(info);
-    if (type) out_tensor->dtype = onnx_dtype(type->elem_type);
+    if (type) out_tensor->dtype = onnx_unpacked_dtype(type->elem_type);
     // The check has refused the types that are declared and unsupported.
     const bool has_type = type ? type->elem_type : info->type && info->type->value_case;
     if (is_input && (!has_type || (type && !type->shape))) {

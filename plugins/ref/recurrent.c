@@ -51,14 +51,37 @@ static double clip(double value, float bound) {
     return bound > 0 ? tn_clamp(value, -bound, bound) : value;
 }
 
-static double activate(int32_t activation, double value) {
-    switch (activation) {
+static double activate(int32_t function, double alpha, double beta, double value) {
+    switch (function) {
         case TN_CELL_TANH: return tanh(value);
         case TN_CELL_SIGMOID: return tn_sigmoid(value);
         case TN_CELL_RELU: return tn_clamp(value, 0, INFINITY);
         case TN_CELL_RELU6: return tn_clamp(value, 0, 6);
+        case TN_CELL_AFFINE: return alpha * value + beta;
+        case TN_CELL_LEAKY_RELU: return value < 0 ? alpha * value : value;
+        case TN_CELL_THRESHOLDED_RELU: return value > alpha ? value : 0;
+        case TN_CELL_SCALED_TANH: return alpha * tanh(beta * value);
+        case TN_CELL_HARD_SIGMOID: return tn_clamp(alpha * value + beta, 0, 1);
+        case TN_CELL_ELU: return value < 0 ? alpha * expm1(value) : value;
+        case TN_CELL_SOFTSIGN: return value / (1 + fabs(value));
+        case TN_CELL_SOFTPLUS: return fmax(value, 0) + log1p(exp(-fabs(value)));
         default: return value;
     }
+}
+
+/// The places in a descriptor's `functions`.
+enum { FOR_GATES, FOR_CANDIDATE, FOR_OUTPUT };
+
+static double lstm_function(const tn_lstm_desc* desc, int role, double value) {
+    const int32_t usual = role == FOR_GATES ? TN_CELL_SIGMOID : desc->activation;
+    return activate(desc->has_functions ? desc->functions[role] : usual, desc->alphas[role],
+                    desc->betas[role], value);
+}
+
+static double gru_function(const tn_gru_desc* desc, int role, double value) {
+    const int32_t usual = role == FOR_GATES ? TN_CELL_SIGMOID : desc->activation;
+    return activate(desc->has_functions ? desc->functions[role] : usual, desc->alphas[role],
+                    desc->betas[role], value);
 }
 
 static void layer_norm(double* values, int64_t count, const ref_view* weights) {
@@ -87,10 +110,10 @@ static void compute_gate(const ref_lstm_state* lstm, int gate) {
     if (inputs[TN_LSTM_LAYER_NORMS].tensor) {
         layer_norm(values, lstm->cells, &inputs[TN_LSTM_LAYER_NORMS]);
     }
-    const int32_t activation = gate == REF_CELL_GATE ? lstm->desc->activation : TN_CELL_SIGMOID;
+    const int role = gate == REF_CELL_GATE ? FOR_CANDIDATE : FOR_GATES;
     for (int64_t u = 0; u < lstm->cells; u++) {
         const double biased = values[u] + ref_real_or(&inputs[TN_LSTM_BIASES], u, 0);
-        values[u] = activate(activation, clip(biased, lstm->desc->gate_clip));
+        values[u] = lstm_function(lstm->desc, role, clip(biased, lstm->desc->gate_clip));
     }
 }
 
@@ -108,7 +131,7 @@ static void float_lstm_step(const ref_lstm_state* lstm) {
     compute_gate(lstm, REF_OUTPUT_GATE);
     double* output = lstm->gates[REF_OUTPUT_GATE];
     for (int64_t u = 0; u < lstm->cells; u++) {
-        output[u] *= activate(lstm->desc->activation, lstm->cell[u]);
+        output[u] *= lstm_function(lstm->desc, FOR_OUTPUT, lstm->cell[u]);
     }
     const ref_view* projection = &lstm->inputs[TN_LSTM_PROJECTION];
     for (int64_t p = 0; p < lstm->output_size; p++) {
@@ -192,7 +215,7 @@ static double from_state(const gru* self, int64_t row, const double* state) {
 
 static double gru_gate(const gru* self, int64_t row) {
     const double sum = from_input(self, row) + from_state(self, row, self->hidden);
-    return tn_sigmoid(clip(sum, self->desc->gate_clip));
+    return gru_function(self->desc, FOR_GATES, clip(sum, self->desc->gate_clip));
 }
 
 static void gru_step(const gru* self) {
@@ -207,7 +230,7 @@ static void gru_step(const gru* self) {
         const double sum = clip(from_input(self, row) + recurrent, self->desc->gate_clip);
         const double update = gru_gate(self, u);
         self->next[u] =
-            (1 - update) * activate(self->desc->activation, sum) + update * self->hidden[u];
+            (1 - update) * gru_function(self->desc, FOR_CANDIDATE, sum) + update * self->hidden[u];
     }
     memcpy(self->hidden, self->next, (size_t)self->units * sizeof(double));
 }

@@ -59,7 +59,15 @@ uint32_t session_allowances(const cli_session* session) {
     return (session->fast_math ? TN_ALLOW_FAST_MATH : 0) | (session->fp16 ? TN_ALLOW_FP16 : 0);
 }
 
+uint64_t session_seed(const cli_session* session) {
+    return session->seed ? strtoull(session->seed, NULL, 10) : 0;
+}
+
 void session_check_usage(const cli_session* session, const cli_parser* parser) {
+    const char* seed = session->seed;
+    if (seed && (!*seed || seed[strspn(seed, "0123456789")] || session_seed(session) > INT64_MAX)) {
+        usage_error(parser, "--seed needs a whole number from 0 up, not \"%s\"", seed);
+    }
     for (uint32_t i = 0; i < session->backend_options.count; i++) {
         const char* option = session->backend_options.items[i];
         if (fnmatch("[!.=]*.[!=]*=*", option, 0) == 0) continue;
@@ -94,6 +102,8 @@ void session_add_options(cli_session* session, cli_parser* parser) {
          .flag = &session->measure},
         {"plan", "FILE", "Pin nodes to the backends that an edited plan gives them",
          .text = &session->plan},
+        {"seed", "N", "For the random ops that the model does not seed (default: 0)",
+         .text = &session->seed},
     };
     parser_add(parser, options, TN_COUNT(options));
     session_add_backend_options(session, parser);
@@ -195,6 +205,7 @@ static tn_status compile(cli_session* session, const plan_pins* pins, tn_message
         .pins = pins->pointers,
         .carries = (const tn_carry* const*)carries,
         .carry_count = session->carries.count,
+        .seed = session_seed(session),
     };
     const tn_status status = tn_compile(session->model, &options, &session->compiled, why);
     release_carries(carries, options.carry_count);

@@ -20,6 +20,7 @@ typedef struct cli_session {
     uint32_t threads;
     bool fast_math;
     bool fp16;
+    const char* seed;
     bool measure;
     const char* plan;
     const char* tuning;
@@ -65,6 +66,8 @@ void session_add_carry_option(cli_session* session, cli_parser* parser);
 
 /// All the options but that, then `session_open`, which loads, compiles and makes a context.
 void session_add_options(cli_session* session, cli_parser* parser);
+/// The value of `--seed`, which `session_check_usage` has checked; 0 if it is absent.
+uint64_t session_seed(const cli_session* session);
 tn_status session_open(cli_session* session, const char* model, tn_message* why);
 /// What `session_open` does after `session_load`.
 tn_status session_compile(cli_session* session, tn_message* why);

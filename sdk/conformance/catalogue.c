@@ -11,7 +11,8 @@ static const family* const tables[] = {
     block_families,       cache_families,         convolution_families, detection_families,
     elementwise_families, graph_families,         indexing_families,    matrix_families,
     movement_families,    normalization_families, pooling_families,     quantization_families,
-    recurrent_families,   reduction_families,     selection_families,
+    random_families,      recurrent_families,     reduction_families,   roi_align_families,
+    selection_families,
 };
 
 static const struct {

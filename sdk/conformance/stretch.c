@@ -6,7 +6,8 @@
 #include "result.h"
 
 void stretch_prepare(draft* d) {
-    if (d->nodes[0].op != TN_OP_FILL && d->nodes[0].op != TN_OP_RANGE) return;
+    const tn_op op = d->nodes[0].op;
+    if (op != TN_OP_FILL && op != TN_OP_RANGE && op != TN_OP_RANDOM) return;
     draft_feed(d, draft_tensor(d, draft_plain(d, TN_F32), SHAPE(2)));
 }
 
@@ -222,6 +223,7 @@ static void stretch_descriptor(const replay* r, stretched_parts* parts) {
         case TN_OP_BROADCAST_TO: stretch_broadcast(r, &parts->shape); break;
         case TN_OP_FILL:
         case TN_OP_RANGE: grow(r, &parts->shape.dims[0], free_growth(r)); break;
+        case TN_OP_RANDOM: grow(r, &parts->random.dims[0], free_growth(r)); break;
         case TN_OP_ONE_HOT: grow32(r, &parts->one_hot.depth, free_growth(r)); break;
         case TN_OP_PAD:
             grow(r, &parts->pad.before[0], tn_size_remainder(b, free_growth(r), 3));

@@ -35,6 +35,7 @@ typedef struct stretched_parts {
         tn_one_hot_desc one_hot;
         tn_pad_desc pad;
         tn_pool_desc pool;
+        tn_random_desc random;
         tn_resize_desc resize;
         tn_shape_desc shape;
         tn_slice_desc slice;

@@ -104,6 +104,11 @@ static double axis_length(const tn_node* node, int32_t axis) {
     return (double)node->inputs[0]->dims[axis];
 }
 
+/// A coordinate's rounding error grows with the coordinate.
+static rule sampling_rule(const tn_node* node) {
+    return (rule){8 + 4 * (axis_length(node, 1) + axis_length(node, 2)), 0, UNIT};
+}
+
 static double time_steps(const tn_node* node) {
     if (node->op != TN_OP_LSTM && node->op != TN_OP_GRU) return 1;
     const bool time_major = node->op == TN_OP_LSTM ? node->lstm->time_major : node->gru->time_major;
@@ -165,8 +170,8 @@ static rule rule_of(const tn_node* node) {
             return node->scatter->kind == TN_SCATTER_UPDATE ? exact : short_formula;
         case TN_OP_RESIZE:
             if (node->resize->kind == TN_RESIZE_NEAREST) return exact;
-            // A coordinate's rounding error grows with the coordinate.
-            return (rule){8 + 4 * (axis_length(node, 1) + axis_length(node, 2)), 0, UNIT};
+            return sampling_rule(node);
+        case TN_OP_ROI_ALIGN: return sampling_rule(node);
         default: return sum_rule(node);
     }
 }
@@ -260,6 +265,7 @@ double tolerance_magnitude(const tn_node* node, const double operands[static 2],
         case TN_OP_CUMSUM:
         case TN_OP_POOL2D:
         case TN_OP_POOL3D:
+        case TN_OP_ROI_ALIGN:
         case TN_OP_RESIZE: return fmax(operands[0], result);
         case TN_OP_BATCH_NORM:
         case TN_OP_ADD_MUL_ADD:

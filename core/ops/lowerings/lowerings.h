@@ -27,6 +27,7 @@ tn_lowering tn_lower_pad, tn_lower_permute, tn_lower_split, tn_lower_stack, tn_l
     tn_lower_space_to_batch, tn_lower_constant, tn_lower_fill, tn_lower_shape, tn_lower_range;
 tn_lowering tn_lower_gather, tn_lower_gather_nd, tn_lower_gather_elements, tn_lower_one_hot;
 tn_lowering tn_lower_lstm, tn_lower_quantized_lstm, tn_lower_gru;
+tn_lowering tn_lower_random, tn_lower_roi_align;
 
 /// The lowerings that go by a node's types, and keep its op.
 ///

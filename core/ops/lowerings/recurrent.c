@@ -6,14 +6,20 @@ static const tn_tensor* clipped(tn_builder* builder, const tn_tensor* x, float b
     return bound > 0 ? tn_build_clamp(builder, x, -bound, bound) : x;
 }
 
-static const tn_tensor* activated(tn_builder* builder, const tn_tensor* x, int32_t activation) {
-    switch (activation) {
-        case TN_CELL_TANH: return tn_unary(builder, TN_UNARY_TANH, x);
-        case TN_CELL_SIGMOID: return tn_unary(builder, TN_UNARY_SIGMOID, x);
-        case TN_CELL_RELU: return tn_build_clamp(builder, x, 0, INFINITY);
-        case TN_CELL_RELU6: return tn_build_clamp(builder, x, 0, 6);
-        default: return x;
+/// Function `role` of a descriptor: 0 for the gates, 1 for the candidate, 2 for an LSTM's output.
+static const tn_tensor* activated(const tn_sequence* sequence, const tn_tensor* x, int role) {
+    if (sequence->node->op == TN_OP_GRU) {
+        const tn_gru_desc* desc = sequence->node->gru;
+        const int32_t usual = role ? desc->activation : TN_CELL_SIGMOID;
+        return tn_build_cell_function(sequence->builder, x,
+                                      desc->has_functions ? desc->functions[role] : usual,
+                                      desc->alphas[role], desc->betas[role]);
     }
+    const tn_lstm_desc* desc = sequence->node->lstm;
+    const int32_t usual = role ? desc->activation : TN_CELL_SIGMOID;
+    return tn_build_cell_function(sequence->builder, x,
+                                  desc->has_functions ? desc->functions[role] : usual,
+                                  desc->alphas[role], desc->betas[role]);
 }
 
 typedef struct lstm {
@@ -37,8 +43,8 @@ static const tn_tensor* lstm_gate(const lstm* self, uint32_t gate) {
         const tn_tensor* inputs[] = {sum, gain, tn_node_input(node, TN_LSTM_BIASES + gate)};
         sum = tn_build_op(builder, TN_OP_LAYER_NORM, &desc, 3, inputs);
     }
-    return activated(builder, clipped(builder, sum, node->lstm->gate_clip),
-                     gate == TN_GATE_CELL ? node->lstm->activation : TN_CELL_SIGMOID);
+    return activated(&self->sequence, clipped(builder, sum, node->lstm->gate_clip),
+                     gate == TN_GATE_CELL);
 }
 
 static void lstm_step(lstm* self) {
@@ -52,7 +58,7 @@ static void lstm_step(lstm* self) {
     const tn_tensor* cell = tn_add(builder, tn_mul(builder, forget, self->cell), added);
     self->cell = clipped(builder, cell, node->lstm->cell_clip);
     const tn_tensor* output = lstm_gate(self, TN_GATE_OUTPUT);
-    self->hidden = tn_mul(builder, output, activated(builder, self->cell, node->lstm->activation));
+    self->hidden = tn_mul(builder, output, activated(&self->sequence, self->cell, 2));
     const tn_tensor* projection = tn_node_input(node, TN_LSTM_PROJECTION);
     if (!projection) return;
     const tn_tensor* bias = tn_node_input(node, TN_LSTM_PROJECTION_BIAS);
@@ -103,7 +109,7 @@ static const tn_tensor* gru_gate(const gru* self, int gate, const tn_tensor* fro
     const tn_gru_desc* desc = self->sequence.node->gru;
     const tn_tensor* from_x = tn_sequence_rows(&self->sequence, self->from_x[gate]);
     const tn_tensor* sum = clipped(builder, tn_add(builder, from_x, from_state), desc->gate_clip);
-    return activated(builder, sum, gate == GRU_NEW ? desc->activation : TN_CELL_SIGMOID);
+    return activated(&self->sequence, sum, gate == GRU_NEW);
 }
 
 static const tn_tensor* gru_step(const gru* self, const tn_tensor* hidden) {

@@ -90,10 +90,17 @@ static bool is_scale(float scale) {
     return isfinite(scale) && scale > 0;
 }
 
+static tn_status check_functions(const int32_t* functions, uint32_t count, tn_message* why) {
+    for (uint32_t i = 0; i < count; i++) {
+        TN_TRY(tn_check_range("a function", functions[i], TN_CELL_TANH, TN_CELL_SOFTPLUS, why));
+    }
+    return TN_OK;
+}
+
 static tn_status check_integer_lstm(const tn_node* node, tn_message* why) {
     const tn_lstm_desc* desc = node->lstm;
     TN_TRY(tn_check_dtype("quantized x", node->inputs[TN_LSTM_X], TN_I8, why));
-    TN_REQUIRE(desc->activation == TN_CELL_TANH && desc->gate_clip == 0,
+    TN_REQUIRE(desc->activation == TN_CELL_TANH && desc->gate_clip == 0 && !desc->has_functions,
                "an integer LSTM has tanh as its activation, and no gate clip");
     const tn_tensor* cell = node->inputs[TN_LSTM_CELL];
     TN_REQUIRE(cell->zero_point == 0 && fabsf(log2f(cell->scale) + 12) < 3.5F,
@@ -116,6 +123,7 @@ tn_status tn_infer_lstm(const tn_node* node, tn_tensor* const* outputs, tn_messa
     TN_TRY(tn_check_class("x", x, TN_CLASS_REAL, why));
     TN_TRY(tn_check_rank("x", x, 2, 3, why));
     TN_TRY(tn_check_range("the activation", desc->activation, TN_CELL_TANH, TN_CELL_IDENTITY, why));
+    TN_TRY(check_functions(desc->functions, TN_COUNT(desc->functions), why));
     TN_TRY(check_clip("cell_clip", desc->cell_clip, why));
     TN_TRY(check_clip("projection_clip", desc->projection_clip, why));
     TN_TRY(check_clip("gate_clip", desc->gate_clip, why));
@@ -167,6 +175,7 @@ tn_status tn_infer_gru(const tn_node* node, tn_tensor* const* outputs, tn_messag
     TN_TRY(tn_check_class("x", x, TN_CLASS_FLOAT, why));
     TN_TRY(tn_check_rank("x", x, 2, 3, why));
     TN_TRY(tn_check_range("the activation", desc->activation, TN_CELL_TANH, TN_CELL_IDENTITY, why));
+    TN_TRY(check_functions(desc->functions, TN_COUNT(desc->functions), why));
     TN_TRY(check_clip("gate_clip", desc->gate_clip, why));
     const int64_t cells = tn_tensor_channels(node->inputs[1]);
     const int64_t gates = tn_size_multiply(cells, 3);

@@ -24,9 +24,11 @@ extern const cpu_op_table cpu_norm_ops;
 extern const cpu_op_table cpu_pad_ops;
 extern const cpu_op_table cpu_parts_ops;
 extern const cpu_op_table cpu_pool_ops;
+extern const cpu_op_table cpu_random_ops;
 extern const cpu_op_table cpu_ranking_ops;
 extern const cpu_op_table cpu_reduce_ops;
 extern const cpu_op_table cpu_resize_ops;
+extern const cpu_op_table cpu_roi_align_ops;
 extern const cpu_op_table cpu_rotary_ops;
 extern const cpu_op_table cpu_selection_ops;
 extern const cpu_op_table cpu_softmax_ops;
@@ -50,9 +52,11 @@ static const cpu_op_table* const op_tables[] = {
     &cpu_pad_ops,
     &cpu_parts_ops,
     &cpu_pool_ops,
+    &cpu_random_ops,
     &cpu_ranking_ops,
     &cpu_reduce_ops,
     &cpu_resize_ops,
+    &cpu_roi_align_ops,
     &cpu_selection_ops,
     &cpu_softmax_ops,
     &cpu_suppression_ops,

@@ -105,6 +105,29 @@ typedef struct cpu_bilinear_row {
 
 typedef void cpu_bilinear_kernel(const cpu_bilinear_row* row);
 
+enum { CPU_ROI_TAPS = 32 };
+
+/// Some rows, or some columns, of an image.
+typedef struct cpu_roi_taps {
+    size_t count;
+    size_t offsets[CPU_ROI_TAPS];  ///< In elements.
+    float weights[CPU_ROI_TAPS];
+} cpu_roi_taps;
+
+/// The pixels where those rows and columns cross, each with the product of their weights.
+typedef struct cpu_roi_bin {
+    size_t channels;
+    const cpu_roi_taps* rows;
+    const cpu_roi_taps* columns;
+    const float* x;
+    float* y;
+    bool continues;  ///< It starts from y, and otherwise from `initial`.
+    float initial;
+} cpu_roi_bin;
+
+/// Their sum or their largest, by the TN_ROI_ kind.
+typedef void cpu_roi_kernel(int32_t kind, const cpu_roi_bin* bin);
+
 struct cpu_stream_kernels {
     const cpu_map_kernels* maps;
     const struct cpu_attention_kernels* attention;
@@ -119,6 +142,7 @@ struct cpu_stream_kernels {
     cpu_local_response_kernel* local_response;
     cpu_pool_kernel* pool;
     cpu_bilinear_kernel* bilinear;
+    cpu_roi_kernel* roi_bin;
 };
 
 #endif

@@ -46,7 +46,7 @@ static const tn_tensor* take_step(tn_builder* builder, const reader_rnn* rnn,
                                          dense(builder, hidden, rnn->recurrent_weights, NULL));
     if (isfinite(rnn->min) || isfinite(rnn->max))
         y = tn_build_clamp(builder, y, rnn->min, rnn->max);
-    return rnn->function ? tn_build_unary(builder, rnn->function, y) : y;
+    return tn_build_cell_function(builder, y, rnn->function, rnn->alpha, rnn->beta);
 }
 
 const tn_tensor* reader_unroll_rnn(tn_builder* builder, const reader_rnn* rnn, const tn_tensor* x,

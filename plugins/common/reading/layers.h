@@ -26,7 +26,9 @@ typedef struct reader_rnn {
     bool reverse;
     float min;  ///< The clamp's bounds, which may be infinite.
     float max;
-    int32_t function;  ///< A TN_UNARY_ value, or 0 for none.
+    int32_t function;  ///< A TN_CELL_ value.
+    float alpha;
+    float beta;
 } reader_rnn;
 
 /// Unrolls `rnn` over `x`, of rank 3. Returns every step's state; `*hidden` goes from the state

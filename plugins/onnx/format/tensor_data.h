@@ -8,11 +8,17 @@
 /// Tenon's type for a TensorProto.DataType; 0 if it has none.
 tn_dtype onnx_dtype(int64_t data_type);
 reader_packing onnx_packing_of(int64_t data_type);
-static inline int32_t onnx_packed_min(reader_packing packing) {
+static inline int32_t reader_packed_min(reader_packing packing) {
     return packing.dtype == TN_I8 ? -(1 << (packing.bits - 1)) : 0;
 }
 static inline int32_t onnx_packed_max(reader_packing packing) {
-    return onnx_packed_min(packing) + (1 << packing.bits) - 1;
+    return reader_packed_min(packing) + (1 << packing.bits) - 1;
+}
+
+/// As `onnx_dtype`, but for a packed type it gives the type that holds each element in a byte.
+static inline tn_dtype onnx_unpacked_dtype(int64_t data_type) {
+    const reader_packing packing = onnx_packing_of(data_type);
+    return packing.bits ? packing.dtype : onnx_dtype(data_type);
 }
 
 /// "float64" and so on.

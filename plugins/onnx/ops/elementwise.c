@@ -2,6 +2,7 @@
 
 #include "float_sizes.h"
 #include "handlers.h"
+#include "narrow_types.h"
 
 const tn_tensor* onnx_unary(onnx_call* call) {
     const tn_unary_desc desc = {sizeof desc, call->op->variant};
@@ -134,6 +135,9 @@ const tn_tensor* onnx_convert(const onnx_call* call, const tn_tensor* x, tn_dtyp
 }
 
 const tn_tensor* onnx_cast(onnx_call* call) {
+    const reader_packing packing =
+        call->inputs[1] ? onnx_packing_of_input(call, 1) : onnx_packing_of(onnx_int(call, "to", 0));
+    if (packing.bits) return onnx_cast_to_narrow(call, call->inputs[0], packing);
     const tn_dtype dtype = call->inputs[1] ? call->inputs[1]->dtype : onnx_type(call, "to", 0);
     if (!onnx_require(call, dtype, "attribute \"to\" is missing")) return NULL;
     const tn_tensor* x = call->inputs[0];
@@ -172,19 +176,4 @@ const tn_tensor* onnx_identity(onnx_call* call) {
     }
     call->sequence = call->producers[0]->sequence;
     return NULL;
-}
-
-const tn_tensor* onnx_dropout(onnx_call* call) {
-    const tn_tensor* x = call->inputs[0];
-    if (call->opset < 7) return onnx_refuse(call, "opsets before 7 are not supported");
-    if (call->inputs[2] && onnx_int_of(call, call->inputs[2]) &&
-        (!call->inputs[1] || onnx_float_of(call, call->inputs[1]) != 0)) {
-        return onnx_refuse(call, "training_mode is not supported");
-    }
-    if (onnx_wants(call, 1)) {
-        // The mask means nothing outside training before opset 12, and ONNX Runtime clears it.
-        const tn_dtype dtype = call->opset < 10 ? x->dtype : TN_BOOL;
-        call->outputs[1] = onnx_filled(call, dtype, call->opset >= 12, x->rank, x->dims);
-    }
-    return x;
 }

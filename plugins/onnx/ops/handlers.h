@@ -60,8 +60,7 @@ onnx_handler onnx_matmul_integer, onnx_conv_integer, onnx_dynamic_quantize_linea
 
 // elementwise.c
 onnx_handler onnx_unary, onnx_binary, onnx_compare, onnx_where, onnx_variadic, onnx_mean, onnx_mod,
-    onnx_bit_shift, onnx_pow, onnx_cast, onnx_bit_cast, onnx_is_nan, onnx_is_inf, onnx_identity,
-    onnx_dropout;
+    onnx_bit_shift, onnx_pow, onnx_cast, onnx_bit_cast, onnx_is_nan, onnx_is_inf, onnx_identity;
 /// `x` as the op Cast converts it.
 const tn_tensor* onnx_convert(const onnx_call* call, const tn_tensor* x, tn_dtype dtype);
 
@@ -115,6 +114,9 @@ onnx_handler onnx_dequantize_linear, onnx_quantize_linear;
 onnx_handler onnx_qlinear_conv, onnx_qlinear_binary, onnx_qlinear_unary, onnx_qlinear_concat,
     onnx_qlinear_where, onnx_qgemm;
 
+// random.c
+onnx_handler onnx_random, onnx_bernoulli, onnx_multinomial, onnx_dropout;
+
 // recurrent.c
 onnx_handler onnx_recurrent;
 enum { ONNX_RNN, ONNX_GRU, ONNX_LSTM };
@@ -143,6 +145,9 @@ onnx_handler onnx_reshape, onnx_flatten, onnx_squeeze, onnx_unsqueeze, onnx_tran
 
 // resize.c
 onnx_handler onnx_resize;
+
+// roi_align.c
+onnx_handler onnx_roi_align, onnx_deform_conv;
 
 // selection.c
 onnx_handler onnx_non_zero, onnx_compress, onnx_unique, onnx_nms;

@@ -44,6 +44,11 @@
 #define DEQUANTIZE "axis block_size output_dtype"
 #define LINE "alpha beta"
 #define QUANTIZED_AVERAGE AVERAGE " channels_last"
+#define NORMAL "dtype mean scale seed"
+#define UNIFORM "dtype high low seed"
+#define DEFORM "dilations group kernel_shape offset_group pads strides"
+#define ROI \
+    "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale"
 #define RMS TN_OP_RMS_NORM
 #define EXACT .halves = ONNX_EXACT
 #define DECLARED .halves = ONNX_DECLARED
@@ -54,6 +59,7 @@
 #define SHAPES .reads_only_shapes = true
 #define THEN(name, count) .finish = onnx_finish_##name, .parts = (count)
 #define SYM .takes_symbols = true
+#define RANDOM .is_random = true
 
 /// In the order of `strcmp`, one row a line: docs/reader-ops.md is generated from them.
 static const onnx_op ops[] = {
@@ -72,6 +78,7 @@ static const onnx_op ops[] = {
     {"Attention", onnx_attention, 0, 3, 7, ATTENTION, SYM},
     {"AveragePool", onnx_pool, TN_POOL_AVERAGE, 1, 1, AVERAGE, ONNX_MOVING, SYM},
     {"BatchNormalization", onnx_batch_norm, 0, 5, 5, "epsilon momentum spatial training_mode", SYM},
+    {"Bernoulli", onnx_bernoulli, 0, 1, 1, "dtype seed", DECLARED, SYM, RANDOM},
     {"BitCast", onnx_bit_cast, 0, 1, 1, "to", DECLARED, SYM},
     {"BitShift", onnx_bit_shift, 0, 2, 2, "direction", SYM},
     {"BitwiseAnd", onnx_binary, TN_BINARY_AND, 2, 2, "", SYM},
@@ -100,10 +107,11 @@ static const onnx_op ops[] = {
     {"CumProd", onnx_cumprod, 0, 2, 2, "exclusive reverse", AT(1), SYM},
     {"CumSum", onnx_cumsum, 0, 2, 2, "exclusive reverse", AT(1), SYM},
     {"DFT", onnx_dft, 0, 1, 3, "axis inverse onesided", FROM(1, 2), SYM},
+    {"DeformConv", onnx_deform_conv, 0, 3, 5, DEFORM, SYM},
     {"DepthToSpace", onnx_depth, TN_OP_DEPTH_TO_SPACE, 1, 1, "blocksize mode", ONNX_MOVING, SYM},
     {"DequantizeLinear", onnx_dequantize_linear, 0, 2, 3, DEQUANTIZE, DECLARED, SYM},
     {"Div", onnx_binary, TN_BINARY_DIV, 2, 2, "", SYM},
-    {"Dropout", onnx_dropout, 0, 1, 3, "ratio seed", EXACT, SYM},
+    {"Dropout", onnx_dropout, 0, 1, 3, "ratio seed", EXACT, SYM, RANDOM},
     {"DynamicQuantizeLinear", onnx_dynamic_quantize_linear, 0, 1, 1, "", SYM},
     {"Einsum", onnx_einsum, 0, 1, ONNX_ANY, "equation", SYM},
     {"Elu", onnx_activation, TN_ACTIVATION_ELU, 1, 1, "alpha", ONNX_MAPPING, SYM},
@@ -162,6 +170,7 @@ static const onnx_op ops[] = {
     {"Mish", onnx_mish, 0, 1, 1, "", SYM},
     {"Mod", onnx_mod, 0, 2, 2, "fmod", EXACT, SYM},
     {"Mul", onnx_binary, TN_BINARY_MUL, 2, 2, "", ONNX_ARITHMETIC, SYM},
+    {"Multinomial", onnx_multinomial, 0, 1, 1, "dtype sample_size seed", SYM, RANDOM},
     {"Neg", onnx_unary, TN_UNARY_NEG, 1, 1, "", ONNX_MAPPING, SYM},
     {"NegativeLogLikelihoodLoss", onnx_loss, 0, 2, 3, "ignore_index reduction", SYM},
     {"NonMaxSuppression", onnx_nms, 0, 2, 5, "center_point_box", AT(2), THEN(nms, 2), SYM},
@@ -180,6 +189,10 @@ static const onnx_op ops[] = {
     {"QuantizeLinear", onnx_quantize_linear, 0, 2, 3, QUANTIZE, DECLARED, SYM},
     {"RMSNormalization", onnx_layer_norm, TN_OP_RMS_NORM, 2, 2, NORM, SYM},
     {"RNN", onnx_recurrent, ONNX_RNN, 3, 6, RECURRENT, AT(4), SYM},
+    {"RandomNormal", onnx_random, TN_RANDOM_NORMAL, 0, 0, NORMAL " shape", SYM, RANDOM},
+    {"RandomNormalLike", onnx_random, TN_RANDOM_NORMAL, 1, 1, NORMAL, DECLARED, SYM, RANDOM},
+    {"RandomUniform", onnx_random, TN_RANDOM_UNIFORM, 0, 0, UNIFORM " shape", SYM, RANDOM},
+    {"RandomUniformLike", onnx_random, TN_RANDOM_UNIFORM, 1, 1, UNIFORM, DECLARED, SYM, RANDOM},
     {"Range", onnx_range, 0, 3, 3, "stash_type", FROM(0, 2), SYM},
     {"Reciprocal", onnx_unary, TN_UNARY_RECIPROCAL, 1, 1, "", SYM},
     {"ReduceL1", onnx_reduce, ONNX_REDUCE_L1, 1, 2, REDUCE, AT(1), SYM},
@@ -196,6 +209,7 @@ static const onnx_op ops[] = {
     {"Reshape", onnx_reshape, 0, 2, 2, "allowzero", ONNX_MOVING, EXACT, AT(1), SYM},
     {"Resize", onnx_resize, 0, 1, 4, RESIZE, ONNX_MOVING, FROM(1, 3), SYM},
     {"ReverseSequence", onnx_reverse_sequence, 0, 2, 2, "batch_axis time_axis", EXACT, SYM},
+    {"RoiAlign", onnx_roi_align, 0, 3, 3, ROI, SYM},
     {"RotaryEmbedding", onnx_rotary, 0, 3, 4, "interleaved num_heads rotary_embedding_dim", SYM},
     {"Round", onnx_unary, TN_UNARY_ROUND, 1, 1, "", EXACT, SYM},
     {"STFT", onnx_stft, 0, 2, 4, "onesided", AT_BOTH(1, 3), SYM},

@@ -4,6 +4,7 @@
 #include "block_matrix.h"
 #include "format/tensor_data.h"
 #include "handlers.h"
+#include "narrow_types.h"
 #include "quantized.h"
 
 static onnx_scaling scaling_of(const onnx_call* call, tn_dtype dtype) {
@@ -80,7 +81,7 @@ static const tn_tensor* without_floats(const onnx_call* producer, const tn_tenso
 /// The bytes `y`, saturated to the narrower type that they stand for.
 static const tn_tensor* saturated(tn_builder* builder, const tn_tensor* y, reader_packing packing) {
     y = tn_build_binary_scalar(builder, TN_BINARY_MAX, reader_raw(builder, y),
-                               onnx_packed_min(packing));
+                               reader_packed_min(packing));
     return tn_build_binary_scalar(builder, TN_BINARY_MIN, y, onnx_packed_max(packing));
 }
 
@@ -88,7 +89,7 @@ const tn_tensor* onnx_quantize_linear(onnx_call* call) {
     const tn_tensor* x = call->inputs[0];
     const tn_tensor* zero_point = call->inputs[2];
     const int64_t stated = onnx_int(call, "output_dtype", 0);
-    const reader_packing packing = onnx_packing_of(stated ? stated : call->packed_type);
+    const reader_packing packing = stated ? onnx_packing_of(stated) : onnx_packing_of_input(call, 2);
     const tn_dtype implied = zero_point ? zero_point->dtype : TN_U8;
     onnx_scaling scaling =
         scaling_of(call, packing.bits ? packing.dtype : onnx_type(call, "output_dtype", implied));

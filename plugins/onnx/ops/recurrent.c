@@ -7,12 +7,19 @@
 enum { X, WEIGHTS, RECURRENT_WEIGHTS, BIASES, LENGTHS, HIDDEN, CELL, PEEPHOLES };
 enum { FORWARD, REVERSE, BIDIRECTIONAL };
 
+/// For the gates, the candidate and an LSTM's output. An RNN has only the first.
+typedef struct cell_functions {
+    int32_t kinds[3];  ///< TN_CELL_ values.
+    float alphas[3];
+    float betas[3];
+} cell_functions;
+
 /// One direction of a layer. The tensors are without their first axis, and NULL where absent.
 typedef struct direction {
     const onnx_call* call;
     int64_t units;
     bool reverse;
-    int32_t activation;
+    cell_functions functions;
     float clip;
     const tn_tensor* weights;  ///< These two may be halves still.
     const tn_tensor* recurrent_weights;
@@ -49,6 +56,25 @@ static sequence run_node(const direction* self, tn_node node, uint32_t output_co
     return result;
 }
 
+/// Whether `activation` alone describes them, as it must for a backend of ABI 1.0.
+static bool has_usual_functions(const direction* self) {
+    const int32_t* kinds = self->functions.kinds;
+    return kinds[0] == TN_CELL_SIGMOID && kinds[1] <= TN_CELL_IDENTITY &&
+           (self->call->op->variant == ONNX_GRU || kinds[2] == kinds[1]);
+}
+
+/// Completes the `tn_lstm_desc` or `tn_gru_desc` `desc`.
+#define SET_FUNCTIONS(desc, self)                                                         \
+    do {                                                                                  \
+        (desc).has_functions = !has_usual_functions(self);                                \
+        if (!(desc).has_functions) (desc).activation = (self)->functions.kinds[1];        \
+        for (size_t i = 0; (desc).has_functions && i < TN_COUNT((desc).functions); i++) { \
+            (desc).functions[i] = (self)->functions.kinds[i];                             \
+            (desc).alphas[i] = (self)->functions.alphas[i];                               \
+            (desc).betas[i] = (self)->functions.betas[i];                                 \
+        }                                                                                 \
+    } while (0)
+
 static sequence run_lstm(const direction* self, sequence in) {
     // Tenon's gates are input, forget, cell, output; ONNX's are input, output, forget, cell.
     static const int64_t gates[] = {0, 2, 3, 1};
@@ -71,18 +97,18 @@ static sequence run_lstm(const direction* self, sequence in) {
             slots[0] = NULL;
         }
     }
-    const tn_lstm_desc desc = {sizeof desc, true, self->reverse, self->activation,
-                               .gate_clip = self->clip};
+    if (coupled && self->functions.kinds[0] != TN_CELL_SIGMOID) {
+        onnx_refuse(self->call, "attribute \"input_forget\" needs Sigmoid for the gates");
+    }
+    tn_lstm_desc desc = {sizeof desc, true, self->reverse, .gate_clip = self->clip};
+    SET_FUNCTIONS(desc, self);
     return run_node(self, tn_node_of(TN_OP_LSTM, &desc, TN_COUNT(inputs), inputs), 3);
 }
 
 static sequence run_gru(const direction* self, sequence in) {
-    const tn_gru_desc desc = {sizeof desc,
-                              true,
-                              self->reverse,
-                              self->activation,
-                              onnx_int(self->call, "linear_before_reset", 0) != 0,
-                              self->clip};
+    tn_gru_desc desc = {sizeof desc, true, self->reverse, .gate_clip = self->clip};
+    desc.linear_before_reset = onnx_int(self->call, "linear_before_reset", 0) != 0;
+    SET_FUNCTIONS(desc, self);
     const tn_tensor* inputs[] = {in.parts[0],
                                  in.parts[1],
                                  onnx_widen(self->call, self->weights),
@@ -99,10 +125,10 @@ static sequence run_rnn(const direction* self, sequence in) {
                       total_bias(self),
                       .reverse = self->reverse,
                       .min = -bound,
-                      .max = bound};
-    if (self->activation == TN_CELL_RELU) rnn.min = 0;
-    if (self->activation == TN_CELL_TANH) rnn.function = TN_UNARY_TANH;
-    if (self->activation == TN_CELL_SIGMOID) rnn.function = TN_UNARY_SIGMOID;
+                      .max = bound,
+                      .function = self->functions.kinds[0],
+                      .alpha = self->functions.alphas[0],
+                      .beta = self->functions.betas[0]};
     in.parts[0] = reader_unroll_rnn(self->call->builder, &rnn, in.parts[0], &in.parts[1]);
     return in;
 }
@@ -180,36 +206,68 @@ static sequence run_direction(const direction* self, sequence in) {
     return in;
 }
 
-/// A TN_CELL_ value, or -1.
-static int32_t cell_named(ProtobufCBinaryData name) {
-    static const char* const names[] = {
-        [TN_CELL_TANH] = "Tanh", [TN_CELL_SIGMOID] = "Sigmoid", [TN_CELL_RELU] = "Relu"};
-    for (int32_t kind = 0; kind < (int32_t)TN_COUNT(names); kind++) {
-        if (name.len == strlen(names[kind]) &&
-            strncasecmp((const char*)name.data, names[kind], name.len) == 0)
-            return kind;
+typedef struct function_row {
+    const char* name;
+    int32_t kind;
+    int32_t parameters;  ///< How many of alpha and beta it takes. Their defaults follow.
+    float alpha;
+    float beta;
+} function_row;
+
+static const function_row* function_named(ProtobufCBinaryData name) {
+    static const function_row rows[] = {
+        {"Tanh", TN_CELL_TANH},
+        {"Sigmoid", TN_CELL_SIGMOID},
+        {"Relu", TN_CELL_RELU},
+        {"Affine", TN_CELL_AFFINE, 2, 1, 0},
+        {"LeakyRelu", TN_CELL_LEAKY_RELU, 1, 0.01F},
+        {"ThresholdedRelu", TN_CELL_THRESHOLDED_RELU, 1, 1},
+        {"ScaledTanh", TN_CELL_SCALED_TANH, 2, 1, 1},
+        {"HardSigmoid", TN_CELL_HARD_SIGMOID, 2, 0.2F, 0.5F},
+        {"Elu", TN_CELL_ELU, 1, 1},
+        {"Softsign", TN_CELL_SOFTSIGN},
+        {"Softplus", TN_CELL_SOFTPLUS},
+    };
+    for (const function_row* row = rows; row < rows + TN_COUNT(rows); row++) {
+        if (name.len == strlen(row->name) &&
+            strncasecmp((const char*)name.data, row->name, name.len) == 0)
+            return row;
     }
-    return -1;
+    return NULL;
 }
 
-/// Gates use the sigmoid, and an LSTM's two other functions are one.
-static int32_t activation_of(const onnx_call* call, int64_t index) {
+/// The next of a list's values, which go in order to the functions that take one.
+static float next_parameter(const onnx_call* call, const char* name, size_t* used, float fallback) {
+    const Onnx__AttributeProto* list = onnx_attribute(call, name, ONNX_ATTRIBUTE(FLOATS));
+    return list && *used < list->n_floats ? list->floats[(*used)++] : fallback;
+}
+
+static cell_functions functions_of(const onnx_call* call, size_t index) {
+    const bool is_rnn = call->op->variant == ONNX_RNN;
+    cell_functions found = {{is_rnn ? TN_CELL_TANH : TN_CELL_SIGMOID, TN_CELL_TANH, TN_CELL_TANH}};
     const Onnx__AttributeProto* given =
         onnx_attribute(call, "activations", ONNX_ATTRIBUTE(STRINGS));
-    if (!given || given->n_strings == 0) return TN_CELL_TANH;
-    const size_t count = call->op->variant == ONNX_RNN ? 1 : gate_count(call) - 1;
-    if (!onnx_require(call, given->n_strings >= (index + 1) * count,
+    const size_t count = is_rnn ? 1 : gate_count(call) - 1;
+    if (!given || given->n_strings == 0 ||
+        !onnx_require(call, given->n_strings >= (index + 1) * count,
                       "attribute \"activations\" is too short"))
-        return 0;
-    const ProtobufCBinaryData* names = given->strings + index * count;
-    const int32_t kind = cell_named(names[count - 1]);
-    if (kind < 0 ||
-        (count > 1 && (cell_named(names[0]) != TN_CELL_SIGMOID || cell_named(names[1]) != kind))) {
-        onnx_refuse(call,
-                    "attribute \"activations\" must have Sigmoid for the gates, and one of Tanh, "
-                    "Sigmoid and Relu for the rest");
+        return found;
+    size_t alphas = 0;
+    size_t betas = 0;
+    for (size_t at = 0; at < (index + 1) * count; at++) {
+        const ProtobufCBinaryData name = given->strings[at];
+        const function_row* row = function_named(name);
+        if (!onnx_require(call, row,
+                          "attribute \"activations\" names the unknown function \"%.*s\"",
+                          (int)name.len, name.len ? (const char*)name.data : ""))
+            break;
+        found.kinds[at % count] = row->kind;
+        found.alphas[at % count] =
+            row->parameters > 0 ? next_parameter(call, "activation_alpha", &alphas, row->alpha) : 0;
+        found.betas[at % count] =
+            row->parameters > 1 ? next_parameter(call, "activation_beta", &betas, row->beta) : 0;
     }
-    return kind;
+    return found;
 }
 
 static direction direction_of(const onnx_call* call, int64_t index, bool reverse) {
@@ -217,7 +275,7 @@ static direction direction_of(const onnx_call* call, int64_t index, bool reverse
         .call = call,
         .units = tn_tensor_channels(call->inputs[RECURRENT_WEIGHTS]),
         .reverse = reverse,
-        .activation = activation_of(call, index),
+        .functions = functions_of(call, index),
         .clip = onnx_float(call, "clip", 0),
         .weights = reader_pick(call->builder, onnx_weights_to_cut(call, WEIGHTS), 0, index),
         .recurrent_weights =

@@ -24,6 +24,7 @@ typedef struct onnx_emitter {
     struct onnx_wide_form* wide_forms;  ///< By tensor id; see halves.h.
     size_t wide_form_count;
     struct onnx_memo_entry* memo;  ///< The newest; see memo.h.
+    onnx_names counters;           ///< The states of the random ops, by their nodes' names.
     /// Emits a graph that is an attribute of `call`, which takes an output for each of the
     /// graph's. False on failure.
     bool (*emit_subgraph)(const onnx_call* call, const Onnx__GraphProto* graph,

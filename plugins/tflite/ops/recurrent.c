@@ -262,7 +262,7 @@ static const tn_tensor* run_rnn(tfl_op* op, const direction* way) {
         .reverse = way->reverse,
         .min = relu.clamp_min,
         .max = relu.clamp_max,
-        .function = is_tanh ? TN_UNARY_TANH : 0,
+        .function = is_tanh ? TN_CELL_TANH : TN_CELL_IDENTITY,
     };
     const tn_tensor* hidden = state_input(op, way->state, batch_of(way));
     const tn_tensor* states = reader_unroll_rnn(op->builder, &rnn, way->x, &hidden);

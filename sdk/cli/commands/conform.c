@@ -1,7 +1,6 @@
 /// `tenon conform`: tests a backend against the reference one, and against the plugin contract.
 #include <conformance/catalogue.h>
 #include <conformance/reproducer/reproducer.h>
-#include <ctype.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -19,7 +18,6 @@ typedef struct conform_command {
     tally results;
     cli_session session;
     const char* filter;
-    const char* seed;
     const char* junit;
     const char* reproducer;
     char stored_id[64];
@@ -50,19 +48,10 @@ static void take_result(supervisor* run, const test_case* test, const case_resul
     draw_progress(self, test);
 }
 
-static uint64_t parse_seed(const cli_parser* parser, const char* text) {
-    char* end = NULL;
-    const unsigned long long seed = strtoull(text, &end, 10);
-    if (!isdigit((unsigned char)*text) || *end || seed > INT64_MAX) {
-        usage_error(parser, "--seed needs a whole number from 0 up, not \"%s\"", text);
-    }
-    return seed;
-}
-
 static conform_settings parse(conform_command* self, cli_parser* parser) {
     const cli_option options[] = {
         {"filter", "GLOB", "Run only the cases whose layer/case matches", .text = &self->filter},
-        {"seed", "N", "Draw other shapes and values (default: 0)", .text = &self->seed},
+        {"seed", "N", "Draw other shapes and values (default: 0)", .text = &self->session.seed},
         {"case", "FILE", "Replay a reproducer from `tenon diff`, by default on its own backend",
          .text = &self->reproducer},
         {"junit", "FILE", "Also write the results as JUnit XML", .text = &self->junit},
@@ -78,7 +67,7 @@ static conform_settings parse(conform_command* self, cli_parser* parser) {
     parser_add_json(parser, &self->json);
     parser_run(parser, 0, 1);
     session_check_usage(session, parser);
-    if (self->reproducer && (self->filter || self->seed || self->bench || self->list))
+    if (self->reproducer && (self->filter || session->seed || self->bench || self->list))
         usage_error(parser, "--case does not go with --filter, --seed, --bench or --list");
     if (self->list && (self->junit || self->bench))
         usage_error(parser, "--list runs nothing, so it does not go with --junit or --bench");
@@ -91,7 +80,7 @@ static conform_settings parse(conform_command* self, cli_parser* parser) {
         .device = session->device,
         .tuning = session->tuning,
         .cache = session->cache,
-        .seed = self->seed ? parse_seed(parser, self->seed) : 0,
+        .seed = session_seed(session),
         .allow = session_allowances(session),
         .threads = session->threads,
         .bench = self->bench,

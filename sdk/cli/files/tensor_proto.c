@@ -22,6 +22,7 @@ static const struct element_format {
     array_type type;
     unsigned field;
     unsigned wire;
+    unsigned bits;  ///< Of an element that shares a byte; otherwise 0.
 } formats[] = {
     [1] = {{ARRAY_FLOAT, 4}, FIELD_FLOAT_DATA, WIRE_FIXED32},
     [2] = {{ARRAY_UNSIGNED, 1}, FIELD_INT32_DATA, WIRE_VARINT},
@@ -36,6 +37,10 @@ static const struct element_format {
     [12] = {{ARRAY_UNSIGNED, 4}, FIELD_UINT64_DATA, WIRE_VARINT},
     [13] = {{ARRAY_UNSIGNED, 8}, FIELD_UINT64_DATA, WIRE_VARINT},
     [16] = {{ARRAY_BF16, 2}, FIELD_INT32_DATA, WIRE_VARINT},
+    [21] = {{ARRAY_UNSIGNED, 1}, FIELD_INT32_DATA, WIRE_VARINT, 4},
+    [22] = {{ARRAY_SIGNED, 1}, FIELD_INT32_DATA, WIRE_VARINT, 4},
+    [25] = {{ARRAY_UNSIGNED, 1}, FIELD_INT32_DATA, WIRE_VARINT, 2},
+    [26] = {{ARRAY_SIGNED, 1}, FIELD_INT32_DATA, WIRE_VARINT, 2},
 };
 
 typedef struct span {
@@ -123,6 +128,16 @@ static bool read_elements(span message, const struct element_format* format, uin
     return filled == bytes;
 }
 
+/// Gives each of `count` packed elements a byte. It works backwards, and so in place.
+static void unpack(const struct element_format* format, uint8_t* data, size_t count) {
+    const unsigned per_byte = 8 / format->bits;
+    const unsigned sign = format->type.kind == ARRAY_SIGNED ? 1U << (format->bits - 1) : 0;
+    for (size_t i = count; i-- > 0;) {
+        const unsigned code = data[i / per_byte] >> (i % per_byte * format->bits);
+        data[i] = (uint8_t)(((code & ((1U << format->bits) - 1)) ^ sign) - sign);
+    }
+}
+
 tn_status tensor_proto_parse(const file_contents* file, stored_array* out_array, tn_message* why) {
     *out_array = (stored_array){0};
     const span message = {file->data, file->size};
@@ -136,12 +151,17 @@ tn_status tensor_proto_parse(const file_contents* file, stored_array* out_array,
         return tn_decline(why, "%s holds ONNX data type %llu. Save floats, integers or bools.",
                           file->path, (unsigned long long)data_type);
     }
-    out_array->type = formats[data_type].type;
+    const struct element_format* format = &formats[data_type];
+    const size_t per_byte = format->bits ? 8 / format->bits : 1;
+    out_array->type = format->type;
     size_t bytes = 0;
-    // An element takes at least one byte of the file, which bounds the allocation.
-    if (array_bytes(out_array, &bytes) && bytes / out_array->type.size <= file->size) {
+    // Each byte of the file holds few elements, which bounds the allocation.
+    if (array_bytes(out_array, &bytes) && bytes / format->type.size / per_byte <= file->size) {
         out_array->data = allocate(bytes, 1);
-        if (read_elements(message, &formats[data_type], out_array->data, bytes)) return TN_OK;
+        if (read_elements(message, format, out_array->data, (bytes + per_byte - 1) / per_byte)) {
+            if (format->bits) unpack(format, out_array->data, bytes);
+            return TN_OK;
+        }
     }
     return tn_fail(why, TN_INVALID, "%s does not hold as many elements as its shape says.",
                    file->path);

@@ -14,6 +14,7 @@ enum {
     REVERSED = 1 << 7,
     ANY_ACTIVATION = 1 << 8,
     LINEAR_BEFORE_RESET = 1 << 9,
+    FUNCTIONS = 1 << 10,
 };
 enum { INPUT_GATE, FORGET_GATE, CELL_GATE, OUTPUT_GATE, GATE_COUNT };
 
@@ -39,6 +40,18 @@ static int32_t draw_cell_activation(draft* d) {
         d->kind & ANY_ACTIVATION ? (int32_t)(d->test->number % 4) + 1 : TN_CELL_TANH;
     if (activation != TN_CELL_TANH) draft_note(d, "activation %d", activation);
     return activation;
+}
+
+/// The cases of a family have each function in each place.
+static void draw_functions(draft* d, uint32_t count, int32_t* kinds, float* alphas, float* betas) {
+    for (uint32_t i = 0; i < count; i++) {
+        kinds[i] = (int32_t)((d->test->number + 5 * (i + 1)) % (TN_CELL_SOFTPLUS + 1));
+        // At any other threshold, the function has a jump.
+        alphas[i] =
+            kinds[i] == TN_CELL_THRESHOLDED_RELU ? 0 : (float)draw_real(d, (interval){0.2, 0.6});
+        betas[i] = (float)draw_real(d, (interval){0.2, 0.6});
+        draft_note(d, "function %d (%g, %g)", kinds[i], alphas[i], betas[i]);
+    }
 }
 
 /// A parameter: of the case's float type, or else of `dtype` and symmetric.
@@ -89,6 +102,8 @@ static tn_lstm_desc draw_lstm(draft* d, const tn_tensor* hidden) {
         desc.projection_clip = d->kind & PROJECTION ? 0.25F : 0;
         desc.gate_clip = d->quantized ? 0 : 1.5F;
     }
+    desc.has_functions = (d->kind & FUNCTIONS) != 0;
+    if (desc.has_functions) draw_functions(d, 3, desc.functions, desc.alphas, desc.betas);
     if (!d->quantized) return desc;
     const tn_tensor* unprojected = d->kind & PROJECTION ? draft_type(d, within(1)) : hidden;
     desc.hidden_scale = unprojected->scale;
@@ -140,11 +155,13 @@ static void quantized_lstm(draft* d) {
 
 static void gru(draft* d) {
     const cell_sizes size = draw_sizes(d);
-    const tn_gru_desc* desc =
+    tn_gru_desc* desc =
         TN_DESC(tn_gru_desc, .time_major = (d->kind & TIME_MAJOR) != 0,
                 .reverse = (d->kind & REVERSED) != 0, .activation = draw_cell_activation(d),
                 .linear_before_reset = (d->kind & LINEAR_BEFORE_RESET) != 0,
                 .gate_clip = d->kind & CLIPPED ? 0.75F : 0);
+    desc->has_functions = (d->kind & FUNCTIONS) != 0;
+    if (desc->has_functions) draw_functions(d, 2, desc->functions, desc->alphas, desc->betas);
     const int64_t rows = 3 * size.units;
     const tn_tensor* x = draft_input(d, size.x, within(1));
     const tn_tensor* hidden = draft_input(d, SHAPE(size.batch, size.units), within(1));
@@ -169,6 +186,7 @@ static void gru(draft* d) {
 const family recurrent_families[] = {
     LSTM_OPTIONS("lstm", 0, FLOATS),
     {"lstm", "activations", lstm, ANY_ACTIVATION, FLOATS, 4, 0},
+    {"lstm", "functions", lstm, FUNCTIONS, FLOATS, 13, 0},
     LSTM_OPTIONS("q_lstm", 0, QI8),
     LSTM_OPTIONS("unidirectional_sequence_lstm", SEQUENCE, FLOATS | QI8),
     {"unidirectional_sequence_lstm", "time_major", lstm, TIME_MAJOR, FLOATS | QI8, 4, 0},
@@ -179,5 +197,6 @@ const family recurrent_families[] = {
     {"gru", "linear_before_reset", gru, TIME_MAJOR | LINEAR_BEFORE_RESET, FLOATS, 4, 0},
     {"gru", "reverse_clipped", gru, TIME_MAJOR | REVERSED | CLIPPED, FLOATS, 3, 0},
     {"gru", "activations", gru, ANY_ACTIVATION, FLOATS, 4, 0},
+    {"gru", "functions", gru, FUNCTIONS, FLOATS, 13, 0},
     {0},
 };

@@ -5,10 +5,11 @@
 
 static bool takes_indices(tn_op op) {
     return op == TN_OP_GATHER || op == TN_OP_GATHER_ND || op == TN_OP_GATHER_ELEMENTS ||
-           op == TN_OP_SCATTER_ND || op == TN_OP_BLOCK_GATHER;
+           op == TN_OP_SCATTER_ND || op == TN_OP_BLOCK_GATHER || op == TN_OP_ROI_ALIGN;
 }
 
 static const tn_tensor* indices_of(const tn_node* node) {
+    if (node->op == TN_OP_ROI_ALIGN) return node->inputs[2];
     return node->inputs[node->op == TN_OP_BLOCK_GATHER ? 0 : 1];
 }
 
@@ -16,6 +17,7 @@ static const tn_tensor* indices_of(const tn_node* node) {
 static int64_t axis_size(const tn_node* node, int64_t position) {
     if (node->op == TN_OP_BLOCK_GATHER) return node->inputs[1]->dims[0];
     const int64_t* dims = node->inputs[0]->dims;
+    if (node->op == TN_OP_ROI_ALIGN) return dims[0];
     const int64_t coordinate = position % tn_tensor_channels(indices_of(node));
     if (node->op == TN_OP_SCATTER_ND) return dims[coordinate];
     return dims[node->op == TN_OP_GATHER_ND ? node->gather->batch_dims + coordinate
@@ -107,7 +109,8 @@ void check_bad_indices(rig* owner, case_result* result) {
     uint32_t count = 0;
     for (const test_case* test = owner->cases->cases;
          test->family && count < MOST_SAMPLES && result->outcome != OUTCOME_FAILED; test++) {
-        if (test->edge || !(case_matches(test, "*gather*") || case_matches(test, "scatter*")))
+        if (test->edge || !(case_matches(test, "*gather*") || case_matches(test, "scatter*") ||
+                            case_matches(test, "roi_align/*")))
             continue;
         const tn_dtype index_type = fed_index_type(owner, test);
         bool fresh = index_type != 0;

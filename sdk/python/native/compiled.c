@@ -72,42 +72,28 @@ static int read_path(PyObject* bytes, void* out_path) {
 
 static bool read_request(compiled_object* self, PyObject* arguments, PyObject* keywords,
                          request* asked) {
-    static char* names[] = {"listener",
-                            "source",
-                            "is_file",
-                            "signature",
-                            "plugins",
-                            "isolate",
-                            "timeout_ms",
-                            "memory_budget",
-                            "backends",
-                            "device",
-                            "threads",
-                            "strict",
-                            "measure",
-                            "fast_math",
-                            "fp16",
-                            "options",
-                            "cache",
-                            "tuning_path",
-                            "tuning",
-                            "pins",
-                            "max_specialisations",
-                            "carry",
-                            NULL};
+    static char* names[] = {"listener",   "source",        "is_file",
+                            "signature",  "plugins",       "isolate",
+                            "timeout_ms", "memory_budget", "backends",
+                            "device",     "threads",       "strict",
+                            "measure",    "fast_math",     "fp16",
+                            "options",    "cache",         "tuning_path",
+                            "tuning",     "pins",          "max_specialisations",
+                            "carry",      "seed",          NULL};
     tn_runtime_options* runtime = &asked->runtime;
     tn_compile_options* compile = &asked->compile;
     PyObject *listener, *source, *plugins, *options, *pins, *carry;
     int is_file, isolate, strict, measure, fast_math, fp16;
     Py_ssize_t memory_budget, tuning_size;
+    unsigned long long seed;
     if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "OSpzO!pInzzIppppO!O&O&y#O!IO!", names, &listener, &source,
+            arguments, keywords, "OSpzO!pInzzIppppO!O&O&y#O!IO!K", names, &listener, &source,
             &is_file, &asked->signature, &PyTuple_Type, &plugins, &isolate,
             &runtime->isolation_timeout_ms, &memory_budget, &compile->backends, &compile->device,
             &compile->thread_count, &strict, &measure, &fast_math, &fp16, &PyTuple_Type, &options,
             read_path, &compile->cache_directory, read_path, &asked->tuning_path,
             &compile->tuning_data, &tuning_size, &PyTuple_Type, &pins,
-            &compile->max_specialisations, &PyTuple_Type, &carry)) {
+            &compile->max_specialisations, &PyTuple_Type, &carry, &seed)) {
         return false;
     }
     self->listener = Py_NewRef(listener);
@@ -118,6 +104,7 @@ static bool read_request(compiled_object* self, PyObject* arguments, PyObject* k
     runtime->memory_budget = self->memory_budget = (size_t)memory_budget;
     compile->flags = (strict ? TN_COMPILE_STRICT : 0) | (measure ? TN_COMPILE_MEASURE : 0);
     compile->allow = (fast_math ? TN_ALLOW_FAST_MATH : 0) | (fp16 ? TN_ALLOW_FP16 : 0);
+    compile->seed = seed;
     compile->tuning_size = (size_t)tuning_size;
     if (!asked->tuning_path) compile->tuning_data = NULL;
     return read_texts(plugins, &runtime->plugin_paths, &runtime->plugin_path_count) &&

@@ -195,6 +195,7 @@ def load(
     memory_budget: int | str | None = None,
     max_specialisations: int | None = None,
     carry: Mapping[str, str] | None = None,
+    seed: int = 0,
 ) -> Model:
     """Loads and compiles a model.
 
@@ -220,6 +221,7 @@ def load(
         max_specialisations: For how many sets of input shapes the compiled form is kept.
         carry: Outputs that feed inputs of the next run, and leave the results, as
             {"present.*": "past_key_values.*"}. The * matches the same text on both sides.
+        seed: For the random ops that the model does not seed.
     """
     recipe = Recipe(
         source=_recipe.absolute(path) if isinstance(path, str | os.PathLike) else _contents(path),
@@ -243,6 +245,7 @@ def load(
         pins=_recipe.pins(plan or {}),
         max_specialisations=_recipe.count("max_specialisations", max_specialisations),
         carry=_recipe.carries(carry or {}),
+        seed=_recipe.seed(seed),
     )
     engine = Engine(os.urandom(16), recipe)
     format, inputs, outputs = engine.open().describe()

@@ -60,6 +60,7 @@ class Compiled:
         pins: tuple[tuple[str, int, str, int], ...],
         max_specialisations: int,
         carry: tuple[tuple[str, str], ...],
+        seed: int,
     ) -> Self: ...
     def describe(self) -> tuple[str, list[_Tensor], list[_Tensor]]: ...
     # For each output, the index of the input that it is carried to, or -1.

@@ -44,6 +44,7 @@ class Recipe:
     pins: tuple[Pin, ...]
     max_specialisations: int
     carry: tuple[tuple[str, str], ...]
+    seed: int
 
 
 def absolute(path: StrPath | None) -> bytes:
@@ -62,6 +63,12 @@ def count(name: str, value: int | None, most: int = _MOST_U32) -> int:
         return 0
     if not 1 <= operator.index(value) <= most:
         raise InvalidError(f"{name} needs a whole number from 1 to {most}, not {value}")
+    return operator.index(value)
+
+
+def seed(value: int) -> int:
+    if not 0 <= operator.index(value) < 2**64:
+        raise InvalidError(f"seed needs a whole number from 0 to 2**64 - 1, not {value}")
     return operator.index(value)
 
 

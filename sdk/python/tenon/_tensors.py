@@ -181,6 +181,8 @@ def _can_convert(given: np.dtype[Any], info: TensorInfo) -> bool:
 
 def _converted(array: Array, info: TensorInfo) -> Array:
     wanted = np.dtype(info.dtype)
+    if array.dtype.name in ("int4", "uint4", "int2", "uint2"):  # Those of ml_dtypes.
+        array = array.astype(np.uint8 if array.dtype.name.startswith("u") else np.int8)
     given = array.dtype.newbyteorder("=")
     need = f'input "{info.name}" needs {wanted}; it was given {given}'
     if _is_float(given) and info.quantization:

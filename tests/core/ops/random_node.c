@@ -219,6 +219,27 @@ static void cache_update(drawing* d) {
     add_per_batch(d, axis ? cache.dims[0] : 1, cache.dims[axis] - rows.dims[axis]);
 }
 
+static void random_numbers(drawing* d) {
+    tn_random_desc* desc = DESCRIBE(d, tn_random_desc, draw(d, 1, TN_RANDOM_NORMAL));
+    const tn_tensor shape = draw_shape(d, 0, 4);
+    desc->rank = shape.rank;
+    memcpy(desc->dims, shape.dims, sizeof desc->dims);
+    add_input(d, PLAIN(TN_I64), SHAPE(1));
+}
+
+/// Only a fixed number of samples has a lowering.
+static void roi_align(drawing* d) {
+    tn_roi_align_desc* desc = DESCRIBE(d, tn_roi_align_desc, draw(d, 1, TN_ROI_MAX), .scale = 1.5F);
+    for (int i = 0; i < 2; i++) desc->size[i] = draw(d, 1, 4);
+    desc->samples = draw(d, 1, 4);
+    desc->half_pixel = one_in(d, 2);
+    const tn_tensor x = draw_shape(d, 4, 4);
+    const int64_t boxes = draw_size(d);
+    add_input(d, d->type, x);
+    add_input(d, d->type, SHAPE(boxes, 4));
+    add_values(d, PLAIN(draw(d, TN_I64, TN_I32)), SHAPE(boxes), -1, x.dims[0] - 1);
+}
+
 static void rotary(drawing* d) {
     tn_tensor x = draw_shape(d, 1, 4);
     x.dims[x.rank - 1] *= 2;
@@ -451,6 +472,8 @@ void draw_node(drawing* d) {
         case TN_OP_ATTENTION: attention(d); break;
         case TN_OP_NONZERO ... TN_OP_UNIQUE: selection(d); break;
         case TN_OP_CACHE_UPDATE: cache_update(d); break;
+        case TN_OP_RANDOM: random_numbers(d); break;
+        case TN_OP_ROI_ALIGN: roi_align(d); break;
         case TN_OP_ROTARY: rotary(d); break;
         case TN_OP_DYNAMIC_QUANTIZE:
             add_input(d, d->type, draw_shape(d, 0, 3));

@@ -450,6 +450,19 @@ def selection():
     yield one("NonMaxSuppression", "1 n 4", "1 m n", ints(3), floats(0.2), graphs=2)
 
 
+def sampling():
+    """The random ops are given no choice."""
+    yield one("RoiAlign", "3 2 n+1 m+1", "n 4", "i64 n", sampling_ratio=2, output_width=3)
+    yield one("DeformConv", "2 2 n+1 m+1", real(3, 2, 2, 2), "2 8 n m", empties=False)
+    yield one("RandomNormalLike", "n m", mean=2.0, scale=1e-9)
+    yield one("RandomUniformLike", "n m", low=2.0, high=2.00001)
+    yield sized(node("RandomNormal", "", "z", shape=[1], scale=1e-9), node("Add", "x z"))
+    yield sized(node("RandomUniform", "", "z", shape=[1], high=1e-9), node("Add", "x z"))
+    yield one("Dropout", "n m", np.float32(0), np.True_)
+    yield sized(node("Bernoulli", "x", "z"), node("Sub", "z z"))
+    yield one("Multinomial", "n 1", sample_size=3, empties=False)
+
+
 def given_numbers():
     ones = node("ConstantOfShape", "n", "ones", value=numpy_helper.from_array(ints(1)))
     yield sized(ones, node("NonZero", "ones"), graphs=EACH)
@@ -460,5 +473,5 @@ def given_numbers():
 # For a case that needs the numbers, and so may take a graph for each shape.
 EACH = 99
 GROUPS = [elementwise, shapes, movement, reductions, products, windows, resizing, attention]
-GROUPS += [quantized, control_flow, selection, given_numbers]
+GROUPS += [quantized, control_flow, selection, sampling, given_numbers]
 CASES = [case for group in GROUPS for case in group()]

@@ -14,6 +14,7 @@ from . import (
     cases_quantized,
     cases_recurrent,
     cases_reduction,
+    cases_sampling,
     cases_selection,
     cases_spatial,
 )
@@ -28,6 +29,7 @@ MODULES = [
     cases_quantized,
     cases_recurrent,
     cases_reduction,
+    cases_sampling,
     cases_selection,
     cases_spatial,
 ]

@@ -18,6 +18,7 @@ cpu_normalize_columns_kernel CPU_KERNEL(f32_normalize_columns);
 cpu_local_response_kernel CPU_KERNEL(f32_local_response);
 cpu_pool_kernel CPU_KERNEL(f32_pool);
 cpu_bilinear_kernel CPU_KERNEL(f32_bilinear);
+cpu_roi_kernel CPU_KERNEL(f32_roi_bin);
 
 /// A long sum adds up this many terms at a time, and then the parts. Otherwise like terms would all
 /// round the same way, and the error would grow with their number.

@@ -14,4 +14,5 @@ const cpu_stream_kernels CPU_KERNEL(cpu_stream_kernels) = {
     .local_response = CPU_KERNEL(f32_local_response),
     .pool = CPU_KERNEL(f32_pool),
     .bilinear = CPU_KERNEL(f32_bilinear),
+    .roi_bin = CPU_KERNEL(f32_roi_bin),
 };

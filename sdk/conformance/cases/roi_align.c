@@ -1,0 +1,55 @@
+#include "draft.h"
+
+enum {
+    LARGEST = 1 << 0,
+    ADAPTIVE = 1 << 1,
+    OUTSIDE = 1 << 2,  ///< Boxes reach beyond the image, and some are inside out.
+};
+
+/// `reach` is the image's size in the boxes' unit, by column of a box.
+static const tn_tensor* draw_boxes(draft* d, int64_t count, const double reach[static 2]) {
+    tn_tensor* boxes = draft_tensor(d, draft_plain(d, d->dtype), SHAPE(count, 4));
+    const bool outside = d->kind & OUTSIDE;
+    for (int64_t i = 0; i < 2 * count; i++) {
+        const double first = draw_real(d, outside ? (interval){-1, 1} : (interval){0, 0.6});
+        const double length = draw_real(d, outside ? (interval){-0.2, 3} : (interval){0, 0.4});
+        draft_set(d, boxes, i / 2 * 4 + i % 2, first * reach[i % 2]);
+        draft_set(d, boxes, i / 2 * 4 + i % 2 + 2, (first + length) * reach[i % 2]);
+    }
+    return draft_feed(d, boxes);
+}
+
+static void roi_align(draft* d) {
+    const bool large = d->edge == LARGE;
+    tn_roi_align_desc desc = {sizeof desc, d->kind & LARGEST ? TN_ROI_MAX : TN_ROI_AVERAGE};
+    desc.size[0] = draw(d, 1, large ? 2 : 7);
+    desc.size[1] = draw(d, 1, large ? 2 : 7);
+    desc.samples = d->kind & ADAPTIVE ? 0 : draw(d, 1, 3);
+    desc.half_pixel = one_in(d, 2);
+    desc.scale = 1 / (float)PICK(d, 1, 4, 16);
+    draft_note(d, "%dx%d bins, %d samples, half_pixel %d, scale %g", desc.size[0], desc.size[1],
+               desc.samples, desc.half_pixel, desc.scale);
+    const int64_t images = draw(d, 1, 3);
+    const int64_t height = large ? 45 : draw(d, 1, 20);
+    const int64_t width = large ? 70 : draw(d, 1, 20);
+    const int64_t channels = large ? 139 : draw_channels(d, 33);
+    const int64_t count = d->edge == EMPTY ? 0 : large ? 12 : draw(d, 1, 6);
+    const tn_tensor* x = draft_input(d, SHAPE(images, height, width, channels), ACTIVATIONS);
+    const tn_tensor* boxes =
+        draw_boxes(d, count, (double[]){(double)width / desc.scale, (double)height / desc.scale});
+    const tn_tensor* type = draft_plain(d, one_in(d, 2) ? TN_I32 : TN_I64);
+    const tn_tensor* indices =
+        draft_feed(d, draft_integers(d, type, SHAPE(count), -images, images - 1));
+    draft_finish(d, NODE(TN_OP_ROI_ALIGN, &desc, x, boxes, indices), NULL);
+}
+
+const family roi_align_families[] = {
+    {"roi_align", "average", roi_align, 0, FLOATS, 6, EMPTY | LARGE},
+    {"roi_align", "max", roi_align, LARGEST, FLOATS, 4, LARGE},
+    {"roi_align", "adaptive", roi_align, ADAPTIVE, FLOATS, 6, LARGE},
+    {"roi_align", "outside", roi_align, OUTSIDE, F32, 4, 0},
+    {"roi_align", "max_outside", roi_align, LARGEST | OUTSIDE, F32, 4, 0},
+    {"roi_align", "adaptive_outside", roi_align, ADAPTIVE | OUTSIDE, F32, 6, LARGE},
+    {"roi_align", "adaptive_max", roi_align, LARGEST | ADAPTIVE | OUTSIDE, F32, 6, LARGE},
+    {0},
+};
