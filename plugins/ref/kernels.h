@@ -61,8 +61,8 @@ ref_scratch_size ref_scatter_nd_scratch;
 tn_status ref_read_index(const ref_view* indices, int64_t i, const tn_tensor* x, uint32_t axis,
                          int64_t* out_position, tn_message* why);
 
-// random.c, roi_align.c
-ref_kernel ref_random, ref_roi_align;
+// random.c
+ref_kernel ref_random;
 
 // recurrent.c, integer_lstm.c
 ref_kernel ref_lstm, ref_gru, ref_quantized_lstm;

@@ -89,7 +89,7 @@ static const tn_kit_op ops[] = {
     {TN_OP_UNIQUE, .run = ref_unique, .scratch_bytes = ref_unique_scratch},
     {TN_OP_ONE_HOT, .run = ref_one_hot},
     {TN_OP_RANDOM, .run = ref_random},
-    {TN_OP_ROI_ALIGN, .run = ref_roi_align},
+    {TN_OP_ROI_ALIGN, .run = tn_scalar_roi_align},
     {TN_OP_LSTM, .run = ref_lstm, .scratch_bytes = ref_lstm_scratch},
     {TN_OP_QUANTIZED_LSTM, .run = ref_quantized_lstm},
     {TN_OP_GRU, .run = ref_gru, .scratch_bytes = ref_gru_scratch},

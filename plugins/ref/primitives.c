@@ -38,6 +38,7 @@ static bool is_basic(const tn_node* node) {
         case TN_OP_CUMSUM: return !node->cumsum->exclusive && !node->cumsum->reverse;
         case TN_OP_PAD: return node->pad->mode == TN_PAD_CONSTANT;
         case TN_OP_GATHER: return !node->gather->batch_dims;
+        case TN_OP_ROI_ALIGN: return node->roi_align->samples == 0 || node->roi_align->samples > 4;
         case TN_OP_COMPARE:
         case TN_OP_SELECT:
         case TN_OP_TOP_K:

@@ -7,6 +7,7 @@
 
 tn_status tn_scalar_check(const tn_node* node, const tn_execution* execution, tn_message* why);
 tn_status tn_scalar_range(const tn_node* node, const tn_execution* execution, tn_message* why);
+tn_status tn_scalar_roi_align(const tn_node* node, const tn_execution* execution, tn_message* why);
 tn_status tn_scalar_debug(const tn_node* node, const tn_execution* execution, tn_message* why);
 
 tn_status tn_scalar_detection(const tn_node* node, const tn_execution* execution, tn_message* why);

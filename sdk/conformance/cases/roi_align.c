@@ -46,10 +46,10 @@ static void roi_align(draft* d) {
 const family roi_align_families[] = {
     {"roi_align", "average", roi_align, 0, FLOATS, 6, EMPTY | LARGE},
     {"roi_align", "max", roi_align, LARGEST, FLOATS, 4, LARGE},
-    {"roi_align", "adaptive", roi_align, ADAPTIVE, FLOATS, 6, LARGE},
+    {"adaptive_roi_align", "average", roi_align, ADAPTIVE, FLOATS, 6, LARGE},
     {"roi_align", "outside", roi_align, OUTSIDE, F32, 4, 0},
     {"roi_align", "max_outside", roi_align, LARGEST | OUTSIDE, F32, 4, 0},
-    {"roi_align", "adaptive_outside", roi_align, ADAPTIVE | OUTSIDE, F32, 6, LARGE},
-    {"roi_align", "adaptive_max", roi_align, LARGEST | ADAPTIVE | OUTSIDE, F32, 6, LARGE},
+    {"adaptive_roi_align", "outside", roi_align, ADAPTIVE | OUTSIDE, F32, 6, LARGE},
+    {"adaptive_roi_align", "max", roi_align, LARGEST | ADAPTIVE | OUTSIDE, F32, 6, LARGE},
     {0},
 };

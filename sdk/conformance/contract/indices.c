@@ -110,7 +110,7 @@ void check_bad_indices(rig* owner, case_result* result) {
     for (const test_case* test = owner->cases->cases;
          test->family && count < MOST_SAMPLES && result->outcome != OUTCOME_FAILED; test++) {
         if (test->edge || !(case_matches(test, "*gather*") || case_matches(test, "scatter*") ||
-                            case_matches(test, "roi_align/*")))
+                            case_matches(test, "*roi_align/*")))
             continue;
         const tn_dtype index_type = fed_index_type(owner, test);
         bool fresh = index_type != 0;

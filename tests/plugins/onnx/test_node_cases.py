@@ -1,5 +1,5 @@
 """ONNX's own node tests, on ref. Each one passes or is refused by name, except for three that
-contradict ONNX Runtime, whose results they must give.
+contradict ONNX Runtime, whose results they must give, and those that hold random numbers.
 
 TENON_ONNX_NODE_TESTS names another folder of them, such as a newer ONNX release's.
 """
@@ -23,8 +23,8 @@ FOLDER = Path(os.environ.get("TENON_ONNX_NODE_TESTS", DEBIAN))
 BFLOAT16 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
 EXCLUDED = Path(__file__).with_name("excluded.tsv")
 
-# The share that must pass: 680 of Debian's 932, and 1,200 of ONNX 1.22's 1,765.
-REQUIRED_SHARE = 680 / 932 if FOLDER == DEBIAN else 1200 / 1765
+# The share that must pass: 830 of Debian's 932, and 1,450 of ONNX 1.22's 1,765.
+REQUIRED_SHARE = 830 / 932 if FOLDER == DEBIAN else 1450 / 1765
 
 # Exporters check their models on ONNX Runtime, which contradicts these tests.
 DISPUTED = {
@@ -34,6 +34,9 @@ DISPUTED = {
     # The test counts the indices within the inferred shape, and not within output_shape.
     "test_maxunpool_export_with_output_shape",
 }
+
+# These hold what NumPy's generator drew, so only their types and shapes count.
+RANDOM = re.compile(r"test_bernoulli|test_training_dropout(?!_zero_ratio)")
 
 REFUSAL = re.compile(
     r'unsupported ONNX ops: \S+ \(node "'
@@ -50,11 +53,15 @@ def numbered(folder, stem):
 def difference(actual, expected, case):
     """Says how `actual` departs from `expected`, by the tolerances of ONNX's own runner."""
     rtol = 1e-3
+    if expected.dtype.name in ("int4", "uint4", "int2", "uint2"):
+        expected = expected.astype("u1" if expected.dtype.name.startswith("u") else "i1")
     if actual.dtype.kind == "V":
         # bfloat16 is written as plain bytes. Older tests hold it as uint16, and truncate to it.
         actual, expected, rtol = actual.view(BFLOAT16), expected.view(BFLOAT16), 2**-6
     if actual.dtype != expected.dtype or actual.shape != expected.shape:
         return f"{actual.dtype}{actual.shape} for {expected.dtype}{expected.shape}"
+    if RANDOM.match(case.name):
+        return None
     if expected.dtype.kind in "iub":
         close = actual == expected
     else:
@@ -76,7 +83,7 @@ def expected_outputs(case, data):
 
 
 def outcome(case, directory):
-    """("passed" | "disputed" | "refused" | "wrong", why)"""
+    """("passed" | "disputed" | "random" | "refused" | "wrong", why)"""
     directory.mkdir()
     for data in numbered(case, "test_data_set"):
         inputs = [part for path in numbered(data, "input") for part in ("-i", path)]
@@ -89,6 +96,8 @@ def outcome(case, directory):
             problem = difference(np.load(directory / f"output_{index}.npy"), expected, case)
             if problem:
                 return "wrong", f"output {index}: {problem}"
+    if RANDOM.match(case.name):
+        return "random", ""
     return "disputed" if case.name in DISPUTED else "passed", ""
 
 

@@ -65,7 +65,7 @@ def test_a_convolution_by_such_weights_runs_on_integers(tmp_path):
 
 def test_other_ops_refuse_them(tmp_path):
     constants = {"z": np.array(1, ml_dtypes.int4)}
-    model = model_of([node("CastLike", "x z")], {"x": real(4)}, constants)
+    model = model_of([node("Add", "x z")], {"x": real(4)}, constants)
     assert "unsupported type int4" in refusal(model, tmp_path, "bench")
 
 

@@ -3,6 +3,7 @@
 #include "scalar/roi_align.h"
 
 #include "ops/indexing.h"
+#include "scalar/kernels.h"
 #include "workload.h"
 
 typedef struct roi_workload {
@@ -122,6 +123,7 @@ static tn_status execute(const tn_workload* workload, const tn_execution* execut
                          tn_message* why) {
     const roi_job job = {(const roi_workload*)workload, execution};
     const tn_node* node = job.self->node;
+    if (node->inputs[0]->dtype == TN_F64) return tn_scalar_roi_align(node, execution, why);
     const int64_t* dims = node->outputs[0]->dims;
     TN_TRY(cpu_check_indices(node->inputs[2], execution->inputs[2]->data,
                              (size_t)node->inputs[0]->dims[0], why));
@@ -146,4 +148,4 @@ static tn_status create(tn_device* device, const tn_node* node, tn_workload** ou
 }
 
 static const tn_kit_op ops[] = {{TN_OP_ROI_ALIGN, supports, .create = create}};
-const cpu_op_table cpu_roi_align_ops = {ops, TN_COUNT(ops)};
+const cpu_op_table cpu_roi_align_ops = {ops, TN_COUNT(ops), .takes_rare_types = true};

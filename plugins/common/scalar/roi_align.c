@@ -1,11 +1,13 @@
 #include "scalar/roi_align.h"
 
-#include "kernels.h"
+#include <tenon/kit/elements.h>
+
+#include "scalar/kernels.h"
 
 /// One channel of one box.
 typedef struct region {
     const tn_execution* execution;
-    ref_view x;
+    const tn_tensor* x;
     int32_t kind;
     int64_t origin;  ///< The element of the image's first pixel.
     tn_roi_side rows;
@@ -14,11 +16,12 @@ typedef struct region {
 
 static double add_sample(const region* self, double total, const tn_roi_sample* row,
                          const tn_roi_sample* column) {
-    const int64_t* dims = self->x.tensor->dims;
+    const int64_t* dims = self->x->dims;
     for (int corner = 0; corner < 4; corner++) {
         const int64_t pixel = row->pixels[corner / 2] * dims[2] + column->pixels[corner % 2];
         const double term = row->weights[corner / 2] * column->weights[corner % 2] *
-                            ref_real(&self->x, self->origin + pixel * dims[3]);
+                            tn_get_float(self->x->dtype, self->execution->inputs[0]->data,
+                                         (size_t)(self->origin + pixel * dims[3]));
         if (self->kind == TN_ROI_AVERAGE) {
             total += term;
         } else if (term > total || isnan(term)) {
@@ -49,26 +52,32 @@ static double pool_bin(const region* self, int32_t bin_row, int32_t bin_column) 
     return inside < samples && total < 0 ? 0 : total;
 }
 
-tn_status ref_roi_align(const tn_node* node, const tn_execution* execution, tn_message* why) {
-    const ref_view boxes = ref_input(node, execution, 1);
-    const ref_view images = ref_input(node, execution, 2);
-    const ref_view y = ref_output(node, execution, 0);
-    const int64_t* dims = y.tensor->dims;
-    region self = {execution, ref_input(node, execution, 0), node->roi_align->kind};
-    for (int64_t box = 0, at = 0; box < dims[0]; box++) {
-        int64_t image = 0;
-        TN_TRY(ref_read_index(&images, box, self.x.tensor, 0, &image, why));
-        self.columns =
-            tn_roi_side_of(node, 1, ref_real(&boxes, 4 * box), ref_real(&boxes, 4 * box + 2));
-        self.rows =
-            tn_roi_side_of(node, 0, ref_real(&boxes, 4 * box + 1), ref_real(&boxes, 4 * box + 3));
+static tn_roi_side side_of(const tn_node* node, const void* boxes, size_t box, uint32_t axis) {
+    const tn_dtype dtype = node->inputs[1]->dtype;
+    return tn_roi_side_of(node, axis, tn_get_float(dtype, boxes, 4 * box + 1 - axis),
+                          tn_get_float(dtype, boxes, 4 * box + 3 - axis));
+}
+
+tn_status tn_scalar_roi_align(const tn_node* node, const tn_execution* execution, tn_message* why) {
+    const tn_tensor* x = node->inputs[0];
+    const int64_t* dims = node->outputs[0]->dims;
+    region self = {execution, x, node->roi_align->kind};
+    for (size_t box = 0, at = 0; box < (size_t)dims[0]; box++) {
+        int64_t image = tn_get_integer(node->inputs[2]->dtype, execution->inputs[2]->data, box);
+        if (image < -x->dims[0] || image >= x->dims[0]) {
+            return tn_fail(why, TN_INVALID, "index %lld is outside axis 0, whose size is %lld",
+                           (long long)image, (long long)x->dims[0]);
+        }
+        if (image < 0) image += x->dims[0];
+        self.rows = side_of(node, execution->inputs[1]->data, box, 0);
+        self.columns = side_of(node, execution->inputs[1]->data, box, 1);
         for (int64_t bin = 0; bin < dims[1] * dims[2]; bin++) {
             for (int64_t channel = 0; channel < dims[3]; channel++) {
-                self.origin = image * tn_dims_product(self.x.tensor, 1, 4) + channel;
-                ref_set_real(&y, at++,
+                self.origin = image * tn_dims_product(x, 1, 4) + channel;
+                tn_set_float(x->dtype, execution->outputs[0]->data, at++,
                              pool_bin(&self, (int32_t)(bin / dims[2]), (int32_t)(bin % dims[2])));
             }
-            TN_TRY(ref_check_cancel(execution, why));
+            if (tn_cancelled(execution)) return tn_fail(why, TN_CANCELLED, "the run was cancelled");
         }
     }
     return TN_OK;
