@@ -77,6 +77,12 @@ static void check_declaration(checker* self, const Onnx__GraphProto* graph,
     if (type) refuse_value(self, graph, info->name, type);
 }
 
+static tn_status prepare_tensor(checker* self, Onnx__TensorProto* tensor) {
+    onnx_model* model = self->model;
+    const tn_status status = onnx_prepare_tensor(tensor, &model->arena, &model->files, self->why);
+    return reader_tolerate(model->unsupported, NULL, status, self->why);
+}
+
 static tn_status check_graph(checker* self, Onnx__GraphProto* graph);
 static tn_status check_nodes(checker* self, Onnx__NodeProto** nodes, size_t count);
 
@@ -87,7 +93,7 @@ static tn_status check_attribute(checker* self, const Onnx__NodeProto* node,
         refuse(self, node, "attribute \"%s\" has the unsupported type %s",
                onnx_text(attribute->name), onnx_type_name(tensor->data_type));
     } else if (tensor) {
-        TN_TRY(onnx_prepare_tensor(tensor, &self->model->arena, &self->model->files, self->why));
+        TN_TRY(prepare_tensor(self, tensor));
     }
     return attribute->g ? check_graph(self, attribute->g) : TN_OK;
 }
@@ -203,7 +209,7 @@ static tn_status check_initializers(checker* self, Onnx__GraphProto* graph) {
             refuse_value(self, graph, tensor->name, onnx_type_name(tensor->data_type));
             continue;
         }
-        TN_TRY(onnx_prepare_tensor(tensor, &self->model->arena, &self->model->files, self->why));
+        TN_TRY(prepare_tensor(self, tensor));
     }
     if (graph->n_sparse_initializer) {
         const Onnx__TensorProto* values = graph->sparse_initializer[0]->values;

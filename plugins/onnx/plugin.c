@@ -89,12 +89,12 @@ static tn_status load(onnx_model* model, const tn_model_file* file, tn_message* 
         return tn_fail(why, TN_NOT_FOUND, "no signature \"%s\": ONNX models have none",
                        file->signature);
     }
-    TN_TRY(onnx_parse(model, file, why));
     if (reader_is_inspecting(file)) {
         model->unsupported = onnx_allocate(&model->arena, 1, sizeof *model->unsupported);
         if (!model->unsupported) return onnx_no_memory(why);
         model->source.unsupported = model->unsupported->list;
     }
+    TN_TRY(onnx_parse(model, file, why));
     TN_TRY(onnx_check_model(model, why));
     TN_TRY(describe(model, why));
     if (model->unsupported && model->unsupported->count) return TN_OK;

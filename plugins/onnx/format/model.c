@@ -1,5 +1,6 @@
 #include "model.h"
 
+#include "unsupported.h"
 #include "wire.h"
 
 static bool is_default_domain(const char* domain) {
@@ -74,7 +75,7 @@ static tn_status index_functions(onnx_model* model, tn_message* why) {
         function->proto = proto;
         function->opset = default_opset(proto->opset_import, proto->n_opset_import);
         if (function->opset == 0) function->opset = model->opset;
-        TN_TRY(check_opset(function->opset, why));
+        TN_TRY(reader_tolerate(model->unsupported, NULL, check_opset(function->opset, why), why));
     }
     return TN_OK;
 }
@@ -94,6 +95,6 @@ tn_status onnx_parse(onnx_model* model, const tn_model_file* file, tn_message* w
                        missing);
     }
     model->opset = default_opset(proto->opset_import, proto->n_opset_import);
-    TN_TRY(check_opset(model->opset, why));
+    TN_TRY(reader_tolerate(model->unsupported, NULL, check_opset(model->opset, why), why));
     return index_functions(model, why);
 }

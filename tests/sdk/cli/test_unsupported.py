@@ -7,9 +7,10 @@ from harness import tenon
 from onnx import TensorProto, helper
 
 
-def save(directory, nodes, inputs):
+def save(directory, nodes, inputs, opset=21):
     graph = helper.make_graph(nodes, "test", inputs, [helper.make_empty_tensor_value_info("y")])
-    onnx.save(helper.make_model(graph), directory / "model.onnx")
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
+    onnx.save(model, directory / "model.onnx")
     return directory / "model.onnx"
 
 
@@ -40,6 +41,13 @@ def test_all_that_is_missing_is_marked(tmp_path):
     assert "Relu  (unsupported)\n" in text and "Add\n" in text and "\x1b" not in text
     assert '  Relu: attribute "shiny" is not supported\n' in text
     assert "unsupported ONNX ops: StringNormalizer" in tenon("bench", model, status=1).stderr
+
+
+def test_a_newer_opset_and_a_high_rank_are_named(tmp_path):
+    wide = helper.make_tensor("wide", TensorProto.FLOAT, [1] * 12, [0])
+    model = save(tmp_path, [helper.make_node("Constant", [], ["y"], value=wide)], [], opset=999)
+    opset, rank = json.loads(tenon("info", model, "--json").stdout)["unsupported"]
+    assert "opset 999" in opset["reason"] and "rank 12" in rank["reason"]
 
 
 def test_a_model_that_runs_lacks_nothing(tmp_path):
