@@ -70,11 +70,17 @@ static void check_declaration(checker* self, const Onnx__GraphProto* graph,
         case ONNX__TYPE_PROTO__VALUE_OPTIONAL_TYPE: type = is_edge ? "optional" : NULL; break;
         case ONNX__TYPE_PROTO__VALUE_SPARSE_TENSOR_TYPE: type = "sparse tensor"; break;
         default:
-            if (tensor && tensor->elem_type && !onnx_dtype(tensor->elem_type)) {
+            if (tensor && tensor->elem_type && !onnx_unpacked_dtype(tensor->elem_type)) {
                 type = onnx_type_name(tensor->elem_type);
             }
     }
     if (type) refuse_value(self, graph, info->name, type);
+}
+
+static tn_status prepare_tensor(checker* self, Onnx__TensorProto* tensor) {
+    onnx_model* model = self->model;
+    const tn_status status = onnx_prepare_tensor(tensor, &model->arena, &model->files, self->why);
+    return reader_tolerate(model->unsupported, NULL, status, self->why);
 }
 
 static tn_status check_graph(checker* self, Onnx__GraphProto* graph);
@@ -87,7 +93,7 @@ static tn_status check_attribute(checker* self, const Onnx__NodeProto* node,
         refuse(self, node, "attribute \"%s\" has the unsupported type %s",
                onnx_text(attribute->name), onnx_type_name(tensor->data_type));
     } else if (tensor) {
-        TN_TRY(onnx_prepare_tensor(tensor, &self->model->arena, &self->model->files, self->why));
+        TN_TRY(prepare_tensor(self, tensor));
     }
     return attribute->g ? check_graph(self, attribute->g) : TN_OK;
 }
@@ -99,7 +105,8 @@ static void check_against_table(checker* self, const Onnx__NodeProto* node, cons
         if (onnx_is_internal_attribute(name)) continue;
         if (onnx_word_position(op->attributes, name, strlen(name)) < 0) {
             refuse(self, node, "attribute \"%s\" is not supported", name);
-        } else if (strcmp(name, "to") == 0 && attribute->has_i && !onnx_dtype(attribute->i)) {
+        } else if (strcmp(name, "to") == 0 && attribute->has_i &&
+                   !onnx_unpacked_dtype(attribute->i)) {
             refuse(self, node, "attribute \"to\" names the unsupported type %s",
                    onnx_type_name(attribute->i));
         }
@@ -198,11 +205,11 @@ static tn_status check_initializers(checker* self, Onnx__GraphProto* graph) {
         if (!onnx_names_set(&names, &self->scratch, onnx_text(tensor->name), tensor)) {
             return onnx_no_memory(self->why);
         }
-        if (!onnx_dtype(tensor->data_type) && !onnx_packing_of(tensor->data_type).bits) {
+        if (!onnx_unpacked_dtype(tensor->data_type)) {
             refuse_value(self, graph, tensor->name, onnx_type_name(tensor->data_type));
             continue;
         }
-        TN_TRY(onnx_prepare_tensor(tensor, &self->model->arena, &self->model->files, self->why));
+        TN_TRY(prepare_tensor(self, tensor));
     }
     if (graph->n_sparse_initializer) {
         const Onnx__TensorProto* values = graph->sparse_initializer[0]->values;
