@@ -20,7 +20,7 @@ static double add_sample(const region* self, double total, const tn_roi_sample* 
     for (int corner = 0; corner < 4; corner++) {
         const int64_t pixel = row->pixels[corner / 2] * dims[2] + column->pixels[corner % 2];
         const double term = row->weights[corner / 2] * column->weights[corner % 2] *
-                            tn_get_float(self->x->dtype, self->execution->inputs[0]->data,
+                            tn_get_real(self->x, self->execution->inputs[0]->data,
                                          (size_t)(self->origin + pixel * dims[3]));
         if (self->kind == TN_ROI_AVERAGE) {
             total += term;
@@ -53,9 +53,8 @@ static double pool_bin(const region* self, int32_t bin_row, int32_t bin_column) 
 }
 
 static tn_roi_side side_of(const tn_node* node, const void* boxes, size_t box, uint32_t axis) {
-    const tn_dtype dtype = node->inputs[1]->dtype;
-    return tn_roi_side_of(node, axis, tn_get_float(dtype, boxes, 4 * box + 1 - axis),
-                          tn_get_float(dtype, boxes, 4 * box + 3 - axis));
+    return tn_roi_side_of(node, axis, tn_get_real(node->inputs[1], boxes, 4 * box + 1 - axis),
+                          tn_get_real(node->inputs[1], boxes, 4 * box + 3 - axis));
 }
 
 tn_status tn_scalar_roi_align(const tn_node* node, const tn_execution* execution, tn_message* why) {

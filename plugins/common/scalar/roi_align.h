@@ -51,17 +51,20 @@ static inline double tn_roi_position(const tn_roi_side* side, int32_t bin, int32
     return tn_roi_round(side, start + tn_roi_round(side, scaled / side->samples));
 }
 
-/// False for a sample outside the image.
-static inline bool tn_roi_locate(const tn_roi_side* side, int32_t bin, int32_t sample,
-                                 tn_roi_sample* out_sample) {
-    const int64_t last = side->pixels - 1;
-    double at = tn_roi_position(side, bin, sample);
-    if (!(at >= -1 && at <= (double)side->pixels)) return false;
+/// False for a position outside an axis of `pixels`.
+static inline bool tn_roi_locate_at(int64_t pixels, double at, tn_roi_sample* out_sample) {
+    const int64_t last = pixels - 1;
+    if (!(at >= -1 && at <= (double)pixels)) return false;
     at = at < 0 ? 0 : at > (double)last ? (double)last : at;
     const int64_t low = (int64_t)at;
     const double fraction = at - (double)low;
     *out_sample = (tn_roi_sample){{low, low + (low < last)}, {1 - fraction, fraction}};
     return true;
+}
+
+static inline bool tn_roi_locate(const tn_roi_side* side, int32_t bin, int32_t sample,
+                                 tn_roi_sample* out_sample) {
+    return tn_roi_locate_at(side->pixels, tn_roi_position(side, bin, sample), out_sample);
 }
 
 /// How many of a bin's samples lie before `position`, if they rise.

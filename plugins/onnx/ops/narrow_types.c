@@ -95,14 +95,22 @@ reader_packing onnx_packing_of_input(const onnx_call* call, uint32_t index) {
     return onnx_packing_of(type_of(call->scope, call->node->input[index]));
 }
 
+/// The nearest i32, with ties away from zero as in ONNX Runtime.
+static const tn_tensor* rounded(tn_builder* builder, const tn_tensor* x) {
+    const tn_tensor* whole = tn_build_cast(builder, x, TN_I32);
+    const tn_tensor* rest =
+        tn_build_binary(builder, TN_BINARY_SUB, x, tn_build_cast(builder, whole, x->dtype));
+    rest = tn_build_binary_scalar(builder, TN_BINARY_MUL, rest, 2);
+    return tn_build_binary(builder, TN_BINARY_ADD, whole, tn_build_cast(builder, rest, TN_I32));
+}
+
 const tn_tensor* onnx_cast_to_narrow(const onnx_call* call, const tn_tensor* x,
                                      reader_packing packing) {
     tn_builder* builder = call->builder;
     const int32_t min = reader_packed_min(packing);
-    if (tn_dtype_is_float(x->dtype)) {
-        x = tn_build_unary(builder, TN_UNARY_ROUND, onnx_widen(call, x));
-    }
-    x = tn_build_binary_scalar(builder, TN_BINARY_SUB, tn_build_cast(builder, x, TN_I32), min);
+    x = tn_dtype_is_float(x->dtype) ? rounded(builder, onnx_widen(call, x))
+                                    : tn_build_cast(builder, x, TN_I32);
+    x = tn_build_binary_scalar(builder, TN_BINARY_SUB, x, min);
     x = tn_build_binary_scalar(builder, TN_BINARY_AND, x, (1 << packing.bits) - 1);
     return tn_build_cast(builder, tn_build_binary_scalar(builder, TN_BINARY_ADD, x, min),
                          packing.dtype);

@@ -70,6 +70,7 @@ static const uint8_t option_field_counts[] = {
     [OPTIONS_CALL_ONCE] = 1,
     [OPTIONS_CONV_3D] = 8,
     [OPTIONS_VAR_HANDLE] = 2,
+    [OPTIONS_RANDOM] = 2,
     [OPTIONS_BUCKETIZE] = 1,
     [OPTIONS_GELU] = 1,
     [OPTIONS_COMPOSITE] = 5,

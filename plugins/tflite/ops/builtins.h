@@ -130,6 +130,10 @@ bool tfl_is_attention_composite(tfl_op* op);
 const tn_tensor* tfl_update_cache(tn_builder* builder, const tn_tensor* cache,
                                   const tn_tensor* rows, int32_t axis, const tn_tensor* start);
 
+// random.c
+tfl_emit_op tfl_random;
+tfl_emit_op tfl_multinomial;
+
 // recurrent.c
 tfl_emit_op tfl_lstm;
 tfl_emit_op tfl_sequence_lstm;

@@ -49,6 +49,7 @@ typedef struct tfl_emitter {
     tfl_frame** frames;  ///< By subgraph. Kept between calls, so that a loop shares its weights.
     tfl_variable* variables;
     uint32_t variable_count;
+    struct tfl_counter* counters;  ///< Of the random ops.
     bool initialising;  ///< Inside CALL_ONCE.
     uint32_t depth;
     uint32_t steps_in_calls;

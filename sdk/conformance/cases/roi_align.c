@@ -4,6 +4,7 @@ enum {
     LARGEST = 1 << 0,
     ADAPTIVE = 1 << 1,
     OUTSIDE = 1 << 2,  ///< Boxes reach beyond the image, and some are inside out.
+    POINTS = 1 << 3,  ///< A box has one sample, as in a deformable convolution.
 };
 
 /// `reach` is the image's size in the boxes' unit, by column of a box.
@@ -26,6 +27,7 @@ static void roi_align(draft* d) {
     desc.size[1] = draw(d, 1, large ? 2 : 7);
     desc.samples = d->kind & ADAPTIVE ? 0 : draw(d, 1, 3);
     desc.half_pixel = one_in(d, 2);
+    if (d->kind & POINTS) desc.size[0] = desc.size[1] = desc.samples = desc.half_pixel = 1;
     desc.scale = 1 / (float)PICK(d, 1, 4, 16);
     draft_note(d, "%dx%d bins, %d samples, half_pixel %d, scale %g", desc.size[0], desc.size[1],
                desc.samples, desc.half_pixel, desc.scale);
@@ -33,7 +35,7 @@ static void roi_align(draft* d) {
     const int64_t height = large ? 45 : draw(d, 1, 20);
     const int64_t width = large ? 70 : draw(d, 1, 20);
     const int64_t channels = large ? 139 : draw_channels(d, 33);
-    const int64_t count = d->edge == EMPTY ? 0 : large ? 12 : draw(d, 1, 6);
+    const int64_t count = d->edge == EMPTY ? 0 : large ? (d->kind & POINTS ? 500 : 12) : draw(d, 1, 6);
     const tn_tensor* x = draft_input(d, SHAPE(images, height, width, channels), ACTIVATIONS);
     const tn_tensor* boxes =
         draw_boxes(d, count, (double[]){(double)width / desc.scale, (double)height / desc.scale});
@@ -48,6 +50,7 @@ const family roi_align_families[] = {
     {"roi_align", "max", roi_align, LARGEST, FLOATS, 4, LARGE},
     {"adaptive_roi_align", "average", roi_align, ADAPTIVE, FLOATS, 6, LARGE},
     {"roi_align", "outside", roi_align, OUTSIDE, F32, 4, 0},
+    {"roi_align", "points", roi_align, POINTS | OUTSIDE, F32, 4, LARGE},
     {"roi_align", "max_outside", roi_align, LARGEST | OUTSIDE, F32, 4, 0},
     {"adaptive_roi_align", "outside", roi_align, ADAPTIVE | OUTSIDE, F32, 6, LARGE},
     {"adaptive_roi_align", "max", roi_align, LARGEST | ADAPTIVE | OUTSIDE, F32, 6, LARGE},

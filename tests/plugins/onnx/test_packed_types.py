@@ -3,9 +3,11 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from onnx import TensorProto, helper
+import tenon
+from harness import tenon as command
+from onnx import TensorProto, helper, numpy_helper
 
-from .support import assert_agrees, model_of, node, real, refusal
+from .support import assert_agrees, model_of, node, real, refusal, save
 
 TYPES = [ml_dtypes.int4, ml_dtypes.uint4, ml_dtypes.int2, ml_dtypes.uint2]
 each_type = pytest.mark.parametrize("dtype", TYPES)
@@ -61,6 +63,39 @@ def test_a_convolution_by_such_weights_runs_on_integers(tmp_path):
     inputs = {"x": real(1, 3, 5, 5)}
     kernels = assert_agrees(model_of(nodes, inputs, constants), inputs, tmp_path, steps=1)
     assert any("conv2d" in kernel and "u8" in kernel for kernel in kernels), kernels
+
+
+def typed(model, dtype, *names):
+    for each in [*model.graph.input, *model.graph.output]:
+        if each.name in names:
+            each.type.tensor_type.elem_type = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    return model
+
+
+@each_type
+def test_a_cast_rounds_and_keeps_the_low_bits(dtype, tmp_path):
+    to = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    inputs = {"x": np.arange(-20, 20, 0.25, np.float32), "i": np.arange(-300, 300, 7)}
+    nodes = [node("Cast", "x", "a", to=to), node("CastLike", "i a", "b")]
+    nodes += [node("Cast", "a", "y", to=TensorProto.FLOAT), node("Cast", "b", "z", to=6)]
+    assert_agrees(model_of(nodes, inputs, outputs="y z", opset=25), inputs, tmp_path)
+
+
+@each_type
+def test_inputs_and_outputs_take_a_byte_for_each_element(dtype, tmp_path):
+    inputs = {"x": real(5, 3) * 9, "z": codes(dtype, 3)}
+    nodes = [node("Transpose", "z", "moved"), node("QuantizeLinear", "x s moved")]
+    model = typed(model_of(nodes, inputs, {"s": np.ones(3, "f4")}, opset=25), dtype, "y")
+    bounds = ml_dtypes.iinfo(dtype)
+    expected = np.clip(np.rint(inputs["x"]) + inputs["z"].astype(int), bounds.min, bounds.max)
+    (y,) = tenon.load(model.SerializeToString()).run(inputs)
+    assert y.dtype == ("i1" if bounds.min else "u1")
+    np.testing.assert_array_equal(y, expected)
+    files = [tmp_path / f"{name}.pb" for name in inputs]
+    for file, x in zip(files, inputs.values(), strict=True):
+        file.write_bytes(numpy_helper.from_array(x).SerializeToString())
+    command("run", save(model, tmp_path), "-i", files[0], "-i", files[1], "-o", tmp_path)
+    np.testing.assert_array_equal(np.load(tmp_path / "output_0.npy"), expected)
 
 
 def test_other_ops_refuse_them(tmp_path):

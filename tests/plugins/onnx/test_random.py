@@ -7,7 +7,7 @@ import pytest
 import tenon
 from onnx import TensorProto, helper
 
-from .support import model_of, node, real, run
+from .support import graph_of, model_of, node, real, run
 
 COUNT = 200_000
 
@@ -84,6 +84,19 @@ def test_a_function_draws_anew_in_each_call():
     nodes = [node("acme.Noise", "x"), node("acme.Noise", "x", "z")]
     model = load(nodes, {"x": real(9)}, outputs="y z", functions=[function])
     assert len({each.tobytes() for _ in range(3) for each in model.run(real(9))}) == 6
+
+
+def test_a_loop_draws_anew_in_each_turn_and_a_later_stage_in_each_run():
+    turn = {"turn": np.int64(0), "go": np.True_}
+    steps = [node("Identity", "go", "on"), node("RandomNormal", "", "row", shape=[5])]
+    nodes = [node("Loop", "count -", body=graph_of(steps, turn, outputs="on row"))]
+    nodes += [node("NonZero", "y", "at"), node("RandomUniformLike", "at", "z", dtype=1)]
+    model = load(nodes, {"count": np.int64(0)}, outputs="y z")
+    runs = [[each.copy() for each in model.run(np.int64(count))] for count in (4, 6)]
+    assert [(y.shape, z.shape) for y, z in runs] == [((4, 5), (2, 20)), ((6, 5), (2, 30))]
+    assert np.unique(np.concatenate([each.ravel() for pair in runs for each in pair])).size == 150
+    model.reset()
+    np.testing.assert_array_equal(model.run(np.int64(4))[0], runs[0][0])
 
 
 def test_bernoulli_gives_ones_with_the_given_chance():

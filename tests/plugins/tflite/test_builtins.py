@@ -18,6 +18,7 @@ from .cases import CASES
 from .generator import model_bytes
 from .oracle import assert_agree, invoke, reference
 from .recorded import RECORD, digest, digest_of_case
+from .test_random import RANDOM_OPS
 
 BACKEND = os.environ.get("TENON_TEST_BACKEND", "ref")
 RECORDED = json.loads(RECORD.read_text())
@@ -38,7 +39,7 @@ def test_agrees_with_the_reference_kernels(case, saved, tmp_path):
 
 def test_every_op_in_the_table_has_a_case():
     tested = {op.name for case in CASES for subgraph in case.subgraphs for op in subgraph.ops}
-    assert set(re.findall(r'^ +\{\w+, "(\w+)"', TABLE, re.MULTILINE)) == tested
+    assert set(re.findall(r'^ +\{\w+, "(\w+)"', TABLE, re.MULTILINE)) == tested | {*RANDOM_OPS}
 
 
 def test_the_table_names_every_builtin_as_the_schema_does():

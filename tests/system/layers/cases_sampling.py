@@ -33,7 +33,7 @@ def random_numbers():
     for key in (0, -1, 0x0123456789ABCDEF):
         bits = random_bits(key, 3000)
         for kind, y in (("UNIFORM", np.array(bits) / 2**24), ("NORMAL", normal(bits))):
-            settings = desc("random", kind=f"RANDOM_{kind}", rank=2, dims=[3, 1000])
+            settings = desc("random", kind=f"RANDOM_{kind}", rank=2, dims=(3, 1000))
             y = given("f32", y.reshape(3, 1000))
             steps = 0 if kind == "UNIFORM" else None
             label = f"{kind.lower()}-{key}"
@@ -54,7 +54,7 @@ def regions():
             spatial_scale=0.5,
             coordinate_transformation_mode="half_pixel" if half_pixel else "output_half_pixel",
         )
-        fields = dict(size=[3, 2], samples=2, half_pixel=half_pixel, scale=0.5)
+        fields = dict(size=(3, 2), samples=2, half_pixel=half_pixel, scale=0.5)
         settings = desc("roi_align", kind="ROI_MAX" if mode == "max" else "ROI_AVERAGE", **fields)
         label, y = f"{kind}-{mode}-{half_pixel}", like(x, channels_last(y))
         yield case("roi_align", label, "ROI_ALIGN", [x, boxes, images], y, settings)

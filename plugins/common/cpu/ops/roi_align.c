@@ -87,6 +87,47 @@ static void pool_bin(const roi_job* job, walk rows, const walk* all_columns, cpu
     }
 }
 
+static inline const float* image_of(const roi_job* job, size_t box) {
+    const tn_tensor* const* inputs = job->self->node->inputs;
+    const int64_t* dims = inputs[0]->dims;
+    const int64_t image = tn_get_integer(inputs[2]->dtype, job->execution->inputs[2]->data, box);
+    return (const float*)job->execution->inputs[0]->data +
+           cpu_from_start(image, (size_t)dims[0]) * (size_t)(dims[1] * dims[2] * dims[3]);
+}
+
+/// The taps of the middle of a side, whose ends are `corners[0]` and `corners[2]`.
+static inline void take_middle(const float* corners, float scale, int64_t pixels, size_t stride,
+                               cpu_roi_taps* out_taps) {
+    const float start = corners[0] * scale - 0.5F;
+    const float length = corners[2] * scale - 0.5F - start;
+    tn_roi_sample sample = {0};
+    out_taps->count = tn_roi_locate_at(pixels, start + 0.5F * length, &sample) ? 2 : 0;
+    for (size_t i = 0; i < 2; i++) {
+        out_taps->offsets[i] = (size_t)sample.pixels[i] * stride;
+        out_taps->weights[i] = (float)sample.weights[i];
+    }
+}
+
+/// Boxes of one sample each, as a deformable convolution has, where finding the taps is most of the
+/// work.
+static void sample_points(const void* user, size_t begin, size_t end, uint32_t thread) {
+    (void)thread;
+    const roi_job* job = user;
+    const float scale = job->self->node->roi_align->scale;
+    const int64_t* dims = job->self->node->inputs[0]->dims;
+    const float* boxes = job->execution->inputs[1]->data;
+    cpu_roi_taps rows;
+    cpu_roi_taps columns;
+    cpu_roi_bin bin = {(size_t)dims[3], &rows, &columns};
+    bin.y = (float*)job->execution->outputs[0]->data + begin * bin.channels;
+    for (size_t box = begin; box < end; box++, bin.y += bin.channels) {
+        take_middle(boxes + 4 * box + 1, scale, dims[1], (size_t)dims[2] * bin.channels, &rows);
+        take_middle(boxes + 4 * box, scale, dims[2], bin.channels, &columns);
+        bin.x = image_of(job, box);
+        job->self->base.kernels->roi_bin(TN_ROI_AVERAGE, &bin);
+    }
+}
+
 /// An item is a row of bins of one box.
 static void pool_rows(const void* user, size_t begin, size_t end, uint32_t thread) {
     (void)thread;
@@ -98,15 +139,12 @@ static void pool_rows(const void* user, size_t begin, size_t end, uint32_t threa
     const int64_t* dims = node->inputs[0]->dims;
     const size_t channels = (size_t)dims[3];
     const size_t row_stride = (size_t)dims[2] * channels;
-    const float* x = execution->inputs[0]->data;
     const float* boxes = execution->inputs[1]->data;
     cpu_roi_bin bin = {.channels = channels};
     bin.y = (float*)execution->outputs[0]->data + begin * (size_t)size[1] * channels;
     for (size_t item = begin; item < end && !tn_cancelled(execution); item++) {
         const size_t box = item / (size_t)size[0];
-        const int64_t image =
-            tn_get_integer(node->inputs[2]->dtype, execution->inputs[2]->data, box);
-        bin.x = x + cpu_from_start(image, (size_t)dims[0]) * (size_t)dims[1] * row_stride;
+        bin.x = image_of(job, box);
         const float* corners = boxes + 4 * box;
         const tn_roi_side height = tn_roi_side_of(node, 0, corners[1], corners[3]);
         const tn_roi_side width = tn_roi_side_of(node, 1, corners[0], corners[2]);
@@ -127,8 +165,11 @@ static tn_status execute(const tn_workload* workload, const tn_execution* execut
     const int64_t* dims = node->outputs[0]->dims;
     TN_TRY(cpu_check_indices(node->inputs[2], execution->inputs[2]->data,
                              (size_t)node->inputs[0]->dims[0], why));
+    const tn_roi_align_desc* desc = node->roi_align;
+    const bool has_points = dims[1] == 1 && dims[2] == 1 && desc->samples == 1 &&
+                            desc->half_pixel && desc->kind == TN_ROI_AVERAGE;
     cpu_parallel(execution, (size_t)(dims[0] * dims[1]), (size_t)(dims[2] * (100 + dims[3])),
-                 pool_rows, &job);
+                 has_points ? sample_points : pool_rows, &job);
     return cpu_outcome(execution, why);
 }
 
