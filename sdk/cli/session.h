@@ -20,9 +20,9 @@ typedef struct cli_session {
     uint32_t threads;
     bool fast_math;
     bool fp16;
-    const char* seed;
     bool measure;
     const char* plan;
+    const char* seed;
     const char* tuning;
     const char* cache;
     text_list backend_options;

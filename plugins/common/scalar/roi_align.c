@@ -21,7 +21,7 @@ static double add_sample(const region* self, double total, const tn_roi_sample* 
         const int64_t pixel = row->pixels[corner / 2] * dims[2] + column->pixels[corner % 2];
         const double term = row->weights[corner / 2] * column->weights[corner % 2] *
                             tn_get_real(self->x, self->execution->inputs[0]->data,
-                                         (size_t)(self->origin + pixel * dims[3]));
+                                        (size_t)(self->origin + pixel * dims[3]));
         if (self->kind == TN_ROI_AVERAGE) {
             total += term;
         } else if (term > total || isnan(term)) {

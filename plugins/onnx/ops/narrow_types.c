@@ -62,6 +62,7 @@ static int64_t type_of(const onnx_scope* scope, const char* name) {
     const Onnx__GraphProto* graph = scope->graph;
     for (int step = 0; step < MOST_STEPS && *name; step++) {
         const Onnx__FunctionProto* function = scope->function ? scope->function->proto : NULL;
+        if (!graph && !function) break;
         const int64_t declared = graph ? declared_type(graph, name) : 0;
         if (declared) return declared;
         const Onnx__NodeProto* writer = graph

@@ -25,7 +25,8 @@ static const tn_tensor* next_key(tfl_op* op) {
     }
     const uint64_t first = fb_long(op->source.options, RANDOM_SEED);
     const uint64_t second = fb_long(op->source.options, RANDOM_SEED_2);
-    const uint64_t seed = first || second ? first ^ (second << 32 | second >> 32) : op->builder->seed;
+    const uint64_t seed =
+        first || second ? first ^ (second << 32 | second >> 32) : op->builder->seed;
     return reader_random_key(op->builder, counter->name, seed, counter->parts);
 }
 

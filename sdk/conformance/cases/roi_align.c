@@ -4,7 +4,7 @@ enum {
     LARGEST = 1 << 0,
     ADAPTIVE = 1 << 1,
     OUTSIDE = 1 << 2,  ///< Boxes reach beyond the image, and some are inside out.
-    POINTS = 1 << 3,  ///< A box has one sample, as in a deformable convolution.
+    POINTS = 1 << 3,   ///< A box has one sample, as in a deformable convolution.
 };
 
 /// `reach` is the image's size in the boxes' unit, by column of a box.
@@ -35,7 +35,9 @@ static void roi_align(draft* d) {
     const int64_t height = large ? 45 : draw(d, 1, 20);
     const int64_t width = large ? 70 : draw(d, 1, 20);
     const int64_t channels = large ? 139 : draw_channels(d, 33);
-    const int64_t count = d->edge == EMPTY ? 0 : large ? (d->kind & POINTS ? 500 : 12) : draw(d, 1, 6);
+    const int64_t count = d->edge == EMPTY ? 0
+                          : large          ? (d->kind & POINTS ? 500 : 12)
+                                           : draw(d, 1, 6);
     const tn_tensor* x = draft_input(d, SHAPE(images, height, width, channels), ACTIVATIONS);
     const tn_tensor* boxes =
         draw_boxes(d, count, (double[]){(double)width / desc.scale, (double)height / desc.scale});

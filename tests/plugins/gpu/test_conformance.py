@@ -5,7 +5,13 @@ from conformance_runs import conform
 from gpu_runs import on_each_gpu, own_options, require_device, spied
 
 # These run on the host. Arm NN has none of them on OpenCL.
-NOT_ON_DEVICE = {"adaptive_roi_align", "debug", "detection_post_process", "non_max_suppression", "unique"}
+NOT_ON_DEVICE = {
+    "adaptive_roi_align",
+    "debug",
+    "detection_post_process",
+    "non_max_suppression",
+    "unique",
+}
 SAMPLE = "@(*/@(f32|qi8|qi8c|i32|bool)_*_1|contract/!(*_*_*))"
 PRODUCTS = "@(*convolution*|batch_mat_mul|fully_connected)/*"
 FLOAT_PRODUCTS = "@(*convolution*|batch_mat_mul|fully_connected)/@(f32|f16)_*"

@@ -26,7 +26,9 @@ def test_the_distribution_is_litert_s_and_the_models_seed_comes_first(name, seed
     drawn = random_case(name, seed)
     model = model_bytes(*drawn.subgraphs)
     (expected,) = invoke(reference(model), drawn.inputs)
-    actual, other = (run_model(saved(model), drawn.inputs, tmp_path, "--seed", n)[0] for n in (1, 2))
+    actual, other = (
+        run_model(saved(model), drawn.inputs, tmp_path, "--seed", n)[0] for n in (1, 2)
+    )
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
     assert np.array_equal(actual, other) == bool(seed)
     for bound in (-2, -1, 0, 0.3, 0.9, 1, 2):

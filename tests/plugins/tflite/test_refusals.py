@@ -16,12 +16,14 @@ def test_all_unknown_ops_are_named_at_once_with_their_nodes(saved):
     names = ["UNIQUE", "RELU", "WHERE", "UNIQUE", "FlexErf"]
     ops = [Op(name, [x], [out().but(name=f"n{index}")]) for index, name in enumerate(names)]
     ops.append(Op("IF", [const([1], BOOL)], [out()], options("If", thenSubgraphIndex=1)))
-    model = describe(Subgraph(ops), Subgraph([Op("MULTINOMIAL", [x], [out().but(name="inner")])]))
+    model = describe(
+        Subgraph(ops), Subgraph([Op("LSH_PROJECTION", [x], [out().but(name="inner")])])
+    )
     model.operatorCodes.append(table("OperatorCode", deprecatedBuiltinCode=127, builtinCode=999))
     model.subgraphs[0].operators.append(table("Operator", opcodeIndex=len(model.operatorCodes) - 1))
     assert (
         'UNIQUE (node "n0" and 1 more), WHERE (node "n2"), custom op FlexErf (node "n4"), '
-        'builtin 999 (node "operator 6"), MULTINOMIAL (node "inner")'
+        'builtin 999 (node "operator 6"), LSH_PROJECTION (node "inner")'
     ) in tenon("plan", saved(serialise(model)), status=1).stderr
 
 
@@ -30,12 +32,12 @@ def test_info_shows_a_model_that_cannot_run(saved):
     first, second, third = out(), out(), out()
     ops = [
         Op("FlexErf", [x], [first]),
-        Op("MULTINOMIAL", [first], [second]),
+        Op("LSH_PROJECTION", [first], [second]),
         Op("ADD", [second, const([1, 2]).but(dtype="string", name="words")], [third]),
         Op("MUL", [third, rand(F32, 2, 3).but(dtype="string", name="text")], [out()]),
     ]
     info = json.loads(tenon("info", saved(serialise(describe(Subgraph(ops)))), "--json").stdout)
-    assert list(info["ops"]) == ["FlexErf", "MULTINOMIAL", "ADD", "MUL"]
+    assert list(info["ops"]) == ["FlexErf", "LSH_PROJECTION", "ADD", "MUL"]
     assert (info["inputs"][1]["type"], info["inputs"][1]["shape"]) == ("unknown", [2, 3])
     reasons = {entry["op"]: entry["reason"] for entry in info["unsupported"]}
     assert set(reasons) == {None, *info["ops"]}
