@@ -49,7 +49,7 @@ ENUMS = {
 def _member(declaration):
     if function := re.search(r"\(\*(\w+)\)", declaration):
         return function[1], c.c_void_p
-    kind, name, length = re.fullmatch(r"\s*(.*\S)\s+(\w+)(?:\[(\d+)\])?", declaration).groups()
+    kind, name, length = re.fullmatch(r"\s*(.*) (\w+)(?:\[(\d+)\])?", declaration).groups()
     # What is neither a pointer nor listed is an int32_t, or an enum of that type.
     scalar = c.c_void_p if "*" in kind else SCALARS.get(kind, c.c_int32)
     return name, scalar * int(length) if length else scalar

@@ -55,8 +55,8 @@ typedef struct tn_lstm_desc {
     float hidden_scale;    ///< Integer: the quantization of the output before any projection.
     int32_t hidden_zero_point;
     // Since ABI 1.1.
-    int32_t
-        has_functions;     ///< Not 0: `functions` replace the sigmoid and `activation`. Float only.
+    /// Not 0: `functions` replace the sigmoid and `activation`. Float only.
+    int32_t has_functions;
     int32_t functions[3];  ///< TN_CELL_ values: for the other gates, the cell gate and the output.
     float alphas[3];
     float betas[3];

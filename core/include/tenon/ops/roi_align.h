@@ -10,7 +10,8 @@
 ///
 /// A box is cut into bins, and a bin into equal cells, whose centres are sampled bilinearly. A
 /// sample more than 1 outside the first or last pixel's centre is 0, as is a bin without samples;
-/// any other is first moved inside. Positions are computed in f32, or in f64 for f64.
+/// any other is first moved inside. Positions are computed in f32, or in f64 for f64. It has a
+/// lowering only for 1 to 4 `samples`.
 typedef struct tn_roi_align_desc {
     uint32_t struct_size;
     int32_t kind;
@@ -24,8 +25,8 @@ typedef struct tn_roi_align_desc {
 } tn_roi_align_desc;
 enum {
     TN_ROI_AVERAGE = 1,
-    TN_ROI_MAX =
-        2,  ///< The largest of all the samples' four weighted pixels, which are not summed.
+    /// The largest of all the samples' four weighted pixels, which are not summed.
+    TN_ROI_MAX = 2,
 };
 
 #endif
