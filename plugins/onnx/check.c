@@ -12,7 +12,7 @@
 /// Unknown ops are gathered over the whole model, and come before any other refusal.
 typedef struct checker {
     onnx_model* model;
-    onnx_arena scratch;
+    reader_arena scratch;
     reader_unknown_ops unknown;
     tn_message refusal;  ///< The first unsupported attribute or type; empty if there is none.
     uint32_t refused_values;
@@ -238,7 +238,7 @@ static tn_status check_graph(checker* self, Onnx__GraphProto* graph) {
 tn_status onnx_check_model(onnx_model* model, tn_message* why) {
     checker self = {.model = model, .scratch = {.host = model->arena.host}, .why = why};
     const tn_status status = check_graph(&self, model->proto->graph);
-    onnx_arena_release(&self.scratch);
+    reader_arena_release(&self.scratch);
     if (status != TN_OK || model->unsupported) return status;
     TN_TRY(reader_refuse_unknown(&self.unknown, "ONNX", why));
     return self.refusal.text[0] ? tn_decline(why, "%s", self.refusal.text) : TN_OK;

@@ -236,5 +236,5 @@ void onnx_emit_model(tn_source* source, tn_builder* builder) {
         const tn_tensor* output = result_of(&scope, source->outputs[index]->name);
         if (output) builder->output(builder, index, output);
     }
-    onnx_arena_release(&emitter.scratch);
+    reader_arena_release(&emitter.scratch);
 }

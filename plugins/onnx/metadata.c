@@ -39,8 +39,8 @@ static tn_metadata entry_of(const char* key, const char* text, const double* num
 
 tn_status onnx_read_metadata(onnx_model* model, tn_message* why) {
     enum { MAX_ENTRIES = 3 };
-    tn_metadata* entries = onnx_allocate(&model->arena, MAX_ENTRIES, sizeof *entries);
-    const tn_metadata** list = onnx_allocate(&model->arena, MAX_ENTRIES + 1, sizeof *list);
+    tn_metadata* entries = reader_allocate(&model->arena, MAX_ENTRIES, sizeof *entries);
+    const tn_metadata** list = reader_allocate(&model->arena, MAX_ENTRIES + 1, sizeof *list);
     if (!entries || !list) return onnx_no_memory(why);
     size_t count = 0;
     const char* range = property(model->proto, "Image.NominalPixelRange");

@@ -46,10 +46,10 @@ static tn_status declare(const Onnx__ValueInfoProto* info, bool is_input, tn_ten
 static tn_status declare_all(onnx_model* model, Onnx__ValueInfoProto* const* infos, size_t count,
                              bool is_input, const tn_tensor* const** out_list,
                              const tn_symbols* const** out_symbols, tn_message* why) {
-    tn_tensor* tensors = onnx_allocate(&model->arena, count, sizeof *tensors);
-    const tn_tensor** list = onnx_allocate(&model->arena, count, sizeof *list);
-    tn_symbols* symbols = onnx_allocate(&model->arena, count, sizeof *symbols);
-    const tn_symbols** symbol_list = onnx_allocate(&model->arena, count, sizeof *symbol_list);
+    tn_tensor* tensors = reader_allocate(&model->arena, count, sizeof *tensors);
+    const tn_tensor** list = reader_allocate(&model->arena, count, sizeof *list);
+    tn_symbols* symbols = reader_allocate(&model->arena, count, sizeof *symbols);
+    const tn_symbols** symbol_list = reader_allocate(&model->arena, count, sizeof *symbol_list);
     if (!tensors || !list || !symbols || !symbol_list) return onnx_no_memory(why);
     for (size_t index = 0; index < count; index++) {
         const tn_status status =
@@ -73,7 +73,7 @@ static tn_status describe(onnx_model* model, tn_message* why) {
                        &source->input_symbols, why));
     TN_TRY(declare_all(model, graph->output, graph->n_output, false, &source->outputs,
                        &source->output_symbols, why));
-    const char** ops = onnx_allocate(&model->arena, graph->n_node, sizeof *ops);
+    const char** ops = reader_allocate(&model->arena, graph->n_node, sizeof *ops);
     if (!ops) return onnx_no_memory(why);
     for (size_t index = 0; index < graph->n_node; index++) {
         onnx_op_name name;
@@ -90,7 +90,7 @@ static tn_status load(onnx_model* model, const tn_model_file* file, tn_message* 
                        file->signature);
     }
     if (reader_is_inspecting(file)) {
-        model->unsupported = onnx_allocate(&model->arena, 1, sizeof *model->unsupported);
+        model->unsupported = reader_allocate(&model->arena, 1, sizeof *model->unsupported);
         if (!model->unsupported) return onnx_no_memory(why);
         model->source.unsupported = model->unsupported->list;
     }
@@ -104,8 +104,8 @@ static tn_status load(onnx_model* model, const tn_model_file* file, tn_message* 
 static void destroy(tn_source* source) {
     onnx_model* model = (onnx_model*)source;
     const tn_host* host = model->arena.host;
-    onnx_arena_release(&model->routine_arena);
-    onnx_arena_release(&model->arena);
+    reader_arena_release(&model->routine_arena);
+    reader_arena_release(&model->arena);
     host->release(host, model);
 }
 

@@ -40,7 +40,7 @@ static tn_status open_data_file(const tn_model_file* model, const char* location
     return model->files->open(model->files, path, &file->data, &file->size, why);
 }
 
-tn_status onnx_locate_external(onnx_external_files* files, onnx_arena* arena,
+tn_status onnx_locate_external(onnx_external_files* files, reader_arena* arena,
                                const Onnx__TensorProto* tensor, size_t size,
                                const uint8_t** out_data, tn_message* why) {
     const char* name = onnx_text(tensor->name);
@@ -56,7 +56,7 @@ tn_status onnx_locate_external(onnx_external_files* files, onnx_arena* arena,
     }
     data_file* file = onnx_names_find(&files->by_location, location);
     if (!file) {
-        file = onnx_allocate(arena, 1, sizeof *file);
+        file = reader_allocate(arena, 1, sizeof *file);
         if (!file || !onnx_names_set(&files->by_location, arena, location, file)) {
             return onnx_no_memory(why);
         }

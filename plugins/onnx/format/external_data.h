@@ -15,7 +15,7 @@ typedef struct onnx_external_files {
 
 /// Finds the address of the `size` bytes of `tensor`, without fetching them. Each file is opened
 /// once.
-tn_status onnx_locate_external(onnx_external_files* files, onnx_arena* arena,
+tn_status onnx_locate_external(onnx_external_files* files, reader_arena* arena,
                                const Onnx__TensorProto* tensor, size_t size,
                                const uint8_t** out_data, tn_message* why);
 

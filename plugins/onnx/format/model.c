@@ -68,7 +68,7 @@ static tn_status index_functions(onnx_model* model, tn_message* why) {
         onnx_op_name name;
         const char* key =
             onnx_keep(&model->arena, qualify(proto->domain, proto->name, proto->overload, &name));
-        onnx_function* function = onnx_allocate(&model->arena, 1, sizeof *function);
+        onnx_function* function = reader_allocate(&model->arena, 1, sizeof *function);
         if (!key || !function || !onnx_names_set(&model->functions, &model->arena, key, function)) {
             return onnx_no_memory(why);
         }

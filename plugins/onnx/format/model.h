@@ -18,12 +18,12 @@ typedef struct onnx_function {
 /// Nothing in it changes once it is open.
 typedef struct onnx_model {
     tn_source source;
-    onnx_arena arena;
+    reader_arena arena;
     onnx_external_files files;
     Onnx__ModelProto* proto;
     int64_t opset;  ///< Of the default domain; 0 if the model does not import it.
     onnx_names functions;
-    onnx_arena routine_arena;                ///< Holds `source.routine`.
+    reader_arena routine_arena;              ///< Holds `source.routine`.
     struct reader_unsupported* unsupported;  ///< NULL unless the model is only inspected.
 } onnx_model;
 

@@ -22,10 +22,10 @@ static struct onnx_entry* probe(const onnx_names* names, const char* name, size_
     }
 }
 
-static bool grow(onnx_names* names, onnx_arena* arena) {
+static bool grow(onnx_names* names, reader_arena* arena) {
     onnx_names grown = {.capacity = names->capacity ? 2 * names->capacity : 16,
                         .count = names->count};
-    grown.entries = onnx_allocate(arena, grown.capacity, sizeof *grown.entries);
+    grown.entries = reader_allocate(arena, grown.capacity, sizeof *grown.entries);
     if (!grown.entries) return false;
     for (size_t index = 0; index < names->capacity; index++) {
         const struct onnx_entry* entry = &names->entries[index];
@@ -35,7 +35,7 @@ static bool grow(onnx_names* names, onnx_arena* arena) {
     return true;
 }
 
-bool onnx_names_set(onnx_names* names, onnx_arena* arena, const char* name, void* value) {
+bool onnx_names_set(onnx_names* names, reader_arena* arena, const char* name, void* value) {
     if (2 * names->count >= names->capacity && !grow(names, arena)) return false;
     const size_t hash = hash_of(name);
     struct onnx_entry* entry = probe(names, name, hash);
@@ -48,9 +48,9 @@ void* onnx_names_find(const onnx_names* names, const char* name) {
     return names->capacity ? probe(names, name, hash_of(name))->value : NULL;
 }
 
-const char* onnx_keep(onnx_arena* arena, const char* text) {
+const char* onnx_keep(reader_arena* arena, const char* text) {
     const size_t size = strlen(text) + 1;
-    char* copy = onnx_allocate(arena, size, 1);
+    char* copy = reader_allocate(arena, size, 1);
     return copy ? memcpy(copy, text, size) : NULL;
 }
 

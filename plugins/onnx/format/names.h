@@ -2,7 +2,7 @@
 #ifndef TENON_ONNX_NAMES_H
 #define TENON_ONNX_NAMES_H
 
-#include "arena.h"
+#include "memory.h"
 
 /// Zeroed, it is empty.
 typedef struct onnx_names {
@@ -12,12 +12,12 @@ typedef struct onnx_names {
 } onnx_names;
 
 /// Adds or replaces `name`, which is borrowed. False if memory ran out.
-bool onnx_names_set(onnx_names* names, onnx_arena* arena, const char* name, void* value);
+bool onnx_names_set(onnx_names* names, reader_arena* arena, const char* name, void* value);
 /// NULL if `name` is not there.
 void* onnx_names_find(const onnx_names* names, const char* name);
 
 /// A copy of `text` in `arena`; NULL on failure.
-const char* onnx_keep(onnx_arena* arena, const char* text);
+const char* onnx_keep(reader_arena* arena, const char* text);
 
 /// The position of the `length` bytes at `word` among `words`, which have spaces between; or -1.
 int32_t onnx_word_position(const char* words, const char* word, size_t length);

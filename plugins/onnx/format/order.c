@@ -14,14 +14,14 @@ typedef struct frame {
 } frame;
 
 typedef struct sorter {
-    onnx_arena arena;
+    reader_arena arena;
     onnx_names producers;
     frame* top;
     tn_message* why;
 } sorter;
 
 static tn_status push(sorter* self, vertex* next) {
-    frame* top = onnx_allocate(&self->arena, 1, sizeof *top);
+    frame* top = reader_allocate(&self->arena, 1, sizeof *top);
     if (!top) return onnx_no_memory(self->why);
     *top = (frame){next, self->top};
     self->top = top;
@@ -102,7 +102,7 @@ static tn_status place(sorter* self, vertex* root, Onnx__NodeProto** sorted, siz
 }
 
 static tn_status sort(sorter* self, Onnx__NodeProto** nodes, size_t count) {
-    vertex* vertices = onnx_allocate(&self->arena, count, sizeof *vertices);
+    vertex* vertices = reader_allocate(&self->arena, count, sizeof *vertices);
     if (!vertices) return onnx_no_memory(self->why);
     for (size_t index = 0; index < count; index++) {
         vertices[index].node = nodes[index];
@@ -124,6 +124,6 @@ tn_status onnx_sort_nodes(const tn_host* host, Onnx__NodeProto** nodes, size_t c
                           tn_message* why) {
     sorter self = {.arena = {.host = host}, .why = why};
     const tn_status status = sort(&self, nodes, count);
-    onnx_arena_release(&self.arena);
+    reader_arena_release(&self.arena);
     return status;
 }

@@ -5,7 +5,7 @@
 
 #include <onnx.pb-c.h>
 
-#include "arena.h"
+#include "memory.h"
 
 /// Sorts `nodes` in place; nodes that are in order already stay so.
 tn_status onnx_sort_nodes(const tn_host* host, Onnx__NodeProto** nodes, size_t count,

@@ -101,7 +101,7 @@ static ProtobufCBinaryData stored_bytes(Onnx__TensorProto* tensor, tn_dtype dtyp
     return narrow_in_place(tensor->int32_data, tensor->n_int32_data, 4, size);
 }
 
-tn_status onnx_prepare_tensor(Onnx__TensorProto* tensor, onnx_arena* arena,
+tn_status onnx_prepare_tensor(Onnx__TensorProto* tensor, reader_arena* arena,
                               onnx_external_files* files, tn_message* why) {
     const char* name = onnx_text(tensor->name);
     const reader_packing packing = onnx_packing_of(tensor->data_type);

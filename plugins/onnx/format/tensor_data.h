@@ -28,7 +28,7 @@ const Onnx__TypeProto__Tensor* onnx_tensor_type(const Onnx__ValueInfoProto* info
 
 /// Checks a parsed tensor of a supported or packed type, and points its `raw_data` at its elements,
 /// wherever they were stored. Call it once for each tensor.
-tn_status onnx_prepare_tensor(Onnx__TensorProto* tensor, onnx_arena* arena,
+tn_status onnx_prepare_tensor(Onnx__TensorProto* tensor, reader_arena* arena,
                               onnx_external_files* files, tn_message* why);
 /// The type, shape, name and data of a prepared tensor. The data is for the builder's `constant`,
 /// and cannot be read here.

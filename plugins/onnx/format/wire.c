@@ -207,13 +207,13 @@ static tn_status outline_message(outline* to, const ProtobufCMessageDescriptor* 
 }
 
 typedef struct unpacker {
-    onnx_arena* arena;
+    reader_arena* arena;
     bool out_of_memory;
 } unpacker;
 
 static void* unpacker_allocate(void* user, size_t bytes) {
     unpacker* self = user;
-    void* memory = onnx_allocate(self->arena, bytes, 1);
+    void* memory = reader_allocate(self->arena, bytes, 1);
     if (!memory) self->out_of_memory = true;
     return memory;
 }
@@ -223,7 +223,7 @@ static void unpacker_free(void* user, void* memory) {
     (void)memory;
 }
 
-static tn_status unpack_outline(const outline* from, onnx_arena* arena,
+static tn_status unpack_outline(const outline* from, reader_arena* arena,
                                 Onnx__ModelProto** out_model) {
     unpacker state = {.arena = arena};
     ProtobufCAllocator allocator = {unpacker_allocate, unpacker_free, &state};
@@ -235,7 +235,7 @@ static tn_status unpack_outline(const outline* from, onnx_arena* arena,
                    "Download or export it again");
 }
 
-tn_status onnx_unpack(const tn_model_file* file, onnx_arena* arena, Onnx__ModelProto** out_model,
+tn_status onnx_unpack(const tn_model_file* file, reader_arena* arena, Onnx__ModelProto** out_model,
                       tn_message* why) {
     const cursor whole = {file->data, (const uint8_t*)file->data + file->size};
     outline measured = {.file = file, .why = why};

@@ -5,13 +5,13 @@
 #include <onnx.pb-c.h>
 #include <tenon/plugin/reader.h>
 
-#include "arena.h"
+#include "memory.h"
 
 /// Whether `file` starts as a ModelProto does. The format has no magic number.
 bool onnx_recognises(const tn_model_file* file);
 
 /// Unpacks the model into `arena`, without its tensors' bytes and its documentation strings.
-tn_status onnx_unpack(const tn_model_file* file, onnx_arena* arena, Onnx__ModelProto** out_model,
+tn_status onnx_unpack(const tn_model_file* file, reader_arena* arena, Onnx__ModelProto** out_model,
                       tn_message* why);
 
 /// The bytes, in the file, of the `raw_data` or packed `float_data` of an unpacked tensor that has

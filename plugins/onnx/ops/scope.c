@@ -18,7 +18,7 @@ void* onnx_emitter_allocate(onnx_emitter* emitter, size_t count, size_t size) {
         return NULL;
     }
     emitter->scratch_bytes += count * size;
-    void* memory = onnx_allocate(&emitter->scratch, count, size);
+    void* memory = reader_allocate(&emitter->scratch, count, size);
     if (!memory) fail_for_memory(emitter);
     return memory;
 }

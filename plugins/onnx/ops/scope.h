@@ -19,7 +19,7 @@ typedef struct onnx_value {
 typedef struct onnx_emitter {
     const onnx_model* model;
     tn_builder* builder;
-    onnx_arena scratch;
+    reader_arena scratch;
     size_t scratch_bytes;
     struct onnx_wide_form* wide_forms;  ///< By tensor id; see halves.h.
     size_t wide_form_count;

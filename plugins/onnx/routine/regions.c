@@ -6,238 +6,197 @@
 
 static const char* const branch_names[] = {"then_branch", "else_branch"};
 
-static onnx_wire* tensor_input(onnx_schedule* s, onnx_wire** inputs, uint32_t index) {
+static reader_wire* tensor_input(onnx_schedule* s, reader_wire** inputs, uint32_t index) {
     if (!inputs[index]) onnx_abandon(s, TN_INVALID, "input %u is missing", index);
-    if (inputs[index]->kind != ONNX_TENSOR) {
+    if (inputs[index]->kind != READER_TENSOR) {
         onnx_abandon(s, TN_INVALID, "input %u is no tensor", index);
     }
     return inputs[index];
 }
 
-static onnx_region* new_region(onnx_schedule* s) {
-    return onnx_reserve(s, 1, sizeof(onnx_region));
-}
-
-/// A value that lives in new variables, at the start of the current region.
-static onnx_wire* new_held(onnx_schedule* s, const char* name, onnx_kind kind) {
-    onnx_wire* wire = onnx_new_wire(s, name);
-    wire->kind = kind;
-    if (kind == ONNX_TENSOR) {
-        wire->variable = onnx_new_variable(s, name);
-    } else {
-        wire->elements = new_held(s, name, ONNX_TENSOR);
-        wire->table = new_held(s, name, ONNX_TENSOR);
-    }
-    return wire;
-}
-
-/// What `held` has at the start of the current region.
-static onnx_wire* view_of(onnx_schedule* s, const onnx_wire* held) {
-    onnx_wire* wire = onnx_new_wire(s, held->name);
-    wire->kind = held->kind;
-    wire->variable = held->variable;
-    wire->elements = held->elements ? view_of(s, held->elements) : NULL;
-    wire->table = held->table ? view_of(s, held->table) : NULL;
-    return wire;
-}
-
-static void set_position(onnx_wire* held, uint32_t position) {
-    held->position = position;
-    if (held->elements) held->elements->position = held->table->position = position;
-}
-
-static void assign(onnx_schedule* s, const onnx_wire* held, onnx_wire* value, uint32_t earliest) {
+static void assign(onnx_schedule* s, const reader_wire* held, reader_wire* value,
+                   uint32_t earliest) {
     if (held->kind != value->kind) {
         onnx_abandon(s, TN_UNSUPPORTED,
                      "\"%s\" must be a tensor, a sequence or an optional on every path alike",
                      held->name);
     }
-    if (held->kind == ONNX_TENSOR) {
-        onnx_add_write(s, value, held->variable, earliest);
+    if (held->kind == READER_TENSOR) {
+        reader_add_write(&s->base, value, held->variable, earliest);
         return;
     }
     onnx_pack(s, value);
-    onnx_add_write(s, value->elements, held->elements->variable, earliest);
-    onnx_add_write(s, value->table, held->table->variable, earliest);
+    reader_add_write(&s->base, value->elements, held->elements->variable, earliest);
+    reader_add_write(&s->base, value->table, held->table->variable, earliest);
 }
 
 /// Reads both branches on trial. Their outputs' origins are joined in `results`.
-static bool try_branches(onnx_schedule* s, onnx_trial* trial, onnx_wire* results) {
+static bool try_branches(onnx_schedule* s, reader_trial* trial, reader_wire* results) {
     const size_t count = s->node->n_output;
-    onnx_trial* outer = s->trial;
-    s->trial = trial;
+    reader_trial* outer = s->base.trial;
+    s->base.trial = trial;
     for (size_t branch = 0; branch < TN_COUNT(branch_names) && !trial->has_failed; branch++) {
         const onnx_subgraph graph = onnx_subgraph_of(s, branch_names[branch], 0, count);
         trial->has_failed = graph.around != s->frame;
-        onnx_wire** outputs = trial->has_failed ? NULL : onnx_walk_graph(s, graph, NULL);
+        reader_wire** outputs = trial->has_failed ? NULL : onnx_walk_graph(s, graph, NULL);
         for (size_t index = 0; outputs && index < count; index++) {
-            const onnx_origin origin = onnx_origin_at(s, outputs[index], 0);
-            if (origin > results[index].origin) results[index].origin = origin;
-            results[index].is_short &= outputs[index]->is_short || origin == ONNX_FROM_CONSTANTS;
-            results[index].needs_data |= outputs[index]->needs_data;
-            trial->has_failed |= outputs[index]->kind != ONNX_TENSOR;
+            reader_join_outcome(&s->base, &results[index], outputs[index]);
+            trial->has_failed |= outputs[index]->kind != READER_TENSOR;
         }
     }
-    s->trial = outer;
+    s->base.trial = outer;
     return !trial->has_failed;
 }
 
 /// What an inner If captures from outside an outer one that is on trial, that captures too.
-static void hand_captures_out(onnx_schedule* s, const onnx_list* captures) {
-    for (size_t index = 0; s->trial && index < captures->count; index++) {
-        const onnx_capture* capture = captures->items[index];
+static void hand_captures_out(onnx_schedule* s, const reader_list* captures) {
+    for (size_t index = 0; s->base.trial && index < captures->count; index++) {
+        const reader_capture* capture = captures->items[index];
         const onnx_frame* frame = s->frame;
-        while (frame && frame != s->trial->around &&
+        while (frame && frame != s->base.trial->around &&
                !onnx_names_find(&frame->wires, capture->name)) {
             frame = frame->outer;
         }
-        if (frame == s->trial->around) onnx_push(s, &s->trial->captures, captures->items[index]);
+        if (frame == s->base.trial->around)
+            reader_push(&s->base, &s->base.trial->captures, captures->items[index]);
     }
 }
 
-static bool inline_if(onnx_schedule* s, onnx_wire* condition, onnx_wire** outputs) {
+static bool inline_if(onnx_schedule* s, reader_wire* condition, reader_wire** outputs) {
     const size_t count = s->node->n_output;
-    // A condition that is a model's input, but is not declared short, is as good.
-    const bool is_given = !condition->step && condition->variable < s->model->source.input_count;
-    const bool is_known = condition->is_short || condition->origin == ONNX_FROM_CONSTANTS;
-    if (!is_given && !is_known && condition->origin != ONNX_FROM_SHAPES) return false;
-    onnx_wire* results = onnx_reserve(s, count, sizeof *results);
-    for (size_t index = 0; index < count; index++) {
-        const onnx_origin origin = condition->origin ? condition->origin : ONNX_FROM_SHAPES;
-        results[index] =
-            (onnx_wire){.origin = origin, .is_short = true, .needs_data = condition->needs_data};
-    }
-    onnx_trial trial = {.around = s->frame, .first_id = s->wire_count};
+    if (!reader_is_decided(&s->base, condition)) return false;
+    reader_wire* results = reader_start_outcomes(&s->base, condition, count);
+    reader_trial trial = {.around = s->frame, .first_id = s->base.wire_count};
     if (!try_branches(s, &trial, results)) return false;
     hand_captures_out(s, &trial.captures);
-    onnx_wire** reads = onnx_reserve(s, 1 + trial.captures.count, sizeof *reads);
+    reader_wire** reads = reader_reserve(&s->base, 1 + trial.captures.count, sizeof *reads);
     reads[0] = condition;
     for (size_t index = 0; index < trial.captures.count; index++) {
-        reads[1 + index] = ((onnx_capture*)trial.captures.items[index])->wire;
+        reads[1 + index] = ((reader_capture*)trial.captures.items[index])->wire;
     }
-    onnx_step* step = onnx_add_step(s, NULL, 1 + trial.captures.count, reads, count);
+    reader_step* step = onnx_add_step(s, NULL, 1 + trial.captures.count, reads, count);
     step->input_count = 1;
     step->captures = trial.captures;
-    s->needs_data |= condition->needs_data;
+    s->base.needs_data |= condition->needs_data;
     for (size_t index = 0; index < count; index++) {
         outputs[index] = step->outputs[index];
         outputs[index]->name = s->node->output[index];
-        outputs[index]->origin = results[index].origin;
-        outputs[index]->is_short =
-            results[index].is_short && results[index].origin != ONNX_FROM_DATA;
-        outputs[index]->needs_data = results[index].needs_data;
+        reader_take_outcome(outputs[index], &results[index]);
     }
     return true;
 }
 
 static bool fails_trial(const onnx_schedule* s) {
-    if (s->trial) s->trial->has_failed = true;
-    return s->trial != NULL;
+    if (s->base.trial) s->base.trial->has_failed = true;
+    return s->base.trial != NULL;
 }
 
-void onnx_walk_if(onnx_schedule* s, onnx_wire** inputs, onnx_wire** outputs) {
-    onnx_wire* condition = tensor_input(s, inputs, 0);
+void onnx_walk_if(onnx_schedule* s, reader_wire** inputs, reader_wire** outputs) {
+    reader_wire* condition = tensor_input(s, inputs, 0);
     if (inline_if(s, condition, outputs) || fails_trial(s)) return;
     const size_t count = s->node->n_output;
-    onnx_region* outside = s->region;
-    onnx_region* regions[] = {new_region(s), new_region(s)};
+    reader_region* outside = s->base.region;
+    reader_region* regions[] = {reader_new_region(&s->base), reader_new_region(&s->base)};
     outside->latest_read = 0;
-    const uint32_t test = onnx_variable_of(s, condition);
-    s->needs_data |= condition->needs_data;
+    const uint32_t test = reader_variable_of(&s->base, condition);
+    s->base.needs_data |= condition->needs_data;
     for (size_t branch = 0; branch < TN_COUNT(regions); branch++) {
-        s->region = regions[branch];
-        onnx_wire** results =
+        s->base.region = regions[branch];
+        reader_wire** results =
             onnx_walk_graph(s, onnx_subgraph_of(s, branch_names[branch], 0, count), NULL);
         for (size_t index = 0; index < count; index++) {
-            s->region = outside;
-            if (!branch) outputs[index] = new_held(s, s->node->output[index], results[index]->kind);
-            s->region = regions[branch];
+            s->base.region = outside;
+            if (!branch)
+                outputs[index] =
+                    reader_new_held(&s->base, s->node->output[index], results[index]->kind);
+            s->base.region = regions[branch];
             assign(s, outputs[index], results[index], 0);
         }
     }
-    s->region = outside;
+    s->base.region = outside;
     const uint32_t position = onnx_add_control(
-        s, (onnx_control){TN_STATEMENT_IF, .input = test, .body = regions[0], regions[1]});
-    for (size_t index = 0; index < count; index++) set_position(outputs[index], position);
+        s, (reader_control){TN_STATEMENT_IF, .input = test, .body = regions[0], regions[1]});
+    for (size_t index = 0; index < count; index++) reader_set_position(outputs[index], position);
 }
 
-onnx_loop onnx_start_loop(onnx_schedule* s, onnx_wire* limit, onnx_wire* condition) {
+onnx_loop onnx_start_loop(onnx_schedule* s, reader_wire* limit, reader_wire* condition) {
     static const onnx_op first_turn = {"", onnx_first_turn, ONNX_PART};
     const char* name = onnx_node_name(s->node);
-    onnx_loop loop = {s->region, new_region(s), limit, .goes_on = onnx_new_variable(s, name)};
-    s->needs_data |= (limit && limit->needs_data) || (condition && condition->needs_data);
-    s->region->latest_read = 0;
-    onnx_wire** first = onnx_add_part(s, &first_turn, 0, ONNX_WIRES(limit, condition), 2);
-    s->region = loop.body;
-    loop.turn = new_held(s, name, ONNX_TENSOR);
-    loop.turn->origin = ONNX_FROM_INTEGERS;
+    onnx_loop loop = {s->base.region, reader_new_region(&s->base), limit,
+                      .goes_on = reader_new_variable(&s->base, name)};
+    s->base.needs_data |= (limit && limit->needs_data) || (condition && condition->needs_data);
+    s->base.region->latest_read = 0;
+    reader_wire** first = onnx_add_part(s, &first_turn, 0, ONNX_WIRES(limit, condition), 2);
+    s->base.region = loop.body;
+    loop.turn = reader_new_held(&s->base, name, READER_TENSOR);
+    loop.turn->origin = READER_FROM_INTEGERS;
     loop.turn->is_short = true;
     loop.turn->needs_data = false;
-    s->region = loop.outside;
-    onnx_add_write(s, first[0], loop.turn->variable, 0);
-    onnx_add_write(s, first[1], loop.goes_on, 0);
+    s->base.region = loop.outside;
+    reader_add_write(&s->base, first[0], loop.turn->variable, 0);
+    reader_add_write(&s->base, first[1], loop.goes_on, 0);
     return loop;
 }
 
-onnx_wire* onnx_loop_result(onnx_schedule* s, onnx_loop* loop, onnx_wire* first) {
-    onnx_wire* held = new_held(s, first->name, first->kind);
+reader_wire* onnx_loop_result(onnx_schedule* s, onnx_loop* loop, reader_wire* first) {
+    reader_wire* held = reader_new_held(&s->base, first->name, first->kind);
     assign(s, held, first, 0);
-    onnx_push(s, &loop->results, held);
+    reader_push(&s->base, &loop->results, held);
     return held;
 }
 
 void onnx_enter_loop(onnx_schedule* s, const onnx_loop* loop) {
-    s->region = loop->body;
+    s->base.region = loop->body;
 }
 
-void onnx_leave_loop(onnx_schedule* s, const onnx_loop* loop, onnx_wire* condition, size_t carried,
-                     onnx_wire* const* next) {
+void onnx_leave_loop(onnx_schedule* s, const onnx_loop* loop, reader_wire* condition,
+                     size_t carried, reader_wire* const* next) {
     static const onnx_op next_turn = {"", onnx_next_turn, ONNX_PART};
-    s->needs_data |= condition && condition->needs_data;
-    onnx_wire** turn =
+    s->base.needs_data |= condition && condition->needs_data;
+    reader_wire** turn =
         onnx_add_part(s, &next_turn, 0, ONNX_WIRES(loop->limit, condition, loop->turn), 2);
     for (size_t index = 0; index < carried; index++) {
-        if (next[index]->kind != ONNX_TENSOR) onnx_pack(s, next[index]);
+        if (next[index]->kind != READER_TENSOR) onnx_pack(s, next[index]);
     }
     // The variables change only when all that reads them has run.
-    const uint32_t last = ((uint32_t)loop->body->slots.count - 1) | 1;
-    onnx_add_write(s, turn[0], loop->turn->variable, last);
-    onnx_add_write(s, turn[1], loop->goes_on, last);
+    const uint32_t last = reader_last_stage(loop->body);
+    reader_add_write(&s->base, turn[0], loop->turn->variable, last);
+    reader_add_write(&s->base, turn[1], loop->goes_on, last);
     for (size_t index = 0; index < loop->results.count; index++) {
-        const onnx_wire* held = loop->results.items[index];
+        const reader_wire* held = loop->results.items[index];
         if (index < carried) {
             assign(s, held, next[index], last);
             continue;
         }
-        const uint32_t rows = onnx_variable_of(s, next[index]);
-        onnx_add_control(s, (onnx_control){TN_STATEMENT_APPEND, .input = rows, held->variable});
+        const uint32_t rows = reader_variable_of(&s->base, next[index]);
+        onnx_add_control(s, (reader_control){TN_STATEMENT_APPEND, .input = rows, held->variable});
     }
-    s->region = loop->outside;
+    s->base.region = loop->outside;
     const uint32_t position = onnx_add_control(
-        s, (onnx_control){TN_STATEMENT_WHILE, .input = loop->goes_on, .body = loop->body});
+        s, (reader_control){TN_STATEMENT_WHILE, .input = loop->goes_on, .body = loop->body});
     for (size_t index = 0; index < loop->results.count; index++) {
-        set_position(loop->results.items[index], position);
+        reader_set_position(loop->results.items[index], position);
     }
 }
 
 /// Starts each of the node's outputs: the first `carried` as `first`, and the rest with no rows.
 /// The body's own outputs for them come after `skipped` others.
-static void start_results(onnx_schedule* s, onnx_loop* loop, size_t carried, onnx_wire** first,
-                          uint32_t skipped, onnx_wire** outputs) {
+static void start_results(onnx_schedule* s, onnx_loop* loop, size_t carried, reader_wire** first,
+                          uint32_t skipped, reader_wire** outputs) {
     static const onnx_op no_rows = {"", onnx_no_rows, ONNX_PART};
     for (size_t index = 0; index < s->node->n_output; index++) {
         if (index < carried && !first[index]) onnx_abandon(s, TN_INVALID, "an input is missing");
-        onnx_wire* start =
+        reader_wire* start =
             index < carried ? first[index]
                             : *onnx_add_part(s, &no_rows, (int32_t)(index + skipped), 0, NULL, 1);
         outputs[index] = onnx_loop_result(s, loop, start);
     }
 }
 
-static void make_rows(onnx_schedule* s, size_t carried, onnx_wire** results) {
+static void make_rows(onnx_schedule* s, size_t carried, reader_wire** results) {
     static const onnx_op as_row = {"", onnx_as_row, ONNX_PART};
     for (size_t index = carried; index < s->node->n_output; index++) {
-        if (results[index]->kind != ONNX_TENSOR) {
+        if (results[index]->kind != READER_TENSOR) {
             onnx_abandon(s, TN_INVALID, "a scan output is no tensor");
         }
         results[index] = *onnx_add_part(s, &as_row, 0, ONNX_WIRES(results[index]), 1);
@@ -246,11 +205,11 @@ static void make_rows(onnx_schedule* s, size_t carried, onnx_wire** results) {
 
 /// The body's inputs are the turn, the condition and the carried values. Its outputs are the
 /// condition, those and what is collected.
-static onnx_wire** walk_body(onnx_schedule* s, onnx_subgraph body, onnx_wire* turn,
-                             onnx_wire* const* carried) {
+static reader_wire** walk_body(onnx_schedule* s, onnx_subgraph body, reader_wire* turn,
+                               reader_wire* const* carried) {
     // It is a reshape, and so stays an integer that the stage follows.
     static const onnx_op body_input = {"Reshape", onnx_body_input, ONNX_PART};
-    onnx_wire** inputs = onnx_reserve(s, body.graph->n_input, sizeof *inputs);
+    reader_wire** inputs = reader_reserve(&s->base, body.graph->n_input, sizeof *inputs);
     inputs[0] = *onnx_add_part(s, &body_input, 0, ONNX_WIRES(turn), 1);
     inputs[1] = *onnx_add_part(s, &body_input, 1, 0, NULL, 1);
     for (size_t index = 2; index < body.graph->n_input; index++) inputs[index] = carried[index - 2];
@@ -267,31 +226,31 @@ static bool declares_rows(const Onnx__GraphProto* body) {
 
 /// After no turns, the empty outputs get the shapes that a first turn would have collected. The
 /// body, which is one stage, is built for that and not run.
-static void shape_empty_rows(onnx_schedule* s, onnx_subgraph body, onnx_wire* const* first,
-                             onnx_wire** outputs) {
+static void shape_empty_rows(onnx_schedule* s, onnx_subgraph body, reader_wire* const* first,
+                             reader_wire** outputs) {
     static const onnx_op has_rows = {"", onnx_packed_length, ONNX_PART, .reads_only_shapes = true};
     static const onnx_op none_like = {"", onnx_no_rows_like, ONNX_PART};
     const size_t carried = body.graph->n_input - 2;
-    onnx_region* outside = s->region;
-    const uint32_t test =
-        onnx_variable_of(s, *onnx_add_part(s, &has_rows, 1, ONNX_WIRES(outputs[carried]), 1));
-    onnx_region* empty = s->region = new_region(s);
-    onnx_wire** results = walk_body(s, body, NULL, first);
+    reader_region* outside = s->base.region;
+    const uint32_t test = reader_variable_of(
+        &s->base, *onnx_add_part(s, &has_rows, 1, ONNX_WIRES(outputs[carried]), 1));
+    reader_region* empty = s->base.region = reader_new_region(&s->base);
+    reader_wire** results = walk_body(s, body, NULL, first);
     for (size_t index = carried; index < s->node->n_output; index++) {
         assign(s, outputs[index],
                *onnx_add_part(s, &none_like, 0, ONNX_WIRES(results[index + 1]), 1), 0);
     }
-    s->region = outside;
+    s->base.region = outside;
     const uint32_t position =
-        onnx_add_control(s, (onnx_control){TN_STATEMENT_IF, .input = test, .otherwise = empty});
+        onnx_add_control(s, (reader_control){TN_STATEMENT_IF, .input = test, .otherwise = empty});
     for (size_t index = carried; index < s->node->n_output; index++) {
-        outputs[index] = view_of(s, outputs[index]);
-        set_position(outputs[index], position);
+        outputs[index] = reader_view_of(&s->base, outputs[index]);
+        reader_set_position(outputs[index], position);
     }
 }
 
 /// The node's inputs are the limit, the condition and the carried values.
-void onnx_walk_loop(onnx_schedule* s, onnx_wire** inputs, onnx_wire** outputs) {
+void onnx_walk_loop(onnx_schedule* s, reader_wire** inputs, reader_wire** outputs) {
     if (fails_trial(s)) return;
     const size_t carried = s->node->n_input > 2 ? s->node->n_input - 2 : 0;
     if (s->node->n_output < carried) {
@@ -302,18 +261,19 @@ void onnx_walk_loop(onnx_schedule* s, onnx_wire** inputs, onnx_wire** outputs) {
                                      inputs[1] ? tensor_input(s, inputs, 1) : NULL);
     start_results(s, &loop, carried, inputs + 2, 1, outputs);
     onnx_enter_loop(s, &loop);
-    onnx_wire** current = onnx_reserve(s, carried, sizeof *current);
-    for (size_t index = 0; index < carried; index++) current[index] = view_of(s, outputs[index]);
-    const size_t controls = s->control_count;
-    onnx_wire** results = walk_body(s, body, loop.turn, current);
-    const bool is_one_stage = loop.body->slots.count <= 2 && s->control_count == controls;
+    reader_wire** current = reader_reserve(&s->base, carried, sizeof *current);
+    for (size_t index = 0; index < carried; index++)
+        current[index] = reader_view_of(&s->base, outputs[index]);
+    const size_t controls = s->base.control_count;
+    reader_wire** results = walk_body(s, body, loop.turn, current);
+    const bool is_one_stage = loop.body->slots.count <= 2 && s->base.control_count == controls;
     make_rows(s, carried, results + 1);
     // The body may break the loop even if the node has no condition, as in ONNX Runtime.
     onnx_leave_loop(s, &loop, tensor_input(s, results, 0), carried, results + 1);
     if (is_one_stage && !declares_rows(body.graph)) shape_empty_rows(s, body, inputs + 2, outputs);
 }
 
-void onnx_walk_scan(onnx_schedule* s, onnx_wire** inputs, onnx_wire** outputs) {
+void onnx_walk_scan(onnx_schedule* s, reader_wire** inputs, reader_wire** outputs) {
     static const onnx_op length = {"", onnx_scan_length, ONNX_PART, .reads_only_shapes = true};
     static const onnx_op element = {"", onnx_scan_element, ONNX_PART};
     static const onnx_op output = {"", onnx_scan_output, ONNX_PART};
@@ -329,16 +289,16 @@ void onnx_walk_scan(onnx_schedule* s, onnx_wire** inputs, onnx_wire** outputs) {
     }
     const uint32_t carried = count - (uint32_t)given->i;
     const onnx_subgraph body = onnx_subgraph_of(s, "body", count, s->node->n_output);
-    onnx_wire* steps = *onnx_add_part(s, &length, 0, count - carried, inputs + carried, 1);
+    reader_wire* steps = *onnx_add_part(s, &length, 0, count - carried, inputs + carried, 1);
     onnx_loop loop = onnx_start_loop(s, steps, NULL);
     start_results(s, &loop, carried, inputs, 0, outputs);
     onnx_enter_loop(s, &loop);
     for (uint32_t index = 0; index < count; index++) {
-        inputs[index] = index < carried ? view_of(s, outputs[index])
+        inputs[index] = index < carried ? reader_view_of(&s->base, outputs[index])
                                         : *onnx_add_part(s, &element, (int32_t)(index - carried),
                                                          ONNX_WIRES(inputs[index], loop.turn), 1);
     }
-    onnx_wire** results = onnx_walk_graph(s, body, inputs);
+    reader_wire** results = onnx_walk_graph(s, body, inputs);
     make_rows(s, carried, results);
     onnx_leave_loop(s, &loop, NULL, carried, results);
     for (uint32_t index = carried; index < s->node->n_output; index++) {

@@ -2,9 +2,10 @@
 
 #include "emit.h"
 #include "ops/packed.h"
+#include "steps.h"
 
 /// `values` has an entry for each wire of the model.
-static onnx_value value_of(tn_builder* builder, onnx_value* values, const onnx_wire* wire) {
+static onnx_value value_of(tn_builder* builder, onnx_value* values, const reader_wire* wire) {
     if (!wire) return (onnx_value){0};
     onnx_value* value = &values[wire->id];
     if (wire->initializer && !value->initializer) {
@@ -28,11 +29,12 @@ static onnx_scope* scope_for(onnx_emitter* emitter, const onnx_frame* frame) {
     return scope;
 }
 
-static void emit_step(onnx_emitter* emitter, const onnx_step* step, onnx_value* values) {
+static void emit_step(onnx_emitter* emitter, const reader_step* step, onnx_value* values) {
     tn_builder* builder = emitter->builder;
-    builder->origin(builder, onnx_node_name(step->node));
+    const onnx_work* work = step->work;
+    builder->origin(builder, onnx_node_name(work->node));
     onnx_operands operands;
-    onnx_scope* scope = scope_for(emitter, step->frame);
+    onnx_scope* scope = scope_for(emitter, work->frame);
     if (!scope || !onnx_start_operands(emitter, step->input_count, step->output_count, &operands)) {
         return;
     }
@@ -40,23 +42,24 @@ static void emit_step(onnx_emitter* emitter, const onnx_step* step, onnx_value* 
         operands.inputs[index] = value_of(builder, values, step->inputs[index]);
     }
     for (size_t index = 0; index < step->captures.count; index++) {
-        const onnx_capture* capture = step->captures.items[index];
+        const reader_capture* capture = step->captures.items[index];
         if (onnx_names_find(&scope->values, capture->name)) continue;
         onnx_define(scope, capture->name, value_of(builder, values, capture->wire));
     }
-    onnx_emit_node(scope, step->node, step->stand_in, &operands);
+    onnx_emit_node(scope, work->node, work->stand_in, &operands);
     for (uint32_t index = 0; index < step->output_count; index++) {
         values[step->outputs[index]->id] = operands.outputs[index];
     }
 }
 
 void onnx_emit_stage(const tn_statement* statement, tn_builder* builder) {
-    const onnx_stage* stage = (const onnx_stage*)statement;
-    onnx_emitter emitter = onnx_start_emitter(stage->schedule->model, builder);
+    const reader_stage* stage = (const reader_stage*)statement;
+    onnx_emitter emitter =
+        onnx_start_emitter(((const onnx_schedule*)stage->schedule)->model, builder);
     onnx_value* values =
         onnx_emitter_allocate(&emitter, stage->schedule->wire_count, sizeof *values);
     for (uint32_t index = 0; values && index < statement->input_count; index++) {
-        const onnx_wire* wire = stage->inputs.items[index];
+        const reader_wire* wire = stage->inputs.items[index];
         values[wire->id].tensor = builder->input(builder, index);
     }
     for (size_t index = 0; values && index < stage->steps.count && !builder->status; index++) {
@@ -64,10 +67,10 @@ void onnx_emit_stage(const tn_statement* statement, tn_builder* builder) {
     }
     for (uint32_t index = 0; values && index < statement->output_count && !builder->status;
          index++) {
-        const onnx_wire* wire = ((const onnx_write*)stage->writes.items[index])->wire;
+        const reader_wire* wire = ((const reader_write*)stage->writes.items[index])->wire;
         builder->origin(builder, wire->name);
         const tn_tensor* output = onnx_result(builder, value_of(builder, values, wire), wire->name);
         if (output) builder->output(builder, index, output);
     }
-    onnx_arena_release(&emitter.scratch);
+    reader_arena_release(&emitter.scratch);
 }

@@ -4,32 +4,32 @@
 #include "ops/op_table.h"
 
 /// What a function's input stands for when its caller leaves it out.
-static onnx_wire absent;
+static reader_wire absent;
 
-static void define(onnx_schedule* s, const char* name, onnx_wire* wire) {
+static void define(onnx_schedule* s, const char* name, reader_wire* wire) {
     name = onnx_text(name);
     // Of two initializers with one name, the later counts, as in ONNX Runtime.
     if (!(wire && wire->initializer) && onnx_names_find(&s->frame->wires, name)) {
         onnx_abandon(s, TN_INVALID, "\"%s\" is given a value twice", name);
     }
-    if (!onnx_names_set(&s->frame->wires, &s->arena, name, wire ? wire : &absent)) {
+    if (!onnx_names_set(&s->frame->wires, &s->base.arena, name, wire ? wire : &absent)) {
         onnx_abandon(s, TN_NO_MEMORY, "out of memory");
     }
 }
 
 /// NULL for an input that is left out.
-static onnx_wire* look_up(onnx_schedule* s, const char* name) {
+static reader_wire* look_up(onnx_schedule* s, const char* name) {
     bool is_around_trial = false;
     for (const onnx_frame* frame = s->frame; frame; frame = frame->outer) {
-        is_around_trial |= s->trial && frame == s->trial->around;
-        onnx_wire* wire = onnx_names_find(&frame->wires, name);
+        is_around_trial |= s->base.trial && frame == s->base.trial->around;
+        reader_wire* wire = onnx_names_find(&frame->wires, name);
         if (!wire) continue;
         if (wire == &absent) wire = NULL;
         if (is_around_trial) {
-            onnx_capture* capture = onnx_reserve(s, 1, sizeof *capture);
-            *capture = (onnx_capture){name, wire};
-            onnx_push(s, &s->trial->captures, capture);
-            s->trial->has_failed |= wire && wire->kind != ONNX_TENSOR;
+            reader_capture* capture = reader_reserve(&s->base, 1, sizeof *capture);
+            *capture = (reader_capture){name, wire};
+            reader_push(&s->base, &s->base.trial->captures, capture);
+            s->base.trial->has_failed |= wire && wire->kind != READER_TENSOR;
         }
         return wire;
     }
@@ -38,8 +38,8 @@ static onnx_wire* look_up(onnx_schedule* s, const char* name) {
                  name);
 }
 
-static onnx_wire* result_of(onnx_schedule* s, const char* name) {
-    onnx_wire* wire = look_up(s, onnx_text(name));
+static reader_wire* result_of(onnx_schedule* s, const char* name) {
+    reader_wire* wire = look_up(s, onnx_text(name));
     if (!wire) onnx_abandon(s, TN_INVALID, "output \"%s\" has no value", onnx_text(name));
     return wire;
 }
@@ -80,15 +80,15 @@ onnx_subgraph onnx_subgraph_of(onnx_schedule* s, const char* name, size_t inputs
 
 static void walk_nodes(onnx_schedule* s, Onnx__NodeProto* const* nodes, size_t count);
 
-static void walk_function(onnx_schedule* s, const onnx_function* function, onnx_wire** inputs,
-                          onnx_wire** outputs) {
+static void walk_function(onnx_schedule* s, const onnx_function* function, reader_wire** inputs,
+                          reader_wire** outputs) {
     const Onnx__FunctionProto* proto = function->proto;
     const Onnx__NodeProto* node = s->node;
     if (node->n_input > proto->n_input || node->n_output > proto->n_output) {
         onnx_abandon(s, TN_INVALID, "it has more operands than its function");
     }
     onnx_frame* caller_frame = s->frame;
-    s->frame = onnx_reserve(s, 1, sizeof *s->frame);
+    s->frame = reader_reserve(&s->base, 1, sizeof *s->frame);
     *s->frame = (onnx_frame){.opset = function->opset,
                              .function = function,
                              .caller = node,
@@ -103,40 +103,42 @@ static void walk_function(onnx_schedule* s, const onnx_function* function, onnx_
     s->frame = caller_frame;
 }
 
-static onnx_wire** add_data_sized(onnx_schedule* s, const onnx_op* op, onnx_wire** inputs) {
+static reader_wire** add_data_sized(onnx_schedule* s, const onnx_op* op, reader_wire** inputs) {
     onnx_op first = *op;
     first.finish = NULL;
-    onnx_wire** parts = onnx_add_part(s, &first, op->variant, s->node->n_input, inputs, op->parts);
+    reader_wire** parts =
+        onnx_add_part(s, &first, op->variant, s->node->n_input, inputs, op->parts);
     const onnx_op last = {op->name, op->finish, ONNX_PART, .value_inputs = 1};
     return onnx_add_part(s, &last, op->variant, op->parts, parts, s->node->n_output);
 }
 
 /// Whether the node is a Range of data. As floats, each new value would build its stage again.
-static bool is_range_of_data(const onnx_schedule* s, const onnx_op* op, onnx_wire** inputs) {
+static bool is_range_of_data(const onnx_schedule* s, const onnx_op* op, reader_wire** inputs) {
     if (op->handler != onnx_range || s->node->n_input != 3 || s->node->n_output != 1) return false;
     bool has_data = false;
     for (uint32_t index = 0; index < 3; index++) {
         if (!inputs[index]) return false;
-        has_data |= inputs[index]->origin == ONNX_FROM_DATA && inputs[index]->step;
+        has_data |= inputs[index]->origin == READER_FROM_DATA && inputs[index]->step;
     }
     return has_data;
 }
 
-static onnx_wire** add_range(onnx_schedule* s, onnx_wire** inputs) {
+static reader_wire** add_range(onnx_schedule* s, reader_wire** inputs) {
     static const onnx_op first = {"", onnx_range_bounds, ONNX_PART};
     static const onnx_op last = {"", onnx_bounded_range, .max_inputs = 5, .takes_symbols = true,
                                  .value_inputs = 7};
-    onnx_wire** bounds = onnx_add_part(s, &first, 0, 3, inputs, 3);
-    return onnx_add_part(s, &last, 0, ONNX_WIRES(bounds[0], bounds[1], bounds[2], inputs[0], inputs[2]), 1);
+    reader_wire** bounds = onnx_add_part(s, &first, 0, 3, inputs, 3);
+    return onnx_add_part(s, &last, 0,
+                         ONNX_WIRES(bounds[0], bounds[1], bounds[2], inputs[0], inputs[2]), 1);
 }
 
-static onnx_wire** add_steps(onnx_schedule* s, const onnx_op* op, onnx_wire** inputs) {
+static reader_wire** add_steps(onnx_schedule* s, const onnx_op* op, reader_wire** inputs) {
     if (op && op->finish) return add_data_sized(s, op, inputs);
     if (op && is_range_of_data(s, op, inputs)) return add_range(s, inputs);
     return onnx_add_step(s, op, s->node->n_input, inputs, s->node->n_output)->outputs;
 }
 
-static void walk_op(onnx_schedule* s, onnx_wire** inputs, onnx_wire** outputs) {
+static void walk_op(onnx_schedule* s, reader_wire** inputs, reader_wire** outputs) {
     const Onnx__NodeProto* node = s->node;
     onnx_op_name name;
     const onnx_op* op = onnx_find_op(onnx_op_name_of(node, &name));
@@ -145,7 +147,7 @@ static void walk_op(onnx_schedule* s, onnx_wire** inputs, onnx_wire** outputs) {
     } else if (op && !op->handler) {
         (op->variant == ONNX_LOOP ? onnx_walk_loop : onnx_walk_scan)(s, inputs, outputs);
     } else if (!onnx_walk_packed(s, op, inputs, outputs)) {
-        onnx_wire** results = add_steps(s, op, inputs);
+        reader_wire** results = add_steps(s, op, inputs);
         for (size_t index = 0; index < node->n_output; index++) {
             outputs[index] = results[index];
             outputs[index]->name = node->output[index];
@@ -156,8 +158,8 @@ static void walk_op(onnx_schedule* s, onnx_wire** inputs, onnx_wire** outputs) {
 
 static void walk_node(onnx_schedule* s, const Onnx__NodeProto* node) {
     // The walkers may look at a few operands that the node does not have.
-    onnx_wire** inputs = onnx_reserve(s, node->n_input + 3, sizeof *inputs);
-    onnx_wire** outputs = onnx_reserve(s, node->n_output + 1, sizeof *outputs);
+    reader_wire** inputs = reader_reserve(&s->base, node->n_input + 3, sizeof *inputs);
+    reader_wire** outputs = reader_reserve(&s->base, node->n_output + 1, sizeof *outputs);
     s->node = node;
     for (size_t index = 0; index < node->n_input; index++) {
         if (*node->input[index]) inputs[index] = look_up(s, node->input[index]);
@@ -171,7 +173,8 @@ static void walk_node(onnx_schedule* s, const Onnx__NodeProto* node) {
     for (size_t index = 0; index < node->n_output; index++) {
         if (!*node->output[index]) continue;
         // A trial that has failed leaves some out.
-        define(s, node->output[index], outputs[index] ? outputs[index] : onnx_new_wire(s, ""));
+        define(s, node->output[index],
+               outputs[index] ? outputs[index] : reader_new_wire(&s->base, ""));
     }
 }
 
@@ -185,10 +188,11 @@ static void walk_nodes(onnx_schedule* s, Onnx__NodeProto* const* nodes, size_t c
     s->depth--;
 }
 
-onnx_wire** onnx_walk_graph(onnx_schedule* s, onnx_subgraph subgraph, onnx_wire* const* inputs) {
+reader_wire** onnx_walk_graph(onnx_schedule* s, onnx_subgraph subgraph,
+                              reader_wire* const* inputs) {
     const Onnx__GraphProto* graph = subgraph.graph;
     onnx_frame* before = s->frame;
-    s->frame = onnx_reserve(s, 1, sizeof *s->frame);
+    s->frame = reader_reserve(&s->base, 1, sizeof *s->frame);
     *s->frame = *subgraph.around;
     s->frame->outer = subgraph.around;
     s->frame->graph = graph;
@@ -197,14 +201,14 @@ onnx_wire** onnx_walk_graph(onnx_schedule* s, onnx_subgraph subgraph, onnx_wire*
         define(s, graph->input[index]->name, inputs[index]);
     }
     for (size_t index = 0; index < graph->n_initializer; index++) {
-        onnx_wire* wire = onnx_new_wire(s, onnx_text(graph->initializer[index]->name));
+        reader_wire* wire = reader_new_wire(&s->base, onnx_text(graph->initializer[index]->name));
         wire->initializer = graph->initializer[index];
-        wire->origin = ONNX_FROM_CONSTANTS;
+        wire->origin = READER_FROM_CONSTANTS;
         wire->needs_data = false;
         define(s, wire->name, wire);
     }
     walk_nodes(s, graph->node, graph->n_node);
-    onnx_wire** outputs = onnx_reserve(s, graph->n_output, sizeof *outputs);
+    reader_wire** outputs = reader_reserve(&s->base, graph->n_output, sizeof *outputs);
     for (size_t index = 0; index < graph->n_output; index++) {
         outputs[index] = result_of(s, graph->output[index]->name);
     }

@@ -2,7 +2,7 @@
 #ifndef TENON_ONNX_ROUTINE_WALK_H
 #define TENON_ONNX_ROUTINE_WALK_H
 
-#include "schedule.h"
+#include "steps.h"
 
 /// A graph attribute, with the names that it may read from around it.
 typedef struct onnx_subgraph {
@@ -17,41 +17,42 @@ const Onnx__AttributeProto* onnx_find_attribute(const onnx_schedule* s, const ch
 /// Its graph attribute `name`, which must have these numbers of inputs and outputs.
 onnx_subgraph onnx_subgraph_of(onnx_schedule* s, const char* name, size_t inputs, size_t outputs);
 /// Adds the graph's nodes to the current region, and returns its outputs.
-onnx_wire** onnx_walk_graph(onnx_schedule* s, onnx_subgraph subgraph, onnx_wire* const* inputs);
+reader_wire** onnx_walk_graph(onnx_schedule* s, onnx_subgraph subgraph, reader_wire* const* inputs);
 
 /// A way to read the current node, whose operands are given. It fills in `outputs`.
-typedef void onnx_walker(onnx_schedule* s, onnx_wire** inputs, onnx_wire** outputs);
+typedef void onnx_walker(onnx_schedule* s, reader_wire** inputs, reader_wire** outputs);
 
 // regions.c
 onnx_walker onnx_walk_if, onnx_walk_loop, onnx_walk_scan;
 
 /// A loop while it is read. Between `onnx_enter_loop` and `onnx_leave_loop`, steps go to its body.
 typedef struct onnx_loop {
-    onnx_region* outside;
-    onnx_region* body;
-    onnx_wire* limit;  ///< May be NULL.
-    onnx_wire* turn;   ///< Counts from 0.
-    uint32_t goes_on;  ///< The variable that it tests.
-    onnx_list results;
+    reader_region* outside;
+    reader_region* body;
+    reader_wire* limit;  ///< May be NULL.
+    reader_wire* turn;   ///< Counts from 0.
+    uint32_t goes_on;    ///< The variable that it tests.
+    reader_list results;
 } onnx_loop;
 
 /// `limit` and `condition` may be NULL. Call the next two before entering.
-onnx_loop onnx_start_loop(onnx_schedule* s, onnx_wire* limit, onnx_wire* condition);
+onnx_loop onnx_start_loop(onnx_schedule* s, reader_wire* limit, reader_wire* condition);
 /// What a variable that starts as `first` holds after the loop.
-onnx_wire* onnx_loop_result(onnx_schedule* s, onnx_loop* loop, onnx_wire* first);
+reader_wire* onnx_loop_result(onnx_schedule* s, onnx_loop* loop, reader_wire* first);
 void onnx_enter_loop(onnx_schedule* s, const onnx_loop* loop);
 /// Ends the body. Of the results, the first `carried` become `next`, and the others get theirs
 /// appended. `condition` may be NULL.
-void onnx_leave_loop(onnx_schedule* s, const onnx_loop* loop, onnx_wire* condition, size_t carried,
-                     onnx_wire* const* next);
+void onnx_leave_loop(onnx_schedule* s, const onnx_loop* loop, reader_wire* condition,
+                     size_t carried, reader_wire* const* next);
 
 // sequences.c
 /// Reads the current node if it takes a sequence or an optional that is not at hand. False if it is
 /// an ordinary step.
-bool onnx_walk_packed(onnx_schedule* s, const onnx_op* op, onnx_wire** inputs, onnx_wire** outputs);
+bool onnx_walk_packed(onnx_schedule* s, const onnx_op* op, reader_wire** inputs,
+                      reader_wire** outputs);
 /// Gives a sequence or an optional its `elements` and `table`.
-void onnx_pack(onnx_schedule* s, onnx_wire* sequence);
+void onnx_pack(onnx_schedule* s, reader_wire* sequence);
 /// The kind of the first output of `op`.
-onnx_kind onnx_kind_of(const onnx_op* op, const onnx_wire* first_input);
+reader_kind onnx_kind_of(const onnx_op* op, const reader_wire* first_input);
 
 #endif

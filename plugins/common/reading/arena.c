@@ -8,20 +8,20 @@ enum { BLOCK_BYTES = 64 * 1024 };
 #endif
 enum { ALIGNMENT = 8 };
 
-struct onnx_block {
-    struct onnx_block* previous;
+struct reader_block {
+    struct reader_block* previous;
     _Alignas(ALIGNMENT) uint8_t bytes[];
 };
 
-static uint8_t* add_block(onnx_arena* arena, size_t bytes) {
-    struct onnx_block* block = arena->host->allocate(arena->host, sizeof *block + bytes);
+static uint8_t* add_block(reader_arena* arena, size_t bytes) {
+    struct reader_block* block = arena->host->allocate(arena->host, sizeof *block + bytes);
     if (!block) return NULL;
     block->previous = arena->blocks;
     arena->blocks = block;
     return block->bytes;
 }
 
-void* onnx_allocate(onnx_arena* arena, size_t count, size_t size) {
+void* reader_allocate(reader_arena* arena, size_t count, size_t size) {
     size_t bytes = 0;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2) return NULL;
     bytes = bytes ? (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT : ALIGNMENT;
@@ -39,12 +39,12 @@ void* onnx_allocate(onnx_arena* arena, size_t count, size_t size) {
     return piece;
 }
 
-void onnx_arena_release(onnx_arena* arena) {
-    struct onnx_block* block = arena->blocks;
+void reader_arena_release(reader_arena* arena) {
+    struct reader_block* block = arena->blocks;
     while (block) {
-        struct onnx_block* previous = block->previous;
+        struct reader_block* previous = block->previous;
         arena->host->release(arena->host, block);
         block = previous;
     }
-    *arena = (onnx_arena){.host = arena->host};
+    *arena = (reader_arena){.host = arena->host};
 }
