@@ -4,11 +4,16 @@ target_include_directories(tenon-headers INTERFACE
 
 find_package(Threads REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-# Their time goes to system calls, plugins and the builder, so they are compiled for size.
-file(GLOB cold CONFIGURE_DEPENDS registry/*.c ops/lowerings/*.c graph/patterns/*.c)
-set_source_files_properties(${cold} base/cpus.c compile/ratings.c run/inheritance.c run/measure.c
-                            run/rate.c run/stopwatch.c
-                            PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+# These run seldom, or their time goes to system calls, plugins and the builder. So they are
+# compiled for size.
+file(GLOB cold CONFIGURE_DEPENDS device/*.c registry/*.c ops/lowerings/*.c ops/rules/*.c
+     ops/steps/*.c graph/patterns/*.c)
+list(APPEND cold base/cpus.c compile/pins.c compile/ratings.c
+     graph/carry.c graph/deserialise.c graph/serialise.c
+     graph/sizes/algebra.c graph/sizes/elements.c graph/sizes/prediction.c
+     run/bytecode.c run/carried_state.c run/carries.c run/cell.c run/inheritance.c run/measure.c
+     run/model.c run/observers.c run/programs.c run/rate.c run/stopwatch.c)
+set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 add_library(tenon SHARED ${sources})
 add_library(Tenon::tenon ALIAS tenon)
 target_include_directories(tenon PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
