@@ -39,7 +39,7 @@ typedef void cpu_map(const cpu_map_tile* tile, const cpu_map_params* params);
 
 /// The vectorised maps, nearly all on f32. An entry that is NULL is left to the scalar maps.
 typedef struct cpu_map_kernels {
-    cpu_map* unary[TN_UNARY_ERF + 1];
+    cpu_map* unary[TN_UNARY_COS + 1];
     cpu_map* activation[TN_ACTIVATION_SWISH + 1];
     cpu_map* binary[TN_BINARY_SQUARED_DIFFERENCE + 1];
     cpu_map* compare[TN_COMPARE_GREATER_EQUAL + 1];

@@ -176,6 +176,8 @@ UNARY(f32_reciprocal, vf32_div(vf32_splat(1), v.a))
 UNARY(f32_sigmoid, vf32_sigmoid(v.a))
 UNARY(f32_tanh, vf32_tanh(v.a))
 UNARY(f32_erf, vf32_erf(v.a))
+UNARY(f32_sin, vf32_sine(v.a, false))
+UNARY(f32_cos, vf32_sine(v.a, true))
 UNARY(f32_clamp, vf32_clamp(v.a, v.low, v.high))
 
 ACTIVATION(f32_linear, TN_ACTIVATION_LINEAR)
@@ -270,6 +272,8 @@ const cpu_map_kernels CPU_KERNEL(f32_maps) = {
             [TN_UNARY_SIGMOID] = f32_sigmoid,
             [TN_UNARY_TANH] = f32_tanh,
             [TN_UNARY_ERF] = f32_erf,
+            [TN_UNARY_SIN] = f32_sin,
+            [TN_UNARY_COS] = f32_cos,
         },
     .activation =
         {

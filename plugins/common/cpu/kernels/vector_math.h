@@ -122,6 +122,36 @@ CPU_INLINE vf32 vf32_erf(vf32 x) {
     return vf32_with_sign(vf32_abs(vf32_expm1_negative(log_erfc)), x);
 }
 
+/// sin(x), or cos(x). The C library takes the angles that three floats of pi cannot reduce.
+CPU_INLINE vf32 vf32_sine(vf32 x, bool is_cosine) {
+    // Taylor's series of (sin(r) - r) / r^3 in r^2, to 7e-10 of sin(r) for |r| <= pi / 2.
+    static const float series[] = {1.0F / 6227020800.0F, -1.0F / 39916800, 1.0F / 362880,
+                                   -1.0F / 5040,         1.0F / 120,       -1.0F / 6};
+    const vf32 size = vf32_abs(x);
+    const vf32 offset = vf32_splat(is_cosine ? 0.5F : 0);
+    const vf32 rounder = vf32_splat(VF32_ROUNDER);
+    const vf32 shifted = vf32_add(vf32_fma(size, vf32_splat((float)M_1_PI), offset), rounder);
+    const vf32 n = vf32_sub(vf32_sub(shifted, rounder), offset);
+    vf32 r = vf32_fnma(n, vf32_splat(0x1.921fb6p1F), size);
+    r = vf32_fnma(n, vf32_splat(-0x1.777a5cp-24F), r);
+    r = vf32_fnma(n, vf32_splat(-0x1.ee59dap-49F), r);
+    const vf32 square = vf32_mul(r, r);
+    const vf32 y = vf32_fma(vf32_mul(r, square), vf32_polynomial(square, series, TN_COUNT(series)), r);
+    // Each half turn changes the sign.
+    const vi32 one = vf32_bits(is_cosine ? vf32_splat(1) : vf32_with_sign(vf32_splat(1), x));
+    const vf32 result =
+        vf32_mul(y, vf32_from_bits(vi32_add(one, vi32_shift_left(vf32_bits(shifted), 31))));
+    if (!vmask_any(vf32_less(vf32_splat(0x1p17F), size))) return result;
+    float angles[VF32_LANES];
+    float lanes[VF32_LANES];
+    vf32_store(angles, x);
+    vf32_store(lanes, result);
+    for (size_t i = 0; i < VF32_LANES; i++) {
+        if (fabsf(angles[i]) > 0x1p17F) lanes[i] = is_cosine ? cosf(angles[i]) : sinf(angles[i]);
+    }
+    return vf32_load(lanes);
+}
+
 /// max(x, 0) - |x| * Q(|x|), where Q is the normal distribution's tail. It is within 2e-7 * |x|,
 /// so the far negative side is not accurate relative to itself.
 CPU_INLINE vf32 vf32_gelu(vf32 x) {
