@@ -47,7 +47,10 @@ static void twiddle(const transform* self, int64_t from, int64_t to, double out_
     // Each bin of half a spectrum also stands for its mirror image, unless it is its own.
     if (self->inverse && self->onesided && 2 * from % self->length != 0) gain *= 2;
     const double real = gain * cos(angle);
-    const double imaginary = gain * sin(self->inverse ? angle : -angle);
+    double imaginary = gain * sin(self->inverse ? angle : -angle);
+    // PyTorch exports a phase such that a negative mean gets -pi if its imaginary part is exactly
+    // 0, where the model was trained on pi. In ONNX Runtime a rounding error tips it back; so here.
+    if (!self->inverse && self->onesided && to == 0) imaginary = -0x1p-60;
     out_factor[0][0] = real;
     out_factor[0][1] = imaginary;
     out_factor[1][0] = -imaginary;

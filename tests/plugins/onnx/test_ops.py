@@ -300,3 +300,12 @@ def test_tensors_may_use_the_typed_fields(dtype, tmp_path):
     )
     model.graph.initializer.append(tensor)
     assert_agrees(model, {"x": real(3)}, tmp_path)
+
+
+def test_a_negative_mean_has_the_phase_pi_as_pytorch_exports_it(tmp_path):
+    """That form of atan2 adds pi only where the imaginary part is above 0."""
+    inputs = {"x": real(1, 60, 1) / 10 - 1}
+    model = model_of([node("STFT", "x step - length")], inputs, {"step": 5, "length": 20})
+    (y,) = run(model, inputs, tmp_path)
+    assert (y[0, :, 0, 0] < 0).all() and (y[0, :, 0, 1] > 0).all()
+    assert_agrees(model, inputs, tmp_path)
