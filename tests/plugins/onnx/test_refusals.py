@@ -108,12 +108,6 @@ def test_functions_cannot_recurse_or_multiply_without_bound(tmp_path):
     assert "nest more than" in refusal(calling(*chain, ["Neg"]), tmp_path)
 
 
-def test_an_endless_loop_is_refused(tmp_path):
-    operands = {"i": np.int64(0), "go": np.bool_(True), "v": INPUTS["x"]}
-    nodes = [node("Loop", "- - x", body=graph_of([], operands, outputs="go v"))]
-    assert "it is unrolled" in refusal(model_of(nodes, INPUTS), tmp_path, "bench")
-
-
 def small_model():
     nodes = [
         node("Conv", "x w", "c", pads=[1, 1, 1, 1], strides=[1, 1]),

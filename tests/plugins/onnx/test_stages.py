@@ -99,7 +99,8 @@ GRAPHS = {
         start = Constant <value = float[3] {1, 2, 3}> ()
         turned = Transpose (x)
         last, y = Scan (start, x, turned) <num_scan_inputs = 2, scan_input_axes = [0, -1],
-                scan_input_directions = [0, 1], scan_output_axes = [1], scan_output_directions = [1],
+                scan_input_directions = [0, 1], scan_output_axes = [1],
+                scan_output_directions = [1],
                 body = b (float[3] s, float[3] p, float[3] q) => (float[3] t, float[3] out) {
             product = Mul (s, p)
             t = Add (product, q)

@@ -6,7 +6,7 @@ import struct
 import numpy as np
 import pytest
 from harness import BUILD, HOST_BACKEND, tenon
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from ...plugins.onnx.support import graph_of, model_of, node, save
 from ...plugins.tflite.case import const, given, out
@@ -60,11 +60,6 @@ def with_repeated_node(count, repeated):
     return model.SerializeToString() + field(7, graph)
 
 
-def loop(trips, body_nodes):
-    carried = {"i": np.int64(0), "go": np.bool_(True), "v": X["x"]}
-    return node("Loop", f"{trips} - x", body=graph_of(body_nodes, carried, outputs="go y"))
-
-
 def filled(shape, name):
     return [
         node("Constant", "", f"{name}_shape", value=numpy_helper.from_array(np.int64(shape))),
@@ -80,15 +75,22 @@ def too_many_messages():
     return with_repeated_node(2**22, b"")
 
 
-def nested_loops():
-    return model_of([loop("n", [loop("n", [node("Neg", "v")])])], X, {"n": np.int64(10000)})
+def nested_calls():
+    """Each function calls the one before it twice."""
+    imports = [helper.make_opsetid("", 21), helper.make_opsetid("local", 1)]
+    bodies = [[node("Neg", "x")]]
+    bodies += [[node(f"local.f{i}", "x", "t"), node(f"local.f{i}", "t")] for i in range(20)]
+    functions = [
+        helper.make_function("local", f"f{i}", ["x"], ["y"], body, imports)
+        for i, body in enumerate(bodies)
+    ]
+    return model_of([node("local.f20", "x")], X, functions=functions)
 
 
-def loop_of_wide_splits():
-    parts = node("Split", "w", " ".join(f"p{i}" for i in range(10000)), num_outputs=10000)
-    body = [parts, node("Neg", "v")]
-    inputs = X | {"w": np.ones(10000, np.float32)}
-    return model_of([loop("n", body)], inputs, {"n": np.int64(10000)})
+def many_wide_splits():
+    names = [" ".join(f"p{k}_{i}" for i in range(10000)) for k in range(30)]
+    nodes = [node("Split", "w", each, num_outputs=10000) for each in names]
+    return model_of([*nodes, node("Neg", "x")], X | {"w": np.ones(10000, np.float32)})
 
 
 def deep_nesting():
@@ -159,8 +161,8 @@ def many_moves():
     ("model", "words"),
     [
         (too_many_nodes, "more than 262144 nodes"),
-        (nested_loops, "262144 nodes"),
-        (loop_of_wide_splits, "limit of 262144 nodes"),
+        (nested_calls, "262144 nodes"),
+        (many_wide_splits, "limit of 262144 nodes"),
         (too_many_messages, "more than 4194304 messages"),
         (deep_nesting, "more than 128 levels"),
         (high_rank, "rank 9; at most 8"),
