@@ -4,6 +4,8 @@
 
 #include <tenon/tenon.h>
 
+#include "settings.h"
+
 /// The type of a case's main operands. Those that start with Q are quantized.
 typedef enum case_type {
     TYPE_F32,
@@ -82,6 +84,7 @@ typedef struct family {
     uint32_t types;
     uint32_t count;  ///< Numbered cases for each common type; the other types get a third.
     uint32_t edges;
+    conform_level level;  ///< The first that has it.
 } family;
 
 /// Each ends with a row of zeros.
@@ -106,6 +109,7 @@ typedef struct test_case {
 
 /// The numeric cases, layer by layer in alphabetical order, and then the contract checks.
 typedef struct catalogue {
+    conform_level level;
     size_t count;
     test_case* cases;
 } catalogue;

@@ -51,6 +51,7 @@ static uint32_t shape_edge_types(const family* row) {
 }
 
 static void add_family(catalogue* list, const family* row, case_type type) {
+    if (row->level > list->level) return;
     test_case test = {.layer = row->layer, .type = type, .family = row};
     char stem[sizeof test.name];
     snprintf(stem, sizeof stem, "%s/%s_%s", row->layer, case_type_name(type), row->variant);
@@ -92,6 +93,7 @@ static void add_layer(catalogue* list, const char* layer) {
 }
 
 static void add_check(catalogue* list, const contract_check* check) {
+    if (check->level > list->level) return;
     test_case test = {.layer = CONTRACT_LAYER, .type = TYPE_COUNT, .check = check};
     if (check->run) {
         add(list, test, CONTRACT_LAYER "/%s", check->name);
@@ -112,8 +114,8 @@ static void add_all(catalogue* list) {
     }
 }
 
-tn_status catalogue_create(catalogue* out_catalogue, tn_message* why) {
-    *out_catalogue = (catalogue){0};
+tn_status catalogue_create(conform_level level, catalogue* out_catalogue, tn_message* why) {
+    *out_catalogue = (catalogue){.level = level};
     add_all(out_catalogue);
     // The spare one ends the list with a row of zeros.
     out_catalogue->cases = calloc(out_catalogue->count + 1, sizeof(test_case));
@@ -124,10 +126,10 @@ tn_status catalogue_create(catalogue* out_catalogue, tn_message* why) {
 
 tn_status catalogue_for(const conform_settings* settings, catalogue* out_catalogue,
                         tn_message* why) {
-    if (!settings->reproducer) return catalogue_create(out_catalogue, why);
+    if (!settings->reproducer) return catalogue_create(settings->level, out_catalogue, why);
     test_case* only = malloc(sizeof *only);
     if (!only) return tn_fail(why, TN_NO_MEMORY, "out of memory");
     *only = (test_case){.name = "reproducer/step", "reproducer", TYPE_COUNT};
-    *out_catalogue = (catalogue){1, only};
+    *out_catalogue = (catalogue){.count = 1, .cases = only};
     return TN_OK;
 }

@@ -7,9 +7,9 @@
 #include "settings.h"
 
 /// The caller frees `cases`.
-tn_status catalogue_create(catalogue* out_catalogue, tn_message* why);
+tn_status catalogue_create(conform_level level, catalogue* out_catalogue, tn_message* why);
 
-/// The cases that `settings` asks for: its reproducer, or else the whole catalogue. The caller
+/// The cases that `settings` asks for: its reproducer, or else those of its level. The caller
 /// frees `cases`.
 tn_status catalogue_for(const conform_settings* settings, catalogue* out_catalogue,
                         tn_message* why);

@@ -7,8 +7,13 @@
 /// The arguments, which the options and then the plugin paths follow. "" stands for NULL.
 enum { NUMBERS, PLUGIN, FILTER, DEVICE, TUNING, CACHE, REPRODUCER, FIXED_COUNT };
 /// The first argument has these, with a colon after each.
-enum { FIRST, SEED, ALLOW, THREADS, BENCH, ISOLATE, OPTION_COUNT, NUMBER_COUNT };
+enum { FIRST, LEVEL, SEED, ALLOW, THREADS, BENCH, ISOLATE, OPTION_COUNT, NUMBER_COUNT };
 enum { NUMBERS_SIZE = NUMBER_COUNT * 21 + 1 };
+
+const char* level_name(conform_level level) {
+    static const char* const names[LEVEL_COUNT] = {"quick", "standard", "deep"};
+    return names[level];
+}
 
 static const char* or_empty(const char* text) {
     return text ? text : "";
@@ -23,8 +28,8 @@ const char** settings_to_arguments(const conform_settings* settings, size_t firs
     const char** arguments = calloc(1, (count + 1) * sizeof *arguments + NUMBERS_SIZE);
     if (!arguments) return NULL;
     char* numbers = (char*)(arguments + count + 1);
-    snprintf(numbers, NUMBERS_SIZE, "%zu:%" PRIu64 ":%u:%u:%d:%d:%u:", first, settings->seed,
-             settings->allow, settings->threads, settings->bench, settings->isolate,
+    snprintf(numbers, NUMBERS_SIZE, "%zu:%u:%" PRIu64 ":%u:%u:%d:%d:%u:", first, settings->level,
+             settings->seed, settings->allow, settings->threads, settings->bench, settings->isolate,
              settings->option_count);
     arguments[NUMBERS] = numbers;
     arguments[PLUGIN] = settings->plugin;
@@ -49,7 +54,7 @@ bool settings_from_arguments(int count, char** arguments, conform_settings* out_
         if (*cursor++ != ':') return false;
     }
     const uint32_t listed = (uint32_t)count - FIXED_COUNT;
-    if (numbers[OPTION_COUNT] > listed) return false;
+    if (numbers[OPTION_COUNT] > listed || numbers[LEVEL] >= LEVEL_COUNT) return false;
     const char* const* lists = (const char* const*)arguments + FIXED_COUNT;
     *out_first = numbers[FIRST];
     *out_settings = (conform_settings){
@@ -59,6 +64,7 @@ bool settings_from_arguments(int count, char** arguments, conform_settings* out_
         .tuning = or_null(arguments[TUNING]),
         .cache = or_null(arguments[CACHE]),
         .reproducer = or_null(arguments[REPRODUCER]),
+        .level = (conform_level)numbers[LEVEL],
         .seed = numbers[SEED],
         .allow = (uint32_t)numbers[ALLOW],
         .threads = (uint32_t)numbers[THREADS],

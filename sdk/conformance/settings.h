@@ -4,12 +4,19 @@
 
 #include <tenon/status.h>
 
+/// How deep a run goes. Each level has all the cases of those before it.
+typedef enum conform_level { LEVEL_QUICK, LEVEL_STANDARD, LEVEL_DEEP, LEVEL_COUNT } conform_level;
+
+/// As `--level` spells it.
+const char* level_name(conform_level level);
+
 typedef struct conform_settings {
     const char* plugin;  ///< A file or an id.
     const char* filter;  ///< These four may be NULL.
     const char* device;
     const char* tuning;  ///< A file.
     const char* cache;
+    conform_level level;
     uint64_t seed;
     uint32_t allow;  ///< TN_ALLOW_ bits.
     uint32_t threads;

@@ -155,7 +155,7 @@ static bool write_seeds(const char* directory, const test_case* test, bool with_
 /// Of each family, the first case that suits, in the types that have kernels of their own.
 int main(int argc, char** argv) {
     catalogue all;
-    FUZZ_REQUIRE(argc == 2 && catalogue_create(&all, NULL) == TN_OK);
+    FUZZ_REQUIRE(argc == 2 && catalogue_create(LEVEL_QUICK, &all, NULL) == TN_OK);
     const test_case* written = NULL;
     uint32_t count = 0;
     for (const test_case* test = all.cases; test->family; test++) {

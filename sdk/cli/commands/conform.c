@@ -48,8 +48,17 @@ static void take_result(supervisor* run, const test_case* test, const case_resul
     draw_progress(self, test);
 }
 
+static conform_level level_named(const cli_parser* parser, const char* name) {
+    for (conform_level level = 0; level < LEVEL_COUNT; level++) {
+        if (strcmp(name, level_name(level)) == 0) return level;
+    }
+    usage_error(parser, "--level is quick, standard or deep, not \"%s\"", name);
+}
+
 static conform_settings parse(conform_command* self, cli_parser* parser) {
+    const char* level = level_name(LEVEL_STANDARD);
     const cli_option options[] = {
+        {"level", "LEVEL", "quick, standard (the default) or deep", .text = &level},
         {"filter", "GLOB", "Run only the cases whose layer/case matches", .text = &self->filter},
         {"seed", "N", "Draw other shapes and values (default: 0)", .text = &self->session.seed},
         {"case", "FILE", "Replay a reproducer from `tenon diff`, by default on its own backend",
@@ -80,6 +89,7 @@ static conform_settings parse(conform_command* self, cli_parser* parser) {
         .device = session->device,
         .tuning = session->tuning,
         .cache = session->cache,
+        .level = level_named(parser, level),
         .seed = session_seed(session),
         .allow = session_allowances(session),
         .threads = session->threads,

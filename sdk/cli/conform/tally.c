@@ -77,6 +77,8 @@ char* tally_repeat_command(const tally* self, const test_case* test) {
     append_word(&command, "--filter", test->family || test->check ? test->name : settings->filter);
     append_word(&command, "--case", settings->reproducer);
     if (!settings->reproducer) append_number(&command, "--seed", settings->seed);
+    if (settings->level != LEVEL_STANDARD)
+        append_word(&command, "--level", level_name(settings->level));
     append_word(&command, "--device", settings->device);
     if (settings->threads) append_number(&command, "--threads", settings->threads);
     if (settings->allow & TN_ALLOW_FAST_MATH) append_word(&command, "", "--fast-math");

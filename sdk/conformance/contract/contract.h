@@ -15,6 +15,7 @@ typedef struct contract_check {
     /// Makes a case for each layer, and is called with some cases of it that the plugin takes.
     void (*run_on_sample)(rig* owner, const test_case* sample, case_result* result);
     sampling samples;
+    conform_level level;  ///< The first that has it.
 } contract_check;
 
 /// Ends with a row of zeros.

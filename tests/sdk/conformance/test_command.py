@@ -15,14 +15,20 @@ from harness import BUILD, SHARED, TENON, require, tenon
 ADD = "elementwise_binary/f32_add_*"
 
 
-def case_names():
-    return tenon("conform", "--list").stdout.splitlines()
+def case_names(*options):
+    return tenon("conform", "--list", *options).stdout.splitlines()
 
 
 def test_there_are_thousands_of_cases_with_a_name_each():
     names = case_names()
     assert len(set(names)) == len(names)
     assert sum(not name.startswith("contract/") for name in names) >= 5000
+
+
+def test_each_level_has_the_cases_of_the_one_before():
+    quick, standard, deep = (case_names("--level", name) for name in ("quick", "standard", "deep"))
+    assert set(quick) <= set(standard) <= set(deep)
+    assert case_names() == standard
 
 
 def test_every_layer_of_arm_nn_has_cases():
@@ -49,6 +55,7 @@ def test_filter_of_only_unsupported_cases_does_not_pass_and_gives_the_reason():
     [
         ([], 2, "needs PLUGIN.so|ID"),
         (["ref", "--seed", "-1"], 2, "--seed needs a whole number"),
+        (["ref", "--level", "high"], 2, "--level is quick, standard or deep"),
         (["acme"], 1, 'no backend "acme"'),
         (["missing.so"], 1, "missing.so"),
         (["ref", "--option", "ref.colour=red"], 1, "colour"),
@@ -82,7 +89,8 @@ def test_printed_command_repeats_the_failure(tmp_path):
     shutil.copy(FAULTY, plugin)
     environment = planted("imprecise") | {"PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}"}
     cases = "elementwise_binary/f32_add_[01]"
-    options = ["--filter", cases, "--seed", 12, "--threads", 3, "--isolate", "--timeout", 99]
+    options = ["--filter", cases, "--seed", 12, "--level", "quick", "--threads", 3]
+    options += ["--isolate", "--timeout", 99]
     text = tenon("conform", plugin, *options, status=1, env=environment).stdout
     name, _, found, repeat = text[text.index("FAILED") :].splitlines()[:4]
     command = repeat.removeprefix("  repeat: ")
