@@ -140,7 +140,8 @@ static void learn_declared_growth(tn_context* context) {
     const tn_model_info* model = tn_model_of(context);
     for (uint32_t i = 0; inputs && i < model->output_count; i++) {
         if (inputs[i] < 0) continue;
-        tn_cell* cell = tn_recurrence_find(&context->session.recurrence, model->inputs[inputs[i]]->name);
+        tn_cell* cell =
+            tn_recurrence_find(&context->session.recurrence, model->inputs[inputs[i]]->name);
         if (!cell || cell->axis >= 0) continue;
         const int32_t axis = declared_growth(model, i, (uint32_t)inputs[i]);
         if (axis < (int32_t)cell->held.rank) cell->axis = axis;

@@ -15,7 +15,7 @@ struct tn_context {
         joined_plan;      ///< That of the interpreter's last run; NULL until it is asked for.
     bool has_outputs;     ///< A run or a plan has described them.
     bool has_new_inputs;  ///< They may not be those of the last run that succeeded.
-    bool* is_given;       ///< By input: it was set, and if it is carried, no run has succeeded since.
+    bool* is_given;  ///< By input: it was set, and if it is carried, no run has succeeded since.
 };
 
 static inline const tn_model_info* tn_model_of(const tn_context* context) {

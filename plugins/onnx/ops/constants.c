@@ -121,11 +121,14 @@ const tn_tensor* onnx_range_bounds(onnx_call* call) {
     const tn_tensor* steps = tn_build_binary(
         builder, TN_BINARY_DIV, tn_build_binary(builder, TN_BINARY_SUB, wide[1], wide[0]), wide[2]);
     // NaN, and a step of 0, count as too many.
-    const tn_tensor* is_sound = tn_build_binary(
-        builder, TN_BINARY_AND, onnx_compare_scalar(call, TN_COMPARE_LESS_EQUAL, steps, ONNX_MAX_SIZE),
-        onnx_compare_scalar(call, TN_COMPARE_NOT_EQUAL, wide[2], 0));
-    steps = tn_build_unary(builder, TN_UNARY_CEIL, tn_build_binary_scalar(builder, TN_BINARY_MAX, steps, 0));
-    steps = tn_build_select(builder, is_sound, steps, tn_build_scalar(builder, TN_F64, ONNX_MAX_SIZE + 1));
+    const tn_tensor* is_sound =
+        tn_build_binary(builder, TN_BINARY_AND,
+                        onnx_compare_scalar(call, TN_COMPARE_LESS_EQUAL, steps, ONNX_MAX_SIZE),
+                        onnx_compare_scalar(call, TN_COMPARE_NOT_EQUAL, wide[2], 0));
+    steps = tn_build_unary(builder, TN_UNARY_CEIL,
+                           tn_build_binary_scalar(builder, TN_BINARY_MAX, steps, 0));
+    steps = tn_build_select(builder, is_sound, steps,
+                            tn_build_scalar(builder, TN_F64, ONNX_MAX_SIZE + 1));
     call->outputs[1] = tn_build_cast(builder, steps, TN_I64);
     call->outputs[2] = tn_build_scalar(builder, TN_I64, 1);
     return tn_build_scalar(builder, TN_I64, 0);

@@ -49,7 +49,8 @@ const tn_tensor* onnx_body_input(onnx_call* call) {
     if (!body) return NULL;
     const tn_tensor* x = call->inputs[0];
     // In a first turn they are 0 and true.
-    if (!x) x = tn_build_scalar(call->builder, call->op->variant ? TN_BOOL : TN_I64, call->op->variant);
+    if (!x)
+        x = tn_build_scalar(call->builder, call->op->variant ? TN_BOOL : TN_I64, call->op->variant);
     const Onnx__TypeProto__Tensor* type = onnx_tensor_type(body->input[call->op->variant]);
     return type && type->shape && type->shape->n_dim ? reader_along_axis(call->builder, x, 0, 1)
                                                      : x;

@@ -89,7 +89,8 @@ const tn_tensor* onnx_quantize_linear(onnx_call* call) {
     const tn_tensor* x = call->inputs[0];
     const tn_tensor* zero_point = call->inputs[2];
     const int64_t stated = onnx_int(call, "output_dtype", 0);
-    const reader_packing packing = stated ? onnx_packing_of(stated) : onnx_packing_of_input(call, 2);
+    const reader_packing packing =
+        stated ? onnx_packing_of(stated) : onnx_packing_of_input(call, 2);
     const tn_dtype implied = zero_point ? zero_point->dtype : TN_U8;
     onnx_scaling scaling =
         scaling_of(call, packing.bits ? packing.dtype : onnx_type(call, "output_dtype", implied));

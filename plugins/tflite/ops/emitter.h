@@ -50,7 +50,7 @@ typedef struct tfl_emitter {
     tfl_variable* variables;
     uint32_t variable_count;
     struct tfl_counter* counters;  ///< Of the random ops.
-    bool initialising;  ///< Inside CALL_ONCE.
+    bool initialising;             ///< Inside CALL_ONCE.
     uint32_t depth;
     uint32_t steps_in_calls;
     const char* op_name;  ///< Of the op being emitted, for errors; NULL outside any.

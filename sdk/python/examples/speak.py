@@ -44,7 +44,9 @@ def main() -> None:
     speaker = {"sid": [0]} if config["num_speakers"] > 1 else {}
     with soundfile.SoundFile(arguments.recording, "w", config["audio"]["sample_rate"], 1) as file:
         for sentence in re.split(r"(?<=[.!?]) ", " ".join(arguments.text.split())):
-            known = [each for each in phonemes(sentence, config["espeak"]["voice"]) if each in table]
+            known = [
+                each for each in phonemes(sentence, config["espeak"]["voice"]) if each in table
+            ]
             # "^" and "$" mark the ends, and "_" stands between any two symbols.
             ids = [number for symbol in "_".join(["^", *known, "$"]) for number in table[symbol]]
             inputs = {"input": [ids], "input_lengths": [len(ids)], "scales": scales, **speaker}

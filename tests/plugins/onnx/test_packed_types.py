@@ -3,9 +3,10 @@
 import ml_dtypes
 import numpy as np
 import pytest
-import tenon
 from harness import tenon as command
 from onnx import TensorProto, helper, numpy_helper
+
+import tenon
 
 from .support import assert_agrees, model_of, node, real, refusal, save
 

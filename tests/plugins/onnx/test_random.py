@@ -4,8 +4,9 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
-import tenon
 from onnx import TensorProto, helper
+
+import tenon
 
 from .support import graph_of, model_of, node, real, run
 
@@ -40,7 +41,7 @@ def test_the_numbers_have_their_distribution(dtype):
     assert (normal.dtype, uniform.dtype, uniform.shape) == (dtype, dtype, (2, COUNT // 2))
     assert distance(normal, np.vectorize(NormalDist(3, 0.5).cdf)) < 2
     assert distance(uniform, lambda x: (x + 2) / 8) < 2
-    assert -2 <= uniform.min() and uniform.max() < 6 and normal.max() > 3 + 0.5 * 3.8
+    assert uniform.min() >= -2 and uniform.max() < 6 and normal.max() > 3 + 0.5 * 3.8
     for a, b in ((normal[1:], normal[:-1]), (normal, uniform.ravel())):
         assert abs(np.corrcoef(a, b)[0, 1]) < 4 / COUNT**0.5
 

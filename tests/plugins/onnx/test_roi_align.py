@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 import tenon
 
 from .support import ints, model_of, node, peer_outputs, real

@@ -8,7 +8,7 @@ import pytest
 from harness import BUILD, HOST_BACKEND, tenon
 from onnx import TensorProto, helper, numpy_helper
 
-from ...plugins.onnx.support import graph_of, model_of, node, save
+from ...plugins.onnx.support import model_of, node, save
 from ...plugins.tflite.case import const, given, out
 from ...plugins.tflite.generator import Op, Subgraph, describe, model_bytes, options, serialise
 from ...sdk.cli.support import identity, refusal, save_png

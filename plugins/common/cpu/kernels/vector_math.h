@@ -136,7 +136,8 @@ CPU_INLINE vf32 vf32_sine(vf32 x, bool is_cosine) {
     r = vf32_fnma(n, vf32_splat(-0x1.777a5cp-24F), r);
     r = vf32_fnma(n, vf32_splat(-0x1.ee59dap-49F), r);
     const vf32 square = vf32_mul(r, r);
-    const vf32 y = vf32_fma(vf32_mul(r, square), vf32_polynomial(square, series, TN_COUNT(series)), r);
+    const vf32 y =
+        vf32_fma(vf32_mul(r, square), vf32_polynomial(square, series, TN_COUNT(series)), r);
     // Each half turn changes the sign.
     const vi32 one = vf32_bits(is_cosine ? vf32_splat(1) : vf32_with_sign(vf32_splat(1), x));
     const vf32 result =
