@@ -1,5 +1,6 @@
+#include <tenon/kit/arithmetic.h>
+
 #include "kernels.h"
-#include "scalar/arithmetic.h"
 
 static bool is_fixed_point(const tn_node* node) {
     const int32_t kind = node->binary->kind;

@@ -1,5 +1,6 @@
+#include <tenon/kit/arithmetic.h>
+
 #include "kernels.h"
-#include "scalar/arithmetic.h"
 
 /// A label is a letter's code, or for an axis under "..." its distance from the last of those.
 /// Sorting by label therefore gives NumPy's order for an output that is left implicit.

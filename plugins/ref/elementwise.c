@@ -1,5 +1,6 @@
+#include <tenon/kit/arithmetic.h>
+
 #include "kernels.h"
-#include "scalar/arithmetic.h"
 
 /// UNARY and ACTIVATION.
 tn_status ref_map(const tn_node* node, const tn_execution* execution, tn_message* why) {

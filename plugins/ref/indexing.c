@@ -1,5 +1,6 @@
+#include <tenon/kit/arithmetic.h>
+
 #include "kernels.h"
-#include "scalar/arithmetic.h"
 
 tn_status ref_read_index(const ref_view* indices, int64_t i, const tn_tensor* x, uint32_t axis,
                          int64_t* out_position, tn_message* why) {

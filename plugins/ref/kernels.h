@@ -41,8 +41,7 @@ ref_kernel ref_reduce, ref_cumsum, ref_arg_min_max, ref_top_k;
 ref_scratch_size ref_top_k_scratch;
 
 // selection.c
-ref_kernel ref_nonzero, ref_suppression, ref_unique;
-ref_scratch_size ref_unique_scratch;
+ref_kernel ref_nonzero;
 
 // softmax.c, normalization.c
 ref_kernel ref_softmax, ref_batch_norm, ref_norm, ref_local_response_norm;

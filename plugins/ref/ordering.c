@@ -1,5 +1,6 @@
+#include <tenon/kit/ranking.h>
+
 #include "kernels.h"
-#include "scalar/ranking.h"
 
 /// A key for element `i` that is higher for a larger element, or else for a smaller one.
 static int64_t key_at(const ref_view* x, int64_t i, bool largest) {

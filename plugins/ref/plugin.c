@@ -1,9 +1,9 @@
 /// The reference backend: plain scalar C that defines every op.
+#include <tenon/kit/kernels.h>
+
 #include "kernels.h"
 #include "primitives.h"
 #include "scalar/cache.h"
-#include "scalar/kernels.h"
-#include "scalar/suppression.h"
 
 static const tn_kit_op ops[] = {
     {TN_OP_UNARY, .run = ref_map},
@@ -32,8 +32,8 @@ static const tn_kit_op ops[] = {
     {TN_OP_BROADCAST_TO, .run = ref_broadcast},
     {TN_OP_GATHER, .run = ref_gather},
     {TN_OP_SCATTER_ND, .run = ref_scatter_nd, .scratch_bytes = ref_scatter_nd_scratch},
-    {TN_OP_DETECTION_POST_PROCESS, .run = tn_scalar_detection,
-     .scratch_bytes = tn_scalar_detection_scratch},
+    {TN_OP_DETECTION_POST_PROCESS, .run = tn_kit_detection,
+     .scratch_bytes = tn_kit_detection_scratch},
 
     {TN_OP_CLAMP, .run = ref_clamp, .flags = TN_KIT_CLAMPS},
     {TN_OP_ACTIVATION, .run = ref_map},
@@ -73,23 +73,24 @@ static const tn_kit_op ops[] = {
     {TN_OP_FILL, .run = ref_broadcast},
     {TN_OP_SHAPE, .run = ref_shape},
     {TN_OP_RANK, .run = ref_rank},
-    {TN_OP_RANGE, .run = tn_scalar_range},
-    {TN_OP_CHECK, .run = tn_scalar_check},
+    {TN_OP_RANGE, .run = tn_kit_range},
+    {TN_OP_CHECK, .run = tn_kit_check},
     {TN_OP_ROTARY, .run = ref_rotary},
     {TN_OP_DYNAMIC_QUANTIZE, .run = ref_dynamic_quantize},
     {TN_OP_MATMUL_INTEGER, .run = ref_matmul_integer},
     {TN_OP_BLOCK_MATMUL, .run = ref_block_matmul, .scratch_bytes = ref_blocks_scratch},
     {TN_OP_BLOCK_GATHER, .run = ref_block_gather, .scratch_bytes = ref_blocks_scratch},
-    {TN_OP_DEBUG, .run = tn_scalar_debug},
+    {TN_OP_DEBUG, .run = tn_kit_debug},
     {TN_OP_GATHER_ND, .run = ref_gather_nd},
     {TN_OP_GATHER_ELEMENTS, .run = ref_gather_elements},
     {TN_OP_CACHE_UPDATE, .create = tn_scalar_cache_update_create},
     {TN_OP_NONZERO, .run = ref_nonzero},
-    {TN_OP_NON_MAX_SUPPRESSION, .run = ref_suppression, .scratch_bytes = tn_suppression_scratch},
-    {TN_OP_UNIQUE, .run = ref_unique, .scratch_bytes = ref_unique_scratch},
+    {TN_OP_NON_MAX_SUPPRESSION, .run = tn_kit_suppression,
+     .scratch_bytes = tn_kit_suppression_scratch},
+    {TN_OP_UNIQUE, .run = tn_kit_unique, .scratch_bytes = tn_kit_unique_scratch},
     {TN_OP_ONE_HOT, .run = ref_one_hot},
     {TN_OP_RANDOM, .run = ref_random},
-    {TN_OP_ROI_ALIGN, .run = tn_scalar_roi_align},
+    {TN_OP_ROI_ALIGN, .run = tn_kit_roi_align},
     {TN_OP_LSTM, .run = ref_lstm, .scratch_bytes = ref_lstm_scratch},
     {TN_OP_QUANTIZED_LSTM, .run = ref_quantized_lstm},
     {TN_OP_GRU, .run = ref_gru, .scratch_bytes = ref_gru_scratch},

@@ -1,5 +1,6 @@
+#include <tenon/kit/arithmetic.h>
+
 #include "kernels.h"
-#include "scalar/arithmetic.h"
 
 typedef struct pool {
     const tn_pool_desc* desc;

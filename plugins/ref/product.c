@@ -1,5 +1,6 @@
 #include "product.h"
-#include "scalar/arithmetic.h"
+
+#include <tenon/kit/arithmetic.h>
 
 /// About a millisecond of work, below which waking other threads gains little.
 #define PARALLEL_MULTIPLICATIONS 1e6

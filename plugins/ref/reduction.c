@@ -1,5 +1,6 @@
+#include <tenon/kit/arithmetic.h>
+
 #include "kernels.h"
-#include "scalar/arithmetic.h"
 
 /// The TN_BINARY_ operation that a reduction repeats.
 static int32_t operation_of(int32_t kind) {

@@ -1,7 +1,7 @@
 #include <stdlib.h>
+#include <tenon/kit/arithmetic.h>
 
 #include "kernels.h"
-#include "scalar/arithmetic.h"
 
 static void softmax_real(const tn_node* node, const ref_view* x, ref_lane lane, const ref_view* y) {
     const double beta = node->softmax->beta;

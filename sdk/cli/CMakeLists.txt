@@ -10,6 +10,8 @@ if(NOT JANSSON_FOUND)
   return()
 endif()
 
+include(embed.cmake)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(tenon-cli ${sources})
 set_target_properties(tenon-cli PROPERTIES OUTPUT_NAME tenon)
@@ -38,16 +40,12 @@ else()
   message(STATUS "Leaving out audio input: it needs libsndfile1-dev and libsamplerate0-dev")
 endif()
 
-# The command carries the sample backend's project, and the style of a plan's page, as strings.
+# The command carries the style of a plan's page as a string.
 set(strings "")
-set(variables source cmake readme page_style)
-set(files samples/backend/sample.c samples/backend/template/CMakeLists.txt
-          samples/backend/template/README.md cli/plan/page.css)
+set(variables page_style)
+set(files cli/plan/page.css)
 foreach(variable file IN ZIP_LISTS variables files)
-  set(path ${PROJECT_SOURCE_DIR}/sdk/${file})
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
-  file(READ ${path} bytes HEX)
-  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+  tenon_read_as_string(${PROJECT_SOURCE_DIR}/sdk/${file} bytes)
   string(APPEND strings "static const char embedded_${variable}[] = \"${bytes}\";\n")
 endforeach()
 file(CONFIGURE OUTPUT embedded.h CONTENT "@strings@" @ONLY)

@@ -1,4 +1,4 @@
-/// `tenon new`: a standalone backend project, from the sample backend.
+/// `tenon new`: a standalone backend project, from one of the sample backends.
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -6,13 +6,21 @@
 #include <sys/stat.h>
 
 #include "commands.h"
-#include "embedded.h"
 #include "files/writing.h"
 
 #include "base/allocation.h"
 #include "session.h"
 
-#define TEMPLATE_NAME "sample"
+typedef struct template_file {
+    const char* template;  ///< Empty for a file of every template.
+    const char* id;        ///< The word that the new id replaces.
+    const char* name;
+    const char* text;
+} template_file;
+
+static const template_file files[] = {
+#include "template_files.h"
+};
 
 /// The id goes into C, CMake and shell text as it is, so it holds nothing that those interpret.
 static bool is_valid_id(const char* name) {
@@ -33,39 +41,53 @@ static tn_status check_id_is_free(cli_session* session, const char* name, tn_mes
     return TN_OK;
 }
 
-static tn_status write_renamed(const char* name, const char* file, const char* text,
-                               tn_message* why) {
-    char* path = format_text("%s/%s", name, file);
+static void print_renamed(FILE* stream, const char* text, const char* old_id, const char* id) {
+    for (const char* word; (word = strstr(text, old_id)); text = word + strlen(old_id)) {
+        fprintf(stream, "%.*s%s", (int)(word - text), text, id);
+    }
+    fputs(text, stream);
+}
+
+static tn_status write_renamed(const template_file* file, const char* id, tn_message* why) {
+    const size_t length = strlen(file->id);
+    char* path = strncmp(file->name, file->id, length) == 0
+                     ? format_text("%s/%s%s", id, id, file->name + length)
+                     : format_text("%s/%s", id, file->name);
     FILE* stream = NULL;
     tn_status status = file_create(path, &stream, why);
     if (status == TN_OK) {
-        for (const char* word; (word = strstr(text, TEMPLATE_NAME));
-             text = word + strlen(TEMPLATE_NAME)) {
-            fprintf(stream, "%.*s%s", (int)(word - text), text, name);
-        }
-        fputs(text, stream);
+        print_renamed(stream, file->text, file->id, id);
         status = file_finish(why);
     }
     free(path);
     return status;
 }
 
-static tn_status write_project(const char* name, tn_message* why) {
+static tn_status write_project(const char* template, const char* name, tn_message* why) {
     struct stat existing;
     if (lstat(name, &existing) == 0) {
         return tn_fail(why, TN_IO_ERROR, "cannot create the folder %s: %s", name, strerror(EEXIST));
     }
     TN_TRY(directory_create(name, why));
-    char source[80];
-    snprintf(source, sizeof source, "%s.c", name);
-    TN_TRY(write_renamed(name, source, embedded_source, why));
-    TN_TRY(write_renamed(name, "CMakeLists.txt", embedded_cmake, why));
-    TN_TRY(write_renamed(name, "README.md", embedded_readme, why));
+    for (const template_file* file = files; file < files + TN_COUNT(files); file++) {
+        if (*file->template && strcmp(file->template, template) != 0) continue;
+        TN_TRY(write_renamed(file, name, why));
+    }
     return files_commit(why);
 }
 
 tn_status command_new(cli_parser* parser, tn_message* why) {
+    const char* template = "minimal";
+    const cli_option option = {
+        "template", "NAME",
+        "minimal, which only adds (the default), or primitives, which runs whole models",
+        .text = &template};
+    parser_add(parser, &option, 1);
     parser_run(parser, 1, 1);
+    const bool is_minimal = strcmp(template, "minimal") == 0;
+    if (!is_minimal && strcmp(template, "primitives") != 0) {
+        usage_error(parser, "--template needs minimal or primitives, not \"%s\"", template);
+    }
     const char* name = parser->operands[0];
     if (!is_valid_id(name)) {
         usage_error(parser,
@@ -77,8 +99,9 @@ tn_status command_new(cli_parser* parser, tn_message* why) {
     const tn_status status = check_id_is_free(&session, name, why);
     session_close(&session);
     TN_TRY(status);
-    TN_TRY(write_project(name, why));
-    printf("Wrote %s/%s.c, a backend that adds. To build it and prove it:\n\n", name, name);
+    TN_TRY(write_project(template, name, why));
+    printf("Wrote %s/%s.c, a backend that %s. To build it and prove it:\n\n", name,
+           is_minimal ? name : "plugin", is_minimal ? "adds" : "runs whole models in plain loops");
     printf("  cd %s\n  cmake -B build && cmake --build build\n", name);
     printf("  tenon conform build/libtenon-%s.so\n", name);
     return TN_OK;

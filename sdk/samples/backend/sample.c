@@ -13,9 +13,9 @@ static tn_status add_supports(tn_device* device, const tn_node* node, tn_message
 /// `node` has the shapes, and `execution` the data. Several threads may be in here at once.
 static tn_status add_run(const tn_node* node, const tn_execution* execution, tn_message* why) {
     (void)why;
-    const float* a = execution->inputs[0]->data;
-    const float* b = execution->inputs[1]->data;
-    float* y = execution->outputs[0]->data;
+    const float* a = (const float*)execution->inputs[0]->data;
+    const float* b = (const float*)execution->inputs[1]->data;
+    float* y = (float*)execution->outputs[0]->data;
     const tn_tensor* output = node->outputs[0];
     const int64_t count = tn_tensor_count(output);
     for (int64_t i = 0; i < count; i++) {
@@ -27,7 +27,7 @@ static tn_status add_run(const tn_node* node, const tn_execution* execution, tn_
 }
 
 static const tn_kit_op ops[] = {
-    {TN_OP_BINARY, add_supports, add_run, .flags = TN_KIT_CLAMPS},
+    TN_KIT_OP(TN_OP_BINARY, .supports = add_supports, .run = add_run, .flags = TN_KIT_CLAMPS),
 };
 
 TN_KIT_BACKEND(ops, .id = "sample", .description = "Addition in f32", .rank = 200)

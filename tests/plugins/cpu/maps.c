@@ -1,9 +1,9 @@
 // The vectorised maps, against libm in double.
 #include <float.h>
 #include <tenon/kit.h>
+#include <tenon/kit/arithmetic.h>
 
 #include "levels.h"
-#include "scalar/arithmetic.h"
 
 /// One row is a sweep over every exponent, one over the range where the functions bend, and these.
 static const float specials[] = {0,        -0.0F,   INFINITY,     -INFINITY, NAN,    FLT_MAX,

@@ -1,9 +1,9 @@
 // The streaming microkernels, against plain loops in double, at sizes on both sides of each block.
 #include <float.h>
 #include <tenon/kit.h>
+#include <tenon/kit/arithmetic.h>
 
 #include "levels.h"
-#include "scalar/arithmetic.h"
 
 static const size_t sizes[] = {1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 64, 67, 130};
 #define EACH_SIZE(name) \

@@ -1,6 +1,8 @@
 tenon_add_c_test(npu_example SOURCES npu_example.c LIBRARIES tenon-test-support)
 target_compile_definitions(test_npu_example PRIVATE NPU="$<TARGET_FILE:tenon-npu>")
 
+tenon_add_python_test(sdk_primitives test_primitives.py)
+
 # A sanitized package would need its users to be built with the sanitizers too.
 if(NOT TENON_SANITIZE)
   tenon_add_python_test(sdk_package test_package.py)

@@ -1,12 +1,11 @@
 // Elements are widened to 64 bits a block at a time, so that the choice of type is made once for a
 // block and each op is written once for all types. A float travels as its bits.
-#include "elementwise/scalar_maps.h"
-
 #include <tenon/kit.h>
+#include <tenon/kit/arithmetic.h>
 
+#include "elementwise/scalar_maps.h"
 #include "level.h"
 #include "parallel.h"
-#include "scalar/arithmetic.h"
 
 #define BLOCK 64
 

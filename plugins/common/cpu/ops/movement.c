@@ -1,8 +1,8 @@
 // Ops that rearrange elements: each states its output as a strided view of its input.
 #include <string.h>
+#include <tenon/kit/kernels.h>
 
 #include "copy.h"
-#include "scalar/kernels.h"
 
 typedef struct view_workload {
     cpu_workload base;
@@ -166,9 +166,9 @@ static tn_status reshape_run(const tn_node* node, const tn_execution* execution,
 
 static const tn_kit_op ops[] = {
     {TN_OP_RESHAPE, .run = reshape_run, .flags = TN_KIT_ELIDABLE},
-    {TN_OP_CHECK, .run = tn_scalar_check},
-    {TN_OP_DEBUG, .run = tn_scalar_debug},
-    {TN_OP_RANGE, .run = tn_scalar_range},
+    {TN_OP_CHECK, .run = tn_kit_check},
+    {TN_OP_DEBUG, .run = tn_kit_debug},
+    {TN_OP_RANGE, .run = tn_kit_range},
     {TN_OP_PERMUTE, .create = view_create},
     {TN_OP_REVERSE, .create = view_create},
     {TN_OP_TILE, tile_supports, .create = view_create},

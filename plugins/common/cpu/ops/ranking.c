@@ -1,8 +1,8 @@
 // Arg min/max and top-k. Elements of every type are compared as integer keys of the same order.
 #include <math.h>
+#include <tenon/kit/kernels.h>
+#include <tenon/kit/ranking.h>
 
-#include "scalar/kernels.h"
-#include "scalar/ranking.h"
 #include "workload.h"
 
 CPU_INLINE int64_t key_of(tn_dtype dtype, const void* data, size_t index) {
@@ -191,7 +191,7 @@ static tn_status ranking_supports(tn_device* device, const tn_node* node, tn_mes
 static const tn_kit_op ops[] = {
     {TN_OP_ARG_MIN_MAX, ranking_supports, .create = arg_create},
     {TN_OP_TOP_K, ranking_supports, .create = top_k_create},
-    {TN_OP_DETECTION_POST_PROCESS, .run = tn_scalar_detection,
-     .scratch_bytes = tn_scalar_detection_scratch},
+    {TN_OP_DETECTION_POST_PROCESS, .run = tn_kit_detection,
+     .scratch_bytes = tn_kit_detection_scratch},
 };
 const cpu_op_table cpu_ranking_ops = {ops, TN_COUNT(ops), .takes_rare_types = true};

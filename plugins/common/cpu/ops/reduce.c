@@ -1,8 +1,8 @@
 // A reduction over several runs of axes is one pass for each run, innermost first.
-#include "ops/reduce.h"
-
 #include <math.h>
-#include "scalar/arithmetic.h"
+#include <tenon/kit/arithmetic.h>
+
+#include "ops/reduce.h"
 
 /// Columns per item of work: four cache lines of each row.
 #define STRIP 64

@@ -1,9 +1,9 @@
 // RoiAlign. A bin's weights are the products of those of its rows and of its columns, so an average
 // reads each pixel once, however many samples touch it.
-#include "scalar/roi_align.h"
+#include <tenon/kit/kernels.h>
 
 #include "ops/indexing.h"
-#include "scalar/kernels.h"
+#include "scalar/roi_align.h"
 #include "workload.h"
 
 typedef struct roi_workload {
@@ -161,7 +161,7 @@ static tn_status execute(const tn_workload* workload, const tn_execution* execut
                          tn_message* why) {
     const roi_job job = {(const roi_workload*)workload, execution};
     const tn_node* node = job.self->node;
-    if (node->inputs[0]->dtype == TN_F64) return tn_scalar_roi_align(node, execution, why);
+    if (node->inputs[0]->dtype == TN_F64) return tn_kit_roi_align(node, execution, why);
     const int64_t* dims = node->outputs[0]->dims;
     TN_TRY(cpu_check_indices(node->inputs[2], execution->inputs[2]->data,
                              (size_t)node->inputs[0]->dims[0], why));

@@ -128,7 +128,7 @@ static tn_status plan(tn_workload* workload, tn_message* why) {
     const size_t lists = most ? (size_t)tn_dims_product(scores, 0, 2) : 0;
     const size_t hard =
         boxes * sizeof(tn_candidate) + cpu_divide_up(most, LANES) * sizeof(box_block);
-    self->thread_bytes = cpu_max(hard, tn_suppression_scratch(self->node));
+    self->thread_bytes = cpu_max(hard, tn_kit_suppression_scratch(self->node));
     self->base.requirements.scratch_bytes =
         self->base.base.host->thread_count * self->thread_bytes + lists * sizeof(int64_t);
     return TN_OK;

@@ -4,6 +4,7 @@
 #ifndef TENON_KIT_H
 #define TENON_KIT_H
 
+#include <tenon/kit/arithmetic.h>
 #include <tenon/kit/atomic_file.h>
 #include <tenon/kit/elements.h>
 #include <tenon/kit/factory.h>
@@ -11,7 +12,10 @@
 #include <tenon/kit/functions.h>
 #include <tenon/kit/half.h>
 #include <tenon/kit/indexing.h>
+#include <tenon/kit/initialisers.h>
+#include <tenon/kit/kernels.h>
 #include <tenon/kit/options.h>
+#include <tenon/kit/ranking.h>
 #include <tenon/kit/tensor_map.h>
 #include <tenon/kit/text.h>
 #include <tenon/kit/tuning.h>

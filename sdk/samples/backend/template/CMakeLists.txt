@@ -15,4 +15,7 @@ else()
   find_package(Tenon REQUIRED)
 endif()
 
-tenon_add_plugin(sample SOURCES sample.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+tenon_add_plugin(sample SOURCES ${sources})
+# Quantized results are exact only if the compiler fuses no multiplication and addition.
+target_compile_options(tenon-sample PRIVATE -ffp-contract=off)

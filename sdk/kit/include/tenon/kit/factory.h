@@ -2,7 +2,7 @@
 #ifndef TENON_KIT_FACTORY_H
 #define TENON_KIT_FACTORY_H
 
-#include <tenon/plugin.h>
+#include <tenon/kit/initialisers.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -69,21 +69,25 @@ void tn_kit_workload_destroy(tn_workload* workload);
 }
 #endif
 
-/// Defines a whole plugin from an array of `tn_kit_op`, in C. Further arguments set fields of its
-/// `tn_plugin`: `TN_KIT_BACKEND(ops, .id = "acme", .rank = 200)`.
-#define TN_KIT_BACKEND(ops, ...)                                                                 \
-    static tn_status tn_kit_backend_supports(tn_device* device, const tn_node* node,             \
-                                             tn_message* why) {                                  \
-        return tn_kit_supports(ops, TN_COUNT(ops), device, node, why);                           \
-    }                                                                                            \
-    static tn_status tn_kit_backend_create(tn_device* device, const tn_node* node,               \
-                                           tn_workload** out_workload, tn_message* why) {        \
-        return tn_kit_create(ops, TN_COUNT(ops), device, node, out_workload, why);               \
-    }                                                                                            \
-    const tn_plugin* tn_plugin_entry(void) {                                                     \
-        static const tn_plugin plugin = {TN_PLUGIN_HEADER, .supports = tn_kit_backend_supports,  \
-                                         .create_workload = tn_kit_backend_create, __VA_ARGS__}; \
-        return &plugin;                                                                          \
+/// A row of the table, in C or C++: `TN_KIT_OP(TN_OP_BINARY, .run = add, .flags = TN_KIT_CLAMPS)`.
+#define TN_KIT_OP(row_op, ...) TN_KIT_INIT(tn_kit_op, .op = (row_op), __VA_ARGS__)
+
+/// Defines a whole plugin from an array of `tn_kit_op`, in C or C++. Further arguments set fields
+/// of its `tn_plugin`: `TN_KIT_BACKEND(ops, .id = "acme", .rank = 200)`.
+#define TN_KIT_BACKEND(ops, ...)                                                          \
+    static tn_status tn_kit_backend_supports(tn_device* device, const tn_node* node,      \
+                                             tn_message* why) {                           \
+        return tn_kit_supports(ops, TN_COUNT(ops), device, node, why);                    \
+    }                                                                                     \
+    static tn_status tn_kit_backend_create(tn_device* device, const tn_node* node,        \
+                                           tn_workload** out_workload, tn_message* why) { \
+        return tn_kit_create(ops, TN_COUNT(ops), device, node, out_workload, why);        \
+    }                                                                                     \
+    const tn_plugin* tn_plugin_entry(void) {                                              \
+        static const tn_plugin plugin =                                                   \
+            TN_KIT_PLUGIN(.supports = tn_kit_backend_supports,                            \
+                          .create_workload = tn_kit_backend_create, __VA_ARGS__);         \
+        return &plugin;                                                                   \
     }
 
 #endif

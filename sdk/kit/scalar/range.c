@@ -1,7 +1,7 @@
 #include <tenon/kit/elements.h>
-#include "scalar/kernels.h"
+#include <tenon/kit/kernels.h>
 
-tn_status tn_scalar_range(const tn_node* node, const tn_execution* execution, tn_message* why) {
+tn_status tn_kit_range(const tn_node* node, const tn_execution* execution, tn_message* why) {
     (void)why;
     const tn_dtype dtype = node->outputs[0]->dtype;
     const size_t count = (size_t)node->outputs[0]->dims[0];

@@ -1,4 +1,4 @@
-#include "scalar/suppression.h"
+#include "suppression.h"
 
 static const float* number_at(const tn_node* node, const tn_execution* execution, uint32_t input) {
     return tn_node_input(node, input) ? execution->inputs[input]->data : NULL;
@@ -44,7 +44,7 @@ typedef struct standing {
     int32_t compared;
 } standing;
 
-size_t tn_suppression_scratch(const tn_node* node) {
+size_t tn_kit_suppression_scratch(const tn_node* node) {
     return ((size_t)node->inputs[1]->dims[2] + 1) * (sizeof(tn_candidate) + sizeof(standing));
 }
 
@@ -102,4 +102,14 @@ tn_status tn_suppression_end(const tn_suppression* task, int64_t count, tn_messa
     memset((int64_t*)execution->outputs[0]->data + 3 * count, 0, 3 * rest * sizeof(int64_t));
     memset((float*)execution->outputs[1]->data + count, 0, rest * sizeof(float));
     return TN_OK;
+}
+
+tn_status tn_kit_suppression(const tn_node* node, const tn_execution* execution, tn_message* why) {
+    tn_suppression task;
+    TN_TRY(tn_suppression_begin(node, execution, &task, why));
+    int64_t count = 0;
+    for (int64_t list = 0; list < task.lists; list++) {
+        count += tn_suppression_select(&task, list, count, execution->scratch->data);
+    }
+    return tn_suppression_end(&task, count, why);
 }

@@ -2,10 +2,10 @@
 #ifndef TENON_SCALAR_SUPPRESSION_H
 #define TENON_SCALAR_SUPPRESSION_H
 
-#include <tenon/plugin.h>
+#include <tenon/kit/kernels.h>
+#include <tenon/kit/ranking.h>
 
-#include "scalar/boxes.h"
-#include "scalar/ranking.h"
+#include "boxes.h"
 
 /// The operands of one execution.
 typedef struct tn_suppression {
@@ -39,11 +39,10 @@ void tn_suppression_report(const tn_suppression* task, int64_t row, int64_t list
                            float score);
 
 /// Selects from one list, with any sigma, into the rows from `first_row` on. Returns their number,
-/// which falls short if the run is cancelled.
+/// which falls short if the run is cancelled. Its scratch is `tn_kit_suppression_scratch`, which is
+/// a multiple of 8, and not 0.
 int64_t tn_suppression_select(const tn_suppression* task, int64_t list, int64_t first_row,
                               void* scratch);
-/// The scratch of one such call. It is a multiple of 8, and not 0.
-size_t tn_suppression_scratch(const tn_node* node);
 
 /// Writes the count and the padding, and tells of a cancellation.
 tn_status tn_suppression_end(const tn_suppression* task, int64_t count, tn_message* why);

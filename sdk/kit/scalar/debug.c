@@ -1,7 +1,7 @@
 #include <tenon/kit/elements.h>
-#include "scalar/kernels.h"
+#include <tenon/kit/kernels.h>
 
-tn_status tn_scalar_debug(const tn_node* node, const tn_execution* execution, tn_message* why) {
+tn_status tn_kit_debug(const tn_node* node, const tn_execution* execution, tn_message* why) {
     (void)why;
     tn_tensor seen = *node->inputs[0];
     seen.data = execution->inputs[0]->data;

@@ -1,4 +1,4 @@
-#include "scalar/rows.h"
+#include "rows.h"
 
 /// Merges the sorted runs that start at `left` and at `middle`.
 static void merge(tn_rows rows, const tn_candidate* from, tn_candidate* to, int64_t left,

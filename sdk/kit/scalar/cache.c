@@ -1,4 +1,4 @@
-#include "scalar/cache.h"
+#include "cache.h"
 
 #include <string.h>
 #include <tenon/kit/factory.h>

@@ -1,6 +1,6 @@
 /// What the elementwise ops give for single values. Integer results are then wrapped to their type.
-#ifndef TENON_SCALAR_ARITHMETIC_H
-#define TENON_SCALAR_ARITHMETIC_H
+#ifndef TENON_KIT_ARITHMETIC_H
+#define TENON_KIT_ARITHMETIC_H
 
 #include <tenon/numerics/quantize.h>
 
@@ -12,6 +12,7 @@ static inline int64_t tn_wrapping_multiply(int64_t a, int64_t b) {
     return (int64_t)((uint64_t)a * (uint64_t)b);
 }
 
+/// TN_OP_UNARY on a stored integer or bool.
 static inline int64_t tn_unary_integer(int32_t kind, tn_dtype dtype, int64_t x) {
     if (dtype == TN_U64 && kind == TN_UNARY_ABS) return x;
     if (dtype == TN_U64 && kind == TN_UNARY_SIGN) return x != 0;
@@ -24,6 +25,7 @@ static inline int64_t tn_unary_integer(int32_t kind, tn_dtype dtype, int64_t x) 
     }
 }
 
+/// TN_OP_BINARY on floats of up to 32 bits.
 static inline double tn_binary_real(int32_t kind, double a, double b) {
     switch (kind) {
         case TN_BINARY_ADD: return a + b;
@@ -84,6 +86,7 @@ static inline int64_t tn_integer_division(int32_t kind, int64_t a, int64_t b) {
     }
 }
 
+/// TN_OP_BINARY on integers other than u64, and on bools.
 static inline int64_t tn_binary_integer(int32_t kind, int64_t a, int64_t b) {
     const int64_t difference = (int64_t)((uint64_t)a - (uint64_t)b);
     const bool shifts_all_out = b < 0 || b > 63;
@@ -122,6 +125,7 @@ static inline int64_t tn_binary_integer_of(int32_t kind, tn_dtype dtype, int64_t
     }
 }
 
+/// TN_OP_COMPARE.
 static inline bool tn_compare_holds(int32_t kind, double a, double b) {
     switch (kind) {
         case TN_COMPARE_EQUAL: return a == b;

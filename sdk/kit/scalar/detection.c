@@ -1,8 +1,9 @@
 /// TFLite's detection post-processing. It is in f32 throughout, as thresholds decide the result.
 #include <tenon/kit/elements.h>
-#include "scalar/boxes.h"
-#include "scalar/kernels.h"
-#include "scalar/ranking.h"
+#include <tenon/kit/kernels.h>
+#include <tenon/kit/ranking.h>
+
+#include "boxes.h"
 
 enum { ENCODINGS, SCORES, ANCHORS };
 
@@ -29,7 +30,7 @@ static size_t most_pairs(const tn_node* node) {
     return (size_t)node->detection->class_count * (node->detection->per_class ? anchors : 1);
 }
 
-size_t tn_scalar_detection_scratch(const tn_node* node) {
+size_t tn_kit_detection_scratch(const tn_node* node) {
     const size_t anchors = (size_t)node->inputs[0]->dims[1];
     // One box more, so that there is scratch to point into without any anchor.
     return (anchors + 1) * sizeof(tn_box) + (anchors + most_pairs(node)) * sizeof(tn_candidate) +
@@ -170,7 +171,7 @@ static int64_t detect_by_best_score(const detector* self) {
     return count;
 }
 
-tn_status tn_scalar_detection(const tn_node* node, const tn_execution* execution, tn_message* why) {
+tn_status tn_kit_detection(const tn_node* node, const tn_execution* execution, tn_message* why) {
     (void)why;
     detector self = {
         .desc = node->detection,

@@ -1,5 +1,5 @@
 #include <tenon/kit/elements.h>
-#include "scalar/kernels.h"
+#include <tenon/kit/kernels.h>
 
 static tn_status reject(const tn_node* node, const void* data, size_t index, tn_message* why) {
     const tn_tensor* x = node->inputs[0];
@@ -17,7 +17,7 @@ static tn_status reject(const tn_node* node, const void* data, size_t index, tn_
     }
 }
 
-tn_status tn_scalar_check(const tn_node* node, const tn_execution* execution, tn_message* why) {
+tn_status tn_kit_check(const tn_node* node, const tn_execution* execution, tn_message* why) {
     const tn_tensor* x = node->inputs[0];
     const void* data = execution->inputs[0]->data;
     const bool is_divisor = node->check->kind == TN_CHECK_DIVISOR;

@@ -1,5 +1,5 @@
-#include "scalar/ranking.h"
 #include <stdbool.h>
+#include <tenon/kit/ranking.h>
 
 static bool is_better(tn_candidate a, tn_candidate b) {
     return a.key != b.key ? a.key > b.key : a.index < b.index;

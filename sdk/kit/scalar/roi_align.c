@@ -1,8 +1,7 @@
-#include "scalar/roi_align.h"
+#include "roi_align.h"
 
 #include <tenon/kit/elements.h>
-
-#include "scalar/kernels.h"
+#include <tenon/kit/kernels.h>
 
 /// One channel of one box.
 typedef struct region {
@@ -57,7 +56,7 @@ static tn_roi_side side_of(const tn_node* node, const void* boxes, size_t box, u
                           tn_get_real(node->inputs[1], boxes, 4 * box + 3 - axis));
 }
 
-tn_status tn_scalar_roi_align(const tn_node* node, const tn_execution* execution, tn_message* why) {
+tn_status tn_kit_roi_align(const tn_node* node, const tn_execution* execution, tn_message* why) {
     const tn_tensor* x = node->inputs[0];
     const int64_t* dims = node->outputs[0]->dims;
     region self = {execution, x, node->roi_align->kind};

@@ -1,9 +1,13 @@
 /// Taking the best of many candidates, one at a time, without allocating.
-#ifndef TENON_SCALAR_RANKING_H
-#define TENON_SCALAR_RANKING_H
+#ifndef TENON_KIT_RANKING_H
+#define TENON_KIT_RANKING_H
 
 #include <math.h>
 #include <tenon/kit/half.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 /// A higher key is better, and of equal keys the lower index.
 typedef struct tn_candidate {
@@ -32,9 +36,14 @@ static inline int64_t tn_key_of_f64(double value) {
     return value < 0 ? -magnitude : magnitude;
 }
 
+/// `ranking->candidates` has room for one more.
 void tn_ranking_add(tn_ranking* ranking, int64_t key, int64_t index);
 
-/// Removes the best candidate, and returns its index.
+/// Removes the best candidate, of at least one, and returns its index.
 int64_t tn_ranking_take(tn_ranking* ranking);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -1,37 +1,12 @@
-/// The ops whose data decides how many results there are.
-#include "kernels.h"
-#include "scalar/rows.h"
-#include "scalar/suppression.h"
+#include <tenon/kit/kernels.h>
 
-tn_status ref_nonzero(const tn_node* node, const tn_execution* execution, tn_message* why) {
-    (void)why;
-    const tn_tensor* x = node->inputs[0];
-    const int64_t size = tn_tensor_count(x);
-    int64_t* positions = execution->outputs[0]->data;
-    int64_t count = 0;
-    for (int64_t i = 0; i < size; i++) {
-        positions[i] = 0;
-        if (tn_get_real(x, execution->inputs[0]->data, (size_t)i) != 0) positions[count++] = i;
-    }
-    *(int64_t*)execution->outputs[1]->data = count;
-    return TN_OK;
-}
+#include "rows.h"
 
-tn_status ref_suppression(const tn_node* node, const tn_execution* execution, tn_message* why) {
-    tn_suppression task;
-    TN_TRY(tn_suppression_begin(node, execution, &task, why));
-    int64_t count = 0;
-    for (int64_t list = 0; list < task.lists; list++) {
-        count += tn_suppression_select(&task, list, count, execution->scratch->data);
-    }
-    return tn_suppression_end(&task, count, why);
-}
-
-size_t ref_unique_scratch(const tn_node* node) {
+size_t tn_kit_unique_scratch(const tn_node* node) {
     return 2 * ((size_t)node->inputs[0]->dims[0] + 1) * sizeof(tn_candidate);
 }
 
-tn_status ref_unique(const tn_node* node, const tn_execution* execution, tn_message* why) {
+tn_status tn_kit_unique(const tn_node* node, const tn_execution* execution, tn_message* why) {
     (void)why;
     const tn_rows rows = {node->inputs[0], execution->inputs[0]->data};
     const int64_t size = rows.matrix->dims[0];

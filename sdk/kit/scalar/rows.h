@@ -3,8 +3,7 @@
 #define TENON_SCALAR_ROWS_H
 
 #include <tenon/kit/elements.h>
-
-#include "scalar/ranking.h"
+#include <tenon/kit/ranking.h>
 
 typedef struct tn_rows {
     const tn_tensor* matrix;
