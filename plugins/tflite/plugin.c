@@ -5,6 +5,7 @@
 
 #include "metadata.h"
 #include "ops/builtins.h"
+#include "routine/routine.h"
 #include "survey.h"
 #include "walk.h"
 
@@ -19,6 +20,7 @@ typedef struct tfl_source {
     int64_t* end_indices;
     const char** ops;
     reader_unsupported* unsupported;  ///< NULL unless the model is only inspected.
+    reader_arena arena;               ///< Holds `base.routine`.
 } tfl_source;
 
 static bool recognises(const tn_model_file* file) {
@@ -28,14 +30,13 @@ static bool recognises(const tn_model_file* file) {
 
 static void emit(tn_source* source, tn_builder* builder) {
     tfl_source* self = (tfl_source*)source;
-    // A read that failed for one graph may succeed, or not be needed, for the next.
-    self->file.buffer.read_status = TN_OK;
     tfl_emit_model(&self->file, &self->entry, builder);
 }
 
 static void destroy(tn_source* source) {
     tfl_source* self = (tfl_source*)source;
     const tn_host* host = self->host;
+    reader_arena_release(&self->arena);
     host->release(host, self->ends);
     host->release(host, (void*)self->end_pointers);
     host->release(host, self->end_indices);
@@ -141,8 +142,15 @@ static tn_status parse(tfl_source* self, const tn_model_file* file, tn_message* 
         if (!self->unsupported)
             return tn_fail(why, TN_NO_MEMORY, "out of memory for a TFLite model");
     }
-    TN_TRY(tfl_survey(self->host, &self->file, self->entry.subgraph, self->unsupported, why));
+    bool is_one_graph = false;
+    TN_TRY(tfl_survey(self->host, &self->file, self->entry.subgraph, self->unsupported,
+                      &is_one_graph, why));
     TN_TRY(describe(self, file->signature != NULL, signature, why));
+    if (!is_one_graph) {
+        const tn_status status =
+            tfl_find_routine(&self->file, &self->entry, &self->base, &self->arena, why);
+        TN_TRY(reader_tolerate(self->unsupported, NULL, status, why));
+    }
     return tfl_read_metadata(self->host, &self->file, &self->entry, &self->base.metadata, why);
 }
 
@@ -151,6 +159,7 @@ static tn_status open_model(const tn_host* host, const tn_model_file* file, tn_s
     tfl_source* self = host->allocate(host, sizeof *self);
     if (!self) return tn_fail(why, TN_NO_MEMORY, "out of memory for a TFLite model");
     self->host = host;
+    self->arena.host = host;
     const tn_status status = parse(self, file, why);
     if (status != TN_OK) {
         destroy(&self->base);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "liveness.h"
-#include "ops/builtins.h"
+#include "ops/staging.h"
 #include "unknown_ops.h"
 
 typedef struct survey {
@@ -15,6 +15,7 @@ typedef struct survey {
     /// Tables may be shared, so a small file can describe a huge model. An honest one has fewer
     /// operators, operands and options than bytes. The survey goes through them twice.
     int64_t steps_left;
+    bool is_one_graph;
     reader_unknown_ops unknown;
     reader_unsupported* unsupported;  ///< May be NULL.
     tn_status status;  ///< Of the first bad tensor or option; reported if all ops are known.
@@ -96,6 +97,20 @@ static void visit_options(survey* self, const tfl_operator* source) {
                               field);
 }
 
+static bool may_need_stages(survey* self, const tfl_subgraph* subgraph, const tfl_builtin* builtin,
+                            fb_vector inputs) {
+    if (builtin->emit == tfl_if || builtin->emit == tfl_while) return true;
+    const tfl_halves* halves = tfl_halves_of(builtin);
+    uint32_t bits = halves ? halves->deciding : tfl_traits_of(builtin).value_inputs;
+    for (uint32_t each = 0; bits && each < inputs.count; each++, bits >>= 1) {
+        const int64_t index = fb_int_at(inputs, each);
+        if (!(bits & 1) || index == -1) continue;
+        const fb_table tensor = fb_table_at(subgraph->tensors, index);
+        if (!tfl_tensor_bytes(self->file, tensor).size) return true;
+    }
+    return false;
+}
+
 static void visit_operator(survey* self, const tfl_subgraph* subgraph, uint32_t index) {
     tfl_operator source = tfl_operator_at(self->file, subgraph, index);
     tfl_node_name room;
@@ -114,6 +129,7 @@ static void visit_operator(survey* self, const tfl_subgraph* subgraph, uint32_t 
     }
     if (builtin) {
         enqueue_callees(self, builtin, &source);
+        if (may_need_stages(self, subgraph, builtin, source.inputs)) self->is_one_graph = false;
     } else if (source.code != TFL_CUSTOM_CODE ||
                !self->host->has_custom_op(self->host, source.custom_name)) {
         note_unknown(self, &source, node);
@@ -167,7 +183,7 @@ int64_t tfl_shared_initialiser(tfl_file* file, uint32_t entry) {
 }
 
 tn_status tfl_survey(const tn_host* host, tfl_file* file, uint32_t entry,
-                     reader_unsupported* unsupported, tn_message* why) {
+                     reader_unsupported* unsupported, bool* out_is_one_graph, tn_message* why) {
     const size_t count = file->subgraphs.count;
     uint32_t* queue = host->allocate(host, (count + 1) * (sizeof *queue + sizeof(bool)));
     if (!queue) return tn_fail(why, TN_NO_MEMORY, "out of memory for %zu subgraphs", count);
@@ -175,6 +191,7 @@ tn_status tfl_survey(const tn_host* host, tfl_file* file, uint32_t entry,
         .host = host,
         .file = file,
         .unsupported = unsupported,
+        .is_one_graph = true,
         .queue = queue,
         .found = (bool*)(queue + count),
         .steps_left = 2 * (int64_t)file->buffer.size,
@@ -186,6 +203,7 @@ tn_status tfl_survey(const tn_host* host, tfl_file* file, uint32_t entry,
         visit_subgraph(&self, queue[next]);
     }
     host->release(host, queue);
+    *out_is_one_graph = self.is_one_graph;
 
     TN_TRY(tfl_file_check(file, why));
     if (!unsupported) TN_TRY(reader_refuse_unknown(&self.unknown, "TFLite", why));

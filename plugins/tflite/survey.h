@@ -9,8 +9,9 @@
 
 /// Visits all that subgraph `entry` can run. Fails if it is damaged, or has ops or tensor types
 /// that Tenon lacks; every such op is named. With `unsupported`, it lists those there instead.
+/// `out_is_one_graph` says that there is no branch or loop, and no computed operand decides a size.
 tn_status tfl_survey(const tn_host* host, tfl_file* file, uint32_t entry,
-                     reader_unsupported* unsupported, tn_message* why);
+                     reader_unsupported* unsupported, bool* out_is_one_graph, tn_message* why);
 
 /// The subgraph that gives the variables of `entry` their first values, if `entry` leaves calling
 /// it to another signature; else -1.

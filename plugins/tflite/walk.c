@@ -6,8 +6,7 @@
 
 enum {
     MAX_CALL_DEPTH = 32,
-    // Loops are unrolled, so one that never ends has to be stopped. This is room for a recurrent
-    // cell of 30 operators over 2,000 time steps.
+    // The loops of CALL_ONCE are unrolled, so one that never ends has to be stopped.
     MAX_STEPS_IN_CALLS = 1 << 16,
 };
 
@@ -29,6 +28,10 @@ static tfl_frame* frame_of(tfl_emitter* emitter, int64_t index, tfl_ints results
     return frame;
 }
 
+tfl_frame* tfl_frame_of(tfl_emitter* emitter, int64_t subgraph) {
+    return frame_of(emitter, subgraph, (tfl_ints){0});
+}
+
 static void guard_inputs(tfl_op* op) {
     for (uint32_t index = 0; index < op->source.inputs.count; index++) {
         const tn_tensor* input = tfl_optional_input(op, index);
@@ -36,22 +39,16 @@ static void guard_inputs(tfl_op* op) {
     }
 }
 
-static void emit_operator(tfl_emitter* emitter, tfl_frame* frame, uint32_t index) {
-    tfl_op op = {
-        .emitter = emitter,
-        .builder = emitter->builder,
-        .frame = frame,
-        .source = tfl_operator_at(emitter->file, &frame->subgraph, index),
-    };
-    if (!tfl_is_needed(&frame->subgraph, op.source, frame->read)) return;
+void tfl_emit_operator(tfl_op* op, uint32_t index, tfl_emit_op* half) {
     tfl_node_name room;
-    op.builder->origin(op.builder, tfl_name_node(&frame->subgraph, index, &room));
-    emitter->op_name = tfl_op_name(&op.source);
-    const tfl_builtin* builtin = tfl_find_builtin(&op.source);
-    op.kind = builtin ? builtin->kind : 0;
-    if (builtin && !builtin->takes_symbols) guard_inputs(&op);
-    const tn_tensor* result = builtin ? builtin->emit(&op) : tfl_plugin_op(&op);
-    if (result) tfl_set_output(&op, 0, result);
+    op->builder->origin(op->builder, tfl_name_node(&op->frame->subgraph, index, &room));
+    op->emitter->op_name = tfl_op_name(&op->source);
+    const tfl_builtin* builtin = tfl_find_builtin(&op->source);
+    op->kind = builtin ? builtin->kind : 0;
+    if (builtin && !builtin->takes_symbols) guard_inputs(op);
+    tfl_emit_op* whole = builtin ? builtin->emit : tfl_plugin_op;
+    const tn_tensor* result = (half ? half : whole)(op);
+    if (result) tfl_set_output(op, 0, result);
 }
 
 static void emit_operators(tfl_emitter* emitter, tfl_frame* frame) {
@@ -59,25 +56,37 @@ static void emit_operators(tfl_emitter* emitter, tfl_frame* frame) {
     frame->running = true;
     for (uint32_t index = 0; index < frame->subgraph.operators.count; index++) {
         if (!tfl_is_sound(emitter)) break;
-        emit_operator(emitter, frame, index);
+        tfl_op op = {emitter, emitter->builder, frame,
+                     tfl_operator_at(emitter->file, &frame->subgraph, index)};
+        if (!tfl_is_needed(&frame->subgraph, op.source, frame->read)) continue;
+        tfl_emit_operator(&op, index, NULL);
     }
     frame->running = false;
     emitter->op_name = caller;
 }
 
+tn_status tfl_check_call(const tfl_subgraph* subgraph, uint32_t index, bool is_running,
+                         uint32_t depth, uint32_t count, uint32_t result_count, tn_message* why) {
+    if (is_running || depth == MAX_CALL_DEPTH) {
+        return tn_decline(why, "subgraph %u calls itself, or is nested more than %d deep", index,
+                          MAX_CALL_DEPTH);
+    }
+    if (subgraph->inputs.count == count && subgraph->outputs.count == result_count) return TN_OK;
+    return tn_fail(why, TN_INVALID,
+                   "subgraph %u has %u inputs and %u outputs where %u and %u are needed", index,
+                   subgraph->inputs.count, subgraph->outputs.count, count, result_count);
+}
+
 static bool may_call(tfl_op* op, const tfl_frame* callee, uint32_t count, uint32_t result_count) {
     tfl_emitter* emitter = op->emitter;
-    const tfl_subgraph* subgraph = &callee->subgraph;
-    emitter->steps_in_calls += subgraph->operators.count + 1;
-    if (callee->running || emitter->depth == MAX_CALL_DEPTH) {
-        tfl_refuse(op, "subgraph %u calls itself, or is nested more than %d deep", callee->index,
-                   MAX_CALL_DEPTH);
+    emitter->steps_in_calls += callee->subgraph.operators.count + 1;
+    tn_message why;
+    const tn_status status = tfl_check_call(&callee->subgraph, callee->index, callee->running,
+                                            emitter->depth, count, result_count, &why);
+    if (status != TN_OK) {
+        tfl_fail(emitter, status, "%s", why.text);
     } else if (emitter->steps_in_calls > MAX_STEPS_IN_CALLS) {
         tfl_refuse(op, "loops and calls unroll to more than %d operators", MAX_STEPS_IN_CALLS);
-    } else if (subgraph->inputs.count != count || subgraph->outputs.count != result_count) {
-        tfl_reject(op, "subgraph %u has %u inputs and %u outputs where %u and %u are needed",
-                   callee->index, subgraph->inputs.count, subgraph->outputs.count, count,
-                   result_count);
     }
     return !tfl_failed(op);
 }
@@ -85,7 +94,7 @@ static bool may_call(tfl_op* op, const tfl_frame* callee, uint32_t count, uint32
 static tfl_value* call(tfl_op* op, int64_t subgraph, const tfl_value* arguments, uint32_t count,
                        uint32_t result_count) {
     tfl_emitter* emitter = op->emitter;
-    tfl_frame* callee = frame_of(emitter, subgraph, (tfl_ints){0});
+    tfl_frame* callee = tfl_frame_of(emitter, subgraph);
     tfl_value* results = tfl_allocate(emitter, result_count, sizeof *results);
     if (!callee || !results || !may_call(op, callee, count, result_count)) return NULL;
     for (uint32_t index = 0; index < count; index++) {
@@ -102,10 +111,19 @@ static tfl_value* call(tfl_op* op, int64_t subgraph, const tfl_value* arguments,
     return tfl_failed(op) ? NULL : results;
 }
 
+tfl_frame* tfl_start_emitter(tfl_file* file, const tfl_entry* entry, tn_builder* builder,
+                             tfl_emitter* out_emitter) {
+    // A read that failed for one graph may succeed, or not be needed, for the next.
+    file->buffer.read_status = TN_OK;
+    *out_emitter = (tfl_emitter){.file = file, .builder = builder, .call = call};
+    out_emitter->frames =
+        tfl_allocate(out_emitter, file->subgraphs.count, sizeof *out_emitter->frames);
+    return out_emitter->frames ? frame_of(out_emitter, entry->subgraph, entry->outputs) : NULL;
+}
+
 void tfl_emit_model(tfl_file* file, const tfl_entry* entry, tn_builder* builder) {
-    tfl_emitter emitter = {.file = file, .builder = builder, .call = call};
-    emitter.frames = tfl_allocate(&emitter, file->subgraphs.count, sizeof *emitter.frames);
-    tfl_frame* frame = emitter.frames ? frame_of(&emitter, entry->subgraph, entry->outputs) : NULL;
+    tfl_emitter emitter;
+    tfl_frame* frame = tfl_start_emitter(file, entry, builder, &emitter);
     if (!frame) return;
     for (uint32_t index = 0; index < entry->inputs.count; index++) {
         const tfl_value input = {.tensor = builder->input(builder, index)};
@@ -121,9 +139,7 @@ void tfl_emit_model(tfl_file* file, const tfl_entry* entry, tn_builder* builder)
         builder->output(builder, index, tfl_read(&emitter, output));
     }
     for (const tfl_variable* each = emitter.variables; each; each = each->next) {
-        if (each->state && each->current != each->state) {
-            builder->update_state(builder, each->state, each->current);
-        }
+        tfl_keep(&emitter, each);
     }
     tfl_is_sound(&emitter);
 }

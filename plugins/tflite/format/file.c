@@ -61,6 +61,7 @@ static const uint8_t option_field_counts[] = {
     [OPTIONS_LEAKY_RELU] = 1,
     [OPTIONS_MIRROR_PAD] = 1,
     [OPTIONS_SPLIT_V] = 1,
+    [OPTIONS_UNIQUE] = 1,
     [OPTIONS_REVERSE_SEQUENCE] = 2,
     [OPTIONS_IF] = 2,
     [OPTIONS_WHILE] = 2,

@@ -21,6 +21,8 @@ typedef struct tfl_builtin {
 
 /// The kind of the first SELECT, where a vector as the condition chooses along the first axis.
 enum { TFL_SELECT_ROWS = 1 };
+/// The kind of the non-maximum suppression that can lower scores.
+enum { TFL_SOFT = 1 };
 /// The kinds of the ops that make real numbers of complex ones.
 enum { TFL_REAL_PART, TFL_IMAGINARY_PART, TFL_MAGNITUDE };
 
@@ -88,7 +90,7 @@ tfl_emit_op tfl_embedding_lookup;
 tfl_emit_op tfl_one_hot;
 tfl_emit_op tfl_scatter_nd;
 tfl_emit_op tfl_sparse_to_dense;
-tfl_emit_op tfl_segment_sum;
+tfl_emit_op tfl_segment_sum, tfl_count_segments, tfl_finish_segment_sum;
 tfl_emit_op tfl_unsorted_segment;
 tfl_emit_op tfl_reverse_sequence;
 tfl_emit_op tfl_matrix_diag;
@@ -124,6 +126,10 @@ tfl_emit_op tfl_batch_space;
 tfl_emit_op tfl_attention;
 tfl_emit_op tfl_update_kv_cache;
 tfl_emit_op tfl_update_external_kv_cache;
+/// The variable in which odml.update_kv_cache keeps its keys, or else its values. NULL on failure.
+tfl_variable* tfl_kv_cache(tfl_op* op, bool holds_values);
+/// Whether a composite has the name of one for `tfl_attention`.
+bool tfl_is_named_attention(const tfl_operator* source);
 /// Whether the composite `op` is one for `tfl_attention`.
 bool tfl_is_attention_composite(tfl_op* op);
 /// `cache` with `rows` written along `axis` from `start` on, which is one integer of rank 1.
@@ -155,6 +161,11 @@ tfl_emit_op tfl_local_response_normalization;
 // resize.c
 tfl_emit_op tfl_resize;
 
+// selection.c
+tfl_emit_op tfl_where, tfl_count_where, tfl_finish_where;
+tfl_emit_op tfl_unique, tfl_count_unique, tfl_finish_unique;
+tfl_emit_op tfl_non_max_suppression;
+
 // shapes.c
 tfl_emit_op tfl_identity;
 tfl_emit_op tfl_reshape;
@@ -166,6 +177,8 @@ tfl_emit_op tfl_broadcast_args;
 tfl_emit_op tfl_fill;
 tfl_emit_op tfl_zeros_like;
 tfl_emit_op tfl_range;
+/// The halves of a RANGE of floats.
+tfl_emit_op tfl_count_range, tfl_finish_range;
 
 // slicing.c
 tfl_emit_op tfl_slice;

@@ -1,4 +1,5 @@
-// Control flow, which is resolved when the model is specialised, and resource variables.
+// Control flow that is decided while its graph is built, and resource variables. Other branches and
+// loops are regions: see routine/regions.c.
 #include "builtins.h"
 
 /// The op's inputs from `first` on. NULL on failure.
@@ -23,8 +24,9 @@ static bool holds(tfl_op* op, const tn_tensor* condition) {
         tfl_reject(op, "the condition must be one bool");
         return false;
     }
-    const uint8_t* value = op->builder->value(op->builder, condition);
-    return value && *value;
+    const tn_size* value =
+        op->builder->sizes(op->builder, tn_build_cast(op->builder, condition, TN_I64));
+    return value && !tn_size_equals(op->builder, *value, 0);
 }
 
 /// Sets the op's outputs to what `subgraph` makes of its inputs from `first` on.
@@ -48,6 +50,7 @@ const tn_tensor* tfl_composite(tfl_op* op) {
     return NULL;
 }
 
+/// Unrolls a loop that computes the variables' initial values.
 const tn_tensor* tfl_while(tfl_op* op) {
     const uint32_t count = op->source.inputs.count;
     if (op->source.outputs.count != count) {
@@ -78,11 +81,11 @@ const tn_tensor* tfl_call_once(tfl_op* op) {
 }
 
 const tn_tensor* tfl_var_handle(tfl_op* op) {
-    enum { CONTAINER, SHARED_NAME };
     if (op->source.outputs.count != 1) return tfl_reject(op, "it must have one output");
     const tfl_value handle = {
-        .variable = tfl_find_variable(op->emitter, fb_string(op->source.options, CONTAINER),
-                                      fb_string(op->source.options, SHARED_NAME)),
+        .variable =
+            tfl_find_variable(op->emitter, fb_string(op->source.options, VAR_HANDLE_CONTAINER),
+                              fb_string(op->source.options, VAR_HANDLE_NAME)),
     };
     set_outputs(op, &handle);
     return NULL;

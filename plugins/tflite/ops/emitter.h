@@ -21,6 +21,7 @@ typedef struct tfl_variable {
     const tn_tensor* initial;  ///< NULL for a resource that has none yet.
     const tn_tensor* state;    ///< What the previous run left; NULL until the variable is used.
     const tn_tensor* current;
+    bool is_kept;  ///< A stage has left it to the next run.
 } tfl_variable;
 
 typedef struct tfl_blocks tfl_blocks;
@@ -59,13 +60,16 @@ typedef struct tfl_emitter {
                        uint32_t result_count);
 } tfl_emitter;
 
+enum { TFL_MAX_PARTS = 3 };
+
 /// An operator that is being emitted.
 struct tfl_op {
     tfl_emitter* emitter;
     tn_builder* builder;
     tfl_frame* frame;
     tfl_operator source;
-    int32_t kind;  ///< From its row in the table of builtins.
+    int32_t kind;                           ///< From its row in the table of builtins.
+    const tn_tensor* parts[TFL_MAX_PARTS];  ///< What passes between its `tfl_halves`.
 };
 
 /// Records an error that names the current op. Returns a placeholder.

@@ -143,15 +143,42 @@ static const tn_tensor* combine_segments(tfl_op* op, const tn_tensor* data, cons
     return tn_build_narrow(builder, all, 0, 1, count);
 }
 
+static const tn_tensor* reject_segment_id(tfl_op* op, int64_t id) {
+    return tfl_reject(op, "segment id %lld is %s", (long long)id,
+                      id < 0 ? "negative" : "out of order");
+}
+
 const tn_tensor* tfl_segment_sum(tfl_op* op) {
     const tfl_ints ids = tfl_input_ints(op, 1, TFL_ANY_COUNT);
     for (uint32_t each = 0; each < ids.count; each++) {
-        if (ids.at[each] >= (each ? ids.at[each - 1] : 0)) continue;
-        return tfl_reject(op, "segment id %lld is %s", (long long)ids.at[each],
-                          ids.at[each] < 0 ? "negative" : "out of order");
+        if (ids.at[each] < (each ? ids.at[each - 1] : 0))
+            return reject_segment_id(op, ids.at[each]);
     }
     const int64_t count = ids.count ? ids.at[ids.count - 1] + 1 : 0;
     return combine_segments(op, tfl_input(op, 0), index_input(op, 1), count);
+}
+
+/// Part 1 is the lowest id that is negative or less than the one before it; INT32_MAX if none is.
+const tn_tensor* tfl_count_segments(tfl_op* op) {
+    tn_builder* builder = op->builder;
+    tfl_ranked_input(op, 1, 1);
+    const tn_tensor* ids = tn_build_cast(builder, index_input(op, 1), TN_I64);
+    const tn_tensor* none = tn_build_scalar(builder, TN_I64, INT32_MAX);
+    const tn_tensor* before = reader_pad_axis(builder, ids, 0, 1, 0, NULL);
+    const tn_tensor* after = reader_pad_axis(builder, ids, 0, 0, 1, none);
+    const tn_tensor* falls = tn_build_compare(builder, TN_COMPARE_LESS, after, before);
+    const tn_tensor* ends = tn_build_binary_scalar(builder, TN_BINARY_ADD, ids, 1);
+    op->parts[0] = tn_build_reduce(builder, TN_REDUCE_MAX,
+                                   reader_pad_axis(builder, ends, 0, 1, 0, NULL), 1, false);
+    op->parts[1] = tn_build_reduce(builder, TN_REDUCE_MIN,
+                                   tn_build_select(builder, falls, after, none), 1, false);
+    return NULL;
+}
+
+const tn_tensor* tfl_finish_segment_sum(tfl_op* op) {
+    const int64_t* faulty = op->builder->value(op->builder, op->parts[1]);
+    if (faulty && *faulty != INT32_MAX) return reject_segment_id(op, *faulty);
+    return combine_segments(op, tfl_input(op, 0), index_input(op, 1), tfl_counted(op));
 }
 
 const tn_tensor* tfl_unsorted_segment(tfl_op* op) {

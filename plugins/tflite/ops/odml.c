@@ -28,11 +28,15 @@ const tn_tensor* tfl_attention(tfl_op* op) {
     return swap_heads(builder, tn_build_op(builder, TN_OP_ATTENTION, &desc, 4, inputs));
 }
 
+bool tfl_is_named_attention(const tfl_operator* source) {
+    const char* name = fb_string(source->options, COMPOSITE_NAME);
+    return strcmp(name, "odml.scaled_dot_product_attention") == 0;
+}
+
 /// Without a mask the decomposition may be causal, and other converters give the name to other
 /// layouts.
 bool tfl_is_attention_composite(tfl_op* op) {
-    const char* name = fb_string(op->source.options, COMPOSITE_NAME);
-    if (strcmp(name, "odml.scaled_dot_product_attention") != 0 || op->source.inputs.count != 4 ||
+    if (!tfl_is_named_attention(&op->source) || op->source.inputs.count != 4 ||
         op->source.outputs.count != 1) {
         return false;
     }
@@ -57,23 +61,27 @@ const tn_tensor* tfl_update_cache(tn_builder* builder, const tn_tensor* cache,
 }
 
 /// The caches belong to the file, and go by the layer's index.
+tfl_variable* tfl_kv_cache(tfl_op* op, bool holds_values) {
+    const tn_custom_desc options = tfl_describe_custom_op(op);
+    char layer[16];
+    snprintf(layer, sizeof layer, "%d", tfl_int_option(op, &options, "layer_index", 0));
+    return tfl_find_variable(op->emitter, holds_values ? "odml.values" : "odml.keys", layer);
+}
+
 const tn_tensor* tfl_update_kv_cache(tfl_op* op) {
     enum { DEFAULT_CAPACITY = 2048 };
-    static const char* const scopes[] = {"odml.keys", "odml.values"};
     tn_builder* builder = op->builder;
     const tn_custom_desc options = tfl_describe_custom_op(op);
     const int32_t capacity = tfl_int_option(op, &options, "kv_cache_max", 0);
-    char layer[16];
-    snprintf(layer, sizeof layer, "%d", tfl_int_option(op, &options, "layer_index", 0));
     const tn_tensor* start = tn_build_narrow(builder, tfl_ranked_input(op, 0, 1), 0, 0, 1);
     // Narrowing must not wrap it into range.
     start = tn_build_binary_scalar(builder, TN_BINARY_MIN, start, INT32_MAX);
     start = tn_build_binary_scalar(builder, TN_BINARY_MAX, start, -1);
-    for (uint32_t index = 0; index < TN_COUNT(scopes); index++) {
+    for (uint32_t index = 0; index < 2; index++) {
         const tn_tensor* rows = tfl_ranked_input(op, 1 + index, RANK);
         tn_tensor type = tn_tensor_of(rows->dtype, rows->rank, rows->dims);
         type.dims[POSITIONS] = capacity ? capacity : DEFAULT_CAPACITY;
-        const tfl_value cache = {.variable = tfl_find_variable(op->emitter, scopes[index], layer)};
+        const tfl_value cache = {.variable = tfl_kv_cache(op, index)};
         if (!cache.variable) return NULL;
         tfl_start_at_zero(op->emitter, cache.variable, &type);
         const tn_tensor* updated =

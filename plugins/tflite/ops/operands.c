@@ -103,6 +103,11 @@ tn_tensor tfl_input_shape(tfl_op* op, uint32_t index, const tn_tensor* type) {
     return shaped;
 }
 
+tn_size tfl_counted(tfl_op* op) {
+    const tn_size* count = op->builder->sizes(op->builder, op->parts[0]);
+    return count ? *count : 0;
+}
+
 int32_t tfl_axis(tfl_op* op, int64_t axis, uint32_t rank) {
     const int64_t resolved = axis < 0 ? axis + rank : axis;
     if (resolved >= 0 && resolved < rank && resolved < TN_MAX_RANK) return (int32_t)resolved;

@@ -32,6 +32,8 @@ tfl_ints tfl_input_sizes(tfl_op* op, uint32_t index, int64_t count);
 tn_size tfl_input_size(tfl_op* op, uint32_t index);
 /// `type` with the shape, which may be symbolic, that an integer input holds.
 tn_tensor tfl_input_shape(tfl_op* op, uint32_t index, const tn_tensor* type);
+/// The count that the first of the op's halves has found; 0 on failure.
+tn_size tfl_counted(tfl_op* op);
 /// An axis of `rank` axes, which may count from the end; 0 on failure.
 int32_t tfl_axis(tfl_op* op, int64_t axis, uint32_t rank);
 /// The axes that an integer input holds, as bits.

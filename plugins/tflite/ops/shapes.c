@@ -193,22 +193,35 @@ static double steps_of_numbers(tn_builder* builder, const tn_tensor* const opera
                          fb_load_signed(delta, size));
 }
 
-/// False unless the start or the limit is symbolic, and the steps lead from one to the other.
+/// False unless an operand is symbolic, and the steps lead from the start to the limit.
 static bool count_symbolic_steps(tn_builder* builder, const tn_tensor* const operands[3],
                                  tn_size* out_count) {
     if (operands[0]->dtype == TN_F32) return false;
     const tn_size* start = builder->sizes(builder, tn_build_cast(builder, operands[0], TN_I64));
     const tn_size* limit = builder->sizes(builder, tn_build_cast(builder, operands[1], TN_I64));
-    const int64_t* delta = builder->value(builder, tn_build_cast(builder, operands[2], TN_I64));
-    if (!start || !limit || !delta || !(tn_is_symbolic(*start) || tn_is_symbolic(*limit)) ||
-        *delta == 0 || *delta < INT32_MIN) {
+    const tn_size* delta = builder->sizes(builder, tn_build_cast(builder, operands[2], TN_I64));
+    if (!start || !limit || !delta ||
+        !(tn_is_symbolic(*start) || tn_is_symbolic(*limit) || tn_is_symbolic(*delta)) ||
+        tn_size_equals(builder, *delta, 0) || *delta < INT32_MIN) {
         return false;
     }
-    const tn_size distance = *delta > 0 ? tn_size_difference(builder, *limit, *start)
-                                        : tn_size_difference(builder, *start, *limit);
-    *out_count = tn_size_quotient_up(builder, distance, *delta > 0 ? *delta : -*delta);
+    const int64_t sign = tn_size_is_less(builder, 0, *delta) ? 1 : -1;
+    const tn_size distance =
+        tn_size_product(builder, tn_size_difference(builder, *limit, *start), sign);
+    *out_count = tn_size_quotient_up(builder, distance, tn_size_product(builder, *delta, sign));
     return !tn_size_is_less(builder, distance, 0) &&
            !tn_size_is_less(builder, INT32_MAX, *out_count);
+}
+
+/// A negative `count` stands for steps that are not sound.
+static const tn_tensor* range_of(tfl_op* op, tn_size count) {
+    if (tn_size_is_less(op->builder, count, 0)) {
+        return tfl_reject(op, "its steps do not lead from the start to the limit, or are over %d",
+                          INT32_MAX);
+    }
+    const tn_shape_desc desc = tn_shape_desc_of(1, &count);
+    const tn_tensor* inputs[] = {tfl_input(op, 0), tfl_input(op, 2)};
+    return tn_build_op(op->builder, TN_OP_RANGE, &desc, 2, inputs);
 }
 
 const tn_tensor* tfl_range(tfl_op* op) {
@@ -217,13 +230,27 @@ const tn_tensor* tfl_range(tfl_op* op) {
     tn_size count = 0;
     if (!count_symbolic_steps(op->builder, operands, &count)) {
         const double steps = steps_of_numbers(op->builder, operands);
-        if (!(steps >= 0 && steps <= INT32_MAX)) {
-            return tfl_reject(
-                op, "its steps do not lead from the start to the limit, or are over %d", INT32_MAX);
-        }
-        count = (int64_t)ceil(steps);
+        count = steps >= 0 && steps <= INT32_MAX ? (int64_t)ceil(steps) : -1;
     }
-    const tn_shape_desc desc = tn_shape_desc_of(1, &count);
-    const tn_tensor* inputs[] = {operands[0], operands[2]};
-    return tn_build_op(op->builder, TN_OP_RANGE, &desc, 2, inputs);
+    return range_of(op, count);
+}
+
+const tn_tensor* tfl_count_range(tfl_op* op) {
+    tn_builder* builder = op->builder;
+    const tn_tensor* start = scalar_input(op, 0);
+    const tn_tensor* distance = tn_build_binary(builder, TN_BINARY_SUB, scalar_input(op, 1), start);
+    const tn_tensor* steps = tn_build_binary(builder, TN_BINARY_DIV, distance, scalar_input(op, 2));
+    const tn_tensor* leads = tn_build_compare(builder, TN_COMPARE_GREATER_EQUAL, steps,
+                                              tn_build_scalar(builder, TN_F32, 0));
+    const tn_tensor* ends = tn_build_compare(builder, TN_COMPARE_LESS, steps,
+                                             tn_build_scalar(builder, TN_F32, INT32_MAX));
+    const tn_tensor* count = tn_build_select(
+        builder, tn_build_binary(builder, TN_BINARY_AND, leads, ends),
+        tn_build_unary(builder, TN_UNARY_CEIL, steps), tn_build_scalar(builder, TN_F32, -1));
+    op->parts[0] = tn_build_cast(builder, count, TN_I64);
+    return NULL;
+}
+
+const tn_tensor* tfl_finish_range(tfl_op* op) {
+    return range_of(op, tfl_counted(op));
 }

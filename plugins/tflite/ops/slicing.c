@@ -23,10 +23,10 @@ static bool is_masked(const tfl_op* op, int mask, uint32_t entry) {
     return (uint32_t)fb_int(op->source.options, mask) >> entry & 1;
 }
 
-/// `position`, which counts from the end if it is negative, limited to where a slice in the
-/// direction of `step` can start or end.
-static tn_size resolve(tn_builder* builder, tn_size position, tn_size extent, int64_t step) {
-    const int64_t lowest = step > 0 ? 0 : -1;
+/// `position`, which counts from the end if it is negative, limited to where a slice that `rises`
+/// or falls can start or end.
+static tn_size resolve(tn_builder* builder, tn_size position, tn_size extent, bool rises) {
+    const int64_t lowest = rises ? 0 : -1;
     const tn_size highest = tn_size_sum(builder, extent, lowest);
     if (!tn_size_is_less(builder, position, 0)) {
         return tn_size_is_less(builder, highest, position) ? highest : position;
@@ -39,32 +39,34 @@ static tn_size resolve(tn_builder* builder, tn_size position, tn_size extent, in
 static void slice_axis(tfl_op* op, const tfl_ints operands[3], uint32_t entry, tn_size extent,
                        uint32_t axis, tn_slice_desc* desc) {
     tn_builder* builder = op->builder;
-    const int64_t step = operands[2].at[entry];
-    if (step == 0) {
+    const tn_size step = operands[2].at[entry];
+    if (tn_size_equals(builder, step, 0)) {
         tfl_reject(op, "a stride is 0");
         return;
     }
-    tn_size begin = step > 0 ? 0 : tn_size_difference(builder, extent, 1);
+    const bool rises = tn_size_is_less(builder, 0, step);
+    tn_size begin = rises ? 0 : tn_size_difference(builder, extent, 1);
     if (!is_masked(op, BEGIN_MASK, entry)) {
-        begin = resolve(builder, operands[0].at[entry], extent, step);
+        begin = resolve(builder, operands[0].at[entry], extent, rises);
     }
     if (is_masked(op, SHRINK_MASK, entry)) {
         desc->begin[axis] = begin;
         desc->size[axis] = 1;
         return;
     }
-    tn_size end = step > 0 ? extent : -1;
+    tn_size end = rises ? extent : -1;
     if (!is_masked(op, END_MASK, entry)) {
         // An offset counts from where the slice really starts.
         const tn_size origin = fb_byte(op->source.options, END_IS_OFFSET) ? begin : 0;
-        end = resolve(builder, tn_size_sum(builder, origin, operands[1].at[entry]), extent, step);
+        end = resolve(builder, tn_size_sum(builder, origin, operands[1].at[entry]), extent, rises);
     }
-    tn_size distance = step > 0 ? tn_size_difference(builder, end, begin)
-                                : tn_size_difference(builder, begin, end);
+    tn_size distance =
+        rises ? tn_size_difference(builder, end, begin) : tn_size_difference(builder, begin, end);
     if (tn_size_is_less(builder, distance, 0)) distance = 0;
     desc->begin[axis] = distance == 0 ? 0 : begin;
     desc->step[axis] = step;
-    desc->size[axis] = tn_size_quotient_up(builder, distance, step > 0 ? step : -step);
+    desc->size[axis] =
+        tn_size_quotient_up(builder, distance, tn_size_product(builder, step, rises ? 1 : -1));
 }
 
 /// The number of axes of `x` that the operands leave to an ellipsis.
@@ -81,7 +83,7 @@ const tn_tensor* tfl_strided_slice(tfl_op* op) {
     const tn_tensor* x = tfl_input(op, 0);
     const tfl_ints begin = tfl_input_sizes(op, 1, TFL_ANY_COUNT);
     const tfl_ints operands[] = {begin, tfl_input_sizes(op, 2, begin.count),
-                                 tfl_input_ints(op, 3, begin.count)};
+                                 tfl_input_sizes(op, 3, begin.count)};
     int64_t unnamed = begin.count <= MAX_ENTRIES ? unnamed_axes(op, x, begin.count) : -1;
     if (unnamed < 0) return tfl_reject(op, "%u indices for rank %u", begin.count, x->rank);
     if (tfl_failed(op)) return NULL;

@@ -4,8 +4,6 @@
 #include "blocks.h"
 #include "weights.h"
 
-enum { MAX_VARIABLES = 4096 };  // They are found by a linear search.
-
 const tn_tensor* tfl_relabel(tn_builder* builder, const tn_tensor* x, const tn_tensor* type) {
     const bool per_channel = x->channel_scales || type->channel_scales;
     const bool same =
@@ -37,8 +35,9 @@ tfl_variable* tfl_find_variable(tfl_emitter* emitter, const char* scope, const c
     for (tfl_variable* each = emitter->variables; each; each = each->next) {
         if (strcmp(each->name, full_name) == 0) return each;
     }
-    if (++emitter->variable_count > MAX_VARIABLES) {
-        tfl_fail(emitter, TN_UNSUPPORTED, "the model has more than %d variables", MAX_VARIABLES);
+    if (++emitter->variable_count > TFL_MAX_VARIABLES) {
+        tfl_fail(emitter, TN_UNSUPPORTED, "the model has more than %d variables",
+                 TFL_MAX_VARIABLES);
     }
     tfl_variable* added = tfl_allocate(emitter, 1, sizeof *added);
     if (!added) return NULL;
@@ -49,8 +48,10 @@ tfl_variable* tfl_find_variable(tfl_emitter* emitter, const char* scope, const c
 
 /// Makes the state of a variable that has an initial value, when a run first touches it.
 static void begin_state(tfl_emitter* emitter, tfl_variable* variable) {
-    if (variable->state || !variable->initial) return;
-    variable->state = emitter->builder->state(emitter->builder, variable->name, variable->initial);
+    if (variable->current || !variable->initial) return;
+    tn_builder* builder = emitter->builder;
+    if (!variable->state)
+        variable->state = builder->state(builder, variable->name, variable->initial);
     variable->current = variable->state;
 }
 
@@ -81,6 +82,11 @@ void tfl_assign(tfl_emitter* emitter, tfl_variable* variable, const tn_tensor* t
     }
     begin_state(emitter, variable);
     variable->current = tensor;
+}
+
+void tfl_keep(tfl_emitter* emitter, const tfl_variable* variable) {
+    if (!variable->state || variable->current == variable->state) return;
+    emitter->builder->update_state(emitter->builder, variable->state, variable->current);
 }
 
 static tfl_variable* variable_tensor(tfl_emitter* emitter, const tfl_frame* frame, int64_t index) {

@@ -4,6 +4,8 @@
 
 #include "emitter.h"
 
+enum { TFL_MAX_VARIABLES = 4096 };  // They are found by a linear search.
+
 /// The declared type of tensor `index`, with all of its quantization.
 tn_tensor tfl_declared_type(tfl_emitter* emitter, const tfl_frame* frame, int64_t index);
 /// What tensor `index` holds. A constant or a variable tensor is made on its first use.
@@ -19,6 +21,8 @@ tfl_variable* tfl_find_variable(tfl_emitter* emitter, const char* scope, const c
 /// Makes zeros of `type` the initial value of a variable that has none, so that it is state.
 void tfl_start_at_zero(tfl_emitter* emitter, tfl_variable* variable, const tn_tensor* type);
 void tfl_assign(tfl_emitter* emitter, tfl_variable* variable, const tn_tensor* tensor);
+/// Leaves the latest value of a variable that is state to the next run.
+void tfl_keep(tfl_emitter* emitter, const tfl_variable* variable);
 
 /// `x`'s bytes with the type and quantization of `type`; `x` itself if it has them.
 const tn_tensor* tfl_relabel(tn_builder* builder, const tn_tensor* x, const tn_tensor* type);

@@ -13,7 +13,7 @@ from .generator import Op, Subgraph, describe, model_bytes, options, serialise, 
 
 def test_all_unknown_ops_are_named_at_once_with_their_nodes(saved):
     x = rand(F32, 4)
-    names = ["UNIQUE", "RELU", "WHERE", "UNIQUE", "FlexErf"]
+    names = ["HASHTABLE", "RELU", "SKIP_GRAM", "HASHTABLE", "FlexErf"]
     ops = [Op(name, [x], [out().but(name=f"n{index}")]) for index, name in enumerate(names)]
     ops.append(Op("IF", [const([1], BOOL)], [out()], options("If", thenSubgraphIndex=1)))
     model = describe(
@@ -22,7 +22,7 @@ def test_all_unknown_ops_are_named_at_once_with_their_nodes(saved):
     model.operatorCodes.append(table("OperatorCode", deprecatedBuiltinCode=127, builtinCode=999))
     model.subgraphs[0].operators.append(table("Operator", opcodeIndex=len(model.operatorCodes) - 1))
     assert (
-        'UNIQUE (node "n0" and 1 more), WHERE (node "n2"), custom op FlexErf (node "n4"), '
+        'HASHTABLE (node "n0" and 1 more), SKIP_GRAM (node "n2"), custom op FlexErf (node "n4"), '
         'builtin 999 (node "operator 6"), LSH_PROJECTION (node "inner")'
     ) in tenon("plan", saved(serialise(model)), status=1).stderr
 
@@ -107,9 +107,24 @@ def test_a_refusal_names_the_cause_and_the_node(cause, saved):
     assert cause in message and "culprit" in message
 
 
-def test_a_loop_that_never_ends_is_refused(saved):
-    result = tenon("bench", saved(model_bytes(*loop(1, step=0))), status=1, timeout=120)
+def test_an_initialiser_that_never_ends_is_refused(saved):
+    main, *called = loop(1, step=0)
+    main.ops[0].inputs[1] = const([1, 2, 3], F32)
+    once = Op("CALL_ONCE", [], [], options("CallOnce", initSubgraphIndex=3))
+    entry = Subgraph([once, Op("NEG", [rand(F32, 2)], [out()])])
+    content = model_bytes(entry, *called, Subgraph(main.ops, outputs=[]))
+    result = tenon("bench", saved(content), status=1, timeout=120)
     assert "WHILE: loops and calls unroll to more than" in result.stderr
+
+
+def test_info_shows_a_model_whose_loop_cannot_run(saved):
+    subgraphs = loop(5)
+    subgraphs[2].ops[1] = Op("FlexErf", subgraphs[2].ops[1].inputs, subgraphs[2].ops[1].outputs)
+    path = saved(model_bytes(*subgraphs))
+    info = json.loads(tenon("info", path, "--json").stdout)
+    assert list(info["ops"]) == ["WHILE"]
+    assert [entry["op"] for entry in info["unsupported"]] == ["FlexErf"]
+    assert "FlexErf" in tenon("info", path).stdout
 
 
 def test_a_truncated_file_says_so(saved):

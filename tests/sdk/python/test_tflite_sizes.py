@@ -13,6 +13,7 @@ from ...plugins.tflite.cases import CASES
 from ...plugins.tflite.generator import describe, model_bytes, serialise
 from ...plugins.tflite.oracle import assert_agree, invoke_resized
 from ...plugins.tflite.recorded import RECORD
+from ...plugins.tflite.test_random import RANDOM_OPS
 
 SMALL_CASES = [case for case in CASES if 1 < max(map(np.size, case.inputs), default=0) <= 2048]
 RECORDED = json.loads(RECORD.read_text())
@@ -25,6 +26,9 @@ SHAPED = {
     *("BROADCAST_ARGS", "BROADCAST_TO", "FILL", "RANGE"),
     *("CONV_3D_TRANSPOSE", "Convolution2DTransposeBias", "TRANSPOSE_CONV"),
 }
+# test_tflite_stages.py varies their sizes. LiteRT is no oracle for random numbers, nor for the
+# equal scores that repeating an input makes.
+STAGED = {*RANDOM_OPS, "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5"}
 # Their state fixes the batch, and their weights the rest.
 FIXED = {"RNN", "SVDF"}
 # Cases whose graph does depend on a size: that of a group, a transform or a slice that is cut off.
@@ -78,7 +82,7 @@ def cases_of(op):
     ]
 
 
-@pytest.mark.parametrize("op", sorted(SYMBOLIC - SHAPED))
+@pytest.mark.parametrize("op", sorted(SYMBOLIC - SHAPED - STAGED))
 def test_an_op_that_takes_symbols_grows_without_a_new_graph(op):
     results = [(case.name, *result) for case in cases_of(op) for result in rebuilds(case)]
     assert any(size > 1 and not rebuilt for _, size, rebuilt in results)

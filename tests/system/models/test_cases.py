@@ -8,11 +8,8 @@ from gpu_runs import DRIVERS, require_device
 from harness import HOST_BACKEND, SHARED, require, run_model
 from onnx import numpy_helper
 
-CASES = sorted(
-    f"{kind}/{path.name}"
-    for kind in ("wrong", "refused")
-    for path in SHARED.glob(f"cases/{kind}/*")
-)
+KINDS = {"wrong", "refused", "data_shapes"}
+CASES = sorted(f"{kind}/{path.name}" for kind in KINDS for path in SHARED.glob(f"cases/{kind}/*"))
 
 
 def output_step(model):
@@ -26,7 +23,7 @@ def output_step(model):
 
 def test_the_cases_are_there():
     require(CASES, f"the cases in {SHARED}")
-    assert {case.split("/")[0] for case in CASES} == {"wrong", "refused"}
+    assert {case.split("/")[0] for case in CASES} == KINDS
 
 
 @pytest.mark.parametrize("backend", ["ref", HOST_BACKEND, *DRIVERS])
