@@ -16,19 +16,42 @@ import soundfile
 from harness import BUILD
 from onnx import helper, numpy_helper
 
+from ..plugins.onnx import staged_models as staged_onnx
 from ..plugins.onnx.support import model_of, node, real
+from ..plugins.tflite import staged_models as staged_tflite
 from ..plugins.tflite.cases import CASES
+from ..plugins.tflite.cases_stateful import loop
 from ..plugins.tflite.generator import model_bytes
 
 PROGRAMS = BUILD / "tests" / "fuzz" / "bin"
 ONNX_TESTS = Path("/usr/share/libonnx-testdata/data")
 LARGEST = 8000
 TYPES = ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "bool"]
+# Bodies for `staged_onnx.model_of`.
+SELECTIONS = {
+    "non zero": "places = NonZero (flags)  y = Add (places, one)",
+    "unique": "y, firsts, inverse, counts = Unique <axis = 0> (flags)",
+    "compress": "kept = Reshape (is_positive, any)  y = Compress (x, kept)",
+    "suppression": """
+        turned = Transpose (x)
+        scores = Unsqueeze (turned, first)
+        highest = ReduceMax (x, any)
+        corners = Concat <axis = 1> (x, highest)
+        boxes = Unsqueeze (corners, first)
+        most = ReduceSum <keepdims = 0> (flags)
+        half = Constant <value = float {0.5}> ()
+        y = NonMaxSuppression (boxes, scores, most, half, nought)""",
+}
+ENDLESS = """
+    y = Loop (, yes, x) <body = b (int64 i, bool c, float[] v) => (bool c, float[] v) {}>"""
 
 
 def tflite_seeds():
     for case in CASES:
         yield case.name, model_bytes(*case.subgraphs)
+    for make in staged_tflite.MODELS:
+        yield f"staged-{make.__name__}", staged_tflite.content_of(make)
+    yield "endless", model_bytes(*loop(1, step=0))
 
 
 def with_constant_operands(path):
@@ -67,6 +90,9 @@ def qdq_model():
 def onnx_seeds():
     yield "function", function_model().SerializeToString()
     yield "qdq", qdq_model().SerializeToString()
+    for name, body in (staged_onnx.GRAPHS | SELECTIONS).items():
+        yield f"staged-{name.replace(' ', '-')}", staged_onnx.model_of(body).SerializeToString()
+    yield "endless", staged_onnx.model_of(ENDLESS).SerializeToString()
     for path in sorted(ONNX_TESTS.glob("*/*/model.onnx")):
         yield path.parent.name, with_constant_operands(path).SerializeToString()
 

@@ -40,3 +40,12 @@ def test_no_seed_or_finding_breaks_its_target_and_most_seeds_are_taken(target, s
     reports = replay(target, inputs + findings)
     assert len(reports) == len(inputs) + len(findings)
     assert sum("refused: " in report for report in reports[: len(inputs)]) < len(inputs) / 2
+
+
+@pytest.mark.parametrize("target", ["onnx", "tflite"])
+def test_models_with_stages_run_and_an_endless_loop_is_cancelled(target, seeds):
+    staged = sorted((seeds / target).glob("staged-*"))
+    endless, *reports = replay(target, [seeds / target / "endless", *staged])
+    assert "cancelled" in endless
+    assert len(reports) >= 20
+    assert [report for report in reports if "ran in stages" not in report] == []

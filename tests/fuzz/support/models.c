@@ -1,5 +1,6 @@
 #include "models.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/elements.h"
@@ -10,6 +11,8 @@ enum {
     MOST_OPERATIONS = 100000,  ///< Some tens of milliseconds on ref, under the sanitizers.
     FOLDING_LIMIT = 16 * MOST_OPERATIONS,  ///< Folding counts 16 for a step of arithmetic.
     MOST_COMBINATIONS = 3000000,
+    RUNS_OF_STAGES = 3,
+    MOST_STAGES = 100,  ///< In one run. Each may have to be built and placed.
 };
 
 tn_runtime* fuzz_runtime(void) {
@@ -56,13 +59,18 @@ static double combinations_of(const tn_node* node) {
     return combinations;
 }
 
-bool fuzz_is_brief(const tn_plan* plan) {
+/// Infinite if a node alone is too much work.
+static double operations_of(const tn_plan* plan) {
     for (uint32_t i = 0; i < plan->node_count; i++) {
-        if (combinations_of(plan->nodes[i]->node) > MOST_COMBINATIONS) return false;
+        if (combinations_of(plan->nodes[i]->node) > MOST_COMBINATIONS) return INFINITY;
     }
     double operations = 0;
     for (uint32_t i = 0; i < plan->step_count; i++) operations += plan->steps[i]->operations;
-    return operations <= MOST_OPERATIONS;
+    return operations;
+}
+
+bool fuzz_is_brief(const tn_plan* plan) {
+    return operations_of(plan) <= MOST_OPERATIONS;
 }
 
 static uint32_t next_random(uint64_t* state) {
@@ -106,6 +114,13 @@ static void bind_input(tn_context* context, uint32_t index, tn_tensor input, uin
     fuzz_succeeded(tn_context_set_input(context, index, &input, &why), &why);
 }
 
+/// `out_data` has an entry for each input, which the context may borrow until it is released.
+static void bind_inputs(tn_context* context, const tn_model_info* info, uint8_t seed,
+                        void** out_data) {
+    for (uint32_t i = 0; i < info->input_count; i++)
+        bind_input(context, i, *info->inputs[i], seed, &out_data[i]);
+}
+
 /// The sanitizer checks that each output has the memory that its shape claims.
 static void read_outputs(const tn_context* context, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
@@ -126,6 +141,43 @@ static void plan_and_run(tn_context* context, const tn_model_info* info) {
         read_outputs(context, info->output_count);
 }
 
+/// The work that a run in stages has done.
+typedef struct allowance {
+    tn_context* context;
+    uint32_t stages;
+    double operations;
+} allowance;
+
+static void cancel_when_spent(void* user, const tn_stage_report* report) {
+    allowance* spent = user;
+    spent->operations += operations_of(report->plan);
+    if (++spent->stages <= MOST_STAGES && spent->operations <= MOST_OPERATIONS) return;
+    tn_context_cancel(spent->context);
+}
+
+/// No plan tells its work beforehand, and a loop may never end. It meets several values, as they
+/// decide its sizes and branches, and a failed run must leave the context fit for the next.
+static void run_stages(tn_context* context, const tn_model_info* info, uint8_t seed, void** data) {
+    enum { OTHER_SIZES_AND_VALUES = 5 };
+    allowance spent = {context};
+    const tn_observer observer = {sizeof observer, &spent, .stage = cancel_when_spent};
+    FUZZ_REQUIRE(tn_context_observe(context, &observer, NULL) == TN_OK);
+    tn_message why = {""};
+    for (size_t run = 0; run < RUNS_OF_STAGES; run++) {
+        spent = (allowance){context};
+        bind_inputs(context, info, (uint8_t)(seed + run * OTHER_SIZES_AND_VALUES),
+                    data + run * info->input_count);
+        if (!fuzz_succeeded(tn_context_run(context, &why), &why)) continue;
+        fuzz_note("ran in stages");
+        read_outputs(context, info->output_count);
+        // Straight after a run, this does not run the model again.
+        const tn_plan* plan = NULL;
+        if (fuzz_succeeded(tn_context_plan(context, &plan, &why), &why))
+            FUZZ_REQUIRE(plan->stage_count <= spent.stages);
+    }
+    FUZZ_REQUIRE(tn_context_observe(context, NULL, NULL) == TN_OK);
+}
+
 void fuzz_exercise(tn_model* model, const char* backend, uint32_t flags, uint32_t allow,
                    uint8_t seed) {
     const tn_model_info* info = tn_model_describe(model);
@@ -133,17 +185,21 @@ void fuzz_exercise(tn_model* model, const char* backend, uint32_t flags, uint32_
     tn_message why = {""};
     tn_compiled* compiled = NULL;
     tn_context* context = NULL;
-    void** inputs = calloc(info->input_count + 1UL, sizeof *inputs);
+    const size_t input_count = (size_t)RUNS_OF_STAGES * info->input_count;
+    void** inputs = calloc(input_count + 1, sizeof *inputs);
     FUZZ_REQUIRE(inputs);
     if (fuzz_succeeded(tn_compile(model, &options, &compiled, &why), &why) &&
         fuzz_succeeded(tn_context_create(compiled, &context, &why), &why)) {
-        for (uint32_t i = 0; i < info->input_count; i++)
-            bind_input(context, i, *info->inputs[i], seed, &inputs[i]);
-        plan_and_run(context, info);
+        if (info->has_stages) {
+            run_stages(context, info, seed, inputs);
+        } else {
+            bind_inputs(context, info, seed, inputs);
+            plan_and_run(context, info);
+        }
     }
     tn_context_release(context);
     tn_compiled_release(compiled);
-    for (uint32_t i = 0; i < info->input_count; i++) free(inputs[i]);
+    for (size_t i = 0; i < input_count; i++) free(inputs[i]);
     free(inputs);
 }
 

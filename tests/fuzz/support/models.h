@@ -16,8 +16,9 @@ const char* fuzz_host_backend(void);
 /// Whether running the plan takes a moment at most. A model may ask for any amount of work.
 bool fuzz_is_brief(const tn_plan* plan);
 
-/// Compiles the model, plans it and, if that is brief, runs it. `seed` picks the symbolic
-/// sizes and the input data. Any step may fail, but with a reason.
+/// Compiles the model, plans it and, if that is brief, runs it. A model with stages is run several
+/// times, and cancelled once it has done as much work. `seed` picks the symbolic sizes and the
+/// input data. Any step may fail, but with a reason.
 void fuzz_exercise(tn_model* model, const char* backend, uint32_t flags, uint32_t allow,
                    uint8_t seed);
 

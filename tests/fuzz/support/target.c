@@ -9,6 +9,10 @@ void fuzz_abort(const char* promise, const char* file, int line) {
     abort();
 }
 
+void fuzz_note(const char* text) {
+    if (getenv("TENON_FUZZ_VERBOSE")) fprintf(stderr, "%s\n", text);
+}
+
 bool fuzz_succeeded(tn_status status, tn_message* why) {
     FUZZ_REQUIRE(status == TN_OK || why->text[0]);
     if (status != TN_OK && getenv("TENON_FUZZ_VERBOSE"))

@@ -13,6 +13,9 @@ void fuzz_try(const uint8_t* data, size_t size);
 _Noreturn void fuzz_abort(const char* promise, const char* file, int line);
 #define FUZZ_REQUIRE(promise) ((promise) ? (void)0 : fuzz_abort(#promise, __FILE__, __LINE__))
 
+/// Says how far an input has got, if TENON_FUZZ_VERBOSE is set.
+void fuzz_note(const char* text);
+
 /// Whether `status` is `TN_OK`. If not, it requires a reason in `why`, and wipes it.
 bool fuzz_succeeded(tn_status status, tn_message* why);
 
