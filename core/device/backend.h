@@ -71,7 +71,8 @@ static inline bool tn_backend_has_queue(const tn_backend* backend) {
 
 void tn_backend_close(tn_backend* backend);
 
-/// The backend's answer about one node as it stands, with a reason for a no.
+/// The backend's answer about one node as it stands, with a reason for a no. It is no for a
+/// declared precision that the user did not allow.
 tn_status tn_backend_supports(const tn_backend* backend, const tn_node* node, tn_message* why);
 
 /// Puts the backend's id, and what it was doing, before the message of a call that failed.

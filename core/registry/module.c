@@ -68,7 +68,11 @@ static const char* fetch_extensions(tn_module* m) {
     FETCH(TN_EXTENSION_COST, cost, m->cost.estimate);
     FETCH(TN_EXTENSION_TUNING, tuning, m->tuning.load && m->tuning.save);
     FETCH(TN_EXTENSION_ISOLATION, isolation, m->isolation.open && m->isolation.try_loading);
+    FETCH(TN_EXTENSION_PRECISION, precision, m->precision.of_op);
 #undef FETCH
+    if (m->proxy) memcpy(m->precisions, m->proxy->precisions, sizeof m->precisions);
+    for (tn_op op = 1; op <= TN_OP_CUSTOM && m->precision.of_op; op++)
+        m->precisions[op] = m->precision.of_op(op);
     return NULL;
 }
 

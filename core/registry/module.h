@@ -29,6 +29,8 @@ typedef struct tn_module {
     tn_cost_extension cost;
     tn_tuning_extension tuning;
     tn_isolation_extension isolation;
+    tn_precision_extension precision;
+    uint32_t precisions[TN_OP_CUSTOM + 1];  ///< By op.
     tn_lock driver_lock;
     bool is_started;  ///< Its devices have been asked for.
     bool has_driver;

@@ -51,6 +51,8 @@ static tn_status append(tn_runtime* runtime, const char* path, tn_module* module
         info->is_backend = tn_module_is_backend(module);
         info->is_reader = module->reader.open != NULL;
         info->is_isolated = module->proxy != NULL;
+        info->precisions = module->precisions;
+        info->precision_count = TN_COUNT(module->precisions);
     }
     *find_link(runtime, NULL) = entry;
     return TN_OK;

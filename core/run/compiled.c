@@ -90,7 +90,7 @@ static tn_status read_options(const tn_compile_options* given, tn_compile_option
     if (level < TN_TUNING_OFF || level > TN_TUNING_EXHAUSTIVE) {
         return tn_decline(why, "there is no tuning level %d", level);
     }
-    TN_TRY(tn_check_flags(out_options->allow, TN_ALLOW_FAST_MATH | TN_ALLOW_FP16,
+    TN_TRY(tn_check_flags(out_options->allow, TN_ALLOW_FAST_MATH | TN_ALLOW_FP16 | TN_ALLOW_BF16,
                           "tn_compile_options.allow", why));
     return tn_check_flags(out_options->flags,
                           TN_COMPILE_STRICT | TN_COMPILE_NO_REWRITES | TN_COMPILE_MEASURE,

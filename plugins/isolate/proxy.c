@@ -211,6 +211,7 @@ static tn_status read_identity(proxy* self, tn_message* why) {
     packet_get(reply, &identity, sizeof identity);
     self->features = identity.features;
     self->base.is_reader = identity.features & WIRE_READER;
+    memcpy(self->base.precisions, identity.precisions, sizeof identity.precisions);
     self->plugin = (tn_plugin){TN_PLUGIN_HEADER, .rank = identity.rank, .flags = identity.flags};
     self->plugin.known_minor = identity.known_minor;
     self->plugin.packs_on_demand = (identity.features & WIRE_PACKS_ON_DEMAND) != 0;

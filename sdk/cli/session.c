@@ -41,10 +41,12 @@ void session_add_backend_options(cli_session* session, cli_parser* parser) {
         {"device", "INDEX|NAME", "The first backend's device", .text = &session->device},
         {"threads", "N", "Threads to use (default: one for each CPU that it may use)",
          .count = &session->threads},
-        {"fast-math", NULL, "Allow float requantization and the large Winograd tiles",
+        {"fast-math", NULL,
+         "Allow float requantization, large Winograd tiles, tf32 and loss of NaN",
          .flag = &session->fast_math},
         {"fp16", NULL, "Allow f32 tensors to be stored and computed as f16",
          .flag = &session->fp16},
+        {"bf16", NULL, "Allow f32 tensors to be computed as bf16", .flag = &session->bf16},
         {"tuning", "FILE", "A tuning file, Tenon's or CLTuner's", .text = &session->tuning},
         {"cache", "DIR", "Keep the backends' compiled artifacts here", .text = &session->cache},
         {"option", "ID.KEY=VALUE", "A backend's own option; repeatable",
@@ -56,7 +58,8 @@ void session_add_backend_options(cli_session* session, cli_parser* parser) {
 }
 
 uint32_t session_allowances(const cli_session* session) {
-    return (session->fast_math ? TN_ALLOW_FAST_MATH : 0) | (session->fp16 ? TN_ALLOW_FP16 : 0);
+    return (session->fast_math ? TN_ALLOW_FAST_MATH : 0) | (session->fp16 ? TN_ALLOW_FP16 : 0) |
+           (session->bf16 ? TN_ALLOW_BF16 : 0);
 }
 
 uint64_t session_seed(const cli_session* session) {

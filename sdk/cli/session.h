@@ -20,6 +20,7 @@ typedef struct cli_session {
     uint32_t threads;
     bool fast_math;
     bool fp16;
+    bool bf16;
     bool measure;
     const char* plan;
     const char* seed;

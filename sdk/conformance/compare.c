@@ -59,7 +59,8 @@ static deviation measure(const tn_tensor* expected, const void* actual, int64_t 
                            limit.relative * fmax(fabs(wanted), limit.scale) + limit.absolute};
     }
     const bool overflowed = fabs(wanted) >= limit.overflow && got == copysign(INFINITY, wanted);
-    const bool same = got == wanted || (isnan(got) && isnan(wanted)) || overflowed;
+    const bool same =
+        got == wanted || (isnan(wanted) && (isnan(got) || limit.ignores_nan)) || overflowed;
     return (deviation){index, same ? 0 : INFINITY, 0, true};
 }
 

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "precision.h"
+
 /// What the TN_OP_DEBUG nodes of a run reported.
 typedef struct debug_log {
     uint32_t count;
@@ -147,7 +149,7 @@ bool numeric_runs_anything(rig* owner) {
 }
 
 void numeric_run(rig* owner, const test_case* test, case_result* result) {
-    draft* d = draft_create(test, owner->settings->seed, owner->settings->allow);
+    draft* d = precision_draft(owner, test);
     if (d->node_count == 1) result->op = d->nodes[0].op;
     if (draft_abi_minor(d) <= owner->known_minor) {
         numeric_try(owner, d, &owner->options, result);

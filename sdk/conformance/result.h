@@ -47,6 +47,7 @@ typedef struct case_result {
     bool lowered;        ///< The plugin declined a node, and ran its lowering.
     bool idle;           ///< The core needed no workload of the plugin.
     bool inexact;        ///< A quantized result used the allowance of one step.
+    bool relaxed;        ///< The plugin's declared precision widened the tolerance.
     uint32_t resized;    ///< Changes of size that the plugin's workloads took by `resize`.
     uint32_t replanned;  ///< Those for which the core made new workloads.
     double seconds;

@@ -2,6 +2,8 @@
 
 #include <float.h>
 #include <math.h>
+#include <tenon/numerics/quantize.h>
+#include <tenon/plugin/precision.h>
 
 /// What an error is measured against, where the result itself is smaller.
 typedef enum error_scale {
@@ -243,6 +245,56 @@ tolerance tolerance_of(const tn_plan* plan, const tn_tensor* output, uint32_t al
         if (requantizes(node)) limit.absolute += time_steps(node);
     }
     return limit;
+}
+
+/// What a declared format costs a node, in steps of that format. Rounding both factors moves a sum
+/// of unit size with a deviation of 0.35 steps; 7 deviations, a bias of 0.7 steps if they are
+/// truncated, and the result's own rounding make 4. Winograd's small tiles double that.
+#define FORMAT_STEPS 4
+
+static bool is_product(tn_op op) {
+    return op == TN_OP_CONV2D || op == TN_OP_CONV3D || op == TN_OP_DEPTHWISE_CONV2D ||
+           op == TN_OP_TRANSPOSE_CONV2D || op == TN_OP_FULLY_CONNECTED || op == TN_OP_MATMUL ||
+           op == TN_OP_EINSUM || op == TN_OP_BLOCK_MATMUL;
+}
+
+/// An exponential turns its operand's absolute error into a relative one.
+static bool is_exponential(const tn_node* node) {
+    if (node->op == TN_OP_UNARY)
+        return node->unary->kind == TN_UNARY_EXP || node->unary->kind == TN_UNARY_EXPM1;
+    if (node->op == TN_OP_BINARY) return node->binary->kind == TN_BINARY_POW;
+    return node->op == TN_OP_SOFTMAX || node->op == TN_OP_ATTENTION;
+}
+
+void tolerance_widen(tolerance* limit, const tn_node* node, uint32_t precision,
+                     const tn_tensor* output, uint32_t allow, double operand_peak) {
+    const rule of = rule_of(node);
+    if ((allow & TN_ALLOW_BF16) && of.growth > 0)
+        precision |= tn_precision_of_node(TN_PRECISION_BF16, node);
+    limit->ignores_nan |= (precision & TN_PRECISION_NO_NAN) != 0;
+    if (!(precision & TN_PRECISION_FORMATS)) return;
+    const double step = precision & TN_PRECISION_BF16 ? 0x1p-7 : 0x1p-10;
+    double relative = FORMAT_STEPS * (node->op == TN_OP_CONV2D ? 2 : time_steps(node)) * step;
+    if (precision & TN_PRECISION_ACCUMULATORS)
+        relative += fmin(of.growth, 2) * sqrt(of.length) * step;
+    if (tn_is_quantized(output)) {
+        // A quantized op whose lowering computes in floats.
+        const tn_range codes = tn_dtype_range(output->dtype);
+        limit->absolute += ceil(relative * (double)(codes.max - codes.min));
+        return;
+    }
+    if (!tn_dtype_is_float(output->dtype)) {
+        // Rounded operands may change a comparison or an index.
+        if (operand_peak > 0) limit->absolute = INFINITY;
+        return;
+    }
+    // A product's scale has its operands' size already.
+    const double operand_error = is_product(node->op) ? 0 : 2 * step * operand_peak;
+    limit->relative += relative + (is_exponential(node) ? operand_error : 0);
+    limit->absolute += is_exponential(node) ? 0 : operand_error;
+    // Subnormal numbers may be flushed to zero.
+    limit->absolute += precision & TN_PRECISION_F16 ? 0x1p-14 : FLT_MIN;
+    if (precision & TN_PRECISION_F16) limit->overflow = 65504;
 }
 
 double tolerance_magnitude(const tn_node* node, const double operands[static 2], double result) {

@@ -3,6 +3,7 @@
 #include <common/fnv.h>
 
 #include "compare.h"
+#include "precision.h"
 
 static void emit(tn_source* source, tn_builder* builder) {
     const trial* self = (const trial*)source;
@@ -161,6 +162,8 @@ bool attempt_judge(const attempt* self, case_result* result) {
         const tn_tensor* expected = tn_context_output(self->answer->context, i);
         tolerance limit =
             tolerance_of(self->answer->plan, expected, owner->settings->allow, owner->plugin.flags);
+        result->relaxed |= precision_widen(&limit, owner->runtime, self->context, expected,
+                                           owner->settings->allow, 0);
         limit.relative *= reference->draft->condition;
         if (!is_intact(self->outputs[i], NULL, result)) return false;
         if (!compare_output(i, expected, self->outputs[i]->data, limit, result)) return false;

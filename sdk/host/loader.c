@@ -99,6 +99,7 @@ tn_status serve_load(server* self, packet* request, packet* reply, tn_message* w
         plugin->known_minor < plugin->abi_minor ? plugin->known_minor : plugin->abi_minor;
     wire_identity identity = {features_of(&self->tables, info), self->known_minor, info->rank,
                               info->flags};
+    memcpy(identity.precisions, info->precisions, sizeof identity.precisions);
     while (names && names[identity.custom_op_count]) identity.custom_op_count++;
     packet_put(reply, &identity, sizeof identity);
     packet_put_text(reply, info->id);

@@ -80,6 +80,14 @@ tn_status tn_kit_create(const tn_kit_op* ops, size_t count, tn_device* device, c
     return TN_OK;
 }
 
+uint32_t tn_kit_precision(const tn_kit_op* ops, size_t count, tn_op op) {
+    uint32_t precision = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (ops[i].op == op) precision |= (uint32_t)ops[i].precision;
+    }
+    return precision;
+}
+
 tn_status tn_kit_require_type(const tn_node* node, tn_dtype dtype, tn_message* why) {
     for (uint32_t i = 0; i < node->input_count + node->output_count; i++) {
         const tn_tensor* operand =

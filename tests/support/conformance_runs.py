@@ -8,6 +8,12 @@ import runpy
 from harness import BUILD, ROOT, TENON, tenon
 
 FAULTY = BUILD / "tests" / "sdk" / "conformance" / "libtenon-faulty.so"
+COARSE = FAULTY.with_name("libtenon-coarse.so")
+
+
+def coarse(does="", says=""):
+    """The environment in which the coarse plugin computes in one way, and declares another."""
+    return os.environ | {"COARSE_DOES": does, "COARSE_SAYS": says}
 
 
 def planted(fault="", extensions=""):

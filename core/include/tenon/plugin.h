@@ -13,6 +13,7 @@
 #include <tenon/plugin/entry.h>
 #include <tenon/plugin/grouping.h>
 #include <tenon/plugin/memory.h>
+#include <tenon/plugin/precision.h>
 #include <tenon/plugin/queue.h>
 #include <tenon/plugin/reader.h>
 #include <tenon/plugin/tuning.h>

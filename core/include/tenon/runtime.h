@@ -51,6 +51,9 @@ typedef struct tn_plugin_info {
     bool is_backend;
     bool is_reader;
     bool is_isolated;
+    /// Since ABI 1.1. By op, the bits of <tenon/plugin/precision.h> that it declares.
+    const uint32_t* precisions;
+    uint32_t precision_count;
 } tn_plugin_info;
 
 /// The library's version, such as "1.0.0". The text is static.

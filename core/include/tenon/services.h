@@ -46,8 +46,10 @@ typedef struct tn_debug_report {
 /// Choices that trade exactness for speed.
 enum {
     /// Float requantization, the large Winograd tiles, and 8-bit activations in block products.
+    /// Since ABI 1.1, also ops that a backend declares as tf32, or as not propagating NaN.
     TN_ALLOW_FAST_MATH = 1 << 0,
     TN_ALLOW_FP16 = 1 << 1,  ///< f32 tensors may be stored and computed as f16.
+    TN_ALLOW_BF16 = 1 << 2,  ///< Since ABI 1.1. f32 tensors may be computed as bf16.
 };
 
 /// How long a backend may measure to choose its parameters.

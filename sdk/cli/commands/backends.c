@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "base/report.h"
 #include "commands.h"
+#include "conform/precisions.h"
 #include "session.h"
 
 /// Seconds. Nothing is compiled here, but a driver may be slow to start.
@@ -24,6 +25,8 @@ static json_t* describe_backend(tn_runtime* runtime, const tn_plugin_info* plugi
     json_t* backend = describe_plugin(plugin);
     json_object_set_new(backend, "rank", json_integer(plugin->rank));
     json_object_set_new(backend, "devices", devices);
+    json_object_set_new(backend, "precisions",
+                        json_precisions(plugin->precisions, plugin->precision_count));
     if (!json_array_size(devices)) json_object_set_new(backend, "reason", json_text(why.text));
     return backend;
 }
@@ -61,6 +64,7 @@ static void print_plugins(const char* title, const json_t* plugins) {
         if (devices && !json_array_size(devices)) {
             print_line(stdout, "%13sno device: %s", "", member_text(plugin, "reason"));
         }
+        print_precisions(json_object_get(plugin, "precisions"), "             precision of ");
     }
 }
 

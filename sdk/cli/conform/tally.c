@@ -83,6 +83,7 @@ char* tally_repeat_command(const tally* self, const test_case* test) {
     if (settings->threads) append_number(&command, "--threads", settings->threads);
     if (settings->allow & TN_ALLOW_FAST_MATH) append_word(&command, "", "--fast-math");
     if (settings->allow & TN_ALLOW_FP16) append_word(&command, "", "--fp16");
+    if (settings->allow & TN_ALLOW_BF16) append_word(&command, "", "--bf16");
     if (settings->isolate) append_word(&command, "", "--isolate");
     if (self->run.time_limit != DEFAULT_TIME_LIMIT)
         append_number(&command, "--timeout", (uint64_t)self->run.time_limit);

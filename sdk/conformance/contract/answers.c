@@ -11,6 +11,7 @@ static const struct {
     {TN_EXTENSION_CUSTOM_OP, sizeof(tn_custom_op_extension)},
     {TN_EXTENSION_GROUPING, sizeof(tn_grouping_extension)},
     {TN_EXTENSION_MEMORY, sizeof(tn_memory_extension)},
+    {TN_EXTENSION_PRECISION, sizeof(tn_precision_extension)},
     {TN_EXTENSION_QUEUE, sizeof(tn_queue_extension)},
     {TN_EXTENSION_READER, sizeof(tn_reader_extension)},
     {TN_EXTENSION_TIMING, sizeof(tn_timing_extension)},

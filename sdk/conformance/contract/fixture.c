@@ -1,4 +1,5 @@
 #include "checks.h"
+#include "precision.h"
 
 static const test_case* first_native(rig* owner, const char* filter) {
     for (const test_case* test = owner->cases->cases; test->family; test++) {
@@ -15,7 +16,7 @@ const test_case* choose_sample(rig* owner, const char* preferred, case_result* r
 }
 
 draft* sample_draft(rig* owner, const test_case* sample, case_result* result) {
-    draft* d = draft_create(sample, owner->settings->seed, owner->settings->allow);
+    draft* d = precision_draft(owner, sample);
     const size_t used = (size_t)snprintf(result->graph, sizeof result->graph, "%s: ", sample->name);
     draft_describe(d, result->graph + used, sizeof result->graph - used);
     report_progress(result);
@@ -54,8 +55,7 @@ static void vary_input(draft* d) {
 bool fixture_open(fixture* out_fixture, rig* owner, const test_case* sample, case_result* result) {
     fixture* self = out_fixture;
     *self =
-        (fixture){.drafts = {sample_draft(owner, sample, result),
-                             draft_create(sample, owner->settings->seed, owner->settings->allow)}};
+        (fixture){.drafts = {sample_draft(owner, sample, result), precision_draft(owner, sample)}};
     vary_input(self->drafts[1]);
     for (size_t i = 0; i < TN_COUNT(self->drafts); i++) {
         if (!answer_compute(&self->answers[i], owner, self->drafts[i], result)) return false;

@@ -4,6 +4,7 @@
 #include <tenon/kit/elements.h>
 
 #include "compare.h"
+#include "precision.h"
 
 /// The largest finite element of a float tensor; 0 for any other.
 static double peak_of(const tn_tensor* tensor) {
@@ -76,6 +77,7 @@ static tn_status run_and_gauge(excerpt* self, double* peaks, tn_message* why) {
                 tn_node_input(node, node->op == TN_OP_BLOCK_MATMUL ? 2 * i : i);
             if (input) operands[i] = tn_is_constant(input) ? peak_of(input) : peaks[input->id];
         }
+        self->operand_peak = fmax(self->operand_peak, fmax(operands[0], operands[1]));
         self->magnitude =
             fmax(self->magnitude, tolerance_magnitude(node, operands, peaks[node->outputs[0]->id]));
     }
@@ -130,8 +132,9 @@ static tn_status run_poisoned(const excerpt* tried, const excerpt* expected, voi
     return tn_context_run(tried->context, why);
 }
 
-static void run_and_compare(const excerpt* tried, const excerpt* expected, uint32_t backend_flags,
+static void run_and_compare(const excerpt* tried, const excerpt* expected, tn_runtime* runtime,
                             case_result* result) {
+    const uint32_t backend_flags = backend_flags_of(runtime, expected->source->backend);
     const uint32_t count = tn_model_describe(expected->model)->output_count;
     void** outputs = must_allocate(count * sizeof *outputs);
     tn_message why;
@@ -142,6 +145,8 @@ static void run_and_compare(const excerpt* tried, const excerpt* expected, uint3
         const tn_tensor* wanted = tn_context_output(expected->context, i);
         tolerance limit =
             tolerance_of(expected->plan, wanted, expected->source->allow, backend_flags);
+        result->relaxed |= precision_widen(&limit, runtime, tried->context, wanted,
+                                           expected->source->allow, expected->operand_peak);
         limit.scale *= expected->magnitude;
         compare_output(i, wanted, outputs[i], limit, result);
     }
@@ -166,7 +171,7 @@ void excerpt_judge(const excerpt* expected, tn_runtime* runtime, const char* dev
     if (status == TN_OK) {
         for (uint32_t i = 0; i < tried.plan->node_count; i++)
             result->lowered |= tried.plan->nodes[i]->lowered;
-        run_and_compare(&tried, expected, backend_flags_of(runtime, source->backend), result);
+        run_and_compare(&tried, expected, runtime, result);
     } else if (status == TN_UNSUPPORTED) {
         result->outcome = OUTCOME_UNSUPPORTED;
         snprintf(result->message, sizeof result->message, "%s", why.text);

@@ -12,8 +12,9 @@ typedef struct excerpt {
     tn_compiled* compiled;
     tn_context* context;
     const tn_plan* plan;
-    bool is_reference;  ///< False if the reference backend left a node to the other.
-    double magnitude;   ///< What its data multiplies the scale of a tolerance by.
+    bool is_reference;    ///< False if the reference backend left a node to the other.
+    double magnitude;     ///< What its data multiplies the scale of a tolerance by.
+    double operand_peak;  ///< The largest magnitude among its nodes' operands.
 } excerpt;
 
 /// Runs `source` on the backend `reference`. What that declines, such as a custom op, goes to the

@@ -79,21 +79,22 @@ static bool read_request(compiled_object* self, PyObject* arguments, PyObject* k
                             "measure",    "fast_math",     "fp16",
                             "options",    "cache",         "tuning_path",
                             "tuning",     "pins",          "max_specialisations",
-                            "carry",      "seed",          NULL};
+                            "carry",      "seed",          "bf16",
+                            NULL};
     tn_runtime_options* runtime = &asked->runtime;
     tn_compile_options* compile = &asked->compile;
     PyObject *listener, *source, *plugins, *options, *pins, *carry;
-    int is_file, isolate, strict, measure, fast_math, fp16;
+    int is_file, isolate, strict, measure, fast_math, fp16, bf16;
     Py_ssize_t memory_budget, tuning_size;
     unsigned long long seed;
     if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "OSpzO!pInzzIppppO!O&O&y#O!IO!K", names, &listener, &source,
+            arguments, keywords, "OSpzO!pInzzIppppO!O&O&y#O!IO!Kp", names, &listener, &source,
             &is_file, &asked->signature, &PyTuple_Type, &plugins, &isolate,
             &runtime->isolation_timeout_ms, &memory_budget, &compile->backends, &compile->device,
             &compile->thread_count, &strict, &measure, &fast_math, &fp16, &PyTuple_Type, &options,
             read_path, &compile->cache_directory, read_path, &asked->tuning_path,
             &compile->tuning_data, &tuning_size, &PyTuple_Type, &pins,
-            &compile->max_specialisations, &PyTuple_Type, &carry, &seed)) {
+            &compile->max_specialisations, &PyTuple_Type, &carry, &seed, &bf16)) {
         return false;
     }
     self->listener = Py_NewRef(listener);
@@ -103,7 +104,8 @@ static bool read_request(compiled_object* self, PyObject* arguments, PyObject* k
     runtime->flags = isolate ? TN_RUNTIME_ISOLATE : 0;
     runtime->memory_budget = self->memory_budget = (size_t)memory_budget;
     compile->flags = (strict ? TN_COMPILE_STRICT : 0) | (measure ? TN_COMPILE_MEASURE : 0);
-    compile->allow = (fast_math ? TN_ALLOW_FAST_MATH : 0) | (fp16 ? TN_ALLOW_FP16 : 0);
+    compile->allow = (fast_math ? TN_ALLOW_FAST_MATH : 0) | (fp16 ? TN_ALLOW_FP16 : 0) |
+                     (bf16 ? TN_ALLOW_BF16 : 0);
     compile->seed = seed;
     compile->tuning_size = (size_t)tuning_size;
     if (!asked->tuning_path) compile->tuning_data = NULL;

@@ -186,6 +186,7 @@ def load(
     threads: int | None = None,
     fast_math: bool = False,
     fp16: bool = False,
+    bf16: bool = False,
     options: Mapping[str, object] | None = None,
     tuning: StrPath | None = None,
     cache: StrPath | None = None,
@@ -209,8 +210,9 @@ def load(
             name and occurrence, to a backend.
         device: The first backend's device, by its index or a part of its name.
         threads: By default, one for each CPU that the process may use, within its quota.
-        fast_math: Allows float requantization and the large Winograd tiles.
+        fast_math: Allows float requantization, the large Winograd tiles, tf32 and loss of NaN.
         fp16: Allows f32 tensors to be stored and computed as f16.
+        bf16: Allows f32 tensors to be computed as bf16.
         options: Backends' own options, as {"ID.KEY": value}.
         tuning: A tuning file.
         cache: The folder in which backends keep what they compile.
@@ -238,6 +240,7 @@ def load(
         measure=measure,
         fast_math=fast_math,
         fp16=fp16,
+        bf16=bf16,
         options=_recipe.backend_options(options or {}),
         cache=_recipe.absolute(cache),
         tuning_path=_recipe.absolute(tuning),

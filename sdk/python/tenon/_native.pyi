@@ -53,6 +53,7 @@ class Compiled:
         measure: bool,
         fast_math: bool,
         fp16: bool,
+        bf16: bool,
         options: tuple[bytes, ...],
         cache: bytes,
         tuning_path: bytes,

@@ -37,6 +37,7 @@ class Recipe:
     measure: bool
     fast_math: bool
     fp16: bool
+    bf16: bool
     options: tuple[bytes, ...]
     cache: bytes
     tuning_path: bytes

@@ -1,6 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS faulty/*.c)
 tenon_add_plugin(faulty DIRECTORY ${PROJECT_BINARY_DIR}/tests/sdk/conformance SOURCES ${sources})
+tenon_add_plugin(coarse DIRECTORY ${PROJECT_BINARY_DIR}/tests/sdk/conformance SOURCES coarse.c)
 
+tenon_add_python_test(conformance_precision test_precision.py)
 tenon_add_python_test(conformance_faults test_faults.py)
 tenon_add_python_test(conformance_command test_command.py)
 tenon_add_python_test(conformance_backends test_backends.py)

@@ -9,6 +9,7 @@ import sys
 import harness
 import numpy as np
 import pytest
+from conformance_runs import COARSE
 from harness import BUILD, HOST_BACKEND, ROOT, corpus
 
 import tenon
@@ -109,6 +110,15 @@ def test_fast_math_reaches_the_backend(tmp_path):
     (expected,) = harness.run_model(path, [x], tmp_path, "--fast-math")
     np.testing.assert_array_equal(tenon.load(path, fast_math=True).run(x)[0], expected)
     assert (tenon.load(path).run(x)[0] != expected).any()
+
+
+def test_bf16_lets_default_placement_use_a_backend_that_declares_it(one_node, monkeypatch):
+    monkeypatch.setenv("COARSE_SAYS", "bf16")
+    matrix = np.zeros((4, 4), np.float32)
+    path = one_node("Gemm", {"transB": 1}, a=matrix, b=matrix)
+    for bf16 in (False, True):
+        nodes = tenon.load(path, plugins=COARSE, bf16=bf16).plan().nodes
+        assert any(node.backend == "coarse" for node in nodes) == bf16
 
 
 def test_measured_timings_are_kept_in_the_cache(adder, tmp_path):

@@ -31,7 +31,7 @@ MEMBERS = {
     "MissingOp": "backend op nodes cost_us",
 }
 KEYWORDS = (
-    "strict measure plan device threads fast_math fp16 options tuning cache isolate "
+    "strict measure plan device threads fast_math fp16 bf16 options tuning cache isolate "
     "isolate_timeout signature memory_budget max_specialisations"
 )
 

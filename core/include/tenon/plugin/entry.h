@@ -72,6 +72,7 @@ typedef struct tn_plugin {
     /// very tensor. Its `data` may be NULL elsewhere, so a weight that is already packed is not
     /// read or computed again for a new shape.
     bool packs_on_demand;
+    const char* version;  ///< Since ABI 1.1. Its own, such as "2.4.1", for conformance reports.
 } tn_plugin;
 
 /// Starts the initialiser of a `tn_plugin`, in C.

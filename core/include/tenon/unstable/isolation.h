@@ -15,6 +15,7 @@ struct tn_proxy {
     uint32_t struct_size;
     bool is_reader;           ///< The plugin reads models too, which a proxy cannot do.
     const tn_plugin* plugin;  ///< Its identity, and the functions that get a device.
+    uint32_t precisions[TN_OP_CUSTOM + 1];  ///< What its `TN_EXTENSION_PRECISION` says, by op.
     tn_status (*describe_device)(tn_proxy* proxy, const tn_host* host, uint32_t index,
                                  tn_device_info* out_info, tn_message* why);
     tn_status (*open_device)(tn_proxy* proxy, const tn_host* host, uint32_t index,

@@ -2,6 +2,7 @@
 #ifndef TENON_KIT_FACTORY_H
 #define TENON_KIT_FACTORY_H
 
+#include <string.h>
 #include <tenon/kit/initialisers.h>
 
 #ifdef __cplusplus
@@ -21,7 +22,8 @@ typedef struct tn_kit_op {  // NOLINT(*.Padding): rows are written in this order
                         tn_message* why);
     /// The bytes of scratch that `run` needs. May be NULL.
     size_t (*scratch_bytes)(const tn_node* node);
-    uint32_t flags;  ///< TN_KIT_ bits.
+    uint32_t flags;      ///< TN_KIT_ bits.
+    uint64_t precision;  ///< TN_PRECISION_ bits, which `TN_KIT_PRECISION` declares to the core.
 } tn_kit_op;
 enum {
     /// The row applies a fused clamp. Without this, the core runs the clamp as a node of its own.
@@ -37,6 +39,9 @@ tn_status tn_kit_supports(const tn_kit_op* ops, size_t count, tn_device* device,
 /// `tn_plugin.create_workload` for a table, which outlives the workload. It fails as the row does.
 tn_status tn_kit_create(const tn_kit_op* ops, size_t count, tn_device* device, const tn_node* node,
                         tn_workload** out_workload, tn_message* why);
+
+/// `tn_precision_extension.of_op` for a table: all that the op's rows declare.
+uint32_t tn_kit_precision(const tn_kit_op* ops, size_t count, tn_op op);
 
 /// Declines a node unless all its operands have this type and no quantization.
 tn_status tn_kit_require_type(const tn_node* node, tn_dtype dtype, tn_message* why);
@@ -71,6 +76,17 @@ void tn_kit_workload_destroy(tn_workload* workload);
 
 /// A row of the table, in C or C++: `TN_KIT_OP(TN_OP_BINARY, .run = add, .flags = TN_KIT_CLAMPS)`.
 #define TN_KIT_OP(row_op, ...) TN_KIT_INIT(tn_kit_op, .op = (row_op), __VA_ARGS__)
+
+/// Defines the function `name`, which gives the table's `TN_EXTENSION_PRECISION`, and NULL for any
+/// other id. Make it the plugin's `extension`, or call it last in that.
+#define TN_KIT_PRECISION(ops, name)                                               \
+    static uint32_t name##_of_op(tn_op op) {                                      \
+        return tn_kit_precision(ops, TN_COUNT(ops), op);                          \
+    }                                                                             \
+    static const void* name(const char* id) {                                     \
+        static const tn_precision_extension table = {sizeof table, name##_of_op}; \
+        return strcmp(id, TN_EXTENSION_PRECISION) == 0 ? &table : NULL;           \
+    }
 
 /// Defines a whole plugin from an array of `tn_kit_op`, in C or C++. Further arguments set fields
 /// of its `tn_plugin`: `TN_KIT_BACKEND(ops, .id = "acme", .rank = 200)`.
