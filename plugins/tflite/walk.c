@@ -4,11 +4,7 @@
 #include "ops/builtins.h"
 #include "survey.h"
 
-enum {
-    MAX_CALL_DEPTH = 32,
-    // The loops of CALL_ONCE are unrolled, so one that never ends has to be stopped.
-    MAX_STEPS_IN_CALLS = 1 << 16,
-};
+enum { MAX_CALL_DEPTH = 32 };
 
 /// `results` are tensors that are needed whether or not the subgraph lists them as its outputs.
 static tfl_frame* frame_of(tfl_emitter* emitter, int64_t index, tfl_ints results) {
@@ -85,8 +81,8 @@ static bool may_call(tfl_op* op, const tfl_frame* callee, uint32_t count, uint32
                                             emitter->depth, count, result_count, &why);
     if (status != TN_OK) {
         tfl_fail(emitter, status, "%s", why.text);
-    } else if (emitter->steps_in_calls > MAX_STEPS_IN_CALLS) {
-        tfl_refuse(op, "loops and calls unroll to more than %d operators", MAX_STEPS_IN_CALLS);
+    } else if (emitter->steps_in_calls > TFL_MAX_STEPS_IN_CALLS) {
+        tfl_refuse(op, "loops and calls unroll to more than %d operators", TFL_MAX_STEPS_IN_CALLS);
     }
     return !tfl_failed(op);
 }

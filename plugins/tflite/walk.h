@@ -4,6 +4,9 @@
 
 #include "ops/emitter.h"
 
+/// The loops of CALL_ONCE are always unrolled, so one that never ends has to be stopped.
+enum { TFL_MAX_STEPS_IN_CALLS = 1 << 16 };
+
 /// Where a run starts: a subgraph, and the tensors in it that are the model's ends.
 typedef struct tfl_entry {
     uint32_t subgraph;

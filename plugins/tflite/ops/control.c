@@ -50,7 +50,7 @@ const tn_tensor* tfl_composite(tfl_op* op) {
     return NULL;
 }
 
-/// Unrolls a loop that computes the variables' initial values.
+/// Unrolls a short loop of a model that is one graph, or one that computes initial values.
 const tn_tensor* tfl_while(tfl_op* op) {
     const uint32_t count = op->source.inputs.count;
     if (op->source.outputs.count != count) {

@@ -116,7 +116,7 @@ static tfl_link* inline_if(tfl_schedule* s, const tfl_site* site, const tfl_link
     reader_wire** outputs = tfl_add_operator(s, site, work, (reader_traits){0});
     for (uint32_t index = 0; index < site->source.outputs.count; index++) {
         if (results[index].resource) continue;
-        results[index].wire = outputs[index];
+        results[index] = (tfl_link){outputs[index]};
         reader_take_outcome(outputs[index], &outcomes[index]);
     }
     return results;
@@ -177,12 +177,12 @@ tfl_link* tfl_walk_if(tfl_schedule* s, const tfl_site* site, const tfl_link* inp
                  : branch_in_regions(s, site, inputs, condition, &trial, &self);
 }
 
-static reader_wire* walk_condition(tfl_schedule* s, const tfl_site* site, const tfl_link* values) {
-    return wire_of(s, *tfl_walk_call(s, site, fb_int(site->source.options, WHILE_CONDITION), values,
-                                     site->source.inputs.count, 1));
+tfl_link tfl_walk_condition(tfl_schedule* s, const tfl_site* site, const tfl_link* values) {
+    return *tfl_walk_call(s, site, fb_int(site->source.options, WHILE_CONDITION), values,
+                          site->source.inputs.count, 1);
 }
 
-static tfl_link* walk_body(tfl_schedule* s, const tfl_site* site, const tfl_link* values) {
+tfl_link* tfl_walk_body(tfl_schedule* s, const tfl_site* site, const tfl_link* values) {
     const uint32_t count = site->source.inputs.count;
     return tfl_walk_call(s, site, fb_int(site->source.options, WHILE_BODY), values, count, count);
 }
@@ -202,7 +202,7 @@ static const tfl_link* try_turns(tfl_schedule* s, const tfl_site* site, const tf
     const tfl_link* next = NULL;
     for (bool has_changed = true; has_changed;) {
         has_changed = false;
-        next = walk_body(s, site, values);
+        next = tfl_walk_body(s, site, values);
         for (uint32_t index = 0; index < site->source.inputs.count; index++) {
             if (next[index].resource != values[index].resource) {
                 tfl_abandon(s, site, TN_UNSUPPORTED,
@@ -239,7 +239,7 @@ static carried try_loop(tfl_schedule* s, const tfl_site* site, const tfl_link* i
     tfl_trial trial = {{.first_id = base->wire_count}};
     reader_trial* outer = enter_trial(s, &trial);
     const tfl_link* next = try_turns(s, site, values);
-    const bool ends_by_data = walk_condition(s, site, values)->needs_data;
+    const bool ends_by_data = wire_of(s, tfl_walk_condition(s, site, values))->needs_data;
     base->needs_data |= ends_by_data;
     const carried self = start_carried(s, site, leave_trial(s, &trial, outer));
     for (uint32_t index = 0; index < count; index++) {
@@ -253,24 +253,25 @@ static carried try_loop(tfl_schedule* s, const tfl_site* site, const tfl_link* i
     return self;
 }
 
-tfl_link* tfl_walk_while(tfl_schedule* s, const tfl_site* site, const tfl_link* inputs) {
+const tfl_link* tfl_walk_while(tfl_schedule* s, const tfl_site* site, const tfl_link* inputs) {
     reader_schedule* base = &s->base;
     if (site->source.outputs.count != site->source.inputs.count) {
         tfl_abandon(s, site, TN_INVALID, "it has %u inputs but %u outputs",
                     site->source.inputs.count, site->source.outputs.count);
     }
+    if (s->unrolls) return tfl_unroll_while(s, site, inputs);
     const carried self = try_loop(s, site, inputs);
     if (base->trial) return skip_region(s, &self);
     reader_region* outside = base->region;
     const uint32_t goes_on = reader_new_variable(base, site->name);
-    reader_wire* starts = walk_condition(s, site, inputs);
+    reader_wire* starts = wire_of(s, tfl_walk_condition(s, site, inputs));
     outside->latest_read = 0;
     reader_add_write(base, starts, goes_on, 0);
     write_carried(s, &self, inputs, false);
 
     reader_region* body = base->region = reader_new_region(base);
-    const tfl_link* next = walk_body(s, site, read_carried(s, &self, 0));
-    reader_wire* continues = walk_condition(s, site, next);
+    const tfl_link* next = tfl_walk_body(s, site, read_carried(s, &self, 0));
+    reader_wire* continues = wire_of(s, tfl_walk_condition(s, site, next));
     write_carried(s, &self, next, true);
     reader_add_write(base, continues, goes_on, 0);
     base->region = outside;

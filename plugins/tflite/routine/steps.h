@@ -19,10 +19,17 @@ typedef struct tfl_storage {
     reader_wire* latest;  ///< NULL while it has what the previous run left.
 } tfl_storage;
 
+/// One integer or bool that follows from constants.
+typedef struct tfl_number {
+    bool is_known;
+    int32_t value;
+} tfl_number;
+
 /// What a tensor holds: a wire, or a handle. Neither is set for a constant or a variable tensor.
 typedef struct tfl_link {
     reader_wire* wire;
     tfl_storage* resource;
+    tfl_number number;  ///< Only in a schedule that `unrolls`.
 } tfl_link;
 
 typedef enum tfl_task {
@@ -83,6 +90,10 @@ typedef struct tfl_schedule {
     reader_list variables;
     reader_list initialisers;  ///< The number of each subgraph that CALL_ONCE names, as int64_t.
     int64_t steps_left;  ///< Bounds the reading of calls, each of which is read where it is made.
+    /// It only finds out whether the model is one graph once its loops are unrolled.
+    bool unrolls;
+    bool has_unrolled;
+    int64_t unrolled_steps;
 } tfl_schedule;
 
 // steps.c. None of these returns on failure.
@@ -115,7 +126,18 @@ reader_wire** tfl_walk_entry(tfl_schedule* s, reader_wire* const* inputs);
 
 // regions.c. They take a value for each input of the operator, and give one for each output.
 tfl_link* tfl_walk_if(tfl_schedule* s, const tfl_site* site, const tfl_link* inputs);
-tfl_link* tfl_walk_while(tfl_schedule* s, const tfl_site* site, const tfl_link* inputs);
+const tfl_link* tfl_walk_while(tfl_schedule* s, const tfl_site* site, const tfl_link* inputs);
+/// These two take what the loop carries.
+tfl_link tfl_walk_condition(tfl_schedule* s, const tfl_site* site, const tfl_link* values);
+tfl_link* tfl_walk_body(tfl_schedule* s, const tfl_site* site, const tfl_link* values);
+
+// short_loops.c
+/// What tensor `index` holds.
+tfl_number tfl_number_at(tfl_schedule* s, const tfl_scope* scope, int64_t index);
+/// The operator's result, if it is of the arithmetic that loops count with.
+tfl_number tfl_work_out(tfl_schedule* s, const tfl_site* site, const tfl_builtin* builtin);
+/// As `tfl_walk_while`. It ends the reading, with no message, unless the loop is short.
+const tfl_link* tfl_unroll_while(tfl_schedule* s, const tfl_site* site, const tfl_link* values);
 
 // stage.c
 /// The `emit` of a `reader_stage`.

@@ -31,7 +31,8 @@ static tfl_link load(tfl_schedule* s, const tfl_scope* scope, int64_t index) {
     if (link.wire || link.resource) return link;
     tfl_work work = {TFL_LOAD, scope->index, (uint32_t)index};
     list_variable(s, scope, index, &work);
-    return (tfl_link){*tfl_add_step(s, name, work, (reader_traits){.is_pure = true}, 0, NULL, 1)};
+    return (tfl_link){*tfl_add_step(s, name, work, (reader_traits){.is_pure = true}, 0, NULL, 1),
+                      .number = tfl_number_at(s, scope, index)};
 }
 
 static void store(tfl_schedule* s, tfl_scope* scope, int64_t index, tfl_link link) {
@@ -44,7 +45,7 @@ static void store(tfl_schedule* s, tfl_scope* scope, int64_t index, tfl_link lin
     const bool is_variable = list_variable(s, scope, index, &work);
     const reader_traits traits = {.is_pure = true, .is_arithmetic = true};
     reader_wire* stored = *tfl_add_step(s, name, work, traits, 1, &link.wire, 1);
-    if (!is_variable) scope->links[index] = (tfl_link){stored};
+    if (!is_variable) scope->links[index] = (tfl_link){stored, .number = link.number};
 }
 
 static tfl_link* load_inputs(tfl_schedule* s, const tfl_site* site) {
@@ -77,12 +78,14 @@ static void walk_plain(tfl_schedule* s, const tfl_site* site, const tfl_builtin*
         reader_push(&s->base, &work.variables, tfl_storage_of(s, keys));
         reader_push(&s->base, &work.variables, tfl_storage_of(s, values));
     }
+    const tfl_number number = tfl_work_out(s, site, builtin);
     reader_wire** outputs = tfl_add_operator(s, site, work, tfl_traits_of(builtin));
     for (uint32_t each = 0; each < source->outputs.count; each++) {
         const int64_t index = fb_int_at(source->outputs, each);
         const fb_table tensor = tensor_at(s, scope, index);
         outputs[each]->name = fb_string(tensor, TENSOR_NAME);
-        if (!fb_byte(tensor, TENSOR_IS_VARIABLE)) scope->links[index] = (tfl_link){outputs[each]};
+        if (fb_byte(tensor, TENSOR_IS_VARIABLE)) continue;
+        scope->links[index] = (tfl_link){outputs[each], .number = number};
     }
 }
 

@@ -153,3 +153,54 @@ def test_what_shapes_decide_needs_no_stages():
     model = tenon.load(content)
     compare(model, content, [real(rows) for rows in (2, 5, 7)])
     assert "stage" not in str(model.plan())
+
+
+def halve(g, i, x):
+    return [g("ADD", g("MUL", x, const(0.5, F32)), g("CAST", i, result=out()))]
+
+
+def short(g):
+    return g.repeat(const(5), halve, g.x)
+
+
+def long(g):
+    return g.repeat(const(300), halve, g.x)
+
+
+def nested(g, turns=3):
+    return g.repeat(const(turns), lambda g, i, x: g.repeat(i, halve, x), g.x)
+
+
+def long_in_all(g):
+    return nested(g, 200)
+
+
+def counting_down(g):
+    def goes_on(g, i, _):
+        above = g("GREATER", i, 0, result=out("bool"))
+        return g("LOGICAL_AND", above, g.less(i, 9))
+
+    return g.loop(goes_on, lambda g, i, x: [g("SUB", i, 2), *halve(g, i, x)], const(7), g.x)
+
+
+def short_before_a_cut(g):
+    return [g("RANGE", 0, g.count(g("SUB", short(g)[0], const(6, F32))), 1)]
+
+
+@pytest.mark.parametrize(
+    ("make", "has_stages"),
+    [
+        (short, False),
+        (nested, False),
+        (counting_down, False),
+        (long, True),
+        (long_in_all, True),
+        (short_before_a_cut, True),
+    ],
+)
+def test_short_constant_loops_are_unrolled_if_one_graph_will_then_do(make, has_stages):
+    content = content_of(make)
+    model = tenon.load(content, threads=1)
+    compare(model, content, [real(2), real(5)])
+    assert ("stage" in str(model.plan())) == has_stages
+    assert model.statistics().workloads < 60
