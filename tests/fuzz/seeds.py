@@ -51,7 +51,6 @@ def tflite_seeds():
         yield case.name, model_bytes(*case.subgraphs)
     for make in staged_tflite.MODELS:
         yield f"staged-{make.__name__}", staged_tflite.content_of(make)
-    yield "endless", model_bytes(*loop(1, step=0))
 
 
 def with_constant_operands(path):
@@ -92,7 +91,6 @@ def onnx_seeds():
     yield "qdq", qdq_model().SerializeToString()
     for name, body in (staged_onnx.GRAPHS | SELECTIONS).items():
         yield f"staged-{name.replace(' ', '-')}", staged_onnx.model_of(body).SerializeToString()
-    yield "endless", staged_onnx.model_of(ENDLESS).SerializeToString()
     for path in sorted(ONNX_TESTS.glob("*/*/model.onnx")):
         yield path.parent.name, with_constant_operands(path).SerializeToString()
 
@@ -171,6 +169,9 @@ def write_seeds(directory):
         for name, content in seeds():
             if len(content) <= LARGEST:
                 (directory / target / name.replace("/", "-")).write_bytes(content)
+    # These are apart from the other models, which tests also run to their end.
+    (directory / "onnx/endless").write_bytes(staged_onnx.model_of(ENDLESS).SerializeToString())
+    (directory / "tflite/endless").write_bytes(model_bytes(*loop(1, step=0)))
 
 
 if __name__ == "__main__":

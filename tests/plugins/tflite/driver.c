@@ -90,6 +90,12 @@ static size_t random_below(tally* self, size_t limit) {
     return (self->random >> 33) % limit;
 }
 
+/// Damage can make a loop endless.
+static void cancel_long_loop(void* context, const tn_stage_report* report) {
+    enum { MOST_TURNS = 1000 };
+    if (report->turn == MOST_TURNS) tn_context_cancel(context);
+}
+
 /// Tries the first `size` bytes with `changes` of them changed. The copy has no spare bytes, so
 /// that a sanitizer sees every read past its end. Fails only if a refusal has no message.
 static tn_status try_damaged(tn_runtime* runtime, const uint8_t* file, size_t size, size_t changes,
@@ -107,6 +113,8 @@ static tn_status try_damaged(tn_runtime* runtime, const uint8_t* file, size_t si
     tn_message reason = {""};
     tn_status status = tn_model_load_memory(runtime, copy, size, NULL, &self.model, &reason);
     if (status == TN_OK) status = start(&self, &reason);
+    const tn_observer observer = {sizeof observer, self.context, .stage = cancel_long_loop};
+    if (status == TN_OK) status = tn_context_observe(self.context, &observer, &reason);
     if (status == TN_OK) status = tn_context_run(self.context, &reason);
     close_session(&self);
     free(copy);

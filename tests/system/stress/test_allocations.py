@@ -5,6 +5,7 @@ from gpu_runs import on_each_gpu, require_device
 from harness import HOST_BACKEND, corpus
 
 from ...fuzz.seeds import onnx_seeds, tflite_seeds
+from ...plugins.tflite.staged_models import content_of, masked, variable_in_a_loop
 from .models import on, plugins, stress, write
 
 on_each_cpu = pytest.mark.parametrize("backend", ["ref", HOST_BACKEND])
@@ -43,6 +44,11 @@ def test_cached_timings(mode, tiny, tmp_path):
 
 def test_falling_back_hides_no_failed_allocation(networks):
     starve([networks["float.tflite"]], *plugins("npu"), "--backend", "npu")
+
+
+@pytest.mark.parametrize("make", [masked, variable_in_a_loop], ids=lambda make: make.__name__)
+def test_tflite_stages(make, tmp_path):
+    starve(write(tmp_path, [("staged.tflite", content_of(make))]).values(), *on("ref"))
 
 
 def test_isolation(tiny, tmp_path):
