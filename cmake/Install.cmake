@@ -2,7 +2,7 @@
 include(CMakePackageConfigHelpers)
 include(${CMAKE_CURRENT_LIST_DIR}/StaticPlugins.cmake)
 
-set(exported tenon tenon-static tenon-headers tenon-kit)
+set(exported tenon tenon-static tenon-headers)
 foreach(name static headers kit)
   set_target_properties(tenon-${name} PROPERTIES EXPORT_NAME ${name})
 endforeach()
@@ -26,6 +26,7 @@ foreach(id IN LISTS plugins)
 endforeach()
 
 install(TARGETS ${exported} EXPORT Tenon INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS tenon-kit EXPORT TenonKit INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS tenon-sample tenon-npu DESTINATION ${CMAKE_INSTALL_LIBDIR}/tenon-examples)
 # The programs get their final search path at once. Otherwise CMake reserves room for it with empty
 # entries, which the dynamic loader takes for the working directory.
@@ -40,10 +41,19 @@ if(TARGET tenon-cli)
   install(TARGETS tenon-cli)
 endif()
 install(DIRECTORY core/include/tenon sdk/kit/include/tenon TYPE INCLUDE)
+
+# The kit's source is one flat folder with all the headers that it needs, for a cross compiler.
+file(RELATIVE_PATH kit_destination ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_DATAROOTDIR}/tenon/kit)
+file(GLOB kit_sources CONFIGURE_DEPENDS sdk/kit/*.[ch] sdk/kit/*/*.[ch])
+install(FILES ${kit_sources} DESTINATION ${kit_destination})
+install(DIRECTORY core/include/tenon sdk/kit/include/tenon DESTINATION ${kit_destination}/include)
+install(FILES sdk/common/include/common/fnv.h DESTINATION ${kit_destination}/include/common)
+
 set(documentation ${CMAKE_INSTALL_DATAROOTDIR}/doc/tenon)
 install(FILES LICENSE README.md DESTINATION ${documentation})
 install(DIRECTORY docs DESTINATION ${documentation})
-install(DIRECTORY sdk/samples/examples sdk/samples/npu DESTINATION ${documentation}/sdk)
+install(DIRECTORY sdk/samples/dense sdk/samples/examples sdk/samples/npu
+        DESTINATION ${documentation}/sdk)
 
 find_package(Python3 QUIET COMPONENTS Interpreter)
 if(Python3_FOUND)
@@ -70,17 +80,23 @@ endif()
 
 # The build tree gets the CMake package too, so that it can stand in for an installed prefix.
 set(package ${PROJECT_BINARY_DIR}/lib/cmake/Tenon)
-configure_file(sdk/cmake/TenonConfig.cmake ${package}/TenonConfig.cmake COPYONLY)
+file(RELATIVE_PATH to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/cmake/Tenon ${CMAKE_INSTALL_PREFIX})
+file(RELATIVE_PATH plugin_destination ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LIBDIR}/tenon)
+tenon_target_processor(processor)
+configure_file(sdk/cmake/TenonConfig.cmake.in ${package}/TenonConfig.cmake @ONLY)
 configure_file(sdk/cmake/TenonPlugin.cmake ${package}/TenonPlugin.cmake COPYONLY)
 write_basic_package_version_file(${package}/TenonConfigVersion.cmake
                                  COMPATIBILITY SameMajorVersion)
-export(EXPORT Tenon NAMESPACE Tenon:: FILE ${package}/TenonTargets.cmake)
 install(FILES ${package}/TenonConfig.cmake ${package}/TenonConfigVersion.cmake
               ${package}/TenonPlugin.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/Tenon)
-install(EXPORT Tenon NAMESPACE Tenon:: FILE TenonTargets.cmake
-        DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/Tenon)
+foreach(name Tenon TenonKit)
+  export(EXPORT ${name} NAMESPACE Tenon:: FILE ${package}/${name}Targets.cmake)
+  install(EXPORT ${name} NAMESPACE Tenon:: FILE ${name}Targets.cmake
+          DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/Tenon)
+endforeach()
 
 file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+file(RELATIVE_PATH to_data ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_DATAROOTDIR})
 foreach(name tenon tenon-plugin)
   configure_file(sdk/cmake/${name}.pc.in ${PROJECT_BINARY_DIR}/${name}.pc @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,3 +1,8 @@
+// The kit is also compiled by plugins' builds, which need not define this.
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#endif
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>

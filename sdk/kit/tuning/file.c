@@ -1,5 +1,11 @@
 /// Tuning files on disk. Writers take turns by a lock on the empty file PATH.partial, so one that
 /// was killed leaves only a file that the next one takes over.
+
+// The kit is also compiled by plugins' builds, which need not define this.
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
+#endif
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>

@@ -11,6 +11,7 @@ typedef struct request {
     const char* signature;
     const char* tuning_path;
     tn_runtime_options runtime;
+    uint32_t named_plugins;  ///< How many of its paths, from the first on, the user gave.
     tn_compile_options compile;
     tn_pin* pins;
     tn_carry* carries;
@@ -72,14 +73,31 @@ static int read_path(PyObject* bytes, void* out_path) {
 
 static bool read_request(compiled_object* self, PyObject* arguments, PyObject* keywords,
                          request* asked) {
-    static char* names[] = {"listener",   "source",        "is_file",
-                            "signature",  "plugins",       "isolate",
-                            "timeout_ms", "memory_budget", "backends",
-                            "device",     "threads",       "strict",
-                            "measure",    "fast_math",     "fp16",
-                            "options",    "cache",         "tuning_path",
-                            "tuning",     "pins",          "max_specialisations",
-                            "carry",      "seed",          "bf16",
+    static char* names[] = {"listener",
+                            "source",
+                            "is_file",
+                            "signature",
+                            "plugins",
+                            "isolate",
+                            "timeout_ms",
+                            "memory_budget",
+                            "backends",
+                            "device",
+                            "threads",
+                            "strict",
+                            "measure",
+                            "fast_math",
+                            "fp16",
+                            "options",
+                            "cache",
+                            "tuning_path",
+                            "tuning",
+                            "pins",
+                            "max_specialisations",
+                            "carry",
+                            "seed",
+                            "bf16",
+                            "named_plugins",
                             NULL};
     tn_runtime_options* runtime = &asked->runtime;
     tn_compile_options* compile = &asked->compile;
@@ -88,13 +106,14 @@ static bool read_request(compiled_object* self, PyObject* arguments, PyObject* k
     Py_ssize_t memory_budget, tuning_size;
     unsigned long long seed;
     if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "OSpzO!pInzzIppppO!O&O&y#O!IO!Kp", names, &listener, &source,
+            arguments, keywords, "OSpzO!pInzzIppppO!O&O&y#O!IO!KpI", names, &listener, &source,
             &is_file, &asked->signature, &PyTuple_Type, &plugins, &isolate,
             &runtime->isolation_timeout_ms, &memory_budget, &compile->backends, &compile->device,
             &compile->thread_count, &strict, &measure, &fast_math, &fp16, &PyTuple_Type, &options,
             read_path, &compile->cache_directory, read_path, &asked->tuning_path,
             &compile->tuning_data, &tuning_size, &PyTuple_Type, &pins,
-            &compile->max_specialisations, &PyTuple_Type, &carry, &seed, &bf16)) {
+            &compile->max_specialisations, &PyTuple_Type, &carry, &seed, &bf16,
+            &asked->named_plugins)) {
         return false;
     }
     self->listener = Py_NewRef(listener);
@@ -124,12 +143,11 @@ static void release_request(request* asked) {
 }
 
 /// A runtime only lists a bad plugin, but one that was asked for by name must load.
-static tn_status check_named_plugins(tn_runtime* runtime, const tn_runtime_options* options,
-                                     tn_message* why) {
+static tn_status check_named_plugins(tn_runtime* runtime, const request* asked, tn_message* why) {
     const tn_plugin_info* plugin;
     for (uint32_t index = 0; (plugin = tn_runtime_plugin(runtime, index)); index++) {
-        for (uint32_t i = 0; plugin->rejection && i < options->plugin_path_count; i++) {
-            const bool is_named = strcmp(plugin->path, options->plugin_paths[i]) == 0;
+        for (uint32_t i = 0; plugin->rejection && i < asked->named_plugins; i++) {
+            const bool is_named = strcmp(plugin->path, asked->runtime.plugin_paths[i]) == 0;
             if (is_named) return tn_fail(why, TN_INVALID, "%s", plugin->rejection);
         }
     }
@@ -149,7 +167,7 @@ static tn_status check_tuning(const request* asked, tn_message* why) {
 static tn_status compile(compiled_object* self, const request* asked, tn_message* why) {
     TN_TRY(check_tuning(asked, why));
     TN_TRY(tn_runtime_create(&asked->runtime, &self->runtime, why));
-    TN_TRY(check_named_plugins(self->runtime, &asked->runtime, why));
+    TN_TRY(check_named_plugins(self->runtime, asked, why));
     TN_TRY(self->contents
                ? tn_model_load_memory(self->runtime, asked->source, (size_t)asked->source_size,
                                       asked->signature, &self->model, why)

@@ -1,9 +1,12 @@
 """One compiled model for each recipe and process: the work behind pickling and forking."""
 
+import dataclasses
 import logging
 import os
 import threading
 import weakref
+
+from _tenon_command import plugin_path
 
 from tenon import _native
 from tenon._provenance import Provenance, Sources
@@ -71,7 +74,9 @@ def _compile(recipe: Recipe, original: Provenance | None) -> tuple[_native.Compi
     if recipe.is_file:
         # For Python's own FileNotFoundError and its kin.
         os.stat(os.fsdecode(recipe.source))
-    compiled = _native.Compiled(_log, **vars(recipe))
+    paths = (*recipe.plugins, *map(os.fsencode, plugin_path()))
+    arguments = vars(dataclasses.replace(recipe, plugins=paths))
+    compiled = _native.Compiled(_log, **arguments, named_plugins=len(recipe.plugins))
     sources = Sources(compiled)
     if original:
         sources.check(original)

@@ -62,6 +62,7 @@ class Compiled:
         max_specialisations: int,
         carry: tuple[tuple[str, str], ...],
         seed: int,
+        named_plugins: int,
     ) -> Self: ...
     def describe(self) -> tuple[str, list[_Tensor], list[_Tensor]]: ...
     # For each output, the index of the input that it is carried to, or -1.

@@ -6,5 +6,8 @@ tenon_add_python_test(sdk_primitives test_primitives.py)
 # A sanitized package would need its users to be built with the sanitizers too.
 if(NOT TENON_SANITIZE)
   tenon_add_python_test(sdk_package test_package.py)
+  tenon_add_python_test(sdk_tutorial test_tutorial.py)
+  tenon_add_python_test(sdk_shipping test_shipping.py)
+  tenon_add_python_test(sdk_cpp test_cpp.py)
   tenon_add_python_test(sdk_fetch_content test_fetch_content.py)
 endif()

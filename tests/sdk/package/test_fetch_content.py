@@ -23,6 +23,13 @@ def test_a_project_fetches_and_builds_tenon(tmp_path):
     plugin = build / "libtenon-acme.so"
     report = json.loads(tenon("conform", plugin, "--json", command=fetched).stdout)
     assert report["passed"] > 0
+    subprocess.run(["cpack", "--config", build / "CPackConfig.cmake", "-B", tmp_path], check=True)
+    listing = subprocess.check_output(
+        ["dpkg-deb", "--contents", *tmp_path.glob("*.deb")], text=True
+    )
+    files = [line.split()[-1] for line in listing.splitlines() if not line.endswith("/")]
+    assert files == ["./usr/lib/tenon/libtenon-acme.so"]
+
     model = corpus() / "models/resnet8_fp32.tflite"
     case = corpus() / "expected/resnet8_fp32.tflite"
     options = ["--plugin", plugin, "--backend", "acme"]

@@ -1,47 +1,15 @@
 """The installed package, as a vendor or an application developer uses it."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import BUILD, HOST_BACKEND, ROOT, corpus, require, run_model, tenon
-from manual_pages import code_blocks, run_script
+from harness import ROOT, corpus, require, run_model, tenon
 
-
-class Shell:
-    """Runs commands with only the unpacked package to find Tenon in."""
-
-    def __init__(self, prefix):
-        self.prefix = prefix
-        self.tenon = (prefix / "bin/tenon",)
-        self.environment = {
-            "PATH": f"{prefix}/bin:{os.environ['PATH']}",
-            "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig",
-            "CFLAGS": "-Wall -Wextra -Wno-missing-field-initializers -Werror",
-        }
-        if shutil.which("ninja"):
-            self.environment["CMAKE_GENERATOR"] = "Ninja"
-
-    def __call__(self, script, directory):
-        return run_script(script, directory, self.environment)
-
-
-def pack(generator, directory):
-    command = ["cpack", "--config", BUILD / "CPackConfig.cmake", "-G", generator, "-B", directory]
-    subprocess.run(command, check=True, capture_output=True)
-    return next(path for path in directory.glob("tenon*") if path.is_file())
-
-
-@pytest.fixture(scope="module")
-def shell(tmp_path_factory):
-    directory = tmp_path_factory.mktemp("package")
-    shutil.unpack_archive(pack("TGZ", directory), directory / "unpacked")
-    return Shell(next((directory / "unpacked").iterdir()).rename(directory / "moved"))
+from .support import pack
 
 
 @pytest.fixture(scope="module")
@@ -109,33 +77,6 @@ def test_new_refuses_a_bad_name_and_overwrites_nothing(name, status, cause, tmp_
     (tmp_path / "mine").mkdir()
     assert cause in tenon("new", name, status=status, cwd=tmp_path).stderr
     assert [path.name for path in tmp_path.rglob("*")] == ["mine"]
-
-
-def test_the_tutorial_works_as_written(shell, tmp_path):
-    project = tmp_path / "acme"
-    output = ""
-    for language, block in code_blocks("docs/writing-a-backend.md"):
-        if language == "sh":
-            output += shell(block, project if project.exists() else tmp_path)
-            continue
-        assert language == "c"
-        source = (project / "acme.c").read_text()
-        table = re.search(r"static const tn_kit_op ops\[\].*?\n};\n", source, re.DOTALL).group()
-        (project / "acme.c").write_text(source.replace(table, block))
-    assert re.search(r"acme +acme, .* conv2d", output)
-    if HOST_BACKEND != "ref":
-        unnamed = json.loads(shell("TENON_PLUGIN_PATH=$PWD/build tenon plan demo --json", project))
-        assert "acme" not in [entry["dispatch"] for entry in unnamed.values()]
-    assert (Path(re.search(r"^/.*/tenon$", output, re.MULTILINE)[0]) / "libtenon-ref.so").exists()
-    assert "the chip has no" in (project / "plan.html").read_text()
-    conform = "tenon conform ./libtenon-acme.so --filter 'convolution2d/*' --json"
-    assert json.loads(shell(conform, project))["passed"] > 20
-
-    page = (ROOT / "docs/writing-a-backend.md").read_text()
-    dropped = re.search(r"Try it: drop `(.*?)`", page)[1]
-    (project / "acme.c").write_text((project / "acme.c").read_text().replace(dropped, ""))
-    again = "cmake --build build && ! tenon conform build/libtenon-acme.so --filter '*2d/f32_3x3*'"
-    assert re.search(r"wrong value\n.*case:.*\n.*worst.*\n.*repeat:", shell(again, project))
 
 
 def test_a_live_runtime_loads_a_rebuilt_plugin(shell, examples, tmp_path):

@@ -85,6 +85,16 @@ print(*(node.op for node in model.plan().nodes if node.backend == "acme"))
     assert printed.split() == ["binary"] * 3
 
 
+def test_a_backend_that_pip_builds_and_installs_is_found(installed):
+    installed("tenon", "new", "loops", "--template", "primitives")
+    installed("pip", "install", "./loops")
+    script = "import sys, tenon; print(tenon.load(sys.argv[1], 'loops').plan().nodes[0].backend)"
+    assert installed("python", "-c", script, corpus() / "models/mnist.onnx") == "loops\n"
+    installed("tenon", "plan", "demo", "--backend", "loops", "--strict")
+    installed("pip", "uninstall", "--yes", "tenon-loops-backend")
+    assert "loops" not in installed("tenon", "backends")
+
+
 def test_ray_gives_the_results_of_one_process_with_loopback_alone(installed, tmp_path):
     private = ["unshare", "--map-root-user", "--net"]
     has_namespaces = subprocess.run([*private, "true"]).returncode == 0
