@@ -13,6 +13,9 @@ list(APPEND cold base/cpus.c compile/pins.c compile/ratings.c
      graph/sizes/algebra.c graph/sizes/elements.c graph/sizes/prediction.c
      run/bytecode.c run/carried_state.c run/carries.c run/cell.c run/inheritance.c run/measure.c
      run/model.c run/observers.c run/programs.c run/rate.c run/stopwatch.c)
+list(APPEND cold compile/costing.c compile/description.c compile/factories.c compile/fallbacks.c
+     compile/layouts.c compile/pattern_filter.c compile/routing.c compile/specialisation.c
+     run/buffers.c run/compiled.c run/dry_run.c run/stage.c store/store.c store/user_cache.c)
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 add_library(tenon SHARED ${sources})
 add_library(Tenon::tenon ALIAS tenon)

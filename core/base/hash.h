@@ -1,5 +1,5 @@
 /// The 64-bit hash behind constant ids, the keys of packed weights and the checksums of a model's
-/// files. It may change with each release, so nothing that is stored holds it.
+/// files. It may change with each release, so only the keys of caches may depend on it.
 #ifndef TENON_CORE_HASH_H
 #define TENON_CORE_HASH_H
 

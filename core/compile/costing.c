@@ -29,6 +29,10 @@ static void trace_flows(const tn_program* program, tn_flow* flows, uint32_t* fir
     for (uint32_t i = 0; i < dag->values.count; i++) flows[i].producer = TN_NO_PRODUCER;
     for (uint32_t i = 0; i < tn_dag_result_count(dag); i++)
         flows[tn_dag_result(dag, i)->tensor.id].is_output = true;
+    const uint8_t* spaces = program->request.spaces.of;
+    for (uint32_t i = 0; spaces && i < dag->input_count + dag->output_count; i++) {
+        if (spaces[i]) flows[tn_dag_operand(dag, i)->tensor.id].space = spaces[i];
+    }
     uint32_t read_count = 0;
     for (uint32_t at = 0; at < program->placement_count; at++) {
         const tn_node* node = program->placements[at].info.node;

@@ -37,6 +37,7 @@ static void run_stages(tn_program* program) {
         tn_apply_ratings,
         place_and_partition,
         refuse_fallbacks_on_sizes,
+        tn_choose_layouts,
         tn_create_workloads,
         tn_route,
         plan_memory,
@@ -145,8 +146,8 @@ void tn_program_drop_graph(tn_program* program) {
 }
 
 bool tn_program_fits(const tn_program* program, const tn_tensor* inputs,
-                     const tn_failures* failures) {
-    if (program->avoided != failures->mask || program->is_spoilt) return false;
+                     const tn_buffer_spaces* spaces, const tn_failures* failures) {
+    if (!tn_program_serves(program, failures->mask, spaces) || program->is_spoilt) return false;
     for (uint32_t i = 0; i < program->dag.input_count; i++) {
         const tn_tensor* input = &program->dag.inputs[i]->tensor;
         if (!tn_has_type_and_rank(input, &inputs[i]) || !tn_same_shape(input, &inputs[i]) ||
@@ -197,7 +198,7 @@ tn_slot* tn_new_slot(tn_program* program, const tn_tensor* tensor, tn_slot_kind 
     if (tensor) {
         slot->tensor = tensor;
         slot->symbols = kind == TN_SLOT_CONSTANT ? 0 : tn_value_of(tensor)->symbols;
-        slot->bytes = tn_tensor_bytes(tensor);
+        slot->bytes = tensor->layout ? tn_layout_bytes(program, tensor) : tn_tensor_bytes(tensor);
         slot->row_stride = tn_tensor_channels(tensor);
         slot->alignment = (uint32_t)tn_dtype_size(tensor->dtype);
     }

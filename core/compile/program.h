@@ -63,7 +63,8 @@ typedef struct tn_program {
     tn_list units;  ///< The compute steps, in order.
     tn_list steps;  ///< All steps, in order.
     tn_list slots;
-    tn_list fallbacks;  ///< See `tn_list_fallbacks`.
+    tn_slot** buffer_slots;  ///< As `request.spaces`: those of the application's device buffers.
+    tn_list fallbacks;       ///< See `tn_list_fallbacks`.
     tn_varying varying;
     tn_arenas arenas;
     size_t arena_bytes[TN_SPACE_COUNT];
@@ -73,6 +74,11 @@ typedef struct tn_program {
 /// Externals are numbered: the inputs, the states as they are, the outputs, the states to come.
 static inline uint32_t tn_external_count(const tn_dag* dag) {
     return tn_dag_source_count(dag) + tn_dag_result_count(dag);
+}
+
+/// The inputs, then the outputs.
+static inline tn_value* tn_dag_operand(const tn_dag* dag, uint32_t index) {
+    return index < dag->input_count ? dag->inputs[index] : dag->outputs[index - dag->input_count];
 }
 
 static inline tn_backend* tn_step_backend(const tn_program* program, const tn_step* step) {
@@ -86,10 +92,15 @@ void tn_program_destroy(tn_program* program);
 /// Takes one from `graph_holds`, and frees the graph and its packed weights with the last.
 void tn_program_drop_graph(tn_program* program);
 
-/// Whether the program is for these shapes, for these values where they decide one, and to do
-/// without these backends.
+/// Whether the program is to do without the mask of backends `avoided`, and for these buffers.
+static inline bool tn_program_serves(const tn_program* program, uint32_t avoided,
+                                     const tn_buffer_spaces* spaces) {
+    return program->avoided == avoided && program->request.spaces.key == spaces->key;
+}
+
+/// Whether it serves them, and is for these shapes, and for these values where they decide one.
 bool tn_program_fits(const tn_program* program, const tn_tensor* inputs,
-                     const tn_failures* failures);
+                     const tn_buffer_spaces* spaces, const tn_failures* failures);
 
 /// Whether `backend` takes `node` as it stands. A backend that fails to answer is an error.
 bool tn_ask_backend(tn_dag* dag, const tn_backend* backend, const tn_node* node, tn_message* why);
@@ -122,6 +133,8 @@ void tn_report_fallbacks(const tn_program* program);
 /// Fills `fallbacks`: the backends in `failures` but not in the mask `known`, which failed to
 /// compile this program, and those that declined nodes. Fails with `TN_NO_MEMORY`.
 tn_status tn_list_fallbacks(tn_program* program, const tn_failures* failures, uint32_t known);
+/// Sets the layout of each tensor that only passes between the workloads of one backend.
+void tn_choose_layouts(tn_program* program);
 /// Calls the factories, and finds a home for each constant that a workload reads when it runs.
 void tn_create_workloads(tn_program* program);
 /// Makes `steps`: the units, with copies, transfers and syncs around them, and all their slots.
@@ -133,6 +146,9 @@ void tn_describe_sizes(tn_program* program);
 
 /// Calls the workload's `resize`, and asks what it needs now.
 tn_status tn_resize_workload(tn_program* program, tn_step* step, tn_message* why);
+
+/// What a tensor with a layout takes; 0 if its backend's answer is out of range.
+size_t tn_layout_bytes(const tn_program* program, const tn_tensor* tensor);
 
 /// A slot for `tensor`, or for scratch if that is NULL. NULL on failure.
 tn_slot* tn_new_slot(tn_program* program, const tn_tensor* tensor, tn_slot_kind kind,

@@ -60,7 +60,7 @@ static bool read_entry(const tn_backend_set* backend_set, uint32_t index, uint64
     for (uint32_t i = 0; i < backend_set->count; i++) {
         const tn_backend* backend = backend_set->backends[i];
         const uint64_t setting[] = {backend->host.host.allow, backend->tuning_hash,
-                                    backend->module->proxy != NULL};
+                                    backend->module->proxy != NULL, tn_installation_hash(backend)};
         tn_hash_backend(&hash, backend);
         tn_sha256_add(&hash, setting, sizeof setting);
     }

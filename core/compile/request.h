@@ -11,6 +11,12 @@ typedef struct tn_timings {
     double node_ns[];  ///< By placement; negative where it did not run.
 } tn_timings;
 
+/// Which inputs and outputs are in the application's device buffers. All zero for none.
+typedef struct tn_buffer_spaces {
+    const uint8_t* of;  ///< The space of each input, and then of each output.
+    uint64_t key;       ///< A hash of that.
+} tn_buffer_spaces;
+
 /// A program borrows all of it while it is being made.
 typedef struct tn_request {
     tn_source* source;
@@ -23,6 +29,7 @@ typedef struct tn_request {
     /// NULL.
     const bool* constant_inputs;
     uint32_t stage;  ///< As in `tn_plan_node`.
+    tn_buffer_spaces spaces;
     /// One that was last evaluated for `inputs`, and holds; NULL to build one.
     struct tn_specialisation* specialisation;
     bool is_repeat;  ///< That has served other inputs, and so is likely to serve more.

@@ -142,13 +142,19 @@ static bool resize_lowerings(tn_program* program, uint64_t symbols) {
     return follows;
 }
 
-static void resize_slots(const tn_list* slots, tn_resize* resize) {
+static bool resize_slots(const tn_program* program, tn_resize* resize) {
+    const tn_list* slots = &program->varying.slots;
     for (uint32_t i = 0; i < slots->count; i++) {
         tn_slot* slot = slots->items[i];
         if (!(slot->symbols & resize->symbols)) continue;
         if (!slot->is_strided) slot->row_stride = tn_tensor_channels(slot->tensor);
-        resize->has_moved |= tn_slot_resize(slot, tn_tensor_bytes(slot->tensor));
+        const bool has_layout = slot->tensor->layout;
+        const size_t bytes =
+            has_layout ? tn_layout_bytes(program, slot->tensor) : tn_tensor_bytes(slot->tensor);
+        if (has_layout && !bytes) return false;
+        resize->has_moved |= tn_slot_resize(slot, bytes);
     }
+    return true;
 }
 
 static bool resize_steps(tn_program* program, tn_resize* resize) {
@@ -176,8 +182,7 @@ bool tn_program_resize(tn_program* program, tn_resize* out_resize) {
     note_symbol_values(program);
     write_sizes(&program->varying.uses);
     if (!resize_lowerings(program, out_resize->symbols)) return false;
-    resize_slots(&program->varying.slots, out_resize);
-    if (!resize_steps(program, out_resize)) return false;
+    if (!resize_slots(program, out_resize) || !resize_steps(program, out_resize)) return false;
     if (out_resize->has_moved) tn_lay_out_arenas(&program->arenas, program->arena_bytes);
     program->is_spoilt = false;
     program->backend_set->shared.statistics.resizes++;

@@ -8,6 +8,7 @@ typedef struct location {
     tn_slot* device;
     uint32_t unmapped_for;  ///< 1 + the last partition that it was handed to.
     tn_slot* state;         ///< A state's own memory, where the steps use that as it is.
+    tn_slot* buffer;        ///< The application's device buffer that it starts in.
     uint32_t readers;       ///< The backends that read it.
     uint32_t result_count;  ///< How many outputs and states it is the result for.
     bool leaves;            ///< Another backend than its producer's, or the caller, reads it.
@@ -96,6 +97,15 @@ static tn_slot* external_slot(router* r, const tn_tensor* tensor, uint32_t exter
     return slot;
 }
 
+/// Moves a tensor between the host and an application's device buffer, outside any partition.
+static void exchange(router* r, tn_step_kind kind, tn_slot* from, tn_slot* to) {
+    const tn_slot* buffer = kind == TN_STEP_UPLOAD ? to : from;
+    r->backend = buffer->space - 1;
+    r->program->used_backends |= 1U << r->backend;
+    add_transfer(r, kind, buffer->tensor, from, to);
+    if (tn_backend_has_queue(current_backend(r))) add_step(r, TN_STEP_SYNC, NULL, NULL, NULL);
+}
+
 /// Not a carried output, nor a state that stays as it is.
 static bool needs_writing(const tn_dag* dag, uint32_t result) {
     if (result < dag->output_count) return !dag->outputs[result]->is_shape_only;
@@ -111,8 +121,13 @@ static void copy_in(router* r) {
         const location* place = &r->tensors[tensor->id];
         if (tn_is_constant(tensor) || place->state || !(place->readers || place->result_count))
             continue;
-        r->tensors[tensor->id].host = arena_slot(r, tensor, TN_HOST_SPACE);
-        add_step(r, TN_STEP_COPY, tensor, external_slot(r, tensor, i), r->tensors[tensor->id].host);
+        if (place->buffer && !place->leaves) continue;
+        tn_slot* host = r->tensors[tensor->id].host = arena_slot(r, tensor, TN_HOST_SPACE);
+        if (place->buffer) {
+            exchange(r, TN_STEP_DOWNLOAD, place->buffer, host);
+        } else {
+            add_step(r, TN_STEP_COPY, tensor, external_slot(r, tensor, i), host);
+        }
     }
 }
 
@@ -139,7 +154,13 @@ static void copy_out(router* r) {
                             ? tn_constant_slot(r->program, value, NULL, &no_needs)
                             : r->tensors[tensor->id].host;
         const uint32_t external = tn_dag_source_count(dag) + i;
-        add_step(r, TN_STEP_COPY, tensor, from, external_slot(r, tensor, external));
+        tn_slot* const* buffers = r->program->buffer_slots;
+        tn_slot* buffer = buffers && i < dag->output_count ? buffers[dag->input_count + i] : NULL;
+        if (!buffer) {
+            add_step(r, TN_STEP_COPY, tensor, from, external_slot(r, tensor, external));
+        } else if (buffer != r->tensors[tensor->id].buffer) {
+            exchange(r, TN_STEP_UPLOAD, from, buffer);
+        }
     }
 }
 
@@ -221,6 +242,32 @@ static void place_states(router* r) {
     }
 }
 
+/// The steps of a buffer's backend use it as it is. For anything else it goes through the host.
+static void place_buffers(router* r) {
+    tn_program* program = r->program;
+    tn_dag* dag = &program->dag;
+    const uint8_t* spaces = program->request.spaces.of;
+    const uint32_t count = dag->input_count + dag->output_count;
+    if (!spaces) return;
+    program->buffer_slots = tn_dag_allocate(dag, count * sizeof(tn_slot*));
+    for (uint32_t i = 0; program->buffer_slots && i < count; i++) {
+        if (!spaces[i]) continue;
+        const bool is_output = i >= dag->input_count;
+        const tn_tensor* tensor = &tn_dag_operand(dag, i)->tensor;
+        tn_slot* slot = external_slot(r, tensor, is_output ? i + dag->states.count : i);
+        if (!slot) return;
+        slot->space = spaces[i];
+        program->buffer_slots[i] = slot;
+        location* place = &r->tensors[tensor->id];
+        const uint32_t backend = spaces[i] - 1U;
+        if (tn_is_constant(tensor) || place->buffer) continue;
+        if (is_output && comes_from_elsewhere(tensor, backend)) continue;
+        place->buffer = slot;
+        place->result_count -= is_output;
+        place->leaves = place->result_count || (place->readers & ~(1U << backend));
+    }
+}
+
 /// A cache that nothing else reads is updated in place, if the workload allows that.
 static void update_in_place(const tn_dag* dag, tn_step* step) {
     for (uint32_t i = 0; i < step->input_count && step->output_count; i++) {
@@ -240,6 +287,7 @@ static void update_in_place(const tn_dag* dag, tn_step* step) {
 static tn_slot* fetch(router* r, const tn_tensor* tensor) {
     location* place = &r->tensors[tensor->id];
     if (place->state) return place->state;
+    if (place->buffer && place->buffer->space == r->backend + 1) return place->buffer;
     const uint32_t space = current_space(r);
     if (space == TN_HOST_SPACE) {
         if (current_backend(r)->imports && comes_from_elsewhere(tensor, r->backend) &&
@@ -264,7 +312,8 @@ static void bind_operands(router* r, tn_step* step) {
     const uint32_t space = current_space(r);
     for (uint32_t i = 0; i < step->output_count; i++) {
         location* place = &r->tensors[step->outputs[i]->id];
-        tn_slot* slot = place->state ? place->state : arena_slot(r, step->outputs[i], space);
+        tn_slot* slot = place->state ? place->state : place->buffer;
+        if (!slot) slot = arena_slot(r, step->outputs[i], space);
         step->slots[step->input_count + i] = slot;
         *(space == TN_HOST_SPACE ? &place->host : &place->device) = slot;
     }
@@ -277,11 +326,12 @@ static void hand_back(router* r, const tn_step* step) {
         const tn_tensor* tensor = step->outputs[i];
         location* place = &r->tensors[tensor->id];
         if (!place->leaves) continue;
-        if (current_backend(r)->imports) {
-            add_transfer(r, TN_STEP_MAP, tensor, place->host, NULL);
-        } else if (current_space(r) != TN_HOST_SPACE) {
+        tn_slot* written = step->slots[step->input_count + i];
+        if (written->space != TN_HOST_SPACE) {
             place->host = arena_slot(r, tensor, TN_HOST_SPACE);
-            add_transfer(r, TN_STEP_DOWNLOAD, tensor, place->device, place->host);
+            add_transfer(r, TN_STEP_DOWNLOAD, tensor, written, place->host);
+        } else if (current_backend(r)->imports) {
+            add_transfer(r, TN_STEP_MAP, tensor, written, NULL);
         }
     }
 }
@@ -303,6 +353,7 @@ void tn_route(tn_program* program) {
     if (!r.tensors) return;
     mark_leaving(&r);
     place_states(&r);
+    place_buffers(&r);
     copy_in(&r);
     copy_sizes_in(&r);
     tn_step* const* units = (tn_step* const*)program->units.items;

@@ -43,11 +43,22 @@ static double charge(const tn_solver* s, const uint8_t* choices, uint32_t node,
     return ns;
 }
 
+/// The transfer from or to the application's device buffer, if the flow has one.
+static double buffer_transfer(const tn_problem* p, const tn_flow* flow) {
+    return flow->space ? tn_transfer_ns(&p->overheads[flow->space - 1], flow->bytes) : 0;
+}
+
 static double bring_to_host(const tn_solver* s, const uint8_t* choices, uint32_t index) {
     const tn_flow* flow = &s->problem.flows[index];
-    if (flow->producer == TN_NO_PRODUCER || (s->present[index] & ON_HOST)) return 0;
+    if (s->present[index] & ON_HOST) return 0;
     s->present[index] |= ON_HOST;
+    if (flow->producer == TN_NO_PRODUCER) return buffer_transfer(&s->problem, flow);
     return charge(s, choices, flow->producer, flow);
+}
+
+/// 1 + the backend that has the flow first; 0 for an input on the host.
+static uint32_t source_of(const tn_flow* flow, const uint8_t* choices) {
+    return flow->producer == TN_NO_PRODUCER ? flow->space : choices[flow->producer] + 1U;
 }
 
 static double fetch_inputs(const tn_solver* s, const uint8_t* choices, uint32_t node) {
@@ -57,8 +68,7 @@ static double fetch_inputs(const tn_solver* s, const uint8_t* choices, uint32_t 
     for (uint32_t read = p->first_read[node]; read < p->first_read[node + 1]; read++) {
         const uint32_t index = p->reads[read];
         const tn_flow* flow = &p->flows[index];
-        if (flow->producer != TN_NO_PRODUCER && choices[flow->producer] == choices[node]) continue;
-        if (s->present[index] & bit) continue;
+        if (source_of(flow, choices) == choices[node] + 1U || (s->present[index] & bit)) continue;
         s->present[index] |= bit;
         ns += bring_to_host(s, choices, index) + charge(s, choices, node, flow);
     }
@@ -111,7 +121,9 @@ double tn_solver_cost(tn_solver* s, const uint8_t* choices) {
         ns += node_cost(p, node, choices[node]) + fetch_inputs(s, choices, node);
     }
     for (uint32_t i = 0; i < p->flow_count; i++) {
-        if (p->flows[i].is_output) ns += bring_to_host(s, choices, i);
+        const tn_flow* flow = &p->flows[i];
+        if (flow->is_output && source_of(flow, choices) != flow->space)
+            ns += bring_to_host(s, choices, i) + buffer_transfer(p, flow);
     }
     return ns + partition_starts(s, level_count);
 }

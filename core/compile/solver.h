@@ -13,6 +13,8 @@ typedef struct tn_flow {
     uint32_t producer;  ///< `TN_NO_PRODUCER` for an input.
     bool is_output;
     double bytes;
+    /// Not 0: the application has this input, or wants this output, on backend `space - 1`.
+    uint32_t space;
 } tn_flow;
 
 /// Nodes are in an order in which they can run. Each has at least one backend.

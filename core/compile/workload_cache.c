@@ -23,6 +23,7 @@ static void add_tensors(signature* s, const tn_tensor* const* tensors, uint32_t 
             value->stamp = s->stamp;
             value->tally = ++s->tensor_count;
             s->hash = tn_hash_type_and_shape(s->hash ^ value->tensor.constant_id, &value->tensor);
+            s->hash = tn_hash_word(s->hash, value->tensor.layout);
         }
         s->hash = tn_hash_word(s->hash, value ? value->tally : 0);
     }

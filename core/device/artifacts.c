@@ -1,6 +1,9 @@
 #include "device/artifacts.h"
 
 #include "base/byte_buffer.h"
+#include "base/hash.h"
+#include "base/mapping.h"
+#include "base/regular_file.h"
 #include "base/sized.h"
 #include "store/store.h"
 
@@ -13,17 +16,29 @@ static void add_text(tn_sha256* hash, const char* text) {
     tn_sha256_add(hash, text, strlen(text) + 1);
 }
 
-/// A build is known by its file's size and change time, which unlike the modification time no
-/// packager can set.
-static void add_build(tn_sha256* hash, const tn_module* module) {
-    const struct stat* file = &module->identity;
-    const int64_t build[] = {file->st_size, file->st_ctim.tv_sec, file->st_ctim.tv_nsec};
-    tn_sha256_add(hash, build, sizeof build);
+uint64_t tn_installation_hash(const tn_backend* backend) {
+    const struct stat* file = &backend->module->identity;
+    const int64_t stamp[] = {file->st_size, file->st_ctim.tv_sec, file->st_ctim.tv_nsec};
+    return tn_hash_bytes(0, stamp, sizeof stamp);
+}
+
+/// A build id would be cheaper than the whole file, but is optional, and survives patching. A file
+/// that has been replaced no longer holds the code that runs, which then gets keys of its own.
+static uint64_t hash_build(const tn_backend* backend) {
+    const tn_module* module = backend->module;
+    const char* path = module->path ? module->path : module->code_path;
+    tn_mapping file = {0};
+    tn_message unheard;
+    const bool is_there = path && tn_mapping_open(path, &file, &unheard) == TN_OK &&
+                          tn_is_same_file(&file.identity, &module->identity);
+    const uint64_t hash =
+        is_there ? tn_hash_bytes(0, file.data, file.size) : tn_installation_hash(backend);
+    tn_mapping_close(&file);
+    return hash | 1;
 }
 
 void tn_hash_backend(tn_sha256* hash, const tn_backend* backend) {
     add_text(hash, tn_backend_id(backend));
-    add_build(hash, backend->module);
     add_text(hash, backend->info.name);
     add_text(hash, backend->info.driver);
     for (uint32_t i = 0; i < backend->shared->options.count && backend->takes_options; i++) {
@@ -35,23 +50,34 @@ void tn_hash_backend(tn_sha256* hash, const tn_backend* backend) {
     add_text(hash, "");
 }
 
-static tn_status make_key(const tn_backend* backend, const tn_artifact_request* request,
+static void add_layouts(tn_sha256* hash, const tn_tensor* const* tensors, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        if (tensors[i]) tn_sha256_add(hash, &tensors[i]->layout, sizeof tensors[i]->layout);
+    }
+}
+
+static tn_status make_key(tn_backend* backend, const tn_artifact_request* request,
                           tn_digest* out_key, tn_message* why) {
     const tn_host* host = &backend->host.host;
     tn_sha256 hash = tn_sha256_start();
     tn_hash_backend(&hash, backend);
+    if (!backend->build_hash) backend->build_hash = hash_build(backend);
     // A node that repeats or lacks an input is bound differently alone and as a group of one, yet
     // both are serialised alike.
     const uint64_t bound_inputs = request->graph ? request->graph->input_count : 0;
-    const uint64_t numbers[] = {host->allow, request->tag_size, bound_inputs};
+    const uint64_t numbers[] = {backend->build_hash, host->allow, request->tag_size, bound_inputs};
     tn_sha256_add(&hash, numbers, sizeof numbers);
     tn_sha256_add(&hash, request->tag, request->tag_size);
-    if (request->graph) TN_TRY(tn_host_serialise(host, request->graph, &hash.writer, why));
+    if (request->graph) {
+        TN_TRY(tn_host_serialise(host, request->graph, &hash.writer, why));
+        add_layouts(&hash, request->graph->inputs, request->graph->input_count);
+        add_layouts(&hash, request->graph->outputs, request->graph->output_count);
+    }
     *out_key = tn_sha256_finish(&hash);
     return TN_OK;
 }
 
-static tn_status fetch(const tn_backend* backend, const tn_artifact_request* request,
+static tn_status fetch(tn_backend* backend, const tn_artifact_request* request,
                        tn_byte_buffer* bytes, tn_message* why) {
     tn_shared_resources* shared = backend->shared;
     const char* directory = shared->cache_directory;
@@ -72,7 +98,7 @@ static tn_status fetch(const tn_backend* backend, const tn_artifact_request* req
 
 tn_status tn_host_fetch_artifact(const tn_host* host, const tn_artifact_request* request,
                                  void** out_data, size_t* out_size, tn_message* why) {
-    const tn_backend* backend = (const tn_backend*)host;
+    tn_backend* backend = (tn_backend*)host;
     TN_TRY(TN_CHECK_REQUEST(tn_artifact_request, request, why));
     tn_artifact_request whole;
     tn_copy_in(&whole, sizeof whole, request);

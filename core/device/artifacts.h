@@ -13,7 +13,11 @@ tn_status tn_host_fetch_artifact(const tn_host* host, const tn_artifact_request*
 tn_status tn_host_serialise(const tn_host* host, const tn_graph* graph, tn_writer* writer,
                             tn_message* why);
 
-/// Adds the backend's id, build, device, driver and options.
+/// Differs for each copy of the plugin's file. Timings have it in their keys, as they hold only on
+/// the machine that took them.
+uint64_t tn_installation_hash(const tn_backend* backend);
+
+/// Adds the backend's id, device, driver and options.
 void tn_hash_backend(tn_sha256* hash, const tn_backend* backend);
 
 #endif

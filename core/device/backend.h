@@ -48,6 +48,8 @@ typedef struct tn_backend {
     tn_device* device;
     tn_device plain_device;
     tn_device_info info;
+    uint32_t device_index;
+    uint64_t build_hash;   ///< Of the plugin's file; 0 until an artifact's key needs it.
     uint64_t tuning_hash;  ///< Of the tuning data that it was given; 0 without.
     bool takes_options;
     bool has_devices;

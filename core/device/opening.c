@@ -47,10 +47,9 @@ static tn_status configure(tn_backend* backend, const tn_compile_options* option
 static tn_status open_device(tn_backend* backend, const char* selector,
                              const tn_compile_options* options, tn_message* why) {
     const tn_module* module = backend->module;
-    uint32_t index = 0;
-    TN_TRY(choose_device(backend, selector, &index, why));
+    TN_TRY(choose_device(backend, selector, &backend->device_index, why));
     tn_device* device = &backend->plain_device;
-    TN_TRY(tn_module_open_device(module, &backend->host.host, index, &device, why));
+    TN_TRY(tn_module_open_device(module, &backend->host.host, backend->device_index, &device, why));
     device->host = &backend->host.host;
     backend->device = device;
     backend->imports = module->memory.can_import && module->memory.can_import(device);

@@ -86,6 +86,7 @@ tn_value* tn_dag_new_value(tn_dag* dag, const tn_tensor* like) {
     tensor->data = NULL;
     tensor->constant_id = 0;
     tensor->use_count = 0;
+    tensor->layout = 0;
     tensor->id = dag->values.count - 1;
     if (tensor->channel_scales) {
         copy_channels(dag, tensor);

@@ -55,7 +55,8 @@ static void note_use(const tn_backend_set* backend_set, const tn_step* step, uin
     const bool in_buffer = backend->imports || slot->space != TN_HOST_SPACE;
     const tn_requirements* needs = &step->work.needs;
     slot->alignment = larger(slot->alignment, in_buffer ? TN_BUFFER_ALIGNMENT : needs->alignment);
-    slot->needs_arena |= in_buffer || (needs->over_read && operand < step->input_count);
+    if (operand < step->input_count) slot->over_read = larger(slot->over_read, needs->over_read);
+    slot->needs_arena |= in_buffer || slot->over_read;
 }
 
 /// The first step from `start` on that is not of the same partition. Copies belong to none.
@@ -90,6 +91,7 @@ static bool is_elidable(const tn_step* step, tn_op op) {
     for (uint32_t i = 0; i < step->input_count + step->output_count; i++) {
         const tn_slot* slot = step->slots[i];
         if (!slot || slot->kind != TN_SLOT_ARENA || slot->bytes == 0) return false;
+        if (slot->tensor->layout) return false;
     }
     return step->info.graph->nodes[0]->op == op;
 }
@@ -199,6 +201,11 @@ static bool may_overwrite(const tn_step* step, tn_slot* root) {
     return true;
 }
 
+/// Whether each element of one is where that of the other is.
+static bool lie_alike(const tn_tensor* a, const tn_tensor* b) {
+    return a->layout == b->layout && (!a->layout || tn_same_shape(a, b));
+}
+
 static void overlay_in_place(tn_step* step, uint32_t time, uint32_t partition_start) {
     tn_slot* output = step->output_count ? step->slots[step->input_count] : NULL;
     if (step->info.kind != TN_STEP_COMPUTE || !output || output->parent ||
@@ -209,6 +216,7 @@ static void overlay_in_place(tn_step* step, uint32_t time, uint32_t partition_st
         tn_slot* root = whole_arena_root(step->slots[i]);
         if (!root || root->bytes != output->bytes || root->last != time) continue;
         if (root->first < partition_start || !may_overwrite(step, root)) continue;
+        if (!lie_alike(step->inputs[i], step->outputs[0])) continue;
         attach(output, root, 0);
         step->overwritten = step->slots[i];
         return;

@@ -34,6 +34,7 @@ typedef struct tn_slot {
     uint32_t first;     ///< The first and last step during which it is alive.
     uint32_t last;
     uint32_t alignment;
+    uint32_t over_read;   ///< The most that a workload reads past its end.
     uint32_t dense_uses;  ///< Operands that cannot take it with a row stride.
     bool is_strided;      ///< It is some columns of its parent.
     bool needs_arena;     ///< It is over-read or imported, so it cannot be the caller's memory.

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/heap.h"
@@ -62,6 +63,10 @@ static const char* fetch_extensions(tn_module* m) {
     FETCH(TN_EXTENSION_MEMORY, memory,
           m->memory.allocate_buffer && m->memory.release_buffer && m->memory.create_transfer &&
               (!m->memory.can_import || m->memory.import_buffer));
+    FETCH(TN_EXTENSION_LAYOUT, layout,
+          m->layout.choose && m->layout.bytes && (m->layout.to_dense || m->memory.allocate_buffer));
+    FETCH(TN_EXTENSION_DEVICE_BUFFERS, device_buffers,
+          m->device_buffers.create && m->device_buffers.release && m->memory.allocate_buffer);
     FETCH(TN_EXTENSION_QUEUE, queue,
           m->queue.create_queue && m->queue.destroy_queue && m->queue.submit && m->queue.wait);
     FETCH(TN_EXTENSION_TIMING, timing, m->timing.timestamp && m->queue.wait);
@@ -148,16 +153,24 @@ tn_status tn_module_load(tn_allocator* heap, const char* path, tn_module** out_m
     return finish(module, open_and_adopt(module, path, why), out_module);
 }
 
+/// For a plugin that this process did not load from a file of its own.
+static tn_status note_file(tn_module* module, const char* path, tn_message* why) {
+    char real_path[PATH_MAX];
+    if (stat(path, &module->identity) != 0 || !realpath(path, real_path)) return TN_OK;
+    module->code_path = tn_heap_text(module->heap, real_path);
+    return module->code_path ? TN_OK : tn_no_memory(why);
+}
+
 tn_status tn_module_wrap(tn_allocator* heap, const tn_plugin* plugin, tn_module** out_module,
                          tn_message* why) {
     tn_module* module = new_module(heap);
     if (!module) return tn_no_memory(why);
-    const tn_status status = adopt(module, plugin, "a linked-in plugin", why);
+    tn_status status = adopt(module, plugin, "a linked-in plugin", why);
     // The table may be anywhere, but its functions are in the file that the plugin was linked into.
     const void* code = NULL;
     memcpy(&code, &module->plugin.create_workload, sizeof code);
     char path[PATH_MAX];
-    if (tn_library_path(code, path)) stat(path, &module->identity);
+    if (status == TN_OK && tn_library_path(code, path)) status = note_file(module, path, why);
     return finish(module, status, out_module);
 }
 
@@ -171,8 +184,9 @@ tn_status tn_module_behind_proxy(tn_module* isolator, tn_proxy* proxy, const cha
     tn_reference_add(&isolator->references);
     module->isolator = isolator;
     module->proxy = proxy;
-    stat(path, &module->identity);
-    return finish(module, adopt(module, proxy->plugin, path, why), out_module);
+    tn_status status = note_file(module, path, why);
+    if (status == TN_OK) status = adopt(module, proxy->plugin, path, why);
+    return finish(module, status, out_module);
 }
 
 bool tn_survives_fork(const tn_module* module) {
@@ -198,6 +212,7 @@ void tn_module_release(tn_module* module) {
     tn_module_release(module->isolator);
     if (is_ours && module->library) dlclose(module->library);
     tn_heap_release(module->heap, module->path);
+    tn_heap_release(module->heap, module->code_path);
     tn_heap_release(module->heap, module);
 }
 

@@ -18,12 +18,15 @@ typedef struct tn_module {
     tn_proxy* proxy;             ///< NULL unless it is isolated.
     struct tn_module* isolator;  ///< Holds the proxy's code.
     struct stat identity;        ///< Of the file that holds its code.
+    char* code_path;             ///< Of that file, where `path` is NULL; or NULL too.
     bool is_bundled;             ///< It was installed with this library.
     tn_plugin plugin;
     tn_reader_extension reader;
     tn_custom_op_extension custom_op;
     tn_grouping_extension grouping;
     tn_memory_extension memory;
+    tn_layout_extension layout;
+    tn_device_buffers_extension device_buffers;
     tn_queue_extension queue;
     tn_timing_extension timing;
     tn_cost_extension cost;

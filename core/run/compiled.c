@@ -69,8 +69,8 @@ static tn_status prepare(tn_compiled* compiled, const tn_compile_options* option
     tn_declare_inputs(compiled, inputs);
     tn_program* program = NULL;
     tn_failures none = {0};
-    const tn_status status =
-        tn_compiled_acquire(compiled, compiled->stages, inputs, &none, &program, why);
+    const tn_status status = tn_compiled_acquire(compiled, compiled->stages, inputs,
+                                                 &(tn_buffer_spaces){0}, &none, &program, why);
     if (program) tn_program_release(program);
     tn_heap_release(compiled->heap, inputs);
     return status == TN_NEEDS_INPUT ? TN_OK : status;

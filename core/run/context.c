@@ -1,6 +1,7 @@
 #include "run/context.h"
 
 #include "base/sized.h"
+#include "run/buffers.h"
 #include "run/externals.h"
 #include "run/inheritance.h"
 #include "run/inputs.h"
@@ -68,6 +69,9 @@ void tn_context_release(tn_context* context) {
     tn_recurrence_release(&session->recurrence);
     tn_failures_keep(&session->failures, &compiled->backend_set, 0);
     tn_runner_release_outputs(&context->runner);
+    context->runner.instances = NULL;
+    for (uint32_t i = 0; i < context->runner.input_count + context->runner.output_count; i++)
+        tn_drop_buffer(&context->runner, i);
     if (context->interpreter) tn_interpreter_release(context->interpreter);
     tn_region_release(&context->plan_region);
     tn_region_release(&context->region);
@@ -84,12 +88,14 @@ tn_status tn_context_set_input(tn_context* context, uint32_t index, const tn_ten
     if (!value) {
         context->runner.inputs[index].data = NULL;
         context->is_given[index] = false;
+        tn_drop_buffer(&context->runner, index);
         return TN_OK;
     }
     TN_TRY(tn_check_input(model->inputs[index], tn_symbols_at(model->input_symbols, index), value,
                           why));
     memcpy(context->runner.inputs[index].dims, value->dims, value->rank * sizeof value->dims[0]);
     context->runner.inputs[index].data = value->data;
+    tn_drop_buffer(&context->runner, index);
     context->is_given[index] = true;
     context->has_new_inputs = true;
     return TN_OK;
@@ -105,6 +111,7 @@ tn_status tn_context_set_output(tn_context* context, uint32_t index, void* data,
     }
     context->runner.outputs[index].given = data;
     context->runner.outputs[index].given_capacity = capacity;
+    tn_drop_buffer(&context->runner, context->runner.input_count + index);
     return TN_OK;
 }
 
@@ -187,6 +194,7 @@ static tn_status run_or_plan(tn_context* context, bool to_run, tn_message* why) 
     if (last_plan_stands(context)) return TN_OK;
     TN_TRY(tn_context_carry_inputs(context, to_run, why));
     if (context->interpreter) return run_routine(context, to_run, why);
+    if (context->runner.buffers) TN_TRY(tn_find_buffer_spaces(&context->runner, why));
     const tn_status status =
         tn_runner_do(&context->runner, to_run ? TN_GOAL_RUN : TN_GOAL_PLAN, why);
     context->has_outputs = context->runner.instances != NULL;

@@ -2,6 +2,8 @@
 
 #include <stdalign.h>
 
+#include "run/buffers.h"
+
 /// Feeding an output back as an input is tempting, and would give wrong results without a word.
 static tn_status check_overlap(const tn_runner* runner, uint32_t index, const void* memory,
                                size_t bytes, tn_message* why) {
@@ -64,7 +66,7 @@ tn_status tn_locate_externals(tn_runner* runner, tn_message* why) {
     void** outputs = states + dag->states.count;
     for (uint32_t i = 0; i < dag->input_count; i++) {
         const tn_tensor* input = &runner->inputs[i];
-        if (dag->inputs[i]->is_shape_only) continue;
+        if (dag->inputs[i]->is_shape_only || tn_has_buffer(runner, i)) continue;
         if (!input->data && tn_tensor_count(input)) {
             return tn_fail(why, TN_NEEDS_INPUT, "input \"%s\" has no data", tn_name_of(input));
         }
@@ -72,10 +74,11 @@ tn_status tn_locate_externals(tn_runner* runner, tn_message* why) {
     }
     tn_spans_of(runner->inputs, dag->input_count, runner->spans);
     for (uint32_t i = 0; i < dag->output_count; i++) {
-        if (dag->outputs[i]->is_shape_only) continue;
+        if (dag->outputs[i]->is_shape_only || tn_has_buffer(runner, dag->input_count + i)) continue;
         TN_TRY(tn_locate_output(runner, i, why));
         outputs[i] = (void*)runner->outputs[i].tensor.data;
     }
+    if (runner->buffers) TN_TRY(tn_locate_buffers(runner, why));
     const tn_status status =
         tn_recurrence_locate(&runner->session->recurrence, runner->instances->program, states,
                              outputs + dag->output_count, why);

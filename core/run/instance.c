@@ -153,7 +153,10 @@ static tn_binding locate(const tn_call* call, const tn_slot* slot) {
     const tn_workspace* workspace = &call->instance->environment->workspace;
     const tn_slot* root = root_of(slot);
     const size_t offset = root->offset + (slot->parent ? slot->offset : 0);
-    const bool imported = call->step->info.kind != TN_STEP_COPY && backend_of(call)->imports;
+    const tn_step_kind kind = call->step->info.kind;
+    const bool is_copied = kind == TN_STEP_COPY ||
+                           (slot->tensor && (kind == TN_STEP_UPLOAD || kind == TN_STEP_DOWNLOAD));
+    const bool imported = !is_copied && backend_of(call)->imports;
     tn_binding binding = {.struct_size = sizeof binding, .row_stride = slot->row_stride};
     if (root->kind == TN_SLOT_CONSTANT) {
         binding.data = (void*)root->data;
@@ -195,14 +198,17 @@ static tn_status bind_calls(tn_instance* instance, tn_message* why) {
     const size_t bytes = tn_external_count(&instance->program->dag) * sizeof(void*);
     const bool afresh = !tn_instance_is_bound(instance);
     const bool has_moved = memcmp(instance->externals, instance->bound_externals, bytes) != 0;
-    if (!afresh && !has_moved && !instance->resized_symbols) return TN_OK;
+    const bool has_new_buffers = instance->has_new_buffers;
+    if (!afresh && !has_moved && !has_new_buffers && !instance->resized_symbols) return TN_OK;
     instance->is_bound = false;
     for (uint32_t i = 0; i < instance->call_count; i++) {
         tn_call* call = &instance->calls[i];
         const bool is_stale = afresh || (call->symbols & instance->resized_symbols);
-        if (is_stale || call->touches_external) TN_TRY(bind_call(call, is_stale, why));
+        if (is_stale || call->touches_external)
+            TN_TRY(bind_call(call, is_stale || has_new_buffers, why));
     }
     instance->resized_symbols = 0;
+    instance->has_new_buffers = false;
     memcpy(instance->bound_externals, instance->externals, bytes);
     instance->bound_generation = instance->environment->workspace.generation;
     instance->is_bound = true;
@@ -246,14 +252,20 @@ static tn_status show_tensor(const tn_call* call, uint32_t index, const tn_tenso
     const tn_binding binding = locate(call, slot);
     const uint8_t* rows =
         binding.buffer ? environment->workspace.host + binding.offset : binding.data;
-    uint8_t* dense = tn_heap_allocate(call->instance->region.heap, slot->bytes);
+    uint8_t* dense = tn_heap_allocate(call->instance->region.heap, tn_tensor_bytes(tensor));
     if (!dense) return tn_no_memory(why);
     const size_t element = tn_dtype_size(tensor->dtype);
     const size_t row = (size_t)tn_tensor_channels(tensor) * element;
-    for (size_t at = 0; at < slot->bytes; at += row, rows += (size_t)slot->row_stride * element) {
-        memcpy(dense + at, rows, row);
+    const size_t pitch = (size_t)slot->row_stride * element;
+    const tn_backend* backend = backend_of(call);
+    if (tensor->layout) {
+        backend->module->layout.to_dense(backend->device, tensor, rows, dense);
+    } else {
+        for (size_t at = 0; at < slot->bytes; at += row, rows += pitch)
+            memcpy(dense + at, rows, row);
     }
     tn_tensor shown = *tensor;
+    shown.layout = 0;
     shown.data = dense;
     environment->observer.tensor(environment->observer.user, call->execution.workload_id, &shown);
     tn_heap_release(call->instance->region.heap, dense);

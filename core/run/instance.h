@@ -20,6 +20,7 @@ typedef struct tn_instance {
     void** externals;  ///< The caller sets these before each run.
     void** bound_externals;
     bool is_bound;
+    bool has_new_buffers;      ///< One may have the address of a device buffer that has been freed.
     uint64_t resized_symbols;  ///< The steps that depend on these must be bound again.
     uint64_t bound_generation;
     uint32_t call_count;

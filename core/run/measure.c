@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "device/artifacts.h"
 #include "run/dry_run.h"
 
 /// A step's time is its median over samples that are spread over `WINDOW_NS`. The least would
@@ -179,7 +180,8 @@ static tn_status make_timings(void* user, tn_writer* writer, tn_message* why) {
 
 /// All that the timings of backend `index` depend on; not the graph's weights or names.
 static uint64_t hash_trial(const tn_program* program, uint32_t index) {
-    uint64_t hash = program->backend_set->backends[index]->tuning_hash;
+    const tn_backend* backend = program->backend_set->backends[index];
+    uint64_t hash = tn_hash_word(tn_installation_hash(backend), backend->tuning_hash);
     for (uint32_t at = 0; at < program->placement_count; at++) {
         const tn_vertex* vertex = program->placements[at].vertex;
         const tn_node* node = &vertex->node;
@@ -212,6 +214,7 @@ static tn_status fetch_timings(const tn_program* estimated, uint32_t index, tn_r
     const tn_host* host = &backend_set->backends[index]->host.host;
     trial t = {backend_set, estimated->request, {.heap = estimated->dag.region.heap}};
     t.request.trial = index + 1;
+    t.request.spaces = (tn_buffer_spaces){0};
     char tag[64];
     snprintf(tag, sizeof tag, "timings 2, %u threads, graph %llx", host->thread_count,
              (unsigned long long)hash_trial(estimated, index));

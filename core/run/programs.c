@@ -98,13 +98,15 @@ static const char* find_specialisation(const tn_stage* stage, uint32_t avoided,
         }
         if (!failed_origin) failed_origin = origin;
         if (each->specialisation != request->specialisation || request->similar) continue;
-        if (tn_program_is_in_class(each)) request->similar = each;
+        if (tn_program_serves(each, avoided, &request->spaces) && tn_program_is_in_class(each))
+            request->similar = each;
     }
     return failed_origin;
 }
 
 static tn_status add_program(tn_compiled* compiled, const tn_stage* stage, const tn_tensor* inputs,
-                             tn_failures* failures, tn_program** out_program, tn_message* why) {
+                             const tn_buffer_spaces* spaces, tn_failures* failures,
+                             tn_program** out_program, tn_message* why) {
     if (!stage->statement) TN_TRY(check_shapes_are_known(compiled, inputs, why));
     tn_backend_set* backend_set = &compiled->backend_set;
     const uint32_t known = failures->mask;
@@ -114,7 +116,8 @@ static tn_status add_program(tn_compiled* compiled, const tn_stage* stage, const
                           !(compiled->flags & TN_COMPILE_NO_REWRITES),
                           stage->carried_inputs,
                           stage->constant_inputs,
-                          stage->number};
+                          stage->number,
+                          *spaces};
     const char* failed_origin = find_specialisation(stage, known, &request);
     tn_status status = create_despite_failures(compiled, &request, failures, out_program, why);
     if (status == TN_OK && tn_list_fallbacks(*out_program, failures, known) != TN_OK) {
@@ -175,27 +178,29 @@ void tn_trim_programs(tn_stage* stage, uint32_t kept) {
 }
 
 static bool can_follow(const tn_program* program, const tn_tensor* inputs,
-                       const tn_failures* failures) {
+                       const tn_buffer_spaces* spaces, const tn_failures* failures) {
     const char* origin = NULL;
-    return program->avoided == failures->mask && program->specialisation->dag.sizes.symbols.count &&
+    return tn_program_serves(program, failures->mask, spaces) &&
+           program->specialisation->dag.sizes.symbols.count &&
            tn_evaluate_sizes(&program->specialisation->dag, inputs, &origin) &&
            tn_program_can_resize(program);
 }
 
 bool tn_program_can_follow(const tn_program* program, const tn_tensor* inputs,
-                           const tn_failures* failures) {
-    return program->references == 1U + program->is_cached && can_follow(program, inputs, failures);
+                           const tn_buffer_spaces* spaces, const tn_failures* failures) {
+    return program->references == 1U + program->is_cached &&
+           can_follow(program, inputs, spaces, failures);
 }
 
 /// A program that fits, or one that no context has and that could be resized to fit.
 static tn_program** find_program(tn_stage* stage, const tn_tensor* inputs,
-                                 const tn_failures* failures) {
+                                 const tn_buffer_spaces* spaces, const tn_failures* failures) {
     tn_program** link = &stage->programs;
-    while (*link && !tn_program_fits(*link, inputs, failures)) link = &(*link)->older;
+    while (*link && !tn_program_fits(*link, inputs, spaces, failures)) link = &(*link)->older;
     if (*link) return link;
     for (link = &stage->programs; *link; link = &(*link)->older) {
         tn_program* idle = (*link)->references == 1 ? *link : NULL;
-        if (idle && !idle->varying.is_costly && can_follow(idle, inputs, failures) &&
+        if (idle && !idle->varying.is_costly && can_follow(idle, inputs, spaces, failures) &&
             tn_program_resize(idle, &(tn_resize){0})) {
             break;
         }
@@ -204,13 +209,14 @@ static tn_program** find_program(tn_stage* stage, const tn_tensor* inputs,
 }
 
 tn_status tn_compiled_acquire(tn_compiled* compiled, tn_stage* stage, const tn_tensor* inputs,
-                              tn_failures* failures, tn_program** out_program, tn_message* why) {
-    tn_program** link = find_program(stage, inputs, failures);
+                              const tn_buffer_spaces* spaces, tn_failures* failures,
+                              tn_program** out_program, tn_message* why) {
+    tn_program** link = find_program(stage, inputs, spaces, failures);
     tn_program* program = *link;
     if (program) {
         *link = program->older;
     } else {
-        TN_TRY(add_program(compiled, stage, inputs, failures, &program, why));
+        TN_TRY(add_program(compiled, stage, inputs, spaces, failures, &program, why));
     }
     program->older = stage->programs;
     stage->programs = program;

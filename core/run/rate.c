@@ -137,20 +137,25 @@ static tn_status rate(contest* c, uint32_t index, bool* has_won, tn_message* why
 tn_status tn_program_create_rated(tn_backend_set* backend_set, const tn_request* request,
                                   tn_program** out_program, tn_message* why) {
     contest c = {.region.heap = backend_set->shared.runtime->heap};
-    TN_TRY(tn_program_create(backend_set, request, &c.baseline, why));
+    // The timed runs are on zeros in host memory.
+    tn_request on_host = *request;
+    on_host.spaces = (tn_buffer_spaces){0};
+    TN_TRY(tn_program_create(backend_set, &on_host, &c.baseline, why));
     tn_status status = TN_OK;
     bool has_won = false;
     for (uint32_t i = 0; i < backend_set->count && status == TN_OK; i++) {
         if (c.baseline->unrated >> i & 1) status = rate(&c, i, &has_won, why);
     }
     tn_region_release(&c.region);
-    if (status == TN_OK && !has_won) {
+    if (status == TN_OK && !has_won && !request->spaces.of) {
         *out_program = c.baseline;
         return TN_OK;
     }
     // The baseline holds the packed weights until the end.
     if (status == TN_OK) {
-        status = tn_program_create(backend_set, &c.baseline->request, out_program, why);
+        tn_request rated = c.baseline->request;
+        rated.spaces = request->spaces;
+        status = tn_program_create(backend_set, &rated, out_program, why);
     }
     tn_program_destroy(c.baseline);
     return status;

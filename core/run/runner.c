@@ -50,7 +50,8 @@ void tn_runner_drop_instances(tn_runner* runner) {
 }
 
 static bool suits(const tn_runner* runner, const tn_instance* instance) {
-    return tn_program_fits(instance->program, runner->inputs, &runner->session->failures);
+    return tn_program_fits(instance->program, runner->inputs, &runner->spaces,
+                           &runner->session->failures);
 }
 
 static void put_first(tn_runner* runner, tn_instance** link) {
@@ -75,7 +76,9 @@ static tn_instance** find_resizable(tn_runner* runner) {
     uint32_t count = 0;
     for (tn_instance** link = &runner->instances; *link; link = &(*link)->older, count++) {
         const tn_program* program = (*link)->program;
-        if (!tn_program_can_follow(program, runner->inputs, &runner->session->failures)) continue;
+        if (!tn_program_can_follow(program, runner->inputs, &runner->spaces,
+                                   &runner->session->failures))
+            continue;
         if (!program->varying.is_costly) return link;
         oldest = link;
     }
@@ -94,7 +97,7 @@ static bool resize_instance(tn_runner* runner) {
 static tn_status add_instance(tn_runner* runner, tn_message* why) {
     tn_program* program = NULL;
     TN_TRY(tn_compiled_acquire(runner->session->compiled, stage_of(runner), runner->inputs,
-                               &runner->session->failures, &program, why));
+                               &runner->spaces, &runner->session->failures, &program, why));
     tn_instance* instance = NULL;
     const tn_status status =
         tn_instance_create(program, &runner->session->environment, &instance, why);

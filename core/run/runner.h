@@ -34,7 +34,9 @@ typedef struct tn_runner {
     tn_tensor* inputs;
     tn_traits* traits;  ///< Of a statement's inputs.
     tn_span* spans;
-    tn_output* outputs;      ///< Their names are set beforehand, and stay.
+    tn_output* outputs;                 ///< Their names are set beforehand, and stay.
+    struct tn_device_buffer** buffers;  ///< See "run/buffers.h". NULL until the first is set.
+    tn_buffer_spaces spaces;
     tn_instance* instances;  ///< The most recently used first.
     /// The outputs are the first instance's, and the workspace had room for it at this generation.
     bool is_ready;

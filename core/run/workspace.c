@@ -33,7 +33,7 @@ static void release_shared(void* user) {
 
 static tn_status create_shared(tn_workspace* workspace, size_t bytes, tn_message* why) {
     tn_runtime* runtime = workspace->backend_set->shared.runtime;
-    const size_t mapped_bytes = tn_align_up(bytes, (size_t)sysconf(_SC_PAGESIZE));
+    const size_t mapped_bytes = tn_align_up(bytes ? bytes : 1, (size_t)sysconf(_SC_PAGESIZE));
     tn_shared_memory* shared = tn_heap_allocate(runtime->heap, sizeof *shared);
     if (!shared || !tn_budget_take(&runtime->budget, mapped_bytes)) {
         tn_heap_release(runtime->heap, shared);

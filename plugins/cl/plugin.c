@@ -3,6 +3,7 @@
 
 #include "backend.h"
 #include "buffer.h"
+#include "device_buffers.h"
 #include "driver.h"
 #include "pipeline.h"
 #include "presence.h"
@@ -73,6 +74,10 @@ static tn_status open_device(const tn_host* host, uint32_t index, tn_device** ou
     return status;
 }
 
+static const void* extension(const char* id) {
+    return strcmp(id, TN_EXTENSION_DEVICE_BUFFERS) == 0 ? &ocl_device_buffers : gpu_extension(id);
+}
+
 const tn_plugin* tn_plugin_entry(void) {
     static const tn_plugin plugin = {
         TN_PLUGIN_HEADER,
@@ -85,7 +90,7 @@ const tn_plugin* tn_plugin_entry(void) {
         .close_device = close_device,
         .supports = gpu_supports,
         .create_workload = gpu_create_workload,
-        .extension = gpu_extension,
+        .extension = extension,
         .packs_on_demand = true,
         .start_driver = ocl_start_driver,
         .stop_driver = ocl_stop_driver,

@@ -1,16 +1,20 @@
 find_package(Threads REQUIRED)
 
-add_library(tenon-test-support STATIC support/accelerator.c support/fixture.c
+add_library(tenon-test-support STATIC support/accelerator.c support/blocked.c support/fixture.c
                                       support/random_graph.c support/symbolic_graph.c)
 target_include_directories(tenon-test-support PUBLIC support)
 target_compile_definitions(tenon-test-support PUBLIC TEST_CACHE="${TENON_TEST_CACHE}")
 target_link_libraries(tenon-test-support PUBLIC tenon tenon-kit PkgConfig::CMOCKA Threads::Threads)
 
-foreach(name builder carry constants contexts demand devices failures fallback masks memory
+foreach(name builder carry constants contexts demand devices failures fallback layouts masks memory
              model_files placement probing random_graphs random_sizes rewrites routines
              serialisation sizes)
   tenon_add_c_test(core_${name} SOURCES ${name}.c LIBRARIES tenon-test-support)
 endforeach()
+
+tenon_add_c_test(core_device_buffers SOURCES device_buffers.c
+                 LIBRARIES tenon-test-support ${CMAKE_DL_LIBS})
+target_compile_definitions(test_core_device_buffers PRIVATE NPU="$<TARGET_FILE:tenon-npu>")
 
 # libtenon hides these, so the test has its own copies.
 set(core ${PROJECT_SOURCE_DIR}/core)

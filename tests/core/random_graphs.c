@@ -1,5 +1,6 @@
 /// A graph gives the same answer with rewrites on and off, and on every backend and split.
 #include "accelerator.h"
+#include "blocked.h"
 #include "random_graph.h"
 
 enum { GRAPHS = 400 };
@@ -10,6 +11,8 @@ static void compare_with_plain_reference(const char* backends, const char* optio
     const tn_runtime_options options = {sizeof options, .allocator = &heap.base};
     assert_int_equal(tn_runtime_create(&options, &runtime, NULL), TN_OK);
     assert_int_equal(tn_runtime_register_plugin(runtime, &accelerator_plugin, NULL), TN_OK);
+    if (backends && strcmp(backends, "blocked") == 0)
+        assert_int_equal(tn_runtime_register_plugin(runtime, &blocked_plugin, NULL), TN_OK);
     for (uint64_t seed = 0; seed < GRAPHS; seed++) {
         fixture plain = random_graph(seed);
         fixture other = random_graph(seed);
@@ -56,6 +59,11 @@ static void rejected_nodes_change_no_result(void** state) {
     compare_with_plain_reference("accelerator", "accelerator.reject=1");
 }
 
+static void blocked_layouts_change_no_result(void** state) {
+    (void)state;
+    compare_with_plain_reference("blocked", NULL);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rewrites_change_no_result),
@@ -64,6 +72,7 @@ int main(void) {
         cmocka_unit_test(imported_memory_changes_no_result),
         cmocka_unit_test(groups_change_no_result),
         cmocka_unit_test(rejected_nodes_change_no_result),
+        cmocka_unit_test(blocked_layouts_change_no_result),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 /// One compiled model, run through a random sequence of shapes, gives what the reference backend
 /// gives for each when the graph is built afresh with numbers and no rewrites.
 #include "accelerator.h"
+#include "blocked.h"
 #include "symbolic_graph.h"
 
 enum { GRAPHS = 150, RUNS = 20 };
@@ -30,6 +31,8 @@ static tn_compile_statistics compare_sequences(tn_compile_options options, uint6
     const tn_runtime_options settings = {sizeof settings, .allocator = &heap.base};
     assert_int_equal(tn_runtime_create(&settings, &runtime, NULL), TN_OK);
     assert_int_equal(tn_runtime_register_plugin(runtime, &accelerator_plugin, NULL), TN_OK);
+    if (options.backends && strcmp(options.backends, "blocked") == 0)
+        assert_int_equal(tn_runtime_register_plugin(runtime, &blocked_plugin, NULL), TN_OK);
     tn_compile_statistics total = {0};
     for (uint64_t seed = first_seed; seed < first_seed + GRAPHS; seed++) {
         fixture f = symbolic_graph(seed);
@@ -89,12 +92,19 @@ static void a_backend_without_resize_does(void** state) {
     assert_true(total.plans > 2 * total.specialisations);
 }
 
+static void a_backend_with_its_own_layouts_does(void** state) {
+    (void)state;
+    const tn_compile_options options = {.backends = "blocked"};
+    assert_true(compare_sequences(options, 4000).resizes > GRAPHS);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(default_placement_follows_any_sequence_of_shapes),
         cmocka_unit_test(the_reference_backend_does),
         cmocka_unit_test(lowerings_do),
         cmocka_unit_test(a_backend_without_resize_does),
+        cmocka_unit_test(a_backend_with_its_own_layouts_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,8 +10,10 @@
 #include <tenon/build_ops.h>
 #include <tenon/plugin/cost.h>
 #include <tenon/plugin/custom_op.h>
+#include <tenon/plugin/device_buffers.h>
 #include <tenon/plugin/entry.h>
 #include <tenon/plugin/grouping.h>
+#include <tenon/plugin/layout.h>
 #include <tenon/plugin/memory.h>
 #include <tenon/plugin/precision.h>
 #include <tenon/plugin/queue.h>

@@ -8,6 +8,7 @@
 #include <tenon/build_ops.h>
 #include <tenon/compiled.h>
 #include <tenon/context.h>
+#include <tenon/device_buffer.h>
 #include <tenon/limits.h>
 #include <tenon/model.h>
 #include <tenon/plan.h>

@@ -49,7 +49,10 @@ typedef struct tn_tensor {
     uint64_t constant_id;
     uint32_t id;         ///< Set by the core: unique in the graph, and below its `tensor_id_limit`.
     uint32_t use_count;  ///< Set by the core for grouping: node inputs and model outputs it feeds.
-    uint64_t reserved[3];  ///< Zero.
+    /// Since ABI 1.1. Set by the core between the workloads of a backend with a
+    /// `tn_layout_extension`: the layout that it chose. Otherwise 0, which is dense.
+    uint64_t layout;
+    uint64_t reserved[2];  ///< Zero.
 } tn_tensor;
 
 /// A constant of at most this many elements always has its `data`.

@@ -9,7 +9,9 @@ static const struct {
 } extensions[] = {
     {TN_EXTENSION_COST, sizeof(tn_cost_extension)},
     {TN_EXTENSION_CUSTOM_OP, sizeof(tn_custom_op_extension)},
+    {TN_EXTENSION_DEVICE_BUFFERS, sizeof(tn_device_buffers_extension)},
     {TN_EXTENSION_GROUPING, sizeof(tn_grouping_extension)},
+    {TN_EXTENSION_LAYOUT, sizeof(tn_layout_extension)},
     {TN_EXTENSION_MEMORY, sizeof(tn_memory_extension)},
     {TN_EXTENSION_PRECISION, sizeof(tn_precision_extension)},
     {TN_EXTENSION_QUEUE, sizeof(tn_queue_extension)},

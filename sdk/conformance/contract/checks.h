@@ -22,6 +22,10 @@ sample_check check_failed_allocations;
 plugin_check check_load_cycles, check_artifact_cache;
 // devices.c
 plugin_check check_memory, check_queue, check_timing;
+// device_buffers.c
+plugin_check check_device_buffers;
+// layouts.c
+plugin_check check_layouts;
 // extensions.c
 plugin_check check_grouping, check_tuning, check_custom_ops, check_reader;
 

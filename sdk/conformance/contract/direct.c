@@ -28,8 +28,7 @@ static bool host_has_custom_op(const tn_host* host, const char* name) {
     return false;
 }
 
-/// The device that `--device` names: by its index, or by a part of its name.
-static uint32_t chosen_device(const rig* owner) {
+uint32_t direct_chosen_device(const rig* owner) {
     const char* wanted = owner->settings->device;
     if (!wanted) return 0;
     char* end = NULL;
@@ -64,7 +63,7 @@ bool direct_open(direct* out_direct, rig* owner, case_result* result) {
         if (!expect_ok(started, "start_driver", &why, result)) return false;
     }
     // A plugin may count on having described a device, as the core always has it do.
-    const uint32_t index = chosen_device(owner);
+    const uint32_t index = direct_chosen_device(owner);
     tn_device_info info = {.struct_size = sizeof info};
     if (self->plugin.describe_device &&
         !expect_ok(self->plugin.describe_device(&self->host.base, index, &info, &why),

@@ -20,6 +20,9 @@ typedef struct direct {
     tn_device plain_device;
 } direct;
 
+/// The device that `--device` names: by its index, or by a part of its name.
+uint32_t direct_chosen_device(const rig* owner);
+
 /// Opens the plugin and its device. `direct_close` is due whatever it returns.
 bool direct_open(direct* out_direct, rig* owner, case_result* result);
 void direct_close(direct* self);

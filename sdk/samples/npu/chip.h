@@ -14,6 +14,8 @@ enum { NPU_LONGEST_BURST = 8, NPU_DEFAULT_BURST = 4 };
 typedef struct npu_address {
     int64_t base;  ///< -1 for an absent operand.
     int64_t offset;
+    int64_t channels;
+    int64_t pitch;  ///< Elements from one pixel to the next, where they are padded; otherwise 0.
 } npu_address;
 
 typedef struct npu_convolution {

@@ -16,13 +16,21 @@ typedef struct compilation {
     const tn_graph* graph;
 } compilation;
 
+static npu_address operand_at(int64_t base, const tn_tensor* tensor) {
+    return (npu_address){base, 0, tn_tensor_channels(tensor), npu_pitch_of(tensor)};
+}
+
 static tn_status emit_program(const tn_graph* graph, const tn_tensor_map* tensors,
                               npu_address* homes, tn_writer* writer, tn_message* why) {
     int64_t next_base = SCRATCH + 1;
-    for (uint32_t i = 0; i < graph->output_count; i++)
-        homes[tn_tensor_slot(tensors, graph->outputs[i])].base = next_base++;
-    for (uint32_t i = 0; i < graph->input_count; i++)
-        homes[tn_tensor_slot(tensors, graph->inputs[i])].base = next_base++;
+    for (uint32_t i = 0; i < graph->output_count; i++, next_base++) {
+        const tn_tensor* output = graph->outputs[i];
+        homes[tn_tensor_slot(tensors, output)] = operand_at(next_base, output);
+    }
+    for (uint32_t i = 0; i < graph->input_count; i++, next_base++) {
+        const tn_tensor* input = graph->inputs[i];
+        if (input) homes[tn_tensor_slot(tensors, input)] = operand_at(next_base, input);
+    }
     int64_t scratch_used = 0;
     for (uint32_t at = 0; at < graph->node_count; at++) {
         const tn_node* node = graph->nodes[at];
@@ -139,12 +147,13 @@ tn_status npu_create_workload(tn_device* device, const tn_node* node, tn_workloa
     return create_program(device, &graph, out_workload, why);
 }
 
-static tn_status group_all(tn_device* device, const tn_graph* partition, int32_t* groups,
-                           tn_message* why) {
-    (void)device;
+/// A partition's nodes are in order, so no path leaves a run of them and comes back.
+static tn_status group_runs(tn_device* device, const tn_graph* partition, int32_t* groups,
+                            tn_message* why) {
     (void)why;
-    for (uint32_t i = 0; i < partition->node_count; i++) groups[i] = 0;
+    const int64_t length = ((const npu_device*)device)->instructions;
+    for (uint32_t i = 0; i < partition->node_count; i++) groups[i] = (int32_t)(i / length);
     return TN_OK;
 }
 
-const tn_grouping_extension npu_grouping = {sizeof npu_grouping, group_all, create_program};
+const tn_grouping_extension npu_grouping = {sizeof npu_grouping, group_runs, create_program};

@@ -1,13 +1,16 @@
 /// The device's memory, and the transfers to and from it.
 #include "npu.h"
 
+tn_buffer* npu_allocate(const tn_host* host, size_t bytes) {
+    tn_buffer* buffer = host->allocate(host, sizeof *buffer + bytes);
+    if (buffer) buffer->bytes = (uint8_t*)(buffer + 1);
+    return buffer;
+}
+
 static tn_status allocate_buffer(tn_device* device, size_t bytes, tn_buffer** out_buffer,
                                  tn_message* why) {
-    tn_buffer* buffer = device->host->allocate(device->host, sizeof *buffer + bytes);
-    if (!buffer) return npu_no_memory(why);
-    buffer->bytes = (uint8_t*)(buffer + 1);
-    *out_buffer = buffer;
-    return TN_OK;
+    *out_buffer = npu_allocate(device->host, bytes);
+    return *out_buffer ? TN_OK : npu_no_memory(why);
 }
 
 static bool can_import(tn_device* device) {

@@ -11,8 +11,9 @@
 
 typedef struct npu_device {
     tn_device base;
-    int64_t unified;     ///< Option: it shares the host's memory.
-    int64_t latency_us;  ///< Option: what it takes to start the chip.
+    int64_t unified;       ///< Option: it shares the host's memory.
+    int64_t latency_us;    ///< Option: what it takes to start the chip.
+    int64_t instructions;  ///< Option: the most that one program holds.
     tn_kit_tuning tuning;
 } npu_device;
 
@@ -20,12 +21,23 @@ typedef struct npu_device {
 struct tn_buffer {
     uint8_t* bytes;
     tn_import imported;  ///< Zero for the device's own memory.
+    void* mapping;       ///< Of a dma-buf; otherwise NULL.
+    size_t mapped_bytes;
 };
+/// NULL without memory.
+tn_buffer* npu_allocate(const tn_host* host, size_t bytes);
 extern const tn_memory_extension npu_memory;
 
 static inline uint8_t* npu_address_of(const tn_binding* binding) {
     return binding->buffer->bytes + binding->offset;
 }
+
+/// device_buffers.c
+extern const tn_device_buffers_extension npu_device_buffers;
+
+/// layout.c: the `pitch` of a tensor's address.
+int64_t npu_pitch_of(const tn_tensor* tensor);
+extern const tn_layout_extension npu_layout;
 
 /// queue.c. Every workload's `execute` is `npu_enqueue`, and its `job` then runs on the chip's
 /// thread.

@@ -12,9 +12,10 @@ static tn_status describe_device(const tn_host* host, uint32_t index, tn_device_
 static tn_status open_device(const tn_host* host, uint32_t index, tn_device** out_device,
                              tn_message* why) {
     (void)index;
-    npu_device opened = {.base.host = host, .tuning.host = host};
+    npu_device opened = {.base.host = host, .instructions = INT32_MAX, .tuning.host = host};
     TN_TRY(tn_kit_option_integer(host, "unified", 0, 1, &opened.unified, why));
     TN_TRY(tn_kit_option_integer(host, "latency_us", 0, 999999, &opened.latency_us, why));
+    TN_TRY(tn_kit_option_integer(host, "instructions", 1, INT32_MAX, &opened.instructions, why));
     npu_device* device = host->allocate(host, sizeof *device);
     if (!device) return npu_no_memory(why);
     *device = opened;
@@ -38,10 +39,15 @@ static const void* extension(const char* id) {
         const char* id;
         const void* table;
     } extensions[] = {
-        {TN_EXTENSION_MEMORY, &npu_memory}, {TN_EXTENSION_QUEUE, &npu_queue},
-        {TN_EXTENSION_TIMING, &npu_timing}, {TN_EXTENSION_GROUPING, &npu_grouping},
-        {TN_EXTENSION_COST, &npu_cost},     {TN_EXTENSION_CUSTOM_OP, &npu_custom_ops},
+        {TN_EXTENSION_MEMORY, &npu_memory},
+        {TN_EXTENSION_QUEUE, &npu_queue},
+        {TN_EXTENSION_TIMING, &npu_timing},
+        {TN_EXTENSION_GROUPING, &npu_grouping},
+        {TN_EXTENSION_COST, &npu_cost},
+        {TN_EXTENSION_CUSTOM_OP, &npu_custom_ops},
         {TN_EXTENSION_TUNING, &npu_tuning},
+        {TN_EXTENSION_LAYOUT, &npu_layout},
+        {TN_EXTENSION_DEVICE_BUFFERS, &npu_device_buffers},
     };
     for (size_t i = 0; i < TN_COUNT(extensions); i++) {
         if (strcmp(id, extensions[i].id) == 0) return extensions[i].table;

@@ -12,6 +12,7 @@ static tn_status measure(const tn_host* host, const char* key, npu_instruction* 
         host->allocate(host, (input + weights + (size_t)instruction->count) * sizeof(float));
     if (!memory) return npu_no_memory(why);
     npu_instruction trial = *instruction;
+    trial.inputs[0].pitch = trial.output.pitch = 0;
     uint64_t best = UINT64_MAX;
     for (int32_t round = 0; round < host->tuning_level; round++) {
         if (!host->may_measure(host, key, (double)round / host->tuning_level)) break;

@@ -4,6 +4,8 @@ if(TARGET tenon-cl)
   set_target_properties(opencl-spy PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra" LINK_OPTIONS ""
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   target_link_libraries(opencl-spy PRIVATE ${CMAKE_DL_LIBS})
+  tenon_add_c_test(gpu_cl_buffers SOURCES cl_buffers.c
+                   LIBRARIES tenon-test-support PkgConfig::OPENCL)
 endif()
 
 add_executable(gpu-presence presence.c ${PROJECT_SOURCE_DIR}/plugins/common/gpu/presence.c)

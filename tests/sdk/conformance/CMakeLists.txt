@@ -3,6 +3,10 @@ tenon_add_plugin(faulty DIRECTORY ${PROJECT_BINARY_DIR}/tests/sdk/conformance SO
 tenon_add_plugin(coarse DIRECTORY ${PROJECT_BINARY_DIR}/tests/sdk/conformance SOURCES coarse.c)
 
 tenon_add_python_test(conformance_precision test_precision.py)
+tenon_add_plugin(blocked DIRECTORY ${PROJECT_BINARY_DIR}/tests/sdk/conformance
+                 SOURCES ${PROJECT_SOURCE_DIR}/tests/core/support/blocked.c)
+
+tenon_add_python_test(conformance_memory test_memory_extensions.py)
 tenon_add_python_test(conformance_faults test_faults.py)
 tenon_add_python_test(conformance_command test_command.py)
 tenon_add_python_test(conformance_backends test_backends.py)

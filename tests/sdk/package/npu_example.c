@@ -1,5 +1,6 @@
 /// The example NPU, through each of its extensions.
 #include <math.h>
+#include <stdlib.h>
 
 #include "random_graph.h"
 
@@ -23,6 +24,52 @@ static void random_graphs_match_the_reference_in_both_kinds_of_memory(void** sta
         fixture_close(&plain);
         fixture_close(&npu);
     }
+}
+
+static void random_graphs_match_the_reference_with_padded_channels(void** state) {
+    (void)state;
+    uint32_t padded = 0;
+    for (uint64_t seed = 0; seed < 120; seed++) {
+        fixture plain = random_graph(seed);
+        plain.options.backends = "ref";
+        fixture npu = on_npu(random_graph(seed));
+        npu.options.options =
+            (const char*[]){"npu.instructions=1", seed % 2 ? "npu.unified=1" : "npu.unified=0"};
+        npu.options.option_count = 2;
+        npu.options.tuning_level = seed % 3 ? TN_TUNING_OFF : TN_TUNING_RAPID;
+        assert_same_results(&npu, &plain, 1e-4F);
+        const tn_plan* plan = fixture_plan(&npu);
+        for (uint32_t i = 0; i < plan->node_count; i++)
+            padded += plan->nodes[i]->node->outputs[0]->layout != 0;
+        fixture_close(&plain);
+        fixture_close(&npu);
+    }
+    assert_true(padded > 30);
+}
+
+/// Its nodes are the same whether or not the first one's result is an output too.
+static void two_steps(tn_builder* b, const fixture* f) {
+    const tn_tensor* twice = tn_build_binary(b, TN_BINARY_ADD, b->input(b, 0), b->input(b, 0));
+    b->output(b, 0, tn_build_binary(b, TN_BINARY_MUL, twice, twice));
+    if (f->output_count == 2) b->output(b, 1, twice);
+}
+
+static void a_cached_program_serves_only_its_own_layouts(void** state) {
+    (void)state;
+    char cache[] = "/tmp/tenon-npu-XXXXXX";
+    assert_non_null(mkdtemp(cache));
+    for (uint32_t run = 0; run < 4; run++) {
+        fixture f = on_npu((fixture){
+            .build = two_steps, .output_count = 1 + run % 2, .inputs = {F32(1, 1, 2, 2)}});
+        f.options.options = (const char*[]){"npu.instructions=1"};
+        f.options.option_count = 1;
+        f.options.cache_directory = cache;
+        assert_all_close(fixture_compute(&f, (float[]){1, 2, 3, 4}), (float[]){4, 16, 36, 64}, 4,
+                         0);
+        assert_int_equal(fixture_statistics(&f).artifact_hits, run < 2 ? 0 : 2);
+        fixture_close(&f);
+    }
+    remove_tree(cache);
 }
 
 static void soft_clip(tn_builder* b, const fixture* f) {
@@ -103,6 +150,8 @@ static void tuning_data_is_measured_kept_and_checked(void** state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_graphs_match_the_reference_in_both_kinds_of_memory),
+        cmocka_unit_test(random_graphs_match_the_reference_with_padded_channels),
+        cmocka_unit_test(a_cached_program_serves_only_its_own_layouts),
         cmocka_unit_test(the_custom_op_runs_in_one_program_with_device_times),
         cmocka_unit_test(tuning_data_is_measured_kept_and_checked),
     };

@@ -92,6 +92,12 @@ def test_a_live_runtime_loads_a_rebuilt_plugin(shell, examples, tmp_path):
     assert app.returncode == 0
 
 
+def test_the_camera_example_transfers_nothing_and_pads_a_tensor(shell, examples):
+    npu = shell.prefix / "lib/tenon-examples/libtenon-npu.so"
+    printed = shell(f"./tenon-example-camera {npu}", examples)
+    assert printed.endswith("frame 3 gives 7\n0 bytes transferred, 1 tensor padded\n")
+
+
 def test_a_static_program_needs_no_tenon_library(shell, examples):
     assert shell("./tenon-example-linked_in", examples) == "linked in: 5 + 2 = 7\n"
     assert "libtenon" not in shell("readelf -d tenon-example-linked_in", examples)

@@ -1,4 +1,4 @@
-/// The cache misses when the file that holds a plugin's code has changed, however it was loaded.
+/// The cache goes by the contents of the file that holds a plugin's code, however it was loaded.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -15,22 +15,18 @@ typedef enum loading { AS_PLUGIN, ISOLATED, LINKED_INTO_LIBRARY } loading;
 typedef struct place {
     char directory[32];
     char plugin[64];
+    char replacement;  ///< Not 0: this build is installed once the plugin has been loaded.
 } place;
 
 /// A new file with the size and modification time of the one before, as a packager may leave it.
-static void install(const place* at) {
-    struct stat old = {0};
-    struct stat new = {0};
-    stat(at->plugin, &old);
-    // Change times come from a coarse clock.
-    do {
-        unlink(at->plugin);
-        const int from = open(NPU, O_RDONLY);
-        const int to = creat(at->plugin, 0755);
-        while (sendfile(to, from, NULL, 1 << 20) > 0) continue;
-        assert_int_equal(futimens(to, (struct timespec[]){{1}, {1}}) | fstat(to, &new), 0);
-        assert_int_equal(close(from) | close(to), 0);
-    } while (memcmp(&old.st_ctim, &new.st_ctim, sizeof old.st_ctim) == 0);
+/// Builds differ in a byte that is never loaded, and so have one build id.
+static void install(const place* at, char build) {
+    unlink(at->plugin);
+    const int from = open(NPU, O_RDONLY);
+    const int to = creat(at->plugin, 0755);
+    while (sendfile(to, from, NULL, 1 << 20) > 0) continue;
+    assert_int_equal(write(to, &build, 1), 1);
+    assert_int_equal(futimens(to, (struct timespec[]){{1}, {1}}) | close(from) | close(to), 0);
 }
 
 static void doubling(tn_builder* b, const fixture* f) {
@@ -53,6 +49,7 @@ static bool hits(const place* at, loading how) {
     } else {
         assert_ok(&f, tn_runtime_load_plugin(f.runtime, at->plugin, NULL, &f.why));
     }
+    if (at->replacement) install(at, at->replacement);
     assert_all_close(fixture_compute(&f, (float[]){1, 2}), (float[]){2, 4}, 2, 0);
     tn_compile_statistics statistics = {sizeof statistics};
     tn_compiled_statistics(f.compiled, &statistics);
@@ -76,15 +73,31 @@ static void another_build_misses_the_cache(void** state) {
     snprintf(at.plugin, sizeof at.plugin, "%s/libnpu.so", at.directory);
     for (loading how = AS_PLUGIN; how <= LINKED_INTO_LIBRARY; how++) {
         for (int build = 0; build < 2; build++) {
-            install(&at);
+            install(&at, (char)(2 * how + build));
             assert_false(hits(&at, how));
+            install(&at, (char)(2 * how + build));
             assert_true(hits(&at, how));
         }
     }
     assert_int_equal(nftw(at.directory, remove_file, 4, FTW_DEPTH | FTW_PHYS), 0);
 }
 
+static void code_that_was_replaced_leaves_nothing_for_its_successor(void** state) {
+    (void)state;
+    place at = {"/tmp/tenon-builds-XXXXXX", .replacement = 2};
+    assert_non_null(mkdtemp(at.directory));
+    snprintf(at.plugin, sizeof at.plugin, "%s/libnpu.so", at.directory);
+    install(&at, 1);
+    assert_false(hits(&at, AS_PLUGIN));
+    at.replacement = 0;
+    assert_false(hits(&at, AS_PLUGIN));
+    assert_int_equal(nftw(at.directory, remove_file, 4, FTW_DEPTH | FTW_PHYS), 0);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(another_build_misses_the_cache)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(another_build_misses_the_cache),
+        cmocka_unit_test(code_that_was_replaced_leaves_nothing_for_its_successor),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -67,6 +67,7 @@ const void* find_extension(const char* id) {
     } tables[] = {
         {TN_EXTENSION_COST, &cost},
         {TN_EXTENSION_CUSTOM_OP, &custom_ops},
+        {TN_EXTENSION_DEVICE_BUFFERS, &device_buffers_extension},
         {TN_EXTENSION_GROUPING, &grouping},
         {TN_EXTENSION_MEMORY, &memory_extension},
         {TN_EXTENSION_QUEUE, &queue_extension},
