@@ -34,6 +34,7 @@ endfunction()
 add_subdirectory(core)
 add_subdirectory(sdk)
 add_subdirectory(plugins)
+include(cmake/InstallBoard.cmake)
 include(cmake/Install.cmake)
 
 if(TENON_BUILD_TESTS)

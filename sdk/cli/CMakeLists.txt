@@ -40,10 +40,10 @@ else()
   message(STATUS "Leaving out audio input: it needs libsndfile1-dev and libsamplerate0-dev")
 endif()
 
-# The command carries the style of a plan's page as a string.
+# The command carries the styles of its pages as strings.
 set(strings "")
-set(variables page_style)
-set(files cli/plan/page.css)
+set(variables page_style report_style)
+set(files cli/plan/page.css cli/conform/page.css)
 foreach(variable file IN ZIP_LISTS variables files)
   tenon_read_as_string(${PROJECT_SOURCE_DIR}/sdk/${file} bytes)
   string(APPEND strings "static const char embedded_${variable}[] = \"${bytes}\";\n")

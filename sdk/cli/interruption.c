@@ -27,15 +27,29 @@ static void cancel_run(int number) {
     alarm(1);
 }
 
-void interruption_watch(tn_context* context) {
+/// A signal that the command was started to ignore stays ignored.
+static void catch_signals(void (*handler)(int), int flags) {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-    const struct sigaction action = {.sa_handler = cancel_run, .sa_flags = SA_RESTART};
-    watched = context;
+    const struct sigaction action = {.sa_handler = handler, .sa_flags = flags};
     for (size_t i = 0; i < TN_COUNT(numbers); i++) {
         struct sigaction before;
         sigaction(numbers[i], NULL, &before);
         if (before.sa_handler == SIG_DFL) sigaction(numbers[i], &action, NULL);
     }
+}
+
+void interruption_watch(tn_context* context) {
+    watched = context;
+    catch_signals(cancel_run, SA_RESTART);
+}
+
+static void note_signal(int number) {
+    received = number;
+}
+
+const atomic_int* interruption_defer(void) {
+    catch_signals(note_signal, SA_RESTART | SA_RESETHAND);
+    return &received;
 }
 
 void interruption_renew(void) {

@@ -48,9 +48,12 @@ static bool check_debug_report(const attempt* run, case_result* result) {
 }
 
 /// The shortest of several runs, in nanoseconds; 0 if one fails.
-static double time_runs(tn_context* context) {
+static double time_runs(tn_context* context, const case_result* result) {
+    // A long run varies little, and must not make a slow backend miss the time limit.
+    const double deadline = monotonic_seconds() + 0.05;
+    report_progress(result);
     double best = INFINITY;
-    for (int i = 0; i < 7; i++) {
+    for (int i = 0; i < 7 && (i == 0 || monotonic_seconds() < deadline); i++) {
         const double start = monotonic_seconds();
         if (tn_context_run(context, NULL) != TN_OK) return 0;
         best = fmin(best, monotonic_seconds() - start);
@@ -68,8 +71,10 @@ static void bench(const attempt* run, case_result* result) {
     if (trial_compile(&peer, owner, run->trial->draft, owner->reference_runtime, &options, NULL) ==
             TN_OK &&
         attempt_open(&peer_run, &peer, run->answer, NULL) == TN_OK) {
-        result->plugin_ns = time_runs(run->context);
-        result->cpu_ns = time_runs(peer_run.context);
+        result->plugin_ns = time_runs(run->context, result);
+        // The plugin has had its first run, which touches all memory.
+        if (tn_context_run(peer_run.context, NULL) == TN_OK)
+            result->cpu_ns = time_runs(peer_run.context, result);
     }
     attempt_release(&peer_run);
     trial_release(&peer);

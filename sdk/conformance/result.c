@@ -1,6 +1,5 @@
 #include "result.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tenon/kit/text.h>
@@ -34,16 +33,6 @@ bool result_explain(case_result* result, const char* format, ...) {
     snprintf(text.text + used, sizeof text.text - used, ": %s", result->message);
     snprintf(result->message, sizeof result->message, "%s", text.text);
     return false;
-}
-
-void record_send(const record* message) {
-    // A record is below PIPE_BUF, so it is written whole or not at all.
-    if (TEMP_FAILURE_RETRY(write(RECORD_CHANNEL, message, sizeof *message)) < 0)
-        _exit(EXIT_FAILURE);
-}
-
-void report_progress(const case_result* result) {
-    record_send(&(record){.kind = RECORD_PROGRESS, .result = *result});
 }
 
 void give_up(const char* reason) {

@@ -1,4 +1,4 @@
-/// What became of a case, and the records in which the child process tells its parent.
+/// What became of a case.
 #ifndef TENON_CONFORMANCE_RESULT_H
 #define TENON_CONFORMANCE_RESULT_H
 
@@ -63,24 +63,8 @@ TN_PRINTF(3) bool result_fail(case_result* result, diagnosis kind, const char* f
 /// Says under what circumstances the failure in `result` came about. Returns false.
 TN_PRINTF(2) bool result_explain(case_result* result, const char* format, ...);
 
-typedef enum record_kind {
-    RECORD_READY,    ///< The plugin is loaded. `graph` has its id, and `message` the CPU backend's.
-    RECORD_REFUSED,  ///< It cannot be loaded or opened, and `message` says why.
-    RECORD_PROGRESS,  ///< What is known of the current case so far. It restarts the time limit.
-    RECORD_RESULT,
-} record_kind;
-
-typedef struct record {
-    record_kind kind;
-    uint32_t backend_flags;  ///< In RECORD_READY.
-    case_result result;
-} record;
-
-/// The child's descriptor for its records.
-enum { RECORD_CHANNEL = 3 };
-
-/// Child: sends a record, or ends the process if the parent is gone. Safe in a signal handler.
-void record_send(const record* message);
+/// Child: tells the parent what is known of the current case so far, which restarts the time
+/// limit. Safe in a signal handler.
 void report_progress(const case_result* result);
 
 /// Child: ends the process, which fails the current case.

@@ -23,6 +23,11 @@ static const char* or_null(const char* text) {
     return *text ? text : NULL;
 }
 
+const char** settings_file(conform_settings* settings, size_t index) {
+    const char** const files[SETTINGS_FILE_COUNT] = {&settings->tuning, &settings->reproducer};
+    return files[index];
+}
+
 const char** settings_to_arguments(const conform_settings* settings, size_t first) {
     const size_t count = FIXED_COUNT + (size_t)settings->option_count + settings->plugin_path_count;
     const char** arguments = calloc(1, (count + 1) * sizeof *arguments + NUMBERS_SIZE);

@@ -29,6 +29,10 @@ typedef struct conform_settings {
     const char* reproducer;  ///< A file to run in place of the catalogue, or NULL.
 } conform_settings;
 
+/// The settings that name a file which the child reads, and which is sent to one that is elsewhere.
+enum { SETTINGS_FILE_COUNT = 2 };
+const char** settings_file(conform_settings* settings, size_t index);
+
 /// The arguments that make a child run the selected cases from index `first` on. They point into
 /// `settings` and into their own block, which the caller frees. NULL without memory.
 const char** settings_to_arguments(const conform_settings* settings, size_t first);

@@ -1,11 +1,12 @@
 #include "worker.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 
 #include "catalogue.h"
 #include "contract/contract.h"
+#include "link/monitor.h"
+#include "link/protocol.h"
 #include "numeric.h"
 #include "reproducer/replay.h"
 
@@ -38,7 +39,7 @@ static void run_cases(rig* owner, size_t first) {
     for (size_t i = first; i < owner->cases->count; i++) {
         const test_case* test = &owner->cases->cases[i];
         if (!case_matches(test, owner->settings->filter)) continue;
-        record message = {.kind = RECORD_RESULT};
+        record message = {.kind = RECORD_RESULT, .number = (uint32_t)i};
         watch.result = &message.result;
         const double start = monotonic_seconds();
         if (owner->settings->reproducer) {
@@ -54,25 +55,22 @@ static void run_cases(rig* owner, size_t first) {
     watch.owner = NULL;
 }
 
-int conform_worker(int count, char** arguments) {
+int conform_worker(void) {
     conform_settings settings;
     size_t first = 0;
-    if (!settings_from_arguments(count, arguments, &settings, &first)) {
-        give_up("these are not the arguments of `tenon conform`");
-    }
-    // A program that the plugin starts would keep it open, and make a crash look like a hang.
-    fcntl(RECORD_CHANNEL, F_SETFD, FD_CLOEXEC);
+    monitor_start(&settings, &first);
     tn_message why;
     catalogue cases = {0};
     rig owner = {0};
     tn_status status = catalogue_for(&settings, &cases, &why);
     if (status == TN_OK) status = rig_open(&owner, &settings, &cases, &why);
-    record greeting = {.kind = status == TN_OK ? RECORD_READY : RECORD_REFUSED,
-                       .backend_flags = owner.plugin.flags};
-    snprintf(greeting.result.graph, sizeof greeting.result.graph, "%s", owner.plugin.id);
-    snprintf(greeting.result.message, sizeof greeting.result.message, "%s",
-             status == TN_OK ? owner.cpu.id : why.text);
-    record_send(&greeting);
+    record message = {.kind = RECORD_READY};
+    if (status == TN_OK) status = identity_gather(&owner, &message.identity, &why);
+    if (status != TN_OK) {
+        message = (record){.kind = RECORD_REFUSED};
+        snprintf(message.result.message, sizeof message.result.message, "%s", why.text);
+    }
+    record_send(&message);
     if (status == TN_OK) run_cases(&owner, first);
     rig_close(&owner);
     free(cases.cases);

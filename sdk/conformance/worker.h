@@ -2,8 +2,8 @@
 #ifndef TENON_CONFORMANCE_WORKER_H
 #define TENON_CONFORMANCE_WORKER_H
 
-/// Runs the cases that `arguments`, from `settings_to_arguments`, select, and sends a record for
-/// each. Returns the exit status.
-int conform_worker(int count, char** arguments);
+/// Runs the cases that the request on standard input selects, and sends a record for each to
+/// standard output. Returns the exit status.
+int conform_worker(void);
 
 #endif

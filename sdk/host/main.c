@@ -1,9 +1,7 @@
 /// tenon-host: the child process in which a plugin runs when its faults must not reach the parent.
 #include <conformance/worker.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "server.h"
@@ -12,13 +10,11 @@ enum { EXIT_USAGE = 2 };
 
 int main(int argc, char** argv) {
     if (argc == 2 && strcmp(argv[1], "isolate") == 0 && lifeline_attach()) return server_run();
-    if (argc < 2 || strcmp(argv[1], "conform") != 0) {
+    if (argc != 2 || strcmp(argv[1], "conform") != 0) {
         fputs("tenon-host runs plugins for Tenon, and is not started by hand.\n", stderr);
         return EXIT_USAGE;
     }
-    // A plugin that hangs must not outlive the parent, nor one that crashes leave a core file for
-    // every case.
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    // A plugin that crashes must not leave a core file for every case.
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    return conform_worker(argc - 2, argv + 2);
+    return conform_worker();
 }

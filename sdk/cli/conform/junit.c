@@ -15,7 +15,7 @@ static void write_opening(FILE* file, const char* tag, const char* name, const c
     fprintf(file, "<%s", tag);
     write_attribute(file, "name", name);
     fprintf(file, " tests=\"%u\" failures=\"%u\" errors=\"0\" skipped=\"%u\">\n",
-            sums->passed + sums->failed + sums->unsupported, sums->failed, sums->unsupported);
+            counts_total(sums), sums->failed, sums->unsupported);
 }
 
 static void write_failure(const tally* self, const tallied_case* entry, FILE* file) {
@@ -55,7 +55,7 @@ void tally_write_junit(const tally* self, FILE* file) {
     for (size_t i = 0; i < self->layer_count; i++) {
         const counts* sums = &self->layers[i].all;
         write_opening(file, "testsuite", self->layers[i].name, sums);
-        for (uint32_t left = sums->passed + sums->failed + sums->unsupported; left > 0; left--) {
+        for (uint32_t left = counts_total(sums); left > 0; left--) {
             write_case(self, entry++, file);
         }
         fputs("</testsuite>\n", file);

@@ -4,6 +4,12 @@
 #include <stdlib.h>
 
 #include "base/allocation.h"
+#include "base/json.h"
+
+const type_column type_columns[COLUMN_COUNT] = {
+    {"f32", F32},        {"f16", F16},   {"bf16", BF16}, {"f64", F64},      {"qu8", QU8},
+    {"qi8", QI8 | QI8C}, {"qi16", QI16}, {"qu16", QU16}, {"int", INTEGERS}, {"bool", BOOL},
+};
 
 static void count(counts* sums, const case_result* result) {
     const bool passed = result->outcome == OUTCOME_PASSED;
@@ -12,6 +18,8 @@ static void count(counts* sums, const case_result* result) {
     sums->unsupported += result->outcome == OUTCOME_UNSUPPORTED;
     sums->lowered += passed && result->lowered;
     sums->inexact += passed && result->inexact;
+    sums->relaxed += passed && result->relaxed;
+    sums->idle += passed && result->idle;
     sums->resized += result->resized;
     sums->replanned += result->replanned;
     if (!passed || !(result->plugin_ns > 0 && result->cpu_ns > 0)) return;
@@ -20,7 +28,14 @@ static void count(counts* sums, const case_result* result) {
     sums->cpu_ns += result->cpu_ns;
 }
 
+/// Loading is part of every run, and no case of its own.
+static bool is_in_catalogue(const tally* self, const test_case* test) {
+    const catalogue* cases = self->run.cases;
+    return (uintptr_t)test - (uintptr_t)cases->cases < cases->count * sizeof *test;
+}
+
 void tally_add(tally* self, const test_case* test, const case_result* result) {
+    self->finished += is_in_catalogue(self, test);
     if (result->outcome == OUTCOME_OMITTED) return;
     // One more than the catalogue has, for a plugin that does not load.
     if (!self->cases) self->cases = allocate(self->run.cases->count + 1, sizeof *self->cases);
@@ -35,6 +50,9 @@ void tally_add(tally* self, const test_case* test, const case_result* result) {
     count(&self->all, result);
     count(&layer->all, result);
     if (test->type < TYPE_COUNT) count(&layer->types[test->type], result);
+    for (size_t i = 0; i < COLUMN_COUNT; i++) {
+        if (case_type_in(test->type, type_columns[i].types)) count(&layer->columns[i], result);
+    }
     if (result->op > 0 && result->op < TN_OP_CUSTOM) layer->ops[result->op] = true;
 }
 
@@ -69,24 +87,15 @@ static void append_number(char** command, const char* option, uint64_t value) {
     append_word(command, option, text);
 }
 
-char* tally_repeat_command(const tally* self, const test_case* test) {
+char* tally_option_words(const tally* self) {
     const conform_settings* settings = self->run.settings;
-    char* command = format_text("tenon conform");
-    append_word(&command, "", settings->plugin);
-    // Loading is part of every run, and no case of its own.
-    append_word(&command, "--filter", test->family || test->check ? test->name : settings->filter);
-    append_word(&command, "--case", settings->reproducer);
-    if (!settings->reproducer) append_number(&command, "--seed", settings->seed);
-    if (settings->level != LEVEL_STANDARD)
-        append_word(&command, "--level", level_name(settings->level));
+    char* command = allocate(1, 1);
     append_word(&command, "--device", settings->device);
     if (settings->threads) append_number(&command, "--threads", settings->threads);
     if (settings->allow & TN_ALLOW_FAST_MATH) append_word(&command, "", "--fast-math");
     if (settings->allow & TN_ALLOW_FP16) append_word(&command, "", "--fp16");
     if (settings->allow & TN_ALLOW_BF16) append_word(&command, "", "--bf16");
     if (settings->isolate) append_word(&command, "", "--isolate");
-    if (self->run.time_limit != DEFAULT_TIME_LIMIT)
-        append_number(&command, "--timeout", (uint64_t)self->run.time_limit);
     append_word(&command, "--tuning", settings->tuning);
     append_word(&command, "--cache", settings->cache);
     for (uint32_t i = 0; i < settings->option_count; i++)
@@ -95,4 +104,59 @@ char* tally_repeat_command(const tally* self, const test_case* test) {
         append_word(&command, "--plugin", settings->plugin_paths[i]);
     }
     return command;
+}
+
+char* tally_repeat_command(const tally* self, const test_case* test) {
+    const conform_settings* settings = self->run.settings;
+    char* command = format_text("tenon conform");
+    append_word(&command, "", settings->plugin);
+    const bool is_alone = test && is_in_catalogue(self, test) && !settings->reproducer;
+    append_word(&command, "--filter", is_alone ? test->name : settings->filter);
+    append_word(&command, "--case", settings->reproducer);
+    if (!settings->reproducer) append_number(&command, "--seed", settings->seed);
+    if (settings->level != LEVEL_STANDARD)
+        append_word(&command, "--level", level_name(settings->level));
+    char* options = tally_option_words(self);
+    char* whole = format_text("%s%s", command, options);
+    free(options);
+    free(command);
+    if (self->run.time_limit != DEFAULT_TIME_LIMIT)
+        append_number(&whole, "--timeout", (uint64_t)self->run.time_limit);
+    append_word(&whole, "--via", self->run.way.via);
+    if (strcmp(self->run.way.host, DEFAULT_REMOTE_HOST) != 0)
+        append_word(&whole, "--remote-host", self->run.way.host);
+    return whole;
+}
+
+const char* tally_plugin_name(const tally* self) {
+    return *self->run.plugin.id ? self->run.plugin.id : self->run.settings->plugin;
+}
+
+TN_PRINTF(2) static void add_sentence(json_t* sentences, const char* format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char* text = format_text_list(format, arguments);
+    va_end(arguments);
+    json_array_append_new(sentences, json_text(text));
+    free(text);
+}
+
+json_t* tally_partial_reasons(const tally* self) {
+    const conform_settings* settings = self->run.settings;
+    json_t* reasons = json_array();
+    if (settings->reproducer) {
+        add_sentence(reasons, "It replayed one reproducer in place of the suite.");
+    } else if (settings->level < LEVEL_STANDARD) {
+        add_sentence(reasons, "The %s level leaves out cases of the standard one.",
+                     level_name(settings->level));
+    }
+    if (self->selected < self->run.cases->count) {
+        add_sentence(reasons, "The filter %s selected %zu of %zu cases.", settings->filter,
+                     self->selected, self->run.cases->count);
+    }
+    if (self->finished < self->selected) {
+        add_sentence(reasons, "It ended after %zu of %zu cases: %s", self->finished, self->selected,
+                     self->stop_reason ? self->stop_reason : "the plugin did not load.");
+    }
+    return reasons;
 }

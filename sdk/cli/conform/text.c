@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/report.h"
+#include "precisions.h"
 #include "tally.h"
 
 /// A fault shows in many cases of a layer, and the first few say it all.
@@ -14,36 +15,17 @@ static const char* coverage_word(const counts* sums) {
     return sums->lowered ? "low" : "ok";
 }
 
-/// The types that share a column of the table.
-static const struct {
-    const char* title;
-    uint32_t types;
-} columns[] = {
-    {"f32", F32},        {"f16", F16},   {"bf16", BF16}, {"f64", F64},      {"qu8", QU8},
-    {"qi8", QI8 | QI8C}, {"qi16", QI16}, {"qu16", QU16}, {"int", INTEGERS}, {"bool", BOOL},
-};
-
 static void print_layer(const layer_tally* layer) {
     const counts* all = &layer->all;
     printf("%-28s %6u %7u %6u %11u ", layer->name, all->passed, all->lowered, all->failed,
            all->unsupported);
-    for (size_t i = 0; i < TN_COUNT(columns); i++) {
-        counts sums = {0};
-        for (case_type type = 0; type < TYPE_COUNT; type++) {
-            if (!case_type_in(type, columns[i].types)) continue;
-            sums.passed += layer->types[type].passed;
-            sums.failed += layer->types[type].failed;
-            sums.unsupported += layer->types[type].unsupported;
-            sums.lowered += layer->types[type].lowered;
-        }
-        printf(" %4s", coverage_word(&sums));
-    }
+    for (size_t i = 0; i < COLUMN_COUNT; i++) printf(" %4s", coverage_word(&layer->columns[i]));
     putchar('\n');
 }
 
 static void print_coverage(const tally* self) {
     printf("%-28s %6s %7s %6s %11s ", "layer", "passed", "lowered", "failed", "unsupported");
-    for (size_t i = 0; i < TN_COUNT(columns); i++) printf(" %4s", columns[i].title);
+    for (size_t i = 0; i < COLUMN_COUNT; i++) printf(" %4s", type_columns[i].title);
     putchar('\n');
     for (size_t i = 0; i < self->layer_count; i++) print_layer(&self->layers[i]);
     puts(
@@ -54,7 +36,7 @@ static void print_coverage(const tally* self) {
 static void print_timings(const tally* self) {
     putchar('\n');
     print_line(stdout, "%-28s %-4s %5s %12s %12s %6s", "microseconds, summed", "type", "cases",
-               self->run.plugin_id, self->run.cpu_id, "ratio");
+               self->run.plugin.id, self->run.plugin.cpu_id, "ratio");
     for (size_t i = 0; i < self->layer_count; i++) {
         for (case_type type = 0; type < TYPE_COUNT; type++) {
             const counts* sums = &self->layers[i].types[type];
@@ -87,7 +69,8 @@ static void print_failures(const tally* self) {
         free(command);
     }
     if (hidden)
-        printf("\n%u more failures are not shown; --json and --junit list them all.\n", hidden);
+        printf("\n%u more failures are not shown; --json, --html and --junit list them all.\n",
+               hidden);
 }
 
 /// Where a filter leaves a few cases, the author wants to know why they were declined.
@@ -102,6 +85,22 @@ static void print_reasons(const tally* self) {
     }
 }
 
+static void print_declarations(const tally* self) {
+    const plugin_identity* plugin = &self->run.plugin;
+    json_t* entries = json_precisions(plugin->precisions, TN_COUNT(plugin->precisions));
+    print_precisions(entries, "Declared precision of ");
+    if (json_array_size(entries))
+        printf("%u cases passed with tolerances that were derived from that.\n", self->all.relaxed);
+    json_decref(entries);
+}
+
+static void print_partial_reasons(const tally* self) {
+    json_t* reasons = tally_partial_reasons(self);
+    for (size_t i = 0; i < json_array_size(reasons); i++)
+        print_line(stdout, "Partial run. %s", json_string_value(json_array_get(reasons, i)));
+    json_decref(reasons);
+}
+
 void tally_print_text(const tally* self) {
     const counts* all = &self->all;
     if (!self->run.settings->reproducer) print_coverage(self);
@@ -113,10 +112,11 @@ void tally_print_text(const tally* self) {
         printf("Changes of size: %u taken by the workloads' resize, %u by new workloads.\n",
                all->resized, all->replanned);
     }
+    print_declarations(self);
+    if (!self->run.settings->reproducer) print_partial_reasons(self);
     print_line(stdout, "%s: %u passed (%u through lowering), %u failed, %u unsupported",
-               *self->run.plugin_id ? self->run.plugin_id : self->run.settings->plugin, all->passed,
-               all->lowered, all->failed, all->unsupported);
-    const bool declared = self->run.backend_flags & TN_BACKEND_WITHIN_ONE_STEP;
+               tally_plugin_name(self), all->passed, all->lowered, all->failed, all->unsupported);
+    const bool declared = self->run.plugin.flags & TN_BACKEND_WITHIN_ONE_STEP;
     if (declared || all->inexact) {
         printf("%s%u quantized cases were within their allowance, but not bit for bit.\n",
                declared ? "The plugin declares results within one step. " : "", all->inexact);

@@ -9,5 +9,7 @@ tenon_add_plugin(blocked DIRECTORY ${PROJECT_BINARY_DIR}/tests/sdk/conformance
 tenon_add_python_test(conformance_memory test_memory_extensions.py)
 tenon_add_python_test(conformance_faults test_faults.py)
 tenon_add_python_test(conformance_command test_command.py)
+tenon_add_python_test(conformance_report test_report.py)
+tenon_add_python_test(conformance_via test_via.py)
 tenon_add_python_test(conformance_backends test_backends.py)
 tenon_add_python_test(conformance_emulated test_emulated.py)

@@ -1,0 +1,10 @@
+# The source of the far side of `tenon conform --via`, as a project that any cross compiler builds.
+set(board_folders core sdk/common sdk/conformance sdk/host sdk/kit plugins/isolate plugins/ref)
+set(board ${CMAKE_INSTALL_DATAROOTDIR}/tenon/board)
+foreach(folder IN LISTS board_folders)
+  install(DIRECTORY ${folder}/ DESTINATION ${board}/${folder})
+endforeach()
+install(FILES cmake/Compiler.cmake cmake/bundle_mark.c DESTINATION ${board}/cmake)
+install(FILES sdk/cmake/TenonPlugin.cmake DESTINATION ${board}/sdk/cmake)
+configure_file(cmake/BoardProject.cmake.in ${PROJECT_BINARY_DIR}/BoardProject.cmake @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/BoardProject.cmake DESTINATION ${board} RENAME CMakeLists.txt)
