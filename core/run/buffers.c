@@ -79,12 +79,34 @@ tn_status tn_locate_buffers(tn_runner* runner, tn_message* why) {
     return TN_OK;
 }
 
+bool tn_reserve_buffers(tn_runner* runner, tn_region* region) {
+    // The spaces follow the buffers.
+    const size_t bytes = operand_count(runner) * (sizeof *runner->buffers + 1);
+    if (!runner->buffers) runner->buffers = tn_region_allocate(region, bytes);
+    return runner->buffers != NULL;
+}
+
+static void note_new_buffers(const tn_runner* runner) {
+    for (tn_instance* each = runner->instances; each; each = each->older)
+        each->has_new_buffers = true;
+}
+
+tn_status tn_lend_buffers(const tn_runner* runner, const tn_statement* statement,
+                          tn_runner* borrower, tn_region* region, tn_message* why) {
+    if (!tn_reserve_buffers(borrower, region)) return tn_no_memory(why);
+    for (uint32_t i = 0; i < statement->input_count; i++) {
+        const uint32_t variable = statement->inputs[i];
+        borrower->buffers[i] = variable < runner->input_count ? runner->buffers[variable] : NULL;
+        if (borrower->buffers[i]) note_new_buffers(borrower);
+    }
+    return tn_find_buffer_spaces(borrower, why);
+}
+
 void tn_drop_buffer(tn_runner* runner, uint32_t operand) {
     if (!tn_has_buffer(runner, operand)) return;
     tn_device_buffer_release(runner->buffers[operand]);
     runner->buffers[operand] = NULL;
-    for (tn_instance* each = runner->instances; each; each = each->older)
-        each->has_new_buffers = true;
+    note_new_buffers(runner);
 }
 
 static bool is_carried(const tn_context* context, uint32_t operand) {
@@ -97,13 +119,28 @@ static bool is_carried(const tn_context* context, uint32_t operand) {
     return false;
 }
 
+/// The core itself reads a routine's conditions, the rows of its lists, and its results.
+static bool only_graphs_read(const tn_context* context, uint32_t input) {
+    const tn_bytecode* code = context->interpreter->code;
+    for (uint32_t i = 0; i < code->instructions.count; i++) {
+        const tn_instruction* each = code->instructions.items[i];
+        const bool reads = each->opcode == TN_DO_APPEND || each->opcode == TN_DO_JUMP_UNLESS;
+        if (reads && each->statement->inputs[0] == input) return false;
+    }
+    for (uint32_t i = 0; i < context->runner.output_count; i++) {
+        if (code->routine->results[i] == input) return false;
+    }
+    return true;
+}
+
 static tn_status check_buffer(const tn_context* context, uint32_t operand,
                               const tn_device_buffer* buffer, tn_message* why) {
-    if (context->interpreter)
-        return tn_decline(why, "the model has stages, which pass their data through the host");
+    const bool is_output = operand >= context->runner.input_count;
+    if (context->interpreter && (is_output || !only_graphs_read(context, operand)))
+        return tn_decline(why, "the model has stages, and needs it in host memory between them");
     if (is_carried(context, operand))
         return tn_fail(why, TN_INVALID, "it is carried, and so stays in the context");
-    if (buffer->is_read_only && operand >= context->runner.input_count)
+    if (buffer->is_read_only && is_output)
         return tn_fail(why, TN_INVALID, "its file descriptor is read-only");
     uint8_t space = 0;
     return find_space(&context->runner, buffer, &space, why);
@@ -118,10 +155,7 @@ static tn_status set_buffer(tn_context* context, uint32_t index, const tn_tensor
     if (buffer && index < (value ? runner->input_count : runner->output_count)) {
         const tn_status status = check_buffer(context, operand, buffer, why);
         if (status != TN_OK) return refuse(runner, operand, status, why);
-        // The spaces follow the buffers.
-        const size_t bytes = operand_count(runner) * (sizeof *runner->buffers + 1);
-        if (!runner->buffers) runner->buffers = tn_region_allocate(&context->region, bytes);
-        if (!runner->buffers) return tn_no_memory(why);
+        if (!tn_reserve_buffers(runner, &context->region)) return tn_no_memory(why);
     }
     if (buffer) tn_reference_add(&buffer->references);
     const tn_status status = value ? tn_context_set_input(context, index, value, why)

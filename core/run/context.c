@@ -164,8 +164,8 @@ static tn_status run_routine(tn_context* context, bool to_run, tn_message* why) 
     if (!to_run && context->has_outputs && !context->has_new_inputs) return TN_OK;
     context->has_outputs = false;
     context->joined_plan = NULL;
-    TN_TRY(tn_interpret(context->interpreter, context->runner.inputs,
-                        to_run ? TN_GOAL_RUN : TN_GOAL_TRY, why));
+    TN_TRY(tn_interpret(context->interpreter, &context->runner, to_run ? TN_GOAL_RUN : TN_GOAL_TRY,
+                        why));
     TN_TRY(hand_over_results(context, to_run, why));
     if (to_run) TN_TRY(tn_context_carry_results(context, why));
     tn_interpreter_advance_state(context->interpreter);

@@ -1,5 +1,6 @@
 #include "run/interpreter.h"
 
+#include "run/buffers.h"
 #include "run/observers.h"
 
 static tn_allocator* heap_of(const tn_interpreter* self) {
@@ -33,6 +34,7 @@ tn_interpreter* tn_interpreter_create(tn_session* session, tn_region* region) {
     *self = (tn_interpreter){
         .session = session,
         .code = code,
+        .region = region,
         .variables =
             tn_region_allocate(region, code->routine->variable_count * sizeof(tn_variable)),
         .graphs = tn_region_allocate(region, code->graphs.count * sizeof(tn_graph_run)),
@@ -83,7 +85,8 @@ static tn_status give_inputs(tn_interpreter* self, const tn_statement* statement
         graph->spares[i] = *output;
         *output = (tn_output){output->tensor, .own = spare.own, spare.own_capacity, spare.demand};
     }
-    return TN_OK;
+    if (!self->model_runner->buffers) return TN_OK;
+    return tn_lend_buffers(self->model_runner, statement, runner, self->region, why);
 }
 
 static tn_status take_outputs(tn_interpreter* self, const tn_statement* statement,
@@ -216,20 +219,21 @@ static tn_status test(const tn_interpreter* self, const tn_statement* statement,
     return TN_OK;
 }
 
-static bool lacks_data(const tn_tensor* input) {
-    return !input->data && tn_tensor_count(input);
+static bool lacks_data(const tn_interpreter* self, uint32_t index) {
+    const tn_tensor* input = &self->variables[index].tensor;
+    return !input->data && tn_tensor_count(input) && !tn_has_buffer(self->model_runner, index);
 }
 
 static tn_status supply_zeros(tn_interpreter* self, uint32_t count, tn_message* why) {
     size_t bytes = 0;
     for (uint32_t i = 0; i < count; i++) {
         const tn_tensor* input = &self->variables[i].tensor;
-        if (lacks_data(input) && tn_tensor_bytes(input) > bytes) bytes = tn_tensor_bytes(input);
+        if (lacks_data(self, i) && tn_tensor_bytes(input) > bytes) bytes = tn_tensor_bytes(input);
     }
     if (!bytes) return TN_OK;
     self->zeros = tn_heap_zeroed(heap_of(self), bytes);
     for (uint32_t i = 0; i < count; i++) {
-        if (lacks_data(&self->variables[i].tensor)) self->variables[i].tensor.data = self->zeros;
+        if (lacks_data(self, i)) self->variables[i].tensor.data = self->zeros;
     }
     return self->zeros ? TN_OK : tn_no_memory(why);
 }
@@ -252,7 +256,7 @@ static tn_status start_run(tn_interpreter* self, const tn_tensor* inputs, tn_goa
         }
         if (has_shape) TN_TRY(tn_check_tensor(&inputs[i], why));
         const bool may_be_zeros = goal == TN_GOAL_TRY && self->code->routine->follows_shapes;
-        if (has_shape && (may_be_zeros || !lacks_data(&inputs[i]))) continue;
+        if (has_shape && (may_be_zeros || !lacks_data(self, i))) continue;
         return tn_fail(why, TN_NEEDS_INPUT, "input \"%s\" has no %s%s", tn_name_of(&inputs[i]),
                        has_shape ? "data" : "shape yet",
                        has_shape && goal == TN_GOAL_TRY
@@ -283,9 +287,10 @@ static tn_status follow_instructions(tn_interpreter* self, tn_goal goal, tn_mess
     return TN_OK;
 }
 
-tn_status tn_interpret(tn_interpreter* interpreter, const tn_tensor* inputs, tn_goal goal,
+tn_status tn_interpret(tn_interpreter* interpreter, const tn_runner* runner, tn_goal goal,
                        tn_message* why) {
-    TN_TRY(start_run(interpreter, inputs, goal, why));
+    interpreter->model_runner = runner;
+    TN_TRY(start_run(interpreter, runner->inputs, goal, why));
     const bool is_observed = goal == TN_GOAL_RUN;
     interpreter->session->environment.observer =
         is_observed ? tn_stage_observer(interpreter) : (tn_observer){0};

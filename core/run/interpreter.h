@@ -44,8 +44,10 @@ typedef struct tn_list_memory {
 typedef struct tn_interpreter {
     tn_session* session;
     const tn_bytecode* code;
-    tn_observer observer;  ///< The application's.
-    uint64_t run;          ///< Counts from 1.
+    tn_region* region;
+    const tn_runner* model_runner;  ///< Has the model's inputs.
+    tn_observer observer;           ///< The application's.
+    uint64_t run;                   ///< Counts from 1.
     tn_variable* variables;
     tn_graph_run* graphs;
     tn_list_memory* lists;
@@ -65,8 +67,9 @@ tn_interpreter* tn_interpreter_create(tn_session* session, tn_region* region);
 /// After its runners have dropped their instances.
 void tn_interpreter_release(tn_interpreter* interpreter);
 
-/// Runs the routine on the model's `inputs`. The results are in the variables until the next call.
-tn_status tn_interpret(tn_interpreter* interpreter, const tn_tensor* inputs, tn_goal goal,
+/// Runs the routine on the inputs of `runner`. The results are in the variables until the next
+/// call.
+tn_status tn_interpret(tn_interpreter* interpreter, const tn_runner* runner, tn_goal goal,
                        tn_message* why);
 /// Once nothing more can fail: makes what the last graph with a state wrote the state.
 void tn_interpreter_advance_state(tn_interpreter* interpreter);

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <tenon/plugin.h>
+#include <tenon/routine.h>
 #include <unistd.h>
 
 #include "random_graph.h"
@@ -308,6 +309,122 @@ static void a_carried_tensor_takes_no_buffer(void** state) {
     fixture_close(&f);
 }
 
+static void accumulate(tn_builder* b, const fixture* f) {
+    tn_tensor initial = f->inputs[0];
+    initial.data = (float[]){10, 20};
+    const tn_tensor* total = b->state(b, "total", b->constant(b, &initial, false));
+    const tn_tensor* sum = tn_build_binary(b, TN_BINARY_ADD, total, b->input(b, 0));
+    b->update_state(b, total, sum);
+    b->output(b, 0, sum);
+}
+
+static void an_output_in_a_buffer_may_be_the_next_state(void** state) {
+    (void)state;
+    fixture f = with_npu((fixture){.build = accumulate, .inputs = {F32(2)}}, 0);
+    f.options.backends = "npu";
+    assert_ok(&f, fixture_open(&f));
+    give_input(&f, (float[]){1, 2});
+    for (int run = 1; run <= 3; run++) {
+        const float* y = give_output(&f, 0, 8);
+        assert_ok(&f, tn_context_run(f.context, &f.why));
+        assert_all_close(y, (float[]){10 + (float)run, 20 + 2 * (float)run}, 2, 0);
+    }
+    fixture_close(&f);
+}
+
+static void reshape_by_input(tn_builder* b, const fixture* f) {
+    const int64_t* dims = b->value(b, b->input(b, 0));
+    const tn_tensor* x = b->input(b, 0);
+    (void)f;
+    b->output(b, 0, dims ? tn_build_reshape(b, x, 2, dims) : x);
+}
+
+static void an_input_that_decides_a_shape_must_be_on_the_host(void** state) {
+    (void)state;
+    const tn_tensor target = tn_tensor_of(TN_I64, 1, (int64_t[]){2});
+    fixture f = with_npu((fixture){.build = reshape_by_input, .inputs = {target}}, 0);
+    f.options.backends = "npu";
+    assert_ok(&f, fixture_open(&f));
+    tn_device_buffer* buffer = new_buffer(&f, (int64_t[]){1, 2}, 16);
+    assert_ok(&f, tn_context_set_input_buffer(f.context, 0, &target, buffer, &f.why));
+    assert_refused(f, tn_context_run(f.context, &f.why), TN_NEEDS_INPUT, "decides a shape");
+    tn_device_buffer_release(buffer);
+    fixture_close(&f);
+}
+
+static void emit_doubling(const tn_statement* statement, tn_builder* b) {
+    (void)statement;
+    doubling(b, NULL);
+}
+
+static void a_model_with_stages_reads_an_input_in_place(void** state) {
+    (void)state;
+    enum { X, CONDITION, Y };
+    const tn_statement graph = {sizeof graph,    TN_STATEMENT_GRAPH, "graph",      1, 1,
+                                (uint32_t[]){X}, (uint32_t[]){Y},    emit_doubling};
+    const tn_statement branch = {sizeof branch,
+                                 TN_STATEMENT_IF,
+                                 "branch",
+                                 1,
+                                 .inputs = (uint32_t[]){CONDITION},
+                                 .body = (const tn_statement*[]){&graph, NULL}};
+    const tn_routine routine = {sizeof routine, 3, NULL, (const tn_statement*[]){&branch, NULL},
+                                (uint32_t[]){Y}};
+    fixture f = with_npu((fixture){.inputs = {F32(2), tn_tensor_of(TN_BOOL, 0, NULL)}}, 0);
+    const tn_tensor* declared[] = {&f.inputs[0], &f.inputs[1]};
+    f.source = (tn_source){sizeof f.source,    2, 1, .inputs = declared, .outputs = declared,
+                           .routine = &routine};
+    f.options.backends = "npu";
+    assert_ok(&f, tn_model_create(f.runtime, &f.source, &f.model, &f.why));
+    f.inputs[CONDITION].data = &(bool){true};
+    assert_all_close(fixture_compute(&f, (float[]){5, 6}), (float[]){10, 12}, 2, 0);
+    for (int run = 1; run <= 2; run++) {
+        give_input(&f, (float[]){(float)run, 3});
+        assert_ok(&f, tn_context_run(f.context, &f.why));
+        assert_all_close(tn_context_output(f.context, 0)->data, (float[]){2 * (float)run, 6}, 2, 0);
+        assert_int_equal(count_steps(fixture_plan(&f), TN_STEP_UPLOAD), 0);
+    }
+    assert_all_close(fixture_compute(&f, (float[]){7, 8}), (float[]){14, 16}, 2, 0);
+    tn_device_buffer* buffer = new_buffer(&f, NULL, 8);
+    assert_refused(f, tn_context_set_output_buffer(f.context, 0, buffer, &f.why), TN_UNSUPPORTED,
+                   "has stages");
+    assert_refused(
+        f, tn_context_set_input_buffer(f.context, CONDITION, &f.inputs[CONDITION], buffer, &f.why),
+        TN_UNSUPPORTED, "has stages");
+    tn_device_buffer_release(buffer);
+    fixture_close(&f);
+}
+
+static tn_status use_buffers(fixture* f, tn_device_buffer** buffers) {
+    for (int i = 0; i < 2; i++) {
+        TN_TRY(tn_device_buffer_create(f->runtime, "npu", TN_DESC(tn_buffer_desc, .bytes = 8),
+                                       &buffers[i], &f->why));
+    }
+    TN_TRY(tn_context_set_input_buffer(f->context, 0, &f->inputs[0], buffers[0], &f->why));
+    TN_TRY(tn_context_set_output_buffer(f->context, 0, buffers[1], &f->why));
+    return tn_context_run(f->context, &f->why);
+}
+
+static void any_allocation_may_fail(void** state) {
+    (void)state;
+    tn_status status = TN_NO_MEMORY;
+    for (long failing = 1; status != TN_OK; failing++) {
+        test_heap heap = test_heap_of(0);
+        fixture f =
+            with_npu((fixture){.build = doubling, .inputs = {F32(2)}, .allocator = &heap.base}, 0);
+        f.options.backends = "ref,npu";
+        assert_ok(&f, fixture_open(&f));
+        heap.fail_at = heap.made + failing;
+        tn_device_buffer* buffers[2] = {0};
+        status = use_buffers(&f, buffers);
+        assert_true(status == TN_NO_MEMORY || (status == TN_OK && failing > 4));
+        fixture_close(&f);
+        tn_device_buffer_release(buffers[0]);
+        tn_device_buffer_release(buffers[1]);
+        assert_int_equal(heap.live, 0);
+    }
+}
+
 static void a_forked_child_cannot_use_its_parents_buffer(void** state) {
     (void)state;
     fixture f;
@@ -359,12 +476,17 @@ static const void* with_slow_bus(const char* id) {
     return strcmp(id, TN_EXTENSION_COST) == 0 ? &cost : npu->extension(id);
 }
 
-static void default_placement_counts_the_transfers_that_buffers_save(void** state) {
-    (void)state;
+static void* open_npu(void) {
     void* library = dlopen(NPU, RTLD_NOW);
     const tn_plugin* (*entry)(void) = NULL;
     *(void**)&entry = dlsym(library, "tn_plugin_entry");
     npu = entry();
+    return library;
+}
+
+static void default_placement_counts_the_transfers_that_buffers_save(void** state) {
+    (void)state;
+    void* library = open_npu();
     tn_plugin distant = *npu;
     distant.extension = with_slow_bus;
     fixture f = {.build = doubling, .inputs = {F32(2)}, .plugins = {&distant}};
@@ -372,6 +494,66 @@ static void default_placement_counts_the_transfers_that_buffers_save(void** stat
     give_input(&f, (float[]){1, 2});
     give_output(&f, 0, 8);
     assert_string_equal(fixture_plan(&f)->nodes[0]->backend, "npu");
+    fixture_close(&f);
+    dlclose(library);
+}
+
+static int binds;
+
+static tn_status count_bind(const tn_workload* workload, const tn_execution* execution,
+                            tn_message* why) {
+    (void)workload;
+    (void)execution;
+    (void)why;
+    binds++;
+    return TN_OK;
+}
+
+static void read_past_the_end(const tn_workload* workload, tn_requirements* out_requirements) {
+    (void)workload;
+    out_requirements->over_read = 16;
+}
+
+static tn_status create_demanding(tn_device* device, const tn_node* node,
+                                  tn_workload** out_workload, tn_message* why) {
+    static tn_iworkload vtable;
+    TN_TRY(npu->create_workload(device, node, out_workload, why));
+    vtable = *(*out_workload)->vtable;
+    vtable.requirements = read_past_the_end;
+    vtable.bind = count_bind;
+    (*out_workload)->vtable = &vtable;
+    return TN_OK;
+}
+
+static const void* without_grouping(const char* id) {
+    return strcmp(id, TN_EXTENSION_GROUPING) == 0 ? NULL : npu->extension(id);
+}
+
+static void a_workload_gets_room_to_over_read_and_is_told_of_each_buffer(void** state) {
+    (void)state;
+    void* library = open_npu();
+    tn_plugin demanding = *npu;
+    demanding.create_workload = create_demanding;
+    demanding.extension = without_grouping;
+    fixture f = {.build = doubling, .inputs = {F32(2)}, .plugins = {&demanding}};
+    f.options.backends = "npu";
+    assert_ok(&f, fixture_open(&f));
+    for (int run = 1; run <= 3; run++) {
+        // The next buffer may get the address of the one before.
+        assert_ok(&f, tn_context_set_input(f.context, 0, NULL, &f.why));
+        give_input(&f, (float[]){1, 2});
+        assert_ok(&f, tn_context_run(f.context, &f.why));
+        assert_ok(&f, tn_context_run(f.context, &f.why));
+        assert_int_equal(binds, run);
+    }
+    const tn_buffer_desc desc = {sizeof desc, TN_BUFFER_DMA_BUF, 8, .fd = memfd_create("frame", 0)};
+    assert_int_equal(ftruncate(desc.fd, 8), 0);
+    tn_device_buffer* exact = NULL;
+    assert_ok(&f, tn_device_buffer_create(f.runtime, "npu", &desc, &exact, &f.why));
+    assert_ok(&f, tn_context_set_input_buffer(f.context, 0, &f.inputs[0], exact, &f.why));
+    assert_refused(f, tn_context_run(f.context, &f.why), TN_INVALID, "16 more");
+    tn_device_buffer_release(exact);
+    close(desc.fd);
     fixture_close(&f);
     dlclose(library);
 }
@@ -386,9 +568,14 @@ int main(void) {
         cmocka_unit_test(a_buffer_that_cannot_serve_is_refused),
         cmocka_unit_test(a_read_only_dma_buf_is_only_an_input),
         cmocka_unit_test(a_carried_tensor_takes_no_buffer),
+        cmocka_unit_test(an_output_in_a_buffer_may_be_the_next_state),
+        cmocka_unit_test(an_input_that_decides_a_shape_must_be_on_the_host),
+        cmocka_unit_test(a_model_with_stages_reads_an_input_in_place),
+        cmocka_unit_test(any_allocation_may_fail),
         cmocka_unit_test(a_forked_child_cannot_use_its_parents_buffer),
         cmocka_unit_test(measuring_runs_without_the_buffers),
         cmocka_unit_test(default_placement_counts_the_transfers_that_buffers_save),
+        cmocka_unit_test(a_workload_gets_room_to_over_read_and_is_told_of_each_buffer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -24,15 +24,15 @@ TN_API void* tn_device_buffer_handle(const tn_device_buffer* buffer);
 /// As `tn_context_set_input`, but the elements are at the start of `buffer`, densely, and the
 /// `data` of `value` is ignored. Whatever writes them has finished before a run starts. The context
 /// holds the buffer until the input is set again. Fails with `TN_INVALID` also for a carried input,
-/// or if the model is not compiled for the buffer's device, and with `TN_UNSUPPORTED` for a model
-/// that `has_stages`. A run fails with `TN_INVALID` if the buffer is too small or is an output too.
+/// or if the model is not compiled for the buffer's device, and with `TN_UNSUPPORTED` if a routine
+/// branches on it or returns it. A run fails with `TN_INVALID` if it is too small or an output too.
 TN_API tn_status tn_context_set_input_buffer(tn_context* context, uint32_t index,
                                              const tn_tensor* value, tn_device_buffer* buffer,
                                              tn_message* why);
 
 /// Makes runs write output `index` to the start of `buffer`, densely. It is complete when the run
 /// returns, and `tn_context_output` has its shape but no data. The context holds the buffer until
-/// this or `tn_context_set_output` replaces it. Fails as `tn_context_set_input_buffer` does.
+/// this or `tn_context_set_output` replaces it. Fails as for an input, and if `has_stages` is set.
 TN_API tn_status tn_context_set_output_buffer(tn_context* context, uint32_t index,
                                               tn_device_buffer* buffer, tn_message* why);
 
