@@ -102,8 +102,9 @@ def test_records_may_arrive_in_pieces(board):
     ("fault", "words"), [("crash", "killed by signal"), ("hang", "no result within 3 seconds")]
 )
 def test_crash_or_hang_is_one_failed_case_and_leaves_no_process(board, fault, words):
-    cases = ("--filter", "@(elementwise_binary/f32_add_scalar|pooling2d/f32_max_0)", "--timeout", 3)
-    report = conform("acme.so", *cases, *board(), env=planted(fault), status=1)
+    cases = ("--filter", "@(elementwise_binary/f32_add_scalar|pooling2d/f32_max_0)")
+    limit = ("--timeout", 3) if fault == "hang" else ()
+    report = conform("acme.so", *cases, *limit, *board(), env=planted(fault), status=1)
     assert (report["passed"], report["failed"]) == (1, 1)
     assert words in report["failures"][0]["message"]
     wait_until(lambda: not processes_in(board.folder))
@@ -122,7 +123,7 @@ def test_board_that_goes_away_leaves_a_partial_report(board):
         touch "$BOARD/down"
         {REMOTE} | dd bs=1 count=9000 status=none
         exit 255"""
-    cases = ("--filter", "elementwise_binary/*", "--timeout", 3)
+    cases = ("--filter", "elementwise_binary/*")
     result = tenon("conform", "acme.so", *cases, "--json", *board(script), status=1)
     report = json.loads(result.stdout)
     assert "exited with status 255" in result.stderr
