@@ -10,8 +10,9 @@ SOURCE = ROOT / "sdk/samples/backend/primitives"
 LARGE = ("deeplab", "magika", "mobilenet_v2", "ppocr", "squeezenet", "ssd", "super", "yunet")
 
 
-def test_it_conforms_with_nothing_unsupported():
-    report = conform(PLUGIN)
+@pytest.mark.parametrize("level", ["quick", pytest.param("standard", marks=pytest.mark.long)])
+def test_it_conforms_with_nothing_unsupported(level):
+    report = conform(PLUGIN, "--level", level)
     assert report["passed"] >= 5000
     assert (report["unsupported"], report["inexact"]) == (0, 0)
 
