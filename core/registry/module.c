@@ -9,6 +9,7 @@
 #include "base/sized.h"
 #include "base/thread.h"
 #include "ops/versions.h"
+#include "registry/dependencies.h"
 #include "registry/drivers.h"
 #include "registry/library.h"
 
@@ -110,14 +111,25 @@ static tn_status adopt(tn_module* module, const tn_plugin* offered, const char* 
     return TN_OK;
 }
 
+/// A symbol may be missing because the plugin's last build still holds an old library.
+static tn_status explain_failure(const char* path, const char* real_path, tn_message* why) {
+    tn_fail(why, TN_INVALID, "%s cannot be loaded: %s", path, dlerror());
+    void* earlier = dlopen(real_path, RTLD_LAZY | RTLD_NOLOAD);
+    if (earlier) {
+        tn_check_dependencies(earlier, path, why);
+        dlclose(earlier);
+    }
+    return TN_INVALID;
+}
+
 static tn_status open_and_adopt(tn_module* module, const char* path, tn_message* why) {
     char real_path[PATH_MAX];
     TN_TRY(tn_library_check(path, real_path, &module->identity, why));
     module->path = tn_heap_text(module->heap, real_path);
     if (!module->path) return tn_no_memory(why);
     module->library = tn_library_open(real_path, &module->identity);
-    if (!module->library)
-        return tn_fail(why, TN_INVALID, "%s cannot be loaded: %s", path, dlerror());
+    if (!module->library) return explain_failure(path, real_path, why);
+    TN_TRY(tn_check_dependencies(module->library, path, why));
     void* symbol = dlsym(module->library, "tn_plugin_entry");
     if (!symbol) {
         return tn_fail(why, TN_INVALID, "%s is no Tenon plugin: it does not export tn_plugin_entry",

@@ -52,4 +52,16 @@ endforeach()
 target_link_libraries(tenon-test-needs_library PRIVATE tenon-test-absent)
 set_target_properties(tenon-test-needs_library PROPERTIES SKIP_BUILD_RPATH ON)
 
+# A plugin that finds its driver's library beside it, and a later build of that library.
+tenon_add_plugin(test-with_driver DIRECTORY ${plugins} SOURCES support/offset_plugin.c)
+target_compile_definitions(tenon-test-with_driver PRIVATE NEEDS_LIBRARY)
+target_link_libraries(tenon-test-with_driver PRIVATE tenon-test-absent)
+set_target_properties(tenon-test-with_driver PROPERTIES BUILD_WITH_INSTALL_RPATH ON
+                                                        INSTALL_RPATH $ORIGIN)
+add_library(tenon-test-rebuilt SHARED support/absent_library.c)
+target_compile_definitions(tenon-test-rebuilt PRIVATE REBUILT)
+set_target_properties(tenon-test-rebuilt PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${plugins}/hidden
+                                                    NO_SONAME ON)
+add_dependencies(test_core_registry tenon-test-with_driver tenon-test-rebuilt)
+
 add_subdirectory(ops)

@@ -1,6 +1,7 @@
 /// Discovery, rejection, and unloading.
 #include <elf.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "fixture.h"
@@ -124,6 +125,39 @@ static void a_rebuilt_plugin_loads_while_a_model_uses_the_old_one(void** state) 
     }
 }
 
+/// The second time, the old library is not deleted but moved away.
+static void a_reloaded_plugin_never_keeps_a_replaced_library(void** state) {
+    (void)state;
+    const char* path = PLUGINS "/hidden/driver/live.so";
+    const char* driver = PLUGINS "/hidden/driver/libtenon-test-absent.so";
+    mkdir(PLUGINS "/hidden/driver", 0777);
+    tn_runtime* runtime = runtime_with(NULL, 0, TN_RUNTIME_NO_DISCOVERY);
+    install(PLUGINS "/hidden/libtenon-test-absent.so", driver, 0, 0);
+    for (int round = 0; round < 3; round++) {
+        install(PLUGIN("with_driver"), path, 0, 0);
+        fixture f = {
+            .build = negation, .inputs = {F32(1)}, .runtime = runtime, .options.backends = "offset"};
+        assert_ok(&f, tn_runtime_load_plugin(runtime, path, NULL, &f.why));
+        assert_ok(&f, fixture_open(&f));
+        assert_ok(&f, tn_runtime_unload_plugin(runtime, "offset", &f.why));
+        f.runtime = NULL;
+        // A library that is still the same is no obstacle.
+        assert_ok(&f, tn_runtime_load_plugin(runtime, path, NULL, &f.why));
+        assert_ok(&f, tn_runtime_unload_plugin(runtime, "offset", &f.why));
+
+        if (round == 1) assert_int_equal(rename(driver, PLUGINS "/hidden/driver/old"), 0);
+        install(round == 1 ? PLUGINS "/hidden/libtenon-test-absent.so"
+                           : PLUGINS "/hidden/libtenon-test-rebuilt.so",
+                driver, 0, 0);
+        if (round == 0) install(PLUGIN("with_driver"), path, 0, 0);
+        assert_int_equal(tn_runtime_load_plugin(runtime, path, NULL, &f.why), TN_INVALID);
+        assert_non_null(strstr(f.why.text, "driver/libtenon-test-absent.so, which was replaced"));
+        assert_true(*fixture_compute(&f, (float[]){10}) == (round == 1 ? 14 : 13));
+        fixture_close(&f);
+    }
+    tn_runtime_release(runtime);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_bad_plugin_gets_its_reason_and_stops_no_other),
@@ -131,6 +165,7 @@ int main(void) {
             given_paths_come_before_the_environment_and_the_working_directory_is_left_out),
         cmocka_unit_test(loading_a_file_again_gives_the_id_that_is_registered),
         cmocka_unit_test(a_rebuilt_plugin_loads_while_a_model_uses_the_old_one),
+        cmocka_unit_test(a_reloaded_plugin_never_keeps_a_replaced_library),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
