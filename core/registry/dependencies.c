@@ -29,7 +29,8 @@ static void add(closure* self, void* library) {
 
 /// An update of the system replaces these under every running program, and no plugin minds.
 static bool is_language_runtime(const char* name) {
-    return fnmatch("@(ld-*|lib@(c|m|mvec|dl|rt|pthread|gcc_s|stdc++).so*)", name, FNM_EXTMATCH) == 0;
+    return fnmatch("@(ld-*|lib@(c|m|mvec|dl|rt|pthread|gcc_s|stdc++).so*)", name, FNM_EXTMATCH) ==
+           0;
 }
 
 static void add_needed(closure* self, const struct link_map* map) {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "contract/contract.h"
+#include "reproducer/bundle.h"
 
 /// What models mostly use, and fast backends have kernels for.
 #define COMMON_TYPES (F32 | QU8 | QI8 | QI8C)
@@ -127,6 +128,8 @@ tn_status catalogue_create(conform_level level, catalogue* out_catalogue, tn_mes
 tn_status catalogue_for(const conform_settings* settings, catalogue* out_catalogue,
                         tn_message* why) {
     if (!settings->reproducer) return catalogue_create(settings->level, out_catalogue, why);
+    if (is_bundle(settings->reproducer))
+        return bundle_list(settings->reproducer, out_catalogue, why);
     test_case* only = malloc(sizeof *only);
     if (!only) return tn_fail(why, TN_NO_MEMORY, "out of memory");
     *only = (test_case){.name = "reproducer/step", "reproducer", TYPE_COUNT};

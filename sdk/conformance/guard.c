@@ -78,6 +78,10 @@ bool fenced_is_damaged(const fenced* buffer, ptrdiff_t* out_offset) {
     return changed != NULL;
 }
 
+void fenced_protect(const fenced* buffer, int protection) {
+    mprotect(buffer->mapping, (size_t)(buffer->fence - buffer->mapping), protection);
+}
+
 const fenced* fenced_find(const fenced* list, const void* address) {
     for (; list; list = list->next) {
         if ((uintptr_t)address - (uintptr_t)list->fence < page_size()) return list;
@@ -105,6 +109,10 @@ static void* guarded_allocate(tn_allocator* base, size_t bytes, size_t alignment
     memset(block + bytes, GUARD_BYTE, GUARD_BYTES);
     allocator->live_blocks++;
     allocator->live_bytes += (long)bytes;
+    if (bytes == allocator->watched_bytes) {
+        allocator->watched_count++;
+        allocator->watched = block;
+    }
     return block;
 }
 

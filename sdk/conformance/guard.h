@@ -30,6 +30,9 @@ void fenced_destroy(fenced** list, fenced* buffer);
 /// Whether a guard byte has changed; `*out_offset` is then its distance from the operand's start.
 bool fenced_is_damaged(const fenced* buffer, ptrdiff_t* out_offset);
 
+/// Sets the PROT_ bits of the operand and its guard bytes. Safe in a signal handler.
+void fenced_protect(const fenced* buffer, int protection);
+
 /// The buffer in `list` whose fence holds `address`, or NULL.
 const fenced* fenced_find(const fenced* list, const void* address);
 
@@ -41,6 +44,9 @@ typedef struct guard_allocator {
     atomic_long live_bytes;
     atomic_long countdown;      ///< The allocation that takes it to 0 fails.
     atomic_long damaged_bytes;  ///< The size of the last block released with its guards changed.
+    size_t watched_bytes;       ///< Blocks of this size are counted, and the last one is noted.
+    atomic_long watched_count;
+    void* _Atomic watched;
 } guard_allocator;
 
 void guard_allocator_init(guard_allocator* allocator);

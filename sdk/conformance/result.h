@@ -12,27 +12,31 @@ typedef enum outcome {
 } outcome;
 
 /// The kinds of failure, and their names in reports.
-#define DIAGNOSES(ROW)                            \
-    ROW(WRONG_VALUE, "wrong value")               \
-    ROW(WRONG_ROUNDING, "wrong rounding")         \
-    ROW(WRONG_NONFINITE, "wrong NaN or infinity") \
-    ROW(UNWRITTEN_OUTPUT, "unwritten output")     \
-    ROW(OVERRUN, "overrun")                       \
-    ROW(CHANGED_INPUT, "changed input")           \
-    ROW(FALSE_CLAIM, "false claim of support")    \
-    ROW(FAILED_RUN, "failed run")                 \
-    ROW(LEAK, "leak")                             \
-    ROW(CRASH, "crash")                           \
-    ROW(HANG, "hang")                             \
-    ROW(WRONG_SIZE, "wrong struct size")          \
-    ROW(MISSING_REASON, "missing reason")         \
-    ROW(NOT_REPEATABLE, "not repeatable")         \
-    ROW(STALE_BINDING, "stale binding")           \
-    ROW(STALE_SIZE, "stale size")                 \
-    ROW(SHARED_STATE, "shared state")             \
-    ROW(THREAD_DEPENDENCE, "thread dependence")   \
-    ROW(MISSING_SYNC, "missing sync")             \
-    ROW(BROKEN_CONTRACT, "broken contract")       \
+#define DIAGNOSES(ROW)                             \
+    ROW(WRONG_VALUE, "wrong value")                \
+    ROW(WRONG_ROUNDING, "wrong rounding")          \
+    ROW(WRONG_NONFINITE, "wrong NaN or infinity")  \
+    ROW(UNWRITTEN_OUTPUT, "unwritten output")      \
+    ROW(OVERRUN, "overrun")                        \
+    ROW(CHANGED_INPUT, "changed input")            \
+    ROW(FALSE_CLAIM, "false claim of support")     \
+    ROW(FAILED_RUN, "failed run")                  \
+    ROW(LEAK, "leak")                              \
+    ROW(CRASH, "crash")                            \
+    ROW(HANG, "hang")                              \
+    ROW(WRONG_SIZE, "wrong struct size")           \
+    ROW(MISSING_REASON, "missing reason")          \
+    ROW(NOT_REPEATABLE, "not repeatable")          \
+    ROW(STALE_BINDING, "stale binding")            \
+    ROW(STALE_SIZE, "stale size")                  \
+    ROW(STALE_WEIGHTS, "stale weights")            \
+    ROW(STALE_SCRATCH, "stale scratch")            \
+    ROW(ALIASING, "aliasing")                      \
+    ROW(FLOAT_MODE, "changed floating-point mode") \
+    ROW(SHARED_STATE, "shared state")              \
+    ROW(THREAD_DEPENDENCE, "thread dependence")    \
+    ROW(MISSING_SYNC, "missing sync")              \
+    ROW(BROKEN_CONTRACT, "broken contract")        \
     ROW(NO_REFERENCE, "no reference")
 
 #define DIAGNOSIS_ENUM(id, name) id,

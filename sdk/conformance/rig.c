@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "resources.h"
+
 static void take_backend(located_backend* backend, const tn_plugin_info* info) {
     snprintf(backend->id, sizeof backend->id, "%s", info->id);
     free(backend->path);
@@ -178,6 +180,8 @@ tn_status rig_open(rig* out_rig, const conform_settings* settings, const catalog
                    tn_message* why) {
     *out_rig = (rig){.settings = settings, .cases = cases, .support = must_allocate(cases->count)};
     guard_allocator_init(&out_rig->allocator);
+    out_rig->own_threads = count_threads();
+    out_rig->own_mode = float_mode_get();
     TN_TRY(locate(out_rig, why));
     if (settings->isolate && (out_rig->plugin.flags & TN_BACKEND_REFERENCE)) {
         return tn_decline(why, "%s is a reference backend, and those are never isolated.",
@@ -194,13 +198,17 @@ tn_status rig_open(rig* out_rig, const conform_settings* settings, const catalog
     if (settings->tuning) TN_TRY(read_tuning(settings->tuning, options, why));
     TN_TRY(rig_load(out_rig, why));
     out_rig->known_minor = read_known_minor(out_rig);
-    return try_device(out_rig, why);
+    const tn_status status = try_device(out_rig, why);
+    out_rig->loaded_mode = float_mode_get();
+    float_mode_set(out_rig->own_mode);
+    return status;
 }
 
 void rig_close(rig* self) {
     rig_unload(self);
     free((void*)self->options.tuning_data);
     free(self->support);
+    free(self->facts);
     free(self->plugin.path);
     free(self->reference.path);
     free(self->cpu.path);

@@ -6,6 +6,7 @@
 #include <tenon/plugin.h>
 
 #include "case.h"
+#include "float_mode.h"
 #include "guard.h"
 #include "result.h"
 #include "settings.h"
@@ -30,7 +31,13 @@ typedef struct rig {
     tn_runtime* reference_runtime;  ///< With `--bench`, it has the CPU backend too.
     tn_compile_options options;     ///< For the plugin.
     fenced* buffers;
-    uint8_t* support;  ///< For each case, a `case_support`.
+    uint8_t* support;          ///< For each case, a `case_support`.
+    struct case_facts* facts;  ///< For each case, what the contract checks choose samples by.
+    long own_threads;          ///< The process's, before the plugin was loaded.
+    float_mode own_mode;       ///< The thread's, before the plugin was loaded; and afterwards.
+    float_mode loaded_mode;
+    /// Memory or queues of its own, and so a driver. It is known to the contract checks only.
+    enum { DRIVER_UNKNOWN, DRIVER_ABSENT, DRIVER_PRESENT } driver;
 } rig;
 
 /// Finds and loads the plugins, and checks that the device opens with the user's options.

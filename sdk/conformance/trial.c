@@ -127,10 +127,14 @@ void attempt_refill(attempt* self, const answer* expected) {
     }
 }
 
-tn_status attempt_run(attempt* self, tn_message* why) {
+void attempt_poison(attempt* self) {
     for (uint32_t i = 0; i < self->trial->source.output_count; i++) {
         poison_output(tn_context_output(self->answer->context, i), self->outputs[i]->data);
     }
+}
+
+tn_status attempt_run(attempt* self, tn_message* why) {
+    attempt_poison(self);
     return tn_context_run(self->context, why);
 }
 

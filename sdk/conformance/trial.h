@@ -54,6 +54,7 @@ tn_status attempt_open(attempt* self, const trial* compiled, const answer* expec
 tn_status attempt_bind(attempt* self, const answer* expected, tn_message* why);
 /// Writes the inputs of `expected` over those in the buffers.
 void attempt_refill(attempt* self, const answer* expected);
+void attempt_poison(attempt* self);
 /// Poisons the outputs, and runs.
 tn_status attempt_run(attempt* self, tn_message* why);
 /// Checks the guards, the inputs, the constants and the outputs.

@@ -43,10 +43,11 @@ static void run_cases(rig* owner, size_t first) {
         watch.result = &message.result;
         const double start = monotonic_seconds();
         if (owner->settings->reproducer) {
-            replay_run(owner, &message.result);
+            replay_run(owner, test, &message.result);
         } else {
             (test->check ? contract_run : numeric_run)(owner, test, &message.result);
         }
+        float_mode_is_kept(owner->own_mode, "the case", &message.result);
         message.result.seconds = monotonic_seconds() - start;
         watch.result = NULL;
         record_send(&message);

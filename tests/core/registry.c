@@ -135,8 +135,10 @@ static void a_reloaded_plugin_never_keeps_a_replaced_library(void** state) {
     install(PLUGINS "/hidden/libtenon-test-absent.so", driver, 0, 0);
     for (int round = 0; round < 3; round++) {
         install(PLUGIN("with_driver"), path, 0, 0);
-        fixture f = {
-            .build = negation, .inputs = {F32(1)}, .runtime = runtime, .options.backends = "offset"};
+        fixture f = {.build = negation,
+                     .inputs = {F32(1)},
+                     .runtime = runtime,
+                     .options.backends = "offset"};
         assert_ok(&f, tn_runtime_load_plugin(runtime, path, NULL, &f.why));
         assert_ok(&f, fixture_open(&f));
         assert_ok(&f, tn_runtime_unload_plugin(runtime, "offset", &f.why));

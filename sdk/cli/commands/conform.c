@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/timing.h"
 #include "commands.h"
+#include "conform/model_cases.h"
 #include "conform/tally.h"
 #include "files/claims.h"
 #include "files/file.h"
@@ -19,6 +20,7 @@
 typedef struct conform_command {
     tally results;
     cli_session session;
+    model_cases model;
     const char* filter;
     const char* junit;
     const char* html;
@@ -91,11 +93,15 @@ static conform_settings parse(conform_command* self, cli_parser* parser) {
     };
     cli_session* session = &self->session;
     parser_add(parser, options, TN_COUNT(options));
+    model_cases_add_options(&self->model, session, parser);
     session_add_backend_options(session, parser);
     session_add_plugin_option(session, parser);
     parser_add_json(parser, &self->json);
     parser_run(parser, 0, 1);
     session_check_usage(session, parser);
+    model_cases_check_usage(&self->model, parser);
+    if (self->model.model && (self->reproducer || self->bench))
+        usage_error(parser, "--model does not go with --case or --bench");
     if (self->reproducer && (self->filter || session->seed || self->bench || self->list))
         usage_error(parser, "--case does not go with --filter, --seed, --bench or --list");
     if (self->list && (self->junit || self->html || self->bench))
@@ -115,7 +121,7 @@ static conform_settings parse(conform_command* self, cli_parser* parser) {
         .seed = session_seed(session),
         .allow = session_allowances(session),
         .threads = session->threads,
-        .bench = self->bench || (self->html && !self->reproducer),
+        .bench = self->bench || (self->html && !self->reproducer && !self->model.model),
         .isolate = session->isolate,
         .options = session->backend_options.items,
         .option_count = session->backend_options.count,
@@ -222,6 +228,12 @@ tn_status command_conform(cli_parser* parser, tn_message* why) {
     conform_command self = {.time_limit = DEFAULT_TIME_LIMIT};
     conform_settings settings = parse(&self, parser);
     if (self.reproducer) TN_TRY(adopt_reproducer(&self, &settings, why));
+    if (self.model.model) {
+        TN_TRY(model_cases_make(&self.model, &self.session, settings.plugin, why));
+        settings.reproducer = self.model.path;
+        self.results.model_options = self.model.options;
+        self.results.model_option_count = self.model.option_count;
+    }
     catalogue cases;
     TN_TRY(catalogue_for(&settings, &cases, why));
     for (size_t i = 0; i < cases.count; i++)
@@ -235,5 +247,6 @@ tn_status command_conform(cli_parser* parser, tn_message* why) {
     const tn_status status = self.list ? list_cases(&self, why) : run_and_report(&self, why);
     tally_release(&self.results);
     free(cases.cases);
+    model_cases_release(&self.model);
     return status;
 }

@@ -29,7 +29,15 @@ static void print_departure(const diff_search* search) {
         print_line(stdout, "  %-8s%lld, turn %lld", "stage:", (long long)json_integer_value(stage),
                    (long long)json_integer_value(json_object_get(departure, "turn")));
     }
-    if (group_size > 1) {
+    const json_t* among = json_object_get(departure, "among");
+    if (among) {
+        print_line(stdout, "  %-8ssteps %lld to %lld%s",
+                   "among:", (long long)json_integer_value(json_object_get(among, "first_step")),
+                   (long long)json_integer_value(json_object_get(among, "last_step")),
+                   json_is_true(json_object_get(among, "reproduced"))
+                       ? "; each is right alone"
+                       : "; each is right alone, and so is a copy of them all");
+    } else if (group_size > 1) {
         print_line(stdout, "  %-8s%zu nodes; %s", "group:", group_size,
                    json_array_size(nodes) == 1 ? "this one departs on its own too"
                                                : "none of them departs on its own");
@@ -42,15 +50,18 @@ static void print_departure(const diff_search* search) {
 
 static void print_result(const diff_search* search, bool json) {
     if (json) {
-        print_json(json_pack("{s:s, s:s, s:i, s:i, s:I, s:O?}", "backend", search->tested,
+        print_json(json_pack("{s:s, s:s, s:i, s:i, s:I, s:i, s:O?}", "backend", search->tested,
                              "reference", search->reference, "compared", (int)search->compared,
                              "unverified", (int)search->unverified, "skipped_turns",
-                             (json_int_t)search->skipped_turns, "departure", search->departure));
+                             (json_int_t)search->skipped_turns, "whole_runs",
+                             (int)search->whole_runs, "departure", search->departure));
     } else if (search->departure) {
         print_departure(search);
     } else {
-        print_line(stdout, "No step departs from %s: %u compared, %u of them on %s.",
-                   search->reference, search->compared, search->on_tested, search->tested);
+        print_line(
+            stdout,
+            "No step departs from %s, alone or in the whole run: %u compared, %u of them on %s.",
+            search->reference, search->compared, search->on_tested, search->tested);
     }
     fflush(stdout);
     if (search->skipped_turns) {
@@ -82,7 +93,7 @@ static tn_status diff(diff_search* search, bool json, tn_message* why) {
 tn_status command_diff(cli_parser* parser, tn_message* why) {
     cli_session session = {0};
     cli_inputs inputs = {0};
-    diff_search search = {&session, .path = "reproducer.tncase"};
+    diff_search search = {.session = &session, .path = "reproducer.tncase"};
     bool json = false;
     const cli_option option = {"output", "FILE",
                                "Where the reproducer goes (default: reproducer.tncase)", 'o',

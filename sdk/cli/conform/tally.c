@@ -87,6 +87,17 @@ static void append_number(char** command, const char* option, uint64_t value) {
     append_word(command, option, text);
 }
 
+/// Appends it as it was given, if it was.
+static void append_option(char** command, const cli_option* option) {
+    char* name = format_text("--%s", option->name);
+    if (option->flag && *option->flag) append_word(command, "", name);
+    if (option->text) append_word(command, name, *option->text);
+    if (option->count && *option->count) append_number(command, name, *option->count);
+    for (uint32_t i = 0; option->list && i < option->list->count; i++)
+        append_word(command, name, option->list->items[i]);
+    free(name);
+}
+
 char* tally_option_words(const tally* self) {
     const conform_settings* settings = self->run.settings;
     char* command = allocate(1, 1);
@@ -110,10 +121,13 @@ char* tally_repeat_command(const tally* self, const test_case* test) {
     const conform_settings* settings = self->run.settings;
     char* command = format_text("tenon conform");
     append_word(&command, "", settings->plugin);
-    const bool is_alone = test && is_in_catalogue(self, test) && !settings->reproducer;
+    const char* replayed = self->model_options ? NULL : settings->reproducer;
+    const bool is_alone = test && is_in_catalogue(self, test) && !replayed;
+    for (size_t i = 0; self->model_options && i < self->model_option_count; i++)
+        append_option(&command, &self->model_options[i]);
     append_word(&command, "--filter", is_alone ? test->name : settings->filter);
-    append_word(&command, "--case", settings->reproducer);
-    if (!settings->reproducer) append_number(&command, "--seed", settings->seed);
+    append_word(&command, "--case", replayed);
+    if (!replayed) append_number(&command, "--seed", settings->seed);
     if (settings->level != LEVEL_STANDARD)
         append_word(&command, "--level", level_name(settings->level));
     char* options = tally_option_words(self);
@@ -144,7 +158,10 @@ TN_PRINTF(2) static void add_sentence(json_t* sentences, const char* format, ...
 json_t* tally_partial_reasons(const tally* self) {
     const conform_settings* settings = self->run.settings;
     json_t* reasons = json_array();
-    if (settings->reproducer) {
+    if (self->model_options) {
+        add_sentence(reasons, "It ran cases from the model %s in place of the suite.",
+                     *self->model_options->text);
+    } else if (settings->reproducer) {
         add_sentence(reasons, "It replayed one reproducer in place of the suite.");
     } else if (settings->level < LEVEL_STANDARD) {
         add_sentence(reasons, "The %s level leaves out cases of the standard one.",

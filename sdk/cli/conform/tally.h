@@ -5,6 +5,8 @@
 #include <conformance/supervisor.h>
 #include <jansson.h>
 
+#include "arguments.h"
+
 /// Seconds. Far above any case's time, even under emulation, but a GPU driver may be compiling.
 enum { DEFAULT_TIME_LIMIT = 30 };
 
@@ -56,6 +58,8 @@ typedef struct tally {
     size_t selected;  ///< Cases that the filter lets through.
     char date[32];    ///< Of the start, as in "2026-03-01T12:00:00Z".
     double seconds;
+    const cli_option* model_options;  ///< If the cases are a model's: `--model`, and those for it.
+    size_t model_option_count;
     const char* stop_reason;  ///< Why the run ended early, if that is known.
 
     size_t finished;  ///< Of the selected cases, including those that do not apply.

@@ -103,7 +103,8 @@ static void print_partial_reasons(const tally* self) {
 
 void tally_print_text(const tally* self) {
     const counts* all = &self->all;
-    if (!self->run.settings->reproducer) print_coverage(self);
+    const bool is_one_case = self->run.settings->reproducer && !self->model_options;
+    if (!is_one_case) print_coverage(self);
     if (all->timed) print_timings(self);
     print_reasons(self);
     print_failures(self);
@@ -113,7 +114,7 @@ void tally_print_text(const tally* self) {
                all->resized, all->replanned);
     }
     print_declarations(self);
-    if (!self->run.settings->reproducer) print_partial_reasons(self);
+    if (!is_one_case) print_partial_reasons(self);
     print_line(stdout, "%s: %u passed (%u through lowering), %u failed, %u unsupported",
                tally_plugin_name(self), all->passed, all->lowered, all->failed, all->unsupported);
     const bool declared = self->run.plugin.flags & TN_BACKEND_WITHIN_ONE_STEP;

@@ -13,6 +13,19 @@ plugin_check check_struct_sizes, check_devices, check_reasons, check_unknown_ops
     check_unknown_extensions, check_runs_something, check_cost;
 // contexts.c
 sample_check check_repeatable, check_rebinding, check_concurrent, check_thread_counts;
+// races.c
+sample_check check_interleaved_contexts, check_many_threads, check_cancelled_runs;
+// runs.c
+sample_check check_many_runs, check_stale_scratch, check_model_cycles;
+// weights.c
+sample_check check_distinct_weights, check_changing_weights;
+// siblings.c
+sample_check check_similar_nodes;
+// neighbours.c
+sample_check check_shared_memory;
+// modes.c
+sample_check check_float_mode;
+plugin_check check_mode_after_loading;
 // sizes.c
 sample_check check_new_sizes;
 // indices.c
@@ -49,10 +62,28 @@ typedef struct fixture {
 } fixture;
 
 /// `fixture_close` is due whatever this returns.
-bool fixture_open(fixture* out_fixture, rig* owner, const test_case* sample, case_result* result);
+bool fixture_open(fixture* out_fixture, rig* owner, const test_case* sample,
+                  const tn_compile_options* options, case_result* result);
 void fixture_close(fixture* self);
 
 /// Puts the failure in `result` down to `kind`, where it is about values, and says when it came.
 bool blame(case_result* result, diagnosis kind, const char* circumstances);
+
+/// Gives `result` the failure of `own`, if that has one. False if so.
+bool adopt_failure(case_result* result, const case_result* own);
+
+/// Computes the answer to `d`. False unless there is one, with the shapes of `other`.
+bool answer_is_alike(answer* self, const draft* d, const answer* other);
+
+/// A context's outputs, one after another, which the caller frees; and whether it has them still.
+uint8_t* copy_outputs(const attempt* run);
+bool outputs_equal(const attempt* run, const uint8_t* copy);
+
+/// A `parallel_for` on the calling thread that does what an application's pool may: it takes the
+/// items in reverse, and uses the highest thread numbers first.
+void run_backwards(const tn_threads* threads, size_t items, tn_task* task, void* user);
+
+/// The user's options, with such a pool. Kernels then split their work, but no thread is started.
+tn_compile_options serial_options(const rig* owner);
 
 #endif

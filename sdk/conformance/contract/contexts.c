@@ -5,8 +5,7 @@
 
 #include "checks.h"
 
-/// A copy of a context's outputs, one after another.
-static uint8_t* copy_outputs(const attempt* run) {
+uint8_t* copy_outputs(const attempt* run) {
     size_t bytes = 0;
     for (uint32_t i = 0; i < run->trial->source.output_count; i++) bytes += run->outputs[i]->bytes;
     uint8_t* copy = must_allocate(bytes);
@@ -17,7 +16,7 @@ static uint8_t* copy_outputs(const attempt* run) {
     return copy;
 }
 
-static bool outputs_equal(const attempt* run, const uint8_t* copy) {
+bool outputs_equal(const attempt* run, const uint8_t* copy) {
     for (uint32_t i = 0; i < run->trial->source.output_count; i++) {
         if (memcmp(copy, run->outputs[i]->data, run->outputs[i]->bytes) != 0) return false;
         copy += run->outputs[i]->bytes;
@@ -40,7 +39,7 @@ static bool repeats(attempt* run, case_result* result) {
 
 void check_repeatable(rig* owner, const test_case* sample, case_result* result) {
     fixture setup;
-    if (fixture_open(&setup, owner, sample, result)) repeats(&setup.first, result);
+    if (fixture_open(&setup, owner, sample, &owner->options, result)) repeats(&setup.first, result);
     fixture_close(&setup);
 }
 
@@ -64,7 +63,9 @@ static bool follows_bindings(fixture* setup, attempt* retired, case_result* resu
 void check_rebinding(rig* owner, const test_case* sample, case_result* result) {
     fixture setup;
     attempt retired = {0};
-    if (fixture_open(&setup, owner, sample, result)) follows_bindings(&setup, &retired, result);
+    const tn_compile_options options = serial_options(owner);
+    if (fixture_open(&setup, owner, sample, &options, result))
+        follows_bindings(&setup, &retired, result);
     attempt_release(&retired);
     fixture_close(&setup);
 }
@@ -120,8 +121,7 @@ static bool runs_in_parallel(attempt* first, attempt* second, case_result* resul
     lanes[1].stopped = true;
     pthread_join(other, NULL);
     for (size_t i = 0; i < TN_COUNT(lanes); i++) {
-        const case_result* own = &lanes[i].result;
-        if (own->outcome == OUTCOME_FAILED) result_fail(result, own->diagnosis, "%s", own->message);
+        adopt_failure(result, &lanes[i].result);
         free(lanes[i].serial);
     }
     return result->outcome != OUTCOME_FAILED;
@@ -147,15 +147,10 @@ static bool contexts_stay_apart(fixture* setup, attempt* second, case_result* re
 void check_concurrent(rig* owner, const test_case* sample, case_result* result) {
     fixture setup;
     attempt second = {0};
-    if (fixture_open(&setup, owner, sample, result)) contexts_stay_apart(&setup, &second, result);
+    if (fixture_open(&setup, owner, sample, &owner->options, result))
+        contexts_stay_apart(&setup, &second, result);
     attempt_release(&second);
     fixture_close(&setup);
-}
-
-/// What an application's pool may do: any order, and any thread for any item.
-static void run_backwards(const tn_threads* threads, size_t items, tn_task* task, void* user) {
-    for (size_t i = items; i-- > 0;)
-        task(user, i, threads->count - 1 - (uint32_t)(i % threads->count));
 }
 
 void check_thread_counts(rig* owner, const test_case* sample, case_result* result) {

@@ -4,9 +4,21 @@
 
 #include "../rig.h"
 
-/// Which of a layer's cases a check takes as samples. Of each kind it gets one float case and one
-/// other, where the plugin runs such a case without lowering.
-typedef enum sampling { ONE_OF_LAYER, LARGE_OF_LAYER, ONE_OF_EACH_FAMILY } sampling;
+/// Which of a layer's cases a check takes as samples, among those that the plugin runs without
+/// lowering.
+typedef enum sampling {
+    // These give one float case and one other.
+    ONE_OF_LAYER,
+    LARGE_OF_LAYER,
+    ONE_OF_EACH_FAMILY,
+    // A fault sits in one kernel, so these give small cases of each family in each of its types.
+    EACH_KERNEL,
+    EACH_KERNEL_WITH_WEIGHTS,
+    EACH_KERNEL_WITHOUT_WEIGHTS,
+    EACH_KERNEL_SMALL_AND_LARGE,
+    /// For a check of many runs. Where each takes a trip to a device, it has one family of a type.
+    EACH_HOST_KERNEL,
+} sampling;
 
 /// A check has one of the two functions. It starts as passed, and may fail or omit itself.
 typedef struct contract_check {

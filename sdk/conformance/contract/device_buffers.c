@@ -136,7 +136,7 @@ static bool try_kind(buffered_run* self, fixture* setup, case_result* result) {
 static bool try_sample(buffered_run* self, const test_case* sample, case_result* result) {
     fixture setup;
     bool applies = false;
-    if (fixture_open(&setup, self->rig, sample, result)) {
+    if (fixture_open(&setup, self->rig, sample, &self->rig->options, result)) {
         for (self->kind = TN_BUFFER_NEW; self->kind <= TN_BUFFER_DMA_BUF; self->kind++)
             applies |= try_kind(self, &setup, result);
     }

@@ -195,7 +195,7 @@ void check_queue(rig* owner, case_result* result) {
     const test_case* sample = choose_sample(owner, "*_large", result);
     if (!sample) return;
     fixture setup;
-    bool right = fixture_open(&setup, owner, sample, result);
+    bool right = fixture_open(&setup, owner, sample, &owner->options, result);
     for (int i = 1; right && i <= 20; i++) {
         attempt_refill(&setup.first, &setup.answers[i % 2]);
         right = attempt_try(&setup.first, result);

@@ -111,3 +111,17 @@ bool offers_extension(rig* owner, const char* extension, case_result* result) {
     direct_run(owner, extension, NULL, result);
     return result->outcome == OUTCOME_PASSED;
 }
+
+bool plugin_has_driver(rig* owner) {
+    if (owner->driver == DRIVER_UNKNOWN) {
+        case_result probes[] = {{.outcome = OUTCOME_PASSED}, {.outcome = OUTCOME_PASSED}};
+        const bool found = offers_extension(owner, TN_EXTENSION_MEMORY, &probes[0]) ||
+                           offers_extension(owner, TN_EXTENSION_QUEUE, &probes[1]);
+        owner->driver = found ? DRIVER_PRESENT : DRIVER_ABSENT;
+    }
+    return owner->driver == DRIVER_PRESENT;
+}
+
+bool plugin_is_remote(rig* owner) {
+    return owner->settings->isolate || plugin_has_driver(owner);
+}

@@ -39,4 +39,10 @@ void direct_run(rig* owner, const char* extension, direct_check* check, case_res
 /// Whether the plugin has an extension. Omits the check if not.
 bool offers_extension(rig* owner, const char* extension, case_result* result);
 
+/// Whether it has device memory or queues.
+bool plugin_has_driver(rig* owner);
+
+/// Whether its kernels run outside this process's own threads: on a device, or in isolation.
+bool plugin_is_remote(rig* owner);
+
 #endif

@@ -1,5 +1,6 @@
 #include "checks.h"
 #include "precision.h"
+#include "variant.h"
 
 static const test_case* first_native(rig* owner, const char* filter) {
     for (const test_case* test = owner->cases->cases; test->family; test++) {
@@ -37,32 +38,58 @@ bool sample_passes(rig* owner, const test_case* sample, const tn_compile_options
     return passed || result_fail(result, own.diagnosis, "%s", own.message);
 }
 
-/// Reverses the first input's elements, which keeps every value in its domain.
-static void vary_input(draft* d) {
-    uint32_t id = 0;
-    while (id < d->tensor_count && d->roles[id] != ROLE_INPUT) id++;
-    if (id == d->tensor_count) return;
-    const tn_tensor* input = &d->tensors[id];
-    const size_t size = tn_dtype_size(input->dtype);
-    const size_t bytes = tn_tensor_bytes(input);
-    uint8_t* reversed = draft_allocate(d, bytes);
-    for (size_t at = 0; at < bytes; at += size) {
-        memcpy(reversed + at, (const uint8_t*)input->data + bytes - size - at, size);
-    }
-    d->tensors[id].data = reversed;
+tn_compile_options serial_options(const rig* owner) {
+    static const tn_threads three = {sizeof three, 3, run_backwards};
+    tn_compile_options options = owner->options;
+    // In isolation the count would start real threads.
+    options.thread_count = owner->settings->isolate;
+    options.threads = owner->settings->isolate ? NULL : &three;
+    return options;
 }
 
-bool fixture_open(fixture* out_fixture, rig* owner, const test_case* sample, case_result* result) {
-    fixture* self = out_fixture;
-    *self =
-        (fixture){.drafts = {sample_draft(owner, sample, result), precision_draft(owner, sample)}};
-    vary_input(self->drafts[1]);
-    for (size_t i = 0; i < TN_COUNT(self->drafts); i++) {
-        if (!answer_compute(&self->answers[i], owner, self->drafts[i], result)) return false;
+void run_backwards(const tn_threads* threads, size_t items, tn_task* task, void* user) {
+    for (size_t i = items; i-- > 0;)
+        task(user, i, threads->count - 1 - (uint32_t)(i % threads->count));
+}
+
+bool answer_is_alike(answer* self, const draft* d, const answer* other) {
+    if (!answer_compute(self, other->trial.rig, d, &(case_result){0})) return false;
+    for (uint32_t i = 0; i < d->output_count; i++) {
+        if (!tn_same_shape(tn_context_output(self->context, i),
+                           tn_context_output(other->context, i)))
+            return false;
     }
+    return true;
+}
+
+/// Other values in all inputs, or else in the first alone, or else in none: some inputs decide a
+/// shape, and some must fit others.
+static bool answer_other_inputs(fixture* self, case_result* result) {
+    const draft* d = self->drafts[0];
+    for (uint32_t most = DRAFT_MAX_TENSORS;; most = most > 1) {
+        draft* other = self->drafts[1] = variant_of(d);
+        for (uint32_t id = 0, count = 0; id < d->tensor_count && count < most; id++) {
+            if (d->roles[id] != ROLE_INPUT) continue;
+            variant_reorder(other, id, ALL_ELEMENTS);
+            count++;
+        }
+        if (answer_is_alike(&self->answers[1], other, &self->answers[0])) return true;
+        if (!most) return result_fail(result, NO_REFERENCE, "the reference backend is not steady");
+        answer_release(&self->answers[1]);
+        draft_destroy(other);
+    }
+}
+
+bool fixture_open(fixture* out_fixture, rig* owner, const test_case* sample,
+                  const tn_compile_options* options, case_result* result) {
+    fixture* self = out_fixture;
+    *self = (fixture){.drafts = {sample_draft(owner, sample, result)}};
+    if (!answer_compute(&self->answers[0], owner, self->drafts[0], result) ||
+        !answer_other_inputs(self, result))
+        return false;
     tn_message why;
-    tn_status status = trial_compile(&self->compiled, owner, self->drafts[0], owner->runtime,
-                                     &owner->options, &why);
+    tn_status status =
+        trial_compile(&self->compiled, owner, self->drafts[0], owner->runtime, options, &why);
     if (status == TN_OK)
         status = attempt_open(&self->first, &self->compiled, &self->answers[0], &why);
     return expect_ok(status, "preparing the case again", &why, result) &&
@@ -74,7 +101,7 @@ void fixture_close(fixture* self) {
     trial_release(&self->compiled);
     for (size_t i = 0; i < TN_COUNT(self->drafts); i++) {
         answer_release(&self->answers[i]);
-        draft_destroy(self->drafts[i]);
+        if (self->drafts[i]) draft_destroy(self->drafts[i]);
     }
 }
 
@@ -85,4 +112,9 @@ bool blame(case_result* result, diagnosis kind, const char* circumstances) {
         result->diagnosis = kind;
     }
     return result_explain(result, "%s", circumstances);
+}
+
+bool adopt_failure(case_result* result, const case_result* own) {
+    return own->outcome != OUTCOME_FAILED ||
+           result_fail(result, own->diagnosis, "%s", own->message);
 }

@@ -1,15 +1,14 @@
 /// Checks of what a plugin holds: host memory, the process's resources and cached artifacts.
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "checks.h"
+#include "resources.h"
 
 /// Compiles and runs while allocation number `doomed` fails. False if there were fewer.
 static bool try_failing(rig* owner, const answer* expected, long doomed, case_result* result) {
@@ -52,29 +51,6 @@ void check_failed_allocations(rig* owner, const test_case* sample, case_result* 
     draft_destroy(d);
 }
 
-static long count_entries(const char* path) {
-    long count = 0;
-    DIR* directory = opendir(path);
-    while (directory && readdir(directory)) count++;
-    if (directory) closedir(directory);
-    return count;
-}
-
-enum { DESCRIPTORS, THREADS, HEAP, RESOURCE_COUNT };
-
-static void measure_resources(bool count_heap, long out_amounts[RESOURCE_COUNT]) {
-    const struct mallinfo2 heap = mallinfo2();
-    out_amounts[DESCRIPTORS] = count_entries("/proc/self/fd");
-    out_amounts[THREADS] = count_entries("/proc/self/task");
-    out_amounts[HEAP] = count_heap ? (long)(heap.uordblks + heap.hblkhd) : 0;
-}
-
-static bool has_driver(rig* owner) {
-    case_result probes[] = {{.outcome = OUTCOME_PASSED}, {.outcome = OUTCOME_PASSED}};
-    return offers_extension(owner, TN_EXTENSION_MEMORY, &probes[0]) ||
-           offers_extension(owner, TN_EXTENSION_QUEUE, &probes[1]);
-}
-
 static bool reload(rig* owner, const test_case* sample, case_result* result) {
     tn_message why;
     rig_unload(owner);
@@ -86,25 +62,15 @@ static bool reload(rig* owner, const test_case* sample, case_result* result) {
 void check_load_cycles(rig* owner, case_result* result) {
     // Caches, malloc's too, fill up and then stay flat. Only a leak grows in every cycle.
     enum { CYCLES = 12 };
-    static const char* const names[] = {"open files", "threads", "bytes from malloc"};
     const test_case* sample = choose_sample(owner, "convolution2d/*", result);
     if (!sample || !sample_passes(owner, sample, &owner->options, result)) return;
-    // Drivers keep heap memory in ways that their plugins cannot help.
-    const bool count_heap = !has_driver(owner);
-    long amounts[CYCLES + 1][RESOURCE_COUNT];
-    measure_resources(count_heap, amounts[0]);
-    for (int cycle = 1; cycle <= CYCLES; cycle++) {
+    // Drivers keep memory in ways that their plugins cannot help.
+    growth held = growth_begin(&owner->allocator, plugin_has_driver(owner) ? HANDLES : RESOURCES);
+    for (int cycle = 0; cycle < CYCLES; cycle++) {
         if (!reload(owner, sample, result)) return;
-        measure_resources(count_heap, amounts[cycle]);
+        growth_goes_on(&held);
     }
-    for (int kind = 0; kind < RESOURCE_COUNT; kind++) {
-        bool grows = true;
-        for (int cycle = 1; cycle <= CYCLES; cycle++)
-            grows &= amounts[cycle][kind] > amounts[cycle - 1][kind];
-        if (!grows) continue;
-        result_fail(result, LEAK, "each cycle of loading, running and unloading left %ld more %s",
-                    amounts[CYCLES][kind] - amounts[CYCLES - 1][kind], names[kind]);
-    }
+    growth_report(&held, "each cycle of loading, running and unloading", 1, result);
 }
 
 static tn_compile_statistics compile_statistics(rig* owner, const draft* d,

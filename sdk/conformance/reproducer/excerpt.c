@@ -6,8 +6,7 @@
 #include "compare.h"
 #include "precision.h"
 
-/// The largest finite element of a float tensor; 0 for any other.
-static double peak_of(const tn_tensor* tensor) {
+double largest_magnitude(const tn_tensor* tensor) {
     double peak = 0;
     if (!tensor || !tensor->data || !tn_dtype_is_float(tensor->dtype)) return 0;
     const size_t count = (size_t)tn_tensor_count(tensor);
@@ -54,7 +53,7 @@ static tn_status open_excerpt(excerpt* self, tn_runtime* runtime, tn_compile_opt
 
 static void note_peak(void* user, uint32_t step, const tn_tensor* tensor) {
     (void)step;
-    ((double*)user)[tensor->id] = peak_of(tensor);
+    ((double*)user)[tensor->id] = largest_magnitude(tensor);
 }
 
 /// Runs, and finds the size of the largest term or result of any node.
@@ -63,7 +62,7 @@ static tn_status run_and_gauge(excerpt* self, double* peaks, tn_message* why) {
     for (uint32_t i = 0; i < plan->source_count; i++) {
         tn_tensor input = *plan->sources[i];
         input.data = self->source->inputs[i].data;
-        peaks[input.id] = peak_of(&input);
+        peaks[input.id] = largest_magnitude(&input);
     }
     const tn_observer observer = {sizeof observer, peaks, .tensor = note_peak};
     tn_context_observe(self->context, &observer, NULL);
@@ -75,7 +74,8 @@ static tn_status run_and_gauge(excerpt* self, double* peaks, tn_message* why) {
         for (uint32_t i = 0; i < TN_COUNT(operands); i++) {
             const tn_tensor* input =
                 tn_node_input(node, node->op == TN_OP_BLOCK_MATMUL ? 2 * i : i);
-            if (input) operands[i] = tn_is_constant(input) ? peak_of(input) : peaks[input->id];
+            if (input)
+                operands[i] = tn_is_constant(input) ? largest_magnitude(input) : peaks[input->id];
         }
         self->operand_peak = fmax(self->operand_peak, fmax(operands[0], operands[1]));
         self->magnitude =
@@ -120,6 +120,65 @@ uint32_t backend_flags_of(tn_runtime* runtime, const char* id) {
     return 0;
 }
 
+tn_status excerpt_open(excerpt* out_excerpt, const reproducer* source, tn_runtime* runtime,
+                       const char* fallback, const char* device, const char* cache,
+                       tn_message* why) {
+    char backends[2 * 64];
+    const bool has_two = fallback && strcmp(fallback, source->backend) != 0;
+    snprintf(backends, sizeof backends, "%s%s%s", source->backend, has_two ? "," : "",
+             has_two ? fallback : "");
+    const tn_compile_options options = {.allow = source->allow,
+                                        .backends = backends,
+                                        .device = device,
+                                        .options = source->options,
+                                        .option_count = source->option_count,
+                                        .cache_directory = cache,
+                                        .tuning_data = source->tuning.data,
+                                        .tuning_size = source->tuning.size};
+    *out_excerpt = (excerpt){source};
+    return open_excerpt(out_excerpt, runtime, options, why);
+}
+
+void excerpt_note_refusal(tn_status status, const tn_message* why, case_result* result) {
+    if (status != TN_UNSUPPORTED) {
+        result_fail(result, FAILED_RUN, "%s", why->text);
+        return;
+    }
+    result->outcome = OUTCOME_UNSUPPORTED;
+    snprintf(result->message, sizeof result->message, "%s", why->text);
+}
+
+/// Says whether `tried`, which may be NULL, declares a precision that widens them.
+static bool set_limits(excerpt_outputs* outputs, const excerpt* expected, tn_runtime* runtime,
+                       const excerpt* tried) {
+    const reproducer* source = expected->source;
+    const uint32_t backend_flags = backend_flags_of(runtime, source->backend);
+    bool is_relaxed = false;
+    for (uint32_t i = 0; i < outputs->count; i++) {
+        const tn_tensor* wanted = tn_context_output(expected->context, i);
+        tolerance* limit = &outputs->limits[i];
+        *limit = tolerance_of(expected->plan, wanted, source->allow, backend_flags);
+        is_relaxed |= tried && precision_widen(limit, runtime, tried->context, wanted,
+                                               source->allow, expected->operand_peak);
+        limit->scale *= expected->magnitude;
+    }
+    return is_relaxed;
+}
+
+excerpt_outputs excerpt_outputs_of(const excerpt* expected, tn_runtime* runtime) {
+    const uint32_t count = tn_model_describe(expected->model)->output_count;
+    excerpt_outputs outputs = {count, must_allocate(count * sizeof *outputs.data),
+                               must_allocate(count * sizeof *outputs.limits)};
+    set_limits(&outputs, expected, runtime, NULL);
+    return outputs;
+}
+
+void excerpt_outputs_release(excerpt_outputs* self) {
+    for (uint32_t i = 0; i < self->count; i++) free(self->data[i]);
+    free((void*)self->data);
+    free(self->limits);
+}
+
 /// Runs into `outputs`, which it allocates and poisons.
 static tn_status run_poisoned(const excerpt* tried, const excerpt* expected, void** outputs,
                               tn_message* why) {
@@ -132,58 +191,39 @@ static tn_status run_poisoned(const excerpt* tried, const excerpt* expected, voi
     return tn_context_run(tried->context, why);
 }
 
-static void run_and_compare(const excerpt* tried, const excerpt* expected, tn_runtime* runtime,
-                            case_result* result) {
-    const uint32_t backend_flags = backend_flags_of(runtime, expected->source->backend);
-    const uint32_t count = tn_model_describe(expected->model)->output_count;
-    void** outputs = must_allocate(count * sizeof *outputs);
+void excerpt_run(const excerpt* expected, tn_runtime* runtime, const char* device,
+                 const char* cache, excerpt_outputs* outputs, case_result* result) {
+    excerpt tried;
     tn_message why;
-    result->outcome = OUTCOME_PASSED;
-    if (run_poisoned(tried, expected, outputs, &why) != TN_OK)
-        result_fail(result, FAILED_RUN, "the run failed: %s", why.text);
-    for (uint32_t i = 0; i < count && result->outcome == OUTCOME_PASSED; i++) {
-        const tn_tensor* wanted = tn_context_output(expected->context, i);
-        tolerance limit =
-            tolerance_of(expected->plan, wanted, expected->source->allow, backend_flags);
-        result->relaxed |= precision_widen(&limit, runtime, tried->context, wanted,
-                                           expected->source->allow, expected->operand_peak);
-        limit.scale *= expected->magnitude;
-        compare_output(i, wanted, outputs[i], limit, result);
-    }
-    for (uint32_t i = 0; i < count; i++) free(outputs[i]);
-    free(outputs);
-}
-
-void excerpt_judge(const excerpt* expected, tn_runtime* runtime, const char* device,
-                   const char* cache, case_result* result) {
-    const reproducer* source = expected->source;
-    const tn_compile_options options = {.allow = source->allow,
-                                        .backends = source->backend,
-                                        .device = device,
-                                        .options = source->options,
-                                        .option_count = source->option_count,
-                                        .cache_directory = cache,
-                                        .tuning_data = source->tuning.data,
-                                        .tuning_size = source->tuning.size};
-    excerpt tried = {source};
-    tn_message why;
-    const tn_status status = open_excerpt(&tried, runtime, options, &why);
+    const tn_status status =
+        excerpt_open(&tried, expected->source, runtime, NULL, device, cache, &why);
     if (status == TN_OK) {
         for (uint32_t i = 0; i < tried.plan->node_count; i++)
             result->lowered |= tried.plan->nodes[i]->lowered;
-        run_and_compare(&tried, expected, runtime, result);
-    } else if (status == TN_UNSUPPORTED) {
-        result->outcome = OUTCOME_UNSUPPORTED;
-        snprintf(result->message, sizeof result->message, "%s", why.text);
+        result->outcome = OUTCOME_PASSED;
+        if (run_poisoned(&tried, expected, outputs->data, &why) != TN_OK)
+            result_fail(result, FAILED_RUN, "the run failed: %s", why.text);
+        result->relaxed |= set_limits(outputs, expected, runtime, &tried);
     } else {
-        result_fail(result, FAILED_RUN, "%s", why.text);
+        excerpt_note_refusal(status, &why, result);
     }
     excerpt_release(&tried);
 }
 
+void excerpt_judge(const excerpt* expected, tn_runtime* runtime, const char* device,
+                   const char* cache, case_result* result) {
+    excerpt_outputs outputs = excerpt_outputs_of(expected, runtime);
+    excerpt_run(expected, runtime, device, cache, &outputs, result);
+    for (uint32_t i = 0; i < outputs.count && result->outcome == OUTCOME_PASSED; i++) {
+        compare_output(i, tn_context_output(expected->context, i), outputs.data[i],
+                       outputs.limits[i], result);
+    }
+    excerpt_outputs_release(&outputs);
+}
+
 void excerpt_describe(const excerpt* self, char* out_text, size_t size) {
     tn_message words = {""};
-    for (uint32_t at = 0; at < self->plan->node_count; at++) {
+    for (uint32_t at = 0; at < self->plan->node_count && strlen(words.text) < size; at++) {
         const tn_node* node = self->plan->nodes[at]->node;
         tn_tensor_text type;
         tn_message_append(&words, "%s\"%s\" = %s(", at ? "; " : "", node->name, node->op_name);

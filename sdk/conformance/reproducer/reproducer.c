@@ -137,6 +137,13 @@ static tn_status parse(const char* path, reproducer_file* file, size_t size, tn_
                    path);
 }
 
+tn_status reproducer_take(FILE* stream, size_t size, const char* path, reproducer_file* out_file,
+                          tn_message* why) {
+    *out_file = (reproducer_file){.bytes = malloc(size + 1)};
+    if (!out_file->bytes) return tn_fail(why, TN_NO_MEMORY, "out of memory for %s.", path);
+    return parse(path, out_file, fread(out_file->bytes, 1, size, stream), why);
+}
+
 tn_status reproducer_read(const char* path, reproducer_file* out_file, tn_message* why) {
     *out_file = (reproducer_file){0};
     struct stat facts;
@@ -146,12 +153,11 @@ tn_status reproducer_read(const char* path, reproducer_file* out_file, tn_messag
     if (!S_ISREG(facts.st_mode))
         return tn_fail(why, TN_IO_ERROR, "cannot read %s: it is no regular file.", path);
     TN_TRY(tn_check_file_size(path, (uint64_t)facts.st_size, why));
-    out_file->bytes = malloc((size_t)facts.st_size + 1);
-    FILE* stream = out_file->bytes ? fopen(path, "rbe") : NULL;
+    FILE* stream = fopen(path, "rbe");
     if (!stream) return tn_fail(why, TN_IO_ERROR, "cannot read %s: %s.", path, strerror(errno));
-    const size_t size = fread(out_file->bytes, 1, (size_t)facts.st_size, stream);
+    const tn_status status = reproducer_take(stream, (size_t)facts.st_size, path, out_file, why);
     fclose(stream);
-    return parse(path, out_file, size, why);
+    return status;
 }
 
 void reproducer_file_release(reproducer_file* file) {

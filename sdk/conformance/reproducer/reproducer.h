@@ -1,5 +1,5 @@
-/// A reproducer: one step of a model, with the inputs and the settings under which a backend got it
-/// wrong. docs/plans.md gives the file's layout.
+/// A reproducer: some steps of a model, with the inputs and the settings under which a backend got
+/// them wrong. docs/debugging.md gives the file's layout.
 #ifndef TENON_CONFORMANCE_REPRODUCER_H
 #define TENON_CONFORMANCE_REPRODUCER_H
 
@@ -35,6 +35,9 @@ typedef struct reproducer_file {
 
 /// `reproducer_file_release` is due after a failure too.
 tn_status reproducer_read(const char* path, reproducer_file* out_file, tn_message* why);
+/// The same from the next `size` bytes of `stream`, which is the file `path`.
+tn_status reproducer_take(FILE* stream, size_t size, const char* path, reproducer_file* out_file,
+                          tn_message* why);
 void reproducer_file_release(reproducer_file* file);
 
 #endif

@@ -25,7 +25,8 @@ OPTIONS = {
     "run": f"{FED} -o--output= --labels= --profile= --dump=",
     "bench": f"{FED} -o--output= --runs= --profile=",
     "conform": f"{BACKEND} --plugin= --filter= --seed= --case= --junit= --bench --timeout= --list "
-    "--level= --json",
+    "--model= --signature= -i--input= --shape= --carry= --pixels= --bgr --mean= --std= "
+    "--sample-rate= --level= --json",
     "plan": f"{FED} --from= --html=",
     "diff": f"{FED} -o--output=",
     "tune": f"{FED} --level= --budget=",

@@ -8,6 +8,7 @@ tenon_add_plugin(blocked DIRECTORY ${PROJECT_BINARY_DIR}/tests/sdk/conformance
 
 tenon_add_python_test(conformance_memory test_memory_extensions.py)
 tenon_add_python_test(conformance_faults test_faults.py)
+tenon_add_python_test(conformance_between test_between.py)
 tenon_add_python_test(conformance_command test_command.py)
 tenon_add_python_test(conformance_report test_report.py)
 tenon_add_python_test(conformance_via test_via.py)

@@ -16,8 +16,8 @@ def test_oldest_core_passes_another_f32_and_8_bit_case_of_most_variants(monkeypa
 
 
 def test_contract_holds_for_convolution():
-    report = conform("neon", "--filter", "contract/*[egs]_convolution2d", command=emulated_tenon())
-    assert report["passed"] >= 4
+    cases = "--filter", "contract/*[egs]_convolution2d", "--level", "quick"
+    assert conform("neon", *cases, command=emulated_tenon())["passed"] >= 16
 
 
 def test_indices_outside_their_axis_fail_the_run():

@@ -5,6 +5,7 @@
 /// - `transfer_us=N` claims that nodes take 1 ns, and each transfer N microseconds;
 /// - `fault=NODE` spoils one element of any workload that holds the node of this name;
 /// - `when=grouped` does so only in groups of several nodes;
+/// - `after=NODE` does so only if the same device has a workload with that node too;
 /// - `how=crash|fail` crashes or fails there instead.
 #include <dlfcn.h>
 #include <signal.h>
@@ -21,6 +22,8 @@ typedef struct proxy {
     tn_device* inner;
     const char* declined;
     const char* fault;
+    const char* after;
+    bool has_after;
     int64_t transfer_us;
     int32_t only_grouped;
     int32_t how;
@@ -86,6 +89,9 @@ static tn_status plant(proxy* self, const tn_graph* graph, tn_workload** workloa
     static const tn_iworkload vtable = {sizeof vtable, execute,      destroy, NULL,
                                         requirements,  create_state, bind,    destroy_state};
     bool holds_node = false;
+    for (uint32_t i = 0; i < graph->node_count && self->after; i++)
+        self->has_after |= strcmp(graph->nodes[i]->name, self->after) == 0;
+    if (self->after && !self->has_after) return TN_OK;
     for (uint32_t i = 0; i < graph->node_count && self->fault; i++)
         holds_node |= strcmp(graph->nodes[i]->name, self->fault) == 0;
     if (!holds_node || (self->only_grouped && graph->node_count == 1)) return TN_OK;
@@ -153,6 +159,7 @@ static tn_status configure(proxy* self, tn_message* why) {
     const tn_host* host = self->base.host;
     self->declined = host->option(host, "decline");
     self->fault = host->option(host, "fault");
+    self->after = host->option(host, "after");
     TN_TRY(tn_kit_option_integer(host, "transfer_us", 0, INT32_MAX, &self->transfer_us, why));
     TN_TRY(tn_kit_option_choice(host, "when", whens, TN_COUNT(whens), &self->only_grouped, why));
     TN_TRY(tn_kit_option_choice(host, "how", hows, TN_COUNT(hows), &self->how, why));

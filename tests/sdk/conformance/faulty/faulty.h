@@ -55,6 +55,10 @@ tn_status create_workload(tn_device* device, const tn_node* node, tn_workload** 
 const void* find_extension(const char* id);
 
 extern const tn_device_buffers_extension device_buffers_extension;
+
+/// What the plugin is instead, if "tenon.dense" is listed like an extension.
+const tn_plugin* dense_plugin(void);
+
 extern const tn_memory_extension memory_extension;
 extern const tn_queue_extension queue_extension;
 extern const tn_timing_extension timing_extension;
