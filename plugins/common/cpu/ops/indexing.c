@@ -7,7 +7,7 @@
 #include "elementwise/program.h"
 #include "scalar/cache.h"
 
-static tn_status check_index(int64_t index, int64_t size, tn_message* why) {
+CPU_INLINE tn_status check_index(int64_t index, int64_t size, tn_message* why) {
     if (index >= -size && index < size) return TN_OK;
     return tn_fail(why, TN_INVALID, "index %lld is outside an axis of size %lld", (long long)index,
                    (long long)size);
@@ -89,8 +89,8 @@ typedef struct scatter_workload {
 
 /// The slice of x that the index tuple at `tuple` names, along the axes from `first` on. `slice` is
 /// its position along those before.
-static tn_status find_slice(const tn_node* node, const void* indices, size_t tuple, uint32_t first,
-                            size_t slice, size_t* out_slice, tn_message* why) {
+CPU_INLINE tn_status find_slice(const tn_node* node, const void* indices, size_t tuple,
+                                uint32_t first, size_t slice, size_t* out_slice, tn_message* why) {
     const size_t depth = (size_t)tn_tensor_channels(node->inputs[1]);
     for (size_t axis = 0; axis < depth; axis++) {
         const int64_t size = node->inputs[0]->dims[first + axis];
@@ -100,6 +100,15 @@ static tn_status find_slice(const tn_node* node, const void* indices, size_t tup
     }
     *out_slice = slice;
     return TN_OK;
+}
+
+/// Many indices name single elements, for which a call would cost more than the copy.
+CPU_INLINE void copy_slice(char* to, const char* from, size_t bytes) {
+    if (bytes == sizeof(float)) {
+        memcpy(to, from, sizeof(float));
+    } else {
+        memcpy(to, from, bytes);
+    }
 }
 
 static tn_status gather_nd_run(const tn_node* node, const tn_execution* execution,
@@ -113,10 +122,10 @@ static tn_status gather_nd_run(const tn_node* node, const tn_execution* executio
     const size_t unit = (size_t)tn_dims_product(x, end, x->rank) * tn_dtype_size(x->dtype);
     for (size_t tuple = 0; tuple < tuples; tuple++) {
         size_t slice = 0;
-        TN_TRY(find_slice(node, execution->inputs[1]->data, tuple, first, tuple / per_batch, &slice,
-                          why));
-        memcpy((char*)execution->outputs[0]->data + tuple * unit,
-               (const char*)execution->inputs[0]->data + slice * unit, unit);
+        TN_TRY(find_slice(node, execution->inputs[1]->data, tuple, first,
+                          first ? tuple / per_batch : 0, &slice, why));
+        copy_slice((char*)execution->outputs[0]->data + tuple * unit,
+                   (const char*)execution->inputs[0]->data + slice * unit, unit);
     }
     return TN_OK;
 }
@@ -171,7 +180,7 @@ static tn_status scatter_execute(const tn_workload* workload, const tn_execution
         if (self->combine) {
             self->combine(&(cpu_map_tile){1, count, {{target}, {update}}, target}, &self->params);
         } else {
-            memcpy(target, update, unit);
+            copy_slice(target, update, unit);
         }
     }
     return TN_OK;

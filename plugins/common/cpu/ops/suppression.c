@@ -1,17 +1,37 @@
-// Non-maximum suppression. Each list is a task, and compares a box with several selected ones at
-// once.
+// Non-maximum suppression. Each list is a task. The selected boxes are kept in strips, and a box is
+// compared with those of the strips that it reaches, several at once.
 #include "scalar/suppression.h"
 #include "workload.h"
 
 /// Loops of these lengths become vector code, and end the search for an overlap early enough.
 enum { LANES = 8, SCORE_BLOCK = 16 };
 
+/// A list has a strip for each `STRIP_BOXES` candidates. Exporters shift each class's boxes aside
+/// to put all classes in one list, so that most strips are out of a box's reach.
+enum { STRIP_BOXES = 128, MAX_STRIPS = 128 };
+
 typedef struct box_block {
+    const struct box_block* older;
     float ymin[LANES];
     float xmin[LANES];
     float ymax[LANES];
     float xmax[LANES];
 } box_block;
+
+typedef struct strip {
+    box_block* newest;
+    int64_t count;
+    float xmin;  ///< These two bound its boxes.
+    float xmax;
+} strip;
+
+typedef struct selection {
+    strip strips[MAX_STRIPS];
+    size_t strip_count;
+    float left;  ///< Of the first strip.
+    float strips_per_unit;
+    box_block* unused;
+} selection;
 
 typedef struct suppression_workload {
     cpu_workload base;
@@ -44,8 +64,29 @@ static void rank_scores(const tn_suppression* task, const float* scores, tn_rank
     }
 }
 
-static bool overlaps_any(const box_block* blocks, int64_t count, tn_box box, float most) {
-    for (const box_block* block = blocks; count > 0; block++, count -= LANES) {
+static size_t strips_for(size_t candidates) {
+    return cpu_min(1 + candidates / STRIP_BOXES, MAX_STRIPS);
+}
+
+static void lay_out_strips(selection* self, const tn_suppression* task, int64_t list,
+                           const tn_ranking* waiting) {
+    self->strip_count = strips_for((size_t)waiting->count);
+    for (size_t i = 0; i < self->strip_count; i++) {
+        self->strips[i] = (strip){.xmin = INFINITY, .xmax = -INFINITY};
+    }
+    float left = INFINITY;
+    float right = -INFINITY;
+    for (int64_t i = 0; self->strip_count > 1 && i < (int64_t)waiting->count; i++) {
+        const float x = tn_suppression_box(task, list, waiting->candidates[i].index).xmin;
+        if (x < left) left = x;
+        if (x > right) right = x;
+    }
+    self->left = left;
+    self->strips_per_unit = (float)self->strip_count / (right - left);
+}
+
+static bool overlaps_strip(const strip* boxes, tn_box box, float most) {
+    for (const box_block* block = boxes->newest; block; block = block->older) {
         int32_t overlapping = 0;
         for (int i = 0; i < LANES; i++) {
             const tn_box other = {block->ymin[i], block->xmin[i], block->ymax[i], block->xmax[i]};
@@ -56,15 +97,31 @@ static bool overlaps_any(const box_block* blocks, int64_t count, tn_box box, flo
     return false;
 }
 
-/// The box also fills the rest of its block, where a copy changes no answer.
-static void keep(box_block* blocks, int64_t place, tn_box box) {
-    box_block* block = &blocks[place / LANES];
-    for (int64_t i = place % LANES; i < LANES; i++) {
-        block->ymin[i] = box.ymin;
-        block->xmin[i] = box.xmin;
-        block->ymax[i] = box.ymax;
-        block->xmax[i] = box.xmax;
+static bool overlaps_any(const selection* self, tn_box box, float most) {
+    for (const strip* each = self->strips; each < self->strips + self->strip_count; each++) {
+        const bool is_apart = each->xmax <= box.xmin || each->xmin >= box.xmax;
+        if ((!is_apart || most < 0) && overlaps_strip(each, box, most)) return true;
     }
+    return false;
+}
+
+/// The box also fills the rest of its block, where a copy changes no answer.
+static void keep(selection* self, tn_box box) {
+    const float place = (box.xmin - self->left) * self->strips_per_unit;
+    strip* into = &self->strips[place > 0 ? (size_t)fminf(place, (float)self->strip_count - 1) : 0];
+    if (into->count % LANES == 0) {
+        self->unused->older = into->newest;
+        into->newest = self->unused++;
+    }
+    for (int64_t i = into->count++ % LANES; i < LANES; i++) {
+        into->newest->ymin[i] = box.ymin;
+        into->newest->xmin[i] = box.xmin;
+        into->newest->ymax[i] = box.ymax;
+        into->newest->xmax[i] = box.xmax;
+    }
+    // A box with a NaN overlaps nothing, so the bounds may leave it out.
+    into->xmin = fminf(into->xmin, box.xmin);
+    into->xmax = fmaxf(into->xmax, box.xmax);
 }
 
 /// As `tn_suppression_select`, where no sigma changes the scores.
@@ -72,14 +129,16 @@ static int64_t select_hard(const tn_suppression* task, int64_t list, int64_t fir
                            void* scratch) {
     const float* scores = tn_suppression_scores(task, list);
     tn_ranking waiting = {scratch, 0};
-    box_block* selected = (box_block*)(waiting.candidates + task->box_count);
+    selection selected;
+    selected.unused = (box_block*)(waiting.candidates + task->box_count);
     rank_scores(task, scores, &waiting);
+    lay_out_strips(&selected, task, list, &waiting);
     int64_t count = 0;
     while (waiting.count && count < task->desc->max_per_class && !tn_cancelled(task->execution)) {
         const int64_t index = tn_ranking_take(&waiting);
         const tn_box box = tn_suppression_box(task, list, index);
-        if (overlaps_any(selected, count, box, task->most_overlap)) continue;
-        keep(selected, count, box);
+        if (overlaps_any(&selected, box, task->most_overlap)) continue;
+        keep(&selected, box);
         tn_suppression_report(task, first_row + count++, list, index, scores[index]);
     }
     return count;
@@ -127,7 +186,7 @@ static tn_status plan(tn_workload* workload, tn_message* why) {
     const size_t most = cpu_min(boxes, (size_t)self->node->suppression->max_per_class);
     const size_t lists = most ? (size_t)tn_dims_product(scores, 0, 2) : 0;
     const size_t hard =
-        boxes * sizeof(tn_candidate) + cpu_divide_up(most, LANES) * sizeof(box_block);
+        boxes * sizeof(tn_candidate) + (most / LANES + strips_for(boxes)) * sizeof(box_block);
     self->thread_bytes = cpu_max(hard, tn_kit_suppression_scratch(self->node));
     self->base.requirements.scratch_bytes =
         self->base.base.host->thread_count * self->thread_bytes + lists * sizeof(int64_t);
