@@ -16,7 +16,7 @@ def complaints(kernels, abilities):
     macros = {"KERNEL_NAME": "tested", "LANES": 4, "LOOSE": 0, "COOPERATIVE": 0, "HAS_SUBGROUPS": 0}
     macros |= {"FAST_FMA": 1, "EXACT_DIVIDE_AND_SQRT": 0}
     macros |= dict.fromkeys(["HAS_HALF", "HAS_DOT", "HAS_INT64"], abilities)
-    macros |= {f"CONSTANT_{i}": 4 for i in range(64)} | dict.fromkeys(RESERVED, "@")
+    macros |= {f"CONSTANT_{i}": 8 for i in range(64)} | dict.fromkeys(RESERVED, "@")
     command = ["clang", "-x", "cl", "-cl-std=CL1.2", "-target", "spir", "-fsyntax-only"]
     command += ["-pedantic", "-Wno-keyword-macro", "-Wno-constant-logical-operand"]
     command += ["-Xclang", "-cl-ext=-cl_khr_fp64", "-I", ROOT / "plugins" / "cl", "-I", KERNELS]
