@@ -1,5 +1,6 @@
 /// The ops whose scales and zero points are operands.
 #include "kernels.h"
+#include "range.h"
 
 tn_status ref_dynamic_quantize(const tn_node* node, const tn_execution* execution,
                                tn_message* why) {
@@ -9,17 +10,11 @@ tn_status ref_dynamic_quantize(const tn_node* node, const tn_execution* executio
     const ref_view scale = ref_output(node, execution, 1);
     const ref_view zero_point = ref_output(node, execution, 2);
     const int64_t count = tn_tensor_count(x.tensor);
-    float min = 0;
-    float max = 0;
-    for (int64_t i = 0; i < count; i++) {
-        const float value = (float)ref_real(&x, i);
-        if (value < min || isnan(value)) min = value;
-        if (value > max) max = value;
-    }
-    float step = (max - min) / UINT8_MAX;
-    if (step == 0) step = 1;
+    ref_range range = {0};
+    for (int64_t i = 0; i < count; i++) ref_range_include(&range, (float)ref_real(&x, i));
+    const float step = ref_range_step(&range);
     ref_set_real(&scale, 0, step);
-    ref_set_real(&zero_point, 0, nearbyintf(-min / step));
+    ref_set_real(&zero_point, 0, nearbyintf(-range.min / step));
     const float zero = (float)ref_raw(&zero_point, 0);
     for (int64_t i = 0; i < count; i++) {
         ref_set_real(&y, i, nearbyintf((float)ref_real(&x, i) / step) + zero);

@@ -1,6 +1,8 @@
 /// The float LSTM and GRU, and the loop over a sequence.
 #include "recurrent.h"
 
+#include "range.h"
+
 /// The order in which a layer visits the rows of x and y.
 typedef struct sequence {
     int64_t batches;
@@ -145,11 +147,13 @@ static void float_lstm_step(const ref_lstm_state* lstm) {
     }
 }
 
+/// x, the gates, and each row's two states.
 size_t ref_lstm_scratch(const tn_node* node) {
     const size_t inputs = (size_t)tn_tensor_channels(node->inputs[TN_LSTM_X]);
-    const size_t outputs = (size_t)node->inputs[TN_LSTM_HIDDEN]->dims[1];
-    const size_t cells = (size_t)node->inputs[TN_LSTM_CELL]->dims[1];
-    return (inputs + outputs + (1 + REF_GATES) * cells) * sizeof(double);
+    const size_t gates = REF_GATES * (size_t)node->inputs[TN_LSTM_CELL]->dims[1];
+    const int64_t states =
+        tn_tensor_count(node->inputs[TN_LSTM_HIDDEN]) + tn_tensor_count(node->inputs[TN_LSTM_CELL]);
+    return (inputs + gates + (size_t)states) * sizeof(double);
 }
 
 static void start_lstm(const tn_node* node, const tn_execution* execution, ref_lstm_state* lstm) {
@@ -160,10 +164,27 @@ static void start_lstm(const tn_node* node, const tn_execution* execution, ref_l
     lstm->cells = node->inputs[TN_LSTM_CELL]->dims[1];
     lstm->output_size = node->inputs[TN_LSTM_HIDDEN]->dims[1];
     lstm->x = execution->scratch->data;
-    lstm->hidden = lstm->x + tn_tensor_channels(node->inputs[TN_LSTM_X]);
-    lstm->cell = lstm->hidden + lstm->output_size;
     for (int gate = 0; gate < REF_GATES; gate++) {
-        lstm->gates[gate] = lstm->cell + (1 + gate) * lstm->cells;
+        lstm->gates[gate] =
+            lstm->x + tn_tensor_channels(node->inputs[TN_LSTM_X]) + gate * lstm->cells;
+    }
+}
+
+/// The hidden states of all rows follow the gates, and then their cells.
+static void choose_row(ref_lstm_state* lstm, int64_t batches, int64_t batch) {
+    double* states = lstm->gates[REF_GATES - 1] + lstm->cells;
+    lstm->hidden = states + batch * lstm->output_size;
+    lstm->cell = states + batches * lstm->output_size + batch * lstm->cells;
+}
+
+static void round_to_range(double* values, int64_t count) {
+    ref_range range = {0};
+    for (int64_t i = 0; i < count; i++) ref_range_include(&range, (float)values[i]);
+    const float step = ref_range_step(&range);
+    const float zero = (float)tn_clamp(nearbyintf(-range.min / step), 0, UINT8_MAX);
+    for (int64_t i = 0; i < count; i++) {
+        const double code = tn_clamp(nearbyintf((float)values[i] / step) + zero, 0, UINT8_MAX);
+        values[i] = (code - zero) * step;
     }
 }
 
@@ -176,15 +197,24 @@ tn_status ref_lstm(const tn_node* node, const tn_execution* execution, tn_messag
     const sequence order = sequence_of(node, node->lstm->time_major, node->lstm->reverse);
     const bool integer = !y.is_float;
     for (int64_t batch = 0; batch < order.batches; batch++) {
+        choose_row(&lstm, order.batches, batch);
         load_row(&lstm.inputs[TN_LSTM_HIDDEN], batch, integer, lstm.hidden);
         load_row(&lstm.inputs[TN_LSTM_CELL], batch, integer, lstm.cell);
-        for (int64_t step = 0; step < order.steps; step++) {
+    }
+    for (int64_t step = 0; step < order.steps; step++) {
+        choose_row(&lstm, order.batches, 0);
+        if (lstm.desc->rounds_hidden) round_to_range(lstm.hidden, order.batches * lstm.output_size);
+        for (int64_t batch = 0; batch < order.batches; batch++) {
             TN_TRY(ref_check_cancel(execution, why));
             const int64_t row = row_at(&order, batch, step);
+            choose_row(&lstm, order.batches, batch);
             load_row(&lstm.inputs[TN_LSTM_X], row, integer, lstm.x);
             (integer ? ref_integer_lstm_step : float_lstm_step)(&lstm);
             store_row(&y, row, integer, lstm.hidden);
         }
+    }
+    for (int64_t batch = 0; batch < order.batches; batch++) {
+        choose_row(&lstm, order.batches, batch);
         store_row(&last_hidden, batch, integer, lstm.hidden);
         store_row(&last_cell, batch, integer, lstm.cell);
     }

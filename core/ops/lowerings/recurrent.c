@@ -47,9 +47,20 @@ static const tn_tensor* lstm_gate(const lstm* self, uint32_t gate) {
                      gate == TN_GATE_CELL);
 }
 
+static const tn_tensor* rounded_to_range(tn_builder* builder, const tn_tensor* x) {
+    tn_node node = tn_node_of(TN_OP_DYNAMIC_QUANTIZE, NULL, 1, &x);
+    const tn_tensor* parts[3] = {0};
+    node.output_count = TN_COUNT(parts);
+    builder->node(builder, &node, parts);
+    const tn_tensor* steps =
+        tn_sub(builder, tn_cast(builder, parts[0], TN_F32), tn_cast(builder, parts[2], TN_F32));
+    return tn_mul(builder, steps, parts[1]);
+}
+
 static void lstm_step(lstm* self) {
     tn_builder* builder = self->sequence.builder;
     const tn_node* node = self->sequence.node;
+    if (node->lstm->rounds_hidden) self->hidden = rounded_to_range(builder, self->hidden);
     const tn_tensor* forget = lstm_gate(self, TN_GATE_FORGET);
     const tn_tensor* input = self->from_x[TN_GATE_INPUT]
                                  ? lstm_gate(self, TN_GATE_INPUT)

@@ -127,6 +127,7 @@ tn_status tn_infer_lstm(const tn_node* node, tn_tensor* const* outputs, tn_messa
     TN_TRY(check_clip("cell_clip", desc->cell_clip, why));
     TN_TRY(check_clip("projection_clip", desc->projection_clip, why));
     TN_TRY(check_clip("gate_clip", desc->gate_clip, why));
+    if (desc->rounds_hidden) TN_TRY(tn_check_dtype("with rounds_hidden, x", x, TN_F32, why));
     if (tn_is_quantized(x)) TN_TRY(check_integer_lstm(node, why));
 
     const int64_t batch = batch_size(x, desc->time_major);

@@ -26,6 +26,7 @@ extern const cpu_op_table cpu_parts_ops;
 extern const cpu_op_table cpu_pool_ops;
 extern const cpu_op_table cpu_random_ops;
 extern const cpu_op_table cpu_ranking_ops;
+extern const cpu_op_table cpu_recurrent_ops;
 extern const cpu_op_table cpu_reduce_ops;
 extern const cpu_op_table cpu_resize_ops;
 extern const cpu_op_table cpu_roi_align_ops;
@@ -54,6 +55,7 @@ static const cpu_op_table* const op_tables[] = {
     &cpu_pool_ops,
     &cpu_random_ops,
     &cpu_ranking_ops,
+    &cpu_recurrent_ops,
     &cpu_reduce_ops,
     &cpu_resize_ops,
     &cpu_roi_align_ops,

@@ -238,5 +238,5 @@ const tn_tensor* onnx_dynamic_quantize_lstm(onnx_call* call) {
     real.inputs[0] = rounded_to_range(call, call->inputs[0]);
     real.inputs[WEIGHTS] = lstm_weights(call, WEIGHTS, WEIGHT_SCALE);
     real.inputs[RECURRENT_WEIGHTS] = lstm_weights(call, RECURRENT_WEIGHTS, RECURRENT_SCALE);
-    return onnx_rounded_recurrent(&real, rounded_to_range);
+    return onnx_recurrent_layer(&real, true);
 }

@@ -120,9 +120,8 @@ onnx_handler onnx_random, onnx_bernoulli, onnx_multinomial, onnx_dropout;
 // recurrent.c
 onnx_handler onnx_recurrent;
 enum { ONNX_RNN, ONNX_GRU, ONNX_LSTM };
-typedef const tn_tensor* onnx_rounding(const onnx_call* call, const tn_tensor* x);
-/// For an LSTM, each step reads the hidden state through `round`, unless that is NULL.
-const tn_tensor* onnx_rounded_recurrent(onnx_call* call, onnx_rounding* round);
+/// `rounds_hidden` is that of `tn_lstm_desc`.
+const tn_tensor* onnx_recurrent_layer(onnx_call* call, bool rounds_hidden);
 
 // reduction.c
 onnx_handler onnx_reduce, onnx_arg_min_max, onnx_top_k, onnx_cumsum, onnx_cumprod;

@@ -25,7 +25,7 @@ typedef struct direction {
     const tn_tensor* recurrent_weights;
     const tn_tensor* biases[2];  ///< For the input, and for the recurrence.
     const tn_tensor* peepholes;
-    onnx_rounding* round;  ///< NULL unless the state is rounded before each step.
+    bool rounds_hidden;
 } direction;
 
 /// What runs through a layer: [T, B, size], then the hidden state and the cell, each [B, U].
@@ -101,6 +101,7 @@ static sequence run_lstm(const direction* self, sequence in) {
         onnx_refuse(self->call, "attribute \"input_forget\" needs Sigmoid for the gates");
     }
     tn_lstm_desc desc = {sizeof desc, true, self->reverse, .gate_clip = self->clip};
+    desc.rounds_hidden = self->rounds_hidden;
     SET_FUNCTIONS(desc, self);
     return run_node(self, tn_node_of(TN_OP_LSTM, &desc, TN_COUNT(inputs), inputs), 3);
 }
@@ -133,29 +134,7 @@ static sequence run_rnn(const direction* self, sequence in) {
     return in;
 }
 
-/// A step takes some 25 nodes. A longer sequence keeps its state unrounded, and is one node.
-enum { MAX_ROUNDED_STEPS = 512 };
-
-static sequence run_rounded_lstm(const direction* self, sequence in) {
-    tn_builder* builder = self->call->builder;
-    const tn_tensor* x = in.parts[0];
-    const int64_t steps = builder->guard(builder, x->dims[0]);
-    if (steps == 0 || steps > MAX_ROUNDED_STEPS) return run_lstm(self, in);
-    const tn_tensor** results = onnx_scratch(self->call, steps, sizeof *results);
-    if (!results) return in;
-    for (int64_t step = 0; step < steps; step++) {
-        const int64_t at = self->reverse ? steps - 1 - step : step;
-        in.parts[0] = tn_build_narrow(builder, x, 0, at, 1);
-        in.parts[1] = self->round(self->call, in.parts[1]);
-        in = run_lstm(self, in);
-        results[at] = in.parts[0];
-    }
-    in.parts[0] = tn_build_concat(builder, (uint32_t)steps, results, 0);
-    return in;
-}
-
 static sequence run_whole(const direction* self, sequence in) {
-    if (self->round) return run_rounded_lstm(self, in);
     if (self->call->op->variant == ONNX_LSTM) return run_lstm(self, in);
     return self->call->op->variant == ONNX_GRU ? run_gru(self, in) : run_rnn(self, in);
 }
@@ -307,7 +286,7 @@ static bool has_sound_weights(const onnx_call* call, int64_t directions) {
                         "the weights do not fit the direction and hidden_size");
 }
 
-const tn_tensor* onnx_rounded_recurrent(onnx_call* call, onnx_rounding* round) {
+const tn_tensor* onnx_recurrent_layer(onnx_call* call, bool rounds_hidden) {
     const int32_t way = onnx_choice(call, "direction", "forward reverse bidirectional");
     const int64_t directions = way == BIDIRECTIONAL ? 2 : 1;
     const uint32_t batch_first = onnx_int(call, "layout", 0) != 0;
@@ -317,7 +296,7 @@ const tn_tensor* onnx_rounded_recurrent(onnx_call* call, onnx_rounding* round) {
     const tn_tensor* results[3][2];
     for (int64_t index = 0; index < directions; index++) {
         direction self = direction_of(call, index, way == REVERSE || index == 1);
-        self.round = round;
+        self.rounds_hidden = rounds_hidden;
         sequence in = {{x}};
         for (uint32_t part = 1; part < part_count; part++) {
             const tn_tensor* given =
@@ -337,5 +316,5 @@ const tn_tensor* onnx_rounded_recurrent(onnx_call* call, onnx_rounding* round) {
 }
 
 const tn_tensor* onnx_recurrent(onnx_call* call) {
-    return onnx_rounded_recurrent(call, NULL);
+    return onnx_recurrent_layer(call, false);
 }

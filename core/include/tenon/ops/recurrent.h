@@ -60,6 +60,9 @@ typedef struct tn_lstm_desc {
     int32_t functions[3];  ///< TN_CELL_ values: for the other gates, the cell gate and the output.
     float alphas[3];
     float betas[3];
+    /// Not 0: the recurrent weights see the hidden state as it is after TN_OP_DYNAMIC_QUANTIZE,
+    /// over the whole batch, and dequantizing. The state itself is not changed. Only for f32.
+    int32_t rounds_hidden;
 } tn_lstm_desc;
 
 /// TN_OP_QUANTIZED_LSTM: one step of TFLite's basic u8 LSTM. x [B, I], hidden [B, U] (both u8,

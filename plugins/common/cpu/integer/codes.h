@@ -57,4 +57,18 @@ static inline void cpu_code_op_row(const cpu_code_op* op, size_t count, const vo
     op->map(&tile, &op->params);
 }
 
+typedef struct cpu_dynamic_range {
+    float scale;
+    int32_t zero_point;
+} cpu_dynamic_range;
+
+/// What TN_OP_DYNAMIC_QUANTIZE makes of bounds that include 0.
+static inline cpu_dynamic_range cpu_dynamic_range_of(float min, float max) {
+    const float step = (max - min) / UINT8_MAX;
+    const float scale = step == 0 ? 1 : step;
+    return (cpu_dynamic_range){scale,
+                               (int32_t)tn_saturate(tn_round(-min / scale, TN_ROUNDING_FLOAT_EVEN),
+                                                    tn_dtype_range(TN_U8))};
+}
+
 #endif

@@ -72,14 +72,11 @@ static tn_status execute(const tn_workload* workload, const tn_execution* execut
     for (uint32_t i = 0; i < threads; i++)
         widen(&range, job.by_thread[i].min, job.by_thread[i].max);
 
-    const float step = (range.max - range.min) / UINT8_MAX;
-    const float scale = step == 0 ? 1 : step;
-    const int32_t zero_point = (int32_t)tn_saturate(
-        tn_round(-range.min / scale, TN_ROUNDING_FLOAT_EVEN), tn_dtype_range(TN_U8));
-    *(float*)execution->outputs[1]->data = scale;
-    *(uint8_t*)execution->outputs[2]->data = (uint8_t)zero_point;
-    job.quantizer.params.codes[2] = (cpu_codes){0, zero_point, 0, UINT8_MAX};
-    job.quantizer.params.multipliers[2].real = scale;
+    const cpu_dynamic_range found = cpu_dynamic_range_of(range.min, range.max);
+    *(float*)execution->outputs[1]->data = found.scale;
+    *(uint8_t*)execution->outputs[2]->data = (uint8_t)found.zero_point;
+    job.quantizer.params.codes[2] = (cpu_codes){0, found.zero_point, 0, UINT8_MAX};
+    job.quantizer.params.multipliers[2].real = found.scale;
     if (chunks) cpu_parallel(execution, chunks, QUANTIZE_CYCLES, quantize_chunks, &job);
     return TN_OK;
 }
