@@ -14,6 +14,7 @@ from huggingface_hub import hf_hub_download
 import tenon
 
 VOICES = "rhasspy/piper-voices"
+PAUSE_SECONDS = 0.3
 
 
 def phonemes(sentence: str, language: str) -> str:
@@ -50,6 +51,7 @@ def main() -> None:
             # "^" and "$" mark the ends, and "_" stands between any two symbols.
             ids = [number for symbol in "_".join(["^", *known, "$"]) for number in table[symbol]]
             inputs = {"input": [ids], "input_lengths": [len(ids)], "scales": scales, **speaker}
+            file.write(np.zeros(int(PAUSE_SECONDS * file.samplerate)))
             file.write(np.clip(voice.run(inputs)[0].ravel(), -1, 1))
 
 
