@@ -14,14 +14,10 @@ struct onnx_wide_form {
     } origin;
 };
 
-static bool is_half(tn_dtype dtype) {
-    return dtype == TN_F16 || dtype == TN_BF16;
-}
-
 /// All zeros if none was noted.
 static struct onnx_wide_form wide_form_of(const onnx_call* call, const tn_tensor* x) {
     const onnx_emitter* emitter = call->scope->emitter;
-    const bool known = x && is_half(x->dtype) && x->id < emitter->wide_form_count;
+    const bool known = x && onnx_is_half(x->dtype) && x->id < emitter->wide_form_count;
     return known ? emitter->wide_forms[x->id] : (struct onnx_wide_form){0};
 }
 
@@ -43,7 +39,7 @@ static void note_wide_form(const onnx_call* call, const tn_tensor* half,
 }
 
 const tn_tensor* onnx_widen(const onnx_call* call, const tn_tensor* x) {
-    if (!is_half(x->dtype)) return x;
+    if (!onnx_is_half(x->dtype)) return x;
     struct onnx_wide_form form = wide_form_of(call, x);
     if (!form.tensor) {
         form.tensor = tn_build_cast(call->builder, x, TN_F32);
@@ -110,7 +106,16 @@ const tn_tensor* onnx_declared_output(const onnx_call* call, uint32_t index) {
     const tn_tensor* y = call->outputs[index];
     const tn_dtype stated = index < ONNX_FIXED_OPERANDS ? call->output_types[index] : 0;
     const tn_dtype dtype = stated ? stated : widened_type(call);
-    if (!y || y->dtype != TN_F32 || !is_half(dtype)) return y;
+    return onnx_as_half(call, y, dtype);
+}
+
+const tn_tensor* onnx_unrounded(const onnx_call* call, const tn_tensor* x) {
+    const struct onnx_wide_form form = wide_form_of(call, x);
+    return form.origin == COMPUTED ? form.tensor : NULL;
+}
+
+const tn_tensor* onnx_as_half(const onnx_call* call, const tn_tensor* y, tn_dtype dtype) {
+    if (!y || y->dtype != TN_F32 || !onnx_is_half(dtype)) return y;
     const tn_tensor* half = tn_build_cast(call->builder, y, dtype);
     note_wide_form(call, half, (struct onnx_wide_form){y, COMPUTED});
     return half;

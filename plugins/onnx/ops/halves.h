@@ -8,6 +8,15 @@
 
 #include "call.h"
 
+static inline bool onnx_is_half(tn_dtype dtype) {
+    return dtype == TN_F16 || dtype == TN_BF16;
+}
+
+/// The f32 result that the half `x` is the rounding of; or NULL.
+const tn_tensor* onnx_unrounded(const onnx_call* call, const tn_tensor* x);
+/// The reverse, if `y` is f32 and `dtype` a half's. Otherwise `y`.
+const tn_tensor* onnx_as_half(const onnx_call* call, const tn_tensor* y, tn_dtype dtype);
+
 /// `x` as f32 if it is a half, without its rounding where that is known. Otherwise `x`.
 const tn_tensor* onnx_widen(const onnx_call* call, const tn_tensor* x);
 

@@ -34,18 +34,28 @@ const tn_tensor* onnx_scatter_along(const onnx_call* call, int32_t kind, const t
                                     uint32_t axis) {
     tn_builder* builder = call->builder;
     if (!onnx_require_rank(call, updates, x->rank, x->rank)) return x;
-    const tn_size count = tn_size_of(builder, updates);
+    if (!onnx_require_rank(call, indices, x->rank, x->rank)) return x;
+    // The last axes move as whole slices, if the indices do not vary along them.
+    uint32_t depth = x->rank;
+    while (depth > axis + 1 && indices->dims[depth - 1] == 1 &&
+           tn_size_equals(builder, updates->dims[depth - 1], x->dims[depth - 1])) {
+        depth--;
+    }
     const tn_tensor* columns[TN_MAX_RANK];
-    for (uint32_t each = 0; each < x->rank; each++) {
-        const tn_tensor* column = each == axis
-                                      ? tn_build_cast(builder, indices, TN_I64)
-                                      : onnx_ramp(call, updates->dims[each], each, x->rank);
-        column = tn_build_broadcast(builder, column, updates->rank, updates->dims);
+    const tn_size count = tn_size_of_axes(builder, updates, 0, depth);
+    for (uint32_t each = 0; each < depth; each++) {
+        const tn_tensor* column =
+            each == axis ? tn_build_reshape(builder, tn_build_cast(builder, indices, TN_I64), depth,
+                                            indices->dims)
+                         : onnx_ramp(call, updates->dims[each], each, depth);
+        column = tn_build_broadcast(builder, column, depth, updates->dims);
         columns[each] = tn_build_reshape(builder, column, ONNX_DIMS(count, 1));
     }
+    tn_shape_desc slices = tn_shape_desc_of(x->rank - depth + 1, updates->dims + depth - 1);
+    slices.dims[0] = count;
     const tn_scatter_desc desc = {sizeof desc, kind};
-    const tn_tensor* inputs[] = {x, tn_build_concat(builder, x->rank, columns, 1),
-                                 tn_build_reshape(builder, updates, ONNX_DIMS(count))};
+    const tn_tensor* inputs[] = {x, tn_build_concat(builder, depth, columns, 1),
+                                 tn_build_reshape(builder, updates, slices.rank, slices.dims)};
     return tn_build_op(builder, TN_OP_SCATTER_ND, &desc, 3, inputs);
 }
 
@@ -56,7 +66,12 @@ const tn_tensor* onnx_scatter_elements(onnx_call* call) {
                       "indices and updates differ in shape")) {
         return NULL;
     }
-    return onnx_scatter_along(call, scatter_kind(call), x, call->inputs[1], call->inputs[2], axis);
+    // PyTorch writes an assignment to whole rows with indices that it expands over each row.
+    const onnx_call* producer = call->producers[1];
+    const bool is_expanded = producer && producer->op && producer->op->handler == onnx_expand &&
+                             producer->inputs[0]->rank == x->rank;
+    const tn_tensor* indices = is_expanded ? producer->inputs[0] : call->inputs[1];
+    return onnx_scatter_along(call, scatter_kind(call), x, indices, call->inputs[2], axis);
 }
 
 const tn_tensor* onnx_tensor_scatter(onnx_call* call) {

@@ -149,27 +149,56 @@ void onnx_enter_loop(onnx_schedule* s, const onnx_loop* loop) {
     s->base.region = loop->body;
 }
 
+/// The rows that `next` adds to the end of the carried value `held`; NULL if it is anything else.
+/// Appending them takes time that does not grow with the turns.
+static reader_wire* added_rows(onnx_schedule* s, const reader_wire* held, const reader_wire* next) {
+    static const onnx_op copy = {"", onnx_identity, ONNX_PART};
+    const reader_step* step = next->step;
+    const onnx_work* work = step ? step->work : NULL;
+    if (!work || work->stand_in || step->input_count != 2 || held->kind != READER_TENSOR)
+        return NULL;
+    const Onnx__NodeProto* node = work->node;
+    reader_wire* const* parts = step->inputs;
+    const bool joins_rows =
+        !*onnx_text(node->domain) && strcmp(onnx_text(node->op_type), "Concat") == 0 &&
+        node->n_attribute == 1 && node->attribute[0]->has_i && node->attribute[0]->i == 0;
+    if (!joins_rows || !parts[0] || !parts[1] || parts[0]->step ||
+        parts[0]->variable != held->variable || parts[1]->kind != READER_TENSOR) {
+        return NULL;
+    }
+    return *onnx_add_part(s, &copy, 0, ONNX_WIRES(parts[1]), 1);
+}
+
 void onnx_leave_loop(onnx_schedule* s, const onnx_loop* loop, reader_wire* condition,
                      size_t carried, reader_wire* const* next) {
     static const onnx_op next_turn = {"", onnx_next_turn, ONNX_PART};
     s->base.needs_data |= condition && condition->needs_data;
     reader_wire** turn =
         onnx_add_part(s, &next_turn, 0, ONNX_WIRES(loop->limit, condition, loop->turn), 2);
-    for (size_t index = 0; index < carried; index++) {
-        if (next[index]->kind != READER_TENSOR) onnx_pack(s, next[index]);
+    reader_wire** rows = reader_reserve(&s->base, loop->results.count, sizeof *rows);
+    for (size_t index = 0; index < loop->results.count; index++) {
+        const reader_wire* held = loop->results.items[index];
+        rows[index] = index < carried ? added_rows(s, held, next[index]) : next[index];
+        if (!rows[index] && next[index]->kind != READER_TENSOR) onnx_pack(s, next[index]);
     }
     // The variables change only when all that reads them has run.
     const uint32_t last = reader_last_stage(loop->body);
     reader_add_write(&s->base, turn[0], loop->turn->variable, last);
     reader_add_write(&s->base, turn[1], loop->goes_on, last);
     for (size_t index = 0; index < loop->results.count; index++) {
-        const reader_wire* held = loop->results.items[index];
-        if (index < carried) {
+        reader_wire* held = loop->results.items[index];
+        if (!rows[index]) {
             assign(s, held, next[index], last);
             continue;
         }
-        const uint32_t rows = reader_variable_of(&s->base, next[index]);
-        onnx_add_control(s, (reader_control){TN_STATEMENT_APPEND, .input = rows, held->variable});
+        // A wire that is computed again in each stage has no variable of its own.
+        reader_wire* added = reader_new_wire(&s->base, held->name);
+        added->variable = reader_variable_of(&s->base, rows[index]);
+        if (index < carried) loop->body->latest_read = last;
+        reader_push(&s->base, &s->rounded, added);
+        reader_push(&s->base, &s->rounded, held);
+        onnx_add_control(
+            s, (reader_control){TN_STATEMENT_APPEND, .input = added->variable, held->variable});
     }
     s->base.region = loop->outside;
     const uint32_t position = onnx_add_control(

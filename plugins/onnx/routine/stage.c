@@ -1,6 +1,7 @@
 #include "stage.h"
 
 #include "emit.h"
+#include "ops/halves.h"
 #include "ops/packed.h"
 #include "steps.h"
 
@@ -54,13 +55,16 @@ static void emit_step(onnx_emitter* emitter, const reader_step* step, onnx_value
 
 void onnx_emit_stage(const tn_statement* statement, tn_builder* builder) {
     const reader_stage* stage = (const reader_stage*)statement;
-    onnx_emitter emitter =
-        onnx_start_emitter(((const onnx_schedule*)stage->schedule)->model, builder);
+    const onnx_schedule* schedule = (const onnx_schedule*)stage->schedule;
+    onnx_emitter emitter = onnx_start_emitter(schedule->model, builder);
+    onnx_scope scope = {&emitter};
+    const onnx_call edge = {builder, &scope};
     onnx_value* values =
         onnx_emitter_allocate(&emitter, stage->schedule->wire_count, sizeof *values);
     for (uint32_t index = 0; values && index < statement->input_count; index++) {
         const reader_wire* wire = stage->inputs.items[index];
-        values[wire->id].tensor = builder->input(builder, index);
+        values[wire->id].tensor = onnx_as_half(&edge, builder->input(builder, index),
+                                               schedule->halves[statement->inputs[index]]);
     }
     for (size_t index = 0; values && index < stage->steps.count && !builder->status; index++) {
         emit_step(&emitter, stage->steps.items[index], values);
@@ -70,7 +74,11 @@ void onnx_emit_stage(const tn_statement* statement, tn_builder* builder) {
         const reader_wire* wire = ((const reader_write*)stage->writes.items[index])->wire;
         builder->origin(builder, wire->name);
         const tn_tensor* output = onnx_result(builder, value_of(builder, values, wire), wire->name);
-        if (output) builder->output(builder, index, output);
+        if (!output) continue;
+        _Atomic(tn_dtype)* half = &schedule->halves[statement->outputs[index]];
+        const tn_tensor* wide = *half == ONNX_ROUNDED ? NULL : onnx_unrounded(&edge, output);
+        if (wide) *half = output->dtype;
+        builder->output(builder, index, wide ? wide : output);
     }
     reader_arena_release(&emitter.scratch);
 }

@@ -24,9 +24,15 @@ typedef struct onnx_work {
     const onnx_op* stand_in;  ///< Does a part of the node's work; NULL for the node's own op.
 } onnx_work;
 
+#define ONNX_ROUNDED TN_F32
+
 typedef struct onnx_schedule {
     reader_schedule base;
     const onnx_model* model;
+    reader_list rounded;  ///< Wires whose variables are appended to, or are appended.
+    /// For each variable: the type of the half whose f32 form a stage has written to it, or 0, or
+    /// `ONNX_ROUNDED`. A model's types are static, so all stages that set an entry agree.
+    _Atomic(tn_dtype)* halves;
     // What is being read.
     onnx_frame* frame;
     const Onnx__NodeProto* node;

@@ -53,6 +53,27 @@ GRAPHS = {
             w = Add (v, v)
             each = ReduceMin <keepdims = 0> (w)
             more = Less (each, hundred) }>""",
+    "concatenation in a loop": """
+        count = ReduceSum <keepdims = 0> (flags)
+        all, total = Loop (count, yes, x, nought) <body = b (int64 i, bool c, float[] v, float s) =>
+                (bool more, float[] w, float t) {
+            more = Identity (c)
+            row = ReduceMean (v, first)
+            w = Concat <axis = 0> (v, row)
+            places = NonZero (row)
+            size = Size (places)
+            sum = ReduceSum <keepdims = 0> (v)
+            scale = Cast <to = 1> (size)
+            t = Mul (sum, scale) }>
+        y = Add (all, total)""",
+    "scatter of rows": """
+        found = NonZero (flags)
+        rows = Gather (found, zero)
+        column = Unsqueeze (rows, any)
+        updates = Gather (x, rows)
+        shape = Shape (updates)
+        places = Expand (column, shape)
+        y = ScatterElements <reduction = "add"> (x, places, updates)""",
     "no turns": """
         count = ReduceMin <keepdims = 0> (flags)
         y = Loop (count, yes) <body = b (int64 i, bool c) => (bool more, float[3] row) {

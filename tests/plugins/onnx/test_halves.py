@@ -77,6 +77,21 @@ def test_a_value_stays_unrounded_through_moves_and_loops(tmp_path):
     np.testing.assert_array_equal(run(model, {"x": LARGE}, tmp_path)[0], 4 * LARGE)
 
 
+def test_a_loop_rounds_its_results_once(tmp_path):
+    """In f16, 2048 + 1 is 2048."""
+    x = np.full(2, 2048, np.float16)
+    operands = {"i": np.int64(0), "go": np.bool_(True), "v": x}
+    nodes = [node("Add", "v one", "next"), node("Neg", "next", "row")]
+    loop = node("Loop", "n - x", "y rows", body=graph_of(nodes, operands, outputs="go next row"))
+    inputs = {"x": x, "n": np.array(8)}
+    y, rows = run(
+        model_of([loop], inputs, {"one": np.float16(1)}, outputs="y rows"), inputs, tmp_path
+    )
+    assert y.dtype == rows.dtype == np.float16
+    np.testing.assert_array_equal(y, [2056, 2056])
+    np.testing.assert_array_equal(rows[:, 0], -np.arange(2049, 2057).astype(np.float16))
+
+
 def test_bf16_is_rounded_once(tmp_path):
     x = real(16).astype(BFLOAT16)
     nodes = [node("Add", "x large", "a"), node("Sub", "a large")]

@@ -57,7 +57,7 @@ def run_three_lengths(path):
             inputs = sentence(length, seed)
             runs.append((inputs, session.first_output(inputs.values())))
             counts.append(session.statistics())
-    assert [each.specialisations for each in counts] == [1, 2, 2]
+    assert [each.specialisations for each in counts] == [1, 1, 1]
     assert counts[0].packs == counts[1].packs == counts[2].packs
     return runs, counts[0].packs
 
