@@ -178,8 +178,8 @@ void onnx_leave_loop(onnx_schedule* s, const onnx_loop* loop, reader_wire* condi
     reader_wire** rows = reader_reserve(&s->base, loop->results.count, sizeof *rows);
     for (size_t index = 0; index < loop->results.count; index++) {
         const reader_wire* held = loop->results.items[index];
+        if (next[index]->kind != READER_TENSOR) onnx_pack(s, next[index]);
         rows[index] = index < carried ? added_rows(s, held, next[index]) : next[index];
-        if (!rows[index] && next[index]->kind != READER_TENSOR) onnx_pack(s, next[index]);
     }
     // The variables change only when all that reads them has run.
     const uint32_t last = reader_last_stage(loop->body);

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 from huggingface_hub import hf_hub_download
+from numpy.typing import ArrayLike
 
 import tenon
 
@@ -42,7 +43,7 @@ def main() -> None:
     table, settings = config["phoneme_id_map"], config["inference"]
     scales = [settings[name] for name in ("noise_scale", "length_scale", "noise_w")]
     voice = tenon.load(find(arguments.voice))
-    speaker = {"sid": [0]} if config["num_speakers"] > 1 else {}
+    fixed = {"scales": scales} | ({"sid": [0]} if config["num_speakers"] > 1 else {})
     with soundfile.SoundFile(arguments.recording, "w", config["audio"]["sample_rate"], 1) as file:
         for sentence in re.split(r"(?<=[.!?]) ", " ".join(arguments.text.split())):
             known = [
@@ -50,7 +51,7 @@ def main() -> None:
             ]
             # "^" and "$" mark the ends, and "_" stands between any two symbols.
             ids = [number for symbol in "_".join(["^", *known, "$"]) for number in table[symbol]]
-            inputs = {"input": [ids], "input_lengths": [len(ids)], "scales": scales, **speaker}
+            inputs: dict[str, ArrayLike] = {"input": [ids], "input_lengths": [len(ids)], **fixed}
             file.write(np.zeros(int(PAUSE_SECONDS * file.samplerate)))
             file.write(np.clip(voice.run(inputs)[0].ravel(), -1, 1))
 
