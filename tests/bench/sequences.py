@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from corpus_cases import Array
+from corpus_cases import Array, relative_error
 from harness import BUILD, SHARED
 from huggingface_hub import hf_hub_download
 from onnxruntime.quantization import quantize_dynamic
@@ -36,6 +36,17 @@ class Work:
     model: Callable[[], Path]
     """OSError if it is unavailable."""
     unquantized: Callable[[], Path] | None = None
+    error: Callable[[list[Array], list[Array]], float] = partial(relative_error, "")
+    """Of Tenon's outputs against the peer's, in multiples of the tolerance."""
+
+
+def distance(actual: Sequence[Array], expected: Sequence[Array]) -> float:
+    """The root mean square of the arrays' relative errors; infinity for a wrong shape or a NaN."""
+    if [array.shape for array in actual] != [array.shape for array in expected]:
+        return np.inf
+    pairs = zip(actual, expected, strict=True)
+    errors = [np.linalg.norm(a - e) / np.linalg.norm(e) for a, e in pairs]
+    return float(np.nan_to_num(np.sqrt(np.mean(np.square(errors))), nan=np.inf, posinf=np.inf))
 
 
 def first(outputs: Arrays) -> Array:
@@ -127,6 +138,11 @@ def speak_with_kokoro(run: Run, _: Sequence[TensorInfo], calls: int) -> list[Arr
     return results
 
 
+def spectrum_error(ours: list[Array], peers: list[Array]) -> float:
+    """ONNX Runtime's own levels of optimisation give spectra that are 0.05 apart."""
+    return distance(ours, peers) / 0.15
+
+
 def from_hub(repository: str, name: str) -> Callable[[], Path]:
     return lambda: Path(hf_hub_download(repository, f"onnx/{name}.onnx"))
 
@@ -156,6 +172,7 @@ def decoder_works(path: Path) -> list[Work]:
 
 
 _minilm = partial(from_hub, "Xenova/all-MiniLM-L6-v2")
+_kokoro = partial(from_hub, "onnx-community/Kokoro-82M-v1.0-ONNX")
 _piper = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 _ppocr = SHARED / "corpus" / "models" / "ppocr_v3_det.onnx"
 
@@ -165,4 +182,6 @@ WORKS = [
     Work("whisper", 64, decode, from_hub("Xenova/whisper-tiny", "decoder_model_merged")),
     Work("ppocr", 24, detect_text, partial(_ppocr.resolve, strict=True)),
     Work("piper", 12, speak_with_piper, lambda: Path(hf_hub_download(*_piper))),
+    Work("kokoro f32", 6, speak_with_kokoro, _kokoro("model"), error=spectrum_error),
+    Work("kokoro int8", 6, speak_with_kokoro, _kokoro("model_quantized"), _kokoro("model")),
 ]

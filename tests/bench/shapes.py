@@ -9,18 +9,18 @@ import argparse
 import json
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import median
 
 sys.path.extend(str(Path(__file__).resolve().parents[1] / part) for part in ("", "support"))
 
-import numpy as np
 import onnxruntime
 from bench.compare import positive
-from bench.sequences import WORKS, Arrays, Run, Work, decoder_works
-from corpus_cases import Array, relative_error
+from bench.detection import detector_work
+from bench.sequences import WORKS, Arrays, Run, Work, decoder_works, distance
+from corpus_cases import Array
 
 import tenon
 
@@ -128,18 +128,11 @@ class Trial:
         return new.ms / repeated.ms
 
 
-def distance(actual: Sequence[Array], expected: Sequence[Array]) -> float:
-    """The root mean square of the arrays' relative errors; infinity for a wrong shape or a NaN."""
-    if [array.shape for array in actual] != [array.shape for array in expected]:
-        return np.inf
-    pairs = zip(actual, expected, strict=True)
-    errors = [np.linalg.norm(a - e) / np.linalg.norm(e) for a, e in pairs]
-    return float(np.nan_to_num(np.sqrt(np.mean(np.square(errors))), nan=np.inf, posinf=np.inf))
-
-
-def error_of(ours: list[Array], peers: list[Array], unquantized: list[Array] | None) -> float:
+def error_of(
+    work: Work, ours: list[Array], peers: list[Array], unquantized: list[Array] | None
+) -> float:
     if unquantized is None:
-        return relative_error("", ours, peers)
+        return work.error(ours, peers)
     return distance(ours, unquantized) / (QUANTIZED_MARGIN * distance(peers, unquantized))
 
 
@@ -149,7 +142,7 @@ def measure(work: Work, threads: int, rounds: int, calls: int) -> Result:
     times, errors = [], []
     for _ in range(rounds):
         peer, ours = (trial.time_pass(load, trial.model) for load in (load_peer, load_tenon))
-        errors.append(error_of(ours.outputs, peer.outputs, exact))
+        errors.append(error_of(work, ours.outputs, peer.outputs, exact))
         new = trial.new_over_repeated()
         times.append((ours.total_ms, peer.total_ms, ours.start_ms, peer.start_ms, new))
     tenon_ms, peer_ms, tenon_start, peer_start, new = map(median, zip(*times, strict=True))
@@ -178,12 +171,13 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Work]]:
     add = parser.add_argument
     add("filters", nargs="*", metavar="WORD", help="only work with one in its name")
     add("--decoder", type=Path, action="append", help="an f32 export, or its folder; repeatable")
+    add("--detector", type=Path, action="append", help="from export_detectors.py; repeatable")
     add("--threads", type=positive, action="append", help="repeatable (default: 1 and 2)")
     add("--rounds", type=positive, default=3, help="the turns that each runtime takes")
     add("--calls", type=positive, help="sentences, tokens or pictures (default: 300, 64 and 24)")
     add("--json", type=Path, help="write the results here too")
     arguments = parser.parse_args()
-    works = list(WORKS)
+    works = [*WORKS, *map(detector_work, arguments.detector or [])]
     for path in arguments.decoder or []:
         works += decoder_works(path)
         if not works[-2].model().is_file():
