@@ -14,7 +14,13 @@ enum {
     STOPS_PER_TRAP = 2,
     STOPS_AROUND_ITEMS = 6,
     INPUT_TRAPS = 3,
+    /// A buffer that is live for half of a run then escapes once in 256 samples.
+    TICK_STOPS = 8,
+    TICKING_RUNS = 200,
 };
+
+/// Emulators lack the last real-time signals, and libraries take the first.
+#define TICK_SIGNAL (SIGRTMIN + 9)
 
 /// A loop whose items the runner takes from the front, and the helper from the back.
 typedef struct shared_loop {
@@ -23,11 +29,13 @@ typedef struct shared_loop {
     uint32_t helpers_thread;
     volatile size_t next;
     volatile size_t end;
+    volatile bool is_in_item;
 } shared_loop;
 
 /// What the fault handler needs, since a signal brings no argument.
 static interleaver* current;
 static struct sigaction previous;
+static struct sigaction previous_tick;
 
 static void* help(void* user) {
     interleaver* self = user;
@@ -99,9 +107,10 @@ static void stop(interleaver* self) {
     if (self->is_busy && sem_trywait(&self->done) == 0) self->is_busy = false;
     if (self->is_busy || self->is_idle) return;
     if (self->shares_loops) {
-        if (!self->loop || self->loop->next >= self->loop->end) return;
+        if (!self->loop || !self->loop->is_in_item || self->loop->next >= self->loop->end) return;
         self->loop->end--;
     }
+    self->tick_stops += self->is_ticking;
     give_way(self);
 }
 
@@ -114,7 +123,7 @@ static void clear_traps(interleaver* self) {
 
 static void set_traps(interleaver* self, const trap* but) {
     for (trap* each = self->traps; each < self->traps + self->trap_count; each++) {
-        if (each == but || !each->stops_left || self->is_busy) continue;
+        if (each == but || !each->stops_left || self->is_busy || self->is_ticking) continue;
         if (!atomic_exchange(&each->is_set, true)) fenced_protect(each->buffer, each->protection);
     }
 }
@@ -155,10 +164,13 @@ static void share_loop(interleaver* self, size_t items, tn_task* task, void* use
     const uint32_t count = self->threads.count;
     shared_loop loop = {task, user, count - 1, 0, items};
     self->loop = &loop;
+    self->has_shared |= items > 1;
     if (items > 1 && self->stops_left-- > 0) reset_traps(self);
     while (loop.next < loop.end) {
         const size_t index = loop.next++;
+        loop.is_in_item = true;
         task(user, index, count - 2 - (uint32_t)(index % (count - 1)));
+        loop.is_in_item = false;
     }
     clear_traps(self);
     await_helper(self);
@@ -174,20 +186,68 @@ static void run_loop(const tn_threads* threads, size_t items, tn_task* task, voi
     }
     for (size_t i = 0; i <= items; i++) {
         const bool stops = is_watched && !self->shares_loops && (i <= 1 || i == items);
-        if (stops && self->stops_left-- > 0) stop(self);
+        if (stops && !self->is_ticking && self->stops_left-- > 0) stop(self);
         if (i < items) task(user, i, (uint32_t)(i % threads->count));
     }
+}
+
+/// Long enough for the signal's handler to return first, and not in step with a run.
+static void await_tick(interleaver* self) {
+    enum { SHORTEST_NS = 12000, STEP_NS = 1700 };
+    const struct itimerspec once = {.it_value.tv_nsec = SHORTEST_NS + STEP_NS * self->tick_stops};
+    timer_settime(self->timer, 0, &once, NULL);
+}
+
+static void on_tick(int signal_number) {
+    (void)signal_number;
+    interleaver* self = current;
+    const int error = errno;
+    if (self->is_running) stop(self);
+    // On a slow machine a tick may be due before the last has returned, so their number is limited.
+    if (self->tick_stops < TICK_STOPS && --self->ticks_left > 0) await_tick(self);
+    errno = error;
+}
+
+static void stop_ticking(interleaver* self) {
+    if (!self->is_ticking) return;
+    self->ticks_left = 0;
+    timer_delete(self->timer);
+    // Ignoring a signal discards one that is pending.
+    sigaction(TICK_SIGNAL, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+    sigaction(TICK_SIGNAL, &previous_tick, NULL);
+    self->is_ticking = false;
+}
+
+bool interleaver_ticks(interleaver* self, int runs_so_far) {
+    if (runs_so_far > 0) {
+        if (self->ticks_left <= 0 || self->tick_stops >= TICK_STOPS || runs_so_far >= TICKING_RUNS)
+            stop_ticking(self);
+        return self->is_ticking;
+    }
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK_SIGNAL};
+    event._sigev_un._tid = gettid();
+    if (!self->trap_count || timer_create(CLOCK_MONOTONIC, &event, &self->timer) != 0) return false;
+    const struct sigaction action = {.sa_handler = on_tick, .sa_flags = SA_RESTART};
+    sigaction(TICK_SIGNAL, &action, &previous_tick);
+    self->is_ticking = true;
+    self->tick_stops = 0;
+    self->ticks_left = 4 * TICK_STOPS;
+    await_tick(self);
+    return true;
 }
 
 void interleaver_open(interleaver* out_self, rig* owner, uint32_t thread_count) {
     interleaver* self = out_self;
     *self = (interleaver){{sizeof self->threads, thread_count, run_loop}, owner, pthread_self()};
+    current = self;
     sem_init(&self->wake, 0, 0);
     sem_init(&self->done, 0, 0);
     if (pthread_create(&self->helper, NULL, help, self) != 0) give_up("cannot start a thread");
 }
 
 void interleaver_close(interleaver* self) {
+    stop_ticking(self);
+    current = NULL;
     self->job = NULL;
     sem_post(&self->wake);
     pthread_join(self->helper, NULL);
@@ -219,24 +279,24 @@ tn_status interleaver_run(interleaver* self, attempt* run, void (*job)(void* use
     self->job = job ? job : take_last_item;
     self->user = job ? user : self;
     self->stops_left = STOPS_AROUND_ITEMS;
-    choose_traps(self, run);
+    if (!self->is_ticking) choose_traps(self, run);
     attempt_poison(run);
-    current = self;
     const struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO};
-    sigaction(SIGSEGV, &action, &previous);
+    if (!self->is_ticking) sigaction(SIGSEGV, &action, &previous);
     if (job) reset_traps(self);
     self->is_running = true;
     const tn_status status = tn_context_run(run->context, why);
     self->is_running = false;
     clear_traps(self);
     await_helper(self);
-    sigaction(SIGSEGV, &previous, NULL);
-    current = NULL;
+    if (!self->is_ticking) sigaction(SIGSEGV, &previous, NULL);
     return status;
 }
 
 bool interleaver_is_harmless(interleaver* self, attempt* run) {
-    if (!self->trap_count) return true;
+    const bool had_traps = self->trap_count && !self->is_ticking;
+    stop_ticking(self);
+    if (!had_traps) return true;
     self->is_idle = true;
     const tn_status status =
         interleaver_run(self, run, self->shares_loops ? NULL : self->job, self->user, NULL);

@@ -6,6 +6,8 @@
 #include "interleaving.h"
 #include "samples.h"
 
+enum { FEW_THREADS = 3 };
+
 static tn_compile_options options_with(const rig* owner, const interleaver* pool) {
     tn_compile_options options = owner->options;
     options.thread_count = 0;
@@ -36,11 +38,17 @@ static bool survives_intruder(fixture* setup, interleaver* pool, intruder* other
         return blame(result, SHARED_STATE, "when two contexts took turns");
     other->alone = copy_outputs(&other->run);
     case_result own = {0};
-    status = interleaver_run(pool, &setup->first, intrude, other, &why);
-    if (expect_ok(status, "the run", &why, &own) && attempt_judge(&setup->first, &own) &&
-        adopt_failure(&own, &other->result))
-        return true;
-    if (!interleaver_is_harmless(pool, &setup->first)) return true;
+    uint8_t* alone = copy_outputs(&setup->first);
+    bool right = true;
+    int runs = 0;
+    do {
+        status = interleaver_run(pool, &setup->first, intrude, other, &why);
+        right = expect_ok(status, "the run", &why, &own) &&
+                (outputs_equal(&setup->first, alone) || attempt_judge(&setup->first, &own)) &&
+                adopt_failure(&own, &other->result);
+    } while (right && interleaver_ticks(pool, runs++));
+    free(alone);
+    if (right || !interleaver_is_harmless(pool, &setup->first)) return true;
     adopt_failure(result, &own);
     return blame(result, SHARED_STATE, "when a second context ran in the middle of a run");
 }
@@ -118,6 +126,22 @@ static bool is_right(attempt* run, const answer* own, case_result* result) {
     return result->outcome != OUTCOME_FAILED;
 }
 
+static bool survives_sharing(interleaver* pool, attempt* run, const answer* alone,
+                             case_result* result) {
+    tn_message why;
+    const tn_status status = interleaver_run(pool, run, NULL, NULL, &why);
+    bool right = expect_ok(status, "the run", &why, result) && is_right(run, alone, result);
+    // The timer adds nothing that depends on the number of threads.
+    if (!right || !pool->has_shared || pool->threads.count != FEW_THREADS) return right;
+    uint8_t* first = copy_outputs(run);
+    for (int runs = 0; right && interleaver_ticks(pool, runs); runs++) {
+        right = expect_ok(interleaver_run(pool, run, NULL, NULL, &why), "the run", &why, result) &&
+                (outputs_equal(run, first) || is_right(run, alone, result));
+    }
+    free(first);
+    return right;
+}
+
 static void try_threads(rig* owner, const answer* alone, uint32_t count, case_result* result) {
     interleaver pool;
     interleaver_open(&pool, owner, count);
@@ -129,10 +153,10 @@ static void try_threads(rig* owner, const answer* alone, uint32_t count, case_re
     tn_status status =
         trial_compile(&compiled, owner, alone->trial.draft, owner->runtime, &options, &why);
     if (status == TN_OK) status = attempt_open(&run, &compiled, alone, &why);
-    if (status == TN_OK) status = interleaver_run(&pool, &run, NULL, NULL, &why);
     // A plugin may decline so many threads.
-    const bool right = status == TN_UNSUPPORTED ||
-                       (expect_ok(status, "the case", &why, &own) && is_right(&run, alone, &own));
+    const bool right =
+        status == TN_UNSUPPORTED || (expect_ok(status, "preparing the case", &why, &own) &&
+                                     survives_sharing(&pool, &run, alone, &own));
     if (!right && interleaver_is_harmless(&pool, &run)) {
         char words[96];
         snprintf(words, sizeof words, "with %u threads, and items that ran in the middle of others",
@@ -147,7 +171,7 @@ static void try_threads(rig* owner, const answer* alone, uint32_t count, case_re
 
 void check_many_threads(rig* owner, const test_case* sample, case_result* result) {
     // Past arrays for 64 and for 256 threads; and few enough to leave each thread several items.
-    static const uint32_t counts[] = {67, 3, 261};
+    static const uint32_t counts[] = {67, FEW_THREADS, 261};
     draft* d = sample_draft(owner, sample, result);
     // In isolation they are real threads.
     const size_t tried = owner->settings->isolate ? 1 : draft_work(d) > SMALL_WORK ? 2 : 3;

@@ -1,5 +1,7 @@
 #include "variant.h"
 
+#include <tenon/kit/elements.h>
+
 #include "result.h"
 
 draft* variant_of(const draft* d) {
@@ -9,25 +11,46 @@ draft* variant_of(const draft* d) {
     return copy;
 }
 
-/// Reordered coordinates could meet, and then the order of the updates would matter.
-static bool is_scatter_index(const draft* d, uint32_t id) {
-    for (uint32_t i = 0; i < d->node_count; i++) {
-        if (d->nodes[i].op == TN_OP_SCATTER_ND && d->nodes[i].inputs[1]->id == id) return true;
+typedef enum freedom { MAY_MOVE, MAY_CHANGE_SIGN, MUST_STAY } freedom;
+
+/// The tolerance of a block product counts on rows of norm 1, and on outliers that meet a scale of
+/// 0. Other codes keep the norm only in a long row.
+static freedom block_operand_freedom(const tn_node* node, uint32_t input) {
+    enum { X, CODES, SCALES, ZERO_POINTS, LONG_ROW = 64 };
+    if (input == X || input == SCALES) return MAY_CHANGE_SIGN;
+    const bool is_short = node->blocks->depth < LONG_ROW;
+    return input == ZERO_POINTS || (input == CODES && is_short) ? MUST_STAY : MAY_MOVE;
+}
+
+static freedom freedom_of(const draft* d, uint32_t id) {
+    for (const tn_node* node = d->nodes; node < d->nodes + d->node_count; node++) {
+        for (uint32_t i = 0; i < node->input_count; i++) {
+            if (!node->inputs[i] || node->inputs[i]->id != id) continue;
+            // Reordered coordinates could meet, and then the order of the updates would matter.
+            if (node->op == TN_OP_SCATTER_ND && i == 1) return MUST_STAY;
+            if (node->op == TN_OP_BLOCK_MATMUL) return block_operand_freedom(node, i);
+        }
     }
-    return false;
+    return MAY_MOVE;
 }
 
 bool variant_reorder(draft* variant, uint32_t id, reordering which) {
     tn_tensor* tensor = &variant->tensors[id];
     const size_t size = tn_dtype_size(tensor->dtype);
     const size_t count = (size_t)tn_tensor_count(tensor);
-    if (count < 2 || is_scatter_index(variant, id)) return false;
+    const freedom allowed = freedom_of(variant, id);
+    if (count < 2 || allowed == MUST_STAY) return false;
     const size_t first = which == ALL_ELEMENTS ? 0 : count - 1 - count / 4;
     const size_t end = which == ALL_ELEMENTS ? count : count - 1;
     const uint8_t* before = tensor->data;
     uint8_t* after = memcpy(draft_allocate(variant, count * size), before, count * size);
-    for (size_t i = first; i < end; i++)
-        memcpy(after + i * size, before + (first + end - 1 - i) * size, size);
+    for (size_t i = first; i < end; i++) {
+        if (allowed == MAY_CHANGE_SIGN) {
+            tn_set_float(tensor->dtype, after, i, -tn_get_real(tensor, before, i));
+        } else {
+            memcpy(after + i * size, before + (first + end - 1 - i) * size, size);
+        }
+    }
     if (memcmp(after, before, count * size) == 0) return false;
     tensor->data = after;
     return true;

@@ -13,8 +13,8 @@ typedef enum reordering {
     LATE_ELEMENTS,  ///< A few near the end, which a key made from a prefix or a sum does not see.
 } reordering;
 
-/// Gives tensor `id` other data by reversing elements, which keeps each value in its domain. False
-/// if that changed nothing.
+/// Gives tensor `id` other data by reversing or negating elements, which keeps each value in its
+/// domain. False if that changed nothing.
 bool variant_reorder(draft* variant, uint32_t id, reordering which);
 
 /// A graph that is put together from variants of one case.

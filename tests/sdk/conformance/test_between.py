@@ -37,6 +37,8 @@ FAULTS = [
     ("trace_of_each_run", dense("many_runs"), "leak", "each run left 16 more bytes from the host"),
     ("static_scratch", dense("interleaved_contexts"), "shared state", "in the middle of a run"),
     ("scratch_in_workload", dense("interleaved_contexts"), "shared state", "in the middle"),
+    ("short_lived_static", dense("interleaved_contexts"), "shared state", "in the middle"),
+    ("short_lived_in_items", dense("many_threads"), "thread dependence", "with 3 threads"),
     ("dirty_after_cancel", dense("cancelled_runs"), "stale scratch", "after a cancelled run"),
     ("fixed_thread_array", dense("many_threads"), "thread dependence", "67 threads"),
     ("threads_share_scratch", dense("many_threads"), "thread dependence", "middle of others"),

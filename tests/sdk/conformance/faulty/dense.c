@@ -53,15 +53,23 @@ static _Thread_local float thread_sums[MOST_OUTPUTS];
 static pthread_mutex_t sums_lock = PTHREAD_MUTEX_INITIALIZER;
 static void* volatile forgotten;
 
+/// Nothing of the buffer is left when the kernel turns from one operand to another.
+static double through_static_buffer(double sum) {
+    static volatile double window[512];
+    for (size_t i = 0; i < TN_COUNT(window); i++) window[i] = sum;
+    return window[0];
+}
+
 static void sum_row(const call* self, size_t row, float* sums) {
     const layer* l = self->layer;
     const float* x = (const float*)self->execution->inputs[0]->data + row * l->depth;
+    const bool is_buffered = fault(l->rows == 1 ? "short_lived_static" : "short_lived_in_items");
     const tn_binding* output = self->execution->outputs[0];
     const size_t stride = fault("ignores_row_stride") ? l->outputs : (size_t)output->row_stride;
     for (size_t n = 0; n < l->outputs; n++) {
         double sum = self->bias ? self->bias[n] : self->sums[0];
         for (size_t k = 0; k < l->depth; k++) sum += (double)x[k] * self->weights[n * l->depth + k];
-        sums[n] = (float)sum;
+        sums[n] = (float)(is_buffered ? through_static_buffer(sum) : sum);
     }
     for (size_t n = 0; n < l->outputs; n++)
         ((float*)output->data)[row * stride + n] = tn_kit_clamp(l->node, sums[n]);
