@@ -88,7 +88,7 @@ def table(backend: str, command: Sequence[str | Path], build: Path = ROOT / "bui
     plugin = [backend]
     if backend in PROBED:
         plugin = [str(build / f"tests/system/manual/libtenon-probe-{backend}.so"), *PROBED[backend]]
-    arguments = ["conform", *plugin, "--json", "--filter", FIRST_CASES]
+    arguments = ["conform", *plugin, "--json", "--level", "quick", "--filter", FIRST_CASES]
     output = subprocess.run([*command, *arguments], stdout=subprocess.PIPE, check=True).stdout
     header = ["layer", "op", *COLUMNS]
     rows = [row(header), row(["---"] * len(header))]

@@ -1,6 +1,7 @@
 #include "case.h"
 
 #include <fnmatch.h>
+#include <stdlib.h>
 
 static const struct {
     const char* name;
@@ -22,4 +23,22 @@ tn_dtype case_type_dtype(case_type type) {
 
 bool case_matches(const test_case* test, const char* filter) {
     return !filter || fnmatch(filter, test->name, FNM_EXTMATCH) == 0;
+}
+
+void catalogue_add(catalogue* list, const test_case* test, const char* format, ...) {
+    if (list->count + 2 > list->capacity) {
+        const size_t capacity = 2 * list->capacity + 1024;
+        test_case* cases = realloc(list->cases, capacity * sizeof *cases);
+        list->is_incomplete |= !cases;
+        if (!cases) return;
+        list->cases = cases;
+        list->capacity = capacity;
+    }
+    test_case* added = &list->cases[list->count++];
+    added[0] = *test;
+    added[1] = (test_case){0};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(added->name, sizeof added->name, format, arguments);
+    va_end(arguments);
 }

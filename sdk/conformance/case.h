@@ -4,6 +4,7 @@
 
 #include <tenon/tenon.h>
 
+#include "covering.h"
 #include "settings.h"
 
 /// The type of a case's main operands. Those that start with Q are quantized.
@@ -69,6 +70,22 @@ enum {
     NONFINITE = 1 << 5,   ///< A few of NaN and infinity, so that some sums stay finite.
     TIES = 1 << 6,        ///< Scales are powers of two, so that results fall half way.
     SATURATION = 1 << 7,  ///< The output's range is too narrow for the results.
+
+    // Cases in bulk, which a family has if it asks for `bulk_elements`. To it, they are LARGE.
+    ELEMENTS_1M = 1 << 8,   ///< Past 2^20 elements. It comes with LARGE.
+    ELEMENTS_16M = 1 << 9,  ///< Past 2^24. At the deep level it comes with LARGE too.
+    BYTES_2G = 1 << 10,     ///< Past 2 GiB, at the deep level.
+
+    // The series, from the standard level on. Their cases are the rows of a covering array.
+    PAIRS = 1 << 11,   ///< Every pair of the family's choices.
+    SIZES = 1 << 12,   ///< Each of its dimensions is long in turn.
+    VALUES = 1 << 13,  ///< Each of its kinds of extreme values.
+    /// Of a family: each long dimension meets each value of each choice.
+    CROSSED = 1 << 14,
+    NO_SERIES = 1 << 15,  ///< Of a family whose sizes are fixed, and large.
+
+    BULK = ELEMENTS_1M | ELEMENTS_16M | BYTES_2G,
+    SERIES = PAIRS | SIZES | VALUES,
     SHAPES = EMPTY | RANK8 | LARGE,
     ROUNDINGS = TIES | SATURATION,
     POINTWISE = SCALAR | EMPTY | LARGE | SPECIAL,
@@ -88,11 +105,11 @@ typedef struct family {
 } family;
 
 /// Each ends with a row of zeros.
-extern const family block_families[], cache_families[], convolution_families[],
-    detection_families[], elementwise_families[], graph_families[], indexing_families[],
-    matrix_families[], movement_families[], normalization_families[], pooling_families[],
-    quantization_families[], random_families[], recurrent_families[], reduction_families[],
-    roi_align_families[], selection_families[];
+extern const family attention_families[], block_families[], convolution_families[],
+    detection_families[], elementwise_families[], fusion_families[], graph_families[],
+    indexing_families[], matrix_families[], movement_families[], normalization_families[],
+    pooling_families[], quantization_families[], random_families[], recurrent_families[],
+    reduction_families[], roi_align_families[], selection_families[];
 
 #define CONTRACT_LAYER "contract"
 
@@ -105,14 +122,20 @@ typedef struct test_case {
     uint32_t edge;                       ///< One of the bits above, or 0.
     const struct contract_check* check;  ///< NULL for a numeric case.
     const char* subject;                 ///< The layer that a contract check tries, or NULL.
+    uint8_t row[MAX_CHOICES];            ///< In a series: the value of each choice.
 } test_case;
 
 /// The numeric cases, layer by layer in alphabetical order, and then the contract checks.
 typedef struct catalogue {
     conform_level level;
     size_t count;
-    test_case* cases;
+    test_case* cases;  ///< A row of zeros follows them.
+    size_t capacity;
+    bool is_incomplete;  ///< Memory ran out.
 } catalogue;
+
+/// Appends a copy of `test` with this name.
+TN_PRINTF(3) void catalogue_add(catalogue* list, const test_case* test, const char* format, ...);
 
 /// Whether `filter`, a glob or NULL for all, selects the case.
 bool case_matches(const test_case* test, const char* filter);

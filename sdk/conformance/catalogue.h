@@ -1,5 +1,4 @@
-/// The list of cases. It spells each family out by type, number and edge, into names such as
-/// "convolution2d/qi8_dilated_3".
+/// The list of cases: the numeric ones, and the checks of the contract.
 #ifndef TENON_CONFORMANCE_CATALOGUE_H
 #define TENON_CONFORMANCE_CATALOGUE_H
 

@@ -11,9 +11,14 @@ enum { POISON_MASK = 0x55 };
 
 void poison_output(const tn_tensor* expected, void* output) {
     const size_t bytes = tn_tensor_bytes(expected);
-    for (size_t i = 0; i < bytes; i++) {
-        ((uint8_t*)output)[i] = ((const uint8_t*)expected->data)[i] ^ POISON_MASK;
+    size_t at = 0;
+    for (uint64_t word = 0; at + sizeof word <= bytes; at += sizeof word) {
+        memcpy(&word, (const uint8_t*)expected->data + at, sizeof word);
+        word ^= POISON_MASK * UINT64_C(0x0101010101010101);
+        memcpy((uint8_t*)output + at, &word, sizeof word);
     }
+    for (; at < bytes; at++)
+        ((uint8_t*)output)[at] = ((const uint8_t*)expected->data)[at] ^ POISON_MASK;
 }
 
 /// Whether an element holds its own poison, or the allocator's if the core staged the output.
@@ -129,12 +134,24 @@ static bool report(uint32_t index, const tn_tensor* expected, const void* actual
         describe_element(expected->dtype, expected->data, at, &wanted), allowed);
 }
 
+/// Passes over the elements of an f32 output that are plainly right, which nearly all are.
+static int64_t skip_close(const tn_tensor* expected, const void* actual, int64_t index,
+                          int64_t count, tolerance limit) {
+    for (; expected->dtype == TN_F32 && index < count; index++) {
+        const double wanted = ((const float*)expected->data)[index];
+        const double size = fabs(wanted) > limit.scale ? fabs(wanted) : limit.scale;
+        const double error = fabs(((const float*)actual)[index] - wanted);
+        if (!(error <= limit.relative * size && error < INFINITY)) break;
+    }
+    return index;
+}
+
 bool compare_output(uint32_t index, const tn_tensor* expected, const void* actual, tolerance limit,
                     case_result* result) {
     const int64_t count = tn_tensor_count(expected);
     if (count == 0 || memcmp(expected->data, actual, tn_tensor_bytes(expected)) == 0) return true;
     mismatches wrong = {0};
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; (i = skip_close(expected, actual, i, count, limit)) < count; i++) {
         const deviation found = measure(expected, actual, i, limit);
         if (found.error <= found.allowed) continue;
         wrong.count++;

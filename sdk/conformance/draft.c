@@ -68,7 +68,9 @@ const tn_tensor* draft_apply(draft* d, tn_node node, const tn_tensor* type) {
 }
 
 void draft_output(draft* d, const tn_tensor* tensor) {
-    if (d->output_count && d->outputs[d->output_count - 1] == tensor) return;
+    for (uint32_t i = 0; i < d->output_count; i++) {
+        if (d->outputs[i] == tensor) return;
+    }
     if (d->output_count == DRAFT_MAX_OUTPUTS) give_up("the case has too many outputs");
     d->outputs[d->output_count++] = tensor;
 }
@@ -86,6 +88,7 @@ void draft_finish_all(draft* d, tn_node node, uint32_t count, const tn_tensor* c
 }
 
 void draft_note(draft* d, const char* format, ...) {
+    if (d->is_rehearsal) return;
     char text[sizeof d->note];
     va_list arguments;
     va_start(arguments, format);
@@ -99,13 +102,16 @@ draft* draft_begin(const test_case* test, uint64_t seed, uint32_t allow) {
     draft* d = must_allocate(sizeof *d);
     d->builder = (tn_builder){.struct_size = sizeof d->builder, .node = record_node};
     d->test = test;
-    d->edge = test->edge;
+    d->edge = test->edge & BULK ? LARGE : test->edge & ~SERIES;
+    d->series = test->edge & SERIES;
     d->condition = 1;
+    d->magnitude = 1;
     d->dtype = case_type_dtype(test->type);
     d->quantized = case_type_in(test->type, QUANTIZED | QI8C | QU16);
     d->f16_values = allow & TN_ALLOW_FP16;
     // A case's data depends on its name, so adding or filtering cases changes no other.
-    d->random = fnv64(test->name, strlen(test->name)) ^ seed * UINT64_C(0xD1342543DE82EF95);
+    d->key = fnv64(test->name, strlen(test->name)) ^ seed * UINT64_C(0xD1342543DE82EF95);
+    d->random = d->key;
     const bool even = test->edge && test->edge != TIES ? one_in(d, 2) : test->number % 2;
     d->rounding = d->quantized && even ? TN_ROUNDING_FLOAT_EVEN : TN_ROUNDING_FIXED;
     // Five is odd, so that run-time weights meet both roundings.
@@ -113,10 +119,31 @@ draft* draft_begin(const test_case* test, uint64_t seed, uint32_t allow) {
     return d;
 }
 
+static void build(draft* d) {
+    d->kind = d->test->family->kind;
+    if (d->series && d->quantized)
+        d->rounding = CHOOSE(d, "rounding", TN_ROUNDING_FIXED, TN_ROUNDING_FLOAT_EVEN);
+    choose_quantization(d);
+    d->test->family->build(d);
+}
+
+choice_list draft_rehearse(const test_case* test) {
+    // The choices are those of the family, whatever the case's name and number.
+    const test_case any = {.type = test->type, .family = test->family, .edge = test->edge};
+    draft* d = draft_begin(&any, 0, 0);
+    d->is_rehearsal = true;
+    build(d);
+    choose_long_dimension(d);
+    const choice_list found = d->choices;
+    draft_destroy(d);
+    return found;
+}
+
 draft* draft_create(const test_case* test, uint64_t seed, uint32_t allow) {
     draft* d = draft_begin(test, seed, allow);
-    d->kind = test->family->kind;
-    test->family->build(d);
+    if (d->series) d->choices = draft_rehearse(test);
+    choose_long_dimension(d);
+    build(d);
     return d;
 }
 

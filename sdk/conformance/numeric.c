@@ -96,6 +96,37 @@ static bool run_and_judge(const trial* compiled, const answer* expected, case_re
     return right;
 }
 
+static bool plugin_has_work(const trial* compiled) {
+    tn_context* context = NULL;
+    const tn_plan* plan = NULL;
+    bool found = false;
+    if (tn_context_create(compiled->compiled, &context, NULL) == TN_OK &&
+        tn_context_plan(context, &plan, NULL) == TN_OK) {
+        for (uint32_t i = 0; i < plan->step_count; i++) {
+            const tn_plan_step* step = plan->steps[i];
+            found |=
+                step->kind == TN_STEP_COMPUTE && !strcmp(step->backend, compiled->rig->plugin.id);
+        }
+    }
+    tn_context_release(context);
+    return found;
+}
+
+/// Gives the nodes of a graph that the plugin declines to the reference backend, so that a plugin
+/// with few ops is still tested on those that it fuses. `why` is kept if it gets no node.
+static tn_status compile_with_help(trial* compiled, rig* owner, const draft* d,
+                                   tn_compile_options options, tn_message* why) {
+    char backends[2 * sizeof owner->plugin.id];
+    snprintf(backends, sizeof backends, "%s,%s", owner->plugin.id, owner->reference.id);
+    options.backends = backends;
+    tn_message reason;
+    trial_release(compiled);
+    const tn_status status = trial_compile(compiled, owner, d, owner->runtime, &options, &reason);
+    if (status == TN_OK) return plugin_has_work(compiled) ? TN_OK : TN_UNSUPPORTED;
+    *why = reason;
+    return status;
+}
+
 bool numeric_try(rig* owner, const draft* d, const tn_compile_options* options,
                  case_result* result) {
     draft_describe(d, result->graph, sizeof result->graph);
@@ -104,7 +135,11 @@ bool numeric_try(rig* owner, const draft* d, const tn_compile_options* options,
     tn_message why;
     trial compiled = {0};
     answer expected = {0};
-    const tn_status status = trial_compile(&compiled, owner, d, owner->runtime, options, &why);
+    tn_status status = trial_compile(&compiled, owner, d, owner->runtime, options, &why);
+    if (status == TN_UNSUPPORTED && d->node_count > 1 &&
+        strcmp(owner->plugin.id, owner->reference.id) != 0) {
+        status = compile_with_help(&compiled, owner, d, *options, &why);
+    }
     if (status == TN_UNSUPPORTED) {
         result->outcome = OUTCOME_UNSUPPORTED;
         snprintf(result->message, sizeof result->message, "%s", why.text);
@@ -135,6 +170,8 @@ static bool compiles_natively(rig* owner, const test_case* test) {
 }
 
 bool numeric_is_native(rig* owner, const test_case* test) {
+    // These make no samples for the contract, which would then take as long as they do.
+    if (test->edge & (SERIES | BULK) || test->family->level > LEVEL_QUICK) return false;
     uint8_t* support = &owner->support[test - owner->cases->cases];
     if (*support == SUPPORT_UNKNOWN) {
         case_result searching = {0};
@@ -162,7 +199,8 @@ void numeric_run(rig* owner, const test_case* test, case_result* result) {
         result->outcome = OUTCOME_OMITTED;
     }
     draft_destroy(d);
-    if (result->outcome != OUTCOME_FAILED) {
+    // A graph may have passed with the reference backend's help.
+    if (result->outcome != OUTCOME_FAILED && result->op) {
         const bool native = result->outcome == OUTCOME_PASSED && !result->idle && !result->lowered;
         owner->support[test - owner->cases->cases] = native ? SUPPORT_NATIVE : SUPPORT_NOT_NATIVE;
     }

@@ -6,8 +6,9 @@
 
 void numeric_run(rig* owner, const test_case* test, case_result* result);
 
-/// Compiles `d` on the plugin with `options`, runs it once and judges it. False if the plugin
-/// declined it, which makes the outcome `OUTCOME_UNSUPPORTED`, or failed.
+/// Compiles `d` on the plugin with `options`, runs it once and judges it. In a graph of several
+/// nodes, those that the plugin declines run on the reference backend. False if the plugin
+/// declined it all, which makes the outcome `OUTCOME_UNSUPPORTED`, or failed.
 bool numeric_try(rig* owner, const draft* d, const tn_compile_options* options,
                  case_result* result);
 

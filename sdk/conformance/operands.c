@@ -14,23 +14,60 @@ const tn_tensor* draft_plain(draft* d, tn_dtype dtype) {
     return draft_quantized(d, dtype, 0, 0);
 }
 
-static double power_of_two_near(double value) {
-    return exp2(round(log2(value)));
+double power_of_two_near(double value) {
+    int exponent = 0;
+    const double fraction = frexp(value, &exponent);
+    return ldexp(1, exponent - (fraction < M_SQRT1_2));
 }
 
-const tn_tensor* draft_covering(draft* d, tn_dtype dtype, interval range) {
+int64_t code_of(const tn_tensor* type, double value) {
+    const double step = tn_is_quantized(type) ? type->scale : 1.0 / 25;
+    return type->zero_point + llround(value / step);
+}
+
+/// Whose zero point a choice is about.
+typedef enum operand { FIRST_OPERAND, OTHER_OPERAND, RESULT, OPERAND_COUNT } operand;
+enum { ZERO_ANYWHERE, ZERO_LOWEST, ZERO_HIGHEST, ZERO_MIDDLE, ZERO_PLACES };
+
+static uint32_t choose_zero_place(draft* d, operand whose) {
+    static const char* const names[] = {"first zero point", "other zero point", "last zero point"};
+    return d->series == VALUES && d->quantized ? choose(d, names[whose], ZERO_PLACES)
+                                               : ZERO_ANYWHERE;
+}
+
+/// How much wider a result's range is than its values: a multiplier is then far from the usual.
+static double choose_result_stretch(draft* d) {
+    static const double stretches[] = {1, 1, 0.0625, 8};
+    if (d->series != VALUES || !d->quantized) return 1;
+    return stretches[choose(d, "result's scale", TN_COUNT(stretches))];
+}
+
+void choose_quantization(draft* d) {
+    for (operand whose = 0; whose < OPERAND_COUNT; whose++) choose_zero_place(d, whose);
+    choose_result_stretch(d);
+}
+
+static const tn_tensor* covering_type(draft* d, tn_dtype dtype, interval range, operand whose) {
     // A little short of the range, so that the lowest and highest codes occur.
     const interval shrink = {0.8, 1};
-    const double low = fmin(range.low, 0) * draw_real(d, shrink);
-    const double high = fmax(range.high, 0) * draw_real(d, shrink);
+    double low = fmin(range.low, 0) * draw_real(d, shrink);
+    double high = fmax(range.high, 0) * draw_real(d, shrink);
+    const uint32_t place = choose_zero_place(d, whose);
+    if (place == ZERO_LOWEST && high > 0) low = 0;
+    if (place == ZERO_HIGHEST && low < 0) high = 0;
     const tn_range codes = tn_dtype_range(dtype);
     // Formats keep 16-bit tensors symmetric.
-    const bool symmetric = dtype == TN_I16;
+    const bool symmetric = dtype == TN_I16 || place == ZERO_MIDDLE;
     double scale =
         (symmetric ? 2 * fmax(-low, high) : high - low) / (double)(codes.max - codes.min);
     if (d->edge == TIES) scale = power_of_two_near(scale);
-    const int64_t zero_point = symmetric ? 0 : tn_saturate(codes.min - llround(low / scale), codes);
+    const int64_t zero_point = symmetric ? (codes.min + codes.max + 1) / 2
+                                         : tn_saturate(codes.min - llround(low / scale), codes);
     return draft_quantized(d, dtype, scale, (int32_t)zero_point);
+}
+
+const tn_tensor* draft_covering(draft* d, tn_dtype dtype, interval range) {
+    return covering_type(d, dtype, range, d->covering_types++ ? OTHER_OPERAND : FIRST_OPERAND);
 }
 
 const tn_tensor* draft_type(draft* d, interval range) {
@@ -40,8 +77,10 @@ const tn_tensor* draft_type(draft* d, interval range) {
 const tn_tensor* draft_result(draft* d, interval range) {
     if (!d->quantized) return NULL;
     // With steps twice those of the inputs, every other sum is a tie.
-    const double stretch = d->edge == SATURATION ? 0.125 : d->edge == TIES ? 2 : 1;
-    return draft_covering(d, d->dtype, (interval){range.low * stretch, range.high * stretch});
+    const double stretch = d->edge == SATURATION ? 0.125
+                           : d->edge == TIES     ? 2
+                                                 : choose_result_stretch(d);
+    return covering_type(d, d->dtype, scaled(range, stretch * d->magnitude), RESULT);
 }
 
 const tn_tensor* draft_per_channel(draft* d, const tn_tensor* type, shape dims, int32_t axis) {
@@ -62,19 +101,37 @@ const tn_tensor* draft_per_channel(draft* d, const tn_tensor* type, shape dims, 
     return result;
 }
 
+/// How many elements are drawn. Past 2^25, a prime number of them is repeated: that is faster, and
+/// an index that wraps at a power of two still finds another value.
+static int64_t count_drawn(const draft* d, const tn_tensor* tensor) {
+    const int64_t count = d->is_rehearsal ? 0 : tn_tensor_count(tensor);
+    return count > 1 << 25 ? 1000003 : count;
+}
+
+static tn_tensor* repeat_drawn(const draft* d, tn_tensor* tensor) {
+    const size_t period = (size_t)count_drawn(d, tensor) * tn_dtype_size(tensor->dtype);
+    const size_t bytes = tn_tensor_bytes(tensor);
+    for (size_t at = period; period && at < bytes; at += period) {
+        memcpy((char*)tensor->data + at, tensor->data, bytes - at < period ? bytes - at : period);
+    }
+    return tensor;
+}
+
 tn_tensor* draft_integers(draft* d, const tn_tensor* type, shape dims, int64_t low, int64_t high) {
     tn_tensor* tensor = draft_tensor(d, type, dims);
     // Negative numbers wrap into the upper half of a wide unsigned type, where signed code errs.
     const bool wraps =
         tn_dtype_is_unsigned(type->dtype) && type->dtype != TN_U8 && !tn_is_quantized(type);
-    const tn_range codes = tn_dtype_range(wraps || type->dtype == TN_I64 ? TN_I32 : type->dtype);
+    const tn_range codes = tn_dtype_range(wraps ? TN_I64 : type->dtype);
     low = tn_saturate(low, codes);
-    high = tn_saturate(high, codes);
-    const int64_t count = tn_tensor_count(tensor);
+    const uint64_t span = (uint64_t)tn_saturate(high, codes) - (uint64_t)low + 1;
+    const int64_t count = count_drawn(d, tensor);
     for (int64_t i = 0; i < count; i++) {
-        tn_set_integer(type->dtype, (void*)tensor->data, i, draw(d, low, high));
+        const uint64_t bits = draw_bits(d);
+        const uint64_t offset = span >> 32 ? bits % span : (bits >> 32) * span >> 32;
+        tn_set_integer(type->dtype, (void*)tensor->data, i, (int64_t)((uint64_t)low + offset));
     }
-    return tensor;
+    return repeat_drawn(d, tensor);
 }
 
 void draft_set(draft* d, tn_tensor* tensor, int64_t index, double value) {
@@ -87,8 +144,9 @@ void draft_set(draft* d, tn_tensor* tensor, int64_t index, double value) {
 }
 
 void draft_coarsen(draft* d, tn_tensor* tensor) {
-    for (int64_t i = 0; i < tn_tensor_count(tensor); i++)
-        draft_set(d, tensor, i, draw(d, -3, 3) / 2.0);
+    const int64_t count = count_drawn(d, tensor);
+    for (int64_t i = 0; i < count; i++) draft_set(d, tensor, i, draw(d, -3, 3) / 2.0);
+    repeat_drawn(d, tensor);
 }
 
 tn_tensor* draft_values(draft* d, const tn_tensor* type, shape dims, interval range) {
@@ -96,14 +154,12 @@ tn_tensor* draft_values(draft* d, const tn_tensor* type, shape dims, interval ra
         return draft_integers(d, type, dims, INT32_MIN, INT32_MAX);
     }
     if (!tn_dtype_is_float(type->dtype)) {
-        const double step = tn_is_quantized(type) ? type->scale : 1.0 / 25;
-        return draft_integers(d, type, dims, type->zero_point + llround(range.low / step),
-                              type->zero_point + llround(range.high / step));
+        return draft_integers(d, type, dims, code_of(type, range.low), code_of(type, range.high));
     }
     tn_tensor* tensor = draft_tensor(d, type, dims);
-    const int64_t count = tn_tensor_count(tensor);
+    const int64_t count = count_drawn(d, tensor);
     for (int64_t i = 0; i < count; i++) draft_set(d, tensor, i, draw_real(d, range));
-    return tensor;
+    return repeat_drawn(d, tensor);
 }
 
 static void add_special_values(draft* d, tn_tensor* tensor) {
@@ -123,7 +179,7 @@ static void add_special_values(draft* d, tn_tensor* tensor) {
     }
 }
 
-static void add_nonfinite_values(draft* d, tn_tensor* tensor) {
+void draft_add_nonfinite(draft* d, tn_tensor* tensor) {
     static const double reals[] = {NAN, INFINITY, -INFINITY};
     for (size_t i = 0; i < TN_COUNT(reals); i++) {
         draft_set(d, tensor, draw(d, 0, tn_tensor_count(tensor) - 1), reals[i]);
@@ -133,7 +189,7 @@ static void add_nonfinite_values(draft* d, tn_tensor* tensor) {
 tn_tensor* draft_input_of(draft* d, const tn_tensor* type, shape dims, interval range) {
     tn_tensor* tensor = draft_values(d, type, dims, range);
     if (d->edge == SPECIAL) add_special_values(d, tensor);
-    if (d->edge == NONFINITE) add_nonfinite_values(d, tensor);
+    if (d->edge == NONFINITE) draft_add_nonfinite(d, tensor);
     return draft_feed(d, tensor);
 }
 
@@ -141,68 +197,13 @@ tn_tensor* draft_input(draft* d, shape dims, interval range) {
     return draft_input_of(d, draft_type(d, range), dims, range);
 }
 
+uint32_t choose_constancy(draft* d) {
+    if (d->series) return choose(d, "run-time weights", 4);
+    return d->constant_weights ? 0 : 2;
+}
+
 tn_tensor* draft_parameter(draft* d, tn_tensor* tensor) {
-    return d->constant_weights ? tensor : draft_feed(d, tensor);
-}
-
-static const tn_tensor* quantized_weight_type(draft* d, interval range) {
-    // ONNX pairs u8 activations with i8 weights too, and lets those have a zero point.
-    const bool is_signed = d->dtype != TN_U8 || d->test->number % 4 == 3;
-    const tn_tensor* type = draft_covering(d, is_signed ? TN_I8 : TN_U8, range);
-    const bool symmetric = is_signed && (d->dtype == TN_I16 || d->test->number % 7 != 5);
-    // Few distinct weights keep the multiplier large, and so make ties frequent.
-    const double scale = d->edge == TIES ? power_of_two_near(range.high / 2) : type->scale;
-    return draft_quantized(d, type->dtype, scale, symmetric ? 0 : type->zero_point);
-}
-
-tn_tensor* draft_weights(draft* d, shape dims, int32_t channel_axis, int64_t terms) {
-    // Uniform weights in this range keep the variance of their input.
-    const interval range = within(sqrt(3.0 / (double)(terms ? terms : 1)));
-    if (tn_dtype_is_float(d->dtype)) {
-        return draft_parameter(d, draft_values(d, draft_plain(d, d->dtype), dims, range));
-    }
-    if (!d->quantized) {
-        return draft_parameter(d, draft_integers(d, draft_plain(d, d->dtype), dims, -128, 255));
-    }
-    const tn_tensor* type = quantized_weight_type(d, range);
-    const int64_t reach = d->edge == TIES ? 2 : 255;
-    const tn_range codes = {type->zero_point - reach, type->zero_point + reach};
-    if (d->test->type == TYPE_QI8C || (d->dtype == TN_I16 && one_in(d, 2))) {
-        type = draft_per_channel(d, type, dims, channel_axis);
-    }
-    return draft_parameter(d, draft_integers(d, type, dims, codes.min, codes.max));
-}
-
-tn_tensor* draft_bias(draft* d, const tn_tensor* x, const tn_tensor* weights, int64_t channels) {
-    if (d->test->number % 4 == 2) return NULL;
-    const shape dims = SHAPE(channels);
-    if (tn_dtype_is_float(d->dtype)) {
-        return draft_parameter(d, draft_values(d, draft_plain(d, d->dtype), dims, within(1)));
-    }
-    const tn_dtype dtype = d->dtype == TN_I16 && one_in(d, 2) ? TN_I64 : TN_I32;
-    const int64_t bound = d->quantized ? llround(1.0 / (x->scale * tn_scale_at(weights, 0))) : 1000;
-    return draft_parameter(d, draft_integers(d, draft_plain(d, dtype), dims, -bound, bound));
-}
-
-/// Multipliers that differ from those of the scales, to catch a backend that derives its own.
-static void state_multipliers(draft* d, tn_node* node, const tn_tensor* y, int64_t channels) {
-    const tn_tensor* weights = node->inputs[1];
-    const int64_t count = weights->channel_scales ? channels : 1;
-    double* multipliers = draft_allocate(d, (size_t)count * sizeof *multipliers);
-    for (int64_t i = 0; i < count; i++) {
-        multipliers[i] = 0.875 * node->inputs[0]->scale * tn_scale_at(weights, i) / y->scale;
-    }
-    node->multipliers = multipliers;
-    node->multiplier_count = (uint32_t)count;
-    draft_note(d, "the node's multipliers are not those of its scales");
-}
-
-void draft_finish_product(draft* d, tn_node node, int64_t channels) {
-    if (!d->quantized && tn_dtype_size(d->dtype) == 1) {
-        draft_finish(d, node, draft_plain(d, TN_I32));
-        return;
-    }
-    const tn_tensor* y = draft_result(d, SUMS);
-    if (y && d->test->number % 11 == 4) state_multipliers(d, &node, y, channels);
-    draft_finish(d, draw_clamp(d, node), y);
+    const uint32_t constancy = choose_constancy(d);
+    const bool is_fed = constancy == 3 ? one_in(d, 2) : constancy == 2;
+    return is_fed ? draft_feed(d, tensor) : tensor;
 }

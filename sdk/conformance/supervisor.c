@@ -10,9 +10,16 @@ typedef struct supervision {
     double slowest;  ///< The longest wait for a record that came.
 } supervision;
 
+/// That of the case whose result is due. Tensors of gigabytes take plain loops minutes.
+static double time_limit_of(const supervision* run) {
+    const catalogue* cases = run->owner->cases;
+    const bool is_vast = run->next < cases->count && cases->cases[run->next].edge == BYTES_2G;
+    return run->time_limit * (is_vast ? 20 : 1);
+}
+
 static arrival receive(supervision* run, record* out_record) {
     const double start = monotonic_seconds();
-    const arrival how = connection_receive(&run->link, run->time_limit, out_record);
+    const arrival how = connection_receive(&run->link, time_limit_of(run), out_record);
     if (how != ARRIVED || out_record->kind == RECORD_ENDED) return how;
     run->slowest = fmax(run->slowest, monotonic_seconds() - start);
     if (out_record->kind == RECORD_READY) {
@@ -33,8 +40,8 @@ static arrival receive(supervision* run, record* out_record) {
 static void record_loss(supervision* run, arrival how, const record* last, case_result* result) {
     const int status = connection_close(&run->link);
     if (how == TIMED_OUT) {
-        result_fail(result, HANG, "no result within %.3g seconds", run->time_limit);
-        result->seconds = run->time_limit;
+        result_fail(result, HANG, "no result within %.3g seconds", time_limit_of(run));
+        result->seconds = time_limit_of(run);
         // A kernel that hangs once will hang in hundreds of cases, and the run has failed anyway.
         run->time_limit = fmin(run->time_limit, fmax(1, 10 * run->slowest));
         return;

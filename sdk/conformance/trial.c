@@ -169,6 +169,10 @@ bool attempt_judge(const attempt* self, case_result* result) {
         result->relaxed |= precision_widen(&limit, owner->runtime, self->context, expected,
                                            owner->settings->allow, 0);
         limit.relative *= reference->draft->condition;
+        limit.scale *= reference->draft->magnitude;
+        // A step that one node is allowed grows in the nodes after it.
+        if (tn_is_quantized(expected) && reference->draft->node_count > 1)
+            limit.absolute *= reference->draft->condition;
         if (!is_intact(self->outputs[i], NULL, result)) return false;
         if (!compare_output(i, expected, self->outputs[i]->data, limit, result)) return false;
     }
@@ -177,6 +181,17 @@ bool attempt_judge(const attempt* self, case_result* result) {
 
 bool expect_ok(tn_status status, const char* action, const tn_message* why, case_result* result) {
     return status == TN_OK || result_fail(result, FAILED_RUN, "%s failed: %s", action, why->text);
+}
+
+/// It takes a word at a time, as weights may be large. Any change within one word changes it.
+static uint64_t checksum(const uint8_t* data, size_t bytes) {
+    uint64_t sum = 0;
+    size_t at = 0;
+    for (uint64_t word = 0; at + sizeof word <= bytes; at += sizeof word) {
+        memcpy(&word, data + at, sizeof word);
+        sum = (sum << 7 | sum >> 57) * 3 + word;
+    }
+    return fnv64_add(sum, data + at, bytes - at);
 }
 
 /// A hash of the constants as the core holds them, which may be in copies of its own.
@@ -189,7 +204,7 @@ static uint64_t hash_constants(tn_context* context) {
         for (uint32_t i = 0; i < graph->input_count; i++) {
             const tn_tensor* input = graph->inputs[i];
             if (tn_is_constant(input) && input->data)
-                hash += fnv64(input->data, tn_tensor_bytes(input));
+                hash += checksum(input->data, tn_tensor_bytes(input));
         }
     }
     return hash;

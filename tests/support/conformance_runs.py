@@ -24,7 +24,12 @@ def planted(fault="", extensions=""):
 
 
 def conform(plugin, *options, status=None, command=(TENON,), **more):
-    """The JSON report. With no `status`, the run must pass, and a failure shows the first cases."""
+    """The JSON report. With no `status`, the run must pass, and a failure shows the first cases.
+
+    To save time the level is quick, unless `options` name one or select checks of the contract.
+    """
+    if not any(str(word).startswith(("--level", "contract/")) for word in options):
+        options += ("--level", "quick")
     result = tenon("conform", plugin, "--json", *options, status=status, command=command, **more)
     assert result.stdout, result.stderr
     report = json.loads(result.stdout)

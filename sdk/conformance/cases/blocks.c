@@ -23,16 +23,18 @@ typedef struct block_matrix {
 } block_matrix;
 
 /// `depth` is rounded up to whole blocks, unless the case is ragged.
-static tn_blocks_desc draw_desc(draft* d, int32_t depth) {
-    tn_blocks_desc desc = {sizeof desc, d->kind & BITS ? d->kind & BITS : PICK(d, 2, 4, 8)};
-    desc.block_size = PICK(d, 16, 32, 32, 32, 64, 128, 256);
+static tn_blocks_desc draw_desc(draft* d, int64_t rows, int32_t depth) {
+    tn_blocks_desc desc = {sizeof desc,
+                           d->kind & BITS ? d->kind & BITS : CHOOSE(d, "bits", 2, 4, 8)};
+    desc.block_size = CHOOSE(d, "block size", 16, 32, 32, 64, 128, 256);
+    if (d->series == SIZES && rows > 1024) desc.block_size = desc.block_size > 32 ? 16 : 32;
     desc.depth = (depth + desc.block_size - 1) / desc.block_size * desc.block_size;
-    if (d->kind & OUTLIER) desc.depth += desc.block_size;
+    if (d->kind & OUTLIER) desc.depth += 2 * desc.block_size;
     if (d->kind & RAGGED) {
         desc.block_size = PICK(d, 1, 3, 8, 16, 24, 32, 32, 48, depth, depth + 5);
         desc.depth = depth;
     }
-    desc.is_signed = one_in(d, 3);
+    desc.is_signed = maybe(d, "signed", 3);
     desc.may_round_x = (d->kind & ROUNDED) != 0;
     draft_note(d, "%d %s bits, blocks of %d%s", desc.bits, desc.is_signed ? "signed" : "unsigned",
                desc.block_size, desc.may_round_x ? ", x may be rounded" : "");
@@ -47,8 +49,9 @@ static tn_tensor* draw_zero_points(draft* d, const block_matrix* w, const tn_ten
     const int32_t low = lowest_code(&w->desc);
     const int32_t high = low + (1 << w->desc.bits) - 1;
     const shape dims = SHAPE(w->rows, w->blocks);
-    if (one_in(d, 2)) return NULL;
-    if (one_in(d, 4)) return draft_values(d, real, dims, (interval){low, high});
+    const uint32_t form = choose(d, "zero points", 4);
+    if (form < 2) return NULL;
+    if (form == 2) return draft_values(d, real, dims, (interval){low, high});
     return draft_integers(d, draft_plain(d, w->desc.is_signed ? TN_I8 : TN_U8), dims, low, high);
 }
 
@@ -67,9 +70,16 @@ static double weight_at(const block_matrix* w, int64_t n, int64_t k) {
 /// Gives each row a norm of 1, on which the tolerances rest. Scales have either sign.
 static void normalise_rows(draft* d, block_matrix* w) {
     for (int64_t n = 0; n < w->rows; n++) {
-        if (d->kind & OUTLIER) draft_set(d, w->scales, n * w->blocks, 0);
+        if (d->kind & OUTLIER) {
+            // The checks of the contract reverse x, which moves the outlier to the last block.
+            draft_set(d, w->scales, n * w->blocks, 0);
+            draft_set(d, w->scales, (n + 1) * w->blocks - 1, 0);
+        }
         double squares = 0;
-        for (int64_t k = 0; k < w->desc.depth; k++) squares += pow(weight_at(w, n, k), 2);
+        for (int64_t k = 0; k < w->desc.depth; k++) {
+            const double weight = weight_at(w, n, k);
+            squares += weight * weight;
+        }
         for (int64_t i = n * w->blocks; i < (n + 1) * w->blocks; i++) {
             const double scale = tn_get_real(w->scales, w->scales->data, (size_t)i);
             draft_set(d, w->scales, i, (one_in(d, 4) ? -scale : scale) / sqrt(fmax(squares, 1)));
@@ -78,7 +88,7 @@ static void normalise_rows(draft* d, block_matrix* w) {
 }
 
 static block_matrix draw_matrix(draft* d, int64_t rows, int32_t depth, tn_dtype scale_type) {
-    block_matrix w = {draw_desc(d, depth), rows};
+    block_matrix w = {draw_desc(d, rows, depth), rows};
     w.blocks = (w.desc.depth - 1) / w.desc.block_size + 1;
     const int64_t spare = d->kind & RAGGED ? PICK(d, 0, 0, 1, 13) : 0;
     const int64_t row_bytes = (w.desc.depth * w.desc.bits + 7) / 8 + spare;
@@ -86,7 +96,7 @@ static block_matrix draw_matrix(draft* d, int64_t rows, int32_t depth, tn_dtype 
     w.codes = draft_integers(d, draft_plain(d, TN_U8), SHAPE(rows, row_bytes), 0, UINT8_MAX);
     w.scales = draft_values(d, real, SHAPE(rows, w.blocks), (interval){0.25, 1});
     w.zero_points = draw_zero_points(d, &w, real);
-    normalise_rows(d, &w);
+    if (!d->is_rehearsal) normalise_rows(d, &w);
     // One of them stays constant, or the checks of new sizes would draw rows of other norms.
     tn_tensor* varying = w.zero_points && one_in(d, 3) ? w.zero_points : w.scales;
     draft_parameter(d, one_in(d, 2) ? w.codes : varying);
@@ -102,19 +112,25 @@ static product_size draw_product_size(draft* d) {
         {13, 35, 1157}, {7, 1061, 37}, {531, 19, 29}, {1, 203, 4311}};
     if (d->kind & LONG) return long_ones[d->test->number % TN_COUNT(long_ones)];
     if (d->edge == LARGE) return (product_size){d->kind & VECTOR ? 1 : 101, 333, 300};
-    const int32_t rows = d->edge == EMPTY ? 0 : d->kind & VECTOR ? 1 : draw(d, 2, 19);
-    const int32_t columns = draw_channels(d, 129);
-    return (product_size){rows, columns, draw(d, 1, 300)};
+    const int64_t rows = d->kind & VECTOR ? 1 : choose_size(d, "rows", 2, 19, 1 << 9);
+    const int64_t columns = choose_channels(d, "columns", d->series ? 33 : 129, 1 << 12);
+    const int32_t depth = widen(d, "depth", draw(d, 1, columns > 1024 ? 32 : 300), 1 << 14);
+    return (product_size){d->edge == EMPTY ? 0 : (int32_t)rows, (int32_t)columns, depth};
 }
 
 static void block_matmul(draft* d) {
     const product_size size = draw_product_size(d);
-    const tn_dtype scale_type = one_in(d, 4) ? PICK(d, TN_F32, TN_F16, TN_BF16) : d->dtype;
+    const tn_dtype scale_type =
+        maybe(d, "scales of another type", 4) ? PICK(d, TN_F32, TN_F16, TN_BF16) : d->dtype;
     const block_matrix w = draw_matrix(d, size.columns, size.depth, scale_type);
     const int64_t depth = w.desc.depth;
     shape dims = SHAPE(size.rows, depth);
-    if (one_in(d, 3)) dims = size.rows == 1 ? SHAPE(depth) : SHAPE(2, size.rows, depth);
-    tn_tensor* x = draft_feed(d, draft_values(d, draft_plain(d, d->dtype), dims, ACTIVATIONS));
+    if (maybe(d, "other rank", 3))
+        dims = size.rows == 1 ? SHAPE(depth) : SHAPE(2, size.rows, depth);
+    const interval range = d->kind & OUTLIER ? ACTIVATIONS : choose_range(d, SUMMED);
+    // The allowance for rounding x rests on its largest element.
+    d->magnitude = fmax(-range.low, range.high) / ACTIVATIONS.high;
+    tn_tensor* x = draft_feed(d, draft_values(d, draft_plain(d, d->dtype), dims, range));
     // What an infinity gives depends on when the zero point is taken off, but a NaN stays one.
     if (d->edge == NONFINITE) draft_set(d, x, draw(d, 0, tn_tensor_count(x) - 1), NAN);
     if (d->kind & OUTLIER) draft_set(d, x, 0, 1000);
@@ -125,11 +141,12 @@ static void block_matmul(draft* d) {
 
 static void block_gather(draft* d) {
     const bool large = d->edge == LARGE;
-    const int64_t rows = draw(d, 1, 40);
-    const block_matrix w = draw_matrix(d, rows, large ? 600 : draw(d, 1, 150), d->dtype);
-    shape dims = large ? SHAPE(300) : SHAPE(draw_batch(d), 5);
+    const int64_t rows = choose_size(d, "rows", 1, 40, 1 << 16);
+    const int32_t depth = widen(d, "depth", draw(d, 1, rows > 1024 ? 16 : 150), 1 << 12);
+    const block_matrix w = draw_matrix(d, rows, large ? 600 : depth, d->dtype);
+    shape dims = large ? SHAPE(300) : SHAPE(draw_batch(d), rows > 1024 ? 50 : 5);
     if (d->edge == SCALAR) dims = SCALAR_SHAPE;
-    const tn_tensor* type = draft_plain(d, d->test->number % 2 ? TN_I32 : TN_I64);
+    const tn_tensor* type = draft_plain(d, cycle(d, "index type", 2) ? TN_I32 : TN_I64);
     const tn_tensor* indices = draft_feed(d, draft_integers(d, type, dims, -rows, rows - 1));
     draft_finish(d, NODE(TN_OP_BLOCK_GATHER, &w.desc, indices, w.codes, w.scales, w.zero_points),
                  draft_plain(d, d->dtype));
@@ -143,11 +160,11 @@ const family block_families[] = {
     {"block_matmul", "8_bits", block_matmul, 8, TYPES, 8, 0},
     {"block_matmul", "vector", block_matmul, VECTOR, TYPES, 16, LARGE},
     {"block_matmul", "ragged", block_matmul, RAGGED, TYPES, 16, 0},
-    {"block_matmul", "long", block_matmul, LONG, F32, 4, 0},
+    {"block_matmul", "long", block_matmul, LONG, F32, 4, NO_SERIES},
     {"block_matmul", "rounded", block_matmul, ROUNDED, TYPES, 20, EMPTY | LARGE | NONFINITE},
     {"block_matmul", "rounded_vector", block_matmul, ROUNDED | VECTOR, TYPES, 20, LARGE},
     {"block_matmul", "rounded_ragged", block_matmul, ROUNDED | RAGGED, F32, 16, 0},
-    {"block_matmul", "rounded_long", block_matmul, ROUNDED | LONG, F32, 8, 0},
+    {"block_matmul", "rounded_long", block_matmul, ROUNDED | LONG, F32, 8, NO_SERIES},
     {"block_matmul", "rounded_outlier", block_matmul, ROUNDED | OUTLIER, F32, 4, 0},
     {"block_gather", "plain", block_gather, 0, TYPES, 12, SCALAR | EMPTY | LARGE},
     {"block_gather", "ragged", block_gather, RAGGED, TYPES, 12, 0},

@@ -2,180 +2,82 @@
 /// tensor in the middle is an output too, which a fused kernel must not lose.
 #include <math.h>
 
-#include "draft.h"
+#include "graph_parts.h"
 
-/// A draft infers no shapes, so these cases keep track of them.
-static const tn_tensor* shaped(const tn_tensor* result, shape dims) {
-    tn_tensor* tensor = (tn_tensor*)result;
-    tensor->rank = dims.rank;
-    memcpy(tensor->dims, dims.dims, sizeof dims.dims);
-    return tensor;
-}
-
-static shape shape_of(const tn_tensor* x) {
-    return tn_shape_desc_of(x->rank, x->dims);
-}
-
-static shape with_channels(const tn_tensor* x, int64_t channels) {
-    shape dims = shape_of(x);
-    dims.dims[dims.rank - 1] = channels;
-    return dims;
-}
-
-static const tn_tensor* maybe_output(draft* d, const tn_tensor* x) {
-    if (d->test->number % 4 == 3 && d->output_count < 2 && one_in(d, 2)) draft_output(d, x);
-    return x;
-}
-
-static const tn_tensor* picture(draft* d) {
-    const shape dims =
-        d->edge == LARGE ? SHAPE(1, 29, 27, 16)
-                         : SHAPE(draw(d, 1, 2), draw(d, 3, 7), draw(d, 3, 9), draw_channels(d, 17));
-    return draft_input(d, dims, ACTIVATIONS);
-}
-
-static int64_t draw_width(draft* d) {
-    return d->edge == LARGE ? 40 : draw_channels(d, 33);
-}
-
-typedef struct layer {
-    int32_t size;
-    int64_t channels;  ///< 0 for a depthwise convolution.
-    bool strided;
-    bool unpadded;
-    const tn_tensor* type;  ///< NULL for one of its own.
-} layer;
-
-static const tn_tensor* convolve(draft* d, const tn_tensor* x, layer spec) {
-    const int32_t padding = spec.unpadded ? 0 : spec.size / 2;
-    const int32_t stride = spec.strided ? 2 : 1;
-    const tn_conv_desc* desc =
-        TN_DESC(tn_conv_desc, .groups = 1, .strides = {stride, stride, 1}, .dilations = {1, 1, 1},
-                .pad_before = {padding, padding}, .pad_after = {padding, padding});
-    const int64_t depth = x->dims[3];
-    const int64_t area = (int64_t)spec.size * spec.size;
-    const tn_tensor* weights =
-        spec.channels
-            ? draft_weights(d, SHAPE(spec.channels, spec.size, spec.size, depth), 0, area * depth)
-            : draft_weights(d, SHAPE(1, spec.size, spec.size, depth), 3, area);
-    shape dims = with_channels(x, spec.channels ? spec.channels : depth);
-    for (int axis = 1; axis <= 2; axis++) {
-        dims.dims[axis] = (dims.dims[axis] + 2 * padding - spec.size) / stride + 1;
-    }
-    const tn_tensor* bias = draft_bias(d, x, weights, dims.dims[3]);
-    const tn_op op = spec.channels ? TN_OP_CONV2D : TN_OP_DEPTHWISE_CONV2D;
-    const tn_tensor* type = spec.type ? spec.type : draft_result(d, SUMS);
-    return maybe_output(
-        d, shaped(draft_apply(d, draw_clamp(d, NODE(op, desc, x, weights, bias)), type), dims));
-}
-
-/// `a` has the result's shape.
-static const tn_tensor* combine(draft* d, int32_t kind, const tn_tensor* a, const tn_tensor* b) {
-    const tn_binary_desc* desc = TN_DESC(tn_binary_desc, .kind = kind);
-    const bool swapped = (kind == TN_BINARY_ADD || kind == TN_BINARY_MUL) && one_in(d, 3);
-    const tn_node node = NODE(TN_OP_BINARY, desc, swapped ? b : a, swapped ? a : b);
-    return maybe_output(d, shaped(draft_apply(d, node, draft_result(d, SUMS)), shape_of(a)));
-}
-
-static const tn_tensor* combine_scalar(draft* d, int32_t kind, const tn_tensor* a, double value) {
-    tn_tensor* scalar = draft_tensor(d, draft_plain(d, d->dtype), SCALAR_SHAPE);
-    draft_set(d, scalar, 0, value);
-    return combine(d, kind, a, scalar);
-}
-
-static const tn_tensor* row_of(draft* d, const tn_tensor* x) {
-    const shape dims = SHAPE(tn_tensor_channels(x));
-    return draft_parameter(d, draft_values(d, draft_type(d, within(1)), dims, within(1)));
-}
-
-static const tn_tensor* map(draft* d, tn_op op, const void* desc, const tn_tensor* x) {
-    return shaped(draft_apply(d, NODE(op, desc, x), draft_result(d, SUMS)), shape_of(x));
-}
-
-static const tn_tensor* sigmoid(draft* d, const tn_tensor* x) {
-    return map(d, TN_OP_UNARY, TN_DESC(tn_unary_desc, .kind = TN_UNARY_SIGMOID), x);
-}
-
-static const tn_tensor* activate(draft* d, const tn_tensor* x) {
-    const int32_t kind = PICK(d, TN_ACTIVATION_LEAKY_RELU, TN_ACTIVATION_HARD_SWISH,
-                              TN_ACTIVATION_GELU, TN_ACTIVATION_SWISH, TN_ACTIVATION_HARD_SIGMOID);
-    switch (draw(d, 0, 5)) {
-        case 0: return tn_build_clamp(&d->builder, x, 0, one_in(d, 2) ? 1 : INFINITY);
-        case 1: return sigmoid(d, x);
-        case 2: {
-            const tn_node node = NODE(TN_OP_PRELU, NULL, x, row_of(d, x));
-            return shaped(draft_apply(d, node, draft_result(d, SUMS)), shape_of(x));
-        }
-        default:
-            return map(d, TN_OP_ACTIVATION,
-                       TN_DESC(tn_activation_desc, .kind = kind, .alpha = 0.25F, .beta = 0.5F), x);
-    }
-}
-
-static const tn_tensor* pad(draft* d, const tn_tensor* x, const tn_pad_desc* desc) {
+static const tn_tensor* pad(draft* d, const tn_tensor* x, const tn_pad_desc* desc,
+                            const tn_tensor* value) {
     shape dims = shape_of(x);
     for (uint32_t axis = 0; axis < dims.rank; axis++)
         dims.dims[axis] += desc->before[axis] + desc->after[axis];
-    return maybe_output(d, shaped(draft_apply(d, NODE(TN_OP_PAD, desc, x), NULL), dims));
+    return maybe_output(d, shaped(draft_apply(d, NODE(TN_OP_PAD, desc, x, value), NULL), dims));
 }
 
 static void conv_activation(draft* d) {
-    const tn_tensor* x = picture(d);
-    const layer spec = {.size = PICK(d, 1, 3), .channels = one_in(d, 3) ? 0 : draw_width(d)};
-    draft_output(d, activate(d, convolve(d, x, spec)));
+    const tn_tensor* x = picture_input(d);
+    const conv_layer spec = {.size = CHOOSE(d, "size", 1, 3),
+                             .channels = maybe(d, "depthwise", 3) ? 0 : draw_width(d)};
+    const tn_tensor* y = convolve(d, x, spec);
+    draft_output(d, activate_with(d, y, choose(d, "activation", ACTIVATION_COUNT)));
 }
 
 static void conv_residual(draft* d) {
-    const tn_tensor* x = picture(d);
-    const tn_tensor* inner = convolve(d, x, (layer){.size = 1, .channels = draw_width(d)});
-    const tn_tensor* y = convolve(d, inner, (layer){.size = PICK(d, 1, 3), .channels = x->dims[3]});
-    y = combine(d, TN_BINARY_ADD, y, one_in(d, 4) ? row_of(d, y) : x);
-    draft_output(d, one_in(d, 3) ? y : activate(d, y));
+    const tn_tensor* x = picture_input(d);
+    const tn_tensor* inner = convolve(d, x, (conv_layer){.size = 1, .channels = draw_width(d)});
+    const tn_tensor* y =
+        convolve(d, inner, (conv_layer){.size = CHOOSE(d, "size", 1, 3), .channels = x->dims[3]});
+    y = combine(d, TN_BINARY_ADD, y, maybe(d, "row", 4) ? row_of(d, y) : x);
+    draft_output(d, maybe(d, "bare", 3) ? y : activate(d, y));
 }
 
 /// The residual has fewer channels than the convolution, and is padded to match.
 static void conv_padded_residual(draft* d) {
-    const tn_tensor* x = picture(d);
+    const tn_tensor* x = picture_input(d);
     const int64_t extra = draw(d, 1, 9);
-    const tn_tensor* y = convolve(d, x, (layer){.size = 1, .channels = x->dims[3] + extra});
-    const tn_tensor* residual = pad(d, x, TN_DESC(tn_pad_desc, .after = {0, 0, 0, extra}));
+    const tn_tensor* y = convolve(d, x, (conv_layer){.size = 1, .channels = x->dims[3] + extra});
+    const tn_tensor* residual = pad(d, x, TN_DESC(tn_pad_desc, .after = {0, 0, 0, extra}), NULL);
     draft_output(d, activate(d, combine(d, TN_BINARY_ADD, y, residual)));
 }
 
 /// Only padding with zeros may become the convolution's own.
 static void pad_conv(draft* d) {
-    const tn_pad_desc* desc = TN_DESC(
-        tn_pad_desc, .mode = d->test->number % 3 == 2 ? TN_PAD_EDGE : TN_PAD_CONSTANT,
-        .before = {0, draw(d, 0, 2), draw(d, 0, 2)}, .after = {0, draw(d, 0, 2), 1, one_in(d, 5)});
-    const tn_tensor* x = pad(d, picture(d), desc);
-    const layer spec = {.size = 3,
-                        .channels = one_in(d, 2) ? 0 : draw_width(d),
-                        .strided = one_in(d, 2),
-                        .unpadded = !one_in(d, 3)};
+    const uint32_t filling = cycle(d, "filling", 3);
+    const tn_pad_desc* desc =
+        TN_DESC(tn_pad_desc, .mode = filling == 2 ? TN_PAD_EDGE : TN_PAD_CONSTANT,
+                .before = {0, CHOOSE(d, "top", 0, 1, 2), CHOOSE(d, "left", 0, 1, 2)},
+                .after = {0, CHOOSE(d, "bottom", 0, 1, 2), 1, maybe(d, "pads channels", 5)});
+    const tn_tensor* x = picture_input(d);
+    const bool has_value = d->series && filling == 1;
+    x = pad(d, x, desc, has_value ? draft_values(d, x, SCALAR_SHAPE, (interval){0.5, 1}) : NULL);
+    const conv_layer spec = {.size = 3,
+                             .channels = maybe(d, "depthwise", 2) ? 0 : draw_width(d),
+                             .strided = maybe(d, "strided", 2),
+                             .unpadded = !maybe(d, "padded", 3)};
     draft_output(d, activate(d, convolve(d, x, spec)));
 }
 
 static void separable(draft* d) {
-    const tn_tensor* x = picture(d);
-    x = convolve(d, x, (layer){.size = PICK(d, 3, 3, 5), .strided = one_in(d, 2)});
-    draft_output(d, activate(d, convolve(d, x, (layer){.size = 1, .channels = draw_width(d)})));
+    const tn_tensor* x = picture_input(d);
+    x = convolve(
+        d, x, (conv_layer){.size = CHOOSE(d, "size", 3, 3, 5), .strided = maybe(d, "strided", 2)});
+    draft_output(d,
+                 activate(d, convolve(d, x, (conv_layer){.size = 1, .channels = draw_width(d)})));
 }
 
 static void inverted_residual(draft* d) {
-    const tn_tensor* x = picture(d);
-    const tn_tensor* y = convolve(d, x, (layer){.size = 1, .channels = 3 * x->dims[3]});
-    y = convolve(d, y, (layer){.size = 3});
-    y = convolve(d, y, (layer){.size = 1, .channels = x->dims[3]});
+    const tn_tensor* x = picture_input(d);
+    const tn_tensor* y = convolve(d, x, (conv_layer){.size = 1, .channels = 3 * x->dims[3]});
+    y = convolve(d, y, (conv_layer){.size = 3});
+    y = convolve(d, y, (conv_layer){.size = 1, .channels = x->dims[3]});
     draft_output(d, activate(d, combine(d, TN_BINARY_ADD, y, x)));
 }
 
 static void squeeze_excite(draft* d) {
-    const tn_tensor* x = picture(d);
+    const tn_tensor* x = picture_input(d);
     const tn_tensor* mean =
         tn_build_reduce(&d->builder, TN_REDUCE_MEAN, x, 1U << 1 | 1U << 2, true);
     mean = shaped(mean, SHAPE(x->dims[0], 1, 1, x->dims[3]));
     const tn_tensor* gate =
-        sigmoid(d, convolve(d, mean, (layer){.size = 1, .channels = x->dims[3]}));
+        apply_sigmoid(d, convolve(d, mean, (conv_layer){.size = 1, .channels = x->dims[3]}));
     draft_output(d, activate(d, combine(d, TN_BINARY_MUL, x, gate)));
 }
 
@@ -186,20 +88,23 @@ static const tn_tensor* join(draft* d, const tn_tensor* a, const tn_tensor* b) {
 }
 
 static void conv_concat(draft* d) {
-    const tn_tensor* x = picture(d);
+    const tn_tensor* x = picture_input(d);
     const tn_tensor* type = draft_type(d, SUMS);
     const tn_tensor* a =
-        convolve(d, x, (layer){.size = 1, .channels = draw_width(d), .type = type});
+        convolve(d, x, (conv_layer){.size = 1, .channels = draw_width(d), .type = type});
     const tn_tensor* b = convolve(
-        d, x, (layer){.size = 3, .channels = one_in(d, 2) ? 0 : draw_width(d), .type = type});
-    draft_output(d, activate(d, convolve(d, join(d, a, b), (layer){.size = 1, .channels = 8})));
+        d, x,
+        (conv_layer){
+            .size = 3, .channels = maybe(d, "depthwise", 2) ? 0 : draw_width(d), .type = type});
+    draft_output(d,
+                 activate(d, convolve(d, join(d, a, b), (conv_layer){.size = 1, .channels = 8})));
 }
 
 /// ShuffleNet's unit: one half goes through convolutions, the other past them.
 static void split_conv(draft* d) {
-    const tn_tensor* x = picture(d);
-    const int64_t sizes[] = {draw_channels(d, 17), draw_channels(d, 17)};
-    x = convolve(d, x, (layer){.size = 1, .channels = sizes[0] + sizes[1]});
+    const tn_tensor* x = picture_input(d);
+    const int64_t sizes[] = {choose_channels(d, "first half", 17, 1 << 7), draw_channels(d, 17)};
+    x = convolve(d, x, (conv_layer){.size = 1, .channels = sizes[0] + sizes[1]});
     tn_tensor halves[] = {*x, *x};
     for (size_t i = 0; i < TN_COUNT(halves); i++) halves[i].dims[3] = sizes[i];
     tn_node node = NODE(TN_OP_SPLIT, TN_DESC(tn_axis_desc, .axis = 3), x);
@@ -207,14 +112,16 @@ static void split_conv(draft* d) {
     node.outputs = (const tn_tensor*[]){&halves[0], &halves[1]};
     const tn_tensor* parts[TN_COUNT(halves)];
     d->builder.node(&d->builder, &node, parts);
-    const layer spec = {
-        .size = PICK(d, 1, 3), .channels = one_in(d, 2) ? 0 : draw_width(d), .type = x};
+    const conv_layer spec = {.size = CHOOSE(d, "size", 1, 3),
+                             .channels = maybe(d, "depthwise", 2) ? 0 : draw_width(d),
+                             .type = x};
     draft_output(d, activate(d, join(d, parts[0], convolve(d, parts[1], spec))));
 }
 
 /// Each step may read an earlier tensor again, which must not have been overwritten.
 static void elementwise_chain(draft* d) {
     const shape dims = draw_shape(d, 1);
+    choose_constancy(d);
     const tn_tensor* earlier = draft_input(d, dims, ACTIVATIONS);
     const tn_tensor* x = draft_input(d, dims, within(1));
     x = combine(d, TN_BINARY_ADD, x, earlier);
@@ -253,7 +160,7 @@ static void add_mul_add(draft* d) {
 
 /// A reshape is a view of memory that its neighbours may want to write in place.
 static void views(draft* d) {
-    const tn_tensor* x = activate(d, picture(d));
+    const tn_tensor* x = activate(d, picture_input(d));
     const shape flat = SHAPE(tn_dims_product(x, 0, 3), x->dims[3]);
     const tn_tensor* y = shaped(tn_build_reshape(&d->builder, x, flat.rank, flat.dims), flat);
     y = combine(d, TN_BINARY_MUL, y, row_of(d, y));
@@ -262,9 +169,11 @@ static void views(draft* d) {
 }
 
 static const tn_tensor* tokens(draft* d) {
-    const shape dims =
-        d->edge == LARGE ? SHAPE(1, 67, 96) : SHAPE(draw(d, 1, 2), draw(d, 1, 9), draw(d, 8, 40));
-    return draft_input(d, dims, ACTIVATIONS);
+    const shape dims = d->edge == LARGE ? SHAPE(1, 67, 96)
+                                        : SHAPE(choose_size(d, "batch", 1, 2, 1 << 4),
+                                                choose_size(d, "tokens", 1, 9, 1 << 8),
+                                                widen(d, "width", draw(d, 8, 40), 1 << 8));
+    return draft_input(d, dims, within(2 * d->magnitude));
 }
 
 static const tn_tensor* row_mean(draft* d, const tn_tensor* x) {
@@ -286,23 +195,25 @@ static void layer_norm(draft* d) {
 
 /// In some cases the constant is not GELU's, and a matcher must notice.
 static const tn_tensor* spelled_gelu(draft* d, const tn_tensor* x) {
-    const double divisor = d->test->number % 3 == 2 ? 1.5 : M_SQRT2;
+    const double divisor = every(d, "near miss", 3, 2) ? 1.5 : M_SQRT2;
     const tn_tensor* y = combine_scalar(d, TN_BINARY_DIV, x, divisor);
     y = combine_scalar(d, TN_BINARY_ADD, tn_build_unary(&d->builder, TN_UNARY_ERF, y), 1);
-    if (one_in(d, 2)) return combine_scalar(d, TN_BINARY_MUL, combine(d, TN_BINARY_MUL, x, y), 0.5);
+    if (maybe(d, "halved last", 2))
+        return combine_scalar(d, TN_BINARY_MUL, combine(d, TN_BINARY_MUL, x, y), 0.5);
     return combine(d, TN_BINARY_MUL, combine_scalar(d, TN_BINARY_MUL, x, 0.5), y);
 }
 
 static void gelu(draft* d) {
+    if (choose_values(d, 1) == 0) d->magnitude = 60;
     draft_output(d, spelled_gelu(d, tokens(d)));
 }
 
 static void swish(draft* d) {
-    const tn_tensor* x = picture(d);
-    x = convolve(d, x, (layer){.size = 1, .channels = draw_width(d)});
+    const tn_tensor* x = picture_input(d);
+    x = convolve(d, x, (conv_layer){.size = 1, .channels = draw_width(d)});
     const tn_tensor* gate = NULL;
-    if (d->quantized || one_in(d, 2)) {
-        gate = sigmoid(d, x);
+    if (d->quantized || maybe(d, "sigmoid", 2)) {
+        gate = apply_sigmoid(d, x);
     } else {
         gate = tn_build_clamp(&d->builder, combine_scalar(d, TN_BINARY_ADD, x, 3), 0, 6);
         gate = combine_scalar(d, TN_BINARY_DIV, gate, 6);
@@ -314,7 +225,8 @@ static const tn_tensor* project(draft* d, const tn_tensor* x, int64_t width) {
     const tn_tensor* weights = draft_weights(d, SHAPE(x->dims[2], width), 1, x->dims[2]);
     const tn_tensor* y =
         shaped(tn_build_matmul(&d->builder, x, weights, false), with_channels(x, width));
-    return combine(d, TN_BINARY_ADD, maybe_output(d, y), row_of(d, y));
+    maybe_output(d, y);
+    return combine(d, TN_BINARY_ADD, y, row_of(d, y));
 }
 
 static void feed_forward(draft* d) {
@@ -325,11 +237,13 @@ static void feed_forward(draft* d) {
 
 static void attention(draft* d) {
     tn_builder* builder = &d->builder;
-    const int64_t length = d->edge == LARGE ? 77 : draw(d, 1, 19);
-    const shape dims = SHAPE(draw(d, 1, 2), length, draw(d, 1, 3), PICK(d, 5, 8, 16, 32));
+    const int64_t length = d->edge == LARGE ? 77 : widen(d, "length", draw(d, 1, 19), 1 << 8);
+    const shape dims =
+        SHAPE(choose_size(d, "batch", 1, 2, 1 << 4), length, choose_size(d, "heads", 1, 3, 1 << 5),
+              CHOOSE(d, "depth", 5, 8, 16, 32));
     const int32_t heads_first[] = {0, 2, 1, 3};
     const int32_t keys_last[] = {0, 2, 3, 1};
-    const bool transposed = one_in(d, 2);
+    const bool transposed = maybe(d, "transposed", 2);
     const tn_tensor* q =
         tn_build_transpose(builder, draft_input(d, dims, ACTIVATIONS), 4, heads_first);
     const tn_tensor* k = tn_build_transpose(builder, draft_input(d, dims, ACTIVATIONS), 4,
@@ -338,13 +252,13 @@ static void attention(draft* d) {
         tn_build_transpose(builder, draft_input(d, dims, ACTIVATIONS), 4, heads_first);
     const double root = sqrt((double)dims.dims[3]);
     const tn_tensor* scores = tn_build_matmul(builder, q, k, transposed);
-    scores = one_in(d, 2) ? combine_scalar(d, TN_BINARY_DIV, scores, root)
-                          : combine_scalar(d, TN_BINARY_MUL, scores, 1 / root);
-    if (d->test->number % 2) {
+    scores = maybe(d, "divided", 2) ? combine_scalar(d, TN_BINARY_DIV, scores, root)
+                                    : combine_scalar(d, TN_BINARY_MUL, scores, 1 / root);
+    if (cycle(d, "masked", 2)) {
         scores = combine(d, TN_BINARY_ADD, scores,
                          draft_input(d, SHAPE(dims.dims[0], 1, 1, length), ACTIVATIONS));
     }
-    scores = map(d, TN_OP_SOFTMAX, TN_DESC(tn_softmax_desc, .axis = 3, .beta = 1), scores);
+    scores = map_elements(d, TN_OP_SOFTMAX, TN_DESC(tn_softmax_desc, .axis = 3, .beta = 1), scores);
     const tn_tensor* y = tn_build_matmul(builder, maybe_output(d, scores), v, false);
     draft_output(d, tn_build_transpose(builder, y, 4, heads_first));
 }

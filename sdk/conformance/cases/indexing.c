@@ -2,16 +2,19 @@
 
 #include "draft.h"
 
-/// Indices whose innermost `count` elements run through `sizes`. Some count from the end.
+/// Indices whose innermost `count` elements run through `sizes`. Some count from the end. In a
+/// long axis, most lie near its end.
 static const tn_tensor* draw_indices(draft* d, shape dims, const int64_t* sizes, int64_t count) {
-    tn_tensor* indices = draft_tensor(d, draft_plain(d, one_in(d, 2) ? TN_I64 : TN_I32), dims);
+    const tn_tensor* type = draft_plain(d, CHOOSE(d, "index type", TN_I32, TN_I64));
+    tn_tensor* indices = draft_tensor(d, type, dims);
     for (int64_t i = 0; i < tn_tensor_count(indices); i++) {
         const int64_t size = sizes[i % count];
-        const int64_t index = draw(d, 0, size - 1);
+        const int64_t first = size > 200 && i < 30 && i % 3 != 2 ? size - size / 70 : 0;
+        const int64_t index = draw(d, first, size - 1);
         tn_set_integer(indices->dtype, (void*)indices->data, i,
                        one_in(d, 4) ? index - size : index);
     }
-    return one_in(d, 3) ? indices : draft_feed(d, indices);
+    return maybe(d, "constant indices", 3) ? indices : draft_feed(d, indices);
 }
 
 /// A shape without an empty axis: in an EMPTY case, it is the indices that have none.
@@ -22,23 +25,26 @@ static shape draw_source_shape(draft* d, uint32_t min_rank) {
 }
 
 static int64_t draw_index_count(draft* d) {
-    return d->edge == EMPTY ? 0 : draw(d, 1, 9);
+    return d->edge == EMPTY ? 0 : choose_size(d, "indices", 1, 9, 1 << 16);
 }
 
 enum { PLAIN, BATCHED };
 
 static void gather(draft* d) {
     const shape dims = draw_source_shape(d, 2);
-    const int32_t batch_dims = d->kind == BATCHED;
-    const tn_gather_desc* desc = TN_DESC(tn_gather_desc, .axis = draw(d, batch_dims, dims.rank - 1),
-                                         .batch_dims = batch_dims);
-    draft_note(d, "axis %d", desc->axis);
+    const int32_t batch_dims = d->kind == BATCHED ? draw(d, 1, dims.rank > 2 ? 2 : 1) : 0;
+    const int32_t axis = bulk_elements(d) ? 1 : choose_axis(d, dims);
+    const tn_gather_desc* desc = TN_DESC(
+        tn_gather_desc, .axis = axis > batch_dims ? axis : batch_dims, .batch_dims = batch_dims);
+    draft_note(d, "axis %d, batch_dims %d", desc->axis, batch_dims);
     shape index_dims = tn_shape_desc_of(batch_dims, dims.dims);
-    const int32_t extra = d->edge ? 1 : draw(d, 0, 2);
-    for (int32_t i = 0; i < extra; i++) index_dims.dims[index_dims.rank++] = draw_index_count(d);
+    const int64_t count = draw_index_count(d);
+    const int32_t extra = d->edge ? 1 : CHOOSE(d, "index rank", 1, 0, 2);
+    if (extra || count > 9) index_dims.dims[index_dims.rank++] = count;
+    if (extra == 2) index_dims.dims[index_dims.rank++] = draw(d, 1, d->series == SIZES ? 2 : 9);
     // An embedding table is a constant.
-    tn_tensor* x = draft_values(d, draft_type(d, ACTIVATIONS), dims, ACTIVATIONS);
-    if (d->test->number % 4 != 3) draft_feed(d, x);
+    tn_tensor* x = draft_moved(d, draft_type(d, ACTIVATIONS), dims);
+    if (every(d, "constant table", 4, 3)) d->roles[x->id] = ROLE_CONSTANT;
     const tn_tensor* indices = draw_indices(d, index_dims, &dims.dims[desc->axis], 1);
     draft_finish(d, NODE(TN_OP_GATHER, desc, x, indices), NULL);
 }
@@ -46,11 +52,14 @@ static void gather(draft* d) {
 static void gather_nd(draft* d) {
     const shape dims = draw_source_shape(d, 2);
     const int32_t batch_dims = d->kind == BATCHED;
-    const int64_t depth = draw(d, 1, dims.rank - batch_dims);
+    const int64_t depth =
+        choose_between(d, "depth", bulk_elements(d) ? 2 : 1, dims.rank - batch_dims);
     shape index_dims = tn_shape_desc_of(batch_dims, dims.dims);
-    if (d->edge || !one_in(d, 4)) index_dims.dims[index_dims.rank++] = draw_index_count(d);
+    const int64_t count = draw_index_count(d);
+    if (d->edge || !maybe(d, "one index", 4) || count > 9)
+        index_dims.dims[index_dims.rank++] = count;
     index_dims.dims[index_dims.rank++] = depth;
-    const tn_tensor* x = draft_input(d, dims, ACTIVATIONS);
+    const tn_tensor* x = draft_moved(d, draft_type(d, ACTIVATIONS), dims);
     const tn_tensor* indices = draw_indices(d, index_dims, dims.dims + batch_dims, depth);
     const tn_gather_desc* desc = TN_DESC(tn_gather_desc, .batch_dims = batch_dims);
     draft_finish(d, NODE(TN_OP_GATHER_ND, desc, x, indices), NULL);
@@ -58,20 +67,27 @@ static void gather_nd(draft* d) {
 
 static void gather_elements(draft* d) {
     const shape dims = draw_source_shape(d, 1);
-    const tn_gather_desc* desc = TN_DESC(tn_gather_desc, .axis = draw_axis(d, dims));
+    const tn_gather_desc* desc =
+        TN_DESC(tn_gather_desc, .axis = bulk_elements(d) ? 1 : choose_axis(d, dims));
     draft_note(d, "axis %d", desc->axis);
     shape index_dims = dims;
     index_dims.dims[desc->axis] = draw_index_count(d);
-    const tn_tensor* x = draft_input(d, dims, ACTIVATIONS);
+    // The indices need not span the other axes.
+    const int32_t other = draw_axis(d, dims);
+    if (d->series && maybe(d, "fewer indices", 2) && other != desc->axis)
+        index_dims.dims[other] = (dims.dims[other] + 1) / 2;
+    const tn_tensor* x = draft_moved(d, draft_type(d, ACTIVATIONS), dims);
     const tn_tensor* indices = draw_indices(d, index_dims, &dims.dims[desc->axis], 1);
     draft_finish(d, NODE(TN_OP_GATHER_ELEMENTS, desc, x, indices), NULL);
 }
 
 /// Indices repeat, so the order of the updates matters.
 static void scatter_nd(draft* d) {
-    const shape dims = draw_source_shape(d, 1);
-    const int64_t depth = draw(d, 1, dims.rank);
+    shape dims = draw_source_shape(d, 1);
+    const int64_t depth = choose_between(d, "depth", bulk_elements(d) ? 2 : 1, dims.rank);
     const int64_t count = draw_index_count(d);
+    // The tolerance is for a few updates of an element.
+    if (count > 9) dims.dims[0] = count;
     shape update_dims = tn_shape_desc_of(dims.rank - depth + 1, dims.dims + depth - 1);
     update_dims.dims[0] = count;
     const tn_tensor* x = draft_input(d, dims, ACTIVATIONS);
@@ -84,9 +100,12 @@ static void scatter_nd(draft* d) {
 static void one_hot(draft* d) {
     const shape dims = draw_shape(d, 1);
     const tn_one_hot_desc* desc =
-        TN_DESC(tn_one_hot_desc, .axis = draw(d, 0, dims.rank), .depth = draw(d, 1, 9));
-    const tn_tensor* index_type = draft_plain(d, one_in(d, 2) ? TN_I64 : TN_I32);
-    const tn_tensor* indices = draft_feed(d, draft_integers(d, index_type, dims, -1, desc->depth));
+        TN_DESC(tn_one_hot_desc, .axis = choose_between(d, "axis", 0, dims.rank),
+                .depth = (int32_t)choose_size(d, "depth", 1, 9, 1 << 16));
+    const tn_tensor* index_type = draft_plain(d, CHOOSE(d, "index type", TN_I32, TN_I64));
+    const int64_t first = desc->depth > 200 ? desc->depth - desc->depth / 10 : -1;
+    const tn_tensor* indices =
+        draft_feed(d, draft_integers(d, index_type, dims, first, desc->depth));
     const tn_tensor* type = draft_type(d, ACTIVATIONS);
     const tn_tensor* on = draft_parameter(d, draft_values(d, type, SCALAR_SHAPE, (interval){1, 2}));
     const tn_tensor* off = draft_parameter(d, draft_values(d, type, SCALAR_SHAPE, within(0.5)));
@@ -100,7 +119,7 @@ static void check(draft* d) {
 }
 
 const family indexing_families[] = {
-    {"gather", "plain", gather, PLAIN, ALL_TYPES, 9, SHAPES},
+    {"gather", "plain", gather, PLAIN, ALL_TYPES, 9, SHAPES | CROSSED | ELEMENTS_16M | BYTES_2G},
     {"gather", "batched", gather, BATCHED, F32 | F16 | QU8 | QI8 | I64, 4, 0},
     {"gather_nd", "plain", gather_nd, PLAIN, ALL_TYPES, 6, SHAPES},
     {"gather_nd", "batched", gather_nd, BATCHED, F32 | F16 | QU8 | QI8 | I64, 3, 0},

@@ -5,7 +5,7 @@ static void random_numbers(draft* d) {
     tn_random_desc desc = {sizeof desc, d->kind, dims.rank};
     memcpy(desc.dims, dims.dims, sizeof desc.dims);
     tn_tensor* key = draft_tensor(d, draft_plain(d, TN_I64), SCALAR_SHAPE);
-    const uint64_t bits = one_in(d, 3) ? (uint64_t)draw(d, -1, 1) : draw_bits(d);
+    const uint64_t bits = maybe(d, "small key", 3) ? (uint64_t)draw(d, -1, 1) : draw_bits(d);
     memcpy((void*)key->data, &bits, sizeof bits);
     draft_finish(d, NODE(TN_OP_RANDOM, &desc, draft_feed(d, key)), NULL);
 }

@@ -15,6 +15,7 @@ enum {
     ANY_ACTIVATION = 1 << 8,
     LINEAR_BEFORE_RESET = 1 << 9,
     FUNCTIONS = 1 << 10,
+    ANY_OPTIONS = 1 << 11,  ///< Each option is a choice.
 };
 enum { INPUT_GATE, FORGET_GATE, CELL_GATE, OUTPUT_GATE, GATE_COUNT };
 
@@ -23,12 +24,21 @@ typedef struct cell_sizes {
     shape x;
 } cell_sizes;
 
+static void choose_option(draft* d, int32_t bit, const char* name) {
+    if (d->kind & ANY_OPTIONS && maybe(d, name, 2)) d->kind |= bit;
+}
+
 static cell_sizes draw_sizes(draft* d) {
-    cell_sizes size = {
-        .batch = draw(d, 1, 3), .inputs = draw_channels(d, 33), .units = draw(d, 8, 35)};
+    cell_sizes size = {.batch = choose_size(d, "batch", 1, 3, 1 << 7),
+                       .inputs = choose_channels(d, "inputs", 33, 1 << 10),
+                       .units = widen(d, "units", draw(d, 8, 35), 1 << 8)};
     if (d->edge == LARGE) size = (cell_sizes){.batch = 9, .inputs = 75, .units = 67};
-    size.outputs = d->kind & PROJECTION ? draw_channels(d, 17) : size.units;
-    const int64_t steps = draw(d, 1, 4);
+    size.outputs = d->kind & PROJECTION ? draw_channels(d, size.units > 67 ? 129 : 17) : size.units;
+    int64_t steps = d->kind & (SEQUENCE | TIME_MAJOR) ? choose_size(d, "steps", 1, 4, 1 << 8) : 1;
+    // Over many steps, only a cell that forgets keeps rounding errors from growing.
+    if (d->kind & LAYER_NORM && steps > 8) steps = 8;
+    if (steps > 8) size.units = size.units < 12 ? size.units : 12;
+    if (steps > 8 && !(d->kind & PROJECTION)) size.outputs = size.units;
     size.x = SHAPE(size.batch, size.inputs);
     if (d->kind & SEQUENCE) size.x = SHAPE(size.batch, steps, size.inputs);
     if (d->kind & TIME_MAJOR) size.x = SHAPE(steps, size.batch, size.inputs);
@@ -37,15 +47,16 @@ static cell_sizes draw_sizes(draft* d) {
 
 static int32_t draw_cell_activation(draft* d) {
     const int32_t activation =
-        d->kind & ANY_ACTIVATION ? (int32_t)(d->test->number % 4) + 1 : TN_CELL_TANH;
+        d->kind & ANY_ACTIVATION ? (int32_t)cycle(d, "activation", 4) + 1 : TN_CELL_TANH;
     if (activation != TN_CELL_TANH) draft_note(d, "activation %d", activation);
     return activation;
 }
 
 /// The cases of a family have each function in each place.
 static void draw_functions(draft* d, uint32_t count, int32_t* kinds, float* alphas, float* betas) {
+    const uint32_t first = cycle(d, "functions", TN_CELL_SOFTPLUS + 1);
     for (uint32_t i = 0; i < count; i++) {
-        kinds[i] = (int32_t)((d->test->number + 5 * (i + 1)) % (TN_CELL_SOFTPLUS + 1));
+        kinds[i] = (int32_t)((first + 5 * (i + 1)) % (TN_CELL_SOFTPLUS + 1));
         // At any other threshold, the function has a jump.
         alphas[i] =
             kinds[i] == TN_CELL_THRESHOLDED_RELU ? 0 : (float)draw_real(d, (interval){0.2, 0.6});
@@ -114,14 +125,32 @@ static tn_lstm_desc draw_lstm(draft* d, const tn_tensor* hidden) {
     return desc;
 }
 
+/// In the series VALUES the gates saturate, beyond where an exponential overflows. Those that do
+/// not have the rounding errors of large terms.
+static const tn_tensor* cell_input(draft* d, shape dims) {
+    const bool bounded = !(d->kind & (ANY_ACTIVATION | FUNCTIONS));
+    const int32_t kind = bounded ? choose_values(d, 2) : -1;
+    const double bound = kind < 0 ? 1 : AMONG(kind, 12, 150);
+    d->condition = bound;
+    return draft_input(d, dims, within(bound));
+}
+
 static void lstm(draft* d) {
+    choose_option(d, CIFG, "cifg");
+    choose_option(d, PEEPHOLE, "peephole");
+    choose_option(d, PROJECTION, "projection");
+    choose_option(d, LAYER_NORM, "layer norm");
+    choose_option(d, CLIPPED, "clipped");
+    if (d->kind & SEQUENCE) choose_option(d, TIME_MAJOR, "time major");
+    if (d->kind & SEQUENCE) choose_option(d, REVERSED, "reversed");
     const cell_sizes size = draw_sizes(d);
     const tn_tensor* inputs[TN_LSTM_INPUT_COUNT] = {0};
-    inputs[TN_LSTM_X] = draft_input(d, size.x, within(1));
+    inputs[TN_LSTM_X] = cell_input(d, size.x);
     inputs[TN_LSTM_HIDDEN] = draft_input(d, SHAPE(size.batch, size.outputs), within(1));
-    const tn_tensor* cell_type = d->quantized
-                                     ? draft_quantized(d, TN_I16, ldexp(1, -draw(d, 9, 13)), 0)
-                                     : draft_plain(d, d->dtype);
+    const tn_tensor* cell_type =
+        d->quantized
+            ? draft_quantized(d, TN_I16, ldexp(1, -choose_between(d, "cell scale", 9, 13)), 0)
+            : draft_plain(d, d->dtype);
     inputs[TN_LSTM_CELL] = draft_input_of(d, cell_type, SHAPE(size.batch, size.units), within(1));
     const tn_lstm_desc desc = draw_lstm(d, inputs[TN_LSTM_HIDDEN]);
     for (uint32_t gate = d->kind & CIFG ? FORGET_GATE : INPUT_GATE; gate < GATE_COUNT; gate++) {
@@ -144,7 +173,7 @@ static void quantized_lstm(draft* d) {
         draft_input_of(d, data_type, SHAPE(size.batch, size.units), within(1));
     const tn_tensor* cell =
         draft_input_of(d, draft_quantized(d, TN_I16, 0x1p-11, 0), SHAPE(size.batch, size.units),
-                       within(one_in(d, 3) ? 16 : 2));
+                       within(maybe(d, "large cell", 3) ? 16 : 2));
     const int64_t terms = size.inputs + size.units;
     const interval range = within(6 / sqrt((double)terms));
     const tn_tensor* weights = draft_parameter(
@@ -154,6 +183,10 @@ static void quantized_lstm(draft* d) {
 }
 
 static void gru(draft* d) {
+    choose_option(d, TIME_MAJOR, "time major");
+    choose_option(d, REVERSED, "reversed");
+    choose_option(d, LINEAR_BEFORE_RESET, "linear before reset");
+    choose_option(d, CLIPPED, "clipped");
     const cell_sizes size = draw_sizes(d);
     tn_gru_desc* desc =
         TN_DESC(tn_gru_desc, .time_major = (d->kind & TIME_MAJOR) != 0,
@@ -163,24 +196,28 @@ static void gru(draft* d) {
     desc->has_functions = (d->kind & FUNCTIONS) != 0;
     if (desc->has_functions) draw_functions(d, 2, desc->functions, desc->alphas, desc->betas);
     const int64_t rows = 3 * size.units;
-    const tn_tensor* x = draft_input(d, size.x, within(1));
+    const tn_tensor* x = cell_input(d, size.x);
     const tn_tensor* hidden = draft_input(d, SHAPE(size.batch, size.units), within(1));
     const tn_tensor* weights = cell_weights(d, rows, size.inputs);
     const tn_tensor* recurrent = cell_weights(d, rows, size.units);
-    const tn_tensor* bias = one_in(d, 4) ? NULL : cell_bias(d, rows, 0);
-    const tn_tensor* recurrent_bias = one_in(d, 4) ? NULL : cell_bias(d, rows, 0);
+    const tn_tensor* bias = maybe(d, "no bias", 4) ? NULL : cell_bias(d, rows, 0);
+    const tn_tensor* recurrent_bias =
+        maybe(d, "no recurrent bias", 4) ? NULL : cell_bias(d, rows, 0);
     draft_finish_all(d, NODE(TN_OP_GRU, desc, x, hidden, weights, recurrent, bias, recurrent_bias),
                      2, NULL);
 }
 
-#define LSTM_OPTIONS(layer, form, types)                                        \
-    {layer, "plain", lstm, (form), types, 5, LARGE},                            \
-        {layer, "cifg", lstm, (form) | CIFG, types, 3, 0},                      \
-        {layer, "peephole", lstm, (form) | PEEPHOLE, types, 3, 0},              \
-        {layer, "projection", lstm, (form) | PROJECTION, types, 3, 0},          \
-        {layer, "layer_norm", lstm, (form) | LAYER_NORM, types, 3, 0},          \
-        {layer, "clipped", lstm, (form) | PROJECTION | CLIPPED, types, 2, 0}, { \
-        layer, "every_option", lstm, (form) | EVERY_OPTION, types, 3, 0         \
+#define LSTM(layer, name, kind, types, count) \
+    { layer, name, lstm, kind, types, count, NO_SERIES }
+// The series of the last family mix the options of the others.
+#define LSTM_OPTIONS(layer, form, types)                                                           \
+    {layer, "plain", lstm, (form), types, 5, LARGE}, LSTM(layer, "cifg", (form) | CIFG, types, 3), \
+        LSTM(layer, "peephole", (form) | PEEPHOLE, types, 3),                                      \
+        LSTM(layer, "projection", (form) | PROJECTION, types, 3),                                  \
+        LSTM(layer, "layer_norm", (form) | LAYER_NORM, types, 3),                                  \
+        LSTM(layer, "clipped", (form) | PROJECTION | CLIPPED, types, 2),                           \
+        LSTM(layer, "every_option", (form) | EVERY_OPTION, types, 3), {                            \
+        layer, "any", lstm, (form) | ANY_OPTIONS, types, 0, CROSSED                                \
     }
 
 const family recurrent_families[] = {
@@ -196,6 +233,7 @@ const family recurrent_families[] = {
     {"gru", "sequence", gru, SEQUENCE, FLOATS, 4, LARGE},
     {"gru", "linear_before_reset", gru, TIME_MAJOR | LINEAR_BEFORE_RESET, FLOATS, 4, 0},
     {"gru", "reverse_clipped", gru, TIME_MAJOR | REVERSED | CLIPPED, FLOATS, 3, 0},
+    {"gru", "any", gru, SEQUENCE | ANY_OPTIONS, FLOATS, 0, CROSSED},
     {"gru", "activations", gru, ANY_ACTIVATION, FLOATS, 4, 0},
     {"gru", "functions", gru, FUNCTIONS, FLOATS, 13, 0},
     {0},

@@ -23,25 +23,27 @@ static const tn_tensor* draw_boxes(draft* d, int64_t count, const double reach[s
 static void roi_align(draft* d) {
     const bool large = d->edge == LARGE;
     tn_roi_align_desc desc = {sizeof desc, d->kind & LARGEST ? TN_ROI_MAX : TN_ROI_AVERAGE};
-    desc.size[0] = draw(d, 1, large ? 2 : 7);
-    desc.size[1] = draw(d, 1, large ? 2 : 7);
-    desc.samples = d->kind & ADAPTIVE ? 0 : draw(d, 1, 3);
-    desc.half_pixel = one_in(d, 2);
+    const int32_t bins = widen(d, "bins", 0, 1 << 5);
+    for (uint32_t axis = 0; axis < 2; axis++)
+        desc.size[axis] = bins + choose_between(d, along(d, "bins", axis), 1, large ? 2 : 7);
+    desc.samples = d->kind & ADAPTIVE ? 0 : CHOOSE(d, "samples", 1, 2, 3);
+    desc.half_pixel = maybe(d, "half pixel", 2);
     if (d->kind & POINTS) desc.size[0] = desc.size[1] = desc.samples = desc.half_pixel = 1;
-    desc.scale = 1 / (float)PICK(d, 1, 4, 16);
+    desc.scale = 1 / (float)CHOOSE(d, "scale", 1, 4, 16);
     draft_note(d, "%dx%d bins, %d samples, half_pixel %d, scale %g", desc.size[0], desc.size[1],
                desc.samples, desc.half_pixel, desc.scale);
-    const int64_t images = draw(d, 1, 3);
-    const int64_t height = large ? 45 : draw(d, 1, 20);
-    const int64_t width = large ? 70 : draw(d, 1, 20);
-    const int64_t channels = large ? 139 : draw_channels(d, 33);
+    const int64_t images = choose_size(d, "images", 1, 3, 1 << 8);
+    const int64_t height = large ? 45 : choose_size(d, "height", 1, 20, 1 << 9);
+    const int64_t width = large ? 70 : choose_size(d, "width", 1, 20, 1 << 9);
+    const int64_t channels = large ? 139 : choose_channels(d, "channels", 33, 1 << 9);
     const int64_t count = d->edge == EMPTY ? 0
                           : large          ? (d->kind & POINTS ? 500 : 12)
-                                           : draw(d, 1, 6);
-    const tn_tensor* x = draft_input(d, SHAPE(images, height, width, channels), ACTIVATIONS);
+                                           : choose_size(d, "boxes", 1, 6, 1 << 9);
+    const tn_tensor* x =
+        draft_input(d, SHAPE(images, height, width, channels), choose_range(d, SUMMED));
     const tn_tensor* boxes =
         draw_boxes(d, count, (double[]){(double)width / desc.scale, (double)height / desc.scale});
-    const tn_tensor* type = draft_plain(d, one_in(d, 2) ? TN_I32 : TN_I64);
+    const tn_tensor* type = draft_plain(d, CHOOSE(d, "index type", TN_I32, TN_I64));
     const tn_tensor* indices =
         draft_feed(d, draft_integers(d, type, SHAPE(count), -images, images - 1));
     draft_finish(d, NODE(TN_OP_ROI_ALIGN, &desc, x, boxes, indices), NULL);

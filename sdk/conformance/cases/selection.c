@@ -6,7 +6,7 @@
 enum { DENSE, SPARSE, ALL_ZERO };
 
 static void nonzero(draft* d) {
-    tn_tensor* x = draft_input(d, draw_shape(d, 0), ACTIVATIONS);
+    tn_tensor* x = draft_moved(d, draft_plain(d, d->dtype), draw_shape(d, 0));
     for (int64_t i = 0; i < tn_tensor_count(x); i++) {
         if (d->kind != ALL_ZERO && one_in(d, d->kind == SPARSE ? 70 : 2)) continue;
         if (tn_dtype_is_float(x->dtype)) {
@@ -28,31 +28,38 @@ static const tn_tensor* draw_number(draft* d, double value) {
 
 static void suppression(draft* d) {
     const bool large = d->edge == LARGE;
-    const int64_t batch = draw(d, 1, 2);
-    const int64_t count = d->edge == EMPTY ? 0 : large ? 700 : draw(d, 1, 60);
-    const tn_suppression_desc desc = {sizeof desc, large ? 200 : draw(d, 0, 40), d->kind == CENTRED,
-                                      d->kind == EQUAL_VALUES && one_in(d, 2)};
-    const double overlap = PICK(d, 0, 1, 1, 2, 2, 4) / 4.0;
+    const int64_t batch = choose_size(d, "batch", 1, 2, 1 << 5);
+    const int64_t classes = choose_size(d, "classes", 1, 5, 1 << 8);
+    int64_t count = d->edge == EMPTY ? 0 : large ? 700 : choose_size(d, "boxes", 1, 60, 1 << 13);
+    const int32_t kept = widen(d, "kept", choose_between(d, "most kept", 0, 40), 1 << 8);
+    if (kept > 40) count = 2 * kept;
+    const tn_suppression_desc desc = {sizeof desc, large ? 200 : kept, d->kind == CENTRED,
+                                      d->kind == EQUAL_VALUES && maybe(d, "inclusive", 2)};
+    const double overlap = CHOOSE(d, "overlap", 0, 1, 2, 4) / 4.0;
     draft_note(d, "at most %d, overlap up to %g, inclusive %d", desc.max_per_class, overlap,
                desc.inclusive);
     tn_tensor* boxes = draft_input(d, SHAPE(batch, count, 4), (interval){-0.2, 2});
-    tn_tensor* scores = draft_input(d, SHAPE(batch, draw(d, 1, 5), count), (interval){0, 1});
+    tn_tensor* scores = draft_input(d, SHAPE(batch, classes, count), (interval){0, 1});
     if (d->kind == EQUAL_VALUES) {
         draft_coarsen(d, boxes);
         draft_coarsen(d, scores);
     }
     const tn_tensor* iou = draw_number(d, overlap);
-    const tn_tensor* least = one_in(d, 3) ? NULL : draw_number(d, PICK(d, 0, 16, 31) / 32.0);
-    const tn_tensor* sigma = d->kind == SOFT ? draw_number(d, PICK(d, 0, 1, 2, 4) / 4.0) : NULL;
+    const int32_t threshold = CHOOSE(d, "score threshold", -1, 0, 16, 31);
+    const tn_tensor* least = threshold < 0 ? NULL : draw_number(d, threshold / 32.0);
+    const tn_tensor* sigma =
+        d->kind == SOFT ? draw_number(d, CHOOSE(d, "sigma", 0, 1, 2, 4) / 4.0) : NULL;
     draft_finish_all(d, NODE(TN_OP_NON_MAX_SUPPRESSION, &desc, boxes, scores, iou, least, sigma), 3,
                      NULL);
 }
 
 /// Most rows are copies of earlier ones, or differ from one only in the last element.
 static void unique(draft* d) {
-    const int64_t width = d->edge == EMPTY ? draw(d, 0, 1) : PICK(d, 1, 1, 2, 5);
-    const int64_t rows = d->edge == LARGE ? 3000 : d->edge == EMPTY && width ? 0 : draw(d, 1, 70);
-    tn_tensor* x = draft_input(d, SHAPE(rows, width), ACTIVATIONS);
+    const int32_t usual = d->edge == EMPTY ? draw(d, 0, 1) : CHOOSE(d, "width", 1, 1, 2, 5);
+    const int64_t width = widen(d, "wide", usual, 1 << 8);
+    int64_t rows = d->edge == LARGE ? 3000 : choose_size(d, "rows", 1, 70, 1 << 16);
+    if (d->edge == EMPTY && width) rows = 0;
+    tn_tensor* x = draft_moved(d, draft_plain(d, d->dtype), SHAPE(rows, width));
     const int64_t size = (int64_t)tn_dtype_size(x->dtype);
     char* data = (char*)x->data;
     for (int64_t row = 1; width && row < rows; row++) {

@@ -1,32 +1,91 @@
 #include "window.h"
 
-static void draw_window_axis(draft* d, window* w, uint32_t axis) {
+/// A long attribute is so along the first axis or the last; or, less long, along all.
+static int32_t widen_along(draft* d, const window* w, uint32_t axis, const char* name,
+                           int32_t usual, int32_t most) {
+    enum { FIRST, LAST, ALL, PLACES };
+    if (d->series != SIZES) return usual;
+    const uint32_t place = d->kind & WAVEFORM ? LAST : choose(d, "long along", PLACES);
+    const int32_t wide = widen(d, name, 0, most);
+    const int32_t limit = w->axes == 3 ? 9 : 37;
+    if (wide && place == ALL) return wide < limit ? wide : limit;
+    return wide && axis == (place == FIRST ? 0 : w->axes - 1) ? wide : usual;
+}
+
+static void choose_taps(draft* d, window* w, uint32_t axis) {
     const bool volume = d->kind & VOLUME;
-    const bool square = WINDOW_SIZE(d->kind) != 0;
-    w->size[axis] = square ? WINDOW_SIZE(d->kind) : draw(d, 1, volume ? 3 : 4);
-    if (d->kind & STRIDED) w->strides[axis] = square ? 2 : draw(d, 1, 3);
-    if (d->kind & DILATED) w->dilations[axis] = square ? 2 : draw(d, 1, volume ? 2 : 3);
+    const bool fixed = WINDOW_SIZE(d->kind) && !(d->kind & FREE);
+    if (d->kind & PATCHES) {
+        w->size[axis] = w->strides[axis] = CHOOSE(d, "patch", 4, 14, 16, 32);
+        return;
+    }
+    w->size[axis] = WINDOW_SIZE(d->kind);
+    if (!w->size[axis]) {
+        const int32_t usual = 1 + (int32_t)choose(d, along(d, "window", axis), volume ? 3 : 4);
+        w->size[axis] = widen_along(d, w, axis, "window", usual, 1 << 7);
+    }
+    if (fixed) {
+        w->strides[axis] = d->kind & STRIDED ? 2 : 1;
+        w->dilations[axis] = d->kind & DILATED ? 2 : 1;
+        return;
+    }
+    if (d->kind & STRIDED) {
+        const int32_t usual = CHOOSE(d, along(d, "stride", axis), 1, 2, 3);
+        w->strides[axis] = widen_along(d, w, axis, "stride", usual, 1 << 6);
+    }
+    if (d->kind & DILATED) {
+        const int32_t usual = 1 + (int32_t)choose(d, along(d, "dilation", axis), volume ? 2 : 3);
+        w->dilations[axis] = widen_along(d, w, axis, "dilation", usual, 1 << 8);
+    }
+}
+
+/// The side of a square or cube that holds a case in bulk; 0 for any other case.
+static int32_t bulk_side(draft* d, uint32_t axes) {
+    const int64_t pixels = bulk_elements(d) / (BULK_CHANNELS - 1);
+    int64_t side = 0;
+    while (side * side * (axes == 3 ? side : 1) < pixels) side++;
+    return (int32_t)side;
+}
+
+static int32_t choose_spare(draft* d, const window* w, uint32_t axis) {
+    const bool volume = d->kind & VOLUME;
+    const int32_t stride = w->strides[axis];
+    const int32_t side = bulk_side(d, w->axes);
+    if (side) return side + (int32_t)axis;
+    if (d->kind & PATCHES) return stride * draw(d, 0, 2) + draw_named(d, "rest", 1, 3);
+    if (d->edge == LARGE) return volume ? draw(d, 7, 9) : draw(d, 21, 27) * stride;
+    if (d->edge & (NONFINITE | ROUNDINGS)) return volume ? 4 : 7;
+    // The last axis is the longest, so that rows cross the kernels' tiles.
+    const int32_t usual = volume ? 4 : d->series == VALUES ? 5 : axis ? 13 : 6;
+    const int64_t most = d->kind & WAVEFORM ? 1 << 16 : volume ? 1 << 8 : 1 << 11;
+    const int32_t spare = (int32_t)choose_size(d, along(d, "input", axis), 1, usual, most);
+    // There are still several windows.
+    return stride > 3 ? stride * (spare > 2 ? 2 : 1) + draw(d, 1, stride) : spare;
+}
+
+static void draw_window_axis(draft* d, window* w, uint32_t axis) {
+    choose_taps(d, w, axis);
     const int32_t reach = (w->size[axis] - 1) * w->dilations[axis];
     const int32_t stride = w->strides[axis];
-
-    // The last axis is the longest, so that rows cross the kernels' tiles.
-    int32_t extra = draw(d, 1, volume ? 4 : axis ? 13 : 6);
-    if (d->edge == LARGE) extra = volume ? draw(d, 7, 9) : draw(d, 21, 27) * stride;
-    if (d->edge & (NONFINITE | ROUNDINGS)) extra = volume ? 4 : 7;
+    const int32_t spare = w->spare[axis] = choose_spare(d, w, axis);
     if (d->kind & SAME) {
-        const int32_t last_start = (extra - 1) / stride * stride;
-        const int32_t total = last_start + reach + 1 > extra ? last_start + reach + 1 - extra : 0;
+        const int32_t last_start = (spare - 1) / stride * stride;
+        const int32_t total = last_start + reach + 1 > spare ? last_start + reach + 1 - spare : 0;
         w->before[axis] = total / 2;
         w->after[axis] = total - total / 2;
-        w->input[axis] = extra;
+        w->input[axis] = spare;
         return;
     }
     if (d->kind & PADDED) {
-        w->before[axis] = draw(d, 0, reach);
-        w->after[axis] = draw(d, 0, reach);
+        w->before[axis] = choose_between(d, along(d, "before", axis), 0, reach);
+        w->after[axis] = choose_between(d, along(d, "after", axis), 0, reach);
     }
     const int32_t uncovered = reach - w->before[axis] - w->after[axis];
-    w->input[axis] = (uncovered > 0 ? uncovered : 0) + extra;
+    w->input[axis] = (uncovered > 0 ? uncovered : 0) + spare;
+    if (!(d->kind & OVERPADDED)) return;
+    const bool beyond = !(d->kind & FREE) || maybe(d, "overpadded", 2);
+    const int32_t usual = beyond ? w->size[axis] + (int32_t)axis : 0;
+    (axis ? w->after : w->before)[axis] += widen_along(d, w, axis, "padding", usual, 1 << 7);
 }
 
 static void note_axes(draft* d, const char* name, const int32_t* values, uint32_t count) {
@@ -36,7 +95,10 @@ static void note_axes(draft* d, const char* name, const int32_t* values, uint32_
 
 window draw_window(draft* d) {
     window w = {.axes = d->kind & VOLUME ? 3 : 2, .strides = {1, 1, 1}, .dilations = {1, 1, 1}};
-    for (uint32_t axis = 0; axis < w.axes; axis++) draw_window_axis(d, &w, axis);
+    w.input[0] = w.spare[0] = w.size[0] = 1;
+    for (uint32_t axis = d->kind & WAVEFORM ? 1 : 0; axis < w.axes; axis++) {
+        draw_window_axis(d, &w, axis);
+    }
     note_axes(d, "window", w.size, w.axes);
     note_axes(d, "strides", w.strides, w.axes);
     note_axes(d, "dilations", w.dilations, w.axes);

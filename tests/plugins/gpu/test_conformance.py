@@ -38,7 +38,7 @@ def test_a_sample_of_every_layer_conforms(backend):
 @on_each_gpu
 @pytest.mark.parametrize("flags", [[], ["--fp16"], ["--fast-math"]], ids=" ".join)
 def test_every_case_conforms(flags, backend):
-    assert_conforms(backend, "*", *flags)
+    assert_conforms(backend, "*", "--level", "quick" if flags else "standard", *flags)
 
 
 @pytest.mark.long

@@ -140,6 +140,6 @@ def test_a_sample_of_the_conformance_suite(backend, cases):
 @pytest.mark.long
 @pytest.mark.parametrize("backend", [SAMPLE, HOST_BACKEND], ids=["sample", "host"])
 def test_the_whole_conformance_suite(backend):
-    isolated = conform(backend, "--isolate")
+    isolated = conform(backend, "--isolate", "--level", "standard")
     print({key: isolated[key] for key in ("passed", "failed", "unsupported")})
     assert isolated["passed"] > 0

@@ -76,7 +76,7 @@ def test_i16_is_concatenated_as_the_validator_allows(tmp_path):
 
 @pytest.mark.long
 def test_the_whole_suite_passes_with_valid_files(tmp_path):
-    report = on_tosa("*", *option("keep", tmp_path), "--timeout", 300)
+    report = on_tosa("*", *option("keep", tmp_path), "--timeout", 300, "--level", "standard")
     print({key: report[key] for key in ("passed", "lowered", "inexact", "unsupported")})
     print({name: report["layers"][name]["inexact"] for name in inexact_layers(report)})
     files = validate(tmp_path)

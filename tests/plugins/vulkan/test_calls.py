@@ -95,7 +95,7 @@ def test_only_lavapipe_reads_texels_unasked(tmp_path):
 
 
 def test_models_in_one_runtime_share_the_device_and_its_pipelines(tmp_path):
-    tenon("conform", "vulkan", "--filter", "floor/f32_*", env=spied(tmp_path))
+    tenon("conform", "vulkan", "--filter", "floor/f32_*", "--level", "quick", env=spied(tmp_path))
     calls = Counter(calls_in(tmp_path / "calls"))
     assert calls["vkCreateDevice"] == 1
     assert 0 < calls["vkCreateComputePipelines"] < calls["vkQueueSubmit"] / 2

@@ -14,3 +14,8 @@ tenon_add_python_test(conformance_report test_report.py)
 tenon_add_python_test(conformance_via test_via.py)
 tenon_add_python_test(conformance_backends test_backends.py)
 tenon_add_python_test(conformance_emulated test_emulated.py)
+
+add_executable(list-cases list_cases.c)
+target_link_libraries(list-cases PRIVATE tenon-conformance)
+set_target_properties(list-cases PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+tenon_add_python_test(conformance_cases test_cases.py)

@@ -2,16 +2,18 @@
 
 import pytest
 from conformance_runs import assert_layer_table_is_current, conform
-from harness import BUILD
+from harness import BUILD, HOST_BACKEND, require
 
 PRESENT = [
     name for name in ("ref", "avx", "neon") if (BUILD / f"lib/tenon/libtenon-{name}.so").exists()
 ]
+SANITIZED = "TENON_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 
 
 @pytest.mark.parametrize("backend", PRESENT)
 def test_backend_passes_with_nothing_unsupported(backend):
-    report = conform(backend)
+    # A run at the standard level has ref compute every case too.
+    report = conform(backend, "--level", "quick" if backend == "ref" or SANITIZED else "standard")
     assert report["passed"] >= 5000
     assert sum(report["new_sizes"].values()) >= 1500
     assert (
@@ -20,8 +22,24 @@ def test_backend_passes_with_nothing_unsupported(backend):
     assert (report["unsupported"], report["inexact"]) == (0, 0)
 
 
-def test_lowerings_match_the_direct_kernels():
-    report = conform("ref", "--option", "ref.primitives=1")
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--level", "deep"],
+        ["--level", "standard", "--seed", 1, "--fast-math"],
+        ["--level", "standard", "--seed", 2, "--option", "avx.isa=avx2"],
+    ],
+    ids=["deep", "fast_math", "avx2"],
+)
+def test_host_backend_passes_at_length(options):
+    require(HOST_BACKEND == "avx" or "--option" not in options, "the avx backend")
+    assert conform(HOST_BACKEND, *options)["unsupported"] == 0
+
+
+@pytest.mark.parametrize("level", ["quick", pytest.param("standard", marks=pytest.mark.long)])
+def test_lowerings_match_the_direct_kernels(level):
+    report = conform("ref", "--level", level, "--option", "ref.primitives=1")
     assert report["lowered"] > report["passed"] / 2
     assert (report["unsupported"], report["inexact"]) == (0, 0)
 

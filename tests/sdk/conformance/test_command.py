@@ -27,7 +27,8 @@ def test_there_are_thousands_of_cases_with_a_name_each():
 
 def test_each_level_has_the_cases_of_the_one_before():
     quick, standard, deep = (case_names("--level", name) for name in ("quick", "standard", "deep"))
-    assert set(quick) <= set(standard) <= set(deep)
+    assert set(quick) < set(standard) < set(deep)
+    assert any(name.endswith("_2gib") for name in set(deep) - set(standard))
     assert case_names() == standard
 
 
@@ -137,7 +138,12 @@ def test_bench_times_the_plugin_beside_the_cpu_backend():
     times = report["layers"]["elementwise_binary"]["types"]["f32"]["bench"]
     assert report["cpu_backend"] in ("avx", "neon", "ref")
     assert times["cases"] > 0 and times["plugin_ms"] > 0 and times["cpu_ms"] > 0
-    assert "ratio" in tenon("conform", FAULTY, "--filter", ADD, "--bench", env=planted()).stdout
+    assert (
+        "ratio"
+        in tenon(
+            "conform", FAULTY, "--filter", ADD, "--bench", "--level=quick", env=planted()
+        ).stdout
+    )
 
 
 def test_progress_is_drawn_on_a_terminal_only():

@@ -16,7 +16,7 @@ def contract(check):
 
 # The fault, the extensions that it needs, the cases to run, the diagnosis and part of the message.
 FAULTS = [
-    ("padding_off_by_one", "", "pooling2d/f32_max*", "wrong value", "the worst, at ["),
+    ("padding_off_by_one", "", "pooling2d/f32_max_3x3_*", "wrong value", "the worst, at ["),
     ("imprecise", "", ADD, "wrong value", "within"),
     ("stores_f16", "", ADD, "wrong value", "within"),
     ("ignored_clamp", "", ADD, "wrong value", "should be"),
@@ -81,6 +81,36 @@ def test_fault_is_caught_and_named(fault, extensions, cases, diagnosis, words):
     report = conform(FAULTY, "--filter", cases, status=1, env=planted(fault, extensions))
     assert {failure["diagnosis"] for failure in report["failures"]} == {diagnosis}
     assert words in report["failures"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "layer", "cases"),
+    [
+        ("index_of_16_bits", "elementwise_binary", "f32_add_sizes*"),
+        ("last_block_of_a_million", "elementwise_binary", "f32_add_1m"),
+        ("window_of_8_bits", "pooling2d", "f32_max_any_sizes*"),
+        ("long_stride", "pooling2d", "f32_max_any_sizes*"),
+        ("starts_at_minus_1e30", "pooling2d", "f32_max_2x2_values*"),
+        ("converts_before_saturating", "quantize", "qi8_per_tensor_values*"),
+        ("dilation_with_overhang", "pooling2d", "f32_max_any_pairs*"),
+        # The plugin has no convolution, which ref runs for it.
+        ("operand_counted_once", "graph", "f32_dense_epilogue_pairs*"),
+    ],
+)
+def test_fault_that_needs_depth_is_caught_at_the_standard_level(fault, layer, cases):
+    options = ["--level", "standard", "--filter", f"{layer}/{cases}"]
+    assert conform(FAULTY, *options, env=planted())["passed"] > 0
+    report = conform(FAULTY, *options, status=1, env=planted(fault))
+    assert {failure["diagnosis"] for failure in report["failures"]} <= {
+        "wrong value",
+        "wrong NaN or infinity",
+    }
+
+
+def test_graph_is_unsupported_if_the_plugin_takes_none_of_its_nodes():
+    options = ["--level", "standard", "--filter", "graph/f32_shared_filter_pairs*"]
+    report = conform(FAULTY, *options, status=1, env=planted())
+    assert report["unsupported"] > report["passed"] == report["failed"] == 0
 
 
 def test_leak_from_malloc_is_caught():

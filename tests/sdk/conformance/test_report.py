@@ -68,7 +68,9 @@ def test_page_has_every_failure_as_text(tmp_path):
 
 
 def test_only_a_whole_run_conforms(tmp_path):
-    report = conform(COARSE, "--threads", 1, "--html", tmp_path / "r.html", env=coarse())
+    report = conform(
+        COARSE, "--level=standard", "--threads", 1, "--html", tmp_path / "r.html", env=coarse()
+    )
     assert (report["conforms"], report["partial"], report["partial_reasons"]) == (True, False, [])
     text = Page(tmp_path / "r.html").text
     assert "Passed." in text and "Partial" not in text

@@ -16,7 +16,9 @@ def test_the_example_builds_without_a_warning_and_conforms(compiler, standard, s
     source = shell.prefix / "share/doc/tenon/sdk/dense/dense.cpp"
     shell(f"{compiler} -std={standard} -O2 -shared -fPIC {source} -o dense.so {KIT}", tmp_path)
     cases = "*fully_connected*" if (compiler, standard) == DIALECTS[0] else "fully_connected/f32*_0"
-    report = json.loads(shell(f"tenon conform ./dense.so --filter '{cases}' --json", tmp_path))
+    report = json.loads(
+        shell(f"tenon conform ./dense.so --level quick --filter '{cases}' --json", tmp_path)
+    )
     assert report["failed"] == 0
     assert report["layers"]["fully_connected"]["passed"] > 0
 
@@ -27,7 +29,7 @@ def test_a_new_project_builds_as_cpp(shell, tmp_path):
         tenon new acme >&2 && cd acme && mv acme.c acme.cpp
         sed -i 's/LANGUAGES C/LANGUAGES CXX/; s/[*][.]c)/*.cpp)/' CMakeLists.txt
         (cmake -B build -DCMAKE_CXX_STANDARD=17 && cmake --build build) >&2
-        tenon conform build/libtenon-acme.so --filter 'elementwise_binary/f32*' --json"""
+        tenon conform build/libtenon-acme.so --level quick --filter '*_binary/f32*' --json"""
     report = json.loads(shell(script, tmp_path))
     assert report["passed"] > 0
     assert report["failed"] == 0

@@ -21,7 +21,7 @@ def test_a_project_fetches_and_builds_tenon(tmp_path):
 
     fetched = (build / "_deps/tenon-build/bin/tenon",)
     plugin = build / "libtenon-acme.so"
-    report = json.loads(tenon("conform", plugin, "--json", command=fetched).stdout)
+    report = json.loads(tenon("conform", plugin, "--level=quick", "--json", command=fetched).stdout)
     assert report["passed"] > 0
     subprocess.run(["cpack", "--config", build / "CPackConfig.cmake", "-B", tmp_path], check=True)
     listing = subprocess.check_output(

@@ -49,7 +49,7 @@ def test_the_generated_backend_is_one_short_file_and_one_library(acme):
 
 
 def test_the_generated_backend_conforms(shell, acme):
-    report = json.loads(shell("tenon conform build/libtenon-acme.so --json", acme))
+    report = json.loads(shell("tenon conform build/libtenon-acme.so --level quick --json", acme))
     assert report["failed"] == 0
     assert report["layers"]["elementwise_binary"]["passed"] > 0
 

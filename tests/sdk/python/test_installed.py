@@ -75,7 +75,9 @@ def test_the_command_finds_every_plugin_inside_the_package(installed):
 def test_a_backend_is_built_with_the_wheels_sdk_and_runs_from_python(installed):
     installed("sh", "-ec", "tenon new acme; cd acme; cmake -B build; cmake --build build")
     plugin = "acme/build/libtenon-acme.so"
-    assert json.loads(installed("tenon", "conform", plugin, "--json"))["passed"] > 0
+    assert (
+        json.loads(installed("tenon", "conform", plugin, "--level=quick", "--json"))["passed"] > 0
+    )
     script = f"""
 import sys, tenon
 model = tenon.load(sys.argv[1], "acme", "{plugin}", isolate=True)

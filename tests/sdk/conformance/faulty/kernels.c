@@ -9,6 +9,7 @@ static void add_element(const job* self, int64_t i) {
     const float a = ((const float*)self->inputs[0])[tn_broadcast_offset(node->inputs[0], y, i)];
     const float b = ((const float*)self->inputs[1])[tn_broadcast_offset(node->inputs[1], y, i)];
     self->scratch[i] = a + b;
+    if (node->inputs[0] == node->inputs[1] && fault("operand_counted_once")) self->scratch[i] = a;
 }
 
 static void add_half(void* user, size_t index, uint32_t thread) {
@@ -30,6 +31,8 @@ static void spoil_sums(const job* self, float* y, int64_t count) {
         if (imprecise) y[i] *= 1 + 0x1p-20F;
         if (drops_nan && isnan(y[i])) y[i] = 0;
     }
+    if (fault("index_of_16_bits") && count > UINT16_MAX) y[count - 1] = y[(uint16_t)(count - 1)];
+    if (fault("last_block_of_a_million") && count > 1 << 20) y[count - 1] = 0;
     if (fault("overrun")) y[count] = 0;
     if (fault("underrun")) y[-1] = 0;
     if (fault("scratch_overrun")) memset(self->scratch + count, 0, 320);
@@ -62,16 +65,22 @@ void run_add(const job* self) {
     spoil_sums(self, y, count);
 }
 
-static float window_maximum(const job* self, const tn_index* at, int32_t shift) {
+typedef struct pool_flaws {
+    int32_t shift;
+    int32_t most_taps;
+    float lowest;
+} pool_flaws;
+
+static float window_maximum(const job* self, const tn_index* at, pool_flaws flaws) {
     const tn_pool_desc* pool = self->node->pool;
     const int64_t* dims = self->node->inputs[0]->dims;
-    float best = -INFINITY;
-    for (int32_t i = 0; i < pool->window[0] * pool->window[1]; i++) {
+    float best = flaws.lowest;
+    for (int32_t i = 0; i < pool->window[0] * pool->window[1] && i < flaws.most_taps; i++) {
         const int64_t row = at->at[1] * pool->strides[0] +
                             i / pool->window[1] * pool->dilations[0] - pool->pad_before[0];
         const int64_t column = at->at[2] * pool->strides[1] +
                                i % pool->window[1] * pool->dilations[1] - pool->pad_before[1] +
-                               shift;
+                               flaws.shift;
         if (row < 0 || row >= dims[1] || column < 0 || column >= dims[2]) continue;
         const float value =
             ((const float*)
@@ -83,11 +92,17 @@ static float window_maximum(const job* self, const tn_index* at, int32_t shift) 
 }
 
 void run_max_pool(const job* self) {
-    const int32_t shift = fault("padding_off_by_one") && self->node->pool->pad_before[1] > 0;
+    const tn_pool_desc* pool = self->node->pool;
+    const bool both = pool->dilations[1] > 1 && pool->overhang[0] > 0;
+    const pool_flaws flaws = {.shift = (fault("padding_off_by_one") && pool->pad_before[1] > 0) ||
+                                       (fault("dilation_with_overhang") && both) ||
+                                       (fault("long_stride") && pool->strides[1] > 8),
+                              .most_taps = fault("window_of_8_bits") ? UINT8_MAX : INT32_MAX,
+                              .lowest = fault("starts_at_minus_1e30") ? -1e30F : -INFINITY};
     float* y = self->output;
     tn_index at = {{0}};
     do {
-        *y++ = tn_kit_clamp(self->node, window_maximum(self, &at, shift));
+        *y++ = tn_kit_clamp(self->node, window_maximum(self, &at, flaws));
     } while (tn_index_next(&at, self->node->outputs[0]));
 }
 
@@ -97,8 +112,10 @@ void run_quantize(const job* self) {
     const tn_rounding rounding = ties_away ? TN_ROUNDING_FIXED : self->node->rounding;
     const tn_dtype limits = fault("no_saturation") ? TN_I32 : y->dtype;
     const int32_t zero_point = y->zero_point + (fault("declared_two_steps") ? 2 : 0);
+    const bool wraps = fault("converts_before_saturating");
     for (int64_t i = 0; i < tn_tensor_count(y); i++) {
-        const float x = ((const float*)self->inputs[0])[i];
+        float x = ((const float*)self->inputs[0])[i];
+        if (wraps && isfinite(x) && x / y->scale >= 0x1p31F) x = -x;
         tn_set_integer(y->dtype, self->output, (size_t)i,
                        tn_quantize(x, y->scale, zero_point, limits, rounding));
     }
