@@ -96,7 +96,7 @@ bool maybe(draft* d, const char* name, int32_t chances) {
     return choose(d, name, d->series ? 2 : (uint32_t)chances) == 1;
 }
 
-uint32_t cycle(draft* d, const char* name, uint32_t count) {
+uint32_t in_turn(draft* d, const char* name, uint32_t count) {
     return d->series ? choose(d, name, count) : d->test->number % count;
 }
 
@@ -192,7 +192,7 @@ int64_t bulk_elements(draft* d) {
     switch (d->test->edge) {
         case ELEMENTS_1M: return INT64_C(1) << 20;
         case ELEMENTS_16M: return INT64_C(1) << 24;
-        case BYTES_2G: return (INT64_C(1) << 31) / (int64_t)tn_dtype_size(d->dtype);
+        case BYTES_2G: return (INT64_C(8) << 31) / width_of(d->dtype);
         default: return 0;
     }
 }

@@ -34,7 +34,7 @@ uint32_t choose(draft* d, const char* name, uint32_t count);
 /// Outside a series, true once in `chances`.
 bool maybe(draft* d, const char* name, int32_t chances);
 /// Outside a series, the case's number modulo `count`.
-uint32_t cycle(draft* d, const char* name, uint32_t count);
+uint32_t in_turn(draft* d, const char* name, uint32_t count);
 /// Outside a series, whether the case's number is `phase` modulo `period`.
 bool every(draft* d, const char* name, uint32_t period, uint32_t phase);
 /// A series has `low`, `high` and a number between them.

@@ -186,6 +186,8 @@ enum { RANGE_KINDS = 6 };
 
 /// Whether the case's floats must fit f16.
 bool draft_is_half(const draft* d);
+/// In bits.
+int32_t width_of(tn_dtype dtype);
 interval scaled(interval range, double factor);
 /// For an op whose results scale with its input: ACTIVATIONS, or in the series VALUES a range that
 /// is positive, negative, large, vast or tiny. It sets the draft's `magnitude`.

@@ -52,15 +52,17 @@ static bool is_chosen(const tn_device_info* device, uint32_t index, const char* 
     return end != selector && !*end ? number == index : strcasestr(device->name, selector) != NULL;
 }
 
-static tn_status describe_device(const rig* owner, plugin_identity* identity, tn_message* why) {
-    for (uint32_t index = 0;; index++) {
-        tn_device_info device = {.struct_size = sizeof device};
-        TN_TRY(tn_runtime_device(owner->runtime, owner->plugin.id, index, &device, why));
+/// A device that only the user's options make available is not listed, and stays without a name.
+static void describe_device(const rig* owner, plugin_identity* identity) {
+    tn_device_info device = {.struct_size = sizeof device};
+    for (uint32_t index = 0;
+         tn_runtime_device(owner->runtime, owner->plugin.id, index, &device, NULL) == TN_OK;
+         index++) {
         if (!is_chosen(&device, index, owner->settings->device)) continue;
         identity->device_flags = device.flags;
         memcpy(identity->device, device.name, sizeof identity->device);
         memcpy(identity->driver, device.driver, sizeof identity->driver);
-        return TN_OK;
+        return;
     }
 }
 
@@ -82,7 +84,7 @@ tn_status identity_gather(const rig* owner, plugin_identity* out_identity, tn_me
                                       .known_minor = owner->known_minor};
     memcpy(out_identity->cpu_id, owner->cpu.id, sizeof out_identity->cpu_id);
     describe_plugin(owner, out_identity);
-    TN_TRY(describe_device(owner, out_identity, why));
+    describe_device(owner, out_identity);
     TN_TRY(describe_machine(owner, out_identity, why));
     return hash_file(owner->plugin.path, out_identity->sha256, why);
 }

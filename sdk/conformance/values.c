@@ -13,8 +13,9 @@ interval scaled(interval range, double factor) {
     return (interval){range.low * factor, range.high * factor};
 }
 
-static int32_t width_of(tn_dtype dtype) {
-    return 8 * (int32_t)tn_dtype_size(dtype);
+int32_t width_of(tn_dtype dtype) {
+    const int32_t bits = 8 * (int32_t)tn_dtype_size(dtype);
+    return bits > 8 ? bits : 8;
 }
 
 typedef struct exponents {

@@ -146,7 +146,7 @@ static void block_gather(draft* d) {
     const block_matrix w = draw_matrix(d, rows, large ? 600 : depth, d->dtype);
     shape dims = large ? SHAPE(300) : SHAPE(draw_batch(d), rows > 1024 ? 50 : 5);
     if (d->edge == SCALAR) dims = SCALAR_SHAPE;
-    const tn_tensor* type = draft_plain(d, cycle(d, "index type", 2) ? TN_I32 : TN_I64);
+    const tn_tensor* type = draft_plain(d, in_turn(d, "index type", 2) ? TN_I32 : TN_I64);
     const tn_tensor* indices = draft_feed(d, draft_integers(d, type, dims, -rows, rows - 1));
     draft_finish(d, NODE(TN_OP_BLOCK_GATHER, &w.desc, indices, w.codes, w.scales, w.zero_points),
                  draft_plain(d, d->dtype));

@@ -79,7 +79,7 @@ static void finish_dense(draft* d, tn_op op, const window* w) {
 static void convolution(draft* d) {
     window w = draw_window(d);
     if (d->kind & LINE) {
-        const uint32_t axis = cycle(d, "line", 2);
+        const uint32_t axis = in_turn(d, "line", 2);
         w.size[axis] = 1;
         w.before[axis] = w.after[axis] = 0;
         draft_note(d, "then a window of 1 without padding along axis %u", axis);

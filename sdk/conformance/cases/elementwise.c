@@ -52,7 +52,8 @@ static void unary(draft* d) {
 
 /// The integer LSTMs' sigmoid and tanh.
 static void fixed_unary(draft* d) {
-    const tn_tensor* type = draft_quantized(d, TN_I16, ldexp(1, -9 - (int)cycle(d, "scale", 7)), 0);
+    const tn_tensor* type =
+        draft_quantized(d, TN_I16, ldexp(1, -9 - (int)in_turn(d, "scale", 7)), 0);
     const tn_tensor* x = draft_input_of(d, type, SHAPE(3, d->series ? 2001 : 67), within(64));
     const tn_unary_desc* desc = TN_DESC(tn_unary_desc, .kind = d->kind);
     draft_finish(d, NODE(TN_OP_UNARY, desc, x), draft_quantized(d, TN_I16, 0x1p-15, 0));
@@ -117,7 +118,7 @@ static shape_pair draw_pair(draft* d) {
     const shape row = SHAPE(full.dims[full.rank - 1]);
     shape column = full;
     column.dims[full.rank - 1] = 1;
-    switch (d->edge ? (uint32_t)draw(d, 0, 7) : cycle(d, "broadcast", 8)) {
+    switch (d->edge ? (uint32_t)draw(d, 0, 7) : in_turn(d, "broadcast", 8)) {
         case 1: return (shape_pair){bulk_elements(d) ? full : some, draw_broadcast(d, full)};
         case 2: return (shape_pair){full, row};
         case 3: return (shape_pair){SCALAR_SHAPE, full};

@@ -40,7 +40,7 @@ static void conv_padded_residual(draft* d) {
 
 /// Only padding with zeros may become the convolution's own.
 static void pad_conv(draft* d) {
-    const uint32_t filling = cycle(d, "filling", 3);
+    const uint32_t filling = in_turn(d, "filling", 3);
     const tn_pad_desc* desc =
         TN_DESC(tn_pad_desc, .mode = filling == 2 ? TN_PAD_EDGE : TN_PAD_CONSTANT,
                 .before = {0, CHOOSE(d, "top", 0, 1, 2), CHOOSE(d, "left", 0, 1, 2)},
@@ -254,7 +254,7 @@ static void attention(draft* d) {
     const tn_tensor* scores = tn_build_matmul(builder, q, k, transposed);
     scores = maybe(d, "divided", 2) ? combine_scalar(d, TN_BINARY_DIV, scores, root)
                                     : combine_scalar(d, TN_BINARY_MUL, scores, 1 / root);
-    if (cycle(d, "masked", 2)) {
+    if (in_turn(d, "masked", 2)) {
         scores = combine(d, TN_BINARY_ADD, scores,
                          draft_input(d, SHAPE(dims.dims[0], 1, 1, length), ACTIVATIONS));
     }

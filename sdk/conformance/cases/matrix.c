@@ -152,7 +152,7 @@ static shape einsum_operand(const char** cursor, const int64_t* sizes) {
 static void einsum(draft* d) {
     tn_einsum_desc* desc = TN_DESC(tn_einsum_desc, .equation = "");
     snprintf(desc->equation, sizeof desc->equation, "%s",
-             equations[cycle(d, "equation", TN_COUNT(equations))]);
+             equations[in_turn(d, "equation", TN_COUNT(equations))]);
     draft_note(d, "%s", desc->equation);
     int64_t sizes['z' - 'a' + 1];
     for (size_t i = 0; i < TN_COUNT(sizes); i++) sizes[i] = draw(d, 1, 7);

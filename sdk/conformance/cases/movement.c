@@ -63,8 +63,8 @@ static void transpose_layout(draft* d) {
     if (d->edge == LARGE) dims = SHAPE(2, 67, 17, 19);
     if (bulk_elements(d)) dims = enlarge(d, SHAPE(1, 1031, 1, 259), 2);
     const int32_t axes[2][4] = {{0, 2, 3, 1}, {0, 3, 1, 2}};
-    draft_output(
-        d, tn_build_transpose(&d->builder, any_input(d, dims), 4, axes[cycle(d, "direction", 2)]));
+    draft_output(d, tn_build_transpose(&d->builder, any_input(d, dims), 4,
+                                       axes[in_turn(d, "direction", 2)]));
 }
 
 enum { UNIT_STEPS, FORWARD_STEPS, ANY_STEPS };
@@ -294,7 +294,8 @@ static void constant(draft* d) {
 /// The kind is the op.
 static void measure(draft* d) {
     const tn_tensor* x = any_input(d, draw_shape(d, 1));
-    draft_finish(d, NODE(d->kind, NULL, x), cycle(d, "64 bits", 2) ? draft_plain(d, TN_I64) : NULL);
+    draft_finish(d, NODE(d->kind, NULL, x),
+                 in_turn(d, "64 bits", 2) ? draft_plain(d, TN_I64) : NULL);
 }
 
 static void debug(draft* d) {

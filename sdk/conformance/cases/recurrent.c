@@ -47,14 +47,14 @@ static cell_sizes draw_sizes(draft* d) {
 
 static int32_t draw_cell_activation(draft* d) {
     const int32_t activation =
-        d->kind & ANY_ACTIVATION ? (int32_t)cycle(d, "activation", 4) + 1 : TN_CELL_TANH;
+        d->kind & ANY_ACTIVATION ? (int32_t)in_turn(d, "activation", 4) + 1 : TN_CELL_TANH;
     if (activation != TN_CELL_TANH) draft_note(d, "activation %d", activation);
     return activation;
 }
 
 /// The cases of a family have each function in each place.
 static void draw_functions(draft* d, uint32_t count, int32_t* kinds, float* alphas, float* betas) {
-    const uint32_t first = cycle(d, "functions", TN_CELL_SOFTPLUS + 1);
+    const uint32_t first = in_turn(d, "functions", TN_CELL_SOFTPLUS + 1);
     for (uint32_t i = 0; i < count; i++) {
         kinds[i] = (int32_t)((first + 5 * (i + 1)) % (TN_CELL_SOFTPLUS + 1));
         // At any other threshold, the function has a jump.

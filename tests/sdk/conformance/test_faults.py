@@ -16,7 +16,7 @@ def contract(check):
 
 # The fault, the extensions that it needs, the cases to run, the diagnosis and part of the message.
 FAULTS = [
-    ("padding_off_by_one", "", "pooling2d/f32_max_3x3_*", "wrong value", "the worst, at ["),
+    ("padding_off_by_one", "", "pooling2d/f32_max_?", "wrong value", "the worst, at ["),
     ("imprecise", "", ADD, "wrong value", "within"),
     ("stores_f16", "", ADD, "wrong value", "within"),
     ("ignored_clamp", "", ADD, "wrong value", "should be"),
