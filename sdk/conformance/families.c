@@ -94,7 +94,8 @@ static void add_bulk(const variant* self) {
     if ((asked & ELEMENTS_16M && self->is_first) || (is_large && self->is_main && is_deep))
         catalogue_add(self->list, &test, "%s_16m", self->stem);
     test.edge = BYTES_2G;
-    if (asked & BYTES_2G && self->is_main && is_deep)
+    // The reference backend would widen 8-bit weights to four times their size.
+    if (asked & BYTES_2G && self->is_main && test.type != TYPE_QI8C && is_deep)
         catalogue_add(self->list, &test, "%s_2gib", self->stem);
 }
 

@@ -88,7 +88,9 @@ const tn_tensor* draft_per_channel(draft* d, const tn_tensor* type, shape dims, 
     float* scales = draft_allocate(d, (size_t)channels * sizeof *scales);
     int32_t* zero_points = draft_allocate(d, (size_t)channels * sizeof *zero_points);
     for (int64_t i = 0; i < channels; i++) {
-        const double factor = draw_real(d, (interval){0.4, 1.2});
+        double factor = draw_real(d, (interval){0.4, 1.2});
+        // Training leaves some channels nearly dead, and their multipliers need the longest shifts.
+        if (d->series == VALUES && i % 4 == 3) factor = ldexp(factor, -draw(d, 1, 30));
         scales[i] = type->scale * (float)(d->edge == TIES ? power_of_two_near(factor) : factor);
         zero_points[i] =
             (int32_t)tn_saturate(type->zero_point + draw(d, -5, 5), tn_dtype_range(type->dtype));
