@@ -59,6 +59,7 @@ typedef struct sampler {
     const test_case* test;
     case_result* result;
     uint32_t count;
+    bool has_bulk;
 } sampler;
 
 static bool has_failed(const sampler* self) {
@@ -153,13 +154,22 @@ static bool take_small(sampler* self, kernel_cases kernel, uint32_t most) {
     return taken || (smallest && take(self, smallest));
 }
 
-/// The family's large case; or its first, if it is one of real sizes.
+/// The family's large case, or else one of its first with real sizes. A kernel may split only far
+/// more, so the layer also gives one case in bulk.
 static void take_large(sampler* self, kernel_cases kernel) {
+    enum { MOST_TRIES = 3 };
+    bool has_one = false;
     for (uint32_t i = 0; i < kernel.count; i++) {
         const test_case* sample = &kernel.first[i];
-        if (sample->edge != LARGE && (is_basic(kernel) || i > 0)) continue;
+        if (sample->edge == LARGE) has_one |= take(self, sample);
+        if ((sample->edge & ELEMENTS_1M) && !self->has_bulk) self->has_bulk = take(self, sample);
+    }
+    for (uint32_t i = 0, tries = 0; i < kernel.count && !has_one && tries < MOST_TRIES; i++) {
+        const test_case* sample = &kernel.first[i];
+        if (sample->edge != SIZES && (is_basic(kernel) || sample->edge)) continue;
+        tries++;
         const double work = facts_of(self->rig, sample).work;
-        if (sample->edge == LARGE || (work > SMALL_WORK && work <= LARGE_WORK)) take(self, sample);
+        has_one = work > SMALL_WORK && work <= LARGE_WORK / 4.0 && take(self, sample);
     }
 }
 
