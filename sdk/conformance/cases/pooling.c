@@ -11,6 +11,14 @@ static bool has_option(draft* d, int32_t bit, const char* name) {
     return d->kind & bit && (!(d->kind & FREE) || maybe(d, name, 2));
 }
 
+/// In a large window, terms of one sign fill an accumulator where others would cancel.
+static interval choose_terms(draft* d, int32_t kind) {
+    static const interval ranges[] = {{-2, 2}, {0, 3}, {-3, 0}};
+    if (kind == TN_POOL_MAX) return choose_range(d, SELECTED);
+    if (d->series == SIZES) return ranges[choose(d, "sign", TN_COUNT(ranges))];
+    return bulk_elements(d) ? ranges[1] : choose_range(d, kind == TN_POOL_L2 ? SQUARED : SUMMED);
+}
+
 static void pool(draft* d) {
     window w = draw_window(d);
     tn_pool_desc* desc = TN_DESC(tn_pool_desc, .kind = d->kind >> POOL_KIND_SHIFT,
@@ -31,9 +39,7 @@ static void pool(draft* d) {
     if (d->edge == LARGE) channels = bulk_elements(d) ? BULK_CHANNELS : 43;
     const int64_t batch = d->edge == LARGE ? 1 : draw_batch(d);
     const bool selects = desc->kind == TN_POOL_MAX;
-    const interval range = choose_range(d, selects                    ? SELECTED
-                                           : desc->kind == TN_POOL_L2 ? SQUARED
-                                                                      : SUMMED);
+    const interval range = choose_terms(d, desc->kind);
     tn_tensor* x = draft_input(d, spatial_shape(&w, batch, w.input, channels), range);
     // Whole windows are then minus infinity.
     if (selects && d->series == VALUES && d->magnitude == 1 && range.high < 0)
