@@ -172,6 +172,10 @@ static bool compiles_natively(rig* owner, const test_case* test) {
 bool numeric_is_native(rig* owner, const test_case* test) {
     // These make no samples for the contract, which would then take as long as they do.
     if (test->edge & (SERIES | BULK) || test->family->level > LEVEL_QUICK) return false;
+    return numeric_is_taken(owner, test);
+}
+
+bool numeric_is_taken(rig* owner, const test_case* test) {
     uint8_t* support = &owner->support[test - owner->cases->cases];
     if (*support == SUPPORT_UNKNOWN) {
         case_result searching = {0};

@@ -14,6 +14,8 @@ bool numeric_try(rig* owner, const draft* d, const tn_compile_options* options,
 
 /// Whether the plugin takes the case as it is, without lowering, and has work to do in it.
 bool numeric_is_native(rig* owner, const test_case* test);
+/// The same for a case of any series, size or level.
+bool numeric_is_taken(rig* owner, const test_case* test);
 
 /// Whether that holds for any case at all.
 bool numeric_runs_anything(rig* owner);

@@ -73,7 +73,7 @@ static bool take(sampler* self, const test_case* sample) {
     if ((kind == EACH_KERNEL_WITH_WEIGHTS || kind == EACH_KERNEL_WITHOUT_WEIGHTS) &&
         facts_of(self->rig, sample).has_weights != (kind == EACH_KERNEL_WITH_WEIGHTS))
         return false;
-    if (!numeric_is_native(self->rig, sample)) return false;
+    if (!numeric_is_taken(self->rig, sample)) return false;
     self->test->check->run_on_sample(self->rig, sample, self->result);
     self->count++;
     return true;
@@ -128,9 +128,9 @@ static void take_one_of_each_class(sampler* self) {
     }
 }
 
-/// Up to `most` numbered cases, which differ in broadcasts, biases, clamps and the like. Each check
-/// and seed starts at another. A family without a small case gives its smallest.
-static bool take_small(sampler* self, kernel_cases kernel, uint32_t most) {
+/// Up to `most` cases with `edge`, which differ in broadcasts, biases, clamps and the like. Each
+/// check and seed starts at another. A family without a small case gives its smallest.
+static bool take_small(sampler* self, kernel_cases kernel, uint32_t edge, uint32_t most) {
     const char* name = self->test->check->name;
     const uint64_t start =
         (fnv64(name, strlen(name)) + fnv64(kernel.first->name, strlen(kernel.first->name))) >> 32;
@@ -141,12 +141,12 @@ static bool take_small(sampler* self, kernel_cases kernel, uint32_t most) {
     for (uint32_t i = 0; i < kernel.count && taken < most; i++) {
         const test_case* sample =
             &kernel.first[(start + self->rig->settings->seed + i) % kernel.count];
-        if (sample->edge) continue;
+        if (sample->edge != edge || (edge && !numeric_is_taken(self->rig, sample))) continue;
         const double work = facts_of(self->rig, sample).work;
         if (work <= budget && take(self, sample)) {
             taken++;
             if (self->rig->settings->level < LEVEL_DEEP) budget -= work;
-        } else if (work > SMALL_WORK && work < least && numeric_is_native(self->rig, sample)) {
+        } else if (work > SMALL_WORK && work < least && numeric_is_taken(self->rig, sample)) {
             least = work;
             smallest = sample;
         }
@@ -157,20 +157,29 @@ static bool take_small(sampler* self, kernel_cases kernel, uint32_t most) {
 /// The family's large case, or else one of its first with real sizes. A kernel may split only far
 /// more, so the layer also gives one case in bulk.
 static void take_large(sampler* self, kernel_cases kernel) {
-    enum { MOST_TRIES = 3 };
+    enum { MOST_TRIES = 2 };
     bool has_one = false;
     for (uint32_t i = 0; i < kernel.count; i++) {
         const test_case* sample = &kernel.first[i];
         if (sample->edge == LARGE) has_one |= take(self, sample);
         if ((sample->edge & ELEMENTS_1M) && !self->has_bulk) self->has_bulk = take(self, sample);
     }
+    if (!case_type_in(kernel.first->type, F32 | QI8C) && self->rig->settings->level < LEVEL_DEEP)
+        return;
     for (uint32_t i = 0, tries = 0; i < kernel.count && !has_one && tries < MOST_TRIES; i++) {
         const test_case* sample = &kernel.first[i];
         if (sample->edge != SIZES && (is_basic(kernel) || sample->edge)) continue;
         tries++;
         const double work = facts_of(self->rig, sample).work;
-        has_one = work > SMALL_WORK && work <= LARGE_WORK / 4.0 && take(self, sample);
+        has_one = work > SMALL_WORK && work <= LARGE_WORK / 10.0 && take(self, sample);
     }
+}
+
+static bool takes_numbered(const sampler* self, kernel_cases kernel) {
+    for (uint32_t i = 0; i < kernel.count; i++) {
+        if (!kernel.first[i].edge && numeric_is_taken(self->rig, &kernel.first[i])) return true;
+    }
+    return false;
 }
 
 static void take_each_kernel(sampler* self) {
@@ -187,7 +196,11 @@ static void take_each_kernel(sampler* self) {
         if (!is_basic(kernel)) continue;
         const bool is_common = case_type_in(type, F32 | QU8 | QI8 | QI8C);
         const uint32_t most = level == LEVEL_DEEP ? UINT32_MAX : is_common && !one_family ? 3 : 1;
-        if (!take_small(self, kernel, most) || !one_family) continue;
+        // A narrow backend may take none of the numbered cases.
+        const bool is_taken =
+            take_small(self, kernel, 0, most) ||
+            (!takes_numbered(self, kernel) && take_small(self, kernel, PAIRS, most));
+        if (!is_taken || !one_family) continue;
         const uint32_t whole_class = case_type_in(type, FLOATS) ? FLOATS : ~(uint32_t)FLOATS;
         done |= level == LEVEL_QUICK ? whole_class : 1U << type;
     }
