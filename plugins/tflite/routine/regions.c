@@ -108,10 +108,13 @@ static tfl_link* walk_branch(tfl_schedule* s, const tfl_site* site, const tfl_li
 static tfl_link* inline_if(tfl_schedule* s, const tfl_site* site, const tfl_link* inputs,
                            const tfl_trial* trial, const reader_wire* outcomes, tfl_link* results) {
     tfl_work work = {.links = inputs};
+    bool* only_reads = reader_reserve(&s->base, trial->touches.count, sizeof *only_reads);
+    work.only_reads = only_reads;
     for (size_t index = 0; index < trial->touches.count; index++) {
         const tfl_touch* touch = trial->touches.items[index];
         reader_push(&s->base, &work.variables, touch->variable);
         work.assigns |= touch->is_assigned;
+        only_reads[index] = !touch->is_assigned;
     }
     reader_wire** outputs = tfl_add_operator(s, site, work, (reader_traits){0});
     for (uint32_t index = 0; index < site->source.outputs.count; index++) {

@@ -51,6 +51,10 @@ void tfl_touch_variable(tfl_schedule* s, tfl_storage* variable, bool assigns) {
     reader_push(&s->base, &trial->touches, touch);
 }
 
+static bool changes(const tfl_work* work, uint32_t variable) {
+    return work->assigns && !(work->only_reads && work->only_reads[variable]);
+}
+
 reader_wire** tfl_add_step(tfl_schedule* s, const char* name, tfl_work work, reader_traits traits,
                            uint32_t input_count, reader_wire* const* inputs,
                            uint32_t output_count) {
@@ -59,14 +63,15 @@ reader_wire** tfl_add_step(tfl_schedule* s, const char* name, tfl_work work, rea
     for (uint32_t index = 0; index < input_count; index++) all[index] = inputs[index];
     for (uint32_t index = 0; index < count; index++) {
         tfl_storage* variable = work.variables.items[index];
-        tfl_touch_variable(s, variable, work.assigns);
+        tfl_touch_variable(s, variable, changes(&work, index));
         all[input_count + index] = variable->latest;
     }
     traits.is_pure &= count == 0;
     reader_step* step = reader_add_step(&s->base, name, traits, input_count + count, all,
                                         output_count + (work.assigns ? count : 0));
     step->work = memcpy(reader_reserve(&s->base, 1, sizeof work), &work, sizeof work);
-    for (uint32_t index = 0; work.assigns && index < count; index++) {
+    for (uint32_t index = 0; index < count; index++) {
+        if (!changes(&work, index)) continue;
         ((tfl_storage*)work.variables.items[index])->latest = step->outputs[output_count + index];
     }
     return step->outputs;

@@ -51,6 +51,9 @@ typedef struct tfl_work {
     const tfl_link* links;  ///< Of the operator's inputs.
     reader_list variables;
     bool assigns;
+    /// For each variable of an IF, whether both branches leave it alone; else NULL. The loops
+    /// around it do not carry such a variable.
+    const bool* only_reads;
 } tfl_work;
 
 /// A variable that a trial has met.

@@ -280,6 +280,25 @@ def variable_that_ends_a_loop(g):
     return g.loop(lambda g, _: g.is_positive(g.read(g.variable("level"))), step, const(0))
 
 
+def variable_that_a_branch_in_a_loop_only_reads(g):
+    def grow(g, x):
+        add_to(g, g.variable("total"), g.read(g.variable("amount")))
+        return [x]
+
+    def early(g, x, i):
+        return g.branch(g.less(i, 2), grow, lambda g, x: [g("NEG", x)], x)
+
+    def step(g, i, x):
+        return g.branch(g.is_positive(x), early, lambda g, x, _: [g("ABS", x)], *early(g, x, i), i)
+
+    g.start_variables(total=1, amount=3)
+    # The first run has no turns.
+    turns = g("CAST", g.less(const(3, F32), g.read(g.variable("amount"))), result=out(I32))
+    (y,) = g.repeat(g("MUL", turns, g.count(g.x)), step, g.x)
+    add_to(g, g.variable("amount"), const(2, F32))
+    return [y, g.read(g.variable("total"))]
+
+
 def handle_through_a_loop(g):
     def step(g, i, resource):
         add_to(g, resource, g("CAST", i, result=out()))
@@ -330,6 +349,7 @@ STATEFUL = [
     variable_in_a_loop,
     variable_in_a_branch,
     variable_that_ends_a_loop,
+    variable_that_a_branch_in_a_loop_only_reads,
     handle_through_a_loop,
 ]
 MODELS = [*SIZED, *REGIONS, *STATEFUL, variable_tensor_in_a_loop]
