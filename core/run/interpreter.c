@@ -191,10 +191,14 @@ static tn_status append(tn_interpreter* self, const tn_instruction* instruction,
     tn_tensor joined = rows->tensor;
     joined.name = list->tensor.name;
     joined.dims[0] = list->tensor.dims[0];
-    const bool fits = tn_same_shape(&joined, &list->tensor) && tn_same_type(&joined, &list->tensor);
+    const bool is_alike = joined.rank == list->tensor.rank && tn_same_type(&joined, &list->tensor);
+    if (is_alike && joined.rank && !rows->tensor.dims[0]) return TN_OK;
+    const bool fits = is_alike && tn_same_shape(&joined, &list->tensor);
     if (rows == list || !joined.rank || !list->tensor.rank || (!fits && joined.dims[0])) {
-        return fail_at(statement, "what it has collected so far does not go with", &rows->tensor,
-                       why);
+        tn_tensor_text text;
+        const tn_status status = fail_at(statement, "it cannot append", &rows->tensor, why);
+        tn_message_append(why, " to %s", tn_tensor_describe(&list->tensor, &text));
+        return status;
     }
     const size_t held = tn_tensor_bytes(&joined);
     joined.dims[0] += rows->tensor.dims[0];

@@ -487,8 +487,8 @@ static void wrong_variables_fail_the_run(void** state) {
          "\"row\" is read before it has a value"},
         {BODY(GRAPH(negate, VARIABLES(X), VARIABLES(Y))), "\"z\" is read before it has a value"},
         {BODY(TESTING(TN_STATEMENT_IF, X, NULL, NULL)), "must be one bool, and is 1x4 f32"},
-        {BODY(START_LOOP, APPEND(N, Z)), "does not go with scalar i64"},
-        {BODY(START_LOOP, APPEND(Y, Y)), "does not go with 1x4 f32"},
+        {BODY(START_LOOP, APPEND(N, Z)), "cannot append scalar i64 to"},
+        {BODY(START_LOOP, APPEND(Y, Y)), "cannot append 1x4 f32 to 1x4 f32"},
         {BODY(GRAPH(negate, VARIABLES(X), VARIABLES(Y, Z))), "output 1"},
     };
     for (size_t i = 0; i < TN_COUNT(faults); i++) {

@@ -91,6 +91,9 @@ const tn_tensor* onnx_matrix_product(const onnx_call* call, const tn_tensor* a, 
 // movement.c
 onnx_handler onnx_concat, onnx_split, onnx_slice, onnx_expand, onnx_tile, onnx_pad,
     onnx_center_crop_pad, onnx_trilu;
+/// Concatenates. As in ONNX Runtime, a part that is empty along `axis` may have any other sizes.
+const tn_tensor* onnx_join(const onnx_call* call, uint32_t count, const tn_tensor* const* parts,
+                           uint32_t axis);
 /// Cuts `axis` into `count` parts: of the `sizes`, or without any of size `even` and then the rest.
 bool onnx_cut(const onnx_call* call, const tn_tensor* x, uint32_t axis, onnx_ints sizes,
               tn_size even, int64_t count, const tn_tensor** out_parts);

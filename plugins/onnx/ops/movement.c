@@ -6,10 +6,42 @@ static bool require_axis_attribute(const onnx_call* call) {
                         "attribute \"axis\" is missing");
 }
 
+/// Whether two tensors of one rank differ in a size other than that of `axis`.
+static bool differs_beside(tn_builder* builder, const tn_tensor* a, const tn_tensor* b,
+                           uint32_t axis) {
+    for (uint32_t each = 0; a->rank == b->rank && each < a->rank; each++) {
+        if (each != axis && !tn_size_equals(builder, a->dims[each], b->dims[each])) return true;
+    }
+    return false;
+}
+
+const tn_tensor* onnx_join(const onnx_call* call, uint32_t count, const tn_tensor* const* parts,
+                           uint32_t axis) {
+    tn_builder* builder = call->builder;
+    bool differ = false;
+    for (uint32_t index = 1; index < count && !differ; index++) {
+        differ = differs_beside(builder, parts[0], parts[index], axis);
+    }
+    const tn_tensor** kept = differ ? onnx_scratch(call, count, sizeof *kept) : NULL;
+    if (!kept) return tn_build_concat(builder, count, parts, (int32_t)axis);
+    uint32_t first = 0;
+    while (first < count && tn_size_equals(builder, tn_size_of(builder, parts[first]), 0)) first++;
+    const tn_tensor* pattern = parts[first < count ? first : 0];
+    uint32_t kept_count = 0;
+    for (uint32_t index = 0; index < count; index++) {
+        const tn_tensor* part = parts[index];
+        const bool is_left_out = part->dtype == pattern->dtype &&
+                                 differs_beside(builder, pattern, part, axis) &&
+                                 tn_size_equals(builder, part->dims[axis], 0);
+        if (!is_left_out) kept[kept_count++] = part;
+    }
+    return tn_build_concat(builder, kept_count, kept, (int32_t)axis);
+}
+
 const tn_tensor* onnx_concat(onnx_call* call) {
     if (!require_axis_attribute(call)) return NULL;
     const uint32_t axis = onnx_axis(call, onnx_int(call, "axis", 0), call->inputs[0]->rank);
-    return tn_build_concat(call->builder, call->input_count, call->inputs, (int32_t)axis);
+    return onnx_join(call, call->input_count, call->inputs, axis);
 }
 
 bool onnx_cut(const onnx_call* call, const tn_tensor* x, uint32_t axis, onnx_ints sizes,

@@ -84,7 +84,7 @@ const tn_tensor* onnx_concat_from_sequence(onnx_call* call) {
     const uint32_t axis =
         onnx_axis(call, onnx_int(call, "axis", 0), sequence.items[0]->rank + stacks);
     if (stacks) return reader_stack(call->builder, sequence.count, sequence.items, axis);
-    return tn_build_concat(call->builder, (uint32_t)sequence.count, sequence.items, (int32_t)axis);
+    return onnx_join(call, (uint32_t)sequence.count, sequence.items, axis);
 }
 
 const tn_tensor* onnx_split_to_sequence(onnx_call* call) {

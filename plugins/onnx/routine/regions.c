@@ -254,7 +254,7 @@ static bool declares_rows(const Onnx__GraphProto* body) {
 }
 
 /// After no turns, the empty outputs get the shapes that a first turn would have collected. The
-/// body, which is one stage, is built for that and not run.
+/// body, which is one stage, is built for that and not run. If it cannot be, they stay as they are.
 static void shape_empty_rows(onnx_schedule* s, onnx_subgraph body, reader_wire* const* first,
                              reader_wire** outputs) {
     static const onnx_op has_rows = {"", onnx_packed_length, ONNX_PART, .reads_only_shapes = true};
@@ -266,8 +266,9 @@ static void shape_empty_rows(onnx_schedule* s, onnx_subgraph body, reader_wire* 
     reader_region* empty = s->base.region = reader_new_region(&s->base);
     reader_wire** results = walk_body(s, body, NULL, first);
     for (size_t index = carried; index < s->node->n_output; index++) {
-        assign(s, outputs[index],
-               *onnx_add_part(s, &none_like, 0, ONNX_WIRES(results[index + 1]), 1), 0);
+        reader_wire** shaped =
+            onnx_add_part(s, &none_like, 0, ONNX_WIRES(results[index + 1], outputs[index]), 1);
+        assign(s, outputs[index], *shaped, 0);
     }
     s->base.region = outside;
     const uint32_t position =

@@ -2,6 +2,7 @@
 
 #include "emit.h"
 #include "ops/halves.h"
+#include "ops/handlers.h"
 #include "ops/packed.h"
 #include "steps.h"
 
@@ -53,6 +54,24 @@ static void emit_step(onnx_emitter* emitter, const reader_step* step, onnx_value
     }
 }
 
+/// The body of a loop of no turns need not suit its operands. So if a stage that only finds the
+/// shapes of such a loop's rows has failed, this takes the error back, and passes the rows on.
+static void keep_empty_rows(const reader_stage* stage, tn_builder* builder, onnx_value* values) {
+    if (builder->status != TN_INVALID) return;
+    for (size_t index = 0; index < stage->inputs.count; index++) {
+        // The core tries again with numbers.
+        const reader_wire* wire = stage->inputs.items[index];
+        if (tn_has_symbolic_shape(values[wire->id].tensor)) return;
+    }
+    for (size_t index = 0; index < stage->writes.count; index++) {
+        const reader_wire* wire = ((const reader_write*)stage->writes.items[index])->wire;
+        const onnx_op* part = wire->step ? ((const onnx_work*)wire->step->work)->stand_in : NULL;
+        if (!part || part->handler != onnx_no_rows_like) return;
+        values[wire->id] = values[wire->step->inputs[1]->id];
+    }
+    builder->status = TN_OK;
+}
+
 void onnx_emit_stage(const tn_statement* statement, tn_builder* builder) {
     const reader_stage* stage = (const reader_stage*)statement;
     const onnx_schedule* schedule = (const onnx_schedule*)stage->schedule;
@@ -69,6 +88,7 @@ void onnx_emit_stage(const tn_statement* statement, tn_builder* builder) {
     for (size_t index = 0; values && index < stage->steps.count && !builder->status; index++) {
         emit_step(&emitter, stage->steps.items[index], values);
     }
+    if (values) keep_empty_rows(stage, builder, values);
     for (uint32_t index = 0; values && index < statement->output_count && !builder->status;
          index++) {
         const reader_wire* wire = ((const reader_write*)stage->writes.items[index])->wire;

@@ -108,7 +108,8 @@ static reader_wire** add_data_sized(onnx_schedule* s, const onnx_op* op, reader_
     first.finish = NULL;
     reader_wire** parts =
         onnx_add_part(s, &first, op->variant, s->node->n_input, inputs, op->parts);
-    const onnx_op last = {op->name, op->finish, ONNX_PART, .value_inputs = 1};
+    onnx_op last = {op->name, op->finish, ONNX_PART, .value_inputs = 1};
+    last.halves = op->halves == ONNX_EXACT ? ONNX_EXACT : ONNX_DECLARED;
     return onnx_add_part(s, &last, op->variant, op->parts, parts, s->node->n_output);
 }
 

@@ -92,6 +92,15 @@ def test_a_loop_rounds_its_results_once(tmp_path):
     np.testing.assert_array_equal(rows[:, 0], -np.arange(2049, 2057).astype(np.float16))
 
 
+@pytest.mark.parametrize(("op", "operands"), [("Compress", "square keep"), ("Unique", "square")])
+def test_a_value_stays_unrounded_where_data_selects_it(op, operands, tmp_path):
+    inputs = {"x": np.array([300, 700, 1000], "f2"), "keep": np.ones(3, bool)}
+    nodes = [node("Mul", "x x", "square"), node(op, operands, "kept"), node("Sqrt", "kept")]
+    (y,) = run(model_of(nodes, inputs), inputs, tmp_path)
+    assert y.dtype == np.float16
+    np.testing.assert_array_equal(y, inputs["x"])
+
+
 def test_bf16_is_rounded_once(tmp_path):
     x = real(16).astype(BFLOAT16)
     nodes = [node("Add", "x large", "a"), node("Sub", "a large")]

@@ -54,6 +54,53 @@ def test_a_loop_over_no_rows_collects_none(tmp_path):
     compare(load(body, tmp_path), peer_for(model_of(body)), [real(0, 3), real(2, 3)])
 
 
+def test_a_loop_of_no_turns_needs_no_body_that_suits_its_operands(tmp_path):
+    body = """
+        rows = Shape <end = 1> (x)
+        y = Loop (rows, yes) <body = b (int64 i, bool c) => (bool more, int64[] row) {
+            more = Identity (c)
+            row = ArgMax (x) }>"""
+    model = load(body, tmp_path)
+    for rows in (2, 3):
+        (y,) = model.run(real(0, 3))
+        assert (y.dtype, y.shape) == (np.int64, (0,))
+        compare(model, peer_for(model_of(body)), [real(rows, 3)])
+
+
+EMPTY_PARTS = {
+    "rows of no turns": """
+        rows = Loop (count, yes) <body = b (int64 i, bool c) => (bool more, float[N, 3] row) {
+            more = Identity (c)
+            row = Neg (x) }>
+        whole = Unsqueeze (x, first)
+        y = Concat <axis = 0> (rows, whole, rows)""",
+    "another axis": "y = Concat <axis = -1> (square, x)",
+    "sequence": "s = SequenceConstruct (square, x, square)  y = ConcatFromSequence <axis = 0> (s)",
+    "sequence indexed by data": """
+        s = SequenceConstruct (x, square)
+        position = Min (count, one)
+        t = SequenceInsert (s, square, position)
+        y = ConcatFromSequence <axis = 0> (t)""",
+    "loop": """
+        y = Loop (two, yes, x) <body = b (int64 i, bool c, float[] v) => (bool more, float[] w) {
+            more = Identity (c)
+            w = Concat <axis = 0> (v, square) }>""",
+}
+
+
+@pytest.mark.parametrize("name", EMPTY_PARTS)
+def test_an_empty_part_of_a_concatenation_may_have_other_sizes(name, tmp_path):
+    body = f"""
+        count = ReduceSum <keepdims = 0> (flags)
+        sides = Constant <value = int64[2] {{1, 1}}> ()
+        shape = Mul (count, sides)
+        square = ConstantOfShape (shape)
+        {EMPTY_PARTS[name]}"""
+    inputs = [np.full((rows, 3), -1, "f4") for rows in (3, 3, 2, 3)]
+    inputs[1][0] = 1
+    compare(load(body, tmp_path), peer_for(model_of(body)), inputs)
+
+
 def test_a_long_loop_is_not_unrolled(tmp_path):
     model, x = load(GRAPHS["scan"], tmp_path), real(20_000, 3) / 2
     compare(model, peer_for(model_of(GRAPHS["scan"])), [x])
