@@ -1,5 +1,8 @@
 """The conformance suite on the GPU backends: a sample by default, and all of it as a long suite."""
 
+import re
+from collections import Counter
+
 import pytest
 from conformance_runs import conform
 from gpu_runs import on_each_gpu, own_options, require_device, spied
@@ -12,6 +15,7 @@ NOT_ON_DEVICE = {
     "non_max_suppression",
     "unique",
 }
+HOST_TYPES = {"f64", "u16", "u32", "u64", "qu16"}
 SAMPLE = "@(*/@(f32|qi8|qi8c|i32|bool)_*_1|contract/!(*_*_*))"
 PRODUCTS = "@(*convolution*|batch_mat_mul|fully_connected)/*"
 FLOAT_PRODUCTS = "@(*convolution*|batch_mat_mul|fully_connected)/@(f32|f16)_*"
@@ -24,8 +28,14 @@ def assert_conforms(backend, cases, *flags, settings=(), **more):
     require_device(backend)
     options = [*flags, *own_options(backend, settings), "--timeout", 300]
     report = conform(backend, "--filter", cases, *options, **more)
-    declined = {name for name, counts in report["layers"].items() if counts["unsupported"]}
-    assert declined <= NOT_ON_DEVICE
+    declined = Counter()
+    for name, layer in report["layers"].items():
+        types = layer["types"] if name not in NOT_ON_DEVICE else {}
+        declined[name] = sum(types[each]["unsupported"] for each in types.keys() - HOST_TYPES)
+    # These cases are named after their input's type, and give a qu16.
+    listed = conform(backend, "--filter", cases, "--list", *options, status=0)["cases"]
+    to_host_type = [name for name in listed if re.match("quantize/(?!qu16).*_to_qu16", name)]
+    assert declined == Counter(quantize=len(to_host_type))
     print(backend, *flags, *settings, {key: report[key] for key in ("passed", "unsupported")})
 
 

@@ -79,7 +79,7 @@ static const void* extension(const char* id) {
 }
 
 const tn_plugin* tn_plugin_entry(void) {
-    static const tn_plugin plugin = {
+    static tn_plugin plugin = {
         TN_PLUGIN_HEADER,
         .id = "probe",
         .description = "Another backend's answers to `supports`, over the reference kernels",
@@ -91,5 +91,6 @@ const tn_plugin* tn_plugin_entry(void) {
         .start_driver = start_driver,
         .stop_driver = stop_driver,
     };
+    plugin.known_minor = PROBED()->known_minor;
     return &plugin;
 }
