@@ -1,12 +1,14 @@
 #include "registry/dependencies.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "registry/library.h"
 
@@ -68,11 +70,31 @@ static bool is_replaced(char* line, const struct link_map* map, char* out_path) 
     return mapped.st_ino != present.st_ino || mapped.st_dev != present.st_dev;
 }
 
+/// Whether the library's file starts as its loaded copy does, with a build id. That is far quicker
+/// to learn than which file a large process has mapped.
+static bool has_same_build_id(const struct link_map* map) {
+    static const struct {
+        uint32_t type;
+        char owner[4];
+    } note = {NT_GNU_BUILD_ID, "GNU"};
+    enum { ID_BYTES = 20 };
+    uint8_t start[1024];
+    Dl_info loaded;
+    const int file = open(map->l_name, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return false;
+    const bool is_read = read(file, start, sizeof start) == sizeof start;
+    close(file);
+    return is_read && memmem(start, sizeof start - ID_BYTES, &note, sizeof note) &&
+           dladdr(map->l_ld, &loaded) && memcmp(start, loaded.dli_fbase, sizeof start) == 0;
+}
+
 tn_status tn_check_dependencies(void* library, const char* path, tn_message* why) {
     closure all = {0};
     add(&all, library);
     for (uint32_t i = 0; i < all.count; i++) add_needed(&all, all.libraries[i]);
-    FILE* maps = all.count > 1 ? fopen("/proc/self/maps", "re") : NULL;
+    uint32_t same = 1;
+    while (same < all.count && has_same_build_id(all.libraries[same])) same++;
+    FILE* maps = same < all.count ? fopen("/proc/self/maps", "re") : NULL;
     if (!maps) return TN_OK;
     char line[PATH_MAX + 128];
     char stale[PATH_MAX];

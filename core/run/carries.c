@@ -37,7 +37,6 @@ static size_t star_count(const char* pattern) {
 }
 
 static tn_status check_carry(const tn_carry* carry, tn_message* why) {
-    if (!carry) return tn_fail(why, TN_INVALID, "a carry is missing");
     TN_TRY(TN_CHECK_REQUEST(tn_carry, carry, why));
     if (carry->struct_size < TN_END_OF(tn_carry, input) || !carry->output || !carry->input) {
         return tn_fail(why, TN_INVALID, "a tn_carry needs its output and input");
@@ -83,6 +82,7 @@ tn_status tn_match_carries(const tn_model_info* model, const tn_compile_options*
     for (uint32_t i = 0; i < model->output_count; i++) inputs[i] = -1;
     for (uint32_t i = 0; i < options->carry_count; i++) {
         const tn_carry* carry = options->carries ? options->carries[i] : NULL;
+        if (!carry) return tn_fail(why, TN_INVALID, "a carry is missing");
         TN_TRY(check_carry(carry, why));
         TN_TRY(match_carry(model, carry, inputs, why));
     }
