@@ -105,7 +105,8 @@ bool onnx_walk_packed(onnx_schedule* s, const onnx_op* op, reader_wire** inputs,
             onnx_abandon(s, TN_UNSUPPORTED, "input %u has the unsupported type sequence", index);
         }
     }
-    if (!inputs[0] || inputs[0]->kind == READER_TENSOR || is_listed(s, op, inputs)) return false;
+    if (!op || !inputs[0] || inputs[0]->kind == READER_TENSOR || is_listed(s, op, inputs))
+        return false;
     if (s->base.trial) {
         s->base.trial->has_failed = true;
         return true;

@@ -225,7 +225,7 @@ static tn_status read_shape(fb_table tensor, tn_tensor* type, tn_message* why) {
     double extent = 1;
     for (uint32_t axis = 0; axis < shape.count; axis++) {
         type->dims[axis] = fb_int_at(shape, axis);
-        extent *= fmax((double)type->dims[axis], 1);
+        extent *= fmax(fabs((double)type->dims[axis]), 1);
     }
     if (extent > 0x1p48) {
         return tn_fail(why, TN_INVALID, "tensor \"%s\" has too many elements", type->name);

@@ -193,7 +193,8 @@ const tn_tensor* tfl_emit_constant(tfl_emitter* emitter, fb_table tensor, const 
     if (builder->status != TN_OK) return NULL;
     for (uint32_t axis = 0; axis < type->rank; axis++) {
         if (type->dims[axis] >= 0) continue;
-        return tfl_fail(emitter, TN_INVALID, "constant \"%s\" has a negative size", type->name);
+        tfl_fail(emitter, TN_INVALID, "constant \"%s\" has a negative size", type->name);
+        return NULL;
     }
     tn_tensor value = *type;
     // A file's bool may be any byte; the cast makes it 0 or 1.

@@ -143,3 +143,12 @@ def test_damaged_files_run_or_are_refused_with_a_message(saved):
     ran, refused = map(int, result.stdout.split())
     assert ran + refused == 2 * rounds * len(paths)
     assert ran > len(paths) and refused > rounds * len(paths)
+
+
+@pytest.mark.parametrize(
+    ("shape", "cause"), [((-2, -3), "a negative size"), ((-(2**30),) * 3, "too many elements")]
+)
+def test_a_constant_with_negative_sizes_is_refused(shape, cause, saved):
+    constant = const([1] * 6, F32).but(shape=shape, stored=bytes(24))
+    content = model_bytes(Subgraph([Op("ADD", [rand(F32, 1), constant], [out()])]))
+    assert cause in tenon("bench", saved(content), status=1).stderr
