@@ -265,16 +265,16 @@ static pair decoders;
 static void a_cache_grows_and_is_cut_as_one_that_is_fed_back(void** state) {
     (void)state;
     static const char* const primitives = "ref.primitives=1";
-    const tn_compile_options ways[] = {
-        {0},
-        {.backends = "ref"},
-        {.backends = "ref", .options = &primitives, .option_count = 1},
-        {.flags = TN_COMPILE_NO_REWRITES},
-        {.backends = "accelerator"},
+    const tn_compile_options* const ways[] = {
+        &(tn_compile_options){0},
+        &(tn_compile_options){.backends = "ref"},
+        &(tn_compile_options){.backends = "ref", .options = &primitives, .option_count = 1},
+        &(tn_compile_options){.flags = TN_COMPILE_NO_REWRITES},
+        &(tn_compile_options){.backends = "accelerator"},
     };
     for (size_t way = 0; way < 2 * TN_COUNT(ways); way++) {
         fixture f = decoder_fixture(way % 2, true);
-        f.options = ways[way / 2];
+        f.options = *ways[way / 2];
         f.options.carries = carries;
         f.options.carry_count = 1;
         f.plugins[0] = way / 2 + 1 == TN_COUNT(ways) ? &accelerator_plugin : NULL;
