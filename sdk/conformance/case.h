@@ -83,7 +83,16 @@ enum {
     /// Of a family: each long dimension meets each value of each choice.
     CROSSED = 1 << 14,
     NO_SERIES = 1 << 15,  ///< Of a family whose sizes are fixed, and large.
+    IN_FULL = 1 << 16,    ///< Of a family: the rarer types have all its numbered cases too.
+    VAST = 1 << 17,       ///< Of a family whose operands are vast, and mostly never touched.
 
+    // The themes, from the standard level on. Each bends one thing in a family's numbered cases.
+    RUNS = 1 << 18,     ///< The data has long runs of one value, or is in order.
+    AXES = 1 << 19,     ///< A high rank, of which no two axes can be merged.
+    CUBE = 1 << 20,     ///< Each axis has one and the same size, or 1.
+    RELATED = 1 << 21,  ///< Scales and zero points are equal, partly equal or far apart.
+
+    THEMES = RUNS | AXES | CUBE | RELATED,
     BULK = ELEMENTS_1M | ELEMENTS_16M | BYTES_2G,
     SERIES = PAIRS | SIZES | VALUES,
     SHAPES = EMPTY | RANK8 | LARGE,
@@ -109,7 +118,8 @@ extern const family attention_families[], block_families[], convolution_families
     detection_families[], elementwise_families[], fusion_families[], graph_families[],
     indexing_families[], matrix_families[], movement_families[], normalization_families[],
     pooling_families[], quantization_families[], random_families[], recurrent_families[],
-    reduction_families[], roi_align_families[], selection_families[];
+    reduction_families[], roi_align_families[], selection_families[], chain_families[],
+    sparse_families[];
 
 #define CONTRACT_LAYER "contract"
 

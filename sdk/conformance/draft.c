@@ -3,12 +3,15 @@
 #include <common/fnv.h>
 #include <stdalign.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "result.h"
 #include "stretch.h"
 
 struct draft_block {
     struct draft_block* next;
+    void* mapping;  ///< Pages that go with the block, or NULL.
+    size_t mapped_bytes;
     alignas(max_align_t) char bytes[];
 };
 
@@ -38,6 +41,29 @@ tn_tensor* draft_tensor(draft* d, const tn_tensor* type, shape dims) {
     tensor->rank = dims.rank;
     memcpy(tensor->dims, dims.dims, sizeof tensor->dims);
     tensor->data = draft_allocate(d, tn_tensor_bytes(tensor));
+    return tensor;
+}
+
+static void* map_zeros(size_t bytes) {
+    void* pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return pages == MAP_FAILED ? NULL : pages;
+}
+
+bool draft_has_room_for_sparse(void) {
+    const uint64_t bytes = UINT64_C(9) << 30;
+    void* pages = (size_t)bytes == bytes ? map_zeros((size_t)bytes) : NULL;
+    if (pages) munmap(pages, (size_t)bytes);
+    return pages != NULL;
+}
+
+tn_tensor* draft_sparse_tensor(draft* d, const tn_tensor* type, shape dims) {
+    tn_tensor* tensor = draft_tensor(d, type, SHAPE(0));
+    tensor->rank = dims.rank;
+    memcpy(tensor->dims, dims.dims, sizeof tensor->dims);
+    d->blocks->mapped_bytes = tn_tensor_bytes(tensor);
+    tensor->data = d->blocks->mapping = map_zeros(d->blocks->mapped_bytes);
+    if (!tensor->data) give_up("cannot map an operand");
     return tensor;
 }
 
@@ -104,6 +130,8 @@ draft* draft_begin(const test_case* test, uint64_t seed, uint32_t allow) {
     d->test = test;
     d->edge = test->edge & BULK ? LARGE : test->edge & ~SERIES;
     d->series = test->edge & SERIES;
+    d->theme = test->edge & THEMES;
+    if (d->theme) d->edge = d->theme == AXES ? RANK8 : 0;
     d->condition = 1;
     d->magnitude = 1;
     d->dtype = case_type_dtype(test->type);
@@ -125,6 +153,7 @@ static void build(draft* d) {
         d->rounding = CHOOSE(d, "rounding", TN_ROUNDING_FIXED, TN_ROUNDING_FLOAT_EVEN);
     choose_quantization(d);
     d->test->family->build(d);
+    if (d->theme == RUNS) draft_add_runs(d);
 }
 
 choice_list draft_rehearse(const test_case* test) {
@@ -161,6 +190,7 @@ void draft_destroy(draft* d) {
     while (d->blocks) {
         struct draft_block* block = d->blocks;
         d->blocks = block->next;
+        if (block->mapping) munmap(block->mapping, block->mapped_bytes);
         free(block);
     }
     free(d);
@@ -202,35 +232,4 @@ void draft_replay(const draft* d, const void* const* data, tn_builder* builder) 
     for (uint32_t i = 0; i < d->output_count; i++) {
         builder->output(builder, i, built[d->outputs[i]->id]);
     }
-}
-
-static void describe_node(const draft* d, const tn_node* node, FILE* text) {
-    fprintf(text, "%s(", tn_op_name(node->op));
-    const char* separator = "";
-    for (uint32_t i = 0; i < node->input_count; i++) {
-        const tn_tensor* input = node->inputs[i];
-        if (!input) continue;
-        tn_tensor_text words;
-        const tensor_role role = d->roles[input->id];
-        fprintf(text, "%s%s%s", separator, role == ROLE_CONSTANT ? "constant " : "",
-                role <= ROLE_INPUT ? tn_tensor_describe(input, &words) : "result");
-        separator = ", ";
-    }
-    fputc(')', text);
-    if (node->has_clamp) fprintf(text, " clamped to [%g, %g]", node->clamp_min, node->clamp_max);
-}
-
-void draft_describe(const draft* d, char* out_text, size_t size) {
-    memset(out_text, 0, size);
-    FILE* text = fmemopen(out_text, size - 1, "w");
-    if (!text) give_up("out of memory");
-    for (uint32_t i = 0; i < d->node_count; i++) {
-        fputs(i ? ", " : "", text);
-        describe_node(d, &d->nodes[i], text);
-    }
-    if (d->quantized) {
-        fputs(d->rounding == TN_ROUNDING_FIXED ? "; fixed-point rounding" : "; ties to even", text);
-    }
-    if (*d->note) fprintf(text, "; %s", d->note);
-    fclose(text);
 }

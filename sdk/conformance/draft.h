@@ -46,6 +46,7 @@ struct draft {
     int32_t kind;     ///< The family's.
     uint32_t edge;    ///< The case's; 0 in a series, and LARGE in bulk.
     uint32_t series;  ///< PAIRS, SIZES, VALUES or 0.
+    uint32_t theme;   ///< One of THEMES, or 0.
     tn_dtype dtype;
     bool quantized;
     tn_rounding rounding;   ///< Given to every node.
@@ -57,8 +58,9 @@ struct draft {
     /// quantized results follow it.
     double magnitude;
     sum_style sums;
-    uint32_t covering_types;  ///< How many the case has drawn.
-    uint64_t key;             ///< Of the name and the seed.
+    uint32_t covering_types;          ///< How many the case has drawn.
+    const tn_tensor* first_types[2];  ///< Of the theme RELATED: those that others follow.
+    uint64_t key;                     ///< Of the name and the seed.
     uint64_t random;
     choice_list choices;
     bool is_rehearsal;  ///< It only finds the choices, and its tensors stay zeros.
@@ -105,6 +107,14 @@ void draft_describe(const draft* d, char* out_text, size_t size);
 
 /// A constant of zeros, with the type and quantization of `type`.
 tn_tensor* draft_tensor(draft* d, const tn_tensor* type, shape dims);
+/// The same in pages that take no memory until they are written.
+tn_tensor* draft_sparse_tensor(draft* d, const tn_tensor* type, shape dims);
+/// Whether the process has the address space for a case with such tensors.
+bool draft_has_room_for_sparse(void);
+/// Whether the case has them. Its operands must then be neither copied nor read through.
+static inline bool draft_is_sparse(const draft* d) {
+    return d->test->family && d->test->family->edges & VAST;
+}
 /// Turns a constant into an input of the model, and returns it.
 tn_tensor* draft_feed(draft* d, tn_tensor* tensor);
 
@@ -133,6 +143,8 @@ int32_t draw_batch(draft* d);
 shape enlarge(draft* d, shape dims, uint32_t axis);
 /// A shape that broadcasts to `full`.
 shape draw_broadcast(draft* d, shape full);
+/// `full`, with 1 for every other axis.
+shape alternate_axes(shape full, uint32_t phase);
 int32_t draw_axis(draft* d, shape dims);
 /// The axis that an op works along.
 int32_t choose_axis(draft* d, shape dims);
@@ -208,6 +220,9 @@ void draft_crowd(draft* d, tn_tensor* x);
 void draft_sprinkle(draft* d, tn_tensor* x, double value, int32_t chances);
 /// Puts both `peaks` near the end of most lanes along `axis`, if that is long.
 void draft_plant_peaks(draft* d, tn_tensor* x, int32_t axis, interval peaks);
+
+/// Gives an operand of a finished draft the data of the theme RUNS: patterns.c.
+void draft_add_runs(draft* d);
 
 // Convolutions and matrix products: products.c.
 

@@ -12,7 +12,7 @@ static const family* const tables[] = {
     elementwise_families,  fusion_families,    graph_families,         indexing_families,
     matrix_families,       movement_families,  normalization_families, pooling_families,
     quantization_families, random_families,    recurrent_families,     reduction_families,
-    roi_align_families,    selection_families,
+    roi_align_families,    selection_families, chain_families,         sparse_families,
 };
 
 static const struct {
@@ -29,6 +29,43 @@ static const struct {
     {"nonfinite", NONFINITE, FLOATS, 1},
     {"ties", TIES, QUANTIZED | QI8C | QU16, 2},  // One for each rounding.
     {"saturation", SATURATION, QUANTIZED | QI8C | QU16, 1},
+};
+
+/// A family takes the first row of each theme that names its layer.
+static const struct {
+    const char* name;
+    uint32_t theme;
+    const char* layers;  ///< Each between spaces.
+    uint32_t edges;      ///< Those that the family must have.
+    uint32_t count;      ///< For each common type.
+    uint32_t rare_count;
+} themes[] = {
+    {"runs", RUNS, " softmax log_softmax arg_min_max top_k ", 0, 42, 7},
+    {"runs", RUNS, " attention ", 0, 28, 7},
+    {"runs", RUNS, " reduce pooling2d ", CROSSED, 28, 4},
+    {"runs", RUNS, " mean cumsum convolution2d depthwise_convolution2d batch_mat_mul ", CROSSED, 12,
+     2},
+    {"runs", RUNS,
+     " layer_norm rms_norm instance_normalization l2_normalization dynamic_quantize "
+     "fully_connected block_matmul matmul_integer ",
+     0, 12, 2},
+    {"axes", AXES,
+     " elementwise_binary logical_binary comparison select prelu fused transpose permute "
+     "slice strided_slice pad tile broadcast_to reverse_v2 reduce mean batch_mat_mul ",
+     RANK8, 8, 2},
+    {"axes", AXES, " elementwise_binary comparison pad ", 0, 2, 1},
+    {"cube", CUBE, " elementwise_binary ", CROSSED, 81, 8},
+    {"cube", CUBE,
+     " select prelu fused transpose reduce mean concat splitter slice pad tile broadcast_to "
+     "gather ",
+     RANK8, 24, 2},
+    {"cube", CUBE,
+     " elementwise_binary comparison softmax log_softmax arg_min_max layer_norm rms_norm "
+     "batch_normalization l2_normalization strided_slice quantize dequantize ",
+     0, 6, 0},
+    {"scales", RELATED, " elementwise_binary prelu fused ", CROSSED, 80, 40},
+    {"scales", RELATED, " elementwise_binary comparison fused ", 0, 20, 5},
+    {"scales", RELATED, " activation quantize mean reduce ", 0, 5, 0},
 };
 
 /// A family in one type.
@@ -99,6 +136,23 @@ static void add_bulk(const variant* self) {
         catalogue_add(self->list, &test, "%s_2gib", self->stem);
 }
 
+static void add_themes(const variant* self) {
+    test_case test = self->test;
+    char word[64];
+    snprintf(word, sizeof word, " %s ", test.layer);
+    uint32_t done = case_type_in(test.type, QUANTIZED) ? 0 : RELATED;
+    for (size_t i = 0; i < TN_COUNT(themes); i++) {
+        if (done & themes[i].theme || themes[i].edges & ~test.family->edges ||
+            !strstr(themes[i].layers, word))
+            continue;
+        done |= test.edge = themes[i].theme;
+        const bool in_full = self->is_common || self->list->level == LEVEL_DEEP;
+        const uint32_t count = in_full ? themes[i].count : themes[i].rare_count;
+        for (test.number = 0; test.number < count; test.number++)
+            catalogue_add(self->list, &test, "%s_%s%u", self->stem, themes[i].name, test.number);
+    }
+}
+
 /// Long cases take the time, so the standard level spends them on the families that models use.
 static void add_all_series(const variant* self) {
     const coverage in_full = self->is_common ? COVER_LEAD_PAIRS : COVER_LEAD;
@@ -109,6 +163,7 @@ static void add_all_series(const variant* self) {
     add_series(self, SIZES, "sizes", sizes, in_full);
     add_series(self, VALUES, "values", in_full, COVER_LEAD_PAIRS);
     if (takes_bulk) add_bulk(self);
+    add_themes(self);
 }
 
 static void add_family(catalogue* list, const family* row, case_type type) {
@@ -122,7 +177,8 @@ static void add_family(catalogue* list, const family* row, case_type type) {
     self.is_main = self.is_first || (common && (int)type == 31 - __builtin_clz(common));
     self.is_crossed = row->edges & CROSSED;
 
-    const uint32_t count = self.is_common ? row->count : (row->count + 2) / 3;
+    const uint32_t count =
+        self.is_common || row->edges & IN_FULL ? row->count : (row->count + 2) / 3;
     for (test_case test = self.test; test.number < count; test.number++) {
         catalogue_add(list, &test, "%s_%u", self.stem, test.number);
     }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "contract/direct.h"
 #include "precision.h"
 
 /// What the TN_OP_DEBUG nodes of a run reported.
@@ -171,7 +172,7 @@ static bool compiles_natively(rig* owner, const test_case* test) {
 
 bool numeric_is_native(rig* owner, const test_case* test) {
     // These make no samples for the contract, which would then take as long as they do.
-    if (test->edge & (SERIES | BULK) || test->family->level > LEVEL_QUICK) return false;
+    if (test->edge & (SERIES | BULK | THEMES) || test->family->level > LEVEL_QUICK) return false;
     return numeric_is_taken(owner, test);
 }
 
@@ -195,6 +196,9 @@ bool numeric_runs_anything(rig* owner) {
 }
 
 void numeric_run(rig* owner, const test_case* test, case_result* result) {
+    // A device or another process would need a copy of the whole table.
+    if (test->family->edges & VAST && (plugin_is_remote(owner) || !draft_has_room_for_sparse()))
+        return;
     draft* d = precision_draft(owner, test);
     if (d->node_count == 1) result->op = d->nodes[0].op;
     if (draft_abi_minor(d) <= owner->known_minor) {

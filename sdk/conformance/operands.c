@@ -47,6 +47,29 @@ void choose_quantization(draft* d) {
     choose_result_stretch(d);
 }
 
+/// A type of the theme RELATED, which follows those of the first two operands.
+static const tn_tensor* related_type(draft* d, const tn_tensor* own, operand whose) {
+    enum { SAME, SAME_SCALE, SAME_ZERO, LIKE_SECOND, OWN, RELATIONS };
+    static const double ratios[] = {1, 1.0 / 300, 300, 1, 1.0 / 5000, 5000, 0.5, 1.0 / 70000};
+    const uint32_t number = d->test->number;
+    const tn_tensor* first = d->first_types[0];
+    if (!first) {
+        if (one_in(d, 4)) own = draft_quantized(d, own->dtype, own->scale, 0);
+        return d->first_types[0] = own;
+    }
+    if (first->dtype != own->dtype)
+        return draft_quantized(d, own->dtype, first->scale, own->zero_point);
+    if (whose != RESULT && !d->first_types[1]) {
+        const uint32_t index = number % TN_COUNT(ratios);
+        return d->first_types[1] = draft_quantized(d, own->dtype, first->scale * ratios[index],
+                                                   (index % 6 ? own : first)->zero_point);
+    }
+    const uint32_t relation = number % RELATIONS;
+    if (relation == LIKE_SECOND && d->first_types[1]) return d->first_types[1];
+    return draft_quantized(d, own->dtype, (relation <= SAME_SCALE ? first : own)->scale,
+                           (relation == SAME || relation == SAME_ZERO ? first : own)->zero_point);
+}
+
 static const tn_tensor* covering_type(draft* d, tn_dtype dtype, interval range, operand whose) {
     // A little short of the range, so that the lowest and highest codes occur.
     const interval shrink = {0.8, 1};
@@ -63,7 +86,8 @@ static const tn_tensor* covering_type(draft* d, tn_dtype dtype, interval range, 
     if (d->edge == TIES) scale = power_of_two_near(scale);
     const int64_t zero_point = symmetric ? (codes.min + codes.max + 1) / 2
                                          : tn_saturate(codes.min - llround(low / scale), codes);
-    return draft_quantized(d, dtype, scale, (int32_t)zero_point);
+    const tn_tensor* type = draft_quantized(d, dtype, scale, (int32_t)zero_point);
+    return d->theme == RELATED ? related_type(d, type, whose) : type;
 }
 
 const tn_tensor* draft_covering(draft* d, tn_dtype dtype, interval range) {
@@ -152,7 +176,8 @@ void draft_coarsen(draft* d, tn_tensor* tensor) {
 }
 
 tn_tensor* draft_values(draft* d, const tn_tensor* type, shape dims, interval range) {
-    if (type->channel_scales || type->dtype == TN_BOOL) {
+    const bool takes_all_codes = d->theme == RELATED && tn_is_quantized(type);
+    if (type->channel_scales || type->dtype == TN_BOOL || takes_all_codes) {
         return draft_integers(d, type, dims, INT32_MIN, INT32_MAX);
     }
     if (!tn_dtype_is_float(type->dtype)) {

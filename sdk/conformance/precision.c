@@ -55,7 +55,7 @@ draft* precision_draft(const rig* owner, const test_case* test) {
         draft_destroy(d);
         d = draft_create(test, settings->seed, settings->allow | TN_ALLOW_FP16);
     }
-    for (uint32_t id = 0; precision && id < d->tensor_count; id++) {
+    for (uint32_t id = 0; precision && !draft_is_sparse(d) && id < d->tensor_count; id++) {
         const tn_tensor* tensor = &d->tensors[id];
         if (tensor->data && tn_dtype_is_float(tensor->dtype)) fit_tensor(tensor, precision);
     }

@@ -86,3 +86,15 @@ bool growth_report(const growth* self, const char* action, long times, case_resu
     return result_fail(result, LEAK, "%s left %.6g more %s", action,
                        (double)self->steps[kind] / (double)times, names[kind]);
 }
+
+bool stays_flat(const guard_allocator* allocator, uint32_t resources, repetition* repeat,
+                void* user, long times, const char* action, case_result* result) {
+    enum { ROUNDS = 5 };
+    growth held = growth_begin(allocator, resources);
+    for (int round = 0; round < ROUNDS; round++) {
+        if (!repeat(user, times << round, result)) return false;
+        if (!growth_goes_on(&held)) return true;
+        report_progress(result);
+    }
+    return growth_report(&held, action, times << (ROUNDS - 1), result);
+}

@@ -27,6 +27,14 @@ bool growth_goes_on(growth* self);
 /// Fails `result` if something is. `action` was done `times` times in the last step.
 bool growth_report(const growth* self, const char* action, long times, case_result* result);
 
+/// Does something `times` times. False once it has failed `result`.
+typedef bool repetition(void* user, long times, case_result* result);
+
+/// Fails `result` if one of `resources` grows in each of several rounds. Each round is twice as
+/// long as the last, so that a list which doubles its room grows in every one.
+bool stays_flat(const guard_allocator* allocator, uint32_t resources, repetition* repeat,
+                void* user, long times, const char* action, case_result* result);
+
 long count_threads(void);
 
 #endif

@@ -16,7 +16,17 @@ int32_t draw_channels(draft* d, int32_t limit) {
     return widths[draw(d, 0, last_width(limit))];
 }
 
+/// Past a few blocks of 64; in some cases, past one of 256 or 1,024.
+static int64_t run_length(const draft* d) {
+    return AMONG(draw_named(d, "run", 0, 5), 160, 160, 160, 320, 320, 1200) +
+           draw_named(d, "rest", 0, 40);
+}
+
 int64_t choose_channels(draft* d, const char* name, int32_t limit, int64_t most) {
+    // Runs must fill whole blocks of keys, or of a sum's terms.
+    if (d->theme == RUNS && !strcmp(name, "keys")) return run_length(d);
+    if (d->theme == RUNS && !strcmp(name, "depth") && most == LONGEST_AXIS)
+        return draw_named(d, name, 80, 160);
     if (d->series != PAIRS)
         return lengthen(d, name, widths[draw_named(d, name, 0, last_width(limit))], most);
     // One, less than a vector, whole vectors, or anything more.
@@ -66,7 +76,29 @@ static uint32_t draw_rank(draft* d, uint32_t min_rank) {
     return rank == 5 ? (uint32_t)draw(d, 5, 6) : rank;
 }
 
+static shape draw_themed_shape(draft* d, uint32_t min_rank) {
+    if (d->theme == RELATED) return SHAPE(2, 3, 4, draw(d, 17, 35));
+    if (d->theme == RUNS) {
+        const bool needs_last = strstr(d->test->family->variant, "last_axis");
+        const int64_t other = draw(d, 2, 5);
+        if (!needs_last && one_in(d, 2)) return SHAPE(1, 2, run_length(d), other);
+        return SHAPE(1, 2, other, run_length(d));
+    }
+    shape dims = SCALAR_SHAPE;
+    if (d->theme == AXES) {
+        const uint32_t rank = d->test->number < 4 ? TN_MAX_RANK : (uint32_t)draw(d, 6, 7);
+        for (; dims.rank < rank; dims.rank++) dims.dims[dims.rank] = 2;
+        for (int i = 0; i < 2; i++) dims.dims[draw_axis(d, dims)] = 3;
+        return dims;
+    }
+    const uint32_t rank = (uint32_t)draw(d, min_rank > 2 ? min_rank : 2, 4);
+    const int64_t side = rank == 4 ? PICK(d, 3, 4) : PICK(d, 4, 8, rank == 2 ? 16 : 5);
+    for (; dims.rank < rank; dims.rank++) dims.dims[dims.rank] = one_in(d, 4) ? 1 : side;
+    return dims;
+}
+
 shape draw_shape(draft* d, uint32_t min_rank) {
+    if (d->theme) return draw_themed_shape(d, min_rank);
     const bool in_bulk = bulk_elements(d);
     if (d->series == SIZES) return draw_long_shape(d, min_rank);
     if (d->edge == SCALAR) return SCALAR_SHAPE;
@@ -94,7 +126,13 @@ shape draw_shape(draft* d, uint32_t min_rank) {
     return dims;
 }
 
+shape alternate_axes(shape full, uint32_t phase) {
+    for (uint32_t axis = phase % 2; axis < full.rank; axis += 2) full.dims[axis] = 1;
+    return full;
+}
+
 shape draw_broadcast(draft* d, shape full) {
+    if (d->theme == AXES) return alternate_axes(full, d->test->number);
     const uint32_t dropped = one_in(d, 2) ? draw(d, 0, full.rank) : 0;
     shape dims = tn_shape_desc_of(full.rank - dropped, full.dims + dropped);
     for (uint32_t axis = 0; axis < dims.rank; axis++) {
@@ -116,6 +154,7 @@ int32_t longest_axis(shape dims) {
 }
 
 int32_t choose_axis(draft* d, shape dims) {
+    if (d->theme == RUNS) return longest_axis(dims);
     if (d->series != SIZES) return choose_between(d, "axis", 0, (int64_t)dims.rank - 1);
     // The long one is the likeliest to show a fault.
     const int32_t longest = longest_axis(dims);

@@ -6,6 +6,7 @@ typedef struct supervision {
     supervisor* owner;
     connection link;
     size_t next;  ///< The index of the case whose result is due.
+    bool is_stopped;
     double time_limit;
     double slowest;  ///< The longest wait for a record that came.
 } supervision;
@@ -90,7 +91,9 @@ static tn_status collect(supervision* run, tn_message* why) {
             return give_in(run, TN_IO_ERROR, "a result was lost on its way from tenon-host.", why);
         if (!is_alive) record_loss(run, how, &message, &known);
         owner->report(owner, &owner->cases->cases[run->next++], &known);
+        run->is_stopped = owner->fails_fast && known.outcome == OUTCOME_FAILED;
         if (!is_alive) return TN_OK;
+        if (run->is_stopped) break;
         // After an overrun, nothing in that process can be trusted.
         if (known.outcome == OUTCOME_FAILED && known.diagnosis == OVERRUN) break;
         known = (case_result){0};
@@ -139,6 +142,6 @@ static tn_status run_child(supervision* run, tn_message* why) {
 
 tn_status supervisor_run(supervisor* self, tn_message* why) {
     supervision run = {.owner = self, .time_limit = self->time_limit};
-    while (find_next_case(&run)) TN_TRY(run_child(&run, why));
+    while (!run.is_stopped && find_next_case(&run)) TN_TRY(run_child(&run, why));
     return TN_OK;
 }

@@ -11,6 +11,7 @@ struct supervisor {
     const catalogue* cases;
     route way;
     double time_limit;  ///< Seconds for a case, or for one step of a contract check.
+    bool fails_fast;    ///< The run ends at the first failure.
     /// Gets each selected case, in order. Its texts end in a NUL, but may hold any other byte.
     void (*report)(supervisor* self, const test_case* test, const case_result* result);
 

@@ -27,7 +27,8 @@ tn_status trial_compile(trial* self, rig* owner, const draft* d, tn_runtime* run
     for (uint32_t id = 0; id < d->tensor_count; id++) {
         const tn_tensor* tensor = &d->tensors[id];
         if (d->roles[id] == ROLE_INPUT) self->inputs[self->source.input_count++] = tensor;
-        if (d->roles[id] != ROLE_CONSTANT || runtime != owner->runtime) continue;
+        if (d->roles[id] != ROLE_CONSTANT || runtime != owner->runtime || draft_is_sparse(d))
+            continue;
         self->constants[id] = fenced_input(&owner->buffers, "constant", constant_count++,
                                            tensor->data, tn_tensor_bytes(tensor));
     }
@@ -89,8 +90,11 @@ static tn_status bind_operands(attempt* self, tn_message* why) {
     fenced** buffers = &self->trial->rig->buffers;
     for (uint32_t i = 0; i < reference->source.input_count; i++) {
         tn_tensor value = *reference->inputs[i];
-        self->inputs[i] = fenced_input(buffers, "input", i, value.data, tn_tensor_bytes(&value));
-        value.data = self->inputs[i]->data;
+        if (!draft_is_sparse(reference->draft)) {
+            self->inputs[i] =
+                fenced_input(buffers, "input", i, value.data, tn_tensor_bytes(&value));
+            value.data = self->inputs[i]->data;
+        }
         TN_TRY(tn_context_set_input(self->context, i, &value, why));
     }
     // The core stages an output that is less aligned than a workload asks, which hides overruns;
@@ -212,9 +216,10 @@ static uint64_t hash_constants(tn_context* context) {
 
 bool attempt_try(attempt* self, case_result* result) {
     tn_message why;
-    const uint64_t constants = hash_constants(self->context);
+    const bool is_hashed = !draft_is_sparse(self->trial->draft);
+    const uint64_t constants = is_hashed ? hash_constants(self->context) : 0;
     if (!expect_ok(attempt_run(self, &why), "the run", &why, result)) return false;
-    if (hash_constants(self->context) != constants)
+    if (is_hashed && hash_constants(self->context) != constants)
         return result_fail(result, CHANGED_INPUT, "a constant was changed");
     return attempt_judge(self, result);
 }

@@ -30,6 +30,7 @@ typedef struct conform_command {
     char stored_id[64];
     uint32_t time_limit;
     bool bench;
+    bool fails_fast;
     bool list;
     bool json;
     double drawn_ms;
@@ -89,6 +90,7 @@ static conform_settings parse(conform_command* self, cli_parser* parser) {
         {"bench", NULL, "Time each layer beside the CPU backend", .flag = &self->bench},
         {"timeout", "SECONDS", "The time limit of a case (default: 30)",
          .count = &self->time_limit},
+        {"fail-fast", NULL, "Stop at the first failure", .flag = &self->fails_fast},
         {"list", NULL, "Print the names of the cases, and run none", .flag = &self->list},
     };
     cli_session* session = &self->session;
@@ -243,6 +245,7 @@ tn_status command_conform(cli_parser* parser, tn_message* why) {
                      .cases = &cases,
                      .way = {self.via, self.remote_host ? self.remote_host : DEFAULT_REMOTE_HOST},
                      .time_limit = self.time_limit,
+                     .fails_fast = self.fails_fast,
                      .report = take_result};
     const tn_status status = self.list ? list_cases(&self, why) : run_and_report(&self, why);
     tally_release(&self.results);

@@ -172,8 +172,12 @@ json_t* tally_partial_reasons(const tally* self) {
                      self->selected, self->run.cases->count);
     }
     if (self->finished < self->selected) {
+        const bool has_loaded = *self->run.plugin.id;
+        const char* usual = has_loaded && self->run.fails_fast
+                                ? "--fail-fast stopped it at the first failure."
+                                : "the plugin did not load.";
         add_sentence(reasons, "It ended after %zu of %zu cases: %s", self->finished, self->selected,
-                     self->stop_reason ? self->stop_reason : "the plugin did not load.");
+                     self->stop_reason ? self->stop_reason : usual);
     }
     return reasons;
 }

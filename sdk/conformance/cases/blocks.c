@@ -5,13 +5,17 @@
 #include "draft.h"
 
 enum {
-    BITS = 0xF,        ///< The number of bits, in the low bits of a kind. 0: any.
-    ROUNDED = 1 << 4,  ///< With `may_round_x`.
-    VECTOR = 1 << 5,   ///< One row.
-    RAGGED = 1 << 6,   ///< Any depth and block size, and rows with spare bytes.
-    LONG = 1 << 7,     ///< Long along one axis or another, to cross a cache block.
-    OUTLIER = 1 << 8,  ///< x has a huge element, which may spoil only its own block.
+    BITS = 0xF,            ///< The number of bits, in the low bits of a kind. 0: any.
+    ROUNDED = 1 << 4,      ///< With `may_round_x`.
+    VECTOR = 1 << 5,       ///< One row.
+    RAGGED = 1 << 6,       ///< Any depth and block size, and rows with spare bytes.
+    LONG = 1 << 7,         ///< Long along one axis or another, to cross a cache block.
+    OUTLIER = 1 << 8,      ///< x has a huge element, which may spoil only its own block.
+    TINY_SCALES = 1 << 9,  ///< They are subnormal numbers of f16.
 };
+
+/// What makes them so.
+#define TINY_FACTOR 0x1p-11
 
 typedef struct block_matrix {
     tn_blocks_desc desc;
@@ -82,7 +86,8 @@ static void normalise_rows(draft* d, block_matrix* w) {
         }
         for (int64_t i = n * w->blocks; i < (n + 1) * w->blocks; i++) {
             const double scale = tn_get_real(w->scales, w->scales->data, (size_t)i);
-            draft_set(d, w->scales, i, (one_in(d, 4) ? -scale : scale) / sqrt(fmax(squares, 1)));
+            const double norm = sqrt(fmax(squares, 1)) / (d->kind & TINY_SCALES ? TINY_FACTOR : 1);
+            draft_set(d, w->scales, i, (one_in(d, 4) ? -scale : scale) / norm);
         }
     }
 }
@@ -92,7 +97,7 @@ static block_matrix draw_matrix(draft* d, int64_t rows, int32_t depth, tn_dtype 
     w.blocks = (w.desc.depth - 1) / w.desc.block_size + 1;
     const int64_t spare = d->kind & RAGGED ? PICK(d, 0, 0, 1, 13) : 0;
     const int64_t row_bytes = (w.desc.depth * w.desc.bits + 7) / 8 + spare;
-    const tn_tensor* real = draft_plain(d, scale_type);
+    const tn_tensor* real = draft_plain(d, d->kind & TINY_SCALES ? TN_F16 : scale_type);
     w.codes = draft_integers(d, draft_plain(d, TN_U8), SHAPE(rows, row_bytes), 0, UINT8_MAX);
     w.scales = draft_values(d, real, SHAPE(rows, w.blocks), (interval){0.25, 1});
     w.zero_points = draw_zero_points(d, &w, real);
@@ -130,7 +135,8 @@ static void block_matmul(draft* d) {
     const interval range = d->kind & OUTLIER ? ACTIVATIONS : choose_range(d, SUMMED);
     // The allowance for rounding x rests on its largest element.
     d->magnitude = fmax(-range.low, range.high) / ACTIVATIONS.high;
-    tn_tensor* x = draft_feed(d, draft_values(d, draft_plain(d, d->dtype), dims, range));
+    const interval sizes = scaled(range, d->kind & TINY_SCALES ? 1 / TINY_FACTOR : 1);
+    tn_tensor* x = draft_feed(d, draft_values(d, draft_plain(d, d->dtype), dims, sizes));
     // What an infinity gives depends on when the zero point is taken off, but a NaN stays one.
     if (d->edge == NONFINITE) draft_set(d, x, draw(d, 0, tn_tensor_count(x) - 1), NAN);
     if (d->kind & OUTLIER) draft_set(d, x, 0, 1000);
@@ -144,6 +150,7 @@ static void block_gather(draft* d) {
     const int64_t rows = choose_size(d, "rows", 1, 40, 1 << 16);
     const int32_t depth = widen(d, "depth", draw(d, 1, rows > 1024 ? 16 : 150), 1 << 12);
     const block_matrix w = draw_matrix(d, rows, large ? 600 : depth, d->dtype);
+    if (d->kind & TINY_SCALES) d->magnitude = TINY_FACTOR;
     shape dims = large ? SHAPE(300) : SHAPE(draw_batch(d), rows > 1024 ? 50 : 5);
     if (d->edge == SCALAR) dims = SCALAR_SHAPE;
     const tn_tensor* type = draft_plain(d, in_turn(d, "index type", 2) ? TN_I32 : TN_I64);
@@ -153,6 +160,9 @@ static void block_gather(draft* d) {
 }
 
 #define TYPES (F32 | F16 | BF16)
+
+#define TINY(layer, name, build, kind, types) \
+    { layer, name, build, TINY_SCALES | (kind), types, 16, NO_SERIES, LEVEL_STANDARD }
 
 const family block_families[] = {
     {"block_matmul", "2_bits", block_matmul, 2, TYPES, 8, 0},
@@ -168,5 +178,10 @@ const family block_families[] = {
     {"block_matmul", "rounded_outlier", block_matmul, ROUNDED | OUTLIER, F32, 4, 0},
     {"block_gather", "plain", block_gather, 0, TYPES, 12, SCALAR | EMPTY | LARGE},
     {"block_gather", "ragged", block_gather, RAGGED, TYPES, 12, 0},
+    TINY("block_matmul", "tiny_scales", block_matmul, 0, TYPES),
+    TINY("block_matmul", "tiny_scales_vector", block_matmul, VECTOR, TYPES),
+    TINY("block_matmul", "tiny_scales_rounded", block_matmul, ROUNDED, F32),
+    TINY("block_matmul", "tiny_scales_rounded_vector", block_matmul, ROUNDED | VECTOR, F32),
+    TINY("block_gather", "tiny_scales", block_gather, 0, F16),
     {0},
 };

@@ -30,17 +30,18 @@ static int64_t choose_depth(draft* d, const char* name, const window* w) {
     if (d->edge == LARGE)
         return pointwise ? draw_named(d, name, 49, 70) : draw_named(d, name, 17, 20);
     if (d->edge == TIES) return 5;
+    if (d->kind & NEAR_PLAIN) return AMONG(draw_named(d, name, 0, 4), 3, 8, 8, 8, 16);
     const bool narrow = d->kind & (GROUPED | VOLUME | PATCHES) || d->sums != SUMS_RANDOM;
     const int64_t most = WINDOW_SIZE(d->kind) == 1 ? 1 << 14 : d->kind & PATCHES ? 1 << 6 : 1 << 11;
     return choose_channels(d, name, narrow ? 9 : pointwise ? 65 : 17, most);
 }
 
 static int32_t choose_groups(draft* d) {
+    if (d->kind & NEAR_PLAIN) return departure_of(d) == OWN_ATTRIBUTE ? 2 : 1;
     if (!(d->kind & GROUPED)) return 1;
     const int32_t usual =
         d->kind & FREE ? CHOOSE(d, "groups", 1, 1, 2, 3) : CHOOSE(d, "groups", 2, 3, 4);
     const int32_t groups = widen(d, "many groups", usual, 1 << 8);
-    if (groups > 1) draft_note(d, "%d groups", groups);
     return groups;
 }
 
@@ -82,7 +83,6 @@ static void convolution(draft* d) {
         const uint32_t axis = in_turn(d, "line", 2);
         w.size[axis] = 1;
         w.before[axis] = w.after[axis] = 0;
-        draft_note(d, "then a window of 1 without padding along axis %u", axis);
     }
     finish_dense(d, w.axes == 3 ? TN_OP_CONV3D : TN_OP_CONV2D, &w);
 }
@@ -127,7 +127,6 @@ static void network_layer(draft* d) {
         w.dilations[axis] = layer.dilation;
         w.before[axis] = w.after[axis] = layer.size / 2 * layer.dilation;
     }
-    draft_note(d, "stride %d, dilation %d, padding %d", layer.stride, layer.dilation, w.before[0]);
     const shape dims = spatial_shape(&w, layer.batch, w.input, layer.inputs);
     finish_convolution(d, op, &w, 1, dims, layer.outputs, ACTIVATIONS);
 }
@@ -144,11 +143,11 @@ static void transposed(draft* d) {
         while ((w.input[axis] - 1) * w.strides[axis] + reach + 1 < least) w.input[axis]++;
         if (extended) w.after[axis] = -draw(d, 1, 2);
     }
-    if (extended) draft_note(d, "then after %d,%d", w.after[0], w.after[1]);
     finish_dense(d, TN_OP_TRANSPOSE_CONV2D, &w);
 }
 
 static int32_t choose_multiplier(draft* d) {
+    if (d->kind & NEAR_PLAIN) return departure_of(d) == OWN_ATTRIBUTE ? 2 : 1;
     if (!(d->kind & MULTIPLIED)) return 1;
     const int32_t usual =
         d->kind & FREE ? CHOOSE(d, "multiplier", 1, 1, 2, 3) : CHOOSE(d, "multiplier", 2, 3, 4, 8);
@@ -161,6 +160,7 @@ static void depthwise(draft* d) {
     const int32_t multiplier = choose_multiplier(d);
     int64_t channels = choose_channels(d, "channels", multiplier > 1 ? 9 : 65, 1 << 12);
     if (d->edge == LARGE) channels = bulk_elements(d) ? BULK_CHANNELS : 75;
+    if (d->kind & NEAR_PLAIN) channels = PICK(d, 5, 8, 16, 16, 32);
     if (d->kind & DEEP) channels = draw(d, 257, 300);
     const shape dims = spatial_shape(&w, draw_spatial_batch(d), w.input, channels);
     finish_convolution(d, TN_OP_DEPTHWISE_CONV2D, &w, 1, dims, channels * multiplier, range);
@@ -241,5 +241,9 @@ const family convolution_families[] = {
     TRANSPOSED("dilated", PADDED | STRIDED | DILATED, 4, NONFINITE),
     TRANSPOSED("grouped", PADDED | STRIDED | GROUPED, 4, 0),
     ANY("transpose_convolution2d", "any", transposed, GROUPED, WEIGHTED),
+
+    NEAR_PLAIN_FAMILY("convolution2d", "near_plain", convolution, 0, HOT | F16 | QI8 | QI16),
+    NEAR_PLAIN_FAMILY("depthwise_convolution2d", "near_plain", depthwise, 0, HOT | F16 | QI8),
+    NEAR_PLAIN_FAMILY("transpose_convolution2d", "near_plain", transposed, 0, HOT),
     {0},
 };

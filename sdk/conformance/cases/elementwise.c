@@ -104,9 +104,31 @@ typedef struct shape_pair {
     shape b;
 } shape_pair;
 
+/// Along each of four axes of one size, a or b or neither is broadcast.
+static shape_pair cube_pair(draft* d) {
+    const int64_t side = PICK(d, 3, 4, 4, 8);
+    shape_pair pair = {SHAPE(side, side, side, side), SHAPE(side, side, side, side)};
+    int32_t code =
+        (int32_t)d->test->number * 7 + (d->test->family->edges & CROSSED ? 0 : draw(d, 0, 80));
+    for (uint32_t axis = 0; axis < 4; axis++, code /= 3) {
+        if (code % 3) (code % 3 == 1 ? &pair.a : &pair.b)->dims[axis] = 1;
+    }
+    shape* shorter = one_in(d, 2) ? &pair.a : &pair.b;
+    while (shorter->rank && shorter->dims[0] == 1 && !one_in(d, 4))
+        *shorter = tn_shape_desc_of(shorter->rank - 1, shorter->dims + 1);
+    return pair;
+}
+
 /// Goes through the forms of broadcasting that kernels tell apart. The first is none.
 static shape_pair draw_pair(draft* d) {
+    if (d->theme == CUBE) return cube_pair(d);
     const shape full = draw_shape(d, 0);
+    if (d->theme == RELATED) return (shape_pair){full, one_in(d, 4) ? SHAPE(full.dims[3]) : full};
+    if (d->theme == AXES) {
+        const uint32_t number = d->test->number;
+        return (shape_pair){number % 4 == 2 ? full : alternate_axes(full, number),
+                            number % 4 == 3 ? full : alternate_axes(full, number + 1)};
+    }
     if (d->edge & (SCALAR | SPECIAL | ROUNDINGS)) return (shape_pair){full, full};
     const shape some = draw_broadcast(d, full);
     // These series have many other choices to meet.
@@ -222,7 +244,7 @@ static void comparison(draft* d) {
     tn_tensor* operands[2];
     const int32_t values = choose_values(d, KINDS);
     for (size_t i = 0; i < TN_COUNT(operands); i++) {
-        if (i && d->quantized && maybe(d, "two quantizations", 3))
+        if (i && d->quantized && (d->theme == RELATED || maybe(d, "two quantizations", 3)))
             type = draft_type(d, ACTIVATIONS);
         tn_tensor* x = operands[i] = draft_input_of(d, type, i ? dims.b : dims.a, range);
         if (tn_dtype_is_float(d->dtype) && d->edge != SPECIAL) draft_coarsen(d, x);
@@ -248,6 +270,7 @@ static const tn_tensor* coefficients(draft* d, shape dims, interval range) {
 
 /// One value for each channel; in some cases, any shape that broadcasts.
 static shape draw_coefficient_shape(draft* d, shape dims) {
+    if (d->theme & (AXES | CUBE)) return draw_broadcast(d, dims);
     return !maybe(d, "any broadcast", 3) && dims.rank ? SHAPE(dims.dims[dims.rank - 1])
                                                       : draw_broadcast(d, dims);
 }

@@ -35,6 +35,7 @@ static gemm draw_gemm(draft* d) {
         return (gemm){draw_named(d, "rows", 97, 103), draw_named(d, "columns", 130, 140),
                       draw_named(d, "depth", 131, 139)};
     }
+    if (d->theme == AXES) return (gemm){2, 3, 5};
     if (d->edge & (NONFINITE | ROUNDINGS)) return (gemm){13, 35, 7};
     const int32_t limit = d->sums != SUMS_RANDOM ? 17 : d->kind & (BATCHED | ANY_FORM) ? 33 : 129;
     const int64_t rows =
@@ -56,6 +57,12 @@ static void choose_batches(draft* d, shape* out_a, shape* out_b) {
     const int64_t outer = d->sums ? 1 : 2;
     shape batch = SHAPE(d->series == SIZES ? 1 : outer, choose_size(d, "batch", 1, 3, 1 << 9));
     if (d->edge == RANK8) batch = SHAPE(2, 1, 2, 1, 1, 2);
+    if (d->theme == AXES) {
+        batch = SHAPE(2, 2, 3, 2, 2, 2);
+        *out_a = d->test->number % 4 == 2 ? batch : alternate_axes(batch, d->test->number);
+        *out_b = alternate_axes(batch, d->test->number + 1);
+        return;
+    }
     const uint32_t form = choose(d, "broadcast", d->kind & BATCHED ? NONE : FORMS);
     if (form == NONE) return;
     *out_a = form == ANY ? draw_broadcast(d, batch) : form == SHARED_A ? SCALAR_SHAPE : batch;
@@ -77,7 +84,6 @@ static void matmul(draft* d) {
     shape batch_a;
     shape batch_b;
     choose_batches(d, &batch_a, &batch_b);
-    if (d->kind & ANY_FORM) draft_note(d, "transposed %d,%d", desc->transpose_a, desc->transpose_b);
     tn_tensor* a = draft_input(d, with_matrix(batch_a, size.m, size.k, desc->transpose_a), range);
     // In attention both operands are activations.
     if (d->kind & BATCHED) d->constant_weights = one_in(d, 3);

@@ -49,9 +49,9 @@ static void transpose(draft* d) {
         dims = draw_shape(d, 2);
         draw_permutation(d, dims.rank, desc->axes);
     }
-    int64_t axes[TN_MAX_RANK];
-    for (uint32_t axis = 0; axis < dims.rank; axis++) axes[axis] = desc->axes[axis];
-    note_values(d, "axes", axes, dims.rank);
+    for (uint32_t axis = 0; d->theme == AXES && d->test->number % 2 == 0 && axis < dims.rank;
+         axis++)
+        desc->axes[axis] = (int32_t)(dims.rank - 1 - axis);
     finish_move(d, d->kind & ~EVERY_ORDER, desc, dims);
 }
 
@@ -94,6 +94,13 @@ static void slice(draft* d) {
         desc->step[axis] = backward ? -stride : stride;
         desc->size[axis] = to_end ? most : draw(d, (most + 1) / 2, most);
     }
+    for (uint32_t axis = 0; d->theme == AXES && axis < dims.rank; axis++) {
+        // No axis is taken whole, or cut down to one index.
+        desc->size[axis] = dims.dims[axis]++;
+        desc->step[axis] = desc->step[axis] < 0 ? -1 : 1;
+        desc->begin[axis] = desc->step[axis] < 0 ? desc->size[axis] : draw(d, 0, 1);
+    }
+    note_values(d, "size", desc->size, dims.rank);
     note_values(d, "begin", desc->begin, dims.rank);
     note_values(d, "step", desc->step, dims.rank);
     finish_move(d, TN_OP_SLICE, desc, dims);
@@ -190,8 +197,10 @@ static void pad(draft* d) {
         desc->before[axis] = choose_between(d, "before", 0, most);
         desc->after[axis] = choose_between(d, "after", 0, most);
     }
-    note_values(d, "before", desc->before, dims.rank);
-    note_values(d, "after", desc->after, dims.rank);
+    for (uint32_t axis = 0; d->theme == AXES && axis < dims.rank; axis++) {
+        desc->before[axis] = draw(d, 0, 1);
+        desc->after[axis] = !desc->before[axis];
+    }
     const tn_tensor* x = any_input(d, dims);
     const tn_tensor* value = NULL;
     if (d->kind & WITH_VALUE)
@@ -215,6 +224,8 @@ static void tile(draft* d) {
     for (uint32_t axis = 0; axis < dims.rank; axis++) {
         const bool once = one_in(d, 2) || d->series == SIZES;
         repeats.dims[axis] = once ? 1 : draw(d, 1, dims.rank > 3 ? 2 : 3);
+        if (d->theme == AXES)
+            repeats.dims[axis] = d->test->number ? 1 + (axis + d->test->number) % 2 : 2;
     }
     if (d->series) repeats.dims[choose_axis(d, dims)] = widen(d, "repeats", 2, 1 << 9);
     finish_move(d, TN_OP_TILE, &repeats, dims);
@@ -224,6 +235,7 @@ static void reverse(draft* d) {
     const shape dims = draw_shape(d, 1);
     tn_reverse_desc* desc = TN_DESC(tn_reverse_desc, .axes = draw(d, 0, (1 << dims.rank) - 1));
     if (d->series) desc->axes |= 1U << choose_axis(d, dims);
+    if (d->theme == AXES) desc->axes = 0x55U << d->test->number % 2 & ((1U << dims.rank) - 1);
     draft_note(d, "axes 0x%x", desc->axes);
     finish_move(d, TN_OP_REVERSE, desc, dims);
 }

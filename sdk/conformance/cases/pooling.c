@@ -21,12 +21,9 @@ static interval choose_terms(draft* d, int32_t kind) {
 
 static void pool(draft* d) {
     window w = draw_window(d);
-    tn_pool_desc* desc = TN_DESC(tn_pool_desc, .kind = d->kind >> POOL_KIND_SHIFT,
+    tn_pool_desc* desc = TN_DESC(tn_pool_desc, .kind = d->kind >> POOL_KIND_SHIFT & 0xF,
                                  .count_padding = has_option(d, COUNT_PADDING, "count padding"));
     const bool overhangs = has_option(d, OVERHANG, "overhang");
-    if (d->kind & GLOBAL) draft_note(d, "then a window as large as the input");
-    if (d->kind & FREE)
-        draft_note(d, "count_padding %d, overhang %d", desc->count_padding, overhangs);
     for (uint32_t axis = 0; axis < w.axes; axis++) {
         desc->window[axis] = d->kind & GLOBAL ? w.input[axis] : w.size[axis];
         desc->strides[axis] = w.strides[axis];
@@ -34,6 +31,12 @@ static void pool(draft* d) {
         desc->pad_before[axis] = w.before[axis];
         desc->pad_after[axis] = w.after[axis];
         desc->overhang[axis] = overhangs ? w.strides[axis] - 1 : 0;
+        if (d->kind & NEAR_PLAIN && departure_of(d) == OWN_ATTRIBUTE)
+            desc->overhang[axis] = d->test->number % 3 != 1 - axis ? w.strides[axis] - 1 : 0;
+        // A last window then reaches into it.
+        if (d->kind & NEAR_PLAIN && desc->overhang[axis])
+            w.input[axis] +=
+                (w.input[axis] + w.before[axis] + w.after[axis] - w.size[axis] + 1) % 2;
     }
     int64_t channels = choose_channels(d, "channels", w.axes == 3 ? 17 : 65, 1 << 12);
     if (d->edge == LARGE) channels = bulk_elements(d) ? BULK_CHANNELS : 43;
@@ -75,6 +78,55 @@ static void resize(draft* d) {
     draft_finish(d, NODE(TN_OP_RESIZE, desc, x), NULL);
 }
 
+/// Whether f32 arithmetic, with the scale or its inverse, puts a nearest sample on another pixel.
+static bool misleads_f32(int32_t in, int32_t out, int32_t coordinates) {
+    const int32_t ends = coordinates == TN_COORDINATES_ALIGN_CORNERS;
+    const int32_t half = coordinates == TN_COORDINATES_HALF_PIXEL;
+    const float scale = (float)(in - ends) / (float)(out - ends);
+    const float inverse = (float)(out - ends) / (float)(in - ends);
+    for (int32_t i = 0; i < out; i++) {
+        const int32_t exact =
+            ((2 * i + half) * (in - ends) + ends * (out - 1)) / (2 * (out - ends));
+        const float at = (float)i + (float)half / 2;
+        const float source = in % 4 ? at * scale : at / inverse;
+        if ((int32_t)(source + (float)ends / 2) != exact) return true;
+    }
+    return false;
+}
+
+enum { RESIZE_FACTORS = 6, RESIZE_MODES = 3, AWKWARD_SIZES = 8 };
+
+/// In each mode: every pair of the factors that have fast paths or nearly so, and then awkward
+/// sizes.
+static void resize_exactly(draft* d) {
+    const int32_t form = (int32_t)d->test->number / RESIZE_MODES;
+    tn_resize_desc* desc = TN_DESC(tn_resize_desc, .kind = d->kind,
+                                   .coordinates = (int32_t)d->test->number % RESIZE_MODES);
+    shape dims = SHAPE(draw_batch(d), 0, 0, PICK(d, 1, 3, 4, 8));
+    const bool is_awkward = form >= RESIZE_FACTORS * RESIZE_FACTORS;
+    for (int32_t axis = 0; axis < 2; axis++) {
+        int32_t in = 2 * draw(d, 1, 3);
+        const int32_t factor = (axis ? form : form / RESIZE_FACTORS) % RESIZE_FACTORS;
+        int32_t out = AMONG(factor, in, 2 * in, 2 * in + 1, 2 * in - 1, 4 * in, in / 2);
+        while (is_awkward && axis == form % 2 &&
+               !misleads_f32(in + (in < 2), out + (out < 2), desc->coordinates)) {
+            in = draw(d, 2, 100);
+            out = draw(d, 2, 100);
+        }
+        dims.dims[axis + 1] = in;
+        desc->size[axis] = out;
+    }
+    draft_finish(d, NODE(TN_OP_RESIZE, desc, draft_input(d, dims, ACTIVATIONS)), NULL);
+}
+
+#define NEAR_POOL(name, kind, bits, types) \
+    NEAR_PLAIN_FAMILY("pooling2d", name, pool, TN_POOL_##kind << POOL_KIND_SHIFT | (bits), types)
+#define EXACT_RESIZE(name, kind, awkward)                                                    \
+    {                                                                                        \
+        "resize", name, resize_exactly, TN_RESIZE_##kind, REALS,                             \
+            RESIZE_MODES*(RESIZE_FACTORS * RESIZE_FACTORS + (awkward)), NO_SERIES | IN_FULL, \
+            LEVEL_STANDARD                                                                   \
+    }
 #define POOL2D(name, kind, bits, count, edges) \
     { "pooling2d", name, pool, TN_POOL_##kind << POOL_KIND_SHIFT | (bits), REALS, count, edges }
 #define POOL3D(name, kind, bits, count, edges)                                               \
@@ -120,5 +172,10 @@ const family pooling_families[] = {
     RESIZE("bilinear", BILINEAR, ASYMMETRIC, EMPTY),
     RESIZE("bilinear_align_corners", BILINEAR, ALIGN_CORNERS, LARGE),
     RESIZE("bilinear_half_pixel", BILINEAR, HALF_PIXEL, LARGE | CROSSED),
+    EXACT_RESIZE("nearest_factors", NEAREST, AWKWARD_SIZES),
+    EXACT_RESIZE("bilinear_factors", BILINEAR, 0),
+    NEAR_POOL("max_near_plain", MAX, 0, F32 | F16 | QU8 | QI8),
+    NEAR_POOL("average_near_plain", AVERAGE, 0, F32 | F16 | QU8 | QI8),
+    NEAR_POOL("average_with_padding_near_plain", AVERAGE, COUNT_PADDING, F32 | QU8 | QI8),
     {0},
 };

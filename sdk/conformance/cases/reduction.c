@@ -9,6 +9,8 @@ static uint32_t draw_reduced_axes(draft* d, shape dims) {
     if (d->kind & LAST_AXIS) return 1U << (dims.rank - 1);
     if (d->kind & SPATIAL_AXES) return 1U << 1 | 1U << 2;
     if (d->kind & ALL_AXES || !all) return all;
+    if (d->theme == AXES) return all & 0x55U << d->test->number % 2;
+    if (d->theme == RUNS) return 1U << longest_axis(dims);
     // Every set of four axes; any further ones are left to chance.
     if (d->series == PAIRS) return (1 + choose(d, "axes", 15)) | ((uint32_t)draw(d, 0, all) & ~15U);
     const uint32_t some = (uint32_t)draw(d, 1, all);
@@ -69,7 +71,6 @@ static void reduce(draft* d) {
     }
     const tn_reduce_desc* desc =
         TN_DESC(tn_reduce_desc, .kind = kind, .axes = axes, .keep_dims = maybe(d, "keep dims", 2));
-    draft_note(d, "axes 0x%x", axes);
     const interval range = choose_terms(d, kind);
     tn_tensor* x = selects(kind) && is_long(d) ? peaked_input(d, dims, longest_axis(dims), range)
                                                : draft_input(d, dims, range);
@@ -87,7 +88,7 @@ static void reduce(draft* d) {
 /// An input to rank along `*out_axis`, which is not empty. In every other case it is full of ties.
 static const tn_tensor* ranked_input(draft* d, shape dims, int32_t* out_axis) {
     enum { NEIGHBOURS = RANGE_KINDS, KINDS };
-    const bool last = !d->series && d->test->number % 3 == 0;
+    const bool last = !d->series && !d->theme && d->test->number % 3 == 0;
     *out_axis = last ? (int32_t)dims.rank - 1 : choose_axis(d, dims);
     if (dims.dims[*out_axis] == 0) *out_axis = *out_axis ? 0 : 1;
     draft_note(d, "axis %d", *out_axis);

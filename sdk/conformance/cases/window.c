@@ -88,22 +88,65 @@ static void draw_window_axis(draft* d, window* w, uint32_t axis) {
     (axis ? w->after : w->before)[axis] += widen_along(d, w, axis, "padding", usual, 1 << 7);
 }
 
-static void note_axes(draft* d, const char* name, const int32_t* values, uint32_t count) {
-    if (count == 2) draft_note(d, "%s %d,%d", name, values[0], values[1]);
-    if (count == 3) draft_note(d, "%s %d,%d,%d", name, values[0], values[1], values[2]);
+typedef struct plain_form {
+    int32_t size;  ///< 0: that of the input.
+    int32_t stride, before, after;
+} plain_form;
+
+static const plain_form plain_forms[PLAIN_FORMS] = {
+    {1, 1, 0, 0}, {1, 2, 0, 0}, {3, 1, 1, 1}, {3, 1, 0, 0}, {3, 2, 1, 1},
+    {3, 2, 0, 1}, {2, 2, 0, 0}, {5, 1, 2, 2}, {4, 2, 1, 1}, {0, 1, 0, 0},
+};
+
+static void depart(window* w, uint32_t axis, departure kind) {
+    switch (kind) {
+        case WIDER_WINDOW: w->size[axis]++; break;
+        case OTHER_STRIDE: w->strides[axis] = 3 - w->strides[axis]; break;
+        case OTHER_DILATION: w->dilations[axis] = 2; break;
+        case OTHER_BEFORE: w->before[axis] = !w->before[axis]; break;
+        case OTHER_AFTER: w->after[axis] = w->after[axis] ? 0 : w->strides[axis]; break;
+        case MORE_PADDING: w->before[axis]++, w->after[axis]++; break;
+        case ODD_INPUT: w->input[axis]++; break;
+        case LEAST_INPUT: w->input[axis] = 1; break;
+        default: break;
+    }
+    const int32_t least =
+        (w->size[axis] - 1) * w->dilations[axis] + 1 - w->before[axis] - w->after[axis];
+    if (w->input[axis] < least) w->input[axis] = least;
+}
+
+departure departure_of(const draft* d) {
+    return (departure)(d->test->number / 3 % DEPARTURES);
+}
+
+static window draw_near_plain_window(draft* d) {
+    const plain_form form = plain_forms[d->test->number / 3 / DEPARTURES];
+    window w = {.axes = 2, .strides = {1, 1, 1}, .dilations = {1, 1, 1}};
+    const bool square = one_in(d, 2);
+    for (uint32_t axis = 0; axis < w.axes; axis++) {
+        w.input[axis] =
+            axis && square ? w.input[0] : 2 * draw(d, 2, form.size ? 3 + axis : 2 + axis);
+        w.size[axis] = form.size ? form.size : w.input[axis];
+        w.strides[axis] = form.stride;
+        w.before[axis] = form.before;
+        w.after[axis] = form.after;
+    }
+    for (uint32_t axis = 0; axis < w.axes; axis++) {
+        if (d->test->number % 3 != 1 - axis) depart(&w, axis, departure_of(d));
+        w.spare[axis] = w.input[axis];
+    }
+    // Fast paths are mostly for weights that can be packed.
+    d->constant_weights = true;
+    return w;
 }
 
 window draw_window(draft* d) {
+    if (d->kind & NEAR_PLAIN) return draw_near_plain_window(d);
     window w = {.axes = d->kind & VOLUME ? 3 : 2, .strides = {1, 1, 1}, .dilations = {1, 1, 1}};
     w.input[0] = w.spare[0] = w.size[0] = 1;
     for (uint32_t axis = d->kind & WAVEFORM ? 1 : 0; axis < w.axes; axis++) {
         draw_window_axis(d, &w, axis);
     }
-    note_axes(d, "window", w.size, w.axes);
-    note_axes(d, "strides", w.strides, w.axes);
-    note_axes(d, "dilations", w.dilations, w.axes);
-    note_axes(d, "padding before", w.before, w.axes);
-    note_axes(d, "after", w.after, w.axes);
     return w;
 }
 

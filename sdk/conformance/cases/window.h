@@ -26,11 +26,35 @@ enum {
     SAME = 1 << 9,        ///< As TensorFlow pads to keep the size.
     STRIDED = 1 << 10,
     DILATED = 1 << 11,
-    VOLUME = 1 << 12,  ///< Three spatial axes.
+    VOLUME = 1 << 12,      ///< Three spatial axes.
+    NEAR_PLAIN = 1 << 28,  ///< A form that has fast paths, with one thing changed.
     ANY_WINDOW = FREE | PADDED | STRIDED | DILATED,
 };
 /// The low bits of a kind give a square window, where they are not 0.
 #define WINDOW_SIZE(kind) ((kind)&0xF)
+
+/// What a case changes in a plain form: along the first axis, the second or both.
+typedef enum departure {
+    NO_DEPARTURE,
+    WIDER_WINDOW,
+    OTHER_STRIDE,
+    OTHER_DILATION,
+    OTHER_BEFORE,
+    OTHER_AFTER,
+    MORE_PADDING,
+    ODD_INPUT,
+    LEAST_INPUT,
+    OWN_ATTRIBUTE,  ///< The op's groups, depth multiplier or overhang.
+    DEPARTURES,
+} departure;
+enum { PLAIN_FORMS = 10 };
+departure departure_of(const draft* d);
+
+#define NEAR_PLAIN_FAMILY(layer, name, build, kind, types)                           \
+    {                                                                                \
+        layer, name, build, NEAR_PLAIN | (kind), types, 3 * DEPARTURES *PLAIN_FORMS, \
+            NO_SERIES | IN_FULL, LEVEL_STANDARD                                      \
+    }
 
 /// The channels of a case in bulk.
 enum { BULK_CHANNELS = 9 };

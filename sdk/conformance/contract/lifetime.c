@@ -32,22 +32,40 @@ static bool try_failing(rig* owner, const answer* expected, long doomed, case_re
     return reached;
 }
 
+typedef struct sweep {
+    rig* rig;
+    answer expected;
+} sweep;
+
+static bool fail_each_allocation(void* user, long times, case_result* result) {
+    const sweep* self = user;
+    for (long doomed = 1; times > 0; doomed++) {
+        case_result progress = *result;
+        snprintf(progress.graph, sizeof progress.graph, "with host allocation %ld failing, %.560s",
+                 doomed, result->graph);
+        report_progress(&progress);
+        const bool more = try_failing(self->rig, &self->expected, doomed, result);
+        if (result->outcome == OUTCOME_FAILED)
+            return result_explain(result, "after host allocation %ld failed", doomed);
+        if (more) continue;
+        doomed = 0;
+        times--;
+    }
+    return true;
+}
+
 void check_failed_allocations(rig* owner, const test_case* sample, case_result* result) {
     if (!sample_passes(owner, sample, &owner->options, result)) return;
     draft* d = sample_draft(owner, sample, result);
-    answer expected = {0};
-    bool more = answer_compute(&expected, owner, d, result);
-    for (long doomed = 1; more; doomed++) {
-        case_result progress = *result;
-        snprintf(progress.graph, sizeof progress.graph, "with host allocation %ld failing, %s",
-                 doomed, result->graph);
-        report_progress(&progress);
-        more = try_failing(owner, &expected, doomed, result);
-        if (result->outcome != OUTCOME_FAILED) continue;
-        result_explain(result, "after host allocation %ld failed", doomed);
-        break;
+    sweep self = {owner};
+    // A path that gives up early may also forget what it had from elsewhere.
+    if (answer_compute(&self.expected, owner, d, result) &&
+        fail_each_allocation(&self, 1, result) && owner->settings->level > LEVEL_QUICK &&
+        !plugin_is_remote(owner)) {
+        stays_flat(&owner->allocator, RESOURCES, fail_each_allocation, &self, 1,
+                   "each round of failed allocations", result);
     }
-    answer_release(&expected);
+    answer_release(&self.expected);
     draft_destroy(d);
 }
 

@@ -6,23 +6,6 @@
 #include "resources.h"
 #include "samples.h"
 
-/// Does something `times` times. False once it has failed `result`.
-typedef bool repetition(void* user, long times, case_result* result);
-
-/// Fails `result` if one of `resources` grows in each of several rounds. Each round is twice as
-/// long as the last, so that a list which doubles its room grows in every one.
-static bool stays_flat(rig* owner, uint32_t resources, repetition* repeat, void* user, long times,
-                       const char* action, case_result* result) {
-    enum { ROUNDS = 5 };
-    growth held = growth_begin(&owner->allocator, resources);
-    for (int round = 0; round < ROUNDS; round++) {
-        if (!repeat(user, times << round, result)) return false;
-        if (!growth_goes_on(&held)) return true;
-        report_progress(result);
-    }
-    return growth_report(&held, action, times << (ROUNDS - 1), result);
-}
-
 typedef struct marathon {
     fixture setup;
     uint8_t* outputs[2];  ///< Of the first run with each set of inputs.
@@ -79,8 +62,8 @@ void check_many_runs(rig* owner, const test_case* sample, case_result* result) {
     const tn_compile_options options = serial_options(owner);
     marathon self = {.runs = 1, .announced = monotonic_seconds()};
     if (fixture_open(&self.setup, owner, sample, &options, result) && run_often(&self, 4, result)) {
-        stays_flat(owner, RESOURCES, run_often, &self, count_runs(owner, self.setup.drafts[0]),
-                   "each run", result);
+        stays_flat(&owner->allocator, RESOURCES, run_often, &self,
+                   count_runs(owner, self.setup.drafts[0]), "each run", result);
     }
     for (size_t i = 0; i < TN_COUNT(self.outputs); i++) free(self.outputs[i]);
     fixture_close(&self.setup);
@@ -187,9 +170,9 @@ void check_model_cycles(rig* owner, const test_case* sample, case_result* result
     const uint32_t counted = plugin_has_driver(owner) ? HANDLES : RESOURCES;
     if (expect_ok(status, "compiling the case again", &why, result) &&
         go_through_cycles(&contexts, 1, result) &&
-        stays_flat(owner, RESOURCES, go_through_cycles, &contexts, 1,
+        stays_flat(&owner->allocator, RESOURCES, go_through_cycles, &contexts, 1,
                    "each context that was made, run and released", result)) {
-        stays_flat(owner, counted, go_through_cycles, &models, 1,
+        stays_flat(&owner->allocator, counted, go_through_cycles, &models, 1,
                    "each model that was compiled, run and released", result);
     }
     trial_release(&compiled);

@@ -158,6 +158,7 @@ static bool take_small(sampler* self, kernel_cases kernel, uint32_t edge, uint32
 /// more, so the layer also gives one case in bulk.
 static void take_large(sampler* self, kernel_cases kernel) {
     enum { MOST_TRIES = 2 };
+    if (kernel.first->family->edges & IN_FULL) return;
     bool has_one = false;
     for (uint32_t i = 0; i < kernel.count; i++) {
         const test_case* sample = &kernel.first[i];

@@ -2,6 +2,7 @@
 #include <common/fnv.h>
 
 #include "checks.h"
+#include "resources.h"
 #include "stretch.h"
 
 /// In elements. With more, `ref` would take too long.
@@ -112,12 +113,12 @@ typedef struct tour {
 /// NULL for sizes that the op does not take.
 static const answer* answer_at(tour* self, uint32_t index) {
     if (!self->drafts[index]) {
-        int32_t growth[STRETCH_MAX_SYMBOLS];
-        memcpy(growth, growths[index], sizeof growth);
-        if (growth[0] == FAR) growth[0] = self->far_growth;
-        const int32_t outermost = growth[STRETCH_MAX_SYMBOLS - 1];
-        if (outermost == STRETCH_EMPTY) growth[self->axes.symbol_count - 1] = outermost;
-        draft* d = self->drafts[index] = stretch_draft(self->draft, &self->axes, growth);
+        int32_t amounts[STRETCH_MAX_SYMBOLS];
+        memcpy(amounts, growths[index], sizeof amounts);
+        if (amounts[0] == FAR) amounts[0] = self->far_growth;
+        const int32_t outermost = amounts[STRETCH_MAX_SYMBOLS - 1];
+        if (outermost == STRETCH_EMPTY) amounts[self->axes.symbol_count - 1] = outermost;
+        draft* d = self->drafts[index] = stretch_draft(self->draft, &self->axes, amounts);
         stretch_fill(d, &self->axes);
         self->has_answer[index] =
             answer_compute(&self->answers[index], self->rig, d, &(case_result){0});
@@ -178,6 +179,24 @@ static void travel(tour* self, case_result* result) {
     }
 }
 
+static bool go_back_and_forth(void* user, long times, case_result* result) {
+    tour* self = user;
+    for (long i = 0; i < 2 * times && result->outcome != OUTCOME_FAILED; i++)
+        run_at(self, &self->answers[i % 2 ? 0 : 2], result);
+    return result->outcome != OUTCOME_FAILED;
+}
+
+static void look_for_leaks(tour* self, case_result* result) {
+    rig* owner = self->rig;
+    if (owner->settings->level == LEVEL_QUICK || result->outcome == OUTCOME_FAILED ||
+        !self->has_answer[0] || !self->has_answer[2])
+        return;
+    announce(self, &self->answers[2], "between two sizes", result);
+    // Drivers keep memory for the programs that they have built.
+    stays_flat(&owner->allocator, plugin_has_driver(owner) ? HANDLES : RESOURCES, go_back_and_forth,
+               self, 1, "each change of size and back", result);
+}
+
 static void tour_release(tour* self) {
     attempt_release(&self->run);
     trial_release(&self->compiled);
@@ -212,6 +231,7 @@ static void compile_and_travel(tour* self, case_result* result) {
     const tn_status status =
         trial_compile(&self->compiled, self->rig, symbolic, self->rig->runtime, &options, &why);
     if (expect_ok(status, "compiling for symbolic sizes", &why, result)) travel(self, result);
+    look_for_leaks(self, result);
     tour_release(self);
     draft_destroy(symbolic);
 }
