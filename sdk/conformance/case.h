@@ -119,7 +119,7 @@ extern const family attention_families[], block_families[], convolution_families
     indexing_families[], matrix_families[], movement_families[], normalization_families[],
     pooling_families[], quantization_families[], random_families[], recurrent_families[],
     reduction_families[], roi_align_families[], selection_families[], chain_families[],
-    sparse_families[];
+    sparse_families[], lookalike_families[];
 
 #define CONTRACT_LAYER "contract"
 

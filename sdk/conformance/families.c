@@ -13,6 +13,7 @@ static const family* const tables[] = {
     matrix_families,       movement_families,  normalization_families, pooling_families,
     quantization_families, random_families,    recurrent_families,     reduction_families,
     roi_align_families,    selection_families, chain_families,         sparse_families,
+    lookalike_families,
 };
 
 static const struct {
@@ -65,7 +66,8 @@ static const struct {
      0, 6, 0},
     {"scales", RELATED, " elementwise_binary prelu fused ", CROSSED, 80, 40},
     {"scales", RELATED, " elementwise_binary comparison fused ", 0, 20, 5},
-    {"scales", RELATED, " activation quantize mean reduce ", 0, 5, 0},
+    {"scales", RELATED, " activation quantize mean reduce softmax log_softmax l2_normalization ", 0,
+     8, 8},
 };
 
 /// A family in one type.

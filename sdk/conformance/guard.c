@@ -98,6 +98,10 @@ typedef struct block_header {
 static void* guarded_allocate(tn_allocator* base, size_t bytes, size_t alignment) {
     guard_allocator* allocator = (guard_allocator*)base;
     if (atomic_fetch_sub(&allocator->countdown, 1) == 1 || bytes > PTRDIFF_MAX / 2) return NULL;
+    if (allocator->largest_bytes && bytes > allocator->largest_bytes) {
+        allocator->has_refused = true;
+        return NULL;
+    }
     if (alignment < sizeof(block_header)) alignment = sizeof(block_header);
     const size_t lead = round_up(sizeof(block_header) + GUARD_BYTES, alignment);
     uint8_t* start = aligned_alloc(alignment, round_up(lead + bytes + GUARD_BYTES, alignment));

@@ -44,7 +44,9 @@ typedef struct guard_allocator {
     atomic_long live_bytes;
     atomic_long countdown;      ///< The allocation that takes it to 0 fails.
     atomic_long damaged_bytes;  ///< The size of the last block released with its guards changed.
-    size_t watched_bytes;       ///< Blocks of this size are counted, and the last one is noted.
+    size_t largest_bytes;       ///< If it is not 0, a larger block is refused, and that is noted.
+    atomic_bool has_refused;
+    size_t watched_bytes;  ///< Blocks of this size are counted, and the last one is noted.
     atomic_long watched_count;
     void* _Atomic watched;
 } guard_allocator;

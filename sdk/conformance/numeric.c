@@ -195,10 +195,7 @@ bool numeric_runs_anything(rig* owner) {
     return false;
 }
 
-void numeric_run(rig* owner, const test_case* test, case_result* result) {
-    // A device or another process would need a copy of the whole table.
-    if (test->family->edges & VAST && (plugin_is_remote(owner) || !draft_has_room_for_sparse()))
-        return;
+static void run_case(rig* owner, const test_case* test, case_result* result) {
     draft* d = precision_draft(owner, test);
     if (d->node_count == 1) result->op = d->nodes[0].op;
     if (draft_abi_minor(d) <= owner->known_minor) {
@@ -216,4 +213,18 @@ void numeric_run(rig* owner, const test_case* test, case_result* result) {
     if (result->outcome == OUTCOME_PASSED && result->idle && !numeric_runs_anything(owner)) {
         result->outcome = OUTCOME_UNSUPPORTED;
     }
+}
+
+void numeric_run(rig* owner, const test_case* test, case_result* result) {
+    if (!(test->family->edges & VAST)) {
+        run_case(owner, test, result);
+        return;
+    }
+    // The case is left out wherever the whole table would be copied: to a device or another
+    // process, or to be packed, converted or aligned.
+    if (plugin_is_remote(owner) || !draft_has_room_for_sparse()) return;
+    owner->allocator.largest_bytes = (size_t)1 << 26;
+    run_case(owner, test, result);
+    owner->allocator.largest_bytes = 0;
+    if (atomic_exchange(&owner->allocator.has_refused, false)) *result = (case_result){0};
 }

@@ -98,8 +98,25 @@ const tn_tensor* draft_type(draft* d, interval range) {
     return d->quantized ? draft_covering(d, d->dtype, range) : draft_plain(d, d->dtype);
 }
 
+/// A power of two for a scale, and zero at an end or in the middle, as formats fix them for the
+/// results of softmax, sigmoid and tanh.
+static const tn_tensor* conventional_type(draft* d, interval range) {
+    if (d->dtype == TN_I16)
+        return draft_quantized(d, TN_I16, power_of_two_near(fmax(-range.low, range.high)) / 32768,
+                               0);
+    const tn_range codes = tn_dtype_range(d->dtype);
+    const int64_t steps = codes.max - codes.min + 1;
+    const int64_t zero = range.low >= 0    ? codes.min
+                         : range.high <= 0 ? codes.max
+                                           : codes.min + steps / 2;
+    return draft_quantized(d, d->dtype, power_of_two_near(range.high - range.low) / (double)steps,
+                           (int32_t)zero);
+}
+
 const tn_tensor* draft_result(draft* d, interval range) {
     if (!d->quantized) return NULL;
+    if (d->theme == RELATED && !d->first_types[1] && d->test->number >= 5)
+        return conventional_type(d, range);
     // With steps twice those of the inputs, every other sum is a tie.
     const double stretch = d->edge == SATURATION ? 0.125
                            : d->edge == TIES     ? 2
@@ -118,6 +135,12 @@ const tn_tensor* draft_per_channel(draft* d, const tn_tensor* type, shape dims, 
         scales[i] = type->scale * (float)(d->edge == TIES ? power_of_two_near(factor) : factor);
         zero_points[i] =
             (int32_t)tn_saturate(type->zero_point + draw(d, -5, 5), tn_dtype_range(type->dtype));
+    }
+    // The channels may all be alike but for the last.
+    const bool alike = d->theme == RUNS && one_in(d, 2);
+    for (int64_t i = 1; alike && i < channels - 1; i++) {
+        scales[i] = scales[0];
+        zero_points[i] = zero_points[0];
     }
     tn_tensor* result = draft_allocate(d, sizeof *result);
     *result = tn_tensor_of(type->dtype, dims.rank, dims.dims);

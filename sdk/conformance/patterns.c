@@ -144,6 +144,7 @@ static void aim(draft* d, pattern* p) {
                            : op == TN_OP_BLOCK_MATMUL && p->filling == ZEROS ? 2
                                                                              : 0;
     p->x = operand_of(d, one_in(d, 2) ? other : 0);
+    if (has_weights && p->filling == ZEROS && one_in(d, 4)) p->x = operand_of(d, 2);
     const shape dims = tn_shape_desc_of(p->x->rank, p->x->dims);
     p->axis = !p->losing_sign && one_in(d, 3) ? draw_axis(d, dims) : longest_axis(dims);
     if (op == TN_OP_ATTENTION) aim_at_keys(d, p);
@@ -170,6 +171,13 @@ void draft_add_runs(draft* d) {
     p.place = (place)((number / count + (p.filling == ZEROS ? WHOLE : 0)) % PLACES);
     aim(d, &p);
     apply_pattern(d, &p);
+    // A NaN must outlast a run, and be found after one.
+    const bool ranks = p.losing_sign && d->nodes[0].op != TN_OP_ATTENTION;
+    if (ranks && number % 5 == 4 && tn_dtype_is_float(p.x->dtype)) {
+        const int64_t last = tn_tensor_count(p.x) - 1;
+        draft_set(d, p.x, 0, NAN);
+        draft_set(d, p.x, last, NAN);
+    }
     if (p.filling >= RISING) {
         draft_note(d, "values are in order along axis %d", p.axis);
     } else {

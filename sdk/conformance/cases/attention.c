@@ -91,7 +91,14 @@ static const tn_tensor* choose_mask(draft* d, shape scores) {
     if (!(d->kind & (MASKED | FILLED | CACHED | ANY_FORM))) return NULL;
     const uint32_t form = choose(d, "mask", TN_COUNT(forms) + (d->kind & MASKED ? 0 : 2));
     if (form >= TN_COUNT(forms) || (!d->series && d->kind & CACHED && one_in(d, 2))) return NULL;
-    tn_tensor* mask = draft_values(d, draft_plain(d, d->dtype), forms[form], within(1));
+    shape dims = forms[form];
+    if (d->theme && one_in(d, 2)) {
+        // Any broadcast, such as a bias for each head and key.
+        dims = draw_broadcast(d, scores);
+        if (!dims.rank) dims.rank = 1;
+        dims.dims[dims.rank - 1] = at[3];
+    }
+    tn_tensor* mask = draft_values(d, draft_plain(d, d->dtype), dims, within(1));
     if (d->kind & CACHED) return draft_feed(d, mask);
     // Where there are several rows, the first has no key left.
     const int64_t count = tn_tensor_count(mask);

@@ -1,4 +1,5 @@
 #include <math.h>
+#include <tenon/kit/elements.h>
 
 #include "draft.h"
 
@@ -236,6 +237,37 @@ static void binary(draft* d) {
     draft_finish(d, draw_clamp(d, NODE(TN_OP_BINARY, desc, a, b)), y);
 }
 
+/// Constants for which kernels and compilers have shortcuts.
+static const double round_numbers[] = {2, 1, 0.5, -1, 3, 0, -0.5, 4, -2, 1.5, 8, -4};
+enum { CONSTANT_FORMS = 3 };
+
+/// The constant is b, or a, or a row of b whose last element is another.
+static void binary_with_constant(draft* d) {
+    const uint32_t form = d->test->number % CONSTANT_FORMS;
+    const bool is_integer = case_type_in(d->test->type, INTEGERS);
+    double value = round_numbers[d->test->number / CONSTANT_FORMS];
+    if (is_integer && value != floor(value)) value *= 32;
+    if (value == 0 && divides(d->kind)) value = 7;
+    const shape dims = SHAPE(3, draw(d, 17, 40));
+    const bool is_divisor = form == 1 && divides(d->kind);
+    const tn_tensor* x = draft_input(d, dims, is_divisor ? (interval){0.5, 3} : within(3));
+    const tn_tensor* type =
+        d->quantized ? draft_quantized(d, d->dtype, 0.5, d->dtype == TN_U8 ? 16 : 0) : x;
+    tn_tensor* number = draft_tensor(d, type, form == 2 ? SHAPE(dims.dims[1]) : SCALAR_SHAPE);
+    for (int64_t i = 0; i < tn_tensor_count(number); i++) {
+        const double real = i == dims.dims[1] - 1 ? 5 : value;
+        if (tn_dtype_is_float(d->dtype)) {
+            draft_set(d, number, i, real);
+        } else {
+            tn_set_integer(d->dtype, (void*)number->data, (size_t)i,
+                           is_integer ? (int64_t)real : code_of(type, real));
+        }
+    }
+    const tn_binary_desc* desc = TN_DESC(tn_binary_desc, .kind = d->kind);
+    const tn_node node = NODE(TN_OP_BINARY, desc, form == 1 ? number : x, form == 1 ? x : number);
+    draft_finish(d, node, draft_result(d, SUMS));
+}
+
 static void comparison(draft* d) {
     enum { NEIGHBOURS, ANY_SIZE, TINY, KINDS };
     const shape_pair dims = draw_pair(d);
@@ -306,6 +338,11 @@ static void add_mul_add(draft* d) {
     { "activation", name, activation, TN_ACTIVATION_##kind, REALS, 3, POINTWISE }
 #define BINARY(name, kind, types, count, edges) \
     { "elementwise_binary", name, binary, TN_BINARY_##kind, types, count, edges }
+#define WITH_CONSTANT(name, kind, types)                                                       \
+    {                                                                                          \
+        "elementwise_binary", name "_constant", binary_with_constant, TN_BINARY_##kind, types, \
+            CONSTANT_FORMS *TN_COUNT(round_numbers), NO_SERIES | IN_FULL, LEVEL_STANDARD       \
+    }
 #define COMPARISON(name, kind, types) \
     { "comparison", name, comparison, TN_COMPARE_##kind, types, 4, POINTWISE }
 #define ARITHMETIC (POINTWISE | RANK8 | ROUNDINGS | CROSSED)
@@ -376,6 +413,15 @@ const family elementwise_families[] = {
     BINARY("bitwise_xor", XOR, INTEGERS, 2, 0),
     BINARY("shift_left", SHIFT_LEFT, INTEGERS, 2, SPECIAL),
     BINARY("shift_right", SHIFT_RIGHT, INTEGERS, 2, SPECIAL),
+    WITH_CONSTANT("add", ADD, F32 | F16 | QU8 | QI8),
+    WITH_CONSTANT("sub", SUB, F32 | F16 | QU8 | QI8),
+    WITH_CONSTANT("mul", MUL, F32 | F16 | QU8 | QI8 | INDICES),
+    WITH_CONSTANT("div", DIV, F32 | F16 | QI8 | INDICES),
+    WITH_CONSTANT("max", MAX, F32 | QI8),
+    WITH_CONSTANT("floor_div", FLOOR_DIV, INDICES),
+    WITH_CONSTANT("mod", MOD, INDICES),
+    WITH_CONSTANT("floor_mod", FLOOR_MOD, INDICES),
+    WITH_CONSTANT("pow", POW, F32 | F16),
     {"logical_binary", "and", binary, TN_BINARY_AND, BOOL, 8, SCALAR | SHAPES},
     {"logical_binary", "or", binary, TN_BINARY_OR, BOOL, 8, SCALAR | SHAPES},
     {"logical_binary", "xor", binary, TN_BINARY_XOR, BOOL, 8, SCALAR | SHAPES},

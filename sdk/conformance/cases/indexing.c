@@ -14,6 +14,13 @@ static const tn_tensor* draw_indices(draft* d, shape dims, const int64_t* sizes,
         tn_set_integer(indices->dtype, (void*)indices->data, i,
                        one_in(d, 4) ? index - size : index);
     }
+    // Indices that nearly count up, or are nearly all one, look like a slice or a broadcast.
+    const int64_t total = d->theme == CUBE ? tn_tensor_count(indices) : 0;
+    const int64_t odd = total ? draw(d, 0, total) : 0;
+    for (int64_t i = 0; i < total; i++) {
+        const int64_t index = d->test->number % 3 ? i % sizes[i % count] : 0;
+        if (i != odd) tn_set_integer(indices->dtype, (void*)indices->data, i, index);
+    }
     return maybe(d, "constant indices", 3) ? indices : draft_feed(d, indices);
 }
 

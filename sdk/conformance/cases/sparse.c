@@ -41,8 +41,9 @@ static void gather(draft* d) {
     const tn_tensor* type = draft_type(d, ACTIVATIONS);
     const int64_t rows = count_rows(type);
     const tn_tensor* table = sparse_table(d, type, rows, WIDTH, ACTIVATIONS);
-    // An embedding table is a constant.
-    if (d->test->number == 0) d->roles[table->id] = ROLE_CONSTANT;
+    // An embedding table is a constant. Compiling reads those through, so one case has to do.
+    if (d->test->number == 0 && d->kind == TN_OP_GATHER && d->dtype == TN_F16)
+        d->roles[table->id] = ROLE_CONSTANT;
     const tn_tensor* indices = row_indices(d, rows, SHAPE(READ_ROWS, 1));
     draft_finish(d, NODE(d->kind, TN_DESC(tn_gather_desc, .axis = 0), table, indices), NULL);
 }

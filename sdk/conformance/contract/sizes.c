@@ -13,18 +13,26 @@ enum { FAR = INT32_MAX };
 /// The growth of each symbol, innermost first.
 static const int32_t growths[][STRETCH_MAX_SYMBOLS] = {
     {1, 1, 1}, {FAR, 2, 1}, {2, 1, 2}, {1, 1, STRETCH_EMPTY}, {2, 1, STRETCH_EMPTY},
+    {2, 1, 1}, {1, 2, 1},   {1, 1, 2},
 };
 
 static const struct {
     const char* words;
     uint32_t growth;
     bool may_resize;  ///< The core offers `resize` only while the same axes are empty.
+    conform_level level;
 } visits[] = {
     {"at its first sizes", 0, false},
     {"after growing", 1, true},
     {"after shrinking", 2, true},
     {"back at its first sizes", 0, true},
     {"back at its largest sizes", 1, true},
+    // What a kernel keeps may be keyed by only some of the sizes, or by their product.
+    {"back at its first sizes", 0, true, LEVEL_STANDARD},
+    {"after its first symbol grew", 5, true, LEVEL_STANDARD},
+    {"after two symbols changed places", 6, true, LEVEL_STANDARD},
+    {"after its second symbol shrank", 0, true, LEVEL_STANDARD},
+    {"after its third symbol grew", 7, true, LEVEL_STANDARD},
     {"with an empty axis", 3, false},
     {"with an empty axis and another size", 4, false},
 };
@@ -160,11 +168,24 @@ static bool run_at(tour* self, const answer* expected, case_result* result) {
            attempt_judge(&self->run, result);
 }
 
+static bool has_last_sizes(const tour* self, const answer* expected) {
+    if (!self->run.answer) return false;
+    for (uint32_t i = 0; i < expected->trial.source.input_count; i++) {
+        const tn_tensor* x = expected->trial.inputs[i];
+        if (memcmp(x->dims, self->run.answer->trial.inputs[i]->dims, x->rank * sizeof *x->dims) !=
+            0)
+            return false;
+    }
+    return true;
+}
+
 static void travel(tour* self, case_result* result) {
     bool has_run = false;
     for (size_t i = 0; i < TN_COUNT(visits); i++) {
+        if (visits[i].level > self->rig->settings->level) continue;
         const answer* expected = answer_at(self, visits[i].growth);
-        if (!expected) continue;
+        // With fewer symbols, the sizes may be the last ones again.
+        if (!expected || (visits[i].level && has_last_sizes(self, expected))) continue;
         announce(self, expected, visits[i].words, result);
         const uint64_t plans = count_plans(self);
         const bool ran = run_at(self, expected, result);

@@ -154,3 +154,13 @@ def test_progress_is_drawn_on_a_terminal_only():
     assert b"] 1/4, 0 failed, floor" in os.read(terminal, 4096)
     os.close(terminal)
     os.close(program_end)
+
+
+@pytest.mark.parametrize("fault", ["crash", "imprecise"])
+def test_fail_fast_stops_at_the_first_failure_and_the_run_is_partial(fault):
+    whole = conform(FAULTY, "--filter", ADD, status=1, env=planted(fault))
+    report = conform(FAULTY, "--filter", ADD, "--fail-fast", status=1, env=planted(fault))
+    assert [failure["case"] for failure in report["failures"]] == [whole["failures"][0]["case"]]
+    assert report["passed"] + report["failed"] < whole["passed"] + whole["failed"]
+    assert "--fail-fast stopped it" in report["partial_reasons"][-1]
+    assert ") add" in report["failures"][0]["graph"]

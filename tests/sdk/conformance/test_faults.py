@@ -142,6 +142,7 @@ def test_sound_extensions_pass_and_each_is_checked(extensions):
         ("resize_keeps_transfer", "resize memory", "stale size", "after growing"),
         ("resize_keeps_binding", "resize", "crash", "after growing"),
         ("resize_only_grows", "resize", "overrun", "after shrinking"),
+        ("resize_leaks_file", "resize", "leak", "between two sizes"),
         ("resize_skips_revisit", "resize", "overrun", "back at its first sizes"),
         # It writes past the arena, which the process may not survive.
         ("resize_keeps_scratch", "resize", "overrun or crash", ""),

@@ -71,6 +71,7 @@ static tn_status resize(tn_workload* base, tn_message* why) {
     self->has_resized = true;
     if (fault("resize_declines") || self->shared_scratch)
         return tn_decline(why, "it cannot follow");
+    if (fault("resize_leaks_file")) open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (fault("resize_keeps_size") || (fault("resize_only_grows") && shrinks)) return TN_OK;
     if (fault("resize_skips_revisit") && bytes == self->first_bytes) return TN_OK;
     self->output = *self->node->outputs[0];
