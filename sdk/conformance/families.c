@@ -34,39 +34,39 @@ static const struct {
 
 /// A family takes the first row of each theme that names its layer.
 static const struct {
-    const char* name;
     uint32_t theme;
+    uint32_t edges;  ///< Those that the family must have.
+    const char* name;
     const char* layers;  ///< Each between spaces.
-    uint32_t edges;      ///< Those that the family must have.
     uint32_t count;      ///< For each common type.
     uint32_t rare_count;
 } themes[] = {
-    {"runs", RUNS, " softmax log_softmax arg_min_max top_k ", 0, 42, 7},
-    {"runs", RUNS, " attention ", 0, 28, 7},
-    {"runs", RUNS, " reduce pooling2d ", CROSSED, 28, 4},
-    {"runs", RUNS, " mean cumsum convolution2d depthwise_convolution2d batch_mat_mul ", CROSSED, 12,
+    {RUNS, 0, "runs", " softmax log_softmax arg_min_max top_k ", 42, 7},
+    {RUNS, 0, "runs", " attention ", 28, 7},
+    {RUNS, CROSSED, "runs", " reduce pooling2d ", 28, 4},
+    {RUNS, CROSSED, "runs", " mean cumsum convolution2d depthwise_convolution2d batch_mat_mul ", 12,
      2},
-    {"runs", RUNS,
+    {RUNS, 0, "runs",
      " layer_norm rms_norm instance_normalization l2_normalization dynamic_quantize "
      "fully_connected block_matmul matmul_integer ",
-     0, 12, 2},
-    {"axes", AXES,
+     12, 2},
+    {AXES, RANK8, "axes",
      " elementwise_binary logical_binary comparison select prelu fused transpose permute "
      "slice strided_slice pad tile broadcast_to reverse_v2 reduce mean batch_mat_mul ",
-     RANK8, 8, 2},
-    {"axes", AXES, " elementwise_binary comparison pad ", 0, 2, 1},
-    {"cube", CUBE, " elementwise_binary ", CROSSED, 81, 8},
-    {"cube", CUBE,
+     8, 2},
+    {AXES, 0, "axes", " elementwise_binary comparison pad ", 2, 1},
+    {CUBE, CROSSED, "cube", " elementwise_binary ", 81, 8},
+    {CUBE, RANK8, "cube",
      " select prelu fused transpose reduce mean concat splitter slice pad tile broadcast_to "
      "gather ",
-     RANK8, 24, 2},
-    {"cube", CUBE,
+     24, 2},
+    {CUBE, 0, "cube",
      " elementwise_binary comparison softmax log_softmax arg_min_max layer_norm rms_norm "
      "batch_normalization l2_normalization strided_slice quantize dequantize ",
-     0, 6, 0},
-    {"scales", RELATED, " elementwise_binary prelu fused ", CROSSED, 80, 40},
-    {"scales", RELATED, " elementwise_binary comparison fused ", 0, 20, 5},
-    {"scales", RELATED, " activation quantize mean reduce softmax log_softmax l2_normalization ", 0,
+     6, 0},
+    {RELATED, CROSSED, "scales", " elementwise_binary prelu fused ", 80, 40},
+    {RELATED, 0, "scales", " elementwise_binary comparison fused ", 20, 5},
+    {RELATED, 0, "scales", " activation quantize mean reduce softmax log_softmax l2_normalization ",
      8, 8},
 };
 

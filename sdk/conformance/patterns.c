@@ -114,8 +114,9 @@ static double losing_sign_of(const tn_node* node) {
 }
 
 static tn_tensor* operand_of(draft* d, uint32_t index) {
-    const tn_tensor* x = tn_node_input(&d->nodes[0], index);
-    return &d->tensors[(x ? x : d->nodes[0].inputs[0])->id];
+    const tn_node* node = &d->nodes[0];
+    const bool is_given = index > 0 && tn_node_input(node, index);
+    return &d->tensors[node->inputs[is_given ? index : 0]->id];
 }
 
 /// Runs of keys: in a mask, a condition, or the keys or values themselves.
@@ -153,7 +154,7 @@ static void aim(draft* d, pattern* p) {
     if (is_softmax && p->place == WHOLE && p->filling >= MASKED) p->place = LEADING;
     // Without variance, a norm divides its mean's rounding error by the root of epsilon.
     if (p->filling == EQUAL && (op == TN_OP_LAYER_NORM || op == TN_OP_INSTANCE_NORM))
-        d->condition = 2 / sqrt(d->nodes[0].norm->epsilon);
+        d->condition = 2 / sqrt((double)d->nodes[0].norm->epsilon);
     if (p->filling == EQUAL && op == TN_OP_RMS_NORM) d->condition = 2;
 }
 

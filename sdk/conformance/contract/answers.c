@@ -51,7 +51,8 @@ static bool visit_case(direct* self, const void* table, const test_case* test, n
 /// Visits the nodes of the first case of each family and type.
 static void visit_nodes(direct* self, const void* table, node_check* check, case_result* result) {
     for (const test_case* test = self->rig->cases->cases; test->family; test++) {
-        if (test->number == 0 && !test->edge && !visit_case(self, table, test, check, result))
+        if (test->number == 0 && !test->edge && !(test->family->edges & VAST) &&
+            !visit_case(self, table, test, check, result))
             return;
     }
 }

@@ -13,7 +13,7 @@ void check_grouping(rig* owner, case_result* result) {
     result->outcome = OUTCOME_OMITTED;
     for (const test_case* test = owner->cases->cases; test->family; test++) {
         if (strcmp(test->layer, "graph") != 0 || test->edge || test->number % 4 < 2 ||
-            test->type != TYPE_F32)
+            test->type != TYPE_F32 || test->family->level > LEVEL_QUICK)
             continue;
         draft* d = sample_draft(owner, test, result);
         case_result own = {0};

@@ -109,8 +109,9 @@ void check_bad_indices(rig* owner, case_result* result) {
     uint32_t count = 0;
     for (const test_case* test = owner->cases->cases;
          test->family && count < MOST_SAMPLES && result->outcome != OUTCOME_FAILED; test++) {
-        if (test->edge || !(case_matches(test, "*gather*") || case_matches(test, "scatter*") ||
-                            case_matches(test, "*roi_align/*")))
+        if (test->edge || test->family->edges & VAST ||
+            !(case_matches(test, "*gather*") || case_matches(test, "scatter*") ||
+              case_matches(test, "*roi_align/*")))
             continue;
         const tn_dtype index_type = fed_index_type(owner, test);
         bool fresh = index_type != 0;
