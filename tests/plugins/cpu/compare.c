@@ -4,6 +4,9 @@
 
 const char* compare(fixture fast, float tolerance) {
     static char names[4096];
+    // Its runtime keeps the plugins loaded, which would otherwise take most of the time.
+    static fixture anchor;
+    assert_ok(&anchor, fixture_start(&anchor));
     test_heap heap = test_heap_of(0);
     fixture reference = fast;
     reference.options = (tn_compile_options){.backends = "ref"};
