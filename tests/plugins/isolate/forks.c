@@ -46,6 +46,11 @@ static bool doubles(tn_context* context, int64_t length) {
 
 /// CMocka's assertions would go on with the other tests in the child, so `check` only answers.
 static bool in_a_fork(bool (*check)(fixture* f), fixture* f) {
+#ifdef __SANITIZE_ADDRESS__
+    // A thread that is still starting holds the sanitizer's locks, and the child would wait on
+    // them.
+    usleep(100 * 1000);
+#endif
     const pid_t child = fork();
     if (child == 0) {
         alarm(PATIENCE_S);
