@@ -1,7 +1,7 @@
 /// Compiles an addition for the backend "frozen" alone. The exit status is the `tn_status`.
 /// Usage: later_field PLUGIN.so none|descriptor|node|tensor
 ///
-/// The named struct gets a field set that lies just past what ABI 1.0 has.
+/// The named struct gets a field set that lies past what ABI 1.0 has, and that a source may set.
 #include <tenon/tenon.h>
 
 static const char* grown;
@@ -11,7 +11,7 @@ static void emit(tn_source* source, tn_builder* builder) {
     const tn_tensor* x = builder->input(builder, 0);
     tn_tensor value = *x;
     value.data = &(const float){1};
-    ((char*)(&value.use_count + 1))[0] = strcmp(grown, "tensor") == 0;
+    ((char*)(&value.layout + 1))[0] = strcmp(grown, "tensor") == 0;
     const tn_tensor* inputs[] = {x, builder->constant(builder, &value, false)};
     const uint32_t desc[4] = {sizeof desc, TN_BINARY_ADD, strcmp(grown, "descriptor") == 0};
     tn_node node = tn_node_of(TN_OP_BINARY, desc, 2, inputs);
