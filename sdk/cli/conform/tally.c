@@ -36,6 +36,7 @@ static bool is_in_catalogue(const tally* self, const test_case* test) {
 
 void tally_add(tally* self, const test_case* test, const case_result* result) {
     self->finished += is_in_catalogue(self, test);
+    self->omitted += result->outcome == OUTCOME_OMITTED;
     if (result->outcome == OUTCOME_OMITTED) return;
     // One more than the catalogue has, for a plugin that does not load.
     if (!self->cases) self->cases = allocate(self->run.cases->count + 1, sizeof *self->cases);

@@ -63,6 +63,7 @@ typedef struct tally {
     const char* stop_reason;  ///< Why the run ended early, if that is known.
 
     size_t finished;  ///< Of the selected cases, including those that do not apply.
+    size_t omitted;   ///< Those that do not apply.
     counts all;
     size_t layer_count;
     layer_tally* layers;

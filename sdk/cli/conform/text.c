@@ -113,6 +113,7 @@ void tally_print_text(const tally* self) {
         printf("Changes of size: %u taken by the workloads' resize, %u by new workloads.\n",
                all->resized, all->replanned);
     }
+    if (self->omitted) printf("Cases that did not apply to this plugin: %zu.\n", self->omitted);
     print_declarations(self);
     if (!is_one_case) print_partial_reasons(self);
     print_line(stdout, "%s: %u passed (%u through lowering), %u failed, %u unsupported",
