@@ -91,8 +91,11 @@ enum {
     AXES = 1 << 19,     ///< A high rank, of which no two axes can be merged.
     CUBE = 1 << 20,     ///< Each axis has one and the same size, or 1.
     RELATED = 1 << 21,  ///< Scales and zero points are equal, partly equal or far apart.
+    /// The graph's inputs and outputs are intermediates, as inside a model. Of a family: in all its
+    /// cases.
+    INNER = 1 << 22,
 
-    THEMES = RUNS | AXES | CUBE | RELATED,
+    THEMES = RUNS | AXES | CUBE | RELATED | INNER,
     BULK = ELEMENTS_1M | ELEMENTS_16M | BYTES_2G,
     SERIES = PAIRS | SIZES | VALUES,
     SHAPES = EMPTY | RANK8 | LARGE,
@@ -119,7 +122,7 @@ extern const family attention_families[], block_families[], convolution_families
     indexing_families[], matrix_families[], movement_families[], normalization_families[],
     pooling_families[], quantization_families[], random_families[], recurrent_families[],
     reduction_families[], roi_align_families[], selection_families[], chain_families[],
-    sparse_families[], lookalike_families[];
+    sparse_families[], lookalike_families[], accumulator_families[];
 
 #define CONTRACT_LAYER "contract"
 

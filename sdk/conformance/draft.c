@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "copies.h"
 #include "result.h"
 #include "stretch.h"
 
@@ -154,6 +155,7 @@ static void build(draft* d) {
     choose_quantization(d);
     d->test->family->build(d);
     if (d->theme == RUNS) draft_add_runs(d);
+    if ((d->theme | d->test->family->edges) & INNER) draft_enclose(d);
 }
 
 choice_list draft_rehearse(const test_case* test) {

@@ -8,12 +8,12 @@
 #define COMMON_TYPES (F32 | QU8 | QI8 | QI8C)
 
 static const family* const tables[] = {
-    attention_families,    block_families,     convolution_families,   detection_families,
-    elementwise_families,  fusion_families,    graph_families,         indexing_families,
-    matrix_families,       movement_families,  normalization_families, pooling_families,
-    quantization_families, random_families,    recurrent_families,     reduction_families,
-    roi_align_families,    selection_families, chain_families,         sparse_families,
-    lookalike_families,
+    attention_families,    block_families,       convolution_families,   detection_families,
+    elementwise_families,  fusion_families,      graph_families,         indexing_families,
+    matrix_families,       movement_families,    normalization_families, pooling_families,
+    quantization_families, random_families,      recurrent_families,     reduction_families,
+    roi_align_families,    selection_families,   chain_families,         sparse_families,
+    lookalike_families,    accumulator_families,
 };
 
 static const struct {
@@ -68,6 +68,7 @@ static const struct {
     {RELATED, 0, "scales", " elementwise_binary comparison fused ", 20, 5},
     {RELATED, 0, "scales", " activation quantize mean reduce softmax log_softmax l2_normalization ",
      8, 8},
+    {INNER, 0, "inner", " graph ", 12, 6},
 };
 
 /// A family in one type.

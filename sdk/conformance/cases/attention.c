@@ -16,7 +16,8 @@ enum {
     /// A model's cache: there are no fewer keys than queries, and any case may be grouped, capped
     /// or masked.
     CACHED = 1 << 9,
-    ANY_FORM = 1 << 10,  ///< With the options of ABI 1.0 in any combination.
+    ANY_FORM = 1 << 10,     ///< With the options of ABI 1.0 in any combination.
+    OVERFLOWING = 1 << 11,  ///< The sums are past the range of f16 until they are scaled.
 };
 
 typedef struct attention_sizes {
@@ -62,10 +63,17 @@ static attention_sizes choose_sizes(draft* d) {
     return size;
 }
 
+/// A backend that may compute in f16 may also sum in it.
+static bool overflows(const draft* d) {
+    return d->kind & OVERFLOWING && !d->f16_values;
+}
+
 static tn_attention_desc choose_desc(draft* d, attention_sizes size) {
     tn_attention_desc desc = {sizeof desc, 1 / sqrtf((float)size.depth)};
     if (maybe(d, "other scale", 4)) desc.scale *= 0.625F;
     if (has_option(d, CAPPED, "capped", 5)) desc.softcap = d->series == VALUES ? 50 : 1.5F;
+    if (overflows(d)) desc.scale = 0x1p-13F;
+    if (overflows(d) && desc.softcap > 0) desc.softcap = 50;
     desc.causal = d->kind & ANY_FORM ? maybe(d, "causal", 2) : (d->kind & CAUSAL) != 0;
     const int32_t past = (int32_t)(size.keys - size.queries);
     if (d->kind & (CAUSAL | ANY_FORM) && !(d->kind & LENGTHS)) {
@@ -147,6 +155,15 @@ static attention_ranges choose_ranges(draft* d, int64_t depth) {
     }
     if (kind == LARGE_VALUES) ranges.v = range_of_kind(d, 2, SUMMED);
     if (kind >= 0 && kind != LARGE_VALUES) d->condition = 50;
+    if (overflows(d)) {
+        // The products of q and k add up to about 2^17, and the scores are about 16.
+        ranges.q = scaled((interval){0.75, 1.25}, sqrt(0x1p17 / (double)depth));
+        ranges.k = d->test->number % 2 ? (interval){-ranges.q.high, -ranges.q.low} : ranges.q;
+        d->condition = 8;
+        // So does the sum of the values, before it is divided by that of the weights.
+        if (d->test->number % 3 == 2) d->magnitude = 0x1p14;
+        if (d->magnitude > 1) ranges.v = scaled((interval){1, 3}, d->magnitude);
+    }
     return ranges;
 }
 
@@ -206,6 +223,11 @@ static void cache_update(draft* d) {
 
 #define ATTENTION(name, kind, types, count, edges) \
     { "attention", name, attention, kind, types, count, edges }
+#define OVERFLOW(name, kind)                                                              \
+    {                                                                                     \
+        "attention", name, attention, OVERFLOWING | (kind), F16, 24, NO_SERIES | IN_FULL, \
+            LEVEL_STANDARD                                                                \
+    }
 
 const family attention_families[] = {
     ATTENTION("plain", 0, FLOATS, 8, EMPTY | LARGE),
@@ -222,6 +244,8 @@ const family attention_families[] = {
     ATTENTION("decoding", CACHED | LENGTHS | CAUSAL | DECODING, FLOATS, 10, LARGE | CROSSED),
     ATTENTION("decoding_window", CACHED | LENGTHS | CAUSAL | WINDOW | DECODING, F32, 8, LARGE),
     ATTENTION("window_lengths", CACHED | LENGTHS | CAUSAL | WINDOW, F32, 8, LARGE),
+    OVERFLOW("overflow", ANY_FORM),
+    OVERFLOW("decoding_overflow", CACHED | LENGTHS | CAUSAL | DECODING),
     {"rotary", "plain", rotary, 0, FLOATS, 8, EMPTY | LARGE},
     {"cache_update", "plain", cache_update, 0, ALL_TYPES, 6, SHAPES},
     {0},

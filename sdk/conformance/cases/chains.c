@@ -355,12 +355,13 @@ static void linked(draft* d) {
     draft_output(d, self.x);
 }
 
-#define CHAINS(name, firsts, seconds, types, repeats)                                  \
-    {                                                                                  \
-        "graph", name, linked, (firsts) | (seconds) << 16, types,                      \
-            LINK_COUNT(firsts) * LINK_COUNT(seconds) * (repeats), NO_SERIES | IN_FULL, \
-            LEVEL_STANDARD                                                             \
+#define CHAINS_WITH(edges, name, firsts, seconds, types, repeats)                                \
+    {                                                                                            \
+        "graph", name, linked, (firsts) | (seconds) << 16, types,                                \
+            LINK_COUNT(firsts) * LINK_COUNT(seconds) * (repeats), NO_SERIES | IN_FULL | (edges), \
+            LEVEL_STANDARD                                                                       \
     }
+#define CHAINS(...) CHAINS_WITH(0, __VA_ARGS__)
 #define ANY LINKS(0, LINK_KINDS - 1)
 #define PRODUCTS LINKS(DEPTHWISE, MATMUL)
 #define ARITHMETIC LINKS(SCALE, CLAMP)
@@ -369,6 +370,7 @@ static void linked(draft* d) {
 const family chain_families[] = {
     CHAINS("chain", ANY, ANY, F32 | QI8C, 3),
     CHAINS("pair", ANY, ANY, F16 | QU8, 1),
+    CHAINS_WITH(INNER, "inner_pair", ANY, ANY, F32 | QI8C, 1),
     CHAINS("pad_chain", LINKS(PAD_ZEROS, PAD_ANY_AXIS), LINKS(MAX_POOL, POINTWISE_CONV), TYPES, 9),
     CHAINS("product_chain", PRODUCTS, ARITHMETIC, F32 | QI8C, 15),
     CHAINS("scaled_chain", LINKS(SCALE, BATCH_NORM), LINKS(MAX_POOL, MATMUL), F32, 9),

@@ -330,6 +330,20 @@ static void add_mul_add(draft* d) {
                      types);
 }
 
+/// A value for each channel of each picture, as squeeze-and-excite has, in whole vectors.
+static void per_picture(draft* d) {
+    const uint32_t number = d->test->number;
+    const int64_t batch = draw(d, 2, 3);
+    const int64_t channels = PICK(d, 16, 32, 64);
+    const tn_tensor* x = draft_input(d, SHAPE(batch, 3, 5, channels), ACTIVATIONS);
+    const tn_tensor* gate = draft_input(d, SHAPE(batch, 1, 1, channels), within(1));
+    const tn_binary_desc* desc = TN_DESC(
+        tn_binary_desc, .kind = AMONG(number / 4, TN_BINARY_ADD, TN_BINARY_MUL, TN_BINARY_SUB));
+    const bool swapped = number / 2 % 2;
+    draft_finish(d, NODE(TN_OP_BINARY, desc, swapped ? gate : x, swapped ? x : gate),
+                 draft_result(d, SUMS));
+}
+
 #define UNARY(name, kind, types) \
     { "elementwise_unary", name, unary, TN_UNARY_##kind, types, 2, POINTWISE }
 #define RARE_UNARY(name, kind) \
@@ -437,5 +451,7 @@ const family elementwise_families[] = {
     {"prelu", "plain", prelu, 0, REALS, 10, ARITHMETIC},
     {"fused", "one_output", add_mul_add, 1, REALS, 8, SHAPES | NONFINITE | ROUNDINGS},
     {"fused", "with_sum", add_mul_add, 2, REALS, 8, SHAPES | NONFINITE | ROUNDINGS},
+    {"elementwise_binary", "per_picture", per_picture, 0, F32 | F16 | QUANTIZED, 12,
+     NO_SERIES | IN_FULL, LEVEL_STANDARD},
     {0},
 };

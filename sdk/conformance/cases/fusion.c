@@ -2,6 +2,7 @@
 #include <math.h>
 #include <tenon/kit/elements.h>
 
+#include "copies.h"
 #include "graph_parts.h"
 
 /// The nodes that others are fused into, which are the families' kinds. Each keeps the shape.
@@ -124,6 +125,21 @@ static void activated(draft* d) {
     draft_output(d, place == READ_AFTER ? binary(d, TN_BINARY_SUB, y, made, x) : y);
 }
 
+enum { RESIDUAL_FORMS = 4 };
+
+/// A node's result meets the node's own input, which nothing reads afterwards. A fused kernel may
+/// write over a residual, but not over this one.
+static void own_residual(draft* d) {
+    const uint32_t form = d->test->number / WAY_COUNT;
+    d->condition = 4;
+    const tn_tensor* x = picture_input(d);
+    const tn_tensor* weights = weights_of(d, d->kind, x);
+    const tn_tensor* made = produce(d, d->kind, x, weights);
+    const int32_t kind = AMONG(form, TN_BINARY_ADD, TN_BINARY_ADD, TN_BINARY_MUL, TN_BINARY_SUB);
+    const tn_tensor* y = binary(d, kind, form % 2 ? x : made, form % 2 ? made : x, x);
+    draft_output(d, one_in(d, 3) ? activate_with(d, y, 0) : y);
+}
+
 /// Moves an element far, but not out of its tensor's range.
 static void change_element(draft* d, tn_tensor* x, int64_t index) {
     if (tn_dtype_is_float(x->dtype)) {
@@ -226,9 +242,17 @@ static void self_product(draft* d) {
 
 #define TYPES (F32 | F16 | QU8 | QI8C)
 #define PER_TENSOR (F32 | F16 | QU8 | QI8)
-#define FUSED(name, kind, types)                           \
-    {"graph", name "_epilogue", epilogue, kind, types}, {  \
-        "graph", name "_activated", activated, kind, types \
+#define FUSED(name, kind, types)                              \
+    {"graph",                                                 \
+     name "_inner_residual",                                  \
+     own_residual,                                            \
+     kind,                                                    \
+     types,                                                   \
+     RESIDUAL_FORMS * WAY_COUNT,                              \
+     NO_SERIES | IN_FULL | INNER,                             \
+     LEVEL_STANDARD},                                         \
+        {"graph", name "_epilogue", epilogue, kind, types}, { \
+        "graph", name "_activated", activated, kind, types    \
     }
 #define SIBLINGS(name, kind, types) \
     { "graph", name "_siblings", siblings, kind, types }

@@ -56,6 +56,15 @@ static void gather(draft* d) {
     draft_finish(d, NODE(TN_OP_GATHER, desc, x, indices), NULL);
 }
 
+/// An embedding table with more rows than 16 bits count, and rows that fill a vector.
+static void embedding(draft* d) {
+    const shape dims = SHAPE(70001, d->test->number ? 32 : 16);
+    tn_tensor* table = draft_values(d, draft_type(d, ACTIVATIONS), dims, ACTIVATIONS);
+    if (d->test->number) draft_feed(d, table);
+    const tn_tensor* indices = draw_indices(d, SHAPE(1, 12), dims.dims, 1);
+    draft_finish(d, NODE(TN_OP_GATHER, TN_DESC(tn_gather_desc, .axis = 0), table, indices), NULL);
+}
+
 static void gather_nd(draft* d) {
     const shape dims = draw_source_shape(d, 2);
     const int32_t batch_dims = d->kind == BATCHED;
@@ -128,6 +137,7 @@ static void check(draft* d) {
 const family indexing_families[] = {
     {"gather", "plain", gather, PLAIN, ALL_TYPES, 9, SHAPES | CROSSED | ELEMENTS_16M | BYTES_2G},
     {"gather", "batched", gather, BATCHED, F32 | F16 | QU8 | QI8 | I64, 4, 0},
+    {"gather", "vocabulary", embedding, 0, F32 | F16 | QI8, 2, NO_SERIES | IN_FULL, LEVEL_STANDARD},
     {"gather_nd", "plain", gather_nd, PLAIN, ALL_TYPES, 6, SHAPES},
     {"gather_nd", "batched", gather_nd, BATCHED, F32 | F16 | QU8 | QI8 | I64, 3, 0},
     {"gather_elements", "plain", gather_elements, 0, ALL_TYPES, 6, SHAPES},

@@ -10,7 +10,8 @@ enum {
     WITHIN_CHANNEL = 1 << 4,
     FAR = 1 << 5,   ///< So far that f32's mean of the squares has nothing left of the variance.
     FLAT = 1 << 6,  ///< There, and without any variance.
-    VOCABULARY = 1 << 7,  ///< Rows as long as a language model's logits.
+    VOCABULARY = 1 << 7,   ///< Rows as long as a language model's logits.
+    OVERFLOWING = 1 << 8,  ///< The sum of the squares is past the range of f16, or even the sum.
 };
 
 static int32_t draw_main_axis(draft* d, shape dims) {
@@ -102,6 +103,11 @@ static tn_norm_desc draw_norm(draft* d, int32_t axis) {
 static const tn_tensor* norm_input(draft* d, shape dims) {
     enum { NEAR_EPSILON = RANGE_KINDS, ZEROS, KINDS };
     if (d->kind & OFFSET) return draft_input(d, dims, (interval){6, 10});
+    if (d->kind & OVERFLOWING && !d->f16_values) {
+        d->condition = 4;
+        const interval range = d->test->number / 2 % 2 ? within(3) : (interval){1, 3};
+        return draft_input(d, dims, scaled(range, d->test->number % 2 ? 0x1p14 : 0x1p6));
+    }
     const int32_t kind = choose_values(d, KINDS);
     const interval range = kind == NEAR_EPSILON ? within(0x1p-8) : range_of_kind(d, kind, SQUARED);
     d->magnitude = 1;
@@ -214,6 +220,9 @@ static void local_response(draft* d) {
     draft_finish(d, NODE(TN_OP_LOCAL_RESPONSE_NORM, desc, x), draft_result(d, ACTIVATIONS));
 }
 
+#define OVERFLOW(layer, build) \
+    { layer, "overflow", build, OVERFLOWING, F16, 12, NO_SERIES | IN_FULL, LEVEL_STANDARD }
+
 const family normalization_families[] = {
     {"softmax", "last_axis", softmax, 0, REALS, 12, SHAPES | NONFINITE | CROSSED},
     {"softmax", "any_axis", softmax, ANY_AXIS, REALS, 10, SHAPES | CROSSED},
@@ -244,5 +253,9 @@ const family normalization_families[] = {
     {"l2_normalization", "any_axis", l2_norm, ANY_AXIS, REALS, 6, CROSSED},
     {"normalization", "across_channels", local_response, 0, REALS, 8, EMPTY | LARGE},
     {"normalization", "within_channel", local_response, WITHIN_CHANNEL, REALS, 6, 0},
+    OVERFLOW("instance_normalization", instance_norm),
+    OVERFLOW("layer_norm", layer_norm),
+    OVERFLOW("rms_norm", rms_norm),
+    OVERFLOW("l2_normalization", l2_norm),
     {0},
 };

@@ -121,6 +121,16 @@ static void arg_min_max(draft* d) {
     draft_finish(d, NODE(TN_OP_ARG_MIN_MAX, desc, x), draw_index_type(d));
 }
 
+/// Rows that are long enough to be searched in chunks, each of which holds the extreme.
+static void long_ties(draft* d) {
+    const uint32_t number = d->test->number;
+    const tn_arg_desc* desc = TN_DESC(tn_arg_desc, .axis = 1, .largest = number & LARGEST,
+                                      .last = (number & LAST_WINS) != 0);
+    tn_tensor* x = draft_input(d, number < 4 ? SHAPE(1, 70001) : SHAPE(3, 20011), ACTIVATIONS);
+    if (!d->quantized) draft_coarsen(d, x);
+    draft_finish(d, NODE(TN_OP_ARG_MIN_MAX, desc, x), draw_index_type(d));
+}
+
 static void top_k(draft* d) {
     tn_top_k_desc* desc = TN_DESC(tn_top_k_desc, .largest = d->kind);
     const tn_tensor* x = ranked_input(d, draw_shape(d, 2), &desc->axis);
@@ -165,6 +175,8 @@ const family reduction_families[] = {
     {"arg_min_max", "min", arg_min_max, SMALLEST, NUMBERS, 6, NONFINITE | CROSSED},
     {"arg_min_max", "last_max", arg_min_max, LARGEST | LAST_WINS, REALS | I32, 4, SPECIAL},
     {"arg_min_max", "last_min", arg_min_max, LAST_WINS, REALS | I32, 4, 0},
+    {"arg_min_max", "long_ties", long_ties, 0, F32 | F16 | QU8 | QI8, 8, NO_SERIES | IN_FULL,
+     LEVEL_STANDARD},
     {"top_k", "largest", top_k, LARGEST, NUMBERS, 6, EMPTY | RANK8 | SPECIAL | CROSSED},
     {"top_k", "smallest", top_k, SMALLEST, NUMBERS, 4, NONFINITE},
     {"cumsum", "plain", cumsum, 0, NUMBERS, 4, SHAPES | NONFINITE | CROSSED},

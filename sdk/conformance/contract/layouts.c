@@ -126,7 +126,8 @@ void check_layouts(rig* owner, case_result* result) {
     // An isolated plugin gets only dense tensors.
     for (const test_case* test = owner->cases->cases; test->family && !owner->settings->isolate;
          test++) {
-        if (strcmp(test->layer, "graph") != 0 || test->edge || test->number >= CASES_OF_A_KIND)
+        if (strcmp(test->layer, "graph") != 0 || test->edge || test->number >= CASES_OF_A_KIND ||
+            test->family->edges & INNER)
             continue;
         applies |= try_graph(owner, test, result);
         if (result->outcome == OUTCOME_FAILED) return;

@@ -1,29 +1,10 @@
 /// The check that a node is right in the memory that its workload permits the core to give it: over
 /// one of its inputs, and in rows of wider tensors. A lone node gets neither.
-#include <math.h>
-
 #include "company.h"
+#include "copies.h"
 
 /// The operands that come from neighbours.
 enum { MOST_INPUTS = 3 };
-
-enum { BY_REVERSAL, BY_CLAMP, BY_PADDING, BY_MAXIMUM, BY_ADDITION, BY_PRODUCT, WAY_COUNT };
-
-/// Neither the caller's buffers nor constants are written over, or laid into other tensors.
-static const tn_tensor* copy_by(draft* graph, const tn_tensor* x, int way) {
-    if (way == BY_REVERSAL)
-        return draft_apply(graph, NODE(TN_OP_REVERSE, TN_DESC(tn_reverse_desc, .axes = 0), x),
-                           NULL);
-    if (way == BY_CLAMP) return tn_build_clamp(&graph->builder, x, -INFINITY, INFINITY);
-    if (way == BY_PADDING)
-        return draft_apply(graph, NODE(TN_OP_PAD, TN_DESC(tn_pad_desc, .mode = 0), x), NULL);
-    if (way == BY_MAXIMUM) return tn_build_binary(&graph->builder, TN_BINARY_MAX, x, x);
-    tn_tensor* neutral = draft_tensor(graph, x, tn_shape_desc_of(x->rank, x->dims));
-    const int64_t count = tn_tensor_count(x);
-    for (int64_t i = 0; i < count && way == BY_PRODUCT; i++) draft_set(graph, neutral, i, 1);
-    return tn_build_binary(&graph->builder, way == BY_PRODUCT ? TN_BINARY_MUL : TN_BINARY_ADD, x,
-                           neutral);
-}
 
 static const tn_tensor* copy_of(draft* graph, const tn_tensor* x) {
     return copy_by(graph, x, BY_REVERSAL);
@@ -33,9 +14,7 @@ static const tn_tensor* copy_of(draft* graph, const tn_tensor* x) {
 /// Returns `WAY_COUNT` if it cannot.
 static int find_way_to_copy(rig* owner, const draft* d, uint32_t id) {
     const tn_compile_options options = serial_options(owner);
-    // Arithmetic on other types may round.
-    const int end = tn_dtype_is_float(d->tensors[id].dtype) ? WAY_COUNT : BY_MAXIMUM;
-    for (int way = 0; way < end; way++) {
+    for (int way = 0; way < count_ways_to_copy(&d->tensors[id]); way++) {
         merger probe = merger_begin(d);
         draft_output(probe.graph, copy_by(probe.graph, merger_operand(&probe, d, id), way));
         trial compiled = {0};

@@ -12,7 +12,9 @@ from harness import BUILD, ROOT, require
 
 SEED = "5"
 SUITE = ROOT / "sdk" / "conformance"
-DRAWING = "case choices covering draft families operands patterns products result shapes values"
+DRAWING = (
+    "case choices copies covering draft families operands patterns products result shapes values"
+)
 
 
 @functools.cache

@@ -164,3 +164,13 @@ def test_fail_fast_stops_at_the_first_failure_and_the_run_is_partial(fault):
     assert report["passed"] + report["failed"] < whole["passed"] + whole["failed"]
     assert "--fail-fast stopped it" in report["partial_reasons"][-1]
     assert ") add" in report["failures"][0]["graph"]
+
+
+def test_summary_counts_the_cases_that_did_not_apply():
+    def summary(cases):
+        return tenon("conform", "ref", "--level", "quick", "--filter", cases).stdout
+
+    text = summary("@(floor/f32_*_0|contract/extension_queue|contract/extension_timing)")
+    assert "Cases that did not apply to this plugin: 2.\n" in text
+    assert "0 failed, 0 unsupported" in text
+    assert "did not apply" not in summary("floor/f32_*_0")
