@@ -11,6 +11,10 @@ FAULTY = BUILD / "tests" / "sdk" / "conformance" / "libtenon-faulty.so"
 COARSE = FAULTY.with_name("libtenon-coarse.so")
 
 
+def is_sanitized():
+    return "TENON_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
+
+
 def coarse(does="", says=""):
     """The environment in which the coarse plugin computes in one way, and declares another."""
     return os.environ | {"COARSE_DOES": does, "COARSE_SAYS": says}

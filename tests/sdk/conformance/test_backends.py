@@ -1,19 +1,20 @@
 """The backends of this build pass the whole suite."""
 
 import pytest
-from conformance_runs import assert_layer_table_is_current, conform
+from conformance_runs import assert_layer_table_is_current, conform, is_sanitized
 from harness import BUILD, HOST_BACKEND, require
 
 PRESENT = [
     name for name in ("ref", "avx", "neon") if (BUILD / f"lib/tenon/libtenon-{name}.so").exists()
 ]
-SANITIZED = "TENON_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 
 
 @pytest.mark.parametrize("backend", PRESENT)
 def test_backend_passes_with_nothing_unsupported(backend):
     # A run at the standard level has ref compute every case too.
-    report = conform(backend, "--level", "quick" if backend == "ref" or SANITIZED else "standard")
+    report = conform(
+        backend, "--level", "quick" if backend == "ref" or is_sanitized() else "standard"
+    )
     assert report["passed"] >= 5000
     assert sum(report["new_sizes"].values()) >= 1500
     assert (

@@ -1,8 +1,8 @@
 """Faults that show only among other nodes, runs, contexts or threads are caught and named."""
 
 import pytest
-from conformance_runs import FAULTY, conform, planted
-from harness import BUILD, HOST_BACKEND
+from conformance_runs import FAULTY, conform, is_sanitized, planted
+from harness import HOST_BACKEND
 
 CHECKS = (
     "distinct_weights|shared_weights|changing_weights|shared_memory|stale_scratch|many_runs|"
@@ -81,8 +81,7 @@ def test_changed_floating_point_mode_is_put_down_to_its_call(fault, check, words
     ],
 )
 def test_leak_outside_the_hosts_allocator_is_caught(fault, check, words):
-    is_sanitized = "TENON_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
-    if is_sanitized and not fault.startswith("file"):
+    if is_sanitized() and not fault.startswith("file"):
         pytest.skip("a sanitizer's malloc does not say how much is in use")
     [failure] = run(dense(check), fault, status=1)["failures"]
     assert failure["diagnosis"] == "leak" and words in failure["message"]

@@ -10,7 +10,7 @@ import subprocess
 from html.parser import HTMLParser
 
 import pytest
-from conformance_runs import COARSE, FAULTY, coarse, conform, planted
+from conformance_runs import COARSE, FAULTY, coarse, conform, is_sanitized, planted
 from harness import TENON, tenon
 
 
@@ -67,6 +67,7 @@ def test_page_has_every_failure_as_text(tmp_path):
     assert all(failure["repeat"] in text for failure in report["failures"])
 
 
+@pytest.mark.skipif(is_sanitized(), reason="the standard level is too slow with sanitizers")
 def test_only_a_whole_run_conforms(tmp_path):
     report = conform(
         COARSE, "--level=standard", "--threads", 1, "--html", tmp_path / "r.html", env=coarse()
