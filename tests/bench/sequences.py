@@ -138,6 +138,11 @@ def speak_with_kokoro(run: Run, _: Sequence[TensorInfo], calls: int) -> list[Arr
     return results
 
 
+def waveform_error(ours: list[Array], peers: list[Array]) -> float:
+    """Single samples are ill-conditioned: ONNX Runtime's are 5e-4 of the peak from `ref`'s."""
+    return max(distance([a], [b]) for a, b in zip(ours, peers, strict=True)) / 1e-3
+
+
 def spectrum_error(ours: list[Array], peers: list[Array]) -> float:
     """ONNX Runtime's own levels of optimisation give spectra that are 0.05 apart."""
     return distance(ours, peers) / 0.15
@@ -181,7 +186,9 @@ WORKS = [
     Work("minilm int8", 300, embed_sentences, _minilm("model_quantized"), _minilm("model")),
     Work("whisper", 64, decode, from_hub("Xenova/whisper-tiny", "decoder_model_merged")),
     Work("ppocr", 24, detect_text, partial(_ppocr.resolve, strict=True)),
-    Work("piper", 12, speak_with_piper, lambda: Path(hf_hub_download(*_piper))),
+    Work(
+        "piper", 12, speak_with_piper, lambda: Path(hf_hub_download(*_piper)), error=waveform_error
+    ),
     Work("kokoro f32", 6, speak_with_kokoro, _kokoro("model"), error=spectrum_error),
     Work("kokoro int8", 6, speak_with_kokoro, _kokoro("model_quantized"), _kokoro("model")),
 ]
