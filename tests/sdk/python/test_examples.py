@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from conformance_runs import is_sanitized
 from harness import ROOT, corpus, require, tenon
 from huggingface_hub import hf_hub_download
 from language_models import (
@@ -166,6 +167,7 @@ def test_whisper_tiny_hears_a_word():
     assert run_example("transcribe.py", recording).strip(".!\n").lower() == "yes"
 
 
+@pytest.mark.skipif(is_sanitized(), reason="espeak-ng hangs with a preloaded sanitizer")
 def test_whisper_hears_what_piper_says(tmp_path):
     require(shutil.which("espeak-ng"), "espeak-ng")
     try:
