@@ -22,7 +22,7 @@ enum { MAX_TABLE = 1 << 24 };
 enum { EXACT_IN_F32 = 1 << 24 };
 /// The largest factor by which an axis grows or shrinks, and its largest size, while it is
 /// symbolic.
-enum { MAX_FACTOR = 512, MAX_SYMBOLIC_SIZE = 1 << 21 };
+enum { MAX_FACTOR = 256, MAX_SYMBOLIC_SIZE = 1 << 21 };
 
 typedef struct resize_axis {
     tn_size
@@ -166,15 +166,6 @@ static const tn_tensor* resize_natively(const onnx_call* call, const resize* sel
     static const int32_t candidates[][2] = {{ASYMMETRIC, TN_COORDINATES_ASYMMETRIC},
                                             {HALF_PIXEL, TN_COORDINATES_HALF_PIXEL},
                                             {ALIGN_CORNERS, TN_COORDINATES_ALIGN_CORNERS}};
-    if (x->rank == 3) {
-        // A signal is an image with one line.
-        resize image = *self;
-        image.axes[3] = self->axes[2];
-        image.axes[2] = (resize_axis){1, 1, 1, 1, 0, 1};
-        const tn_tensor* y = resize_natively(call, &image, reader_insert_axis(call->builder, x, 2));
-        if (!y) return NULL;
-        return tn_build_reshape(call->builder, y, ONNX_DIMS(y->dims[0], y->dims[1], y->dims[3]));
-    }
     if (x->rank != 4 || self->mode == CUBIC || self->coordinates == TF_CROP_AND_RESIZE ||
         !is_unchanged(self, &self->axes[0]) ||
         (self->mode == LINEAR && (!tn_dtype_is_float(x->dtype) || x->dtype == TN_F64))) {
@@ -307,12 +298,8 @@ static const tn_tensor* resize_each_axis(const onnx_call* call, const resize* se
 /// Sets the output if `scale` gives it without rounding.
 static bool scale_exactly(tn_builder* builder, resize_axis* axis, float scale) {
     if (scale == 1) return true;
-    const double factor = round(scale > 1 ? scale : 1 / (double)scale);
-    if (!(scale > 0 && factor <= MAX_FACTOR)) return false;
-    // A reciprocal that f32 rounds down would give one element too few.
-    const bool is_whole =
-        scale > 1 ? scale == factor : scale == (float)(1 / factor) && scale * factor >= 1;
-    if (!is_whole) return false;
+    const double factor = scale > 1 ? scale : 1 / (double)scale;
+    if (!(scale > 0 && factor <= MAX_FACTOR) || factor != floor(factor)) return false;
     const int64_t whole = (int64_t)factor;
     const tn_size output = scale > 1 ? tn_size_product(builder, axis->input, whole)
                                      : tn_size_quotient(builder, axis->input, whole);
@@ -322,8 +309,7 @@ static bool scale_exactly(tn_builder* builder, resize_axis* axis, float scale) {
         return false;
     }
     axis->output = output;
-    axis->numerator = scale > 1 ? factor : 1;
-    axis->denominator = scale > 1 ? 1 : factor;
+    axis->numerator = scale;
     return true;
 }
 

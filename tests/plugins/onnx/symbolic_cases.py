@@ -313,9 +313,6 @@ def resizing():
         yield by(2, 3, mode="linear", **placed(name))
         yield resized("m+2 n+3", mode="linear", **placed(name))
     yield resized("2*n+1 2*m+1", **floor)
-    yield by(300, x="1 3 n+1", **floor)
-    yield by(3, x="2 3 n+1", mode="linear")
-    yield by(1 / 300, x="1 2 300*n+300", mode="linear")
     yield one("Resize", IMAGE, None, None, ints(1, 4, 4, 8), mode="linear", empties=False)
     yield sized(
         node("Mul", "shape c", "sizes"),
