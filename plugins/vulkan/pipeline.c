@@ -53,6 +53,7 @@ static void specialise(const vulkan_device* device, const gpu_launch* launch, in
     // in for the plainest of GPUs.
     const bool is_exact = vulkan_is_lavapipe(physical) && device->small_storage;
     values[ID_FLUSHES_F16] = !is_exact && !vulkan_preserves_f16_subnormals(physical);
+    values[ID_ROUNDS_F16] = vulkan_packs_f16_exactly(physical);
 }
 
 static tn_status create_module(const compilation* job, VkShaderModule* out_module,

@@ -30,6 +30,7 @@ FOUR(48, 49, 50, 51) FOUR(52, 53, 54, 55) FOUR(56, 57, 58, 59) FOUR(60, 61, 62, 
 #undef ONE
 layout(constant_id = ID_COOPERATIVE) const bool launch_is_cooperative = false;
 layout(constant_id = ID_FLUSHES_F16) const bool device_flushes_f16 = true;
+layout(constant_id = ID_ROUNDS_F16) const bool device_rounds_f16 = false;
 layout(constant_id = ID_FETCHES_TEXELS) const bool device_fetches_texels = false;
 layout(constant_id = ID_SMALL_STORAGE) const bool device_has_small_storage = false;
 layout(constant_id = ID_PUSHES_LOCAL) const bool launch_pushes_local = false;

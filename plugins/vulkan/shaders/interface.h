@@ -16,7 +16,9 @@
 #define ID_GROUP_ITEMS 71
 /// The local sizes above are 1, and the real ones are pushed: see LOCAL_BITS.
 #define ID_PUSHES_LOCAL 72
-#define ID_COUNT 73
+/// packHalf2x16() rounds to nearest, ties to even, and keeps subnormals.
+#define ID_ROUNDS_F16 73
+#define ID_COUNT 74
 
 /// Where the local sizes are pushed, each word of the origin has the binary logarithm of one in
 /// this many bits, and the number of the first group above them.

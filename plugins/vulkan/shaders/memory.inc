@@ -35,6 +35,7 @@
     }
 
 EACH_INPUT(INPUT_VIEW, slot_words, int)
+EACH_INPUT(INPUT_VIEW, slot_pairs, ivec2)
 EACH_INPUT(INPUT_VIEW, slot_quads, ivec4)
 EACH_INPUT(TEXEL_VIEW, word_texels, BINDING_WORD_TEXELS)
 EACH_INPUT(TEXEL_VIEW, quad_texels, BINDING_QUAD_TEXELS)
@@ -49,8 +50,13 @@ STORER(store_slot_quad, ivec4, slot_quads)
 
 // Two words, at twice `index`.
 ivec2 load_slot_pair(int slot, int index) {
-    const ivec4 quad = load_slot_quad(slot, index >> 1);
-    return mix(quad.xy, quad.zw, bvec2((index & 1) != 0));
+    if (device_fetches_texels) {
+        const ivec4 quad = load_slot_quad(slot, index >> 1);
+        return mix(quad.xy, quad.zw, bvec2((index & 1) != 0));
+    }
+    EACH_INPUT(READ_BUFFER, slot_pairs, ivec2)
+    if (slot == OUT0) return slot_pairs_6.at[index];
+    return slot_pairs_7.at[index];
 }
 
 // Another work-item may be changing the rest of an output's word. So its parts are reached by
@@ -144,8 +150,7 @@ vec4 widen_f16(ivec2 words) {
     return x;
 }
 
-// To nearest, ties to even. packHalf2x16() may round in any way.
-ivec4 narrow_to_f16(vec4 x) {
+ivec4 round_to_f16_bits(vec4 x) {
     const ivec4 size = float_bits(x) & F32_MAGNITUDE;
     const ivec4 normal = (size - (112 << 23) + 0xfff + ((size >> 13) & 1)) >> 13;
     const ivec4 subnormal = ivec4(roundEven(bits_float(min(size, 113 << 23)) * 16777216.0f));
@@ -153,9 +158,17 @@ ivec4 narrow_to_f16(vec4 x) {
     return pick(is_nan(x), ivec4(0x7e00), number) | ((float_bits(x) >> 16) & 0x8000);
 }
 
+// To nearest, ties to even. Vulkan lets packHalf2x16() round in any way.
+ivec2 narrow_to_f16(vec4 x) {
+    if (device_rounds_f16) return ivec2(packHalf2x16(x.xy), packHalf2x16(x.zw));
+    const ivec4 bits = round_to_f16_bits(x);
+    return bits.xz | (bits.yw << 16);
+}
+
 #define load_f16(slot, index) widen_f16(ivec2(load_u16(slot, index), 0)).x
 #define load_aligned_vec_f16(slot, index) widen_f16(load_slot_pair(slot, (index) >> 2))
-#define store_f16(slot, index, x) store_u16(slot, index, narrow_to_f16(vec4(float(x)))[0])
+#define store_f16(slot, index, x) store_u16(slot, index, narrow_to_f16(vec4(float(x)))[0] & 0xffff)
+#define store_aligned_vec_f16(slot, index, v) store_slot_pair(slot, (index) >> 2, narrow_to_f16(v))
 
 vec4 load_vec_f16(int slot, int index) {
     return widen_f16(ivec2(load_u16(slot, index) | (load_u16(slot, index + 1) << 16),
@@ -163,15 +176,9 @@ vec4 load_vec_f16(int slot, int index) {
 }
 
 void store_vec_f16(int slot, int index, vec4 v) {
-    const ivec4 bits = narrow_to_f16(v);
-    store_u16(slot, index, bits.x);
-    store_u16(slot, index + 1, bits.y);
-    store_u16(slot, index + 2, bits.z);
-    store_u16(slot, index + 3, bits.w);
-}
-
-void store_aligned_vec_f16(int slot, int index, vec4 v) {
-    const ivec4 bits = narrow_to_f16(v);
-    store_i32(slot, index >> 1, bits.x | (bits.y << 16));
-    store_i32(slot, (index >> 1) + 1, bits.z | (bits.w << 16));
+    const ivec2 words = narrow_to_f16(v);
+    store_u16(slot, index, words.x & 0xffff);
+    store_u16(slot, index + 1, (words.x >> 16) & 0xffff);
+    store_u16(slot, index + 2, words.y & 0xffff);
+    store_u16(slot, index + 3, (words.y >> 16) & 0xffff);
 }

@@ -22,6 +22,18 @@ bool vulkan_preserves_f16_subnormals(const vulkan_physical* physical) {
            has->denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
 }
 
+static bool rounds_f16_to_even(const vulkan_physical* physical) {
+    const VkPhysicalDeviceFloatControlsProperties* has = &physical->float_controls;
+    return has->shaderRoundingModeRTEFloat16 &&
+           has->roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+}
+
+bool vulkan_packs_f16_exactly(const vulkan_physical* physical) {
+    // Not every driver applies the rounding mode to that function. This one was seen to.
+    return gpu_family_of_vendor(physical->properties.vendorID) == GPU_NVIDIA &&
+           rounds_f16_to_even(physical) && vulkan_preserves_f16_subnormals(physical);
+}
+
 static size_t list_controls(const vulkan_physical* physical, control out[MOST_CONTROLS]) {
     const VkPhysicalDeviceFloatControlsProperties* has = &physical->float_controls;
     const VkShaderFloatControlsIndependence rounding = has->roundingModeIndependence;
@@ -36,10 +48,7 @@ static size_t list_controls(const vulkan_physical* physical, control out[MOST_CO
         rounding != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE) {
         out[count++] = (control){MODE_ROUNDING_RTE, 32};
     }
-    if (has->shaderRoundingModeRTEFloat16 &&
-        rounding == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL) {
-        out[count++] = (control){MODE_ROUNDING_RTE, 16};
-    }
+    if (rounds_f16_to_even(physical)) out[count++] = (control){MODE_ROUNDING_RTE, 16};
     if (vulkan_preserves_f16_subnormals(physical))
         out[count++] = (control){MODE_DENORM_PRESERVE, 16};
     return count;

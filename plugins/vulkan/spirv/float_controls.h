@@ -9,6 +9,9 @@
 /// Whether shaders get the control that keeps f16 subnormals.
 bool vulkan_preserves_f16_subnormals(const vulkan_physical* physical);
 
+/// Whether, under those controls, packHalf2x16() rounds to nearest even and keeps subnormals.
+bool vulkan_packs_f16_exactly(const vulkan_physical* physical);
+
 /// Adds the controls that the device has to the module in `words`.
 tn_status vulkan_add_float_controls(const vulkan_physical* physical, vulkan_list* words,
                                     tn_message* why);
