@@ -12,14 +12,17 @@ typedef struct feature_chain {
     VkPhysicalDeviceShaderIntegerDotProductFeatures dot;
 } feature_chain;
 
-static const char* const useful_extensions[VULKAN_MOST_EXTENSIONS] = {
+static const char* const useful_extensions[] = {
     VK_KHR_8BIT_STORAGE_EXTENSION_NAME,
     VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME,
     VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME,
     VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME,
     VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME,
     VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME,
+    VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME,
+    VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME,
 };
+_Static_assert(TN_COUNT(useful_extensions) <= VULKAN_MOST_EXTENSIONS, "too many");
 
 static bool has_extension(const vulkan_physical* physical, const char* name) {
     for (uint32_t i = 0; i < physical->extension_count; i++) {
@@ -115,7 +118,15 @@ static void query_properties(vulkan_physical* physical) {
     VkPhysicalDeviceMaintenance3Properties sizes = {0};
     VkPhysicalDeviceExternalMemoryHostPropertiesEXT host = {0};
     VkPhysicalDeviceDriverProperties driver = {0};
+    VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia = {0};
+    VkPhysicalDeviceShaderCorePropertiesAMD amd = {0};
     void** next = &all.pNext;
+    if (has_extension(physical, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) {
+        next = LINK(next, nvidia, SHADER_SM_BUILTINS_PROPERTIES_NV);
+    }
+    if (has_extension(physical, VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME)) {
+        next = LINK(next, amd, SHADER_CORE_PROPERTIES_AMD);
+    }
     next = LINK(next, subgroups, SUBGROUP_PROPERTIES);
     next = LINK(next, sizes, MAINTENANCE_3_PROPERTIES);
     if (has_extension(physical, VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME)) {
@@ -131,6 +142,9 @@ static void query_properties(vulkan_physical* physical) {
     vkGetPhysicalDeviceProperties2(physical->handle, &all);
 
     name_driver(physical, &driver);
+    physical->units = nvidia.shaderSMCount + amd.shaderEngineCount *
+                                                 amd.shaderArraysPerEngineCount *
+                                                 amd.computeUnitsPerShaderArray;
     physical->most_allocation = sizes.maxMemoryAllocationSize;
     if ((subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
         (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT)) {

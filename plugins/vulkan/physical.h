@@ -10,7 +10,7 @@
     (VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT | \
      VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT)
 
-enum { VULKAN_MOST_EXTENSIONS = 6 };
+enum { VULKAN_MOST_EXTENSIONS = 16 };
 
 typedef struct vulkan_physical {
     VkPhysicalDevice handle;
@@ -20,6 +20,7 @@ typedef struct vulkan_physical {
     /// Zero without the extension.
     VkPhysicalDeviceFloatControlsProperties float_controls;
     VkDeviceSize most_allocation;
+    uint32_t units;  ///< Multiprocessors; 0 if the device does not say.
     uint32_t queue_family;
     uint32_t timestamp_bits;  ///< Of that family; 0 if it has no clock.
     uint32_t features;        ///< GPU_ bits.

@@ -67,6 +67,7 @@ static gpu_device describe_for_kernels(const tn_host* host, const vulkan_shared*
                    .most_items = items < local[0] ? items : local[0],
                    .shared_bytes = limits->maxComputeSharedMemorySize,
                    .most_lanes = 4,
+                   .units = physical->units,
                    .most_range = range / 256 * 256},
     };
 }

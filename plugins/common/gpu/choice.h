@@ -18,7 +18,7 @@ typedef enum gpu_algorithm {
 
 extern const char* const gpu_algorithm_names[GPU_ALGORITHMS];
 
-enum { GPU_TILE_NUMBERS = 6 };
+enum { GPU_TILE_NUMBERS = 8 };
 
 typedef struct gpu_choice {
     gpu_algorithm algorithm;

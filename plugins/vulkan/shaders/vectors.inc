@@ -82,8 +82,9 @@ bvec4 is_nan(vec4 x) {
     return greaterThan(float_bits(x) & F32_MAGNITUDE, ivec4(F32_INFINITE));
 }
 
-// Not fma(), which a device without the instruction has to emulate. The others contract this.
-#define multiply_add(a, b, c) ((a) * (b) + (c))
+// Under float controls NVIDIA's driver does not contract a * b + c. Unless it is precise, fma() may
+// round twice, so no device has to emulate it.
+#define multiply_add fma
 #define magnitude abs
 #define round_even roundEven
 

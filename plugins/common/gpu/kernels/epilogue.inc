@@ -5,6 +5,7 @@
 #include "elements.inc"
 #include "epilogue.h"
 #include "functions.inc"
+#include "lanes.inc"
 
 #define PICK_STEP(i, c0, c1, c2, c3, c4, c5, c6, c7)                                 \
     (i < 4 ? (i < 2 ? (i == 0 ? GPU_CONSTANT(c0) : GPU_CONSTANT(c1))                 \
@@ -26,7 +27,7 @@
 
 // `form` is 0, or as OPERAND_0.
 FUNCTION vec load_operand(CONTEXT int slot, int form, int row, int channel, int channels,
-                          int count) {
+                          int count, bool aligned) {
     const int type = form & 15;
     const int spread = form >> 4;
     if (form == 0) return splat(0.0f);
@@ -34,15 +35,21 @@ FUNCTION vec load_operand(CONTEXT int slot, int form, int row, int channel, int 
         return splat(load_float(slot, type, spread == SPREAD_ROWS ? row : 0));
     }
     const int start = spread == SPREAD_FULL ? row * channels : 0;
+    if (aligned) return load_lanes(PASS slot, type, true, start + channel, LANES);
     return load_floats(slot, type, start + channel, count);
 }
 
-FUNCTION vec finish_lanes(CONTEXT int row, int channel, int channels, int count, vec value) {
+#define LOAD_OPERAND(slot, i) \
+    load_operand(PASS slot, OPERAND_##i, row, channel, channels, count, aligned)
+
+// `aligned` promises that `channel` and `channels` are multiples of LANES.
+FUNCTION vec finish_lanes(CONTEXT bool aligned, int row, int channel, int channels, int count,
+                          vec value) {
     vec sources[SOURCE_ALPHA + 1];
     sources[0] = limited(value, CLAMP_MIN, CLAMP_MAX);
-    sources[SOURCE_OPERAND] = load_operand(PASS IN3, OPERAND_0, row, channel, channels, count);
-    sources[SOURCE_OPERAND + 1] = load_operand(PASS IN4, OPERAND_1, row, channel, channels, count);
-    sources[SOURCE_OPERAND + 2] = load_operand(PASS IN5, OPERAND_2, row, channel, channels, count);
+    sources[SOURCE_OPERAND] = LOAD_OPERAND(IN3, 0);
+    sources[SOURCE_OPERAND + 1] = LOAD_OPERAND(IN4, 1);
+    sources[SOURCE_OPERAND + 2] = LOAD_OPERAND(IN5, 2);
 #ifdef PRUNES_CALLS
     // A loop's counter is no constant there.
     WRITTEN_OUT(0, 40, 41, 42) WRITTEN_OUT(1, 43, 44, 45) WRITTEN_OUT(2, 46, 47, 48)
@@ -59,7 +66,7 @@ FUNCTION vec finish_lanes(CONTEXT int row, int channel, int channels, int count,
 
 // Stores the first `count` lanes, which is at least 1.
 FUNCTION void store_result_lanes(CONTEXT int row, int channel, int channels, int count, vec value) {
-    const vec result = finish_lanes(PASS row, channel, channels, count, value);
+    const vec result = finish_lanes(PASS false, row, channel, channels, count, value);
     store_floats(OUT0, RESULT_TYPE, row * channels + channel, count, result);
 }
 
@@ -70,14 +77,8 @@ FUNCTION void store_result(CONTEXT int row, int channel, int channels, vec value
 
 // `channel` and `channels` are multiples of LANES.
 FUNCTION void store_aligned_result(CONTEXT int row, int channel, int channels, vec value) {
-    const vec result = finish_lanes(PASS row, channel, channels, LANES, value);
-    if (RESULT_TYPE == TYPE_F32) {
-        store_aligned_vec(OUT0, row * channels + channel, result);
-    } else if (RESULT_TYPE == TYPE_F16) {
-        store_aligned_vec_f16(OUT0, row * channels + channel, result);
-    } else {
-        store_floats(OUT0, RESULT_TYPE, row * channels + channel, LANES, result);
-    }
+    const vec result = finish_lanes(PASS true, row, channel, channels, LANES, value);
+    store_lanes(PASS RESULT_TYPE, true, row * channels + channel, LANES, result);
 }
 
 #endif
