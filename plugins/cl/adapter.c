@@ -80,14 +80,46 @@ static tn_status check_usable(cl_device_id id, char* const texts[TEXTS], tn_mess
     return lack ? tn_decline(why, "the OpenCL device %s %s", texts[NAME], lack) : TN_OK;
 }
 
-static uint32_t features_of(cl_device_id id, char* const texts[TEXTS]) {
+/// NVIDIA's own driver has no extension for subgroups, but takes PTX in `asm`. dp4a needs compute
+/// capability 6.1, and every driver with OpenCL 3.0 knows shfl.sync.
+static bool takes_ptx(const ocl_adapter* adapter, char* const texts[TEXTS]) {
+    if (adapter->version < 3 || !strstr(texts[VERSION], " CUDA") ||
+        !has_extension(texts[EXTENSIONS], "cl_nv_device_attribute_query")) {
+        return false;
+    }
+    const cl_uint major = PROPERTY(cl_uint, adapter->id, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV);
+    const cl_uint minor = PROPERTY(cl_uint, adapter->id, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV);
+    return 10 * major + minor >= 61 && PROPERTY(cl_uint, adapter->id, CL_DEVICE_WARP_SIZE_NV) == 32;
+}
+
+static ocl_spelling dot_of(const ocl_adapter* adapter, char* const texts[TEXTS]) {
+    if (takes_ptx(adapter, texts)) return OCL_PTX;
+    if (has_extension(texts[EXTENSIONS], "cl_arm_integer_dot_product_int8")) return OCL_ARM;
+    return has_extension(texts[EXTENSIONS], "cl_khr_integer_dot_product") ? OCL_KHRONOS
+                                                                          : OCL_ABSENT;
+}
+
+static ocl_spelling subgroups_of(const ocl_adapter* adapter, char* const texts[TEXTS]) {
+    // CL_DEVICE_MAX_NUM_SUB_GROUPS. OpenCL 3.0 may have subgroups without the extension.
+    const cl_device_info most_subgroups = 0x105C;
+    if (takes_ptx(adapter, texts)) return OCL_PTX;
+    if (has_extension(texts[EXTENSIONS], "cl_intel_subgroups")) return OCL_INTEL;
+    const bool is_extension =
+        adapter->version >= 2 && has_extension(texts[EXTENSIONS], "cl_khr_subgroups");
+    const bool is_core = adapter->version >= 3 && PROPERTY(cl_uint, adapter->id, most_subgroups);
+    return is_extension || is_core ? OCL_KHRONOS : OCL_ABSENT;
+}
+
+static uint32_t features_of(const ocl_adapter* adapter, char* const texts[TEXTS]) {
+    cl_device_id id = adapter->id;
     const char* extensions = texts[EXTENSIONS];
     uint32_t features = 0;
     if (has_extension(extensions, "cl_khr_fp16") &&
         has_usual_floats(id, CL_DEVICE_HALF_FP_CONFIG)) {
         features |= GPU_HALF;
     }
-    if (has_extension(extensions, "cl_arm_integer_dot_product_int8")) features |= GPU_DOT;
+    if (adapter->dot) features |= GPU_DOT;
+    if (adapter->subgroups) features |= GPU_SUBGROUPS;
     if (!strcmp(texts[PROFILE], "FULL_PROFILE") || has_extension(extensions, "cles_khr_int64")) {
         features |= GPU_INT64;
     }
@@ -137,7 +169,11 @@ static void fill(ocl_adapter* adapter, char* const texts[TEXTS]) {
         (tn_device_info){sizeof device->info, gpu_is_cpu(device) ? TN_DEVICE_SOFTWARE : 0};
     write_name(texts, &device->info);
     write_driver(texts, &device->info);
-    device->features = features_of(id, texts);
+    // The text is "OpenCL MAJOR.MINOR", and then the vendor's.
+    adapter->version = (int)strtol(texts[VERSION] + strcspn(texts[VERSION], " "), NULL, 10);
+    adapter->dot = dot_of(adapter, texts);
+    adapter->subgroups = subgroups_of(adapter, texts);
+    device->features = features_of(adapter, texts);
     // Without their makers' extensions these two copy imported memory, which is the whole arena.
     device->unified = PROPERTY(cl_bool, id, CL_DEVICE_HOST_UNIFIED_MEMORY) &&
                       device->family != GPU_MALI && device->family != GPU_ADRENO;

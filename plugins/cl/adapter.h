@@ -7,12 +7,18 @@
 #include "device.h"
 #include "result.h"
 
+/// Whose functions the dialect uses for an ability. "dialect.inc" has the same numbers.
+typedef enum ocl_spelling { OCL_ABSENT, OCL_KHRONOS, OCL_ARM, OCL_INTEL, OCL_PTX } ocl_spelling;
+
 typedef struct ocl_adapter {
     cl_platform_id platform;
     cl_device_id id;
     gpu_device description;  ///< What each device that is opened starts as.
     bool divides_exactly;
     bool has_fma;
+    ocl_spelling dot;
+    ocl_spelling subgroups;
+    int version;              ///< The major one of OpenCL.
     size_t argument_bytes;    ///< The most that all arguments of a kernel may take.
     pthread_mutex_t lock;     ///< Guards what follows.
     cl_context context;       ///< Made when the first device is opened.

@@ -1,5 +1,5 @@
 // The kernels' dialect, which plugins/common/gpu/README.md describes, in OpenCL C 1.2. The host defines
-// LANES, the CONSTANT_ and HAS_ macros and COOPERATIVE.
+// LANES, the CONSTANT_, HAS_ and _SPELLING macros and COOPERATIVE.
 #include "slots.h"
 
 #pragma OPENCL FP_CONTRACT OFF
@@ -218,14 +218,70 @@ typedef vec hvec;
 #define to_hscalar(x) ((hscalar)(x))
 #define from_hvec to_vec
 
-#if HAS_DOT
-#pragma OPENCL EXTENSION cl_arm_integer_dot_product_int8 : enable
-#define dot_i8(a, b) arm_dot(as_char4(a), as_char4(b))
-#else
-FUNCTION int dot_i8(int a, int b) {
+// As ocl_spelling on the host.
+#define SPELT_BY_KHRONOS 1
+#define SPELT_BY_ARM 2
+#define SPELT_BY_INTEL 3
+#define SPELT_IN_PTX 4
+
+#if !HAS_DOT
+FUNCTION int dot_i8(int a, int b, int sum) {
     const int4 products = convert_int4(as_char4(a)) * convert_int4(as_char4(b));
-    return products.x + products.y + products.z + products.w;
+    return sum + products.x + products.y + products.z + products.w;
 }
+#elif DOT_SPELLING == SPELT_BY_KHRONOS
+#define dot_i8(a, b, sum) (dot_4x8packed_ss_int(uint(a), uint(b)) + (sum))
+#elif DOT_SPELLING == SPELT_BY_ARM
+#pragma OPENCL EXTENSION cl_arm_integer_dot_product_int8 : enable
+#define dot_i8(a, b, sum) (arm_dot(as_char4(a), as_char4(b)) + (sum))
+#else
+FUNCTION int dot_i8(int a, int b, int sum) {
+    int result;
+    __asm__("dp4a.s32.s32 %0, %1, %2, %3;" : "=r"(result) : "r"(a), "r"(b), "r"(sum));
+    return result;
+}
+#endif
+
+#if HAS_SUBGROUPS && SUBGROUP_SPELLING == SPELT_IN_PTX
+// A warp is 32 work-items in a row. A group's last one may have fewer.
+#define GROUP_ITEMS (LOCAL_SIZE_X * LOCAL_SIZE_Y * LOCAL_SIZE_Z)
+#define ITEM_IN_GROUP ((LOCAL_Z * LOCAL_SIZE_Y + LOCAL_Y) * LOCAL_SIZE_X + LOCAL_X)
+#define SUBGROUP_ID (ITEM_IN_GROUP >> 5)
+#define SUBGROUP_COUNT ((GROUP_ITEMS + 31) >> 5)
+#define subgroup_elect() ((ITEM_IN_GROUP & 31) == 0)
+
+FUNCTION float from_other_lane(float x, int flipped_bits, int members) {
+    const uint mask = 0xffffffffu >> (32 - members);
+    float other;
+    __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, %3;"
+                     : "=f"(other)
+                     : "f"(x), "r"(flipped_bits), "r"(mask));
+    return other;
+}
+
+FUNCTION float across_warp(float x, bool adds) {
+    const int own = ITEM_IN_GROUP & 31;
+    const int members = GROUP_ITEMS % 32 == 0 ? 32 : min(GROUP_ITEMS - 32 * SUBGROUP_ID, 32);
+    _Pragma("unroll") for (int bit = 16; bit > 0; bit >>= 1) {
+        const float other = from_other_lane(x, bit, members);
+        if (members == 32 || (own ^ bit) < members) x = adds ? x + other : fmax(x, other);
+    }
+    // In a partial warp, only the first lane is sure to have met all others.
+    return members == 32 ? x : from_other_lane(x, own, members);
+}
+#define subgroup_sum(x) across_warp(x, true)
+#define subgroup_max(x) across_warp(x, false)
+#elif HAS_SUBGROUPS
+#if SUBGROUP_SPELLING == SPELT_BY_INTEL
+#pragma OPENCL EXTENSION cl_intel_subgroups : enable
+#elif defined(cl_khr_subgroups)
+#pragma OPENCL EXTENSION cl_khr_subgroups : enable
+#endif
+#define subgroup_sum sub_group_reduce_add
+#define subgroup_max sub_group_reduce_max
+#define subgroup_elect() (get_sub_group_local_id() == 0)
+#define SUBGROUP_ID int(get_sub_group_id())
+#define SUBGROUP_COUNT int(get_num_sub_groups())
 #endif
 
 // Only a CPU has wide vectors. "codes.inc" and "requantize.inc" have the forms for four lanes.

@@ -16,7 +16,9 @@ static void write_prelude(const ocl_adapter* adapter, const ocl_variant* variant
         {"HAS_HALF", (variant->features & GPU_HALF) != 0},
         {"HAS_DOT", (variant->features & GPU_DOT) != 0},
         {"HAS_INT64", (variant->features & GPU_INT64) != 0},
-        {"HAS_SUBGROUPS", 0},
+        {"HAS_SUBGROUPS", (variant->features & GPU_SUBGROUPS) != 0},
+        {"DOT_SPELLING", adapter->dot},
+        {"SUBGROUP_SPELLING", adapter->subgroups},
         {"FAST_FMA", adapter->has_fma},
         {"EXACT_DIVIDE_AND_SQRT", adapter->divides_exactly},
     };
@@ -53,11 +55,22 @@ static tn_status fail_with_log(const ocl_device* device, const ocl_program* prog
     return TN_DEVICE_ERROR;
 }
 
+/// Compilers declare Khronos's subgroups and dot product only from OpenCL C 2.0 on. All else is
+/// built as 1.2, which is every driver's default.
+static const char* language_option(const ocl_adapter* adapter, uint32_t features) {
+    const bool is_later = ((features & GPU_DOT) && adapter->dot == OCL_KHRONOS) ||
+                          ((features & GPU_SUBGROUPS) && adapter->subgroups == OCL_KHRONOS);
+    if (!is_later || adapter->version < 2) return "";
+    return adapter->version == 2 ? " -cl-std=CL2.0" : " -cl-std=CL3.0";
+}
+
 /// Takes a program that was just created as far as a kernel that can be enqueued.
 static tn_status finish(const ocl_device* device, ocl_program* program, tn_message* why) {
     cl_device_id id = device->adapter->id;
-    const char* options =
-        device->adapter->divides_exactly ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
+    char options[64];
+    snprintf(options, sizeof options, "-w%s%s",
+             device->adapter->divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
+             language_option(device->adapter, program->variant.features));
     cl_int error = clBuildProgram(program->handle, 1, &id, options, NULL, NULL);
     if (error != CL_SUCCESS) return fail_with_log(device, program, error, why);
     char name[sizeof "tenon_" + sizeof program->variant.kernel];

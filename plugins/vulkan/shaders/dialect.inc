@@ -105,12 +105,12 @@ hvec load_aligned_hvec(int slot, int index) {
 // OpSDot, with the capabilities DotProduct and DotProductInput4x8BitPacked.
 spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6019, 6018],
                   id = 4450) int packed_dot(int a, int b, spirv_literal int format);
-#define dot_i8(a, b) packed_dot(a, b, 0)
+#define dot_i8(a, b, sum) (packed_dot(a, b, 0) + (sum))
 #else
-int dot_i8(int a, int b) {
+int dot_i8(int a, int b, int sum) {
     const ivec4 to_top = ivec4(24, 16, 8, 0);
     const ivec4 products = ((ivec4(a) << to_top) >> 24) * ((ivec4(b) << to_top) >> 24);
-    return products.x + products.y + products.z + products.w;
+    return sum + products.x + products.y + products.z + products.w;
 }
 #endif
 

@@ -34,6 +34,9 @@ SPIED cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type device_type,
 /// The text that the device gives under a fault, or NULL for its own.
 static const char* planted_text(cl_device_info name) {
     const bool is_adreno = has_fault("adreno") || has_fault("adreno, updated");
+    if (name == CL_DEVICE_EXTENSIONS && has_fault("extensions")) {
+        return "cl_khr_subgroups cl_khr_integer_dot_product";
+    }
     if (name == CL_DEVICE_NAME && has_fault("mali")) return "Mali-G52";
     if (name == CL_DEVICE_NAME && is_adreno) return "QUALCOMM Adreno(TM)";
     if (name == CL_DEVICE_VERSION && is_adreno) return "OpenCL 3.0 Adreno(TM) 730";
@@ -115,12 +118,31 @@ SPIED cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
     return error;
 }
 
+/// With "extensions", these stand in for the driver's. A subgroup is a single work-item.
+static const char extension_functions[] =
+    "#define get_sub_group_id() (get_local_id(1) * get_local_size(0) + get_local_id(0))\n"
+    "#define get_num_sub_groups() (get_local_size(1) * get_local_size(0))\n"
+    "#define get_sub_group_local_id() 0\n"
+    "#define sub_group_reduce_add(x) (x)\n"
+    "#define sub_group_reduce_max(x) (x)\n"
+    "#define dot_4x8packed_ss_int planted_dot\n"
+    "static int planted_dot(uint a, uint b) {\n"
+    "    int4 p = convert_int4(as_char4(a)) * convert_int4(as_char4(b));\n"
+    "    return p.x + p.y + p.z + p.w;\n"
+    "}\n";
+
 SPIED cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char** strings,
                                            const size_t* lengths, cl_int* errcode_ret) {
     note("compile", "");
     const char* broken = "#error planted\n";
     if (has_fault("build"))
         return REAL(clCreateProgramWithSource)(context, 1, &broken, NULL, errcode_ret);
+    if (has_fault("extensions") && count == 2) {
+        if (strstr(strings[0], "HAS_DOT 1")) note("uses", "dot");
+        if (strstr(strings[0], "HAS_SUBGROUPS 1")) note("uses", "subgroups");
+        const char* extended[] = {extension_functions, strings[0], strings[1]};
+        return REAL(clCreateProgramWithSource)(context, 3, extended, NULL, errcode_ret);
+    }
     if (has_fault("overrun") && count == 2) {
         const char* shifted[] = {"#define get_global_id(axis) (get_global_id(axis) - 99)\n",
                                  strings[0], strings[1]};

@@ -4,30 +4,75 @@ import shutil
 import subprocess
 
 import pytest
+from conformance_runs import conform
+from gpu_runs import calls_in, spied
 from harness import ROOT, require
 
 KERNELS = ROOT / "plugins" / "common" / "gpu" / "kernels"
 # OpenCL C keeps these as the names of types. Clang lets them pass, but a driver need not.
 RESERVED = ["quad", "complex", "imaginary", "ulonglong"]
+KHRONOS, ARM, INTEL, PTX = range(1, 5)
 
 
-def complaints(kernels, abilities):
+def clang(kernels, *flags, **macros):
     require(shutil.which("clang"), "the package clang")
-    macros = {"KERNEL_NAME": "tested", "LANES": 4, "LOOSE": 0, "COOPERATIVE": 0, "HAS_SUBGROUPS": 0}
-    macros |= {"FAST_FMA": 1, "EXACT_DIVIDE_AND_SQRT": 0}
-    macros |= dict.fromkeys(["HAS_HALF", "HAS_DOT", "HAS_INT64"], abilities)
-    macros |= {f"CONSTANT_{i}": 8 for i in range(64)} | dict.fromkeys(RESERVED, "@")
-    command = ["clang", "-x", "cl", "-cl-std=CL1.2", "-target", "spir", "-fsyntax-only"]
+    usual = {"KERNEL_NAME": "tested", "LANES": 4, "LOOSE": 0, "COOPERATIVE": 0}
+    usual |= {"FAST_FMA": 1, "EXACT_DIVIDE_AND_SQRT": 0}
+    usual |= {f"CONSTANT_{i}": 8 for i in range(64)} | dict.fromkeys(RESERVED, "@")
+    command = ["clang", "-x", "cl", "-I", ROOT / "plugins" / "cl", "-I", KERNELS, *flags]
     command += ["-pedantic", "-Wno-keyword-macro", "-Wno-constant-logical-operand"]
-    command += ["-Xclang", "-cl-ext=-cl_khr_fp64", "-I", ROOT / "plugins" / "cl", "-I", KERNELS]
-    command += [f"-D{name}={value}" for name, value in macros.items()]
-    return subprocess.run([*command, *kernels], capture_output=True, text=True, check=False).stderr
+    command += [f"-D{name}={value}" for name, value in (usual | macros).items()]
+    return subprocess.run([*command, *kernels], capture_output=True, text=True, check=False)
+
+
+def complaints(kernels, abilities, *flags, dot=ARM, subgroups=0):
+    macros = dict.fromkeys(["HAS_HALF", "HAS_DOT", "HAS_INT64"], abilities)
+    macros |= {"DOT_SPELLING": dot, "HAS_SUBGROUPS": subgroups, "SUBGROUP_SPELLING": subgroups}
+    usual = ["-cl-std=CL1.2", "-target", "spir", "-fsyntax-only"]
+    usual += ["-Xclang", "-cl-ext=-cl_khr_fp64,-__opencl_c_fp64"]
+    return clang(kernels, *usual, *flags, **macros).stderr
+
+
+def kernels_that_want(*abilities):
+    kernels = sorted(KERNELS.glob("*.gpu"))
+    return [k for k in kernels if any(f"WANTS_{each}" in k.read_text() for each in abilities)]
 
 
 def test_every_kernel_compiles_with_every_ability():
     kernels = sorted(KERNELS.glob("*.gpu"))
     assert kernels
     assert complaints(kernels, abilities=1) == ""
+
+
+@pytest.mark.parametrize("language", ["2.0", "3.0"])
+def test_khronos_dot_product_and_subgroups_compile(language):
+    kernels = kernels_that_want("DOT", "SUBGROUPS")
+    assert kernels
+    assert complaints(kernels, 1, f"-cl-std=CL{language}", dot=KHRONOS, subgroups=KHRONOS) == ""
+
+
+def test_intels_subgroups_compile():
+    # Only Clang's long header declares them.
+    flags = ["-cl-no-stdinc", "-Xclang", "-finclude-default-header"]
+    assert complaints([KERNELS / "reduce_teams.gpu"], 1, *flags, subgroups=INTEL) == ""
+
+
+def test_nvidia_gets_its_own_instructions(tmp_path):
+    kernel = tmp_path / "both.gpu"
+    body = "store_f32(OUT0, 0, subgroup_sum(float(dot_i8(GLOBAL_X, GLOBAL_Y, GLOBAL_Z))));"
+    kernel.write_text(f'#include "dialect.inc"\nKERNEL {{ {body} }}\n')
+    macros = {"HAS_DOT": 1, "HAS_SUBGROUPS": 1, "DOT_SPELLING": PTX, "SUBGROUP_SPELLING": PTX}
+    macros |= {"COOPERATIVE": 1, "LOCAL_SIZE_X": 64, "LOCAL_SIZE_Y": 1, "LOCAL_SIZE_Z": 1}
+    built = clang([kernel], "-target", "nvptx64-nvidia-nvcl", "-O2", "-S", "-o", "-", **macros)
+    assert built.stderr == ""
+    assert (built.stdout.count("dp4a.s32.s32"), built.stdout.count("shfl.sync.bfly")) == (1, 5)
+
+
+def test_khronos_dot_product_and_subgroups_are_used_where_a_driver_has_them(tmp_path):
+    cases = "@(fully_connected/qi8_batched_1|softmax/f32_last_axis_large)"
+    environment = spied(tmp_path / "calls", "extensions")
+    conform("cl", "--filter", cases, "--option", "cl.family=nvidia", env=environment)
+    assert {"uses dot", "uses subgroups"} <= set(calls_in(tmp_path / "calls"))
 
 
 @pytest.mark.parametrize("statement", ["int quad = 0;", "store_f32(OUT0, 0, 0.1);"])

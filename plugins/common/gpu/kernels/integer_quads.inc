@@ -4,14 +4,18 @@
 #define WORD_PITCH PADDED_COLUMNS
 #define TILE_PITCH(words) TILE_COLUMNS
 
+// Adds four terms of a row times those of four columns.
+FUNCTION int4 dot_columns(int x, int4 w, int4 sums) {
+    return imake4(dot_i8(x, w.x, sums.x), dot_i8(x, w.y, sums.y), dot_i8(x, w.z, sums.z),
+                  dot_i8(x, w.w, sums.w));
+}
+
 FUNCTION void multiply_word(CONTEXT int weights, INOUT int words[GEMM8_ROWS],
                             INOUT ivec sums[GEMM8_SUMS]) {
     UNROLL for (int v = 0; v < GEMM8_VECTORS; v++) {
         const ivec w = load_aligned_ivec(IN1, weights + v * LANES);
         UNROLL for (int r = 0; r < GEMM8_ROWS; r++) {
-            const int x = words[r];
-            sums[r * GEMM8_VECTORS + v] +=
-                imake4(dot_i8(x, w.x), dot_i8(x, w.y), dot_i8(x, w.z), dot_i8(x, w.w));
+            sums[r * GEMM8_VECTORS + v] = dot_columns(words[r], w, sums[r * GEMM8_VECTORS + v]);
         }
     }
 }
@@ -41,7 +45,7 @@ FUNCTION void multiply_tap(CONTEXT int weights, INOUT int starts[GEMM8_ROWS],
                 const int word = i == 0 ? four.x : i == 1 ? four.y : i == 2 ? four.z : four.w;
                 const bool is_padding = GEMM8_POINTWISE == 0 && starts[r] < 0;
                 words[r] = is_padding ? parameters.x_fill : word ^ parameters.x_flip;
-                if (GEMM8_SUMS_ROWS != 0) row_sums[r] += dot_i8(words[r], ones);
+                if (GEMM8_SUMS_ROWS != 0) row_sums[r] = dot_i8(words[r], ones, row_sums[r]);
             }
             multiply_word(PASS weights + (k + i) * WORD_PITCH, words, sums);
         }
