@@ -16,11 +16,15 @@ list(APPEND cold base/cpus.c compile/pins.c compile/ratings.c
 list(APPEND cold compile/costing.c compile/description.c compile/factories.c compile/fallbacks.c
      compile/layouts.c compile/pattern_filter.c compile/routing.c compile/specialisation.c
      run/buffers.c run/compiled.c run/dry_run.c run/stage.c store/store.c store/user_cache.c)
+list(APPEND cold base/file_set.c base/mapping.c base/regular_file.c base/thread.c
+     compile/estimates.c compile/placement.c graph/fuse.c graph/transposes.c ops/einsum_equation.c)
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 add_library(tenon SHARED ${sources})
 add_library(Tenon::tenon ALIAS tenon)
 target_include_directories(tenon PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(tenon PRIVATE TN_VERSION="${PROJECT_VERSION}")
+# Calls go through the GOT, so the library has no PLT.
+target_compile_options(tenon PRIVATE -fno-plt)
 target_link_libraries(tenon PUBLIC tenon-headers PRIVATE m ${CMAKE_DL_LIBS} Threads::Threads)
 set_target_properties(tenon PROPERTIES VERSION ${PROJECT_VERSION}
                                        SOVERSION ${PROJECT_VERSION_MAJOR})
