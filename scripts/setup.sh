@@ -8,13 +8,16 @@ export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 essential_packages=(gcc libc6-dev cmake ninja-build pkgconf libjansson-dev)
 onnx_packages=(protobuf-c-compiler libprotobuf-c-dev libonnx-dev)
 media_packages=(libstb-dev libwebp-dev libexif-dev libsndfile1-dev libsamplerate0-dev libminizip-dev)
-gpu_packages=(ocl-icd-opencl-dev libvulkan-dev glslc)
+gpu_packages=(ocl-icd-opencl-dev libvulkan-dev glslc python3-venv ca-certificates)
 build_packages=("${essential_packages[@]}" python3-dev "${onnx_packages[@]}" "${media_packages[@]}" "${gpu_packages[@]}")
 gpu_test_packages=(pocl-opencl-icd oclgrind clang mesa-vulkan-drivers vulkan-validationlayers libclblast-dev)
 cross_packages=(qemu-user)
 [ "$(uname -m)" = aarch64 ] || cross_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
-test_packages=(abigail-tools dpkg-dev espeak-ng file git groff-base libcmocka-dev libsimde-dev libonnx-testdata g++ python3-venv ca-certificates "${cross_packages[@]}" "${gpu_test_packages[@]}")
+test_packages=(abigail-tools dpkg-dev espeak-ng file git groff-base libcmocka-dev libsimde-dev libonnx-testdata g++ "${cross_packages[@]}" "${gpu_test_packages[@]}")
 sysroot_packages=(libjansson4 libjansson-dev libprotobuf-c1 libprotobuf-c-dev)
+# From conda-forge, since those of Debian 12 do not know VK_KHR_cooperative_matrix.
+vulkan_sdk_packages=(shaderc=2026.3 libvulkan-headers=1.4.341)
+lavapipe_packages=(mesa-lavapipe=26.2 vulkan-validation-layers=1.4.341)
 
 say() {
     printf '%s: %s\n' "${0##*/}" "$*" >&2
@@ -68,6 +71,9 @@ build() (
     if [ ! -f "$directory/CMakeCache.txt" ] && command -v ninja >/dev/null; then
         set -- -G Ninja "$@"
     fi
+    if [ -f "$root/build/vulkan-sdk/packages" ]; then
+        set -- -DTENON_VULKAN_SDK="$root/build/vulkan-sdk" "$@"
+    fi
     cmake -S "$root" -B "$directory" "$@" | sed -n 's/^-- \(Leaving out\)/\1/p'
     cmake --build "$directory" | sed -u '/^ninja: no work to do/d; /Re-checking globbed directories/d'
 ) </dev/null >&2
@@ -104,10 +110,32 @@ cross_build() {
 make_venv() {
     if cmp -s "$2" "$1/requirements.txt"; then return; fi
     say "installing the Python packages of ${2#"$root"/}"
-    python3 -m venv "$1"
-    "$1/bin/python" -m pip install --quiet --requirement "$2"
-    cp "$2" "$1/requirements.txt"
+    python3 -m venv "$1" &&
+        "$1/bin/python" -m pip install --quiet --requirement "$2" &&
+        cp "$2" "$1/requirements.txt"
 } </dev/null >&2
+
+# fetch_conda NAME SPEC...: conda-forge's packages, in build/NAME. If they cannot be had, it says so
+# and goes on. So that a machine without a network does not wait each time, it then does not try
+# again until build/NAME.failed is removed.
+fetch_conda() (
+    local directory=$root/build/$1 fetcher=$root/build/fetcher
+    shift
+    mkdir -p "$root/build"
+    exec 9>"$fetcher.lock"
+    flock 9
+    [ "$(cat "$directory/packages" 2>/dev/null)" != "$*" ] || return 0
+    [ ! -e "$directory.failed" ] || return 0
+    say "fetching $* from conda-forge"
+    rm -rf "$directory"
+    if PIP_RETRIES=1 make_venv "$fetcher" "$root/scripts/requirements.txt" &&
+        timeout 600 "$fetcher/bin/python" "$root/scripts/fetch_conda.py" "$directory" "$@"; then
+        echo "$*" >"$directory/packages"
+    else
+        touch "$directory.failed"
+        say "going on without them; remove $directory.failed to try again"
+    fi
+) </dev/null >&2
 
 # run_tests DIRECTORY [CTEST OPTIONS]: CTest hides a passing test's output, so skips are added.
 run_tests() {

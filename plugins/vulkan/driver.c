@@ -42,7 +42,8 @@ static tn_status find_devices(vulkan_driver* driver, tn_message* why) {
     if (result != VK_INCOMPLETE) TN_TRY(vulkan_status(result, "list devices", why));
     for (uint32_t i = 0; i < count; i++) {
         vulkan_physical physical;
-        const tn_status status = vulkan_physical_query(handles[i], &physical, why);
+        const tn_status status =
+            vulkan_physical_query(driver->instance, handles[i], &physical, why);
         if (status == TN_NO_MEMORY) return status;
         if (status == TN_OK) insert(driver, &physical);
     }

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "matrices.h"
+
 /// The optional features, as a chain of those whose extensions are enabled.
 typedef struct feature_chain {
     VkPhysicalDeviceFeatures2 core;
@@ -10,6 +12,11 @@ typedef struct feature_chain {
     VkPhysicalDevice8BitStorageFeatures bytes;
     VkPhysicalDeviceShaderFloat16Int8Features half;
     VkPhysicalDeviceShaderIntegerDotProductFeatures dot;
+#ifdef VULKAN_HAS_MATRICES
+    VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrix;
+    VkPhysicalDeviceVulkanMemoryModelFeatures model;
+    VkPhysicalDeviceSubgroupSizeControlFeatures subgroups;
+#endif
 } feature_chain;
 
 static const char* const useful_extensions[] = {
@@ -21,7 +28,13 @@ static const char* const useful_extensions[] = {
     VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME,
     VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME,
     VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME,
+#ifdef VULKAN_HAS_MATRICES
+    VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME,
+    VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME,
+    VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME,
+#endif
 };
+_Static_assert(TN_COUNT(useful_extensions) <= VULKAN_MOST_EXTENSIONS, "a device may have all");
 _Static_assert(TN_COUNT(useful_extensions) <= VULKAN_MOST_EXTENSIONS, "too many");
 
 static bool has_extension(const vulkan_physical* physical, const char* name) {
@@ -48,6 +61,15 @@ static void link_features(const vulkan_physical* physical, feature_chain* chain)
     if (has_extension(physical, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME)) {
         next = LINK(next, chain->dot, SHADER_INTEGER_DOT_PRODUCT_FEATURES);
     }
+#ifdef VULKAN_HAS_MATRICES
+    if (has_extension(physical, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME) &&
+        has_extension(physical, VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME) &&
+        has_extension(physical, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)) {
+        next = LINK(next, chain->matrix, COOPERATIVE_MATRIX_FEATURES_KHR);
+        next = LINK(next, chain->model, VULKAN_MEMORY_MODEL_FEATURES);
+        next = LINK(next, chain->subgroups, SUBGROUP_SIZE_CONTROL_FEATURES);
+    }
+#endif
     *next = NULL;
 }
 
@@ -145,6 +167,7 @@ static void query_properties(vulkan_physical* physical) {
     physical->units = nvidia.shaderSMCount + amd.shaderEngineCount *
                                                  amd.shaderArraysPerEngineCount *
                                                  amd.computeUnitsPerShaderArray;
+    physical->subgroup_items = subgroups.subgroupSize;
     physical->most_allocation = sizes.maxMemoryAllocationSize;
     if ((subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
         (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT)) {
@@ -153,7 +176,20 @@ static void query_properties(vulkan_physical* physical) {
     physical->imports = can_import(physical, host.minImportedHostPointerAlignment);
 }
 
-static void query_features(vulkan_physical* physical) {
+/// The kinds of matrices for which the device has all the features. With the memory model on, the
+/// atomics of every other kernel need its device scope.
+static uint32_t allowed_matrices(const feature_chain* chain) {
+    bool has_all = false;
+#ifdef VULKAN_HAS_MATRICES
+    has_all = chain->matrix.cooperativeMatrix && chain->model.vulkanMemoryModel &&
+              chain->model.vulkanMemoryModelDeviceScope && chain->subgroups.computeFullSubgroups;
+#endif
+    if (!has_all) return 0;
+    return (chain->half.shaderFloat16 ? GPU_MATRIX : 0) |
+           (chain->half.shaderInt8 ? GPU_MATRIX_I8 : 0);
+}
+
+static tn_status query_features(VkInstance instance, vulkan_physical* physical, tn_message* why) {
     feature_chain chain;
     link_features(physical, &chain);
     vkGetPhysicalDeviceFeatures2(physical->handle, &chain.core);
@@ -162,6 +198,7 @@ static void query_features(vulkan_physical* physical) {
     if (chain.dot.shaderIntegerDotProduct) physical->features |= GPU_DOT;
     physical->small_storage =
         chain.shorts.storageBuffer16BitAccess && chain.bytes.storageBuffer8BitAccess;
+    return vulkan_find_matrices(instance, physical, allowed_matrices(&chain), why);
 }
 
 static tn_status check_minimum(const vulkan_physical* physical, tn_message* why) {
@@ -178,8 +215,8 @@ static tn_status check_minimum(const vulkan_physical* physical, tn_message* why)
     return TN_OK;
 }
 
-tn_status vulkan_physical_query(VkPhysicalDevice handle, vulkan_physical* out_physical,
-                                tn_message* why) {
+tn_status vulkan_physical_query(VkInstance instance, VkPhysicalDevice handle,
+                                vulkan_physical* out_physical, tn_message* why) {
     vulkan_physical* physical = out_physical;
     *physical = (vulkan_physical){handle, {sizeof(tn_device_info)}};
     vkGetPhysicalDeviceProperties(handle, &physical->properties);
@@ -193,8 +230,7 @@ tn_status vulkan_physical_query(VkPhysicalDevice handle, vulkan_physical* out_ph
     TN_TRY(find_queue_family(physical, why));
     TN_TRY(find_extensions(physical, why));
     query_properties(physical);
-    query_features(physical);
-    return TN_OK;
+    return query_features(instance, physical, why);
 }
 
 VkResult vulkan_physical_open(const vulkan_physical* physical, VkDevice* out_device) {
@@ -203,6 +239,13 @@ VkResult vulkan_physical_open(const vulkan_physical* physical, VkDevice* out_dev
     chain.core.features.shaderInt64 = (physical->features & GPU_INT64) != 0;
     chain.half.shaderFloat16 = (physical->features & GPU_HALF) != 0;
     chain.dot.shaderIntegerDotProduct = (physical->features & GPU_DOT) != 0;
+#ifdef VULKAN_HAS_MATRICES
+    const bool has_matrices = (physical->features & VULKAN_MATRIX_FEATURES) != 0;
+    chain.half.shaderInt8 = (physical->features & GPU_MATRIX_I8) != 0;
+    chain.matrix.cooperativeMatrix = has_matrices;
+    chain.model.vulkanMemoryModel = chain.model.vulkanMemoryModelDeviceScope = has_matrices;
+    chain.subgroups.computeFullSubgroups = has_matrices;
+#endif
     chain.shorts.storageBuffer16BitAccess = physical->small_storage;
     chain.bytes.storageBuffer8BitAccess = physical->small_storage;
     const float priority = 1.0f;

@@ -24,8 +24,10 @@ typedef struct vulkan_physical {
     uint32_t queue_family;
     uint32_t timestamp_bits;  ///< Of that family; 0 if it has no clock.
     uint32_t features;        ///< GPU_ bits.
-    bool small_storage;       ///< Shaders can store 8 and 16 bits.
-    bool imports;             ///< It shares the host's memory, and takes pages by their address.
+    uint32_t subgroup_items;
+    gpu_matrices matrices;
+    bool small_storage;  ///< Shaders can store 8 and 16 bits.
+    bool imports;        ///< It shares the host's memory, and takes pages by their address.
     const char* extensions[VULKAN_MOST_EXTENSIONS];  ///< Those that the above need.
     uint32_t extension_count;
 } vulkan_physical;
@@ -37,8 +39,8 @@ static inline bool vulkan_is_lavapipe(const vulkan_physical* physical) {
 }
 
 /// Declines a device that the backend cannot use.
-tn_status vulkan_physical_query(VkPhysicalDevice handle, vulkan_physical* out_physical,
-                                tn_message* why);
+tn_status vulkan_physical_query(VkInstance instance, VkPhysicalDevice handle,
+                                vulkan_physical* out_physical, tn_message* why);
 
 /// Creates a device with one queue and all the abilities that were found.
 VkResult vulkan_physical_open(const vulkan_physical* physical, VkDevice* out_device);

@@ -1,5 +1,6 @@
 #include "pipeline.h"
 
+#include "matrices.h"
 #include "spirv/float_controls.h"
 #include "spirv/prune.h"
 #include "spirv/small_storage.h"
@@ -38,6 +39,15 @@ static bool pushes_local(const gpu_launch* launch) {
            (launch->varies || gpu_launch_items(launch) < LARGE_LAUNCH);
 }
 
+static void specialise_matrices(const gpu_matrices* matrices, uint32_t features, int32_t* values) {
+    if (!(features & VULKAN_MATRIX_FEATURES)) return;
+    const gpu_matrix_shape* shape = features & GPU_MATRIX ? &matrices->f16 : &matrices->i8;
+    values[ID_MATRIX_ROWS] = shape->rows;
+    values[ID_MATRIX_COLUMNS] = shape->columns;
+    values[ID_MATRIX_TERMS] = shape->terms;
+    values[ID_MATRIX_ITEMS] = matrices->subgroup_items;
+}
+
 static void specialise(const vulkan_device* device, const gpu_launch* launch, int32_t* values) {
     const vulkan_physical* physical = device->shared->logical.physical;
     memcpy(values, launch->constants, sizeof launch->constants);
@@ -46,6 +56,7 @@ static void specialise(const vulkan_device* device, const gpu_launch* launch, in
         values[ID_LOCAL_X + axis] = values[ID_PUSHES_LOCAL] ? 1 : (int32_t)launch->local[axis];
     }
     values[ID_GROUP_ITEMS] = (int32_t)(launch->local[0] * launch->local[1] * launch->local[2]);
+    specialise_matrices(&physical->matrices, launch->features, values);
     values[ID_COOPERATIVE] = launch->cooperative;
     values[ID_SMALL_STORAGE] = device->small_storage;
     values[ID_FETCHES_TEXELS] = device->fetches_texels;
@@ -87,6 +98,7 @@ static tn_status create_pipeline(compilation* job, VkPipelineCache cache, tn_mes
     const VkComputePipelineCreateInfo info = {
         VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
         .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                  .flags = vulkan_stage_flags(job->pipeline.shader->features),
                   .stage = VK_SHADER_STAGE_COMPUTE_BIT, .module = module, .pName = "main",
                   .pSpecializationInfo = &values},
         .layout = logical->layout};

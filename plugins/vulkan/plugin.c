@@ -62,6 +62,7 @@ static gpu_device describe_for_kernels(const tn_host* host, const vulkan_shared*
                       ? GPU_CPU_LANES
                       : gpu_family_of_vendor(physical->properties.vendorID),
         .features = physical->features,
+        .matrices = physical->matrices,
         .unified = shared->imports,
         .limits = {.most_local = {local[0], local[1], local[2]},
                    .most_items = items < local[0] ? items : local[0],
@@ -105,6 +106,8 @@ static tn_status open_device(const tn_host* host, uint32_t index, tn_device** ou
                               {host, sizeof(gpu_pipeline*)},
                               small_storage && physical->small_storage,
                               texels};
+    // Without small storage, shaders lose their 8-bit types.
+    if (!device->small_storage) device->base.features &= ~(uint32_t)GPU_MATRIX_I8;
     const tn_status status = gpu_device_open(&device->base, why);
     if (status == TN_OK) {
         *out_device = &device->base.base;

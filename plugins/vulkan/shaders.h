@@ -14,7 +14,7 @@ typedef struct vulkan_shader {
 typedef struct vulkan_kernel {
     const char* name;
     uint32_t wanted_features;
-    const vulkan_shader* shaders;  ///< For each subset of them.
+    const vulkan_shader* shaders;  ///< For each subset of them that has the matrices.
     size_t shader_count;
 } vulkan_kernel;
 

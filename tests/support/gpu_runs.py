@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import BUILD, require, tenon
+from harness import BUILD, ROOT, require, tenon
 
 DRIVERS = {"cl": "pocl-opencl-icd", "vulkan": "mesa-vulkan-drivers"}
 on_each_gpu = pytest.mark.parametrize("backend", DRIVERS)
@@ -31,6 +31,12 @@ KERNEL_SAMPLES = {
     "convolution2d/f32_3x3_1": ["family=mali", "algorithm=winograd"],
     "convolution2d/f32_9x9_1": ["family=mali", "algorithm=fft"],
 }
+
+
+def kernel_files(matrices=False):
+    """The kernels that both backends have, or else those that need vulkan's matrices."""
+    paths = sorted((ROOT / "plugins" / "common" / "gpu" / "kernels").glob("*.gpu"))
+    return [path for path in paths if ("#define WANTS_MATRIX" in path.read_text()) == matrices]
 
 
 @functools.cache

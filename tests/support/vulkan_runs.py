@@ -6,11 +6,19 @@ from pathlib import Path
 
 import numpy as np
 from gpu_runs import require_device
-from harness import BUILD, require
+from harness import BUILD, ROOT, require
 from onnx import helper
 from onnx_models import save_model
 
 LAYER = Path("/usr/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json")
+LAVAPIPE = ROOT / "build" / "lavapipe"
+EMULATION = BUILD / "tests" / "plugins" / "vulkan" / "emulation" / "libtenon-vulkan-emulated.so"
+# Synchronization is checked, and shaders are checked each time. Later layers renamed both settings.
+DEBIAN_CHECKS = {
+    "enables": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
+    "disables": "VK_VALIDATION_FEATURE_DISABLE_SHADER_VALIDATION_CACHE_EXT",
+}
+RECENT_CHECKS = {"validate_sync": "true", "check_shaders_caching": "false"}
 X = np.float32([[-1, 0, 2, 3]])
 
 
@@ -25,12 +33,10 @@ def spied(directory, fault=""):
     }
 
 
-def validated(directory, fault=""):
+def validated(directory, fault="", checks=DEBIAN_CHECKS):
     """The same, with the validation layers, whose reports `findings` returns."""
     require(LAYER.exists(), "the package vulkan-validationlayers")
-    settings = {
-        "enables": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
-        "disables": "VK_VALIDATION_FEATURE_DISABLE_SHADER_VALIDATION_CACHE_EXT",
+    settings = checks | {
         "report_flags": "error,warn",
         "debug_action": "VK_DBG_LAYER_ACTION_LOG_MSG",
         "log_filename": directory / "findings",
@@ -40,6 +46,23 @@ def validated(directory, fault=""):
     return spied(directory, fault) | {
         "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
         "VK_LAYER_SETTINGS_PATH": str(directory / "vk_layer_settings.txt"),
+    }
+
+
+def with_matrices(directory=None, emulated=False):
+    """The environment of a lavapipe that has 8x8x8 matrices; with a directory, `validated` too.
+
+    With `emulated`, the plugin is one whose matrices are NVIDIA's: 16x16, in subgroups of 32.
+    """
+    require(EMULATION.exists(), "the matrix kernels, whose compiler scripts/test fetches")
+    require((LAVAPIPE / "packages").exists(), "conda-forge's lavapipe, which scripts/test fetches")
+    require_device("vulkan")
+    manifests = LAVAPIPE / "share" / "vulkan"
+    return (validated(directory, checks=RECENT_CHECKS) if directory else os.environ) | {
+        "VK_ICD_FILENAMES": str(next((manifests / "icd.d").glob("lvp_icd*.json"))),
+        "VK_LAYER_PATH": str(manifests / "explicit_layer.d"),
+        "LD_LIBRARY_PATH": str(LAVAPIPE / "lib"),
+        "TENON_PLUGIN_PATH": str(EMULATION) if emulated else "",
     }
 
 

@@ -42,8 +42,11 @@ static tn_status read_features(gpu_device* device, tn_message* why) {
     static const struct {
         const char* key;
         uint32_t bit;
-    } features[] = {
-        {"half", GPU_HALF}, {"dot", GPU_DOT}, {"subgroups", GPU_SUBGROUPS}, {"int64", GPU_INT64}};
+    } features[] = {{"half", GPU_HALF},
+                    {"dot", GPU_DOT},
+                    {"subgroups", GPU_SUBGROUPS},
+                    {"int64", GPU_INT64},
+                    {"matrix", GPU_MATRIX | GPU_MATRIX_I8}};
     for (size_t i = 0; i < TN_COUNT(features); i++) {
         bool on = true;
         TN_TRY(read_switch(device->base.host, features[i].key, &on, why));

@@ -65,6 +65,21 @@ extern const char* const gpu_family_names[GPU_FAMILIES];
 /// The family of a real GPU, by its PCI or Khronos vendor id.
 gpu_family gpu_family_of_vendor(uint32_t vendor);
 
+/// The sizes of one product of matrices: `rows` by `terms`, times `terms` by `columns`. Each is 8,
+/// 16 or 32, and there are at least as many results as a subgroup has work-items.
+typedef struct gpu_matrix_shape {
+    int32_t rows;
+    int32_t columns;
+    int32_t terms;
+} gpu_matrix_shape;
+
+/// What goes with GPU_MATRIX and GPU_MATRIX_I8.
+typedef struct gpu_matrices {
+    gpu_matrix_shape f16;
+    gpu_matrix_shape i8;
+    int32_t subgroup_items;  ///< The work-items that hold a matrix together.
+} gpu_matrices;
+
 typedef struct gpu_limits {
     uint32_t most_local[3];
     uint32_t most_items;    ///< In one group.
@@ -87,6 +102,7 @@ struct gpu_device {
     uint32_t features;  ///< GPU_ bits.
     bool unified;       ///< It can import host memory.
     gpu_limits limits;
+    gpu_matrices matrices;
 
     gpu_algorithm algorithm;  ///< Forced wherever it applies, unless GPU_AUTOMATIC.
     bool fuses;

@@ -15,6 +15,8 @@ enum {
     GPU_DOT = 1 << 1,        ///< An instruction for the dot product of four 8-bit integers.
     GPU_SUBGROUPS = 1 << 2,  ///< Arithmetic across a subgroup.
     GPU_INT64 = 1 << 3,
+    GPU_MATRIX = 1 << 4,     ///< A subgroup multiplies matrices of f16, with sums in f32.
+    GPU_MATRIX_I8 = 1 << 5,  ///< The same for i8, with sums in i32.
 };
 
 typedef enum gpu_place {

@@ -5,7 +5,7 @@
 #extension GL_EXT_shader_8bit_storage : require
 #extension GL_EXT_shader_16bit_storage : require
 #extension GL_EXT_spirv_intrinsics : require
-#if HAS_HALF
+#if HAS_HALF || HAS_MATRIX
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #endif
 #if HAS_SUBGROUPS
@@ -34,6 +34,12 @@ layout(constant_id = ID_ROUNDS_F16) const bool device_rounds_f16 = false;
 layout(constant_id = ID_FETCHES_TEXELS) const bool device_fetches_texels = false;
 layout(constant_id = ID_SMALL_STORAGE) const bool device_has_small_storage = false;
 layout(constant_id = ID_PUSHES_LOCAL) const bool launch_pushes_local = false;
+#if HAS_MATRIX || HAS_MATRIX_I8
+layout(constant_id = ID_MATRIX_ROWS) const int MATRIX_ROWS = 16;
+layout(constant_id = ID_MATRIX_COLUMNS) const int MATRIX_COLUMNS = 16;
+layout(constant_id = ID_MATRIX_TERMS) const int MATRIX_TERMS = 16;
+layout(constant_id = ID_MATRIX_ITEMS) const int MATRIX_ITEMS = 32;
+#endif
 // To the device a group is one row, since lavapipe fills its vectors only along x.
 layout(local_size_x_id = ID_GROUP_ITEMS) in;
 layout(constant_id = ID_LOCAL_X) const int LOCAL_SIZE_X = 1;
@@ -75,6 +81,7 @@ ivec3 global_position;
 #define INOUT inout
 #define EXACT precise
 #define UNROLL [[unroll]]
+#define ROLLED [[dont_unroll]]
 #define UNROLL_ON_GPU UNROLL
 // Before the driver sees a function, it is pruned for the constant arguments of each call.
 #define PRUNES_CALLS 1
@@ -126,6 +133,12 @@ int dot_i8(int a, int b, int sum) {
 shared SHARED_TYPE shared_memory[SHARED_COUNT];
 #endif
 #define group_barrier() barrier()
+
+#if HAS_MATRIX || HAS_MATRIX_I8
+// By the include path, where tests put an emulation first.
+#include <matrices.inc>
+#define pack_f16(low, high) ivec4(narrow_to_f16(low), narrow_to_f16(high))
+#endif
 
 ivec3 find_global_position() {
     const ivec3 group = ivec3(gl_WorkGroupID);

@@ -18,7 +18,12 @@
 #define ID_PUSHES_LOCAL 72
 /// packHalf2x16() rounds to nearest, ties to even, and keeps subnormals.
 #define ID_ROUNDS_F16 73
-#define ID_COUNT 74
+/// The device's sizes for the type of matrix that the launch uses.
+#define ID_MATRIX_ROWS 74
+#define ID_MATRIX_COLUMNS 75
+#define ID_MATRIX_TERMS 76
+#define ID_MATRIX_ITEMS 77
+#define ID_COUNT 78
 
 /// Where the local sizes are pushed, each word of the origin has the binary logarithm of one in
 /// this many bits, and the number of the first group above them.

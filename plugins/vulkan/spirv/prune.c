@@ -193,8 +193,23 @@ static void write_module(pruner* state, const uint32_t* module, vulkan_list* out
     append(state, out, state->code.items, state->code.count);
 }
 
+/// To take an unknown instruction's numbers for ids would change what it does.
+static tn_status check_instructions(const vulkan_shader* shader, tn_message* why) {
+    const uint32_t* at = shader->words + SPIRV_HEADER_WORDS;
+    while (spirv_opcode(at) != OP_FUNCTION) at = spirv_next(at);
+    for (; at < shader->words + shader->word_count; at = spirv_next(at)) {
+        if (spirv_is_understood(spirv_opcode(at))) continue;
+        return tn_fail(why, TN_DEVICE_ERROR,
+                       "a kernel has SPIR-V instruction %u, which the plugin cannot edit; build "
+                       "Tenon with another glslc",
+                       spirv_opcode(at));
+    }
+    return TN_OK;
+}
+
 tn_status vulkan_prune_shader(const vulkan_shader* shader, const int32_t* specialisation,
                               vulkan_list* out_words, tn_message* why) {
+    TN_TRY(check_instructions(shader, why));
     const tn_host* host = out_words->host;
     const uint32_t* module = shader->words;
     pruner state = {host->allocate(host, module[SPIRV_BOUND_WORD] * sizeof(spirv_fact)),

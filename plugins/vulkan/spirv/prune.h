@@ -11,7 +11,8 @@
 #include "shaders.h"
 
 /// Appends the module's words to `out_words`, which the caller releases even after a failure. The
-/// result is only valid with this `specialisation`, which has a value for each id.
+/// result is only valid with this `specialisation`, which has a value for each id. A module
+/// with an instruction that "instructions.h" does not describe is refused.
 tn_status vulkan_prune_shader(const vulkan_shader* shader, const int32_t* specialisation,
                               vulkan_list* out_words, tn_message* why);
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from conformance_runs import conform
-from gpu_runs import calls_in, spied
+from gpu_runs import calls_in, kernel_files, spied
 from harness import ROOT, require
 
 KERNELS = ROOT / "plugins" / "common" / "gpu" / "kernels"
@@ -34,12 +34,12 @@ def complaints(kernels, abilities, *flags, dot=ARM, subgroups=0):
 
 
 def kernels_that_want(*abilities):
-    kernels = sorted(KERNELS.glob("*.gpu"))
+    kernels = kernel_files()
     return [k for k in kernels if any(f"WANTS_{each}" in k.read_text() for each in abilities)]
 
 
 def test_every_kernel_compiles_with_every_ability():
-    kernels = sorted(KERNELS.glob("*.gpu"))
+    kernels = kernel_files()
     assert kernels
     assert complaints(kernels, abilities=1) == ""
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conformance_runs import conform
-from gpu_runs import KERNEL_SAMPLES, calls_in, own_options, spied
-from harness import ROOT, require, tenon
+from gpu_runs import KERNEL_SAMPLES, calls_in, kernel_files, own_options, spied
+from harness import require, tenon
 from onnx import helper
 from onnx_models import save_model
 
@@ -75,6 +75,4 @@ def test_every_kernel_is_clean(tmp_path):
     ran = check_split_sum(tmp_path)
     for cases, settings in KERNEL_SAMPLES.items():
         ran |= check(f"@({'|'.join(cases.split())})", settings, tmp_path)
-    assert ran == {
-        path.stem for path in (ROOT / "plugins" / "common" / "gpu" / "kernels").glob("*.gpu")
-    }
+    assert ran == {path.stem for path in kernel_files()}

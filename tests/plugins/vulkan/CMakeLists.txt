@@ -12,6 +12,7 @@ if(TARGET tenon-vulkan)
   tenon_add_c_test(vulkan_idle_pipelines SOURCES idle_pipelines.c ${plugins}/vulkan/pipeline_table.c)
   target_include_directories(test_vulkan_idle_pipelines PRIVATE ${plugins}/vulkan ${plugins}/common/gpu
                                                                 ${VULKAN_INCLUDE_DIRS})
+  add_subdirectory(emulation)
 endif()
 
 foreach(name calls faults math validation)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from conformance_runs import conform
 from corpus_cases import load_outputs, numbered_files, relative_error
-from gpu_runs import KERNEL_SAMPLES, calls_in, own_options, strictly_on
-from harness import ROOT, corpus, tenon
+from gpu_runs import KERNEL_SAMPLES, calls_in, kernel_files, own_options, strictly_on
+from harness import corpus, tenon
 from vulkan_runs import findings, running, validated
 
 FEW = "@(floor|cast|gather|softmax|fully_connected)/@(f16|qi8|qi8c)_[a-lp]*_1"
@@ -67,9 +67,7 @@ def test_a_sample_of_every_kernel_is_clean(tmp_path):
             pattern, tmp_path, *settings, flags=["--fp16"] if "f16_batched" in cases else []
         )
     ran = {call.split()[1] for call in calls if call.startswith("kernel")}
-    kernels = {
-        path.stem for path in (ROOT / "plugins" / "common" / "gpu" / "kernels").glob("*.gpu")
-    }
+    kernels = {path.stem for path in kernel_files()}
     assert not kernels - ran, f"SAMPLES needs cases for {sorted(kernels - ran)}"
     assert {f"capability {number}" for number in CAPABILITIES.values()} <= set(calls)
 
