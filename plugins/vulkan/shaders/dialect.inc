@@ -132,6 +132,7 @@ int dot_i8(int a, int b, int sum) {
 #ifdef SHARED_TYPE
 shared SHARED_TYPE shared_memory[SHARED_COUNT];
 #endif
+#define store_shared_lane(index, i, x) shared_memory[index][i] = (x)
 #define group_barrier() barrier()
 
 #if HAS_MATRIX || HAS_MATRIX_I8

@@ -9,23 +9,33 @@ typedef struct dense_tile {
     int32_t rows;  ///< Of one work-item's results.
     int32_t columns;
     int32_t lanes;
-    int32_t span;  ///< The work-items that share a panel of weights; a shared GEMM's group is its
-                   ///< square.
+    int32_t span;  ///< The work-items that share a panel of weights.
     /// The terms that a group stages in shared memory; 0 if it stages none. For GPU_DIRECT, the
     /// work-items that share a sum.
     int32_t stage;
     /// The parts that each sum is cut into. For Winograd and FFT, a tile's results along an axis.
     int32_t cut;
+    int32_t height;  ///< The work-items down a group that stages; 0 for as many as `span`.
+    int32_t slices;  ///< The parts of such a group that each take a part of a stage; 0 for one.
 } dense_tile;
 
 static inline dense_tile dense_tile_of(const gpu_choice* choice) {
     const int32_t* tile = choice->tile;
-    return (dense_tile){tile[0], tile[1], tile[2], tile[3], tile[4], tile[5]};
+    return (dense_tile){tile[0], tile[1], tile[2], tile[3], tile[4], tile[5], tile[6], tile[7]};
 }
 
 static inline gpu_choice dense_choice(gpu_algorithm algorithm, dense_tile tile) {
     return (gpu_choice){algorithm,
-                        {tile.rows, tile.columns, tile.lanes, tile.span, tile.stage, tile.cut}};
+                        {tile.rows, tile.columns, tile.lanes, tile.span, tile.stage, tile.cut, tile.height, tile.slices}};
+}
+
+/// The results that a group computes together if it stages, and otherwise one work-item's.
+static inline int32_t dense_block_rows(dense_tile tile) {
+    return tile.rows * (!tile.stage ? 1 : tile.height ? tile.height : tile.span);
+}
+
+static inline int32_t dense_block_columns(dense_tile tile) {
+    return tile.columns * (tile.stage ? tile.span : 1);
 }
 
 typedef struct dense_algorithm {

@@ -30,9 +30,8 @@ static void multiply(gpu_recipe* recipe, const dense_layer* layer, dense_product
     product->weights = dense_pack(recipe, &packing, layer->weights, &product->weight_type);
     dense_add_product(recipe, product, tile);
 
-    const int32_t side = tile.stage ? tile.span : 1;
     gpu_recipe_name(recipe, "%s_gemm_%dx%d%s%s", gpu_algorithm_names[recipe->choice.algorithm],
-                    tile.rows * side, tile.columns * side,
+                    dense_block_rows(tile), dense_block_columns(tile),
                     layer->form == ROWS_OF_PHASES ? "_transposed" : "",
                     product->sizes.splits > 1 ? "_split" : "");
 }

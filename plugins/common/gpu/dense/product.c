@@ -6,6 +6,7 @@
 #include "kernels/epilogue.h"
 #include "kernels/sum_splits.h"
 #include "packing.h"
+#include "staging.h"
 
 enum {
     /// A multiple of every step along the terms.
@@ -27,21 +28,11 @@ bool dense_has_lanes(const gpu_device* device, int32_t lanes) {
     return (lanes == 4 || lanes == 8 || lanes == 16) && lanes <= (int32_t)device->limits.most_lanes;
 }
 
-static bool stages_evenly(const gpu_device* device, dense_tile tile) {
-    if (tile.lanes != 4 || (tile.stage != 8 && tile.stage != 16)) return false;
-    const uint32_t local[3] = {(uint32_t)tile.span, (uint32_t)tile.span, 1};
-    const size_t floats = 2 * (size_t)(tile.rows + tile.columns) * tile.span * tile.stage;
-    return (tile.span == 8 || tile.span == 16) && tile.columns <= 16 &&
-           tile.rows * tile.stage % (4 * tile.span) == 0 &&
-           tile.columns * tile.stage % (4 * tile.span) == 0 && gpu_local_fits(device, local) &&
-           floats * sizeof(float) <= device->limits.shared_bytes;
-}
-
 bool dense_tile_runs(const gpu_device* device, dense_tile tile) {
     return dense_has_lanes(device, tile.lanes) && is_within(tile.rows, 1, 16) &&
            is_within(tile.columns, tile.lanes, 64) && tile.columns % tile.lanes == 0 &&
            tile.rows * tile.columns <= MOST_RESULTS && is_within(tile.span, 1, 32) &&
-           (tile.stage == 0 || stages_evenly(device, tile));
+           (tile.stage == 0 || dense_can_stage(device, tile));
 }
 
 bool dense_can_split(const gpu_device* device, const dense_layer* layer, int32_t splits) {
@@ -140,19 +131,6 @@ void dense_add_result(gpu_recipe* recipe, const dense_product* product, gpu_laun
     gpu_attach_epilogue(recipe, launch);
 }
 
-static gpu_launch* add_shared(gpu_recipe* recipe, const dense_product* product, dense_tile tile,
-                              int64_t x) {
-    const int64_t y = gpu_round_up(gpu_steps(product->sizes.rows, tile.rows), tile.span);
-    gpu_launch* launch = dense_add_kernel(recipe, "shared_gemm", product, tile, x, y);
-    launch->constants[STAGE_TERMS] = tile.stage;
-    launch->constants[INPUT_LOADS] = tile.rows * tile.stage / (tile.lanes * tile.span);
-    launch->constants[WEIGHT_LOADS] = tile.columns * tile.stage / (tile.lanes * tile.span);
-    launch->cooperative = true;
-    launch->local[0] = launch->local[1] = (uint32_t)tile.span;
-    launch->local[2] = 1;
-    return launch;
-}
-
 /// PoCL deals each core a run of as many groups as the others, so short groups at the bottom of a
 /// lone product leave one core idle while another has full ones.
 static void even_out_groups(const dense_product* product, gpu_launch* launch) {
@@ -198,7 +176,7 @@ static gpu_launch* add_tiled(gpu_recipe* recipe, const dense_product* product, d
 void dense_add_product(gpu_recipe* recipe, const dense_product* product, dense_tile tile) {
     const int64_t x = gpu_round_up(gpu_steps(product->sizes.columns, tile.columns), tile.span);
     gpu_launch* launch =
-        tile.stage ? add_shared(recipe, product, tile, x) : add_tiled(recipe, product, tile, x);
+        tile.stage ? dense_add_staged(recipe, product, tile, x) : add_tiled(recipe, product, tile, x);
     dense_add_result(recipe, product, launch);
 }
 
@@ -208,7 +186,6 @@ static double padded(double count, double step) {
 
 double dense_product_cost(const gpu_device* device, dense_tile tile, double rows, double terms,
                           double columns) {
-    const double side = tile.stage ? tile.span : 1;
-    const double uses = padded(rows, tile.rows * side) + dense_family_of(device)->weight_cost;
-    return uses * terms * padded(columns, tile.columns * side);
+    const double uses = padded(rows, dense_block_rows(tile)) + dense_family_of(device)->weight_cost;
+    return uses * terms * padded(columns, dense_block_columns(tile));
 }

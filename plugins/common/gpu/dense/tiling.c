@@ -44,7 +44,7 @@ static double tile_floats(const dense_tiling* tiling) {
 /// Bands are even, so that none is left with too few rows for its products.
 static int64_t band_size(const gpu_device* device, const dense_tiling* tiling) {
     const double bytes = tile_floats(tiling) * sizeof(float);
-    const int64_t rows = (int64_t)tiling->tile.rows * (tiling->tile.stage ? tiling->tile.span : 1);
+    const int64_t rows = dense_block_rows(tiling->tile);
     const int64_t most = (int64_t)((double)gpu_most_bytes(device) / bytes);
     const int64_t wanted = gpu_max((int64_t)(dense_family_of(device)->band_bytes / bytes),
                                    dense_family_of(device)->least_band);

@@ -56,10 +56,19 @@ struct product_parameters {
 #define TERM_STEP GPU_CONSTANT(7)
 #define WHOLE_VECTORS GPU_CONSTANT(8)  ///< Not 0: `columns` is a multiple of LANES.
 
-// shared_gemm: the terms that a group stages at once, and each item's loads of both operands.
-#define STAGE_TERMS GPU_CONSTANT(9)
-#define INPUT_LOADS GPU_CONSTANT(10)
+// shared_gemm. A group has PANEL_SPAN by GROUP_HEIGHT by STAGE_SLICES items.
+#define STAGE_TERMS GPU_CONSTANT(9)    ///< Those that a group stages at once.
+#define INPUT_LOADS GPU_CONSTANT(10)   ///< Of an item, for a stage.
 #define WEIGHT_LOADS GPU_CONSTANT(11)
+#define GROUP_HEIGHT GPU_CONSTANT(12)
+#define STAGE_SLICES GPU_CONSTANT(13)
+#define STAGE_BUFFERS GPU_CONSTANT(14)  ///< 2, or 1 at the cost of a second barrier.
+/// Not 0: staged inputs are transposed, which spares registers but takes four times the stores.
+#define STAGES_BY_TERM GPU_CONSTANT(15)
+#define INPUT_STRIDE GPU_CONSTANT(16)  ///< Vectors from a staged row, or term, to the next.
+#define ROUND_ROWS GPU_CONSTANT(17)    ///< An item's rows that are stored together.
+#define ROUND_STORES GPU_CONSTANT(18)  ///< The vectors that an item stores then.
+#define SHARED_VECTORS GPU_CONSTANT(19)
 
 // gemv: the items that share a sum, and how the weights lie.
 #define SUM_SLICES GPU_CONSTANT(9)

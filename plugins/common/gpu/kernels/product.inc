@@ -46,15 +46,28 @@ FUNCTION vec load_bias(CONTEXT int batch, int split, int column) {
     return load_aligned_vec(IN2, batch * parameters.bias_stride + column);
 }
 
-// `column` is below `columns`.
-FUNCTION void store_sums(CONTEXT int batch, int split, int row, int column, vec sums) {
+// A sum's row and channel in the result, and the channels of a row.
+FUNCTION int4 spot_of_sum(CONTEXT int batch, int split, int row, int column) {
     const bool beside = parameters.groups > 1;
     const int line = (beside ? row : batch * parameters.rows + row) * parameters.splits + split;
     const int channel = beside ? batch * parameters.columns + column : column;
-    const int channels = parameters.groups * parameters.columns;
-    if (WHOLE_VECTORS != 0) {
-        store_aligned_result(PASS line, channel, channels, sums);
-    } else {
-        store_result_lanes(PASS line, channel, channels, parameters.columns - column, sums);
-    }
+    return imake4(line, channel, parameters.groups * parameters.columns, 0);
+}
+
+// The epilogue without its store, and then the store. `column` is below `columns`.
+FUNCTION vec finish_sums(CONTEXT int batch, int split, int row, int column, vec sums) {
+    const int4 spot = spot_of_sum(PASS batch, split, row, column);
+    const int count = WHOLE_VECTORS != 0 ? LANES : parameters.columns - column;
+    return finish_lanes(PASS WHOLE_VECTORS != 0, spot.x, spot.y, spot.z, count, sums);
+}
+
+FUNCTION void store_finished(CONTEXT int batch, int split, int row, int column, vec result) {
+    const int4 spot = spot_of_sum(PASS batch, split, row, column);
+    store_lanes(PASS RESULT_TYPE, WHOLE_VECTORS != 0, spot.x * spot.z + spot.y,
+                parameters.columns - column, result);
+}
+
+FUNCTION void store_sums(CONTEXT int batch, int split, int row, int column, vec sums) {
+    const vec result = finish_sums(PASS batch, split, row, column, sums);
+    store_finished(PASS batch, split, row, column, result);
 }

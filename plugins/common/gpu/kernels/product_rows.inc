@@ -16,8 +16,8 @@ FUNCTION int4 place_of_row(CONTEXT int batch, int row) {
 // A term's tap along y and x, and its channel. A matrix has one tap.
 FUNCTION int4 tap_of_term(CONTEXT int term) {
     if (ROW_FORM == ROWS_OF_MATRIX) return imake4(0, 0, term, 0);
-    const int tap = term / parameters.depth;
-    const int tap_y = tap / parameters.taps_x;
+    const int tap = term / max(parameters.depth, 1);
+    const int tap_y = tap / max(parameters.taps_x, 1);
     return imake4(tap_y, tap - tap_y * parameters.taps_x, term - tap * parameters.depth, 0);
 }
 
@@ -29,6 +29,15 @@ FUNCTION int4 next_tap(CONTEXT int4 tap) {
     return imake4(same_line ? tap.x : tap.x + 1, same_line ? tap.y + 1 : 0, 0, 0);
 }
 
+// That of a later term, without a division. `step` is the tap of their distance.
+FUNCTION int4 tap_after(CONTEXT int4 tap, int4 step) {
+    int4 later = tap + step;
+    if (ROW_FORM == ROWS_OF_MATRIX) return later;
+    if (later.z >= parameters.depth) later += imake4(0, 1, -parameters.depth, 0);
+    if (later.y >= parameters.taps_x) later += imake4(1, -parameters.taps_x, 0, 0);
+    return later;
+}
+
 // Negative in the padding.
 FUNCTION int index_of_tap(CONTEXT int4 place, int4 tap) {
     if (ROW_FORM == ROWS_OF_MATRIX) return place.x + tap.z * parameters.term_stride;
@@ -38,25 +47,29 @@ FUNCTION int index_of_tap(CONTEXT int4 place, int4 tap) {
     return place.x + (y * parameters.width + x) * parameters.row_stride + tap.z;
 }
 
-// LANES terms of a row. Those from `end` on are 0.
-FUNCTION vec load_terms(CONTEXT int4 place, int term, int end) {
-    if (term >= end) return splat(0.0f);
-    int4 tap = tap_of_term(PASS term);
+// LANES terms of a row, of which all but the first `count` are 0.
+FUNCTION vec load_from_tap(CONTEXT int4 place, int4 tap, int count) {
     if (TERM_STEP == LANES) {
         const int index = index_of_tap(PASS place, tap);
-        return index < 0 ? splat(0.0f) : load_aligned(PASS IN0, INPUT_TYPE, index);
+        const bool inside = count > 0 && (ROW_FORM == ROWS_OF_MATRIX || index >= 0);
+        return inside ? load_aligned(PASS IN0, INPUT_TYPE, index) : splat(0.0f);
     }
     const bool adjacent = ROW_FORM == ROWS_OF_MATRIX ? parameters.term_stride == 1
                                                      : tap.z + LANES <= parameters.depth;
-    if (LANES > 4 && term + LANES <= end && adjacent) {
+    if (LANES > 4 && count >= LANES && adjacent) {
         const int index = index_of_tap(PASS place, tap);
         return index < 0 ? splat(0.0f) : load_floats(IN0, INPUT_TYPE, index, LANES);
     }
     vec terms = splat(0.0f);
     UNROLL for (int i = 0; i < LANES; i++) {
-        const int index = term + i < end ? index_of_tap(PASS place, tap) : -1;
+        const int index = i < count ? index_of_tap(PASS place, tap) : -1;
         terms = with_lane(terms, i, index < 0 ? 0.0f : load_float(IN0, INPUT_TYPE, index));
         tap = next_tap(PASS tap);
     }
     return terms;
+}
+
+// Those from `end` on are 0.
+FUNCTION vec load_terms(CONTEXT int4 place, int term, int end) {
+    return load_from_tap(PASS place, tap_of_term(PASS term), end - term);
 }
