@@ -313,7 +313,7 @@ FUNCTION int8 rounded_high_product(int8 a, int8 b) {
 #endif
 
 #define shared_memory (context->shared)
-#define store_shared_lane(index, i, x) (((__local float*)shared_memory)[4 * (index) + (i)] = (x))
+#define store_shared_lane(index, i, x) (((__local float*)&shared_memory[index])[i] = (x))
 #define group_barrier() barrier(CLK_LOCAL_MEM_FENCE)
 
 #ifdef SHARED_TYPE

@@ -6,8 +6,6 @@ enum {
     MOST_STAGE = 256,
     /// Of both operands together. They wait in an item's registers.
     MOST_LOADS = 16,
-    /// The vectors that an item finishes before it stores one.
-    MOST_STORES = 8,
 };
 
 /// How a group lays a tile out. "kernels/product.h" describes the constants of these names.
@@ -35,7 +33,7 @@ static layout layout_of(const gpu_device* device, dense_tile tile) {
     group.input_loads = (int32_t)gpu_steps((int64_t)rows * row_vectors, group.items);
     group.weight_loads = (int32_t)gpu_steps(weight_vectors, group.items);
     // Transposing stores of a longer stage would meet in a few banks.
-    group.is_by_term = tile.rows % LANES == 0 && tile.stage <= 16 && tile.slices != 1;
+    group.is_by_term = tile.rows % LANES == 0 && tile.stage <= 16 && group.items % tile.stage == 0 && tile.slices != 1;
     // A vector of padding moves each line to other banks.
     group.input_stride = group.is_by_term ? rows / LANES + 1 : row_vectors + (row_vectors >= 8);
     const int32_t stage = weight_vectors + (group.is_by_term ? tile.stage : rows) * group.input_stride;
@@ -43,10 +41,13 @@ static layout layout_of(const gpu_device* device, dense_tile tile) {
     group.shared_vectors = group.buffers * stage;
 
     const int32_t exchanged = group.slices > 1 ? vectors * group.items : 0;
+    // Beside 64 sums, more stores at once would pass the 128 registers that let two groups of 256
+    // share a multiprocessor.
+    const int32_t most_stores = tile.rows * tile.columns >= 64 ? 2 : 8;
     group.round_rows = tile.rows;
     while (group.round_rows > 1 &&
            (tile.rows % group.round_rows != 0 || group.round_rows * exchanged > room ||
-            group.round_rows * vectors > MOST_STORES * group.slices)) {
+            group.round_rows * vectors > most_stores * group.slices)) {
         group.round_rows--;
     }
     group.shared_vectors = (int32_t)gpu_max(group.shared_vectors, (int64_t)group.round_rows * exchanged);
