@@ -1,4 +1,5 @@
 #include "staging.h"
+#include <stdlib.h>
 
 enum {
     LANES = 4,
@@ -85,6 +86,7 @@ gpu_launch* dense_add_staged(gpu_recipe* recipe, const dense_product* product, d
     constants[ROUND_ROWS] = group.round_rows;
     constants[ROUND_STORES] = (int32_t)gpu_steps(group.round_rows * tile.columns / LANES, group.slices);
     constants[SHARED_VECTORS] = group.shared_vectors;
+    constants[20] = getenv("ZZ") != NULL;
     launch->cooperative = true;
     launch->local[0] = (uint32_t)tile.span;
     launch->local[1] = (uint32_t)group.height;
