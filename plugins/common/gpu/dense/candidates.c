@@ -1,4 +1,6 @@
 /// The choices for a product or convolution that the tuner may try.
+#include <math.h>
+
 #include "families.h"
 #include "ops/offers.h"
 #include "standard.h"
@@ -44,10 +46,6 @@ static const dense_tile gpu_tiles[] = {
     {8, 8, 4, 4}, {8, 4, 4, 8}, {4, 8, 4, 4},  {2, 4, 4, 8},  {4, 4, 4, 16}, {6, 4, 4, 4},
     {5, 8, 4, 2}, {2, 8, 4, 4}, {4, 16, 4, 2}, {8, 16, 4, 1}, {16, 8, 4, 1}, {1, 4, 4, 16},
 };
-static const dense_tile shared_tiles[] = {
-    {8, 8, 4, 16, 8}, {8, 8, 4, 16, 16}, {8, 4, 4, 16, 16}, {4, 4, 4, 16, 16}, {8, 8, 4, 8, 8},
-    {8, 8, 4, 8, 16}, {4, 8, 4, 16, 16}, {8, 4, 4, 8, 8},   {4, 4, 4, 8, 16},  {16, 8, 4, 16, 8},
-};
 
 /// `choice` with the products in other tiles.
 static void offer_other_tiles(gpu_offers* offers, const dense_layer* layer, gpu_choice choice,
@@ -61,14 +59,19 @@ static void offer_other_tiles(gpu_offers* offers, const dense_layer* layer, gpu_
         }
         return;
     }
-    const dense_tile* list = own.stage ? shared_tiles : own.lanes > 4 ? cpu_tiles : gpu_tiles;
-    const size_t all = own.stage ? TN_COUNT(shared_tiles) : TN_COUNT(gpu_tiles);
+    const dense_tile* list = own.stage       ? dense_family_of(device)->shared_tiles
+                             : own.lanes > 4 ? cpu_tiles
+                                             : gpu_tiles;
     _Static_assert(TN_COUNT(cpu_tiles) == TN_COUNT(gpu_tiles), "one count serves both");
-    for (size_t i = 0; i < (level == TN_TUNING_EXHAUSTIVE ? all : 4); i++) {
+    const size_t count = own.stage ? DENSE_SHARED_TILES : level == TN_TUNING_EXHAUSTIVE ? TN_COUNT(gpu_tiles) : 4;
+    // Each costs a compilation, so the normal level spares those that are far off by their estimate.
+    const double most_cost = own.stage && level != TN_TUNING_EXHAUSTIVE ? 1.3 * dense_cost_of(device, layer, choice) : INFINITY;
+    for (size_t i = 0; i < count && list[i].rows; i++) {
         dense_tile tile = list[i];
         tile.cut = own.cut;
-        gpu_offer(offers, is_tiled ? dense_choice(choice.algorithm, tile)
-                                   : dense_gemm_choice(device, layer, choice.algorithm, tile));
+        const gpu_choice other = is_tiled || own.stage ? dense_choice(choice.algorithm, tile)
+                                   : dense_gemm_choice(device, layer, choice.algorithm, tile);
+        if (dense_cost_of(device, layer, other) <= most_cost) gpu_offer(offers, other);
     }
 }
 

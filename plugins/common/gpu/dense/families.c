@@ -19,10 +19,15 @@
     GPU_FIELDS, .gemv_items = 64, .band_bytes = 16 * MIB, .least_band = 128, .busy_items = 2048, \
                 .launch_cost = 5e6
 
+/// Rows, columns, lanes, span, stage, cut, height and slices.
+#define SHARED_TILES .shared_tiles = { \
+    {8, 8, 4, 16, 16}, {8, 8, 4, 8, 16, 0, 16}, {8, 4, 4, 8, 16, 0, 16}, {4, 4, 4, 4, 16, 0, 32}, \
+    {8, 4, 4, 16, 32, 0, 8, 2}, {8, 4, 4, 8, 64, 0, 8, 4}, {8, 4, 4, 8, 64, 0, 4, 8}, {4, 4, 4, 4, 128, 0, 4, 16}, {4, 4, 4, 8, 16}}
+
 /// One with its own memory, and some 5,000.
 #define LARGE_GPU_FIELDS                                                           \
     GPU_FIELDS, .prefers_shared = true, .gemv_items = 256, .band_bytes = 64 * MIB, \
-                .least_band = 512, .busy_items = 16384, .launch_cost = 2e7
+                .least_band = 512, .busy_items = 16384, .launch_cost = 2e7, .units = 32, SHARED_TILES
 
 static const dense_family families[GPU_FAMILIES] = {
     [GPU_GENERIC] = {.tiles = {{4, 8, 4, 4}, {4, 4, 4, 1}},
@@ -61,14 +66,8 @@ static const dense_family families[GPU_FAMILIES] = {
                    .shared_tiles = {{8, 4, 4, 8, 8}, {4, 4, 4, 8, 8}},
                    .prefers_shared = true,
                    SMALL_GPU_FIELDS},
-    [GPU_AMD] = {.tiles = {{4, 8, 4, 8}, {4, 4, 4, 1}},
-                 .shared_tiles = {{8, 8, 4, 16, 8}, {4, 4, 4, 16, 16}, {4, 4, 4, 8, 8}},
-                 LARGE_GPU_FIELDS},
-    // A group's 128x128 results take one load from shared memory for 16 multiply-adds, and 16 KiB.
-    [GPU_NVIDIA] =
-        {.tiles = {{4, 8, 4, 8}, {4, 4, 4, 1}},
-         .shared_tiles = {{8, 8, 4, 16, 8}, {8, 8, 4, 8, 8}, {4, 4, 4, 16, 16}, {4, 4, 4, 8, 8}},
-         LARGE_GPU_FIELDS},
+    [GPU_AMD] = {.tiles = {{4, 8, 4, 8}, {4, 4, 4, 1}}, LARGE_GPU_FIELDS},
+    [GPU_NVIDIA] = {.tiles = {{4, 8, 4, 8}, {4, 4, 4, 1}}, LARGE_GPU_FIELDS},
 };
 
 /// AVX-512 has 32 registers, of twice the width.
@@ -81,4 +80,14 @@ static const dense_family wide_cpu = {.tiles = {{6, 64, 16, 1}, {8, 16, 16, 1}},
 const dense_family* dense_family_of(const gpu_device* device) {
     const bool is_wide = device->family == GPU_CPU_VECTOR && device->limits.native_lanes >= 16;
     return is_wide ? &wide_cpu : &families[device->family];
+}
+
+double dense_units(const gpu_device* device) {
+    const int32_t usual = dense_family_of(device)->units;
+    return !usual ? 2 : device->limits.units ? (double)device->limits.units : usual;
+}
+
+double dense_launch_cost(const gpu_device* device) {
+    const dense_family* family = dense_family_of(device);
+    return family->launch_cost * (family->units ? dense_units(device) / family->units : 1);
 }

@@ -4,13 +4,13 @@
 
 #include "algorithms.h"
 
-enum { DENSE_FAMILY_TILES = 4 };
+enum { DENSE_FAMILY_TILES = 4, DENSE_SHARED_TILES = 16 };
 
 typedef struct dense_family {
-    /// For gemm and for shared_gemm, the fastest first, until one with no rows. A later one is
-    /// taken where an earlier would waste too much on a narrow or small product.
+    /// For gemm, the fastest first, until one with no rows. A later one is taken where an earlier
+    /// would waste too much on a narrow or small product.
     dense_tile tiles[DENSE_FAMILY_TILES];
-    dense_tile shared_tiles[DENSE_FAMILY_TILES];
+    dense_tile shared_tiles[DENSE_SHARED_TILES];  ///< For shared_gemm, which goes by estimates.
     bool prefers_shared;
     /// Inputs are reshaped where a matrix product's three sizes reach this. 0: never.
     int32_t reshapes_from;
@@ -28,9 +28,17 @@ typedef struct dense_family {
     // In the time of a product's multiply-add.
     double weight_cost;  ///< To fetch a weight from memory.
     double point_cost;   ///< To transform, write and read a point.
-    double launch_cost;
+    double launch_cost;  ///< On a middling device.
+    /// Of a middling device, if the family's compute units are multiprocessors of about 128 lanes.
+    int32_t units;
 } dense_family;
 
 const dense_family* dense_family_of(const gpu_device* device);
+
+/// The device's multiprocessors, or as many as would match it.
+double dense_units(const gpu_device* device);
+
+/// `dense_family.launch_cost`, for this device.
+double dense_launch_cost(const gpu_device* device);
 
 #endif

@@ -42,9 +42,12 @@ static void write_in_place(gpu_recipe* recipe, const dense_layer* layer, dense_t
 }
 
 static double cost_in_place(const gpu_device* device, const dense_layer* layer, dense_tile tile) {
-    const struct product_parameters* sizes = &layer->sizes;
-    return layer->batches *
-           dense_product_cost(device, tile, sizes->rows, sizes->terms, sizes->columns);
+    dense_extents size = dense_extents_of(layer);
+    if (!tile.stage || tile.cut == 1) return dense_product_cost(device, tile, size);
+    size.count *= tile.cut;
+    size.terms /= tile.cut;
+    return dense_product_cost(device, tile, size) + dense_launch_cost(device) +
+           size.count * size.rows * size.columns * dense_family_of(device)->point_cost;
 }
 
 /// The elements of one matrix of reshaped inputs.

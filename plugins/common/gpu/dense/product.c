@@ -184,8 +184,8 @@ static double padded(double count, double step) {
     return ceil(count / step) * step;
 }
 
-double dense_product_cost(const gpu_device* device, dense_tile tile, double rows, double terms,
-                          double columns) {
-    const double uses = padded(rows, dense_block_rows(tile)) + dense_family_of(device)->weight_cost;
-    return uses * terms * padded(columns, dense_block_columns(tile));
+double dense_product_cost(const gpu_device* device, dense_tile tile, dense_extents size) {
+    if (tile.stage) return dense_staged_cost(device, tile, size);
+    const double uses = padded(size.rows, tile.rows) + dense_family_of(device)->weight_cost;
+    return size.count * uses * size.terms * padded(size.columns, tile.columns);
 }

@@ -23,6 +23,19 @@ typedef struct dense_product {
     gpu_view result;  ///< For plain f32 sums. Nowhere: the job's own result, through the epilogue.
 } dense_product;
 
+/// Products to be tiled.
+typedef struct dense_extents {
+    double count;
+    double rows;
+    double columns;
+    double terms;
+} dense_extents;
+
+static inline dense_extents dense_extents_of(const dense_layer* layer) {
+    return (dense_extents){(double)layer->batches * layer->phases, layer->sizes.rows,
+                           layer->sizes.columns, layer->sizes.terms};
+}
+
 /// Whether the device has vectors of `lanes`.
 bool dense_has_lanes(const gpu_device* device, int32_t lanes);
 
@@ -45,8 +58,7 @@ void dense_add_result(gpu_recipe* recipe, const dense_product* product, gpu_laun
 /// Adds gemm or shared_gemm, with the result.
 void dense_add_product(gpu_recipe* recipe, const dense_product* product, dense_tile tile);
 
-/// The time of a product, in that of one multiply-add.
-double dense_product_cost(const gpu_device* device, dense_tile tile, double rows, double terms,
-                          double columns);
+/// Their time, in that of one multiply-add at the whole device's rate.
+double dense_product_cost(const gpu_device* device, dense_tile tile, dense_extents size);
 
 #endif

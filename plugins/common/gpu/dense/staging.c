@@ -1,5 +1,9 @@
 #include "staging.h"
+
+#include <math.h>
 #include <stdlib.h>
+
+#include "families.h"
 
 enum {
     LANES = 4,
@@ -92,4 +96,22 @@ gpu_launch* dense_add_staged(gpu_recipe* recipe, const dense_product* product, d
     launch->local[1] = (uint32_t)group.height;
     launch->local[2] = (uint32_t)group.slices;
     return launch;
+}
+
+// The multiprocessor with the most groups sets the time. In each stage its arithmetic, its shared
+// memory and the wait for device memory partly overlap. The factors are in clock cycles, and were
+// fitted to an NVIDIA H200.
+double dense_staged_cost(const gpu_device* device, dense_tile tile, dense_extents size) {
+    const layout group = layout_of(device, tile);
+    const double rows = dense_block_rows(tile);
+    const double columns = dense_block_columns(tile);
+    const double units = dense_units(device);
+    const double groups = ceil(size.count * ceil(size.rows / rows) * ceil(size.columns / columns) / units);
+    const double warps = groups * ceil(group.items / 32.0);
+    const double terms = (double)tile.stage / group.slices;
+    const double arithmetic = 1.16 * fmax(warps / 4, 1) * terms * tile.rows * tile.columns;
+    const double traffic = 0.29 * warps * terms * (tile.rows + tile.columns) + 0.22 * groups * (rows + columns) * tile.stage;
+    const double stage = hypot(hypot(arithmetic, traffic), 290);
+    const double ends = 0.07 * groups * rows * columns * group.slices;
+    return (ceil(size.terms / tile.stage) * stage + ends) * 128 * units + dense_launch_cost(device);
 }

@@ -11,4 +11,7 @@ bool dense_can_stage(const gpu_device* device, dense_tile tile);
 gpu_launch* dense_add_staged(gpu_recipe* recipe, const dense_product* product, dense_tile tile,
                              int64_t x);
 
+/// As `dense_product_cost`, with the launch.
+double dense_staged_cost(const gpu_device* device, dense_tile tile, dense_extents size);
+
 #endif

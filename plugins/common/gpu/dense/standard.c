@@ -22,19 +22,6 @@ enum {
 /// What each later tile of a family's list is taken to lose against the one before it.
 #define LATER_TILE_FACTOR 1.2
 
-/// A matrix product to be tiled.
-typedef struct extents {
-    double count;
-    double rows;
-    double columns;
-    double terms;
-} extents;
-
-static extents extents_of(const dense_layer* layer) {
-    return (extents){(double)layer->batches * layer->phases, layer->sizes.rows,
-                     layer->sizes.columns, layer->sizes.terms};
-}
-
 static const dense_algorithm* algorithm_of(const gpu_choice* choice) {
     return (size_t)choice->algorithm < GPU_ALGORITHMS ? algorithms[choice->algorithm] : NULL;
 }
@@ -56,14 +43,15 @@ dense_tile dense_narrowed(const gpu_device* device, dense_tile tile) {
     return tile;
 }
 
-static double items_of(dense_tile tile, extents size) {
-    const double down = tile.stage ? tile.span : 1;
-    return size.count * ceil(size.rows / (tile.rows * down)) * down *
+static double items_of(dense_tile tile, dense_extents size) {
+    const double rows = dense_block_rows(tile);
+    return size.count * ceil(size.rows / rows) * rows / tile.rows *
            ceil(size.columns / (tile.columns * tile.span)) * tile.span;
 }
 
-/// The tile of `list` that takes the least time, idle results and idle work-items included.
-static dense_tile best_tile(const gpu_device* device, const dense_tile* list, extents size) {
+/// The family's tile for gemm that takes the least time, idle results and idle work-items included.
+static dense_tile best_tile(const gpu_device* device, dense_extents size) {
+    const dense_tile* list = dense_family_of(device)->tiles;
     dense_tile best = {4, 4, 4, 1};
     double least = INFINITY;
     const bool is_slight =
@@ -81,8 +69,21 @@ static dense_tile best_tile(const gpu_device* device, const dense_tile* list, ex
     return best;
 }
 
+static dense_tile best_shared_tile(const gpu_device* device, dense_extents size) {
+    const dense_tile* list = dense_family_of(device)->shared_tiles;
+    dense_tile best = {4, 4, 4, 1};
+    double least = INFINITY;
+    for (int i = 0; i < DENSE_SHARED_TILES && list[i].rows; i++) {
+        if (!dense_tile_runs(device, list[i])) continue;
+        const double cost = dense_product_cost(device, list[i], size);
+        if (cost < least) best = list[i];
+        least = fmin(least, cost);
+    }
+    return best;
+}
+
 bool dense_leaves_idle(const gpu_device* device, const dense_layer* layer, dense_tile tile) {
-    return items_of(tile, extents_of(layer)) < 4.0 * dense_family_of(device)->busy_items;
+    return items_of(tile, dense_extents_of(layer)) < 4.0 * dense_family_of(device)->busy_items;
 }
 
 static int32_t least_splits(const dense_layer* layer) {
@@ -96,9 +97,26 @@ static int32_t splits_for(const gpu_device* device, const dense_layer* layer, do
     return (int32_t)gpu_max(wanted, least_splits(layer));
 }
 
+/// shared_gemm with the best tile for each number of splits, and the best of those.
+static gpu_choice shared_choice(const gpu_device* device, const dense_layer* layer) {
+    gpu_choice best = {GPU_AUTOMATIC};
+    const int32_t least = least_splits(layer);
+    const int64_t most = gpu_max(gpu_min(layer->sizes.terms / DENSE_LEAST_SEGMENT, 32), least);
+    for (int32_t cut = least; cut <= most; cut += (cut + 3) / 4) {
+        dense_extents size = dense_extents_of(layer);
+        size.count *= cut;
+        size.terms /= cut;
+        dense_tile tile = best_shared_tile(device, size);
+        tile.cut = cut;
+        const gpu_choice choice = dense_choice(GPU_SHARED_GEMM, tile);
+        if (dense_cost_of(device, layer, choice) < dense_cost_of(device, layer, best)) best = choice;
+    }
+    return best;
+}
+
 gpu_choice dense_gemm_choice(const gpu_device* device, const dense_layer* layer,
                              gpu_algorithm algorithm, dense_tile tile) {
-    tile.cut = splits_for(device, layer, items_of(tile, extents_of(layer)));
+    tile.cut = splits_for(device, layer, items_of(tile, dense_extents_of(layer)));
     return dense_choice(algorithm, tile);
 }
 
@@ -122,12 +140,11 @@ gpu_choice dense_tiled_choice(const gpu_device* device, const dense_layer* layer
     const dense_family* family = dense_family_of(device);
     const double down = layer->taps_y > 1 ? outputs : 1;
     const double across = layer->sizes.taps_x > 1 ? outputs : 1;
-    const extents size = {(down + layer->taps_y - 1) * (across + layer->sizes.taps_x - 1),
-                          ceil(layer->sizes.rows / (down * across)),
+    const dense_extents size = {(down + layer->taps_y - 1) * (across + layer->sizes.taps_x - 1),
+                          (double)layer->x->dims[0] * ceil(layer->sizes.result_height / down) * ceil(layer->sizes.result_width / across),
                           layer->sizes.columns * (algorithm == GPU_FFT ? 2.0 : 1.0),
                           layer->sizes.depth};
-    dense_tile tile =
-        best_tile(device, family->prefers_shared ? family->shared_tiles : family->tiles, size);
+    dense_tile tile = family->prefers_shared ? best_shared_tile(device, size) : best_tile(device, size);
     tile.cut = outputs;
     return dense_choice(algorithm, tile);
 }
@@ -169,8 +186,8 @@ gpu_choice dense_choice_of(const gpu_device* device, const dense_layer* layer,
     if (algorithm == GPU_WINOGRAD || algorithm == GPU_FFT) {
         return best_tiled_choice(device, layer, algorithm);
     }
-    const dense_tile* list = algorithm == GPU_SHARED_GEMM ? family->shared_tiles : family->tiles;
-    return dense_gemm_choice(device, layer, algorithm, best_tile(device, list, extents_of(layer)));
+    if (algorithm == GPU_SHARED_GEMM) return shared_choice(device, layer);
+    return dense_gemm_choice(device, layer, algorithm, best_tile(device, dense_extents_of(layer)));
 }
 
 static bool prefers_reshaped(const gpu_device* device, const dense_layer* layer) {

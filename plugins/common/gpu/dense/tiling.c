@@ -108,14 +108,14 @@ double dense_tiling_cost(const gpu_device* device, const dense_tiling* tiling, d
     const struct product_parameters* sizes = &tiling->layer->sizes;
     const int64_t tiles = tile_count(tiling);
     const double bands = (double)gpu_steps(tiles, band_size(device, tiling));
-    const double product =
-        dense_product_cost(device, tiling->tile, (double)tiles / bands,
-                           tiling->parts * sizes->depth, (double)tiling->parts * sizes->columns);
+    const dense_extents products = {(double)product_count(tiling), (double)tiles / bands,
+                                    (double)tiling->parts * sizes->columns,
+                                    (double)tiling->parts * sizes->depth};
     const double transforms =
         transform_cost(device, sizes->depth) + transform_cost(device, sizes->columns);
-    return bands * (double)product_count(tiling) * product +
+    return bands * dense_product_cost(device, tiling->tile, products) +
            sweeps * (double)tiles * floats_per_channel(tiling) * transforms +
-           (bands * (2 * sweeps + 1) - 1) * dense_family_of(device)->launch_cost;
+           (bands * (2 * sweeps + 1) - 1) * dense_launch_cost(device);
 }
 
 static float* write_factors(const dense_tiling* tiling, int axis, int32_t points, float* factors) {
