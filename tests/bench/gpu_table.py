@@ -234,7 +234,7 @@ def main() -> int:
         nargs="*",
         metavar="ROW",
         default=[*ROWS.split(), *EXTRAS],
-        help=f"bert or a classifier of torchvision, with batches. Default: {ROWS} {' '.join(EXTRAS)}",
+        help="bert or a classifier of torchvision, with its batches. Default: %(default)s",
     )
     add("--keep", type=Path, metavar="DIR", help="keeps the exports and kernels for the next time")
     add("--webgpu", action="store_true", help="adds ONNX Runtime, with onnxruntime-ep-webgpu")

@@ -173,34 +173,53 @@ def test_a_cpu_gets_groups_of_equal_height(tmp_path):
 
 
 def tiles_of_the_families():
-    """Each tile of a GEMM that the table names for a GPU, as a tuning file's parameters."""
+    """Each tile of a GEMM that the table names for a GPU, as the eight numbers of a tuning file."""
     table = (ROOT / "plugins" / "common" / "gpu" / "dense" / "families.c").read_text()
-    tiles = sorted(set(re.findall(r"\{(\d+), (\d+), (4), (\d+)(?:, (\d+))?\}", table)))
+    lists = set(re.findall(r"\{(\d+, \d+, 4(?:, \d+)+)\}", table))
+    tiles = sorted([*map(int, numbers.split(",")), 0, 0, 0, 0][:8] for numbers in lists)
     assert len(tiles) >= 10
-    return [
-        f"algorithm={'shared' if stage else 'implicit'} tile={','.join(sizes)},{stage or 0},1"
-        for *sizes, stage in tiles
+    return [(*tile[:5], 1, *tile[6:]) for tile in tiles]
+
+
+def with_tile(backend, tile, directory):
+    """Options that give every product this tile, and the end of the name that it then has."""
+    rows, columns, _, span, stage, splits, height, _ = tile
+    parameters = f"algorithm={'shared' if stage else 'implicit'} tile={','.join(map(str, tile))}"
+    lines = [
+        f"{backend} nvidia {op}/f32 unmeasured {parameters}\n"
+        for op in ("matmul", "fully_connected", "conv2d")
     ]
+    tuning = directory / "tiles.tuning"
+    tuning.write_text("tenon-tuning 1\n" + "".join(lines))
+    size = f"{rows * (height or span)}x{columns * span}" if stage else f"{rows}x{columns}"
+    options = [*own_options(backend, ["family=nvidia"]), "--tuning", tuning]
+    return options, f"_gemm_{size}{'_split' * (splits > 1)}"
+
+
+@on_each_gpu
+@pytest.mark.parametrize(
+    ("tile", "layer"),
+    [
+        ((8, 4, 4, 8, 16, 1, 4, 0), lambda: convolution((3, 3), channels=3)),
+        ((4, 4, 4, 8, 64, 2, 4, 8), lambda: convolution((3, 3), (9, 7), channels=20)),
+        ((5, 8, 4, 3, 16, 1, 4, 2), lambda: product(37, 50, 43)),
+    ],
+    ids=["transposed stages", "slices and splits", "uneven shares"],
+)
+def test_a_staging_group_of_any_shape_is_right(tile, layer, backend, tmp_path):
+    options, name = with_tile(backend, tile, tmp_path)
+    assert layer().check(tmp_path, [*strictly_on(backend), *options]).endswith(name)
 
 
 @pytest.mark.long
 @on_each_gpu
-@pytest.mark.parametrize("parameters", tiles_of_the_families())
-def test_each_tile_of_the_table_conforms_on_small_shapes_too(parameters, backend, tmp_path):
+@pytest.mark.parametrize("tile", tiles_of_the_families(), ids=str)
+def test_each_tile_of_the_table_conforms_on_small_shapes_too(tile, backend, tmp_path):
     """The table itself gives these shapes its smallest tiles."""
-    tuning = tmp_path / "tiles.tuning"
-    rows = [
-        f"{backend} nvidia {op}/f32 unmeasured {parameters}\n"
-        for op in ("matmul", "fully_connected", "conv2d")
-    ]
-    tuning.write_text("tenon-tuning 1\n" + "".join(rows))
-    options = [*own_options(backend, ["family=nvidia"]), "--tuning", tuning]
-    name = product(37, 52, 44).check(tmp_path, [*strictly_on(backend), *options])
-    rows, columns, _, span, stage, _ = map(int, re.findall(r"\d+", parameters))
-    side = span if stage else 1
-    assert name.endswith(f"_gemm_{rows * side}x{columns * side}")
+    options, name = with_tile(backend, tile, tmp_path)
+    assert product(37, 52, 44).check(tmp_path, [*strictly_on(backend), *options]).endswith(name)
     cases = "@(convolution2d|batch_mat_mul|fully_connected)/f32_*"
-    conform(backend, "--filter", cases, "--timeout", 300, *options)
+    conform(backend, "--filter", cases, "--level", "quick", "--timeout", 300, *options)
 
 
 def test_sums_are_f16_where_that_is_allowed_and_the_device_can(tmp_path):

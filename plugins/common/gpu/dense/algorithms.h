@@ -26,7 +26,8 @@ static inline dense_tile dense_tile_of(const gpu_choice* choice) {
 
 static inline gpu_choice dense_choice(gpu_algorithm algorithm, dense_tile tile) {
     return (gpu_choice){algorithm,
-                        {tile.rows, tile.columns, tile.lanes, tile.span, tile.stage, tile.cut, tile.height, tile.slices}};
+                        {tile.rows, tile.columns, tile.lanes, tile.span, tile.stage, tile.cut,
+                         tile.height, tile.slices}};
 }
 
 /// The results that a group computes together if it stages, and otherwise one work-item's.

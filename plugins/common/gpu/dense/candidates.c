@@ -63,14 +63,20 @@ static void offer_other_tiles(gpu_offers* offers, const dense_layer* layer, gpu_
                              : own.lanes > 4 ? cpu_tiles
                                              : gpu_tiles;
     _Static_assert(TN_COUNT(cpu_tiles) == TN_COUNT(gpu_tiles), "one count serves both");
-    const size_t count = own.stage ? DENSE_SHARED_TILES : level == TN_TUNING_EXHAUSTIVE ? TN_COUNT(gpu_tiles) : 4;
-    // Each costs a compilation, so the normal level spares those that are far off by their estimate.
-    const double most_cost = own.stage && level != TN_TUNING_EXHAUSTIVE ? 1.3 * dense_cost_of(device, layer, choice) : INFINITY;
+    const size_t count = own.stage                       ? DENSE_SHARED_TILES
+                         : level == TN_TUNING_EXHAUSTIVE ? TN_COUNT(gpu_tiles)
+                                                         : 4;
+    // Each costs a compilation, so the normal level spares those that are far off by their
+    // estimate.
+    const double most_cost = own.stage && level != TN_TUNING_EXHAUSTIVE
+                                 ? 1.3 * dense_cost_of(device, layer, choice)
+                                 : INFINITY;
     for (size_t i = 0; i < count && list[i].rows; i++) {
         dense_tile tile = list[i];
         tile.cut = own.cut;
-        const gpu_choice other = is_tiled || own.stage ? dense_choice(choice.algorithm, tile)
-                                   : dense_gemm_choice(device, layer, choice.algorithm, tile);
+        const gpu_choice other = is_tiled || own.stage
+                                     ? dense_choice(choice.algorithm, tile)
+                                     : dense_gemm_choice(device, layer, choice.algorithm, tile);
         if (dense_cost_of(device, layer, other) <= most_cost) gpu_offer(offers, other);
     }
 }

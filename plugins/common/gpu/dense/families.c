@@ -20,14 +20,17 @@
                 .launch_cost = 5e6
 
 /// Rows, columns, lanes, span, stage, cut, height and slices.
-#define SHARED_TILES .shared_tiles = { \
-    {8, 8, 4, 16, 16}, {8, 8, 4, 8, 16, 0, 16}, {8, 4, 4, 8, 16, 0, 16}, {4, 4, 4, 4, 16, 0, 32}, \
-    {8, 4, 4, 16, 32, 0, 8, 2}, {8, 4, 4, 8, 64, 0, 8, 4}, {8, 4, 4, 8, 64, 0, 4, 8}, {4, 4, 4, 4, 128, 0, 4, 16}, {4, 4, 4, 8, 16}}
+#define SHARED_TILES                                                                       \
+    .shared_tiles = {                                                                      \
+        {8, 8, 4, 16, 16},         {8, 8, 4, 8, 16, 0, 16},     {8, 4, 4, 8, 16, 0, 16},   \
+        {4, 4, 4, 4, 16, 0, 32},   {8, 4, 4, 16, 32, 0, 8, 2},  {8, 4, 4, 8, 64, 0, 8, 4}, \
+        {8, 4, 4, 8, 64, 0, 4, 8}, {4, 4, 4, 4, 128, 0, 4, 16}, {4, 4, 4, 8, 16}}
 
 /// One with its own memory, and some 5,000.
-#define LARGE_GPU_FIELDS                                                           \
-    GPU_FIELDS, .prefers_shared = true, .gemv_items = 256, .band_bytes = 64 * MIB, \
-                .least_band = 512, .busy_items = 16384, .launch_cost = 2e7, .units = 32, SHARED_TILES
+#define LARGE_GPU_FIELDS                                                                 \
+    GPU_FIELDS, .prefers_shared = true, .gemv_items = 256, .band_bytes = 64 * MIB,       \
+                .least_band = 512, .busy_items = 16384, .launch_cost = 2e7, .units = 32, \
+                SHARED_TILES
 
 static const dense_family families[GPU_FAMILIES] = {
     [GPU_GENERIC] = {.tiles = {{4, 8, 4, 4}, {4, 4, 4, 1}},

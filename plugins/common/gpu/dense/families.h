@@ -14,6 +14,8 @@ typedef struct dense_family {
     bool prefers_shared;
     /// Inputs are reshaped where a matrix product's three sizes reach this. 0: never.
     int32_t reshapes_from;
+    /// Of a middling device, if the family's compute units are multiprocessors of about 128 lanes.
+    int32_t units;
     int32_t gemv_lanes;
     int32_t gemv_items;  ///< In a group.
     /// Lines, pixels and lanes of a depthwise patch, at stride 1 and at larger ones.
@@ -29,8 +31,6 @@ typedef struct dense_family {
     double weight_cost;  ///< To fetch a weight from memory.
     double point_cost;   ///< To transform, write and read a point.
     double launch_cost;  ///< On a middling device.
-    /// Of a middling device, if the family's compute units are multiprocessors of about 128 lanes.
-    int32_t units;
 } dense_family;
 
 const dense_family* dense_family_of(const gpu_device* device);

@@ -175,8 +175,8 @@ static gpu_launch* add_tiled(gpu_recipe* recipe, const dense_product* product, d
 
 void dense_add_product(gpu_recipe* recipe, const dense_product* product, dense_tile tile) {
     const int64_t x = gpu_round_up(gpu_steps(product->sizes.columns, tile.columns), tile.span);
-    gpu_launch* launch =
-        tile.stage ? dense_add_staged(recipe, product, tile, x) : add_tiled(recipe, product, tile, x);
+    gpu_launch* launch = tile.stage ? dense_add_staged(recipe, product, tile, x)
+                                    : add_tiled(recipe, product, tile, x);
     dense_add_result(recipe, product, launch);
 }
 

@@ -1,7 +1,6 @@
 #include "staging.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "families.h"
 
@@ -38,10 +37,11 @@ static layout layout_of(const gpu_device* device, dense_tile tile) {
     group.input_loads = (int32_t)gpu_steps((int64_t)rows * row_vectors, group.items);
     group.weight_loads = (int32_t)gpu_steps(weight_vectors, group.items);
     // Transposing stores of a longer stage would meet in a few banks.
-    group.is_by_term = tile.rows % LANES == 0 && tile.stage <= 16 && group.items % tile.stage == 0 && tile.slices != 1;
+    group.is_by_term = tile.rows % LANES == 0 && tile.stage <= 16 && group.items % tile.stage == 0;
     // A vector of padding moves each line to other banks.
     group.input_stride = group.is_by_term ? rows / LANES + 1 : row_vectors + (row_vectors >= 8);
-    const int32_t stage = weight_vectors + (group.is_by_term ? tile.stage : rows) * group.input_stride;
+    const int32_t stage =
+        weight_vectors + (group.is_by_term ? tile.stage : rows) * group.input_stride;
     group.buffers = 2 * stage <= room ? 2 : 1;
     group.shared_vectors = group.buffers * stage;
 
@@ -55,7 +55,8 @@ static layout layout_of(const gpu_device* device, dense_tile tile) {
             group.round_rows * vectors > most_stores * group.slices)) {
         group.round_rows--;
     }
-    group.shared_vectors = (int32_t)gpu_max(group.shared_vectors, (int64_t)group.round_rows * exchanged);
+    group.shared_vectors =
+        (int32_t)gpu_max(group.shared_vectors, (int64_t)group.round_rows * exchanged);
     return group;
 }
 
@@ -88,9 +89,9 @@ gpu_launch* dense_add_staged(gpu_recipe* recipe, const dense_product* product, d
     constants[STAGES_BY_TERM] = group.is_by_term;
     constants[INPUT_STRIDE] = group.input_stride;
     constants[ROUND_ROWS] = group.round_rows;
-    constants[ROUND_STORES] = (int32_t)gpu_steps(group.round_rows * tile.columns / LANES, group.slices);
+    constants[ROUND_STORES] =
+        (int32_t)gpu_steps(group.round_rows * tile.columns / LANES, group.slices);
     constants[SHARED_VECTORS] = group.shared_vectors;
-    constants[20] = getenv("ZZ") != NULL;
     launch->cooperative = true;
     launch->local[0] = (uint32_t)tile.span;
     launch->local[1] = (uint32_t)group.height;
@@ -106,11 +107,13 @@ double dense_staged_cost(const gpu_device* device, dense_tile tile, dense_extent
     const double rows = dense_block_rows(tile);
     const double columns = dense_block_columns(tile);
     const double units = dense_units(device);
-    const double groups = ceil(size.count * ceil(size.rows / rows) * ceil(size.columns / columns) / units);
+    const double groups =
+        ceil(size.count * ceil(size.rows / rows) * ceil(size.columns / columns) / units);
     const double warps = groups * ceil(group.items / 32.0);
     const double terms = (double)tile.stage / group.slices;
     const double arithmetic = 1.16 * fmax(warps / 4, 1) * terms * tile.rows * tile.columns;
-    const double traffic = 0.29 * warps * terms * (tile.rows + tile.columns) + 0.22 * groups * (rows + columns) * tile.stage;
+    const double traffic = 0.29 * warps * terms * (tile.rows + tile.columns) +
+                           0.22 * groups * (rows + columns) * tile.stage;
     const double stage = hypot(hypot(arithmetic, traffic), 290);
     const double ends = 0.07 * groups * rows * columns * group.slices;
     return (ceil(size.terms / tile.stage) * stage + ends) * 128 * units + dense_launch_cost(device);

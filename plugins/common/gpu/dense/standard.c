@@ -109,7 +109,8 @@ static gpu_choice shared_choice(const gpu_device* device, const dense_layer* lay
         dense_tile tile = best_shared_tile(device, size);
         tile.cut = cut;
         const gpu_choice choice = dense_choice(GPU_SHARED_GEMM, tile);
-        if (dense_cost_of(device, layer, choice) < dense_cost_of(device, layer, best)) best = choice;
+        if (dense_cost_of(device, layer, choice) < dense_cost_of(device, layer, best))
+            best = choice;
     }
     return best;
 }
@@ -140,11 +141,13 @@ gpu_choice dense_tiled_choice(const gpu_device* device, const dense_layer* layer
     const dense_family* family = dense_family_of(device);
     const double down = layer->taps_y > 1 ? outputs : 1;
     const double across = layer->sizes.taps_x > 1 ? outputs : 1;
-    const dense_extents size = {(down + layer->taps_y - 1) * (across + layer->sizes.taps_x - 1),
-                          (double)layer->x->dims[0] * ceil(layer->sizes.result_height / down) * ceil(layer->sizes.result_width / across),
-                          layer->sizes.columns * (algorithm == GPU_FFT ? 2.0 : 1.0),
-                          layer->sizes.depth};
-    dense_tile tile = family->prefers_shared ? best_shared_tile(device, size) : best_tile(device, size);
+    const dense_extents size = {
+        (down + layer->taps_y - 1) * (across + layer->sizes.taps_x - 1),
+        (double)layer->x->dims[0] * ceil(layer->sizes.result_height / down) *
+            ceil(layer->sizes.result_width / across),
+        layer->sizes.columns * (algorithm == GPU_FFT ? 2.0 : 1.0), layer->sizes.depth};
+    dense_tile tile =
+        family->prefers_shared ? best_shared_tile(device, size) : best_tile(device, size);
     tile.cut = outputs;
     return dense_choice(algorithm, tile);
 }

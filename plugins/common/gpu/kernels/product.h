@@ -57,8 +57,8 @@ struct product_parameters {
 #define WHOLE_VECTORS GPU_CONSTANT(8)  ///< Not 0: `columns` is a multiple of LANES.
 
 // shared_gemm. A group has PANEL_SPAN by GROUP_HEIGHT by STAGE_SLICES items.
-#define STAGE_TERMS GPU_CONSTANT(9)    ///< Those that a group stages at once.
-#define INPUT_LOADS GPU_CONSTANT(10)   ///< Of an item, for a stage.
+#define STAGE_TERMS GPU_CONSTANT(9)   ///< Those that a group stages at once.
+#define INPUT_LOADS GPU_CONSTANT(10)  ///< Of an item, for a stage.
 #define WEIGHT_LOADS GPU_CONSTANT(11)
 #define GROUP_HEIGHT GPU_CONSTANT(12)
 #define STAGE_SLICES GPU_CONSTANT(13)
