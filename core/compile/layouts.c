@@ -1,5 +1,6 @@
 /// Letting a backend choose the layout of each tensor that only its own workloads use.
 #include "compile/program.h"
+#include "graph/walks.h"
 
 typedef struct usage {
     tn_list readers;
@@ -31,12 +32,14 @@ size_t tn_layout_bytes(const tn_program* program, const tn_tensor* tensor) {
 }
 
 static void choose(tn_program* program, const tn_backend* backend, tn_value* value,
-                   const usage* use) {
+                   const usage* use, const uint64_t* chosen) {
     tn_tensor* tensor = &value->tensor;
     if (use->must_be_dense || !use->readers.count || !tn_tensor_count(tensor)) return;
-    tensor->layout = backend->module->layout.choose(backend->device, tensor, &value->producer->node,
-                                                    (const tn_node* const*)use->readers.items,
-                                                    use->readers.count);
+    const tn_node* const* readers = (const tn_node* const*)use->readers.items;
+    tensor->layout =
+        chosen ? chosen[tensor->id]
+               : backend->module->layout.choose(backend->device, tensor, &value->producer->node,
+                                                readers, use->readers.count);
     if (!tensor->layout || tn_layout_bytes(program, tensor)) return;
     tn_message why;
     tn_fail(&why, TN_DEVICE_ERROR, "it gives the result of \"%s\" no bytes, or too many",
@@ -45,19 +48,47 @@ static void choose(tn_program* program, const tn_backend* backend, tn_value* val
     tn_dag_check(&program->dag, TN_DEVICE_ERROR, &why);
 }
 
+static void choose_all(tn_program* program, const tn_backend* backend, const tn_graph* partition,
+                       const usage* uses, uint64_t* chosen) {
+    memset(chosen, 0, partition->tensor_id_limit * sizeof *chosen);
+    backend->module->layout.choose_all(backend->device, partition, chosen);
+    for (uint32_t i = 0; i < partition->output_count; i++) chosen[partition->outputs[i]->id] = 0;
+    for (uint32_t at = 0; at < partition->node_count; at++) {
+        const tn_node* node = partition->nodes[at];
+        for (uint32_t i = 0; i < node->output_count && tn_dag_ok(&program->dag); i++) {
+            const tn_tensor* output = node->outputs[i];
+            choose(program, backend, tn_value_of(output), &uses[output->id], chosen);
+        }
+    }
+}
+
 void tn_choose_layouts(tn_program* program) {
     tn_dag* dag = &program->dag;
+    tn_vertex* const* vertices = (tn_vertex* const*)dag->vertices.items;
     usage* uses = NULL;
-    for (uint32_t at = 0; at < program->units.count; at++) {
+    uint64_t* chosen = NULL;
+    for (uint32_t at = 0, end = 0; at < program->units.count; at++) {
         const tn_step* step = program->units.items[at];
         const tn_backend* backend = tn_step_backend(program, step);
-        if (!backend->module->layout.choose) continue;
+        // The vertices and the units are both sorted by partition.
+        const uint32_t first = end;
+        while (end < dag->vertices.count && vertices[end]->backend == step->backend) end++;
+        if (!backend->module->layout.bytes) continue;
         if (!uses) {
             uses = tn_dag_allocate(dag, dag->values.count * sizeof *uses);
-            if (!uses) return;
+            chosen = tn_dag_allocate(dag, dag->values.count * sizeof *chosen);
+            if (!uses || !chosen) return;
             find_readers(dag, uses);
         }
-        for (uint32_t i = 0; i < step->output_count && tn_dag_ok(dag); i++)
-            choose(program, backend, tn_value_of(step->outputs[i]), &uses[step->outputs[i]->id]);
+        if (backend->module->layout.choose_all) {
+            const tn_graph* partition =
+                first < end ? tn_dag_view(dag, vertices + first, end - first) : NULL;
+            if (partition) choose_all(program, backend, partition, uses, chosen);
+            continue;
+        }
+        for (uint32_t i = 0; i < step->output_count && tn_dag_ok(dag); i++) {
+            const tn_tensor* output = step->outputs[i];
+            choose(program, backend, tn_value_of(output), &uses[output->id], NULL);
+        }
     }
 }

@@ -91,7 +91,9 @@ static bool is_elidable(const tn_step* step, tn_op op) {
     for (uint32_t i = 0; i < step->input_count + step->output_count; i++) {
         const tn_slot* slot = step->slots[i];
         if (!slot || slot->kind != TN_SLOT_ARENA || slot->bytes == 0) return false;
-        if (slot->tensor->layout) return false;
+        const uint64_t layout = slot->tensor->layout;
+        if (layout != step->slots[0]->tensor->layout) return false;
+        if (layout && !(layout & TN_LAYOUT_STORED_AS)) return false;
     }
     return step->info.graph->nodes[0]->op == op;
 }
@@ -131,7 +133,7 @@ typedef struct pieces {
 
 static size_t piece_span(const pieces* p, uint32_t index) {
     const tn_tensor* part = p->parts[index];
-    if (!p->strided) return tn_tensor_bytes(part);
+    if (!p->strided) return p->step->slots[p->first + index]->bytes;
     return (size_t)tn_tensor_channels(part) * tn_dtype_size(part->dtype);
 }
 
@@ -166,7 +168,8 @@ static void overlay_pieces(pieces p) {
     enum { MOST_PARTS = 256 };
     const uint32_t axis = (uint32_t)p.step->info.graph->nodes[0]->along->axis;
     p.strided = tn_dims_product(p.whole, 0, axis) > 1;
-    if (p.count > MOST_PARTS || (p.strided && axis != p.whole->rank - 1)) return;
+    if (p.count > MOST_PARTS) return;
+    if (p.strided && (axis != p.whole->rank - 1 || p.whole->layout)) return;
     if (!has_fixed_offsets(&p)) return;
     size_t offset = 0;
     for (uint32_t i = 0; i < p.count; offset += piece_span(&p, i++)) {

@@ -65,7 +65,8 @@ static const char* fetch_extensions(tn_module* m) {
           m->memory.allocate_buffer && m->memory.release_buffer && m->memory.create_transfer &&
               (!m->memory.can_import || m->memory.import_buffer));
     FETCH(TN_EXTENSION_LAYOUT, layout,
-          m->layout.choose && m->layout.bytes && (m->layout.to_dense || m->memory.allocate_buffer));
+          (m->layout.choose || m->layout.choose_all) && m->layout.bytes &&
+              (m->layout.to_dense || m->memory.allocate_buffer));
     FETCH(TN_EXTENSION_DEVICE_BUFFERS, device_buffers,
           m->device_buffers.create && m->device_buffers.release && m->memory.allocate_buffer);
     FETCH(TN_EXTENSION_QUEUE, queue,

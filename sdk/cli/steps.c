@@ -1,22 +1,37 @@
 #include "steps.h"
 
 #include <string.h>
+#include <tenon/plugin/layout.h>
 
 #include "base/allocation.h"
+
+static tn_tensor as_stored(const tn_tensor* tensor) {
+    tn_tensor stored = *tensor;
+    stored.dtype = tn_stored_dtype(tensor);
+    return stored;
+}
+
+static size_t stored_bytes(const tn_tensor* const* tensors, uint32_t count) {
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const tn_tensor stored = as_stored(tensors[i]);
+        bytes += tn_tensor_bytes(&stored);
+    }
+    return bytes;
+}
 
 size_t step_bytes(const tn_plan_step* step) {
     const tn_graph* graph = step->graph;
     if (step->kind == TN_STEP_VIEW || !graph) return 0;
-    size_t bytes = 0;
-    for (uint32_t i = 0; i < graph->input_count; i++) bytes += tn_tensor_bytes(graph->inputs[i]);
-    for (uint32_t i = 0; i < graph->output_count; i++) bytes += tn_tensor_bytes(graph->outputs[i]);
-    return bytes;
+    return stored_bytes(graph->inputs, graph->input_count) +
+           stored_bytes(graph->outputs, graph->output_count);
 }
 
 static char* append_shapes(char* end, const tn_tensor* const* tensors, uint32_t count, bool typed) {
     for (uint32_t i = 0; i < count; i++) {
         tn_tensor_text shape;
-        tn_tensor_describe(tensors[i], &shape);
+        const tn_tensor stored = as_stored(tensors[i]);
+        tn_tensor_describe(&stored, &shape);
         if (!typed) shape.text[strcspn(shape.text, " ")] = 0;
         end = stpcpy(stpcpy(end, i ? ", " : ""), shape.text);
     }

@@ -1,5 +1,7 @@
 #include "backend.h"
 
+#include <tenon/kit/factory.h>
+
 #include "extensions.h"
 #include "language/language.h"
 #include "queue.h"
@@ -31,11 +33,17 @@ tn_status gpu_supports(tn_device* device, const tn_node* node, tn_message* why) 
     return gpu_find_op((gpu_device*)device, node, &op, why);
 }
 
+static tn_status create_alone(gpu_device* device, const tn_graph* graph, tn_workload** out_workload,
+                              tn_message* why) {
+    gpu_job job = {.node = graph->nodes[0]};
+    TN_TRY(gpu_find_op(device, job.node, &job.op, why));
+    return gpu_workload_create(device, &job, out_workload, why);
+}
+
 tn_status gpu_create_workload(tn_device* device, const tn_node* node, tn_workload** out_workload,
                               tn_message* why) {
-    gpu_job job = {.node = node};
-    TN_TRY(gpu_find_op((gpu_device*)device, node, &job.op, why));
-    return gpu_workload_create((gpu_device*)device, &job, out_workload, why);
+    const tn_graph graph = tn_kit_graph_of(&node);
+    return gpu_create_as_stored((gpu_device*)device, &graph, create_alone, out_workload, why);
 }
 
 const void* gpu_extension(const char* id) {
@@ -43,6 +51,7 @@ const void* gpu_extension(const char* id) {
     if (strcmp(id, TN_EXTENSION_QUEUE) == 0) return &gpu_queue_extension;
     if (strcmp(id, TN_EXTENSION_TIMING) == 0) return &gpu_timing_extension;
     if (strcmp(id, TN_EXTENSION_GROUPING) == 0) return &gpu_grouping_extension;
+    if (strcmp(id, TN_EXTENSION_LAYOUT) == 0) return &gpu_layout_extension;
     if (strcmp(id, TN_EXTENSION_COST) == 0) return &gpu_cost_extension;
     if (strcmp(id, TN_EXTENSION_TUNING) == 0) return &gpu_tuning_extension;
     return NULL;

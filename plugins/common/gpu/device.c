@@ -66,6 +66,8 @@ tn_status gpu_read_options(gpu_device* device, tn_message* why) {
     device->algorithm = (gpu_algorithm)algorithm;
     device->fuses = true;
     TN_TRY(read_switch(host, "fuse", &device->fuses, why));
+    device->narrows = true;
+    TN_TRY(read_switch(host, "f16_activations", &device->narrows, why));
     TN_TRY(read_switch(host, "import", &device->unified, why));
     return read_features(device, why);
 }

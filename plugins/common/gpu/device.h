@@ -106,6 +106,7 @@ struct gpu_device {
 
     gpu_algorithm algorithm;  ///< Forced wherever it applies, unless GPU_AUTOMATIC.
     bool fuses;
+    bool narrows;     ///< It may store activations as f16, where the user allows f16.
     tn_queue* setup;  ///< For factories' own work: see `gpu_setup_queue`.
     struct gpu_tuner* tuner;
     struct gpu_shared_table* tables;  ///< Those of resized workloads.

@@ -6,6 +6,7 @@
 
 extern const tn_memory_extension gpu_memory_extension;
 extern const tn_grouping_extension gpu_grouping_extension;
+extern const tn_layout_extension gpu_layout_extension;
 extern const tn_cost_extension gpu_cost_extension;
 
 #endif

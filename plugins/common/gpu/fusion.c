@@ -64,9 +64,8 @@ static tn_status group(tn_device* base, const tn_graph* partition, int32_t* grou
     return TN_OK;
 }
 
-static tn_status create_workload(tn_device* base, const tn_graph* graph, tn_workload** out_workload,
-                                 tn_message* why) {
-    gpu_device* device = (gpu_device*)base;
+static tn_status create_fused(gpu_device* device, const tn_graph* graph, tn_workload** out_workload,
+                              tn_message* why) {
     gpu_job job;
     gpu_chain chain;
     bool fits = start(device, graph->nodes[0], &job, &chain);
@@ -76,6 +75,11 @@ static tn_status create_workload(tn_device* base, const tn_graph* graph, tn_work
     if (!fits) return tn_decline(why, "the group is no chain");
     job.graph = graph;
     return gpu_workload_create(device, &job, out_workload, why);
+}
+
+static tn_status create_workload(tn_device* base, const tn_graph* graph, tn_workload** out_workload,
+                                 tn_message* why) {
+    return gpu_create_as_stored((gpu_device*)base, graph, create_fused, out_workload, why);
 }
 
 const tn_grouping_extension gpu_grouping_extension = {sizeof gpu_grouping_extension, group,

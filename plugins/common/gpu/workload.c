@@ -4,6 +4,7 @@
 
 #include "dispatch.h"
 #include "elementwise/chain.h"
+#include "storage/stored_graph.h"
 #include "tuner/tuner.h"
 
 typedef struct gpu_workload {
@@ -14,6 +15,7 @@ typedef struct gpu_workload {
     gpu_chain chain;
     gpu_history history;
     gpu_recipe recipe;
+    gpu_stored_graph* stored;  ///< NULL, or what the job refers to instead of the core's nodes.
 } gpu_workload;
 
 static tn_status execute(const tn_workload* workload, const tn_execution* execution,
@@ -22,7 +24,9 @@ static tn_status execute(const tn_workload* workload, const tn_execution* execut
 }
 
 static void destroy(tn_workload* workload) {
-    gpu_recipe_release(&((gpu_workload*)workload)->recipe);
+    gpu_workload* self = (gpu_workload*)workload;
+    gpu_recipe_release(&self->recipe);
+    self->base.host->release(self->base.host, self->stored);
     tn_kit_workload_destroy(workload);
 }
 
@@ -77,6 +81,7 @@ static tn_status check_sizes(gpu_workload* self, tn_message* why) {
 /// A chain stays valid: how an operand is spread depends only on which of its axes are 1.
 static tn_status resize(tn_workload* workload, tn_message* why) {
     gpu_workload* self = (gpu_workload*)workload;
+    if (self->stored) gpu_stored_graph_resize(self->stored);
     TN_TRY(check_sizes(self, why));
     __atomic_fetch_add(&self->device->resizes, 1, __ATOMIC_RELAXED);
     return take_recipe(self, &self->history, why);
@@ -110,4 +115,18 @@ tn_status gpu_workload_create(gpu_device* device, const gpu_job* job, tn_workloa
     self->job.unbound_inputs = unused_constants(&self->job, &self->recipe);
     *out_workload = &self->base.base;
     return TN_OK;
+}
+
+tn_status gpu_create_as_stored(gpu_device* device, const tn_graph* graph, gpu_factory factory,
+                               tn_workload** out_workload, tn_message* why) {
+    const tn_host* host = device->base.host;
+    gpu_stored_graph* stored = NULL;
+    TN_TRY(gpu_stored_graph_create(host, graph, &stored, why));
+    const tn_status status = factory(device, stored ? &stored->graph : graph, out_workload, why);
+    if (status == TN_OK) {
+        ((gpu_workload*)*out_workload)->stored = stored;
+    } else {
+        host->release(host, stored);
+    }
+    return status;
 }

@@ -26,3 +26,4 @@ target_include_directories(test_gpu_exact PRIVATE ${PROJECT_SOURCE_DIR}/plugins/
 tenon_preload_sanitizer(gpu_quantized)
 tenon_preload_sanitizer(gpu_varying_sizes)
 tenon_preload_sanitizer(gpu_language_models)
+tenon_preload_sanitizer(gpu_f16_activations)

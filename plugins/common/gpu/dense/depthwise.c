@@ -123,7 +123,9 @@ void dense_depthwise_write(gpu_recipe* recipe, const tn_node* node) {
     }
     launch->width = (uint32_t)tile.lanes;
     int32_t* constants = launch->constants;
-    constants[OPERAND_TYPE] = node->inputs[0]->dtype;
+    constants[PIXEL_TYPE] = node->inputs[0]->dtype;
+    constants[TAP_TYPE] = node->inputs[1]->dtype;
+    constants[BIAS_TYPE] = sizes.biased ? node->inputs[2]->dtype : node->inputs[1]->dtype;
     constants[PATCH_HEIGHT] = tile.rows;
     constants[PATCH_WIDTH] = tile.columns;
     constants[PATCH_PIXELS] = tile.rows * tile.columns;

@@ -25,12 +25,10 @@ static tn_status check_window(const tn_node* node, tn_message* why) {
 
 tn_status dense_check_node(const gpu_device* device, const tn_node* node, tn_message* why) {
     TN_TRY(gpu_require_floats(device, node, why));
-    const tn_dtype type = node->inputs[0]->dtype;
-    if (type == TN_BF16) return tn_decline(why, "%s of bf16", node->op_name);
     const tn_tensor* bias = tn_node_input(node, 2);
-    if (node->inputs[1]->dtype != type || (bias && bias->dtype != type)) {
-        return tn_decline(why, "%s of %s with weights or a bias of another type", node->op_name,
-                          tn_dtype_name(type));
+    if (node->inputs[0]->dtype == TN_BF16 || node->inputs[1]->dtype == TN_BF16 ||
+        (bias && bias->dtype == TN_BF16)) {
+        return tn_decline(why, "%s of bf16", node->op_name);
     }
     const bool is_matrix = node->op == TN_OP_MATMUL || node->op == TN_OP_FULLY_CONNECTED;
     return is_matrix ? TN_OK : check_window(node, why);

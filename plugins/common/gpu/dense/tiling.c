@@ -67,7 +67,7 @@ static dense_packing plain_packing(const gpu_device* device, const dense_tiling*
 static dense_packing untransformed_packing(const gpu_device* device, const dense_tiling* tiling) {
     const dense_layer* layer = tiling->layer;
     dense_packing packing = dense_packing_of(device, layer, tiling->tile, layer->sizes.terms);
-    packing.type = layer->x->dtype;
+    packing.type = layer->weights->dtype;
     packing.sizes.panel_columns = (int)gpu_round_up(layer->sizes.columns, 16);
     packing.sizes.panels = 1;
     return packing;

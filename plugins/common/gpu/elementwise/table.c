@@ -66,6 +66,7 @@ static void write_map(gpu_recipe* recipe, const tn_node* node) {
         const gpu_step step = gpu_function_of(node);
         const struct broadcast_parameters parameters = {.alpha = step.alpha, .beta = step.beta};
         gpu_launch* launch = add_broadcast(recipe, "map_float", node, parameters);
+        launch->constants[MAP_SECOND_TYPE] = node->inputs[node->input_count - 1]->dtype;
         gpu_attach_clamp(node, launch);
     } else {
         const tn_range range = tn_output_range(node);

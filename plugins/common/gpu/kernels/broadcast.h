@@ -18,5 +18,6 @@ struct broadcast_parameters {
 #define MAP_OUTPUT_TYPE GPU_CONSTANT(2)
 #define MAP_IS_BINARY GPU_CONSTANT(3)
 #define MAP_HAS_OUTER GPU_CONSTANT(4)
+#define MAP_SECOND_TYPE GPU_CONSTANT(5)  ///< Of IN1, in "map_float".
 
 #endif

@@ -20,7 +20,7 @@ struct depthwise_parameters {
     int before_x;
 };
 
-#define OPERAND_TYPE GPU_CONSTANT(0)
+#define PIXEL_TYPE GPU_CONSTANT(0)
 /// One work-item's pixels: down, across, and their product.
 #define PATCH_HEIGHT GPU_CONSTANT(1)
 #define PATCH_WIDTH GPU_CONSTANT(2)
@@ -30,5 +30,7 @@ struct depthwise_parameters {
 #define SQUARE_STRIDE GPU_CONSTANT(5)
 #define WHOLE_CHANNELS GPU_CONSTANT(6)  ///< Not 0: `channels` is a multiple of LANES.
 #define MULTIPLIED GPU_CONSTANT(7)      ///< Not 0: `multiplier` is above 1.
+#define TAP_TYPE GPU_CONSTANT(8)
+#define BIAS_TYPE GPU_CONSTANT(9)
 
 #endif

@@ -73,8 +73,14 @@ static void set_value(gpu_recipe* recipe, const tn_node* node, gpu_launch* launc
     }
     // Devices are little-endian, so the zero point's first bytes are its value in a narrower type.
     const int64_t zero = x->zero_point;
+    const void* bytes = value ? value->data : &zero;
+    uint16_t narrowed = 0;
+    if (value && value->dtype != x->dtype) {
+        narrowed = tn_round_to_half(*(const float*)value->data, x->dtype);
+        bytes = &narrowed;
+    }
     for (size_t at = 0; at < sizeof p->value; at += size) {
-        memcpy((char*)p->value + at, value ? value->data : &zero, size);
+        memcpy((char*)p->value + at, bytes, size);
     }
 }
 

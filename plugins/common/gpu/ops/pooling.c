@@ -38,10 +38,12 @@ tn_status gpu_supports_global_pool(const gpu_device* device, const tn_node* node
 void gpu_write_global_pool(gpu_recipe* recipe, const tn_node* node) {
     const tn_tensor* x = node->inputs[0];
     const bool averages = node->pool->kind == TN_POOL_AVERAGE;
-    gpu_reduction reduction = {
-        gpu_span_of(x, 1, x->rank - 1), averages ? OPERATION_ADD : OPERATION_MAX,
-        gpu_operand(recipe, x),         x->dtype,
-        .result_type = x->dtype,        .term = averages ? TERM_MEAN : TERM_PLAIN};
+    gpu_reduction reduction = {gpu_span_of(x, 1, x->rank - 1),
+                               averages ? OPERATION_ADD : OPERATION_MAX,
+                               gpu_operand(recipe, x),
+                               x->dtype,
+                               .result_type = node->outputs[0]->dtype,
+                               .term = averages ? TERM_MEAN : TERM_PLAIN};
     reduction.result = gpu_operand(recipe, node->outputs[0]);
     gpu_reduce(recipe, reduction);
 }
