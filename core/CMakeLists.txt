@@ -17,7 +17,8 @@ list(APPEND cold compile/costing.c compile/description.c compile/factories.c com
      compile/layouts.c compile/pattern_filter.c compile/routing.c compile/specialisation.c
      run/buffers.c run/compiled.c run/dry_run.c run/stage.c store/store.c store/user_cache.c)
 list(APPEND cold base/file_set.c base/mapping.c base/regular_file.c base/thread.c
-     compile/estimates.c compile/placement.c graph/fuse.c graph/transposes.c ops/einsum_equation.c)
+     compile/estimates.c compile/placement.c compile/starting.c
+     graph/fuse.c graph/transposes.c ops/einsum_equation.c)
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 add_library(tenon SHARED ${sources})
 add_library(Tenon::tenon ALIAS tenon)

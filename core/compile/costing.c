@@ -15,7 +15,7 @@ static tn_overheads overheads_of(const tn_program* program, uint32_t index) {
     tn_overheads o = {sizeof o};
     if (program->request.timings[index]) {
         o = program->request.timings[index]->overheads;
-    } else if (backend->module->cost.overheads) {
+    } else if (backend->device && backend->module->cost.overheads) {
         backend->module->cost.overheads(backend->device, &o);
     }
     return (tn_overheads){sizeof o, sound(o.partition_ns), sound(o.transfer_ns),
@@ -132,6 +132,7 @@ static void advise(tn_program* program, const tn_problem* problem) {
     program->plan.missing_ops = pointers;
     program->plan.missing_op_count = 0;
     for (uint32_t i = 0; i < count; i++) {
+        if (!program->backend_set->backends[i]->device) continue;
         advice[i] = find_missing_op(program, problem, i);
         if (advice[i].node_count) pointers[program->plan.missing_op_count++] = &advice[i];
     }

@@ -33,11 +33,15 @@ tn_status tn_list_fallbacks(tn_program* program, const tn_failures* failures, ui
     for (uint32_t i = 0; i < backend_set->count; i++) {
         const tn_backend* backend = backend_set->backends[i];
         if (known >> i & 1) continue;
-        if (failures->mask >> i & 1) {
+        if (backend->failed_to_open) {
+            add(program, (tn_fallback){.kind = TN_FALLBACK_OPEN_FAILED,
+                                       .backend = tn_backend_id(backend),
+                                       .reason = backend->absence});
+        } else if (failures->mask >> i & 1) {
             add(program, (tn_fallback){.kind = TN_FALLBACK_COMPILE_FAILED,
                                        .backend = tn_backend_id(backend),
                                        .reason = failures->reasons[i]});
-        } else if (backend->named || backend_set->automatic) {
+        } else if (backend->device && (backend->named || backend_set->automatic)) {
             add_declined_nodes(program, i);
         }
     }

@@ -32,17 +32,10 @@ static void plan_memory(tn_program* program) {
 
 static void run_stages(tn_program* program) {
     static void (*const stages[])(tn_program*) = {
-        tn_gather_verdicts,
-        tn_apply_pins,
-        tn_apply_ratings,
-        place_and_partition,
-        refuse_fallbacks_on_sizes,
-        tn_choose_layouts,
-        tn_create_workloads,
-        tn_route,
-        plan_memory,
-        tn_describe,
-        tn_prepare_resizing,
+        tn_start_backends, tn_gather_verdicts,  tn_apply_pins,
+        tn_apply_ratings,  place_and_partition, refuse_fallbacks_on_sizes,
+        tn_choose_layouts, tn_create_workloads, tn_route,
+        plan_memory,       tn_describe,         tn_prepare_resizing,
     };
     for (size_t i = 0; i < TN_COUNT(stages) && tn_dag_ok(&program->dag); i++) stages[i](program);
 }

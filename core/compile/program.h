@@ -106,9 +106,13 @@ bool tn_program_fits(const tn_program* program, const tn_tensor* inputs,
 bool tn_ask_backend(tn_dag* dag, const tn_backend* backend, const tn_node* node, tn_message* why);
 /// Whether it takes the vertex or all of its lowering.
 bool tn_backend_can_run(tn_dag* dag, const tn_backend* backend, tn_vertex* vertex);
+/// The least estimate of the open backends that can run the vertex; infinite if there is none.
+double tn_fastest_open_ns(tn_program* program, tn_vertex* vertex);
 
 // The stages, in order.
 
+/// Opens the deferred backends whose start the graph could repay.
+void tn_start_backends(tn_program* program);
 /// Asks every backend about every node.
 void tn_gather_verdicts(tn_program* program);
 /// Numbers the nodes that share a name, and marks those that are pinned.

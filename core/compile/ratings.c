@@ -7,7 +7,6 @@
 #include "base/hash.h"
 #include "compile/program.h"
 #include "device/artifacts.h"
-#include "store/store.h"
 #include "store/user_cache.h"
 
 bool tn_rating_wins_any(const tn_rating* rating) {
@@ -39,7 +38,6 @@ static bool add_to(tn_list* ratings, tn_region* region, const void* rating) {
 
 /// One entry of the cache holds a backend's ratings of one kind of graph, at all sizes.
 typedef struct cache_entry {
-    char directory[PATH_MAX];
     tn_digest key;
     tn_byte_buffer ratings;
 } cache_entry;
@@ -48,9 +46,9 @@ typedef struct cache_entry {
 static bool read_entry(const tn_backend_set* backend_set, uint32_t index, uint64_t kinds,
                        cache_entry* out) {
     const tn_shared_resources* shared = &backend_set->shared;
-    if (shared->cache_directory) {
-        snprintf(out->directory, sizeof out->directory, "%s", shared->cache_directory);
-    } else if (!tn_user_cache(out->directory)) {
+    tn_message unheard;
+    if (!shared->cache_directory &&
+        (!shared->runtime->has_user_cache || tn_user_cache_check(&unheard) != TN_OK)) {
         return false;
     }
     tn_sha256 hash = tn_sha256_start();
@@ -66,8 +64,7 @@ static bool read_entry(const tn_backend_set* backend_set, uint32_t index, uint64
     }
     out->key = tn_sha256_finish(&hash);
     out->ratings = tn_byte_buffer_of(shared->runtime->heap);
-    tn_message unheard;
-    tn_store_get(out->directory, &out->key, &out->ratings.writer, &unheard);
+    tn_cache_get(shared, &out->key, &out->ratings.writer, &unheard);
     out->ratings.size -= out->ratings.size % sizeof(tn_rating);
     return true;
 }
@@ -95,7 +92,7 @@ tn_status tn_keep_rating(tn_backend_set* backend_set, uint32_t index, const tn_r
     tn_byte_buffer* bytes = &entry.ratings;
     tn_status status = bytes->writer.write(&bytes->writer, rating, sizeof *rating, why);
     if (status == TN_OK)
-        status = tn_store_put(entry.directory, &entry.key, bytes->data, bytes->size, why);
+        status = tn_cache_put(&backend_set->shared, &entry.key, bytes->data, bytes->size, why);
     if (status != TN_OK)
         tn_log(backend_set->shared.runtime, TN_LOG_DETAIL, "not cached: %s", why->text);
     tn_heap_release(bytes->heap, bytes->data);

@@ -13,6 +13,8 @@ static bool placement_has_choice(const tn_program* program, const tn_placement* 
     for (uint32_t i = 0; i < backend_set->count && !placement->info.pinned; i++) {
         const bool is_reference =
             backend_set->backends[i]->module->plugin.flags & TN_BACKEND_REFERENCE;
+        // Larger sizes may repay its start.
+        if (backend_set->backends[i]->is_deferred) return true;
         if (i != placement->backend && !placement->verdicts[i].reason && !is_reference) return true;
     }
     return false;

@@ -66,6 +66,27 @@ bool tn_backend_can_run(tn_dag* dag, const tn_backend* backend, tn_vertex* verte
     return can_run(&q, backend, vertex);
 }
 
+/// Why backend `index` is not to be asked about any node; or NULL.
+static const char* absence_of(const tn_program* program, uint32_t index) {
+    if (program->request.failures[index]) return program->request.failures[index];
+    const tn_backend* backend = program->backend_set->backends[index];
+    return backend->device ? NULL : backend->absence;
+}
+
+double tn_fastest_open_ns(tn_program* program, tn_vertex* vertex) {
+    const tn_backend_set* backend_set = program->backend_set;
+    inquiry q = {&program->dag};
+    double ns = INFINITY;
+    for (uint32_t i = 0; i < backend_set->count; i++) {
+        const tn_backend* backend = backend_set->backends[i];
+        if (!backend->device || program->request.failures[i] || !can_run(&q, backend, vertex))
+            continue;
+        const uint32_t threads = backend_set->shared.threads->count;
+        ns = fmin(ns, isnan(q.ns) ? tn_host_estimate(&vertex->node, threads) : q.ns);
+    }
+    return ns;
+}
+
 static tn_verdict verdict_of(inquiry* q, const tn_backend* backend, const char* failure,
                              tn_vertex* vertex) {
     tn_verdict verdict = {sizeof verdict, tn_backend_id(backend), failure, -1};
@@ -174,10 +195,11 @@ static const char* growth_bar(const tn_program* program, uint32_t index, const t
 void tn_gather_verdicts(tn_program* program) {
     tn_dag* dag = &program->dag;
     const tn_backend_set* backend_set = program->backend_set;
-    const char* failures[TN_MOST_BACKENDS];
-    for (uint32_t i = 0; i < TN_MOST_BACKENDS; i++) {
-        failures[i] = tn_dag_text(dag, program->request.failures[i]);
-    }
+    const char* failures[TN_MOST_BACKENDS] = {0};
+    for (uint32_t i = 0; i < backend_set->count; i++)
+        failures[i] = tn_dag_text(dag, absence_of(program, i));
+    // Without its text, a backend that has no device would be asked.
+    if (!tn_dag_ok(dag)) return;
     inquiry q = {dag, failures};
     split_clamps(&q, backend_set);
     const size_t count = dag->vertices.count;

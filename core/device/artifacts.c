@@ -6,6 +6,7 @@
 #include "base/regular_file.h"
 #include "base/sized.h"
 #include "store/store.h"
+#include "store/user_cache.h"
 
 tn_status tn_host_serialise(const tn_host* host, const tn_graph* graph, tn_writer* writer,
                             tn_message* why) {
@@ -77,22 +78,56 @@ static tn_status make_key(tn_backend* backend, const tn_artifact_request* reques
     return TN_OK;
 }
 
-static tn_status fetch(tn_backend* backend, const tn_artifact_request* request,
+tn_status tn_cache_get(const tn_shared_resources* shared, const tn_digest* key, tn_writer* payload,
+                       tn_message* why) {
+    const char* directory = shared->cache_directory;
+    return directory ? tn_store_get(directory, key, payload, why)
+                     : tn_user_cache_get(key, payload, why);
+}
+
+tn_status tn_cache_put(const tn_shared_resources* shared, const tn_digest* key, const void* data,
+                       size_t size, tn_message* why) {
+    const char* directory = shared->cache_directory;
+    return directory ? tn_store_put(directory, key, data, size, why)
+                     : tn_user_cache_put(key, data, size, why);
+}
+
+/// Nobody asked for the user's cache, so only an unsafe one is worth a notice, and only once.
+static void report_unstored(tn_shared_resources* shared, tn_status status, const tn_message* why) {
+    const bool is_unsafe = !shared->cache_directory && status == TN_INVALID;
+    if (is_unsafe) shared->uses_user_cache = false;
+    tn_log(shared->runtime, shared->cache_directory || is_unsafe ? TN_LOG_NOTICE : TN_LOG_DETAIL,
+           "not cached: %s", why->text);
+}
+
+static tn_status fetch(tn_backend* backend, const tn_artifact_request* request, bool is_kept,
                        tn_byte_buffer* bytes, tn_message* why) {
     tn_shared_resources* shared = backend->shared;
-    const char* directory = shared->cache_directory;
     tn_digest key;
-    if (directory) {
+    if (is_kept) {
         TN_TRY(make_key(backend, request, &key, why));
-        const tn_status status = tn_store_get(directory, &key, &bytes->writer, why);
+        const tn_status status = tn_cache_get(shared, &key, &bytes->writer, why);
         if (status == TN_OK) shared->statistics.artifact_hits++;
         if (status != TN_NOT_FOUND) return status;
     }
     TN_TRY(request->make(request->user, &bytes->writer, why));
     shared->statistics.artifacts_made++;
-    if (directory && tn_store_put(directory, &key, bytes->data, bytes->size, why) != TN_OK) {
-        tn_log(shared->runtime, TN_LOG_NOTICE, "not cached: %s", why->text);
+    const tn_status stored =
+        is_kept ? tn_cache_put(shared, &key, bytes->data, bytes->size, why) : TN_OK;
+    if (stored != TN_OK) report_unstored(shared, stored, why);
+    return TN_OK;
+}
+
+tn_status tn_fetch_artifact(tn_backend* backend, const tn_artifact_request* request, bool is_kept,
+                            void** out_data, size_t* out_size, tn_message* why) {
+    tn_byte_buffer bytes = tn_byte_buffer_of(backend->shared->runtime->heap);
+    const tn_status status = fetch(backend, request, is_kept, &bytes, why);
+    if (status != TN_OK) {
+        tn_heap_release(bytes.heap, bytes.data);
+        return status;
     }
+    *out_data = bytes.data;
+    *out_size = bytes.size;
     return TN_OK;
 }
 
@@ -103,13 +138,6 @@ tn_status tn_host_fetch_artifact(const tn_host* host, const tn_artifact_request*
     tn_artifact_request whole;
     tn_copy_in(&whole, sizeof whole, request);
     if (!whole.make) return tn_fail(why, TN_INVALID, "a tn_artifact_request needs its make");
-    tn_byte_buffer bytes = tn_byte_buffer_of(backend->shared->runtime->heap);
-    const tn_status status = fetch(backend, &whole, &bytes, why);
-    if (status != TN_OK) {
-        host->release(host, bytes.data);
-        return status;
-    }
-    *out_data = bytes.data;
-    *out_size = bytes.size;
-    return TN_OK;
+    return tn_fetch_artifact(backend, &whole, tn_keeps_artifacts(backend->shared), out_data,
+                             out_size, why);
 }

@@ -1,4 +1,4 @@
-/// A backend with its device open.
+/// A backend of a compiled model, and its device.
 #ifndef TENON_CORE_BACKEND_H
 #define TENON_CORE_BACKEND_H
 
@@ -28,6 +28,7 @@ typedef struct tn_shared_resources {
     tn_runtime* runtime;
     tn_list options;
     const char* cache_directory;
+    bool uses_user_cache;  ///< For artifacts, as there is no `cache_directory`.
     const tn_threads* threads;
     tn_weights weights;
     tn_weights workloads;  ///< See "compile/workload_cache.h".
@@ -45,7 +46,13 @@ typedef struct tn_backend {
     tn_runtime_host host;
     tn_shared_resources* shared;
     tn_module* module;
-    tn_device* device;
+    tn_device* device;  ///< NULL while it is deferred, and for good if it then does not open.
+    /// It is opened when a graph could repay that. This may be read without the lock: once it is
+    /// false, `module`, `device` and `device_index` stay as they are.
+    _Atomic bool is_deferred;
+    const tn_module* deferred_module;  ///< What `module` is until then.
+    const char* absence;               ///< Why it has no device.
+    bool failed_to_open;  ///< After it was deferred, and for more than the lack of a device.
     tn_device plain_device;
     tn_device_info info;
     uint32_t device_index;

@@ -2,6 +2,7 @@
 #include "base/sized.h"
 
 #include "device/opening.h"
+#include "store/user_cache.h"
 
 static char* copy_text(tn_backend_set* backend_set, const char* text) {
     const size_t size = strlen(text) + 1;
@@ -112,11 +113,16 @@ static bool is_pinned(const tn_backend_set* backend_set, const tn_module* module
     return false;
 }
 
+static bool is_wanted(const tn_backend_set* backend_set, const tn_module* module,
+                      const tn_compile_options* options) {
+    return is_pinned(backend_set, module) || is_configured(backend_set, module, options);
+}
+
 /// A probe may miss a device, so it is not asked where the user seems to expect one.
 static bool lacks_hardware(const tn_backend_set* backend_set, const tn_module* module,
                            const tn_compile_options* options, tn_message* why) {
     if (!module->plugin.probe_hardware || options->device) return false;
-    if (is_pinned(backend_set, module) || is_configured(backend_set, module, options)) return false;
+    if (is_wanted(backend_set, module, options)) return false;
     tn_fail(why, TN_NOT_FOUND, "it finds no hardware");
     return module->plugin.probe_hardware(why) == TN_NOT_FOUND;
 }
@@ -141,6 +147,47 @@ static tn_status pass_over(tn_backend_set* backend_set, const tn_module* module,
     return TN_OK;
 }
 
+static bool may_defer(const tn_backend_set* backend_set, const tn_module* module,
+                      const char* selector, const tn_compile_options* options) {
+    return backend_set->automatic && module->forecast.start_ns > 0 && !selector &&
+           !is_fast_host(module) && !is_reference(module) &&
+           !is_wanted(backend_set, module, options);
+}
+
+static void defer(tn_backend_set* backend_set, tn_backend* backend, tn_module* module) {
+    tn_reference_add(&module->references);
+    backend->module = module;
+    backend->deferred_module = module;
+    backend->shared = &backend_set->shared;
+    backend->is_deferred = true;
+    backend_set->backends[backend_set->count++] = backend;
+}
+
+tn_status tn_backend_set_start(tn_backend_set* backend_set, tn_backend* backend, tn_message* why) {
+    tn_runtime* runtime = backend_set->shared.runtime;
+    tn_module* module = backend->module;
+    const tn_compile_options options = {.allow = backend_set->allow,
+                                        .tuning_level = backend_set->tuning_level};
+    const uint32_t refusals = tn_heap_refusals(runtime);
+    const tn_status status =
+        tn_backend_open(backend, &backend_set->shared, module, NULL, &options, why);
+    if (status == TN_OK) {
+        tn_module_release(module);
+    } else {
+        backend->module = module;
+        const bool has_failed = status != TN_NOT_FOUND;
+        if (tn_heap_refusals(runtime) != refusals || (has_failed && backend_set->strict))
+            return status;
+        backend->absence = copy_text(backend_set, why->text);
+        if (!backend->absence) return tn_no_memory(why);
+        backend->failed_to_open = has_failed;
+        if (has_failed) tn_announce_fallback(backend_set, why->text);
+        if (!has_failed) tn_log(runtime, TN_LOG_DETAIL, "%s", why->text);
+    }
+    backend->is_deferred = false;
+    return TN_OK;
+}
+
 /// The user's mistakes and the host's lack of memory are errors. The backend's own faults need not
 /// be.
 static tn_status add(tn_backend_set* backend_set, tn_module* module, bool named,
@@ -154,6 +201,10 @@ static tn_status add(tn_backend_set* backend_set, tn_module* module, bool named,
     tn_backend* backend = tn_region_allocate(&backend_set->region, sizeof *backend);
     if (!backend) return tn_no_memory(why);
     backend->named = named;
+    if (may_defer(backend_set, module, selector, options)) {
+        defer(backend_set, backend, module);
+        return TN_OK;
+    }
     const uint32_t refusals = tn_heap_refusals(backend_set->shared.runtime);
     const tn_status status =
         tn_backend_open(backend, &backend_set->shared, module, selector, options, why);
@@ -281,6 +332,10 @@ static tn_status open_all(tn_backend_set* backend_set, const tn_modules* modules
     if (options->cache_directory && options->cache_directory[0]) {
         backend_set->shared.cache_directory = copy_text(backend_set, options->cache_directory);
         if (!backend_set->shared.cache_directory) return tn_no_memory(why);
+    } else if ((options->flags & TN_COMPILE_USER_CACHE) &&
+               backend_set->shared.runtime->has_user_cache) {
+        // An unsafe folder gets its notice when there is something to keep.
+        backend_set->shared.uses_user_cache = tn_user_cache_check(why) != TN_NOT_FOUND;
     }
     if (!backend_set->automatic) TN_TRY(add_named(backend_set, modules, options, why));
     TN_TRY(add_unnamed(backend_set, modules, options, why));
@@ -308,6 +363,8 @@ tn_status tn_backend_set_open(tn_backend_set* backend_set, tn_runtime* runtime,
     backend_set->automatic = !options->backends || !options->backends[0];
     backend_set->strict = options->flags & TN_COMPILE_STRICT;
     backend_set->allow = options->allow;
+    backend_set->measures = options->flags & TN_COMPILE_MEASURE;
+    backend_set->tuning_level = options->tuning_level;
     backend_set->seed = options->seed;
     TN_TRY(tn_registry_snapshot(runtime, &backend_set->definers, why));
     const tn_status status = open_all(backend_set, &backend_set->definers, options, why);

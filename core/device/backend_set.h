@@ -21,10 +21,12 @@ typedef struct tn_backend_set {
     tn_backend* backends[TN_MOST_BACKENDS];  ///< By priority.
     bool automatic;                          ///< The user named none.
     bool strict;
+    bool measures;
+    tn_tuning_level tuning_level;
     uint32_t allow;  ///< TN_ALLOW_ bits.
     uint64_t seed;
-    bool lacks_named;  ///< One that the user named could not be opened.
-    tn_list unopened;  ///< A `tn_fallback` for each that failed to open. Fixed once all are open.
+    bool lacks_named;                   ///< One that the user named could not be opened.
+    tn_list unopened;                   ///< A `tn_fallback` for each that failed to open at first.
     tn_fallback folding_failure;        ///< Of `folder.fast`; its kind is 0 until then.
     tn_list pins;                       ///< Each is a `tn_kept_pin`.
     tn_list ratings[TN_MOST_BACKENDS];  ///< By backend.
@@ -38,13 +40,17 @@ tn_status tn_backend_set_open(tn_backend_set* backend_set, tn_runtime* runtime,
                               tn_message* why);
 void tn_backend_set_close(tn_backend_set* backend_set);
 
+/// Opens a deferred backend. One that has no device, or fails where that is allowed, is no error:
+/// it stays without a device, and is not tried again.
+tn_status tn_backend_set_start(tn_backend_set* backend_set, tn_backend* backend, tn_message* why);
+
 /// Tells the application's log that a backend has failed, and that others take over.
 void tn_announce_fallback(const tn_backend_set* backend_set, const char* reason);
 
 /// Closes `folder.fast`, which has failed, and announces that. Fails with `TN_NO_MEMORY`.
 tn_status tn_backend_set_drop_fast_folder(tn_backend_set* backend_set, const char* reason);
 
-/// The open backend with this id, or NULL.
+/// The backend with this id, or NULL.
 tn_backend* tn_backend_set_find(const tn_backend_set* backend_set, const char* id);
 
 #endif

@@ -77,5 +77,5 @@ void tn_fill_host(tn_backend* backend, const tn_compile_options* options) {
     host->may_measure = tn_host_may_measure;
     host->fetch_artifact = tn_host_fetch_artifact;
     host->serialise = tn_host_serialise;
-    host->keeps_artifacts = shared->cache_directory != NULL;
+    host->keeps_artifacts = tn_keeps_artifacts(shared);
 }

@@ -123,7 +123,8 @@ static tn_status read_options(const tn_runtime_options* given, tn_runtime_option
         return tn_fail(why, TN_INVALID,
                        "a tn_allocator needs its struct_size, allocate and release");
     }
-    return tn_check_flags(out_options->flags, TN_RUNTIME_NO_DISCOVERY | TN_RUNTIME_ISOLATE,
+    return tn_check_flags(out_options->flags,
+                          TN_RUNTIME_NO_DISCOVERY | TN_RUNTIME_ISOLATE | TN_RUNTIME_NO_USER_CACHE,
                           "tn_runtime_options.flags", why);
 }
 
@@ -142,6 +143,7 @@ tn_status tn_runtime_create(const tn_runtime_options* options, tn_runtime** out_
     runtime->log = chosen.log;
     runtime->log_user = chosen.log_user;
     runtime->isolates = chosen.flags & TN_RUNTIME_ISOLATE;
+    runtime->has_user_cache = !(chosen.flags & TN_RUNTIME_NO_USER_CACHE);
     runtime->isolation_timeout_ms = chosen.isolation_timeout_ms;
     runtime->isolation_host = tn_runtime_host_of(runtime);
     char folder[PATH_MAX];

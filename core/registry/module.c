@@ -73,6 +73,7 @@ static const char* fetch_extensions(tn_module* m) {
           m->queue.create_queue && m->queue.destroy_queue && m->queue.submit && m->queue.wait);
     FETCH(TN_EXTENSION_TIMING, timing, m->timing.timestamp && m->queue.wait);
     FETCH(TN_EXTENSION_COST, cost, m->cost.estimate);
+    FETCH(TN_EXTENSION_FORECAST, forecast, true);
     FETCH(TN_EXTENSION_TUNING, tuning, m->tuning.load && m->tuning.save);
     FETCH(TN_EXTENSION_ISOLATION, isolation, m->isolation.open && m->isolation.try_loading);
     FETCH(TN_EXTENSION_PRECISION, precision, m->precision.of_op);

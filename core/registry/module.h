@@ -30,6 +30,7 @@ typedef struct tn_module {
     tn_queue_extension queue;
     tn_timing_extension timing;
     tn_cost_extension cost;
+    tn_forecast_extension forecast;
     tn_tuning_extension tuning;
     tn_isolation_extension isolation;
     tn_precision_extension precision;

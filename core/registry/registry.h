@@ -23,6 +23,7 @@ struct tn_runtime {
     void (*log)(void* user, tn_log_level level, const char* text);
     void* log_user;
     bool isolates;
+    bool has_user_cache;  ///< It is allowed to use it.
     uint32_t isolation_timeout_ms;
     tn_runtime_host isolation_host;
     tn_lock lock;  ///< Guards `entries`.

@@ -9,7 +9,6 @@
 #include "base/hash.h"
 #include "registry/isolation.h"
 #include "registry/library.h"
-#include "store/store.h"
 #include "store/user_cache.h"
 
 enum {
@@ -119,15 +118,14 @@ static tn_status find_outcome(tn_runtime* runtime, const char* real_path, tn_byt
         .time_s = time(NULL),
         .limit_ms = asked_ms && asked_ms < TIME_LIMIT_MS ? asked_ms : TIME_LIMIT_MS};
     const tn_digest key = key_of(real_path);
-    char cache[PATH_MAX];
-    const bool has_cache = tn_user_cache(cache);
-    if (has_cache && tn_store_get(cache, &key, &entry->writer, why) == TN_OK &&
+    const bool has_cache = runtime->has_user_cache;
+    if (has_cache && tn_user_cache_get(&key, &entry->writer, why) == TN_OK &&
         still_holds(entry, &now)) {
         return TN_OK;
     }
     entry->size = 0;
     TN_TRY(run_trial(runtime, real_path, now, entry, why));
-    if (has_cache && tn_store_put(cache, &key, entry->data, entry->size, why) != TN_OK)
+    if (has_cache && tn_user_cache_put(&key, entry->data, entry->size, why) != TN_OK)
         tn_log(runtime, TN_LOG_DETAIL, "not cached: %s", why->text);
     if (outcome_of(entry) == TN_LOAD_DIED || outcome_of(entry) == TN_LOAD_HUNG)
         tn_log(runtime, TN_LOG_NOTICE, "%s. It is left out.", texts_of(entry));

@@ -20,14 +20,30 @@ static tn_status refuse(const tn_runner* runner, uint32_t operand, tn_status sta
                    is_input ? "input" : "output", tn_name_of(tensor), cause.text);
 }
 
+static tn_status start_deferred(tn_compiled* compiled, tn_backend* backend, tn_message* why) {
+    tn_message cause;
+    pthread_mutex_lock(&compiled->lock);
+    const tn_status status = backend->is_deferred
+                                 ? tn_backend_set_start(&compiled->backend_set, backend, &cause)
+                                 : TN_OK;
+    pthread_mutex_unlock(&compiled->lock);
+    return status == TN_OK ? TN_OK : tn_fail(why, status, "%s", cause.text);
+}
+
 static tn_status find_space(const tn_runner* runner, const tn_device_buffer* buffer,
                             uint8_t* out_space, tn_message* why) {
-    const tn_backend_set* backend_set = &runner->session->compiled->backend_set;
-    for (uint32_t i = 0; i < backend_set->count; i++) {
-        const tn_backend* backend = backend_set->backends[i];
+    tn_compiled* compiled = runner->session->compiled;
+    for (uint32_t i = 0; i < compiled->backend_set.count; i++) {
+        tn_backend* backend = compiled->backend_set.backends[i];
         *out_space = (uint8_t)(i + 1);
-        if (backend->module == buffer->module && backend->device_index == buffer->device)
+        if (backend->is_deferred) {
+            if (backend->deferred_module != buffer->module) continue;
+            TN_TRY(start_deferred(compiled, backend, why));
+        }
+        if (backend->device && backend->module == buffer->module &&
+            backend->device_index == buffer->device) {
             return TN_OK;
+        }
     }
     const bool is_parents = tn_module_is_inherited(buffer->module);
     return tn_fail(why, TN_INVALID, "it is on device %u of backend %s, %s", buffer->device,
@@ -42,8 +58,8 @@ tn_status tn_find_buffer_spaces(tn_runner* runner, tn_message* why) {
     for (uint32_t i = 0; i < operand_count(runner); i++) {
         spaces[i] = TN_HOST_SPACE;
         if (!runner->buffers[i]) continue;
-        if (find_space(runner, runner->buffers[i], &spaces[i], why) != TN_OK)
-            return refuse(runner, i, TN_INVALID, why);
+        const tn_status status = find_space(runner, runner->buffers[i], &spaces[i], why);
+        if (status != TN_OK) return refuse(runner, i, status, why);
         const uint64_t key = tn_hash_word(runner->spaces.key, (uint64_t)i << 8 | spaces[i]);
         runner->spaces = (tn_buffer_spaces){spaces, key | 1};
     }

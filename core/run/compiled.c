@@ -92,9 +92,10 @@ static tn_status read_options(const tn_compile_options* given, tn_compile_option
     }
     TN_TRY(tn_check_flags(out_options->allow, TN_ALLOW_FAST_MATH | TN_ALLOW_FP16 | TN_ALLOW_BF16,
                           "tn_compile_options.allow", why));
-    return tn_check_flags(out_options->flags,
-                          TN_COMPILE_STRICT | TN_COMPILE_NO_REWRITES | TN_COMPILE_MEASURE,
-                          "tn_compile_options.flags", why);
+    return tn_check_flags(
+        out_options->flags,
+        TN_COMPILE_STRICT | TN_COMPILE_NO_REWRITES | TN_COMPILE_MEASURE | TN_COMPILE_USER_CACHE,
+        "tn_compile_options.flags", why);
 }
 
 tn_status tn_compile(tn_model* model, const tn_compile_options* options, tn_compiled** out_compiled,
@@ -166,17 +167,22 @@ void tn_compiled_statistics(tn_compiled* compiled, tn_compile_statistics* out_st
     tn_copy_out(out_statistics, &statistics, sizeof statistics);
 }
 
+static tn_status save_tuning(const tn_compiled* compiled, const char* id, tn_writer* writer,
+                             tn_message* why) {
+    const tn_backend* found = tn_backend_set_find(&compiled->backend_set, id);
+    if (!found || !found->device)
+        return tn_fail(why, TN_NOT_FOUND, "backend %s is not in use here", id);
+    if (!found->module->tuning.save) return tn_decline(why, "backend %s has no tuning", id);
+    const tn_status status = found->module->tuning.save(found->device, writer, why);
+    return tn_backend_explain(found, status, "cannot save its tuning", why);
+}
+
 tn_status tn_compiled_save_tuning(tn_compiled* compiled, const char* backend, tn_writer* writer,
                                   tn_message* why) {
     TN_TRY(tn_compiled_in_this_process(compiled, &compiled, why));
-    const tn_backend* found = tn_backend_set_find(&compiled->backend_set, backend);
-    if (!found) return tn_fail(why, TN_NOT_FOUND, "backend %s is not in use here", backend);
-    if (!found->module->tuning.save) return tn_decline(why, "backend %s has no tuning", backend);
     tn_message cause = {""};
     pthread_mutex_lock(&compiled->lock);
-    const tn_status status = found->module->tuning.save(found->device, writer, &cause);
+    const tn_status status = save_tuning(compiled, backend, writer, &cause);
     pthread_mutex_unlock(&compiled->lock);
-    if (status == TN_OK) return TN_OK;
-    tn_backend_explain(found, status, "cannot save its tuning", &cause);
-    return tn_fail(why, status, "%s", cause.text);
+    return status == TN_OK ? TN_OK : tn_fail(why, status, "%s", cause.text);
 }

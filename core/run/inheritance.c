@@ -52,7 +52,8 @@ static tn_inheritance inspect(tn_compiled* compiled) {
     if (pthread_mutex_trylock(&compiled->lock) != 0) return TN_STRANDED_IN_A_CHANGE;
     pthread_mutex_unlock(&compiled->lock);
     for (uint32_t i = 0; i < compiled->backend_set.count; i++) {
-        if (!tn_survives_fork(compiled->backend_set.backends[i]->module)) return TN_STRANDED;
+        const tn_backend* backend = compiled->backend_set.backends[i];
+        if (backend->device && !tn_survives_fork(backend->module)) return TN_STRANDED;
     }
     return TN_INTACT;
 }

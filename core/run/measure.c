@@ -211,17 +211,19 @@ static bool is_worth_timing(const tn_program* program, uint32_t index) {
 static tn_status fetch_timings(const tn_program* estimated, uint32_t index, tn_request* request,
                                tn_message* why) {
     tn_backend_set* backend_set = estimated->backend_set;
-    const tn_host* host = &backend_set->backends[index]->host.host;
+    tn_backend* backend = backend_set->backends[index];
     trial t = {backend_set, estimated->request, {.heap = estimated->dag.region.heap}};
     t.request.trial = index + 1;
     t.request.spaces = (tn_buffer_spaces){0};
     char tag[64];
-    snprintf(tag, sizeof tag, "timings 2, %u threads, graph %llx", host->thread_count,
+    snprintf(tag, sizeof tag, "timings 2, %u threads, graph %llx", backend->host.host.thread_count,
              (unsigned long long)hash_trial(estimated, index));
     const tn_artifact_request wanted = {sizeof wanted, NULL, tag, strlen(tag), make_timings, &t};
     void* data = NULL;
     size_t size = 0;
-    TN_TRY(host->fetch_artifact(host, &wanted, &data, &size, why));
+    // Whoever asks for a measurement and names no folder expects a new one.
+    const bool is_kept = backend_set->shared.cache_directory != NULL;
+    TN_TRY(tn_fetch_artifact(backend, &wanted, is_kept, &data, &size, why));
     request->timings[index] = data;
     if (size == timings_size(estimated->placement_count)) return TN_OK;
     return tn_fail(why, TN_INVALID, "the stored timings are for another graph");

@@ -13,13 +13,11 @@
 
 #define DRAFT_SUFFIX ".partial"
 
-/// It follows the umask, so that one user can fill a cache for another.
-enum { ENTRY_MODE = 0666 };
-
 typedef struct header {
     char magic[8];
     tn_digest check;
 } header;
+_Static_assert(sizeof(header) == TN_STORE_HEADER_BYTES, "the header has no padding");
 
 static header header_of(const tn_digest* key, const void* data, size_t size) {
     tn_sha256 hash = tn_sha256_start();
@@ -28,23 +26,19 @@ static header header_of(const tn_digest* key, const void* data, size_t size) {
     return (header){{'T', 'N', 'S', 'T', 'O', 'R', 'E', 1}, tn_sha256_finish(&hash)};
 }
 
-/// `path` has room for PATH_MAX bytes. False if they are too few.
-static bool entry_path(char* path, const char* directory, const tn_digest* key,
-                       const char* suffix) {
+bool tn_store_path(char* path, const char* directory, const tn_digest* key, const char* suffix) {
     char name[2 * sizeof *key + 1];
     for (size_t i = 0; i < sizeof *key; i++) snprintf(name + 2 * i, 3, "%02x", key->bytes[i]);
     return snprintf(path, PATH_MAX, "%s/%s%s", directory, name, suffix) < PATH_MAX;
 }
 
-tn_status tn_store_get(const char* directory, const tn_digest* key, tn_writer* payload,
-                       tn_message* why) {
-    char path[PATH_MAX];
+tn_status tn_store_read(const char* path, bool is_private, const tn_digest* key, tn_writer* payload,
+                        tn_message* why) {
     tn_mapping file;
-    if (!entry_path(path, directory, key, "") || tn_mapping_open(path, &file, why) != TN_OK) {
+    if (tn_mapping_open(path, &file, why) != TN_OK)
         return tn_fail(why, TN_NOT_FOUND, "no entry %s", path);
-    }
     tn_status status = tn_fail(why, TN_NOT_FOUND, "%s is damaged", path);
-    if (file.size >= sizeof(header)) {
+    if (file.size >= sizeof(header) && (!is_private || tn_is_only_ours(&file.identity))) {
         const uint8_t* data = file.data + sizeof(header);
         const size_t size = file.size - sizeof(header);
         const header expected = header_of(key, data, size);
@@ -56,11 +50,18 @@ tn_status tn_store_get(const char* directory, const tn_digest* key, tn_writer* p
     return status;
 }
 
-/// Failures show when the entry is created.
-static void make_parents(char* path) {
+tn_status tn_store_get(const char* directory, const tn_digest* key, tn_writer* payload,
+                       tn_message* why) {
+    char path[PATH_MAX];
+    if (!tn_store_path(path, directory, key, ""))
+        return tn_fail(why, TN_NOT_FOUND, "no entry %s", path);
+    return tn_store_read(path, false, key, payload, why);
+}
+
+void tn_make_parents(char* path, mode_t mode) {
     for (char* slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        mkdir(path, 0777);
+        mkdir(path, mode);
         *slash = '/';
     }
 }
@@ -109,9 +110,9 @@ static bool lock_draft(int fd) {
 
 /// A locked file that goes with a writer that is killed. -1 where the file system has none such, or
 /// there is no /proc through which to name it.
-static int open_unnamed(const char* directory) {
+static int open_unnamed(const char* directory, mode_t mode) {
     if (access("/proc/self/fd", X_OK) != 0) return -1;
-    const int fd = open(directory, O_WRONLY | O_TMPFILE | O_CLOEXEC, ENTRY_MODE);
+    const int fd = open(directory, O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
     if (fd >= 0) flock(fd, LOCK_EX);
     return fd;
 }
@@ -126,7 +127,8 @@ static int link_unnamed(int unnamed, const char* path) {
 
 /// A locked file with a name that is not used again: `unnamed`, or a new one if that is -1. Returns
 /// a new descriptor; or -1, with `errno`.
-static int open_draft(char* path, const char* directory, const tn_digest* key, int unnamed) {
+static int open_draft(char* path, const char* directory, const tn_digest* key, mode_t mode,
+                      int unnamed) {
     enum { ATTEMPTS = 100 };
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         struct timespec now;
@@ -134,11 +136,11 @@ static int open_draft(char* path, const char* directory, const tn_digest* key, i
         char suffix[96];
         snprintf(suffix, sizeof suffix, ".%d-%lld-%ld-%d" DRAFT_SUFFIX, (int)gettid(),
                  (long long)now.tv_sec, now.tv_nsec, attempt);
-        if (!entry_path(path, directory, key, suffix)) {
+        if (!tn_store_path(path, directory, key, suffix)) {
             errno = ENAMETOOLONG;
             return -1;
         }
-        const int fd = unnamed < 0 ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, ENTRY_MODE)
+        const int fd = unnamed < 0 ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)
                                    : link_unnamed(unnamed, path);
         if (fd < 0 && errno == EEXIST) continue;
         if (fd < 0 || lock_draft(fd)) return fd;
@@ -148,22 +150,19 @@ static int open_draft(char* path, const char* directory, const tn_digest* key, i
     return -1;
 }
 
-tn_status tn_store_put(const char* directory, const tn_digest* key, const void* data, size_t size,
-                       tn_message* why) {
-    char path[PATH_MAX];
+tn_status tn_store_write(const char* directory, const char* path, bool is_private,
+                         const tn_digest* key, const void* data, size_t size, tn_message* why) {
+    // A shared entry follows the umask, so that one user can fill a cache for another.
+    const mode_t mode = is_private ? 0600 : 0666;
     char draft[PATH_MAX];
-    if (!entry_path(path, directory, key, "")) {
-        return tn_fail(why, TN_IO_ERROR, "cannot write to %s: the path is too long", directory);
-    }
     const header head = header_of(key, data, size);
-    make_parents(path);
     remove_abandoned_drafts(directory);
-    const int unnamed = open_unnamed(directory);
-    int fd = unnamed < 0 ? open_draft(draft, directory, key, -1) : -1;
+    const int unnamed = open_unnamed(directory, mode);
+    int fd = unnamed < 0 ? open_draft(draft, directory, key, mode, -1) : -1;
     const int written = unnamed < 0 ? fd : unnamed;
     const bool is_whole = written >= 0 && write_all(written, &head, sizeof head) &&
-                          write_all(written, data, size) && fsync(written) == 0;
-    if (is_whole && unnamed >= 0) fd = open_draft(draft, directory, key, unnamed);
+                          write_all(written, data, size) && (is_private || fsync(written) == 0);
+    if (is_whole && unnamed >= 0) fd = open_draft(draft, directory, key, mode, unnamed);
     const bool stored = is_whole && fd >= 0 && rename(draft, path) == 0;
     const int error = errno;
     if (unnamed >= 0) close(unnamed);
@@ -171,4 +170,14 @@ tn_status tn_store_put(const char* directory, const tn_digest* key, const void* 
     if (fd >= 0) close(fd);
     if (stored) return TN_OK;
     return tn_fail(why, TN_IO_ERROR, "cannot write to %s: %s", directory, strerror(error));
+}
+
+tn_status tn_store_put(const char* directory, const tn_digest* key, const void* data, size_t size,
+                       tn_message* why) {
+    char path[PATH_MAX];
+    if (!tn_store_path(path, directory, key, "")) {
+        return tn_fail(why, TN_IO_ERROR, "cannot write to %s: the path is too long", directory);
+    }
+    tn_make_parents(path, 0777);
+    return tn_store_write(directory, path, false, key, data, size, why);
 }

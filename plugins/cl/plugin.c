@@ -5,6 +5,7 @@
 #include "buffer.h"
 #include "device_buffers.h"
 #include "driver.h"
+#include "extensions.h"
 #include "pipeline.h"
 #include "presence.h"
 #include "sources.h"
@@ -75,6 +76,7 @@ static tn_status open_device(const tn_host* host, uint32_t index, tn_device** ou
 }
 
 static const void* extension(const char* id) {
+    if (strcmp(id, TN_EXTENSION_FORECAST) == 0) return &gpu_second_choice_forecast;
     return strcmp(id, TN_EXTENSION_DEVICE_BUFFERS) == 0 ? &ocl_device_buffers : gpu_extension(id);
 }
 

@@ -32,6 +32,7 @@ typedef struct proxy {
     packet identity;  ///< The texts below point into it.
     tn_plugin plugin;
     tn_custom_op_extension custom_ops;
+    tn_forecast_extension forecast;
 
     _Atomic pid_t owner;   ///< The process that the rest belongs to; negated while it takes over.
     pthread_mutex_t lock;  ///< Guards the rest.
@@ -185,6 +186,7 @@ static const void* proxy_extension(tn_proxy* base, const char* id) {
         if (strcmp(id, extensions[i].id) != 0) continue;
         return self->features & extensions[i].feature ? extensions[i].table : NULL;
     }
+    if (strcmp(id, TN_EXTENSION_FORECAST) == 0) return &self->forecast;
     const bool defines_ops = self->custom_ops.names && self->custom_ops.names[0];
     return defines_ops && strcmp(id, TN_EXTENSION_CUSTOM_OP) == 0 ? &self->custom_ops : NULL;
 }
@@ -212,6 +214,8 @@ static tn_status read_identity(proxy* self, tn_message* why) {
     self->features = identity.features;
     self->base.is_reader = identity.features & WIRE_READER;
     memcpy(self->base.precisions, identity.precisions, sizeof identity.precisions);
+    self->forecast = identity.forecast;
+    self->forecast.struct_size = sizeof self->forecast;
     self->plugin = (tn_plugin){TN_PLUGIN_HEADER, .rank = identity.rank, .flags = identity.flags};
     self->plugin.known_minor = identity.known_minor;
     self->plugin.packs_on_demand = (identity.features & WIRE_PACKS_ON_DEMAND) != 0;

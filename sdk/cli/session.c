@@ -48,7 +48,10 @@ void session_add_backend_options(cli_session* session, cli_parser* parser) {
          .flag = &session->fp16},
         {"bf16", NULL, "Allow f32 tensors to be computed as bf16", .flag = &session->bf16},
         {"tuning", "FILE", "A tuning file, Tenon's or CLTuner's", .text = &session->tuning},
-        {"cache", "DIR", "Keep the backends' compiled artifacts here", .text = &session->cache},
+        {"cache", "DIR", "Keep compiled kernels here, and never evict them",
+         .text = &session->cache},
+        {"no-cache", NULL, "Do not use the default cache, ~/.cache/tenon",
+         .flag = &session->no_cache},
         {"option", "ID.KEY=VALUE", "A backend's own option; repeatable",
          .list = &session->backend_options},
         {"isolate", NULL, "Run backends in child processes, which contain crashes and hangs",
@@ -67,6 +70,8 @@ uint64_t session_seed(const cli_session* session) {
 }
 
 void session_check_usage(const cli_session* session, const cli_parser* parser) {
+    if (session->cache && session->no_cache)
+        usage_error(parser, "--cache and --no-cache cannot be used together");
     const char* seed = session->seed;
     if (seed && (!*seed || seed[strspn(seed, "0123456789")] || session_seed(session) > INT64_MAX)) {
         usage_error(parser, "--seed needs a whole number from 0 up, not \"%s\"", seed);
@@ -123,7 +128,8 @@ tn_status session_start(cli_session* session, tn_message* why) {
     const uint64_t timeout_ms = (uint64_t)session->isolate_timeout * 1000;
     const tn_runtime_options options = {
         .struct_size = sizeof options,
-        .flags = session->isolate ? TN_RUNTIME_ISOLATE : 0,
+        .flags = (session->isolate ? TN_RUNTIME_ISOLATE : 0) |
+                 (session->no_cache ? TN_RUNTIME_NO_USER_CACHE : 0),
         .plugin_paths = session->plugins.items,
         .plugin_path_count = session->plugins.count,
         .log = print_log,
@@ -188,10 +194,11 @@ static tn_status compile(cli_session* session, const plan_pins* pins, tn_message
     file_contents tuning = {0};
     if (session->tuning) TN_TRY(tuning_file_read(session->tuning, &tuning, why));
     tn_carry** carries = split_carries(&session->carries);
+    const uint32_t caching = session->compiles_afresh ? 0 : TN_COMPILE_USER_CACHE;
     const tn_compile_options options = {
         .struct_size = sizeof options,
-        .flags =
-            (session->strict ? TN_COMPILE_STRICT : 0) | (session->measure ? TN_COMPILE_MEASURE : 0),
+        .flags = (session->strict ? TN_COMPILE_STRICT : 0) |
+                 (session->measure ? TN_COMPILE_MEASURE : 0) | caching,
         .allow = session_allowances(session),
         .thread_count = session->threads,
         .backends = session->backends,

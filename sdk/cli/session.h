@@ -26,6 +26,8 @@ typedef struct cli_session {
     const char* seed;
     const char* tuning;
     const char* cache;
+    bool no_cache;
+    bool compiles_afresh;  ///< Without `cache`, no artifact is kept or looked up.
     text_list backend_options;
     text_list carries;
     tn_tuning_level tuning_level;  ///< This and the next two are as in `tn_compile_options`.

@@ -24,6 +24,7 @@ static void copy_tables(plugin_tables* tables, const tn_plugin* offered) {
     FETCH(TN_EXTENSION_QUEUE, queue);
     FETCH(TN_EXTENSION_TIMING, timing);
     FETCH(TN_EXTENSION_COST, cost);
+    FETCH(TN_EXTENSION_FORECAST, forecast);
     FETCH(TN_EXTENSION_TUNING, tuning);
 #undef FETCH
 }
@@ -100,6 +101,7 @@ tn_status serve_load(server* self, packet* request, packet* reply, tn_message* w
     wire_identity identity = {features_of(&self->tables, info), self->known_minor, info->rank,
                               info->flags};
     memcpy(identity.precisions, info->precisions, sizeof identity.precisions);
+    identity.forecast = self->tables.forecast;
     while (names && names[identity.custom_op_count]) identity.custom_op_count++;
     packet_put(reply, &identity, sizeof identity);
     packet_put_text(reply, info->id);

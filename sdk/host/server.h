@@ -17,6 +17,7 @@ typedef struct plugin_tables {
     tn_queue_extension queue;
     tn_timing_extension timing;
     tn_cost_extension cost;
+    tn_forecast_extension forecast;
     tn_tuning_extension tuning;
 } plugin_tables;
 

@@ -8,7 +8,7 @@ target_link_libraries(tenon-test-support PUBLIC tenon tenon-kit PkgConfig::CMOCK
 
 foreach(name builder carry constants contexts demand devices failures fallback layouts masks memory
              model_files placement probing random_graphs random_sizes rewrites routines
-             serialisation sizes)
+             serialisation sizes starting)
   tenon_add_c_test(core_${name} SOURCES ${name}.c LIBRARIES tenon-test-support)
 endforeach()
 

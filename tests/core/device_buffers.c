@@ -498,6 +498,27 @@ static void default_placement_counts_the_transfers_that_buffers_save(void** stat
     dlclose(library);
 }
 
+static const void* with_slow_start(const char* id) {
+    static const tn_forecast_extension forecast = {sizeof forecast, .start_ns = 1e15};
+    return strcmp(id, TN_EXTENSION_FORECAST) == 0 ? &forecast : with_slow_bus(id);
+}
+
+static void a_buffer_opens_a_backend_that_the_model_alone_would_not_repay(void** state) {
+    (void)state;
+    void* library = open_npu();
+    tn_plugin slow = *npu;
+    slow.extension = with_slow_start;
+    fixture f = {.build = doubling, .inputs = {F32(2)}, .plugins = {&slow}};
+    assert_mentions(fixture_plan(&f)->nodes[0]->verdicts[0]->reason, "not started");
+    give_input(&f, (float[]){1, 2});
+    const float* y = give_output(&f, 0, 8);
+    assert_ok(&f, tn_context_run(f.context, &f.why));
+    assert_all_close(y, (float[]){2, 4}, 2, 0);
+    assert_string_equal(fixture_plan(&f)->nodes[0]->backend, "npu");
+    fixture_close(&f);
+    dlclose(library);
+}
+
 static int binds;
 
 static tn_status count_bind(const tn_workload* workload, const tn_execution* execution,
@@ -575,6 +596,7 @@ int main(void) {
         cmocka_unit_test(a_forked_child_cannot_use_its_parents_buffer),
         cmocka_unit_test(measuring_runs_without_the_buffers),
         cmocka_unit_test(default_placement_counts_the_transfers_that_buffers_save),
+        cmocka_unit_test(a_buffer_opens_a_backend_that_the_model_alone_would_not_repay),
         cmocka_unit_test(a_workload_gets_room_to_over_read_and_is_told_of_each_buffer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -133,6 +133,23 @@ static uint64_t artifacts_made(uint64_t seed, const char* cache, uint32_t allow)
     return statistics.artifacts_made;
 }
 
+static void a_program_has_the_users_cache_only_if_it_asks(void** state) {
+    (void)state;
+    char folder[] = "/tmp/tenon-user-XXXXXX";
+    assert_non_null(mkdtemp(folder));
+    setenv("XDG_CACHE_HOME", folder, 1);
+    const uint32_t flags[] = {0, TN_COMPILE_USER_CACHE, TN_COMPILE_USER_CACHE, 0};
+    for (size_t i = 0; i < TN_COUNT(flags); i++) {
+        fixture f = network_on("recorder", 1);
+        f.options.flags |= flags[i];
+        assert_ok(&f, fixture_open(&f));
+        assert_int_equal(fixture_statistics(&f).artifact_hits, i == 2);
+        fixture_close(&f);
+    }
+    setenv("XDG_CACHE_HOME", TEST_CACHE, 1);
+    remove_tree(folder);
+}
+
 static void a_serialised_graph_computes_the_same(void** state) {
     (void)state;
     artifacts_made(1, NULL, 0);
@@ -244,6 +261,7 @@ static void a_cache_that_cannot_be_written_gives_a_notice(void** state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_serialised_graph_computes_the_same),
+        cmocka_unit_test(a_program_has_the_users_cache_only_if_it_asks),
         cmocka_unit_test(a_truncated_or_damaged_graph_is_refused_with_a_reason),
         cmocka_unit_test(the_cache_misses_when_anything_in_its_key_changes),
         cmocka_unit_test(a_lone_node_does_not_get_the_artifact_of_its_group),

@@ -94,6 +94,9 @@ enum {
     /// Times each class of sizes on each backend, with zeros as input, and plans by that in place
     /// of estimates. The timings are kept in `cache_directory`.
     TN_COMPILE_MEASURE = 1 << 2,
+    /// Since ABI 1.1. Without a `cache_directory`, keeps compiled artifacts in the user's cache:
+    /// $XDG_CACHE_HOME/tenon, or else ~/.cache/tenon. That folder is private and bounded in size.
+    TN_COMPILE_USER_CACHE = 1 << 3,
 };
 
 /// Counts since compilation.

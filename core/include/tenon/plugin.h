@@ -12,6 +12,7 @@
 #include <tenon/plugin/custom_op.h>
 #include <tenon/plugin/device_buffers.h>
 #include <tenon/plugin/entry.h>
+#include <tenon/plugin/forecast.h>
 #include <tenon/plugin/grouping.h>
 #include <tenon/plugin/layout.h>
 #include <tenon/plugin/memory.h>

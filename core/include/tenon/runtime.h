@@ -37,6 +37,9 @@ enum {
     /// Every plugin file is tried in a child process. Backends stay in children, so that a crash or
     /// a hang is a failure like any other; readers and reference backends are then loaded here.
     TN_RUNTIME_ISOLATE = 1 << 1,
+    /// Since ABI 1.1. Nothing is read from or written to the user's cache: neither what is learnt
+    /// about plugins, nor the artifacts of `TN_COMPILE_USER_CACHE`.
+    TN_RUNTIME_NO_USER_CACHE = 1 << 2,
 };
 
 /// A plugin that was loaded, or a file that was rejected.

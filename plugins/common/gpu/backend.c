@@ -53,6 +53,7 @@ const void* gpu_extension(const char* id) {
     if (strcmp(id, TN_EXTENSION_GROUPING) == 0) return &gpu_grouping_extension;
     if (strcmp(id, TN_EXTENSION_LAYOUT) == 0) return &gpu_layout_extension;
     if (strcmp(id, TN_EXTENSION_COST) == 0) return &gpu_cost_extension;
+    if (strcmp(id, TN_EXTENSION_FORECAST) == 0) return &gpu_forecast_extension;
     if (strcmp(id, TN_EXTENSION_TUNING) == 0) return &gpu_tuning_extension;
     return NULL;
 }

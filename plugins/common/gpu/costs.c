@@ -46,3 +46,15 @@ static void overheads(tn_device* base, tn_overheads* out_overheads) {
 }
 
 const tn_cost_extension gpu_cost_extension = {sizeof gpu_cost_extension, estimate, overheads};
+
+/// Until the driver has started, the GPU may be the fastest that there is. The start is NVIDIA's.
+#define FORECAST(order)                                                                        \
+    {                                                                                          \
+        sizeof(tn_forecast_extension),                                                         \
+            .preference = (order), .hardware = "gpu", .start_ns = 300e6, .partition_ns = 15e3, \
+            .transfer_ns_per_byte = 1 / 60.0, .node_ns = 1.5e3, .ns_per_operation = 1 / 200e3, \
+            .ns_per_byte = 1 / 4e3                                                             \
+    }
+
+const tn_forecast_extension gpu_forecast_extension = FORECAST(1);
+const tn_forecast_extension gpu_second_choice_forecast = FORECAST(0);

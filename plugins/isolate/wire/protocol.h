@@ -10,7 +10,7 @@
 #include <tenon/plugin.h>
 
 /// Change it with anything in this file.
-#define WIRE_VERSION (5 + ((uint64_t)TN_ABI_MINOR << 16) + ((uint64_t)TN_ABI_MAJOR << 32))
+#define WIRE_VERSION (6 + ((uint64_t)TN_ABI_MINOR << 16) + ((uint64_t)TN_ABI_MAJOR << 32))
 
 /// Where the child finds the control channel.
 enum { WIRE_CONTROL_FD = 3 };
@@ -82,6 +82,7 @@ typedef struct wire_identity {
     uint32_t flags;
     uint32_t custom_op_count;
     uint32_t precisions[TN_OP_CUSTOM + 1];
+    tn_forecast_extension forecast;  ///< All zero without one.
 } wire_identity;
 
 typedef struct wire_opening {

@@ -26,6 +26,7 @@ typedef struct bench_job {
     const char* directory;
     bool json;
     uint32_t runs;
+    tn_compile_statistics start;  ///< After the first run.
     double* times_ms;
     double* prompt_ms;  ///< This and the next are the parts of each run of a decoder.
     double* tokens_ms;
@@ -74,6 +75,8 @@ static tn_status time_runs(bench_job* job, double* out_first_ms, tn_message* why
     job->tokens_ms = allocate(limit, sizeof *job->tokens_ms);
     TN_TRY(time_run(job, 0, why));
     *out_first_ms = job->times_ms[0];
+    job->start.struct_size = sizeof job->start;
+    tn_compiled_statistics(job->session.compiled, &job->start);
     profile_forget_steps(&job->profile);
     const double deadline = job->runs ? INFINITY : clock_ms() + BUDGET_MS;
     job->runs = 0;
@@ -109,6 +112,12 @@ static void report_decoding(const bench_job* job, json_t* result) {
     fprintf(stderr, "decode: %5u tokens, %8.1f a second\n", decoding->tokens, decode);
 }
 
+/// What the start owed to the cache. Later runs may meet other shapes, and are no part of it.
+static void report_cache(const tn_compile_statistics* start, json_t* result) {
+    json_object_set_new(result, "cache_hits", json_integer((json_int_t)start->artifact_hits));
+    json_object_set_new(result, "cache_misses", json_integer((json_int_t)start->artifacts_made));
+}
+
 static tn_status bench(bench_job* job, const char* model, tn_message* why) {
     const double start_rss_mb = peak_rss_mb();
     const double start_ms = clock_ms();
@@ -133,6 +142,7 @@ static tn_status bench(bench_job* job, const char* model, tn_message* why) {
     add_measure(result, "p90_ms", quantile(job->times_ms, job->runs, 0.9));
     add_measure(result, "load_ms", load_ms);
     add_measure(result, "first_run_ms", first_run_ms);
+    report_cache(&job->start, result);
     add_measure(result, "peak_rss_mb", end_rss_mb);
     add_measure(result, "start_rss_mb", start_rss_mb);
     json_object_set_new(result, "runs", json_integer(job->runs));

@@ -94,6 +94,8 @@ static conform_settings parse(conform_command* self, cli_parser* parser) {
         {"list", NULL, "Print the names of the cases, and run none", .flag = &self->list},
     };
     cli_session* session = &self->session;
+    // The plugin's compiler is under test too.
+    session->compiles_afresh = true;
     parser_add(parser, options, TN_COUNT(options));
     model_cases_add_options(&self->model, session, parser);
     session_add_backend_options(session, parser);

@@ -137,6 +137,8 @@ tn_status command_tune(cli_parser* parser, tn_message* why) {
     inputs_add_options(&job.inputs, parser);
     session_add_carry_option(&job.session, parser);
     session_add_options(&job.session, parser);
+    // The candidates that lose would push useful kernels out of the user's cache.
+    job.session.compiles_afresh = true;
     parser_add_json(parser, &job.json);
     parser_run(parser, 1, 1);
     session_check_usage(&job.session, parser);

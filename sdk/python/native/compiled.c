@@ -73,46 +73,29 @@ static int read_path(PyObject* bytes, void* out_path) {
 
 static bool read_request(compiled_object* self, PyObject* arguments, PyObject* keywords,
                          request* asked) {
-    static char* names[] = {"listener",
-                            "source",
-                            "is_file",
-                            "signature",
-                            "plugins",
-                            "isolate",
-                            "timeout_ms",
-                            "memory_budget",
-                            "backends",
-                            "device",
-                            "threads",
-                            "strict",
-                            "measure",
-                            "fast_math",
-                            "fp16",
-                            "options",
-                            "cache",
-                            "tuning_path",
-                            "tuning",
-                            "pins",
-                            "max_specialisations",
-                            "carry",
-                            "seed",
-                            "bf16",
-                            "named_plugins",
-                            NULL};
+    static char* names[] = {"listener",   "source",        "is_file",
+                            "signature",  "plugins",       "isolate",
+                            "timeout_ms", "memory_budget", "backends",
+                            "device",     "threads",       "strict",
+                            "measure",    "fast_math",     "fp16",
+                            "options",    "cache",         "tuning_path",
+                            "tuning",     "pins",          "max_specialisations",
+                            "carry",      "seed",          "bf16",
+                            "user_cache", "named_plugins", NULL};
     tn_runtime_options* runtime = &asked->runtime;
     tn_compile_options* compile = &asked->compile;
     PyObject *listener, *source, *plugins, *options, *pins, *carry;
-    int is_file, isolate, strict, measure, fast_math, fp16, bf16;
+    int is_file, isolate, strict, measure, fast_math, fp16, bf16, user_cache;
     Py_ssize_t memory_budget, tuning_size;
     unsigned long long seed;
     if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "OSpzO!pInzzIppppO!O&O&y#O!IO!KpI", names, &listener, &source,
+            arguments, keywords, "OSpzO!pInzzIppppO!O&O&y#O!IO!KppI", names, &listener, &source,
             &is_file, &asked->signature, &PyTuple_Type, &plugins, &isolate,
             &runtime->isolation_timeout_ms, &memory_budget, &compile->backends, &compile->device,
             &compile->thread_count, &strict, &measure, &fast_math, &fp16, &PyTuple_Type, &options,
             read_path, &compile->cache_directory, read_path, &asked->tuning_path,
             &compile->tuning_data, &tuning_size, &PyTuple_Type, &pins,
-            &compile->max_specialisations, &PyTuple_Type, &carry, &seed, &bf16,
+            &compile->max_specialisations, &PyTuple_Type, &carry, &seed, &bf16, &user_cache,
             &asked->named_plugins)) {
         return false;
     }
@@ -120,9 +103,11 @@ static bool read_request(compiled_object* self, PyObject* arguments, PyObject* k
     self->contents = is_file ? NULL : Py_NewRef(source);
     asked->source = PyBytes_AsString(source);
     asked->source_size = PyBytes_Size(source);
-    runtime->flags = isolate ? TN_RUNTIME_ISOLATE : 0;
+    runtime->flags =
+        (isolate ? TN_RUNTIME_ISOLATE : 0) | (user_cache ? 0 : TN_RUNTIME_NO_USER_CACHE);
     runtime->memory_budget = self->memory_budget = (size_t)memory_budget;
-    compile->flags = (strict ? TN_COMPILE_STRICT : 0) | (measure ? TN_COMPILE_MEASURE : 0);
+    compile->flags = (strict ? TN_COMPILE_STRICT : 0) | (measure ? TN_COMPILE_MEASURE : 0) |
+                     TN_COMPILE_USER_CACHE;
     compile->allow = (fast_math ? TN_ALLOW_FAST_MATH : 0) | (fp16 ? TN_ALLOW_FP16 : 0) |
                      (bf16 ? TN_ALLOW_BF16 : 0);
     compile->seed = seed;

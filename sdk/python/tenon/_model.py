@@ -190,6 +190,7 @@ def load(
     options: Mapping[str, object] | None = None,
     tuning: StrPath | None = None,
     cache: StrPath | None = None,
+    no_cache: bool = False,
     isolate: bool = False,
     isolate_timeout: float | None = None,
     signature: str | None = None,
@@ -205,7 +206,7 @@ def load(
         backends: Ids in order of priority. By default the planner chooses.
         plugins: Plugin files or folders, which are loaded before all others.
         strict: Makes it an error that a backend declines a node or fails.
-        measure: Places nodes by timing each backend; `cache` keeps the timings.
+        measure: Places nodes by timing each backend; a `cache` folder keeps the timings.
         plan: Pins nodes to backends: a plan file, or a mapping from a node's name, or from its
             name and occurrence, to a backend.
         device: The first backend's device, by its index or a part of its name.
@@ -215,7 +216,9 @@ def load(
         bf16: Allows f32 tensors to be computed as bf16.
         options: Backends' own options, as {"ID.KEY": value}.
         tuning: A tuning file.
-        cache: The folder in which backends keep what they compile.
+        cache: A folder in which backends keep what they compile. By default that goes to the
+            user's cache, from which old entries are evicted.
+        no_cache: Neither reads nor writes the user's cache.
         isolate: Runs backends in child processes, so that a crash or a hang is survived.
         isolate_timeout: The seconds after which a call into an isolated plugin is a hang.
         signature: The entry point, in a model that has several.
@@ -242,7 +245,8 @@ def load(
         fp16=fp16,
         bf16=bf16,
         options=_recipe.backend_options(options or {}),
-        cache=_recipe.absolute(cache),
+        cache=_recipe.cache_folder(cache, no_cache),
+        user_cache=not no_cache,
         tuning_path=_recipe.absolute(tuning),
         tuning=b"" if tuning is None else Path(tuning).read_bytes(),
         pins=_recipe.pins(plan or {}),

@@ -56,6 +56,7 @@ class Compiled:
         bf16: bool,
         options: tuple[bytes, ...],
         cache: bytes,
+        user_cache: bool,
         tuning_path: bytes,
         tuning: bytes,
         pins: tuple[tuple[str, int, str, int], ...],

@@ -40,6 +40,7 @@ class Recipe:
     bf16: bool
     options: tuple[bytes, ...]
     cache: bytes
+    user_cache: bool
     tuning_path: bytes
     tuning: bytes
     pins: tuple[Pin, ...]
@@ -53,6 +54,14 @@ def absolute(path: StrPath | None) -> bytes:
         # Path would make it the working directory, from which plugins must not load by accident.
         raise InvalidError('a path is empty; for the working directory, give "."')
     return b"" if path is None else os.fsencode(Path(path).absolute())
+
+
+def cache_folder(cache: StrPath | None, no_cache: bool) -> bytes:
+    if isinstance(cache, bool):
+        raise TypeError("cache needs a folder; to do without a cache, give no_cache=True")
+    if cache is not None and no_cache:
+        raise InvalidError("cache and no_cache cannot be used together")
+    return absolute(cache)
 
 
 def plugin_paths(plugins: StrPath | Iterable[StrPath]) -> tuple[bytes, ...]:

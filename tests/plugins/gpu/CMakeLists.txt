@@ -8,6 +8,11 @@ if(TARGET tenon-cl)
                    LIBRARIES tenon-test-support PkgConfig::OPENCL)
 endif()
 
+add_library(pretended-gpu MODULE pretended_gpu.c)
+set_target_properties(pretended-gpu PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra" LINK_OPTIONS ""
+                      C_VISIBILITY_PRESET default
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 add_executable(gpu-presence presence.c ${PROJECT_SOURCE_DIR}/plugins/common/gpu/presence.c)
 target_include_directories(gpu-presence PRIVATE ${PROJECT_SOURCE_DIR}/plugins/common/gpu)
 target_link_libraries(gpu-presence PRIVATE tenon-kit)

@@ -121,6 +121,15 @@ def test_bf16_lets_default_placement_use_a_backend_that_declares_it(one_node, mo
         assert any(node.backend == "coarse" for node in nodes) == bf16
 
 
+def test_what_backends_compile_is_cached_unless_that_is_turned_off(adder, user_cache):
+    def hits(**options):
+        npu = BUILD / "lib" / "tenon-examples" / "libtenon-npu.so"
+        return tenon.load(adder, "npu", [npu], **options).statistics().artifact_hits
+
+    assert hits(no_cache=True) == 0 and not user_cache.exists()
+    assert [hits(), hits(), hits(no_cache=True)] == [0, 1, 0]
+
+
 def test_measured_timings_are_kept_in_the_cache(adder, tmp_path):
     tenon.load(adder, cache=tmp_path / "unmeasured")
     tenon.load(adder, measure=True, cache=tmp_path / "measured")
@@ -146,6 +155,8 @@ def test_the_memory_budget_covers_weights_and_results(one_node):
         ({"plugins": "libabsent.so"}, tenon.InvalidError, "libabsent.so"),
         ({"plugins": ""}, tenon.InvalidError, "path is empty"),
         ({"cache": ""}, tenon.InvalidError, "path is empty"),
+        ({"cache": False}, TypeError, "give no_cache=True"),
+        ({"cache": "kept", "no_cache": True}, tenon.InvalidError, "cannot be used together"),
         ({"options": {"ref.colour": "red"}}, tenon.Error, "colour"),
         ({"signature": "other"}, tenon.Error, "signature"),
         ({"plan": {"absent": "ref"}}, tenon.Error, "absent"),
