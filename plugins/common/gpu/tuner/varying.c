@@ -10,6 +10,8 @@ enum {
     /// A choice is made as if each axis that varies were at least this long: a tile for a few rows
     /// loses more on many than the other way round.
     TYPICAL_LENGTH = 32,
+    /// With tens of multiprocessors, a product of fewer rows takes little more than its launch.
+    TYPICAL_LENGTH_ON_LARGE_GPU = 128,
     TYPICAL_BATCH = 4,
 };
 
@@ -36,9 +38,11 @@ gpu_history gpu_history_of(const gpu_job* job) {
 /// alignment. False if no kernel could reach the tensor then.
 static bool make_typical(const gpu_device* device, const int64_t* first_dims, tn_tensor* tensor) {
     double bytes = (double)tn_dtype_size(tensor->dtype);
+    const bool is_large = device->family == GPU_NVIDIA || device->family == GPU_AMD;
+    const int64_t length = is_large ? TYPICAL_LENGTH_ON_LARGE_GPU : TYPICAL_LENGTH;
     for (uint32_t axis = 0; axis < tensor->rank; axis++) {
         int64_t* size = &tensor->dims[axis];
-        const int64_t least = axis == 0 && tensor->rank > 2 ? TYPICAL_BATCH : TYPICAL_LENGTH;
+        const int64_t least = axis == 0 && tensor->rank > 2 ? TYPICAL_BATCH : length;
         if (*size != first_dims[axis]) *size = gpu_max(gpu_max(*size, first_dims[axis]), least) | 1;
         bytes *= (double)*size;
     }
