@@ -1,7 +1,8 @@
 /// The grouping extension: a chain of elementwise nodes, alone or behind an op with an epilogue,
-/// becomes one kernel.
+/// becomes one kernel. So does attention with the nodes around it.
 #include "elementwise/chain.h"
 #include "extensions.h"
+#include "language/attention_group.h"
 #include "workload.h"
 
 /// How far ahead a chain's next node is looked for, which keeps grouping linear.
@@ -36,7 +37,7 @@ static void grow(const gpu_device* device, const tn_graph* partition, uint32_t h
     gpu_chain chain;
     if (!start(device, partition->nodes[head], &job, &chain)) return;
     const uint32_t first_own = job.op == &gpu_chain_op ? 1 : 0;
-    uint32_t members[MOST_STEPS + 1] = {head};
+    uint32_t members[GPU_MOST_MEMBERS] = {head};
     uint32_t count = 1;
     uint32_t closed = 1;
     uint32_t uses_outside = gpu_chain_result(&chain)->use_count;
@@ -48,8 +49,11 @@ static void grow(const gpu_device* device, const tn_graph* partition, uint32_t h
         if (!gpu_chain_append(&chain, node)) continue;
         members[count++] = at;
         uses_outside -= reads;
-        if (uses_outside == 0 && node->outputs[0]->use_count) closed = count;
+        // A reshape at the end costs nothing where it is.
+        const bool may_end = node->op != TN_OP_RESHAPE && node->outputs[0]->use_count;
+        if (uses_outside == 0 && may_end) closed = count;
         uses_outside += node->outputs[0]->use_count;
+        if (count == GPU_MOST_MEMBERS) break;
     }
     for (uint32_t i = 0; i < closed && closed > 1; i++) groups[members[i]] = (int32_t)head;
 }
@@ -58,7 +62,9 @@ static tn_status group(tn_device* base, const tn_graph* partition, int32_t* grou
                        tn_message* why) {
     (void)why;
     const gpu_device* device = (const gpu_device*)base;
-    for (uint32_t i = 0; i < partition->node_count && device->fuses; i++) {
+    if (!device->fuses) return TN_OK;
+    gpu_group_attention(device, partition, groups);
+    for (uint32_t i = 0; i < partition->node_count; i++) {
         if (groups[i] == TN_GROUP_ALONE) grow(device, partition, i, groups);
     }
     return TN_OK;
@@ -66,6 +72,9 @@ static tn_status group(tn_device* base, const tn_graph* partition, int32_t* grou
 
 static tn_status create_fused(gpu_device* device, const tn_graph* graph, tn_workload** out_workload,
                               tn_message* why) {
+    if (gpu_find_attention(graph) < graph->node_count) {
+        return gpu_workload_create(device, &(gpu_job){.graph = graph}, out_workload, why);
+    }
     gpu_job job;
     gpu_chain chain;
     bool fits = start(device, graph->nodes[0], &job, &chain);

@@ -7,8 +7,10 @@
 #define TENON_GPU_RECIPE_H
 
 #include "device.h"
+#include "joined.h"
 
 typedef struct gpu_op gpu_op;
+typedef struct gpu_attention gpu_attention;
 typedef struct gpu_chain gpu_chain;
 typedef struct gpu_weights gpu_weights;
 
@@ -22,6 +24,8 @@ typedef enum gpu_fit {
     GPU_GENERAL,
 } gpu_fit;
 
+enum { GPU_JOINED_CONSTANTS = 2 };
+
 /// What a workload is to compute.
 typedef struct gpu_job {
     const gpu_op* op;
@@ -31,6 +35,8 @@ typedef struct gpu_job {
     gpu_fit fit;
     /// Constants that the core does not bind, since the workload's first recipe had packed them.
     uint64_t unbound_inputs;
+    const gpu_attention* attention;  ///< What a group around an attention node does, or NULL.
+    gpu_joined* joined;              ///< NULL, or GPU_JOINED_CONSTANTS that `node` may read.
 } gpu_job;
 
 typedef struct gpu_recipe {
@@ -42,8 +48,10 @@ typedef struct gpu_recipe {
     uint32_t launch_count;
     uint32_t launch_capacity;
     size_t scratch_bytes;
-    uint64_t bound_inputs;  ///< Those of the first 64 that a launch uses.
-    uint32_t last_operand;  ///< Where `gpu_operand` starts to look.
+    uint64_t bound_inputs;   ///< Those of the first 64 that a launch uses.
+    uint32_t last_operand;   ///< Where `gpu_operand` starts to look.
+    const tn_tensor* inner;  ///< NULL, or a result that is no output and has `inner_view`.
+    gpu_view inner_view;
     tn_status status;
     tn_message* why;
     gpu_launch* spare;  ///< What `gpu_add_launch` returns after a failure.
@@ -60,6 +68,14 @@ static inline bool gpu_is_general(const gpu_recipe* recipe) {
 /// Whether a kernel may be told that `size`, which can vary, is a multiple of `step`.
 static inline bool gpu_is_multiple(const gpu_recipe* recipe, int64_t size, int64_t step) {
     return !gpu_is_general(recipe) && size % step == 0;
+}
+
+/// The job's joined constant that `tensor` is, or NULL.
+static inline gpu_joined* gpu_joined_of(const gpu_job* job, const tn_tensor* tensor) {
+    for (int i = 0; job->joined && i < GPU_JOINED_CONSTANTS; i++) {
+        if (&job->joined[i].whole == tensor) return &job->joined[i];
+    }
+    return NULL;
 }
 
 /// Appends a launch with `x * y * z` work-items and 4 lanes; with none, it is dropped. The pointer

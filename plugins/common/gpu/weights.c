@@ -16,9 +16,10 @@ struct gpu_weights {
 typedef struct order {
     gpu_recipe* recipe;
     size_t bytes;
-    const void* table;                 ///< The contents,
-    const tn_tensor* constant;         ///< the tensor that has them while it is packed, or
-    const gpu_derivation* derivation;  ///< how to make them.
+    const void* table;                         ///< The contents,
+    const tn_tensor* constant;                 ///< the tensor that has them while it is packed, or
+    const gpu_derivation* derivation;          ///< how to make them.
+    gpu_joined* joined[GPU_JOINED_CONSTANTS];  ///< Those among the sources; the rest are NULL.
 } order;
 
 static void release_kept(void* packed) {
@@ -100,15 +101,13 @@ static bool fits_f16(const tn_tensor* source) {
     return true;
 }
 
-static tn_status fill(void* user, void* packed, tn_message* why) {
-    order* wanted = user;
+static tn_status make(order* wanted, gpu_weights* kept, tn_message* why) {
     const gpu_derivation* halves = wanted->derivation ? wanted->derivation->in_halves : NULL;
     if (halves && fits_f16(halves->sources[0])) {
         wanted->derivation = halves;
         wanted->bytes = halves->bytes;
     }
     if (wanted->constant) wanted->table = wanted->constant->data;
-    gpu_weights* kept = packed;
     kept->bytes = wanted->bytes;
     kept->device = wanted->recipe->device;
     TN_TRY(gpu_allocate(kept->device, wanted->bytes, &kept->buffer, why));
@@ -117,6 +116,20 @@ static tn_status fill(void* user, void* packed, tn_message* why) {
                                  : gpu_transfer_now(kept->device, TN_TRANSFER_UPLOAD, kept->buffer,
                                                     (void*)wanted->table, wanted->bytes, why);
     if (status != TN_OK) release_kept(kept);
+    return status;
+}
+
+static tn_status fill(void* user, void* packed, tn_message* why) {
+    order* wanted = user;
+    const tn_host* host = wanted->recipe->device->base.host;
+    tn_status status = TN_OK;
+    for (int i = 0; i < GPU_JOINED_CONSTANTS && status == TN_OK; i++) {
+        if (wanted->joined[i]) status = gpu_joined_fill(host, wanted->joined[i], why);
+    }
+    if (status == TN_OK) status = make(wanted, packed, why);
+    for (int i = 0; i < GPU_JOINED_CONSTANTS; i++) {
+        if (wanted->joined[i]) gpu_joined_empty(host, wanted->joined[i]);
+    }
     return status;
 }
 
@@ -164,6 +177,38 @@ static gpu_view keep(order* wanted, tn_pack_request* request) {
     return (gpu_view){GPU_BUFFER, .buffer = kept->buffer, .bytes = kept->bytes};
 }
 
+/// Keeps what is made from `count` constants. The host knows a joined one by its parts.
+static gpu_view keep_from(order* wanted, const tn_tensor* const* constants, uint32_t count) {
+    gpu_recipe* recipe = wanted->recipe;
+    const gpu_derivation* derivation = wanted->derivation;
+    // Two kinds of derivation may have equal tags, so the function and the size join the tag.
+    struct {
+        void (*write)(gpu_recipe*, gpu_view, const void*);
+        size_t bytes;
+        struct gpu_joining layouts[SOURCES];
+    } kind = {derivation ? derivation->write : NULL, wanted->bytes};
+    const tn_tensor* sources[SOURCES][GPU_MOST_PARTS] = {{NULL}};
+    for (uint32_t i = 0; i < count; i++) {
+        gpu_joined* joined = gpu_joined_of(recipe->job, constants[i]);
+        sources[i][0] = constants[i];
+        if (!joined) continue;
+        memcpy(sources[i], joined->parts, sizeof joined->parts);
+        kind.layouts[i] = joined->layout;
+        wanted->joined[joined - recipe->job->joined] = joined;
+    }
+    const size_t size = sizeof kind + (derivation ? derivation->tag_size : 0);
+    uint8_t* tag = gpu_recipe_allocate(recipe, size);
+    if (!tag) return (gpu_view){GPU_NOWHERE};
+    memcpy(tag, &kind, sizeof kind);
+    if (size > sizeof kind) memcpy(tag + sizeof kind, derivation->tag, derivation->tag_size);
+    const gpu_view result = keep(wanted, &(tn_pack_request){.source_count = count * GPU_MOST_PARTS,
+                                                            .sources = (const tn_tensor**)sources,
+                                                            .tag = tag,
+                                                            .tag_size = size});
+    recipe->device->base.host->release(recipe->device->base.host, tag);
+    return result;
+}
+
 gpu_view gpu_table(gpu_recipe* recipe, const void* data, size_t bytes) {
     if (recipe->job->fit != GPU_FIXED) return gpu_hold_table(recipe, data, bytes);
     order wanted = {recipe, bytes, .table = data};
@@ -172,7 +217,7 @@ gpu_view gpu_table(gpu_recipe* recipe, const void* data, size_t bytes) {
 
 gpu_view gpu_constant_copy(gpu_recipe* recipe, const tn_tensor* constant) {
     order wanted = {recipe, tn_tensor_bytes(constant), .constant = constant};
-    return keep(&wanted, &(tn_pack_request){.source_count = 1, .sources = &constant});
+    return keep_from(&wanted, &constant, 1);
 }
 
 gpu_view gpu_derive(gpu_recipe* recipe, const gpu_derivation* derivation) {
@@ -182,21 +227,6 @@ gpu_view gpu_derive(gpu_recipe* recipe, const gpu_derivation* derivation) {
         if (recipe->status == TN_OK) derivation->write(recipe, result, derivation->user);
         return result;
     }
-    // Two kinds of derivation may have equal tags, so the function and the size join the tag.
-    const struct {
-        void (*write)(gpu_recipe*, gpu_view, const void*);
-        size_t bytes;
-    } kind = {derivation->write, derivation->bytes};
-    const size_t size = sizeof kind + derivation->tag_size;
-    uint8_t* tag = gpu_recipe_allocate(recipe, size);
-    if (!tag) return (gpu_view){GPU_NOWHERE};
-    memcpy(tag, &kind, sizeof kind);
-    if (derivation->tag_size) memcpy(tag + sizeof kind, derivation->tag, derivation->tag_size);
     order wanted = {recipe, derivation->bytes, .derivation = derivation};
-    const gpu_view result = keep(
-        &wanted,
-        &(tn_pack_request){
-            .source_count = SOURCES, .sources = derivation->sources, .tag = tag, .tag_size = size});
-    recipe->device->base.host->release(recipe->device->base.host, tag);
-    return result;
+    return keep_from(&wanted, derivation->sources, SOURCES);
 }

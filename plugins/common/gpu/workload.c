@@ -4,6 +4,7 @@
 
 #include "dispatch.h"
 #include "elementwise/chain.h"
+#include "language/attention_group.h"
 #include "storage/stored_graph.h"
 #include "tuner/tuner.h"
 
@@ -15,7 +16,8 @@ typedef struct gpu_workload {
     gpu_chain chain;
     gpu_history history;
     gpu_recipe recipe;
-    gpu_stored_graph* stored;  ///< NULL, or what the job refers to instead of the core's nodes.
+    gpu_stored_graph* stored;   ///< NULL, or what the job refers to instead of the core's nodes.
+    gpu_attention attention[];  ///< One, for a group around an attention node.
 } gpu_workload;
 
 static tn_status execute(const tn_workload* workload, const tn_execution* execution,
@@ -70,9 +72,13 @@ static tn_status take_recipe(gpu_workload* self, gpu_history* history, tn_messag
 /// Declines what `supports` or `group` would now. A node that stands alone may get another row.
 static tn_status check_sizes(gpu_workload* self, tn_message* why) {
     gpu_job* job = &self->job;
+    if (job->attention) return gpu_describe_attention(self->device, job, self->attention, why);
     if (!job->chain) return gpu_find_op(self->device, job->node, &job->op, why);
     for (uint32_t i = 0; i < job->graph->node_count; i++) {
         const tn_node* node = job->graph->nodes[i];
+        if (node->op == TN_OP_RESHAPE && !gpu_keeps_rows(node)) {
+            return tn_decline(why, "a reshape in its chain changes the rows");
+        }
         TN_TRY(gpu_check_op(self->device, node, node == job->node ? job->op : &gpu_chain_op, why));
     }
     return TN_OK;
@@ -87,27 +93,31 @@ static tn_status resize(tn_workload* workload, tn_message* why) {
     return take_recipe(self, &self->history, why);
 }
 
-static void keep_job(gpu_workload* self, const gpu_job* job) {
+static tn_status keep_job(gpu_workload* self, const gpu_job* job, tn_message* why) {
     self->job = *job;
-    self->history = gpu_history_of(job);
-    if (job->chain) {
+    if (!job->op) {
+        TN_TRY(gpu_describe_attention(self->device, &self->job, self->attention, why));
+    } else if (job->chain) {
         self->chain = *job->chain;
         self->job.chain = &self->chain;
     } else {
         self->graph = tn_kit_graph_of(&self->job.node);
         self->job.graph = &self->graph;
     }
+    self->history = gpu_history_of(&self->job);
+    return TN_OK;
 }
 
 tn_status gpu_workload_create(gpu_device* device, const gpu_job* job, tn_workload** out_workload,
                               tn_message* why) {
     static const tn_iworkload vtable = {sizeof vtable, execute,      destroy,
                                         name,          requirements, .resize = resize};
-    gpu_workload* self = tn_kit_workload_new(&device->base, &vtable, sizeof *self, why);
+    const size_t size = sizeof(gpu_workload) + (job->op ? 0 : sizeof(gpu_attention));
+    gpu_workload* self = tn_kit_workload_new(&device->base, &vtable, size, why);
     if (!self) return TN_NO_MEMORY;
     self->device = device;
-    keep_job(self, job);
-    const tn_status status = take_recipe(self, NULL, why);
+    tn_status status = keep_job(self, job, why);
+    if (status == TN_OK) status = take_recipe(self, NULL, why);
     if (status != TN_OK) {
         tn_kit_workload_destroy(&self->base.base);
         return status == TN_UNSUPPORTED ? TN_DEVICE_ERROR : status;

@@ -4,7 +4,8 @@
 
 #include "op.h"
 
-/// The job is copied. Without a chain it needs no graph.
+/// The job is copied. A node that stands alone needs no graph, and a group around an attention node
+/// nothing else.
 tn_status gpu_workload_create(gpu_device* device, const gpu_job* job, tn_workload** out_workload,
                               tn_message* why);
 

@@ -79,7 +79,8 @@ def test_a_long_prompt_with_carried_caches_takes_fused_attention(library, tmp_pa
     model, peer, ids = load(library, path, carry=CACHES), Peer(path), np.arange(40)[None]
     (logits,) = model.run(peer.inputs(ids) | peer.caches)
     np.testing.assert_allclose(logits, peer.step(ids), 0, 1e-4)
-    assert [node.workload for node in model.plan().nodes].count("attention") == 2
+    names = [node.workload for node in model.plan().nodes if node.op == "attention"]
+    assert [name.rsplit("_", 1)[0] for name in names] == ["attention"] * 2
 
 
 @pytest.mark.parametrize("start", [4, 2**31 - 1, -1])
@@ -132,7 +133,7 @@ def test_a_tied_table_is_uploaded_once(tmp_path):
 @pytest.mark.parametrize(
     ("last", "width"),
     [
-        pytest.param((3, 70_000), 256, id="more keys than a work-item may loop over"),
+        pytest.param((3, 70_000), 260, id="more keys than a work-item may loop over"),
         pytest.param((17, 1_000_000), 4, id="many scores", marks=pytest.mark.long),
     ],
 )
@@ -151,7 +152,8 @@ def test_attention_leaves_its_lowering_when_sizes_change(last, width, library, t
         expected = weights @ v / weights.sum(-1, keepdims=True)
         np.testing.assert_allclose(model.run(q, k, v)[0], expected, 0, 1e-5)
         (node,) = (node for node in model.plan().nodes if node.op == "attention")
-        assert node.lowered == (keys == 30)
+        # Only heads that are too large for tiles are ever lowered.
+        assert node.lowered == (keys == 30 and width > 256)
 
 
 @pytest.mark.parametrize("element", [TensorProto.FLOAT, TensorProto.FLOAT16])

@@ -76,11 +76,20 @@ static bool add_step(gpu_chain* chain, gpu_step step) {
     return true;
 }
 
+/// The result takes the new shape. No other node can then ask the chain for the old one.
+static bool append_reshape(gpu_chain* chain, const tn_node* node) {
+    const tn_tensor* x = node->inputs[0];
+    if (x != gpu_chain_result(chain) || x->use_count != 1 || !gpu_keeps_rows(node)) return false;
+    chain->values[chain->step_count] = node->outputs[0];
+    return true;
+}
+
 static bool append(gpu_chain* chain, const tn_node* node) {
+    if (node->op == TN_OP_RESHAPE) return append_reshape(chain, node);
     const tn_tensor* result = node->outputs[0];
     gpu_step step = gpu_function_of(node);
     if (!is_chainable(step.code) || !tn_dtype_is_float(result->dtype) ||
-        !tn_same_shape(result, chain->values[0])) {
+        !tn_same_shape(result, gpu_chain_result(chain))) {
         return false;
     }
     bool has_alpha = node->op == TN_OP_ACTIVATION || node->op == TN_OP_CLAMP;

@@ -26,6 +26,11 @@ static inline const tn_tensor* gpu_chain_result(const gpu_chain* chain) {
     return chain->values[chain->step_count];
 }
 
+/// Whether a reshape may stand in a chain, whose operands go by rows and channels.
+static inline bool gpu_keeps_rows(const tn_node* reshape) {
+    return tn_tensor_channels(reshape->inputs[0]) == tn_tensor_channels(reshape->outputs[0]);
+}
+
 /// The node's FUNCTION_ value, with its alpha and beta; the code is 0 if it is not elementwise.
 gpu_step gpu_function_of(const tn_node* node);
 

@@ -1,6 +1,7 @@
 // Attention that never stores its scores. The size of a head is compiled in, even into a general
 // kernel: it is the model's, and does not vary with a sequence.
 
+#include "attention_group.h"
 #include "language.h"
 #include "ops/sizes.h"
 // After "launch.h", which says what a constant is.
@@ -9,8 +10,6 @@
 _Static_assert(ZERO_IF_MASKED == TN_NAN_ROWS_ZERO_IF_MASKED &&
                    ZERO_WEIGHTS == TN_NAN_ROWS_ZERO_WEIGHTS,
                "the kernel takes the descriptor's nan_rows");
-
-enum { Q, K, V, MASK, CONDITION, LENGTHS };
 
 enum {
     MOST_POSITIONS = 1 << 28,  ///< Sums of a few of them fit an int.
@@ -40,7 +39,8 @@ tn_status gpu_supports_attention(const gpu_device* device, const tn_node* node, 
     return TN_OK;
 }
 
-/// The lowering's products have larger tiles, which counts where many queries see every key.
+/// For heads that are too large for tiles. The lowering's products have larger ones than the kernel
+/// for few queries, which counts where many queries see every key.
 bool gpu_attention_is_better_lowered(const gpu_device* device, const tn_node* node) {
     const tn_tensor* q = node->inputs[Q];
     const int64_t keys = node->inputs[K]->dims[2];
@@ -48,7 +48,8 @@ bool gpu_attention_is_better_lowered(const gpu_device* device, const tn_node* no
     const bool is_small = (keys <= SHORT_ROW || scores <= FEW_SCORES) &&
                           scores * sizeof(float) <= (double)gpu_most_bytes(device);
     return is_small && q->dims[2] >= LEAST_LOWERED_QUERIES && !node->attention->causal &&
-           !tn_node_input(node, LENGTHS) && device->algorithm != GPU_DIRECT;
+           !tn_node_input(node, LENGTHS) && device->algorithm != GPU_DIRECT &&
+           !gpu_attention_tiles_suit(device, node);
 }
 
 static void set_strides(const tn_tensor* tensor, int strides[4]) {
@@ -61,19 +62,27 @@ static int limited(int64_t offset) {
     return (int)gpu_max(gpu_min(offset, 2 * (int64_t)MOST_POSITIONS), -2 * (int64_t)MOST_POSITIONS);
 }
 
+gpu_seen_keys gpu_seen_keys_of(const tn_node* node) {
+    const tn_attention_desc* desc = node->attention;
+    const int64_t queries = tn_node_input(node, LENGTHS) ? node->inputs[Q]->dims[2] : 0;
+    const int64_t last = desc->causal_offset - queries;
+    return (gpu_seen_keys){limited(desc->window ? last - desc->window + 1 : INT64_MIN),
+                           limited(desc->causal ? last : INT64_MAX)};
+}
+
 static struct attention_parameters parameters_of(const tn_node* node) {
     const tn_attention_desc* desc = node->attention;
     const tn_tensor* q = node->inputs[Q];
     const tn_tensor* k = node->inputs[K];
     const tn_tensor* lengths = tn_node_input(node, LENGTHS);
-    const int64_t last_seen = desc->causal_offset - (lengths ? q->dims[2] : 0);
+    const gpu_seen_keys seen = gpu_seen_keys_of(node);
     struct attention_parameters p = {
         .groups = (int)k->dims[1],
         .heads_per_group = (int)(q->dims[1] / k->dims[1]),
         .queries = (int)q->dims[2],
         .keys = (int)k->dims[2],
-        .first_seen = limited(desc->window ? last_seen - desc->window + 1 : INT64_MIN),
-        .last_seen = limited(desc->causal ? last_seen : INT64_MAX),
+        .first_seen = seen.first,
+        .last_seen = seen.last,
         .length_stride = lengths && lengths->dims[0] > 1,
         .scale = desc->scale,
         .softcap = desc->softcap,
@@ -122,12 +131,14 @@ static gpu_launch* add_kernel(gpu_recipe* recipe, const char* kernel, const tn_n
     return launch;
 }
 
-static void bind_inputs(gpu_recipe* recipe, const tn_node* node, gpu_launch* launch) {
+void gpu_bind_attention(gpu_recipe* recipe, const tn_node* node, gpu_launch* launch) {
     const tn_attention_desc* desc = node->attention;
     const tn_tensor* mask = tn_node_input(node, MASK);
-    for (uint32_t i = Q; i <= LENGTHS; i++) {
+    for (uint32_t i = MASK; i <= LENGTHS; i++) {
         launch->slots[IN0 + i] = gpu_operand(recipe, tn_node_input(node, i));
     }
+    launch->constants[NAN_ROWS] = desc->nan_rows;
+    launch->constants[VALUE_DEPTH] = (int32_t)node->inputs[V]->dims[3];
     launch->constants[KEY_DEPTH] = (int32_t)node->inputs[K]->dims[3];
     launch->constants[MASK_TYPE] = mask ? (int32_t)mask->dtype : 0;
     launch->constants[HAS_SOFTCAP] = desc->softcap != 0;
@@ -140,7 +151,7 @@ static void bind_inputs(gpu_recipe* recipe, const tn_node* node, gpu_launch* lau
     }
 }
 
-void gpu_write_attention(gpu_recipe* recipe, const tn_node* node) {
+static void write_for_few_queries(gpu_recipe* recipe, const tn_node* node) {
     const tn_tensor* y = node->outputs[0];
     struct attention_parameters p = parameters_of(node);
     const int32_t quads = row_quads(recipe, node, &p);
@@ -155,7 +166,8 @@ void gpu_write_attention(gpu_recipe* recipe, const tn_node* node) {
 
     gpu_launch* launch = add_kernel(recipe, "attention", node, &p,
                                     (int64_t[]){spans * p.splits * KEY_TILE, tiles, heads});
-    bind_inputs(recipe, node, launch);
+    for (int i = Q; i <= V; i++) launch->slots[IN0 + i] = gpu_operand(recipe, node->inputs[i]);
+    gpu_bind_attention(recipe, node, launch);
     launch->constants[ROW_QUADS] = quads;
     launch->constants[VALUE_SPAN] = span;
     launch->cooperative = true;
@@ -169,4 +181,13 @@ void gpu_write_attention(gpu_recipe* recipe, const tn_node* node) {
     launch = add_kernel(recipe, "attention_merge", node, &p, (int64_t[]){vectors, rows, 1});
     launch->slots[IN0] = records;
     gpu_recipe_name(recipe, "attention_split");
+}
+
+void gpu_write_attention(gpu_recipe* recipe, const tn_node* node) {
+    if (gpu_attention_tiles_suit(recipe->device, node)) {
+        const gpu_attention attention = gpu_attention_of(node);
+        gpu_add_attention_tiles(recipe, &attention);
+    } else {
+        write_for_few_queries(recipe, node);
+    }
 }
