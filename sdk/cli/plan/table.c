@@ -65,11 +65,32 @@ static void print_row(const char* const* cells, const int* widths) {
     putchar('\n');
 }
 
-static void print_reasons(json_t* declined, int indent) {
+/// By backend, the reasons that all entries have, such as that of a driver that was not started.
+static json_t* common_reasons(json_t* document) {
+    json_t* common = NULL;
+    const char* key;
+    json_t* entry;
+    json_object_foreach(document, key, entry) {
+        json_t* declined = json_object_get(entry, "declined");
+        if (!common) common = json_is_object(declined) ? json_copy(declined) : json_object();
+        const char* backend;
+        json_t* reason;
+        void* next;
+        json_object_foreach_safe(common, next, backend, reason) {
+            if (!json_equal(reason, json_object_get(declined, backend)))
+                json_object_del(common, backend);
+        }
+    }
+    return common;
+}
+
+/// Leaves out the backends in `omitted`, which may be NULL.
+static void print_reasons(json_t* declined, const json_t* omitted, int indent, const char* lead) {
     const char* backend;
     json_t* reason;
     json_object_foreach(declined, backend, reason) {
-        printf("%*snot on ", indent, "");
+        if (json_object_get(omitted, backend)) continue;
+        printf("%*s%s on ", indent, "", lead);
         print_untrusted(backend, stdout);
         fputs(": ", stdout);
         print_untrusted(member_text(declined, backend), stdout);
@@ -77,9 +98,10 @@ static void print_reasons(json_t* declined, int indent) {
     }
 }
 
-static void print_summary(json_t* document) {
+static void print_summary(json_t* document, json_t* common) {
     json_t* lines = plan_summary_lines(document);
     putchar('\n');
+    print_reasons(common, NULL, 0, "nothing");
     for (size_t i = 0; i < json_array_size(lines); i++) {
         print_untrusted(json_string_value(json_array_get(lines, i)), stdout);
         putchar('\n');
@@ -105,14 +127,16 @@ void plan_table_print(json_t* document) {
         }
         index++;
     }
+    json_t* common = json_object_size(document) > 1 ? common_reasons(document) : NULL;
     print_row(titles, widths);
     index = 0;
     json_object_foreach(document, key, entry) {
         print_row((const char* const*)rows[index].cells, widths);
-        print_reasons(json_object_get(entry, "declined"), widths[NUMBER] + 4);
+        print_reasons(json_object_get(entry, "declined"), common, widths[NUMBER] + 4, "not");
         for (int column = 0; column < COLUMNS; column++) free(rows[index].cells[column]);
         index++;
     }
     free(rows);
-    print_summary(document);
+    print_summary(document, common);
+    json_decref(common);
 }

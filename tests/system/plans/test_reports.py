@@ -68,6 +68,20 @@ def test_a_saved_plan_is_shown_as_the_model_was(tmp_path):
     assert tenon("plan", "--from", write_json(tmp_path, plan_of(*command))).stdout == table
 
 
+def test_a_reason_that_holds_for_every_node_is_given_once(tmp_path):
+    plan = {
+        f"{index}_op": {"dispatch": "cpu", "declined": {"gpu": "it is asleep", "npu": reason}}
+        for index, reason in enumerate(["too wide", "too wide", "too deep"])
+    }
+    lines = tenon("plan", "--from", write_json(tmp_path, plan)).stdout.splitlines()
+    assert [line.strip() for line in lines if " on " in line] == [
+        "not on npu: too wide",
+        "not on npu: too wide",
+        "not on npu: too deep",
+        "nothing on gpu: it is asleep",
+    ]
+
+
 def test_a_plan_whose_keys_were_sorted_keeps_its_order(tmp_path):
     (tmp_path / "sorted.json").write_text(json.dumps(plan_of("demo"), sort_keys=True))
     assert tenon("plan", "--from", tmp_path / "sorted.json").stdout == tenon("plan", "demo").stdout
