@@ -11,25 +11,42 @@ typedef struct family_rates {
     uint32_t usual_units;      ///< For a device that does not say.
     double dispatch_ns;
     double partition_ns;
+    double copy_bytes_per_ns;  ///< To or from the host. 8 is about what PCIe 3 gives.
+    /// A product that would keep the device busy for this long leaves half of it idle.
+    double filling_ns;
 } family_rates;
 
-/// The two CPU rows are rounded from PoCL and lavapipe. The others are about half of what the
-/// makers state for a middling device, and were not measured.
+/// The two CPU rows are rounded from PoCL and lavapipe, and NVIDIA's from an H200. The others are
+/// about half of what the makers state for a middling device, and were not measured.
 static const family_rates rates[GPU_FAMILIES] = {
-    [GPU_GENERIC] = {20, 2, 4, 20e3, 300e3},  [GPU_CPU_VECTOR] = {40, 8, 2, 8e3, 45e3},
-    [GPU_CPU_LANES] = {3, 1, 2, 30e3, 200e3}, [GPU_MALI] = {25, 2, 6, 25e3, 400e3},
-    [GPU_ADRENO] = {150, 6, 2, 20e3, 400e3},  [GPU_INTEL] = {8, 0.4, 64, 8e3, 100e3},
-    [GPU_AMD] = {150, 6, 32, 4e3, 50e3},      [GPU_NVIDIA] = {200, 6, 32, 3e3, 30e3},
+    [GPU_GENERIC] = {20, 2, 4, 20e3, 300e3, 8},  [GPU_CPU_VECTOR] = {40, 8, 2, 8e3, 45e3, 8},
+    [GPU_CPU_LANES] = {3, 1, 2, 30e3, 200e3, 8}, [GPU_MALI] = {25, 2, 6, 25e3, 400e3, 8},
+    [GPU_ADRENO] = {150, 6, 2, 20e3, 400e3, 8},  [GPU_INTEL] = {8, 0.4, 64, 8e3, 100e3, 8},
+    [GPU_AMD] = {150, 6, 32, 4e3, 50e3, 8},      [GPU_NVIDIA] = {340, 19, 32, 3e3, 25e3, 15, 7e3},
 };
+
+/// How many times as fast as in f32 the device multiplies for this node.
+static double arithmetic_gain(const gpu_device* device, const tn_node* node) {
+    const double matrix_gain = 3;
+    const bool is_product = node->op == TN_OP_CONV2D || node->op == TN_OP_FULLY_CONNECTED ||
+                            node->op == TN_OP_MATMUL || node->op == TN_OP_ATTENTION;
+    if (!is_product || gpu_is_cpu(device)) return 1;
+    const tn_dtype type = node->inputs[0]->dtype;
+    const bool has_matrices = tn_dtype_size(type) == 1 ? device->features & GPU_MATRIX_I8
+                                                       : (device->features & GPU_MATRIX) &&
+                                                             gpu_allows(device, TN_ALLOW_FP16);
+    return has_matrices ? matrix_gain : 1;
+}
 
 static double estimate(tn_device* base, const tn_node* node) {
     const gpu_device* device = (const gpu_device*)base;
     const family_rates* rate = &rates[device->family];
     if (node->op == TN_OP_RESHAPE) return 0;
     const double units = device->limits.units ? device->limits.units : rate->usual_units;
-    const double busy = fmax(tn_node_operations(node) / rate->operations_per_ns,
-                             tn_node_traffic(node) / rate->bytes_per_ns) /
-                        units;
+    const double arithmetic_ns =
+        tn_node_operations(node) / rate->operations_per_ns / units / arithmetic_gain(device, node);
+    const double busy = fmax(arithmetic_ns + sqrt(arithmetic_ns * rate->filling_ns),
+                             tn_node_traffic(node) / rate->bytes_per_ns / units);
     // Most of these end up in the kernel before them.
     gpu_chain chain;
     const bool is_fused = device->fuses && gpu_chain_start(&chain, node);
@@ -38,11 +55,10 @@ static double estimate(tn_device* base, const tn_node* node) {
 
 static void overheads(tn_device* base, tn_overheads* out_overheads) {
     const gpu_device* device = (const gpu_device*)base;
-    // About what PCIe 3 or a copy within shared memory gives.
-    const double copy_bytes_per_ns = 8;
-    out_overheads->partition_ns = rates[device->family].partition_ns;
-    out_overheads->transfer_ns = rates[device->family].dispatch_ns;
-    out_overheads->transfer_ns_per_byte = device->unified ? 0 : 1 / copy_bytes_per_ns;
+    const family_rates* rate = &rates[device->family];
+    out_overheads->partition_ns = rate->partition_ns;
+    out_overheads->transfer_ns = rate->dispatch_ns;
+    out_overheads->transfer_ns_per_byte = device->unified ? 0 : 1 / rate->copy_bytes_per_ns;
 }
 
 const tn_cost_extension gpu_cost_extension = {sizeof gpu_cost_extension, estimate, overheads};

@@ -26,6 +26,7 @@ foreach(file IN LISTS tests)
   tenon_add_python_test(${name} ${file})
 endforeach()
 
+tenon_add_c_test(gpu_costs SOURCES costs.c LIBRARIES tenon-gpu)
 tenon_add_c_test(gpu_exact SOURCES exact.c)
 target_include_directories(test_gpu_exact PRIVATE ${PROJECT_SOURCE_DIR}/plugins/common/gpu/kernels)
 tenon_preload_sanitizer(gpu_quantized)
