@@ -13,6 +13,7 @@ typedef enum gpu_algorithm {
     GPU_WINOGRAD,
     GPU_FFT,
     GPU_DIRECT,
+    GPU_MATRIX_GEMM,  ///< By cooperative matrices.
     GPU_ALGORITHMS,
 } gpu_algorithm;
 

@@ -7,7 +7,7 @@ const char* const gpu_family_names[GPU_FAMILIES] = {
 };
 
 const char* const gpu_algorithm_names[GPU_ALGORITHMS] = {
-    "auto", "implicit", "reshaped", "shared", "winograd", "fft", "direct",
+    "auto", "implicit", "reshaped", "shared", "winograd", "fft", "direct", "matrix",
 };
 
 gpu_family gpu_family_of_vendor(uint32_t vendor) {

@@ -12,9 +12,13 @@ if(TARGET tenon-vulkan)
   tenon_add_c_test(vulkan_idle_pipelines SOURCES idle_pipelines.c ${plugins}/vulkan/pipeline_table.c)
   target_include_directories(test_vulkan_idle_pipelines PRIVATE ${plugins}/vulkan ${plugins}/common/gpu
                                                                 ${VULKAN_INCLUDE_DIRS})
+  tenon_add_c_test(vulkan_pruner SOURCES pruner.c ${plugins}/vulkan/spirv/prune.c
+                   ${plugins}/vulkan/spirv/facts.c ${plugins}/vulkan/list.c ${plugins}/vulkan/result.c)
+  target_include_directories(test_vulkan_pruner PRIVATE ${plugins}/vulkan ${plugins}/common/gpu
+                                                        ${VULKAN_INCLUDE_DIRS})
   add_subdirectory(emulation)
 endif()
 
-foreach(name calls faults math validation)
+foreach(name calls faults math matrices validation)
   tenon_add_python_test(vulkan_${name} test_${name}.py)
 endforeach()

@@ -45,3 +45,15 @@ def test_without_sudo_it_says_what_to_install(missing, status, install):
     result = install(missing, sudo=False)
     assert (result.returncode, result.stdout) == (status, "")
     assert f"As root, run: apt-get install {missing}\n" in result.stderr
+
+
+def test_a_failed_fetch_is_reported_once_and_stops_nothing(tmp_path):
+    (tmp_path / "scripts").mkdir()
+    shutil.copy(ROOT / "scripts" / "setup.sh", tmp_path / "scripts")
+    script = 'set -euo pipefail; source "$0"; python3() { false; }; fetch_conda sdk a=1; echo built'
+    command = ["bash", "-c", script, tmp_path / "scripts" / "setup.sh"]
+    first, second = (subprocess.run(command, capture_output=True, text=True) for _ in range(2))
+    assert (first.returncode, first.stdout) == (0, "built\n")
+    assert f"remove {tmp_path}/build/sdk.failed to try again" in first.stderr
+    assert not (tmp_path / "build" / "sdk" / "packages").exists()
+    assert (second.returncode, second.stdout, second.stderr) == (0, "built\n", "")

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "families.h"
+#include "matrix.h"
 #include "ops/offers.h"
 #include "standard.h"
 
@@ -98,11 +99,17 @@ static uint32_t candidates(const gpu_device* device, const tn_node* node, tn_tun
     gpu_offers offers = {device, node, dense_accepts, out_choices, capacity};
     const gpu_choice first = dense_standard(device, node);
     gpu_offer(&offers, first);
+    if (first.algorithm == GPU_MATRIX_GEMM || !gpu_is_cpu(device)) {
+        static const double slacks[] = {
+            [TN_TUNING_RAPID] = 1.15, [TN_TUNING_NORMAL] = 1.5, [TN_TUNING_EXHAUSTIVE] = 4};
+        matrix_offer(&offers, &layer, slacks[level]);
+    }
     offer_algorithms(&offers, &layer);
     if (level == TN_TUNING_RAPID) return offers.count;
     // The exhaustive level varies every algorithm, and the normal one only the likeliest.
     const uint32_t varied = level == TN_TUNING_EXHAUSTIVE ? offers.count : offers.count > 0;
     for (uint32_t i = 0; i < varied; i++) {
+        if (out_choices[i].algorithm == GPU_MATRIX_GEMM) continue;
         offer_other_tiles(&offers, &layer, out_choices[i], level);
         offer_splits(&offers, &layer, out_choices[i]);
     }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "families.h"
+#include "matrix.h"
 #include "product.h"
 
 static const dense_algorithm* const algorithms[GPU_ALGORITHMS] = {
@@ -27,6 +28,8 @@ static const dense_algorithm* algorithm_of(const gpu_choice* choice) {
 }
 
 static bool applies(const gpu_device* device, const dense_layer* layer, const gpu_choice* choice) {
+    if (choice->algorithm == GPU_MATRIX_GEMM)
+        return matrix_applies(device, layer, matrix_tile_of(choice));
     const dense_algorithm* algorithm = algorithm_of(choice);
     return algorithm && algorithm->applies(device, layer, dense_tile_of(choice));
 }
@@ -185,6 +188,7 @@ gpu_choice dense_choice_of(const gpu_device* device, const dense_layer* layer,
                            gpu_algorithm algorithm) {
     const dense_family* family = dense_family_of(device);
     if (algorithm == GPU_AUTOMATIC) return (gpu_choice){GPU_AUTOMATIC};
+    if (algorithm == GPU_MATRIX_GEMM) return matrix_standard(device, layer);
     if (algorithm == GPU_DIRECT) return dense_gemv_choice(device, layer, family->gemv_items);
     if (algorithm == GPU_WINOGRAD || algorithm == GPU_FFT) {
         return best_tiled_choice(device, layer, algorithm);
@@ -230,6 +234,11 @@ static gpu_choice plain_choice(const gpu_device* device, const dense_layer* laye
 
 static gpu_choice automatic_choice(const gpu_device* device, const dense_layer* layer) {
     gpu_choice best = plain_choice(device, layer);
+    // Matrices are several times as fast as anything below. A CPU only emulates them.
+    if (best.algorithm != GPU_DIRECT && !gpu_is_cpu(device)) {
+        const gpu_choice matrices = matrix_standard(device, layer);
+        if (matrices.algorithm != GPU_AUTOMATIC) return matrices;
+    }
     // Transforming the weights in each run would cost more than it saves.
     if (layer->form != ROWS_OF_WINDOWS || !tn_is_constant(layer->weights)) return best;
     for (gpu_algorithm algorithm = GPU_WINOGRAD; algorithm <= GPU_FFT; algorithm++) {
@@ -272,5 +281,10 @@ tn_status dense_product_supports(const gpu_device* device, const tn_node* node, 
 void dense_product_write(gpu_recipe* recipe, const tn_node* node) {
     dense_layer layer = dense_layer_of(node);
     layer.varies = recipe->job->fit != GPU_FIXED;
-    algorithms[recipe->choice.algorithm]->write(recipe, &layer, dense_tile_of(&recipe->choice));
+    const gpu_choice* choice = &recipe->choice;
+    if (choice->algorithm == GPU_MATRIX_GEMM) {
+        matrix_write(recipe, &layer, matrix_tile_of(choice));
+    } else {
+        algorithms[choice->algorithm]->write(recipe, &layer, dense_tile_of(choice));
+    }
 }
