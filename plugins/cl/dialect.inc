@@ -93,6 +93,7 @@ FUNCTION ivec with_ilane(ivec v, int i, int x) {
 #define high_product mul_hi
 
 #define math_exp exp
+#define rough_exp2 exp2
 #define math_expm1 expm1
 #define math_log log
 #define math_log1p log1p

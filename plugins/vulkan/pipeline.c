@@ -26,8 +26,9 @@ static const vulkan_shader* find_shader(const gpu_launch* launch) {
 }
 
 /// Small tensors come in many shapes, each with its own shape of group. One pipeline serves all of
-/// those, since compiling would cost more than it could save. So it does for sizes that vary.
-static bool pushes_local(const gpu_launch* launch) {
+/// those, since compiling would cost more than it could save. So it does for sizes that vary, and
+/// on a real GPU, to which a few shifts are nothing.
+static bool pushes_local(const gpu_device* device, const gpu_launch* launch) {
     enum { LARGE_LAUNCH = 2048 };
     for (int axis = 0; axis < 3; axis++) {
         const int64_t groups = gpu_steps(launch->arguments.extent[axis], launch->local[axis]);
@@ -36,7 +37,7 @@ static bool pushes_local(const gpu_launch* launch) {
     const uint32_t items = launch->local[0] * launch->local[1] * launch->local[2];
     const bool is_power_of_two = (items & (items - 1)) == 0;
     return !launch->cooperative && is_power_of_two &&
-           (launch->varies || gpu_launch_items(launch) < LARGE_LAUNCH);
+           (launch->varies || !gpu_is_cpu(device) || gpu_launch_items(launch) < LARGE_LAUNCH);
 }
 
 static void specialise_matrices(const gpu_matrices* matrices, uint32_t features, int32_t* values) {
@@ -51,7 +52,7 @@ static void specialise_matrices(const gpu_matrices* matrices, uint32_t features,
 static void specialise(const vulkan_device* device, const gpu_launch* launch, int32_t* values) {
     const vulkan_physical* physical = device->shared->logical.physical;
     memcpy(values, launch->constants, sizeof launch->constants);
-    values[ID_PUSHES_LOCAL] = pushes_local(launch);
+    values[ID_PUSHES_LOCAL] = pushes_local(&device->base, launch);
     for (int axis = 0; axis < 3; axis++) {
         values[ID_LOCAL_X + axis] = values[ID_PUSHES_LOCAL] ? 1 : (int32_t)launch->local[axis];
     }

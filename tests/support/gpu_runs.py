@@ -23,7 +23,9 @@ KERNEL_SAMPLES = {
     range/f32_plain_1 softmax/@(f32|qi8)_any_axis_1 top_k/f32_largest_1
     transpose/f32_@(layout|plain)_1""": [],
     """convolution2d/f32_1x1_deep_1 fully_connected/qi8_batched_1 reduce/f32_sum_all_axes_large
-    softmax/f32_last_axis_large""": ["family=nvidia", "algorithm=shared"],
+    softmax/f32_@(last_axis_large|vocabulary_0) layer_norm/f32_last_axis_1
+    elementwise_binary/f32_add_pairs9 pooling2d/f32_average_global_3
+    transpose/f16_layout_pairs0""": ["family=nvidia", "algorithm=shared"],
     """attention/f32_@(decoding_large|filled_1|stale_rows_1) block_gather/f32_ragged_1
     block_matmul/f32_@(4_bits|vector|ragged)_[12] cache_update/f32_plain_1 check/i32_*_1
     rotary/f32_*_1""": ["family=nvidia"],

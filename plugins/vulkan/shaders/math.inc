@@ -56,6 +56,11 @@ vec4 math_rsqrt(vec4 x) {
 }
 ALSO_FOR_SCALARS(math_rsqrt)
 
+// ((a * x + b) * x + c) * x + d
+vec4 math_cubic(vec4 x, vec4 a, float b, float c, float d) {
+    return fma(fma(fma(a, x, vec4(b)), x, vec4(c)), x, vec4(d));
+}
+
 vec4 math_power_of_two(ivec4 n) {
     return bits_float((n + 127) << 23);
 }
@@ -65,8 +70,8 @@ vec4 math_exp_parts(vec4 high, vec4 low, out ivec4 n) {
     const vec4 whole = roundEven((high + low) * MATH_LOG2_E);
     precise vec4 r = (high - whole * MATH_LN2_HIGH) + (low - whole * MATH_LN2_LOW);
     n = ivec4(whole);
-    const vec4 p = ((0.00139475788f * r + 0.0083672395f) * r + 0.0416662656f) * r + 0.166665375f;
-    return r + r * r * (p * r + 0.5f);
+    const vec4 p = math_cubic(r, vec4(0.00139475788f), 0.0083672395f, 0.0416662656f, 0.166665375f);
+    return fma(r * r, fma(p, r, vec4(0.5f)), r);
 }
 
 // In two steps, as 2^n itself may be out of range.
@@ -81,6 +86,8 @@ vec4 math_exp(vec4 x) {
     return pick(is_nan(x), x, math_scaled(1.0f + rest, n));
 }
 ALSO_FOR_SCALARS(math_exp)
+
+#define rough_exp2 exp2
 
 vec4 math_expm1(vec4 x) {
     ivec4 n;
@@ -105,8 +112,8 @@ vec4 math_log_parts(vec4 x, out vec4 exponent) {
 vec4 math_corrected_log(vec4 x, vec4 correction) {
     vec4 exponent;
     const vec4 f = math_log_parts(x, exponent);
-    vec4 p = ((-0.0786146894f * f + 0.128837615f) * f - 0.131290406f) * f + 0.14180918f;
-    p = (((p * f - 0.166244999f) * f + 0.200022966f) * f - 0.250008106f) * f + 0.333333164f;
+    vec4 p = math_cubic(f, vec4(-0.0786146894f), 0.128837615f, -0.131290406f, 0.14180918f);
+    p = fma(math_cubic(f, p, -0.166244999f, 0.200022966f, -0.250008106f), f, vec4(0.333333164f));
     const vec4 tail = f * f * (p * f - 0.5f) + (exponent * MATH_LN2_LOW + correction);
     precise vec4 y = exponent * MATH_LN2_HIGH + (f + tail);
     return math_for_positive(x, y, vec4(-F32_INFINITY), F32_INFINITY);
@@ -135,14 +142,14 @@ ALSO_FOR_SCALARS(math_tanh)
 
 vec4 math_erf(vec4 x) {
     const vec4 s = x * x;
-    vec4 p = ((7.88911493e-5f * s - 0.000802083989f) * s + 0.00518953521f) * s - 0.0268544443f;
-    p = ((p * s + 0.112836003f) * s - 0.37612626f) * s + 0.128379166f;
+    vec4 p = math_cubic(s, vec4(7.88911493e-5f), -0.000802083989f, 0.00518953521f, -0.0268544443f);
+    p = math_cubic(s, p, 0.112836003f, -0.37612626f, 0.128379166f);
     // From 1 to 4, where erf reaches 1, the polynomial is the logarithm of 1 - erf.
     const vec4 t = min(abs(x), 4.0f) - 1.0f;
-    vec4 q = ((0.000154271213f * t - 0.00171381258f) * t + 0.00974963233f) * t - 0.0414247215f;
-    q = ((q * t - 0.843135357f) * t - 2.63896561f) * t - 1.84960556f;
+    vec4 q = math_cubic(t, vec4(0.000154271213f), -0.00171381258f, 0.00974963233f, -0.0414247215f);
+    q = math_cubic(t, q, -0.843135357f, -2.63896561f, -1.84960556f);
     const vec4 far = math_copysign(1.0f - math_exp(q), x);
-    return pick(is_nan(x), x, pick(is_less(s, vec4(1.0f)), x * p + x, far));
+    return pick(is_nan(x), x, pick(is_less(s, vec4(1.0f)), fma(x, p, x), far));
 }
 ALSO_FOR_SCALARS(math_erf)
 

@@ -25,9 +25,9 @@ def under_oclgrind(directory, fault=""):
     }
 
 
-def check(cases, settings, directory):
+def check(cases, settings, directory, level="quick"):
     """The kernels that ran."""
-    options = ["--filter", cases, "--timeout", 600, *own_options("cl", settings)]
+    options = ["--filter", cases, "--level", level, "--timeout", 600, *own_options("cl", settings)]
     conform("cl", *options, env=under_oclgrind(directory))
     return clean_kernels(directory)
 
@@ -74,5 +74,5 @@ def test_an_overrun_is_found(tmp_path):
 def test_every_kernel_is_clean(tmp_path):
     ran = check_split_sum(tmp_path)
     for cases, settings in KERNEL_SAMPLES.items():
-        ran |= check(f"@({'|'.join(cases.split())})", settings, tmp_path)
+        ran |= check(f"@({'|'.join(cases.split())})", settings, tmp_path, "standard")
     assert ran == {path.stem for path in kernel_files()}

@@ -63,9 +63,8 @@ def test_a_sample_of_every_kernel_is_clean(tmp_path):
     calls = calls_in(tmp_path / "calls")
     for cases, settings in SAMPLES.items():
         pattern = f"@({'|'.join(cases.split())})"
-        calls += check(
-            pattern, tmp_path, *settings, flags=["--fp16"] if "f16_batched" in cases else []
-        )
+        flags = ["--level", "standard", *["--fp16"] * ("f16_batched" in cases)]
+        calls += check(pattern, tmp_path, *settings, flags=flags)
     ran = {call.split()[1] for call in calls if call.startswith("kernel")}
     kernels = {path.stem for path in kernel_files()}
     assert not kernels - ran, f"SAMPLES needs cases for {sorted(kernels - ran)}"

@@ -53,6 +53,9 @@ extern const dense_algorithm dense_implicit_gemm, dense_reshaped_gemm, dense_sha
 /// Whether gemv reads the layer's weights where they lie, along the terms.
 bool dense_gemv_is_by_column(const gpu_device* device, const dense_layer* layer);
 
+/// Whether it reads them where they lie, along the columns.
+bool dense_gemv_is_by_term(const gpu_device* device, const dense_layer* layer);
+
 /// The rows of the table of ops, but for their op and flags.
 tn_status dense_product_supports(const gpu_device* device, const tn_node* node, tn_message* why);
 void dense_product_write(gpu_recipe* recipe, const tn_node* node);

@@ -49,6 +49,9 @@ static gpu_choice standard(const gpu_device* device, const tn_node* node) {
     // Only an unrolled kernel reuses what it loads for another line, and a large one is long
     // enough.
     if (square_window(node, tile.lanes) != 3) tile.rows = 1;
+    // On a GPU that is not busy, a launch lasts as long as one work-item.
+    const int64_t items = tn_tensor_count(node->outputs[0]) / tile.rows / tile.columns / tile.lanes;
+    if (items < dense_family_of(device)->busy_items) tile.rows = tile.columns = 1;
     const gpu_choice choice = dense_choice(GPU_DIRECT, tile);
     return accepts(device, node, &choice) ? choice
                                           : dense_choice(GPU_DIRECT, (dense_tile){1, 1, 4});
@@ -131,6 +134,8 @@ void dense_depthwise_write(gpu_recipe* recipe, const tn_node* node) {
     constants[PATCH_PIXELS] = tile.rows * tile.columns;
     constants[SQUARE_WINDOW] = window;
     constants[SQUARE_STRIDE] = window ? sizes.stride_x : 0;
+    constants[CLAMPS_LOADS] =
+        window && !gpu_is_cpu(recipe->device) && tn_tensor_count(node->inputs[0]) > 0;
     constants[WHOLE_CHANNELS] = sizes.channels % tile.lanes == 0;
     constants[MULTIPLIED] = is_multiplied(node);
     gpu_attach_epilogue(recipe, launch);

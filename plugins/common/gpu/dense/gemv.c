@@ -15,6 +15,10 @@ bool dense_gemv_is_by_column(const gpu_device* device, const dense_layer* layer)
     return weight_form(device, layer) == WEIGHTS_BY_COLUMN;
 }
 
+bool dense_gemv_is_by_term(const gpu_device* device, const dense_layer* layer) {
+    return weight_form(device, layer) == WEIGHTS_BY_TERM;
+}
+
 static bool applies(const gpu_device* device, const dense_layer* layer, dense_tile tile) {
     if (layer->form != ROWS_OF_MATRIX || layer->sizes.term_stride != 1) return false;
     if (tile.rows != 1 || tile.columns != tile.lanes || !dense_has_lanes(device, tile.lanes) ||

@@ -124,6 +124,11 @@ gpu_choice dense_gemm_choice(const gpu_device* device, const dense_layer* layer,
     return dense_choice(algorithm, tile);
 }
 
+static double gemv_groups(const dense_layer* layer, dense_tile tile) {
+    const int64_t across = gpu_steps(layer->sizes.columns, (int64_t)tile.span * tile.lanes);
+    return (double)across * layer->sizes.rows * layer->batches;
+}
+
 gpu_choice dense_gemv_choice(const gpu_device* device, const dense_layer* layer, int32_t items) {
     const bool by_column = dense_gemv_is_by_column(device, layer);
     const int32_t lanes =
@@ -133,9 +138,17 @@ gpu_choice dense_gemv_choice(const gpu_device* device, const dense_layer* layer,
     // Either way, eight or more neighbouring items read one run of memory.
     tile.stage = gpu_is_cpu(device) ? 1 : by_column ? 32 : items / 8;
     tile.span = items / tile.stage;
-    const int64_t groups = gpu_steps(layer->sizes.columns, (int64_t)tile.span * tile.lanes);
-    tile.cut =
-        splits_for(device, layer, (double)groups * items * layer->sizes.rows * layer->batches);
+    // Narrower groups fill a GPU without a second dispatch.
+    const double enough =
+        fmax(4 * dense_units(device), (double)dense_family_of(device)->busy_items / items);
+    const int32_t least_span = dense_gemv_is_by_term(device, layer) ? 2 : 1;
+    const int32_t slice_terms = by_column ? 2 * tile.lanes : 2;
+    while (!gpu_is_cpu(device) && tile.span > least_span && tile.stage <= 128 &&
+           tile.stage * slice_terms <= layer->sizes.terms && gemv_groups(layer, tile) < enough) {
+        tile.span /= 2;
+        tile.stage *= 2;
+    }
+    tile.cut = splits_for(device, layer, gemv_groups(layer, tile) * items);
     return dense_choice(GPU_DIRECT, tile);
 }
 

@@ -28,8 +28,8 @@ gpu_step gpu_function_of(const tn_node* node) {
     }
 }
 
-/// Those of "functions.inc". The rarer ones would slow down the compilation of every epilogue.
-static bool is_chainable(int32_t code) {
+// The rarer ones would slow down the compilation of every epilogue.
+bool gpu_is_chainable(int32_t code) {
     if (code < FUNCTION_BINARY) return code >= FUNCTION_ABS && code <= FUNCTION_ERF;
     if (code < FUNCTION_ACTIVATION) {
         return code <= FUNCTION_DIV || code == FUNCTION_MAX || code == FUNCTION_MIN ||
@@ -88,7 +88,7 @@ static bool append(gpu_chain* chain, const tn_node* node) {
     if (node->op == TN_OP_RESHAPE) return append_reshape(chain, node);
     const tn_tensor* result = node->outputs[0];
     gpu_step step = gpu_function_of(node);
-    if (!is_chainable(step.code) || !tn_dtype_is_float(result->dtype) ||
+    if (!gpu_is_chainable(step.code) || !tn_dtype_is_float(result->dtype) ||
         !tn_same_shape(result, gpu_chain_result(chain))) {
         return false;
     }
@@ -177,6 +177,8 @@ void gpu_write_chain(gpu_recipe* recipe, const gpu_chain* chain) {
     GPU_SET_PARAMETERS(launch, parameters);
     launch->slots[IN0] = gpu_operand(recipe, first);
     launch->constants[CHAIN_TYPE] = first->dtype;
+    // Wide vectors gain too little from it to repay another compilation.
+    launch->constants[CHAIN_ALIGNED] = lanes == 4 && gpu_is_multiple(recipe, channels, lanes);
     launch->width = lanes;
     launch->loose = true;
     attach(recipe, chain, launch);

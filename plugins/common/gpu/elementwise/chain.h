@@ -34,6 +34,9 @@ static inline bool gpu_keeps_rows(const tn_node* reshape) {
 /// The node's FUNCTION_ value, with its alpha and beta; the code is 0 if it is not elementwise.
 gpu_step gpu_function_of(const tn_node* node);
 
+/// Whether "functions.inc" has this FUNCTION_ value.
+bool gpu_is_chainable(int32_t code);
+
 /// Starts a chain that is a kernel of its own with `node`. False if the node cannot be in a chain.
 bool gpu_chain_start(gpu_chain* out_chain, const tn_node* node);
 

@@ -58,16 +58,28 @@ static void split_words(int64_t value, int words[2]) {
     words[1] = (int)(uint32_t)((uint64_t)value >> 32);
 }
 
+static void write_float_map(gpu_recipe* recipe, const tn_node* node) {
+    const gpu_step step = gpu_function_of(node);
+    const struct broadcast_parameters parameters = {.alpha = step.alpha, .beta = step.beta};
+    gpu_axis axes[TN_MAX_RANK];
+    gpu_merge_axes(node, axes);
+    const bool in_vectors = recipe->device->family != GPU_CPU_VECTOR && node->input_count == 2 &&
+                            gpu_is_chainable(step.code) && gpu_is_multiple(recipe, axes[0].size, 4);
+    gpu_launch* launch =
+        add_broadcast(recipe, in_vectors ? "map_vectors" : "map_float", node, parameters);
+    launch->constants[MAP_SECOND_TYPE] = node->inputs[node->input_count - 1]->dtype;
+    gpu_attach_clamp(node, launch);
+    if (!in_vectors) return;
+    launch->arguments.extent[0] /= 4;
+    launch->constants[MAP_DENSE_INPUTS] = axes[0].strides[0] | axes[0].strides[1] << 1;
+}
+
 static void write_map(gpu_recipe* recipe, const tn_node* node) {
     gpu_chain chain;
     if (gpu_chain_start(&chain, node)) {
         gpu_write_chain(recipe, &chain);
     } else if (tn_dtype_is_float(node->inputs[0]->dtype)) {
-        const gpu_step step = gpu_function_of(node);
-        const struct broadcast_parameters parameters = {.alpha = step.alpha, .beta = step.beta};
-        gpu_launch* launch = add_broadcast(recipe, "map_float", node, parameters);
-        launch->constants[MAP_SECOND_TYPE] = node->inputs[node->input_count - 1]->dtype;
-        gpu_attach_clamp(node, launch);
+        write_float_map(recipe, node);
     } else {
         const tn_range range = tn_output_range(node);
         struct broadcast_parameters parameters = {0};

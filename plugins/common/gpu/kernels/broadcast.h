@@ -1,4 +1,4 @@
-/// The elementwise kernels that take any broadcasting, an element to a work-item.
+/// The elementwise kernels that take any broadcasting.
 #ifndef TENON_GPU_KERNELS_BROADCAST_H
 #define TENON_GPU_KERNELS_BROADCAST_H
 
@@ -18,6 +18,8 @@ struct broadcast_parameters {
 #define MAP_OUTPUT_TYPE GPU_CONSTANT(2)
 #define MAP_IS_BINARY GPU_CONSTANT(3)
 #define MAP_HAS_OUTER GPU_CONSTANT(4)
-#define MAP_SECOND_TYPE GPU_CONSTANT(5)  ///< Of IN1, in "map_float".
+#define MAP_SECOND_TYPE GPU_CONSTANT(5)  ///< Of IN1, for floats.
+/// In "map_vectors", where X counts vectors: bit i is `steps[i]`.
+#define MAP_DENSE_INPUTS GPU_CONSTANT(6)
 
 #endif

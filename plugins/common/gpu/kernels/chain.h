@@ -6,5 +6,6 @@ struct chain_parameters {
     int channels;
 };
 #define CHAIN_TYPE GPU_CONSTANT(0)
+#define CHAIN_ALIGNED GPU_CONSTANT(1)  ///< Not 0: `channels` is a multiple of LANES.
 
 #endif

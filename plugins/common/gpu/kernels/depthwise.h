@@ -32,5 +32,6 @@ struct depthwise_parameters {
 #define MULTIPLIED GPU_CONSTANT(7)      ///< Not 0: `multiplier` is above 1.
 #define TAP_TYPE GPU_CONSTANT(8)
 #define BIAS_TYPE GPU_CONSTANT(9)
+#define CLAMPS_LOADS GPU_CONSTANT(10)  ///< Not 0: the padding is loaded too, from the edge.
 
 #endif

@@ -14,6 +14,19 @@ FUNCTION vec sigmoid(vec x) {
     return 1.0f / (1.0f + math_exp(-x));
 }
 
+// The standard normal distribution function, within 7e-8 and the error of `rough_exp2`. The
+// polynomial is a minimax fit to the binary logarithm of its tail, which from 6 on is below 1e-9.
+FUNCTION vec normal_share(vec x) {
+    const vec t = magnitude(x);
+    vec p = multiply_add(splat(-1.24215489e-6f), t, splat(2.0656149e-5f));
+    p = multiply_add(multiply_add(p, t, splat(-0.000100148209f)), t, splat(-0.000334260112f));
+    p = multiply_add(multiply_add(p, t, splat(0.00730217388f)), t, splat(-0.0526438095f));
+    p = multiply_add(multiply_add(p, t, splat(-0.459167093f)), t, splat(-1.15110886f));
+    p = multiply_add(p, t, splat(-1.0f));
+    const vec tail = pick(is_less(t, splat(6.0f)), rough_exp2(p), splat(0.0f));
+    return pick(is_less(x, splat(0.0f)), tail, 1.0f - tail);
+}
+
 // Lowered quantized ops rely on these two being rounded correctly.
 FUNCTION vec quotients(vec a, vec b) {
 #if EXACT_DIVIDE_AND_SQRT
@@ -86,9 +99,13 @@ FUNCTION vec apply_activation(int code, vec x, float alpha, float beta) {
     if (code == FUNCTION_SQUARE) return x * x;
     if (code == FUNCTION_HARD_SIGMOID) return limited(alpha * x + beta, 0.0f, 1.0f);
     if (code == FUNCTION_HARD_SWISH) return x * limited(x * (1.0f / 6.0f) + 0.5f, 0.0f, 1.0f);
-    if (code == FUNCTION_GELU) return x * (0.5f + 0.5f * math_erf(x * 0.70710678f));
-    // The other two are x times a sigmoid; 1.5957691 is twice the root of 2 / pi.
-    return x * sigmoid(code == FUNCTION_SWISH ? x : 1.5957691f * (x + 0.044715f * x * x * x));
+    if (code == FUNCTION_GELU) return x * normal_share(x);
+    // The other two are x times a sigmoid, whose argument is here multiplied by -log2(e). GELU's is
+    // twice the root of 2 / pi, times x + 0.044715 x^3.
+    const vec slope = code == FUNCTION_SWISH
+                          ? splat(-1.44269504f)
+                          : multiply_add(x * x, splat(-0.102943240f), splat(-2.30220820f));
+    return x * (1.0f / (1.0f + rough_exp2(slope * x)));
 }
 
 FUNCTION vec apply_function(int code, vec a, vec b, float alpha, float beta) {

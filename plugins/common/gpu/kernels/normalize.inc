@@ -1,8 +1,5 @@
 // Softmax and the norms. All find a centre, then a sum around it, and then scale each element.
-#include "lanes_epilogue.inc"
-#include "span.inc"
-
-#define IS_SOFTMAX (NORM_KIND == NORM_SOFTMAX || NORM_KIND == NORM_LOG_SOFTMAX)
+#include "norm_scale.inc"
 
 FUNCTION vec find_centre(CONTEXT vec pivot) {
     if (!IS_SOFTMAX && NORM_KIND != NORM_STANDARD) return splat(0.0f);
@@ -16,22 +13,6 @@ FUNCTION vec find_total(CONTEXT vec pivot, vec centre) {
     if (SPAN_CONTINUES != 0) return load_statistic(PASS OUT1, parameters.totals);
     if (IS_SOFTMAX) return fold_chunk(PASS OPERATION_ADD, TERM_EXP, centre);
     return chunk_rms(PASS pivot, centre);
-}
-
-// A norm's first factor, which brings deviations to a size whose squares f32 holds.
-FUNCTION vec find_unit(CONTEXT vec rms) {
-    return 1.0f / limited(rms, max(parameters.least_rms, 1e-30f), 1e30f);
-}
-
-// What elements are multiplied by or, for the logarithm, lessened by.
-FUNCTION vec find_scale(CONTEXT vec total, vec unit) {
-    if (NORM_KIND == NORM_SOFTMAX) return 1.0f / total;
-    if (NORM_KIND == NORM_LOG_SOFTMAX) return math_log(total);
-    EXACT vec rms = total * unit;
-    EXACT vec least = parameters.least_rms * unit;
-    return math_rsqrt(NORM_KIND == NORM_L2
-                          ? larger_of(rms * rms, least * least) * float(parameters.size)
-                          : rms * rms + least * least);
 }
 
 KERNEL {

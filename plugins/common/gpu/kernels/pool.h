@@ -8,6 +8,8 @@
 #define POOL_KIND GPU_CONSTANT(3)
 #define POOL_HAS_DEPTH GPU_CONSTANT(4)
 #define POOL_ALIGNED GPU_CONSTANT(5)
+/// Not 0: the window is a square of this size, whose loops are unrolled.
+#define POOL_SQUARE GPU_CONSTANT(6)
 
 /// As the TN_POOL_ values.
 #define POOL_MAX 1

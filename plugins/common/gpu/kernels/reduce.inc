@@ -11,10 +11,11 @@ KERNEL {
     const vec centre = SPAN_CONTINUES != 0 ? load_statistic(PASS IN1, 0) : splat(0.0f);
     const vec result = reduce_chunk(PASS centre);
     const int row = OUTER * EXTENT_Y + GLOBAL_Y;
+    if (!HAS_RESULT) return;
     if (!IN_ROWS) {
         store_lanes(PASS SPAN_RESULT_TYPE, SPAN_ALIGNED != 0, row * parameters.inner + COLUMN,
                     parameters.inner - COLUMN, result);
-    } else if (TEAM_MEMBER == 0) {
+    } else {
         store_float(OUT0, SPAN_RESULT_TYPE, row, lane(result, 0));
     }
 }

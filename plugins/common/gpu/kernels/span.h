@@ -23,6 +23,8 @@
 #define SPAN_PIVOTS GPU_CONSTANT(10)
 #define PIVOT_SCALE 0.25f
 #define SPAN_WEIGHS GPU_CONSTANT(11)  ///< Not 0: `last_weight` applies.
+/// The vectors of a row that each work-item of "normalize_held" has. `factor` is 1 / `size` there.
+#define HELD_VECTORS GPU_CONSTANT(12)
 
 /// What a float reduction gives, where d is `x * sign` less a centre.
 #define TERM_PLAIN 0  ///< The operation over d, without a centre.
@@ -38,6 +40,9 @@
 
 /// The most work-items that share a row.
 #define SPAN_MOST_TEAM 256
+/// A group of "reduce_columns" has this many vectors of columns, and this many members for each.
+#define COLUMN_VECTORS 8
+#define COLUMN_TEAM 16
 
 struct span_parameters {
     int size;

@@ -1,5 +1,6 @@
 // Float reductions over one chunk of a span, which is GLOBAL_Y. In columns, GLOBAL_X is a vector of
 // them and GLOBAL_Z the outer index. A row belongs to one work-item or, IN_TEAMS, to a group.
+// With IN_COLUMN_TEAMS, a group shares a few vectors of columns.
 #include "lanes.inc"
 #include "numbers.inc"
 
@@ -13,15 +14,26 @@
 #define TEAM_SIZE 1
 #define TEAM_MEMBER 0
 #endif
+#ifdef IN_COLUMN_TEAMS
+#define OWN_COLUMN ((GROUP_X * COLUMN_VECTORS + LOCAL_X % COLUMN_VECTORS) * LANES)
+#define COLUMN (OWN_COLUMN < parameters.inner ? OWN_COLUMN : 0)
+#define FIRST_OFFSET (LOCAL_X / COLUMN_VECTORS)
+#define PLACE_STEP COLUMN_TEAM
+#define HAS_RESULT (FIRST_OFFSET == 0 && OWN_COLUMN < parameters.inner)
+#else
 #define COLUMN (IN_ROWS ? 0 : GLOBAL_X * LANES)
+#define FIRST_OFFSET (TEAM_MEMBER * LANES)
+#define PLACE_STEP (IN_ROWS ? TEAM_SIZE * LANES : 1)
+#define HAS_RESULT (TEAM_MEMBER == 0)
+#endif
 
 // The places along the middle axis that this work-item visits.
-#define FIRST_PLACE (GLOBAL_Y * parameters.chunk + TEAM_MEMBER * LANES)
+#define FIRST_PLACE (GLOBAL_Y * parameters.chunk + FIRST_OFFSET)
 #define END_PLACE min((GLOBAL_Y + 1) * parameters.chunk, parameters.size)
-#define PLACE_STEP (IN_ROWS ? TEAM_SIZE * LANES : 1)
 
-// Combines a value of each of the team's members, and gives all of them the result.
-FUNCTION float across_team(CONTEXT int operation, float value) {
+// Combines a value of each of the team's members, and gives all of them the result. It uses shared
+// memory from `start` on, which is not free again before a barrier.
+FUNCTION float meet_team(CONTEXT int operation, float value, int start) {
 #if IN_TEAMS && HAS_SUBGROUPS
     if (operation == OPERATION_ADD) {
         value = subgroup_sum(value);
@@ -31,34 +43,68 @@ FUNCTION float across_team(CONTEXT int operation, float value) {
         const float largest = subgroup_max(value);
         value = is_nan(poison) ? poison : largest;
     }
-    if (subgroup_elect()) shared_memory[SUBGROUP_ID] = value;
+    if (SUBGROUP_COUNT == 1) return value;
+    if (subgroup_elect()) shared_memory[start + SUBGROUP_ID] = value;
     group_barrier();
-    value = shared_memory[0];
+    value = shared_memory[start];
     for (int i = 1; i < SUBGROUP_COUNT; i++) {
-        value = combine_floats(operation, value, shared_memory[i]);
+        value = combine_floats(operation, value, shared_memory[start + i]);
     }
-    group_barrier();
 #elif IN_TEAMS
     // Two rounds in which few members work cost less than a barrier for each halving.
-    shared_memory[LOCAL_X] = value;
+    shared_memory[start + LOCAL_X] = value;
     group_barrier();
     if (LOCAL_X < 8) {
         for (int i = LOCAL_X + 8; i < TEAM_SIZE; i += 8) {
-            value = combine_floats(operation, value, shared_memory[i]);
+            value = combine_floats(operation, value, shared_memory[start + i]);
         }
-        shared_memory[LOCAL_X] = value;
+        shared_memory[start + LOCAL_X] = value;
     }
     group_barrier();
-    value = shared_memory[0];
-    UNROLL for (int i = 1; i < 8; i++) value = combine_floats(operation, value, shared_memory[i]);
+    value = shared_memory[start];
+    UNROLL for (int i = 1; i < 8; i++) {
+        value = combine_floats(operation, value, shared_memory[start + i]);
+    }
+#endif
+    return value;
+}
+
+FUNCTION float across_team(CONTEXT int operation, float value) {
+    value = meet_team(PASS operation, value, 0);
+#if IN_TEAMS
     group_barrier();
 #endif
     return value;
 }
 
+// As a tree, whose steps do not wait for each other.
+FUNCTION float across_lanes(int operation, vec values) {
+    float lanes[LANES];
+    UNROLL for (int i = 0; i < LANES; i++) lanes[i] = lane(values, i);
+    UNROLL for (int i = LANES - 1; i > 0; i--) {
+        lanes[i & (i - 1)] = combine_floats(operation, lanes[i & (i - 1)], lanes[i]);
+    }
+    return lanes[0];
+}
+
 FUNCTION vec combine_vectors(int operation, vec a, vec b) {
     if (operation == OPERATION_ADD) return a + b;
     return operation == OPERATION_MUL ? a * b : larger_of(a, b);
+}
+
+// As `across_team`, for a vector of columns.
+FUNCTION vec across_column_team(CONTEXT int operation, vec values) {
+#ifdef IN_COLUMN_TEAMS
+    const int own = LOCAL_X % COLUMN_VECTORS;
+    shared_memory[LOCAL_X] = values;
+    group_barrier();
+    values = shared_memory[own];
+    UNROLL for (int i = 1; i < COLUMN_TEAM; i++) {
+        values = combine_vectors(operation, values, shared_memory[own + i * COLUMN_VECTORS]);
+    }
+    group_barrier();
+#endif
+    return values;
 }
 
 // `x * sign` at a place along the middle axis.
@@ -117,14 +163,8 @@ FUNCTION vec fold_terms(CONTEXT int operation, int term, vec pivot, vec centre, 
         if (IN_ROWS && SPAN_ALIGNED == 0) x = keep_lanes(x, 0, end - place, identity);
         result = combine_vectors(operation, result, x);
     }
-    if (!IN_ROWS) return result;
-    float lanes[LANES];
-    UNROLL for (int i = 0; i < LANES; i++) lanes[i] = lane(result, i);
-    // As a tree, whose steps do not wait for each other.
-    UNROLL for (int i = LANES - 1; i > 0; i--) {
-        lanes[i & (i - 1)] = combine_floats(operation, lanes[i & (i - 1)], lanes[i]);
-    }
-    return splat(across_team(PASS operation, lanes[0]));
+    if (!IN_ROWS) return across_column_team(PASS operation, result);
+    return splat(across_team(PASS operation, across_lanes(operation, result)));
 }
 
 FUNCTION vec fold_chunk(CONTEXT int operation, int term, vec centre) {
@@ -168,12 +208,17 @@ FUNCTION vec chunk_mean(CONTEXT vec pivot) {
     return rough + pick(is_less(magnitude(rest), again * magnitude(rough)), rest, zero);
 }
 
+// What to scale terms by whose mean square was `rough`: 1, unless their squares are beyond f32.
+FUNCTION vec unit_for_squares(vec rough) {
+    return pick(is_less(rough, splat(1e-30f)), splat(1e24f),
+                pick(is_less(rough, splat(1e30f)), splat(1.0f), splat(1e-24f)));
+}
+
 // Squares that are beyond f32 are taken again, of scaled terms. The root is within it.
 FUNCTION vec chunk_rms(CONTEXT vec pivot, vec centre) {
     const vec one = splat(1.0f);
     const vec rough = average_terms(PASS TERM_RMS, pivot, centre, one, true);
-    const vec unit = pick(is_less(rough, splat(1e-30f)), splat(1e24f),
-                          pick(is_less(rough, splat(1e30f)), one, splat(1e-24f)));
+    const vec unit = unit_for_squares(rough);
     const bool again = any_lane(pick(is_equal(unit, one), splat(0.0f), one));
     const vec scaled = average_terms(PASS TERM_RMS, pivot, centre, unit, again);
     return again ? kept_in_range(sqrt(scaled) / unit, scaled) : sqrt(rough);

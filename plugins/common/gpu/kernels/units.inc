@@ -24,6 +24,16 @@ FUNCTION void copy_units(CONTEXT int from, int stride, int to, int count) {
         store_aligned_ivec(OUT0, to, load_aligned_ivec(IN0, from));
     } else if (UNIT_BYTES == 4 && stride == 1 && count >= LANES) {
         store_ivec(OUT0, to, load_ivec(IN0, from));
+    } else if (LANES == 4) {
+        // All loads are under way before the first is waited for.
+        ivec values = isplat(0);
+        UNROLL for (int i = 0; i < LANES; i++) {
+            const int index = from + min(i, count - 1) * stride;
+            values = with_ilane(values, i, load_unit(PASS IN0, UNIT_BYTES, index));
+        }
+        UNROLL for (int i = 0; i < LANES; i++) {
+            if (i < count) store_unit(PASS OUT0, UNIT_BYTES, to + i, ilane(values, i));
+        }
     } else {
         const int end = min(count, LANES);
         for (int i = 0; i < end; i++) {

@@ -140,12 +140,16 @@ static void move(gpu_recipe* recipe, gpu_view source, strided view, gpu_view tar
     }
     gpu_launch* launch = NULL;
     const bool has_squares = gpu_is_general(recipe) || (p.width >= 4 && p.height >= 4);
-    if (unit == 4 && p.from_column != 1 && p.from_row == 1 && has_squares) {
+    const bool turns = p.from_column != 1 && p.from_row == 1;
+    const int64_t corners = offsets | p.from_column | p.width | p.height;
+    if (unit == 2 && turns && gpu_is_multiple(recipe, corners, 8)) {
+        launch = gpu_add_launch(recipe, "transpose_halves", p.width / 8, p.height / 8, planes);
+        launch->loose = true;
+    } else if (unit == 4 && turns && has_squares) {
         launch = gpu_add_launch(recipe, "transpose", gpu_steps(p.width, 4), gpu_steps(p.height, 4),
                                 planes);
         launch->loose = true;
-        launch->constants[UNITS_ALIGNED] =
-            gpu_is_multiple(recipe, offsets | p.from_column | p.width | p.height, 4);
+        launch->constants[UNITS_ALIGNED] = gpu_is_multiple(recipe, corners, 4);
     } else {
         offsets |= p.from_row | (p.from_column != 1);
         launch = gpu_add_unit_launch(recipe, "move", unit, offsets, p.width, p.height, planes);

@@ -88,10 +88,37 @@ static gpu_view find_statistics(gpu_recipe* recipe, const tn_node* node, int* ou
     return statistics;
 }
 
+/// If a team can hold a row in its registers, gives the sweep that team, and returns the vectors of
+/// each member. Otherwise it returns 0.
+static int32_t hold_rows(const gpu_recipe* recipe, gpu_sweep* sweep) {
+    enum {
+        TEAM_STEP = 32,  ///< A common subgroup.
+        USUAL_VECTORS = 3,
+        MOST_VECTORS = 6,
+        /// Up to so many work-items in all, more of them end sooner. Then fewer meet more cheaply.
+        PLENTY = 1 << 16,
+    };
+    const gpu_span span = sweep->span;
+    if (gpu_is_cpu(recipe->device) || gpu_is_general(recipe) || span.inner != 1) return 0;
+    if (span.size < TEAM_STEP) return 0;
+    const int64_t vectors = gpu_steps(span.size, sweep->lanes);
+    const int64_t wanted = gpu_min(gpu_steps(span.outer * vectors, PLENTY), USUAL_VECTORS);
+    int64_t held = gpu_max(wanted, gpu_steps(vectors, SPAN_MOST_TEAM));
+    const uint32_t team = (uint32_t)gpu_round_up(gpu_steps(vectors, held), TEAM_STEP);
+    held = gpu_steps(vectors, team);
+    if (held > MOST_VECTORS || !gpu_local_fits(recipe->device, (const uint32_t[]){team, 1, 1})) {
+        return 0;
+    }
+    sweep->team = team;
+    sweep->chunk = span.size;
+    return (int32_t)held;
+}
+
 void gpu_write_norm(gpu_recipe* recipe, const tn_node* node) {
     const tn_tensor* gamma = tn_node_input(node, 1);
     const tn_tensor* beta = tn_node_input(node, 2);
-    gpu_sweep sweep = gpu_sweep_of(recipe, span_of(node), true);
+    gpu_sweep sweep = gpu_sweep_of(recipe, span_of(node));
+    const int32_t held = hold_rows(recipe, &sweep);
     // In a general recipe a row is cut as late as can be, and a picture's pixels always are.
     const bool in_rows = sweep.span.inner == 1;
     if (gpu_is_general(recipe) && in_rows) sweep.chunk = gpu_longest_chunk(&sweep);
@@ -107,8 +134,12 @@ void gpu_write_norm(gpu_recipe* recipe, const tn_node* node) {
     }
     const bool is_cut = sweep.chunk < sweep.span.size || (gpu_is_general(recipe) && !in_rows);
     const gpu_view statistics = is_cut ? find_statistics(recipe, node, &p.totals) : (gpu_view){0};
-    gpu_launch* launch = gpu_add_sweep(recipe, (const char*[]){"normalize", "normalize_teams"},
-                                       &sweep, node->inputs[0]->dtype, p);
+    const char* form = held ? "_held" : sweep.team > 1 ? "_teams" : "";
+    const char* kernel = held ? "normalize_held" : sweep.team > 1 ? "normalize_teams" : "normalize";
+    if (held) p.factor = 1.0F / (float)sweep.span.size;
+    gpu_launch* launch = gpu_add_sweep(recipe, kernel, &sweep, node->inputs[0]->dtype, p);
+    launch->loose = !held;
+    launch->constants[HELD_VECTORS] = held;
     launch->constants[SPAN_CONTINUES] = is_cut;
     launch->constants[NORM_KIND] = kind;
     launch->constants[SPAN_PIVOTS] = kind == NORM_STANDARD;
@@ -119,5 +150,5 @@ void gpu_write_norm(gpu_recipe* recipe, const tn_node* node) {
     launch->slots[IN2] = gpu_operand(recipe, beta);
     launch->slots[OUT1] = statistics;
     gpu_attach_epilogue(recipe, launch);
-    gpu_recipe_name(recipe, "%s%s", node->op_name, sweep.team > 1 ? "_teams" : "");
+    gpu_recipe_name(recipe, "%s%s", node->op_name, form);
 }

@@ -14,6 +14,9 @@ enum {
     MOST_TAPS = GPU_MOST_ITERATIONS / 24,
     /// A global pool with more is a reduction, which shares them out among work-items.
     FEW_TAPS = 256,
+    /// The same on a GPU, where a work-item waits for each tap in turn.
+    FEW_TAPS_ON_GPU = 16,
+    MOST_UNROLLED_SIDE = 5,
 };
 
 static int64_t tap_count(const tn_node* node) {
@@ -27,9 +30,10 @@ static tn_status require_codes_or_floats(const tn_node* node, tn_message* why) {
 }
 
 tn_status gpu_supports_global_pool(const gpu_device* device, const tn_node* node, tn_message* why) {
-    (void)device;
     TN_TRY(require_codes_or_floats(node, why));
-    if (node->pool->kind != TN_POOL_L2 && tap_count(node) > FEW_TAPS && gpu_pool_is_global(node)) {
+    const bool has_teams = !gpu_is_cpu(device) && tn_dtype_is_float(node->inputs[0]->dtype);
+    const int64_t few = has_teams ? FEW_TAPS_ON_GPU : FEW_TAPS;
+    if (node->pool->kind != TN_POOL_L2 && tap_count(node) > few && gpu_pool_is_global(node)) {
         return TN_OK;
     }
     return tn_decline(why, "it is no maximum or average of a whole, large input");
@@ -112,6 +116,14 @@ tn_status gpu_supports_float_pool(const gpu_device* device, const tn_node* node,
     return require_small_window(node, why);
 }
 
+/// POOL_SQUARE. A global pool's window varies with the sizes.
+static int32_t unrolled_side(const gpu_recipe* recipe, const tn_node* node) {
+    const int32_t* window = node->pool->window;
+    const bool unrolls = !gpu_is_cpu(recipe->device) && !gpu_is_general(recipe) &&
+                         node->op == TN_OP_POOL2D && tn_tensor_count(node->inputs[0]) > 0;
+    return unrolls && window[0] == window[1] && window[0] <= MOST_UNROLLED_SIDE ? window[0] : 0;
+}
+
 void gpu_write_float_pool(gpu_recipe* recipe, const tn_node* node) {
     if (is_general_reduction(recipe, node)) {
         gpu_write_global_pool(recipe, node);
@@ -123,7 +135,8 @@ void gpu_write_float_pool(gpu_recipe* recipe, const tn_node* node) {
     gpu_launch* launch =
         gpu_add_launch(recipe, "pool", gpu_steps(p.channels, lanes), column_count(y), row_count(y));
     launch->width = lanes;
-    launch->loose = true;
+    launch->constants[POOL_SQUARE] = unrolled_side(recipe, node);
+    launch->loose = !launch->constants[POOL_SQUARE];
     launch->constants[POOL_KIND] = node->pool->kind;
     launch->constants[POOL_ALIGNED] = gpu_is_multiple(recipe, p.channels, lanes);
     bind_input(recipe, node, launch, p);

@@ -61,18 +61,28 @@ static uint32_t team_of(const gpu_recipe* recipe, gpu_span span) {
     return team >= SMALL_TEAM ? team : 1;
 }
 
+/// The work-items that share a vector of columns in a reduction.
+static uint32_t column_team_of(const gpu_recipe* recipe, gpu_span span) {
+    // So many work-items fill a large GPU as they are.
+    enum { PLENTY = 1 << 16 };
+    const uint32_t local[3] = {COLUMN_VECTORS * COLUMN_TEAM, 1, 1};
+    const bool gains = span.size >= COLUMN_TEAM && span.outer * gpu_steps(span.inner, 4) < PLENTY;
+    const bool can = !gpu_is_cpu(recipe->device) && gpu_local_fits(recipe->device, local);
+    return can && gains && !gpu_is_general(recipe) ? COLUMN_TEAM : 1;
+}
+
 /// The places along the middle axis that one step of a sweep covers.
 static int64_t step_of(const gpu_sweep* sweep) {
-    return sweep->span.inner == 1 ? (int64_t)sweep->lanes * sweep->team : 1;
+    return sweep->span.inner == 1 ? (int64_t)sweep->lanes * sweep->team : sweep->team;
 }
 
 int64_t gpu_longest_chunk(const gpu_sweep* sweep) {
     return step_of(sweep) * most_steps(sweep->lanes);
 }
 
-gpu_sweep gpu_sweep_of(const gpu_recipe* recipe, gpu_span span, bool allows_teams) {
+static gpu_sweep sweep_in_teams(const gpu_recipe* recipe, gpu_span span, uint32_t team) {
     const gpu_device* device = recipe->device;
-    gpu_sweep sweep = {span, .team = allows_teams ? team_of(recipe, span) : 1};
+    gpu_sweep sweep = {span, .team = team};
     sweep.lanes = gpu_row_lanes(recipe, gpu_span_width(span), span.outer * span.size * span.inner);
     const int64_t step = step_of(&sweep);
     const int64_t items = span.outer * gpu_steps(span.inner, sweep.lanes) * sweep.team;
@@ -81,21 +91,27 @@ gpu_sweep gpu_sweep_of(const gpu_recipe* recipe, gpu_span span, bool allows_team
     return sweep;
 }
 
-gpu_launch* gpu_add_sweep(gpu_recipe* recipe, const char* const kernels[2], const gpu_sweep* sweep,
+gpu_sweep gpu_sweep_of(const gpu_recipe* recipe, gpu_span span) {
+    return sweep_in_teams(recipe, span, team_of(recipe, span));
+}
+
+gpu_launch* gpu_add_sweep(gpu_recipe* recipe, const char* kernel, const gpu_sweep* sweep,
                           tn_dtype type, struct span_parameters p) {
     const gpu_span span = sweep->span;
     const bool in_rows = span.inner == 1;
     const bool in_teams = sweep->team > 1;
-    const int64_t across = in_rows ? span.outer * sweep->team : gpu_steps(span.inner, sweep->lanes);
+    const uint32_t in_group = in_teams && !in_rows ? COLUMN_VECTORS : 1;
+    const int64_t across = in_rows ? span.outer : gpu_steps(span.inner, sweep->lanes);
+    const int64_t items = gpu_round_up(across, in_group) * sweep->team;
     const int64_t chunks = chunk_count(span, sweep->chunk);
-    gpu_launch* launch =
-        gpu_add_launch(recipe, kernels[in_teams], across, chunks, in_rows ? 1 : span.outer);
+    gpu_launch* launch = gpu_add_launch(recipe, kernel, items, chunks, in_rows ? 1 : span.outer);
     launch->width = sweep->lanes;
     launch->loose = true;
     if (in_teams) {
         launch->cooperative = true;
         launch->features = recipe->device->features & GPU_SUBGROUPS;
-        memcpy(launch->local, (const uint32_t[]){sweep->team, 1, 1}, sizeof launch->local);
+        memcpy(launch->local, (const uint32_t[]){sweep->team * in_group, 1, 1},
+               sizeof launch->local);
     }
     const int64_t ends = gpu_span_width(span) | (in_rows ? sweep->chunk : 0);
     launch->constants[SPAN_TYPE] = type;
@@ -110,8 +126,10 @@ gpu_launch* gpu_add_sweep(gpu_recipe* recipe, const char* const kernels[2], cons
 }
 
 static gpu_sweep sweep_of_reduction(const gpu_recipe* recipe, const gpu_reduction* reduction) {
+    const gpu_span span = reduction->span;
     // Subgroups have no product.
-    return gpu_sweep_of(recipe, reduction->span, reduction->operation != OPERATION_MUL);
+    if (reduction->operation == OPERATION_MUL) return sweep_in_teams(recipe, span, 1);
+    return sweep_in_teams(recipe, span, (span.inner == 1 ? team_of : column_team_of)(recipe, span));
 }
 
 static gpu_launch* add_float_pass(gpu_recipe* recipe, const gpu_reduction* reduction,
@@ -127,8 +145,9 @@ static gpu_launch* add_float_pass(gpu_recipe* recipe, const gpu_reduction* reduc
     if (reduction->pivots) p.sign = PIVOT_SCALE;
     const bool is_mean_of_nothing = reduction->term == TERM_MEAN && reduction->span.size == 0;
     if (is_mean_of_nothing) p.factor = NAN;
-    gpu_launch* launch = gpu_add_sweep(recipe, (const char*[]){"reduce", "reduce_teams"}, &sweep,
-                                       reduction->type, p);
+    const char* in_teams = sweep.span.inner == 1 ? "reduce_teams" : "reduce_columns";
+    gpu_launch* launch =
+        gpu_add_sweep(recipe, sweep.team > 1 ? in_teams : "reduce", &sweep, reduction->type, p);
     launch->constants[SPAN_RESULT_TYPE] = reduction->result_type;
     launch->constants[SPAN_OPERATION] = is_min ? OPERATION_MAX : reduction->operation;
     launch->constants[SPAN_TERM] = is_mean_of_nothing ? TERM_PLAIN : reduction->term;

@@ -35,18 +35,19 @@ gpu_launch* gpu_add_line_launch(gpu_recipe* recipe, const char* kernel, gpu_span
 typedef struct gpu_sweep {
     gpu_span span;
     uint32_t lanes;
-    uint32_t team;  ///< The work-items that share a row; 1 without cooperation.
+    uint32_t
+        team;  ///< The work-items that share a row or a vector of columns; 1 without cooperation.
     int64_t chunk;
 } gpu_sweep;
 
-gpu_sweep gpu_sweep_of(const gpu_recipe* recipe, gpu_span span, bool allows_teams);
+/// It has teams only for rows.
+gpu_sweep gpu_sweep_of(const gpu_recipe* recipe, gpu_span span);
 
 /// The longest chunk that the sweep's work-items may loop over.
 int64_t gpu_longest_chunk(const gpu_sweep* sweep);
 
-/// Appends a launch of `kernels[1]` if the sweep has teams, and otherwise of `kernels[0]`. The
-/// parameters are `p` with the sweep's geometry.
-gpu_launch* gpu_add_sweep(gpu_recipe* recipe, const char* const kernels[2], const gpu_sweep* sweep,
+/// Appends a launch of `kernel`, whose parameters are `p` with the sweep's geometry.
+gpu_launch* gpu_add_sweep(gpu_recipe* recipe, const char* kernel, const gpu_sweep* sweep,
                           tn_dtype type, struct span_parameters p);
 
 /// A reduction of floats or plain integers.

@@ -2,27 +2,35 @@
 
 #include "tuner/foreign.h"
 
-/// Whether at most a quarter of the work-items along an axis would be idle.
-static bool wastes_little(int64_t extent, uint32_t size) {
-    return 3 * gpu_steps(extent, size) * size <= 4 * extent;
-}
-
-void gpu_shape_group(const gpu_device* device, const gpu_launch* launch, uint32_t items,
-                     gpu_group_shape shape, uint32_t out_local[3]) {
-    const int32_t* extent = launch->arguments.extent;
-    out_local[0] = out_local[1] = out_local[2] = 1;
+/// Doubles the group's sides in turn while it has room for `*items` times as many, and while at
+/// most one in `idle_one_in` of the work-items along an axis would be idle.
+static void grow_group(const gpu_device* device, const gpu_launch* launch, gpu_group_shape shape,
+                       int64_t idle_one_in, uint32_t* items, uint32_t local[3]) {
+    // So many neighbours, with a vector each, fill a line of a GPU's cache. That is worth a
+    // quarter.
+    enum { LINE_ITEMS = 8 };
     int axis = shape == GPU_ALONG_Z ? 2 : shape == GPU_ALONG_Y;
-    for (int refusals = 0; items >= 2 && refusals < 3;) {
-        const uint32_t doubled = 2 * out_local[axis];
+    for (int refusals = 0; *items >= 2 && refusals < 3;) {
+        const uint32_t doubled = 2 * local[axis];
+        const int64_t extent = launch->arguments.extent[axis];
+        const int64_t covered = gpu_steps(extent, doubled) * doubled;
+        const int64_t share = axis == 0 && doubled <= LINE_ITEMS ? 4 : idle_one_in;
         const bool grows =
-            doubled <= device->limits.most_local[axis] && wastes_little(extent[axis], doubled);
+            doubled <= device->limits.most_local[axis] && share * (covered - extent) <= covered;
         if (grows) {
-            out_local[axis] = doubled;
-            items /= 2;
+            local[axis] = doubled;
+            *items /= 2;
         }
         refusals = grows ? 0 : refusals + 1;
         if (!grows || shape == GPU_EVENLY) axis = (axis + 1) % 3;
     }
+}
+
+void gpu_shape_group(const gpu_device* device, const gpu_launch* launch, uint32_t items,
+                     gpu_group_shape shape, uint32_t out_local[3]) {
+    out_local[0] = out_local[1] = out_local[2] = 1;
+    if (!gpu_is_cpu(device)) grow_group(device, launch, shape, 16, &items, out_local);
+    grow_group(device, launch, shape, 4, &items, out_local);
 }
 
 static void add(const gpu_device* device, const uint32_t local[3], gpu_locals* locals) {
