@@ -28,7 +28,7 @@ KERNEL_SAMPLES = {
     transpose/f16_layout_pairs0""": ["family=nvidia", "algorithm=shared"],
     """attention/f32_@(decoding_large|filled_1|stale_rows_1) block_gather/f32_ragged_1
     block_matmul/f32_@(4_bits|vector|ragged)_[12] cache_update/f32_plain_1 check/i32_*_1
-    rotary/f32_*_1""": ["family=nvidia"],
+    rotary/f32_*_1 convolution2d/qi8c_3x3_1""": ["family=nvidia"],
     "attention/f32_filled_1": ["family=nvidia", "algorithm=direct"],
     "attention/f32_masked_1": ["family=cpu-vector"],
     "attention/f32_causal_1": ["family=cpu-lanes"],

@@ -129,6 +129,11 @@ static inline bool gpu_is_cpu(const gpu_device* device) {
     return device->family == GPU_CPU_VECTOR || device->family == GPU_CPU_LANES;
 }
 
+/// The multiprocessors, or those of a large GPU if the device does not say.
+static inline int64_t gpu_units(const gpu_device* device) {
+    return device->limits.units ? device->limits.units : 64;
+}
+
 /// The lanes of `vec` that suit a kernel which streams through memory.
 static inline uint32_t gpu_stream_lanes(const gpu_device* device) {
     return device->family == GPU_CPU_VECTOR ? device->limits.most_lanes : 4;

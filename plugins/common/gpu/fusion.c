@@ -1,7 +1,9 @@
 /// The grouping extension: a chain of elementwise nodes, alone or behind an op with an epilogue,
-/// becomes one kernel. So does attention with the nodes around it.
+/// becomes one kernel. So does attention with the nodes around it, and an 8-bit layer with the
+/// addition behind it.
 #include "elementwise/chain.h"
 #include "extensions.h"
+#include "integer/residual.h"
 #include "language/attention_group.h"
 #include "workload.h"
 
@@ -58,6 +60,27 @@ static void grow(const gpu_device* device, const tn_graph* partition, uint32_t h
     for (uint32_t i = 0; i < closed && closed > 1; i++) groups[members[i]] = (int32_t)head;
 }
 
+/// Whether `sum` can end the kernel of `layer`. If so, `*out_job` is that of both.
+static bool takes_residual(const gpu_device* device, const tn_node* layer, const tn_node* sum,
+                           gpu_job* out_job) {
+    tn_message unheard;
+    *out_job = (gpu_job){.node = layer, .residual_sum = sum};
+    return layer->output_count == 1 && gpu_is_residual_sum(layer, sum) &&
+           gpu_find_op(device, layer, &out_job->op, &unheard) == TN_OK &&
+           (out_job->op->flags & GPU_OP_RESIDUAL);
+}
+
+static void join_residual(const gpu_device* device, const tn_graph* partition, uint32_t head,
+                          int32_t* groups) {
+    gpu_job job;
+    for (uint32_t at = head + 1; at < partition->node_count && at <= head + HORIZON; at++) {
+        if (groups[at] == TN_GROUP_ALONE &&
+            takes_residual(device, partition->nodes[head], partition->nodes[at], &job)) {
+            groups[head] = groups[at] = (int32_t)head;
+        }
+    }
+}
+
 static tn_status group(tn_device* base, const tn_graph* partition, int32_t* groups,
                        tn_message* why) {
     (void)why;
@@ -66,6 +89,7 @@ static tn_status group(tn_device* base, const tn_graph* partition, int32_t* grou
     gpu_group_attention(device, partition, groups);
     for (uint32_t i = 0; i < partition->node_count; i++) {
         if (groups[i] == TN_GROUP_ALONE) grow(device, partition, i, groups);
+        if (groups[i] == TN_GROUP_ALONE) join_residual(device, partition, i, groups);
     }
     return TN_OK;
 }
@@ -77,6 +101,10 @@ static tn_status create_fused(gpu_device* device, const tn_graph* graph, tn_work
     }
     gpu_job job;
     gpu_chain chain;
+    if (graph->node_count == 2 && takes_residual(device, graph->nodes[0], graph->nodes[1], &job)) {
+        job.graph = graph;
+        return gpu_workload_create(device, &job, out_workload, why);
+    }
     bool fits = start(device, graph->nodes[0], &job, &chain);
     for (uint32_t i = 1; i < graph->node_count && fits; i++) {
         fits = gpu_chain_append(&chain, graph->nodes[i]);

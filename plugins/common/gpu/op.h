@@ -33,6 +33,8 @@ enum {
     GPU_OP_EPILOGUE = 1 << 1,
     GPU_OP_ELIDABLE = 1 << 2,  ///< See `TN_WORKLOAD_ELIDABLE`.
     GPU_OP_IN_PLACE = 1 << 3,  ///< Output 0 may take the memory of input 0.
+    /// It writes its one output through `gpu_attach_residual`, and so takes a quantized addition.
+    GPU_OP_RESIDUAL = 1 << 7,
 };
 
 extern const gpu_op gpu_dense_ops[];        ///< Float products and convolutions.

@@ -37,6 +37,7 @@ typedef struct gpu_job {
     uint64_t unbound_inputs;
     const gpu_attention* attention;  ///< What a group around an attention node does, or NULL.
     gpu_joined* joined;              ///< NULL, or GPU_JOINED_CONSTANTS that `node` may read.
+    const tn_node* residual_sum;     ///< The quantized addition fused behind `node`, or NULL.
 } gpu_job;
 
 typedef struct gpu_recipe {

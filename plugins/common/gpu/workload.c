@@ -4,6 +4,7 @@
 
 #include "dispatch.h"
 #include "elementwise/chain.h"
+#include "integer/residual.h"
 #include "language/attention_group.h"
 #include "storage/stored_graph.h"
 #include "tuner/tuner.h"
@@ -61,10 +62,11 @@ static tn_status take_recipe(gpu_workload* self, gpu_history* history, tn_messag
     // Only now, so that the tables that both have stay on the device.
     gpu_recipe_release(&self->recipe);
     self->recipe = recipe;
-    if (job->chain) {
+    if (job->chain || job->residual_sum) {
         char* text = self->recipe.name;
         const size_t used = strlen(text);
-        snprintf(text + used, sizeof self->recipe.name - used, "+%u", job->chain->step_count);
+        snprintf(text + used, sizeof self->recipe.name - used, "+%u",
+                 job->chain ? job->chain->step_count : 1);
     }
     return TN_OK;
 }
@@ -73,6 +75,11 @@ static tn_status take_recipe(gpu_workload* self, gpu_history* history, tn_messag
 static tn_status check_sizes(gpu_workload* self, tn_message* why) {
     gpu_job* job = &self->job;
     if (job->attention) return gpu_describe_attention(self->device, job, self->attention, why);
+    if (job->residual_sum) {
+        TN_TRY(gpu_check_op(self->device, job->node, job->op, why));
+        if (gpu_is_residual_sum(job->node, job->residual_sum)) return TN_OK;
+        return tn_decline(why, "the fused addition now broadcasts");
+    }
     if (!job->chain) return gpu_find_op(self->device, job->node, &job->op, why);
     for (uint32_t i = 0; i < job->graph->node_count; i++) {
         const tn_node* node = job->graph->nodes[i];
@@ -100,7 +107,7 @@ static tn_status keep_job(gpu_workload* self, const gpu_job* job, tn_message* wh
     } else if (job->chain) {
         self->chain = *job->chain;
         self->job.chain = &self->chain;
-    } else {
+    } else if (!job->residual_sum) {
         self->graph = tn_kit_graph_of(&self->job.node);
         self->job.graph = &self->graph;
     }

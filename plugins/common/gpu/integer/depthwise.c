@@ -24,7 +24,12 @@ static gpu_choice standard(const gpu_device* device, const tn_node* node) {
     const int32_t lanes = (int32_t)gpu_channel_lanes(device);
     if (!gpu_layer_specialises(device, &layer)) return choice_of(2, lanes);
     // Seven divides the widths of the usual picture networks, and its sums fit a CPU's registers.
-    return choice_of(gpu_is_cpu(device) ? 7 : 4, lanes);
+    if (gpu_is_cpu(device)) return choice_of(7, lanes);
+    // A small layer takes as long as one of its work-items.
+    const int64_t vectors = layer.rows * gpu_steps(layer.groups, lanes);
+    int32_t pixels = 4;
+    while (pixels > 1 && vectors < pixels * (128 * gpu_units(device))) pixels /= 2;
+    return choice_of(pixels, lanes);
 }
 
 static uint32_t candidates(const gpu_device* device, const tn_node* node, tn_tuning_level level,
@@ -71,6 +76,8 @@ static int32_t set_constants(const gpu_recipe* recipe, const gpu_integer_layer* 
     }
     constants[DEPTHWISE8_WIDTH] = width;
     constants[DEPTHWISE8_STRIDE] = stride;
+    const bool is_square = layer->window[WINDOW_TAPS] == width;
+    constants[DEPTHWISE8_HEIGHT] = is_square && !gpu_is_cpu(recipe->device) ? width : 0;
     // Pixels that are a dilation apart share their taps as neighbours otherwise do.
     return dilation;
 }

@@ -1,105 +1,9 @@
 /// 8-bit convolutions and matrix products, as an implicit GEMM on packed weights.
-#include "integer/layer.h"
+#include "integer/residual.h"
 #include "integer/rows.h"
+#include "integer/tiles.h"
 #include "kernels/integer_gemm.h"
 #include "kernels/integer_pack.h"
-
-/// The numbers of a tile. With 8 lanes the kernel multiplies 16-bit pairs, and with 4 signed bytes.
-enum { ROWS, COLUMNS, LANES, STEP };
-
-static int64_t words_of(const gpu_integer_layer* layer) {
-    return layer->taps * gpu_steps(layer->depth, 4);
-}
-
-static int64_t padded_columns(const gpu_integer_layer* layer, const int32_t* tile) {
-    return gpu_round_up(layer->columns, tile[COLUMNS]);
-}
-
-static bool uses_pairs(const int32_t* tile) {
-    return tile[LANES] > 4;
-}
-
-static int64_t filter_words(const gpu_integer_layer* layer, const int32_t* tile) {
-    return padded_columns(layer, tile) * (1 + words_of(layer) * (uses_pairs(tile) ? 2 : 1));
-}
-
-/// Whether one slot reaches all of the packed weights, and of each table.
-static bool fits(const gpu_device* device, const gpu_integer_layer* layer, const int32_t* tile) {
-    const double packed = (double)filter_words(layer, tile);
-    const double channels = (double)padded_columns(layer, tile) * CHANNEL_ROWS;
-    const double words =
-        fmax((double)layer->filters * fmax(packed, channels), 4.0 * (double)layer->groups);
-    return words * sizeof(int32_t) <= (double)gpu_most_bytes(device);
-}
-
-static bool accepts(const gpu_device* device, const tn_node* node, const gpu_choice* choice) {
-    const gpu_integer_layer layer = gpu_integer_layer_of(node);
-    const int32_t* tile = choice->tile;
-    const int32_t lanes = tile[LANES];
-    return choice->algorithm == GPU_IMPLICIT_GEMM &&
-           (lanes == 4 || lanes == (int32_t)gpu_channel_lanes(device)) && tile[ROWS] >= 1 &&
-           tile[ROWS] <= 8 && tile[COLUMNS] >= lanes && tile[COLUMNS] <= 4 * lanes &&
-           tile[COLUMNS] % lanes == 0 &&
-           (tile[STEP] == 1 || (tile[STEP] == 4 && lanes == 4 && layer.depth % 16 == 0)) &&
-           fits(device, &layer, tile);
-}
-
-static gpu_choice standard(const gpu_device* device, const tn_node* node) {
-    // Only PoCL's is measured. Mali and Adreno halve their threads above 32 registers or so.
-    static const int32_t tiles[GPU_FAMILIES][2] = {
-        [GPU_GENERIC] = {4, 4}, [GPU_CPU_VECTOR] = {6, 16}, [GPU_CPU_LANES] = {8, 8},
-        [GPU_MALI] = {4, 4},    [GPU_ADRENO] = {4, 4},      [GPU_INTEL] = {4, 8},
-        [GPU_AMD] = {4, 8},     [GPU_NVIDIA] = {4, 8},
-    };
-    const gpu_integer_layer layer = gpu_integer_layer_of(node);
-    const int32_t lanes = (int32_t)gpu_channel_lanes(device);
-    if (!gpu_layer_specialises(device, &layer)) {
-        return (gpu_choice){GPU_IMPLICIT_GEMM, {2, lanes, lanes, 1}};
-    }
-    const int32_t* preferred = tiles[device->family];
-    const int32_t step = lanes == 4 && layer.depth % 16 == 0 ? 4 : 1;
-    gpu_choice choice = {GPU_IMPLICIT_GEMM, {preferred[ROWS], preferred[COLUMNS], lanes, step}};
-    if (layer.rows < 3) choice.tile[ROWS] = 1;
-    // A GPU needs thousands of work-items more than it needs large tiles.
-    const bool few = !gpu_is_cpu(device) && layer.groups * layer.rows * layer.columns < 1 << 17;
-    if (few || layer.columns <= lanes) choice.tile[COLUMNS] = lanes;
-    return choice;
-}
-
-static uint32_t candidates(const gpu_device* device, const tn_node* node, tn_tuning_level level,
-                           gpu_choice* out_choices, uint32_t capacity) {
-    // Rows and vectors.
-    static const int32_t shapes[][2] = {{4, 2}, {4, 1}, {8, 1}, {3, 3}, {2, 4}, {8, 2}, {2, 2},
-                                        {6, 2}, {4, 3}, {4, 4}, {2, 1}, {1, 4}, {1, 2}, {1, 1}};
-    const gpu_integer_layer layer = gpu_integer_layer_of(node);
-    const gpu_choice usual = standard(device, node);
-    const int32_t lanes = usual.tile[LANES];
-    const int32_t steps[] = {usual.tile[STEP], usual.tile[STEP] == 1 ? 4 : 1};
-    gpu_offers offers =
-        gpu_start_offers(&gpu_integer_gemm_chooser, device, node, level, out_choices, capacity);
-    for (size_t i = 0; i < TN_COUNT(steps) * TN_COUNT(shapes); i++) {
-        const int32_t* shape = shapes[i % TN_COUNT(shapes)];
-        const int32_t step = steps[i / TN_COUNT(shapes)];
-        if (shape[0] >= 2 * layer.rows || (shape[1] - 1) * lanes >= layer.columns) continue;
-        gpu_offer(&offers,
-                  (gpu_choice){GPU_IMPLICIT_GEMM, {shape[0], shape[1] * lanes, lanes, step}});
-    }
-    return offers.count;
-}
-
-const gpu_chooser gpu_integer_gemm_chooser = {standard, accepts, candidates};
-
-tn_status gpu_integer_gemm_supports(const gpu_device* device, const tn_node* node,
-                                    tn_message* why) {
-    TN_TRY(gpu_byte_layer_supports(node, why));
-    const gpu_integer_layer layer = gpu_integer_layer_of(node);
-    // Each loop also takes a turn to end: that of a tap, and that of a row of taps.
-    if (words_of(&layer) + 4 * layer.taps > GPU_CODE_ITERATIONS) {
-        return tn_decline(why, "sums of %lld terms", (long long)layer.taps * layer.depth);
-    }
-    const gpu_choice choice = standard(device, node);
-    return fits(device, &layer, choice.tile) ? TN_OK : tn_decline(why, "too many weights to pack");
-}
 
 /// What x's bytes are XORed with: pairs are made of unsigned bytes.
 static int32_t x_flip(const tn_tensor* x, const int32_t* tile) {
@@ -138,14 +42,15 @@ static void write_packing(gpu_recipe* recipe, gpu_view result, const void* user)
 }
 
 static gpu_view pack_weights(gpu_recipe* recipe, const gpu_integer_layer* layer) {
-    const int32_t* tile = recipe->choice.tile;
+    const gpu_choice* choice = &recipe->choice;
+    const int32_t* tile = choice->tile;
     const tn_node* node = layer->node;
     const tn_tensor* x = node->inputs[0];
     const int64_t channels = tn_tensor_channels(node->outputs[0]);
     const size_t tag_size = sizeof(packing_tag) + (size_t)channels * sizeof(int32_t);
     packing_tag* tag = gpu_recipe_allocate(recipe, tag_size);
     if (!tag) return (gpu_view){GPU_NOWHERE};
-    tag->padded_columns = (int32_t)padded_columns(layer, tile);
+    tag->padded_columns = (int32_t)padded_columns(layer, choice);
     tag->filters = (int32_t)layer->filters;
     tag->parameters = (struct integer_pack_parameters){
         .columns = (int)layer->columns,
@@ -156,8 +61,9 @@ static gpu_view pack_weights(gpu_recipe* recipe, const gpu_integer_layer* layer)
         .tap_stride = (int)layer->tap_stride,
         .depth_stride = (int)layer->depth_stride,
         .filter_channels = (int)layer->filter_channels,
-        .filter_words = (int)filter_words(layer, tile),
+        .filter_words = (int)filter_words(layer, choice),
         .pair_columns = uses_pairs(tile) ? tile[COLUMNS] : 0,
+        .column_words = is_cooperative(choice) ? (int)column_words(layer, choice) : 0,
         .weight_flip = gpu_unsigned_flip(node->inputs[1]),
         .x_zero = x->zero_point + zero_shift(x, uses_pairs(tile)),
         .has_bias = tn_node_input(node, 2) != NULL,
@@ -167,7 +73,7 @@ static gpu_view pack_weights(gpu_recipe* recipe, const gpu_integer_layer* layer)
         .sources = {node->inputs[1], tn_node_input(node, 2)},
         .tag = tag,
         .tag_size = tag_size,
-        .bytes = (size_t)(layer->filters * filter_words(layer, tile)) * sizeof(int32_t),
+        .bytes = (size_t)(layer->filters * filter_words(layer, choice)) * sizeof(int32_t),
         .write = write_packing,
         .user = &(packing){tag, node},
     };
@@ -203,7 +109,7 @@ static void set_constants(const gpu_recipe* recipe, const gpu_integer_layer* lay
     constants[GEMM8_ROWS] = tile[ROWS];
     constants[GEMM8_VECTORS] = tile[COLUMNS] / tile[LANES];
     constants[GEMM8_SUMS] = tile[ROWS] * constants[GEMM8_VECTORS];
-    constants[GEMM8_STEP] = tile[STEP];
+    constants[GEMM8_STEP] = is_cooperative(&recipe->choice) ? 1 : tile[STEP];
     constants[GEMM8_SUMS_ROWS] = !uses_pairs(tile);
     if (!gpu_recipe_specialises(recipe, layer)) return;
     const bool is_known = tn_is_constant(layer->node->inputs[1]) || !gpu_is_general(recipe);
@@ -212,6 +118,58 @@ static void set_constants(const gpu_recipe* recipe, const gpu_integer_layer* lay
     constants[GEMM8_ALIGNED] = is_known && !uses_pairs(tile) && layer->depth % 4 == 0;
     constants[GEMM8_WHOLE] = is_known && layer->columns % tile[LANES] == 0;
     constants[PROMISED_SCALING] = gpu_layer_scaling(recipe->device, layer->node);
+    if (!is_cooperative(&recipe->choice) || !is_known) return;
+    constants[GEMM8_STEP] = layer->depth % 16 == 0 ? 4 : 1;
+    constants[GEMM8_SINGLE] = layer->groups == 1;
+}
+
+static void set_matrix_constants(const gpu_device* device, const int32_t* tile,
+                                 int32_t* constants) {
+    const gpu_matrix_shape matrix = device->matrices.i8;
+    constants[GEMM8_ROWS] = tile[ROWS] / matrix.rows;
+    constants[GEMM8_VECTORS] = tile[COLUMNS] / matrix.columns;
+    constants[GEMM8_SUMS] = constants[GEMM8_ROWS] * constants[GEMM8_VECTORS];
+    constants[GEMM8_FINISHED] = matrix.rows * (tile[COLUMNS] / 4) / device->matrices.subgroup_items;
+}
+
+static gpu_launch* add_cooperative(gpu_recipe* recipe, const gpu_integer_layer* layer) {
+    static const char* const kernels[GPU_ALGORITHMS] = {[GPU_DIRECT] = "integer_sliced",
+                                                        [GPU_SHARED_GEMM] = "integer_shared",
+                                                        [GPU_MATRIX_GEMM] = "integer_matrix"};
+    const gpu_algorithm algorithm = recipe->choice.algorithm;
+    const int32_t* tile = recipe->choice.tile;
+    const gpu_integer_group group = gpu_integer_group_of(recipe->device, &recipe->choice);
+    gpu_launch* launch = gpu_add_launch(recipe, kernels[algorithm],
+                                        gpu_steps(layer->columns, group.columns) * group.items,
+                                        gpu_steps(layer->rows, group.rows), layer->groups);
+    launch->cooperative = true;
+    memcpy(launch->local, (uint32_t[]){(uint32_t)group.items, 1, 1}, sizeof launch->local);
+    int32_t* constants = launch->constants;
+    set_constants(recipe, layer, constants);
+    constants[GEMM8_SPAN] = tile[SPAN];
+    constants[GEMM8_HEIGHT] = tile[HEIGHT];
+    constants[GEMM8_RUNS] = tile[RUNS];
+    constants[GEMM8_OWN_ROWS] = (int32_t)gpu_steps(group.rows, group.items / tile[RUNS]);
+    constants[GEMM8_OWN_COLUMNS] = (int32_t)gpu_steps(group.columns, group.items / tile[RUNS]);
+    constants[GEMM8_SHARED] = group.shared_vectors;
+    if (algorithm == GPU_MATRIX_GEMM) {
+        set_matrix_constants(recipe->device, tile, constants);
+        launch->features = GPU_MATRIX_I8;
+    }
+    gpu_recipe_name(recipe, "%s_%dx%dx%d", kernels[algorithm], group.rows, group.columns,
+                    16 * tile[RUNS]);
+    return launch;
+}
+
+static gpu_launch* add_product(gpu_recipe* recipe, const gpu_integer_layer* layer) {
+    const int32_t* tile = recipe->choice.tile;
+    if (is_cooperative(&recipe->choice)) return add_cooperative(recipe, layer);
+    gpu_recipe_name(recipe, "integer_gemm_%dx%d", tile[ROWS], tile[COLUMNS]);
+    gpu_launch* launch =
+        gpu_add_launch(recipe, "integer_gemm", gpu_steps(layer->columns, tile[COLUMNS]),
+                       gpu_steps(layer->rows, tile[ROWS]), layer->groups);
+    set_constants(recipe, layer, launch->constants);
+    return launch;
 }
 
 static int32_t in_each_byte(int32_t value) {
@@ -220,12 +178,13 @@ static int32_t in_each_byte(int32_t value) {
 
 void gpu_integer_gemm_write(gpu_recipe* recipe, const tn_node* node) {
     const gpu_integer_layer layer = gpu_integer_layer_of(node);
-    const int32_t* tile = recipe->choice.tile;
+    const gpu_choice* choice = &recipe->choice;
+    const int32_t* tile = choice->tile;
     const tn_tensor* x = node->inputs[0];
     const gpu_channel_layout layout = {
         .runs = layer.filter_channels ? layer.filters : 1,
         .columns = layer.columns,
-        .padded_columns = padded_columns(&layer, tile),
+        .padded_columns = padded_columns(&layer, choice),
         .lanes = tile[LANES],
         .scaling = gpu_layer_scaling(recipe->device, node),
         .zero_shift = zero_shift(node->inputs[1], false),
@@ -244,19 +203,15 @@ void gpu_integer_gemm_write(gpu_recipe* recipe, const tn_node* node) {
     gpu_describe_output(node, layout.scaling, node->outputs[0]->zero_point, parameters.y);
 
     const gpu_view packed = pack_weights(recipe, &layer);
-    gpu_launch* launch =
-        gpu_add_launch(recipe, "integer_gemm", gpu_steps(layer.columns, tile[COLUMNS]),
-                       gpu_steps(layer.rows, tile[ROWS]), layer.groups);
+    gpu_launch* launch = add_product(recipe, &layer);
     launch->width = (uint32_t)tile[LANES];
-    launch->features = uses_pairs(tile) ? 0 : recipe->device->features & GPU_DOT;
+    launch->features |= uses_pairs(tile) ? 0 : recipe->device->features & GPU_DOT;
     launch->slots[IN0] = gpu_operand(recipe, x);
     launch->slots[IN1] = packed;
     launch->slots[IN2] = gpu_channel_table(recipe, node, layout);
     launch->slots[IN3] =
-        gpu_group_table(recipe, &layer, filter_words(&layer, tile),
+        gpu_group_table(recipe, &layer, filter_words(&layer, choice),
                         layout.runs > 1 ? layout.padded_columns * CHANNEL_ROWS : 0);
-    launch->slots[OUT0] = gpu_operand(recipe, node->outputs[0]);
-    set_constants(recipe, &layer, launch->constants);
+    gpu_attach_residual(recipe, launch);
     GPU_SET_PARAMETERS(launch, parameters);
-    gpu_recipe_name(recipe, "integer_gemm_%dx%d", tile[ROWS], tile[COLUMNS]);
 }

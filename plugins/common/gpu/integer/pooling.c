@@ -39,7 +39,10 @@ static void add_pooling(gpu_recipe* recipe, const pooling* self) {
         gpu_add_launch(recipe, "code_pool", gpu_steps(self->parameters.channels, lanes),
                        window[WINDOW_OUTPUT + 1], self->images * window[WINDOW_OUTPUT]);
     launch->width = lanes;
-    launch->loose = true;
+    const bool batches =
+        !gpu_is_cpu(recipe->device) && !gpu_is_general(recipe) && window[WINDOW_TAPS] >= POOL_BATCH;
+    launch->loose = !batches;
+    launch->constants[CODE_POOL_BATCHES] = batches;
     launch->slots[IN0] = self->x;
     launch->slots[OUT0] = self->y;
     launch->constants[CODE_POOL_X_TYPE] = self->x_type;

@@ -7,7 +7,7 @@ enum { PASSES = 3 };
 
 /// The kernel's shared memory has room for CODE_SOFTMAX_GROUP work-items, and fewer do as well.
 static uint32_t group_size(const gpu_device* device) {
-    uint32_t items = CODE_SOFTMAX_GROUP;
+    uint32_t items = gpu_is_cpu(device) ? 64 : CODE_SOFTMAX_GROUP;
     while (items > 1 && !gpu_local_fits(device, (const uint32_t[]){items, 1, 1})) items /= 2;
     return items;
 }
@@ -25,7 +25,7 @@ tn_status gpu_code_softmax_supports(const gpu_device* device, const tn_node* nod
 
 /// The work-items that share a row. On a GPU each gets a few elements, so that loads overlap.
 static int parts_of(const gpu_device* device, int64_t size) {
-    const int64_t longest = device->family == GPU_CPU_VECTOR ? 4096 : 16;
+    const int64_t longest = device->family == GPU_CPU_VECTOR ? 4096 : gpu_is_cpu(device) ? 16 : 2;
     const int most = (int)group_size(device);
     int parts = 1;
     while (parts < most && size > parts * longest) parts *= 2;

@@ -2,15 +2,18 @@
 
 #define ROW(op, flags, name) \
     { op, flags, gpu_##name##_supports, gpu_##name##_write }
-#define TILED(op, name) \
-    { op, GPU_OP_CLAMPS, gpu_##name##_supports, gpu_##name##_write, &gpu_##name##_chooser }
+#define TILED(op, flags, name)                                                  \
+    {                                                                           \
+        op, GPU_OP_CLAMPS | (flags), gpu_##name##_supports, gpu_##name##_write, \
+            &gpu_##name##_chooser                                               \
+    }
 
 const gpu_op gpu_integer_ops[] = {
-    TILED(TN_OP_DEPTHWISE_CONV2D, integer_depthwise),
-    TILED(TN_OP_DEPTHWISE_CONV2D, integer_gemm),
-    TILED(TN_OP_CONV2D, integer_gemm),
-    TILED(TN_OP_FULLY_CONNECTED, integer_gemm),
-    TILED(TN_OP_MATMUL, integer_gemm),
+    TILED(TN_OP_DEPTHWISE_CONV2D, 0, integer_depthwise),
+    TILED(TN_OP_DEPTHWISE_CONV2D, GPU_OP_RESIDUAL, integer_gemm),
+    TILED(TN_OP_CONV2D, GPU_OP_RESIDUAL, integer_gemm),
+    TILED(TN_OP_FULLY_CONNECTED, GPU_OP_RESIDUAL, integer_gemm),
+    TILED(TN_OP_MATMUL, GPU_OP_RESIDUAL, integer_gemm),
     ROW(TN_OP_DEPTHWISE_CONV2D, 0, integer_product),
     ROW(TN_OP_CONV2D, 0, integer_product),
     ROW(TN_OP_FULLY_CONNECTED, 0, integer_product),

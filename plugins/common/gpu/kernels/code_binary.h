@@ -8,17 +8,14 @@
 
 #define CODE_BINARY_AXES 4
 
-/// Arrays go by operand: a, b and then y.
+/// Arrays go by operand.
 struct code_binary_parameters {
     int y[Y_WORDS];
     int columns;
     int second_axis;  ///< Its size.
     int strides[2 * (CODE_BINARY_AXES - 1)];
     int ends[2];
-    int zeros[2];
-    int multipliers[3];  ///< Mantissas, or the bits of the scales.
-    int exponents[3];
-    int left_shift;
+    int arithmetic[BINARY_WORDS];
 };
 
 #define CODE_BINARY_A_TYPE GPU_CONSTANT(0)

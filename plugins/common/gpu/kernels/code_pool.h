@@ -19,6 +19,9 @@ struct code_pool_parameters {
 #define CODE_POOL_Y_TYPE GPU_CONSTANT(1)
 #define CODE_POOL_RESULT GPU_CONSTANT(2)
 #define CODE_POOL_WHOLE GPU_CONSTANT(3)  ///< The channels are a multiple of LANES.
+/// Not 0: the loads of POOL_BATCH rows of the window are in flight together.
+#define CODE_POOL_BATCHES GPU_CONSTANT(4)
+#define POOL_BATCH 16
 
 #define POOLED_AVERAGE 0
 #define POOLED_SUM 1   ///< Requantized, with a mantissa and an exponent as factors.

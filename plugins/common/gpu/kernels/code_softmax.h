@@ -4,7 +4,7 @@
 
 #include "codes.h"
 
-#define CODE_SOFTMAX_GROUP 64
+#define CODE_SOFTMAX_GROUP 256  ///< The largest.
 
 struct code_softmax_parameters {
     int y[Y_WORDS];

@@ -17,6 +17,13 @@
 /// If not 0, the same as `y[Y_SCALING]`, so that only its case is compiled.
 #define PROMISED_SCALING GPU_CONSTANT(15)
 
+/// The numbers of a binary op. Each run goes by operand: a, b and then y.
+#define BINARY_ZEROS 0        ///< Without y's.
+#define BINARY_MULTIPLIERS 2  ///< Mantissas, or the bits of the scales.
+#define BINARY_EXPONENTS 5
+#define BINARY_LEFT_SHIFT 8
+#define BINARY_WORDS 9
+
 /// `int window[WINDOW_WORDS]` has pairs: the value for the height, then that for the width.
 #define WINDOW_INPUT 0
 #define WINDOW_OUTPUT 2

@@ -26,5 +26,7 @@ struct integer_depthwise_parameters {
 #define DEPTHWISE8_MOST_WIDTH 5
 #define DEPTHWISE8_STRIDE GPU_CONSTANT(2)  ///< With a width: taps from one pixel to the next.
 #define DEPTHWISE8_WHOLE GPU_CONSTANT(3)   ///< Promises that the channels are a multiple of LANES.
+/// Not 0, with a width: the window has this many taps down, and all its loads are issued together.
+#define DEPTHWISE8_HEIGHT GPU_CONSTANT(4)
 
 #endif

@@ -16,6 +16,7 @@ struct integer_pack_parameters {
     int filter_channels;  ///< Output channels from one filter to the next.
     int filter_words;     ///< In OUT0.
     int pair_columns;     ///< Those of a tile, for 16-bit pairs; 0 for signed bytes.
+    int column_words;     ///< Not 0: signed bytes go by column, each padded to this length.
     int weight_flip;      ///< Makes a weight's byte unsigned.
     int x_zero;           ///< Flipped as x will be.
     int has_bias;

@@ -53,34 +53,51 @@ FUNCTION ivec fixed_multiply(ivec x, ivec mantissa, ivec exponent) {
 }
 
 // `x` is not NaN. Beyond 2^20, every code saturates.
-FUNCTION ivec rounded(CONTEXT vec x) {
+FUNCTION ivec rounded_as(int scaling, vec x) {
     const vec bounded = limited(x, -1048576.0f, 1048576.0f);
-    if (SCALING == SCALING_FLOAT) return nearest_ivec(bounded);
+    if (scaling == SCALING_FLOAT) return nearest_ivec(bounded);
     const ivec whole = to_ivec(bounded);
     return whole + to_ivec((bounded - to_vec(whole)) * 2.0f);
 }
 
-FUNCTION ivec to_code(CONTEXT ivec centred) {
-    const ivec raised = max(centred, isplat(parameters.y[Y_LOWEST]));
-    return min(raised, isplat(parameters.y[Y_HIGHEST])) + parameters.y[Y_ZERO];
+FUNCTION ivec saturated(ivec centred, int lowest, int highest) {
+    return min(max(centred, isplat(lowest)), isplat(highest));
 }
 
 // The centred code of a real number, before it is saturated.
-FUNCTION ivec quantized(CONTEXT vec x, vec scale) {
+FUNCTION ivec quantized_as(CONTEXT int scaling, vec x, vec scale) {
     EXACT vec steps = quotients(x, scale);
-    return rounded(PASS pick(is_nan(steps), splat(0.0f), steps));
+    return rounded_as(scaling, pick(is_nan(steps), splat(0.0f), steps));
 }
 
-// With SCALING_FLOAT, `multiplier` has the bits of an f32.
-FUNCTION ivec requantized(CONTEXT ivec sum, ivec multiplier, ivec exponent) {
-    if (SCALING == SCALING_FLOAT) {
+// The same of a sum. With SCALING_FLOAT, `multiplier` has the bits of an f32.
+FUNCTION ivec scaled_as(int scaling, ivec sum, ivec multiplier, ivec exponent) {
+    if (scaling == SCALING_FLOAT) {
         EXACT vec scaled = to_vec(sum) * bits_vec(multiplier);
-        sum = rounded(PASS scaled);
-    } else if (SCALING != SCALING_NONE) {
-        if (SCALING == SCALING_AMPLIFYING) sum = saturating_shift(sum, max(exponent, isplat(0)));
+        sum = rounded_as(SCALING_FLOAT, scaled);
+    } else if (scaling != SCALING_NONE) {
+        if (scaling == SCALING_AMPLIFYING) sum = saturating_shift(sum, max(exponent, isplat(0)));
         sum = fixed_multiply(sum, multiplier, min(exponent, isplat(0)));
     }
-    return to_code(PASS sum);
+    return sum;
+}
+
+// The rest are for the kernel's own `y`.
+FUNCTION ivec rounded(CONTEXT vec x) {
+    return rounded_as(SCALING, x);
+}
+
+FUNCTION ivec to_code(CONTEXT ivec centred) {
+    return saturated(centred, parameters.y[Y_LOWEST], parameters.y[Y_HIGHEST]) +
+           parameters.y[Y_ZERO];
+}
+
+FUNCTION ivec quantized(CONTEXT vec x, vec scale) {
+    return quantized_as(PASS SCALING, x, scale);
+}
+
+FUNCTION ivec requantized(CONTEXT ivec sum, ivec multiplier, ivec exponent) {
+    return to_code(PASS scaled_as(SCALING, sum, multiplier, exponent));
 }
 
 #endif

@@ -10,8 +10,9 @@ enum { CODES = 1, SCALES, ZERO_POINTS, BIAS };
 
 enum {
     FEW_ROWS = 8,  ///< Up to here, two passes over the codes cost less than a mostly idle tile.
-    GEMV_ITEMS = 64,
-    LEAST_TEAM = 8,  ///< Its runs of 16 bytes make a line of the cache.
+    LEAST_ITEMS = 64,
+    GROUP_TEAMS = 4,  ///< The least in a group. They share their loads of x.
+    LEAST_TEAM = 8,   ///< Its runs of 16 bytes make a line of the cache.
     /// Within GPU_MOST_ITERATIONS for the tiled kernel, and for the least team on single codes.
     MOST_DEPTH = 200000,
 };
@@ -125,28 +126,31 @@ static gpu_launch* add_product(gpu_recipe* recipe, const char* kernel, const tn_
     return launch;
 }
 
-/// The items that share a sum. On a real GPU there are enough to hide the memory's latency, as far
-/// as the runs go round.
-static int32_t team_size(const gpu_device* device, const tn_node* node) {
+/// The items that share a sum. On a real GPU there are enough to have all codes on their way at
+/// once, or else to hide the memory's latency. Each gets the same number of runs.
+static int32_t team_size(const gpu_device* device, const tn_node* node, int32_t rows) {
     const tn_blocks_desc* desc = node->blocks;
     const int32_t words = run_words(node);
     const int32_t runs = words ? desc->depth / (32 * words / desc->bits) : desc->depth;
-    if (!gpu_local_fits(device, (uint32_t[]){GEMV_ITEMS, 1, 1})) return 1;
+    if (!gpu_local_fits(device, (uint32_t[]){LEAST_ITEMS, 1, 1})) return 1;
     if (gpu_is_cpu(device)) return runs > GPU_MOST_ITERATIONS / 2 ? LEAST_TEAM : 1;
     const int64_t teams = gpu_steps(node->inputs[CODES]->dims[0], 4);
-    int32_t team = LEAST_TEAM;
-    while (team < GEMV_ITEMS && team < runs && teams * team < 256 * gpu_busy_groups(device)) {
-        team *= 2;
+    const uint32_t largest = rows == 1 ? 128 : 32;
+    uint32_t most = LEAST_TEAM;
+    while (most < largest && teams * most < 256 * gpu_busy_groups(device) &&
+           gpu_local_fits(device, (uint32_t[]){2 * most * GROUP_TEAMS, 1, 1})) {
+        most *= 2;
     }
-    return team;
+    return (int32_t)gpu_round_up(gpu_steps(gpu_max(runs, 1), gpu_steps(gpu_max(runs, 1), most)),
+                                 LEAST_TEAM);
 }
 
 static void write_gemv(gpu_recipe* recipe, const tn_node* node) {
     const gpu_device* device = recipe->device;
-    const int32_t team = team_size(device, node);
     const int32_t rows = rows_of(node) == 1 ? 1 : 4;
+    const int32_t team = team_size(device, node, rows);
     const int64_t lanes = gpu_min(gpu_stream_lanes(device), 8);
-    const int32_t items = team > 1 ? GEMV_ITEMS : 1;
+    const int32_t items = team > 1 ? (int32_t)gpu_max(GROUP_TEAMS * team, LEAST_ITEMS) : 1;
     const int64_t members = gpu_steps(node->inputs[CODES]->dims[0], lanes) * team;
     gpu_launch* launch = add_product(recipe, "block_gemv", node, gpu_round_up(members, items),
                                      gpu_steps(rows_of(node), rows));
@@ -155,7 +159,7 @@ static void write_gemv(gpu_recipe* recipe, const tn_node* node) {
     launch->constants[BLOCK_TEAM] = team;
     launch->constants[BLOCK_ITEMS] = items;
     launch->cooperative = team > 1;
-    if (team > 1) memcpy(launch->local, (uint32_t[]){GEMV_ITEMS, 1, 1}, sizeof launch->local);
+    if (team > 1) memcpy(launch->local, (uint32_t[]){(uint32_t)items, 1, 1}, sizeof launch->local);
 }
 
 static bool span_fits(const gpu_device* device, uint32_t span) {

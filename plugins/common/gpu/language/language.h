@@ -20,7 +20,7 @@ gpu_op_writer gpu_write_cache_update;
 
 /// The groups that keep a real GPU busy.
 static inline int64_t gpu_busy_groups(const gpu_device* device) {
-    return 2 * (int64_t)(device->limits.units ? device->limits.units : 64);
+    return 2 * gpu_units(device);
 }
 
 #endif
