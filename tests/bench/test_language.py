@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import sys
 
+from gpu_runs import require_device
 from harness import BUILD, ROOT, tenon
 
 SCRIPT = ROOT / "tests" / "bench" / "language.py"
@@ -37,3 +39,25 @@ def test_every_kind_of_work_is_reported(tmp_path):
 
 def test_wrong_logits_fail_the_run():
     assert "WRONG OUTPUT" in benchmark(python_options=("-c", DISTORTED), status=1)
+
+
+def decode_on_a_gpu(*python_options, status):
+    require_device("vulkan")
+    return tenon(
+        *("vulkan", "--size", "tiny", "--prompt", 9, "--tokens", 3),
+        command=(sys.executable, "-B", *python_options, SCRIPT.with_name("gpu_decoding.py")),
+        env=os.environ | {"PYTHONPATH": str(BUILD / "python")},
+        status=status,
+    )
+
+
+def test_decoding_on_a_gpu_is_reported():
+    assert re.fullmatch(
+        r"vulkan: prompt [\d,]+, decoding [\d,]+\n", decode_on_a_gpu(status=0).stdout
+    )
+
+
+def test_wrong_logits_on_a_gpu_fail_the_run():
+    # Only the reference's single run is of all 12 tokens.
+    distorted = DISTORTED.replace("1.1 * y", "y * (1 + 0.01 * (y.shape[1] < 12))")
+    assert "logits of vulkan are off" in decode_on_a_gpu("-c", distorted, status=1).stderr
