@@ -45,9 +45,9 @@ class Encoder(Graph):
         return path
 
 
-def bert(path: Path, batch: int, tokens: int, layers: int) -> Path:
+def bert(path: Path, batch: int, tokens: int, layers: int, head: int = 8) -> Path:
     """transformers' BertModel, which takes "ids" and "mask"."""
-    g = Encoder()
+    g = Encoder(head=head)
     positions = np.arange(tokens)[None]
     types = g.GatherElements(np.zeros((batch, 512), np.int64), positions.repeat(batch, 0), axis=1)
     words, kinds, places = (g.rng.normal(size=(count, g.width)) for count in (100, 2, 512))

@@ -30,8 +30,8 @@ KERNEL_SAMPLES = {
     block_matmul/f32_@(4_bits|vector|ragged)_[12] cache_update/f32_plain_1 check/i32_*_1
     rotary/f32_*_1 convolution2d/qi8c_3x3_1""": ["family=nvidia"],
     "attention/f32_filled_1": ["family=nvidia", "algorithm=direct"],
-    "attention/f32_masked_1": ["family=cpu-vector"],
-    "attention/f32_causal_1": ["family=cpu-lanes"],
+    "attention/f32_filled_2": ["family=cpu-vector"],
+    "attention/f32_filled_3": ["family=cpu-lanes"],
     "fully_connected/f16_batched_1": ["family=mali", "algorithm=reshaped"],
     "convolution2d/f32_3x3_1": ["family=mali", "algorithm=winograd"],
     "convolution2d/f32_9x9_1": ["family=mali", "algorithm=fft"],

@@ -11,6 +11,7 @@ import gpu_runs
 import numpy as np
 import pytest
 import vulkan_runs
+from conformance_runs import conform
 from encoders import Encoder
 from harness import BUILD, tenon
 from language_models import peer_session
@@ -191,7 +192,7 @@ def test_each_form_follows_new_lengths(
 
 @pytest.mark.long
 @on_each_device
-@pytest.mark.parametrize("head", [6, 32, 64, 80, 128, 256])
+@pytest.mark.parametrize("head", [6, 32, 64, 80, 128, 192])
 @pytest.mark.parametrize("heads", [1, 24])
 def test_heads_of_each_size(
     heads: int, head: int, backend: str, family: str, library: ModuleType, tmp_path: Path
@@ -228,3 +229,43 @@ def test_a_chain_leaves_a_reshape_that_comes_to_change_the_rows(
         feed = {"x": floats(6, 5), "w": floats(5, 4), "other": floats(1, rows, columns)}
         assert_matches(model, path, feed | {"bias": floats(columns)})
         assert len(workloads_of(model)) == workloads
+
+
+on_both_matrices = pytest.mark.parametrize("emulated", [False, True], ids=["8x8x8", "16x16x16"])
+WITH_MATRICES = ["family=nvidia", "texels=0"]
+
+
+@on_both_matrices
+@pytest.mark.parametrize(
+    ("head", "tokens"),
+    [(24, 70), *(pytest.param(head, 132, marks=pytest.mark.long) for head in (6, 64, 80, 112))],
+)
+def test_attention_takes_matrices_with_fp16(
+    head: int, tokens: int, emulated: bool, tmp_path: Path
+) -> None:
+    path = encoders.bert(tmp_path / "bert.onnx", 2, tokens, 1, head)
+    mask = np.int64([np.arange(tokens) < tokens - 9, np.zeros(tokens)])
+    feed = {"ids": RANDOM.integers(0, 100, (2, tokens)), "mask": mask}
+    np.savez(tmp_path / "feed.npz", allow_pickle=False, **feed)
+    options = ["--fp16", "-o", tmp_path, *gpu_runs.strictly_on("vulkan", *WITH_MATRICES)]
+    environment = vulkan_runs.with_matrices(tmp_path, emulated)
+    tenon("run", path, "-i", tmp_path / "feed.npz", *options, env=environment)
+    assert vulkan_runs.findings(tmp_path)[:3] == []
+    assert "kernel attention_matrix " in (tmp_path / "calls").read_text()
+    (expected,) = peer_session(path).run(None, feed)
+    # The results reach 4, where a step of f16 is 0.004.
+    np.testing.assert_allclose(np.load(tmp_path / "output_0.npy"), expected, 0, 0.01)
+
+
+@on_both_matrices
+@pytest.mark.parametrize(
+    "cases",
+    ["f16_@(filled_2|window_1)", pytest.param("@(f16_*_[1-3]|f32_*_1)", marks=pytest.mark.long)],
+)
+def test_attention_on_matrices_conforms(cases: str, emulated: bool, tmp_path: Path) -> None:
+    options = ["--filter", f"attention/{cases}", "--level", "quick", "--fp16", "--timeout", 300]
+    options += gpu_runs.own_options("vulkan", WITH_MATRICES)
+    report = conform("vulkan", *options, env=vulkan_runs.with_matrices(tmp_path, emulated))
+    assert report["passed"] > 0 and report["unsupported"] == 0
+    assert vulkan_runs.findings(tmp_path)[:3] == []
+    assert "kernel attention_matrix " in (tmp_path / "calls").read_text()

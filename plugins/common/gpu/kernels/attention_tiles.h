@@ -36,6 +36,12 @@
 #define MAXIMA_AT GPU_CONSTANT(26)
 #define SHARED_VECTORS GPU_CONSTANT(27)
 
+/// attention_matrix, which has ITEM_LOADS, MAXIMA_AT and SHARED_VECTORS too.
+#define STAGED_KEYS GPU_CONSTANT(19)
+#define SUBGROUPS GPU_CONSTANT(20)
+#define ITEM_SCORES GPU_CONSTANT(21)     ///< Its vectors of a tile's scores.
+#define ALIGNED_CHUNKS GPU_CONSTANT(22)  ///< As ALIGNED_ROWS, for vectors of eight.
+
 /// attention_lanes: the keys, or the columns of the result, whose sums are in registers at once.
 #define BLOCK_SUMS GPU_CONSTANT(19)
 #define LANES_TILE_KEYS 32

@@ -15,6 +15,12 @@
 #define RESULT_AT(query)                                                          \
     (BATCH * parameters.result_strides[0] + HEAD * parameters.result_strides[1] + \
      (query) * parameters.result_strides[2])
+// Where an item's i'th vector is, among rows of `vectors` that GROUP_ITEMS load together.
+// Compilers keep far fewer addresses in registers if they are shown that those differ by constants.
+#define LOADED_NUMBER(i, vectors) uint(LOCAL_X + (GROUP_ITEMS % (vectors) == 0 ? 0 : (i) * GROUP_ITEMS))
+#define LOADED_STEP(vectors) (GROUP_ITEMS % (vectors) == 0 ? GROUP_ITEMS / (vectors) : 0)
+#define LOADED_ROW(i, vectors) (int(LOADED_NUMBER(i, vectors) / uint(vectors)) + (i) * LOADED_STEP(vectors))
+#define LOADED_VECTOR(i, vectors) int(LOADED_NUMBER(i, vectors) % uint(vectors))
 
 // From the row of `depth` that starts at `row_at`. Lanes past its end are 0.
 FUNCTION vec load_vector(CONTEXT int slot, int type, int row_at, int depth, int vector) {
@@ -106,7 +112,7 @@ FUNCTION vec finish_scores(CONTEXT int along, int query, int key, int4 seen, vec
 FUNCTION vec weights_of(vec scores, vec largest) {
     const vec lowest = splat(-200.0f);
     const vec exponents = (scores - largest) * 1.44269504f;
-    return exp2(pick(is_less(largest, splat(INFINITE_SCORE)), max(exponents, lowest), lowest));
+    return rough_exp2(pick(is_less(largest, splat(INFINITE_SCORE)), max(exponents, lowest), lowest));
 }
 
 // As `attended` takes it. Without keys the result is 0, whatever NAN_ROWS says.

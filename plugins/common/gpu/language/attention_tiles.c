@@ -90,6 +90,56 @@ static const tile* choose_tile(const gpu_device* device, const tn_node* node, bo
     return best;
 }
 
+/// As the constants of the same names.
+typedef struct matrix_tile {
+    int32_t subgroups;
+    int32_t staged_keys;
+} matrix_tile;
+
+/// Sets the tile's constants. False if the device cannot run it.
+static bool lay_out_matrices(const gpu_device* device, const tn_node* node, matrix_tile t,
+                             int32_t* constants) {
+    const gpu_matrix_shape block = device->matrices.f16;
+    const int64_t team = device->matrices.subgroup_items / block.rows;
+    const int64_t items = (int64_t)t.subgroups * device->matrices.subgroup_items;
+    const int64_t queries = (int64_t)t.subgroups * block.rows;
+    const int64_t keys = t.staged_keys;
+    const int64_t key_chunks = gpu_round_up(node->inputs[K]->dims[3], block.terms) / 8;
+    const int64_t value_chunks = gpu_round_up(node->inputs[V]->dims[3], block.columns) / 8;
+    if (team == 0 || keys % (8 * team) != 0 || keys < 2 * (int64_t)block.columns) return false;
+    const int64_t in_loop =
+        keys * ((key_chunks | 1) + (value_chunks | 1)) + queries * (keys / 4 + 1);
+    const int64_t at_ends = queries * gpu_max(key_chunks | 1, 2 * value_chunks + 1);
+    constants[SUBGROUPS] = t.subgroups;
+    constants[STAGED_KEYS] = t.staged_keys;
+    constants[ITEM_SCORES] = (int32_t)(keys / 4 / team);
+    constants[ITEM_LOADS] = (int32_t)gpu_steps(keys * gpu_max(key_chunks, value_chunks), items);
+    constants[MAXIMA_AT] = (int32_t)gpu_max(in_loop, at_ends);
+    constants[SHARED_VECTORS] = constants[MAXIMA_AT] + (int32_t)items;
+    return 2 * gpu_max(constants[ITEM_SCORES], constants[ITEM_LOADS]) <= MOST_ITEM_VECTORS &&
+           constants[SHARED_VECTORS] * sizeof(int32_t[4]) <= device->limits.shared_bytes &&
+           gpu_local_fits(device, (uint32_t[]){(uint32_t)items, 1, 1});
+}
+
+/// NULL unless the node may run on the device's matrices. Large groups share the work of staging,
+/// and small ones reach more compute units.
+static const matrix_tile* choose_matrix_tile(const gpu_device* device, const tn_node* node,
+                                             bool any_size) {
+    static const matrix_tile orders[2][5] = {{{4, 64}, {4, 32}, {2, 64}, {2, 32}, {8, 32}},
+                                             {{2, 64}, {4, 64}, {2, 32}, {4, 32}, {8, 32}}};
+    if (!(device->features & GPU_MATRIX) || !gpu_allows(device, TN_ALLOW_FP16) ||
+        gpu_is_cpu(device) || node->inputs[Q]->dtype == TN_BF16) {
+        return NULL;
+    }
+    const int64_t groups = group_count(node, 2 * (int64_t)device->matrices.f16.rows);
+    const matrix_tile* order = orders[!any_size && 2 * groups <= gpu_busy_groups(device)];
+    for (size_t i = 0; i < TN_COUNT(orders[0]); i++) {
+        int32_t constants[GPU_CONSTANTS];
+        if (lay_out_matrices(device, node, order[i], constants)) return &order[i];
+    }
+    return NULL;
+}
+
 /// The loop iterations of a work-item, at most. They count only where vectors have four lanes.
 static double iteration_count(const gpu_device* device, const tn_node* node) {
     const double keys = (double)node->inputs[K]->dims[2];
@@ -215,25 +265,46 @@ static void add_keys(gpu_recipe* recipe, const gpu_attention* attention) {
     name_kernel(recipe, "attention", 4, 1);
 }
 
-static void add_tiles(gpu_recipe* recipe, const gpu_attention* attention, tile t) {
+/// Adds a kernel in which each group of `items` takes so many `queries`.
+static gpu_launch* add_groups(gpu_recipe* recipe, const char* kernel,
+                              const gpu_attention* attention, int32_t queries, int32_t items) {
     const tn_node* node = attention->node;
-    const int32_t items = t.teams * t.team_items;
-    const int32_t queries = t.teams * t.item_rows;
-    gpu_launch* launch = add_kernel(recipe, "attention_tiles", attention,
-                                    gpu_steps(node->inputs[Q]->dims[2], queries) * items);
-    lay_out(recipe->device, node, t, launch->constants);
+    gpu_launch* launch =
+        add_kernel(recipe, kernel, attention, gpu_steps(node->inputs[Q]->dims[2], queries) * items);
     launch->constants[ALIGNED_MASK] =
         tn_node_input(node, MASK) && gpu_is_multiple(recipe, node->inputs[K]->dims[2], 4);
     launch->cooperative = true;
     memcpy(launch->local, (uint32_t[]){(uint32_t)items, 1, 1}, sizeof launch->local);
+    return launch;
+}
+
+static void add_tiles(gpu_recipe* recipe, const gpu_attention* attention, tile t) {
+    const int32_t queries = t.teams * t.item_rows;
+    gpu_launch* launch =
+        add_groups(recipe, "attention_tiles", attention, queries, t.teams * t.team_items);
+    lay_out(recipe->device, attention->node, t, launch->constants);
     name_kernel(recipe, "attention", queries, 4 * t.team_items);
+}
+
+static void add_matrices(gpu_recipe* recipe, const gpu_attention* attention, matrix_tile t) {
+    const gpu_matrices* matrices = &recipe->device->matrices;
+    const int32_t queries = t.subgroups * matrices->f16.rows;
+    gpu_launch* launch = add_groups(recipe, "attention_matrix", attention, queries,
+                                    t.subgroups * matrices->subgroup_items);
+    lay_out_matrices(recipe->device, attention->node, t, launch->constants);
+    launch->constants[ALIGNED_CHUNKS] = row_alignment(attention) >= 8;
+    launch->features = GPU_MATRIX;
+    name_kernel(recipe, "matrix_attention", queries, t.staged_keys);
 }
 
 void gpu_add_attention_tiles(gpu_recipe* recipe, const gpu_attention* attention) {
     const gpu_device* device = recipe->device;
+    const matrix_tile* matrix = choose_matrix_tile(device, attention->node, gpu_is_general(recipe));
     const tile* t =
         gpu_is_cpu(device) ? NULL : choose_tile(device, attention->node, gpu_is_general(recipe));
-    if (t) {
+    if (matrix) {
+        add_matrices(recipe, attention, *matrix);
+    } else if (t) {
         add_tiles(recipe, attention, *t);
     } else if (device->family == GPU_CPU_VECTOR) {
         add_lanes(recipe, attention);
