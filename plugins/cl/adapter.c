@@ -174,9 +174,10 @@ static void fill(ocl_adapter* adapter, char* const texts[TEXTS]) {
     adapter->dot = dot_of(adapter, texts);
     adapter->subgroups = subgroups_of(adapter, texts);
     device->features = features_of(adapter, texts);
+    adapter->is_discrete = !PROPERTY(cl_bool, id, CL_DEVICE_HOST_UNIFIED_MEMORY);
     // Without their makers' extensions these two copy imported memory, which is the whole arena.
-    device->unified = PROPERTY(cl_bool, id, CL_DEVICE_HOST_UNIFIED_MEMORY) &&
-                      device->family != GPU_MALI && device->family != GPU_ADRENO;
+    device->unified =
+        !adapter->is_discrete && device->family != GPU_MALI && device->family != GPU_ADRENO;
     device->limits = limits_of(id);
     const cl_device_fp_config floats =
         PROPERTY(cl_device_fp_config, id, CL_DEVICE_SINGLE_FP_CONFIG);

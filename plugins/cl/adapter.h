@@ -14,6 +14,7 @@ typedef struct ocl_adapter {
     cl_platform_id platform;
     cl_device_id id;
     gpu_device description;  ///< What each device that is opened starts as.
+    bool is_discrete;        ///< Its memory is across a bus.
     bool divides_exactly;
     bool has_fma;
     ocl_spelling dot;

@@ -23,6 +23,11 @@ static const gpu_api api = {
     .timestamp = ocl_timestamp,
     .submit = ocl_submit,
     .wait = ocl_wait,
+    .trim = ocl_trim,
+    .create_slab = ocl_create_slab,
+    .copy = ocl_copy,
+    .flush_slab = ocl_flush_slab,
+    .await_slab = ocl_await_slab,
 };
 
 static tn_status find_adapter(const tn_host* host, uint32_t index, ocl_adapter** out_adapter,

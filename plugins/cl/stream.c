@@ -12,6 +12,13 @@ typedef struct reading {
     uint64_t* time;
 } reading;
 
+/// Memory that the driver has pinned. It stays mapped, and transfers name it by its address.
+typedef struct pinned {
+    cl_mem memory;
+    uint8_t* mapped;
+    cl_event flushed;  ///< Of its last copy, until that has been waited for.
+} pinned;
+
 struct gpu_stream {
     const ocl_device* device;
     cl_command_queue queue;
@@ -20,6 +27,7 @@ struct gpu_stream {
     cl_event latest;  ///< Of the latest command, or NULL if it was given none.
     reading* readings;
     uint64_t last_time;  ///< For readings in a run without commands.
+    pinned slabs[GPU_SLABS];
 };
 
 static const tn_host* host_of(const gpu_stream* stream) {
@@ -52,7 +60,24 @@ tn_status ocl_create_stream(gpu_device* device, gpu_stream** out_stream, tn_mess
     return status;
 }
 
+static void release_slabs(gpu_stream* stream, uint32_t first) {
+    for (pinned* slab = stream->slabs + first; slab < stream->slabs + GPU_SLABS; slab++) {
+        if (!slab->memory) continue;
+        clEnqueueUnmapMemObject(stream->queue, slab->memory, slab->mapped, 0, NULL, NULL);
+        clFinish(stream->queue);
+        clReleaseMemObject(slab->memory);
+        *slab = (pinned){0};
+    }
+}
+
+void ocl_trim(gpu_stream* stream) {
+    release_slabs(stream, 1);
+    // If this fails, the stream only stays slower.
+    if (stream->is_profiled) open_queue(stream, false, NULL);
+}
+
 void ocl_destroy_stream(gpu_stream* stream) {
+    release_slabs(stream, 0);
     clReleaseCommandQueue(stream->queue);
     host_of(stream)->release(host_of(stream), stream);
 }
@@ -111,11 +136,8 @@ tn_status ocl_dispatch(gpu_stream* stream, const gpu_launch* launch,
     return ocl_check(error, "start a kernel", why);
 }
 
-tn_status ocl_transfer(gpu_stream* stream, tn_transfer kind, gpu_range range, void* host,
-                       tn_message* why) {
-    // OpenCL defines a transfer between an imported buffer and its own host memory as the way to
-    // make the two agree. A device that uses that memory in place copies nothing.
-    if (!host) host = (uint8_t*)range.buffer->imported.data + range.offset;
+static tn_status enqueue_transfer(gpu_stream* stream, tn_transfer kind, gpu_range range, void* host,
+                                  tn_message* why) {
     cl_mem memory = range.buffer->memory;
     const bool is_upload = kind == TN_TRANSFER_UPLOAD || kind == TN_TRANSFER_UNMAP;
     cl_event event = NULL;
@@ -126,6 +148,40 @@ tn_status ocl_transfer(gpu_stream* stream, tn_transfer kind, gpu_range range, vo
                                                    range.bytes, host, 0, NULL, &event);
     note_command(stream, event);
     return ocl_check(error, is_upload ? "upload a tensor" : "download a tensor", why);
+}
+
+tn_status ocl_transfer(gpu_stream* stream, tn_transfer kind, gpu_range range, void* host,
+                       tn_message* why) {
+    // A driver would stage the host's memory itself, but on one thread, and waiting as it does.
+    // Only a small upload is faster so: it travels among the commands.
+    const bool is_small_upload = kind == TN_TRANSFER_UPLOAD && range.bytes <= 32 << 10;
+    if (host && stream->device->adapter->is_discrete && !is_small_upload) return TN_UNSUPPORTED;
+    // OpenCL defines a transfer between an imported buffer and its own host memory as the way to
+    // make the two agree. A device that uses that memory in place copies nothing.
+    if (!host) host = (uint8_t*)range.buffer->imported.data + range.offset;
+    return enqueue_transfer(stream, kind, range, host, why);
+}
+
+tn_status ocl_create_slab(gpu_stream* stream, uint32_t slab, size_t bytes, uint8_t** out_mapped,
+                          tn_message* why) {
+    static const char action[] = "allocate staging memory";
+    cl_int error = CL_SUCCESS;
+    cl_mem memory = clCreateBuffer(stream->device->adapter->context, CL_MEM_ALLOC_HOST_PTR, bytes,
+                                   NULL, &error);
+    TN_TRY(ocl_check(error, action, why));
+    *out_mapped = clEnqueueMapBuffer(stream->queue, memory, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
+                                     bytes, 0, NULL, NULL, &error);
+    if (error == CL_SUCCESS) {
+        stream->slabs[slab] = (pinned){memory, *out_mapped};
+    } else {
+        clReleaseMemObject(memory);
+    }
+    return ocl_check(error, action, why);
+}
+
+tn_status ocl_copy(gpu_stream* stream, tn_transfer kind, gpu_range range, uint32_t slab,
+                   size_t offset, tn_message* why) {
+    return enqueue_transfer(stream, kind, range, stream->slabs[slab].mapped + offset, why);
 }
 
 tn_status ocl_timestamp(gpu_stream* stream, uint64_t* out_time, tn_message* why) {
@@ -152,19 +208,39 @@ tn_status ocl_submit(gpu_stream* stream, tn_message* why) {
     return ocl_check(clFlush(stream->queue), "submit work", why);
 }
 
-/// clFinish() may succeed although a command was ended by a fault. Only events tell of that.
+tn_status ocl_flush_slab(gpu_stream* stream, uint32_t slab, tn_message* why) {
+    TN_TRY(ocl_submit(stream, why));
+    // There is none if the stream has been waited for since the slab's last copy.
+    if (stream->latest) clRetainEvent(stream->latest);
+    stream->slabs[slab].flushed = stream->latest;
+    return TN_OK;
+}
+
+/// Releases `*event`, if there is one, after a wait that gave `error`. clFinish() may succeed
+/// although a command was ended by a fault. Only events tell of that.
+static cl_int conclude(cl_event* event, cl_int error) {
+    if (!*event) return error;
+    cl_int outcome = CL_COMPLETE;
+    if (error == CL_SUCCESS) {
+        error = clGetEventInfo(*event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof outcome, &outcome,
+                               NULL);
+    }
+    clReleaseEvent(*event);
+    *event = NULL;
+    return outcome < 0 ? outcome : error;
+}
+
+tn_status ocl_await_slab(gpu_stream* stream, uint32_t slab, tn_message* why) {
+    cl_event* flushed = &stream->slabs[slab].flushed;
+    if (!*flushed) return TN_OK;
+    return ocl_check(conclude(flushed, clWaitForEvents(1, flushed)), "finish the work", why);
+}
+
 static cl_int finish(gpu_stream* stream) {
     cl_int error = clFinish(stream->queue);
     stream->is_busy = false;
-    if (!stream->latest) return error;
-    cl_int outcome = CL_COMPLETE;
-    if (error == CL_SUCCESS) {
-        error = clGetEventInfo(stream->latest, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof outcome,
-                               &outcome, NULL);
-    }
-    clReleaseEvent(stream->latest);
-    stream->latest = NULL;
-    return outcome < 0 ? outcome : error;
+    for (uint32_t i = 0; i < GPU_SLABS; i++) error = conclude(&stream->slabs[i].flushed, error);
+    return conclude(&stream->latest, error);
 }
 
 tn_status ocl_wait(gpu_stream* stream, tn_message* why) {

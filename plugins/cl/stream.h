@@ -13,5 +13,12 @@ tn_status ocl_transfer(gpu_stream* stream, tn_transfer kind, gpu_range range, vo
 tn_status ocl_timestamp(gpu_stream* stream, uint64_t* out_time, tn_message* why);
 tn_status ocl_submit(gpu_stream* stream, tn_message* why);
 tn_status ocl_wait(gpu_stream* stream, tn_message* why);
+void ocl_trim(gpu_stream* stream);
+tn_status ocl_create_slab(gpu_stream* stream, uint32_t slab, size_t bytes, uint8_t** out_mapped,
+                          tn_message* why);
+tn_status ocl_copy(gpu_stream* stream, tn_transfer kind, gpu_range range, uint32_t slab,
+                   size_t offset, tn_message* why);
+tn_status ocl_flush_slab(gpu_stream* stream, uint32_t slab, tn_message* why);
+tn_status ocl_await_slab(gpu_stream* stream, uint32_t slab, tn_message* why);
 
 #endif

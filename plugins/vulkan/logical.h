@@ -1,4 +1,4 @@
-/// A `VkDevice`, its queue, and the layout that all kernels have. Thread: any.
+/// A `VkDevice`, its queues, and the layout that all kernels have. Thread: any.
 #ifndef TENON_VULKAN_LOGICAL_H
 #define TENON_VULKAN_LOGICAL_H
 
@@ -8,14 +8,19 @@
 #include "physical.h"
 #include "shaders/interface.h"
 
+typedef struct vulkan_queue {
+    VkQueue handle;
+    pthread_mutex_t lock;
+    atomic_uint streams;  ///< Those that submit to it.
+} vulkan_queue;
+
 typedef struct vulkan_logical {
     const vulkan_physical* physical;
     VkDevice handle;
     VkDescriptorSetLayout set_layout;
     VkPipelineLayout layout;
     atomic_bool is_lost;
-    pthread_mutex_t queue_lock;
-    VkQueue queue;
+    vulkan_queue queues[VULKAN_MOST_QUEUES];
 } vulkan_logical;
 
 static inline VkDescriptorType vulkan_binding_type(uint32_t binding) {
@@ -32,11 +37,17 @@ void vulkan_logical_close(vulkan_logical* logical);
 tn_status vulkan_check(vulkan_logical* logical, VkResult result, const char* action,
                        tn_message* why);
 
-/// Submits `commands`, unless the device is lost.
-tn_status vulkan_logical_submit(vulkan_logical* logical, const VkCommandBuffer* commands,
-                                uint32_t count, VkFence fence, tn_message* why);
+/// The queue with the fewest streams, which it counts one more of.
+vulkan_queue* vulkan_logical_join_queue(vulkan_logical* logical);
 
-/// Waits for `fence` and resets it. Even after a failure the work has ended.
-tn_status vulkan_logical_wait(vulkan_logical* logical, VkFence fence, tn_message* why);
+/// Submits `commands`, unless the device is lost.
+tn_status vulkan_logical_submit(vulkan_logical* logical, vulkan_queue* queue,
+                                const VkCommandBuffer* commands, uint32_t count, VkFence fence,
+                                tn_message* why);
+
+/// Waits for `fence` and resets it. Even after a failure the queue's work has ended. `is_slow` says
+/// whether this work took too long to poll for the last time, and is updated.
+tn_status vulkan_logical_wait(vulkan_logical* logical, vulkan_queue* queue, VkFence fence,
+                              bool* is_slow, tn_message* why);
 
 #endif

@@ -100,6 +100,8 @@ static tn_status find_queue_family(vulkan_physical* physical, tn_message* why) {
         if (!(families[i].queueFlags & VK_QUEUE_COMPUTE_BIT)) continue;
         if (found && families[i].timestampValidBits == 0) continue;
         physical->queue_family = i;
+        physical->queue_count = families[i].queueCount < VULKAN_MOST_QUEUES ? families[i].queueCount
+                                                                            : VULKAN_MOST_QUEUES;
         physical->timestamp_bits = families[i].timestampValidBits;
         found = true;
     }
@@ -248,10 +250,11 @@ VkResult vulkan_physical_open(const vulkan_physical* physical, VkDevice* out_dev
 #endif
     chain.shorts.storageBuffer16BitAccess = physical->small_storage;
     chain.bytes.storageBuffer8BitAccess = physical->small_storage;
-    const float priority = 1.0f;
-    const VkDeviceQueueCreateInfo queue = {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
-                                           .queueFamilyIndex = physical->queue_family,
-                                           .queueCount = 1, .pQueuePriorities = &priority};
+    float priorities[VULKAN_MOST_QUEUES];
+    for (int i = 0; i < VULKAN_MOST_QUEUES; i++) priorities[i] = 1.0f;
+    const VkDeviceQueueCreateInfo queue = {
+        VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, .queueFamilyIndex = physical->queue_family,
+        .queueCount = physical->queue_count, .pQueuePriorities = priorities};
     const VkDeviceCreateInfo info = {VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                                      &chain.core,
                                      .queueCreateInfoCount = 1,

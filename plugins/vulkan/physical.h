@@ -12,6 +12,9 @@
 
 enum { VULKAN_MOST_EXTENSIONS = 16 };
 
+/// Contexts on different queues overlap on the device.
+enum { VULKAN_MOST_QUEUES = 4 };
+
 typedef struct vulkan_physical {
     VkPhysicalDevice handle;
     tn_device_info info;
@@ -22,6 +25,7 @@ typedef struct vulkan_physical {
     VkDeviceSize most_allocation;
     uint32_t units;  ///< Multiprocessors; 0 if the device does not say.
     uint32_t queue_family;
+    uint32_t queue_count;     ///< Those of that family that are used.
     uint32_t timestamp_bits;  ///< Of that family; 0 if it has no clock.
     uint32_t features;        ///< GPU_ bits.
     uint32_t subgroup_items;
@@ -42,7 +46,7 @@ static inline bool vulkan_is_lavapipe(const vulkan_physical* physical) {
 tn_status vulkan_physical_query(VkInstance instance, VkPhysicalDevice handle,
                                 vulkan_physical* out_physical, tn_message* why);
 
-/// Creates a device with one queue and all the abilities that were found.
+/// Creates a device with its queues and all the abilities that were found.
 VkResult vulkan_physical_open(const vulkan_physical* physical, VkDevice* out_device);
 
 #endif

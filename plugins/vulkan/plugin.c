@@ -33,6 +33,11 @@ static const gpu_api api = {
     .timestamp = vulkan_timestamp,
     .submit = vulkan_submit,
     .wait = vulkan_wait,
+    .trim = vulkan_trim,
+    .create_slab = vulkan_create_slab,
+    .copy = vulkan_copy,
+    .flush_slab = vulkan_flush_slab,
+    .await_slab = vulkan_await_slab,
 };
 
 static tn_status describe_device(const tn_host* host, uint32_t index, tn_device_info* out_info,

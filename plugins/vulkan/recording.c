@@ -10,9 +10,7 @@ enum {
 typedef struct recorder {
     vulkan_logical* logical;
     vulkan_recording* recording;
-    vulkan_span staging;
     bool fetches_texels;
-    uint32_t timestamps;  ///< Written so far.
 } recorder;
 
 vulkan_span vulkan_span_of(gpu_range range) {
@@ -154,6 +152,16 @@ static void add_barrier(VkCommandBuffer buffer, VkPipelineStageFlags stages,
     vkCmdPipelineBarrier(buffer, WORK_STAGES, stages, 0, 1, &barrier, 0, NULL, 0, NULL);
 }
 
+/// It leaves out the stage of transfers, for which a driver may wait on another engine, and
+/// flush more caches.
+static void add_dispatch_barrier(VkCommandBuffer buffer) {
+    const VkPipelineStageFlags stage = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
+    const VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL,
+                                     VK_ACCESS_SHADER_WRITE_BIT,
+                                     VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT};
+    vkCmdPipelineBarrier(buffer, stage, stage, 0, 1, &barrier, 0, NULL, 0, NULL);
+}
+
 static int32_t origin_of(const vulkan_command* command, int axis, int64_t first_group) {
     const uint32_t local = command->local[axis];
     if (!command->pipeline->specialisation[ID_PUSHES_LOCAL]) return (int32_t)(first_group * local);
@@ -182,7 +190,7 @@ static void dispatch_parts(const recorder* state, const vulkan_command* command)
         }
         // Parts touch different elements of the same ranges, which validation cannot see. Each is
         // so large that the wait costs nothing.
-        if (part > 0) add_barrier(state->recording->buffer, WORK_STAGES, WORK_ACCESSES);
+        if (part > 0) add_dispatch_barrier(state->recording->buffer);
         vkCmdPushConstants(state->recording->buffer, state->logical->layout,
                            VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof arguments, &arguments);
         vkCmdDispatch(state->recording->buffer, counts[0], counts[1], counts[2]);
@@ -190,17 +198,14 @@ static void dispatch_parts(const recorder* state, const vulkan_command* command)
 }
 
 static void copy(const recorder* state, const vulkan_command* command) {
-    vulkan_span staged = state->staging;
-    staged.offset += command->staging_offset;
-    const bool is_upload = command->kind == VULKAN_UPLOAD;
-    const vulkan_span* from = is_upload ? &staged : &command->spans[IN0];
-    const vulkan_span* to = is_upload ? &command->spans[OUT0] : &staged;
-    const VkBufferCopy region = {from->offset, to->offset, is_upload ? to->bytes : from->bytes};
+    const vulkan_span* from = &command->spans[IN0];
+    const vulkan_span* to = &command->spans[OUT0];
+    const VkBufferCopy region = {from->offset, to->offset, to->bytes};
     vkCmdCopyBuffer(state->recording->buffer, from->buffer, to->buffer, 1, &region);
 }
 
 static VkResult record_command(recorder* state, const vulkan_command* command) {
-    const vulkan_recording* recording = state->recording;
+    vulkan_recording* recording = state->recording;
     if (command->kind == VULKAN_DISPATCH) {
         const VkResult result = bind_slots(state, command);
         if (result != VK_SUCCESS) return result;
@@ -209,7 +214,7 @@ static VkResult record_command(recorder* state, const vulkan_command* command) {
         dispatch_parts(state, command);
     } else if (command->kind == VULKAN_TIMESTAMP) {
         vkCmdWriteTimestamp(recording->buffer, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
-                            recording->timestamps, state->timestamps++);
+                            recording->timestamps, recording->timestamp_count++);
     } else {
         copy(state, command);
     }
@@ -226,13 +231,25 @@ static bool must_wait(const vulkan_command* running, const vulkan_command* comma
     return false;
 }
 
+static bool are_dispatches(const vulkan_command* first, const vulkan_command* last) {
+    while (first <= last && first->kind == VULKAN_DISPATCH) first++;
+    return first > last;
+}
+
 static VkResult record_all(recorder* state) {
     const vulkan_recording* recording = state->recording;
+    // The first commands since any barrier, and since one that holds for all kinds of command.
     const vulkan_command* running = recording->commands;
+    const vulkan_command* unsettled = recording->commands;
     for (size_t i = 0; i < recording->count; i++) {
         const vulkan_command* command = &recording->commands[i];
-        if (must_wait(running, command)) {
-            add_barrier(recording->buffer, WORK_STAGES, WORK_ACCESSES);
+        if (must_wait(command->kind == VULKAN_DISPATCH ? running : unsettled, command)) {
+            if (are_dispatches(running, command)) {
+                add_dispatch_barrier(recording->buffer);
+            } else {
+                add_barrier(recording->buffer, WORK_STAGES, WORK_ACCESSES);
+                unsettled = command;
+            }
             running = command;
         }
         const VkResult result = record_command(state, command);
@@ -245,8 +262,7 @@ static VkResult record_all(recorder* state) {
 }
 
 tn_status vulkan_record(gpu_device* device, VkCommandPool pool, const vulkan_command* commands,
-                        size_t count, tn_buffer* staging, vulkan_recording** out_recording,
-                        tn_message* why) {
+                        size_t count, vulkan_recording** out_recording, tn_message* why) {
     const tn_host* host = device->base.host;
     const size_t bytes_each = sizeof *commands + TEXEL_BINDINGS * sizeof(VkBufferView);
     vulkan_recording* recording = host->allocate(host, sizeof *recording + count * bytes_each);
@@ -254,12 +270,8 @@ tn_status vulkan_record(gpu_device* device, VkCommandPool pool, const vulkan_com
     recording->views = (VkBufferView*)&recording->commands[count];
     recording->count = count;
     memcpy(recording->commands, commands, count * sizeof *commands);
-    if (count_kind(recording, VULKAN_UPLOAD) || count_kind(recording, VULKAN_DOWNLOAD)) {
-        recording->staging = staging;
-    }
     recorder state = {vulkan_logical_of(device), recording,
                       .fetches_texels = ((const vulkan_device*)device)->fetches_texels};
-    if (staging) state.staging = vulkan_span_of((gpu_range){staging, 0, staging->bytes});
     VkResult result = begin(state.logical->handle, pool, recording);
     if (result == VK_SUCCESS) result = record_all(&state);
     if (result == VK_SUCCESS) {

@@ -14,8 +14,7 @@ typedef struct vulkan_span {
 
 typedef enum vulkan_command_kind {
     VULKAN_DISPATCH,
-    VULKAN_UPLOAD,    ///< From staging to the span OUT0.
-    VULKAN_DOWNLOAD,  ///< From the span IN0 to staging.
+    VULKAN_COPY,  ///< From the span IN0 to the span OUT0.
     VULKAN_TIMESTAMP,
 } vulkan_command_kind;
 
@@ -26,17 +25,17 @@ typedef struct vulkan_command {
     const gpu_pipeline* pipeline;
     gpu_arguments arguments;
     vulkan_span spans[GPU_SLOTS];  ///< Those from OUT0 on are written.
-    VkDeviceSize staging_offset;
 } vulkan_command;
 
 typedef struct vulkan_recording {
     struct vulkan_recording* next;
-    bool varies;               ///< It has a launch whose sizes change.
-    uint64_t used_at;          ///< The device's `resizes` when it was last submitted.
-    const tn_buffer* staging;  ///< That of its transfers; NULL if it has none.
+    bool varies;       ///< Its sizes may change with a resize.
+    uint64_t used_at;  ///< The device's `resizes` when it was last submitted.
+    bool was_slow;     ///< The last wait for it took too long to poll.
     VkCommandBuffer buffer;
     VkDescriptorPool descriptors;
     VkQueryPool timestamps;  ///< One query for each such command, in order.
+    uint32_t timestamp_count;
     VkBufferView* views;
     size_t view_count;
     size_t count;
@@ -48,10 +47,9 @@ vulkan_span vulkan_span_of(gpu_range range);
 /// Whether the two have to run in order: one writes what the other touches.
 bool vulkan_commands_conflict(const vulkan_command* first, const vulkan_command* second);
 
-/// Records `commands` into a buffer from `pool`. `staging` may be NULL if none is a transfer.
+/// Records `commands` into a buffer from `pool`.
 tn_status vulkan_record(gpu_device* device, VkCommandPool pool, const vulkan_command* commands,
-                        size_t count, tn_buffer* staging, vulkan_recording** out_recording,
-                        tn_message* why);
+                        size_t count, vulkan_recording** out_recording, tn_message* why);
 
 void vulkan_recording_destroy(gpu_device* device, VkCommandPool pool, vulkan_recording* recording);
 

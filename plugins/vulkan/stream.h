@@ -14,5 +14,12 @@ tn_status vulkan_transfer(gpu_stream* stream, tn_transfer kind, gpu_range range,
 tn_status vulkan_timestamp(gpu_stream* stream, uint64_t* out_time, tn_message* why);
 tn_status vulkan_submit(gpu_stream* stream, tn_message* why);
 tn_status vulkan_wait(gpu_stream* stream, tn_message* why);
+void vulkan_trim(gpu_stream* stream);
+tn_status vulkan_create_slab(gpu_stream* stream, uint32_t slab, size_t bytes, uint8_t** out_mapped,
+                             tn_message* why);
+tn_status vulkan_copy(gpu_stream* stream, tn_transfer kind, gpu_range range, uint32_t slab,
+                      size_t offset, tn_message* why);
+tn_status vulkan_flush_slab(gpu_stream* stream, uint32_t slab, tn_message* why);
+tn_status vulkan_await_slab(gpu_stream* stream, uint32_t slab, tn_message* why);
 
 #endif

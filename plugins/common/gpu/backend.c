@@ -21,7 +21,7 @@ tn_status gpu_device_open(gpu_device* device, tn_message* why) {
 
 void gpu_device_close(gpu_device* device) {
     gpu_tuner_close(device);
-    if (device->setup) gpu_queue_extension.destroy_queue(&device->base, device->setup);
+    if (device->setup) gpu_queue_destroy(device->setup);
 }
 
 tn_status gpu_supports(tn_device* device, const tn_node* node, tn_message* why) {

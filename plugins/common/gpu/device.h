@@ -17,6 +17,9 @@ typedef struct gpu_range {
 /// Work that runs in order. The backend defines it. Thread: one at a time.
 typedef struct gpu_stream gpu_stream;
 
+/// The most pieces of staging memory that a stream has: see "staging.h".
+enum { GPU_SLABS = 4 };
+
 /// Those that take a device are called one at a time for it, but streams run beside them, and so
 /// do other devices of the same driver.
 typedef struct gpu_api {
@@ -37,7 +40,8 @@ typedef struct gpu_api {
     tn_status (*dispatch)(gpu_stream* stream, const gpu_launch* launch,
                           const gpu_range slots[GPU_SLOTS], tn_message* why);
     /// Enqueues a transfer between `range` and `host`, which is NULL for MAP and UNMAP. The host's
-    /// memory lasts until the next wait, and may have any alignment.
+    /// memory lasts until the next wait, and may have any alignment. Returns `TN_UNSUPPORTED`,
+    /// with no reason, for an upload or a download that has to go through slabs.
     tn_status (*transfer)(gpu_stream* stream, tn_transfer kind, gpu_range range, void* host,
                           tn_message* why);
     /// As in `tn_timing_extension`.
@@ -45,6 +49,20 @@ typedef struct gpu_api {
     /// Starts all that was enqueued. One wait follows, even if this fails.
     tn_status (*submit)(gpu_stream* stream, tn_message* why);
     tn_status (*wait)(gpu_stream* stream, tn_message* why);
+    /// Makes an idle stream as it was when new, except that its first slab stays.
+    void (*trim)(gpu_stream* stream);
+
+    /// Gives the stream its next slab, which is aligned to 64. The stream frees it.
+    tn_status (*create_slab)(gpu_stream* stream, uint32_t slab, size_t bytes, uint8_t** out_mapped,
+                             tn_message* why);
+    /// Enqueues an upload of what the host has written to a slab at `offset`, or a download that
+    /// it can read there after the slab or the stream has been waited for.
+    tn_status (*copy)(gpu_stream* stream, tn_transfer kind, gpu_range range, uint32_t slab,
+                      size_t offset, tn_message* why);
+    /// Starts all that was enqueued, which ends with the last copy of `slab`.
+    tn_status (*flush_slab)(gpu_stream* stream, uint32_t slab, tn_message* why);
+    /// Waits for what that started. The stream's own wait may stand in for it.
+    tn_status (*await_slab)(gpu_stream* stream, uint32_t slab, tn_message* why);
 } gpu_api;
 
 /// Devices that want the same kernels and tiles. Shipped tuning data goes by this.

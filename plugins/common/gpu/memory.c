@@ -42,10 +42,11 @@ static tn_status enqueue_transfer(const tn_workload* workload, const tn_executio
     } else if (self->kind == TN_TRANSFER_DOWNLOAD) {
         host = execution->outputs[0]->data;
     }
-    if (!self->bytes) return TN_OK;
-    const tn_queue* queue = execution->queue;
+    tn_queue* queue = execution->queue;
+    // A software device needs the cores for itself.
+    queue->staging.threads = gpu_is_cpu(queue->device) ? NULL : execution->threads;
     const gpu_range range = {on_device->buffer, on_device->offset, self->bytes};
-    return queue->device->api->transfer(queue->stream, self->kind, range, host, why);
+    return gpu_queue_transfer(queue, self->kind, range, host, why);
 }
 
 static tn_status resize_transfer(tn_workload* workload, tn_message* why) {

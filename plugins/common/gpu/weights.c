@@ -39,17 +39,19 @@ static bool is_used(const gpu_recipe* recipe, uint32_t input) {
 
 enum { SOURCES = TN_COUNT(((gpu_derivation*)NULL)->sources) };
 
-/// Gives the sources and the scratch, which is the last binding, memory for one execution.
+/// Gives the sources and the scratch, which is the last binding, memory for one execution, and
+/// enqueues the sources' uploads.
 static tn_status bind_once(const gpu_recipe* recipe, const gpu_derivation* derivation,
-                           tn_binding bindings[SOURCES + 1], tn_message* why) {
+                           tn_queue* queue, tn_binding bindings[SOURCES + 1], tn_message* why) {
     gpu_device* device = recipe->device;
     for (uint32_t i = 0; i < SOURCES; i++) {
         if (!is_used(recipe, i)) continue;
         const tn_tensor* source = derivation->sources[i];
         const size_t bytes = tn_tensor_bytes(source);
         TN_TRY(gpu_allocate(device, bytes, &bindings[i].buffer, why));
-        TN_TRY(gpu_transfer_now(device, TN_TRANSFER_UPLOAD, bindings[i].buffer, (void*)source->data,
-                                bytes, why));
+        TN_TRY(gpu_queue_transfer(queue, TN_TRANSFER_UPLOAD,
+                                  (gpu_range){bindings[i].buffer, 0, bytes}, (void*)source->data,
+                                  why));
     }
     if (!recipe->scratch_bytes) return TN_OK;
     return gpu_allocate(device, recipe->scratch_bytes, &bindings[SOURCES].buffer, why);
@@ -63,11 +65,9 @@ static tn_status run_once(gpu_recipe* recipe, const gpu_derivation* derivation, 
     tn_execution execution = {.inputs = inputs, .scratch = &bindings[SOURCES]};
     TN_TRY(gpu_recipe_compile(recipe, why));
     TN_TRY(gpu_setup_queue(device, &execution.queue, why));
-    tn_status status = bind_once(recipe, derivation, bindings, why);
-    if (status == TN_OK) {
-        status =
-            gpu_queue_finish(execution.queue, gpu_recipe_enqueue(recipe, &execution, why), why);
-    }
+    tn_status status = bind_once(recipe, derivation, execution.queue, bindings, why);
+    if (status == TN_OK) status = gpu_recipe_enqueue(recipe, &execution, why);
+    status = gpu_queue_finish(execution.queue, status, why);
     for (int i = 0; i <= SOURCES; i++) {
         if (bindings[i].buffer) device->api->release(device, bindings[i].buffer);
     }

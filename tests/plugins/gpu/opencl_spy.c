@@ -51,6 +51,11 @@ static const char* planted_text(cl_device_info name) {
 /// The least that the embedded profile promises.
 enum { EMBEDDED_ARGUMENT_BYTES = 256 };
 
+static bool is_discrete(void) {
+    return has_fault("discrete") || has_fault("discrete, aborted") ||
+           has_fault("discrete, little pinned");
+}
+
 /// "modest" is a device with the least that OpenCL asks of a GPU of today. "mali" and "adreno" only
 /// have the names.
 static void plant_number(cl_device_info name, void* value) {
@@ -63,13 +68,14 @@ static void plant_number(cl_device_info name, void* value) {
     if (name == CL_DEVICE_SINGLE_FP_CONFIG && has_fault("rounding")) {
         *(cl_device_fp_config*)value = CL_FP_ROUND_TO_ZERO;
     }
+    if (name == CL_DEVICE_HOST_UNIFIED_MEMORY && (is_discrete() || has_fault("modest")))
+        *(cl_bool*)value = CL_FALSE;
     if (!has_fault("modest")) return;
     if (name == CL_DEVICE_SINGLE_FP_CONFIG) {
         *(cl_device_fp_config*)value = CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN;
     }
     if (name == CL_DEVICE_MAX_WORK_GROUP_SIZE) *(size_t*)value = 64;
     if (name == CL_DEVICE_LOCAL_MEM_SIZE) *(cl_ulong*)value = 16384;
-    if (name == CL_DEVICE_HOST_UNIFIED_MEMORY) *(cl_bool*)value = CL_FALSE;
 }
 
 SPIED cl_int clGetDeviceInfo(cl_device_id device, cl_device_info param_name,
@@ -180,7 +186,9 @@ SPIED cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size,
                             cl_int* errcode_ret) {
     // OpenCL lets a driver keep its own copy of imported memory.
     if (has_fault("shadow") && host_ptr) flags ^= CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR;
-    if (!has_fault("memory"))
+    const bool is_refused =
+        has_fault("discrete, little pinned") && (flags & CL_MEM_ALLOC_HOST_PTR) && size > 300000;
+    if (!has_fault("memory") && !is_refused)
         return REAL(clCreateBuffer)(context, flags, size, host_ptr, errcode_ret);
     *errcode_ret = CL_MEM_OBJECT_ALLOCATION_FAILURE;
     return NULL;
@@ -206,8 +214,64 @@ SPIED cl_int clEnqueueNDRangeKernel(cl_command_queue command_queue, cl_kernel ke
                                         event_wait_list, event);
 }
 
-/// Whether a transfer is between an imported buffer and its own memory.
+SPIED cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
+                                            cl_command_queue_properties properties,
+                                            cl_int* errcode_ret) {
+    note("queue", "");
+    return REAL(clCreateCommandQueue)(context, device, properties, errcode_ret);
+}
+
+/// The addresses of mapped buffers. A discrete device's tests make their calls on one thread.
+static struct {
+    uintptr_t start;
+    size_t bytes;
+} pins[64];
+
+static size_t pin_at(const void* start) {
+    size_t i = 0;
+    while (pins[i].start != (uintptr_t)start) i++;
+    return i;
+}
+
+static void note_pinned_bytes(void) {
+    size_t total = 0;
+    for (size_t i = 0; i < sizeof pins / sizeof *pins; i++) total += pins[i].bytes;
+    char text[32];
+    snprintf(text, sizeof text, "%zu", total);
+    note("staging", text);
+}
+
+SPIED void* clEnqueueMapBuffer(cl_command_queue command_queue, cl_mem buffer, cl_bool blocking_map,
+                               cl_map_flags map_flags, size_t offset, size_t size,
+                               cl_uint num_events_in_wait_list, const cl_event* event_wait_list,
+                               cl_event* event, cl_int* errcode_ret) {
+    void* mapped =
+        REAL(clEnqueueMapBuffer)(command_queue, buffer, blocking_map, map_flags, offset, size,
+                                 num_events_in_wait_list, event_wait_list, event, errcode_ret);
+    if (!is_discrete()) return mapped;
+    const size_t index = pin_at(NULL);
+    pins[index].start = (uintptr_t)mapped;
+    pins[index].bytes = size;
+    note_pinned_bytes();
+    return mapped;
+}
+
+SPIED cl_int clEnqueueUnmapMemObject(cl_command_queue command_queue, cl_mem memobj,
+                                     void* mapped_ptr, cl_uint num_events_in_wait_list,
+                                     const cl_event* event_wait_list, cl_event* event) {
+    if (is_discrete()) {
+        memset(&pins[pin_at(mapped_ptr)], 0, sizeof *pins);
+        note_pinned_bytes();
+    }
+    return REAL(clEnqueueUnmapMemObject)(command_queue, memobj, mapped_ptr, num_events_in_wait_list,
+                                         event_wait_list, event);
+}
+
+/// Whether a transfer is with pinned memory, or between an imported buffer and its own memory.
 static const char* manner_of(cl_mem buffer, size_t offset, const void* host) {
+    for (size_t i = 0; i < sizeof pins / sizeof *pins; i++) {
+        if ((uintptr_t)host - pins[i].start < pins[i].bytes) return "pinned";
+    }
     char* own = NULL;
     REAL(clGetMemObjectInfo)(buffer, CL_MEM_HOST_PTR, sizeof own, &own, NULL);
     return own && own + offset == host ? "in place" : "copied";
@@ -244,7 +308,8 @@ SPIED cl_int clGetEventInfo(cl_event event, cl_event_info param_name, size_t par
                             void* param_value, size_t* param_value_size_ret) {
     const cl_int error = REAL(clGetEventInfo)(event, param_name, param_value_size, param_value,
                                               param_value_size_ret);
-    if (has_fault("aborted") && param_name == CL_EVENT_COMMAND_EXECUTION_STATUS) {
+    if ((has_fault("aborted") || has_fault("discrete, aborted")) &&
+        param_name == CL_EVENT_COMMAND_EXECUTION_STATUS) {
         *(cl_int*)param_value = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
     }
     return error;

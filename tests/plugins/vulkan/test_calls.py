@@ -49,6 +49,16 @@ def test_only_dependent_work_has_a_barrier(tmp_path):
     assert np.array_equal(np.load(tmp_path / "output_2.npy"), abs(X) * -X)
 
 
+def test_only_a_barrier_beside_a_copy_holds_for_copies(tmp_path):
+    """The download of a comes after the barrier between the shaders, and still needs its own."""
+    nodes = [("Abs", "x", "a"), ("Neg", "a", "b")]
+    calls = calls_of(running(tmp_path, nodes, "ab"), tmp_path, "fuse=0", "import=0")
+    work = [call for call in calls if call.startswith(("dispatch", "barrier", "copy"))]
+    copy, dispatch = f"copy {X.nbytes}", "dispatch 1 1 1"
+    middle = [dispatch, "barrier of shaders", dispatch]
+    assert work == [copy, "barrier", *middle, "barrier", copy, copy, "barrier"]
+
+
 def test_a_second_process_gets_its_pipelines_from_the_cache(tmp_path):
     arguments = [*doubling(tmp_path), "--cache", tmp_path / "cache"]
     given = [

@@ -4,28 +4,43 @@
 ///     FUNCTION N RESULT   the Nth call of FUNCTION, from 1, returns the VkResult RESULT
 ///     budget BYTES        allocations fail beyond this total
 ///     no_barriers         barriers are dropped
-///     modest              a discrete GPU with small limits, no optional ability, and mappings that
-///                         really are not coherent
+///     discrete [FAULT]    a discrete GPU with several queues, whose mappings really are not
+///                         coherent; another fault may follow
+///     modest              such a GPU with one queue, small limits and no optional ability
+///     slow                no fence is signalled before a wait, which takes 5 ms or more
 ///     incoherent          no memory claims to be coherent
 ///     other_device        the device has another id
 ///     old                 the device has Vulkan 1.0
 #include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <vulkan/vulkan_core.h>
 
 /// The loader's function. The plugin's libraries are not in the scope that RTLD_NEXT searches.
 #define REAL(name) ((PFN_##name)dlsym(dlopen("libvulkan.so.1", RTLD_NOW), #name))
 
+static bool has_queues(void) {
+    const char* text = getenv("SPY_FAULT");
+    return text && strncmp(text, "discrete", strlen("discrete")) == 0;
+}
+
 static const char* fault(void) {
     const char* text = getenv("SPY_FAULT");
-    return text ? text : "";
+    if (!text) return "";
+    return has_queues() && strchr(text, ' ') ? strchr(text, ' ') + 1 : text;
 }
 
 static bool is_modest(void) {
     return strcmp(fault(), "modest") == 0;
+}
+
+static bool is_discrete(void) {
+    return is_modest() || has_queues();
 }
 
 static void write_line(const char* line) {
@@ -79,20 +94,81 @@ WATCH_CREATION(DescriptorPool)
 WATCH_CREATION(DescriptorSetLayout)
 WATCH_CREATION(Fence)
 WATCH_CREATION(PipelineLayout)
-WATCH(vkCreateDevice,
-      (VkPhysicalDevice a, const VkDeviceCreateInfo* b, const VkAllocationCallbacks* c,
-       VkDevice* d),
-      (a, b, c, d))
 WATCH(vkAllocateDescriptorSets,
       (VkDevice a, const VkDescriptorSetAllocateInfo* b, VkDescriptorSet* c), (a, b, c))
 WATCH(vkBindBufferMemory, (VkDevice a, VkBuffer b, VkDeviceMemory c, VkDeviceSize d), (a, b, c, d))
 WATCH(vkBeginCommandBuffer, (VkCommandBuffer a, const VkCommandBufferBeginInfo* b), (a, b))
 WATCH(vkEndCommandBuffer, (VkCommandBuffer a), (a))
-WATCH(vkQueueSubmit, (VkQueue a, uint32_t b, const VkSubmitInfo* c, VkFence d), (a, b, c, d))
-WATCH(vkQueueWaitIdle, (VkQueue a), (a))
 WATCH(vkDeviceWaitIdle, (VkDevice a), (a))
-WATCH(vkWaitForFences, (VkDevice a, uint32_t b, const VkFence* c, VkBool32 d, uint64_t e),
-      (a, b, c, d, e))
+
+VkResult vkWaitForFences(VkDevice device, uint32_t count, const VkFence* fences, VkBool32 all,
+                         uint64_t timeout) {
+    MAYBE_FAIL();
+    if (strcmp(fault(), "slow") == 0) usleep(5000);
+    return REAL(vkWaitForFences)(device, count, fences, all, timeout);
+}
+
+/// It waits, so that a poll is one call however busy the machine is.
+VkResult vkGetFenceStatus(VkDevice device, VkFence fence) {
+    MAYBE_FAIL();
+    if (strcmp(fault(), "slow") == 0) return VK_NOT_READY;
+    return REAL(vkWaitForFences)(device, 1, &fence, VK_TRUE, UINT64_MAX);
+}
+
+/// A discrete GPU's queues are addresses of these, and all stand for the driver's first.
+typedef struct planted_queue {
+    VkQueue real;
+    uint32_t index;
+} planted_queue;
+
+static planted_queue queues[4096];
+static atomic_size_t queues_given;
+static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static VkQueue real_queue(VkQueue queue) {
+    return has_queues() ? ((planted_queue*)queue)->real : queue;
+}
+
+void vkGetPhysicalDeviceQueueFamilyProperties(VkPhysicalDevice physical, uint32_t* count,
+                                              VkQueueFamilyProperties* out) {
+    REAL(vkGetPhysicalDeviceQueueFamilyProperties)(physical, count, out);
+    for (uint32_t i = 0; out && i < *count; i++) {
+        if (is_discrete()) out[i].queueCount = has_queues() ? 16 : 1;
+    }
+}
+
+VkResult vkCreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo* info,
+                        const VkAllocationCallbacks* heap, VkDevice* out) {
+    MAYBE_FAIL();
+    VkDeviceCreateInfo passed = *info;
+    VkDeviceQueueCreateInfo one = *info->pQueueCreateInfos;
+    one.queueCount = 1;
+    if (has_queues()) passed.pQueueCreateInfos = &one;
+    return REAL(vkCreateDevice)(physical, &passed, heap, out);
+}
+
+void vkGetDeviceQueue(VkDevice device, uint32_t family, uint32_t index, VkQueue* out) {
+    REAL(vkGetDeviceQueue)(device, family, has_queues() ? 0 : index, out);
+    if (!has_queues()) return;
+    planted_queue* queue = &queues[queues_given++ % (sizeof queues / sizeof *queues)];
+    *queue = (planted_queue){*out, index};
+    *out = (VkQueue)queue;
+}
+
+VkResult vkQueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo* infos, VkFence fence) {
+    MAYBE_FAIL();
+    if (!has_queues()) return REAL(vkQueueSubmit)(queue, count, infos, fence);
+    NOTE("on queue %u", ((planted_queue*)queue)->index);
+    pthread_mutex_lock(&queue_lock);
+    const VkResult result = REAL(vkQueueSubmit)(real_queue(queue), count, infos, fence);
+    pthread_mutex_unlock(&queue_lock);
+    return result;
+}
+
+VkResult vkQueueWaitIdle(VkQueue queue) {
+    MAYBE_FAIL();
+    return REAL(vkQueueWaitIdle)(real_queue(queue));
+}
 
 VkResult vkCreateComputePipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
                                   const VkComputePipelineCreateInfo* infos,
@@ -141,7 +217,8 @@ void vkCmdPipelineBarrier(VkCommandBuffer buffer, VkPipelineStageFlags before,
                           const VkMemoryBarrier* barriers, uint32_t buffer_count,
                           const VkBufferMemoryBarrier* buffers, uint32_t image_count,
                           const VkImageMemoryBarrier* images) {
-    NOTE("barrier");
+    NOTE("barrier%s",
+         (before | after) == VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT ? " of shaders" : "");
     if (strcmp(fault(), "no_barriers") == 0) return;
     REAL(vkCmdPipelineBarrier)
     (buffer, before, after, flags, count, barriers, buffer_count, buffers, image_count, images);
@@ -151,9 +228,9 @@ void vkGetPhysicalDeviceProperties(VkPhysicalDevice physical, VkPhysicalDevicePr
     REAL(vkGetPhysicalDeviceProperties)(physical, out);
     if (strcmp(fault(), "old") == 0) out->apiVersion = VK_API_VERSION_1_0;
     if (strcmp(fault(), "other_device") == 0) out->deviceID++;
+    if (is_discrete()) out->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
     if (!is_modest()) return;
     VkPhysicalDeviceLimits* limits = &out->limits;
-    out->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
     limits->maxStorageBufferRange = 1 << 20;
     limits->maxMemoryAllocationCount = 6;
     limits->maxComputeWorkGroupInvocations = 128;
@@ -182,7 +259,7 @@ void vkGetPhysicalDeviceMemoryProperties(VkPhysicalDevice physical,
     for (uint32_t i = 0; i < out->memoryTypeCount && strcmp(fault(), "incoherent") == 0; i++) {
         out->memoryTypes[i].propertyFlags &= ~(VkFlags)VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
     }
-    if (!is_modest()) return;
+    if (!is_discrete()) return;
     out->memoryTypeCount = 2;
     out->memoryTypes[0] =
         (VkMemoryType){VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT};
@@ -191,7 +268,7 @@ void vkGetPhysicalDeviceMemoryProperties(VkPhysicalDevice physical,
 
 void vkGetBufferMemoryRequirements(VkDevice device, VkBuffer buffer, VkMemoryRequirements* out) {
     REAL(vkGetBufferMemoryRequirements)(device, buffer, out);
-    if (is_modest()) out->memoryTypeBits = 3;
+    if (is_discrete()) out->memoryTypeBits = 3;
 }
 
 typedef struct allocation {
@@ -199,7 +276,7 @@ typedef struct allocation {
     size_t bytes;
     uint32_t type;
     char* real;
-    char* shadow;  ///< What the host sees of a modest device's memory.
+    char* shadow;  ///< What the host sees of a discrete device's memory.
 } allocation;
 
 static allocation allocations[256];
@@ -208,6 +285,14 @@ static allocation* find(VkDeviceMemory memory) {
     allocation* found = allocations;
     while (found->memory != memory) found++;
     return found;
+}
+
+static void note_staging_bytes(void) {
+    size_t total = 0;
+    for (size_t i = 0; i < sizeof allocations / sizeof *allocations; i++) {
+        if (allocations[i].shadow) total += allocations[i].bytes;
+    }
+    NOTE("staging %zu", total);
 }
 
 VkResult vkAllocateMemory(VkDevice device, const VkMemoryAllocateInfo* info,
@@ -220,7 +305,7 @@ VkResult vkAllocateMemory(VkDevice device, const VkMemoryAllocateInfo* info,
         return VK_ERROR_OUT_OF_DEVICE_MEMORY;
     }
     VkMemoryAllocateInfo passed = *info;
-    if (is_modest()) passed.memoryTypeIndex = 0;
+    if (is_discrete()) passed.memoryTypeIndex = 0;
     const VkResult result = REAL(vkAllocateMemory)(device, &passed, heap, out);
     if (result != VK_SUCCESS) return result;
     *find(VK_NULL_HANDLE) = (allocation){*out, info->allocationSize, info->memoryTypeIndex};
@@ -231,6 +316,7 @@ void vkFreeMemory(VkDevice device, VkDeviceMemory memory, const VkAllocationCall
     allocation* freed = find(memory);
     free(freed->shadow);
     *freed = (allocation){0};
+    if (is_discrete()) note_staging_bytes();
     REAL(vkFreeMemory)(device, memory, heap);
 }
 
@@ -238,17 +324,18 @@ VkResult vkMapMemory(VkDevice device, VkDeviceMemory memory, VkDeviceSize offset
                      VkMemoryMapFlags flags, void** out) {
     MAYBE_FAIL();
     allocation* mapped = find(memory);
-    if (is_modest() && mapped->type != 0) return VK_ERROR_MEMORY_MAP_FAILED;
+    if (is_discrete() && mapped->type != 0) return VK_ERROR_MEMORY_MAP_FAILED;
     const VkResult result = REAL(vkMapMemory)(device, memory, offset, size, flags, out);
-    if (result != VK_SUCCESS || !is_modest()) return result;
+    if (result != VK_SUCCESS || !is_discrete()) return result;
     mapped->real = *out;
     *out = mapped->shadow = calloc(mapped->bytes, 1);
+    note_staging_bytes();
     return VK_SUCCESS;
 }
 
 VkResult vkFlushMappedMemoryRanges(VkDevice device, uint32_t count,
                                    const VkMappedMemoryRange* ranges) {
-    for (uint32_t i = 0; i < count && is_modest(); i++) {
+    for (uint32_t i = 0; i < count && is_discrete(); i++) {
         const allocation* it = find(ranges[i].memory);
         memcpy(it->real + ranges[i].offset, it->shadow + ranges[i].offset, ranges[i].size);
     }
@@ -258,7 +345,7 @@ VkResult vkFlushMappedMemoryRanges(VkDevice device, uint32_t count,
 VkResult vkInvalidateMappedMemoryRanges(VkDevice device, uint32_t count,
                                         const VkMappedMemoryRange* ranges) {
     const VkResult result = REAL(vkInvalidateMappedMemoryRanges)(device, count, ranges);
-    for (uint32_t i = 0; i < count && is_modest(); i++) {
+    for (uint32_t i = 0; i < count && is_discrete(); i++) {
         const allocation* it = find(ranges[i].memory);
         memcpy(it->shadow + ranges[i].offset, it->real + ranges[i].offset, ranges[i].size);
     }

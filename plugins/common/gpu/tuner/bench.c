@@ -90,12 +90,11 @@ static tn_status reserve_scratch(gpu_bench* bench, size_t bytes, tn_message* why
 
 static tn_status enqueue_spoiling(gpu_bench* bench, tn_buffer* buffer, size_t bytes,
                                   tn_message* why) {
-    gpu_stream* stream = bench->execution.queue->stream;
     for (size_t done = 0; done < bytes; done += bench->staging_bytes) {
         const size_t part =
             bytes - done < bench->staging_bytes ? bytes - done : bench->staging_bytes;
-        TN_TRY(bench->device->api->transfer(stream, TN_TRANSFER_UPLOAD,
-                                            (gpu_range){buffer, done, part}, bench->staging, why));
+        TN_TRY(gpu_queue_transfer(bench->execution.queue, TN_TRANSFER_UPLOAD,
+                                  (gpu_range){buffer, done, part}, bench->staging, why));
     }
     return TN_OK;
 }
