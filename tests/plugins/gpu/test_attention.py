@@ -205,6 +205,17 @@ def test_heads_of_each_size(
     assert name.startswith("attention_")
 
 
+def test_weights_take_the_place_of_the_queries_in_small_shared_memory(
+    library: ModuleType, tmp_path: Path
+) -> None:
+    """lavapipe has 32 KiB. With 48, that happens to the tile of 64 queries."""
+    g = Encoder(32, 64)
+    path = write_form(g, lambda g: attend_to(g, "x", "other", "other"), tmp_path)
+    model = load(library, path)
+    assert_matches(model, path, {"x": floats(2, 32, g.width), "other": floats(2, 70, g.width)})
+    assert workloads_of(model) == ["attention_32x64"]
+
+
 def test_a_joint_product_can_be_tuned(tmp_path: Path) -> None:
     path = write_form(Encoder(), three_products, tmp_path)
     feed = {"x": floats(2, 20, 16), "other": floats(2, 2, 16)}

@@ -19,6 +19,8 @@ def under_oclgrind(directory, fault=""):
         "OCL_ICD_VENDORS": str(DRIVER),
         "OCLGRIND_DATA_RACES": "1",
         "OCLGRIND_CHECK_API": "1",
+        # With one, no work is split to occupy the device.
+        "OCLGRIND_COMPUTE_UNITS": "64",
         # Its interpreter lacks instructions that its optimiser emits.
         "OCLGRIND_BUILD_OPTIONS": "-cl-opt-disable",
         "OCLGRIND_LOG": str(directory / "findings"),

@@ -253,7 +253,9 @@ static void add_lanes(gpu_recipe* recipe, const gpu_attention* attention) {
     // Eight registers of sums hide the latency of the multiply-adds.
     launch->constants[BLOCK_SUMS] = lanes > 4 && device->limits.native_lanes < lanes ? 4 : 8;
     // An item has work enough for a group, and its arrays would be there for each item of one.
-    if (lanes > 4) memcpy(launch->local, (uint32_t[]){1, 1, 1}, sizeof launch->local);
+    // So the tuner must not try other groups either.
+    launch->cooperative = true;
+    memcpy(launch->local, (uint32_t[]){1, 1, 1}, sizeof launch->local);
     name_kernel(recipe, "attention", (int32_t)lanes, LANES_TILE_KEYS);
 }
 
