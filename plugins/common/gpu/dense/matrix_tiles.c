@@ -25,6 +25,7 @@ static const matrix_tile tiles[] = {
 
 // In clock cycles. The multiprocessor with the most groups sets the time. In each stage its matrix
 // units, its shared memory, its path to the cache and the wait for device memory partly overlap.
+// The factors are reasoned from the figures of an NVIDIA H100, and were not fitted to timings.
 static double estimate(const gpu_device* device, const dense_layer* layer, matrix_tile tile) {
     const matrix_group group = matrix_group_of(device, tile);
     const dense_extents size = dense_extents_of(layer);
