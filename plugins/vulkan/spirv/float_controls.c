@@ -29,7 +29,8 @@ static bool rounds_f16_to_even(const vulkan_physical* physical) {
 }
 
 bool vulkan_packs_f16_exactly(const vulkan_physical* physical) {
-    // Not every driver applies the rounding mode to that function. This one was seen to.
+    // A driver need not apply the rounding mode to that function. NVIDIA's conversion has it
+    // anyway.
     return gpu_family_of_vendor(physical->properties.vendorID) == GPU_NVIDIA &&
            rounds_f16_to_even(physical) && vulkan_preserves_f16_subnormals(physical);
 }
