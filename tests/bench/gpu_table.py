@@ -23,6 +23,7 @@ sys.path.extend(str(Path(__file__).resolve().parents[1] / part) for part in ("",
 
 import numpy as np
 import torch
+from bench.gpu_decoding import decoder_speeds
 from bench.gpu_networks import Network, build, export
 from harness import SHARED, TENON
 
@@ -213,6 +214,15 @@ def print_start(path: Path) -> None:
     print(f"MNIST with default options: {start:.1f} ms to its first result")
 
 
+def print_decoding(folder: Path) -> None:
+    for backend in BACKENDS:
+        speeds = decoder_speeds(backend, folder, cache=folder / "cache")
+        print(
+            f"4-bit decoder of 135M weights on {backend}: {speeds.decoding:,.0f} tokens a second,"
+            f" and {speeds.prompt:,.0f} in the prompt"
+        )
+
+
 def networks_of(words: list[str]) -> list[Network]:
     rows = (word.partition(":") for word in words if word not in EXTRAS)
     return [Network(kind, int(n)) for kind, _, batches in rows for n in (batches or "1").split(",")]
@@ -261,6 +271,8 @@ def main() -> int:
             is_right &= print_int8(corpus / "mobilenet_v2_224_int8.tflite", folder)
         if "start" in rows:
             print_start(corpus / "mnist.onnx")
+        if "decoding" in rows:
+            print_decoding(folder)
     return 0 if is_right else 1
 
 
