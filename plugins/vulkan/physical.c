@@ -35,7 +35,6 @@ static const char* const useful_extensions[] = {
 #endif
 };
 _Static_assert(TN_COUNT(useful_extensions) <= VULKAN_MOST_EXTENSIONS, "a device may have all");
-_Static_assert(TN_COUNT(useful_extensions) <= VULKAN_MOST_EXTENSIONS, "too many");
 
 static bool has_extension(const vulkan_physical* physical, const char* name) {
     for (uint32_t i = 0; i < physical->extension_count; i++) {

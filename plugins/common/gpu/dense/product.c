@@ -6,7 +6,7 @@
 #include "kernels/epilogue.h"
 #include "kernels/sum_splits.h"
 #include "packing.h"
-#include "staging.h"
+#include "shared.h"
 
 enum {
     /// A multiple of every step along the terms.

@@ -1,6 +1,6 @@
 /// Products whose groups stage their operands in shared memory: the kernel shared_gemm.
-#ifndef TENON_GPU_DENSE_STAGING_H
-#define TENON_GPU_DENSE_STAGING_H
+#ifndef TENON_GPU_DENSE_SHARED_H
+#define TENON_GPU_DENSE_SHARED_H
 
 #include "product.h"
 

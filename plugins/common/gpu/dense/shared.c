@@ -1,4 +1,4 @@
-#include "staging.h"
+#include "shared.h"
 
 #include <math.h>
 
@@ -101,7 +101,7 @@ gpu_launch* dense_add_staged(gpu_recipe* recipe, const dense_product* product, d
 
 // The multiprocessor with the most groups sets the time. In each stage its arithmetic, its shared
 // memory and the wait for device memory partly overlap. The factors are in clock cycles, and were
-// fitted to an NVIDIA H200.
+// fitted to the times of plain kernels of this design on an NVIDIA H200.
 double dense_staged_cost(const gpu_device* device, dense_tile tile, dense_extents size) {
     const layout group = layout_of(device, tile);
     const double rows = dense_block_rows(tile);
