@@ -47,6 +47,10 @@ class Graph:
         sizes = {"K": WIDTH, "N": outputs, "bits": 4, "block_size": BLOCK}
         return self.MatMulNBits(x, blocks, scales, domain="com.microsoft", **sizes)
 
+    def rms_norm(self, x, width=WIDTH):
+        gains = self.rng.uniform(0.5, 1.5, width)
+        return self.SimplifiedLayerNormalization(x, gains, epsilon=1e-5, axis=-1)
+
     def norm(self, x):
         return self.LayerNormalization(x, np.ones(WIDTH))
 
@@ -140,6 +144,16 @@ def save_grouped_decoder(path, dtype=np.float32, limit=1024, vocabulary=64, head
 
     integers = ["input_ids", "attention_mask"]
     return _save_decoder(g, path, x, attention, g.packed, vocabulary, integers, head)
+
+
+def gated_token(directory):
+    """The command's arguments that take one row through a norm and a gated unit of four bits."""
+    g = Graph()
+    normed = g.rms_norm("x")
+    g.Mul(g.Sigmoid(g.packed(normed)), g.packed(normed), outputs=["y"])
+    values = [g.declare("x", 1, WIDTH)], [g.declare("y", 1, WIDTH)]
+    np.save(directory / "row.npy", g.rng.standard_normal((1, WIDTH), np.float32))
+    return ["run", g.save(directory / "gated.onnx", *values), "-i", directory / "row.npy"]
 
 
 def save_merged_decoder(path, vocabulary=64):

@@ -1,10 +1,11 @@
 /// The grouping extension: a chain of elementwise nodes, alone or behind an op with an epilogue,
-/// becomes one kernel. So does attention with the nodes around it, and an 8-bit layer with the
-/// addition behind it.
+/// becomes one kernel. So does attention with the nodes around it, an 8-bit layer with the addition
+/// behind it, and a block-quantized product with the norm before it.
 #include "elementwise/chain.h"
 #include "extensions.h"
 #include "integer/residual.h"
 #include "language/attention_group.h"
+#include "language/normed_product.h"
 #include "workload.h"
 
 /// How far ahead a chain's next node is looked for, which keeps grouping linear.
@@ -91,6 +92,7 @@ static tn_status group(tn_device* base, const tn_graph* partition, int32_t* grou
         if (groups[i] == TN_GROUP_ALONE) grow(device, partition, i, groups);
         if (groups[i] == TN_GROUP_ALONE) join_residual(device, partition, i, groups);
     }
+    gpu_group_normed_products(device, partition, groups);
     return TN_OK;
 }
 
@@ -101,6 +103,9 @@ static tn_status create_fused(gpu_device* device, const tn_graph* graph, tn_work
     }
     gpu_job job;
     gpu_chain chain;
+    if (gpu_describe_normed_product(graph, &job, &chain)) {
+        return gpu_workload_create(device, &job, out_workload, why);
+    }
     if (graph->node_count == 2 && takes_residual(device, graph->nodes[0], graph->nodes[1], &job)) {
         job.graph = graph;
         return gpu_workload_create(device, &job, out_workload, why);

@@ -62,7 +62,9 @@ gpu_launch* gpu_add_launch(gpu_recipe* recipe, const char* kernel, int64_t x, in
 
 gpu_view gpu_operand(gpu_recipe* recipe, const tn_tensor* tensor) {
     if (!tensor) return (gpu_view){GPU_NOWHERE};
-    if (tensor == recipe->inner) return recipe->inner_view;
+    for (size_t i = 0; i < TN_COUNT(recipe->inner); i++) {
+        if (tensor == recipe->inner[i]) return recipe->inner_views[i];
+    }
     if (gpu_joined_of(recipe->job, tensor)) return gpu_constant_copy(recipe, tensor);
     const tn_graph* graph = recipe->job->graph;
     const size_t bytes = tn_tensor_bytes(tensor);

@@ -49,10 +49,10 @@ typedef struct gpu_recipe {
     uint32_t launch_count;
     uint32_t launch_capacity;
     size_t scratch_bytes;
-    uint64_t bound_inputs;   ///< Those of the first 64 that a launch uses.
-    uint32_t last_operand;   ///< Where `gpu_operand` starts to look.
-    const tn_tensor* inner;  ///< NULL, or a result that is no output and has `inner_view`.
-    gpu_view inner_view;
+    uint64_t bound_inputs;      ///< Those of the first 64 that a launch uses.
+    uint32_t last_operand;      ///< Where `gpu_operand` starts to look.
+    const tn_tensor* inner[2];  ///< NULL, or results that are no outputs and have `inner_views`.
+    gpu_view inner_views[2];
     tn_status status;
     tn_message* why;
     gpu_launch* spare;  ///< What `gpu_add_launch` returns after a failure.

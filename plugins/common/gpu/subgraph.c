@@ -50,3 +50,13 @@ const tn_node* gpu_subgraph_take_reader(gpu_subgraph* subgraph, const tn_tensor*
     }
     return NULL;
 }
+
+bool gpu_subgraph_has_one_exit(const gpu_subgraph* subgraph) {
+    for (uint32_t i = 0; i + 1 < subgraph->count; i++) {
+        const tn_node* member = subgraph->graph->nodes[subgraph->members[i]];
+        for (uint32_t j = 0; j < member->output_count; j++) {
+            if (escapes(subgraph, member->outputs[j])) return false;
+        }
+    }
+    return true;
+}

@@ -20,4 +20,7 @@ const tn_node* gpu_subgraph_take_producer(gpu_subgraph* subgraph, const tn_tenso
 /// Adds the node that reads `tensor` and returns it, if nothing else needs the tensor.
 const tn_node* gpu_subgraph_take_reader(gpu_subgraph* subgraph, const tn_tensor* tensor);
 
+/// Whether only members read what the members before the last one write.
+bool gpu_subgraph_has_one_exit(const gpu_subgraph* subgraph);
+
 #endif

@@ -62,11 +62,11 @@ static tn_status take_recipe(gpu_workload* self, gpu_history* history, tn_messag
     // Only now, so that the tables that both have stay on the device.
     gpu_recipe_release(&self->recipe);
     self->recipe = recipe;
-    if (job->chain || job->residual_sum) {
+    const uint32_t steps = job->chain ? job->chain->step_count : job->residual_sum != NULL;
+    if (steps) {
         char* text = self->recipe.name;
         const size_t used = strlen(text);
-        snprintf(text + used, sizeof self->recipe.name - used, "+%u",
-                 job->chain ? job->chain->step_count : 1);
+        snprintf(text + used, sizeof self->recipe.name - used, "+%u", steps);
     }
     return TN_OK;
 }

@@ -7,6 +7,7 @@ import pytest
 from conformance_runs import conform
 from gpu_runs import KERNEL_SAMPLES, calls_in, kernel_files, own_options, spied
 from harness import require, tenon
+from language_models import gated_token
 from onnx import helper
 from onnx_models import save_model
 
@@ -75,6 +76,9 @@ def test_an_overrun_is_found(tmp_path):
 @pytest.mark.long
 def test_every_kernel_is_clean(tmp_path):
     ran = check_split_sum(tmp_path)
+    options = ["--backend", "cl", "--strict", *own_options("cl", ["family=nvidia"])]
+    tenon(*gated_token(tmp_path), *options, env=under_oclgrind(tmp_path))
+    ran |= clean_kernels(tmp_path)
     for cases, settings in KERNEL_SAMPLES.items():
         ran |= check(f"@({'|'.join(cases.split())})", settings, tmp_path, "standard")
     assert ran == {path.stem for path in kernel_files()}

@@ -17,6 +17,9 @@
 #define CONDITION_KIND GPU_CONSTANT(7)
 #define HAS_LENGTHS GPU_CONSTANT(8)
 #define HAS_SOFTCAP GPU_CONSTANT(9)
+/// For few queries: the vectors of the keys or values that an item has on their way at once.
+#define LOAD_BATCH GPU_CONSTANT(30)
+#define QUERY_ROWS GPU_CONSTANT(31)  ///< 4 * ROW_QUADS.
 
 /// The items in a group, and so the keys that it takes at once.
 #define KEY_TILE 64

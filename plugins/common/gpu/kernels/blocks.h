@@ -20,6 +20,10 @@
 #define BLOCK_TEAM GPU_CONSTANT(15)   ///< the items that share a sum,
 #define BLOCK_ITEMS GPU_CONSTANT(16)  ///< and those in a group, or 1 without teams.
 #define BLOCK_SPAN GPU_CONSTANT(17)   ///< block_gemm: the items along a group's side, 8 or 16.
+#define BLOCK_GATED GPU_CONSTANT(18)  ///< The rest are block_normed's.
+#define NORMED_GAIN_TYPE GPU_CONSTANT(19)
+#define NORMED_LOADS GPU_CONSTANT(20)   ///< The vectors of x that an item normalizes.
+#define NORMED_SHARED GPU_CONSTANT(21)  ///< The vectors in shared memory.
 
 /// block_gemm stages this many quads of terms at once.
 #define STAGE_QUADS 8
@@ -34,6 +38,7 @@ struct blocks_parameters {
     int row_bytes;   ///< Of the codes.
     int zero_start;  ///< These two count elements of their own types.
     int bias_start;
+    float least_rms;  ///< block_normed: the root of the norm's epsilon.
 };
 
 #endif

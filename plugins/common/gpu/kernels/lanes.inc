@@ -30,6 +30,14 @@ FUNCTION vec keep_lanes(vec v, int first, int end, float other) {
     return first > 0 ? pick(is_less(numbers, splat(float(first))), splat(other), head) : head;
 }
 
+FUNCTION vec bits_vec(ivec bits) {
+    vec floats = splat(0.0f);
+    UNROLL for (int i = 0; i < LANES; i++) {
+        floats = with_lane(floats, i, bits_float(ilane(bits, i)));
+    }
+    return floats;
+}
+
 // Whether a lane of `flags`, which are +0 or 1, is set.
 FUNCTION bool any_lane(vec flags) {
     int bits = 0;

@@ -19,7 +19,7 @@ KERNEL {
     const vec pivot = find_pivot(PASS splat(0.0f));
     const vec centre = find_centre(PASS pivot);
     const vec total = find_total(PASS pivot, centre);
-    const vec unit = IS_SOFTMAX ? splat(parameters.beta) : find_unit(PASS total);
+    const vec unit = IS_SOFTMAX ? splat(parameters.beta) : find_unit(total);
     const vec scale = find_scale(PASS total, unit);
     const int channels = IN_ROWS ? parameters.size : parameters.inner;
     const bool aligned = SPAN_ALIGNED != 0;

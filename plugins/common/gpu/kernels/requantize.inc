@@ -4,6 +4,7 @@
 #define REQUANTIZE_INC
 #include "codes.inc"
 #include "functions.inc"
+#include "lanes.inc"
 
 #define SCALING (PROMISED_SCALING != 0 ? PROMISED_SCALING : parameters.y[Y_SCALING])
 // An 8-bit layer gives bytes, or its sums as they are.
@@ -25,14 +26,6 @@ FUNCTION ivec rounded_high_product(ivec a, ivec b) {
     return result;
 }
 #endif
-
-FUNCTION vec bits_vec(ivec bits) {
-    vec floats = splat(0.0f);
-    UNROLL for (int i = 0; i < LANES; i++) {
-        floats = with_lane(floats, i, bits_float(ilane(bits, i)));
-    }
-    return floats;
-}
 
 // Ties go away from zero.
 FUNCTION ivec rounding_shift(ivec x, ivec shift) {

@@ -3,6 +3,7 @@
 // With IN_COLUMN_TEAMS, a group shares a few vectors of columns.
 #include "lanes.inc"
 #include "numbers.inc"
+#include "norm_factors.inc"
 
 #define IN_ROWS (IN_TEAMS != 0 || SPAN_IN_ROWS != 0)
 #if IN_TEAMS
@@ -185,13 +186,6 @@ FUNCTION vec average_terms(CONTEXT int term, vec pivot, vec centre, vec unit, bo
            chunk_weight(PASS end);
 }
 
-// Rounding may have carried a `result` near the largest float over the edge, unless the scaled
-// number that it comes from is not finite either.
-FUNCTION vec kept_in_range(vec result, vec scaled) {
-    const vec largest = splat(3.4028234e38f);
-    return pick(is_less_equal(magnitude(scaled), largest), clamp(result, -largest, largest), result);
-}
-
 FUNCTION vec chunk_mean(CONTEXT vec pivot) {
     // A power of two that is at least twice the count, and so keeps the sum from overflowing.
     const float count = max(chunk_weight(PASS END_PLACE), 1.0f);
@@ -206,12 +200,6 @@ FUNCTION vec chunk_mean(CONTEXT vec pivot) {
     const vec again = pick(is_less(256.0f * magnitude(gap), magnitude(rough)), splat(1.0f), zero);
     const vec rest = average_terms(PASS TERM_MEAN, pivot, rough, splat(1.0f), any_lane(again));
     return rough + pick(is_less(magnitude(rest), again * magnitude(rough)), rest, zero);
-}
-
-// What to scale terms by whose mean square was `rough`: 1, unless their squares are beyond f32.
-FUNCTION vec unit_for_squares(vec rough) {
-    return pick(is_less(rough, splat(1e-30f)), splat(1e24f),
-                pick(is_less(rough, splat(1e30f)), splat(1.0f), splat(1e-24f)));
 }
 
 // Squares that are beyond f32 are taken again, of scaled terms. The root is within it.

@@ -107,6 +107,16 @@ static int32_t row_quads(const gpu_recipe* recipe, const tn_node* node,
     return quads;
 }
 
+/// A token waits for each batch of loads, as the caches are seldom near. A batch divides both a
+/// key's vectors and an item's values of a tile.
+static int32_t load_batch(const gpu_device* device, const tn_node* node, int32_t quads,
+                          int32_t span) {
+    const bool has_registers = device->family == GPU_NVIDIA || device->family == GPU_AMD;
+    int32_t batch = gpu_is_cpu(device) ? 1 : has_registers && quads <= 2 ? 16 : 4;
+    while (span % batch != 0 || gpu_steps(node->inputs[K]->dims[3], 4) % batch != 0) batch /= 2;
+    return batch;
+}
+
 /// Keys are split to occupy a GPU that has few `groups` otherwise, and to keep loops short enough.
 static int64_t split_count(const gpu_device* device, const tn_node* node, int64_t groups) {
     const int32_t window = node->attention->window;
@@ -169,7 +179,9 @@ static void write_for_few_queries(gpu_recipe* recipe, const tn_node* node) {
     for (int i = Q; i <= V; i++) launch->slots[IN0 + i] = gpu_operand(recipe, node->inputs[i]);
     gpu_bind_attention(recipe, node, launch);
     launch->constants[ROW_QUADS] = quads;
+    launch->constants[QUERY_ROWS] = 4 * quads;
     launch->constants[VALUE_SPAN] = span;
+    launch->constants[LOAD_BATCH] = load_batch(recipe->device, node, quads, span);
     launch->cooperative = true;
     memcpy(launch->local, (uint32_t[]){KEY_TILE, 1, 1}, sizeof launch->local);
     if (!p.leaves_records) return;

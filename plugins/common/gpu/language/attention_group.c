@@ -134,8 +134,8 @@ static void write_group(gpu_recipe* recipe, const tn_node* node) {
     const gpu_attention* self = recipe->job->attention;
     const gpu_projection* projection = &self->projection;
     if (projection->op) {
-        recipe->inner = &projection->result;
-        recipe->inner_view = gpu_scratch(recipe, tn_tensor_bytes(recipe->inner));
+        recipe->inner[0] = &projection->result;
+        recipe->inner_views[0] = gpu_scratch(recipe, tn_tensor_bytes(recipe->inner[0]));
         projection->op->write(recipe, node);
     }
     gpu_add_attention_tiles(recipe, self);

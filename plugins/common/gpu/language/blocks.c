@@ -1,7 +1,10 @@
 // Products and gathers of weights that are quantized in blocks. All read the codes in the model's
 // own layout, so a table that is both gathered and multiplied is on the device once.
 
+#include <math.h>
+
 #include "language.h"
+#include "normed_product.h"
 #include "ops/sizes.h"
 // After "launch.h", which says what a constant is.
 #include "kernels/blocks.h"
@@ -11,8 +14,9 @@ enum { CODES = 1, SCALES, ZERO_POINTS, BIAS };
 enum {
     FEW_ROWS = 8,  ///< Up to here, two passes over the codes cost less than a mostly idle tile.
     LEAST_ITEMS = 64,
-    GROUP_TEAMS = 4,  ///< The least in a group. They share their loads of x.
-    LEAST_TEAM = 8,   ///< Its runs of 16 bytes make a line of the cache.
+    MOST_NORMED_LOADS = 4,  ///< They wait in registers, beside as many gains and the codes.
+    GROUP_TEAMS = 4,        ///< The least in a group. They share their loads of x.
+    LEAST_TEAM = 8,         ///< Its runs of 16 bytes make a line of the cache.
     /// Within GPU_MOST_ITERATIONS for the tiled kernel, and for the least team on single codes.
     MOST_DEPTH = 200000,
 };
@@ -79,12 +83,10 @@ static int64_t rows_of(const tn_node* node) {
     return tn_dims_product(node->outputs[0], 0, node->outputs[0]->rank - 1);
 }
 
-static gpu_launch* add_kernel(gpu_recipe* recipe, const char* kernel, const tn_node* node,
-                              int64_t x, int64_t y) {
+static struct blocks_parameters parameters_of(const tn_node* node) {
     const tn_blocks_desc* desc = node->blocks;
     const tn_tensor* codes = node->inputs[CODES];
-    const gpu_view factors = factors_of(recipe, node);
-    const struct blocks_parameters p = {
+    return (struct blocks_parameters){
         .sizes = {(int)codes->dims[0]},
         .rows = (int)rows_of(node),
         .depth = desc->depth,
@@ -93,11 +95,18 @@ static gpu_launch* add_kernel(gpu_recipe* recipe, const char* kernel, const tn_n
         .zero_start = element_start(node, ZERO_POINTS),
         .bias_start = element_start(node, BIAS),
     };
+}
+
+static gpu_launch* add_kernel(gpu_recipe* recipe, const char* kernel, const tn_node* node,
+                              int64_t x, int64_t y) {
+    const tn_blocks_desc* desc = node->blocks;
+    const gpu_view factors = factors_of(recipe, node);
+    const struct blocks_parameters p = parameters_of(node);
     gpu_launch* launch = gpu_add_launch(recipe, kernel, x, y, 1);
     GPU_SET_PARAMETERS(launch, p);
     launch->slots[IN0] = factors;
     launch->slots[IN1] = gpu_operand(recipe, node->inputs[0]);
-    launch->slots[IN2] = whole(recipe, codes);
+    launch->slots[IN2] = whole(recipe, node->inputs[CODES]);
     launch->constants[CODE_BITS] = desc->bits;
     launch->constants[CODES_SIGNED] = desc->is_signed != 0;
     launch->constants[BLOCK_TERMS] = desc->block_size;
@@ -128,13 +137,13 @@ static gpu_launch* add_product(gpu_recipe* recipe, const char* kernel, const tn_
 
 /// The items that share a sum. On a real GPU there are enough to have all codes on their way at
 /// once, or else to hide the memory's latency. Each gets the same number of runs.
-static int32_t team_size(const gpu_device* device, const tn_node* node, int32_t rows) {
+static int32_t team_size(const gpu_device* device, const tn_node* node, int32_t rows,
+                         int64_t teams) {
     const tn_blocks_desc* desc = node->blocks;
     const int32_t words = run_words(node);
     const int32_t runs = words ? desc->depth / (32 * words / desc->bits) : desc->depth;
     if (!gpu_local_fits(device, (uint32_t[]){LEAST_ITEMS, 1, 1})) return 1;
     if (gpu_is_cpu(device)) return runs > GPU_MOST_ITERATIONS / 2 ? LEAST_TEAM : 1;
-    const int64_t teams = gpu_steps(node->inputs[CODES]->dims[0], 4);
     const uint32_t largest = rows == 1 ? 128 : 32;
     uint32_t most = LEAST_TEAM;
     while (most < largest && teams * most < 256 * gpu_busy_groups(device) &&
@@ -148,7 +157,7 @@ static int32_t team_size(const gpu_device* device, const tn_node* node, int32_t 
 static void write_gemv(gpu_recipe* recipe, const tn_node* node) {
     const gpu_device* device = recipe->device;
     const int32_t rows = rows_of(node) == 1 ? 1 : 4;
-    const int32_t team = team_size(device, node, rows);
+    const int32_t team = team_size(device, node, rows, gpu_steps(node->inputs[CODES]->dims[0], 4));
     const int64_t lanes = gpu_min(gpu_stream_lanes(device), 8);
     const int32_t items = team > 1 ? (int32_t)gpu_max(GROUP_TEAMS * team, LEAST_ITEMS) : 1;
     const int64_t members = gpu_steps(node->inputs[CODES]->dims[0], lanes) * team;
@@ -160,6 +169,73 @@ static void write_gemv(gpu_recipe* recipe, const tn_node* node) {
     launch->constants[BLOCK_ITEMS] = items;
     launch->cooperative = team > 1;
     if (team > 1) memcpy(launch->local, (uint32_t[]){(uint32_t)items, 1, 1}, sizeof launch->local);
+    gpu_recipe_name(recipe, "block_gemv");
+}
+
+/// Every group normalizes the whole row, so its items are made enough for a few loads each.
+static int32_t normed_items(const gpu_device* device, int32_t team, int32_t depth) {
+    int32_t items = (int32_t)gpu_max(GROUP_TEAMS * team, LEAST_ITEMS);
+    while (items <= 256 && depth > 8 * items &&
+           gpu_local_fits(device, (uint32_t[]){2 * (uint32_t)items, 1, 1})) {
+        items *= 2;
+    }
+    return items;
+}
+
+bool gpu_add_normed_gemv(gpu_recipe* recipe, const tn_node* norm, const tn_node* other) {
+    const gpu_device* device = recipe->device;
+    const tn_node* node = recipe->job->node;
+    const int32_t depth = node->blocks->depth;
+    const int64_t teams = gpu_steps(node->inputs[CODES]->dims[0], other ? 2 : 4);
+    const int32_t team = team_size(device, node, 1, teams);
+    const int32_t items = normed_items(device, team, depth);
+    const int32_t loads = (int32_t)gpu_steps(depth / 4, items);
+    const int32_t vectors = items + depth / 4 + depth / (128 / node->blocks->bits);
+    if (rows_of(node) != 1 || run_words(node) != 4 || team == 1 || loads > MOST_NORMED_LOADS ||
+        (size_t)vectors * sizeof(float[4]) > device->limits.shared_bytes) {
+        return false;
+    }
+    const gpu_view other_factors = other ? factors_of(recipe, other) : (gpu_view){GPU_NOWHERE};
+    tn_node unnormed = *node;
+    unnormed.inputs =
+        (const tn_tensor*[]){norm->inputs[0], node->inputs[CODES], node->inputs[SCALES],
+                             tn_node_input(node, ZERO_POINTS), tn_node_input(node, BIAS)};
+    gpu_launch* launch =
+        add_product(recipe, "block_normed", &unnormed, gpu_round_up(teams * team, items), 1);
+    struct blocks_parameters p = parameters_of(node);
+    p.least_rms = sqrtf(norm->norm->epsilon);
+    GPU_SET_PARAMETERS(launch, p);
+    if (other) {
+        launch->slots[IN3] = other_factors;
+        launch->slots[IN4] = whole(recipe, other->inputs[CODES]);
+    }
+    launch->slots[IN5] = gpu_operand(recipe, norm->inputs[1]);
+    launch->constants[BLOCK_ROWS] = 1;
+    launch->constants[BLOCK_TEAM] = team;
+    launch->constants[BLOCK_ITEMS] = items;
+    launch->constants[BLOCK_GATED] = other != NULL;
+    launch->constants[NORMED_GAIN_TYPE] = type_of(norm, 1);
+    launch->constants[NORMED_LOADS] = loads;
+    launch->constants[NORMED_SHARED] = vectors;
+    launch->cooperative = true;
+    memcpy(launch->local, (uint32_t[]){(uint32_t)items, 1, 1}, sizeof launch->local);
+    gpu_recipe_name(recipe, other ? "block_normed_gated" : "block_normed");
+    return true;
+}
+
+bool gpu_blocks_are_alike(const tn_node* a, const tn_node* b) {
+    for (uint32_t i = CODES; i <= BIAS; i++) {
+        if (type_of(a, i) != type_of(b, i)) return false;
+        if (!type_of(a, i)) continue;
+        if (!tn_is_constant(a->inputs[i]) || !tn_is_constant(b->inputs[i]) ||
+            !tn_same_shape(a->inputs[i], b->inputs[i])) {
+            return false;
+        }
+    }
+    const tn_blocks_desc* first = a->blocks;
+    const tn_blocks_desc* second = b->blocks;
+    return !type_of(a, BIAS) && first->bits == second->bits && first->depth == second->depth &&
+           first->block_size == second->block_size && !first->is_signed == !second->is_signed;
 }
 
 static bool span_fits(const gpu_device* device, uint32_t span) {
