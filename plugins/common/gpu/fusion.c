@@ -1,8 +1,9 @@
 /// The grouping extension: a chain of elementwise nodes, alone or behind an op with an epilogue,
 /// becomes one kernel. So does attention with the nodes around it, an 8-bit layer with the addition
-/// behind it, and a block-quantized product with the norm before it.
+/// or the depthwise layer behind it, and a block-quantized product with the norm before it.
 #include "elementwise/chain.h"
 #include "extensions.h"
+#include "integer/expansion.h"
 #include "integer/residual.h"
 #include "language/attention_group.h"
 #include "language/normed_product.h"
@@ -92,6 +93,7 @@ static tn_status group(tn_device* base, const tn_graph* partition, int32_t* grou
         if (groups[i] == TN_GROUP_ALONE) grow(device, partition, i, groups);
         if (groups[i] == TN_GROUP_ALONE) join_residual(device, partition, i, groups);
     }
+    gpu_group_expansions(device, partition, groups);
     gpu_group_normed_products(device, partition, groups);
     return TN_OK;
 }
@@ -103,7 +105,8 @@ static tn_status create_fused(gpu_device* device, const tn_graph* graph, tn_work
     }
     gpu_job job;
     gpu_chain chain;
-    if (gpu_describe_normed_product(graph, &job, &chain)) {
+    if (gpu_describe_normed_product(graph, &job, &chain) ||
+        gpu_describe_expansion(graph, &job, &chain)) {
         return gpu_workload_create(device, &job, out_workload, why);
     }
     if (graph->node_count == 2 && takes_residual(device, graph->nodes[0], graph->nodes[1], &job)) {

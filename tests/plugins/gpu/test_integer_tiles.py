@@ -2,58 +2,21 @@
 
 import importlib
 import json
+import os
 
 import numpy as np
 import pytest
 from conformance_runs import conform
-from gpu_runs import on_each_gpu, require_device, strictly_on
+from gpu_runs import on_each_gpu, require_device, spied, strictly_on
 from harness import BUILD, tenon
-from language_models import Graph
 from onnx import TensorProto
+from quantized_layers import SCALE, ZERO, Layers
 from vulkan_runs import findings, with_matrices
 
 long = pytest.mark.long
-SCALE, ZERO = np.float32(0.05), np.uint8(121)
+# What is small depends on the compute units, which for PoCL are its threads.
+MANY_UNITS = {"POCL_MAX_PTHREAD_COUNT": "32"}
 PRODUCTS = "@(convolution2d|batch_mat_mul|fully_connected)/q[iu]8*_1"
-
-
-class Layers(Graph):
-    """Of u8 activations, which all have one scale."""
-
-    def __init__(self):
-        super().__init__()
-        self.feeds, self.outputs = {}, []
-
-    def input(self, *shape):
-        name = f"x{len(self.feeds)}"
-        self.feeds[name] = self.rng.integers(0, 256, shape, np.uint8)
-        return name
-
-    def output(self, name, element=TensorProto.UINT8):
-        self.outputs.append(self.declare(name, element=element))
-        self.outputs[-1].type.tensor_type.ClearField("shape")
-
-    def convolution(self, x, shape, has_zero_points=False, **attributes):
-        scales = self.rng.uniform(0.5, 1, shape[0]) / 90 / np.sqrt(np.prod(shape[1:]))
-        if has_zero_points:
-            weights = self.rng.integers(0, 256, shape, np.uint8)
-            zeros = self.rng.integers(110, 146, shape[0], np.uint8)
-        else:
-            weights, zeros = self.rng.integers(-127, 128, shape, np.int8), np.zeros(shape[0], "i1")
-        bias = self.rng.integers(-9000, 9000, shape[0], np.int32)
-        operands = x, SCALE, ZERO, weights, scales, zeros, SCALE, ZERO, bias
-        return self.QLinearConv(*operands, pads=[shape[2] // 2] * 4, **attributes)
-
-    def add(self, result, other, order=1):
-        """`other` is read with a scale of its own, and comes first if the order is -1."""
-        a, b = [(result, SCALE, ZERO), (other, np.float32(0.04), np.uint8(99))][::order]
-        return self.QLinearAdd(*a, *b, np.float32(0.09), ZERO, domain="com.microsoft")
-
-    def write(self, directory, shapes=()):
-        sizes = {name: x.shape for name, x in self.feeds.items()} | dict(shapes)
-        inputs = [self.declare(n, *shape, element=TensorProto.UINT8) for n, shape in sizes.items()]
-        np.savez(directory / "inputs.npz", **self.feeds)
-        return self.save(directory / "model.onnx", inputs, self.outputs)
 
 
 def windows(g):
@@ -89,7 +52,7 @@ def workloads_if_exact(g, directory, options, env=None):
         tenon("run", *arguments, env=env if name == "actual" else None)
         results[name] = [np.load(path) for path in sorted((directory / name).iterdir())]
     for actual, expected in zip(*results.values(), strict=True):
-        assert len(np.unique(expected)) > 50
+        assert len(np.unique(expected)) > 15
         np.testing.assert_array_equal(actual, expected)
     return [n["workload"] for n in nodes if n.get("op") in ("conv2d", "matmul")]
 
@@ -161,18 +124,80 @@ def test_only_an_addition_of_one_shape_and_the_only_use_is_fused(backend, tmp_pa
     assert sorted(name.endswith("+1") for name in workloads) == [False, False, True]
 
 
-def test_a_fused_addition_follows_new_sizes(tmp_path, monkeypatch):
+@pytest.mark.parametrize("backend", ["vulkan", pytest.param("cl", marks=long)])
+@pytest.mark.parametrize(
+    ("shape", "more"),
+    [
+        ((2, 48, 15, 9), {"channels": 44}),
+        ((1, 22, 11, 17), {"channels": 20, "taps": 5, "stride": 2, "has_zero_points": True}),
+        pytest.param((1, 160, 14, 14), {"channels": 96, "stride": 2}, marks=long),
+        pytest.param((1, 24, 3, 2), {"channels": 4, "taps": 5}, marks=long),
+    ],
+    ids=str,
+)
+def test_a_small_expansion_and_its_window_are_one_kernel(shape, more, backend, tmp_path):
+    g = Layers()
+    g.output(g.expansion(g.input(*shape), shape[1], **more))
+    options = strictly_on(backend, "family=nvidia")
+    assert workloads_if_exact(g, tmp_path, options, os.environ | MANY_UNITS) == [
+        "integer_expansion"
+    ]
+
+
+@long
+def test_an_expansion_runs_in_the_groups_that_its_kernel_allows(tmp_path):
+    g = Layers()
+    g.output(g.expansion(g.input(1, 16, 9, 8), 16, 12))
+    options, environment = strictly_on("cl", "family=nvidia"), spied(fault="many registers")
+    assert workloads_if_exact(g, tmp_path, options, environment | MANY_UNITS) == [
+        "integer_expansion"
+    ]
+
+
+def test_an_expansion_that_is_needed_elsewhere_stays_apart(tmp_path):
+    g = Layers()
+    y = g.expansion(g.input(1, 16, 9, 8), 16, 12)
+    for name in (g.nodes[0].output[0], y):
+        g.output(name)
+    (workload,) = workloads_if_exact(g, tmp_path, strictly_on("vulkan", "family=nvidia"))
+    assert workload != "integer_expansion"
+
+
+@pytest.fixture
+def resized(monkeypatch):
+    """Gives the workloads of each set of shapes, whose results it checks."""
     require_device("vulkan")
     monkeypatch.syspath_prepend(BUILD / "python")
-    library, g = importlib.import_module("tenon"), Layers()
+    library = importlib.import_module("tenon")
+    options = {"strict": True, "options": {"vulkan.family": "nvidia"}, "max_specialisations": 1}
+
+    def run(g, path, all_shapes):
+        model, reference = library.load(path, "vulkan", **options), library.load(path, "ref")
+        found = []
+        for shapes in all_shapes:
+            feeds = [g.rng.integers(0, 256, shape, np.uint8) for shape in shapes]
+            np.testing.assert_array_equal(model.run(*feeds)[0], reference.run(*feeds)[0])
+            found.append(" ".join(str(node.workload) for node in model.plan().nodes))
+        assert model.statistics().resizes > 0
+        return found
+
+    return run
+
+
+def test_an_expansion_follows_new_sizes_until_it_is_large(resized, tmp_path):
+    g = Layers()
+    g.output(g.expansion(g.input(1, 16, 9, 9), 16, 12))
+    path = g.write(tmp_path, {"x0": (1, 16, "height", "width")})
+    found = resized(g, path, [[(1, 16, side, side + 1)] for side in (9, 12, 60, 160)])
+    assert ["expansion" in names for names in found] == [True, True, True, False]
+
+
+def test_a_fused_addition_follows_new_sizes(resized, tmp_path):
+    g = Layers()
     weights = g.rng.integers(-127, 128, (32, 20), np.int8)
     operands = g.input(1, 32), SCALE, ZERO, weights, np.float32(2e-3), np.int8(0), SCALE, ZERO
     g.output(g.add(g.QLinearMatMul(*operands), g.input(1, 20)))
     path = g.write(tmp_path, {"x0": ("rows", 32), "x1": ("others", 20)})
-    options = {"strict": True, "options": {"vulkan.family": "nvidia"}, "max_specialisations": 1}
-    model, reference = library.load(path, "vulkan", **options), library.load(path, "ref")
-    for rows, others in [(5, 5), (70, 70), (9, 9), (9, 1)]:
-        feeds = [g.rng.integers(0, 256, shape, np.uint8) for shape in ((rows, 32), (others, 20))]
-        np.testing.assert_array_equal(model.run(*feeds)[0], reference.run(*feeds)[0])
-        assert any("+1" in str(n.workload) for n in model.plan().nodes) == (rows == others)
-    assert model.statistics().resizes > 0
+    sizes = [(5, 5), (70, 70), (9, 9), (9, 1)]
+    found = resized(g, path, [[(rows, 32), (others, 20)] for rows, others in sizes])
+    assert ["+1" in names for names in found] == [True, True, True, False]

@@ -10,6 +10,7 @@ from harness import require, tenon
 from language_models import gated_token
 from onnx import helper
 from onnx_models import save_model
+from quantized_layers import small_expansion
 
 DRIVER = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
 
@@ -77,8 +78,9 @@ def test_an_overrun_is_found(tmp_path):
 def test_every_kernel_is_clean(tmp_path):
     ran = check_split_sum(tmp_path)
     options = ["--backend", "cl", "--strict", *own_options("cl", ["family=nvidia"])]
-    tenon(*gated_token(tmp_path), *options, env=under_oclgrind(tmp_path))
-    ran |= clean_kernels(tmp_path)
+    for model in (gated_token, small_expansion):
+        tenon(*model(tmp_path), *options, env=under_oclgrind(tmp_path))
+        ran |= clean_kernels(tmp_path)
     for cases, settings in KERNEL_SAMPLES.items():
         ran |= check(f"@({'|'.join(cases.split())})", settings, tmp_path, "standard")
     assert ran == {path.stem for path in kernel_files()}

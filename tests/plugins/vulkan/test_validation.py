@@ -9,6 +9,7 @@ from corpus_cases import load_outputs, numbered_files, relative_error
 from gpu_runs import KERNEL_SAMPLES, calls_in, kernel_files, own_options, strictly_on
 from harness import corpus, tenon
 from language_models import gated_token
+from quantized_layers import small_expansion
 from vulkan_runs import findings, running, validated
 
 FEW = "@(floor|cast|gather|softmax|fully_connected)/@(f16|qi8|qi8c)_[a-lp]*_1"
@@ -61,8 +62,10 @@ def test_a_sample_of_every_kernel_is_clean(tmp_path):
     tenon(*product, *strictly_on("vulkan", "family=generic"), env=validated(tmp_path))
     assert findings(tmp_path)[:3] == []
     assert np.load(tmp_path / "output_0.npy").tolist() == [[8192, 8192]] * 2
-    tenon(*gated_token(tmp_path), *strictly_on("vulkan", "family=nvidia"), env=validated(tmp_path))
-    assert findings(tmp_path)[:3] == []
+    # Nor has any the nodes of these groups.
+    for model in (gated_token, small_expansion):
+        tenon(*model(tmp_path), *strictly_on("vulkan", "family=nvidia"), env=validated(tmp_path))
+        assert findings(tmp_path)[:3] == []
     calls = calls_in(tmp_path / "calls")
     for cases, settings in SAMPLES.items():
         pattern = f"@({'|'.join(cases.split())})"

@@ -145,17 +145,12 @@ static gpu_launch* add_cooperative(gpu_recipe* recipe, const gpu_integer_layer* 
     launch->cooperative = true;
     memcpy(launch->local, (uint32_t[]){(uint32_t)group.items, 1, 1}, sizeof launch->local);
     int32_t* constants = launch->constants;
-    set_constants(recipe, layer, constants);
     constants[GEMM8_SPAN] = tile[SPAN];
     constants[GEMM8_HEIGHT] = tile[HEIGHT];
     constants[GEMM8_RUNS] = tile[RUNS];
     constants[GEMM8_OWN_ROWS] = (int32_t)gpu_steps(group.rows, group.items / tile[RUNS]);
     constants[GEMM8_OWN_COLUMNS] = (int32_t)gpu_steps(group.columns, group.items / tile[RUNS]);
     constants[GEMM8_SHARED] = group.shared_vectors;
-    if (algorithm == GPU_MATRIX_GEMM) {
-        set_matrix_constants(recipe->device, tile, constants);
-        launch->features = GPU_MATRIX_I8;
-    }
     gpu_recipe_name(recipe, "%s_%dx%dx%d", kernels[algorithm], group.rows, group.columns,
                     16 * tile[RUNS]);
     return launch;
@@ -165,18 +160,15 @@ static gpu_launch* add_product(gpu_recipe* recipe, const gpu_integer_layer* laye
     const int32_t* tile = recipe->choice.tile;
     if (is_cooperative(&recipe->choice)) return add_cooperative(recipe, layer);
     gpu_recipe_name(recipe, "integer_gemm_%dx%d", tile[ROWS], tile[COLUMNS]);
-    gpu_launch* launch =
-        gpu_add_launch(recipe, "integer_gemm", gpu_steps(layer->columns, tile[COLUMNS]),
-                       gpu_steps(layer->rows, tile[ROWS]), layer->groups);
-    set_constants(recipe, layer, launch->constants);
-    return launch;
+    return gpu_add_launch(recipe, "integer_gemm", gpu_steps(layer->columns, tile[COLUMNS]),
+                          gpu_steps(layer->rows, tile[ROWS]), layer->groups);
 }
 
 static int32_t in_each_byte(int32_t value) {
     return (int32_t)(((uint32_t)value & 0xffU) * 0x01010101U);
 }
 
-void gpu_integer_gemm_write(gpu_recipe* recipe, const tn_node* node) {
+gpu_launch* gpu_add_integer_layer(gpu_recipe* recipe, const tn_node* node, gpu_layer_launcher add) {
     const gpu_integer_layer layer = gpu_integer_layer_of(node);
     const gpu_choice* choice = &recipe->choice;
     const int32_t* tile = choice->tile;
@@ -203,15 +195,24 @@ void gpu_integer_gemm_write(gpu_recipe* recipe, const tn_node* node) {
     gpu_describe_output(node, layout.scaling, node->outputs[0]->zero_point, parameters.y);
 
     const gpu_view packed = pack_weights(recipe, &layer);
-    gpu_launch* launch = add_product(recipe, &layer);
+    gpu_launch* launch = add(recipe, &layer);
     launch->width = (uint32_t)tile[LANES];
-    launch->features |= uses_pairs(tile) ? 0 : recipe->device->features & GPU_DOT;
+    launch->features = uses_pairs(tile) ? 0 : recipe->device->features & GPU_DOT;
     launch->slots[IN0] = gpu_operand(recipe, x);
     launch->slots[IN1] = packed;
     launch->slots[IN2] = gpu_channel_table(recipe, node, layout);
     launch->slots[IN3] =
         gpu_group_table(recipe, &layer, filter_words(&layer, choice),
                         layout.runs > 1 ? layout.padded_columns * CHANNEL_ROWS : 0);
-    gpu_attach_residual(recipe, launch);
+    set_constants(recipe, &layer, launch->constants);
     GPU_SET_PARAMETERS(launch, parameters);
+    return launch;
+}
+
+void gpu_integer_gemm_write(gpu_recipe* recipe, const tn_node* node) {
+    gpu_launch* launch = gpu_add_integer_layer(recipe, node, add_product);
+    gpu_attach_residual(recipe, launch);
+    if (recipe->choice.algorithm != GPU_MATRIX_GEMM) return;
+    set_matrix_constants(recipe->device, recipe->choice.tile, launch->constants);
+    launch->features |= GPU_MATRIX_I8;
 }

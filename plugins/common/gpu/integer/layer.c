@@ -135,7 +135,8 @@ gpu_view gpu_weight_zero_table(gpu_recipe* recipe, const tn_node* node) {
 gpu_view gpu_channel_table(gpu_recipe* recipe, const tn_node* node, gpu_channel_layout layout) {
     const int64_t count = layout.runs * layout.padded_columns * CHANNEL_ROWS;
     const int64_t lanes = layout.lanes;
-    int32_t* words = gpu_start_table(recipe, count);
+    int32_t* words = gpu_start_table(recipe, count + layout.tail_words);
+    for (int64_t i = 0; words && i < layout.tail_words; i++) words[count + i] = layout.tail[i];
     for (int64_t channel = 0; words && channel < layout.runs * layout.columns; channel++) {
         const int64_t place =
             channel / layout.columns * layout.padded_columns + channel % layout.columns;
@@ -148,7 +149,7 @@ gpu_view gpu_channel_table(gpu_recipe* recipe, const tn_node* node, gpu_channel_
         entry[CHANNEL_MULTIPLIER * lanes] = multiplier.word;
         entry[CHANNEL_EXPONENT * lanes] = multiplier.exponent;
     }
-    return gpu_finish_table(recipe, words, count);
+    return gpu_finish_table(recipe, words, count + layout.tail_words);
 }
 
 gpu_offers gpu_start_offers(const gpu_chooser* chooser, const gpu_device* device,

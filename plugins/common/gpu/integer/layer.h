@@ -58,7 +58,9 @@ typedef struct gpu_channel_layout {
     int64_t padded_columns;
     int32_t lanes;
     int32_t scaling;
-    int32_t zero_shift;  ///< Added to the weights' zero points.
+    int32_t zero_shift;   ///< Added to the weights' zero points.
+    const int32_t* tail;  ///< Words that follow the table.
+    int64_t tail_words;
 } gpu_channel_layout;
 
 gpu_view gpu_channel_table(gpu_recipe* recipe, const tn_node* node, gpu_channel_layout layout);

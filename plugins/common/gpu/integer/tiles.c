@@ -194,12 +194,9 @@ static const gpu_choice* next_cooperative(const gpu_device* device, const gpu_in
     return best;
 }
 
-/// Mali and Adreno have no shared memory that is faster than their caches. A depthwise layer with a
-/// multiplier has groups of a few columns, which would fill no tile.
+/// A depthwise layer with a multiplier has groups of a few columns, which would fill no tile.
 static bool suits_groups(const gpu_device* device, const gpu_integer_layer* layer) {
-    const gpu_family family = device->family;
-    return (family == GPU_NVIDIA || family == GPU_AMD || family == GPU_INTEL) &&
-           (layer->columns >= 8 || layer->groups == 1);
+    return has_fast_groups(device) && (layer->columns >= 8 || layer->groups == 1);
 }
 
 static gpu_choice standard(const gpu_device* device, const tn_node* node) {

@@ -48,4 +48,16 @@ static inline int64_t filter_words(const gpu_integer_layer* layer, const gpu_cho
     return padded_columns(layer, choice) * (1 + column_words(layer, choice));
 }
 
+/// Whether small layers gain from the cooperative kernels. Mali and Adreno have no shared memory
+/// that is faster than their caches.
+static inline bool has_fast_groups(const gpu_device* device) {
+    return device->family == GPU_NVIDIA || device->family == GPU_AMD || device->family == GPU_INTEL;
+}
+
+typedef gpu_launch* (*gpu_layer_launcher)(gpu_recipe* recipe, const gpu_integer_layer* layer);
+
+/// Packs the weights for the recipe's choice, and has `add` append the launch. Then it gives that
+/// the inputs, parameters and promises of "integer_gemm.h".
+gpu_launch* gpu_add_integer_layer(gpu_recipe* recipe, const tn_node* node, gpu_layer_launcher add);
+
 #endif
