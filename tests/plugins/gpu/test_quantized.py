@@ -155,6 +155,15 @@ def test_a_softmax_over_a_large_vocabulary(device, op, scale):
     assert_is_reference(device, Node(op, [x], result(x.data.shape, np.int16, scale), desc))
 
 
+def test_a_classifiers_mean_and_softmax_as_a_real_gpu_runs_them(device):
+    desc = ("reduce", {"kind": "REDUCE_MEAN", "axes": 0b110})
+    mean = Node("REDUCE", [codes((2, 7, 7, 40))], result((2, 40), scale=0.002), desc)
+    assert_is_reference(device, mean, "family=nvidia")
+    x, desc = codes((3, 1001)), ("softmax", {"axis": 1, "beta": 1.0})
+    softmax = Node("SOFTMAX", [x], result(x.data.shape, np.int16, 2.0**-22), desc)
+    assert_is_reference(device, softmax, "family=nvidia")
+
+
 def test_a_softmax_runs_in_the_groups_that_its_kernel_allows(tmp_path):
     environment = spied(tmp_path / "calls", "many registers")
     cases = "softmax/qi8_last_axis_@(1|large)"
