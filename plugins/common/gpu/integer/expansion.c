@@ -11,8 +11,9 @@
 enum {
     MOST_RUNS = 16,
     MOST_SPAN = 4,
-    /// With more for each multiprocessor, computing the borders twice costs more than a dispatch.
-    MOST_GROUPS = 3,
+    /// A multiprocessor holds this many at once. With more, computing the borders twice would cost
+    /// more than a dispatch.
+    MOST_GROUPS = 2,
 };
 
 /// What a group takes of a depthwise layer.
