@@ -61,10 +61,9 @@ static bool could_save(tn_program* program, const tn_forecast_extension* forecas
     return saved_ns > wanted_ns;
 }
 
-/// Whoever measures or tunes does not trust the estimates.
+/// Whoever measures does not trust the estimates.
 static bool could_repay(tn_program* program, const tn_forecast_extension* forecast) {
-    const tn_backend_set* backend_set = program->backend_set;
-    if (backend_set->measures || backend_set->tuning_level != TN_TUNING_OFF) return true;
+    if (program->backend_set->measures) return true;
     const double runs = program->request.stage ? STAGE_RUNS : RUNS;
     return could_save(program, forecast, forecast->start_ns / runs);
 }

@@ -1,6 +1,8 @@
 #include "device/backend_set.h"
-#include "base/sized.h"
 
+#include <ctype.h>
+
+#include "base/sized.h"
 #include "device/opening.h"
 #include "store/user_cache.h"
 
@@ -95,14 +97,41 @@ static bool has_room(const tn_backend_set* backend_set, const tn_module* module)
     return backend_set->count + awaits_reference + awaits_host < TN_MOST_BACKENDS;
 }
 
-/// Whether the user gave the backend anything that it could find wrong.
-static bool is_configured(const tn_backend_set* backend_set, const tn_module* module,
-                          const tn_compile_options* options) {
+static bool has_options(const tn_backend_set* backend_set, const tn_module* module) {
     for (uint32_t i = 0; i < backend_set->shared.options.count; i++) {
         const tn_option* option = backend_set->shared.options.items[i];
         if (strcmp(option->id, module->plugin.id) == 0) return true;
     }
+    return false;
+}
+
+static bool takes_tuning(const tn_module* module, const tn_compile_options* options) {
     return options->tuning_size && module->tuning.load;
+}
+
+/// Whether the user gave the backend anything that it could find wrong.
+static bool is_configured(const tn_backend_set* backend_set, const tn_module* module,
+                          const tn_compile_options* options) {
+    return has_options(backend_set, module) || takes_tuning(module, options);
+}
+
+static bool tuning_has_word(const tn_compile_options* options, const char* word) {
+    const unsigned char* data = options->tuning_data;
+    const unsigned char* end = data + options->tuning_size;
+    const size_t length = strlen(word);
+    for (const unsigned char* at = data; (at = memmem(at, (size_t)(end - at), word, length));
+         at++) {
+        if ((at == data || !isalnum(at[-1])) && (at + length == end || !isalnum(at[length])))
+            return true;
+    }
+    return false;
+}
+
+/// In Tenon's format, a row starts with its backend's id, unless it is CLTuner's and so for any.
+static bool may_have_tuning_rows(const tn_module* module, const tn_compile_options* options) {
+    return takes_tuning(module, options) &&
+           (!tuning_has_word(options, "tenon-tuning") || tuning_has_word(options, "@cltuner") ||
+            tuning_has_word(options, module->plugin.id));
 }
 
 static bool is_pinned(const tn_backend_set* backend_set, const tn_module* module) {
@@ -115,7 +144,8 @@ static bool is_pinned(const tn_backend_set* backend_set, const tn_module* module
 
 static bool is_wanted(const tn_backend_set* backend_set, const tn_module* module,
                       const tn_compile_options* options) {
-    return is_pinned(backend_set, module) || is_configured(backend_set, module, options);
+    return is_pinned(backend_set, module) || has_options(backend_set, module) ||
+           may_have_tuning_rows(module, options);
 }
 
 /// A probe may miss a device, so it is not asked where the user seems to expect one.
@@ -150,8 +180,8 @@ static tn_status pass_over(tn_backend_set* backend_set, const tn_module* module,
 static bool may_defer(const tn_backend_set* backend_set, const tn_module* module,
                       const char* selector, const tn_compile_options* options) {
     return backend_set->automatic && module->forecast.start_ns > 0 && !selector &&
-           !is_fast_host(module) && !is_reference(module) &&
-           !is_wanted(backend_set, module, options);
+           options->tuning_level == TN_TUNING_OFF && !is_fast_host(module) &&
+           !is_reference(module) && !is_wanted(backend_set, module, options);
 }
 
 static void defer(tn_backend_set* backend_set, tn_backend* backend, tn_module* module) {
@@ -166,8 +196,7 @@ static void defer(tn_backend_set* backend_set, tn_backend* backend, tn_module* m
 tn_status tn_backend_set_start(tn_backend_set* backend_set, tn_backend* backend, tn_message* why) {
     tn_runtime* runtime = backend_set->shared.runtime;
     tn_module* module = backend->module;
-    const tn_compile_options options = {.allow = backend_set->allow,
-                                        .tuning_level = backend_set->tuning_level};
+    const tn_compile_options options = {.allow = backend_set->allow};
     const uint32_t refusals = tn_heap_refusals(runtime);
     const tn_status status =
         tn_backend_open(backend, &backend_set->shared, module, NULL, &options, why);
@@ -364,7 +393,6 @@ tn_status tn_backend_set_open(tn_backend_set* backend_set, tn_runtime* runtime,
     backend_set->strict = options->flags & TN_COMPILE_STRICT;
     backend_set->allow = options->allow;
     backend_set->measures = options->flags & TN_COMPILE_MEASURE;
-    backend_set->tuning_level = options->tuning_level;
     backend_set->seed = options->seed;
     TN_TRY(tn_registry_snapshot(runtime, &backend_set->definers, why));
     const tn_status status = open_all(backend_set, &backend_set->definers, options, why);

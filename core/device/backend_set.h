@@ -22,7 +22,6 @@ typedef struct tn_backend_set {
     bool automatic;                          ///< The user named none.
     bool strict;
     bool measures;
-    tn_tuning_level tuning_level;
     uint32_t allow;  ///< TN_ALLOW_ bits.
     uint64_t seed;
     bool lacks_named;                   ///< One that the user named could not be opened.

@@ -59,7 +59,22 @@ static double estimate(tn_device* device, const tn_node* node) {
     return 10e3;
 }
 
+static tn_status load_tuning(tn_device* device, const void* data, size_t size, tn_message* why) {
+    (void)device;
+    (void)data;
+    return size ? TN_OK : tn_fail(why, TN_INVALID, "the file is empty");
+}
+
+static tn_status save_tuning(tn_device* device, tn_writer* writer, tn_message* why) {
+    (void)device;
+    (void)writer;
+    (void)why;
+    return TN_OK;
+}
+
 static const void* extension_of(const driver* self, const char* id) {
+    static const tn_tuning_extension tuning = {sizeof tuning, load_tuning, save_tuning};
+    if (strcmp(id, TN_EXTENSION_TUNING) == 0) return &tuning;
     static const tn_cost_extension cost = {sizeof cost, estimate};
     if (strcmp(id, TN_EXTENSION_FORECAST) == 0) return &self->forecast;
     return strcmp(id, TN_EXTENSION_COST) == 0 ? &cost : accelerator_plugin.extension(id);
@@ -259,6 +274,39 @@ static void both_start_if_both_are_named_or_their_hardware_differs(void** state)
     fixture_close(&f);
 }
 
+/// Otherwise the other API could get the nodes, and run them untuned.
+static void a_tuning_file_starts_only_the_backends_that_it_may_have_rows_for(void** state) {
+    const struct {
+        const char* text;
+        int better_starts, worse_starts;
+    } files[] = {
+        {"tenon-tuning 1\nbetter card worsened measured lws=1,1,1\n", 1, 0},
+        {"tenon-tuning 1\n\t\"worse\" card unbetter measured lws=1,1,1", 0, 1},
+        {"tenon-tuning 1\nnpu card key measured burst=8\n", 0, 0},
+        {"tenon-tuning 1\n@cltuner \"\" key measured lws=1,1,1\n", 1, 1},
+        {"key;1;1;1\n", 1, 1},
+    };
+    for (size_t i = 0; i < TN_COUNT(files); i++) {
+        reset(state);
+        fixture f = negating(SMALL);
+        f.options.tuning_data = files[i].text;
+        f.options.tuning_size = strlen(files[i].text);
+        run(&f);
+        assert_starts(files[i].better_starts, files[i].worse_starts);
+        fixture_close(&f);
+    }
+}
+
+static void a_program_that_tunes_can_save_any_backends_tuning(void** state) {
+    (void)state;
+    fixture f = negating(LARGE);
+    f.options.tuning_level = TN_TUNING_RAPID;
+    assert_string_equal(run(&f), "worse");
+    assert_ok(&f, tn_compiled_save_tuning(f.compiled, "worse", NULL, &f.why));
+    assert_ok(&f, tn_compiled_save_tuning(f.compiled, "better", NULL, &f.why));
+    fixture_close(&f);
+}
+
 static void measuring_starts_one_driver_for_any_model(void** state) {
     (void)state;
     fixture f = negating(SMALL);
@@ -314,6 +362,8 @@ int main(void) {
         TEST(the_next_driver_takes_over_from_one_that_cannot_compile),
         TEST(a_backend_that_is_asked_for_starts_at_once_and_keeps_the_other_out),
         TEST(both_start_if_both_are_named_or_their_hardware_differs),
+        TEST(a_tuning_file_starts_only_the_backends_that_it_may_have_rows_for),
+        TEST(a_program_that_tunes_can_save_any_backends_tuning),
         TEST(measuring_starts_one_driver_for_any_model),
         TEST(a_model_whose_drivers_wait_is_not_compiled_again_after_a_fork),
         TEST(a_lack_of_memory_at_any_point_of_a_late_start_leaks_nothing),

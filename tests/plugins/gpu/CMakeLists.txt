@@ -9,7 +9,10 @@ if(TARGET tenon-cl)
 endif()
 
 add_library(pretended-gpu MODULE pretended_gpu.c)
-set_target_properties(pretended-gpu PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra" LINK_OPTIONS ""
+add_library(pretended-nvidia MODULE pretended_nvidia.c)
+target_link_libraries(pretended-nvidia PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(pretended-gpu pretended-nvidia PROPERTIES
+                      COMPILE_OPTIONS "-Wall;-Wextra" LINK_OPTIONS ""
                       C_VISIBILITY_PRESET default
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 

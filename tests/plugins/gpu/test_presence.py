@@ -4,12 +4,15 @@ import os
 import re
 import subprocess
 
+import language_models
 import numpy as np
 import pytest
-from gpu_runs import require_device
+from gpu_runs import require_device, run_program
 from harness import BUILD, tenon
 from onnx import helper
 from onnx_models import save_model
+
+from . import late_start
 
 PRESENCE = BUILD / "tests" / "bin" / "gpu-presence"
 DRIVER_LIBRARIES = {"cl": "libpocl", "vulkan": "libvulkan_lvp"}
@@ -102,3 +105,16 @@ def test_a_later_stage_starts_them_if_the_data_make_it_large(found, drivers, tmp
     np.save(tmp_path / "x.npy", x)
     model = save_model(tmp_path, nodes, {"x": x}, {}, "y")
     assert started_drivers(model, "-i", tmp_path / "x.npy") == drivers
+
+
+def test_contexts_keep_their_caches_when_a_gpu_joins_later(user_cache, tmp_path):
+    require_device("vulkan")
+    if shows_gpu(""):
+        pytest.skip("needs a machine without a GPU")
+    folder = BUILD / "tests" / "plugins" / "gpu"
+    environment = os.environ | {
+        "LD_PRELOAD": f"{folder}/libpretended-gpu.so {folder}/libpretended-nvidia.so",
+        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+    }
+    model = language_models.save_grouped_decoder(tmp_path / "decoder.onnx")
+    run_program(late_start, environment, model)
