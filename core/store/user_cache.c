@@ -18,10 +18,14 @@ enum { DEFAULT_MEBIBYTES = 512, MOST_ENTRIES = 8192, DIGITS = 2 * sizeof(tn_dige
 
 static bool locate(char* out_folder) {
     const char* base = secure_getenv("XDG_CACHE_HOME");
-    if (base && base[0] == '/') return snprintf(out_folder, PATH_MAX, "%s/tenon", base) < PATH_MAX;
-    // Under sudo, HOME may be that of a user who could not use or remove what is made there.
-    const char* home = secure_getenv("HOME");
+    // Under sudo, either variable may be that of a user who could not use or remove what is made
+    // there.
     struct stat folder;
+    if (base && base[0] == '/') {
+        if (stat(base, &folder) == 0 && folder.st_uid != geteuid() && geteuid() == 0) return false;
+        return snprintf(out_folder, PATH_MAX, "%s/tenon", base) < PATH_MAX;
+    }
+    const char* home = secure_getenv("HOME");
     return home && home[0] == '/' && stat(home, &folder) == 0 && folder.st_uid == geteuid() &&
            snprintf(out_folder, PATH_MAX, "%s/.cache/tenon", home) < PATH_MAX;
 }

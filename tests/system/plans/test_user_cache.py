@@ -152,6 +152,14 @@ def test_another_users_folder_or_entry_is_not_read(model, user_cache):
     assert bench(model(), notice="another user can write") == (0, 1)
 
 
+def test_root_makes_nothing_in_another_users_cache_home(model, user_cache):
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+    os.chown(user_cache.parent, 12345, -1)
+    assert bench(model()) == (0, 1)
+    assert not user_cache.exists()
+
+
 def test_a_damaged_or_writable_entry_is_made_again(model, user_cache):
     bench(model())
     (entry,) = entries(user_cache)
