@@ -129,9 +129,10 @@ fetch_conda() (
     say "fetching $* from conda-forge"
     rm -rf "$directory"
     if PIP_RETRIES=1 make_venv "$fetcher" "$root/scripts/requirements.txt" &&
-        timeout 600 "$fetcher/bin/python" "$root/scripts/fetch_conda.py" "$directory" "$@"; then
+        timeout --foreground 600 "$fetcher/bin/python" "$root/scripts/fetch_conda.py" "$directory" "$@"; then
         echo "$*" >"$directory/packages"
     else
+        rm -rf "$directory"
         touch "$directory.failed"
         say "going on without them; remove $directory.failed to try again"
     fi

@@ -46,6 +46,9 @@ foreach(features RANGE ${wanted})
   string(APPEND rows "    {${features}, words_${features}, TN_COUNT(words_${features})},\n")
 endforeach()
 
+# glslc does not escape its paths, which are all absolute.
+string(REGEX REPLACE "([ #])" "\\\\\\1" dependencies "${dependencies}")
+string(REPLACE "\\ /" " /" dependencies "${dependencies}")
 file(WRITE ${OUTPUT}.d "${dependencies}")
 file(WRITE ${OUTPUT} "#include \"shaders.h\"\n${arrays}"
      "static const vulkan_shader shaders[] = {\n${rows}};\n"

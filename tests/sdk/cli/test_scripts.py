@@ -1,10 +1,13 @@
 """Installing packages as a user who is not root, with stand-ins for the system's programs."""
 
+import os
+import shlex
 import shutil
+import signal
 import subprocess
 
 import pytest
-from harness import ROOT
+from harness import ROOT, require
 
 
 @pytest.fixture
@@ -57,3 +60,48 @@ def test_a_failed_fetch_is_reported_once_and_stops_nothing(tmp_path):
     assert f"remove {tmp_path}/build/sdk.failed to try again" in first.stderr
     assert not (tmp_path / "build" / "sdk" / "packages").exists()
     assert (second.returncode, second.stdout, second.stderr) == (0, "built\n", "")
+
+
+def start_fetch(root, fetcher):
+    """Runs `fetch_conda` in a group of its own, with the shell commands `fetcher` as its Python."""
+    (root / "scripts").mkdir()
+    shutil.copy(ROOT / "scripts" / "setup.sh", root / "scripts")
+    python = root / "build" / "fetcher" / "bin" / "python"
+    python.parent.mkdir(parents=True)
+    python.write_text(f"#!/bin/sh\n{fetcher}\n")
+    python.chmod(0o755)
+    script = 'set -euo pipefail; source "$0"; make_venv() { true; }; fetch_conda sdk a=1'
+    return subprocess.Popen(
+        ["bash", "-c", script, root / "scripts" / "setup.sh"],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+
+
+def test_a_failed_fetch_leaves_no_half_of_a_toolchain(tmp_path):
+    fetch = start_fetch(tmp_path, 'mkdir -p "$2/bin"; exit 1')
+    assert "going on without them" in fetch.communicate()[1]
+    assert not (tmp_path / "build" / "sdk").exists()
+
+
+def test_ctrl_c_ends_a_fetch_which_is_then_not_taken_to_have_failed(tmp_path):
+    with start_fetch(tmp_path, "echo waiting >&2; exec sleep 60") as fetch:
+        assert any(line == "waiting\n" for line in fetch.stderr)
+        os.killpg(fetch.pid, signal.SIGINT)
+        assert fetch.wait(30) != 0
+    assert not (tmp_path / "build" / "sdk.failed").exists()
+
+
+def test_a_kernels_dependencies_are_found_in_a_path_with_spaces(tmp_path):
+    glslc = shutil.which("glslc")
+    require(glslc, "glslc")
+    folder = tmp_path / "my  kernels #1"
+    shutil.copytree(ROOT / "plugins" / "common" / "gpu" / "kernels", folder)
+    script = ROOT / "plugins" / "vulkan" / "CompileKernel.cmake"
+    settings = [f"-DGLSLC={glslc}", f"-DSOURCE={folder}/range.gpu", f"-DOUTPUT={folder}/range.c"]
+    subprocess.run(["cmake", *settings, "-P", script], check=True)
+    words = shlex.split((folder / "range.c.d").read_text(), comments=True)
+    assert str(folder / "range.h") in words
+    assert [word for word in words if not os.path.exists(word.removesuffix(":"))] == []
