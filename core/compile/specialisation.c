@@ -42,6 +42,8 @@ static tn_specialisation* build(tn_backend_set* backend_set, const tn_request* r
     dag->folder = &backend_set->folder.base;
     dag->files = request->files;
     dag->allow = backend_set->allow;
+    if (backend_set->backends[0]->module->plugin.flags & TN_BACKEND_PREFERS_F32)
+        dag->allow &= ~(uint32_t)TN_ALLOW_FP16;
     dag->seed = backend_set->seed;
     dag->folding = request->rewrites;
     dag->has_symbols =

@@ -92,6 +92,7 @@ const tn_plugin* tn_plugin_entry(void) {
         .id = "cl",
         .description = "GPUs, through OpenCL",
         .rank = 210,
+        .flags = TN_BACKEND_PREFERS_F32,
         .describe_device = describe_device,
         .open_device = open_device,
         .close_device = close_device,

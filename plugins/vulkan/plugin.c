@@ -129,6 +129,7 @@ const tn_plugin* tn_plugin_entry(void) {
         .id = "vulkan",
         .description = "GPUs, through Vulkan",
         .rank = 200,
+        .flags = TN_BACKEND_PREFERS_F32,
         .describe_device = describe_device,
         .open_device = open_device,
         .close_device = close_device,

@@ -45,9 +45,11 @@ class Encoder(Graph):
         return path
 
 
-def bert(path: Path, batch: int, tokens: int, layers: int, head: int = 8) -> Path:
+def bert(
+    path: Path, batch: int, tokens: int, layers: int, head: int = 8, dtype: type = np.float32
+) -> Path:
     """transformers' BertModel, which takes "ids" and "mask"."""
-    g = Encoder(head=head)
+    g = Encoder(head=head, dtype=dtype)
     positions = np.arange(tokens)[None]
     types = g.GatherElements(np.zeros((batch, 512), np.int64), positions.repeat(batch, 0), axis=1)
     words, kinds, places = (g.rng.normal(size=(count, g.width)) for count in (100, 2, 512))
@@ -56,7 +58,7 @@ def bert(path: Path, batch: int, tokens: int, layers: int, head: int = 8) -> Pat
     each_key = np.stack(np.indices((batch, 1, 1, tokens))[::3], -1)
     is_seen = g.GatherND(g.Cast("mask", to=TensorProto.BOOL), each_key)
     is_seen = g.And(np.ones((1, 1, tokens, 1), bool), is_seen)
-    mask = g.Where(is_seen, 0.0, np.finfo(np.float32).min)
+    mask = g.Where(is_seen, 0.0, np.finfo(dtype).min)
     for _ in range(layers):
         q, k, v = (g.split_heads(g.linear(x)) for _ in range(3))
         k = g.Transpose(g.Reshape(k, [-1, tokens, g.head]), perm=[0, 2, 1])

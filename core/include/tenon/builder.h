@@ -58,7 +58,7 @@ struct tn_builder {
     void* (*allocate)(tn_builder* builder, size_t bytes);
 
     // Since ABI 1.1.
-    uint32_t allow;  ///< The TN_ALLOW_ bits that the model is compiled with.
+    uint32_t allow;  ///< The model's TN_ALLOW_ bits; but see `TN_BACKEND_PREFERS_F32`.
     uint64_t seed;   ///< For random ops that have none of their own: `tn_compile_options.seed`.
     /// A TN_SIZE_ op, with no guard. An overflow or a division by 0 is an error, and gives 0.
     tn_size (*size_op)(tn_builder* builder, int32_t kind, tn_size a, tn_size b);

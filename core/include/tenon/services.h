@@ -79,4 +79,9 @@ enum {
     TN_BACKEND_WITHIN_ONE_STEP = 1 << 2,  ///< Quantized results may be one step from the reference.
 };
 
+/// Another such flag, since ABI 1.1. It gains nothing from a graph with f16 tensors: it has no f16
+/// kernels, or narrows f32 ones by itself. If it has the highest priority, a builder's `allow`
+/// lacks `TN_ALLOW_FP16`, so that readers put no casts between the nodes of an f16 model.
+#define TN_BACKEND_PREFERS_F32 (1 << 3)
+
 #endif

@@ -15,11 +15,11 @@ tn_status cpu_create_workload(tn_device* device, const tn_node* node, tn_workloa
 const void* cpu_extension(const char* id);
 
 /// Starts the initialiser of the `tn_plugin`.
-#define CPU_BACKEND                                                                           \
-    TN_PLUGIN_HEADER, .known_minor = 1, .rank = 100, .flags = TN_BACKEND_HOST_CPU,            \
-                      .describe_device = cpu_describe_device, .open_device = cpu_open_device, \
-                      .close_device = cpu_close_device, .supports = cpu_supports,             \
-                      .create_workload = cpu_create_workload, .extension = cpu_extension,     \
+#define CPU_BACKEND(own_flags)                                                                   \
+    TN_PLUGIN_HEADER, .known_minor = 1, .rank = 100, .flags = TN_BACKEND_HOST_CPU | (own_flags), \
+                      .describe_device = cpu_describe_device, .open_device = cpu_open_device,    \
+                      .close_device = cpu_close_device, .supports = cpu_supports,                \
+                      .create_workload = cpu_create_workload, .extension = cpu_extension,        \
                       .packs_on_demand = true
 
 #endif

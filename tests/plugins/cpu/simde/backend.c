@@ -18,4 +18,4 @@ const cpu_level cpu_levels[] = {
 };
 const size_t cpu_level_count = TN_COUNT(cpu_levels);
 
-const tn_plugin simde_plugin = {CPU_BACKEND, .id = "simde"};
+const tn_plugin simde_plugin = {CPU_BACKEND(0), .id = "simde"};
