@@ -3,10 +3,14 @@
 #include <math.h>
 
 /// Work is shared only in parts that repay waking a thread, and threads get in each other's way.
-static double speed_up(double ns, uint32_t threads) {
+static double shared_ns(double ns, uint32_t threads) {
     const double least_part_ns = 5000;
     const double worth_of_a_thread = 0.7;
-    return 1 + worth_of_a_thread * fmax(fmin(threads, ns / least_part_ns) - 1, 0);
+    // To wake and await each thread beyond the second. It is fitted to one time: int8 MobileNet v2
+    // took 0.77 ms on a server's 16 cores.
+    const double thread_ns = 300;
+    const double parts = fmax(fmin(threads, ns / least_part_ns), 1);
+    return ns / (1 + worth_of_a_thread * (parts - 1)) + thread_ns * fmax(parts - 2, 0);
 }
 
 /// Vectors of 512 bits about double the speed of both arithmetic and the caches.
@@ -22,10 +26,12 @@ static double time_of(const tn_node* node, double operations, double gain, uint3
     const double call_ns = 20;
     const double operations_per_ns = 60;
     const double bytes_per_ns = 30;
+    // All cores share the memory. This is a little more than two channels of DDR5 give.
+    const double most_bytes_per_ns = 120;
     if (node->op == TN_OP_RESHAPE) return call_ns;
-    const double ns =
-        (operations / operations_per_ns + tn_node_traffic(node) / bytes_per_ns) / gain;
-    return call_ns + ns / speed_up(ns, threads);
+    const double bytes = tn_node_traffic(node);
+    const double ns = (operations / operations_per_ns + bytes / bytes_per_ns) / gain;
+    return call_ns + fmax(shared_ns(ns, threads), bytes / most_bytes_per_ns);
 }
 
 /// Winograd's algorithm needs overlapping windows, and enough channels to repay its transforms.

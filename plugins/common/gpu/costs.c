@@ -38,6 +38,34 @@ static double arithmetic_gain(const gpu_device* device, const tn_node* node) {
     return has_matrices ? matrix_gain : 1;
 }
 
+/// Attention reads and writes heads where they lie.
+static bool moves_heads(const tn_node* node) {
+    enum { WIDEST_HEAD = 256 };
+    if (node->op != TN_OP_TRANSPOSE) return false;
+    const tn_tensor* x = node->inputs[0];
+    return tn_dtype_is_float(x->dtype) && x->rank >= 3 && x->rank <= 5 &&
+           node->transpose->axes[x->rank - 1] == (int32_t)x->rank - 1 &&
+           tn_tensor_channels(x) <= WIDEST_HEAD;
+}
+
+/// The share of its time that a node is likely to take once it is fused. Its neighbours cannot be
+/// seen here. No share is 0, as the node may also stand alone.
+static double fused_share(const tn_node* node) {
+    if (moves_heads(node)) return 0.1;
+    gpu_chain chain;
+    if (!gpu_chain_start(&chain, node)) return 1;
+    const bool is_bias_or_factor = node->op == TN_OP_BINARY && (tn_is_constant(node->inputs[0]) ||
+                                                                tn_is_constant(node->inputs[1]));
+    return is_bias_or_factor ? 0.1 : 0.5;
+}
+
+/// The products that make queries, keys and values of one input are one dispatch.
+static bool may_share_dispatch(const tn_node* node) {
+    return (node->op == TN_OP_MATMUL || node->op == TN_OP_FULLY_CONNECTED) &&
+           tn_dtype_is_float(node->inputs[0]->dtype) && node->inputs[0]->use_count >= 3 &&
+           tn_is_constant(node->inputs[1]);
+}
+
 static double estimate(tn_device* base, const tn_node* node) {
     const gpu_device* device = (const gpu_device*)base;
     const family_rates* rate = &rates[device->family];
@@ -47,10 +75,8 @@ static double estimate(tn_device* base, const tn_node* node) {
         tn_node_operations(node) / rate->operations_per_ns / units / arithmetic_gain(device, node);
     const double busy = fmax(arithmetic_ns + sqrt(arithmetic_ns * rate->filling_ns),
                              tn_node_traffic(node) / rate->bytes_per_ns / units);
-    // Most of these end up in the kernel before them.
-    gpu_chain chain;
-    const bool is_fused = device->fuses && gpu_chain_start(&chain, node);
-    return (rate->dispatch_ns + busy) * (is_fused ? 0.5 : 1);
+    if (!device->fuses) return rate->dispatch_ns + busy;
+    return (rate->dispatch_ns / (may_share_dispatch(node) ? 3 : 1) + busy) * fused_share(node);
 }
 
 static void overheads(tn_device* base, tn_overheads* out_overheads) {

@@ -80,6 +80,33 @@ def test_bert_is_seven_dispatches_a_layer(
     assert 12 * 7 <= dispatches_of_a_run(path, feed, backend, family, tmp_path) <= 12 * 7 + 8
 
 
+@pytest.mark.parametrize("backend", ["cl", "vulkan"])
+def test_an_f16_model_fuses_as_its_f32_twin_does(
+    backend: str, library: ModuleType, tmp_path: Path
+) -> None:
+    wide, narrow = (
+        encoders.bert(tmp_path / f"{dtype.__name__}.onnx", 2, 32, layers=2, dtype=dtype)
+        for dtype in (np.float32, np.float16)
+    )
+    twin, model = (load(library, path, backend, fp16=True) for path in (wide, narrow))
+    # Casts behind the table of words and before the output are all that is added.
+    assert len(workloads_of(model)) <= len(workloads_of(twin)) + 2
+    mask = np.int64([np.arange(32) < 20, np.ones(32)])
+    feed = {"ids": RANDOM.integers(0, 100, (2, 32)), "mask": mask}
+    (actual,), (expected,) = model.run(feed), peer_session(narrow).run(None, feed)
+    assert actual.dtype == np.float16
+    np.testing.assert_allclose(actual, expected, 0, 10 * 2.0**-11 * abs(expected).max())
+
+
+def test_a_narrow_layer_is_estimated_at_about_its_seven_dispatches(
+    library: ModuleType, tmp_path: Path
+) -> None:
+    dispatch_us = 3
+    plans = (load(library, encoders.bert(tmp_path / f"{n}.onnx", 1, 8, n)).plan() for n in (1, 2))
+    one, two = (sum(node.estimated_us for node in plan.nodes) for plan in plans)
+    assert 7 * dispatch_us <= two - one <= 1.5 * 7 * dispatch_us
+
+
 def test_a_vision_transformer_is_as_lean(tmp_path: Path) -> None:
     path = encoders.vision_transformer(tmp_path / "vit.onnx", 1, 197, layers=3)
     feed = {"x": floats(1, 197, 16)}

@@ -4,9 +4,10 @@ import json
 import re
 from pathlib import Path
 
+import encoders
 import numpy as np
 import pytest
-from harness import HOST_BACKEND, run_model, tenon
+from harness import HOST_BACKEND, corpus, run_model, tenon
 
 from .support import (
     ANE,
@@ -51,6 +52,33 @@ def test_the_hosts_estimate_follows_its_vector_width_and_refs_does_not(tmp_path)
     for backend, us in ((HOST_BACKEND, 0.02 + work_us / gain), ("ref", 30 * (0.02 + work_us))):
         [entry] = plan_of(model, "--backend", backend, "--threads", 1).values()
         assert entry["estimated_us"] == pytest.approx(us, rel=1e-4)
+
+
+def estimated_us(model, threads):
+    plan = plan_of(model, "--backend", HOST_BACKEND, "--threads", threads)
+    return sum(entry["estimated_us"] for entry in plan.values())
+
+
+def test_many_threads_share_the_memorys_speed(tmp_path):
+    model = save_graph(tmp_path / "relu.onnx", [node("Relu", ["x"], "y")], (6000, 10000))
+    gigabytes_a_second = 2 * 4 * 60_000_000 / estimated_us(model, 32) / 1000
+    assert 60 < gigabytes_a_second <= 120
+
+
+def test_sixteen_threads_are_estimated_near_what_a_server_took():
+    if "avx512bw" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("needs a host with AVX-512, like the server")
+    model = corpus() / "models" / "mobilenet_v2_224_int8.tflite"
+    assert estimated_us(model, 16) == pytest.approx(770, rel=0.15)
+
+
+def test_an_f16_model_has_no_more_casts_on_avx_with_fp16(tmp_path):
+    if HOST_BACKEND != "avx":
+        pytest.skip("needs avx")
+    model = encoders.bert(tmp_path / "bert.onnx", 1, 32, layers=1, dtype=np.float16)
+    assert list(plan_of(model, "--backend", "avx", "--fp16")) == list(
+        plan_of(model, "--backend", "avx")
+    )
 
 
 def test_with_costly_transfers_the_cheap_ops_stay_on_the_cpu():
