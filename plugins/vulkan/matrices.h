@@ -10,7 +10,7 @@
 tn_status vulkan_find_matrices(VkInstance instance, vulkan_physical* physical, uint32_t allowed,
                                tn_message* why);
 
-/// For a shader with these GPU_ bits.
+/// For a cooperative launch of a shader with these GPU_ bits.
 VkPipelineShaderStageCreateFlags vulkan_stage_flags(uint32_t features);
 
 #endif

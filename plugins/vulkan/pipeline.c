@@ -96,10 +96,12 @@ static tn_status create_pipeline(compilation* job, VkPipelineCache cache, tn_mes
     for (uint32_t i = 0; i < ID_COUNT; i++) entries[i] = (VkSpecializationMapEntry){i, 4 * i, 4};
     const VkSpecializationInfo values = {ID_COUNT, entries, sizeof job->pipeline.specialisation,
                                          job->pipeline.specialisation};
+    // Any other launch may be given a group of any size.
+    const bool has_own_group = job->pipeline.specialisation[ID_COOPERATIVE];
     const VkComputePipelineCreateInfo info = {
         VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
         .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                  .flags = vulkan_stage_flags(job->pipeline.shader->features),
+                  .flags = has_own_group ? vulkan_stage_flags(job->pipeline.shader->features) : 0,
                   .stage = VK_SHADER_STAGE_COMPUTE_BIT, .module = module, .pName = "main",
                   .pSpecializationInfo = &values},
         .layout = logical->layout};

@@ -128,6 +128,16 @@ def test_subgroups_share_a_tile_and_its_sums(tile, emulated, tmp_path):
     assert name.startswith(name_of(tile, emulated))
 
 
+def test_a_varying_operand_is_packed_in_groups_of_any_size(tmp_path):
+    """The tuner may give that kernel a group that is no whole subgroup."""
+    tuning = tmp_path / "groups.tuning"
+    tuning.write_text("tenon-tuning 1\nvulkan nvidia pack_matrices unmeasured items=4\n")
+    x = integers(16, 16)
+    layer = Layer("Gemm", x, x, x @ x)
+    layer.nodes[0].input[1] = "x"
+    assert layer.check(tmp_path, False, "--fp16", "--tuning", tuning).startswith("matrix_gemm_")
+
+
 def tiles_of_the_table():
     table = (ROOT / "plugins" / "common" / "gpu" / "dense" / "matrix_tiles.c").read_text()
     tiles = re.findall(r"\{((?:\d+, ){7}\d+)\}", table)
