@@ -179,6 +179,8 @@ static void fill(ocl_adapter* adapter, char* const texts[TEXTS]) {
     device->unified =
         !adapter->is_discrete && device->family != GPU_MALI && device->family != GPU_ADRENO;
     device->limits = limits_of(id);
+    // NVIDIA's compiler keeps a few bytes for itself, and fails on a kernel that needs them all.
+    if (device->family == GPU_NVIDIA) device->limits.shared_bytes -= 64;
     const cl_device_fp_config floats =
         PROPERTY(cl_device_fp_config, id, CL_DEVICE_SINGLE_FP_CONFIG);
     adapter->divides_exactly = (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;

@@ -1,6 +1,7 @@
 #include "pipeline.h"
 
 #include <stdlib.h>
+#include <tenon/kit/options.h>
 
 enum {
     /// Below this many work-items a compilation costs more than it could save in 10,000 runs.
@@ -96,6 +97,24 @@ static tn_status hold_pipeline(ocl_device* device, const ocl_variant* variant, b
     return TN_OK;
 }
 
+/// Drivers spell the dot product and subgroups in several ways, and every kernel can do without. So
+/// if a compiler refuses them, the device loses them.
+static tn_status hold_any_form(ocl_device* device, const gpu_launch* launch,
+                               const gpu_pipeline** out_pipeline, tn_message* why) {
+    ocl_variant variant = variant_of(device, launch);
+    const tn_status status =
+        hold_pipeline(device, &variant, !launch->builds_nothing, out_pipeline, why);
+    const uint32_t doubted = variant.features & (GPU_DOT | GPU_SUBGROUPS);
+    if (status != TN_DEVICE_ERROR || !doubted) return status;
+    const tn_message refusal = *why;
+    variant.features &= ~doubted;
+    TN_TRY(hold_pipeline(device, &variant, true, out_pipeline, why));
+    device->base.features &= ~doubted;
+    tn_kit_log(device->base.base.host, TN_LOG_NOTICE, "cl does without %s: %s",
+               doubted & GPU_DOT ? "the dot product" : "subgroups", refusal.text);
+    return TN_OK;
+}
+
 /// What only the compiled kernel can tell.
 static tn_status check_fit(const gpu_device* device, const gpu_launch* launch,
                            const ocl_program* program, tn_message* why) {
@@ -114,10 +133,8 @@ static tn_status check_fit(const gpu_device* device, const gpu_launch* launch,
 
 tn_status ocl_compile(gpu_device* device, const gpu_launch* launch,
                       const gpu_pipeline** out_pipeline, tn_message* why) {
-    ocl_device* self = (ocl_device*)device;
-    const ocl_variant variant = variant_of(self, launch);
     const gpu_pipeline* pipeline = NULL;
-    TN_TRY(hold_pipeline(self, &variant, !launch->builds_nothing, &pipeline, why));
+    TN_TRY(hold_any_form((ocl_device*)device, launch, &pipeline, why));
     TN_TRY(check_fit(device, launch, &pipeline->program, why));
     *out_pipeline = pipeline;
     return TN_OK;

@@ -34,10 +34,12 @@ SPIED cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type device_type,
 /// The text that the device gives under a fault, or NULL for its own.
 static const char* planted_text(cl_device_info name) {
     const bool is_adreno = has_fault("adreno") || has_fault("adreno, updated");
-    if (name == CL_DEVICE_EXTENSIONS && has_fault("extensions")) {
+    if (name == CL_DEVICE_EXTENSIONS &&
+        (has_fault("extensions") || has_fault("false extensions"))) {
         return "cl_khr_subgroups cl_khr_integer_dot_product";
     }
     if (name == CL_DEVICE_NAME && has_fault("mali")) return "Mali-G52";
+    if (name == CL_DEVICE_NAME && has_fault("nvidia")) return "NVIDIA H200";
     if (name == CL_DEVICE_NAME && is_adreno) return "QUALCOMM Adreno(TM)";
     if (name == CL_DEVICE_VERSION && is_adreno) return "OpenCL 3.0 Adreno(TM) 730";
     if (name != CL_DRIVER_VERSION || !is_adreno) return NULL;
@@ -50,6 +52,8 @@ static const char* planted_text(cl_device_info name) {
 
 /// The least that the embedded profile promises.
 enum { EMBEDDED_ARGUMENT_BYTES = 256 };
+
+enum { NVIDIA_LOCAL_BYTES = 48 << 10 };
 
 static bool is_discrete(void) {
     return has_fault("discrete") || has_fault("discrete, aborted") ||
@@ -70,6 +74,10 @@ static void plant_number(cl_device_info name, void* value) {
     }
     if (name == CL_DEVICE_HOST_UNIFIED_MEMORY && (is_discrete() || has_fault("modest")))
         *(cl_bool*)value = CL_FALSE;
+    if (name == CL_DEVICE_VENDOR_ID && has_fault("nvidia")) *(cl_uint*)value = 0x10DE;
+    if (name == CL_DEVICE_LOCAL_MEM_SIZE && has_fault("nvidia")) {
+        *(cl_ulong*)value = NVIDIA_LOCAL_BYTES;
+    }
     if (!has_fault("modest")) return;
     if (name == CL_DEVICE_SINGLE_FP_CONFIG) {
         *(cl_device_fp_config*)value = CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN;
@@ -124,6 +132,22 @@ SPIED cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
     return error;
 }
 
+/// With "nvidia", a kernel needs a vector more than its own local memory, or does not build.
+SPIED cl_int clBuildProgram(cl_program program, cl_uint num_devices,
+                            const cl_device_id* device_list, const char* options,
+                            void(CL_CALLBACK* pfn_notify)(cl_program, void*), void* user_data) {
+    const cl_int error =
+        REAL(clBuildProgram)(program, num_devices, device_list, options, pfn_notify, user_data);
+    if (error != CL_SUCCESS || !has_fault("nvidia")) return error;
+    cl_kernel kernel = NULL;
+    cl_ulong bytes = 0;
+    REAL(clCreateKernelsInProgram)(program, 1, &kernel, NULL);
+    clGetKernelWorkGroupInfo(kernel, device_list[0], CL_KERNEL_LOCAL_MEM_SIZE, sizeof bytes, &bytes,
+                             NULL);
+    REAL(clReleaseKernel)(kernel);
+    return bytes + sizeof(cl_float4) > NVIDIA_LOCAL_BYTES ? CL_BUILD_PROGRAM_FAILURE : CL_SUCCESS;
+}
+
 /// With "extensions", these stand in for the driver's. A subgroup is a single work-item.
 static const char extension_functions[] =
     "#define get_sub_group_id() (get_local_id(1) * get_local_size(0) + get_local_id(0))\n"
@@ -148,6 +172,11 @@ SPIED cl_program clCreateProgramWithSource(cl_context context, cl_uint count, co
         if (strstr(strings[0], "HAS_SUBGROUPS 1")) note("uses", "subgroups");
         const char* extended[] = {extension_functions, strings[0], strings[1]};
         return REAL(clCreateProgramWithSource)(context, 3, extended, NULL, errcode_ret);
+    }
+    if (has_fault("false extensions") && count == 2 &&
+        (strstr(strings[0], "HAS_DOT 1") || strstr(strings[0], "HAS_SUBGROUPS 1"))) {
+        note("refused", "");
+        return REAL(clCreateProgramWithSource)(context, 1, &broken, NULL, errcode_ret);
     }
     if (has_fault("overrun") && count == 2) {
         const char* shifted[] = {"#define get_global_id(axis) (get_global_id(axis) - 99)\n",

@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from encoders import Encoder
 from gpu_runs import calls_in, require_device, spied, strictly_on
 from harness import corpus, tenon
 from onnx import helper
@@ -147,6 +148,23 @@ def test_a_kernel_that_cannot_run_in_large_groups_gets_smaller_ones(fault, has_t
     assert any("teams" in call for call in calls_in(tmp_path / "calls")) == has_teams
     powers = np.exp(x)
     np.testing.assert_allclose(np.load(tmp_path / "output_0.npy"), powers / powers.sum(), rtol=1e-4)
+
+
+def test_nvidia_keeps_some_of_the_local_memory_for_itself(tmp_path):
+    """For these heads, the best tile takes exactly 48 KiB."""
+    g = Encoder()
+    sizes = {"q": (1, 1, 16, 216), "k": (1, 1, 216, 40), "v": (1, 1, 40, 228)}
+    feed = {name: g.rng.uniform(-0.3, 0.3, size).astype("f") for name, size in sizes.items()}
+    y = g.MatMul(g.Softmax(g.MatMul("q", "k")), "v")
+    inputs = [g.declare(name, *size) for name, size in sizes.items()]
+    model = g.write(tmp_path / "model.onnx", inputs, y)
+    np.savez(tmp_path / "inputs.npz", **feed)
+    arguments = ["run", model, "-i", tmp_path / "inputs.npz", "-o", tmp_path]
+    tenon(*arguments, *strictly_on("cl"), env=spied(tmp_path / "calls", "nvidia"))
+    assert "dispatch tenon_attention_tiles" in calls_in(tmp_path / "calls")
+    powers = np.exp(feed["q"] @ feed["k"])
+    expected = powers / powers.sum(-1, keepdims=True) @ feed["v"]
+    np.testing.assert_allclose(np.load(tmp_path / "output_0.npy"), expected, 0, 1e-6)
 
 
 def test_a_software_device_is_used_only_when_named():

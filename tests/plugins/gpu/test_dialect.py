@@ -75,6 +75,14 @@ def test_khronos_dot_product_and_subgroups_are_used_where_a_driver_has_them(tmp_
     assert {"uses dot", "uses subgroups"} <= set(calls_in(tmp_path / "calls"))
 
 
+def test_abilities_that_a_compiler_refuses_are_done_without(tmp_path):
+    cases = "@(fully_connected/qi8_batched_1|softmax/f32_last_axis_large)"
+    environment = spied(tmp_path / "calls", "false extensions")
+    report = conform("cl", "--filter", cases, "--option", "cl.family=nvidia", env=environment)
+    assert (report["passed"], report["unsupported"]) == (2, 0)
+    assert "refused" in calls_in(tmp_path / "calls")
+
+
 @pytest.mark.parametrize("statement", ["int quad = 0;", "store_f32(OUT0, 0, 0.1);"])
 def test_a_reserved_name_or_a_double_is_found(statement, tmp_path):
     kernel = tmp_path / "planted.gpu"
