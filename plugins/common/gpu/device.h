@@ -137,6 +137,11 @@ tn_status gpu_read_options(gpu_device* device, tn_message* why);
 /// Whether the device can run groups of this size, as far as is known before compiling.
 bool gpu_local_fits(const gpu_device* device, const uint32_t local[3]);
 
+/// The same for a group of one row.
+static inline bool gpu_group_fits(const gpu_device* device, int64_t items) {
+    return gpu_local_fits(device, (const uint32_t[]){(uint32_t)items, 1, 1});
+}
+
 /// The size of the largest view. Kernels index with `int`.
 static inline size_t gpu_most_bytes(const gpu_device* device) {
     return (device->limits.most_range < INT32_MAX ? device->limits.most_range : INT32_MAX) / 256 *
@@ -145,6 +150,11 @@ static inline size_t gpu_most_bytes(const gpu_device* device) {
 
 static inline bool gpu_is_cpu(const gpu_device* device) {
     return device->family == GPU_CPU_VECTOR || device->family == GPU_CPU_LANES;
+}
+
+/// Of a family with tens of multiprocessors, and many registers for each work-item.
+static inline bool gpu_is_large(const gpu_device* device) {
+    return device->family == GPU_NVIDIA || device->family == GPU_AMD;
 }
 
 /// The multiprocessors, or those of a large GPU if the device does not say.

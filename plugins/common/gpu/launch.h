@@ -71,6 +71,13 @@ typedef struct gpu_launch {
     const gpu_pipeline* pipeline;
 } gpu_launch;
 
+/// Makes the launch `cooperative`, in groups of one row.
+static inline void gpu_cooperate(gpu_launch* launch, int64_t items) {
+    launch->cooperative = true;
+    launch->local[0] = (uint32_t)items;
+    launch->local[1] = launch->local[2] = 1;
+}
+
 static inline double gpu_launch_items(const gpu_launch* launch) {
     const int32_t* extent = launch->arguments.extent;
     return (double)extent[0] * extent[1] * extent[2];

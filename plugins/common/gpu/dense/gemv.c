@@ -52,8 +52,7 @@ static void write(gpu_recipe* recipe, const dense_layer* layer, dense_tile tile)
     launch->constants[SUM_SLICES] = tile.stage;
     launch->constants[WEIGHT_FORM] = form;
     if (form != WEIGHTS_BY_COLUMN) launch->constants[TERM_STEP] = 1;
-    launch->cooperative = true;
-    memcpy(launch->local, (uint32_t[]){(uint32_t)items, 1, 1}, sizeof launch->local);
+    gpu_cooperate(launch, items);
     dense_add_result(recipe, &product, launch);
     gpu_recipe_name(recipe, "direct_gemv%s", product.sizes.splits > 1 ? "_split" : "");
 }

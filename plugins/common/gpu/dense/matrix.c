@@ -44,21 +44,18 @@ matrix_group matrix_group_of(const gpu_device* device, matrix_tile tile) {
     return group;
 }
 
-static bool is_up_to(int32_t value, int32_t most) {
-    return value >= 1 && value <= most;
-}
-
 static bool tile_runs(const gpu_device* device, matrix_tile tile) {
-    if (!is_up_to(tile.rows, 8) || !is_up_to(tile.columns, 8) || !is_up_to(tile.terms, 8) ||
-        !is_up_to(tile.down, 16) || !is_up_to(tile.across, 16) || !is_up_to(tile.slices, 16) ||
-        !is_up_to(tile.stages, 2)) {
+    if (!gpu_is_within(tile.rows, 1, 8) || !gpu_is_within(tile.columns, 1, 8) ||
+        !gpu_is_within(tile.terms, 1, 8) || !gpu_is_within(tile.down, 1, 16) ||
+        !gpu_is_within(tile.across, 1, 16) || !gpu_is_within(tile.slices, 1, 16) ||
+        !gpu_is_within(tile.stages, 1, 2)) {
         return false;
     }
     const matrix_group group = matrix_group_of(device, tile);
     return group.rows * group.columns * tile.slices <= MOST_SUMS * group.items &&
            group.items % (group.terms / CHUNK_TERMS) == 0 && group.items >= group.columns / 4 &&
            group.input_chunks + group.weight_chunks <= MOST_CHUNK_LOADS &&
-           gpu_local_fits(device, (uint32_t[]){(uint32_t)group.items, 1, 1}) &&
+           gpu_group_fits(device, group.items) &&
            (uint32_t)group.shared_chunks <= device->limits.shared_bytes / CHUNK_BYTES;
 }
 
@@ -168,8 +165,7 @@ void matrix_write(gpu_recipe* recipe, const dense_layer* layer, matrix_tile tile
     set_constants(tile, &group, launch->constants);
     launch->constants[WHOLE_CHUNKS] = has_whole_chunks(&product);
     launch->features = GPU_MATRIX;
-    launch->cooperative = true;
-    memcpy(launch->local, (uint32_t[]){(uint32_t)group.items, 1, 1}, sizeof launch->local);
+    gpu_cooperate(launch, group.items);
     dense_add_result(recipe, &product, launch);
     gpu_recipe_name(recipe, "matrix_gemm_%dx%d%s", group.rows, group.columns,
                     sizes->splits > 1 ? "_split" : "");

@@ -20,24 +20,20 @@ enum {
     LEAST_EVENED_WORK = 1 << 24,
 };
 
-static bool is_within(int32_t value, int32_t low, int32_t high) {
-    return value >= low && value <= high;
-}
-
 bool dense_has_lanes(const gpu_device* device, int32_t lanes) {
     return (lanes == 4 || lanes == 8 || lanes == 16) && lanes <= (int32_t)device->limits.most_lanes;
 }
 
 bool dense_tile_runs(const gpu_device* device, dense_tile tile) {
-    return dense_has_lanes(device, tile.lanes) && is_within(tile.rows, 1, 16) &&
-           is_within(tile.columns, tile.lanes, 64) && tile.columns % tile.lanes == 0 &&
-           tile.rows * tile.columns <= MOST_RESULTS && is_within(tile.span, 1, 32) &&
+    return dense_has_lanes(device, tile.lanes) && gpu_is_within(tile.rows, 1, 16) &&
+           gpu_is_within(tile.columns, tile.lanes, 64) && tile.columns % tile.lanes == 0 &&
+           tile.rows * tile.columns <= MOST_RESULTS && gpu_is_within(tile.span, 1, 32) &&
            (tile.stage == 0 || dense_can_stage(device, tile));
 }
 
 bool dense_can_split(const gpu_device* device, const dense_layer* layer, int32_t splits) {
     const double results = (double)tn_tensor_count(layer->node->outputs[0]);
-    return is_within(splits, 1, GPU_MOST_ITERATIONS) &&
+    return gpu_is_within(splits, 1, GPU_MOST_ITERATIONS) &&
            gpu_steps(layer->sizes.terms, splits) <= DENSE_MOST_TERMS &&
            (splits == 1 || dense_fits(device, results * splits, TN_F32)) &&
            (!layer->sizes.broadcasts || dense_fits(device, 2.0 * layer->batches, TN_I32));

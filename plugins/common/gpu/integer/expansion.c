@@ -105,11 +105,9 @@ void gpu_group_expansions(const gpu_device* device, const tn_graph* partition, i
 static gpu_launch* add_launch(gpu_recipe* recipe, const gpu_integer_layer* layer) {
     const region own = region_of(recipe->device, recipe->job->node);
     int32_t span = gpu_is_general(recipe) ? MOST_SPAN : own.span;
-    while (span > 1 && !gpu_local_fits(recipe->device, (uint32_t[]){(uint32_t)span, 1, 1}))
-        span /= 2;
+    while (span > 1 && !gpu_group_fits(recipe->device, span)) span /= 2;
     int32_t lines = (int32_t)gpu_round_up(own.pixels, 32 / span);
-    while (lines > 1 &&
-           !gpu_local_fits(recipe->device, (uint32_t[]){(uint32_t)(lines * span), 1, 1})) {
+    while (lines > 1 && !gpu_group_fits(recipe->device, (int64_t)lines * span)) {
         lines = (lines + 1) / 2;
     }
     const int32_t items = lines * span;
@@ -117,8 +115,7 @@ static gpu_launch* add_launch(gpu_recipe* recipe, const gpu_integer_layer* layer
     const int64_t across = gpu_steps(layer->columns, 4 * (int64_t)span) * own.tiles_across;
     gpu_launch* launch = gpu_add_launch(recipe, "integer_expansion", across * items, own.tiles_down,
                                         layer->node->outputs[0]->dims[0]);
-    launch->cooperative = true;
-    memcpy(launch->local, (uint32_t[]){(uint32_t)items, 1, 1}, sizeof launch->local);
+    gpu_cooperate(launch, items);
     int32_t* constants = launch->constants;
     constants[GEMM8_SPAN] = span;
     constants[GEMM8_RUNS] = runs;

@@ -142,8 +142,7 @@ static gpu_launch* add_cooperative(gpu_recipe* recipe, const gpu_integer_layer* 
     gpu_launch* launch = gpu_add_launch(recipe, kernels[algorithm],
                                         gpu_steps(layer->columns, group.columns) * group.items,
                                         gpu_steps(layer->rows, group.rows), layer->groups);
-    launch->cooperative = true;
-    memcpy(launch->local, (uint32_t[]){(uint32_t)group.items, 1, 1}, sizeof launch->local);
+    gpu_cooperate(launch, group.items);
     int32_t* constants = launch->constants;
     constants[GEMM8_SPAN] = tile[SPAN];
     constants[GEMM8_HEIGHT] = tile[HEIGHT];

@@ -8,7 +8,7 @@ enum { PASSES = 3 };
 /// The kernel's shared memory has room for CODE_SOFTMAX_GROUP work-items, and fewer do as well.
 static uint32_t group_size(const gpu_device* device) {
     uint32_t items = gpu_is_cpu(device) ? 64 : CODE_SOFTMAX_GROUP;
-    while (items > 1 && !gpu_local_fits(device, (const uint32_t[]){items, 1, 1})) items /= 2;
+    while (items > 1 && !gpu_group_fits(device, items)) items /= 2;
     return items;
 }
 
@@ -56,8 +56,7 @@ void gpu_code_softmax_write(gpu_recipe* recipe, const tn_node* node) {
     const int64_t items = gpu_round_up((int64_t)parameters.rows * parameters.parts, group);
     gpu_launch* launch = gpu_add_launch(recipe, "code_softmax", items, 1, 1);
     launch->loose = true;
-    launch->cooperative = true;
-    memcpy(launch->local, (uint32_t[]){group, 1, 1}, sizeof launch->local);
+    gpu_cooperate(launch, group);
     launch->slots[IN0] = gpu_operand(recipe, x);
     launch->slots[IN1] = gpu_finish_table(recipe, weights, distances);
     launch->slots[OUT0] = gpu_operand(recipe, y);

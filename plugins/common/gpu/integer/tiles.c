@@ -14,15 +14,11 @@ static bool fits(const gpu_device* device, const gpu_integer_layer* layer,
     return words * sizeof(int32_t) <= (double)gpu_most_bytes(device);
 }
 
-static bool is_within(int32_t value, int32_t most) {
-    return value >= 1 && value <= most;
-}
-
 static bool is_implicit_tile(const gpu_device* device, const gpu_integer_layer* layer,
                              const int32_t* tile) {
     const int32_t lanes = tile[LANES];
     return (lanes == 4 || lanes == (int32_t)gpu_channel_lanes(device)) &&
-           is_within(tile[ROWS], 8) && is_within(tile[COLUMNS], 4 * lanes) &&
+           gpu_is_within(tile[ROWS], 1, 8) && gpu_is_within(tile[COLUMNS], 1, 4 * (int64_t)lanes) &&
            tile[COLUMNS] % lanes == 0 &&
            (tile[STEP] == 1 || (tile[STEP] == 4 && lanes == 4 && layer->depth % 16 == 0));
 }
@@ -51,28 +47,30 @@ gpu_integer_group gpu_integer_group_of(const gpu_device* device, const gpu_choic
 static bool is_matrix_tile(const gpu_device* device, const int32_t* tile) {
     const gpu_matrix_shape matrix = device->matrices.i8;
     const int32_t items = device->matrices.subgroup_items;
-    return (device->features & GPU_MATRIX_I8) && is_within(tile[ROWS], 8 * matrix.rows) &&
-           is_within(tile[COLUMNS], 4 * matrix.columns) && tile[ROWS] % matrix.rows == 0 &&
-           tile[COLUMNS] % matrix.columns == 0 && 16 * tile[RUNS] % matrix.terms == 0 &&
-           items % (tile[COLUMNS] / 4) == 0 && matrix.rows * (tile[COLUMNS] / 4) % items == 0;
+    return (device->features & GPU_MATRIX_I8) &&
+           gpu_is_within(tile[ROWS], 1, 8 * (int64_t)matrix.rows) &&
+           gpu_is_within(tile[COLUMNS], 1, 4 * (int64_t)matrix.columns) &&
+           tile[ROWS] % matrix.rows == 0 && tile[COLUMNS] % matrix.columns == 0 &&
+           16 * tile[RUNS] % matrix.terms == 0 && items % (tile[COLUMNS] / 4) == 0 &&
+           matrix.rows * (tile[COLUMNS] / 4) % items == 0;
 }
 
 static bool is_cooperative_tile(const gpu_device* device, const gpu_integer_layer* layer,
                                 const gpu_choice* choice) {
     const int32_t* tile = choice->tile;
     const bool is_sliced = choice->algorithm == GPU_DIRECT;
-    if (tile[LANES] != 4 || !is_within(tile[SPAN], 64) || !is_within(tile[HEIGHT], 256) ||
-        !is_within(tile[RUNS], is_sliced ? 64 : 16)) {
+    if (tile[LANES] != 4 || !gpu_is_within(tile[SPAN], 1, 64) ||
+        !gpu_is_within(tile[HEIGHT], 1, 256) ||
+        !gpu_is_within(tile[RUNS], 1, is_sliced ? 64 : 16)) {
         return false;
     }
-    const bool is_dot_tile =
-        is_within(tile[ROWS], 8) && (tile[COLUMNS] == 4 || (tile[COLUMNS] == 8 && !is_sliced));
+    const bool is_dot_tile = gpu_is_within(tile[ROWS], 1, 8) &&
+                             (tile[COLUMNS] == 4 || (tile[COLUMNS] == 8 && !is_sliced));
     if (choice->algorithm == GPU_MATRIX_GEMM ? !is_matrix_tile(device, tile) : !is_dot_tile) {
         return false;
     }
     const gpu_integer_group group = gpu_integer_group_of(device, choice);
-    return group.items % tile[RUNS] == 0 &&
-           gpu_local_fits(device, (uint32_t[]){(uint32_t)group.items, 1, 1}) &&
+    return group.items % tile[RUNS] == 0 && gpu_group_fits(device, group.items) &&
            (size_t)group.shared_vectors * sizeof(int32_t[4]) <= device->limits.shared_bytes &&
            gpu_steps(layer->columns, group.columns) * group.items <= INT32_MAX;
 }

@@ -51,7 +51,7 @@ static inline int64_t filter_words(const gpu_integer_layer* layer, const gpu_cho
 /// Whether small layers gain from the cooperative kernels. Mali and Adreno have no shared memory
 /// that is faster than their caches.
 static inline bool has_fast_groups(const gpu_device* device) {
-    return device->family == GPU_NVIDIA || device->family == GPU_AMD || device->family == GPU_INTEL;
+    return gpu_is_large(device) || device->family == GPU_INTEL;
 }
 
 typedef gpu_launch* (*gpu_layer_launcher)(gpu_recipe* recipe, const gpu_integer_layer* layer);

@@ -32,7 +32,7 @@ tn_status gpu_supports_attention(const gpu_device* device, const tn_node* node, 
     if (q->dims[2] + node->inputs[K]->dims[2] > MOST_POSITIONS) {
         return tn_decline(why, "more than %d queries and keys", MOST_POSITIONS);
     }
-    if (!gpu_local_fits(device, (uint32_t[]){KEY_TILE, 1, 1}) || !quads_fit(device, node, 1)) {
+    if (!gpu_group_fits(device, KEY_TILE) || !quads_fit(device, node, 1)) {
         return tn_decline(why, "the device's groups are too small for heads of %lld",
                           (long long)q->dims[3]);
     }
@@ -97,7 +97,7 @@ static struct attention_parameters parameters_of(const tn_node* node) {
 static int32_t row_quads(const gpu_recipe* recipe, const tn_node* node,
                          const struct attention_parameters* p) {
     const gpu_device* device = recipe->device;
-    const int32_t most = device->family == GPU_NVIDIA || device->family == GPU_AMD ? 4 : 2;
+    const int32_t most = gpu_is_large(device) ? 4 : 2;
     const bool may_grow = gpu_is_general(recipe) && p->queries > 1;
     int32_t quads = 1;
     while (quads < most && (may_grow || 4 * quads < p->heads_per_group * p->queries) &&
@@ -111,8 +111,7 @@ static int32_t row_quads(const gpu_recipe* recipe, const tn_node* node,
 /// key's vectors and an item's values of a tile.
 static int32_t load_batch(const gpu_device* device, const tn_node* node, int32_t quads,
                           int32_t span) {
-    const bool has_registers = device->family == GPU_NVIDIA || device->family == GPU_AMD;
-    int32_t batch = gpu_is_cpu(device) ? 1 : has_registers && quads <= 2 ? 16 : 4;
+    int32_t batch = gpu_is_cpu(device) ? 1 : gpu_is_large(device) && quads <= 2 ? 16 : 4;
     while (span % batch != 0 || gpu_steps(node->inputs[K]->dims[3], 4) % batch != 0) batch /= 2;
     return batch;
 }
@@ -182,8 +181,7 @@ static void write_for_few_queries(gpu_recipe* recipe, const tn_node* node) {
     launch->constants[QUERY_ROWS] = 4 * quads;
     launch->constants[VALUE_SPAN] = span;
     launch->constants[LOAD_BATCH] = load_batch(recipe->device, node, quads, span);
-    launch->cooperative = true;
-    memcpy(launch->local, (uint32_t[]){KEY_TILE, 1, 1}, sizeof launch->local);
+    gpu_cooperate(launch, KEY_TILE);
     if (!p.leaves_records) return;
 
     const int64_t rows = tn_dims_product(y, 0, 3);

@@ -57,7 +57,7 @@ static bool lay_out(const gpu_device* device, const tn_node* node, tile t, int32
     constants[MAXIMA_AT] = (int32_t)(keys_at + key_size);
     constants[SHARED_VECTORS] = (int32_t)(keys_at + key_size + maxima_size);
     return keys_at <= room && gpu_max(constants[ITEM_SUMS], loads) <= MOST_ITEM_VECTORS &&
-           gpu_local_fits(device, (uint32_t[]){(uint32_t)items, 1, 1});
+           gpu_group_fits(device, items);
 }
 
 static int64_t group_count(const tn_node* node, int64_t queries) {
@@ -68,8 +68,7 @@ static int64_t group_count(const tn_node* node, int64_t queries) {
 /// The tile for which the busiest compute unit has the least to do; NULL if none fits. One for
 /// `any_size` is that for a few groups to a unit.
 static const tile* choose_tile(const gpu_device* device, const tn_node* node, bool any_size) {
-    const bool is_small = device->family != GPU_NVIDIA && device->family != GPU_AMD;
-    const int32_t most_rows = any_size || is_small ? 4 : 8;
+    const int32_t most_rows = any_size || !gpu_is_large(device) ? 4 : 8;
     const tile* best = NULL;
     double least = 0;
     for (const tile* t = tiles; t < tiles + TN_COUNT(tiles); t++) {
@@ -118,7 +117,7 @@ static bool lay_out_matrices(const gpu_device* device, const tn_node* node, matr
     constants[SHARED_VECTORS] = constants[MAXIMA_AT] + (int32_t)items;
     return 2 * gpu_max(constants[ITEM_SCORES], constants[ITEM_LOADS]) <= MOST_ITEM_VECTORS &&
            constants[SHARED_VECTORS] * sizeof(int32_t[4]) <= device->limits.shared_bytes &&
-           gpu_local_fits(device, (uint32_t[]){(uint32_t)items, 1, 1});
+           gpu_group_fits(device, items);
 }
 
 /// NULL unless the node may run on the device's matrices. Large groups share the work of staging,
@@ -254,8 +253,7 @@ static void add_lanes(gpu_recipe* recipe, const gpu_attention* attention) {
     launch->constants[BLOCK_SUMS] = lanes > 4 && device->limits.native_lanes < lanes ? 4 : 8;
     // An item has work enough for a group, and its arrays would be there for each item of one.
     // So the tuner must not try other groups either.
-    launch->cooperative = true;
-    memcpy(launch->local, (uint32_t[]){1, 1, 1}, sizeof launch->local);
+    gpu_cooperate(launch, 1);
     name_kernel(recipe, "attention", (int32_t)lanes, LANES_TILE_KEYS);
 }
 
@@ -275,8 +273,7 @@ static gpu_launch* add_groups(gpu_recipe* recipe, const char* kernel,
         add_kernel(recipe, kernel, attention, gpu_steps(node->inputs[Q]->dims[2], queries) * items);
     launch->constants[ALIGNED_MASK] =
         tn_node_input(node, MASK) && gpu_is_multiple(recipe, node->inputs[K]->dims[2], 4);
-    launch->cooperative = true;
-    memcpy(launch->local, (uint32_t[]){(uint32_t)items, 1, 1}, sizeof launch->local);
+    gpu_cooperate(launch, items);
     return launch;
 }
 

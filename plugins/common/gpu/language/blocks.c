@@ -142,12 +142,12 @@ static int32_t team_size(const gpu_device* device, const tn_node* node, int32_t 
     const tn_blocks_desc* desc = node->blocks;
     const int32_t words = run_words(node);
     const int32_t runs = words ? desc->depth / (32 * words / desc->bits) : desc->depth;
-    if (!gpu_local_fits(device, (uint32_t[]){LEAST_ITEMS, 1, 1})) return 1;
+    if (!gpu_group_fits(device, LEAST_ITEMS)) return 1;
     if (gpu_is_cpu(device)) return runs > GPU_MOST_ITERATIONS / 2 ? LEAST_TEAM : 1;
     const uint32_t largest = rows == 1 ? 128 : 32;
     uint32_t most = LEAST_TEAM;
     while (most < largest && teams * most < 256 * gpu_busy_groups(device) &&
-           gpu_local_fits(device, (uint32_t[]){2 * most * GROUP_TEAMS, 1, 1})) {
+           gpu_group_fits(device, 2 * (int64_t)most * GROUP_TEAMS)) {
         most *= 2;
     }
     return (int32_t)gpu_round_up(gpu_steps(gpu_max(runs, 1), gpu_steps(gpu_max(runs, 1), most)),
@@ -167,16 +167,14 @@ static void write_gemv(gpu_recipe* recipe, const tn_node* node) {
     launch->constants[BLOCK_ROWS] = rows;
     launch->constants[BLOCK_TEAM] = team;
     launch->constants[BLOCK_ITEMS] = items;
-    launch->cooperative = team > 1;
-    if (team > 1) memcpy(launch->local, (uint32_t[]){(uint32_t)items, 1, 1}, sizeof launch->local);
+    if (team > 1) gpu_cooperate(launch, items);
     gpu_recipe_name(recipe, "block_gemv");
 }
 
 /// Every group normalizes the whole row, so its items are made enough for a few loads each.
 static int32_t normed_items(const gpu_device* device, int32_t team, int32_t depth) {
     int32_t items = (int32_t)gpu_max(GROUP_TEAMS * team, LEAST_ITEMS);
-    while (items <= 256 && depth > 8 * items &&
-           gpu_local_fits(device, (uint32_t[]){2 * (uint32_t)items, 1, 1})) {
+    while (items <= 256 && depth > 8 * items && gpu_group_fits(device, 2 * (int64_t)items)) {
         items *= 2;
     }
     return items;
@@ -217,8 +215,7 @@ bool gpu_add_normed_gemv(gpu_recipe* recipe, const tn_node* norm, const tn_node*
     launch->constants[NORMED_GAIN_TYPE] = type_of(norm, 1);
     launch->constants[NORMED_LOADS] = loads;
     launch->constants[NORMED_SHARED] = vectors;
-    launch->cooperative = true;
-    memcpy(launch->local, (uint32_t[]){(uint32_t)items, 1, 1}, sizeof launch->local);
+    gpu_cooperate(launch, items);
     gpu_recipe_name(recipe, other ? "block_normed_gated" : "block_normed");
     return true;
 }

@@ -106,7 +106,7 @@ static int32_t hold_rows(const gpu_recipe* recipe, gpu_sweep* sweep) {
     int64_t held = gpu_max(wanted, gpu_steps(vectors, SPAN_MOST_TEAM));
     const uint32_t team = (uint32_t)gpu_round_up(gpu_steps(vectors, held), TEAM_STEP);
     held = gpu_steps(vectors, team);
-    if (held > MOST_VECTORS || !gpu_local_fits(recipe->device, (const uint32_t[]){team, 1, 1})) {
+    if (held > MOST_VECTORS || !gpu_group_fits(recipe->device, team)) {
         return 0;
     }
     sweep->team = team;

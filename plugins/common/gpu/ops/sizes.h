@@ -10,6 +10,10 @@ static inline int64_t gpu_round_up(int64_t count, int64_t step) {
     return gpu_steps(count, step) * step;
 }
 
+static inline bool gpu_is_within(int64_t value, int64_t least, int64_t most) {
+    return value >= least && value <= most;
+}
+
 static inline int64_t gpu_min(int64_t a, int64_t b) {
     return a < b ? a : b;
 }

@@ -57,7 +57,7 @@ static uint32_t team_of(const gpu_recipe* recipe, gpu_span span) {
     const int64_t size = gpu_is_general(recipe) ? SMALL_TEAM : span.size;
     if (gpu_is_cpu(device) || span.inner != 1 || size < SMALL_TEAM) return 1;
     uint32_t team = size <= SMALL_TEAM_ROW ? SMALL_TEAM : SPAN_MOST_TEAM;
-    while (team >= SMALL_TEAM && !gpu_local_fits(device, (const uint32_t[]){team, 1, 1})) team /= 2;
+    while (team >= SMALL_TEAM && !gpu_group_fits(device, team)) team /= 2;
     return team >= SMALL_TEAM ? team : 1;
 }
 
@@ -108,10 +108,8 @@ gpu_launch* gpu_add_sweep(gpu_recipe* recipe, const char* kernel, const gpu_swee
     launch->width = sweep->lanes;
     launch->loose = true;
     if (in_teams) {
-        launch->cooperative = true;
+        gpu_cooperate(launch, (int64_t)sweep->team * in_group);
         launch->features = recipe->device->features & GPU_SUBGROUPS;
-        memcpy(launch->local, (const uint32_t[]){sweep->team * in_group, 1, 1},
-               sizeof launch->local);
     }
     const int64_t ends = gpu_span_width(span) | (in_rows ? sweep->chunk : 0);
     launch->constants[SPAN_TYPE] = type;

@@ -38,8 +38,7 @@ gpu_history gpu_history_of(const gpu_job* job) {
 /// alignment. False if no kernel could reach the tensor then.
 static bool make_typical(const gpu_device* device, const int64_t* first_dims, tn_tensor* tensor) {
     double bytes = (double)tn_dtype_size(tensor->dtype);
-    const bool is_large = device->family == GPU_NVIDIA || device->family == GPU_AMD;
-    const int64_t length = is_large ? TYPICAL_LENGTH_ON_LARGE_GPU : TYPICAL_LENGTH;
+    const int64_t length = gpu_is_large(device) ? TYPICAL_LENGTH_ON_LARGE_GPU : TYPICAL_LENGTH;
     for (uint32_t axis = 0; axis < tensor->rank; axis++) {
         int64_t* size = &tensor->dims[axis];
         const int64_t least = axis == 0 && tensor->rank > 2 ? TYPICAL_BATCH : length;
