@@ -56,8 +56,7 @@ WEBGPU = Column("WebGPU", False)
 
 
 def load(path: Path, column: Column, folder: Path) -> Any:
-    options = {"strict": True, "fp16": column.fp16, "cache": folder / "cache"}
-    return tenon.load(path, backends=column.engine, **options)
+    return tenon.load(path, column.engine, strict=True, fp16=column.fp16, cache=folder / "cache")
 
 
 def compile_kernels(path: Path, column: Column, folder: Path) -> None:
@@ -192,7 +191,7 @@ def print_int8(path: Path, folder: Path) -> bool:
     """The corpus's quantized MobileNet v2, beside torchvision's in f32."""
     reference = tenon.load(path, backends="ref")
     (info,) = reference.inputs
-    pixels = info.quantize(np.random.default_rng(0).uniform(-1, 1, info.shape))
+    pixels = info.quantize(np.random.default_rng(0).uniform(-1, 1, (1, 224, 224, 3)))
     (expected,) = reference.run(pixels)
     is_right = True
     for column in OURS[:2]:
