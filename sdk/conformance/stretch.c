@@ -234,8 +234,9 @@ static void stretch_descriptor(const replay* r, stretched_parts* parts) {
         case TN_OP_DEPTHWISE_CONV2D: stretch_convolution(r, &parts->conv); break;
         case TN_OP_SPACE_TO_BATCH: stretch_space_to_batch(r, &parts->batch_space); break;
         case TN_OP_RESIZE:
+            // Both follow the input's height, so its width also changes with the result's the same.
             grow32(r, &parts->resize.size[0], input_growth(r, 0, 1));
-            grow32(r, &parts->resize.size[1], tn_size_product(b, input_growth(r, 0, 2), 2));
+            grow32(r, &parts->resize.size[1], tn_size_product(b, input_growth(r, 0, 1), 2));
             break;
         case TN_OP_NON_MAX_SUPPRESSION:
             grow32(r, &parts->suppression.max_per_class, input_growth(r, 1, 2));

@@ -1,20 +1,22 @@
 /// Formulas that backends recognise and replace: as they are usually written, and with one
-/// constant, operand or axis changed.
+/// constant, operand or axis changed, or with an inner result that something else needs too.
 #include <math.h>
 
 #include "graph_parts.h"
 
-enum { DEPARTURES = 8 };
+/// No formula has more inner results than INNER_RESULTS.
+enum { DEPARTURES = 8, INNER_RESULTS = 9 };
 
-/// Counts a formula's parts as it is built. The case's number says which of them is changed.
+/// Counts a formula's parts as it is built.
 typedef struct formula {
     draft* d;
     const tn_tensor* x;
+    uint32_t changed;  ///< The part that departs from the usual, counted from 1; or 0.
     uint32_t parts;
 } formula;
 
 static bool departs(formula* f) {
-    return ++f->parts == f->d->test->number % DEPARTURES;
+    return ++f->parts == f->changed;
 }
 
 static const tn_tensor* with_number(formula* f, int32_t kind, const tn_tensor* a, double usual) {
@@ -108,16 +110,30 @@ static const tn_tensor* (*const formulas[])(formula*) = {
     swish, hard_swish, gelu, leaky_relu, rms_norm, layer_norm, softmax, attention,
 };
 
-static void lookalike(draft* d) {
+static void write_formula(draft* d, uint32_t index, uint32_t changed) {
     // With equal sizes, another axis gives the same shapes.
     const int32_t side = PICK(d, 5, 8, 16);
     d->condition = 2;
-    formula f = {d, draft_input(d, SHAPE(2, side, side), ACTIVATIONS)};
-    draft_output(d, formulas[d->test->number / (3 * DEPARTURES)](&f));
+    formula f = {d, draft_input(d, SHAPE(2, side, side), ACTIVATIONS), changed};
+    draft_output(d, formulas[index](&f));
+}
+
+static void lookalike(draft* d) {
+    write_formula(d, d->test->number / (3 * DEPARTURES), d->test->number % DEPARTURES);
+}
+
+/// Each inner result in turn is an output too, and then has a second reader.
+static void tapped_formula(draft* d) {
+    const uint32_t number = d->test->number;
+    write_formula(d, number / (2 * INNER_RESULTS), 0);
+    const tn_tensor* inner = d->nodes[number / 2 % INNER_RESULTS % (d->node_count - 1)].outputs[0];
+    draft_output(d, number % 2 ? tn_build_unary(&d->builder, TN_UNARY_NEG, inner) : inner);
 }
 
 const family lookalike_families[] = {
     {"graph", "lookalike", lookalike, 0, F32 | F16, 3 * DEPARTURES* TN_COUNT(formulas),
+     NO_SERIES | IN_FULL, LEVEL_STANDARD},
+    {"graph", "tapped_formula", tapped_formula, 0, F32 | F16, 2 * INNER_RESULTS* TN_COUNT(formulas),
      NO_SERIES | IN_FULL, LEVEL_STANDARD},
     {0},
 };

@@ -157,6 +157,19 @@ def test_fault_in_resize_is_caught_with_its_step(fault, extensions, diagnosis, w
     assert conform(FAULTY, "--filter", ADD, env=environment)["passed"] > 0
 
 
+@pytest.mark.parametrize(
+    ("fault", "cases"),
+    [
+        ("resize_goes_by_output", "contract/new_sizes_resize"),
+        ("gate_stays_unwritten", "graph/f32_tapped_formula_[01]"),
+    ],
+)
+def test_what_a_workload_takes_for_granted_is_varied(fault, cases):
+    options = ["--filter", cases, "--level", "standard"]
+    assert conform(FAULTY, *options, env=planted("", "gate"))["passed"] > 0
+    assert conform(FAULTY, *options, status=1, env=planted(fault, "gate"))["passed"] == 0
+
+
 @pytest.mark.parametrize("isolation", [[], ["--isolate"]], ids=["in_process", "isolated"])
 @pytest.mark.parametrize(
     ("fault", "extensions", "path"),

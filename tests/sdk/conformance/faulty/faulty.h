@@ -56,8 +56,9 @@ const void* find_extension(const char* id);
 
 extern const tn_device_buffers_extension device_buffers_extension;
 
-/// What the plugin is instead, if "tenon.dense" is listed like an extension.
+/// What the plugin is instead, if "tenon.dense" or "tenon.gate" is listed like an extension.
 const tn_plugin* dense_plugin(void);
+const tn_plugin* gate_plugin(void);
 
 extern const tn_memory_extension memory_extension;
 extern const tn_queue_extension queue_extension;

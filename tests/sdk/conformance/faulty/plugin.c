@@ -159,6 +159,7 @@ const tn_plugin* tn_plugin_entry(void) {
         {TN_PLUGIN_HEADER, .id = "faulty", .describe_device = describe_device, .supports = supports,
          .create_workload = create_workload, .extension = find_extension}};
     if (offers("tenon.dense")) return dense_plugin();
+    if (offers("tenon.gate")) return gate_plugin();
     if (fault("crash_on_load")) abort();
     if (fault("plugin_size")) plugins[0].struct_size = sizeof plugins;
     plugins[0].known_minor = offers(RESIZE) && !fault("knows_only_1_0");
