@@ -44,6 +44,10 @@ def test_a_sample_of_every_layer_conforms(backend):
     assert_conforms(backend, SAMPLE)
 
 
+def test_rows_that_end_within_a_vector_do_not_hang_a_group():
+    assert_conforms("cl", "attention/f32_@(stale_rows_1|causal_7)", settings=["family=nvidia"])
+
+
 @pytest.mark.long
 @on_each_gpu
 @pytest.mark.parametrize("flags", [[], ["--fp16"], ["--fast-math"]], ids=" ".join)

@@ -52,12 +52,20 @@ FUNCTION void write_int(CONTEXT int slot, int type, int index, int x) {
     }
 }
 
+// In a kernel with barriers, PoCL can turn such a loop into one that never ends, if only some
+// work-items enter it. Wide vectors would take long to compile unrolled.
+#if LANES == 4
+#define EACH_LANE(i) UNROLL for (int i = 0; i < LANES; i++)
+#else
+#define EACH_LANE(i) for (int i = 0; i < LANES; i++)
+#endif
+
 // The first `count` lanes, which is at least 1; the rest are 0.
 FUNCTION vec read_floats(CONTEXT int slot, int type, int index, int count) {
     if (count >= LANES && type == TYPE_F32) return load_vec(slot, index);
     if (count >= LANES && type == TYPE_F16) return load_vec_f16(slot, index);
     vec v = splat(0.0f);
-    for (int i = 0; i < LANES; i++) {
+    EACH_LANE(i) {
         if (i < count) v = with_lane(v, i, read_float(PASS slot, type, index + i));
     }
     return v;
@@ -69,7 +77,7 @@ FUNCTION void write_floats(CONTEXT int slot, int type, int index, int count, vec
     } else if (count >= LANES && type == TYPE_F16) {
         store_vec_f16(slot, index, v);
     } else {
-        for (int i = 0; i < LANES; i++) {
+        EACH_LANE(i) {
             if (i < count) write_float(PASS slot, type, index + i, lane(v, i));
         }
     }
