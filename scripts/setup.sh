@@ -127,6 +127,8 @@ fetch_conda() (
     [ "$(cat "$directory/packages" 2>/dev/null)" != "$*" ] || return 0
     [ ! -e "$directory.failed" ] || return 0
     say "fetching $* from conda-forge"
+    # `timeout` may answer Ctrl-C with a plain exit, which would pass for a failed fetch.
+    trap 'exit 130' INT
     rm -rf "$directory"
     if PIP_RETRIES=1 make_venv "$fetcher" "$root/scripts/requirements.txt" &&
         timeout --foreground 600 "$fetcher/bin/python" "$root/scripts/fetch_conda.py" "$directory" "$@"; then
