@@ -2,13 +2,7 @@
 
 #include <tenon/kit.h>
 
-/// Where the elements of a dense tensor of these sizes are in another.
-typedef struct mapping {
-    uint32_t rank;
-    int64_t start;
-    int64_t sizes[TN_MAX_RANK];
-    int64_t strides[TN_MAX_RANK];
-} mapping;
+#include "strided.h"
 
 static int64_t stride_of(const tn_tensor* tensor, uint32_t axis) {
     return tn_dims_product(tensor, axis + 1, tensor->rank);
@@ -23,18 +17,8 @@ gpu_heads gpu_heads_of(const tn_tensor* tensor) {
     return heads;
 }
 
-/// Adds an axis, as part of the one before if it continues that.
-static void add_axis(mapping* map, int64_t size, int64_t stride) {
-    if (size == 1) return;
-    if (map->rank > 0 && map->strides[map->rank - 1] == size * stride) {
-        size *= map->sizes[--map->rank];
-    }
-    map->sizes[map->rank] = size;
-    map->strides[map->rank++] = stride;
-}
-
 /// Each axis of the heads must run along one of the mapping's, and never carry into the next.
-static bool apply(gpu_heads* heads, const mapping* map, const tn_tensor* other) {
+static bool apply(gpu_heads* heads, const gpu_strided* map, const tn_tensor* other) {
     if (tn_tensor_count(heads->tensor) == 0) return false;
     const gpu_heads given = *heads;
     heads->tensor = other;
@@ -55,33 +39,33 @@ static bool apply(gpu_heads* heads, const mapping* map, const tn_tensor* other) 
     return true;
 }
 
-static bool map_slice(const tn_tensor* x, const tn_slice_desc* slice, mapping* map) {
+static bool map_slice(const tn_tensor* x, const tn_slice_desc* slice, gpu_strided* map) {
     for (uint32_t axis = 0; axis < x->rank; axis++) {
         map->start += slice->begin[axis] * stride_of(x, axis);
         if (slice->size[axis] <= 1) continue;
         if (slice->step[axis] < 0) return false;
-        add_axis(map, slice->size[axis], slice->step[axis] * stride_of(x, axis));
+        gpu_add_axis(map, slice->size[axis], slice->step[axis] * stride_of(x, axis));
     }
     return true;
 }
 
 /// `count` positions of an axis of `x`, from `first` on.
 static void map_part(const tn_tensor* x, uint32_t axis, int64_t first, int64_t count,
-                     mapping* map) {
+                     gpu_strided* map) {
     const int64_t stride = stride_of(x, axis);
     map->start = first * stride;
-    add_axis(map, tn_dims_product(x, 0, axis), x->dims[axis] * stride);
-    add_axis(map, count * stride, 1);
+    gpu_add_axis(map, tn_dims_product(x, 0, axis), x->dims[axis] * stride);
+    gpu_add_axis(map, count * stride, 1);
 }
 
-static void map_split(const tn_node* node, const tn_tensor* y, mapping* map) {
+static void map_split(const tn_node* node, const tn_tensor* y, gpu_strided* map) {
     const uint32_t axis = (uint32_t)node->along->axis;
     int64_t first = 0;
     for (uint32_t i = 0; node->outputs[i] != y; i++) first += node->outputs[i]->dims[axis];
     map_part(node->inputs[0], axis, first, y->dims[axis], map);
 }
 
-static bool map_gather(const tn_node* node, mapping* map) {
+static bool map_gather(const tn_node* node, gpu_strided* map) {
     const tn_tensor* indices = node->inputs[1];
     if (!tn_is_constant(indices) || tn_tensor_count(indices) != 1) return false;
     const uint32_t axis = (uint32_t)node->gather->axis;
@@ -92,19 +76,20 @@ static bool map_gather(const tn_node* node, mapping* map) {
     return true;
 }
 
-static bool map_to_input(const tn_node* node, const tn_tensor* y, mapping* map) {
+static bool map_to_input(const tn_node* node, const tn_tensor* y, gpu_strided* map) {
     const tn_tensor* x = tn_node_input(node, 0);
     switch (node->op) {
-        case TN_OP_RESHAPE: add_axis(map, tn_tensor_count(y), 1); return true;
+        case TN_OP_RESHAPE: gpu_add_axis(map, tn_tensor_count(y), 1); return true;
         case TN_OP_TRANSPOSE:
             for (uint32_t axis = 0; axis < y->rank; axis++) {
-                add_axis(map, y->dims[axis], stride_of(x, (uint32_t)node->transpose->axes[axis]));
+                gpu_add_axis(map, y->dims[axis],
+                             stride_of(x, (uint32_t)node->transpose->axes[axis]));
             }
             return true;
         case TN_OP_BROADCAST_TO: {
             const tn_index strides = tn_broadcast_strides(x, y->rank);
             for (uint32_t axis = 0; axis < y->rank; axis++) {
-                add_axis(map, y->dims[axis], strides.at[axis]);
+                gpu_add_axis(map, y->dims[axis], strides.at[axis]);
             }
             return true;
         }
@@ -116,21 +101,21 @@ static bool map_to_input(const tn_node* node, const tn_tensor* y, mapping* map) 
 }
 
 bool gpu_heads_before(gpu_heads* heads, const tn_node* node) {
-    mapping map = {0};
+    gpu_strided map = {0};
     return map_to_input(node, heads->tensor, &map) &&
            node->inputs[0]->dtype == heads->tensor->dtype && apply(heads, &map, node->inputs[0]);
 }
 
 bool gpu_heads_after(gpu_heads* heads, const tn_node* node) {
     const tn_tensor* y = node->outputs[0];
-    mapping map = {0};
+    gpu_strided map = {0};
     if (node->op == TN_OP_RESHAPE) {
-        add_axis(&map, tn_tensor_count(y), 1);
+        gpu_add_axis(&map, tn_tensor_count(y), 1);
     } else if (node->op == TN_OP_TRANSPOSE) {
         uint32_t places[TN_MAX_RANK] = {0};
         for (uint32_t axis = 0; axis < y->rank; axis++) places[node->transpose->axes[axis]] = axis;
         for (uint32_t axis = 0; axis < y->rank; axis++) {
-            add_axis(&map, y->dims[places[axis]], stride_of(y, places[axis]));
+            gpu_add_axis(&map, y->dims[places[axis]], stride_of(y, places[axis]));
         }
     } else {
         return false;
@@ -139,7 +124,7 @@ bool gpu_heads_after(gpu_heads* heads, const tn_node* node) {
 }
 
 bool gpu_heads_within(gpu_heads* heads, const tn_tensor* whole, int64_t first_column) {
-    mapping map = {0};
+    gpu_strided map = {0};
     map_part(whole, whole->rank - 1, first_column, tn_tensor_channels(heads->tensor), &map);
     return apply(heads, &map, whole);
 }

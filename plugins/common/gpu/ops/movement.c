@@ -3,17 +3,8 @@
 
 #include "general.h"
 #include "kernels/move.h"
+#include "strided.h"
 #include "units.h"
-
-/// A tensor as it is read from another's bytes. Axes go outermost first, and are merged wherever
-/// one continues the other.
-typedef struct strided {
-    uint32_t rank;
-    int64_t start;
-    /// Tiling splits each axis in two, and the bytes of an element are one more.
-    int64_t sizes[2 * TN_MAX_RANK + 1];
-    int64_t strides[2 * TN_MAX_RANK + 1];
-} strided;
 
 /// Where the rows of a strided copy go, in bytes.
 typedef struct placing {
@@ -21,65 +12,57 @@ typedef struct placing {
     int64_t row;  ///< 0 if the target is dense.
 } placing;
 
-static void add_axis(strided* view, int64_t size, int64_t stride) {
-    if (size == 1) return;
-    if (view->rank > 0 && view->strides[view->rank - 1] == size * stride) {
-        size *= view->sizes[--view->rank];
-    }
-    view->sizes[view->rank] = size;
-    view->strides[view->rank++] = stride;
-}
-
 static int64_t byte_stride(const tn_tensor* x, uint32_t axis) {
     return tn_dims_product(x, axis + 1, x->rank) * (int64_t)tn_dtype_size(x->dtype);
 }
 
 /// Adds the axes of `x` in this order.
-static void add_transposed(strided* view, const tn_tensor* x, const int32_t* order) {
+static void add_transposed(gpu_strided* view, const tn_tensor* x, const int32_t* order) {
     for (uint32_t axis = 0; axis < x->rank; axis++) {
-        add_axis(view, x->dims[order[axis]], byte_stride(x, (uint32_t)order[axis]));
+        gpu_add_axis(view, x->dims[order[axis]], byte_stride(x, (uint32_t)order[axis]));
     }
 }
 
-static void add_sliced(strided* view, const tn_tensor* x, const tn_slice_desc* slice) {
+static void add_sliced(gpu_strided* view, const tn_tensor* x, const tn_slice_desc* slice) {
     for (uint32_t axis = 0; axis < x->rank; axis++) {
         const int64_t stride = byte_stride(x, axis);
         view->start += slice->begin[axis] * stride;
         // A step that is never taken may be too large to multiply.
-        if (slice->size[axis] > 1) add_axis(view, slice->size[axis], slice->step[axis] * stride);
+        if (slice->size[axis] > 1)
+            gpu_add_axis(view, slice->size[axis], slice->step[axis] * stride);
     }
 }
 
-static void add_broadcast(strided* view, const tn_tensor* x, const tn_tensor* y) {
+static void add_broadcast(gpu_strided* view, const tn_tensor* x, const tn_tensor* y) {
     const tn_index strides = tn_broadcast_strides(x, y->rank);
     for (uint32_t axis = 0; axis < y->rank; axis++) {
-        add_axis(view, y->dims[axis], strides.at[axis] * (int64_t)tn_dtype_size(x->dtype));
+        gpu_add_axis(view, y->dims[axis], strides.at[axis] * (int64_t)tn_dtype_size(x->dtype));
     }
 }
 
-static void add_tiled(strided* view, const tn_tensor* x, const int64_t* repeats) {
+static void add_tiled(gpu_strided* view, const tn_tensor* x, const int64_t* repeats) {
     for (uint32_t axis = 0; axis < x->rank; axis++) {
-        add_axis(view, repeats[axis], 0);
-        add_axis(view, x->dims[axis], byte_stride(x, axis));
+        gpu_add_axis(view, repeats[axis], 0);
+        gpu_add_axis(view, x->dims[axis], byte_stride(x, axis));
     }
 }
 
-static strided view_of(const tn_node* node) {
+static gpu_strided view_of(const tn_node* node) {
     const tn_tensor* x = node->inputs[0];
     const tn_tensor* y = node->outputs[0];
-    strided view = {0};
+    gpu_strided view = {0};
     switch (node->op) {
         case TN_OP_TRANSPOSE: add_transposed(&view, x, node->transpose->axes); break;
         case TN_OP_SLICE: add_sliced(&view, x, node->slice); break;
         case TN_OP_BROADCAST_TO: add_broadcast(&view, x, y); break;
         default: add_tiled(&view, x, node->shape->dims); break;
     }
-    add_axis(&view, (int64_t)tn_dtype_size(x->dtype), 1);
+    gpu_add_axis(&view, (int64_t)tn_dtype_size(x->dtype), 1);
     return view;
 }
 
 /// Changes `view` and `to` from bytes to the widest unit that they allow, and returns its size.
-static int64_t convert_to_units(const gpu_recipe* recipe, strided* view, placing* to) {
+static int64_t convert_to_units(const gpu_recipe* recipe, gpu_strided* view, placing* to) {
     if (view->rank == 0 || view->strides[view->rank - 1] != 1) return 1;
     const uint32_t last = view->rank - 1;
     int64_t bytes = view->sizes[last] | view->start | to->start | to->row;
@@ -96,7 +79,7 @@ static int64_t convert_to_units(const gpu_recipe* recipe, strided* view, placing
 
 /// The axis that a plane's rows lie along, or -1. One that is dense in the source keeps the loads
 /// of neighbouring work-items together.
-static int32_t row_axis_of(const strided* view) {
+static int32_t row_axis_of(const gpu_strided* view) {
     const int32_t last = (int32_t)view->rank - 1;
     for (int32_t axis = 0; axis < last; axis++) {
         if (view->strides[axis] == 1 && view->strides[last] != 1) return axis;
@@ -105,7 +88,7 @@ static int32_t row_axis_of(const strided* view) {
 }
 
 /// Returns how many axes the planes lie along.
-static int32_t describe_planes(const strided* view, placing to, struct move_parameters* out) {
+static int32_t describe_planes(const gpu_strided* view, placing to, struct move_parameters* out) {
     const int32_t last = (int32_t)view->rank - 1;
     const int32_t rows = row_axis_of(view);
     *out = (struct move_parameters){
@@ -128,7 +111,8 @@ static int32_t describe_planes(const strided* view, placing to, struct move_para
     return count;
 }
 
-static void move(gpu_recipe* recipe, gpu_view source, strided view, gpu_view target, placing to) {
+static void move(gpu_recipe* recipe, gpu_view source, gpu_strided view, gpu_view target,
+                 placing to) {
     const int64_t unit = convert_to_units(recipe, &view, &to);
     struct move_parameters p;
     const int32_t axes = describe_planes(&view, to, &p);
@@ -161,7 +145,7 @@ static void move(gpu_recipe* recipe, gpu_view source, strided view, gpu_view tar
 }
 
 void gpu_add_copy(gpu_recipe* recipe, gpu_view source, gpu_view target) {
-    const strided view = {1, .sizes = {(int64_t)target.bytes}, .strides = {1}};
+    const gpu_strided view = {1, .sizes = {(int64_t)target.bytes}, .strides = {1}};
     move(recipe, source, view, target, (placing){0});
 }
 
@@ -201,12 +185,12 @@ void gpu_write_parts(gpu_recipe* recipe, const tn_node* node) {
         const gpu_view all = gpu_operand(recipe, whole);
         const gpu_view part = gpu_operand(recipe, parts[i]);
         if (splits) {
-            strided view = {.start = column};
-            add_axis(&view, rows, row_bytes);
-            add_axis(&view, share, 1);
+            gpu_strided view = {.start = column};
+            gpu_add_axis(&view, rows, row_bytes);
+            gpu_add_axis(&view, share, 1);
             move(recipe, all, view, part, (placing){0});
         } else {
-            const strided view = {2, .sizes = {rows, share}, .strides = {share, 1}};
+            const gpu_strided view = {2, .sizes = {rows, share}, .strides = {share, 1}};
             move(recipe, part, view, all, (placing){column, row_bytes});
         }
         column += share;
