@@ -48,6 +48,21 @@ static const dense_tile gpu_tiles[] = {
     {5, 8, 4, 2}, {2, 8, 4, 4}, {4, 16, 4, 2}, {8, 16, 4, 1}, {16, 8, 4, 1}, {1, 4, 4, 16},
 };
 
+/// Each costs a compilation, so the normal level spares those that are far off by their estimate.
+static void offer_shared_tiles(gpu_offers* offers, const dense_layer* layer, gpu_choice choice,
+                               tn_tuning_level level) {
+    const gpu_device* device = offers->device;
+    const dense_tile* list = dense_family_of(device)->shared_tiles;
+    const double most_cost =
+        level == TN_TUNING_EXHAUSTIVE ? INFINITY : 1.3 * dense_cost_of(device, layer, choice);
+    for (size_t i = 0; i < DENSE_SHARED_TILES && list[i].rows; i++) {
+        dense_tile tile = list[i];
+        tile.cut = dense_tile_of(&choice).cut;
+        const gpu_choice other = dense_choice(choice.algorithm, tile);
+        if (dense_cost_of(device, layer, other) <= most_cost) gpu_offer(offers, other);
+    }
+}
+
 /// `choice` with the products in other tiles.
 static void offer_other_tiles(gpu_offers* offers, const dense_layer* layer, gpu_choice choice,
                               tn_tuning_level level) {
@@ -60,25 +75,17 @@ static void offer_other_tiles(gpu_offers* offers, const dense_layer* layer, gpu_
         }
         return;
     }
-    const dense_tile* list = own.stage       ? dense_family_of(device)->shared_tiles
-                             : own.lanes > 4 ? cpu_tiles
-                                             : gpu_tiles;
+    if (own.stage) {
+        offer_shared_tiles(offers, layer, choice, level);
+        return;
+    }
+    const dense_tile* list = own.lanes > 4 ? cpu_tiles : gpu_tiles;
     _Static_assert(TN_COUNT(cpu_tiles) == TN_COUNT(gpu_tiles), "one count serves both");
-    const size_t count = own.stage                       ? DENSE_SHARED_TILES
-                         : level == TN_TUNING_EXHAUSTIVE ? TN_COUNT(gpu_tiles)
-                                                         : 4;
-    // Each costs a compilation, so the normal level spares those that are far off by their
-    // estimate.
-    const double most_cost = own.stage && level != TN_TUNING_EXHAUSTIVE
-                                 ? 1.3 * dense_cost_of(device, layer, choice)
-                                 : INFINITY;
-    for (size_t i = 0; i < count && list[i].rows; i++) {
+    for (size_t i = 0; i < (level == TN_TUNING_EXHAUSTIVE ? TN_COUNT(gpu_tiles) : 4); i++) {
         dense_tile tile = list[i];
         tile.cut = own.cut;
-        const gpu_choice other = is_tiled || own.stage
-                                     ? dense_choice(choice.algorithm, tile)
-                                     : dense_gemm_choice(device, layer, choice.algorithm, tile);
-        if (dense_cost_of(device, layer, other) <= most_cost) gpu_offer(offers, other);
+        gpu_offer(offers, is_tiled ? dense_choice(choice.algorithm, tile)
+                                   : dense_gemm_choice(device, layer, choice.algorithm, tile));
     }
 }
 
